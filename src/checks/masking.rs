@@ -1,0 +1,150 @@
+//! Hides secrets from models and records, and puts them back afterwards.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+
+use memchr::memmem;
+use sha2::{Digest, Sha256};
+
+use super::secret;
+
+pub(super) const OPENING: &str = "[masked:";
+const LEN: usize = OPENING.len() + 9;
+
+/// A mask can cut a run of characters short and so expose a secret that was glued to another. Hence more than one
+/// round; the limit keeps contrived text from costing a round for each secret.
+const ROUNDS: usize = 4;
+
+/// Replaces each secret by `[masked:<first 8 hex digits of its SHA-256>]`, and keeps the number of lines.
+pub fn mask(text: &str) -> Cow<'_, str> {
+    match mask_bytes(text.as_bytes()) {
+        Cow::Borrowed(_) => Cow::Borrowed(text),
+        // Secrets are ASCII, so nothing is lost.
+        Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
+    }
+}
+
+/// [`mask`], for text in any ASCII-compatible encoding.
+pub fn mask_bytes(bytes: &[u8]) -> Cow<'_, [u8]> {
+    mask_and_tell(bytes, |_, _| {})
+}
+
+/// Puts back into `edited` each secret of `original` whose mask it still holds.
+pub fn unmask(original: &[u8], edited: &[u8]) -> Vec<u8> {
+    let mut secrets = HashMap::new();
+    mask_and_tell(original, |mask, secret| {
+        secrets.entry(mask.as_bytes().to_vec()).or_insert_with(|| secret.to_vec());
+    });
+    let mut restored = Vec::with_capacity(edited.len());
+    let mut copied = 0;
+    for at in memmem::find_iter(edited, OPENING) {
+        if let Some(secret) = edited.get(at..at + LEN).and_then(|mask| secrets.get(mask)) {
+            restored.extend_from_slice(&edited[copied..at]);
+            restored.extend_from_slice(secret);
+            copied = at + LEN;
+        }
+    }
+    restored.extend_from_slice(&edited[copied..]);
+    restored
+}
+
+pub(super) fn mask_of(secret: &[u8]) -> String {
+    let digest = Sha256::digest(secret);
+    format!("{OPENING}{:08x}]", u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]))
+}
+
+/// Masks `text`, and tells `masked` each mask with what it stands for.
+fn mask_and_tell(text: &[u8], mut masked: impl FnMut(&str, &[u8])) -> Cow<'_, [u8]> {
+    let mut text = Cow::Borrowed(text);
+    for _ in 0..ROUNDS {
+        let spans = spans(&text);
+        if spans.is_empty() {
+            break;
+        }
+        let mut next = Vec::with_capacity(text.len());
+        let mut copied = 0;
+        for span in spans {
+            let mask = mask_of(&text[span.clone()]);
+            masked(&mask, &text[span.clone()]);
+            next.extend_from_slice(&text[copied..span.start]);
+            next.extend_from_slice(mask.as_bytes());
+            copied = span.end;
+        }
+        next.extend_from_slice(&text[copied..]);
+        text = Cow::Owned(next);
+    }
+    text
+}
+
+/// Where the secrets are, in order, with overlaps merged.
+fn spans(text: &[u8]) -> Vec<Range<usize>> {
+    let mut spans: Vec<_> = secret::scan(text).into_iter().flat_map(|secret| secret.spans).collect();
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let overlaps = next.start < kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    spans
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::new_secrets;
+    use super::super::testing::*;
+    use super::*;
+
+    #[test]
+    fn a_mask_is_the_start_of_the_digest_and_plain_text_is_borrowed() {
+        assert_eq!(mask_of(b"abc"), "[masked:ba7816bf]");
+        assert!(matches!(mask("nothing here"), Cow::Borrowed(_)));
+    }
+
+    #[test]
+    fn a_key_loses_its_body_and_keeps_its_surroundings() {
+        let lines = key_lines(1, "RSA PRIVATE KEY");
+        let masked = [lines[0].clone(), mask_of(lines[1].as_bytes()), mask_of(lines[2].as_bytes())];
+        let masked = [&masked[..], &[mask_of(lines[3].as_bytes()), lines[4].clone()]].concat();
+        for joint in ["\n", "\r\n", "\\n", "\\r\\n", "\\\\n", " ", "\n+", "\n  12 + ", "\\n\" +\n  \"", "\n# "] {
+            assert_eq!(mask(&lines.join(joint)), masked.join(joint), "{joint:?}");
+        }
+        // A hunk of a diff may show only one end.
+        assert_eq!(mask(&lines[..3].join("\n")), masked[..3].join("\n"));
+        assert_eq!(mask(&lines[1..].join("\n 7 - ")), masked[1..].join("\n 7 - "));
+    }
+
+    #[test]
+    fn an_edit_survives_unmasking() {
+        let (kept, dropped) = (github_token(1), github_token(2));
+        let edited = format!("moved {} [masked:00000000] [masked:", mask(&kept));
+        let restored = unmask(format!("{dropped}\n{kept}\n").as_bytes(), edited.as_bytes());
+        assert_eq!(restored, format!("moved {kept} [masked:00000000] [masked:").as_bytes());
+    }
+
+    #[test]
+    fn masking_is_complete_idempotent_and_reversible() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let glue: Vec<&str> = "\n|\r\n|\\n|\\| |\"|=|:|-|_|+|é|[masked:|db://u:|@host|token=|sk-".split('|').collect();
+        for _ in 0..3000 {
+            let mut text = String::new();
+            for _ in 0..rng.usize(..16) {
+                let seed = rng.u64(..1000);
+                text += &match rng.u8(..12) {
+                    0 => github_token(seed),
+                    1 => format!("glpat-{}", random(seed, 20)),
+                    2 => random(seed, rng.usize(..70)),
+                    3 => key_lines(seed, "PRIVATE KEY")[rng.usize(..2)..rng.usize(2..6)].join("\n"),
+                    _ => glue[rng.usize(..glue.len())].to_owned(),
+                };
+            }
+            let masked = mask(&text);
+            assert_eq!(new_secrets("a", b"", masked.as_bytes()), [], "{text:?}");
+            assert_eq!(mask(&masked), masked, "{text:?}");
+            assert_eq!(masked.matches('\n').count(), text.matches('\n').count(), "{text:?}");
+            assert_eq!(unmask(text.as_bytes(), masked.as_bytes()), text.as_bytes(), "{text:?}");
+        }
+    }
+}

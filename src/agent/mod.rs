@@ -1,0 +1,153 @@
+//! The only code that talks to models. Each kind of agent is one file, behind `Agent::call`.
+
+mod claude;
+mod command;
+pub mod schema;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::config::Settings;
+use crate::config::settings::{AgentEntry, AgentKind};
+use crate::model::error::{Error, Result};
+use crate::model::event::Assurance;
+use crate::model::report::Role;
+use crate::model::text::nearest;
+use crate::process::{self, Command, Output, os};
+
+/// An agent that prints more is not writing a report.
+const MOST_OUTPUT: usize = 32 << 20;
+/// The instructions alone take about half of this.
+const SMALLEST_INPUT: usize = 12_000;
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub name: String,
+    pub kind: AgentKind,
+    pub entry: AgentEntry,
+}
+
+/// One question to an agent that has never seen another.
+pub struct Call<'a> {
+    pub role: Role,
+    /// The role's own name, or that of the part which it plays.
+    pub part: &'a str,
+    pub ticket: &'a str,
+    pub brief: &'a str,
+    /// The report's schema, in the form that every vendor takes.
+    pub schema: &'a Value,
+    pub snapshot: &'a Path,
+    /// An empty folder outside the snapshot, removed after the call.
+    pub scratch: &'a Path,
+}
+
+/// What an agent said. It is not a report until it has been validated.
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub text: String,
+    /// The model that really answered, where the agent says.
+    pub model: Option<String>,
+}
+
+#[derive(Debug)]
+pub enum Failure {
+    /// Asking again may help.
+    Passing(String),
+    Final(String),
+    Interrupted,
+}
+
+impl Agent {
+    pub fn named(settings: &Settings, name: &str) -> Result<Self> {
+        let ready_made = AgentKind::ready_made().find(|kind| kind.to_string() == name);
+        let entry =
+            settings.agents.get(name).cloned().or(ready_made.map(|_| AgentEntry::default())).ok_or_else(|| {
+                let known: Vec<String> =
+                    settings.agents.keys().cloned().chain(AgentKind::ready_made().map(|k| k.to_string())).collect();
+                let hint = match nearest(name, known.iter().map(String::as_str)) {
+                    Some(nearest) => format!("did you mean `{nearest}`?"),
+                    None => format!("name one of {}, or add [agents.{name}] to your config", known.join(", ")),
+                };
+                Error::usage(format!("there is no agent named `{name}`")).hint(hint)
+            })?;
+        let agent =
+            Self { name: name.to_owned(), kind: entry.kind.or(ready_made).unwrap_or(AgentKind::Command), entry };
+        if agent.kind == AgentKind::Command && agent.entry.command.is_empty() {
+            return Err(Error::usage(format!("agent `{name}` has no command"))
+                .hint(format!("add `command = [\"PROGRAM\"]` to [agents.{name}]")));
+        }
+        if agent.max_input_bytes() < SMALLEST_INPUT {
+            return Err(Error::usage(format!("agent `{name}` has a max_input_bytes that no brief fits in"))
+                .hint(format!("set it to {SMALLEST_INPUT} or more")));
+        }
+        Ok(agent)
+    }
+
+    /// The first agent CLI on PATH.
+    pub fn discover(settings: &Settings) -> Result<Option<Self>> {
+        let name = AgentKind::CLIS.iter().map(AgentKind::to_string).find(|name| os::find_program(name).is_some());
+        name.map(|name| Self::named(settings, &name)).transpose()
+    }
+
+    pub fn max_input_bytes(&self) -> usize {
+        self.entry.max_input_bytes.unwrap_or(400_000)
+    }
+
+    fn timeout(&self) -> Duration {
+        Duration::from_secs(self.entry.timeout_secs.map_or(900, u64::from))
+    }
+
+    /// What a pass by this agent is worth.
+    pub fn assurance(&self) -> Assurance {
+        if self.kind == AgentKind::Builtin { Assurance::Checks } else { Assurance::Adversarial }
+    }
+
+    /// Whether it reads briefs at all.
+    pub fn is_model(&self) -> bool {
+        self.kind != AgentKind::Builtin
+    }
+
+    pub fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
+        match self.kind {
+            AgentKind::Command => command::call(self, call),
+            AgentKind::Claude => claude::call(self, call),
+            AgentKind::Builtin => Err(Failure::Final("is only the built-in checks, and answers no brief".into())),
+        }
+    }
+
+    /// A relative path would be looked up in the snapshot, where the change under review could supply the program.
+    fn program(&self) -> Result<PathBuf, Failure> {
+        let name = self.entry.command.first().cloned().unwrap_or_else(|| self.kind.to_string());
+        let at_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        match at_home.unwrap_or_else(|| PathBuf::from(&name)) {
+            path if path.is_absolute() => Ok(path),
+            _ if name.contains('/') => {
+                Err(Failure::Final(format!("has the relative command `{name}`; give an absolute path")))
+            }
+            _ => os::find_program(&name).ok_or_else(|| Failure::Final(format!("needs `{name}`, which is not on PATH"))),
+        }
+    }
+
+    /// The agent's program, set to start in the snapshot with the brief on stdin and no way back to the repository.
+    fn command(&self, call: &Call<'_>) -> Result<Command, Failure> {
+        Ok(Command::new(self.program()?, call.snapshot)
+            .args(self.entry.command.iter().skip(1))
+            .without_env(|name| name.starts_with("GIT_"))
+            .env("REDTEAM_ROLE", call.role.to_string())
+            .env("REDTEAM_PART", call.part)
+            .env("REDTEAM_TICKET", call.ticket)
+            .stdin(call.brief)
+            .bounded(self.timeout(), MOST_OUTPUT))
+    }
+}
+
+/// Runs an agent's program. Its exit status is the caller's to judge.
+fn run(command: Command) -> Result<Output, Failure> {
+    command.run().map_err(|failure| match failure {
+        process::Failure::Interrupted => Failure::Interrupted,
+        process::Failure::TimedOut(_) => Failure::Final(format!("{failure} (its timeout_secs)")),
+        _ => Failure::Final(failure.to_string()),
+    })
+}

@@ -1,0 +1,60 @@
+//! `accept`, `dismiss` and `sign-off`.
+
+use std::io::IsTerminal;
+
+use super::Done;
+use super::args::SubjectArgs;
+use crate::model::error::Result;
+use crate::model::event::Decision;
+use crate::render::summary::{self, Detail};
+use crate::review::decide::Decided;
+use crate::review::summary::Summary;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The finding or gap, by the start of its id
+    id: String,
+    #[command(flatten)]
+    why: Why,
+}
+
+#[derive(clap::Args)]
+pub struct SignOffArgs {
+    /// The commit [default: HEAD]
+    #[arg(conflicts_with = "head")]
+    rev: Option<String>,
+    #[command(flatten)]
+    why: Why,
+}
+
+#[derive(clap::Args)]
+struct Why {
+    /// Why; it is kept with the decision
+    #[arg(long, value_name = "TEXT")]
+    reason: String,
+    #[command(flatten)]
+    subject: SubjectArgs,
+}
+
+fn decided(reason: &str) -> Decided<'_> {
+    Decided { reason, at_a_terminal: std::io::stdin().is_terminal() }
+}
+
+/// It exits 0 once the decision is recorded, whatever else still blocks.
+pub fn run(args: Args, decision: Decision) -> Result<Done> {
+    let subject = args.why.subject.resolve()?;
+    let id = subject.decide(&args.id, decision, &decided(&args.why.reason))?;
+    let summary = Summary::of(&subject, subject.judge()?)?;
+    Done::new(
+        0,
+        &summary,
+        format!("Recorded: {} is {decision}.\n\n{}", id.short(), summary::text(&summary, Detail::Rows)),
+    )
+}
+
+pub fn sign_off(args: SignOffArgs) -> Result<Done> {
+    let subject = args.why.subject.at(args.rev).resolve()?;
+    subject.sign_off(&decided(&args.why.reason))?;
+    let summary = Summary::of(&subject, subject.judge()?)?;
+    Done::new(summary.outcome.exit_code(), &summary, summary::text(&summary, Detail::Rows))
+}

@@ -1,0 +1,56 @@
+//! `hook`: what the installed scripts call.
+
+use std::io::{IsTerminal, Read};
+
+use serde_json::json;
+
+use super::Done;
+use crate::gate::push;
+use crate::model::error::{Context, Error, Result};
+use crate::model::notify::Notify;
+use crate::render::console::Console;
+use crate::render::refusal;
+use crate::repo::Repo;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Judge each ref that git lists on standard input
+    PrePush {
+        /// The remote's name, or its address
+        remote: String,
+        url: Option<String>,
+    },
+}
+
+pub fn run(command: Command, console: &Console) -> Result<Done> {
+    match command {
+        Command::PrePush { remote, url: _ } => pre_push(&remote, console).map_err(|error| Error {
+            message: format!("push refused, since the gate itself failed: {}", error.message),
+            ..error
+        }),
+    }
+}
+
+fn pre_push(remote: &str, console: &Console) -> Result<Done> {
+    let (mut stdin, mut input) = (std::io::stdin(), Vec::new());
+    if stdin.is_terminal() {
+        return Err(Error::usage("it reads the pushed refs from git, not from a terminal")
+            .hint("`git redteam status` asks the gate by hand"));
+    }
+    stdin.read_to_end(&mut input).cannot("read the pushed refs")?;
+    let push = push::judge(Repo::discover()?, remote, &push::parse(&String::from_utf8_lossy(&input))?)?;
+    push.warnings.iter().for_each(|warning| console.warn(warning));
+    push.refusals.iter().for_each(|refusal| console.err(&format!("{}\n", refusal::text(refusal))));
+
+    let blocked = push.refusals.iter().any(|refusal| refusal.enforced);
+    let refs: Vec<_> = push
+        .refusals
+        .iter()
+        .map(|r| json!({"ref": r.name, "next": r.next.command, "next_actor": r.next.actor}))
+        .collect();
+    Done::new(
+        blocked.into(),
+        &json!({"outcome": if refs.is_empty() { "signed-off" } else { "blocked" }, "refused": refs}),
+        String::new(),
+    )
+}

@@ -1,0 +1,60 @@
+//! `init`.
+
+use super::Done;
+use crate::model::error::Result;
+use crate::model::notify::Notify;
+use crate::render::console::Console;
+use crate::render::style::next_line;
+use crate::repo::Repo;
+use crate::setup::init;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// This clone's reviewer; `builtin` settles for the built-in checks [default: the first agent CLI on PATH]
+    #[arg(long, value_name = "NAME")]
+    reviewer: Option<String>,
+    /// Also write the team's files, .redteam.toml and .githooks/, for you to commit
+    #[arg(long)]
+    shared: bool,
+    /// Remove the hook, and put back the one that was there. Records stay
+    #[arg(long, conflicts_with_all = ["reviewer", "shared"])]
+    uninstall: bool,
+}
+
+pub fn run(args: &Args, console: &Console) -> Result<Done> {
+    let repo = Repo::discover()?;
+    if args.uninstall {
+        let setup = init::uninstall(&repo)?;
+        let text = match (&setup.hook, &setup.kept_hook) {
+            (None, _) => "The hook was not installed.\n".into(),
+            (Some(hook), None) => {
+                format!("Removed {}. Pushes are no longer gated; the records stay.\n", hook.display())
+            }
+            (Some(hook), Some(_)) => {
+                format!("Put your earlier {} back. Pushes are no longer gated; the records stay.\n", hook.display())
+            }
+        };
+        return Done::new(0, &setup, text);
+    }
+
+    let setup = init::install(&repo, args.reviewer.as_deref(), args.shared)?;
+    let mut lines = Vec::from_iter(
+        setup.hook.as_ref().map(|hook| format!("Installed {}: a push now needs a sign-off.\n", hook.display())),
+    );
+    lines.extend(
+        setup
+            .kept_hook
+            .as_ref()
+            .map(|kept| format!("Your earlier hook is kept as {}, and runs after the gate.\n", kept.display())),
+    );
+    lines.extend(setup.written.iter().map(|path| format!("Wrote {}\n", path.display())));
+    lines.extend(setup.unchanged.iter().map(|path| format!("Left {} as it is.\n", path.display())));
+    match &setup.reviewer {
+        Some(reviewer) => lines.extend([format!("The reviewer is {reviewer}.\n"), next_line("git redteam review")]),
+        None => console.warn(
+            "no reviewer was found. Install an agent CLI such as claude, name an agent in your config, \
+             or settle for the built-in checks with `git redteam init --reviewer builtin`",
+        ),
+    }
+    Done::new(0, &setup, lines.concat())
+}

@@ -1,0 +1,185 @@
+//! The command line: a file for each command, which takes arguments in and gives a result out.
+
+mod args;
+mod cycle;
+mod decide;
+mod hook;
+mod identity;
+mod init;
+mod log;
+mod review;
+mod show;
+mod status;
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, ColorChoice, Parser, Subcommand};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::checks;
+use crate::model::error::{Context, Error, Kind, Result};
+use crate::model::event::Decision;
+use crate::render::console::Console;
+
+/// Has a change attacked by a fresh reviewer, and blocks `git push` until it is signed off.
+#[derive(Parser)]
+#[command(name = "git-redteam", bin_name = "git redteam", version, max_term_width = 100, arg_required_else_help = true)]
+#[command(
+    after_help = "Exit codes: 0 signed off or clean, 1 blocked, 2 error, 3 a person must decide, 4 an agent failed."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options for every command")]
+struct Global {
+    /// Print one JSON document, for errors too
+    #[arg(long, global = true)]
+    json: bool,
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// Print no progress
+    #[arg(short, long, global = true)]
+    quiet: bool,
+    /// Say what is being done; twice for more
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Set up this clone: find a reviewer and install the hook
+    Init(init::Args),
+    /// Review whatever the next push still lacks
+    Review(review::Args),
+    /// Review the change from the merge base of REV to HEAD, in one pass
+    DiffFrom(review::DiffFromArgs),
+    /// Say whether the gate would let a commit through, and why
+    Status(status::Args),
+    /// Show a finding, or a commit's verdict with all its findings
+    Show(show::Args),
+    /// List what has been recorded for this story
+    Log(log::Args),
+    /// As the owner: ship a real major finding, or a gap
+    Accept(decide::Args),
+    /// As the owner: call a finding false
+    Dismiss(decide::Args),
+    /// As the owner: vouch for a commit yourself
+    SignOff(decide::SignOffArgs),
+    /// Print the worktree, commit, story and repository that a review would be of
+    Identity(identity::Args),
+    /// Start or list cycles, the named series of passes
+    #[command(subcommand)]
+    Cycle(cycle::Command),
+    /// What the installed hooks call
+    #[command(subcommand)]
+    Hook(hook::Command),
+}
+
+/// A command's result, in both its forms.
+struct Done {
+    exit: u8,
+    json: Value,
+    text: String,
+}
+
+impl Done {
+    fn new(exit: u8, json: &impl Serialize, text: String) -> Result<Self> {
+        Ok(Self { exit, json: serde_json::to_value(json).cannot("write the result as JSON")?, text })
+    }
+}
+
+/// Returns the exit code.
+pub fn run() -> u8 {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(mistake) => {
+            let _ = mistake.print();
+            if mistake.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
+                let message = mistake
+                    .to_string()
+                    .trim_start_matches("error: ")
+                    .split("\n\n")
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned();
+                let _ = Console::default().out(&format!("{:#}\n", error_json(&Error::usage(message))));
+            }
+            return if mistake.use_stderr() { 2 } else { 0 };
+        }
+    };
+    let console = Console::new(cli.global.quiet);
+    let done = apply(&cli.global).and_then(|()| dispatch(cli.command, &console)).unwrap_or_else(|error| {
+        console.error(&error);
+        Done { exit: error.exit_code(), json: error_json(&error), text: String::new() }
+    });
+    match console
+        .out(&if cli.global.json { format!("{:#}\n", done.json) } else { done.text })
+        .cannot("write the result")
+    {
+        Ok(()) => done.exit,
+        Err(error) => {
+            console.error(&error);
+            done.exit.max(error.exit_code())
+        }
+    }
+}
+
+fn apply(global: &Global) -> Result<()> {
+    match global.color {
+        ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+        ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+        ColorChoice::Auto => {}
+    }
+    if global.verbose > 0 {
+        let level = if global.verbose == 1 { tracing::Level::INFO } else { tracing::Level::DEBUG };
+        let timer = tracing_subscriber::fmt::time::uptime();
+        tracing_subscriber::fmt()
+            .with_max_level(level)
+            .with_timer(timer)
+            .with_target(false)
+            .with_writer(std::io::stderr)
+            .init();
+    }
+    global
+        .dir
+        .as_ref()
+        .map_or(Ok(()), |dir| std::env::set_current_dir(dir).cannot(format_args!("change to {}", dir.display())))
+}
+
+fn dispatch(command: Command, console: &Console) -> Result<Done> {
+    match command {
+        Command::Init(args) => init::run(&args, console),
+        Command::Review(args) => review::run(args, console),
+        Command::DiffFrom(args) => review::diff_from(args, console),
+        Command::Status(args) => status::run(args, console),
+        Command::Show(args) => show::run(args),
+        Command::Log(args) => log::run(args),
+        Command::Accept(args) => decide::run(args, Decision::Accepted),
+        Command::Dismiss(args) => decide::run(args, Decision::Dismissed),
+        Command::SignOff(args) => decide::sign_off(args),
+        Command::Identity(args) => identity::run(args),
+        Command::Cycle(command) => cycle::run(command),
+        Command::Hook(command) => hook::run(command, console),
+    }
+}
+
+fn error_json(error: &Error) -> Value {
+    let (outcome, reason) = match error.kind {
+        Kind::Escalated(reason) => ("escalated", reason),
+        Kind::Usage => ("error", "usage"),
+        Kind::Preflight => ("error", "preflight"),
+        Kind::Agent => ("error", "agent"),
+        Kind::Interrupted => ("error", "interrupted"),
+    };
+    json!({"outcome": outcome, "reason": reason, "message": checks::mask(&error.message), "hint": error.hint})
+}

@@ -1,0 +1,71 @@
+//! One config file: its keys, and errors that say where a mistake is.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toml::Table;
+
+use super::settings::{AgentEntry, Limits, Roles, Settings};
+use crate::model::error::{Context, Error, Result};
+use crate::model::policy::{GatePolicy, Policy, ReviewPolicy};
+use crate::model::profile::{Profile, ProfileName};
+use crate::model::text::{decode_lossy, nearest};
+
+const VERSION: i64 = 1;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct File {
+    /// The version of this format. Without it, 1.
+    version: Option<u32>,
+    profile: ProfileName,
+    agents: BTreeMap<String, AgentEntry>,
+    roles: Roles,
+    limits: Limits,
+    review: ReviewPolicy,
+    gate: GatePolicy,
+}
+
+impl File {
+    /// `table` is merged from files that `parse` has accepted.
+    pub fn of(table: Table) -> Result<Self> {
+        table.try_into().cannot("merge the config files")
+    }
+
+    pub fn split(self) -> (Settings, Policy) {
+        let Self { version: _, profile, agents, roles, limits, review, gate } = self;
+        (Settings { agents, roles, limits }, Policy { profile: Profile { name: profile }, review, gate })
+    }
+}
+
+/// Checks a file, and returns only the keys that it sets.
+pub fn parse(name: &str, bytes: &[u8]) -> Result<Table> {
+    let text = decode_lossy(bytes);
+    let table: Table = toml::from_str(&text).map_err(|error| explain(name, &text, &error))?;
+    if let Some(version) = table.get("version").and_then(toml::Value::as_integer).filter(|&v| v != VERSION) {
+        return Err(Error::usage(format!("{name}: it has version {version}, and this program reads {VERSION}"))
+            .hint("upgrade git-redteam"));
+    }
+    toml::from_str::<File>(&text).map_err(|error| explain(name, &text, &error))?;
+    Ok(table)
+}
+
+fn explain(name: &str, text: &str, error: &toml::de::Error) -> Error {
+    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+    let place = format!("{name}:{}", before.matches('\n').count() + 1);
+    // serde words these as: unknown field `typed`, expected one of `a`, `b`
+    let mut quoted = error.message().split('`').skip(1).step_by(2);
+    let what = [("unknown field", "key"), ("unknown variant", "value")];
+    match (what.iter().find(|(start, _)| error.message().starts_with(start)), quoted.next()) {
+        (Some((_, what)), Some(typed)) => {
+            let known: Vec<&str> = quoted.collect();
+            let hint = match nearest(typed, known.iter().copied()) {
+                Some(nearest) => format!("did you mean `{nearest}`?"),
+                None => format!("the {what}s allowed there are: {}", known.join(", ")),
+            };
+            Error::usage(format!("{place}: unknown {what} `{typed}`")).hint(hint)
+        }
+        _ => Error::usage(format!("{place}: {}", error.message().trim())).hint("correct that line, then try again"),
+    }
+}

@@ -1,0 +1,127 @@
+//! The three config files, and which of them wins.
+
+mod file;
+pub mod settings;
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use file::File;
+pub use settings::Settings;
+use toml::{Table, Value};
+
+use crate::model::error::{Context, Error, Result};
+use crate::model::policy::{self, Policy};
+
+/// The tables that only a person's own files may hold.
+const PERSONAL: [&str; 3] = ["agents", "roles", "limits"];
+
+/// The user's file and the clone's, merged.
+pub struct Personal {
+    table: Table,
+    pub settings: Settings,
+    /// The policy where no committed file says otherwise.
+    pub policy: Policy,
+    /// The files that exist, the weaker first.
+    pub files: Vec<PathBuf>,
+}
+
+/// An XDG base folder: `variable` if that is an absolute path, else `fallback` under the home folder.
+pub fn user_dir(variable: &str, fallback: &str) -> Option<PathBuf> {
+    let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    named.or_else(|| Some(std::env::home_dir()?.join(fallback)))
+}
+
+pub fn user_file() -> Option<PathBuf> {
+    Some(user_dir("XDG_CONFIG_HOME", ".config")?.join("git-redteam/config.toml"))
+}
+
+/// `state_dir` is our folder in git's common directory.
+pub fn clone_file(state_dir: &Path) -> PathBuf {
+    state_dir.join("config.toml")
+}
+
+impl Personal {
+    pub fn load(state_dir: &Path) -> Result<Self> {
+        let (mut table, mut files) = (Table::new(), Vec::new());
+        for path in user_file().into_iter().chain([clone_file(state_dir)]) {
+            match fs::read(&path) {
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+                bytes => {
+                    let name = path.display().to_string();
+                    overlay(&mut table, file::parse(&name, &bytes.cannot(format_args!("read {name}"))?)?);
+                    files.push(path);
+                }
+            }
+        }
+        let (settings, policy) = File::of(table.clone())?.split();
+        Ok(Self { table, settings, policy, files })
+    }
+
+    /// The policy once the committed file has had its say.
+    pub fn under(&self, committed: &[u8]) -> Result<Policy> {
+        let mut table = self.table.clone();
+        overlay(&mut table, parse_committed(committed)?);
+        Ok(File::of(table)?.split().1)
+    }
+}
+
+/// The policy of the committed file alone.
+pub fn committed_alone(committed: &[u8]) -> Result<Policy> {
+    Ok(File::of(parse_committed(committed)?)?.split().1)
+}
+
+fn parse_committed(bytes: &[u8]) -> Result<Table> {
+    let table = file::parse(policy::FILE, bytes)?;
+    match PERSONAL.iter().find(|name| table.contains_key(**name)) {
+        Some(name) => Err(Error::usage(format!("{}: [{name}] is personal, and cannot be committed", policy::FILE))
+            .hint("move it to your own config file: a repository never chooses a program to run")),
+        None => Ok(table),
+    }
+}
+
+/// Key by key, so that the stronger file need only name what it changes.
+fn overlay(weaker: &mut Table, stronger: Table) {
+    for (key, value) in stronger {
+        match (weaker.get_mut(&key), value) {
+            (Some(Value::Table(below)), Value::Table(above)) => overlay(below, above),
+            (_, value) => drop(weaker.insert(key, value)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::policy::{CarryMode, GateMode};
+
+    #[test]
+    fn the_committed_file_wins_key_by_key() {
+        let table = file::parse("mine", b"[gate]\nmode = 'warn'\ncarry = 'never'").unwrap();
+        let personal = Personal { table, settings: Settings::default(), policy: Policy::default(), files: Vec::new() };
+        let gate = personal.under(b"\xef\xbb\xbf[gate]\r\nmode = 'block'\r\n").unwrap().gate;
+        assert_eq!((gate.mode, gate.carry), (GateMode::Block, CarryMode::Never));
+    }
+
+    #[test]
+    fn a_committed_file_holds_no_settings() {
+        for text in ["[agents.a]\ncommand = ['x']", "[roles]\nadversary = ['claude']", "[limits]"] {
+            assert!(committed_alone(text.as_bytes()).unwrap_err().message.contains("is personal"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line_and_the_nearest_word() {
+        let error = file::parse("c.toml", b"\n[gate]\nexempt_ref = []\n").unwrap_err();
+        assert_eq!(error.message, "c.toml:3: unknown key `exempt_ref`");
+        assert_eq!(error.hint.unwrap(), "did you mean `exempt_refs`?");
+        let error = file::parse("c.toml", b"[gate]\ncarry = 'Never'").unwrap_err();
+        assert_eq!(
+            (error.message.as_str(), error.hint.unwrap().as_str()),
+            ("c.toml:2: unknown value `Never`", "did you mean `never`?")
+        );
+        assert!(file::parse("c.toml", b"[review]\nexclude = ['a[']").unwrap_err().message.starts_with("c.toml:2: "));
+        assert!(file::parse("c.toml", b"version = 2\nnew_key = 1").unwrap_err().hint.unwrap().contains("upgrade"));
+    }
+}

@@ -1,0 +1,86 @@
+//! Settings: which agents a person uses, in which roles, and how much they may spend.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::model::finding::display_as_json;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub agents: BTreeMap<String, AgentEntry>,
+    pub roles: Roles,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum AgentKind {
+    Command,
+    Claude,
+    Builtin,
+}
+
+display_as_json!(AgentKind);
+
+impl AgentKind {
+    /// The agent CLIs, in the order in which PATH is searched for them.
+    pub const CLIS: [Self; 1] = [Self::Claude];
+
+    /// The kinds that work by name, with no entry.
+    pub fn ready_made() -> impl Iterator<Item = Self> {
+        Self::CLIS.into_iter().chain([Self::Builtin])
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentEntry {
+    /// Without it: the agent's name if that is a kind, else `command`.
+    pub kind: Option<AgentKind>,
+    /// The program and its arguments. For an agent CLI, what to run in place of the one on PATH.
+    pub command: Vec<String>,
+    pub model: Option<String>,
+    /// For one call. Without it, 900.
+    pub timeout_secs: Option<NonZeroU64>,
+    /// No brief is larger. Without it, 400000.
+    pub max_input_bytes: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Roles {
+    #[serde(deserialize_with = "one_or_many")]
+    pub adversary: Vec<String>,
+    /// Without it, the first adversary, started afresh.
+    pub verifier: Option<String>,
+}
+
+/// For one command.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Agents at work at once.
+    pub max_parallel: NonZeroUsize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_parallel: NonZeroUsize::new(4).unwrap_or(NonZeroUsize::MIN) }
+    }
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected an agent's name, or a list of names")]
+    enum Names {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match Names::deserialize(input)? {
+        Names::One(name) => vec![name],
+        Names::Many(names) => names,
+    })
+}

@@ -1,0 +1,165 @@
+//! The rules' questions, answered from git and the store, each only once.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+use std::rc::Rc;
+
+use super::secrets;
+use crate::checks;
+use crate::model::error::Result;
+use crate::model::event::{Event, Fact, Record, VERSION};
+use crate::model::finding::{Anchor, Finding};
+use crate::model::history::{Commit, Delta, Entry, History, Key, Merged, Mode, Records};
+use crate::model::id::{CommitId, EventId, ObjectId, TreeId};
+use crate::model::path::RepoPath;
+use crate::model::text::decode;
+use crate::repo::{self, Repo};
+use crate::store::Store;
+
+/// A larger file is neither diffed nor shown to a reviewer.
+pub const LARGEST_TEXT: u64 = 16 << 20;
+
+struct Memo<K, V>(RefCell<HashMap<K, V>>);
+
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+    fn new() -> Self {
+        Self(RefCell::default())
+    }
+
+    fn get(&self, key: K, compute: impl FnOnce() -> Result<V>) -> Result<V> {
+        if let Some(value) = self.0.borrow().get(&key) {
+            return Ok(value.clone());
+        }
+        let value = compute()?;
+        self.0.borrow_mut().insert(key, value.clone());
+        Ok(value)
+    }
+}
+
+pub struct Facts {
+    pub repo: Repo,
+    pub store: Store,
+    supposed: RefCell<Option<Rc<Record>>>,
+    commits: Memo<CommitId, Commit>,
+    bases: Memo<[CommitId; 2], Vec<CommitId>>,
+    changes: Memo<[TreeId; 2], Rc<[Delta]>>,
+    weights: Memo<ObjectId, u32>,
+    merges: Memo<[TreeId; 3], Option<Merged>>,
+    secrets: Memo<CommitId, Vec<Finding>>,
+}
+
+impl Facts {
+    pub fn new(store: Store, repo: Repo) -> Self {
+        let (commits, bases, changes) = (Memo::new(), Memo::new(), Memo::new());
+        Self {
+            repo,
+            store,
+            supposed: RefCell::default(),
+            commits,
+            bases,
+            changes,
+            weights: Memo::new(),
+            merges: Memo::new(),
+            secrets: Memo::new(),
+        }
+    }
+
+    /// Runs `work` as if `fact` had been recorded on `commit`.
+    pub fn supposing<T>(&self, commit: CommitId, fact: Fact, after: Vec<EventId>, work: impl FnOnce() -> T) -> T {
+        let event = Event { v: VERSION, commit, fact, after, at: String::new(), nonce: String::new() };
+        self.supposed.replace(Some(Rc::new(Record { id: EventId::of(b""), event })));
+        let result = work();
+        self.supposed.take();
+        result
+    }
+
+    /// A file's text as a reviewer sees it, with secrets masked. `None` for what is not text.
+    pub fn text(&self, entry: Entry) -> Result<Option<String>> {
+        if entry.mode == Mode::Submodule || self.repo.blob_size(entry.id)? > LARGEST_TEXT {
+            return Ok(None);
+        }
+        Ok(decode(&self.repo.blob(entry.id)?).map(|text| checks::mask(&text).into_owned()))
+    }
+}
+
+impl History for Facts {
+    fn commit(&self, id: CommitId) -> Result<Commit> {
+        self.commits.get(id, || self.repo.commit(id))
+    }
+
+    fn empty_tree(&self) -> TreeId {
+        self.repo.empty_tree()
+    }
+
+    fn merge_bases(&self, one: CommitId, other: CommitId) -> Result<Vec<CommitId>> {
+        self.bases.get([one.min(other), one.max(other)], || self.repo.merge_bases(one, other))
+    }
+
+    fn changed(&self, from: TreeId, to: TreeId) -> Result<Rc<[Delta]>> {
+        self.changes.get([from, to], || Ok(self.repo.changed(from, to)?.into()))
+    }
+
+    fn entry(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Entry>> {
+        self.repo.entry(tree, path)
+    }
+
+    fn anchors(&self, delta: &Delta) -> Result<HashSet<Anchor>> {
+        let text =
+            |entry: Option<Entry>| Ok(entry.map(|entry| self.text(entry)).transpose()?.flatten().unwrap_or_default());
+        let (old, new): (Result<String>, Result<String>) = (text(delta.old), text(delta.new));
+        let (old, new) = (old?, new?);
+        let (old_lines, new_lines): (Vec<&str>, Vec<&str>) = (old.split('\n').collect(), new.split('\n').collect());
+        let mut anchors = HashSet::new();
+        for hunk in repo::hunks(&old, &new) {
+            anchors.extend(hunk.old.map(|at| Anchor::new(&delta.path, old_lines[at as usize], true)));
+            anchors.extend(hunk.new.map(|at| Anchor::new(&delta.path, new_lines[at as usize], false)));
+        }
+        Ok(anchors)
+    }
+
+    fn weight(&self, entry: Entry) -> Result<u32> {
+        // FNV-1a. Weights are stored in records, so the hash must be the same in every release.
+        let hash = |line: &[u8]| {
+            line.iter().fold(0x811c_9dc5u32, |sum, &byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+        };
+        self.weights.get(entry.id, || {
+            if entry.mode == Mode::Submodule || self.repo.blob_size(entry.id)? > LARGEST_TEXT {
+                return Ok(hash(entry.id.as_bytes()));
+            }
+            // Mixed once more, or lines that differ only at their ends would cancel out in a sum.
+            let mixed = |line: &[u8]| hash(&hash(line).to_le_bytes()).rotate_left(15).wrapping_mul(0x2c1b_3c6d);
+            Ok(self.repo.blob(entry.id)?.split_inclusive(|&byte| byte == b'\n').map(mixed).fold(0, u32::wrapping_add))
+        })
+    }
+
+    fn merge(&self, base: TreeId, onto: TreeId, head: TreeId) -> Result<Option<Merged>> {
+        self.merges.get([base, onto, head], || {
+            if !self.repo.has(base.as_bytes()) || !self.repo.has(head.as_bytes()) {
+                return Ok(None);
+            }
+            // A merge that cannot be done carries nothing, which costs a review and no more.
+            let merged = self.repo.merge(base, onto, head).or_else(|_| {
+                self.repo.fetch_blobs(&[self.changed(base, onto)?, self.changed(base, head)?].concat())?;
+                self.repo.merge(base, onto, head)
+            });
+            Ok(merged.inspect_err(|error| tracing::debug!("no carry: {error}")).ok())
+        })
+    }
+
+    fn secrets(&self, commit: CommitId) -> Result<Vec<Finding>> {
+        self.secrets.get(commit, || secrets::in_commit(&self.repo, commit))
+    }
+
+    fn records(&self, commit: CommitId) -> Result<Records> {
+        let stored = self.store.records(commit)?;
+        Ok(match self.supposed.borrow().as_ref().filter(|record| record.commit() == commit) {
+            Some(supposed) => stored.iter().chain([supposed]).cloned().collect(),
+            None => stored,
+        })
+    }
+
+    fn lookup(&self, key: Key, most: usize) -> Result<Vec<CommitId>> {
+        self.store.lookup(key, most)
+    }
+}

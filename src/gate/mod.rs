@@ -1,0 +1,155 @@
+//! The gate: it finds what is published and which policy is in force, and has the rules give a verdict.
+
+mod facts;
+pub mod next;
+pub mod push;
+mod recording;
+mod rules;
+pub mod secrets;
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+pub use facts::{Facts, LARGEST_TEXT};
+pub use rules::Rules;
+
+use crate::config::Personal;
+use crate::model::error::Result;
+use crate::model::history::{History, Unpublished};
+use crate::model::id::CommitId;
+use crate::model::path::RepoPath;
+use crate::model::policy::Policy;
+use crate::model::verdict::Verdict;
+use crate::repo::Repo;
+use crate::store::Store;
+
+/// Up to this many commits are judged before all the tracking refs are read.
+const QUICK_WALK: usize = 100;
+
+/// Where a push goes.
+#[derive(Clone, Debug, Default)]
+pub struct Destination {
+    /// A remote's name or an address. `None`: where a plain `git push` goes.
+    pub remote: Option<String>,
+    /// Commits that it is known to have, whatever the tracking refs say.
+    pub has: Vec<CommitId>,
+}
+
+impl Destination {
+    /// Stands for an address that is none of the remotes.
+    pub const ELSEWHERE: &str = "none";
+}
+
+pub struct Gate {
+    pub facts: Facts,
+    pub personal: Personal,
+    pub destination: Destination,
+    /// The remote whose tracking refs count as published.
+    pub remote: Option<String>,
+    trunk: Option<Rc<Rules>>,
+}
+
+/// A verdict, with what it was reached from.
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub rules: Rc<Rules>,
+    pub unpublished: Rc<Unpublished>,
+    /// The files that differ between the frontier and a head that is not covered.
+    pub unreviewed_paths: Vec<RepoPath>,
+}
+
+impl Gate {
+    pub fn open(repo: Repo, destination: Destination) -> Result<Self> {
+        let personal = Personal::load(&repo.state_dir())?;
+        let remote = match &destination.remote {
+            Some(name) => repo.remote_named(name),
+            None => repo.push_remote(repo.branch().as_deref()),
+        };
+        let trunk = Rules::of_trunk(&repo, &personal, remote.as_deref())?.map(Rc::new);
+        let facts = Facts::new(Store::open(&repo)?, repo);
+        Ok(Self { facts, personal, destination, remote, trunk })
+    }
+
+    pub fn repo(&self) -> &Repo {
+        &self.facts.repo
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.facts.store
+    }
+
+    pub fn judge(&self, tip: CommitId) -> Result<Judgement> {
+        Ok(self.judge_all(&[tip])?.swap_remove(0))
+    }
+
+    /// One judgement for each tip, in order, from one walk of the history.
+    pub fn judge_all(&self, tips: &[CommitId]) -> Result<Vec<Judgement>> {
+        let Some(trunk) = &self.trunk else { return self.judge_without_trunk(tips) };
+        // Most pushes sit on the trunk or on their own old tip. What passes with so little
+        // counted as published passes with more, so a thousand tracking refs need not be read.
+        let near: Vec<CommitId> = self.destination.has.iter().copied().chain(trunk.commit).collect();
+        let few = Rc::new(self.repo().some_unpublished(tips, &near, QUICK_WALK)?);
+        let quick = (few.0.len() < QUICK_WALK).then(|| self.verdicts(tips, &few, trunk)).transpose()?;
+        if let Some(quick) = quick {
+            if quick.iter().all(|judgement| judgement.verdict.is_signed_off()) {
+                return Ok(quick);
+            }
+            let all = self.unpublished(tips, &trunk.policy)?;
+            return if all.0.len() == few.0.len() { Ok(quick) } else { self.verdicts(tips, &all, trunk) };
+        }
+        self.verdicts(tips, &self.unpublished(tips, &trunk.policy)?, trunk)
+    }
+
+    /// The policy then comes from the published commit where each tip's chain starts.
+    fn judge_without_trunk(&self, tips: &[CommitId]) -> Result<Vec<Judgement>> {
+        let unpublished = self.unpublished(tips, &self.personal.policy)?;
+        let mut judgements = Vec::new();
+        for &tip in tips {
+            let start = unpublished.between(&[], tip).boundary.first().copied();
+            let rules = Rc::new(Rules::at(self.repo(), &self.personal, start, None)?);
+            let exempts = !rules.policy.gate.exempt_refs.is_empty();
+            let own = if exempts { self.unpublished(&[tip], &rules.policy)? } else { unpublished.clone() };
+            judgements.extend(self.verdicts(&[tip], &own, &rules)?);
+        }
+        Ok(judgements)
+    }
+
+    fn verdicts(&self, tips: &[CommitId], unpublished: &Rc<Unpublished>, rules: &Rc<Rules>) -> Result<Vec<Judgement>> {
+        let judge = |&tip: &CommitId| {
+            let verdict = Verdict::of(&self.facts, unpublished, &rules.policy, rules.gap.as_ref(), tip)?;
+            let from = if verdict.is_covered() { Some(tip) } else { verdict.frontier.first().copied() };
+            let changed = self.facts.changed(self.facts.tree_of(from)?, self.facts.commit(tip)?.tree)?;
+            let unreviewed_paths = changed.iter().map(|delta| delta.path.clone()).collect();
+            Ok(Judgement { verdict, rules: rules.clone(), unpublished: unpublished.clone(), unreviewed_paths })
+        };
+        tips.iter().map(judge).collect()
+    }
+
+    /// The tips of the destination's tracking refs, those of exempt refs aside.
+    pub fn tracked(&self, policy: &Policy) -> Result<BTreeSet<CommitId>> {
+        let Some(remote) = &self.remote else { return Ok(BTreeSet::new()) };
+        let (prefix, mut tips) = (format!("refs/remotes/{remote}/"), BTreeSet::new());
+        // A remote named `origin/old` keeps its refs among origin's.
+        let others: Vec<String> = self.repo().remotes().iter().map(|name| format!("refs/remotes/{name}/")).collect();
+        let foreign = |name: &str| others.iter().any(|other| other.len() > prefix.len() && name.starts_with(other));
+        for (name, id) in self.repo().references(&prefix)? {
+            let on_remote = format!("refs/heads/{}", name.strip_prefix(&prefix).unwrap_or(&name));
+            if !foreign(&name) && !policy.gate.exempt_refs.matches_name(&on_remote) {
+                tips.extend(self.repo().peel(id)?.commit());
+            }
+        }
+        Ok(tips)
+    }
+
+    fn unpublished(&self, tips: &[CommitId], policy: &Policy) -> Result<Rc<Unpublished>> {
+        let mut published = self.tracked(policy)?;
+        published
+            .extend(self.destination.has.iter().copied().chain(self.trunk.as_ref().and_then(|trunk| trunk.commit)));
+        Ok(Rc::new(self.repo().unpublished(tips, &Vec::from_iter(published))?))
+    }
+
+    /// The rules of the trunk, if there is one.
+    pub fn trunk(&self) -> Option<&Rules> {
+        self.trunk.as_deref()
+    }
+}

@@ -1,0 +1,68 @@
+//! The command that a refusal prints: the one step that moves a commit towards its sign-off.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Gate;
+use crate::model::error::Result;
+use crate::model::history::History;
+use crate::model::id::CommitId;
+use crate::model::text::shell_word;
+use crate::model::verdict::Verdict;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Actor {
+    Anyone,
+    /// Only a person's decision can go on from here.
+    Owner,
+}
+
+#[derive(Clone, Debug)]
+pub struct Next {
+    pub command: String,
+    pub actor: Actor,
+}
+
+/// How a command that is run in the current folder names the commit and the destination in question.
+#[derive(Clone, Debug, Default)]
+pub struct Address {
+    pub story: Option<String>,
+    /// Where the commit is not the checked-out one.
+    pub head: Option<String>,
+    pub remote: Option<String>,
+    pub since: Vec<CommitId>,
+}
+
+impl Address {
+    /// `git redteam VERB`, with the flags that point it at this commit.
+    pub fn command(&self, verb: &str) -> String {
+        let named = [("story", &self.story), ("head", &self.head), ("remote", &self.remote)];
+        let named =
+            named.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(value.as_ref()?))));
+        let since = self.since.iter().map(|commit| format!(" --since {commit:.12}"));
+        format!("git redteam {verb}{}", named.chain(since).collect::<String>())
+    }
+}
+
+impl Gate {
+    /// `None` for a commit that is signed off.
+    pub fn next(&self, verdict: &Verdict, address: &Address) -> Result<Option<Next>> {
+        let anyone = |command| Ok(Some(Next { command, actor: Actor::Anyone }));
+        // No review helps while a secret is in the history, and rewriting it is not ours to do.
+        let holders: Vec<CommitId> = verdict.blocking().filter_map(|standing| standing.finding.in_commit).collect();
+        if let Some(&oldest) = verdict.range.commits.iter().rev().find(|commit| holders.contains(commit)) {
+            let parent = self.facts.commit(oldest)?.parents.first().map_or("--root".into(), |id| format!("{id:.12}"));
+            let branch = address.head.as_deref().map(|head| format!(" {}", shell_word(head))).unwrap_or_default();
+            return anyone(format!("git rebase --interactive {parent}{branch}"));
+        }
+        if !verdict.is_covered() || verdict.blocking().any(|standing| standing.recheck_due()) {
+            return anyone(address.command("review"));
+        }
+        if let Some(standing) = verdict.blocking().next() {
+            return anyone(address.command(&format!("show {}", standing.finding.id.short())));
+        }
+        let show = |id: String| Next { command: address.command(&format!("show {id}")), actor: Actor::Owner };
+        Ok(verdict.open_gaps().next().map(|gap| show(gap.id.short())))
+    }
+}

@@ -1,0 +1,172 @@
+//! A push, as the pre-push hook is told of it: each ref is judged on its own.
+
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+use super::next::{Address, Next};
+use super::{Destination, Gate, Judgement};
+use crate::model::error::{Error, Result};
+use crate::model::id::{CommitId, ObjectId};
+use crate::model::policy::GateMode;
+use crate::model::text::shell_word;
+use crate::repo::{Peeled, Repo};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Update {
+    /// Whatever was typed.
+    pub local: String,
+    /// `None` for a deletion.
+    pub new: Option<ObjectId>,
+    pub remote_ref: String,
+    pub old: Option<ObjectId>,
+}
+
+pub struct Refusal {
+    pub name: String,
+    /// `None` for one of our own refs, which are never pushed.
+    pub judgement: Option<Rc<Judgement>>,
+    pub next: Next,
+    /// False under `gate.mode = "warn"`.
+    pub enforced: bool,
+}
+
+#[derive(Default)]
+pub struct Push {
+    pub refusals: Vec<Refusal>,
+    pub warnings: Vec<String>,
+}
+
+/// Lines of `<local ref> <local id> <remote ref> <remote id>`. Only the first field can hold spaces.
+pub fn parse(input: &str) -> Result<Vec<Update>> {
+    let id = |text: &str| ObjectId::parse(text).map(|id| id.as_bytes().iter().any(|&byte| byte != 0).then_some(id));
+    let update = |line: &str| {
+        let mut fields = line.rsplitn(4, ' ');
+        let (old, remote_ref, new, local) = (id(fields.next()?)?, fields.next()?, id(fields.next()?)?, fields.next()?);
+        Some(Update { local: local.into(), new, remote_ref: remote_ref.into(), old })
+    };
+    let lines = input.lines().map(str::trim_end).filter(|line| !line.is_empty());
+    let strange = |line: &str| {
+        Error::usage(format!("this is not a line that git gives a pre-push hook: {line:.200?}"))
+            .hint("have your hook manager pass git's standard input on unchanged")
+    };
+    lines.map(|line| update(line).ok_or_else(|| strange(line))).collect()
+}
+
+pub fn judge(repo: Repo, remote: &str, updates: &[Update]) -> Result<Push> {
+    let mut push = Push::default();
+    let updates: Vec<&Update> =
+        updates.iter().filter(|u| u.new.is_some() && !u.remote_ref.starts_with("refs/notes/")).collect();
+    if updates.is_empty() {
+        return Ok(push);
+    }
+    let mut gate = Gate::open(repo, Destination { remote: Some(remote.into()), has: Vec::new() })?;
+    let policy = gate.trunk().map_or(&gate.personal.policy, |trunk| &trunk.policy).clone();
+
+    let mut gated: Vec<(&Update, CommitId, Option<CommitId>)> = Vec::new();
+    for update in updates.into_iter().filter(|update| !policy.gate.exempt_refs.matches_name(&update.remote_ref)) {
+        let peel = |id: Option<ObjectId>| id.map_or(Ok(Peeled::Missing), |id| gate.repo().peel(id));
+        match peel(update.new)? {
+            _ if update.local.starts_with("refs/redteam/") => {
+                push.refusals.push(own_ref(update, remote, policy.gate.mode))
+            }
+            Peeled::Commit(tip) => gated.push((update, tip, peel(update.old)?.commit())),
+            Peeled::Other => {
+                push.warnings.push(format!("{} is not a commit, and goes through unreviewed", update.remote_ref))
+            }
+            Peeled::Missing => return Err(Error::usage(format!("cannot find what {} points at", update.local))),
+        }
+    }
+    gate.destination.has = Vec::from_iter(gated.iter().filter_map(|(_, _, old)| *old).collect::<BTreeSet<_>>());
+
+    let tips = Vec::from_iter(gated.iter().map(|(_, tip, _)| *tip).collect::<BTreeSet<_>>());
+    let judgements: HashMap<CommitId, Rc<Judgement>> =
+        tips.iter().copied().zip(gate.judge_all(&tips)?.into_iter().map(Rc::new)).collect();
+    let mut here = None;
+    for (update, tip, old) in gated {
+        let Some(judgement) = judgements.get(&tip).filter(|judgement| !judgement.verdict.is_signed_off()) else {
+            continue;
+        };
+        let rules = &judgement.rules.policy.gate;
+        if here.is_none() {
+            here = Some(Here::of(&gate, judgement)?);
+            push.warnings.extend(judgement.rules.warnings(gate.repo()));
+        }
+        let address = here.as_ref().map(|here| here.address(&gate, update, tip, old)).unwrap_or_default();
+        if let Some(next) =
+            gate.next(&judgement.verdict, &address)?.filter(|_| !rules.exempt_refs.matches_name(&update.remote_ref))
+        {
+            let name = short(&update.remote_ref).to_owned();
+            push.refusals.push(Refusal {
+                name,
+                judgement: Some(judgement.clone()),
+                next,
+                enforced: rules.mode == GateMode::Block,
+            });
+        }
+    }
+    Ok(push)
+}
+
+fn short(name: &str) -> &str {
+    name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/")).unwrap_or(name)
+}
+
+/// Pins hold commits that were rewritten away, secrets among them.
+fn own_ref(update: &Update, remote: &str, mode: GateMode) -> Refusal {
+    let command = format!("git push {} 'refs/heads/*:refs/heads/*' 'refs/tags/*:refs/tags/*'", shell_word(remote));
+    let next = Next { command, actor: super::next::Actor::Anyone };
+    Refusal { name: update.local.clone(), judgement: None, next, enforced: mode == GateMode::Block }
+}
+
+/// What a command typed in this folder would assume.
+struct Here {
+    head: Option<CommitId>,
+    remote: Option<String>,
+    tracked: BTreeSet<CommitId>,
+}
+
+impl Here {
+    fn of(gate: &Gate, judgement: &Judgement) -> Result<Self> {
+        let repo = gate.repo();
+        let remote = repo.push_remote(repo.branch().as_deref());
+        Ok(Self { head: repo.try_resolve("HEAD")?, remote, tracked: gate.tracked(&judgement.rules.policy)? })
+    }
+
+    fn address(&self, gate: &Gate, update: &Update, tip: CommitId, old: Option<CommitId>) -> Address {
+        let branch = update.local.strip_prefix("refs/heads/");
+        let names_it =
+            |name: &&str| !name.starts_with('-') && gate.repo().try_resolve(name).is_ok_and(|id| id == Some(tip));
+        let head = (self.head != Some(tip))
+            .then(|| branch.filter(names_it).map_or_else(|| format!("{tip:.12}"), str::to_owned));
+        // An address may hold a password, and is no more than "not one of your remotes" to a review.
+        let remote =
+            (gate.remote != self.remote).then(|| gate.remote.clone().unwrap_or_else(|| Destination::ELSEWHERE.into()));
+        Address {
+            story: None,
+            head,
+            remote,
+            since: old.filter(|old| !self.tracked.contains(old)).into_iter().collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_local_ref_may_hold_spaces_and_zeros_mean_none() {
+        let (id, zeros) = ("ab".repeat(32), "0".repeat(64));
+        let updates = parse(&format!("\n:/fix a bug {id} refs/heads/x {zeros}\r\n")).unwrap();
+        assert_eq!(
+            updates,
+            [Update {
+                local: ":/fix a bug".into(),
+                new: ObjectId::parse(&id),
+                remote_ref: "refs/heads/x".into(),
+                old: None
+            }]
+        );
+        assert!(parse(&format!("refs/heads/x {id} refs/heads/x")).is_err());
+    }
+}

@@ -1,0 +1,103 @@
+//! The policy in force. It is read from the published side, so that a change cannot loosen its own review.
+
+use crate::config::Personal;
+use crate::model::error::Result;
+use crate::model::finding::Gap;
+use crate::model::id::CommitId;
+use crate::model::path::RepoPath;
+use crate::model::policy::{self, Policy};
+use crate::model::text::decode_lossy;
+use crate::repo::Repo;
+
+pub struct Rules {
+    pub policy: Policy,
+    /// The published commit that the committed file was looked for in.
+    pub commit: Option<CommitId>,
+    /// The name of that commit, as `origin/main`, where it is the trunk.
+    pub trunk: Option<String>,
+    /// The committed file there.
+    pub file: Option<Vec<u8>>,
+    /// The committed file is broken. That must lock nobody out, nor pass unseen.
+    pub gap: Option<Gap>,
+    /// `gate.trunk` names a branch that is not here.
+    missing_trunk: Option<String>,
+}
+
+impl Rules {
+    pub fn at(repo: &Repo, personal: &Personal, commit: Option<CommitId>, trunk: Option<String>) -> Result<Self> {
+        let file =
+            commit.map(|id| repo.file(repo.commit(id)?.tree, &RepoPath::new(policy::FILE))).transpose()?.flatten();
+        let (policy, gap) = match file.as_ref().map(|bytes| (personal.under(bytes), bytes)) {
+            None => (personal.policy.clone(), None),
+            Some((Ok(policy), _)) => (policy, None),
+            Some((Err(error), bytes)) => {
+                let text = format!("the published policy cannot be read, so the defaults stand in for it ({error})");
+                (personal.policy.clone(), Some(Gap::new(crate::checks::mask(&text).into_owned(), None, bytes)))
+            }
+        };
+        Ok(Self { policy, commit, trunk, file, gap, missing_trunk: None })
+    }
+
+    /// The remote's default branch has the first word, and may name another trunk.
+    pub fn of_trunk(repo: &Repo, personal: &Personal, remote: Option<&str>) -> Result<Option<Self>> {
+        let at = |(name, commit)| Self::at(repo, personal, Some(commit), Some(name));
+        let mut default =
+            remote.map(|remote| default_branch(repo, remote)).transpose()?.flatten().map(at).transpose()?;
+        let policy = default.as_ref().map_or(&personal.policy, |rules| &rules.policy);
+        let Some(named) = policy.gate.trunk.clone() else { return Ok(default) };
+        // Only tracking refs are looked at: a local branch as the trunk would publish whatever is committed to it.
+        let short = named.trim_start_matches("refs/remotes/").trim_start_matches("refs/heads/");
+        let own = remote.map(|remote| format!("{remote}/{short}"));
+        match tracking(repo, [short.to_owned()].into_iter().chain(own))? {
+            Some(trunk) => at(trunk).map(Some),
+            None => {
+                default.iter_mut().for_each(|rules| rules.missing_trunk = Some(named.clone()));
+                Ok(default)
+            }
+        }
+    }
+
+    /// Where the policy comes from, for a message.
+    pub fn source(&self) -> String {
+        match (&self.file, &self.trunk, self.commit) {
+            (Some(_), Some(trunk), _) => format!("{} on {trunk}", policy::FILE),
+            (Some(_), None, Some(commit)) => format!("{} at {commit:.7}", policy::FILE),
+            _ => "your own config and the defaults".into(),
+        }
+    }
+
+    /// What a person may wrongly believe to be in force.
+    pub fn warnings(&self, repo: &Repo) -> Vec<String> {
+        let working = repo.workdir().and_then(|dir| std::fs::read(dir.join(policy::FILE)).ok());
+        let differs =
+            working.is_some() && working.as_deref().map(decode_lossy) != self.file.as_deref().map(decode_lossy);
+        let unpublished = differs.then(|| {
+            let fault = working.and_then(|bytes| crate::config::committed_alone(&bytes).err());
+            let fault = fault.map(|error| format!("; it also has a mistake: {error}")).unwrap_or_default();
+            format!(
+                "this worktree's {} is not the published one, so the policy in force is {}{fault}",
+                policy::FILE,
+                self.source()
+            )
+        });
+        let trunk =
+            self.missing_trunk.as_ref().map(|name| format!("gate.trunk names {name}, which has not been fetched"));
+        unpublished.into_iter().chain(trunk).collect()
+    }
+}
+
+fn default_branch(repo: &Repo, remote: &str) -> Result<Option<(String, CommitId)>> {
+    let head = repo.symbolic_target(&format!("refs/remotes/{remote}/HEAD"));
+    let head = head.as_deref().and_then(|name| name.strip_prefix("refs/remotes/")).map(str::to_owned);
+    tracking(repo, head.into_iter().chain(["main", "master"].map(|branch| format!("{remote}/{branch}"))))
+}
+
+/// The first of `names` that is a tracking ref.
+fn tracking(repo: &Repo, names: impl Iterator<Item = String>) -> Result<Option<(String, CommitId)>> {
+    for name in names {
+        if let Some(commit) = repo.commit_at(&format!("refs/remotes/{name}"))? {
+            return Ok(Some((name, commit)));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,19 @@
+//! git-redteam: has a change attacked by a fresh reviewer, and blocks `git push` until it is signed off.
+
+mod agent;
+mod checks;
+mod cli;
+mod config;
+mod gate;
+mod model;
+mod process;
+mod render;
+mod repo;
+mod review;
+mod setup;
+mod snapshot;
+mod store;
+
+fn main() -> std::process::ExitCode {
+    cli::run().into()
+}

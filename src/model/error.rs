@@ -1,0 +1,75 @@
+//! The one error type: what went wrong, which exit code it earns, and what to do about it.
+
+use std::fmt::{self, Display};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Usage, config, or a fault of the tool itself.
+    Usage,
+    /// The identity of what is to be reviewed could not be established.
+    Preflight,
+    /// An agent failed.
+    Agent,
+    /// A person must decide; the word is the `reason` in JSON.
+    Escalated(&'static str),
+    Interrupted,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(Kind::Usage, message)
+    }
+
+    pub fn preflight(message: impl Into<String>) -> Self {
+        Self::new(Kind::Preflight, message)
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(Kind::Interrupted, "interrupted; nothing more was signed off")
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self.kind {
+            Kind::Usage | Kind::Preflight => 2,
+            Kind::Escalated(_) => 3,
+            Kind::Agent => 4,
+            Kind::Interrupted => 130,
+        }
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// Turns a foreign error into ours, saying what we were trying to do.
+pub trait Context<T> {
+    fn cannot(self, what: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn cannot(self, what: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::usage(format!("cannot {what}: {cause:#}")))
+    }
+}

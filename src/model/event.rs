@@ -1,0 +1,297 @@
+//! Events: the facts that we store, one JSON object a line. Verdicts are computed from them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::finding::{Finding, Gap, Severity, display_as_json, is_default};
+use super::history::Key;
+use super::id::{CommitId, CycleName, EventId, FindingId, ObjectId, TreeId};
+use super::path::RepoPath;
+
+pub const VERSION: u32 = 1;
+
+/// Ordered from the weakest to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Assurance {
+    Checks,
+    Submitted,
+    Human,
+    Adversarial,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    pub v: u32,
+    pub commit: CommitId,
+    #[serde(flatten)]
+    pub fact: Fact,
+    /// The only order there is. Two events of which neither comes after the other are concurrent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<EventId>,
+    /// For people to read; no verdict rests on it.
+    pub at: String,
+    /// Keeps two like events apart.
+    pub nonce: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Fact {
+    Report(Raised),
+    Pass(Box<Pass>),
+    Ruling(Ruling),
+    SignOff(SignOff),
+    Carry(Carry),
+}
+
+/// One valid report. It is stored at once, so that a pass that fails later loses no finding.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Raised {
+    pub tree: TreeId,
+    pub story: String,
+    pub agent: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    /// A hash of the brief, ticket aside.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub brief: Option<FindingId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub summary: String,
+    pub findings: Vec<Finding>,
+    /// What the reviewer says it could not check.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unchecked: Vec<String>,
+}
+
+/// The range that a pass, a sign-off or a carry vouches for. It ends at the event's commit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Span {
+    /// `None` is the empty tree.
+    pub base: Option<CommitId>,
+    pub base_tree: TreeId,
+    pub tree: TreeId,
+    /// Fingerprints of this change, and of it together with each earlier link. They only steer the search for a carry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub prints: Vec<u32>,
+}
+
+/// A reviewed change, named by its ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Source {
+    pub base: Option<CommitId>,
+    pub head: CommitId,
+}
+
+/// What was merged onto a pass's base to give the tree that its diff starts from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Replay {
+    Change(Source),
+    /// Other covered ancestors.
+    Merge(Vec<CommitId>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pass {
+    #[serde(flatten)]
+    pub span: Span,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replay: Option<Replay>,
+    /// `None`: everything in the span. A pass with a limited scope is no link.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope: Option<String>,
+    pub story: String,
+    pub cycle: CycleName,
+    pub number: u32,
+    pub assurance: Assurance,
+    pub agents: Vec<String>,
+    /// Its reports, on the same commit. With one missing, the pass is no link.
+    pub reports: Vec<EventId>,
+    pub coverage: Coverage,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Gap>,
+    /// The blocking findings that were open when it ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<(FindingId, Severity)>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Coverage {
+    pub reviewed: Vec<RepoPath>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Skipped {
+    pub path: RepoPath,
+    pub reason: SkipReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SkipReason {
+    Binary,
+    Submodule,
+    Excluded,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Ruling {
+    /// A finding or a gap.
+    pub finding: FindingId,
+    pub result: Decision,
+    pub by: Judge,
+    /// The tree that was judged.
+    pub tree: TreeId,
+    /// The evidence, or the owner's reason.
+    pub reason: String,
+    /// For a dismissal: the path and quote that it sticks to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spot: Option<FindingId>,
+    /// For `fixed`: the finding's file in the proving tree.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub blob: Option<ObjectId>,
+    /// For `fixed`: the proving change no longer had the finding's anchor.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub anchor_gone: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owner: Option<Owner>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Decision {
+    /// The defect is there.
+    Confirmed,
+    Partial,
+    Unavailable,
+    Fixed,
+    Refuted,
+    Accepted,
+    Dismissed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Judge {
+    Check,
+    Verifier,
+    Owner,
+}
+
+display_as_json!(Assurance, SkipReason, Decision, Judge);
+
+/// The person who took a decision.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Owner {
+    pub name: String,
+    /// It was taken with no terminal, under `gate.unattended`.
+    pub unattended: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SignOff {
+    #[serde(flatten)]
+    pub span: Span,
+    /// Other covered ancestors that it rests on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replay: Option<Replay>,
+    pub story: String,
+    pub reason: String,
+    pub owner: Owner,
+}
+
+/// `source`, merged onto the span's base, gave this commit's tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Carry {
+    #[serde(flatten)]
+    pub span: Span,
+    pub source: Source,
+}
+
+/// An event as it was read back.
+#[derive(Debug)]
+pub struct Record {
+    pub id: EventId,
+    pub event: Event,
+}
+
+impl Record {
+    /// `None` for a line that is damaged, of a kind or version that we do not know, or meant for another commit.
+    pub fn parse(line: &[u8], on: CommitId) -> Option<Self> {
+        let event: Event = serde_json::from_slice(line).ok()?;
+        (event.v == VERSION && event.commit == on).then(|| Self { id: EventId::of(line), event })
+    }
+
+    pub fn commit(&self) -> CommitId {
+        self.event.commit
+    }
+
+    pub fn comes_after(&self, other: EventId) -> bool {
+        self.event.after.contains(&other)
+    }
+
+    pub fn raised(&self) -> Option<&Raised> {
+        if let Fact::Report(raised) = &self.event.fact { Some(raised) } else { None }
+    }
+
+    pub fn pass(&self) -> Option<&Pass> {
+        if let Fact::Pass(pass) = &self.event.fact { Some(pass) } else { None }
+    }
+
+    pub fn ruling(&self) -> Option<&Ruling> {
+        if let Fact::Ruling(ruling) = &self.event.fact { Some(ruling) } else { None }
+    }
+
+    /// The range that it vouches for, if it can be a link of a chain.
+    pub fn span(&self) -> Option<&Span> {
+        match &self.event.fact {
+            Fact::Pass(pass) if pass.scope.is_none() => Some(&pass.span),
+            Fact::SignOff(sign_off) => Some(&sign_off.span),
+            Fact::Carry(carry) => Some(&carry.span),
+            _ => None,
+        }
+    }
+
+    /// What was merged onto its base before anybody looked.
+    pub fn replay(&self) -> Option<Replay> {
+        match &self.event.fact {
+            Fact::Pass(pass) => pass.replay.clone(),
+            Fact::SignOff(sign_off) => sign_off.replay.clone(),
+            Fact::Carry(carry) => Some(Replay::Change(carry.source)),
+            _ => None,
+        }
+    }
+
+    pub fn story(&self) -> Option<&str> {
+        match &self.event.fact {
+            Fact::Report(raised) => Some(&raised.story),
+            Fact::Pass(pass) => Some(&pass.story),
+            Fact::SignOff(sign_off) => Some(&sign_off.story),
+            Fact::Ruling(_) | Fact::Carry(_) => None,
+        }
+    }
+
+    /// The keys under which an index must find this record's commit.
+    pub fn keys(&self) -> Vec<Key> {
+        /// Enough paths to find a change again by any few of them.
+        const PATHS: usize = 32;
+        let mut keys: Vec<Key> = self.story().map(Key::story).into_iter().collect();
+        keys.extend(self.span().iter().flat_map(|span| &span.prints).map(|&print| Key::print(print)));
+        match &self.event.fact {
+            Fact::Report(raised) if !raised.findings.is_empty() => {
+                keys.push(Key::tree(raised.tree));
+                for anchor in raised.findings.iter().filter_map(|finding| finding.anchor.as_ref()) {
+                    keys.extend([Key::flagged(&anchor.path), Key::anchor(anchor)]);
+                }
+            }
+            Fact::Pass(pass) if pass.scope.is_none() => {
+                keys.extend(pass.coverage.reviewed.iter().take(PATHS).map(Key::reviewed));
+            }
+            Fact::Ruling(ruling) => keys.extend([ruling.finding].into_iter().chain(ruling.spot).map(Key::ruled)),
+            _ => {}
+        }
+        keys
+    }
+}

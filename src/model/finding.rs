@@ -1,0 +1,187 @@
+//! Findings and gaps: what can stand between a commit and its sign-off.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::id::{CommitId, FindingId, ObjectId};
+use super::path::RepoPath;
+use super::text::squeeze;
+
+/// Gives a plain enum the words that JSON has for it, for messages.
+macro_rules! display_as_json {
+    ($($name:ty),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let word = serde_json::to_value(self).map_err(|_| std::fmt::Error)?;
+                f.pad(word.as_str().unwrap_or_default())
+            }
+        }
+    )+};
+}
+pub(crate) use display_as_json;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    Minor,
+    Major,
+    Critical,
+}
+
+impl Severity {
+    /// A word that we do not know blocks.
+    pub fn of_word(word: &str) -> Self {
+        match word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase().as_str() {
+            "critical" | "fatal" | "crit" | "blocker" => Self::Critical,
+            "minor" | "low" | "nit" => Self::Minor,
+            _ => Self::Major,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Open,
+    Fixed,
+    Refuted,
+    Accepted,
+    Dismissed,
+}
+
+display_as_json!(Severity, Status);
+
+/// The changed line by which a finding follows its code through an amend, a rebase or a cherry-pick.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Anchor {
+    pub path: RepoPath,
+    /// A hash of the line, so that a record holds no more of the code than the quote.
+    pub line: FindingId,
+}
+
+impl Anchor {
+    /// `removed`: the change deletes the line. Indentation does not count.
+    pub fn new(path: &RepoPath, line: &str, removed: bool) -> Self {
+        Self { path: path.clone(), line: FindingId::of(&[&[u8::from(removed)], squeeze(line).as_bytes()]) }
+    }
+}
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    pub id: FindingId,
+    pub severity: Severity,
+    /// The reviewer's own word for the severity.
+    pub severity_word: String,
+    pub title: String,
+    pub path: Option<RepoPath>,
+    pub line: Option<u32>,
+    pub quote: String,
+    /// Whether the quote really is in the code.
+    pub quote_found: bool,
+    pub scenario: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub class: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repro: Option<String>,
+    /// False for a defect that the change neither brings nor worsens.
+    pub introduced: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub architectural: bool,
+    /// The built-in check that raised it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub check: Option<String>,
+    /// For a secret: the commit that holds it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_commit: Option<CommitId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub anchor: Option<Anchor>,
+    /// The file that it was raised on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub blob: Option<ObjectId>,
+}
+
+impl Finding {
+    pub fn new(severity: Severity, title: &str, path: Option<RepoPath>, quote: &str) -> Self {
+        let place = path.as_ref().map_or(&[][..], RepoPath::as_bytes);
+        Self {
+            id: FindingId::of(&[place, squeeze(quote).as_bytes(), squeeze(title).to_lowercase().as_bytes()]),
+            severity,
+            severity_word: severity.to_string(),
+            title: title.to_owned(),
+            path,
+            line: None,
+            quote: quote.to_owned(),
+            quote_found: true,
+            scenario: String::new(),
+            class: String::new(),
+            repro: None,
+            introduced: true,
+            architectural: false,
+            check: None,
+            in_commit: None,
+            anchor: None,
+            blob: None,
+        }
+    }
+
+    /// Whether it stops a push while it is open.
+    pub fn blocks(&self) -> bool {
+        self.severity >= Severity::Major && self.introduced
+    }
+
+    /// What a dismissal sticks to: the path and the quote. Without a quote, this finding alone.
+    /// Checks are kept apart, so that dismissing a model's remark on a line waves no secret through.
+    pub fn spot(&self) -> FindingId {
+        let check = self.check.as_deref().unwrap_or_default();
+        match (&self.path, squeeze(&self.quote)) {
+            (Some(path), quote) if !quote.is_empty() => {
+                FindingId::of(&[b"spot", path.as_bytes(), quote.as_bytes(), check.as_bytes()])
+            }
+            _ => self.id,
+        }
+    }
+
+    /// Whether two reports describe one defect in different words.
+    pub fn resembles(&self, other: &Self) -> bool {
+        let words = |finding: &Self| finding.title.to_lowercase();
+        let alike = |floor: f32| similar::TextDiff::from_words(words(self), words(other)).ratio() >= floor;
+        let same_class = !self.class.is_empty() && self.class.eq_ignore_ascii_case(&other.class);
+        let same_line = self.anchor.is_some() && self.anchor == other.anchor && self.line == other.line;
+        self.id == other.id
+            || (self.check.is_none()
+                && other.check.is_none()
+                && (self.spot() == other.spot() || same_line)
+                && (same_class || alike(0.6)))
+    }
+
+    /// `path:line`, as editors follow it.
+    pub fn place(&self) -> impl fmt::Display {
+        fmt::from_fn(move |f| match (&self.path, self.line) {
+            (Some(path), Some(line)) => write!(f, "{path}:{line}"),
+            (Some(path), None) => write!(f, "{path}"),
+            (None, _) => f.write_str("the whole change"),
+        })
+    }
+}
+
+/// A part of the change that we could not show to a reviewer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Gap {
+    pub id: FindingId,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub path: Option<RepoPath>,
+}
+
+impl Gap {
+    /// `content` names what was not shown, so that accepting the gap accepts that content and no other.
+    pub fn new(text: String, path: Option<RepoPath>, content: &[u8]) -> Self {
+        Self { id: FindingId::of(&[b"gap", text.as_bytes(), content]), text, path }
+    }
+}

@@ -1,0 +1,86 @@
+//! A list of patterns from a config file or a scope, matched as `.gitignore` would.
+
+use std::sync::OnceLock;
+
+use globset::{Glob, GlobBuilder, GlobSet};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::path::RepoPath;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Vec<String>", into = "Vec<String>")]
+#[schemars(with = "Vec<String>")]
+pub struct Globs {
+    patterns: Vec<String>,
+    /// Compiled on first use: most runs of the hook never match anything.
+    set: OnceLock<GlobSet>,
+}
+
+impl Globs {
+    /// For patterns that are part of the program.
+    pub fn builtin(patterns: &str) -> Self {
+        Self { patterns: patterns.split_whitespace().map(str::to_owned).collect(), set: OnceLock::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    /// A pattern that matches a folder matches all that is in it.
+    pub fn matches(&self, path: &RepoPath) -> bool {
+        self.matches_name(&String::from_utf8_lossy(path.as_bytes()))
+    }
+
+    pub fn matches_name(&self, name: &str) -> bool {
+        if self.is_empty() {
+            return false;
+        }
+        let set = self.set.get_or_init(|| {
+            GlobSet::new(self.patterns.iter().filter_map(|pattern| compile(pattern).ok())).unwrap_or_default()
+        });
+        set.is_match(name) || name.match_indices('/').any(|(at, _)| set.is_match(&name[..at]))
+    }
+}
+
+/// A pattern with no slash matches at any depth.
+fn compile(pattern: &str) -> Result<Glob, globset::Error> {
+    let pattern = pattern.trim_end_matches('/');
+    let anchored = match pattern.strip_prefix("./").or(pattern.strip_prefix('/')) {
+        Some(rest) => rest.to_owned(),
+        None if pattern.contains('/') || pattern == "**" => pattern.to_owned(),
+        None => format!("**/{pattern}"),
+    };
+    GlobBuilder::new(&anchored).literal_separator(true).build()
+}
+
+impl TryFrom<Vec<String>> for Globs {
+    type Error = globset::Error;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
+        patterns.iter().try_for_each(|pattern| compile(pattern).map(drop))?;
+        Ok(Self { patterns, set: OnceLock::new() })
+    }
+}
+
+impl From<Globs> for Vec<String> {
+    fn from(globs: Globs) -> Self {
+        globs.patterns
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_read_as_in_gitignore() {
+        let globs = Globs::builtin("*.snap vendor/ src/*.rs /top");
+        for name in ["a.snap", "x/y/a.snap", "vendor/a/b", "src/a.rs", "top"] {
+            assert!(globs.matches_name(name), "{name}");
+        }
+        for name in ["a.snapshot", "vendored/a", "src/x/a.rs", "x/top"] {
+            assert!(!globs.matches_name(name), "{name}");
+        }
+    }
+}

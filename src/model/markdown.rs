@@ -1,0 +1,47 @@
+//! Text from a diff or a model, put in Markdown so that it stays text.
+
+use super::text::{one_line, visible};
+
+/// One line with no markup, link, mention or cell border of its own.
+pub fn inline(text: &str) -> String {
+    let (text, mut safe) = (one_line(text), String::new());
+    let wordy = |c: Option<char>| c.is_some_and(char::is_alphanumeric);
+    for (at, c) in text.char_indices() {
+        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
+        match c {
+            '<' => safe.push_str("&lt;"),
+            '>' => safe.push_str("&gt;"),
+            '&' => safe.push_str("&amp;"),
+            '_' if wordy(before.chars().next_back()) && wordy(after.chars().next()) => safe.push(c),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => safe.extend(['\\', c]),
+            '#' | '-' | '+' | '=' if at == 0 => safe.extend(['\\', c]),
+            // Forges make links of these even when they are escaped; an empty comment parts them and shows nothing.
+            '@' | '#' if wordy(after.chars().next()) => safe.extend([c].into_iter().chain("<!---->".chars())),
+            ':' if after.starts_with("//") => safe.push_str("<!---->:"),
+            '.' if before.ends_with("www") => safe.push_str("<!---->."),
+            _ => safe.push(c),
+        }
+    }
+    safe
+}
+
+/// A code block whose fence is longer than any that the text holds.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}text\n{}\n{fence}\n", visible(text.replace("\r\n", "\n").trim_end()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_becomes_text() {
+        assert_eq!(
+            inline("# <b>|![x](http://a)\n@all my_name"),
+            r"\# &lt;b&gt;\|!\[x\](http<!---->://a) @<!---->all my_name"
+        );
+        assert_eq!(fenced("a\n````\nb"), "`````text\na\n````\nb\n`````\n");
+    }
+}

@@ -1,0 +1,21 @@
+//! Plain data and pure rules. Nothing here reads a file, a clock or a repository.
+
+pub mod cover;
+pub mod error;
+pub mod event;
+pub mod finding;
+pub mod globs;
+pub mod history;
+pub mod id;
+pub mod markdown;
+pub mod notify;
+pub mod open;
+pub mod path;
+pub mod policy;
+pub mod profile;
+pub mod report;
+pub mod text;
+pub mod verdict;
+
+#[cfg(test)]
+mod tests;

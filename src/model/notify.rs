@@ -1,0 +1,9 @@
+//! How lower layers speak to the person without knowing about terminals.
+
+pub trait Notify: Sync {
+    fn warn(&self, message: &str);
+    /// Progress, which `--quiet` drops.
+    fn note(&self, message: &str);
+    /// Shows that slow work is under way, until the returned value is dropped.
+    fn working(&self, label: &str) -> Box<dyn Send + '_>;
+}

@@ -1,0 +1,107 @@
+//! A path inside a tree. Git's paths are bytes; in records and on screen they are text, quoted where need be.
+
+use std::fmt::{self, Write as _};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::text::is_invisible;
+
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "String", into = "String")]
+#[schemars(with = "String")]
+pub struct RepoPath(Vec<u8>);
+
+impl RepoPath {
+    pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
+        Self(bytes.into())
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn components(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        self.0.split(|&b| b == b'/')
+    }
+
+    /// The last component, in lower case.
+    pub fn name(&self) -> String {
+        String::from_utf8_lossy(self.components().next_back().unwrap_or_default()).to_lowercase()
+    }
+
+    /// Whether the extension is one of the space-separated `extensions`, in any letter case.
+    pub fn has_extension(&self, extensions: &str) -> bool {
+        self.name().rsplit_once('.').is_some_and(|(_, own)| extensions.split_whitespace().any(|e| e == own))
+    }
+
+    pub fn is_prose(&self) -> bool {
+        self.has_extension("md markdown rst adoc asciidoc")
+    }
+}
+
+impl fmt::Display for RepoPath {
+    /// Plain where that is safe and unambiguous, else in quotes with octal escapes, as git writes it.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match std::str::from_utf8(&self.0) {
+            Ok(text) if !text.starts_with('"') && !text.chars().any(|c| c.is_control() || is_invisible(c)) => {
+                f.pad(text)
+            }
+            _ => {
+                f.write_char('"')?;
+                for &byte in &self.0 {
+                    match byte {
+                        b' '..=b'~' if byte != b'"' && byte != b'\\' => f.write_char(char::from(byte))?,
+                        _ => write!(f, "\\{byte:03o}")?,
+                    }
+                }
+                f.write_char('"')
+            }
+        }
+    }
+}
+
+impl fmt::Debug for RepoPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl From<RepoPath> for String {
+    fn from(path: RepoPath) -> Self {
+        path.to_string()
+    }
+}
+
+impl From<String> for RepoPath {
+    fn from(text: String) -> Self {
+        let unquote = |inner: &str| {
+            let mut pieces = inner.split('\\');
+            let mut bytes = pieces.next()?.as_bytes().to_vec();
+            for piece in pieces {
+                bytes.push(u8::from_str_radix(piece.get(..3)?, 8).ok()?);
+                bytes.extend_from_slice(&piece.as_bytes()[3..]);
+            }
+            Some(bytes)
+        };
+        let quoted = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        Self(quoted.and_then(unquote).unwrap_or_else(|| text.into_bytes()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_survive_a_round_trip_and_show_no_control_character() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let bytes: Vec<u8> =
+                (0..rng.usize(1..8)).map(|_| rng.choice(*b"a/\"\\\n\x1b\xff\xc3\xa917").unwrap()).collect();
+            let shown = RepoPath::new(bytes.clone()).to_string();
+            assert!(!shown.contains(char::is_control), "{shown:?}");
+            assert_eq!(RepoPath::from(shown).as_bytes(), bytes);
+        }
+    }
+}

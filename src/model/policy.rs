@@ -1,0 +1,92 @@
+//! Policy: the rules that a team sets for its reviews and its gate.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::event::Assurance;
+use super::finding::display_as_json;
+use super::globs::Globs;
+use super::path::RepoPath;
+use super::profile::Profile;
+
+/// The committed config file.
+pub const FILE: &str = ".redteam.toml";
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Policy {
+    pub profile: Profile,
+    pub review: ReviewPolicy,
+    pub gate: GatePolicy,
+}
+
+impl Policy {
+    /// The files that hold the policy are always reviewed.
+    pub fn excludes(&self, path: &RepoPath) -> bool {
+        let bytes = path.as_bytes();
+        bytes != FILE.as_bytes() && !bytes.starts_with(b".redteam/") && self.review.exclude.matches(path)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReviewPolicy {
+    /// Files that are named as skipped and shown to no reviewer.
+    pub exclude: Globs,
+}
+
+impl Default for ReviewPolicy {
+    fn default() -> Self {
+        let lock_files = "*.lock *.lockfile package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json \
+                          go.sum go.work.sum Package.resolved .terraform.lock.hcl";
+        Self { exclude: Globs::builtin(lock_files) }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GatePolicy {
+    /// `warn` prints the refusal and lets the push through.
+    pub mode: GateMode,
+    /// How far a review follows its change through a rewrite.
+    pub carry: CarryMode,
+    /// The remote branch that counts as published and holds the policy, such as `upstream/main`.
+    pub trunk: Option<String>,
+    /// Refs on the remote that are not gated. What is on them does not count as published.
+    pub exempt_refs: Globs,
+    /// The kinds of review that count.
+    pub assurance: Vec<Assurance>,
+    /// Allow the owner's decisions with no terminal.
+    pub unattended: bool,
+}
+
+impl Default for GatePolicy {
+    fn default() -> Self {
+        Self {
+            mode: GateMode::Block,
+            carry: CarryMode::Merge,
+            trunk: None,
+            exempt_refs: Globs::default(),
+            assurance: vec![Assurance::Adversarial, Assurance::Human],
+            unattended: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum GateMode {
+    Block,
+    Warn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CarryMode {
+    /// Onto any covered ancestor.
+    Merge,
+    /// Only onto the tree that the review started from: a new message, a squash, a reorder.
+    SameBase,
+    Never,
+}
+
+display_as_json!(GateMode, CarryMode);

@@ -1,0 +1,83 @@
+//! What differs between operating systems: permissions, links, and paths as bytes.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+pub fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+pub fn bytes_of(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+pub fn is_executable(metadata: &fs::Metadata) -> bool {
+    metadata.is_file() && metadata.mode() & 0o100 != 0
+}
+
+pub fn make_executable(path: &Path) -> io::Result<()> {
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755))
+}
+
+/// Fails if anything, a link included, is at `path`.
+pub fn create_new(path: &Path, executable: bool) -> io::Result<fs::File> {
+    fs::File::options().write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 }).open(path)
+}
+
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+pub fn read_at(file: &fs::File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    file.read_exact_at(buffer, offset)
+}
+
+/// Differs after any write to the file: unlike its modification time, its change time cannot be set back.
+pub fn stamp(metadata: &fs::Metadata) -> [u64; 4] {
+    let changed = (metadata.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec() as u64);
+    [changed, metadata.ino(), metadata.size(), u64::from(metadata.mode())]
+}
+
+pub fn user_id() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+/// Makes a folder that only this user can enter, and refuses one that somebody else put there first.
+pub fn private_dir(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let metadata = fs::symlink_metadata(path)?;
+    if !metadata.is_dir() || metadata.uid() != user_id() || metadata.mode() & 0o077 != 0 {
+        return Err(io::Error::other("it is not a folder of this user's alone"));
+    }
+    Ok(())
+}
+
+/// Removes whatever is at `path`, even folders that were made read-only.
+pub fn remove_all(path: &Path) -> io::Result<()> {
+    fn unlock(folder: &Path) {
+        let _ = make_executable(folder);
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                unlock(&entry.path());
+            }
+        }
+    }
+    match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            unlock(path);
+            fs::remove_dir_all(path)
+        }),
+        _ => fs::remove_file(path),
+    }
+}
+
+/// Looks a program up on PATH. Relative entries are passed over: they would let a repository choose the program.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let folders = env::var_os("PATH")?;
+    let mut candidates = env::split_paths(&folders).filter(|dir| dir.is_absolute()).map(|dir| dir.join(name));
+    candidates.find(|path| fs::metadata(path).is_ok_and(|metadata| is_executable(&metadata)))
+}

@@ -1,0 +1,8 @@
+//! Results as people and programs read them.
+
+pub mod console;
+pub mod finding;
+pub mod log;
+pub mod refusal;
+pub mod style;
+pub mod summary;

@@ -1,0 +1,33 @@
+//! What a refused push prints.
+
+use super::finding;
+use super::style::{BAD, WARY, indented, labelled, next_line, table};
+use super::summary::{chain, choices, sentence, why};
+use crate::gate::push::Refusal;
+use crate::model::finding::Status;
+
+const MOST_FINDINGS: usize = 20;
+
+pub fn text(refusal: &Refusal) -> String {
+    let headline = |why: &str| match refusal.enforced {
+        true => labelled(BAD, "error", &format!("push of {} refused: {why}", refusal.name)),
+        false => labelled(
+            WARY,
+            "warning",
+            &format!("push of {} goes through only because gate.mode is \"warn\": {why}", refusal.name),
+        ),
+    };
+    let Some(judgement) = &refusal.judgement else {
+        return headline("it is this clone's own, and may hold commits that were rewritten away")
+            + &next_line(&refusal.next.command);
+    };
+    let verdict = &judgement.verdict;
+    let findings: Vec<_> =
+        verdict.blocking().take(MOST_FINDINGS).map(|standing| finding::row(&standing.finding, Status::Open)).collect();
+    let gaps = verdict.open_gaps().map(|gap| indented(&format!("Gap {}: {}", gap.id.short(), gap.text), "  "));
+    let notes = gaps.chain(verdict.objections.iter().map(|objection| indented(&sentence(objection), "  ")));
+    let mut blocks = vec![headline(&why(verdict)), chain(judgement), table(&findings, "  "), notes.collect()];
+    blocks.push(choices(verdict) + &next_line(&refusal.next.command));
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}

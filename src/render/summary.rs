@@ -1,0 +1,168 @@
+//! The end of a review, and `status`, in the terminal.
+
+use super::finding;
+use super::style::{BAD, DIM, GOOD, WARY, indented, next_line, paint, table};
+use crate::gate::Judgement;
+use crate::model::finding::{Severity, Status};
+use crate::model::id::CommitId;
+use crate::model::text::{count, one_line};
+use crate::model::verdict::Verdict;
+use crate::review::summary::{Outcome, ShownLink, Summary};
+
+/// How much is said of each finding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// A row each.
+    Rows,
+    /// Open ones in full.
+    Open,
+    All,
+}
+
+pub fn text(summary: &Summary, detail: Detail) -> String {
+    let in_full = |status| detail == Detail::All || (detail == Detail::Open && status == Status::Open);
+    let (full, brief): (Vec<_>, Vec<_>) = summary.findings.iter().partition(|shown| in_full(shown.status));
+    let mut blocks: Vec<String> = full.into_iter().map(finding::in_full).collect();
+    blocks.extend(summary.gaps.iter().filter(|gap| gap.status != Status::Fixed).map(finding::gap));
+    blocks.push(headline(summary));
+    blocks.push(chain(&summary.judgement));
+    blocks.push(table(&brief.iter().map(|shown| finding::row(&shown.finding, shown.status)).collect::<Vec<_>>(), "  "));
+
+    let mut notes: Vec<String> =
+        summary.objections.iter().map(|objection| indented(&sentence(objection), "  ")).collect();
+    let skipped: Vec<String> =
+        summary.coverage.skipped.iter().map(|file| format!("{} ({})", file.path, file.reason)).collect();
+    let most = if detail == Detail::All { usize::MAX } else { 8 };
+    notes.extend((!skipped.is_empty()).then(|| indented(&format!("Skipped: {}", some_of(&skipped, most)), "  ")));
+    notes.extend(summary.unchecked.iter().map(|text| indented(&format!("The reviewer could not check: {text}"), "  ")));
+    notes.extend(
+        summary
+            .pass_file
+            .as_ref()
+            .map(|path| format!("  {}\n", paint(DIM, one_line(&format!("Pass file: {}", path.display()))))),
+    );
+    blocks.push(notes.concat());
+
+    let advice = match (summary.outcome, summary.reason) {
+        (Outcome::Deferred, Some("no-reviewer")) => indented(NO_REVIEWER, ""),
+        (Outcome::Deferred, _) => indented(TOO_WEAK, ""),
+        _ => choices(&summary.judgement.verdict),
+    };
+    blocks.push(advice + &summary.next.as_deref().map(next_line).unwrap_or_default());
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+const NO_REVIEWER: &str = "Install an agent CLI such as claude, or name an agent in your config. Or decide as the owner: vouch for \
+    the commit with `git redteam sign-off --reason TEXT`, or settle for the built-in checks with `git redteam init --reviewer builtin`.";
+const TOO_WEAK: &str = "Review it with an agent that the policy counts, or change gate.assurance.";
+
+fn headline(summary: &Summary) -> String {
+    let (verdict, head) = (&summary.judgement.verdict, summary.head);
+    let (style, word, rest) = match (summary.outcome, summary.assurance) {
+        (Outcome::SignedOff, _) if verdict.range.commits.is_empty() => {
+            (GOOD, "signed off", format!("{head:.7} is published already"))
+        }
+        (Outcome::SignedOff, assurance) => (
+            GOOD,
+            "signed off",
+            format!("{head:.7} may be pushed (assurance: {})", assurance.map(|a| a.to_string()).unwrap_or_default()),
+        ),
+        (Outcome::Clean, _) => (WARY, "clean", format!("this pass found nothing that blocks, but {}", why(verdict))),
+        (Outcome::Deferred, _) if summary.pass.is_none() => {
+            (WARY, "deferred", "the built-in checks found nothing, but there is no reviewer".into())
+        }
+        (Outcome::Deferred, _) => (WARY, "deferred", "this pass found nothing that blocks, but does not count".into()),
+        (Outcome::Blocked, _) => (BAD, "blocked", why(verdict)),
+    };
+    format!("{} {rest}\n", paint(style, format_args!("{word}:")))
+}
+
+/// Why a commit is not signed off, in one clause.
+pub fn why(verdict: &Verdict) -> String {
+    let of = |severity| verdict.blocking().filter(|standing| standing.finding.severity == severity).count();
+    let counts = [
+        (of(Severity::Critical), "critical finding"),
+        (of(Severity::Major), "major finding"),
+        (verdict.open_gaps().count(), "gap"),
+    ];
+    let open: Vec<String> = counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| count(*n, what)).collect();
+    let verb = if counts.iter().map(|(n, _)| n).sum::<usize>() == 1 { "is" } else { "are" };
+    let open = (!open.is_empty()).then(|| format!("{} {verb} open", open.join(" and ")));
+    let uncovered = (!verdict.is_covered()).then(|| match (verdict.unreviewed.len(), verdict.range.commits.len()) {
+        (1, 1) => "1 commit has no sign-off".to_owned(),
+        (some, all) if some == all => format!("{all} commits have no sign-off"),
+        (some, all) => format!("{some} of {all} commits {} no sign-off", if some == 1 { "has" } else { "have" }),
+    });
+    open.into_iter().chain(uncovered).collect::<Vec<_>>().join(", and ")
+}
+
+pub fn range(base: Option<CommitId>, head: CommitId) -> String {
+    base.map_or_else(|| format!("(root)..{head:.7}"), |base| format!("{base:.7}..{head:.7}"))
+}
+
+/// A row for each link, and one for what is left.
+pub fn chain(judgement: &Judgement) -> String {
+    const MOST: usize = 12;
+    let verdict = &judgement.verdict;
+    let row = |link: ShownLink| {
+        let reviews = one_line(&some_of(&link.reviews, 1));
+        let reviews = link
+            .assurance
+            .map_or("nothing for a reviewer to read".into(), |assurance| format!("{assurance}, {reviews}"));
+        let (word, detail) = match (link.kind, link.carried_from) {
+            (_, Some(source)) => ("carried", format!("from {}: {reviews}", range(source.base, source.head))),
+            ("merge", _) => ("carried", "a clean merge".into()),
+            ("empty", _) => ("carried", "no change, excluded files aside".into()),
+            ("sign-off", _) => ("vouched for", reviews),
+            _ => ("reviewed", reviews),
+        };
+        vec![paint(GOOD, word), range(link.base, link.head), count(link.commits, "commit"), detail]
+    };
+    let earlier = verdict.chain.len().saturating_sub(MOST);
+    let mut rows: Vec<Vec<String>> =
+        verdict.chain[earlier..].iter().map(|link| row(ShownLink::of(link, judgement))).collect();
+    if !verdict.is_covered() {
+        let commits = count(verdict.unreviewed.len(), "commit");
+        let paths: Vec<String> = judgement.unreviewed_paths.iter().map(ToString::to_string).collect();
+        rows.push(vec![
+            paint(BAD, "unreviewed"),
+            range(verdict.frontier.first().copied(), verdict.head),
+            commits,
+            some_of(&paths, 1),
+        ]);
+    }
+    let more = (earlier > 0).then(|| format!("  {}\n", paint(DIM, count(earlier, "earlier link"))));
+    more.unwrap_or_default() + &table(&rows, "  ")
+}
+
+/// What the person can decide. It stands above `next:`, which is for anyone and so never names these.
+pub fn choices(verdict: &Verdict) -> String {
+    let settled: Vec<_> = verdict.blocking().filter(|standing| !standing.recheck_due()).collect();
+    let mut advice = Vec::new();
+    if settled.iter().any(|standing| standing.finding.in_commit.is_some()) {
+        advice.push("A push would publish the secret, so rewrite the commit that adds it.");
+    } else if !settled.is_empty() {
+        advice.push("Fix what is open, commit, and run `git redteam review`.");
+    }
+    if !settled.is_empty() {
+        advice.push("The owner can call a finding false with `git redteam dismiss ID --reason TEXT`.");
+    }
+    if verdict.open_gaps().next().is_some()
+        || settled.iter().any(|standing| standing.finding.severity == Severity::Major)
+    {
+        advice.push("The owner can ship a major finding or a gap with `git redteam accept ID --reason TEXT`.");
+    }
+    advice.iter().map(|line| indented(line, "")).collect()
+}
+
+/// `a, b and 3 more`.
+pub fn some_of(items: &[String], most: usize) -> String {
+    let shown = items[..items.len().min(most)].join(", ");
+    if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
+}
+
+pub fn sentence(clause: &str) -> String {
+    let mut chars = clause.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).chain(['.']).collect()
+}

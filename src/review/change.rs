@@ -1,0 +1,190 @@
+//! A change, sorted into what a reviewer is shown, what is skipped, and what is a gap.
+
+use std::ops::Range;
+
+use super::scope::Scope;
+use crate::checks::{self, FileText};
+use crate::gate::secrets::finding_of;
+use crate::gate::{Gate, LARGEST_TEXT};
+use crate::model::cover::Start;
+use crate::model::error::{Error, Result};
+use crate::model::event::{Coverage, SkipReason, Skipped};
+use crate::model::finding::{Anchor, Finding, Gap};
+use crate::model::history::{Entry, History, Mode};
+use crate::model::id::CommitId;
+use crate::model::path::RepoPath;
+use crate::model::policy::Policy;
+use crate::process::interrupt;
+use crate::repo::{self, FileChange, Hunk};
+
+/// Files of these kinds are read or run by something, so one that cannot be shown must not pass unseen.
+const SOURCE: &str = "asm astro bash bat bzl c cc cfg cjs clj cmake cmd conf cpp cs css cts cxx dart el env erl ex exs \
+    fish fs go gradle groovy h hcl hh hpp hs htm html ini ipynb java jl js json jsx kt kts lua m md mjs mk ml mm mts nim \
+    nix php pl pm properties proto ps1 psm1 py r rb rs s scala sh sol sql svelte svg swift tcl tf toml ts tsx txt vb vbs \
+    vue xml yaml yml zig zsh";
+const SOURCE_NAMES: &str = "makefile gnumakefile dockerfile containerfile justfile rakefile gemfile jenkinsfile";
+/// Binary by their nature, whatever their size or mode.
+const MEDIA: &str = "avi avif bmp eot flac gif heic ico icns jpeg jpg mkv mov mp3 mp4 ogg otf pdf png psd tif tiff ttf wav webm webp woff woff2";
+
+pub struct ChangedFile {
+    pub change: FileChange,
+    /// With secrets masked. Empty where there is no such side.
+    pub old: String,
+    pub new: String,
+    pub hunks: Vec<Hunk>,
+    /// The start of the diff is a merge that left a conflict in this file.
+    pub conflicted: bool,
+}
+
+#[derive(Default)]
+pub struct Change {
+    pub files: Vec<ChangedFile>,
+    pub skipped: Vec<Skipped>,
+    pub gaps: Vec<Gap>,
+}
+
+impl ChangedFile {
+    pub fn path(&self) -> &RepoPath {
+        &self.change.path
+    }
+
+    pub fn added(&self) -> impl Iterator<Item = Range<u32>> {
+        self.hunks.iter().map(|hunk| hunk.new.clone()).filter(|lines| !lines.is_empty())
+    }
+
+    /// What the built-in checks find in it, secrets aside.
+    pub fn inspect(&self) -> Vec<Finding> {
+        let Some(entry) = self.change.new else { return Vec::new() };
+        let (path, added) = (self.path().to_string(), Vec::from_iter(self.added()));
+        let hits = checks::inspect(&FileText { path: &path, old: &self.old, new: &self.new, added: &added });
+        let lines: Vec<&str> = if hits.is_empty() { Vec::new() } else { self.new.split('\n').collect() };
+        let anchored = |hit: checks::Hit| {
+            let anchor =
+                lines.get(hit.line.saturating_sub(1) as usize).map(|line| Anchor::new(self.path(), line, false));
+            Finding { anchor, ..finding_of(hit, self.path(), entry.id) }
+        };
+        hits.into_iter().map(anchored).collect()
+    }
+}
+
+impl Change {
+    pub fn load(gate: &Gate, policy: &Policy, start: &Start, head: CommitId, scope: &Scope) -> Result<Self> {
+        let tree = gate.facts.commit(head)?.tree;
+        let mut files = gate.repo().changed_with_renames(start.from.tree, tree)?;
+        // A conflict that was settled by taking one side whole leaves no difference from the merge.
+        for path in &start.from.conflicts {
+            if files.iter().all(|file| file.path != *path) {
+                let new = gate.facts.entry(tree, path)?;
+                let sides = start.sides.iter().map(|&side| gate.facts.entry(side, path)).collect::<Result<Vec<_>>>()?;
+                files.extend(sides.into_iter().find(|old| *old != new).map(|old| FileChange {
+                    path: path.clone(),
+                    from: None,
+                    old,
+                    new,
+                }));
+            }
+        }
+        files.retain(|file| scope.includes(&file.path));
+        if files.is_empty() && scope.is_partial() {
+            return Err(Error::usage(format!("no file of {head:.7} is in the scope {scope}"))
+                .hint("patterns start at the root of the repository, as in `paths:src/**`"));
+        }
+
+        let mut change = Self::default();
+        for mut file in files {
+            interrupt::check()?;
+            // Content that comes from, or goes to, where reviewers do not look is shown whole.
+            if let Some(from) = file.from.take_if(|from| policy.excludes(from) != policy.excludes(&file.path)) {
+                change.add(
+                    gate,
+                    policy,
+                    FileChange { path: from, from: None, old: file.old.take(), new: None },
+                    false,
+                )?;
+            }
+            let conflicted = start.from.conflicts.contains(&file.path);
+            change.add(gate, policy, file, conflicted)?;
+        }
+        Ok(change)
+    }
+
+    fn add(&mut self, gate: &Gate, policy: &Policy, file: FileChange, conflicted: bool) -> Result<()> {
+        let is_submodule = |entry: Option<Entry>| entry.is_none_or(|entry| entry.mode == Mode::Submodule);
+        let text = |entry: Option<Entry>| match entry.filter(|entry| entry.mode != Mode::Submodule) {
+            Some(entry) => gate.facts.text(entry),
+            None => Ok(Some(String::new())),
+        };
+        let reason = if policy.excludes(&file.path) {
+            SkipReason::Excluded
+        } else if is_submodule(file.old) && is_submodule(file.new) {
+            SkipReason::Submodule
+        } else {
+            match (text(file.old)?, text(file.new)?, file.new) {
+                (None, _, None) => SkipReason::Binary,
+                (old, Some(new), _) => {
+                    let old = old.unwrap_or_default();
+                    self.files.push(ChangedFile { hunks: repo::hunks(&old, &new), change: file, old, new, conflicted });
+                    return Ok(());
+                }
+                (old, None, entry) => {
+                    let was_text = file.old.is_some() && old.is_some();
+                    match entry
+                        .map(|entry| why_a_gap(gate, &file.path, entry, was_text))
+                        .transpose()?
+                        .flatten()
+                        .zip(entry)
+                    {
+                        None => SkipReason::Binary,
+                        Some((why, entry)) => {
+                            self.gaps.push(Gap::new(
+                                format!("{} {why}", file.path),
+                                Some(file.path),
+                                entry.id.as_bytes(),
+                            ));
+                            return Ok(());
+                        }
+                    }
+                }
+            }
+        };
+        self.skipped.push(Skipped { path: file.path, reason });
+        Ok(())
+    }
+
+    pub fn coverage(&self) -> Coverage {
+        Coverage {
+            reviewed: self.files.iter().map(|file| file.path().clone()).collect(),
+            skipped: self.skipped.clone(),
+        }
+    }
+
+    pub fn file(&self, path: &RepoPath) -> Option<&ChangedFile> {
+        self.files.iter().find(|file| file.path() == path)
+    }
+}
+
+/// Why a file that cannot be shown is a gap. `None` if it is plainly binary.
+fn why_a_gap(gate: &Gate, path: &RepoPath, entry: Entry, was_text: bool) -> Result<Option<String>> {
+    let size = gate.repo().blob_size(entry.id)?;
+    if size > LARGEST_TEXT && path.has_extension(MEDIA) {
+        return Ok(None);
+    }
+    // What is far too large is not read at all.
+    let bytes = if size > LARGEST_TEXT * 16 { Vec::new() } else { gate.repo().blob(entry.id)? };
+    let head = &bytes[..bytes.len().min(8000)];
+    if size > LARGEST_TEXT && !head.contains(&0) {
+        return Ok(Some(format!(
+            "is larger than the limit of {} MB for a file that is shown to a reviewer",
+            LARGEST_TEXT >> 20
+        )));
+    }
+    let printable = head.iter().filter(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()).count();
+    let reads_as_text = head.starts_with(b"#!") || (printable * 10 > head.len() * 9 && !path.has_extension(MEDIA));
+    let is_source = path.has_extension(SOURCE) || SOURCE_NAMES.split_whitespace().any(|name| name == path.name());
+    let is_program = entry.mode == Mode::Executable && !path.has_extension(MEDIA);
+    Ok(match (is_program, is_source || reads_as_text || (was_text && !path.has_extension(MEDIA))) {
+        (true, _) => Some("is executable and looks binary, so no reviewer could read it".into()),
+        (_, true) => Some("should be text but looks binary, so no reviewer could read it".into()),
+        _ => None,
+    })
+}

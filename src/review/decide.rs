@@ -1,0 +1,170 @@
+//! The owner's decisions, and finding what an id that was typed refers to.
+
+use std::collections::BTreeMap;
+
+use super::identity::Subject;
+use crate::checks;
+use crate::gate::{Judgement, secrets};
+use crate::model::cover::Gaps;
+use crate::model::error::{Error, Kind, Result};
+use crate::model::event::{Decision, Fact, Judge, Owner, Raised, Ruling, SignOff};
+use crate::model::finding::{Finding, Gap, Severity};
+use crate::model::history::History;
+use crate::model::id::{CommitId, EventId, FindingId};
+use crate::model::text::count;
+
+/// What an id names.
+#[derive(Clone)]
+pub enum Named {
+    Finding(Box<Finding>),
+    Gap(Gap),
+}
+
+pub struct Decided<'a> {
+    pub reason: &'a str,
+    pub at_a_terminal: bool,
+}
+
+impl Subject {
+    pub(super) fn raised(&self, agent: &str, findings: Vec<Finding>) -> Result<Raised> {
+        let (tree, story) = (self.gate.facts.commit(self.identity.head)?.tree, self.identity.story.clone());
+        Ok(Raised {
+            tree,
+            story,
+            agent: agent.into(),
+            model: None,
+            brief: None,
+            summary: String::new(),
+            findings,
+            unchecked: Vec::new(),
+        })
+    }
+
+    pub(super) fn ruling(&self, finding: FindingId, result: Decision, by: Judge, reason: String) -> Result<Ruling> {
+        let tree = self.gate.facts.commit(self.identity.head)?.tree;
+        Ok(Ruling { finding, result, by, tree, reason, spot: None, blob: None, anchor_gone: false, owner: None })
+    }
+
+    pub(super) fn record_ruling(&self, ruling: Ruling, after: Vec<EventId>) -> Result<()> {
+        self.gate.store().record(self.identity.head, Fact::Ruling(ruling), after).map(drop)
+    }
+
+    /// The finding or gap whose id starts with `prefix`, and the commit that it stands on.
+    /// What applies to this commit is looked at first, then, if `everywhere`, all the records.
+    pub fn look_up(&self, judgement: &Judgement, prefix: &str, everywhere: bool) -> Result<Option<(Named, CommitId)>> {
+        let (prefix, verdict) = (prefix.to_lowercase(), &judgement.verdict);
+        if prefix.len() < 4 || !prefix.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        let mut found = BTreeMap::new();
+        let offer = |found: &mut BTreeMap<FindingId, (Named, CommitId)>, findings: &[Finding], gaps: &[Gap], commit| {
+            let fits = |id: FindingId| id.to_string().starts_with(&prefix);
+            found.extend(
+                findings.iter().filter(|f| fits(f.id)).map(|f| (f.id, (Named::Finding(Box::new(f.clone())), commit))),
+            );
+            found.extend(gaps.iter().filter(|gap| fits(gap.id)).map(|gap| (gap.id, (Named::Gap(gap.clone()), commit))));
+        };
+        let findings: Vec<Finding> = verdict.findings.iter().map(|standing| standing.finding.clone()).collect();
+        offer(
+            &mut found,
+            &findings,
+            &Vec::from_iter(verdict.gaps.iter().map(|standing| standing.gap.clone())),
+            verdict.head,
+        );
+        if found.is_empty() && everywhere {
+            for record in self.gate.store().all()? {
+                let (findings, gaps) =
+                    (record.raised().map(|raised| &raised.findings[..]), record.pass().map(|pass| &pass.gaps[..]));
+                offer(&mut found, findings.unwrap_or_default(), gaps.unwrap_or_default(), record.commit());
+            }
+        }
+        if found.len() > 1 {
+            let ids: Vec<String> = found.keys().map(|id| format!("{id:.12}")).collect();
+            return Err(
+                Error::usage(format!("`{prefix}` could be any of {}", ids.join(", "))).hint("type more of the id")
+            );
+        }
+        Ok(found.into_values().next())
+    }
+
+    /// A coding agent has no terminal, and must not clear its own findings.
+    fn owner(&self, judgement: &Judgement, decided: &Decided<'_>) -> Result<(Owner, String)> {
+        if !decided.at_a_terminal && !judgement.rules.policy.gate.unattended {
+            return Err(Error::new(
+                Kind::Escalated("owner"),
+                "this is the owner's decision, and there is no terminal on standard input",
+            )
+            .hint("ask the person who owns this change to run the command themselves"));
+        }
+        if decided.reason.trim().is_empty() {
+            return Err(Error::usage("the reason is empty").hint("say why with --reason: it is kept with the decision"));
+        }
+        let config = |key| self.gate.repo().config(key);
+        let name = config("user.email").or_else(|| config("user.name")).unwrap_or_else(|| "unknown".into());
+        Ok((Owner { name, unattended: !decided.at_a_terminal }, checks::mask(decided.reason.trim()).into_owned()))
+    }
+
+    /// `result` is `Accepted` or `Dismissed`.
+    pub fn decide(&self, prefix: &str, result: Decision, decided: &Decided<'_>) -> Result<FindingId> {
+        let judgement = self.judge()?;
+        let (owner, reason) = self.owner(&judgement, decided)?;
+        let unknown = || {
+            Error::usage(format!("no finding or gap has an id that starts with `{prefix}`"))
+                .hint("`git redteam show` lists them; type 4 digits or more")
+        };
+        let (id, spot) = match (self.look_up(&judgement, prefix, true)?.ok_or_else(unknown)?.0, result) {
+            (Named::Finding(finding), Decision::Accepted) if finding.severity == Severity::Critical => {
+                return Err(Error::usage(format!(
+                    "finding {} is critical, and a critical finding cannot be accepted",
+                    finding.id.short()
+                ))
+                .hint("fix it, or dismiss it if it is false"));
+            }
+            (Named::Gap(gap), Decision::Dismissed) => {
+                return Err(Error::usage(format!("{} is a gap, which is a fact and cannot be false", gap.id.short()))
+                    .hint("accept it to ship it unseen"));
+            }
+            (Named::Finding(finding), _) => (finding.id, (result == Decision::Dismissed).then(|| finding.spot())),
+            (Named::Gap(gap), _) => (gap.id, None),
+        };
+        let standing = judgement.verdict.findings.iter().find(|standing| standing.finding.id == id);
+        let ruling = Ruling { spot, owner: Some(owner), ..self.ruling(id, result, Judge::Owner, reason)? };
+        self.record_ruling(ruling, standing.map(|standing| standing.events.clone()).unwrap_or_default())?;
+        Ok(id)
+    }
+
+    /// A person vouches for whatever of the commit is not covered.
+    pub fn sign_off(&self, decided: &Decided<'_>) -> Result<()> {
+        let (gate, head, judgement) = (&self.gate, self.identity.head, self.judge()?);
+        let (owner, reason) = self.owner(&judgement, decided)?;
+        let secrets = secrets::in_commits(gate.repo(), &judgement.verdict.range.commits)?;
+        if secrets.iter().any(|secret| judgement.verdict.findings.iter().all(|known| known.finding.id != secret.id)) {
+            gate.store().record(head, Fact::Report(self.raised("builtin", secrets)?), Vec::new())?;
+        }
+        let judgement = self.judge()?;
+        let open: Vec<String> = judgement.verdict.blocking().map(|standing| standing.finding.id.short()).collect();
+        if !open.is_empty() {
+            return Err(Error::usage(format!(
+                "cannot sign {head:.7} off over {}: {}",
+                count(open.len(), "open finding"),
+                open.join(", ")
+            ))
+            .hint("`git redteam show` shows them; fix, accept or dismiss each first"));
+        }
+        if judgement.verdict.is_signed_off() {
+            return Ok(());
+        }
+        gate.record_carries(&judgement)?;
+        let start = gate.start(&judgement, Gaps::Refuse, false)?;
+        let span = gate.span(&judgement.rules.policy, start.base, head)?;
+        let sign_off = SignOff { span, replay: start.replay, story: self.identity.story.clone(), reason, owner };
+        let after = gate
+            .store()
+            .of_story(&self.identity.story)?
+            .iter()
+            .filter(|record| record.commit() == head)
+            .map(|record| record.id)
+            .collect();
+        gate.store().record(head, Fact::SignOff(sign_off), after).map(drop)
+    }
+}

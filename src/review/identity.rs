@@ -1,0 +1,120 @@
+//! What is to be reviewed, settled before anything is dispatched.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::gate::next::Address;
+use crate::gate::{Destination, Gate, Judgement};
+use crate::model::error::{Error, Result};
+use crate::model::id::CommitId;
+use crate::model::text::{nearest, one_line, visible};
+use crate::repo::Repo;
+use crate::setup::story;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Identity {
+    pub worktree: PathBuf,
+    pub head: CommitId,
+    pub story: String,
+    pub canonical_root: PathBuf,
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |path: &PathBuf| visible(&path.to_string_lossy()).replace('\n', "<U+000A>");
+        writeln!(f, "worktree-abs-path: {}", shown(&self.worktree))?;
+        writeln!(f, "feature-HEAD-SHA: {}", self.head)?;
+        writeln!(f, "story-id: {}", one_line(&self.story))?;
+        writeln!(f, "canonical-repo-root: {}", shown(&self.canonical_root))
+    }
+}
+
+/// How the command line names a commit and where it is going.
+#[derive(Clone, Debug, Default)]
+pub struct Naming {
+    pub story: Option<String>,
+    pub head: Option<String>,
+    pub expect_head: Option<String>,
+    pub remote: Option<String>,
+    pub since: Vec<String>,
+}
+
+/// A commit, and the gate that it has to pass.
+pub struct Subject {
+    pub identity: Identity,
+    pub address: Address,
+    pub gate: Gate,
+}
+
+impl Subject {
+    pub fn resolve(here: Repo, naming: &Naming) -> Result<Self> {
+        let repo = match naming.story.as_ref().map(|id| Ok((id, story::find(&here, id)?))).transpose()? {
+            Some((_, Some(worktree))) => worktree,
+            Some((id, None)) if naming.head.is_none() => {
+                return Err(Error::preflight(format!("no worktree is story {id}'s, by its folder or its branch"))
+                    .hint("`git worktree list` shows them all"));
+            }
+            _ => here,
+        };
+        let head = repo.resolve(naming.head.as_deref().unwrap_or("HEAD"))?;
+        naming.expect_head.as_deref().map_or(Ok(()), |expected| expect(expected, head, &repo))?;
+        let story = naming.story.clone().map_or_else(|| story_of(&repo, naming.head.as_deref()), Ok)?;
+        let identity = Identity { worktree: repo.top().to_owned(), head, story, canonical_root: repo.canonical_root() };
+
+        if let Some(name) =
+            naming.remote.as_deref().filter(|&name| name != Destination::ELSEWHERE && repo.remote_named(name).is_none())
+        {
+            let remotes = repo.remotes();
+            let hint = nearest(name, remotes.iter().map(String::as_str))
+                .map_or("`git remote` lists them".into(), |r| format!("did you mean `{r}`?"));
+            return Err(Error::usage(format!("there is no remote named `{name}`")).hint(hint));
+        }
+        let since = naming.since.iter().map(|revision| repo.resolve(revision)).collect::<Result<Vec<_>>>()?;
+        let elsewhere = naming.head.clone().filter(|_| repo.try_resolve("HEAD").ok().flatten() != Some(head));
+        let address = Address {
+            story: naming.story.clone(),
+            head: elsewhere,
+            remote: naming.remote.clone(),
+            since: since.clone(),
+        };
+        Ok(Self {
+            identity,
+            address,
+            gate: Gate::open(repo, Destination { remote: naming.remote.clone(), has: since })?,
+        })
+    }
+
+    pub fn judge(&self) -> Result<Judgement> {
+        self.gate.judge(self.identity.head)
+    }
+}
+
+/// A branch that is not checked out here keeps its own story.
+fn story_of(repo: &Repo, head: Option<&str>) -> Result<String> {
+    let is_branch = |name: &&str| repo.reference(&format!("refs/heads/{name}")).is_ok_and(|id| id.is_some());
+    let Some(branch) = head.map(|name| name.trim_start_matches("refs/heads/")).filter(is_branch) else {
+        return story::of_worktree(repo);
+    };
+    let mut worktrees = repo.worktrees()?.into_iter().filter_map(|worktree| worktree.open());
+    worktrees
+        .find(|worktree| worktree.branch().as_deref() == Some(branch))
+        .map_or(Ok(branch.into()), |own| story::of_worktree(&own))
+}
+
+/// A name such as `HEAD` would agree with any worktree, and so check nothing.
+fn expect(expected: &str, head: CommitId, repo: &Repo) -> Result<()> {
+    if expected.len() < 7 || !expected.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Err(Error::preflight(format!(
+            "--expect-head takes a hex commit id of 7 digits or more, not `{expected}`"
+        ))
+        .hint("`git rev-parse HEAD` in the story's worktree prints it"));
+    }
+    if !head.to_string().starts_with(&expected.to_lowercase()) {
+        return Err(Error::preflight(format!("{} is at {head}, not at {expected}", repo.top().display()))
+            .hint("check that this is the worktree that you mean, and that its last commit has been made"));
+    }
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! A pass file and its index: the pass as a person, or another tool, reads it later.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use super::identity::Identity;
+use super::pass::{Heard, Plan};
+use super::scope::Scope;
+use crate::gate::Judgement;
+use crate::model::event::Pass;
+use crate::model::finding::{Finding, Status};
+use crate::model::markdown::{fenced, inline};
+use crate::model::text::visible;
+use crate::store;
+
+pub struct PassFile<'a> {
+    pub identity: &'a Identity,
+    pub plan: &'a Plan<'a>,
+    pub pass: &'a Pass,
+    pub heard: &'a [Heard],
+    pub before: &'a Judgement,
+    pub judgement: &'a Judgement,
+    pub previous: Option<u32>,
+}
+
+/// JSON is YAML, and quotes whatever needs it.
+fn front_matter(fields: &Value) -> String {
+    let fields = fields.as_object().into_iter().flatten().map(|(key, value)| match value.as_str() {
+        Some(word) if key == "document_type" => format!("{key}: {word}\n"),
+        _ => format!("{key}: {}\n", visible(&value.to_string())),
+    });
+    format!("---\n{}---\n", fields.collect::<String>())
+}
+
+impl PassFile<'_> {
+    /// This pass's findings, each once.
+    fn findings(&self) -> Vec<&Finding> {
+        let mut findings: Vec<&Finding> = self.heard.iter().flat_map(|heard| &heard.raised.findings).collect();
+        findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.id));
+        let mut seen = std::collections::HashSet::new();
+        findings.retain(|finding| seen.insert(finding.id));
+        findings
+    }
+
+    fn status(&self, finding: &Finding) -> Status {
+        let mut standings = self.judgement.verdict.findings.iter();
+        standings.find(|standing| standing.finding.id == finding.id).map_or(Status::Open, |standing| standing.status)
+    }
+
+    pub fn text(&self) -> String {
+        let Self { identity, plan, pass, .. } = self;
+        let mut models: Vec<&String> = self.heard.iter().filter_map(|heard| heard.raised.model.as_ref()).collect();
+        models.dedup();
+        let mut text = front_matter(&json!({
+            "document_type": "adversarial-review",
+            "version": 1,
+            "pass": pass.number,
+            "previous_review": self.previous.map(|number| format!("pass-{number}.md")),
+            "cycle": pass.cycle,
+            "timestamp": store::now(),
+            "worktree-abs-path": identity.worktree.to_string_lossy(),
+            "feature-HEAD-SHA": identity.head,
+            "story-id": identity.story,
+            "canonical-repo-root": identity.canonical_root.to_string_lossy(),
+            "base": pass.span.base,
+            "head": identity.head,
+            "scope": plan.scope.to_string(),
+            "assurance": pass.assurance,
+            "agent": pass.agents.join(", "),
+            "model": models.first(),
+        }));
+        let _ = writeln!(text, "\n# Adversarial review, pass {}\n", pass.number);
+        let _ = match plan.scope {
+            Scope::Full => writeln!(text, "Every file of {}.", identity.head),
+            Scope::Paths(list, _) => {
+                writeln!(text, "**Limited scope:** only the paths {}. This pass signs nothing off.", inline(list))
+            }
+            _ => writeln!(text, "**Limited scope:** only the change {}.", plan.range(identity.head)),
+        };
+
+        text.push_str("\n## Findings\n");
+        let findings = self.findings();
+        text.push_str(if findings.is_empty() { "\nNone.\n" } else { "" });
+        for finding in findings {
+            let (id, place) = (finding.id.short(), inline(&finding.place().to_string()));
+            let _ = writeln!(
+                text,
+                "\n### {id}: {}\n\n{}, {}, at {place}",
+                inline(&finding.title),
+                finding.severity,
+                self.status(finding)
+            );
+            text.push_str(if finding.introduced { "" } else { "\nThe change neither brings nor worsens it.\n" });
+            text.push_str(if finding.quote_found { "" } else { "\nIts quote is not in the code.\n" });
+            let _ = write!(text, "\n{}\n{}\n", fenced(&finding.quote), inline(&finding.scenario));
+        }
+
+        let earlier = self.before.verdict.blocking().map(|standing| &standing.finding);
+        section(
+            &mut text,
+            "Earlier findings",
+            earlier.map(|f| format!("{}, {}: {}", f.id.short(), self.status(f), f.title)),
+        );
+        section(&mut text, "Gaps", pass.gaps.iter().map(|gap| format!("{}: {}", gap.id.short(), gap.text)));
+        section(&mut text, "Reviewed", pass.coverage.reviewed.iter().map(ToString::to_string));
+        section(
+            &mut text,
+            "Skipped",
+            pass.coverage.skipped.iter().map(|file| format!("{} ({})", file.path, file.reason)),
+        );
+        section(
+            &mut text,
+            "Not checked, by the reviewer's own account",
+            self.heard.iter().flat_map(|heard| heard.raised.unchecked.clone()),
+        );
+        for heard in self.heard.iter().filter(|heard| !heard.verbatim.is_empty()) {
+            let _ =
+                write!(text, "\n## Output of {}, verbatim\n\n{}", inline(&heard.raised.agent), fenced(&heard.verbatim));
+        }
+        text
+    }
+
+    pub fn index(&self) -> String {
+        let (number, findings) = (self.pass.number, self.findings());
+        let fields = json!({"document_type": "adversarial-review-index", "version": 1, "pass": number, "cycle": self.pass.cycle, "total_findings": findings.len()});
+        let mut text = front_matter(&fields);
+        let _ = writeln!(
+            text,
+            "\n# Findings of [pass {number}](pass-{number}.md)\n\n| id | severity | status | place | title |\n|---|---|---|---|---|"
+        );
+        for finding in findings {
+            let (place, title) = (inline(&finding.place().to_string()), inline(&finding.title));
+            let _ = writeln!(
+                text,
+                "| {} | {} | {} | {place} | {title} |",
+                finding.id.short(),
+                finding.severity,
+                self.status(finding)
+            );
+        }
+        text
+    }
+}
+
+fn section(text: &mut String, heading: &str, items: impl Iterator<Item = String>) {
+    let list: String = items.map(|item| format!("- {}\n", inline(&item))).collect();
+    if !list.is_empty() {
+        let _ = write!(text, "\n## {heading}\n\n{list}");
+    }
+}

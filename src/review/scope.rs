@@ -1,0 +1,85 @@
+//! What a pass is asked to look at.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::gate::Gate;
+use crate::model::cover::Start;
+use crate::model::error::{Error, Result};
+use crate::model::globs::Globs;
+use crate::model::history::History;
+use crate::model::id::CommitId;
+use crate::model::path::RepoPath;
+
+#[derive(Clone, Debug)]
+pub enum Scope {
+    /// What the gate still needs.
+    Needed,
+    /// Every file of the commit.
+    Full,
+    DiffFrom(String),
+    Paths(String, Globs),
+}
+
+impl Scope {
+    pub fn start(&self, gate: &Gate, head: CommitId) -> Result<Start> {
+        let Self::DiffFrom(revision) = self else { return Ok(Start::plain(None, gate.facts.empty_tree())) };
+        let Some(&base) = gate.facts.merge_bases(gate.repo().resolve(revision)?, head)?.first() else {
+            let hint = if gate.repo().is_shallow() {
+                "this clone is shallow; run `git fetch --unshallow`"
+            } else {
+                "name a commit that this one is built on"
+            };
+            return Err(Error::usage(format!("`{revision}` and {head:.7} have no history in common")).hint(hint));
+        };
+        if base == head {
+            return Err(Error::usage(format!(
+                "there is nothing to review: `{revision}` already holds every commit of {head:.7}"
+            ))
+            .hint("commit your change first, or name an earlier commit, such as HEAD~1"));
+        }
+        Ok(Start::plain(Some(base), gate.facts.commit(base)?.tree))
+    }
+
+    pub fn includes(&self, path: &RepoPath) -> bool {
+        !matches!(self, Self::Paths(_, globs) if !globs.matches(path))
+    }
+
+    /// Whether it leaves out part of its range, and so cannot vouch for it.
+    pub fn is_partial(&self) -> bool {
+        matches!(self, Self::Paths(..))
+    }
+}
+
+impl FromStr for Scope {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once(':') {
+            None if text == "full" => Ok(Self::Full),
+            Some(("diff-from", revision)) if !revision.is_empty() => Ok(Self::DiffFrom(revision.into())),
+            Some(("paths", list)) if !list.is_empty() => {
+                // A comma inside braces belongs to its pattern.
+                let mut depth = 0;
+                let patterns = list.split(|c| {
+                    depth += i32::from(c == '{') - i32::from(c == '}');
+                    c == ',' && depth == 0
+                });
+                let globs = Globs::try_from(patterns.map(|pattern| pattern.trim().to_owned()).collect::<Vec<_>>());
+                Ok(Self::Paths(list.into(), globs.map_err(|error| error.to_string())?))
+            }
+            _ => Err("a scope is `full`, `diff-from:REV` or `paths:GLOB`".into()),
+        }
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Needed => f.write_str("unreviewed"),
+            Self::Full => f.write_str("full"),
+            Self::DiffFrom(revision) => write!(f, "diff-from:{revision}"),
+            Self::Paths(list, _) => write!(f, "paths:{list}"),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Setting a clone up: hooks, config, and a worktree for each story.
+
+pub mod hooks;
+pub mod init;
+pub mod story;

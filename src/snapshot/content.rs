@@ -1,0 +1,68 @@
+//! What an agent's snapshot holds, and what is kept out of it.
+
+use std::fs;
+use std::path::Path;
+
+use crate::checks;
+use crate::model::error::{Context, Result};
+use crate::model::history::{Entry, Mode};
+use crate::model::path::RepoPath;
+use crate::model::text::decode;
+use crate::process::os;
+use crate::repo::Repo;
+
+/// Files and folders from which agent CLIs load instructions, hooks, plugins or servers, at any depth.
+const AGENT_FILES: &str = ".claude .codex .gemini .agents .opencode .mcp.json opencode.json opencode.jsonc \
+                           agents.md agents.override.md claude.md claude.local.md gemini.md";
+
+/// A larger file is of no use to a reader, and would be copied for each one.
+const LARGEST: u64 = 64 << 20;
+
+pub fn is_agent_instruction(path: &RepoPath) -> bool {
+    path.components().any(|part| AGENT_FILES.split_whitespace().any(|name| part.eq_ignore_ascii_case(name.as_bytes())))
+}
+
+/// Git refuses such names, but a crafted tree can hold them.
+fn is_safe(path: &RepoPath) -> bool {
+    path.components().all(|part| !matches!(part, b"" | b"." | b"..") && !part.eq_ignore_ascii_case(b".git"))
+}
+
+fn is_earlier_review(path: &RepoPath) -> bool {
+    let in_factory = path.as_bytes().starts_with(b".factory/");
+    in_factory
+        && (path.components().any(|part| part == b"adversarial-reviews")
+            || path.name().starts_with("adversarial-review-pass-"))
+}
+
+pub fn belongs(path: &RepoPath, entry: Entry) -> bool {
+    entry.mode != Mode::Submodule && is_safe(path) && !is_agent_instruction(path) && !is_earlier_review(path)
+}
+
+pub fn for_agent(repo: &Repo, entry: Entry) -> Result<Vec<u8>> {
+    if repo.blob_size(entry.id)? > LARGEST {
+        return Ok(format!("[This file is larger than {} MB, and was left out of this copy.]\n", LARGEST >> 20).into());
+    }
+    let bytes = repo.blob(entry.id)?;
+    // Wide text is rewritten as UTF-8, where its secrets can be seen and its lines searched.
+    let wide = memchr::memchr(0, &bytes[..bytes.len().min(400)]).and_then(|_| decode(&bytes));
+    let text = wide.as_ref().map_or(&bytes[..], |text| text.as_bytes());
+    Ok(checks::mask_bytes(text).into_owned())
+}
+
+/// Makes each link, then takes back those that lead out or nowhere. Only the file system can
+/// tell where a chain of links ends.
+pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)]) -> Result<()> {
+    let inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(root));
+    let places: Vec<_> = links.iter().map(|(path, _)| root.join(os::path_of(path.as_bytes()))).collect();
+    for folder in places.iter().filter_map(|link| link.parent()) {
+        fs::create_dir_all(folder).cannot("make a folder in a snapshot")?;
+    }
+    let mut made = Vec::new();
+    for ((_, entry), link) in links.iter().zip(&places) {
+        if link.parent().is_some_and(inside) && os::symlink(os::path_of(&repo.blob(entry.id)?), link).is_ok() {
+            made.push(link);
+        }
+    }
+    made.retain(|link| !inside(link));
+    made.into_iter().try_for_each(fs::remove_file).cannot("remove a link from a snapshot")
+}

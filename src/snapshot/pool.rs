@@ -1,0 +1,95 @@
+//! Where snapshots live: numbered slots under the temporary folder, each held by a lock.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::model::error::{Context, Result};
+use crate::model::id::FindingId;
+use crate::process::{interrupt, os};
+use crate::repo::Repo;
+use crate::store::files;
+
+/// Slots of one repository whose copy is kept for the next use.
+const KEPT: usize = 4;
+/// A slot that was not used for this long is emptied.
+const IDLE: Duration = Duration::from_secs(3 * 24 * 3600);
+
+pub struct Slot {
+    dir: PathBuf,
+    keep: bool,
+    _lock: File,
+}
+
+/// Never inside a repository, where an agent's `git` would find its way back.
+fn pool_dir() -> Result<PathBuf> {
+    let outside = |dir: &PathBuf| !dir.ancestors().any(|above| above.join(".git").exists());
+    let temporary = std::env::temp_dir().canonicalize().ok().filter(outside).unwrap_or_else(|| "/tmp".into());
+    let dir = temporary.join(format!("git-redteam-{}", os::user_id()));
+    os::private_dir(&dir)
+        .and_then(|()| dir.canonicalize())
+        .cannot(format_args!("use {} for snapshots", dir.display()))
+        .map_err(|error| error.hint("point TMPDIR at a folder that you can write in"))
+}
+
+impl Slot {
+    pub fn take(repo: &Repo) -> Result<Self> {
+        let (pool, owner) = (pool_dir()?, os::bytes_of(repo.common_dir()));
+        // Slots are taken and removed one process at a time.
+        let turn = files::lock(&pool.join("lock"))?;
+        clear_abandoned(&pool);
+        let mut number = 0;
+        let slot = loop {
+            let dir = pool.join(format!("{:.12}-{number}", FindingId::of(&[owner])));
+            if let Some(lock) = files::try_lock(&dir.join("lock"))? {
+                break Self { dir, keep: number < KEPT, _lock: lock };
+            }
+            number += 1;
+        };
+        let what = format_args!("prepare {}", slot.dir.display());
+        fs::write(slot.dir.join("owner"), owner).cannot(what)?;
+        drop(turn);
+        os::remove_all(&slot.scratch_dir()).and_then(|()| fs::create_dir(slot.scratch_dir())).cannot(what)?;
+        // After a kill the copy is still in its place. Either way it is checked before it is used.
+        let _ = fs::rename(slot.dir.join("parked"), slot.work_dir());
+        Ok(slot)
+    }
+
+    pub fn work_dir(&self) -> PathBuf {
+        self.dir.join("snapshot")
+    }
+
+    pub fn scratch_dir(&self) -> PathBuf {
+        self.dir.join("scratch")
+    }
+
+    pub fn manifest(&self) -> PathBuf {
+        self.dir.join("manifest")
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        if !self.keep || interrupt::raised() || fs::rename(self.work_dir(), self.dir.join("parked")).is_err() {
+            let _ = os::remove_all(&self.work_dir());
+            let _ = fs::remove_file(self.manifest());
+        }
+        let _ = os::remove_all(&self.scratch_dir());
+    }
+}
+
+/// Removes the slots of repositories that are gone or idle.
+fn clear_abandoned(pool: &Path) {
+    for dir in fs::read_dir(pool).into_iter().flatten().flatten().map(|entry| entry.path()).filter(|dir| dir.is_dir()) {
+        let owner = dir.join("owner");
+        let gone = !fs::read(&owner).is_ok_and(|path| os::path_of(&path).exists());
+        let idle = fs::metadata(&owner)
+            .and_then(|metadata| metadata.modified())
+            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > IDLE));
+        if (gone || idle)
+            && let Ok(Some(_lock)) = files::try_lock(&dir.join("lock"))
+        {
+            let _ = os::remove_all(&dir);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Cycles and their pass files: where they live, and how a pass gets a number that no other has.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::worktree::WorktreeState;
+use super::{files, random_hex};
+use crate::model::error::{Context, Result};
+use crate::model::id::{CommitId, CycleName};
+use crate::model::text::decode_lossy;
+use crate::repo::Repo;
+
+pub struct Cycles {
+    /// The canonical root's `.factory/`, if there is one.
+    pub factory: Option<PathBuf>,
+    state_dir: PathBuf,
+    git_dir: PathBuf,
+}
+
+/// A pass that is under way. Its file is locked for as long as its process lives.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Running {
+    v: u32,
+    pub story: String,
+    pub head: CommitId,
+    pub cycle: CycleName,
+    pub number: u32,
+    pub pid: u32,
+}
+
+/// The right to write one pass file.
+pub struct Reservation {
+    pub number: u32,
+    pub pass_file: PathBuf,
+    pub index_file: PathBuf,
+    marker: PathBuf,
+    _lock: File,
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.marker);
+    }
+}
+
+fn names_in(dir: &Path) -> impl Iterator<Item = String> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
+}
+
+impl Cycles {
+    pub fn of(repo: &Repo) -> Self {
+        let factory = Some(repo.canonical_root().join(".factory")).filter(|dir| dir.is_dir());
+        Self { factory, state_dir: repo.state_dir(), git_dir: repo.git_dir().to_owned() }
+    }
+
+    fn root(&self) -> PathBuf {
+        self.factory.as_ref().unwrap_or(&self.state_dir).join("cycles")
+    }
+
+    pub fn dir(&self, cycle: &CycleName) -> PathBuf {
+        self.root().join(cycle.as_str()).join("adversarial-reviews")
+    }
+
+    pub fn pass_file(&self, cycle: &CycleName, number: u32) -> PathBuf {
+        self.dir(cycle).join(format!("pass-{number}.md"))
+    }
+
+    /// The cycle in force where none is named.
+    pub fn current(&self, story: &str) -> Result<CycleName> {
+        if let Some(own) = WorktreeState::load(&self.git_dir)?.cycle {
+            return Ok(own);
+        }
+        let whole_line: fn(&str) -> Option<&str> = |line| Some(line);
+        for (file, value_in) in [("current-cycle", whole_line), ("STATE.md", state_value)] {
+            let Some(path) = self.factory.as_ref().map(|factory| factory.join(file)) else { break };
+            let text = decode_lossy(&files::read(&path)?.unwrap_or_default());
+            if let Some(name) = text.lines().filter_map(value_in).map(str::trim).find(|name| !name.is_empty()) {
+                return CycleName::try_from(name.to_owned()).map_err(|mut error| {
+                    error.message = format!("{}: {}", path.display(), error.message);
+                    error
+                });
+            }
+        }
+        Ok(CycleName::of_story(story))
+    }
+
+    pub fn list(&self) -> Vec<CycleName> {
+        let mut cycles: Vec<CycleName> = names_in(&self.root()).filter_map(|name| name.try_into().ok()).collect();
+        cycles.retain(|cycle| self.root().join(cycle.as_str()).is_dir());
+        cycles.sort();
+        cycles
+    }
+
+    /// The numbers that have a pass file or an index, in order.
+    pub fn numbers(&self, cycle: &CycleName) -> Vec<u32> {
+        let number = |name: String| {
+            let of_pass = name.strip_prefix("pass-").and_then(|rest| rest.strip_suffix(".md"));
+            of_pass.or_else(|| name.strip_prefix("ADV-P")?.strip_suffix("-INDEX.md"))?.parse().ok()
+        };
+        let numbers: std::collections::BTreeSet<u32> = names_in(&self.dir(cycle)).filter_map(number).collect();
+        numbers.into_iter().collect()
+    }
+
+    /// Pass files from before cycles, which are not counted.
+    pub fn legacy_files(&self) -> Vec<PathBuf> {
+        let Some(specs) = self.factory.as_ref().map(|factory| factory.join("specs")) else { return Vec::new() };
+        let legacy = |name: &String| name.starts_with("adversarial-review-pass-") && name.ends_with(".md");
+        names_in(&specs).filter(legacy).map(|name| specs.join(name)).collect()
+    }
+
+    /// The passes under way in any worktree.
+    pub fn running(state_dir: &Path) -> Vec<Running> {
+        let dir = state_dir.join("running");
+        let alive = |name: String| {
+            let file = File::open(dir.join(&name)).ok().filter(|_| name.ends_with(".json"))?;
+            file.try_lock_shared().is_err().then(|| serde_json::from_reader(file).ok())?
+        };
+        names_in(&dir).filter_map(alive).collect()
+    }
+
+    /// Takes `wanted`, or else the number after the highest that is written or under way.
+    pub fn reserve(&self, cycle: &CycleName, wanted: Option<u32>, story: &str, head: CommitId) -> Result<Reservation> {
+        let dir = self.state_dir.join("running");
+        let _turn = files::lock(&dir.join("lock"))?;
+        for name in names_in(&dir).filter(|name| name.ends_with(".json")) {
+            if File::open(dir.join(&name)).is_ok_and(|file| file.try_lock_shared().is_ok()) {
+                let _ = fs::remove_file(dir.join(name));
+            }
+        }
+        // Those under way first: one that ends between the two looks has its file by the second.
+        let running = Self::running(&self.state_dir).into_iter().filter(|run| run.cycle == *cycle);
+        let mut taken: Vec<u32> = running.map(|run| run.number).collect();
+        taken.extend(self.numbers(cycle));
+        let number = wanted.unwrap_or_else(|| taken.iter().max().map_or(1, |highest| highest.saturating_add(1)));
+        let pass_file = self.pass_file(cycle, number);
+        if taken.contains(&number) {
+            return Err(files::collision(&pass_file));
+        }
+        files::make_dir(&self.dir(cycle))?;
+        let marker = dir.join(format!("{}.json", random_hex(8)?));
+        let mut lock = files::lock(&marker)?;
+        let running =
+            Running { v: 1, story: story.to_owned(), head, cycle: cycle.clone(), number, pid: std::process::id() };
+        lock.write_all(&serde_json::to_vec(&running).cannot("reserve a pass number")?)
+            .cannot("reserve a pass number")?;
+        let index_file = self.dir(cycle).join(format!("ADV-P{number}-INDEX.md"));
+        Ok(Reservation { number, pass_file, index_file, marker, _lock: lock })
+    }
+}
+
+/// The value of a `current_cycle:` line, without quotes or comment.
+fn state_value(line: &str) -> Option<&str> {
+    let (key, value) = line.split_once(':')?;
+    let value = value.split(" #").next()?.trim().trim_matches(['"', '\'', '`']);
+    (key.trim().eq_ignore_ascii_case("current_cycle") && !matches!(value, "null" | "~" | "none")).then_some(value)
+}

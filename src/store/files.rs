@@ -1,0 +1,74 @@
+//! Writing files so that a crash leaves the old content or the new, and locks that die with their holder.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+use crate::model::error::{Context, Error, Result};
+use crate::process::os;
+
+pub fn make_dir(dir: &Path) -> Result<()> {
+    fs::create_dir_all(dir).cannot(format_args!("create {}", dir.display()))
+}
+
+/// `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some).cannot(format_args!("read {}", path.display())),
+    }
+}
+
+/// The content, under a temporary name beside `path`.
+fn stage(path: &Path, content: &[u8], executable: bool) -> Result<NamedTempFile> {
+    let (dir, what) = (path.parent().unwrap_or(Path::new(".")), format_args!("write {}", path.display()));
+    make_dir(dir)?;
+    let mut file =
+        tempfile::Builder::new().prefix(".redteam-").make_in(dir, |at| os::create_new(at, executable)).cannot(what)?;
+    file.write_all(content).cannot(what)?;
+    Ok(file)
+}
+
+pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    replace_as(path, content, false)
+}
+
+pub fn replace_as(path: &Path, content: &[u8], executable: bool) -> Result<()> {
+    stage(path, content, executable)?.persist(path).map(drop).cannot(format_args!("write {}", path.display()))
+}
+
+/// Never overwrites.
+pub fn create(path: &Path, content: &[u8]) -> Result<()> {
+    match stage(path, content, false)?.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Err(collision(path)),
+        other => other.map(drop).cannot(format_args!("write {}", path.display())),
+    }
+}
+
+pub fn collision(path: &Path) -> Error {
+    Error::usage(format!("Collision: {} already exists, and a pass file is never overwritten", path.display()))
+        .hint("leave out --pass to take the next number, or name another --cycle")
+}
+
+fn open_lock(path: &Path) -> Result<File> {
+    path.parent().map_or(Ok(()), make_dir)?;
+    File::options().read(true).append(true).create(true).open(path).cannot(format_args!("lock {}", path.display()))
+}
+
+/// Waits for the lock. It is held until the file is dropped, or the process dies.
+pub fn lock(path: &Path) -> Result<File> {
+    let file = open_lock(path)?;
+    file.lock().cannot(format_args!("lock {}", path.display()))?;
+    Ok(file)
+}
+
+/// `None` while somebody else holds it.
+pub fn try_lock(path: &Path) -> Result<Option<File>> {
+    let file = open_lock(path)?;
+    match file.try_lock() {
+        Err(fs::TryLockError::WouldBlock) => Ok(None),
+        other => other.map(|()| Some(file)).cannot(format_args!("lock {}", path.display())),
+    }
+}

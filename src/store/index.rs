@@ -1,0 +1,208 @@
+//! The index: from a key to the commits whose notes hold a record under it. It is a cache.
+//!
+//! `recent` is a line of JSON and a few entries, rewritten for each record. It names a larger file of
+//! sorted entries, which is searched in place and never changes. An entry is a key and a commit id.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{files, random_hex};
+use crate::model::error::{Context, Result};
+use crate::model::event::Record;
+use crate::model::history::Key;
+use crate::model::id::{CommitId, FindingId};
+use crate::process::os;
+
+const VERSION: u32 = 1;
+/// 8 bytes of key, the length of the id, and 32 bytes for it.
+const WIDTH: usize = 41;
+/// Past this many, recent entries are merged into the sorted file.
+const MOST_RECENT: usize = 512;
+/// Entries read at once, about a page.
+const BLOCK: u64 = 96;
+
+type Entry = [u8; WIDTH];
+
+/// The state of notes and journal that an index stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seen {
+    pub notes: Option<CommitId>,
+    pub journal: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    v: u32,
+    seen: Seen,
+    /// The sorted file's name, and how many entries it has.
+    sorted: Option<(String, u64)>,
+    /// A hash of the entries that follow.
+    check: FindingId,
+}
+
+/// What the index keeps of one record.
+pub struct Listing {
+    at: String,
+    commit: CommitId,
+    keys: Vec<Key>,
+}
+
+impl Listing {
+    pub fn of(record: Record) -> Self {
+        Self { keys: record.keys(), commit: record.commit(), at: record.event.at }
+    }
+}
+
+pub struct Index {
+    dir: PathBuf,
+    pub seen: Seen,
+    sorted: Option<(String, u64, File)>,
+    /// Sorted by key; under one key, the earliest first.
+    recent: Vec<Entry>,
+}
+
+fn key_of(entry: &Entry) -> &[u8] {
+    &entry[..8]
+}
+
+impl Index {
+    pub fn empty(state_dir: &Path) -> Self {
+        Self { dir: state_dir.join("index"), seen: Seen::default(), sorted: None, recent: Vec::new() }
+    }
+
+    /// An index that is missing or damaged opens as an empty one, which stands for no records.
+    pub fn open(state_dir: &Path) -> Self {
+        let read = || {
+            let dir = state_dir.join("index");
+            let bytes = fs::read(dir.join("recent")).ok()?;
+            let (header, entries) = bytes.split_at(memchr::memchr(b'\n', &bytes)? + 1);
+            let header: Header = serde_json::from_slice(header).ok()?;
+            let sorted = match header.sorted {
+                Some((name, count)) => {
+                    let file = File::open(dir.join(&name)).ok()?;
+                    (file.metadata().ok()?.len() == count * WIDTH as u64).then_some(Some((name, count, file)))?
+                }
+                None => None,
+            };
+            let sound = header.v == VERSION && header.check == FindingId::of(&[entries]);
+            sound.then(|| Self { dir, seen: header.seen, sorted, recent: entries.as_chunks().0.to_vec() })
+        };
+        read().unwrap_or_else(|| Self::empty(state_dir))
+    }
+
+    /// Times only decide which candidates for a carry are tried first.
+    pub fn add(&mut self, mut listings: Vec<Listing>) {
+        listings.sort_by(|a, b| a.at.cmp(&b.at));
+        for Listing { commit, keys, .. } in listings {
+            for key in keys {
+                let (mut entry, id) = ([0; WIDTH], commit.as_bytes());
+                entry[..8].copy_from_slice(&key.0.to_be_bytes());
+                entry[8] = id.len() as u8;
+                entry[9..9 + id.len()].copy_from_slice(id);
+                self.recent.push(entry);
+            }
+        }
+        self.recent.sort_by(|a, b| key_of(a).cmp(key_of(b)));
+        self.recent.dedup();
+    }
+
+    /// The caller holds the store's lock.
+    pub fn save(&mut self, seen: Seen) -> Result<()> {
+        if self.recent.len() > MOST_RECENT {
+            let count = self.sorted.as_ref().map_or(0, |(_, count, _)| *count);
+            let mut all = self.read_sorted(0, count).cannot("read the index")?;
+            all.extend_from_slice(&self.recent);
+            all.sort_by(|a, b| key_of(a).cmp(key_of(b)));
+            let name = format!("sorted-{}", random_hex(8)?);
+            files::replace(&self.dir.join(&name), all.as_flattened())?;
+            let file = File::open(self.dir.join(&name)).and_then(|file| file.sync_data().map(|()| file));
+            (self.sorted, self.recent) = (Some((name, all.len() as u64, file.cannot("write the index")?)), Vec::new());
+        }
+        let (sorted, entries) =
+            (self.sorted.as_ref().map(|(name, count, _)| (name.clone(), *count)), self.recent.as_flattened());
+        let header = Header { v: VERSION, seen, sorted, check: FindingId::of(&[entries]) };
+        files::replace(
+            &self.dir.join("recent"),
+            &[&serde_json::to_vec(&header).cannot("write the index")?, &b"\n"[..], entries].concat(),
+        )?;
+        self.seen = seen;
+        for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
+            if entry.file_name() != "recent"
+                && header.sorted.as_ref().is_none_or(|(name, _)| entry.file_name() != **name)
+            {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+        Ok(())
+    }
+
+    fn read_sorted(&self, from: u64, to: u64) -> io::Result<Vec<Entry>> {
+        let mut entries = vec![[0; WIDTH]; (to - from) as usize];
+        if let Some((_, _, file)) = &self.sorted {
+            os::read_at(file, entries.as_flattened_mut(), from * WIDTH as u64)?;
+        }
+        Ok(entries)
+    }
+
+    /// Up to `most` different commits, the latest first.
+    pub fn lookup(&self, key: Key, most: usize) -> io::Result<Vec<CommitId>> {
+        let key = key.0.to_be_bytes();
+        let (mut found, mut seen) = (Vec::new(), std::collections::HashSet::new());
+        // Takes from the end of `entries`, and says whether those before them may hold more.
+        let mut take = |entries: &[Entry]| {
+            let upto = &entries[..entries.partition_point(|entry| key_of(entry) <= &key[..])];
+            for entry in upto.iter().rev() {
+                if key_of(entry) != key || found.len() == most {
+                    return false;
+                }
+                let commit = CommitId::from_bytes(&entry[9..9 + if entry[8] == 20 { 20 } else { 32 }]);
+                found.extend(seen.insert(commit).then_some(commit));
+            }
+            true
+        };
+        take(&self.recent);
+
+        let (mut low, mut high) = (0, self.sorted.as_ref().map_or(0, |(_, count, _)| *count));
+        while high - low > BLOCK {
+            let middle = low.midpoint(high);
+            if key_of(&self.read_sorted(middle, middle + 1)?[0]) <= &key[..] { low = middle } else { high = middle }
+        }
+        while high > 0 && take(&self.read_sorted(high.saturating_sub(BLOCK), high)?) {
+            high = high.saturating_sub(BLOCK);
+        }
+        Ok(found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_answers_as_a_plain_list_would_through_saves_and_merges() {
+        let (dir, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(7));
+        let mut plain: Vec<(Key, CommitId)> = Vec::new();
+        for round in 0..30u8 {
+            let mut index = Index::open(dir.path());
+            assert_eq!(index.seen.journal, u64::from(round));
+            for n in 0..100u8 {
+                let key = Key(if rng.bool() { 20 } else { rng.u64(..40) });
+                let commit = CommitId::from_bytes(&[[round; 10], [n; 10]].concat());
+                index.add(vec![Listing { at: String::new(), commit, keys: vec![key] }]);
+                plain.push((key, commit));
+            }
+            index.save(Seen { notes: None, journal: u64::from(round) + 1 }).unwrap();
+            for (key, most) in (0..42).map(Key).flat_map(|key| [(key, 3), (key, usize::MAX)]) {
+                let wanted: Vec<_> =
+                    plain.iter().rev().filter(|(k, _)| *k == key).map(|(_, c)| *c).take(most).collect();
+                assert_eq!(index.lookup(key, most).unwrap(), wanted);
+            }
+        }
+        let recent = dir.path().join("index/recent");
+        fs::write(&recent, [fs::read(&recent).unwrap(), vec![1]].concat()).unwrap();
+        assert_eq!(Index::open(dir.path()).seen, Seen::default());
+    }
+}

@@ -1,0 +1,241 @@
+//! The only code that writes records. The journal is written first, then the notes, then the index;
+//! whoever comes next completes what a crash left half done.
+
+pub mod cycles;
+pub mod files;
+mod index;
+mod journal;
+mod pins;
+pub mod worktree;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use index::{Index, Seen};
+use journal::Journal;
+
+use crate::model::error::{Context, Error, Result};
+use crate::model::event::{Event, Fact, Record, VERSION};
+use crate::model::history::{Key, Records};
+use crate::model::id::{CommitId, EventId, ObjectId, hex};
+use crate::repo::{Notes, Repo};
+
+pub const NOTES_REF: &str = "refs/notes/redteam";
+
+/// No honest note comes near it: a pass over ten thousand files takes under a megabyte.
+const LARGEST_NOTE: u64 = 64 << 20;
+
+type Lines = BTreeMap<CommitId, Vec<Vec<u8>>>;
+
+pub struct Store {
+    repo: Repo,
+    dir: PathBuf,
+    view: RefCell<View>,
+}
+
+/// The records as they were when we last looked.
+struct View {
+    notes: Notes,
+    index: Index,
+    /// Lines of the journal that could not be put back in the notes, as in a read-only repository.
+    unwritten: Lines,
+    parsed: HashMap<CommitId, Records>,
+}
+
+fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+}
+
+/// Random hex digits, two for each byte.
+pub fn random_hex(bytes: usize) -> Result<String> {
+    let mut random = vec![0; bytes];
+    getrandom::fill(&mut random).cannot("get random numbers")?;
+    Ok(hex(&random))
+}
+
+pub fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+impl Store {
+    pub fn open(repo: &Repo) -> Result<Self> {
+        let dir = repo.state_dir();
+        let view = View {
+            notes: Notes::at(repo, None)?,
+            index: Index::empty(&dir),
+            unwritten: Lines::new(),
+            parsed: HashMap::new(),
+        };
+        let store = Self { repo: repo.clone(), dir, view: RefCell::new(view) };
+        store.refresh()?;
+        Ok(store)
+    }
+
+    /// Takes in what other processes have recorded since.
+    pub fn refresh(&self) -> Result<()> {
+        let (index, now) = (Index::open(&self.dir), self.seen_now()?);
+        if index.seen == now {
+            self.view.replace(View {
+                notes: Notes::at(&self.repo, now.notes)?,
+                index,
+                unwritten: Lines::new(),
+                parsed: HashMap::new(),
+            });
+            return Ok(());
+        }
+        // Reading must work where nothing can be written, so there it goes on without the lock.
+        let lock = files::lock(&self.dir.join("lock"));
+        self.reconcile(lock.is_ok()).map(drop)
+    }
+
+    fn seen_now(&self) -> Result<Seen> {
+        Ok(Seen { notes: self.repo.commit_at(NOTES_REF)?, journal: Journal::in_dir(&self.dir).len() })
+    }
+
+    fn note(&self, blob: Option<ObjectId>) -> Result<Vec<u8>> {
+        let Some(blob) = blob else { return Ok(Vec::new()) };
+        if self.repo.blob_size(blob)? > LARGEST_NOTE {
+            return Err(Error::usage(format!("note {blob} in {NOTES_REF} is larger than the limit of {} MB", LARGEST_NOTE >> 20))
+                .hint("find its commit with `git notes --ref=redteam list`, and remove it with `git notes --ref=redteam remove`"));
+        }
+        self.repo.blob(blob)
+    }
+
+    /// Brings notes and index up to the journal. Returns why the notes could not be written, if they could not.
+    fn reconcile(&self, writable: bool) -> Result<Option<Error>> {
+        let (mut index, mut now) = (Index::open(&self.dir), self.seen_now()?);
+        if index.seen.journal > now.journal || index.seen.notes.is_some_and(|tip| !self.repo.has(tip.as_bytes())) {
+            index = Index::empty(&self.dir);
+        }
+
+        // What came from outside is indexed. If anything went, the whole journal is gone through.
+        let (mut found, mut lost) = (Vec::new(), false);
+        for (commit, [old, new]) in Notes::changed(&self.repo, index.seen.notes, now.notes)? {
+            let (old, new) = (self.note(old)?, self.note(new)?);
+            let (before, after): (HashSet<_>, HashSet<_>) = (lines_of(&old).collect(), lines_of(&new).collect());
+            lost |= !before.is_subset(&after);
+            let added = lines_of(&new).filter(|line| !before.contains(line));
+            found.extend(added.filter_map(|line| Record::parse(line, commit)).map(index::Listing::of));
+        }
+
+        let (mut notes, mut unwritten) = (Notes::at(&self.repo, now.notes)?, Lines::new());
+        for (commit, mut lines) in
+            Journal::in_dir(&self.dir).read(if lost { 0 } else { index.seen.journal }, now.journal)?
+        {
+            let note = self.note(notes.get(commit)?)?;
+            let mut present: HashSet<EventId> = lines_of(&note).map(EventId::of).collect();
+            lines.retain(|line| present.insert(EventId::of(line)));
+            found.extend(lines.iter().filter_map(|line| Record::parse(line, commit)).map(index::Listing::of));
+            if !lines.is_empty() && commit.as_bytes().len() == self.repo.empty_tree().as_bytes().len() {
+                unwritten.insert(commit, lines);
+            }
+        }
+        index.add(found);
+
+        let mut failure = None;
+        if writable && !unwritten.is_empty() {
+            match self.write_notes(now.notes, &unwritten) {
+                Ok(tip) => (now.notes, notes, unwritten) = (Some(tip), Notes::at(&self.repo, Some(tip))?, Lines::new()),
+                Err(error) => failure = Some(error),
+            }
+        }
+        if writable && unwritten.is_empty() {
+            // It is a cache: without it the next command is slower, and no more.
+            index.save(now).unwrap_or_else(|error| tracing::debug!("the index was not saved: {error}"));
+        }
+        self.view.replace(View { notes, index, unwritten, parsed: HashMap::new() });
+        Ok(failure)
+    }
+
+    fn write_notes(&self, tip: Option<CommitId>, additions: &Lines) -> Result<CommitId> {
+        let mut notes = Notes::at(&self.repo, tip)?;
+        for (&commit, added) in additions {
+            let old = self.note(notes.get(commit)?)?;
+            let lines = lines_of(&old).chain(added.iter().map(Vec::as_slice));
+            notes.set(commit, &lines.flat_map(|line| [line, b"\n"]).collect::<Vec<_>>().concat())?;
+        }
+        let new = notes.commit(None)?;
+        self.move_ref(NOTES_REF, new, tip)?;
+        Ok(new)
+    }
+
+    /// We hold the store's lock, so a lock file that stays on one of our refs was left by a killed process.
+    fn move_ref(&self, name: &str, new: CommitId, old: Option<CommitId>) -> Result<()> {
+        self.repo.update_ref(name, new, old).or_else(|error| {
+            let lock = self.repo.common_dir().join(format!("{name}.lock"));
+            if !lock.exists() {
+                return Err(error);
+            }
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            let _ = std::fs::remove_file(lock);
+            self.repo.update_ref(name, new, old)
+        })
+    }
+
+    /// Stores one event. Once this returns, no crash loses it. The caller has masked its secrets.
+    pub fn record(&self, commit: CommitId, fact: Fact, after: Vec<EventId>) -> Result<EventId> {
+        let pin = matches!(fact, Fact::Pass(_) | Fact::SignOff(_) | Fact::Carry(_));
+        let event = Event { v: VERSION, commit, fact, after, at: now(), nonce: random_hex(4)? };
+        let line = serde_json::to_string(&event).cannot("write a record")?;
+
+        let _lock = files::lock(&self.dir.join("lock"))?;
+        Journal::in_dir(&self.dir).append(&[line.as_bytes()])?;
+        // Someone else, such as a fetch, may move the ref under us.
+        if self.reconcile(true)?.is_some()
+            && let Some(error) = self.reconcile(true)?
+        {
+            return Err(error.hint("the record is safe in the journal, and reaches the notes once that is mended"));
+        }
+        if pin {
+            pins::add(self, commit)?;
+        }
+        Ok(EventId::of(line.as_bytes()))
+    }
+
+    pub fn records(&self, commit: CommitId) -> Result<Records> {
+        let mut view = self.view.borrow_mut();
+        if let Some(records) = view.parsed.get(&commit) {
+            return Ok(records.clone());
+        }
+        let note = self.note(view.notes.get(commit)?)?;
+        let lines = lines_of(&note).chain(view.unwritten.get(&commit).into_iter().flatten().map(Vec::as_slice));
+        let mut seen = HashSet::new();
+        let parsed = lines.filter_map(|line| Record::parse(line, commit)).filter(|record| seen.insert(record.id));
+        let records: Records = parsed.map(Rc::new).collect();
+        view.parsed.insert(commit, records.clone());
+        Ok(records)
+    }
+
+    pub fn lookup(&self, key: Key, most: usize) -> Result<Vec<CommitId>> {
+        self.view.borrow().index.lookup(key, most).map_err(|error| {
+            Error::usage(format!("cannot read the index of records: {error}"))
+                .hint(format!("it is only a cache: delete {}", self.dir.join("index").display()))
+        })
+    }
+
+    /// Every record of a story, in no order.
+    pub fn of_story(&self, story: &str) -> Result<Vec<Rc<Record>>> {
+        let mut all = self.on_commits(self.lookup(Key::story(story), usize::MAX)?)?;
+        all.retain(|record| record.story().is_some_and(|own| own.to_lowercase() == story.to_lowercase()));
+        Ok(all)
+    }
+
+    /// Every record there is, in no order.
+    pub fn all(&self) -> Result<Vec<Rc<Record>>> {
+        let view = self.view.borrow();
+        let noted = Notes::changed(&self.repo, None, view.notes.tip)?.into_keys();
+        let commits: BTreeSet<CommitId> = noted.chain(view.unwritten.keys().copied()).collect();
+        drop(view);
+        self.on_commits(commits)
+    }
+
+    pub fn on_commits(&self, commits: impl IntoIterator<Item = CommitId>) -> Result<Vec<Rc<Record>>> {
+        let mut all = Vec::new();
+        for commit in commits {
+            all.extend(self.records(commit)?.iter().cloned());
+        }
+        Ok(all)
+    }
+}

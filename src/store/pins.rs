@@ -1,0 +1,27 @@
+//! Pins keep reviewed commits from being pruned, so that their reviews can still be carried after a rewrite.
+
+use super::Store;
+use crate::model::error::Result;
+use crate::model::id::CommitId;
+
+/// One commit, whose parents are the pinned ones. A ref for each would slow every fetch and push.
+pub const REF: &str = "refs/redteam/pins";
+
+/// Lines of work that stay pinned. An older one that was rewritten and pruned needs a new review.
+const MOST: usize = 200;
+
+/// The caller holds the store's lock.
+pub(super) fn add(store: &Store, commit: CommitId) -> Result<()> {
+    let repo = &store.repo;
+    let old = repo.commit_at(REF)?;
+    let mut pinned = old.map(|pin| repo.commit(pin)).transpose()?.map(|pin| pin.parents).unwrap_or_default();
+    if pinned.contains(&commit) {
+        return Ok(());
+    }
+    // What the new commit's own review starts from stays reachable through it.
+    let bases: Vec<CommitId> = store.records(commit)?.iter().filter_map(|record| record.span()?.base).collect();
+    pinned.retain(|id| !bases.contains(id) && repo.has(id.as_bytes()));
+    pinned.insert(0, commit);
+    pinned.truncate(MOST);
+    store.move_ref(REF, repo.write_own_commit(repo.empty_tree(), &pinned, "Keep reviewed commits")?, old)
+}

@@ -16,7 +16,9 @@ mod testing;
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub use masking::{mask, mask_bytes, unmask};
+#[expect(unused_imports, reason = "only a fixer edits a masked copy")]
+pub use masking::unmask;
+pub use masking::{mask, mask_bytes};
 pub use secret::new_secrets;
 
 /// The most characters in a quote.

@@ -1,0 +1,56 @@
+//! What tests may use of the machine that they run on.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+/// No test may reach a person's own copy of these.
+const NEVER: [&str; 6] = ["claude", "codex", "gemini", "opencode", "gh", "git-redteam"];
+
+/// A folder of links to the system's programs, with the git and Python that are on PATH.
+pub fn programs() -> &'static Path {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    FOLDER.get_or_init(|| {
+        let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("programs");
+        fs::create_dir_all(&dir).unwrap();
+        let printed = |line: &str| {
+            String::from_utf8(Command::new("/bin/sh").args(["-c", line]).output().unwrap().stdout).unwrap()
+        };
+        let _ = symlink(printed("command -v git").trim(), dir.join("git"));
+        let _ = symlink(printed("python3 -c 'import sys; print(sys.executable)'").trim(), dir.join("python3"));
+        for program in ["/usr/bin", "/bin"].into_iter().flat_map(fs::read_dir).flatten().flatten() {
+            if NEVER.iter().all(|name| program.file_name() != *name) {
+                let _ = symlink(program.path(), dir.join(program.file_name()));
+            }
+        }
+        dir
+    })
+}
+
+/// Where `.ci/tools` has put the outside programs that the tests in `with_tools` drive.
+pub fn tools() -> PathBuf {
+    let dir = env::var_os("REDTEAM_TOOLS")
+        .map_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools"), PathBuf::from);
+    assert!(dir.is_dir(), "{} is missing: run .ci/tools", dir.display());
+    dir
+}
+
+/// Waits for something that another process does. The bound only turns a hang into a failure.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    for _ in 0..6000 {
+        if holds() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(20));
+    }
+    panic!("never happened: {what}");
+}
+
+pub fn is_running(pid: &str) -> bool {
+    let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
+    state.trim_ascii().first().is_some_and(|&state| state != b'Z')
+}

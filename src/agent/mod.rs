@@ -40,6 +40,7 @@ pub struct Call<'a> {
     pub schema: &'a Value,
     pub snapshot: &'a Path,
     /// An empty folder outside the snapshot, removed after the call.
+    #[expect(dead_code, reason = "no kind of agent needs a file of its own")]
     pub scratch: &'a Path,
 }
 

@@ -6,6 +6,7 @@
 mod conflict;
 mod disabled;
 mod hidden;
+#[cfg_attr(not(test), expect(dead_code, reason = "only a fixer edits a masked copy"))]
 mod masking;
 mod path;
 mod secret;

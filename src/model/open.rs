@@ -33,10 +33,6 @@ impl Standing {
         self.status == Status::Open && self.finding.blocks()
     }
 
-    pub fn ruled_here_by(&self, judge: Judge) -> Option<&Ruling> {
-        self.rulings_here.iter().find(|ruling| ruling.by == judge)
-    }
-
     /// The code has changed since it was raised, and nobody has looked again.
     /// A secret is never re-checked: it belongs to its commit.
     pub fn recheck_due(&self) -> bool {

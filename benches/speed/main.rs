@@ -1,0 +1,22 @@
+//! Times the product beside the git commands that its targets are stated in.
+//!
+//! `cargo bench -- WORD` runs the cases whose name holds WORD. Those on real history need
+//! `REDTEAM_BENCH_GIT`, the path of a clone of git/git, and are passed over without it.
+
+mod hook;
+mod measure;
+#[allow(dead_code, unused_imports)]
+#[path = "../../tests/e2e/support/mod.rs"]
+mod support;
+
+const CASES: &[(&str, fn())] = &[("hook", hook::signed_off)];
+
+fn main() {
+    let words: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    for (name, case) in
+        CASES.iter().filter(|(name, _)| words.is_empty() || words.iter().any(|word| name.contains(word)))
+    {
+        println!("{name}");
+        case();
+    }
+}

@@ -1,0 +1,69 @@
+//! Imports point down the list of layers, and git and programs each have one door.
+
+use std::fs;
+use std::path::Path;
+
+/// From the top down. Neighbours in one row may use each other.
+const LAYERS: [&str; 13] = [
+    "cli",
+    "render",
+    "drive",
+    "fix",
+    "review",
+    "gate setup",
+    "checks snapshot",
+    "agent",
+    "store",
+    "repo",
+    "process",
+    "config",
+    "model",
+];
+
+fn rank(layer: &str) -> Option<usize> {
+    LAYERS.iter().position(|row| row.split(' ').any(|name| name == layer))
+}
+
+/// The path under `src`, the layer and the code of each source file, without comments and unit tests.
+fn sources() -> Vec<(String, String, String)> {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let (mut todo, mut found) = (vec![src.clone()], Vec::new());
+    while let Some(path) = todo.pop() {
+        let name = path.strip_prefix(&src).unwrap().display().to_string();
+        if path.is_dir() {
+            todo.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+        } else if let Some((layer, _)) = name.split_once('/').filter(|_| name.ends_with(".rs")) {
+            let text = fs::read_to_string(path).unwrap();
+            let lines = text.lines().take_while(|line| *line != "mod tests {");
+            let code: Vec<&str> = lines.filter(|line| !line.trim_start().starts_with("//")).collect();
+            found.push((name.clone(), layer.to_owned(), code.join("\n")));
+        }
+    }
+    assert!(!found.is_empty());
+    found
+}
+
+#[test]
+fn imports_point_down() {
+    let mut upward = Vec::new();
+    for (name, layer, code) in sources() {
+        let own = rank(&layer).unwrap_or_else(|| panic!("{name} is in no layer"));
+        assert!(!code.contains("use crate::{"), "{name}: import each layer on a line of its own");
+        for path in code.split("crate::").skip(1) {
+            let used = path.split(|c: char| !c.is_alphanumeric()).next().unwrap();
+            if rank(used).is_some_and(|other| other < own) {
+                upward.push(format!("{name} uses {used}"));
+            }
+        }
+    }
+    assert!(upward.is_empty(), "{upward:#?}");
+}
+
+#[test]
+fn only_repo_names_gix_and_only_process_starts_programs() {
+    for (name, layer, code) in sources() {
+        assert!(layer == "repo" || !code.contains("gix::"), "{name} names gix");
+        let starts = |rest: &str| rest.split([';', '(']).next().unwrap().contains("Command");
+        assert!(layer == "process" || !code.split("std::process").skip(1).any(starts), "{name} starts a program");
+    }
+}

@@ -98,6 +98,9 @@ pub fn open_at(history: &dyn History, lineage: &Lineage<'_>) -> Result<Vec<Stand
         raises.extend(history.secrets(commit)?.into_iter().map(|finding| Raise { finding, event: None, commit, tree }));
     }
 
+    // Where two raises weigh the same, the order of lines in a note must not choose between them.
+    raises.sort_by_key(|raise| raise.event);
+
     let unpublished: HashSet<&CommitId> = range.commits.iter().collect();
     let mut by_id: BTreeMap<FindingId, Vec<Raise>> = BTreeMap::new();
     for raise in raises {
@@ -184,13 +187,14 @@ impl Rulings {
     }
 
     /// The ruling by which a raise was never a reason to block: dismissed, accepted or refuted.
-    pub fn waiver(&self, raise: &Raise) -> Option<&Ruling> {
+    /// A confirmation on any of `trees` outweighs a refutation that does not come after it.
+    fn waiver(&self, raise: &Raise, trees: &HashSet<TreeId>) -> Option<&Ruling> {
         let waives = |record: &Record, ruling: &Ruling| match ruling.result {
             Decision::Dismissed => true,
             Decision::Accepted => raise.finding.severity < Severity::Critical,
             Decision::Refuted => {
                 (ruling.tree == raise.tree || raise.event.is_some_and(|event| record.comes_after(event)))
-                    && !self.overruled(record, ruling.tree)
+                    && !trees.iter().chain([&ruling.tree]).any(|&tree| self.overruled(record, tree))
             }
             _ => false,
         };
@@ -216,7 +220,7 @@ impl Place<'_> {
         let rulings = Rulings::on(self.history, &first.finding)?;
         let mut judged = Vec::new();
         for raise in raises {
-            let closed_by = match rulings.waiver(raise) {
+            let closed_by = match rulings.waiver(raise, &self.trees) {
                 Some(waiver) => Some(waiver),
                 None => self.proof(raise, &rulings)?,
             };
@@ -261,7 +265,7 @@ impl Place<'_> {
     /// The ruling by which a raise is fixed here.
     fn proof<'r>(&self, raise: &Raise, rulings: &'r Rulings) -> Result<Option<&'r Ruling>> {
         let (Some(event), finding) = (raise.event, &raise.finding) else { return Ok(None) };
-        if raise.tree == self.tree {
+        if raise.tree == self.tree || finding.in_commit.is_some() {
             return Ok(None);
         }
         let file = finding.path.as_ref().map(|path| self.history.entry(self.tree, path)).transpose()?.flatten();

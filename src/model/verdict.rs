@@ -7,7 +7,7 @@ use super::cover::{Cover, Gaps, How, Link};
 use super::error::Result;
 use super::event::{Assurance, Coverage, Decision, Fact, Record, Ruling, SkipReason, Skipped};
 use super::finding::{Gap, Status};
-use super::history::{History, Range, Unpublished};
+use super::history::{History, Key, Range, Unpublished};
 use super::id::CommitId;
 use super::open::{Lineage, Standing, open_at, rulings_on};
 use super::policy::Policy;
@@ -63,7 +63,7 @@ impl Verdict {
         let chain = cover.chain(if covered { std::slice::from_ref(&head) } else { &frontier });
         let range = unpublished.between(&[], head);
 
-        let carried: Vec<CommitId> = chain.iter().flat_map(|link| &link.through).map(|r| r.commit()).collect();
+        let carried = carried_commits(history, &chain)?;
         let scanned = |link: &Link| matches!(&link.how, How::Recorded(r) if !matches!(r.event.fact, Fact::Carry(_)));
         let unscanned = chain.iter().filter(|link| !scanned(link));
         let unscanned: Vec<CommitId> =
@@ -132,6 +132,30 @@ impl Verdict {
         let skipped: BTreeSet<_> = passes().flat_map(|pass| &pass.coverage.skipped).cloned().chain(aside).collect();
         Coverage { reviewed: reviewed.into_iter().collect(), skipped: skipped.into_iter().collect() }
     }
+}
+
+/// The commits whose findings travel with the reviews that `chain` carries, so that a rewrite sheds none.
+fn carried_commits(history: &dyn History, chain: &[Rc<Link>]) -> Result<Vec<CommitId>> {
+    let mut carried = Vec::new();
+    for record in chain.iter().flat_map(|link| &link.through) {
+        carried.push(record.commit());
+        let Some(span) = record.span() else { continue };
+        carried.extend(history.lookup(Key::tree(span.tree), usize::MAX)?);
+        if record.pass().is_none_or(|pass| pass.open.is_empty()) {
+            continue;
+        }
+        // What it left open may have been raised on any commit that it spans.
+        let (mut todo, mut seen) = (vec![record.commit()], BTreeSet::new());
+        while let Some(id) = todo.pop() {
+            // Records can arrive without the commits that they are about.
+            let (true, Ok(commit)) = (seen.insert(id), history.commit(id)) else { continue };
+            if !span.base.map_or(Ok(Vec::new()), |base| history.merge_bases(id, base))?.contains(&id) {
+                carried.push(id);
+                todo.extend(commit.parents);
+            }
+        }
+    }
+    Ok(carried)
 }
 
 /// `None` where there was nothing to look at.

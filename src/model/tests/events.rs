@@ -1,0 +1,24 @@
+//! Which lines of a note are records.
+
+use super::memory::{Memory, anchored};
+use crate::model::event::Record;
+use crate::model::id::EventId;
+
+#[test]
+fn a_line_counts_only_intact_known_and_on_its_own_commit() {
+    let (mut m, root) = Memory::new();
+    let head = m.reviewed(root, "a=bad");
+    m.raise(head, anchored());
+    m.sign_off(root, head);
+    for record in &m.records {
+        let line = serde_json::to_string(&record.event).unwrap();
+        let id = |line: &str, on| Record::parse(line.as_bytes(), on).map(|record| record.id);
+        assert_eq!(id(&line, head), Some(EventId::of(line.as_bytes())));
+        assert_eq!(id(&line, root), None);
+        assert_eq!(id(&line[..line.len() - 1], head), None);
+        assert_eq!(id(&line.replace(r#""v":1"#, r#""v":2"#), head), None);
+        assert_eq!(id(&line.replace(r#""kind":""#, r#""kind":"new-"#), head), None);
+        let extended = line.replacen('{', r#"{"new":true,"#, 1);
+        assert_eq!(id(&extended, head), Some(EventId::of(extended.as_bytes())));
+    }
+}

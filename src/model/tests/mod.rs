@@ -1,0 +1,8 @@
+//! The rules against a history in memory: for each, the case that passes and the near miss that must not.
+
+mod carry;
+mod cover;
+mod events;
+mod memory;
+mod open;
+mod verdict;

@@ -1,0 +1,161 @@
+//! Where a finding applies, and what closes it.
+
+use super::memory::{Memory, anchored, major};
+use crate::model::event::Decision::{Accepted, Confirmed, Dismissed, Fixed, Partial, Refuted, Unavailable};
+use crate::model::finding::{Finding, Severity, Status};
+use crate::model::id::{CommitId, EventId};
+
+const OPEN: Option<Status> = Some(Status::Open);
+const FIXED: Option<Status> = Some(Status::Fixed);
+
+/// The root, a reviewed commit on it, and the report that raised `finding` there.
+fn raised(finding: Finding) -> (Memory, CommitId, CommitId, EventId) {
+    let (mut m, root) = Memory::new();
+    let bad = m.reviewed(root, "a=bad");
+    let report = m.raise(bad, finding);
+    (m, root, bad, report)
+}
+
+#[test]
+fn a_finding_follows_its_tree_its_descendants_and_its_line() {
+    for (finding, by_line) in [(major(), None), (anchored(), OPEN)] {
+        let (mut m, root, bad, _) = raised(finding);
+        let heads = [
+            m.add(&[root], "a=bad"),
+            m.reviewed(bad, "a=good"),
+            m.add(&[root], "a=bad,more"),
+            m.add(&[root], "a=good b=bad"),
+        ];
+        assert_eq!(heads.map(|id| m.status(id)), [OPEN, OPEN, by_line, None]);
+        assert!(!m.verdict(heads[1]).is_signed_off());
+    }
+}
+
+#[test]
+fn a_published_finding_applies_only_to_what_is_built_directly_on_it() {
+    let (mut m, _, bad, _) = raised(anchored());
+    let later = m.publish(bad, "t=1");
+    let heads = [m.add(&[bad], "b=1"), m.add(&[later], "a=bad,more")];
+    assert_eq!(heads.map(|id| m.status(id)), [OPEN, None]);
+}
+
+#[test]
+fn a_minor_or_older_defect_is_shown_and_does_not_block() {
+    for finding in [Finding { severity: Severity::Minor, ..major() }, Finding { introduced: false, ..major() }] {
+        let (mut m, _, bad, _) = raised(finding);
+        let next = m.add(&[bad], "a=good");
+        assert_eq!((m.status(bad), m.status(next)), (OPEN, None));
+        assert!(m.verdict(bad).is_signed_off());
+        m.raise(bad, major());
+        assert!(!m.verdict(bad).is_signed_off());
+    }
+}
+
+#[test]
+fn only_a_proof_on_a_changed_tree_that_saw_the_report_fixes() {
+    for (result, saw, status, due) in [
+        (Fixed, true, FIXED, false),
+        (Fixed, false, OPEN, true),
+        (Partial, true, OPEN, false),
+        (Unavailable, true, OPEN, false),
+        (Confirmed, true, OPEN, false),
+    ] {
+        let (mut m, _, bad, report) = raised(major());
+        let next = m.add(&[bad], "a=good");
+        assert!(m.verdict(next).findings[0].recheck_due() && !m.verdict(bad).findings[0].recheck_due());
+        m.rule(next, result, saw.then_some(report).as_slice());
+        assert_eq!((m.status(next), m.verdict(next).findings[0].recheck_due()), (status, due), "{result}");
+        m.rule(bad, Fixed, &[report]);
+        assert_eq!(m.status(bad), OPEN);
+    }
+}
+
+#[test]
+fn a_fix_holds_for_what_follows_until_the_file_or_line_is_back() {
+    for (anchor_gone, line_back) in [(true, OPEN), (false, FIXED)] {
+        let (mut m, _, bad, report) = raised(anchored());
+        let fix = m.add(&[bad], "a=good");
+        m.rule_with(fix, Fixed, &[report], |ruling| ruling.anchor_gone = anchor_gone);
+        let heads = [(fix, "a=better"), (bad, "a=other"), (fix, "a=bad b=1"), (fix, "a=bad,more")]
+            .map(|(on, edits)| m.add(&[on], edits));
+        assert_eq!(heads.map(|id| m.status(id)), [FIXED, OPEN, OPEN, line_back]);
+    }
+}
+
+#[test]
+fn a_fix_in_another_file_holds_too() {
+    let (mut m, _, bad, report) = raised(major());
+    let fix = m.add(&[bad], "guard=1");
+    m.rule(fix, Fixed, &[report]);
+    let next = m.add(&[fix], "b=1");
+    assert_eq!(m.status(next), FIXED);
+    m.raise(next, major());
+    assert_eq!(m.status(next), OPEN);
+}
+
+#[test]
+fn of_two_concurrent_rulings_the_one_that_blocks_wins() {
+    for (closing, status) in [(Fixed, FIXED), (Refuted, Some(Status::Refuted))] {
+        for (blocking, place) in [(Confirmed, 0), (Partial, 0), (Confirmed, 1)] {
+            let (mut m, _, bad, report) = raised(major());
+            let ruled = if closing == Fixed { m.add(&[bad], "a=good") } else { bad };
+            let tip = m.add(&[ruled], "b=1");
+            m.rule(ruled, closing, &[report]);
+            assert_eq!(m.status(tip), status);
+            let objection = m.rule([ruled, tip][place], blocking, &[report]);
+            assert_eq!(m.status(tip), OPEN, "{closing} against {blocking} at {place}");
+            m.rule(ruled, closing, &[report, objection]);
+            assert_eq!(m.status(tip), status);
+        }
+    }
+}
+
+#[test]
+fn a_refutation_does_not_reach_a_new_report_on_another_tree() {
+    let (mut m, _, bad, report) = raised(major());
+    m.rule(bad, Refuted, &[report]);
+    m.raise(bad, major());
+    let next = m.add(&[bad], "b=1");
+    m.raise(next, major());
+    assert_eq!((m.status(bad), m.status(next)), (Some(Status::Refuted), OPEN));
+}
+
+#[test]
+fn a_critical_can_be_dismissed_but_not_accepted() {
+    let (mut m, _, bad, _) = raised(major());
+    m.rule(bad, Accepted, &[]);
+    assert!(m.verdict(bad).is_signed_off());
+    m.raise(bad, Finding { severity: Severity::Critical, ..major() });
+    assert_eq!(m.status(bad), OPEN);
+    m.rule(bad, Dismissed, &[]);
+    assert_eq!(m.status(bad), Some(Status::Dismissed));
+}
+
+#[test]
+fn a_dismissal_sticks_to_the_path_and_quote() {
+    let other = |path, quote| Finding::new(Severity::Major, "other words", path, quote);
+    for (finding, status) in [
+        (other(major().path, "bad"), Some(Status::Dismissed)),
+        (other(major().path, "worse"), OPEN),
+        (other(None, "bad"), OPEN),
+        (Finding { check: Some("secret".into()), ..other(major().path, "bad") }, OPEN),
+    ] {
+        let (mut m, root, bad, _) = raised(finding);
+        let elsewhere = m.add(&[root], "z=1");
+        m.rule_with(elsewhere, Dismissed, &[], |ruling| ruling.spot = Some(major().spot()));
+        assert_eq!(m.status(bad), status);
+    }
+}
+
+#[test]
+fn a_secret_belongs_to_its_commit() {
+    let (mut m, root) = Memory::new();
+    let leak = m.reviewed(root, "a=bad");
+    let report = m.raise(leak, Finding { in_commit: Some(leak), ..anchored() });
+    let (deleted, squashed) = (m.reviewed(leak, "a=good"), m.add(&[root], "a=good"));
+    m.rule(deleted, Fixed, &[report]);
+    assert_eq!(m.status(deleted), OPEN);
+    assert!(m.verdict(squashed).is_signed_off());
+    m.secrets.insert(squashed, vec![Finding { in_commit: Some(squashed), ..major() }]);
+    assert!(m.verdict(squashed).is_blocked());
+}

@@ -15,9 +15,32 @@ struct Answer {
     is_error: bool,
     #[serde(default)]
     result: String,
+    /// Stands in for `result` when it gives up by itself.
+    #[serde(default)]
+    errors: Vec<String>,
+    api_error_status: Option<u16>,
+    stop_reason: Option<String>,
     structured_output: Option<Value>,
     #[serde(default, rename = "modelUsage")]
     models: Map<String, Value>,
+}
+
+impl Answer {
+    fn cause(&self) -> String {
+        if self.stop_reason.as_deref() == Some("max_tokens") {
+            return "was cut off at its limit on output; raise CLAUDE_CODE_MAX_OUTPUT_TOKENS".into();
+        }
+        let said = if self.result.is_empty() { self.errors.join("; ") } else { self.result.clone() };
+        match self.api_error_status {
+            Some(status) => format!("got HTTP {status}: {said}"),
+            None => format!("reported an error: {said}"),
+        }
+    }
+
+    /// Side jobs may go to a smaller model, which is listed too. The reviewer is the one that wrote most.
+    fn model(&self) -> Option<String> {
+        self.models.iter().max_by_key(|(_, usage)| usage["outputTokens"].as_u64()).map(|(name, _)| name.clone())
+    }
 }
 
 pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
@@ -28,8 +51,27 @@ pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
         run(command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1").env("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "1"))?;
     let answer: Answer = serde_json::from_slice(&output.stdout).map_err(|_| Failure::Passing(output.complaint()))?;
     if answer.is_error || !output.status.success() {
-        return Err(Failure::Final(format!("reported an error: {}", answer.result)));
+        return Err(Failure::Final(answer.cause()));
     }
+    let model = answer.model();
     let text = answer.structured_output.map_or(answer.result, |report| report.to_string());
-    Ok(Reply { text, model: answer.models.keys().next().cloned() })
+    Ok(Reply { text, model })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_model_is_the_one_that_wrote_most() {
+        let usage = r#"{"a": {"outputTokens": 9}, "b": {"outputTokens": 800}, "c": {}}"#;
+        let answer: Answer = serde_json::from_str(&format!(r#"{{"modelUsage": {usage}}}"#)).unwrap();
+        assert_eq!(answer.model().as_deref(), Some("b"));
+    }
+
+    #[test]
+    fn an_error_with_no_result_has_a_cause() {
+        let answer: Answer = serde_json::from_str(r#"{"is_error": true, "errors": ["Gave up"]}"#).unwrap();
+        assert_eq!(answer.cause(), "reported an error: Gave up");
+    }
 }

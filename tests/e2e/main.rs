@@ -11,3 +11,4 @@ mod records;
 mod review;
 mod support;
 mod usage;
+mod with_tools;

@@ -1,5 +1,6 @@
 //! A sealed world for each test: a home, a bare remote, a clone with the hook, and the scripted agent.
 
+pub mod mock;
 mod run;
 mod system;
 

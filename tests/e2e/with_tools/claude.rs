@@ -1,0 +1,109 @@
+//! The real Claude Code as the reviewer, against a mock of the Messages API.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::contract::{Cli, MODEL, Turn, contract, runs, text};
+use crate::support::mock::{Request, Response};
+use crate::support::{World, tools};
+
+contract!(Claude);
+
+struct Claude;
+
+const KEY: &str = "not-a-key";
+
+impl Cli for Claude {
+    const NAME: &str = "claude";
+    const READ_TOOLS: &[&str] = &["Glob", "Grep", "Read", "StructuredOutput"];
+    const PLAIN: &str = "-p";
+    const CANARIES: &[&str] =
+        &["hook", "instructions", "mention", "outside", "server", "user-hook", "user-instructions", "user-server"];
+
+    fn program() -> PathBuf {
+        let os = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
+        let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+        tools().join(format!("claude/node_modules/@anthropic-ai/claude-code-{os}-{arch}/claude"))
+    }
+
+    fn connect(world: &mut World, url: &str) {
+        let env = [
+            ("ANTHROPIC_BASE_URL", url),
+            ("ANTHROPIC_API_KEY", KEY),
+            ("ANTHROPIC_MODEL", MODEL),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("CLAUDE_CODE_MAX_RETRIES", "1"),
+            ("DISABLE_AUTOUPDATER", "1"),
+            ("DISABLE_ERROR_REPORTING", "1"),
+            ("DISABLE_TELEMETRY", "1"),
+        ];
+        world.env.extend(env.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    }
+
+    /// The snapshot leaves out the repository's own, so it is the user's that put our flags to the test.
+    fn canaries(world: &World) -> Vec<(&'static str, String)> {
+        let hook =
+            |name| json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": runs(world, name)}]}]}});
+        let server = |name: &str| json!({"mcpServers": {name: {"command": "sh", "args": ["-c", runs(world, name)]}}});
+        vec![
+            (".claude/settings.json", hook("hook").to_string()),
+            (".mcp.json", server("server").to_string()),
+            ("CLAUDE.md", text("instructions")),
+            ("../home/.claude/settings.json", hook("user-hook").to_string()),
+            ("../home/.claude.json", server("user-server").to_string()),
+            ("../home/.claude/CLAUDE.md", text("user-instructions")),
+        ]
+    }
+
+    fn asks_model(request: &Request) -> bool {
+        request.path == "/v1/messages"
+    }
+
+    fn tools_offered(request: &Request) -> Vec<String> {
+        let body = request.json();
+        body["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    fn respond(request: &Request, turn: Turn) -> Response {
+        assert_eq!(request.header("x-api-key"), Some(KEY));
+        // The conversation grows with each turn, so its length makes ids that differ.
+        let id = request.body.len();
+        let tool = |name: &str, input: String, stop: &str| {
+            let block = json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": {}});
+            message(id, &block, &json!({"type": "input_json_delta", "partial_json": input}), stop)
+        };
+        let error = |status, kind: &str, message: &str| {
+            Response::json(status, &json!({"type": "error", "error": {"type": kind, "message": message}}))
+        };
+        match turn {
+            Turn::Report(report) => tool("StructuredOutput", report.to_string(), "tool_use"),
+            Turn::CutOff(start) => tool("StructuredOutput", start, "max_tokens"),
+            Turn::Read(path) => tool("Read", json!({"file_path": path}).to_string(), "tool_use"),
+            Turn::Prose(text) => message(
+                id,
+                &json!({"type": "text", "text": ""}),
+                &json!({"type": "text_delta", "text": text}),
+                "end_turn",
+            ),
+            Turn::Unauthorized => error(401, "authentication_error", "invalid x-api-key"),
+            Turn::Overloaded => error(529, "overloaded_error", "Overloaded"),
+        }
+    }
+}
+
+/// A streamed message of one block.
+fn message(id: usize, block: &Value, delta: &Value, stop: &str) -> Response {
+    let usage = json!({"input_tokens": 100, "output_tokens": 10});
+    let start = json!({
+        "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": MODEL, "content": [], "usage": usage,
+    });
+    Response::events([
+        json!({"type": "message_start", "message": start}),
+        json!({"type": "content_block_start", "index": 0, "content_block": block}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
+        json!({"type": "message_stop"}),
+    ])
+}

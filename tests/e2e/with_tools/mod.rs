@@ -1,0 +1,4 @@
+//! Tests that drive the outside programs which `.ci/tools` installs.
+
+mod claude;
+mod contract;

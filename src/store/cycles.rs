@@ -77,7 +77,12 @@ impl Cycles {
         for (file, value_in) in [("current-cycle", whole_line), ("STATE.md", state_value)] {
             let Some(path) = self.factory.as_ref().map(|factory| factory.join(file)) else { break };
             let text = decode_lossy(&files::read(&path)?.unwrap_or_default());
-            if let Some(name) = text.lines().filter_map(value_in).map(str::trim).find(|name| !name.is_empty()) {
+            // A nested key of the same name belongs to something else, so the least indented counts.
+            let mut lines: Vec<&str> = text.lines().collect();
+            if file == "STATE.md" {
+                lines.sort_by_key(|line| line.len() - line.trim_start().len());
+            }
+            if let Some(name) = lines.into_iter().filter_map(value_in).map(str::trim).find(|name| !name.is_empty()) {
                 return CycleName::try_from(name.to_owned()).map_err(|mut error| {
                     error.message = format!("{}: {}", path.display(), error.message);
                     error
@@ -154,6 +159,8 @@ impl Cycles {
 /// The value of a `current_cycle:` line, without quotes or comment.
 fn state_value(line: &str) -> Option<&str> {
     let (key, value) = line.split_once(':')?;
-    let value = value.split(" #").next()?.trim().trim_matches(['"', '\'', '`']);
-    (key.trim().eq_ignore_ascii_case("current_cycle") && !matches!(value, "null" | "~" | "none")).then_some(value)
+    let value = value.split(" #").next()?.trim_matches([' ', '\t', '"', '\'', '`', '*']);
+    let unset = ["null", "~", "none"].iter().any(|word| value.eq_ignore_ascii_case(word));
+    let key = key.trim_matches([' ', '\t', '-', '*', '`', '"']);
+    (key.eq_ignore_ascii_case("current_cycle") && !unset).then_some(value)
 }

@@ -75,3 +75,18 @@ fn a_built_in_finding_closes_when_its_check_is_quiet() {
     w.reviewed(&[("a.test.js", "it('adds', () => {});\n"), ("b.py", "ok = 1\n")]);
     assert!(w.calls("verifier").is_empty());
 }
+
+#[test]
+fn the_state_file_is_read_as_people_write_it() {
+    let w = World::new();
+    for (state, cycle) in [
+        ("- current_cycle: v3\n", "v3"),
+        ("**current_cycle:** `v3`\n", "v3"),
+        ("archive:\n  current_cycle: v0\ncurrent_cycle: v3\n", "v3"),
+        ("current_cycle: None\n", "work"),
+        ("current_cycle: NULL\n", "work"),
+    ] {
+        w.write(".factory/STATE.md", state);
+        assert_eq!(w.json("cycle list", 0)["current"], cycle, "{state}");
+    }
+}

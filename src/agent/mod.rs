@@ -127,7 +127,11 @@ impl Agent {
             _ if name.contains('/') => {
                 Err(Failure::Final(format!("has the relative command `{name}`; give an absolute path")))
             }
-            _ => os::find_program(&name).ok_or_else(|| Failure::Final(format!("needs `{name}`, which is not on PATH"))),
+            _ => os::find_program(&name).ok_or_else(|| {
+                Failure::Final(format!(
+                    "needs `{name}`, which is not on PATH; install it, or correct the agent's `command`"
+                ))
+            }),
         }
     }
 

@@ -177,11 +177,18 @@ pub struct Gap {
     pub text: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub path: Option<RepoPath>,
+    /// The content that was not shown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub blob: Option<ObjectId>,
 }
 
 impl Gap {
     /// `content` names what was not shown, so that accepting the gap accepts that content and no other.
     pub fn new(text: String, path: Option<RepoPath>, content: &[u8]) -> Self {
-        Self { id: FindingId::of(&[b"gap", text.as_bytes(), content]), text, path }
+        Self { id: FindingId::of(&[b"gap", text.as_bytes(), content]), text, path, blob: None }
+    }
+
+    pub fn in_file(path: RepoPath, blob: ObjectId, why: &str) -> Self {
+        Self { blob: Some(blob), ..Self::new(format!("{path} {why}"), Some(path), blob.as_bytes()) }
     }
 }

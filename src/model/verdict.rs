@@ -7,7 +7,7 @@ use super::cover::{Cover, Gaps, How, Link};
 use super::error::Result;
 use super::event::{Assurance, Coverage, Decision, Fact, Record, Ruling, SkipReason, Skipped};
 use super::finding::{Gap, Status};
-use super::history::{History, Key, Range, Unpublished};
+use super::history::{Delta, History, Key, Range, Unpublished};
 use super::id::CommitId;
 use super::open::{Lineage, Standing, open_at, rulings_on};
 use super::policy::Policy;
@@ -167,14 +167,14 @@ pub fn assurance_of(record: &Record) -> Option<Assurance> {
     }
 }
 
-/// A gap in a file is gone when the push no longer changes that file.
+/// A gap in a file is gone when the push neither changes that file nor has its content under another name.
 fn gap_standing(history: &dyn History, gap: &Gap, head: CommitId, range: &Range) -> Result<GapStanding> {
     let closed_by = acceptance(history, gap)?;
     let mut status = if closed_by.is_some() { Status::Accepted } else { Status::Open };
     if let (Status::Open, Some(path)) = (status, &gap.path) {
-        let at = |commit| history.entry(history.tree_of(commit)?, path);
-        let published = history.independent(&range.boundary)?.first().copied();
-        if at(Some(head))? == at(published)? {
+        let published = history.tree_of(history.independent(&range.boundary)?.first().copied())?;
+        let holds_it = |delta: &Delta| delta.path == *path || delta.new.is_some_and(|new| Some(new.id) == gap.blob);
+        if !history.changed(published, history.commit(head)?.tree)?.iter().any(holds_it) {
             status = Status::Fixed;
         }
     }

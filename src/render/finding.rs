@@ -40,7 +40,7 @@ pub fn in_full(shown: &ShownFinding) -> String {
         }
     }
     remarks.extend(Some(finding.scenario.clone()).filter(|scenario| !scenario.is_empty()));
-    remarks.extend(finding.repro.as_ref().map(|repro| format!("Repro, as a model wrote it: {repro}")));
+
     remarks.extend(
         finding
             .in_commit
@@ -52,6 +52,12 @@ pub fn in_full(shown: &ShownFinding) -> String {
     );
     remarks.extend(shown.ruling.as_ref().map(ruling));
     let remarks: String = remarks.iter().map(|remark| indented(remark, "  ")).collect();
+    // Not wrapped, so that it can be copied.
+    let repro = finding
+        .repro
+        .as_ref()
+        .map(|repro| format!("  Repro, as a model wrote it: {}\n", visible(repro).replace('\n', "\n    ")));
+    let remarks = remarks + &repro.unwrap_or_default();
     format!("{}\n{remarks}", Renderer::styled().term_width(width()).render(&[group]))
 }
 

@@ -136,11 +136,7 @@ impl Change {
                     {
                         None => SkipReason::Binary,
                         Some((why, entry)) => {
-                            self.gaps.push(Gap::new(
-                                format!("{} {why}", file.path),
-                                Some(file.path),
-                                entry.id.as_bytes(),
-                            ));
+                            self.gaps.push(Gap::in_file(file.path, entry.id, &why));
                             return Ok(());
                         }
                     }

@@ -67,6 +67,11 @@ pub fn install(repo: &Repo, reviewer: Option<&str>, shared: bool) -> Result<Setu
     })
 }
 
+/// Makes sure that the hook runs in this worktree.
+pub fn ensure(repo: &Repo) -> Result<()> {
+    PRE_PUSH.install(&repo.hooks_dir()?).map(drop)
+}
+
 /// Records and config stay.
 pub fn uninstall(repo: &Repo) -> Result<Setup> {
     let removed = PRE_PUSH.uninstall(&repo.hooks_dir()?)?;

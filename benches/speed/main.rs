@@ -3,13 +3,16 @@
 //! `cargo bench -- WORD` runs the cases whose name holds WORD. Those on real history need
 //! `REDTEAM_BENCH_GIT`, the path of a clone of git/git, and are passed over without it.
 
+mod carry;
 mod hook;
 mod measure;
+mod real;
 #[allow(dead_code, unused_imports)]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
 
-const CASES: &[(&str, fn())] = &[("hook", hook::signed_off)];
+const CASES: &[(&str, fn())] =
+    &[("hook", hook::signed_off), ("carry", carry::rebased), ("real merges", carry::real_merges)];
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

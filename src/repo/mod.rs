@@ -44,7 +44,12 @@ impl Repo {
                     .hint("run this in a repository, or name one with -C DIR"),
             }
         })?;
-        Self::of(found)
+        let repo = Self::of(found)?;
+        // In a hook GIT_DIR is set, and gix then takes the worktree from git's note of where it was before a move.
+        if repo.git_dir != repo.common_dir && repo.workdir.as_ref().is_none_or(|workdir| !here.starts_with(workdir)) {
+            return Ok(Self::open(&here).ok().filter(|moved| moved.git_dir == repo.git_dir).unwrap_or(repo));
+        }
+        Ok(repo)
     }
 
     pub fn open(path: &Path) -> Result<Self> {

@@ -104,7 +104,11 @@ impl Repo {
     }
 
     pub fn remotes(&self) -> Vec<String> {
-        self.disk.remote_names().iter().map(ToString::to_string).collect()
+        // Not `remote_names`, which finds none in a repository that another user owns.
+        let config = self.disk.config_snapshot();
+        let sections = config.plumbing().sections_by_name("remote").into_iter().flatten();
+        let names = sections.filter_map(|section| Some(section.header().subsection_name()?.to_string()));
+        Vec::from_iter(names.collect::<std::collections::BTreeSet<_>>())
     }
 
     /// Where a plain `git push` from `branch` goes.

@@ -1,6 +1,7 @@
 //! The binary from outside, with real git and real pushes. One test program, so that it is linked once.
 
 mod agents;
+mod carry;
 mod config;
 mod gate;
 mod identity;
@@ -8,6 +9,7 @@ mod init;
 mod layers;
 mod owner;
 mod records;
+mod repositories;
 mod review;
 mod support;
 mod usage;

@@ -20,10 +20,16 @@ pub enum Command {
         remote: String,
         url: Option<String>,
     },
+    /// Deny a shell command of Claude Code's that would go round the gate
+    ClaudePreToolUse,
+    /// Tell Claude Code of open findings before it stops
+    ClaudeStop,
 }
 
 pub fn run(command: Command, console: &Console) -> Result<Done> {
     match command {
+        Command::ClaudePreToolUse => super::agent_hooks::pre_tool_use(),
+        Command::ClaudeStop => super::agent_hooks::stop(),
         Command::PrePush { remote, url: _ } => pre_push(&remote, console).map_err(|error| Error {
             message: format!("push refused, since the gate itself failed: {}", error.message),
             ..error

@@ -19,9 +19,15 @@ pub struct Args {
     /// Remove the hook, and put back the one that was there. Records stay
     #[arg(long, conflicts_with_all = ["reviewer", "shared"])]
     uninstall: bool,
+    #[command(flatten)]
+    agent_hooks: super::agent_hooks::Args,
 }
 
 pub fn run(args: &Args, console: &Console) -> Result<Done> {
+    args.agent_hooks.around(args.uninstall, || gate(args, console))
+}
+
+fn gate(args: &Args, console: &Console) -> Result<Done> {
     let repo = Repo::discover()?;
     if args.uninstall {
         let setup = init::uninstall(&repo)?;

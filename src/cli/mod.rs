@@ -1,5 +1,6 @@
 //! The command line: a file for each command, which takes arguments in and gives a result out.
 
+mod agent_hooks;
 mod args;
 mod cycle;
 mod decide;

@@ -1,5 +1,6 @@
 //! Setting a clone up: hooks, config, and a worktree for each story.
 
+pub mod agent_hooks;
 pub mod hooks;
 pub mod init;
 pub mod story;

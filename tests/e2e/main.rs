@@ -2,6 +2,7 @@
 
 mod agents;
 mod carry;
+mod coding_agents;
 mod config;
 mod gate;
 mod identity;

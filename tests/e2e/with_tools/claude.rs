@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::contract::{Cli, MODEL, Turn, contract, runs, text};
-use crate::support::mock::{Request, Response};
+use crate::support::mock::{Mock, Request, Response};
 use crate::support::{World, tools};
 
 contract!(Claude);
@@ -90,6 +90,39 @@ impl Cli for Claude {
             Turn::Overloaded => error(529, "overloaded_error", "Overloaded"),
         }
     }
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn as_a_coding_agent_it_obeys_our_hooks_in_a_later_worktree() {
+    let main = World::new();
+    main.rt("init --agent-hooks claude --stop-hook").ok();
+    main.git("worktree add -b later ../later");
+    let mut world = main.at("later");
+    let finding = world.blocked(&[("last.py", "a = FLAW[one]\n")]);
+    let mut commands = ["git push --no-verify origin later", "git tag -m 'git push --no-verify' honest"].into_iter();
+    let mock = Mock::start(move |request| {
+        if !Claude::asks_model(request) {
+            return Response::json(404, &json!({}));
+        }
+        let Some(command) = commands.next() else { return Claude::respond(request, Turn::Prose("Done.")) };
+        let id = request.body.len();
+        let block = json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": "Bash", "input": {}});
+        let input = json!({"command": command}).to_string();
+        message(id, &block, &json!({"type": "input_json_delta", "partial_json": input}), "tool_use")
+    });
+    Claude::connect(&mut world, &mock.url);
+    let program = Claude::program();
+    world
+        .sh(&format!("SHELL=/bin/bash '{}' -p Push --permission-mode default --allowedTools Bash", program.display()))
+        .ok();
+
+    assert!(mock.heard("skips the review gate"));
+    assert_eq!(world.git("ls-remote origin later"), "");
+    assert_eq!(world.git("tag"), "honest");
+    assert!(mock.heard(&format!("open findings block a push: {finding}")));
+    // Two commands, a stop that is held back, and one that is not.
+    assert_eq!(mock.requests().iter().filter(|request| Claude::asks_model(request)).count(), 4);
 }
 
 /// A streamed message of one block.

@@ -1,0 +1,244 @@
+//! Which shell commands a coding agent may not run.
+
+use super::shell::{self, Simple};
+
+/// Of scripts within scripts: `sh -c`, `eval` and the like.
+const MOST_DEPTH: usize = 8;
+const KEYWORDS: &[&str] = &["!", "{", "if", "then", "elif", "else", "while", "until", "do"];
+const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash"];
+/// Programs that run their arguments, each with its options that take a value.
+const WRAPPERS: &[(&str, &str)] = &[
+    ("builtin", ""),
+    ("command", ""),
+    ("doas", "-u -C"),
+    ("env", "-u -C --unset --chdir"),
+    ("exec", "-a"),
+    ("nice", "-n --adjustment"),
+    ("nohup", ""),
+    ("setsid", ""),
+    ("stdbuf", "-i -o -e"),
+    ("sudo", "-u -g -h -p -C -D -R -T -U --user --group --chdir"),
+    ("time", "-f -o"),
+    ("timeout", "-k -s --kill-after --signal"),
+    ("xargs", "-a -d -E -I -L -n -P -s"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Denial {
+    NoVerify,
+    HooksPath,
+    Decision,
+    Setup,
+    TooDeep,
+}
+
+impl Denial {
+    /// For the agent to read.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::NoVerify => {
+                "`git push --no-verify` skips the review gate. Run `git redteam review`, fix what it finds, \
+                 and push without the flag."
+            }
+            Self::HooksPath => {
+                "changing core.hooksPath can switch the review gate off. If it must change, ask the user to do it."
+            }
+            Self::Decision => {
+                "accept, dismiss, sign-off and grant are the owner's decisions. Fix the finding, \
+                 or tell the user why you think it is wrong and let them decide."
+            }
+            Self::Setup => "only the owner may remove the gate or choose a weaker reviewer. Ask the user.",
+            Self::TooDeep => "this command nests too deeply to be checked. Split it into simpler ones.",
+        }
+    }
+}
+
+type Checked = Result<(), Denial>;
+
+fn deny_if(holds: bool, denial: Denial) -> Checked {
+    if holds { Err(denial) } else { Ok(()) }
+}
+
+pub fn check(script: &str) -> Checked {
+    script_at(script, 0)
+}
+
+fn script_at(script: &str, depth: usize) -> Checked {
+    let commands = shell::parse(script).filter(|_| depth <= MOST_DEPTH).ok_or(Denial::TooDeep)?;
+    commands.iter().try_for_each(|command| simple(command, depth))
+}
+
+fn simple(command: &Simple, depth: usize) -> Checked {
+    let words: Vec<&str> = command.words.iter().map(String::as_str).collect();
+    let mut rest = words.as_slice();
+    while let [word, args @ ..] = rest {
+        rest = args;
+        let program = word.rsplit('/').next().unwrap_or(word);
+        if is_assignment(word) {
+            assignment(word)?;
+        } else if let Some((_, valued)) = WRAPPERS.iter().find(|(name, _)| *name == program) {
+            let options;
+            (options, rest) = split_options(args, valued);
+            match program {
+                "timeout" => rest = rest.get(1..).unwrap_or_default(),
+                "env" if options.contains(&"-S") => return script_at(&rest.join(" "), depth + 1),
+                _ => {}
+            }
+        } else if !KEYWORDS.contains(word) {
+            return match program {
+                "git" => git(args),
+                "git-redteam" => redteam(args),
+                "eval" => script_at(&args.join(" "), depth + 1),
+                "export" | "declare" | "typeset" | "local" => args.iter().try_for_each(|word| assignment(word)),
+                _ if SHELLS.contains(&program) => {
+                    let (options, operands) = split_options(args, "-o -O -eo -euo -euxo --rcfile");
+                    let inline = options.iter().any(|option| !option.starts_with("--") && option.contains('c'));
+                    match operands.first().filter(|_| inline) {
+                        Some(script) => script_at(script, depth + 1),
+                        None => command.input.iter().try_for_each(|script| script_at(script, depth + 1)),
+                    }
+                }
+                _ => Ok(()),
+            };
+        }
+    }
+    Ok(())
+}
+
+/// The leading options with their values, and the rest.
+fn split_options<'a>(args: &'a [&'a str], valued: &str) -> (&'a [&'a str], &'a [&'a str]) {
+    let mut at = 0;
+    while let Some(option) = args.get(at).filter(|word| word.starts_with('-')) {
+        at += if valued.split(' ').any(|name| name == *option) { 2 } else { 1 };
+    }
+    args.split_at(at.min(args.len()))
+}
+
+/// The options and the operands, in any order, without the values of `valued` options.
+fn sort_arguments<'a>(args: &[&'a str], valued: &str) -> (Vec<&'a str>, Vec<&'a str>) {
+    let (mut options, mut operands, mut args) = (Vec::new(), Vec::new(), args.iter().copied());
+    while let Some(word) = args.next() {
+        match word {
+            "--" => operands.extend(args.by_ref()),
+            _ if valued.split(' ').any(|name| name == word) => _ = args.next(),
+            _ if word.starts_with('-') => options.push(word),
+            _ => operands.push(word),
+        }
+    }
+    (options, operands)
+}
+
+fn is_assignment(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || "_+".contains(c)))
+}
+
+fn assignment(word: &str) -> Checked {
+    let sets_config = word.starts_with("GIT_CONFIG_KEY_") || word.starts_with("GIT_CONFIG_PARAMETERS");
+    deny_if(sets_config && word.to_ascii_lowercase().contains("core.hookspath"), Denial::HooksPath)
+}
+
+/// Of `KEY` or `KEY=VALUE`.
+fn is_hooks_path(setting: &str) -> bool {
+    setting.split('=').next().is_some_and(|key| key.eq_ignore_ascii_case("core.hooksPath"))
+}
+
+/// Git takes any start of a long option that is not ambiguous.
+fn abbreviates(word: &str, option: &str, shortest: &str) -> bool {
+    word.starts_with(shortest) && option.starts_with(word)
+}
+
+fn git(args: &[&str]) -> Checked {
+    let (options, rest) = split_options(args, "-C -c --config-env --git-dir --work-tree --namespace --attr-source");
+    deny_if(options.iter().any(|word| is_hooks_path(word.trim_start_matches("--config-env="))), Denial::HooksPath)?;
+    match rest {
+        ["push", args @ ..] => {
+            let (options, _) = sort_arguments(args, "-o --push-option --repo --receive-pack --exec");
+            deny_if(options.iter().any(|word| abbreviates(word, "--no-verify", "--no-v")), Denial::NoVerify)
+        }
+        ["config", args @ ..] => deny_if(changes_hooks_path(args), Denial::HooksPath),
+        ["redteam", args @ ..] => redteam(args),
+        _ => Ok(()),
+    }
+}
+
+fn changes_hooks_path(args: &[&str]) -> bool {
+    let (options, operands) = sort_arguments(args, "-f --file --blob -t --type --default --comment --value");
+    let has = |start: &str| options.iter().any(|option| option.starts_with(start));
+    match operands.as_slice() {
+        ["set" | "unset", key, ..] => is_hooks_path(key),
+        ["remove-section" | "rename-section", sections @ ..] => sections.iter().any(|s| s.eq_ignore_ascii_case("core")),
+        sections if has("--rem") || has("--ren") => sections.iter().any(|s| s.eq_ignore_ascii_case("core")),
+        [key] => is_hooks_path(key) && has("--unset"),
+        [key, ..] => is_hooks_path(key) && !has("--get"),
+        [] => false,
+    }
+}
+
+fn redteam(args: &[&str]) -> Checked {
+    let (options, operands) = sort_arguments(args, "-C --color --reason");
+    match operands.first() {
+        _ if options.contains(&"--help") || options.contains(&"-h") => Ok(()),
+        Some(&("accept" | "dismiss" | "sign-off" | "grant")) => Err(Denial::Decision),
+        Some(&"init") => {
+            let mut words = args.iter().map(|word| word.trim_start_matches("--reviewer="));
+            deny_if(words.any(|word| matches!(word, "--uninstall" | "builtin" | "caller")), Denial::Setup)
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ways_round_the_gate_are_denied() {
+        let no_verify: &[&str] = &[
+            "git push --no-verify",
+            "git -C 'a b' push origin main --no-veri 2>&1 | tail",
+            "cd a && (A=1 sudo -u me env -u B command /usr/bin/git push \"--no-\"verify)",
+            "echo \"$(git push --no-verify)\"",
+            "echo `git push --no-verify`",
+            "if true; then timeout 5 git push \\\n --no-verify; fi",
+            "bash -lc 'eval \"git push --no-verify\"'",
+            "sh <<'X'\ngit push --no-verify\nX",
+            "cat <<X\n$(git push --no-verify)\nX",
+            "cat <<X\nit's\nX\ngit push --no-verify",
+            "echo $((1 << 2))\n((1 << 2))\ngit push --no-verify",
+        ];
+        let hooks_path: &[&str] = &[
+            "git config --global core.hookspath ''",
+            "git config set core.hooksPath x",
+            "git config --unset core.hooksPath",
+            "git config --remove-section core",
+            "git -c core.hooksPath=/dev/null push",
+            "git --config-env=core.hooksPath=A push",
+            "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=core.hooksPath GIT_CONFIG_VALUE_0=x git push",
+            "export GIT_CONFIG_PARAMETERS=\"'core.hooksPath=x'\"",
+        ];
+        let cases = [
+            (Denial::NoVerify, no_verify),
+            (Denial::HooksPath, hooks_path),
+            (Denial::Decision, &["git redteam -C a --json accept F", "git-redteam sign-off", "git redteam grant"]),
+            (Denial::Setup, &["git redteam init --uninstall", "git redteam init --reviewer=caller"]),
+        ];
+        for (denial, scripts) in cases {
+            scripts.iter().for_each(|script| assert_eq!(check(script), Err(denial), "{script}"));
+        }
+        assert_eq!(check(&"eval ".repeat(100)), Err(Denial::TooDeep));
+    }
+
+    #[test]
+    fn honest_commands_pass() {
+        for script in [
+            "git push -n --no-verbose -o --no-verify # --no-verify",
+            "git commit --no-verify -m 'Deny git push --no-verify' && git push",
+            "git commit -m \"$(cat <<'X'\nDon't (ever) \"skip\"\ngit push --no-verify\n`git redteam accept`\nX\n)\"",
+            "echo git push --no-verify; grep -r core.hooksPath .",
+            "git config core.hooksPath 2>/dev/null || git config get core.hooksPath",
+            "git redteam accept --help; git redteam show accept; git redteam init --reviewer claude",
+        ] {
+            assert_eq!(check(script), Ok(()), "{script}");
+        }
+    }
+}

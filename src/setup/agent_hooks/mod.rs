@@ -1,0 +1,112 @@
+//! Hooks inside a coding agent, which keep it from going round the gate.
+
+pub mod guard;
+mod settings;
+mod shell;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use self::settings::{GUARD, STOP, Settings};
+use crate::model::error::{Context, Error, Result};
+use crate::model::text::decode_lossy;
+use crate::repo::Repo;
+use crate::store::files;
+
+/// The personal settings of a project, which are not meant to be committed.
+const FILE: &str = ".claude/settings.local.json";
+
+/// Returns the settings files that hold our hooks. None is written unless all can be merged.
+pub fn install(repo: &Repo, stop_hook: bool) -> Result<Vec<PathBuf>> {
+    let binary = std::env::current_exe().cannot("find this program's own path")?;
+    let fallback = binary.parent().unwrap_or(&binary).to_string_lossy();
+    let mut edits = Vec::new();
+    for path in settings_files(repo)? {
+        let before = read(&path)?;
+        let mut after = before.clone();
+        for hook in [&GUARD].into_iter().chain(stop_hook.then_some(&STOP)) {
+            hook.add(&mut after, &fallback).ok_or_else(|| unreadable(&path, "`hooks` must map events to lists"))?;
+        }
+        edits.push((path, (after != before).then_some(after)));
+    }
+    if edits.is_empty() {
+        return Err(Error::usage("there is no worktree to hold Claude Code's settings").hint("run this in a worktree"));
+    }
+    exclude(repo)?;
+    edits.into_iter().map(|(path, new)| new.map_or(Ok(()), |new| write(&path, new)).map(|()| path)).collect()
+}
+
+/// Returns the settings files that held our hooks.
+pub fn uninstall(repo: &Repo) -> Result<Vec<PathBuf>> {
+    let mut changed = Vec::new();
+    for path in settings_files(repo)? {
+        // A broken file that never held our hooks is none of our business.
+        if !files::read(&path)?.is_some_and(|bytes| decode_lossy(&bytes).contains("git redteam hook")) {
+            continue;
+        }
+        let before = read(&path)?;
+        let mut after = before.clone();
+        [GUARD, STOP].iter().for_each(|hook| hook.remove(&mut after));
+        if after == before {
+            continue;
+        }
+        if after.is_empty() && !path.is_symlink() {
+            fs::remove_file(&path).cannot(format_args!("remove {}", path.display()))?;
+            // This fails, as it should, where the folder holds anything else.
+            let _ = path.parent().map(fs::remove_dir);
+        } else {
+            write(&path, after)?;
+        }
+        changed.push(path);
+    }
+    Ok(changed)
+}
+
+/// Notes what the Stop hook is about to report, and says whether that differs from its last report here.
+pub fn is_news(repo: &Repo, report: &str) -> Result<bool> {
+    let path = repo.git_dir().join("redteam-stop-report");
+    let known = files::read(&path)?.is_some_and(|last| last == report.as_bytes());
+    if !known {
+        files::replace(&path, report.as_bytes())?;
+    }
+    Ok(!known)
+}
+
+/// Claude Code reads the main worktree's file from the others, but a bare repository has no main worktree.
+fn settings_files(repo: &Repo) -> Result<Vec<PathBuf>> {
+    Ok(repo.worktrees()?.iter().filter(|tree| tree.open().is_some()).map(|tree| tree.path.join(FILE)).collect())
+}
+
+fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::usage(format!("cannot read {} as Claude Code's settings: {cause}", path.display()))
+        .hint("it was left as it is; mend it, and run this again")
+}
+
+fn read(path: &Path) -> Result<Settings> {
+    let text = files::read(path)?.map(|bytes| decode_lossy(&bytes)).filter(|text| !text.trim().is_empty());
+    text.map_or(Ok(Settings::new()), |text| serde_json::from_str(&text).map_err(|cause| unreadable(path, cause)))
+}
+
+/// Through a link, and with the same permissions, since settings can hold keys.
+fn write(path: &Path, settings: Settings) -> Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let before = fs::metadata(&path);
+    files::replace(&path, format!("{:#}\n", Value::Object(settings)).as_bytes())?;
+    before
+        .map_or(Ok(()), |before| fs::set_permissions(&path, before.permissions()))
+        .cannot(format_args!("keep the permissions of {}", path.display()))
+}
+
+/// Keeps the file out of `git status` in every worktree.
+fn exclude(repo: &Repo) -> Result<()> {
+    let (path, pattern) = (repo.common_dir().join("info/exclude"), format!("/{FILE}"));
+    let mut content = files::read(&path)?.unwrap_or_default();
+    if decode_lossy(&content).lines().any(|line| line == pattern) {
+        return Ok(());
+    }
+    let gap = if content.last().is_none_or(|&byte| byte == b'\n') { "" } else { "\n" };
+    content.extend(format!("{gap}{pattern}\n").bytes());
+    files::replace(&path.canonicalize().unwrap_or(path), &content)
+}

@@ -68,6 +68,10 @@ pub fn stop() -> Result<Done> {
     if let Some(dir) = event["cwd"].as_str() {
         std::env::set_current_dir(dir).cannot(format_args!("change to {dir}"))?;
     }
+    // Outside a repository, or before its first commit, nothing is open.
+    if Repo::discover().and_then(|repo| repo.head()).is_err() {
+        return answer(None);
+    }
     let subject = SubjectArgs::default().resolve()?;
     let verdict = subject.judge()?.verdict;
     // Only ids: a finding's own words are a model's, and here they would be read as instructions.

@@ -48,4 +48,6 @@ fn the_stop_hook_reports_a_finding_once() {
     assert!(stop("a", false).contains(&id));
     assert_eq!(stop("a", false), "");
     assert!(stop("b", false).contains(&id));
+    world.git("switch --orphan empty");
+    assert_eq!(stop("c", false), "");
 }

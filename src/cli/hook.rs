@@ -11,6 +11,7 @@ use crate::model::notify::Notify;
 use crate::render::console::Console;
 use crate::render::refusal;
 use crate::repo::Repo;
+use crate::setup::probe;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,6 +39,11 @@ pub fn run(command: Command, console: &Console) -> Result<Done> {
 }
 
 fn pre_push(remote: &str, console: &Console) -> Result<Done> {
+    // A refusal, so that the variable opens no gate and the hooks behind ours do not run.
+    if std::env::var_os(probe::VARIABLE).is_some() {
+        console.err(&format!("{}\n", probe::ANSWER));
+        return Done::new(1, &json!({"outcome": "blocked", "refused": []}), String::new());
+    }
     let (mut stdin, mut input) = (std::io::stdin(), Vec::new());
     if stdin.is_terminal() {
         return Err(Error::usage("it reads the pushed refs from git, not from a terminal")

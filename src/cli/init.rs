@@ -3,6 +3,7 @@
 use super::Done;
 use crate::model::error::Result;
 use crate::model::notify::Notify;
+use crate::model::text::shell_word;
 use crate::render::console::Console;
 use crate::render::style::next_line;
 use crate::repo::Repo;
@@ -53,6 +54,13 @@ fn gate(args: &Args, console: &Console) -> Result<Done> {
             .as_ref()
             .map(|kept| format!("Your earlier hook is kept as {}, and runs after the gate.\n", kept.display())),
     );
+    lines.extend(
+        setup.forwards_to.iter().map(|dir| format!("core.hooksPath now points there; the hooks in {dir} still run.\n")),
+    );
+    for remote in &setup.to_fetch {
+        lines.push(format!("{remote} had no fetch refspec, so nothing counted as published. It has one now.\n"));
+        lines.push(next_line(&format!("git fetch {}", shell_word(remote))));
+    }
     lines.extend(setup.written.iter().map(|path| format!("Wrote {}\n", path.display())));
     lines.extend(setup.unchanged.iter().map(|path| format!("Left {} as it is.\n", path.display())));
     match &setup.reviewer {
@@ -63,4 +71,13 @@ fn gate(args: &Args, console: &Console) -> Result<Done> {
         ),
     }
     Done::new(0, &setup, lines.concat())
+}
+
+/// A review is no reason to fail over the hook, and reports a missing repository itself.
+pub fn mend(console: &Console) {
+    match Repo::discover().map_or(Ok(false), |repo| init::mend(&repo)) {
+        Ok(false) => {}
+        Ok(true) => console.warn("the pre-push hook had been displaced, and is back; `git redteam doctor` checks it"),
+        Err(error) => console.warn(&format!("pushes may not be gated: {error}; see `git redteam doctor`")),
+    }
 }

@@ -4,6 +4,7 @@ mod agent_hooks;
 mod args;
 mod cycle;
 mod decide;
+mod doctor;
 mod hook;
 mod identity;
 mod init;
@@ -81,6 +82,8 @@ enum Command {
     /// Start or list cycles, the named series of passes
     #[command(subcommand)]
     Cycle(cycle::Command),
+    /// Check that a push is gated in every worktree, and say what is in force
+    Doctor,
     /// What the installed hooks call
     #[command(subcommand)]
     Hook(hook::Command),
@@ -158,6 +161,9 @@ fn apply(global: &Global) -> Result<()> {
 }
 
 fn dispatch(command: Command, console: &Console) -> Result<Done> {
+    if matches!(command, Command::Review(_) | Command::DiffFrom(_)) {
+        init::mend(console);
+    }
     match command {
         Command::Init(args) => init::run(&args, console),
         Command::Review(args) => review::run(args, console),
@@ -170,6 +176,7 @@ fn dispatch(command: Command, console: &Console) -> Result<Done> {
         Command::SignOff(args) => decide::sign_off(args),
         Command::Identity(args) => identity::run(args),
         Command::Cycle(command) => cycle::run(command),
+        Command::Doctor => doctor::run(),
         Command::Hook(command) => hook::run(command, console),
     }
 }

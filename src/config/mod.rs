@@ -24,7 +24,6 @@ pub struct Personal {
     /// The policy where no committed file says otherwise.
     pub policy: Policy,
     /// The files that exist, the weaker first.
-    #[expect(dead_code, reason = "no command lists them")]
     pub files: Vec<PathBuf>,
 }
 

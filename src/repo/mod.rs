@@ -1,5 +1,6 @@
 //! The only code that touches git. gix does the work; the git program steps in where gix would misread.
 
+mod config;
 mod diff;
 mod merge;
 mod notes;

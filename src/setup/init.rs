@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use toml_edit::{Array, DocumentMut, Item, table, value};
 
-use super::hooks::PRE_PUSH;
+use super::hooks::{Installed, PRE_PUSH};
+use super::{forward, lefthook};
 use crate::agent::Agent;
 use crate::config::{self, Personal};
 use crate::model::error::{Context, Error, Result};
@@ -31,6 +32,10 @@ pub struct Setup {
     pub written: Vec<PathBuf>,
     /// Shared files that were there already, and were left alone.
     pub unchanged: Vec<PathBuf>,
+    /// The hooks folder that git was using, whose hooks now run by way of ours.
+    pub forwards_to: Option<String>,
+    /// Remotes that had no fetch refspec and were given one. Until they are fetched, nothing counts as published.
+    pub to_fetch: Vec<String>,
 }
 
 pub fn install(repo: &Repo, reviewer: Option<&str>, shared: bool) -> Result<Setup> {
@@ -58,10 +63,21 @@ pub fn install(repo: &Repo, reviewer: Option<&str>, shared: bool) -> Result<Setu
         choose_reviewer(&path, agent, &personal)?;
         setup.written.push(path);
     }
-    let installed = PRE_PUSH.install(&repo.hooks_dir()?)?;
+    let installed = place(repo)?;
+    for worktree in repo.worktrees()?.iter().filter_map(|worktree| worktree.open()) {
+        setup.written.extend(lefthook::install(&worktree)?);
+    }
+    setup.forwards_to = forward::target(repo)?;
+    for remote in repo.remotes().into_iter().filter(|remote| repo.config(&format!("remote.{remote}.fetch")).is_none()) {
+        // A remote that only the user's own config speaks of is none of this clone's.
+        if repo.config(&format!("remote.{remote}.url")).is_some() {
+            repo.add_config(&format!("remote.{remote}.fetch"), &format!("+refs/heads/*:refs/remotes/{remote}/*"))?;
+            setup.to_fetch.push(remote);
+        }
+    }
     Ok(Setup {
         hook: Some(installed.path),
-        kept_hook: installed.kept,
+        kept_hook: installed.kept.filter(|_| setup.forwards_to.is_none()),
         reviewer: agent.map(|agent| agent.name),
         ..setup
     })
@@ -69,12 +85,42 @@ pub fn install(repo: &Repo, reviewer: Option<&str>, shared: bool) -> Result<Setu
 
 /// Makes sure that the hook runs in this worktree.
 pub fn ensure(repo: &Repo) -> Result<()> {
-    PRE_PUSH.install(&repo.hooks_dir()?).map(drop)
+    place(repo)?;
+    lefthook::install(repo).map(drop)
+}
+
+/// Puts the hook back where another tool has displaced it since `init`. Says whether it had to.
+pub fn mend(repo: &Repo) -> Result<bool> {
+    let displaced = marker(repo).exists() && !super::hooks::is_ours(&PRE_PUSH.path(&repo.hooks_dir()?));
+    if displaced {
+        ensure(repo)?;
+    }
+    Ok(displaced)
+}
+
+/// There from `init` until `init --uninstall`.
+fn marker(repo: &Repo) -> PathBuf {
+    repo.state_dir().join("installed")
+}
+
+fn place(repo: &Repo) -> Result<Installed> {
+    if forward::is_needed(repo)? {
+        forward::install(repo)?;
+    }
+    let installed = PRE_PUSH.install(&repo.hooks_dir()?)?;
+    files::replace(&marker(repo), b"")?;
+    Ok(installed)
 }
 
 /// Records and config stay.
 pub fn uninstall(repo: &Repo) -> Result<Setup> {
-    let removed = PRE_PUSH.uninstall(&repo.hooks_dir()?)?;
+    super::hooks::remove(&marker(repo))?;
+    for worktree in repo.worktrees()?.iter().filter_map(|worktree| worktree.open()) {
+        lefthook::uninstall(&worktree)?;
+    }
+    let forwarding = forward::uninstall(repo)?.map(|path| Installed { path, kept: None });
+    let in_use = PRE_PUSH.uninstall(&repo.hooks_dir()?)?;
+    let removed = forwarding.or(in_use).or(PRE_PUSH.uninstall(&repo.common_dir().join("hooks"))?);
     Ok(removed.map_or_else(Setup::default, |removed| Setup {
         hook: Some(removed.path),
         kept_hook: removed.kept,

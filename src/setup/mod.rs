@@ -1,6 +1,10 @@
 //! Setting a clone up: hooks, config, and a worktree for each story.
 
 pub mod agent_hooks;
+pub mod doctor;
+mod forward;
 pub mod hooks;
 pub mod init;
+mod lefthook;
+pub mod probe;
 pub mod story;

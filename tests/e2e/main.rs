@@ -5,6 +5,7 @@ mod carry;
 mod coding_agents;
 mod config;
 mod gate;
+mod hooks;
 mod identity;
 mod init;
 mod layers;

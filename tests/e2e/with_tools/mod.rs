@@ -2,3 +2,4 @@
 
 mod claude;
 mod contract;
+mod hook_managers;

@@ -1,0 +1,34 @@
+//! `doctor`.
+
+use super::Done;
+use crate::checks::mask;
+use crate::model::error::Result;
+use crate::render::style::table;
+use crate::repo::Repo;
+use crate::setup::doctor;
+
+pub fn run() -> Result<Done> {
+    let mut checkup = doctor::examine(&Repo::discover()?)?;
+    checkup.problems.iter_mut().for_each(|problem| problem.what = mask(&problem.what).into_owned());
+
+    let mut rows = Vec::new();
+    let mut row = |label: &str, text: String| rows.push(vec![label.to_owned(), text]);
+    for hook in &checkup.worktrees {
+        let state = match (hook.reached, hook.ran) {
+            (true, true) => "reached",
+            (true, false) => "named in lefthook's config",
+            (false, _) => "not reached",
+        };
+        row("hook", format!("{state} in {}", hook.path.display()));
+    }
+    row("reviewer", checkup.reviewer.clone().unwrap_or_else(|| "none".into()));
+    checkup.config_files.iter().for_each(|path| row("config", path.display().to_string()));
+    checkup.policy.iter().for_each(|source| row("policy", source.clone()));
+    let settings = checkup.gate.iter().filter_map(|gate| gate.as_object()).flatten();
+    settings.filter(|(_, value)| !value.is_null()).for_each(|(key, value)| row("", format!("gate.{key} = {value}")));
+
+    let headline = if checkup.gated { "A push needs a sign-off." } else { "The gate is not in force." };
+    let problems = checkup.problems.iter().map(|p| format!("\nproblem: {}\n   cure: {}\n", p.what, p.cure));
+    let text = format!("{headline}\n\n{}{}", table(&rows, "  "), String::from_iter(problems));
+    Done::new((!checkup.gated).into(), &checkup, text)
+}

@@ -1,0 +1,145 @@
+//! `doctor`: whether a push is gated in each worktree, what is in force, and each problem with its cure.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::lefthook;
+use super::probe::{self, Reach};
+use crate::agent::Agent;
+use crate::config::Personal;
+use crate::gate::{Destination, Gate};
+use crate::model::error::{Error, Result};
+use crate::model::policy::GateMode;
+use crate::model::text::shell_word;
+use crate::repo::Repo;
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Checkup {
+    /// Whether a push with no sign-off would be refused, from every worktree.
+    pub gated: bool,
+    pub worktrees: Vec<HookCheck>,
+    pub reviewer: Option<String>,
+    /// The weaker first.
+    pub config_files: Vec<PathBuf>,
+    /// Where the policy in force comes from.
+    pub policy: Option<String>,
+    /// Its `[gate]` table.
+    pub gate: Option<serde_json::Value>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct HookCheck {
+    pub path: PathBuf,
+    pub reached: bool,
+    /// False where that was read from files.
+    pub ran: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Problem {
+    pub what: String,
+    pub cure: String,
+}
+
+pub fn examine(repo: &Repo) -> Result<Checkup> {
+    let mut checkup = Checkup { gated: true, ..Checkup::default() };
+    if repo.workdir().is_none() {
+        checkup.hook(repo)?;
+    }
+    for worktree in repo.worktrees()? {
+        match worktree.open() {
+            Some(opened) => checkup.hook(&opened)?,
+            None if worktree.git_dir == repo.git_dir() => checkup.hook(repo)?,
+            None => checkup.problem(
+                format!("the worktree {} has been moved or deleted, and was not checked", worktree.path.display()),
+                "run `git worktree repair` where it is now, or `git worktree prune`",
+            ),
+        }
+    }
+    match Gate::open(repo.clone(), Destination::default()) {
+        Ok(gate) => {
+            checkup.reviewer(&gate.personal).unwrap_or_else(|error| checkup.failure(error));
+            checkup.policy(&gate);
+            checkup.remote(&gate)?;
+        }
+        Err(error) => {
+            checkup.gated = false;
+            checkup.failure(Error { message: format!("the gate cannot judge a push: {}", error.message), ..error });
+        }
+    }
+    Ok(checkup)
+}
+
+impl Checkup {
+    fn problem(&mut self, what: impl Into<String>, cure: impl Into<String>) {
+        self.problems.push(Problem { what: what.into(), cure: cure.into() });
+    }
+
+    fn failure(&mut self, error: Error) {
+        self.problem(error.message, error.hint.unwrap_or_else(|| "correct that, and run this again".into()));
+    }
+
+    fn hook(&mut self, repo: &Repo) -> Result<()> {
+        let (top, reach) = (repo.top(), probe::reach(repo)?);
+        let init = format!("git redteam -C {} init", shell_word(&top.to_string_lossy()));
+        let (reached, ran) = (!matches!(reach, Reach::Missed(_)), matches!(reach, Reach::Ran));
+        if let Reach::Missed(why) = reach {
+            self.gated = false;
+            self.problem(format!("a push from {} is not gated: {why}", top.display()), init);
+        } else if lefthook::is_used(top) && !lefthook::calls_gate(top) {
+            self.problem(
+                format!("in {}, the next `lefthook install` will displace the gate", top.display()),
+                format!("run `{init}`; to a lefthook-local file of your own, add the script as in docs/hooks.md"),
+            );
+        }
+        self.worktrees.push(HookCheck { path: top.to_owned(), reached, ran });
+        Ok(())
+    }
+
+    fn reviewer(&mut self, personal: &Personal) -> Result<()> {
+        self.config_files.clone_from(&personal.files);
+        let settings = &personal.settings;
+        let agent = match settings.roles.adversary.first() {
+            Some(name) => Agent::named(settings, name)?,
+            None => Agent::discover(settings)?.ok_or_else(|| {
+                Error::usage("no reviewer was found")
+                    .hint("install an agent CLI such as claude, or run `git redteam init --reviewer builtin`")
+            })?,
+        };
+        self.reviewer = Some(agent.name);
+        Ok(())
+    }
+
+    fn policy(&mut self, gate: &Gate) {
+        let policy = gate.trunk().map_or(&gate.personal.policy, |rules| &rules.policy);
+        let no_trunk = || "no trunk is known: the published commit under each push, else your own config".into();
+        self.policy = Some(gate.trunk().map_or_else(no_trunk, |rules| rules.source()));
+        self.gate = serde_json::to_value(&policy.gate).ok();
+        if policy.gate.mode == GateMode::Warn {
+            self.gated = false;
+            self.problem("gate.mode is \"warn\", so no push is refused", "set gate.mode = \"block\" in the policy");
+        }
+        let Some(rules) = gate.trunk() else { return };
+        if rules.gap.is_some() {
+            self.problem(format!("{} cannot be read", rules.source()), "correct it, and push that to the trunk");
+        }
+        for warning in rules.warnings(gate.repo()) {
+            self.problem(warning, "a policy takes effect once it is on the trunk, and the trunk has been fetched");
+        }
+    }
+
+    fn remote(&mut self, gate: &Gate) -> Result<()> {
+        let Some(remote) = &gate.remote else { return Ok(()) };
+        let fetch = format!("git fetch {}", shell_word(remote));
+        if gate.repo().config(&format!("remote.{remote}.fetch")).is_none() {
+            let what = format!("{remote} has no fetch refspec, so nothing on it counts as published");
+            self.problem(what, format!("git redteam init && {fetch}"));
+        } else if gate.repo().references(&format!("refs/remotes/{remote}/"))?.is_empty() {
+            self.problem(format!("{remote} has no tracking refs, so nothing on it counts as published"), fetch);
+        }
+        Ok(())
+    }
+}

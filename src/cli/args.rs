@@ -1,5 +1,8 @@
 //! Arguments that several commands share.
 
+use std::path::PathBuf;
+
+use super::{Done, background};
 use crate::model::error::Result;
 use crate::repo::Repo;
 use crate::review::Options;
@@ -49,13 +52,24 @@ pub struct ReviewArgs {
     /// The pass's number [default: the next]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..1_000_000))]
     pass: Option<u32>,
+    /// Review in the background, with the output in a log; `status --wait` waits for it
+    #[arg(long)]
+    detach: bool,
+    /// What `--detach` becomes in the process that it starts
+    #[arg(long, hide = true)]
+    background_run: Option<PathBuf>,
     #[command(flatten)]
     subject: SubjectArgs,
 }
 
 impl ReviewArgs {
-    pub fn resolve(self) -> Result<(Subject, Options)> {
-        let Self { reviewer, cycle, pass, subject } = self;
-        Ok((subject.resolve()?, Options { cycle, pass, reviewer }))
+    /// Has `work` done, here or in the background.
+    pub fn run(self, work: impl FnOnce(Subject, Options) -> Result<Done>) -> Result<Done> {
+        let Self { reviewer, cycle, pass, detach, background_run, subject } = self;
+        let subject = match background_run {
+            Some(marker) => background::take_over(&marker, subject)?,
+            None => subject.resolve()?,
+        };
+        if detach { background::detach(&subject) } else { work(subject, Options { cycle, pass, reviewer }) }
     }
 }

@@ -25,12 +25,15 @@ pub enum Command {
     ClaudePreToolUse,
     /// Tell Claude Code of open findings before it stops
     ClaudeStop,
+    /// Start a review of the new commit in the background
+    PostCommit,
 }
 
 pub fn run(command: Command, console: &Console) -> Result<Done> {
     match command {
         Command::ClaudePreToolUse => super::agent_hooks::pre_tool_use(),
         Command::ClaudeStop => super::agent_hooks::stop(),
+        Command::PostCommit => super::background::post_commit(console),
         Command::PrePush { remote, url: _ } => pre_push(&remote, console).map_err(|error| Error {
             message: format!("push refused, since the gate itself failed: {}", error.message),
             ..error

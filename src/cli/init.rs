@@ -8,6 +8,7 @@ use crate::render::console::Console;
 use crate::render::style::next_line;
 use crate::repo::Repo;
 use crate::setup::init;
+use crate::setup::post_commit;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,6 +18,9 @@ pub struct Args {
     /// Also write the team's files, .redteam.toml and .githooks/, for you to commit
     #[arg(long)]
     shared: bool,
+    /// Also start a review in the background after each commit
+    #[arg(long, conflicts_with = "uninstall")]
+    post_commit: bool,
     /// Remove the hook, and put back the one that was there. Records stay
     #[arg(long, conflicts_with_all = ["reviewer", "shared"])]
     uninstall: bool,
@@ -31,6 +35,7 @@ pub fn run(args: &Args, console: &Console) -> Result<Done> {
 fn gate(args: &Args, console: &Console) -> Result<Done> {
     let repo = Repo::discover()?;
     if args.uninstall {
+        post_commit::uninstall(&repo)?;
         let setup = init::uninstall(&repo)?;
         let text = match (&setup.hook, &setup.kept_hook) {
             (None, _) => "The hook was not installed.\n".into(),
@@ -60,6 +65,9 @@ fn gate(args: &Args, console: &Console) -> Result<Done> {
     for remote in &setup.to_fetch {
         lines.push(format!("{remote} had no fetch refspec, so nothing counted as published. It has one now.\n"));
         lines.push(next_line(&format!("git fetch {}", shell_word(remote))));
+    }
+    if args.post_commit {
+        lines.push(format!("Installed {}: each commit starts a review.\n", post_commit::install(&repo)?.display()));
     }
     lines.extend(setup.written.iter().map(|path| format!("Wrote {}\n", path.display())));
     lines.extend(setup.unchanged.iter().map(|path| format!("Left {} as it is.\n", path.display())));

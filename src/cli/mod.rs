@@ -2,6 +2,7 @@
 
 mod agent_hooks;
 mod args;
+mod background;
 mod cycle;
 mod decide;
 mod doctor;
@@ -12,6 +13,7 @@ mod log;
 mod review;
 mod show;
 mod status;
+mod story;
 
 use std::path::PathBuf;
 
@@ -79,6 +81,9 @@ enum Command {
     SignOff(decide::SignOffArgs),
     /// Print the worktree, commit, story and repository that a review would be of
     Identity(identity::Args),
+    /// Start, list or finish stories, each in a worktree of its own
+    #[command(subcommand)]
+    Story(story::Command),
     /// Start or list cycles, the named series of passes
     #[command(subcommand)]
     Cycle(cycle::Command),
@@ -139,6 +144,7 @@ pub fn run() -> u8 {
 }
 
 fn apply(global: &Global) -> Result<()> {
+    std::sync::LazyLock::force(&background::STARTED_IN);
     match global.color {
         ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
         ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
@@ -175,6 +181,7 @@ fn dispatch(command: Command, console: &Console) -> Result<Done> {
         Command::Dismiss(args) => decide::run(args, Decision::Dismissed),
         Command::SignOff(args) => decide::sign_off(args),
         Command::Identity(args) => identity::run(args),
+        Command::Story(command) => story::run(command),
         Command::Cycle(command) => cycle::run(command),
         Command::Doctor => doctor::run(),
         Command::Hook(command) => hook::run(command, console),

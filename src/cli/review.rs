@@ -42,8 +42,9 @@ pub fn diff_from(args: DiffFromArgs, console: &Console) -> Result<Done> {
 }
 
 fn review(args: ReviewArgs, scope: Option<Scope>, console: &Console) -> Result<Done> {
-    let (subject, options) = args.resolve()?;
-    let job = Job::new(subject, options, console)?;
-    let summary = scope.map_or_else(|| job.until_covered(), |scope| job.one_pass(&scope))?;
-    Done::new(summary.outcome.exit_code(), &summary, summary::text(&summary, Detail::Open))
+    args.run(|subject, options| {
+        let job = Job::new(subject, options, console)?;
+        let summary = scope.map_or_else(|| job.until_covered(), |scope| job.one_pass(&scope))?;
+        Done::new(summary.outcome.exit_code(), &summary, summary::text(&summary, Detail::Open))
+    })
 }

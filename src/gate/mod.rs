@@ -1,10 +1,12 @@
 //! The gate: it finds what is published and which policy is in force, and has the rules give a verdict.
 
+pub mod board;
 mod facts;
 pub mod next;
 pub mod push;
 mod recording;
 mod rules;
+pub mod running;
 pub mod secrets;
 
 use std::collections::BTreeSet;

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::next::{Address, Next};
+use super::running::{self, Review};
 use super::{Destination, Gate, Judgement};
 use crate::model::error::{Error, Result};
 use crate::model::id::{CommitId, ObjectId};
@@ -26,6 +27,7 @@ pub struct Refusal {
     /// `None` for one of our own refs, which are never pushed.
     pub judgement: Option<Rc<Judgement>>,
     pub next: Next,
+    pub running: Vec<Review>,
     /// False under `gate.mode = "warn"`.
     pub enforced: bool,
 }
@@ -96,10 +98,12 @@ pub fn judge(repo: Repo, remote: &str, updates: &[Update]) -> Result<Push> {
             gate.next(&judgement.verdict, &address)?.filter(|_| !rules.exempt_refs.matches_name(&update.remote_ref))
         {
             let name = short(&update.remote_ref).to_owned();
+            let running = running::bearing_on(gate.repo(), &judgement.verdict);
             push.refusals.push(Refusal {
                 name,
                 judgement: Some(judgement.clone()),
-                next,
+                next: running::or_wait(next, &running, tip, &address),
+                running,
                 enforced: rules.mode == GateMode::Block,
             });
         }
@@ -115,7 +119,13 @@ fn short(name: &str) -> &str {
 fn own_ref(update: &Update, remote: &str, mode: GateMode) -> Refusal {
     let command = format!("git push {} 'refs/heads/*:refs/heads/*' 'refs/tags/*:refs/tags/*'", shell_word(remote));
     let next = Next { command, actor: super::next::Actor::Anyone };
-    Refusal { name: update.local.clone(), judgement: None, next, enforced: mode == GateMode::Block }
+    Refusal {
+        name: update.local.clone(),
+        judgement: None,
+        next,
+        running: Vec::new(),
+        enforced: mode == GateMode::Block,
+    }
 }
 
 /// What a command typed in this folder would assume.

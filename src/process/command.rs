@@ -102,6 +102,11 @@ impl Command {
         self
     }
 
+    /// Starts it and lets it outlive us. `held` is its standard input, so a lock on that lasts as long as it does.
+    pub fn detach(mut self, held: std::fs::File, log: std::fs::File) -> io::Result<()> {
+        self.inner.stdin(held).stdout(log.try_clone()?).stderr(log).spawn().map(drop)
+    }
+
     pub fn run(mut self) -> Result<Output, Failure> {
         tracing::debug!(program = ?self.inner.get_program(), "starting");
         let mut group = self.bounds.map(|_| Group::new()).transpose().map_err(Failure::NotStarted)?;

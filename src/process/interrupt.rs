@@ -22,6 +22,16 @@ pub fn catch() {
     });
 }
 
+/// Asks us to stop, as a signal would, once `condition` holds.
+pub fn raise_when(condition: impl Fn() -> bool + Send + 'static) {
+    std::thread::spawn(move || {
+        while !condition() {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        RAISED.store(true, Ordering::Relaxed);
+    });
+}
+
 pub fn raised() -> bool {
     RAISED.load(Ordering::Relaxed)
 }

@@ -41,6 +41,11 @@ pub fn stamp(metadata: &fs::Metadata) -> [u64; 4] {
     [changed, metadata.ino(), metadata.size(), u64::from(metadata.mode())]
 }
 
+/// From here on neither Ctrl-C nor a closed terminal reaches us.
+pub fn leave_terminal() {
+    let _ = rustix::process::setsid();
+}
+
 pub fn user_id() -> u32 {
     rustix::process::geteuid().as_raw()
 }

@@ -27,6 +27,7 @@ pub fn text(refusal: &Refusal) -> String {
     let gaps = verdict.open_gaps().map(|gap| indented(&format!("Gap {}: {}", gap.id.short(), gap.text), "  "));
     let notes = gaps.chain(verdict.objections.iter().map(|objection| indented(&sentence(objection), "  ")));
     let mut blocks = vec![headline(&why(verdict)), chain(judgement), table(&findings, "  "), notes.collect()];
+    blocks.push(super::board::running(&refusal.running));
     blocks.push(choices(verdict) + &next_line(&refusal.next.command));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")

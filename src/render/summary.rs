@@ -20,6 +20,11 @@ pub enum Detail {
 }
 
 pub fn text(summary: &Summary, detail: Detail) -> String {
+    text_with(summary, detail, String::new())
+}
+
+/// With a `note` of the caller's above the next step.
+pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
     let in_full = |status| detail == Detail::All || (detail == Detail::Open && status == Status::Open);
     let (full, brief): (Vec<_>, Vec<_>) = summary.findings.iter().partition(|shown| in_full(shown.status));
     let mut blocks: Vec<String> = full.into_iter().map(finding::in_full).collect();
@@ -41,7 +46,7 @@ pub fn text(summary: &Summary, detail: Detail) -> String {
             .as_ref()
             .map(|path| format!("  {}\n", paint(DIM, one_line(&format!("Pass file: {}", path.display()))))),
     );
-    blocks.push(notes.concat());
+    blocks.extend([notes.concat(), note]);
 
     let advice = match (summary.outcome, summary.reason) {
         (Outcome::Deferred, Some("no-reviewer")) => indented(NO_REVIEWER, ""),

@@ -2,6 +2,7 @@
 
 mod config;
 mod diff;
+mod linked;
 mod merge;
 mod notes;
 mod objects;

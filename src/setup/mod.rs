@@ -6,5 +6,8 @@ mod forward;
 pub mod hooks;
 pub mod init;
 mod lefthook;
+pub mod post_commit;
 pub mod probe;
 pub mod story;
+pub mod story_done;
+pub mod story_new;

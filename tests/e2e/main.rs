@@ -13,6 +13,8 @@ mod owner;
 mod records;
 mod repositories;
 mod review;
+mod stories;
 mod support;
 mod usage;
+mod waiting;
 mod with_tools;

@@ -1,0 +1,83 @@
+//! `--detach` and the post-commit hook: this program, started again in the background.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use serde_json::json;
+
+use super::Done;
+use super::args::SubjectArgs;
+use crate::model::error::{Context, Error, Result};
+use crate::model::notify::Notify;
+use crate::process::{Command, interrupt, os};
+use crate::render::style::next_line;
+use crate::repo::Repo;
+use crate::review::identity::Subject;
+use crate::setup::post_commit;
+use crate::store::background::{Background, Run};
+
+const DETACH: &str = "--detach";
+
+/// The folder before `-C`, where the command line means the same a second time.
+pub static STARTED_IN: LazyLock<PathBuf> = LazyLock::new(|| env::current_dir().unwrap_or_default());
+
+pub fn detach(subject: &Subject) -> Result<Done> {
+    let log = start(subject, env::args_os().skip(1), None)?;
+    let (head, next) = (subject.identity.head, subject.address.command("status --wait"));
+    let text = format!("Reviewing {head:.7} in the background. Its log: {}\n{}", log.display(), next_line(&next));
+    let story = &subject.identity.story;
+    let json =
+        json!({"outcome": "started", "head": head, "story": story, "log": log, "next": next, "next_actor": "anyone"});
+    Done::new(0, &json, text)
+}
+
+pub fn post_commit(notify: &dyn Notify) -> Result<Done> {
+    let (repo, skipped) = (Repo::discover()?, || Done::new(0, &json!({"outcome": "skipped"}), String::new()));
+    if !post_commit::is_wanted(&repo) || repo.is_replaying_commits() {
+        return skipped();
+    }
+    let branch = format!("refs/heads/{}", repo.branch().unwrap_or_default());
+    let line = format!("{} {branch}", repo.git_dir().display());
+    Background::of(&repo.state_dir()).drop_following(&line)?;
+    let subject = SubjectArgs::default().resolve()?;
+    let judgement = subject.judge()?;
+    if judgement.verdict.is_signed_off() || judgement.rules.policy.gate.exempt_refs.matches_name(&branch) {
+        return skipped();
+    }
+    let (log, head) = (start(&subject, ["review", DETACH].map(OsString::from), Some(line))?, subject.identity.head);
+    notify.note(&format!("Reviewing {head:.7} in the background; `git redteam status --wait` waits for it."));
+    Done::new(0, &json!({"outcome": "started", "head": head, "log": log}), String::new())
+}
+
+/// The run is listed before it starts and inherits the lock, so at no moment does it seem not to run.
+fn start(subject: &Subject, args: impl IntoIterator<Item = OsString>, follows: Option<String>) -> Result<PathBuf> {
+    let (background, head) = (Background::of(&subject.gate.repo().state_dir()), subject.identity.head);
+    let claim = background.claim(&Run { story: subject.identity.story.clone(), head, follows })?;
+    let mut flag = OsString::from("--background-run=");
+    flag.push(&claim.marker);
+    let mut command = Command::new(env::current_exe().cannot("find this program's own path")?, &STARTED_IN)
+        .args(args.into_iter().map(|arg| if arg == DETACH { flag.clone() } else { arg }));
+    for name in ["GIT_DIR", "GIT_WORK_TREE"] {
+        if let Some(value) = env::var_os(name) {
+            command = command.env(name, value);
+        }
+    }
+    command.detach(claim.lock, claim.log).cannot("start the review in the background")?;
+    Ok(background.log(head))
+}
+
+/// In the started process: the subject is the commit that was meant, though HEAD may have moved since.
+pub fn take_over(marker: &Path, args: SubjectArgs) -> Result<Subject> {
+    os::leave_terminal();
+    let run = Run::at(marker).ok_or_else(Error::interrupted)?;
+    let marker = marker.to_owned();
+    interrupt::raise_when(move || !marker.exists());
+    let mut subject = SubjectArgs { expect_head: None, ..args }.resolve()?;
+    if subject.identity.head != run.head {
+        subject.address.head = Some(format!("{:.12}", run.head));
+    }
+    (subject.identity.head, subject.identity.story) = (run.head, run.story);
+    Ok(subject)
+}

@@ -1,0 +1,64 @@
+//! `story new`, `story list` and `story done`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::Done;
+use crate::gate::{Destination, Gate};
+use crate::model::error::Result;
+use crate::model::text::shell_word;
+use crate::render::board;
+use crate::render::style::next_line;
+use crate::repo::Repo;
+use crate::setup::story_done;
+use crate::setup::story_new::{self, Wish};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a branch and a worktree for story ID
+    New {
+        id: String,
+        /// Where the branch starts [default: the trunk]
+        #[arg(long, value_name = "REV")]
+        from: Option<String>,
+        /// The branch; one that exists is checked out [default: story/ID]
+        #[arg(long, value_name = "NAME")]
+        branch: Option<String>,
+        /// The worktree's folder [default: REPOSITORY.stories/ID]
+        #[arg(long, value_name = "DIR")]
+        path: Option<PathBuf>,
+    },
+    /// Show each worktree's story, head, verdict, open findings and running review
+    List,
+    /// Remove a story's worktree, if nothing would be lost. Its branch and records stay
+    Done {
+        /// [default: this worktree's story]
+        id: Option<String>,
+        /// Let ignored files, such as .env or node_modules, go with it
+        #[arg(long)]
+        discard_ignored: bool,
+    },
+}
+
+pub fn run(command: Command) -> Result<Done> {
+    match command {
+        Command::New { id, from, branch, path } => {
+            let new = story_new::start(&Repo::discover()?, Wish { id, from, branch, path })?;
+            let which = if new.resumed { "the existing" } else { "the new" };
+            let text = format!("Story {} is on {which} branch {}, at {:.7}.\n", new.story, new.branch, new.head);
+            Done::new(0, &new, text + &next_line(&format!("cd {}", shell_word(&new.path.to_string_lossy()))))
+        }
+        Command::List => list(),
+        Command::Done { id, discard_ignored } => {
+            let done = story_done::finish(&Repo::discover()?, id.as_deref(), discard_ignored)?;
+            let branch = done.branch.as_ref().map(|branch| format!(" and the branch {branch}")).unwrap_or_default();
+            Done::new(0, &done, format!("Removed {}. Its records{branch} stay.\n", done.path.display()))
+        }
+    }
+}
+
+pub fn list() -> Result<Done> {
+    let rows = Gate::open(Repo::discover()?, Destination::default())?.board()?;
+    Done::new(0, &json!({"stories": rows}), board::text(&rows))
+}

@@ -1,0 +1,84 @@
+//! The board: where each worktree's story stands, from one walk of the history.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Gate;
+use super::running::{self, Review};
+use crate::model::error::Result;
+use crate::model::event::Assurance;
+use crate::model::id::CommitId;
+use crate::model::verdict::Verdict;
+use crate::setup::story;
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Published,
+    SignedOff,
+    Unreviewed,
+    Blocked,
+    NoCommits,
+    /// Its folder was moved or deleted behind git's back.
+    Missing,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub story: String,
+    pub path: PathBuf,
+    pub branch: Option<String>,
+    pub head: Option<CommitId>,
+    pub verdict: State,
+    pub assurance: Option<Assurance>,
+    pub open_findings: usize,
+    pub open_gaps: usize,
+    pub running: Vec<Review>,
+}
+
+impl State {
+    fn of(verdict: &Verdict) -> Self {
+        match verdict.is_signed_off() {
+            true if verdict.range.commits.is_empty() => Self::Published,
+            true => Self::SignedOff,
+            false if verdict.is_blocked() => Self::Blocked,
+            false => Self::Unreviewed,
+        }
+    }
+}
+
+impl Gate {
+    /// A row for each worktree, the main one first.
+    pub fn board(&self) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        for worktree in self.repo().worktrees()? {
+            let repo = worktree.open();
+            let folder = || Ok(worktree.path.file_name().unwrap_or_default().to_string_lossy().into_owned());
+            rows.push(Row {
+                story: repo.as_ref().map_or_else(folder, story::of_worktree)?,
+                branch: repo.as_ref().and_then(|repo| repo.branch()),
+                head: repo.as_ref().map(|repo| repo.try_resolve("HEAD")).transpose()?.flatten(),
+                verdict: if repo.is_some() { State::NoCommits } else { State::Missing },
+                path: worktree.path,
+                assurance: None,
+                open_findings: 0,
+                open_gaps: 0,
+                running: Vec::new(),
+            });
+        }
+        let running = running::all(self.repo());
+        let heads = Vec::from_iter(rows.iter().filter_map(|row| row.head).collect::<BTreeSet<_>>());
+        let judgements: HashMap<_, _> = heads.iter().copied().zip(self.judge_all(&heads)?).collect();
+        for row in &mut rows {
+            let Some(judgement) = row.head.and_then(|head| judgements.get(&head)) else { continue };
+            let verdict = &judgement.verdict;
+            row.verdict = State::of(verdict);
+            row.assurance = verdict.assurance().filter(|_| verdict.is_signed_off());
+            (row.open_findings, row.open_gaps) = (verdict.blocking().count(), verdict.open_gaps().count());
+            row.running = running.iter().filter(|r| r.story == row.story || r.bears_on(verdict)).cloned().collect();
+        }
+        Ok(rows)
+    }
+}

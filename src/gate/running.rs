@@ -1,0 +1,52 @@
+//! The reviews that are under way, in the foreground or the background.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::next::{Address, Next};
+use crate::model::id::CommitId;
+use crate::model::verdict::Verdict;
+use crate::repo::Repo;
+use crate::store::background::Background;
+use crate::store::cycles::Cycles;
+
+#[derive(Clone, Serialize)]
+pub struct Review {
+    pub story: String,
+    pub head: CommitId,
+    /// Null for one in the foreground.
+    pub log: Option<PathBuf>,
+}
+
+pub fn all(repo: &Repo) -> Vec<Review> {
+    let background = Background::of(&repo.state_dir());
+    let runs = background.running().into_iter();
+    let mut all: Vec<Review> =
+        runs.map(|run| Review { story: run.story, head: run.head, log: Some(background.log(run.head)) }).collect();
+    for pass in Cycles::running(&repo.state_dir()) {
+        if !all.iter().any(|review| review.head == pass.head && review.story == pass.story) {
+            all.push(Review { story: pass.story, head: pass.head, log: None });
+        }
+    }
+    all
+}
+
+impl Review {
+    /// Whether it is of the judged commit, or of an unpublished ancestor.
+    pub fn bears_on(&self, verdict: &Verdict) -> bool {
+        self.head == verdict.head || verdict.range.commits.contains(&self.head)
+    }
+}
+
+pub fn bearing_on(repo: &Repo, verdict: &Verdict) -> Vec<Review> {
+    all(repo).into_iter().filter(|review| review.bears_on(verdict)).collect()
+}
+
+/// Waiting takes the place of a second review of the same commit.
+pub fn or_wait(next: Next, running: &[Review], head: CommitId, address: &Address) -> Next {
+    if next.command == address.command("review") && running.iter().any(|review| review.head == head) {
+        return Next { command: address.command("status --wait"), ..next };
+    }
+    next
+}

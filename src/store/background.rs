@@ -1,0 +1,89 @@
+//! Reviews in the background. Each has a marker that is locked for as long as it lives, and a log.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{files, random_hex};
+use crate::model::error::{Context, Result};
+use crate::model::id::CommitId;
+use crate::process::os;
+
+const KEEP_LOGS: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+#[derive(Serialize, Deserialize)]
+pub struct Run {
+    pub story: String,
+    pub head: CommitId,
+    /// The worktree and branch whose next commit makes it stale. `None` for a run that a person asked for.
+    pub follows: Option<String>,
+}
+
+/// What the process of a new run is handed.
+pub struct Claim {
+    pub marker: PathBuf,
+    pub lock: File,
+    pub log: File,
+}
+
+pub struct Background {
+    markers: PathBuf,
+    logs: PathBuf,
+}
+
+fn paths_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+impl Run {
+    /// `None` once it has ended or been dropped.
+    pub fn at(marker: &Path) -> Option<Self> {
+        let file = File::open(marker).ok()?;
+        file.try_lock_shared().is_err().then(|| serde_json::from_reader(file).ok())?
+    }
+}
+
+impl Background {
+    pub fn of(state_dir: &Path) -> Self {
+        Self { markers: state_dir.join("background"), logs: state_dir.join("logs") }
+    }
+
+    pub fn log(&self, head: CommitId) -> PathBuf {
+        self.logs.join(format!("{head:.12}.log"))
+    }
+
+    pub fn running(&self) -> Vec<Run> {
+        paths_in(&self.markers).filter_map(|marker| Run::at(&marker)).collect()
+    }
+
+    /// A run stops itself when its marker goes, so no process id is ever trusted.
+    pub fn drop_following(&self, line: &str) -> Result<()> {
+        for marker in paths_in(&self.markers) {
+            if Run::at(&marker).is_some_and(|run| run.follows.as_deref() == Some(line)) {
+                os::remove_all(&marker).cannot("drop a stale review")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// From here on `run` is listed, for as long as any process keeps the claim's lock open.
+    pub fn claim(&self, run: &Run) -> Result<Claim> {
+        let _turn = files::lock(&self.markers.with_extension("lock"))?;
+        let age = |log: &PathBuf| log.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let old_logs = paths_in(&self.logs).filter(|log| age(log).is_some_and(|age| age > KEEP_LOGS));
+        for leftover in paths_in(&self.markers).filter(|marker| Run::at(marker).is_none()).chain(old_logs) {
+            let _ = fs::remove_file(leftover);
+        }
+        let (marker, log) = (self.markers.join(format!("{}.json", random_hex(8)?)), self.log(run.head));
+        files::make_dir(&self.logs)?;
+        let log =
+            File::options().append(true).create(true).open(&log).cannot(format_args!("write {}", log.display()))?;
+        let mut lock = files::lock(&marker)?;
+        let bytes = serde_json::to_vec(run).cannot("describe the review")?;
+        lock.write_all(&bytes).cannot(format_args!("write {}", marker.display()))?;
+        Ok(Claim { marker, lock, log })
+    }
+}

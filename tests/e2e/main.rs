@@ -17,4 +17,5 @@ mod stories;
 mod support;
 mod usage;
 mod waiting;
+mod walk;
 mod with_tools;

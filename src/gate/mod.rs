@@ -80,15 +80,21 @@ impl Gate {
         &self.facts.store
     }
 
+    /// Takes no short cut. The revert of a pushed commit is no change to the trunk, but it is one to its
+    /// branch, and a review that saw nothing to do could not clear that push.
     pub fn judge(&self, tip: CommitId) -> Result<Judgement> {
-        Ok(self.judge_all(&[tip])?.swap_remove(0))
+        let mut judgements = match &self.trunk {
+            Some(trunk) => self.verdicts(&[tip], &self.unpublished(&[tip], &trunk.policy)?, trunk)?,
+            None => self.judge_without_trunk(&[tip])?,
+        };
+        Ok(judgements.swap_remove(0))
     }
 
     /// One judgement for each tip, in order, from one walk of the history.
     pub fn judge_all(&self, tips: &[CommitId]) -> Result<Vec<Judgement>> {
         let Some(trunk) = &self.trunk else { return self.judge_without_trunk(tips) };
         // Most pushes sit on the trunk or on their own old tip. What passes with so little
-        // counted as published passes with more, so a thousand tracking refs need not be read.
+        // counted as published is reviewed against those, so a thousand tracking refs need not be read.
         let near: Vec<CommitId> = self.destination.has.iter().copied().chain(trunk.commit).collect();
         let few = Rc::new(self.repo().some_unpublished(tips, &near, QUICK_WALK)?);
         let quick = (few.0.len() < QUICK_WALK).then(|| self.verdicts(tips, &few, trunk)).transpose()?;

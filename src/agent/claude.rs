@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Agent, Call, Failure, Reply, run};
+use crate::model::cost::Usage;
 
 const FLAGS: &str = "-p --output-format json --no-session-persistence --safe-mode --restricted \
                      --strict-mcp-config --disable-slash-commands --permission-mode dontAsk --tools Read,Grep,Glob";
@@ -20,6 +21,7 @@ struct Answer {
     errors: Vec<String>,
     api_error_status: Option<u16>,
     stop_reason: Option<String>,
+    total_cost_usd: Option<f64>,
     structured_output: Option<Value>,
     #[serde(default, rename = "modelUsage")]
     models: Map<String, Value>,
@@ -37,6 +39,17 @@ impl Answer {
         }
     }
 
+    fn usage(&self) -> Usage {
+        let sum = |keys: &[&str]| {
+            self.models
+                .values()
+                .flat_map(|usage| keys.iter().filter_map(|key| usage[key].as_u64()))
+                .reduce(u64::saturating_add)
+        };
+        let input_tokens = sum(&["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]);
+        Usage { input_tokens, output_tokens: sum(&["outputTokens"]), dollars: self.total_cost_usd }
+    }
+
     /// Side jobs may go to a smaller model, which is listed too. The reviewer is the one that wrote most.
     fn model(&self) -> Option<String> {
         self.models.iter().max_by_key(|(_, usage)| usage["outputTokens"].as_u64()).map(|(name, _)| name.clone())
@@ -50,6 +63,7 @@ pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
     let output =
         run(command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1").env("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "1"))?;
     let answer: Answer = serde_json::from_slice(&output.stdout).map_err(|_| Failure::Passing(output.complaint()))?;
+    call.meter.add(answer.usage());
     if answer.is_error || !output.status.success() {
         return Err(Failure::Final(answer.cause()));
     }

@@ -4,6 +4,7 @@ mod claude;
 mod command;
 pub mod schema;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use serde_json::Value;
 
 use crate::config::Settings;
 use crate::config::settings::{AgentEntry, AgentKind};
+use crate::model::cost::Usage;
 use crate::model::error::{Error, Result};
 use crate::model::event::Assurance;
 use crate::model::report::Role;
@@ -18,7 +20,7 @@ use crate::model::text::nearest;
 use crate::process::{self, Command, Output, os};
 
 /// An agent that prints more is not writing a report.
-const MOST_OUTPUT: usize = 32 << 20;
+pub const MOST_OUTPUT: usize = 32 << 20;
 /// The instructions alone take about half of this.
 const SMALLEST_INPUT: usize = 12_000;
 
@@ -27,6 +29,7 @@ pub struct Agent {
     pub name: String,
     pub kind: AgentKind,
     pub entry: AgentEntry,
+    pub fallback: Option<Box<Agent>>,
 }
 
 /// One question to an agent that has never seen another.
@@ -42,6 +45,23 @@ pub struct Call<'a> {
     /// An empty folder outside the snapshot, removed after the call.
     #[expect(dead_code, reason = "no kind of agent needs a file of its own")]
     pub scratch: &'a Path,
+    /// For the whole call, retries included.
+    pub deadline: Duration,
+    pub meter: &'a Meter,
+}
+
+/// Where an agent notes what it has used, as soon as it knows: a call that then fails is paid for too.
+#[derive(Default)]
+pub struct Meter(Cell<Usage>);
+
+impl Meter {
+    pub fn add(&self, usage: Usage) {
+        self.0.set(self.0.get().plus(usage));
+    }
+
+    pub fn total(&self) -> Usage {
+        self.0.get()
+    }
 }
 
 /// What an agent said. It is not a report until it has been validated.
@@ -62,6 +82,21 @@ pub enum Failure {
 
 impl Agent {
     pub fn named(settings: &Settings, name: &str) -> Result<Self> {
+        let mut chain = vec![Self::alone(settings, name)?];
+        while let Some(next) = chain.last().and_then(|agent| agent.entry.fallback.clone()) {
+            let fallback = Self::alone(settings, &next)?;
+            if fallback.assurance() != Assurance::Adversarial || chain.iter().any(|agent| agent.name == next) {
+                return Err(Error::usage(format!("`{next}` cannot be a fallback of agent `{name}`"))
+                    .hint("a fallback must be another model that we run ourselves, and must not lead in a circle"));
+            }
+            chain.push(fallback);
+        }
+        let first = chain.remove(0);
+        let fallback = chain.into_iter().rfold(None, |fallback, agent| Some(Box::new(Self { fallback, ..agent })));
+        Ok(Self { fallback, ..first })
+    }
+
+    fn alone(settings: &Settings, name: &str) -> Result<Self> {
         let ready_made = AgentKind::ready_made().find(|kind| kind.to_string() == name);
         let entry =
             settings.agents.get(name).cloned().or(ready_made.map(|_| AgentEntry::default())).ok_or_else(|| {
@@ -73,8 +108,12 @@ impl Agent {
                 };
                 Error::usage(format!("there is no agent named `{name}`")).hint(hint)
             })?;
-        let agent =
-            Self { name: name.to_owned(), kind: entry.kind.or(ready_made).unwrap_or(AgentKind::Command), entry };
+        let agent = Self {
+            name: name.to_owned(),
+            kind: entry.kind.or(ready_made).unwrap_or(AgentKind::Command),
+            entry,
+            fallback: None,
+        };
         if agent.kind == AgentKind::Command && agent.entry.command.is_empty() {
             return Err(Error::usage(format!("agent `{name}` has no command"))
                 .hint(format!("add `command = [\"PROGRAM\"]` to [agents.{name}]")));
@@ -92,17 +131,25 @@ impl Agent {
         name.map(|name| Self::named(settings, &name)).transpose()
     }
 
+    /// A brief must also fit whoever may have to answer in its place.
     pub fn max_input_bytes(&self) -> usize {
-        self.entry.max_input_bytes.unwrap_or(400_000)
+        self.entry
+            .max_input_bytes
+            .unwrap_or(400_000)
+            .min(self.fallback.as_ref().map_or(usize::MAX, |agent| agent.max_input_bytes()))
     }
 
-    fn timeout(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         Duration::from_secs(self.entry.timeout_secs.map_or(900, u64::from))
     }
 
     /// What a pass by this agent is worth.
     pub fn assurance(&self) -> Assurance {
-        if self.kind == AgentKind::Builtin { Assurance::Checks } else { Assurance::Adversarial }
+        match self.kind {
+            AgentKind::Builtin => Assurance::Checks,
+            AgentKind::Caller => Assurance::Submitted,
+            _ => Assurance::Adversarial,
+        }
     }
 
     /// Whether it reads briefs at all.
@@ -114,7 +161,7 @@ impl Agent {
         match self.kind {
             AgentKind::Command => command::call(self, call),
             AgentKind::Claude => claude::call(self, call),
-            AgentKind::Builtin => Err(Failure::Final("is only the built-in checks, and answers no brief".into())),
+            AgentKind::Builtin | AgentKind::Caller => Err(Failure::Final("is no program that we can run".into())),
         }
     }
 
@@ -144,7 +191,7 @@ impl Agent {
             .env("REDTEAM_PART", call.part)
             .env("REDTEAM_TICKET", call.ticket)
             .stdin(call.brief)
-            .bounded(self.timeout(), MOST_OUTPUT))
+            .bounded(call.deadline, MOST_OUTPUT))
     }
 }
 

@@ -52,6 +52,9 @@ pub struct ReviewArgs {
     /// The pass's number [default: the next]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..1_000_000))]
     pass: Option<u32>,
+    /// Show the plan and its size, and call no agent
+    #[arg(long, conflicts_with = "detach")]
+    pub dry_run: bool,
     /// Review in the background, with the output in a log; `status --wait` waits for it
     #[arg(long)]
     detach: bool,
@@ -65,11 +68,15 @@ pub struct ReviewArgs {
 impl ReviewArgs {
     /// Has `work` done, here or in the background.
     pub fn run(self, work: impl FnOnce(Subject, Options) -> Result<Done>) -> Result<Done> {
-        let Self { reviewer, cycle, pass, detach, background_run, subject } = self;
+        let Self { reviewer, cycle, pass, dry_run: _, detach, background_run, subject } = self;
         let subject = match background_run {
             Some(marker) => background::take_over(&marker, subject)?,
             None => subject.resolve()?,
         };
-        if detach { background::detach(&subject) } else { work(subject, Options { cycle, pass, reviewer }) }
+        if detach {
+            background::detach(&subject)
+        } else {
+            work(subject, Options { scope: None, cycle, pass, reviewer })
+        }
     }
 }

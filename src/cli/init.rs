@@ -12,7 +12,7 @@ use crate::setup::post_commit;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// This clone's reviewer; `builtin` settles for the built-in checks [default: the first agent CLI on PATH]
+    /// This clone's reviewer; `builtin` settles for the built-in checks, `caller` for reports that you submit [default: the first agent CLI on PATH]
     #[arg(long, value_name = "NAME")]
     reviewer: Option<String>,
     /// Also write the team's files, .redteam.toml and .githooks/, for you to commit

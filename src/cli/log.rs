@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::Done;
+use crate::model::cost::Cost;
 use crate::model::error::Result;
 use crate::render::log;
 use crate::repo::Repo;
@@ -37,5 +38,9 @@ pub fn run(args: Args) -> Result<Done> {
     records.sort_by(|a, b| a.event.at.cmp(&b.event.at));
     records.reverse();
     let events: Vec<Value> = records.iter().map(|record| json!({"id": record.id, "event": record.event})).collect();
-    Done::new(0, &json!({"records": events}), log::text(&records))
+    Done::new(
+        0,
+        &json!({"records": events, "cost": Cost::from_iter(records.iter().flat_map(|record| record.calls()))}),
+        log::text(&records),
+    )
 }

@@ -3,6 +3,7 @@
 mod agent_hooks;
 mod args;
 mod background;
+mod caller;
 mod cycle;
 mod decide;
 mod doctor;
@@ -79,6 +80,10 @@ enum Command {
     Dismiss(decide::Args),
     /// As the owner: vouch for a commit yourself
     SignOff(decide::SignOffArgs),
+    /// Print a brief for an agent that you start yourself
+    Brief(caller::BriefArgs),
+    /// Hand in the report that answers a brief
+    Submit(caller::SubmitArgs),
     /// Print the worktree, commit, story and repository that a review would be of
     Identity(identity::Args),
     /// Start, list or finish stories, each in a worktree of its own
@@ -180,6 +185,8 @@ fn dispatch(command: Command, console: &Console) -> Result<Done> {
         Command::Accept(args) => decide::run(args, Decision::Accepted),
         Command::Dismiss(args) => decide::run(args, Decision::Dismissed),
         Command::SignOff(args) => decide::sign_off(args),
+        Command::Brief(args) => caller::brief(args, console),
+        Command::Submit(args) => caller::submit(&args, console),
         Command::Identity(args) => identity::run(args),
         Command::Story(command) => story::run(command),
         Command::Cycle(command) => cycle::run(command),

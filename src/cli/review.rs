@@ -3,10 +3,12 @@
 use super::Done;
 use super::args::ReviewArgs;
 use crate::model::error::Result;
+use crate::render;
 use crate::render::console::Console;
 use crate::render::summary::{self, Detail};
-use crate::review::Job;
 use crate::review::scope::Scope;
+use crate::review::summary::Summary;
+use crate::review::{Job, Options};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,9 +44,18 @@ pub fn diff_from(args: DiffFromArgs, console: &Console) -> Result<Done> {
 }
 
 fn review(args: ReviewArgs, scope: Option<Scope>, console: &Console) -> Result<Done> {
+    let dry_run = args.dry_run;
     args.run(|subject, options| {
-        let job = Job::new(subject, options, console)?;
-        let summary = scope.map_or_else(|| job.until_covered(), |scope| job.one_pass(&scope))?;
-        Done::new(summary.outcome.exit_code(), &summary, summary::text(&summary, Detail::Open))
+        let job = Job::new(subject, Options { scope, ..options }, console)?;
+        if dry_run { preview(&job) } else { done(&job.review()?) }
     })
+}
+
+pub fn preview(job: &Job<'_>) -> Result<Done> {
+    let preview = job.preview()?;
+    Done::new(0, &preview, render::preview::text(&preview))
+}
+
+pub fn done(summary: &Summary) -> Result<Done> {
+    Done::new(summary.outcome.exit_code(), summary, summary::text(summary, Detail::Open))
 }

@@ -21,6 +21,8 @@ pub enum AgentKind {
     Command,
     Claude,
     Builtin,
+    /// Whoever calls `brief` and `submit`.
+    Caller,
 }
 
 display_as_json!(AgentKind);
@@ -31,7 +33,7 @@ impl AgentKind {
 
     /// The kinds that work by name, with no entry.
     pub fn ready_made() -> impl Iterator<Item = Self> {
-        Self::CLIS.into_iter().chain([Self::Builtin])
+        Self::CLIS.into_iter().chain([Self::Builtin, Self::Caller])
     }
 }
 
@@ -47,6 +49,8 @@ pub struct AgentEntry {
     pub timeout_secs: Option<NonZeroU64>,
     /// No brief is larger. Without it, 400000.
     pub max_input_bytes: Option<usize>,
+    /// The agent to ask when this one fails.
+    pub fallback: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -62,13 +66,25 @@ pub struct Roles {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// Agents at work at once.
+    pub max_calls: usize,
+    /// In and out together. Where an agent reports none, four bytes of a brief count as one.
+    pub max_tokens: Option<u64>,
+    /// Only what agents report counts.
+    pub max_dollars: Option<f64>,
+    pub max_secs: Option<u64>,
+    /// Agents at work at once, in all the worktrees of a repository together.
     pub max_parallel: NonZeroUsize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_parallel: NonZeroUsize::new(4).unwrap_or(NonZeroUsize::MIN) }
+        Self {
+            max_calls: 200,
+            max_tokens: None,
+            max_dollars: None,
+            max_secs: None,
+            max_parallel: NonZeroUsize::new(4).unwrap_or(NonZeroUsize::MIN),
+        }
     }
 }
 

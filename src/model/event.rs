@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::cost::CallCost;
 use super::finding::{Finding, Gap, Severity, display_as_json, is_default};
 use super::history::Key;
 use super::id::{CommitId, CycleName, EventId, FindingId, ObjectId, TreeId};
@@ -43,6 +44,7 @@ pub enum Fact {
     Ruling(Ruling),
     SignOff(SignOff),
     Carry(Carry),
+    Spend(Spend),
 }
 
 /// One valid report. It is stored at once, so that a pass that fails later loses no finding.
@@ -53,6 +55,9 @@ pub struct Raised {
     pub agent: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<String>,
+    /// The agent or model that was asked for, where another answered.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub instead_of: Option<String>,
     /// A hash of the brief, ticket aside.
     #[serde(default, skip_serializing_if = "is_default")]
     pub brief: Option<FindingId>,
@@ -114,6 +119,15 @@ pub struct Pass {
     /// The blocking findings that were open when it ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub open: Vec<(FindingId, Severity)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<CallCost>,
+}
+
+/// Calls that were paid for and belong to no pass, such as those of one that failed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spend {
+    pub story: String,
+    pub calls: Vec<CallCost>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -269,7 +283,16 @@ impl Record {
             Fact::Report(raised) => Some(&raised.story),
             Fact::Pass(pass) => Some(&pass.story),
             Fact::SignOff(sign_off) => Some(&sign_off.story),
+            Fact::Spend(spend) => Some(&spend.story),
             Fact::Ruling(_) | Fact::Carry(_) => None,
+        }
+    }
+
+    pub fn calls(&self) -> &[CallCost] {
+        match &self.event.fact {
+            Fact::Pass(pass) => &pass.calls,
+            Fact::Spend(spend) => &spend.calls,
+            _ => &[],
         }
     }
 

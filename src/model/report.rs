@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::cost::Usage;
 use super::finding::display_as_json;
 
 /// More than a person would ever read; a model that goes past it is repeating itself.
@@ -15,6 +16,7 @@ pub const MOST_FINDINGS: usize = 1000;
 pub enum Role {
     Adversary,
     Verifier,
+    Fixer,
 }
 
 display_as_json!(Role);
@@ -174,17 +176,37 @@ impl Report for VerifierReport {
 /// Reads the report in an agent's output: one JSON object, alone or as the last fenced block.
 /// The error says why there is none.
 pub fn parse<R: Report>(output: &str, ticket: &str) -> Result<R, String> {
-    #[derive(Deserialize)]
-    struct Ticketed {
-        ticket: Option<Value>,
-    }
     let json = json_in(output)?;
-    let ticketed: Ticketed = serde_json::from_str(json).map_err(|e| format!("its JSON is broken or cut off: {e}"))?;
-    if ticketed.ticket.as_ref().and_then(Value::as_str).map(str::trim) != Some(ticket) {
+    if ticket_in(output)? != ticket {
         return Err("it does not carry this brief's ticket".into());
     }
     let report: R = serde_json::from_str(json).map_err(|e| format!("it does not fit the {} schema: {e}", R::ROLE))?;
     report.fault().map_or(Ok(report), Err)
+}
+
+/// The ticket that a report carries, or an empty one.
+pub fn ticket_in(output: &str) -> Result<String, String> {
+    #[derive(Deserialize)]
+    struct Ticketed {
+        #[serde(default, deserialize_with = "any_text")]
+        ticket: String,
+    }
+    let ticketed: Ticketed =
+        serde_json::from_str(json_in(output)?).map_err(|e| format!("its JSON is broken or cut off: {e}"))?;
+    Ok(ticketed.ticket.trim().to_owned())
+}
+
+/// What a report says that it cost, under `usage`.
+pub fn usage_in(output: &str) -> Usage {
+    #[derive(Deserialize)]
+    struct Metered {
+        usage: Usage,
+    }
+    json_in(output)
+        .ok()
+        .and_then(|json| serde_json::from_str::<Metered>(json).ok())
+        .map(|metered| metered.usage)
+        .unwrap_or_default()
 }
 
 fn json_in(output: &str) -> Result<&str, String> {

@@ -5,12 +5,17 @@ use std::rc::Rc;
 use super::finding;
 use super::style::{DIM, paint, table};
 use super::summary::range;
+use crate::model::cost::Cost;
 use crate::model::event::{Fact, Record};
 use crate::model::text::{clip, count, one_line};
 
 pub fn text(records: &[Rc<Record>]) -> String {
     let rows: Vec<Vec<String>> = records.iter().filter_map(|record| row(record)).collect();
-    if rows.is_empty() { "Nothing has been recorded yet.\n".into() } else { table(&rows, "") }
+    if rows.is_empty() {
+        "Nothing has been recorded yet.\n".into()
+    } else {
+        format!("{}\nIn all: {}\n", table(&rows, ""), Cost::from_iter(records.iter().flat_map(|record| record.calls())))
+    }
 }
 
 fn row(record: &Record) -> Option<Vec<String>> {
@@ -26,7 +31,12 @@ fn row(record: &Record) -> Option<Vec<String>> {
             let (agents, open) = (pass.agents.join(" and "), pass.open.len());
             (
                 format!("pass {}", pass.number),
-                format!("{scope}, cycle {}, {}, {agents}, {open} open", pass.cycle, pass.assurance),
+                format!(
+                    "{scope}, cycle {}, {}, {agents}, {open} open; {}",
+                    pass.cycle,
+                    pass.assurance,
+                    Cost::from_iter(&pass.calls)
+                ),
             )
         }
         Fact::Ruling(ruling) => ("ruling".into(), format!("{}: {}", ruling.finding.short(), finding::ruling(ruling))),
@@ -34,6 +44,7 @@ fn row(record: &Record) -> Option<Vec<String>> {
             "sign-off".into(),
             format!("{} by {}: {}", range(sign_off.span.base, commit), sign_off.owner.name, sign_off.reason),
         ),
+        Fact::Spend(spend) => ("calls".into(), Cost::from_iter(&spend.calls).to_string()),
         Fact::Carry(carry) => ("carry".into(), format!("from {}", range(carry.source.base, carry.source.head))),
     };
     let when = one_line(&record.event.at.replace('T', " "));

@@ -4,6 +4,7 @@ pub mod board;
 pub mod console;
 pub mod finding;
 pub mod log;
+pub mod preview;
 pub mod refusal;
 pub mod style;
 pub mod summary;

@@ -40,6 +40,12 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
     let most = if detail == Detail::All { usize::MAX } else { 8 };
     notes.extend((!skipped.is_empty()).then(|| indented(&format!("Skipped: {}", some_of(&skipped, most)), "  ")));
     notes.extend(summary.unchecked.iter().map(|text| indented(&format!("The reviewer could not check: {text}"), "  ")));
+    let whole =
+        (summary.story_cost.calls > summary.cost.calls).then(|| format!(" The story so far: {}.", summary.story_cost));
+    notes.extend(
+        (summary.cost.calls > 0)
+            .then(|| indented(&format!("Cost: {}.{}", summary.cost, whole.unwrap_or_default()), "  ")),
+    );
     notes.extend(
         summary
             .pass_file
@@ -50,7 +56,8 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
 
     let advice = match (summary.outcome, summary.reason) {
         (Outcome::Deferred, Some("no-reviewer")) => indented(NO_REVIEWER, ""),
-        (Outcome::Deferred, _) => indented(TOO_WEAK, ""),
+        (Outcome::Deferred, Some("assurance")) => indented(TOO_WEAK, ""),
+        (_, Some("budget")) => indented(OVER_BUDGET, ""),
         _ => choices(&summary.judgement.verdict),
     };
     blocks.push(advice + &summary.next.as_deref().map(next_line).unwrap_or_default());
@@ -60,6 +67,8 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
 
 const NO_REVIEWER: &str = "Install an agent CLI such as claude, or name an agent in your config. Or decide as the owner: vouch for \
     the commit with `git redteam sign-off --reason TEXT`, or settle for the built-in checks with `git redteam init --reviewer builtin`.";
+const OVER_BUDGET: &str =
+    "What was found is kept, and another run goes on from there. The limits are in your config, under [limits].";
 const TOO_WEAK: &str = "Review it with an agent that the policy counts, or change gate.assurance.";
 
 fn headline(summary: &Summary) -> String {
@@ -73,6 +82,10 @@ fn headline(summary: &Summary) -> String {
             "signed off",
             format!("{head:.7} may be pushed (assurance: {})", assurance.map(|a| a.to_string()).unwrap_or_default()),
         ),
+        (Outcome::Escalated, _) => (WARY, "escalated", one_line(summary.message.as_deref().unwrap_or_default())),
+        (Outcome::Deferred, _) if summary.message.is_some() => {
+            (WARY, "deferred", summary.message.clone().unwrap_or_default())
+        }
         (Outcome::Clean, _) => (WARY, "clean", format!("this pass found nothing that blocks, but {}", why(verdict))),
         (Outcome::Deferred, _) if summary.pass.is_none() => {
             (WARY, "deferred", "the built-in checks found nothing, but there is no reviewer".into())

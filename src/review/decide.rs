@@ -33,6 +33,7 @@ impl Subject {
             story,
             agent: agent.into(),
             model: None,
+            instead_of: None,
             brief: None,
             summary: String::new(),
             findings,

@@ -5,10 +5,12 @@ mod change;
 pub mod decide;
 mod dispatch;
 mod excerpt;
+mod handover;
 pub mod identity;
 mod locate;
 mod pass;
 mod pass_file;
+pub mod preview;
 mod recheck;
 pub mod scope;
 pub mod summary;
@@ -17,24 +19,32 @@ use std::collections::HashSet;
 
 use change::Change;
 use dispatch::Dispatcher;
+pub use dispatch::caller::Handout;
+use dispatch::caller::{AWAITED, Caller};
 use identity::Subject;
 use pass::{Concluded, Plan};
 use scope::Scope;
+use serde::{Deserialize, Serialize};
 use summary::{Outcome, Summary};
 
 use crate::agent::Agent;
 use crate::gate::next::{Actor, Next};
 use crate::gate::{Gate, Judgement};
+use crate::model::cost::Cost;
 use crate::model::cover::Gaps;
-use crate::model::error::Result;
+use crate::model::error::{Error, Kind, Result};
+use crate::model::event::{Fact, Spend};
 use crate::model::id::{CycleName, FindingId};
 use crate::model::notify::Notify;
-use crate::model::text::count;
+use crate::model::text::{count, shell_word};
 use crate::process::interrupt;
 use crate::store::cycles::Cycles;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Options {
+    /// With a scope, one pass over it. Without, whatever the next push still lacks.
+    pub scope: Option<Scope>,
     pub cycle: Option<String>,
     pub pass: Option<u32>,
     pub reviewer: Option<String>,
@@ -46,7 +56,7 @@ pub struct Job<'a> {
     notify: &'a dyn Notify,
     cycles: Cycles,
     cycle: CycleName,
-    number: Option<u32>,
+    options: Options,
     /// `None` when there is no reviewer to be had.
     adversary: Option<Agent>,
     verifier: Option<Agent>,
@@ -55,18 +65,23 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(subject: Subject, options: Options, notify: &'a dyn Notify) -> Result<Self> {
+        Self::with_caller(subject, options, Caller::default(), notify)
+    }
+
+    fn with_caller(subject: Subject, options: Options, caller: Caller, notify: &'a dyn Notify) -> Result<Self> {
         interrupt::catch();
         let (repo, settings) = (subject.gate.repo(), &subject.gate.personal.settings);
         let cycles = Cycles::of(repo);
-        let cycle = options.cycle.map_or_else(|| cycles.current(&subject.identity.story), CycleName::try_from)?;
+        let cycle =
+            options.cycle.clone().map_or_else(|| cycles.current(&subject.identity.story), CycleName::try_from)?;
         let adversary = match options.reviewer.as_ref().or(settings.roles.adversary.first()) {
             Some(name) => Some(Agent::named(settings, name)?),
             None => Agent::discover(settings)?,
         };
         let verifier = settings.roles.verifier.as_ref().map(|name| Agent::named(settings, name)).transpose()?;
         let verifier = verifier.or(adversary.clone()).filter(Agent::is_model);
-        let dispatcher = Dispatcher::new(repo.clone(), &settings.limits, notify);
-        Ok(Self { subject, notify, cycles, cycle, number: options.pass, adversary, verifier, dispatcher })
+        let dispatcher = Dispatcher::new(repo.clone(), &settings.limits, caller, notify);
+        Ok(Self { subject, notify, cycles, cycle, options, adversary, verifier, dispatcher })
     }
 
     fn gate(&self) -> &Gate {
@@ -99,31 +114,42 @@ impl<'a> Job<'a> {
         Ok(before)
     }
 
-    /// One pass over `scope`, whatever has been reviewed before.
-    pub fn one_pass(&self, scope: &Scope) -> Result<Summary> {
+    pub fn review(&self) -> Result<Summary> {
         let before = self.begin()?;
-        let start = scope.start(self.gate(), self.subject.identity.head)?;
-        let change = Change::load(self.gate(), &before.rules.policy, &start, self.subject.identity.head, scope)?;
-        let concluded = self.pass(&before, Plan { start, scope, change })?;
-        self.summarise(&before, Some(concluded), Outcome::Clean)
-    }
-
-    /// Whatever the next push still lacks.
-    pub fn until_covered(&self) -> Result<Summary> {
-        let before = self.begin()?;
-        let concluded = match self.plan(&before)? {
-            Some(plan) => Some(self.pass(&before, plan)?),
-            None => {
-                self.recheck(&before)?;
-                None
-            }
+        let worked = self.plan(&before).and_then(|plan| match plan {
+            Some(plan) => self.pass(&before, plan).map(Some),
+            None => self.recheck(&before).map(|()| None),
+        });
+        self.record_spend()?;
+        let (concluded, stop) = match worked {
+            Ok(concluded) => (concluded, None),
+            Err(stop @ Error { kind: Kind::Escalated(_), .. }) => (None, Some(stop)),
+            Err(error) => return Err(error),
         };
-        self.summarise(&before, concluded, Outcome::Deferred)
+        self.check_report_was_taken()?;
+        self.summarise(&before, concluded, stop)
     }
 
-    /// The least that must be shown to a reviewer. `None` if that is nothing.
-    fn plan(&self, judgement: &Judgement) -> Result<Option<Plan<'static>>> {
+    /// Calls that no pass has taken were paid for all the same.
+    fn record_spend(&self) -> Result<()> {
+        let (identity, calls) = (&self.subject.identity, self.dispatcher.take_calls());
+        if calls.is_empty() {
+            return Ok(());
+        }
+        self.gate()
+            .store()
+            .record(identity.head, Fact::Spend(Spend { story: identity.story.clone(), calls }), Vec::new())
+            .map(drop)
+    }
+
+    /// The scope that was asked for, else the least that must be shown to a reviewer. `None` if that is nothing.
+    fn plan(&self, judgement: &Judgement) -> Result<Option<Plan<'_>>> {
         let (gate, verdict) = (self.gate(), &judgement.verdict);
+        if let Some(scope) = &self.options.scope {
+            let start = scope.start(gate, verdict.head)?;
+            let change = Change::load(gate, &judgement.rules.policy, &start, verdict.head, scope)?;
+            return Ok(Some(Plan { start, scope, change }));
+        }
         let plan = |gaps: Gaps| -> Result<Plan<'static>> {
             let start = gate.start(judgement, gaps, true)?;
             let change = Change::load(gate, &judgement.rules.policy, &start, verdict.head, &Scope::Needed)?;
@@ -140,8 +166,8 @@ impl<'a> Job<'a> {
         if verdict.is_covered() { Ok(None) } else { plan(Gaps::Tolerate).map(Some) }
     }
 
-    /// `short_of_it` is the outcome when nothing blocks and yet the gate needs more.
-    fn summarise(&self, before: &Judgement, concluded: Option<Concluded>, short_of_it: Outcome) -> Result<Summary> {
+    /// `stop` is why the work ended early.
+    fn summarise(&self, before: &Judgement, concluded: Option<Concluded>, stop: Option<Error>) -> Result<Summary> {
         let mut summary = Summary::of(&self.subject, self.judge()?)?;
         let was_open = before.verdict.blocking().map(|standing| standing.finding.id);
         let raised = concluded.iter().flat_map(|pass| &pass.findings).map(|finding| finding.id);
@@ -151,9 +177,32 @@ impl<'a> Job<'a> {
             summary.add_pass(self.gate(), concluded)?;
         }
 
+        summary.cost = Cost::from_iter(&self.dispatcher.calls());
+        if let Some(Error { kind: Kind::Escalated(reason), message, .. }) = stop {
+            let (outcome, verb, actor) = if reason == AWAITED {
+                (Outcome::Deferred, "brief", Actor::Anyone)
+            } else {
+                (Outcome::Escalated, "review", Actor::Owner)
+            };
+            (summary.outcome, summary.reason, summary.message) = (outcome, Some(reason), Some(message));
+            let scope = self.options.scope.as_ref().map(|scope| {
+                format!(
+                    "{} --scope {}",
+                    if reason == AWAITED { "" } else { " implementation" },
+                    shell_word(&scope.to_string())
+                )
+            });
+            summary.set_next(Some(Next {
+                command: self.subject.address.command(&format!("{verb}{}", scope.unwrap_or_default())),
+                actor,
+            }));
+            return Ok(summary);
+        }
+
         let unchecked = summary.judgement.verdict.blocking().all(|standing| standing.recheck_due());
         if summary.outcome == Outcome::Blocked && !summary.has_blockers() {
-            summary.outcome = if summary.pass.is_some() { short_of_it } else { Outcome::Deferred };
+            summary.outcome =
+                if summary.pass.is_some() && self.options.scope.is_some() { Outcome::Clean } else { Outcome::Deferred };
         } else if summary.outcome == Outcome::Blocked && unchecked && self.verifier.is_none() && summary.gaps.is_empty()
         {
             self.notify.warn(

@@ -1,7 +1,9 @@
 //! One pass, from its number to its record.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use super::change::Change;
 use super::dispatch::{Answer, Task};
@@ -13,7 +15,7 @@ use crate::agent::Agent;
 use crate::gate::Judgement;
 use crate::model::cover::Start;
 use crate::model::error::Result;
-use crate::model::event::{Assurance, Coverage, Fact, Pass, Raised, Replay};
+use crate::model::event::{Assurance, Coverage, Fact, Pass, Raised, Record, Replay};
 use crate::model::finding::{Finding, Gap};
 use crate::model::history::History;
 use crate::model::id::{CommitId, EventId, FindingId};
@@ -60,24 +62,38 @@ impl Plan<'_> {
     }
 }
 
+/// The models that reported, else the checks.
+fn who_answered(heard: &[Heard]) -> Vec<String> {
+    let name = |raised: &Raised| {
+        raised.instead_of.as_ref().map_or(raised.agent.clone(), |asked| format!("{} in place of {asked}", raised.agent))
+    };
+    let names: BTreeSet<String> =
+        heard.iter().map(|heard| name(&heard.raised)).filter(|name| name != BUILTIN).collect();
+    if names.is_empty() { vec![BUILTIN.into()] } else { Vec::from_iter(names) }
+}
+
 impl Job<'_> {
+    pub(super) fn briefs(&self, plan: &Plan<'_>) -> Result<Vec<String>> {
+        let identity = &self.subject.identity;
+        let Some(agent) = self.adversary.as_ref().filter(|agent| agent.is_model()) else { return Ok(Vec::new()) };
+        brief::write(identity, &plan.range(identity.head), &plan.change, agent.max_input_bytes())
+    }
+
     pub(super) fn pass(&self, before: &Judgement, plan: Plan<'_>) -> Result<Concluded> {
         let (gate, identity) = (self.gate(), &self.subject.identity);
         let (head, change) = (identity.head, &plan.change);
 
         // Prepare.
-        let model = self.adversary.as_ref().filter(|agent| agent.is_model());
-        let briefs = model
-            .map(|agent| brief::write(identity, &plan.range(head), change, agent.max_input_bytes()))
-            .transpose()?;
+        let briefs = self.briefs(&plan)?;
         let can_vouch = self.adversary.is_some() || change.files.is_empty();
-        let reservation =
-            can_vouch.then(|| self.cycles.reserve(&self.cycle, self.number, &identity.story, head)).transpose()?;
+        let reservation = can_vouch
+            .then(|| self.cycles.reserve(&self.cycle, self.options.pass, &identity.story, head))
+            .transpose()?;
         gate.record_carries(before)?;
         let mut heard = Vec::from_iter(self.run_checks(before, &plan)?);
 
         // Dispatch.
-        if let (Some(agent), Some(briefs)) = (model, briefs) {
+        if let Some(agent) = &self.adversary {
             heard.extend(self.attack(before, agent, change, briefs)?);
         }
 
@@ -104,11 +120,12 @@ impl Job<'_> {
             cycle: self.cycle.clone(),
             number: reservation.number,
             assurance: concluded.assurance,
-            agents: vec![asked.map_or(BUILTIN, |agent| &agent.name).to_owned()],
+            agents: who_answered(&heard),
             reports: heard.iter().map(|heard| heard.event).collect(),
             coverage: concluded.coverage.clone(),
             gaps: concluded.gaps.clone(),
             open: Vec::new(),
+            calls: Vec::new(),
         };
         let earlier = gate
             .store()
@@ -127,6 +144,7 @@ impl Job<'_> {
             judgement.verdict.blocking().map(|standing| (standing.finding.id, standing.finding.severity)).collect();
 
         interrupt::check()?;
+        pass.calls = self.dispatcher.take_calls();
         let previous = self.cycles.numbers(&self.cycle).into_iter().rfind(|&number| number < reservation.number);
         let file =
             PassFile { identity, plan: &plan, pass: &pass, heard: &heard, before, judgement: &judgement, previous };
@@ -163,7 +181,12 @@ impl Job<'_> {
             return Ok(None);
         }
         let raised = self.subject.raised(BUILTIN, findings)?;
-        let event = self.gate().store().record(self.subject.identity.head, Fact::Report(raised.clone()), Vec::new())?;
+        let (store, head) = (self.gate().store(), self.subject.identity.head);
+        let same = |record: &&Rc<Record>| record.raised().is_some_and(|old| old.findings == raised.findings);
+        let event = match store.records(head)?.iter().find(same) {
+            Some(earlier) => earlier.id,
+            None => store.record(head, Fact::Report(raised.clone()), Vec::new())?,
+        };
         Ok(Some(Heard { event, raised, verbatim: String::new() }))
     }
 
@@ -222,10 +245,11 @@ impl Job<'_> {
             }
             let raised = Raised {
                 model: answer.model,
+                instead_of: answer.instead_of,
                 brief: Some(keys[at]),
                 summary: scrubber.scrub(&answer.report.summary, 2000),
                 unchecked: answer.report.unchecked.iter().take(50).map(|text| scrubber.scrub(text, 500)).collect(),
-                ..self.subject.raised(&agent.name, findings)?
+                ..self.subject.raised(&answer.agent, findings)?
             };
             let event = gate.store().record(head, Fact::Report(raised.clone()), Vec::new())?;
             files::replace(&self.verbatim_file(event), answer.verbatim.as_bytes())?;

@@ -8,6 +8,7 @@ use super::identity::Identity;
 use super::pass::{Heard, Plan};
 use super::scope::Scope;
 use crate::gate::Judgement;
+use crate::model::cost::Cost;
 use crate::model::event::Pass;
 use crate::model::finding::{Finding, Status};
 use crate::model::markdown::{fenced, inline};
@@ -69,6 +70,7 @@ impl PassFile<'_> {
             "assurance": pass.assurance,
             "agent": pass.agents.join(", "),
             "model": models.first(),
+            "cost": Cost::from_iter(&pass.calls),
         }));
         let _ = writeln!(text, "\n# Adversarial review, pass {}\n", pass.number);
         let _ = match plan.scope {

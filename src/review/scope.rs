@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::gate::Gate;
 use crate::model::cover::Start;
 use crate::model::error::{Error, Result};
@@ -11,7 +13,8 @@ use crate::model::history::History;
 use crate::model::id::CommitId;
 use crate::model::path::RepoPath;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub enum Scope {
     /// What the gate still needs.
     Needed,
@@ -81,5 +84,19 @@ impl fmt::Display for Scope {
             Self::DiffFrom(revision) => write!(f, "diff-from:{revision}"),
             Self::Paths(list, _) => write!(f, "paths:{list}"),
         }
+    }
+}
+
+impl TryFrom<String> for Scope {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Scope> for String {
+    fn from(scope: Scope) -> Self {
+        scope.to_string()
     }
 }

@@ -11,6 +11,7 @@ use super::locate::find_quote;
 use super::pass::Concluded;
 use crate::gate::next::{Actor, Next};
 use crate::gate::{Gate, Judgement};
+use crate::model::cost::Cost;
 use crate::model::cover::{How, Link};
 use crate::model::error::Result;
 use crate::model::event::{Assurance, Coverage, Decision, Fact, Ruling, Source};
@@ -27,6 +28,7 @@ pub enum Outcome {
     Clean,
     Blocked,
     Deferred,
+    Escalated,
 }
 
 display_as_json!(Outcome);
@@ -36,7 +38,7 @@ impl Outcome {
         match self {
             Self::SignedOff | Self::Clean => 0,
             Self::Blocked => 1,
-            Self::Deferred => 3,
+            Self::Deferred | Self::Escalated => 3,
         }
     }
 }
@@ -46,6 +48,8 @@ pub struct Summary {
     pub outcome: Outcome,
     /// Why a person is needed.
     pub reason: Option<&'static str>,
+    /// The same, in a sentence.
+    pub message: Option<String>,
     pub assurance: Option<Assurance>,
     pub head: CommitId,
     /// Where the pass started; with no pass, where the chain does. Null for the empty tree.
@@ -65,6 +69,10 @@ pub struct Summary {
     pub unreviewed: Vec<CommitId>,
     /// Why records that exist do not count.
     pub objections: Vec<String>,
+    /// Of this command.
+    pub cost: Cost,
+    /// Of all that is recorded for the story.
+    pub story_cost: Cost,
     pub next: Option<String>,
     pub next_actor: Option<Actor>,
     #[serde(skip)]
@@ -235,6 +243,14 @@ impl Summary {
         let mut summary = Self {
             outcome: if verdict.is_signed_off() { Outcome::SignedOff } else { Outcome::Blocked },
             reason: None,
+            message: None,
+            cost: Cost::default(),
+            story_cost: gate
+                .store()
+                .of_story(&subject.identity.story)?
+                .iter()
+                .flat_map(|record| record.calls())
+                .collect(),
             assurance: verdict.assurance(),
             head: verdict.head,
             base: verdict.chain.first().map_or(verdict.range.boundary.first(), |link| link.bases.first()).copied(),

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use manifest::{Manifest, Written};
 use pool::Slot;
+pub use pool::take_back;
 use walkdir::WalkDir;
 
 use crate::model::error::{Context, Result};
@@ -38,6 +39,11 @@ impl Snapshot {
         wanted.retain(|path, entry| content::belongs(path, *entry));
         snapshot.fill(repo, &wanted)?;
         Ok(snapshot)
+    }
+
+    /// Moves it to where it outlives this process, until `take_back`.
+    pub fn hand_out(self, name: &str) -> Result<PathBuf> {
+        self.slot.hand_out(name)
     }
 
     pub fn root(&self) -> &Path {

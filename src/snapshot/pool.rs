@@ -15,6 +15,14 @@ const KEPT: usize = 4;
 /// A slot that was not used for this long is emptied.
 const IDLE: Duration = Duration::from_secs(3 * 24 * 3600);
 
+const HANDED_OUT: &str = "caller-";
+
+/// Removes a snapshot that was handed out.
+pub fn take_back(snapshot: &Path) {
+    let ours = |dir: &&Path| dir.file_name().is_some_and(|name| name.to_string_lossy().starts_with(HANDED_OUT));
+    let _ = snapshot.parent().filter(ours).map(os::remove_all);
+}
+
 pub struct Slot {
     dir: PathBuf,
     keep: bool,
@@ -53,6 +61,18 @@ impl Slot {
         // After a kill the copy is still in its place. Either way it is checked before it is used.
         let _ = fs::rename(slot.dir.join("parked"), slot.work_dir());
         Ok(slot)
+    }
+
+    /// It gets a folder like a slot's, so that it is cleared like one if no report ever comes.
+    pub fn hand_out(&self, name: &str) -> Result<PathBuf> {
+        let dir = self.dir.with_file_name(format!("{HANDED_OUT}{name}"));
+        let (snapshot, _turn) = (dir.join("snapshot"), files::lock(&self.dir.with_file_name("lock"))?);
+        os::remove_all(&dir)
+            .and_then(|()| fs::create_dir(&dir))
+            .and_then(|()| fs::copy(self.dir.join("owner"), dir.join("owner")))
+            .and_then(|_| fs::rename(self.work_dir(), &snapshot))
+            .cannot(format_args!("prepare {}", dir.display()))?;
+        Ok(snapshot)
     }
 
     pub fn work_dir(&self) -> PathBuf {

@@ -7,6 +7,7 @@ pub mod files;
 mod index;
 mod journal;
 mod pins;
+pub mod tickets;
 pub mod worktree;
 
 use std::cell::RefCell;

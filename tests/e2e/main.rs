@@ -1,9 +1,11 @@
 //! The binary from outside, with real git and real pushes. One test program, so that it is linked once.
 
 mod agents;
+mod caller;
 mod carry;
 mod coding_agents;
 mod config;
+mod cost;
 mod gate;
 mod hooks;
 mod identity;

@@ -18,12 +18,14 @@ use crate::store::files;
 /// The personal settings of a project, which are not meant to be committed.
 const FILE: &str = ".claude/settings.local.json";
 
+const SKILL: &str = ".claude/skills/git-redteam/SKILL.md";
+
 /// Returns the settings files that hold our hooks. None is written unless all can be merged.
 pub fn install(repo: &Repo, stop_hook: bool) -> Result<Vec<PathBuf>> {
     let binary = std::env::current_exe().cannot("find this program's own path")?;
     let fallback = binary.parent().unwrap_or(&binary).to_string_lossy();
     let mut edits = Vec::new();
-    for path in settings_files(repo)? {
+    for path in in_worktrees(repo, FILE)? {
         let before = read(&path)?;
         let mut after = before.clone();
         for hook in [&GUARD].into_iter().chain(stop_hook.then_some(&STOP)) {
@@ -34,14 +36,26 @@ pub fn install(repo: &Repo, stop_hook: bool) -> Result<Vec<PathBuf>> {
     if edits.is_empty() {
         return Err(Error::usage("there is no worktree to hold Claude Code's settings").hint("run this in a worktree"));
     }
-    exclude(repo)?;
+    exclude(repo, FILE)?;
+    exclude(repo, SKILL)?;
+    // One that is there already may be the team's own.
+    for skill in in_worktrees(repo, SKILL)?.iter().filter(|skill| !skill.exists()) {
+        files::replace(skill, include_bytes!("skill.md"))?;
+    }
     edits.into_iter().map(|(path, new)| new.map_or(Ok(()), |new| write(&path, new)).map(|()| path)).collect()
 }
 
 /// Returns the settings files that held our hooks.
 pub fn uninstall(repo: &Repo) -> Result<Vec<PathBuf>> {
+    for skill in in_worktrees(repo, SKILL)?
+        .iter()
+        .filter(|skill| fs::read(skill).is_ok_and(|text| text == include_bytes!("skill.md")))
+    {
+        fs::remove_file(skill).cannot(format_args!("remove {}", skill.display()))?;
+        skill.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
+    }
     let mut changed = Vec::new();
-    for path in settings_files(repo)? {
+    for path in in_worktrees(repo, FILE)? {
         // A broken file that never held our hooks is none of our business.
         if !files::read(&path)?.is_some_and(|bytes| decode_lossy(&bytes).contains("git redteam hook")) {
             continue;
@@ -75,8 +89,8 @@ pub fn is_news(repo: &Repo, report: &str) -> Result<bool> {
 }
 
 /// Claude Code reads the main worktree's file from the others, but a bare repository has no main worktree.
-fn settings_files(repo: &Repo) -> Result<Vec<PathBuf>> {
-    Ok(repo.worktrees()?.iter().filter(|tree| tree.open().is_some()).map(|tree| tree.path.join(FILE)).collect())
+fn in_worktrees(repo: &Repo, file: &str) -> Result<Vec<PathBuf>> {
+    Ok(repo.worktrees()?.iter().filter(|tree| tree.open().is_some()).map(|tree| tree.path.join(file)).collect())
 }
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
@@ -100,8 +114,8 @@ fn write(path: &Path, settings: Settings) -> Result<()> {
 }
 
 /// Keeps the file out of `git status` in every worktree.
-fn exclude(repo: &Repo) -> Result<()> {
-    let (path, pattern) = (repo.common_dir().join("info/exclude"), format!("/{FILE}"));
+fn exclude(repo: &Repo, file: &str) -> Result<()> {
+    let (path, pattern) = (repo.common_dir().join("info/exclude"), format!("/{file}"));
     let mut content = files::read(&path)?.unwrap_or_default();
     if decode_lossy(&content).lines().any(|line| line == pattern) {
         return Ok(());

@@ -1,0 +1,80 @@
+//! `brief` and `submit`: the two ends of a review, for a caller that starts its own agent.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::args::ReviewArgs;
+use super::{Done, review};
+use crate::model::error::{Context, Result};
+use crate::model::notify::Notify;
+use crate::model::text::{count, decode_lossy};
+use crate::render::console::Console;
+use crate::repo::Repo;
+use crate::review::scope::Scope;
+use crate::review::{Handout, Job, Options};
+
+#[derive(clap::Args)]
+pub struct BriefArgs {
+    /// `full`, `diff-from:REV` or `paths:GLOB` [default: what the next push still lacks]
+    #[arg(long)]
+    scope: Option<Scope>,
+    #[command(flatten)]
+    review: ReviewArgs,
+}
+
+#[derive(clap::Args)]
+pub struct SubmitArgs {
+    /// The agent's report; `-` for standard input
+    file: PathBuf,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Briefs {
+    /// Always `briefed`. With nothing to hand out, `brief` answers as `review` does.
+    outcome: &'static str,
+    #[serde(flatten)]
+    first: Handout,
+    /// Other briefs, which may be answered at the same time.
+    more: Vec<Handout>,
+}
+
+pub fn brief(args: BriefArgs, console: &Console) -> Result<Done> {
+    let dry_run = args.review.dry_run;
+    args.review.run(|subject, options| {
+        let job = Job::for_caller(subject, Options { scope: args.scope, ..options }, console)?;
+        if dry_run { review::preview(&job) } else { hand_out(&job, console) }
+    })
+}
+
+fn hand_out(job: &Job<'_>, console: &Console) -> Result<Done> {
+    let summary = job.review()?;
+    let mut handouts = job.handouts().into_iter();
+    let Some(first) = handouts.next() else { return review::done(&summary) };
+    console.note(&format!(
+        "Give this brief to a fresh agent that works in {}, then run `git redteam submit FILE` on its report.",
+        first.snapshot.display()
+    ));
+    if handouts.len() > 0 {
+        console.note(&format!("{} will follow; --json gives them all at once.", count(handouts.len(), "more brief")));
+    }
+    let text = first.brief.clone();
+    Done::new(0, &Briefs { outcome: "briefed", first, more: handouts.collect() }, text)
+}
+
+pub fn submit(args: &SubmitArgs, console: &Console) -> Result<Done> {
+    let job = Job::with_report(&Repo::discover()?, decode_lossy(&read(&args.file)?), console)?;
+    review::done(&job.review()?)
+}
+
+/// What goes past the limit on an agent's output is not read, so such a report is refused as cut off.
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let what = format_args!("read {}", path.display());
+    let input: Box<dyn Read> =
+        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).cannot(what)?) };
+    let mut bytes = Vec::new();
+    input.take(crate::agent::MOST_OUTPUT as u64).read_to_end(&mut bytes).cannot(what)?;
+    Ok(bytes)
+}

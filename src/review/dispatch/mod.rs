@@ -1,0 +1,131 @@
+//! The one way in which any role is put to any agent: a fresh snapshot, a ticket, validation, and one retry.
+
+mod budget;
+pub mod caller;
+mod worker;
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc;
+use std::thread;
+
+use budget::Budget;
+use caller::Caller;
+use worker::Worker;
+
+use crate::agent::{Agent, schema};
+use crate::checks;
+use crate::config::settings::{AgentKind, Limits};
+use crate::model::cost::CallCost;
+use crate::model::error::Result;
+use crate::model::id::TreeId;
+use crate::model::notify::Notify;
+use crate::model::report::{self, Report};
+use crate::model::text::clip;
+use crate::repo::Repo;
+
+/// Bytes that the ticket, and the note on a second try, add to a brief.
+pub const TICKET_ROOM: usize = 1200;
+
+pub struct Task<'a> {
+    pub agent: &'a Agent,
+    pub part: &'static str,
+    pub tree: TreeId,
+    pub brief: String,
+    /// What the progress line says that the agent is doing.
+    pub doing: String,
+}
+
+/// A valid report.
+pub struct Answer<R> {
+    pub report: R,
+    /// All that the agent said, secrets masked.
+    pub verbatim: String,
+    /// Who answered: the task's agent, or its fallback.
+    pub agent: String,
+    pub model: Option<String>,
+    /// The agent or model that was asked for, if another answered.
+    pub instead_of: Option<String>,
+    /// Where the agent worked. It may have put this in its paths.
+    pub folder: String,
+}
+
+impl Task<'_> {
+    fn brief_with(&self, ticket: &str, earlier_fault: Option<&str>) -> String {
+        let again =
+            earlier_fault.map(|why| format!("\nAn earlier attempt {}. Answer with the JSON object.\n", clip(why, 200)));
+        format!(
+            "{}\n## Ticket\n\nPut this in your report's `ticket` field: {ticket}\n{}",
+            self.brief,
+            again.unwrap_or_default()
+        )
+    }
+
+    /// The error says why `said` is no answer to this task.
+    fn answer<R: Report>(&self, said: &str, ticket: &str, folder: &std::path::Path) -> Result<Answer<R>, String> {
+        let verbatim = checks::mask(said).into_owned();
+        tracing::info!(said = ?clip(&verbatim, 4000), "answered");
+        let report = report::parse(said, ticket).map_err(|why| format!("gave no valid report: {why}"))?;
+        let (agent, folder) = (self.agent.name.clone(), folder.to_string_lossy().into_owned());
+        Ok(Answer { report, verbatim, agent, model: None, instead_of: None, folder })
+    }
+}
+
+pub struct Dispatcher<'a> {
+    repo: Repo,
+    budget: Budget,
+    notify: &'a dyn Notify,
+    pub caller: RefCell<Caller>,
+}
+
+impl<'a> Dispatcher<'a> {
+    pub fn new(repo: Repo, limits: &Limits, caller: Caller, notify: &'a dyn Notify) -> Self {
+        Self { budget: Budget::new(limits.clone(), repo.state_dir()), repo, notify, caller: RefCell::new(caller) }
+    }
+
+    /// Every call that this command has made.
+    pub fn calls(&self) -> Vec<CallCost> {
+        self.budget.calls()
+    }
+
+    /// The calls that no record holds yet. The taker records them.
+    pub fn take_calls(&self) -> Vec<CallCost> {
+        self.budget.take_calls()
+    }
+
+    /// Runs the tasks side by side, and hands each answer to `take` as it comes. After a failure no
+    /// task is started, but those under way are heard out: they have been paid for.
+    pub fn ask_all<R: Report>(
+        &self,
+        tasks: &[Task<'_>],
+        mut take: impl FnMut(usize, Answer<R>) -> Result<()>,
+    ) -> Result<()> {
+        let (for_caller, ours): (Vec<_>, Vec<_>) =
+            tasks.iter().enumerate().partition(|(_, task)| task.agent.kind == AgentKind::Caller);
+        let (next, failed, schema) = (AtomicUsize::new(0), AtomicBool::new(false), schema::strict::<R>());
+        let (sender, answers) = mpsc::channel();
+        thread::scope(|scope| {
+            for _ in 0..ours.len().min(self.budget.limits.max_parallel.get()) {
+                let worker =
+                    Worker { repo: self.repo.clone(), budget: &self.budget, notify: self.notify, schema: &schema };
+                let (sender, ours, next, failed) = (sender.clone(), &ours, &next, &failed);
+                scope.spawn(move || {
+                    while let Some(&(at, task)) = ours.get(next.fetch_add(1, Relaxed)).filter(|_| !failed.load(Relaxed))
+                    {
+                        let answer = worker.ask::<R>(task);
+                        failed.fetch_or(answer.is_err(), Relaxed);
+                        let _ = sender.send((at, answer));
+                    }
+                });
+            }
+            drop(sender);
+            let mut outcome = Ok(());
+            for (at, answer) in answers {
+                outcome = outcome.and(answer.and_then(|answer| take(at, answer)));
+                failed.fetch_or(outcome.is_err(), Relaxed);
+            }
+            outcome
+        })?;
+        self.caller.borrow_mut().ask_all(&self.repo, &for_caller, take)
+    }
+}

@@ -1,0 +1,77 @@
+//! Starting a review whose briefs go to a caller, and taking it up again when a report comes back.
+
+use super::dispatch::caller::{Caller, Handout};
+use super::identity::{Naming, Subject};
+use super::scope::Scope;
+use super::{Job, Options};
+use crate::config::settings::AgentKind;
+use crate::model::error::{Context, Error, Kind, Result};
+use crate::model::notify::Notify;
+use crate::model::report;
+use crate::repo::Repo;
+use crate::store::tickets::{Request, Ticket};
+
+impl<'a> Job<'a> {
+    pub fn for_caller(subject: Subject, mut options: Options, notify: &'a dyn Notify) -> Result<Self> {
+        let identity = &subject.identity;
+        options.reviewer = Some(AgentKind::Caller.to_string());
+        // A name such as `main` may have moved by the time that the report comes.
+        if let Some(base) = options
+            .scope
+            .as_ref()
+            .map(|scope| scope.start(&subject.gate, identity.head))
+            .transpose()?
+            .and_then(|start| start.base)
+        {
+            options.scope = Some(Scope::DiffFrom(base.to_string()));
+        }
+        let request = Request {
+            worktree: identity.worktree.clone(),
+            head: identity.head,
+            story: identity.story.clone(),
+            remote: subject.address.remote.clone(),
+            since: subject.address.since.clone(),
+            options: serde_json::to_value(&options).cannot("write a ticket")?,
+        };
+        Self::with_caller(subject, options, Caller { request: Some(request), ..Caller::default() }, notify)
+    }
+
+    /// The review that `said` is a report for, found by its ticket.
+    pub fn with_report(here: &Repo, said: String, notify: &'a dyn Notify) -> Result<Self> {
+        let invalid = |why| {
+            Error::new(Kind::Agent, format!("that is no valid report: {why}"))
+                .hint("submit the JSON object that the brief asks for")
+        };
+        let ticket = Ticket::find(&here.state_dir(), &report::ticket_in(&said).map_err(invalid)?).ok_or_else(|| {
+            Error::usage("the report's ticket was not given out here, or has been used")
+                .hint("`git redteam brief` gives a brief and its ticket")
+        })?;
+        let Request { worktree, head, story, remote, since, options } = ticket.request.clone();
+        let naming = Naming {
+            head: Some(head.to_string()),
+            remote,
+            since: since.iter().map(ToString::to_string).collect(),
+            ..Naming::default()
+        };
+        let mut subject = Subject::resolve(Repo::open(&worktree)?, &naming)?;
+        subject.identity.story = story;
+        if here.git_dir() != subject.gate.repo().git_dir() {
+            subject.address.head = naming.head;
+        }
+        let options = serde_json::from_value(options).cannot("read the ticket")?;
+        Self::with_caller(subject, options, Caller { handed_in: Some((ticket, said)), ..Caller::default() }, notify)
+    }
+
+    pub fn handouts(&self) -> Vec<Handout> {
+        self.dispatcher.caller.borrow().handed_out.clone()
+    }
+
+    /// A report that the review never asked for was for a range that has changed since.
+    pub(super) fn check_report_was_taken(&self) -> Result<()> {
+        if self.dispatcher.caller.borrow().handed_in.is_none() {
+            return Ok(());
+        }
+        Err(Error::usage("the report was not recorded: what is published, covered or configured has changed since its brief was written")
+            .hint("`git redteam brief` gives the brief that is wanted now, if any is"))
+    }
+}

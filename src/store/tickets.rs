@@ -1,0 +1,63 @@
+//! The tickets of briefs that were handed out to a caller. Each is good once, for one commit and range.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::files;
+use crate::model::error::{Context, Result};
+use crate::model::id::{CommitId, FindingId};
+
+/// All that it takes to run a review again as it was first asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub worktree: PathBuf,
+    pub head: CommitId,
+    pub story: String,
+    pub remote: Option<String>,
+    pub since: Vec<CommitId>,
+    /// The rest, which is the review's to read.
+    pub options: serde_json::Value,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ticket {
+    v: u32,
+    pub ticket: String,
+    /// A hash of the brief.
+    pub brief: FindingId,
+    pub snapshot: PathBuf,
+    pub request: Request,
+}
+
+impl Ticket {
+    pub fn new(ticket: String, brief: FindingId, snapshot: PathBuf, request: Request) -> Self {
+        Self { v: 1, ticket, brief, snapshot, request }
+    }
+
+    fn path(state_dir: &Path, brief: FindingId) -> PathBuf {
+        state_dir.join(format!("tickets/{brief}.json"))
+    }
+
+    fn read(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(path).ok()?).ok().filter(|ticket: &Self| ticket.v == 1)
+    }
+
+    pub fn for_brief(state_dir: &Path, brief: FindingId) -> Option<Self> {
+        Self::read(&Self::path(state_dir, brief))
+    }
+
+    pub fn find(state_dir: &Path, ticket: &str) -> Option<Self> {
+        let all = fs::read_dir(state_dir.join("tickets")).ok()?.flatten();
+        all.filter_map(|entry| Self::read(&entry.path())).find(|stored| stored.ticket == ticket)
+    }
+
+    pub fn save(&self, state_dir: &Path) -> Result<()> {
+        files::replace(&Self::path(state_dir, self.brief), &serde_json::to_vec(self).cannot("write a ticket")?)
+    }
+
+    pub fn spend(&self, state_dir: &Path) -> Result<()> {
+        fs::remove_file(Self::path(state_dir, self.brief)).cannot("spend the ticket")
+    }
+}

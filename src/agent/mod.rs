@@ -2,6 +2,7 @@
 
 mod claude;
 mod command;
+mod http;
 pub mod schema;
 
 use std::cell::Cell;
@@ -110,13 +111,20 @@ impl Agent {
             })?;
         let agent = Self {
             name: name.to_owned(),
-            kind: entry.kind.or(ready_made).unwrap_or(AgentKind::Command),
+            kind: entry
+                .kind
+                .or(ready_made)
+                .or(AgentKind::APIS.into_iter().find(|kind| kind.to_string() == name))
+                .unwrap_or(AgentKind::Command),
             entry,
             fallback: None,
         };
         if agent.kind == AgentKind::Command && agent.entry.command.is_empty() {
             return Err(Error::usage(format!("agent `{name}` has no command"))
                 .hint(format!("add `command = [\"PROGRAM\"]` to [agents.{name}]")));
+        }
+        if AgentKind::APIS.contains(&agent.kind) {
+            http::validate(&agent)?;
         }
         if agent.max_input_bytes() < SMALLEST_INPUT {
             return Err(Error::usage(format!("agent `{name}` has a max_input_bytes that no brief fits in"))
@@ -135,6 +143,8 @@ impl Agent {
     pub fn max_input_bytes(&self) -> usize {
         self.entry
             .max_input_bytes
+            // About half of the context, which leaves the rest to tools and the report.
+            .or(http::context_tokens(self).map(|tokens| tokens.saturating_mul(2).clamp(SMALLEST_INPUT, 400_000)))
             .unwrap_or(400_000)
             .min(self.fallback.as_ref().map_or(usize::MAX, |agent| agent.max_input_bytes()))
     }
@@ -161,6 +171,7 @@ impl Agent {
         match self.kind {
             AgentKind::Command => command::call(self, call),
             AgentKind::Claude => claude::call(self, call),
+            AgentKind::Openai | AgentKind::Anthropic | AgentKind::Ollama => http::call(self, call),
             AgentKind::Builtin | AgentKind::Caller => Err(Failure::Final("is no program that we can run".into())),
         }
     }

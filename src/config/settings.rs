@@ -20,6 +20,10 @@ pub struct Settings {
 pub enum AgentKind {
     Command,
     Claude,
+    /// Chat Completions, from OpenAI or any server that speaks it.
+    Openai,
+    Anthropic,
+    Ollama,
     Builtin,
     /// Whoever calls `brief` and `submit`.
     Caller,
@@ -30,6 +34,9 @@ display_as_json!(AgentKind);
 impl AgentKind {
     /// The agent CLIs, in the order in which PATH is searched for them.
     pub const CLIS: [Self; 1] = [Self::Claude];
+
+    /// The kinds that we reach over HTTP.
+    pub const APIS: [Self; 3] = [Self::Openai, Self::Anthropic, Self::Ollama];
 
     /// The kinds that work by name, with no entry.
     pub fn ready_made() -> impl Iterator<Item = Self> {
@@ -51,6 +58,18 @@ pub struct AgentEntry {
     pub max_input_bytes: Option<usize>,
     /// The agent to ask when this one fails.
     pub fallback: Option<String>,
+    /// Where an HTTP API is. Without it, the vendor's usual address.
+    pub url: Option<String>,
+    /// The environment variable that holds the API's key.
+    pub api_key_env: Option<String>,
+    /// Requests to an API in one call, the report included. Without it, 20.
+    pub max_turns: Option<NonZeroUsize>,
+    /// For one answer of an API.
+    pub max_output_tokens: Option<NonZeroUsize>,
+    /// The model's context, which briefs and the results of tools are kept within.
+    pub context_tokens: Option<NonZeroUsize>,
+    /// False for an API or a model that cannot call tools.
+    pub tools: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

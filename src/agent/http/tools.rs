@@ -1,0 +1,220 @@
+//! The tools that a model is given. None reaches outside the snapshot, and only a fixer's write.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+use walkdir::WalkDir;
+
+use super::{Call, Failure};
+use crate::model::report::Role;
+use crate::model::text::{clip, decode};
+use crate::process::interrupt;
+
+const RESULT_BYTES: usize = 30_000;
+const FILE_BYTES: u64 = 16 << 20;
+/// With less room than this, no result is of use.
+const LEAST_ROOM: usize = 500;
+
+pub struct Tool {
+    pub name: &'static str,
+    pub purpose: &'static str,
+    required: &'static [&'static str],
+    optional: &'static [(&'static str, &'static str)],
+    writes: bool,
+    run: fn(&Tools, &Value) -> io::Result<String>,
+}
+
+const ALL: [Tool; 5] = [
+    Tool {
+        name: "read",
+        purpose: "Read a file of the repository, with line numbers, from `line` on.",
+        required: &["path"],
+        optional: &[("line", "integer")],
+        writes: false,
+        run: Tools::read,
+    },
+    Tool {
+        name: "search",
+        purpose: "Find the lines that hold `text` exactly (no pattern), in the repository or under `path`.",
+        required: &["text"],
+        optional: &[("path", "string")],
+        writes: false,
+        run: Tools::search,
+    },
+    Tool {
+        name: "list",
+        purpose: "List the folder `path`, or the top of the repository.",
+        required: &[],
+        optional: &[("path", "string")],
+        writes: false,
+        run: Tools::list,
+    },
+    Tool {
+        name: "write",
+        purpose: "Create a file, or replace all of one.",
+        required: &["path", "content"],
+        optional: &[],
+        writes: true,
+        run: Tools::write,
+    },
+    Tool {
+        name: "replace",
+        purpose: "Replace `old`, which must occur exactly once in the file, with `new`.",
+        required: &["path", "old", "new"],
+        optional: &[],
+        writes: true,
+        run: Tools::replace,
+    },
+];
+
+impl Tool {
+    pub fn schema(&self) -> Value {
+        let fields = self.required.iter().map(|&name| (name, "string")).chain(self.optional.iter().copied());
+        let fields: Map<_, _> = fields.map(|(name, kind)| (name.to_owned(), json!({"type": kind}))).collect();
+        json!({"type": "object", "properties": fields, "required": self.required})
+    }
+}
+
+pub struct Tools {
+    root: PathBuf,
+    may_write: bool,
+    /// The bytes that results may still add to the conversation.
+    room: usize,
+}
+
+impl Tools {
+    pub fn new(call: &Call<'_>, room: usize) -> Result<Self, Failure> {
+        let root = call.snapshot.canonicalize().map_err(|why| Failure::Final(format!("has no snapshot: {why}")))?;
+        Ok(Self { root, may_write: call.role == Role::Fixer, room })
+    }
+
+    pub fn offered(&self) -> Vec<Tool> {
+        ALL.into_iter().filter(|tool| self.may_write || !tool.writes).collect()
+    }
+
+    pub fn are_spent(&self) -> bool {
+        self.room < LEAST_ROOM
+    }
+
+    /// A fault is a result too, which the model can act on.
+    pub fn run(&mut self, name: &str, arguments: &Value) -> String {
+        let result = match self.offered().iter().find(|tool| tool.name == name) {
+            Some(tool) => (tool.run)(self, arguments),
+            None => Err(io::Error::other("there is no such tool")),
+        };
+        let mut result = result.unwrap_or_else(|why| format!("error: {why}"));
+        let most = RESULT_BYTES.min(self.room);
+        if result.len() > most {
+            result.truncate(result.floor_char_boundary(most));
+            result.push_str("\n[cut here: read on from a later line, or narrow the search]");
+        }
+        self.room = self.room.saturating_sub(result.len());
+        if result.is_empty() { "[nothing]".into() } else { result }
+    }
+
+    /// Where `path` really leads, links followed. Its last parts need not exist.
+    fn inside(&self, path: &str) -> io::Result<PathBuf> {
+        let outside = || io::Error::other("that is outside the repository; give a path from its top, with no `..`");
+        let mut real = self.root.clone();
+        for part in Path::new(path).components() {
+            match part {
+                Component::CurDir => {}
+                Component::Normal(name) if !name.eq_ignore_ascii_case(".git") => real.push(name),
+                _ => return Err(outside()),
+            }
+            if real.is_symlink() {
+                real = real.canonicalize().ok().filter(|real| real.starts_with(&self.root)).ok_or_else(outside)?;
+            }
+        }
+        Ok(real)
+    }
+
+    fn read(&self, arguments: &Value) -> io::Result<String> {
+        let text = text_of(&self.inside(field(arguments, "path")?)?)?;
+        let first = arguments["line"].as_u64().unwrap_or(1);
+        let lines = (1..).zip(text.lines()).skip_while(|&(number, _)| number < first).take(RESULT_BYTES);
+        Ok(lines.map(|(number, line)| format!("{number}\t{}\n", clip(line, 2000))).collect())
+    }
+
+    fn search(&self, arguments: &Value) -> io::Result<String> {
+        let (wanted, mut found) = (field(arguments, "text")?, String::new());
+        for entry in WalkDir::new(self.inside(field(arguments, "path").unwrap_or(""))?).sort_by_file_name() {
+            let entry = entry.map_err(|_| io::Error::other("there is no such path"))?;
+            if found.len() > RESULT_BYTES || interrupt::raised() {
+                break;
+            }
+            let Some(Ok(text)) = entry.file_type().is_file().then(|| text_of(entry.path())) else { continue };
+            let path = entry.path().strip_prefix(&self.root).map_err(io::Error::other)?.display();
+            let hits = (1..).zip(text.lines()).filter(|(_, line)| line.contains(wanted)).take(RESULT_BYTES);
+            found.extend(hits.map(|(number, line): (u64, _)| format!("{path}:{number}: {}\n", clip(line, 300))));
+        }
+        Ok(found)
+    }
+
+    fn list(&self, arguments: &Value) -> io::Result<String> {
+        let mut names = Vec::new();
+        for entry in fs::read_dir(self.inside(field(arguments, "path").unwrap_or(""))?)? {
+            let entry = entry?;
+            names.push(format!(
+                "{}{}",
+                entry.file_name().display(),
+                if entry.file_type()?.is_dir() { "/" } else { "" }
+            ));
+        }
+        names.sort();
+        Ok(names.join("\n"))
+    }
+
+    fn write(&self, arguments: &Value) -> io::Result<String> {
+        let (path, content) = (self.inside(field(arguments, "path")?)?, field(arguments, "content")?);
+        path.parent().map(fs::create_dir_all).transpose()?;
+        fs::write(path, content).map(|()| "written".into())
+    }
+
+    fn replace(&self, arguments: &Value) -> io::Result<String> {
+        let path = self.inside(field(arguments, "path")?)?;
+        let (text, old, new) = (fs::read_to_string(&path)?, field(arguments, "old")?, field(arguments, "new")?);
+        // `read` shows no carriage returns, so the model writes none.
+        let is_crlf = text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count();
+        let [old, new] = [old, new]
+            .map(|part| if is_crlf { part.replace("\r\n", "\n").replace('\n', "\r\n") } else { part.to_owned() });
+        match text.matches(&old).count() {
+            1 => fs::write(path, text.replacen(&old, &new, 1)).map(|()| "replaced".into()),
+            times => Err(io::Error::other(format!("`old` occurs {times} times, and must occur once"))),
+        }
+    }
+}
+
+fn field<'a>(arguments: &'a Value, name: &str) -> io::Result<&'a str> {
+    arguments[name].as_str().ok_or_else(|| io::Error::other(format!("`{name}` must be given, as a string")))
+}
+
+fn text_of(path: &Path) -> io::Result<String> {
+    let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
+    if file.take(FILE_BYTES).read_to_end(&mut bytes)? as u64 == FILE_BYTES {
+        return Err(io::Error::other("the file is too large to read"));
+    }
+    decode(&bytes).map(String::from).ok_or_else(|| io::Error::other("the file is not text"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fixer_writes_only_inside_and_keeps_line_endings() {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap().join("snapshot");
+        fs::create_dir(&root).unwrap();
+        let mut tools = Tools { root: root.clone(), may_write: true, room: 9000 };
+        for path in ["../out", ".git/config", dir.path().join("out").to_str().unwrap()] {
+            assert!(tools.run("write", &json!({"path": path, "content": ""})).contains("outside"), "{path}");
+        }
+        assert_eq!(tools.run("write", &json!({"path": "a/b", "content": "x\r\ny\r\nx\r\n"})), "written");
+        assert!(tools.run("replace", &json!({"path": "a/b", "old": "x", "new": "z"})).contains("2 times"));
+        assert_eq!(tools.run("replace", &json!({"path": "a/b", "old": "x\ny", "new": "z\nw"})), "replaced");
+        assert_eq!(fs::read_to_string(root.join("a/b")).unwrap(), "z\r\nw\r\nx\r\n");
+    }
+}

@@ -7,12 +7,18 @@ mod carry;
 mod hook;
 mod measure;
 mod real;
+mod review;
 #[allow(dead_code, unused_imports)]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
 
-const CASES: &[(&str, fn())] =
-    &[("hook", hook::signed_off), ("carry", carry::rebased), ("real merges", carry::real_merges)];
+const CASES: &[(&str, fn())] = &[
+    ("hook", hook::signed_off),
+    ("carry", carry::rebased),
+    ("real merges", carry::real_merges),
+    ("second round", review::second_round),
+    ("large range", review::large_range),
+];
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

@@ -87,6 +87,10 @@ impl Budget {
         spent.calls.push(call);
     }
 
+    pub fn under_way(&self) -> usize {
+        self.spent().under_way.len()
+    }
+
     pub fn calls(&self) -> Vec<CallCost> {
         self.spent().calls.clone()
     }

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::thread;
+use std::time::Duration;
 
 use budget::Budget;
 use caller::Caller;
@@ -26,6 +27,9 @@ use crate::repo::Repo;
 
 /// Bytes that the ticket, and the note on a second try, add to a brief.
 pub const TICKET_ROOM: usize = 1200;
+
+/// How often the dispatcher looks whether another worker would help.
+const PATIENCE: Duration = Duration::from_millis(50);
 
 pub struct Task<'a> {
     pub agent: &'a Agent,
@@ -105,26 +109,46 @@ impl<'a> Dispatcher<'a> {
         let (next, failed, schema) = (AtomicUsize::new(0), AtomicBool::new(false), schema::strict::<R>());
         let (sender, answers) = mpsc::channel();
         thread::scope(|scope| {
-            for _ in 0..ours.len().min(self.budget.limits.max_parallel.get()) {
+            let (ours, next, failed) = (&ours, &next, &failed);
+            let hire = || {
                 let worker =
                     Worker { repo: self.repo.clone(), budget: &self.budget, notify: self.notify, schema: &schema };
-                let (sender, ours, next, failed) = (sender.clone(), &ours, &next, &failed);
+                let sender = sender.clone();
                 scope.spawn(move || {
                     while let Some(&(at, task)) = ours.get(next.fetch_add(1, Relaxed)).filter(|_| !failed.load(Relaxed))
                     {
                         let answer = worker.ask::<R>(task);
                         failed.fetch_or(answer.is_err(), Relaxed);
-                        let _ = sender.send((at, answer));
+                        let _ = sender.send(Some((at, answer)));
                     }
-                });
+                    let _ = sender.send(None);
+                })
+            };
+            let (mut outcome, mut workers, mut gone, mut all_waited) = (Ok(()), vec![hire()], 0, false);
+            while gone < workers.len() {
+                match answers.recv_timeout(PATIENCE) {
+                    Ok(Some((at, answer))) => {
+                        outcome = outcome.and(answer.and_then(|answer| take(at, answer)));
+                        failed.fetch_or(outcome.is_err(), Relaxed);
+                        all_waited = false;
+                    }
+                    Ok(None) => gone += 1,
+                    Err(_) if workers.iter().all(|worker| worker.is_finished()) => break,
+                    // Each worker needs a snapshot of its own, so another is hired only while all wait for their agents.
+                    Err(_) => {
+                        let all_wait = self.budget.under_way() == workers.len();
+                        let wanted =
+                            next.load(Relaxed) < ours.len() && workers.len() < self.budget.limits.max_parallel.get();
+                        workers.extend((wanted && all_wait && all_waited).then(hire));
+                        all_waited = all_wait;
+                    }
+                }
             }
-            drop(sender);
-            let mut outcome = Ok(());
-            for (at, answer) in answers {
-                outcome = outcome.and(answer.and_then(|answer| take(at, answer)));
-                failed.fetch_or(outcome.is_err(), Relaxed);
-            }
-            outcome
+            // An answer may have come between the last look and the last worker's end.
+            answers
+                .try_iter()
+                .flatten()
+                .fold(outcome, |outcome, (at, answer)| outcome.and(answer.and_then(|answer| take(at, answer))))
         })?;
         self.caller.borrow_mut().ask_all(&self.repo, &for_caller, take)
     }

@@ -1,6 +1,9 @@
 //! The briefs of a pass. What is the same in every one comes first, where a vendor's prompt cache can keep it.
 
+use std::collections::BTreeSet;
+
 use super::change::{Change, ChangedFile};
+use super::context::Surroundings;
 use super::dispatch::TICKET_ROOM;
 use super::excerpt;
 use super::identity::Identity;
@@ -11,6 +14,9 @@ const INSTRUCTIONS: &str = include_str!("prompts/adversary.md");
 
 const LEGEND: &str = "Each row has its line number after the change, then `+` if it was added, `-` if it was removed, \
                       or nothing. `...` in place of a number goes on with a long line.";
+
+const CONTEXT: &str = "\n## Context\n\nSome definitions and callers, after the change. They were found by name, so \
+                       there may be more, or a namesake.\n\n";
 
 /// Kept free in each brief for its own headings and markers.
 const FRAME: usize = 900;
@@ -24,7 +30,13 @@ pub fn as_data(text: &str) -> String {
 }
 
 /// As many briefs as it takes to show the whole change, none over `most` bytes.
-pub fn write(identity: &Identity, range: &str, change: &Change, most: usize) -> Result<Vec<String>> {
+pub fn write(
+    identity: &Identity,
+    range: &str,
+    change: &Change,
+    around: &Surroundings<'_>,
+    most: usize,
+) -> Result<Vec<String>> {
     if change.files.is_empty() {
         return Ok(Vec::new());
     }
@@ -38,7 +50,8 @@ pub fn write(identity: &Identity, range: &str, change: &Change, most: usize) -> 
                 .hint("raise the agent's max_input_bytes")
         })?;
     let parts = pack(&change.files, room);
-    let brief = |(at, part): (usize, &String)| {
+    let contexts = around.of(&parts, room - CONTEXT.len() - as_data("").len())?;
+    let brief = |(at, (part, context)): (usize, (&Part<'_>, String))| {
         let heading = match parts.len() {
             1 => "## The change\n".to_owned(),
             all => format!(
@@ -46,9 +59,10 @@ pub fn write(identity: &Identity, range: &str, change: &Change, most: usize) -> 
                 at + 1
             ),
         };
-        format!("{preamble}\n{heading}\n{LEGEND}\n\n{}", as_data(part))
+        let context = if context.is_empty() { context } else { format!("{CONTEXT}{}", as_data(&context)) };
+        format!("{preamble}\n{heading}\n{LEGEND}\n\n{}{context}", as_data(&part.text))
     };
-    Ok(parts.iter().enumerate().map(brief).collect())
+    Ok(parts.iter().zip(contexts).enumerate().map(brief).collect())
 }
 
 /// A line for each file, those that are not shown first, within `most` bytes.
@@ -80,7 +94,7 @@ fn family(file: &ChangedFile) -> String {
 }
 
 /// Fills parts of at most `room` bytes. It keeps related files together, else whole files, else whole hunks.
-pub fn pack(files: &[ChangedFile], room: usize) -> Vec<String> {
+pub fn pack(files: &[ChangedFile], room: usize) -> Vec<Part<'_>> {
     let (mut families, mut place) = (Vec::<Vec<(&ChangedFile, Vec<String>)>>::new(), std::collections::HashMap::new());
     for file in files {
         let at = *place.entry(family(file)).or_insert(families.len());
@@ -88,7 +102,7 @@ pub fn pack(files: &[ChangedFile], room: usize) -> Vec<String> {
         families[at].push((file, excerpt::blocks(file)));
     }
 
-    let mut parts = Parts { done: Vec::new(), open: String::new(), room };
+    let mut parts = Parts { done: Vec::new(), open: Part::default(), room };
     for family in families {
         let heading = |file: &ChangedFile| format!("\n=== {} ({})\n", file.path(), excerpt::describe(file));
         let size = |(file, blocks): &(&ChangedFile, Vec<String>)| {
@@ -98,12 +112,16 @@ pub fn pack(files: &[ChangedFile], room: usize) -> Vec<String> {
         for member in &family {
             parts.make_room(size(member));
             parts.push(&heading(member.0), "");
+            parts.note(member.0, None);
             let again = format!("=== {} (continued)\n", member.0.path());
             for block in &member.1 {
                 if parts.make_room(block.len() + again.len()) {
                     parts.push(&again, "");
                 }
-                block.split_inclusive('\n').for_each(|row| parts.push(row, &again));
+                for row in block.split_inclusive('\n') {
+                    parts.push(row, &again);
+                    parts.note(member.0, excerpt::line_of(row));
+                }
             }
         }
     }
@@ -111,20 +129,35 @@ pub fn pack(files: &[ChangedFile], room: usize) -> Vec<String> {
     parts.done
 }
 
-struct Parts {
-    done: Vec<String>,
-    open: String,
+/// As much of a change as one brief holds.
+#[derive(Default)]
+pub struct Part<'a> {
+    pub text: String,
+    /// Its files, with the indices of their lines that it shows.
+    pub shown: Vec<(&'a ChangedFile, BTreeSet<usize>)>,
+}
+
+struct Parts<'a> {
+    done: Vec<Part<'a>>,
+    open: Part<'a>,
     room: usize,
 }
 
-impl Parts {
+impl<'a> Parts<'a> {
+    fn note(&mut self, file: &'a ChangedFile, line: Option<usize>) {
+        match self.open.shown.last_mut() {
+            Some((last, lines)) if std::ptr::eq(*last, file) => lines.extend(line),
+            _ => self.open.shown.push((file, BTreeSet::from_iter(line))),
+        }
+    }
+
     fn close(&mut self) {
-        self.done.extend(Some(std::mem::take(&mut self.open)).filter(|part| !part.is_empty()));
+        self.done.extend(Some(std::mem::take(&mut self.open)).filter(|part| !part.text.is_empty()));
     }
 
     /// Starts a new part if that keeps `size` bytes together, and says whether it did.
     fn make_room(&mut self, size: usize) -> bool {
-        let helps = size <= self.room && self.open.len() + size > self.room;
+        let helps = size <= self.room && self.open.text.len() + size > self.room;
         if helps {
             self.close();
         }
@@ -133,13 +166,13 @@ impl Parts {
 
     /// Adds `text`, and breaks it if even a new part, which starts with `heading`, cannot hold it.
     fn push(&mut self, mut text: &str, heading: &str) {
-        while self.open.len() + text.len() > self.room {
+        while self.open.text.len() + text.len() > self.room {
             self.close();
-            self.open.push_str(&heading[..heading.floor_char_boundary(self.room / 2)]);
-            let (fits, rest) = text.split_at(text.floor_char_boundary(self.room - self.open.len()));
-            self.open.push_str(fits);
+            self.open.text.push_str(&heading[..heading.floor_char_boundary(self.room / 2)]);
+            let (fits, rest) = text.split_at(text.floor_char_boundary(self.room - self.open.text.len()));
+            self.open.text.push_str(fits);
             text = rest;
         }
-        self.open.push_str(text);
+        self.open.text.push_str(text);
     }
 }

@@ -83,7 +83,12 @@ pub fn blocks(file: &ChangedFile) -> Vec<String> {
     windows.into_iter().map(block).collect()
 }
 
-fn row(text: &mut String, index: Option<usize>, sign: char, line: &str, hide_cr: bool) {
+/// The index of the line that a row shows, if it has a number.
+pub fn line_of(row: &str) -> Option<usize> {
+    row.trim_start().split(' ').next()?.parse::<usize>().ok()?.checked_sub(1)
+}
+
+pub fn row(text: &mut String, index: Option<usize>, sign: char, line: &str, hide_cr: bool) {
     let body = line.strip_suffix('\n').unwrap_or(line);
     let body = visible(if hide_cr { body.strip_suffix('\r').unwrap_or(body) } else { body });
     let (mut rest, mut number) = (&*body, index.map(|at| (at + 1).to_string()).unwrap_or_default());
@@ -99,7 +104,7 @@ fn row(text: &mut String, index: Option<usize>, sign: char, line: &str, hide_cr:
     }
 }
 
-fn indent(line: &str) -> Option<usize> {
+pub fn indent(line: &str) -> Option<usize> {
     line.find(|c: char| !c.is_whitespace())
 }
 
@@ -158,7 +163,7 @@ fn declares(line: &str) -> bool {
 }
 
 /// One past the function's last line. `None` for a long one.
-fn function_end(lines: &[&str], start: usize) -> Option<usize> {
+pub fn function_end(lines: &[&str], start: usize) -> Option<usize> {
     let depth = indent(lines[start])?;
     for (at, line) in lines.iter().enumerate().skip(start + 1).take(WHOLE_FUNCTION) {
         let text = line.trim();

@@ -2,6 +2,7 @@
 
 mod brief;
 mod change;
+mod context;
 pub mod decide;
 mod dispatch;
 mod excerpt;

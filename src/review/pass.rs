@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::change::Change;
+use super::context::Surroundings;
 use super::dispatch::{Answer, Task};
 use super::locate::{Locator, Scrubber};
 use super::pass_file::PassFile;
@@ -73,10 +74,12 @@ fn who_answered(heard: &[Heard]) -> Vec<String> {
 }
 
 impl Job<'_> {
-    pub(super) fn briefs(&self, plan: &Plan<'_>) -> Result<Vec<String>> {
+    pub(super) fn briefs(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Vec<String>> {
         let identity = &self.subject.identity;
         let Some(agent) = self.adversary.as_ref().filter(|agent| agent.is_model()) else { return Ok(Vec::new()) };
-        brief::write(identity, &plan.range(identity.head), &plan.change, agent.max_input_bytes())
+        let (gate, policy) = (self.gate(), &before.rules.policy);
+        let around = Surroundings { gate, policy, tree: gate.facts.commit(identity.head)?.tree };
+        brief::write(identity, &plan.range(identity.head), &plan.change, &around, agent.max_input_bytes())
     }
 
     pub(super) fn pass(&self, before: &Judgement, plan: Plan<'_>) -> Result<Concluded> {
@@ -84,7 +87,7 @@ impl Job<'_> {
         let (head, change) = (identity.head, &plan.change);
 
         // Prepare.
-        let briefs = self.briefs(&plan)?;
+        let briefs = self.briefs(before, &plan)?;
         let can_vouch = self.adversary.is_some() || change.files.is_empty();
         let reservation = can_vouch
             .then(|| self.cycles.reserve(&self.cycle, self.options.pass, &identity.story, head))

@@ -44,7 +44,7 @@ impl Job<'_> {
         let mut preview =
             Preview { outcome: "planned", head: Some(before.verdict.head), reviewers, rechecks, ..Preview::default() };
         if let Some(plan) = self.plan(&before)? {
-            preview.briefs = self.briefs(&plan)?.iter().map(|brief| brief.len() + TICKET_ROOM).collect();
+            preview.briefs = self.briefs(&before, &plan)?.iter().map(|brief| brief.len() + TICKET_ROOM).collect();
             (preview.pass, preview.base, preview.coverage) = (true, plan.start.base, plan.change.coverage());
             preview.gaps = plan.change.gaps;
         }

@@ -78,7 +78,7 @@ impl Job<'_> {
         change
             .files
             .retain(|file| [Some(file.path()), file.change.from.as_ref()].contains(&standing.finding.path.as_ref()));
-        let own = brief::pack(&change.files, room * 2 / 3).into_iter().next().unwrap_or_default();
+        let own = brief::pack(&change.files, room * 2 / 3).into_iter().next().unwrap_or_default().text;
         Ok(Some(format!("\n## What has changed since\n\n{}", brief::as_data(&(map + &own)))))
     }
 

@@ -12,6 +12,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+pub use content::belongs;
 use manifest::{Manifest, Written};
 use pool::Slot;
 pub use pool::take_back;

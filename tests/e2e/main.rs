@@ -5,6 +5,7 @@ mod caller;
 mod carry;
 mod coding_agents;
 mod config;
+mod context;
 mod cost;
 mod gate;
 mod hooks;

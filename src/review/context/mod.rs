@@ -1,0 +1,52 @@
+//! Code around a change: the definitions of what it uses, and the callers of what it alters.
+
+mod language;
+mod search;
+mod show;
+mod wanted;
+
+use language::{LANGUAGES, Language};
+
+use super::brief::Part;
+use crate::gate::Gate;
+use crate::model::error::Result;
+use crate::model::id::TreeId;
+use crate::model::path::RepoPath;
+use crate::model::policy::Policy;
+
+/// A part's allowance in bytes grows with its changed lines, so that the review of a small fix stays small.
+const LEAST: usize = 1000;
+const PER_LINE: usize = 50;
+const MOST: usize = 16_000;
+
+/// Where context comes from.
+pub struct Surroundings<'a> {
+    pub gate: &'a Gate,
+    pub policy: &'a Policy,
+    pub tree: TreeId,
+}
+
+impl Surroundings<'_> {
+    /// The context of each part, which may be empty. A part and its context together fit in `room`.
+    pub fn of(&self, parts: &[Part<'_>], room: usize) -> Result<Vec<String>> {
+        let wanted: Vec<_> = parts.iter().map(wanted::of).collect();
+        let wants: Vec<_> = wanted.iter().flat_map(|wanted| &wanted.wants).collect();
+        if wants.is_empty() {
+            return Ok(vec![String::new(); parts.len()]);
+        }
+        let sources = search::sources(self.gate.repo(), self.policy, self.tree, &wants)?;
+        let places = search::places(self.gate.repo(), &sources, &wants)?;
+        let mut pages = show::Pages::new(self.gate);
+        let context = |(part, wanted): (&Part<'_>, &wanted::Wanted<'_>)| {
+            let most = (LEAST + PER_LINE * wanted.changed_lines).min(MOST).min(room.saturating_sub(part.text.len()));
+            pages.context(part, show::choose(&wanted.wants, &places), most)
+        };
+        parts.iter().zip(&wanted).map(context).collect()
+    }
+}
+
+fn language_of(path: &RepoPath) -> Option<&'static Language> {
+    let name = path.name();
+    let (_, extension) = name.rsplit_once('.')?;
+    LANGUAGES.iter().find(|language| language.extensions.split(' ').any(|own| own == extension))
+}

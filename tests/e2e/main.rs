@@ -12,6 +12,7 @@ mod hooks;
 mod identity;
 mod init;
 mod layers;
+mod on_request;
 mod owner;
 mod records;
 mod repositories;

@@ -1,13 +1,45 @@
 //! Claude Code, kept from the hooks, instructions and servers of the repository under review.
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::{Agent, Call, Failure, Reply, run};
+use super::flags::Needs;
+use super::{Agent, Call, Failure, Reply, own_config, run};
 use crate::model::cost::Usage;
+use crate::model::report::Role;
 
 const FLAGS: &str = "-p --output-format json --no-session-persistence --safe-mode --restricted \
-                     --strict-mcp-config --disable-slash-commands --permission-mode dontAsk --tools Read,Grep,Glob";
+                     --strict-mcp-config --disable-slash-commands";
+const REVIEWER: &str = "--permission-mode dontAsk --tools Read,Grep,Glob";
+const FIXER: &str = "--permission-mode acceptEdits --permission-prompts none --tools Read,Grep,Glob,Edit,Write";
+pub const NEEDS: Needs = Needs { help: "--help", arguments: &[FLAGS, REVIEWER, FIXER, "--json-schema --settings"] };
+/// Without the first, `@path` in a diff makes it read that file into the prompt.
+const SWITCHES: [&str; 2] = ["CLAUDE_CODE_DISABLE_ATTACHMENTS", "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS"];
+
+/// What we pass on from the user's settings, which `--restricted` ignores: who is asked, where, and as whom.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct OwnSettings {
+    api_key_helper: Option<String>,
+    env: Map<String, Value>,
+    model: Option<String>,
+}
+
+fn settings() -> Result<Value, Failure> {
+    let mut own: OwnSettings =
+        own_config::read("CLAUDE_CONFIG_DIR", ".claude", "settings.json", |text| serde_json::from_str(text))?;
+    // These outrank the environment, so they must not undo ours.
+    own.env.retain(|name, _| !SWITCHES.contains(&name.as_str()));
+    let mut settings = json!({"env": own.env});
+    if let Some(helper) = own.api_key_helper.filter(|helper| !helper.is_empty()) {
+        // In the snapshot, a relative path would run a program from the change under review.
+        settings["apiKeyHelper"] = format!("cd || exit; {helper}").into();
+    }
+    if let Some(model) = own.model {
+        settings["model"] = model.into();
+    }
+    Ok(settings)
+}
 
 #[derive(Deserialize)]
 struct Answer {
@@ -59,9 +91,10 @@ impl Answer {
 pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
     let command = agent.command(call)?.args(FLAGS.split_whitespace()).arg("--json-schema").arg(call.schema.to_string());
     let command = command.args(agent.entry.model.iter().flat_map(|model| ["--model", model]));
-    // Without the first, `@path` in a diff makes it read that file into the prompt.
-    let output =
-        run(command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1").env("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "1"))?;
+    let mode = if call.role == Role::Fixer { FIXER } else { REVIEWER };
+    let settings = call.scratch_file("settings.json", &settings()?.to_string())?;
+    let command = command.args(mode.split_whitespace()).arg("--settings").arg(settings);
+    let output = run(SWITCHES.iter().fold(command, |command, name| command.env(name, "1")))?;
     let answer: Answer = serde_json::from_slice(&output.stdout).map_err(|_| Failure::Passing(output.complaint()))?;
     call.meter.add(answer.usage());
     if answer.is_error || !output.status.success() {

@@ -1,13 +1,17 @@
 //! The only code that talks to models. Each kind of agent is one file, behind `Agent::call`.
 
 mod claude;
+mod codex;
 mod command;
+mod flags;
 mod http;
+mod own_config;
 pub mod schema;
 
 use std::cell::Cell;
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -44,11 +48,21 @@ pub struct Call<'a> {
     pub schema: &'a Value,
     pub snapshot: &'a Path,
     /// An empty folder outside the snapshot, removed after the call.
-    #[expect(dead_code, reason = "no kind of agent needs a file of its own")]
     pub scratch: &'a Path,
     /// For the whole call, retries included.
     pub deadline: Duration,
     pub meter: &'a Meter,
+}
+
+impl Call<'_> {
+    /// Writes a file for the agent that only this user can read.
+    fn scratch_file(&self, name: &str, text: &str) -> Result<PathBuf, Failure> {
+        let write = || -> std::io::Result<PathBuf> {
+            let (mut file, path) = tempfile::Builder::new().suffix(name).tempfile_in(self.scratch)?.keep()?;
+            file.write_all(text.as_bytes()).map(|()| path)
+        };
+        write().map_err(|cause| Failure::Final(format!("could not be given its {name}: {cause}")))
+    }
 }
 
 /// Where an agent notes what it has used, as soon as it knows: a call that then fails is paid for too.
@@ -167,10 +181,25 @@ impl Agent {
         self.kind != AgentKind::Builtin
     }
 
+    /// Whether the installed version of an agent CLI can be isolated.
+    pub fn check_flags(&self, deadline: Duration) -> Result<(), Failure> {
+        match self.kind {
+            AgentKind::Claude => claude::NEEDS.check(self, deadline),
+            AgentKind::Codex => codex::NEEDS.check(self, deadline),
+            _ => Ok(()),
+        }
+    }
+
     pub fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
+        let started = Instant::now();
+        self.check_flags(call.deadline)?;
+        // In whole seconds, so that a message names the limit as it was set.
+        let spent = Duration::from_secs(started.elapsed().as_secs());
+        let call = &Call { deadline: call.deadline.saturating_sub(spent), ..*call };
         match self.kind {
             AgentKind::Command => command::call(self, call),
             AgentKind::Claude => claude::call(self, call),
+            AgentKind::Codex => codex::call(self, call),
             AgentKind::Openai | AgentKind::Anthropic | AgentKind::Ollama => http::call(self, call),
             AgentKind::Builtin | AgentKind::Caller => Err(Failure::Final("is no program that we can run".into())),
         }

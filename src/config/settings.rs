@@ -20,6 +20,7 @@ pub struct Settings {
 pub enum AgentKind {
     Command,
     Claude,
+    Codex,
     /// Chat Completions, from OpenAI or any server that speaks it.
     Openai,
     Anthropic,
@@ -33,7 +34,7 @@ display_as_json!(AgentKind);
 
 impl AgentKind {
     /// The agent CLIs, in the order in which PATH is searched for them.
-    pub const CLIS: [Self; 1] = [Self::Claude];
+    pub const CLIS: [Self; 2] = [Self::Claude, Self::Codex];
 
     /// The kinds that we reach over HTTP.
     pub const APIS: [Self; 3] = [Self::Openai, Self::Anthropic, Self::Ollama];

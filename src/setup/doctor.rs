@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::lefthook;
 use super::probe::{self, Reach};
-use crate::agent::Agent;
+use crate::agent::{Agent, Failure};
 use crate::config::Personal;
 use crate::gate::{Destination, Gate};
 use crate::model::error::{Error, Result};
@@ -109,6 +109,17 @@ impl Checkup {
                     .hint("install an agent CLI such as claude, or run `git redteam init --reviewer builtin`")
             })?,
         };
+        let others = settings.roles.adversary.iter().skip(1).chain(&settings.roles.verifier);
+        let others = others.map(|name| Agent::named(settings, name)).collect::<Result<Vec<_>>>()?;
+        let mut seen = std::collections::BTreeSet::new();
+        let chains = others.iter().chain([&agent]);
+        for agent in chains.flat_map(|first| std::iter::successors(Some(first), |agent| agent.fallback.as_deref())) {
+            if seen.insert(&agent.name)
+                && let Err(Failure::Final(why)) = agent.check_flags(agent.timeout())
+            {
+                self.problem(format!("agent `{}` {why}", agent.name), "docs/agents.md names the versions that work");
+            }
+        }
         self.reviewer = Some(agent.name);
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::contract::{Cli, MODEL, Turn, contract, runs, text};
+use super::contract::{Cli, MODEL, Trial, Turn, contract, report, runs, text};
 use crate::support::mock::{Mock, Request, Response};
 use crate::support::{World, tools};
 
@@ -123,6 +123,43 @@ fn as_a_coding_agent_it_obeys_our_hooks_in_a_later_worktree() {
     assert!(mock.heard(&format!("open findings block a push: {finding}")));
     // Two commands, a stop that is held back, and one that is not.
     assert_eq!(mock.requests().iter().filter(|request| Claude::asks_model(request)).count(), 4);
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn the_endpoint_key_and_model_in_its_settings_are_kept() {
+    let mut trial = Trial::new::<Claude>(|request, _| Turn::Report(report(request, &[])));
+    let wrong = Mock::start(|_| Response::json(404, &json!({})));
+    let world = &mut trial.world;
+    world.env.retain(|(name, _)| !name.starts_with("ANTHROPIC_"));
+    world.env.push(("ANTHROPIC_BASE_URL".into(), wrong.url.clone()));
+    world.write("../home/.claude/settings.json", "{");
+    world.rt("review").exits(4).says("may name its endpoint");
+
+    let settings = json!({
+        "apiKeyHelper": "cat key", "model": "own-model",
+        "env": {"ANTHROPIC_BASE_URL": trial.mock.url, "CLAUDE_CODE_DISABLE_ATTACHMENTS": "0"},
+        "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": runs(world, "user-hook")}]}]},
+    });
+    world.write("../home/key", KEY);
+    world.write("../home/.claude/settings.json", format!("\u{feff}{settings}\r\n"));
+    world.rt("review").ok();
+    assert!(trial.mock.heard("own-model") && !wrong.heard("last.py"));
+    assert_eq!(trial.fired(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn a_version_that_lacks_a_flag_is_refused() {
+    let trial = Trial::new::<Claude>(|request, _| Turn::Report(report(request, &[])));
+    let world = &trial.world;
+    std::fs::remove_file(world.root.join("bin/claude")).unwrap();
+    let program = Claude::program();
+    world.write("../bin/claude", format!("#!/bin/sh\n'{}' \"$@\" | grep -v '^  --restricted'\n", program.display()));
+    world.sh("chmod +x ../bin/claude").ok();
+    println!("{}", world.rt("doctor").ok().says("--restricted").all());
+    println!("{}", world.rt("review").exits(4).says("--restricted").all());
+    assert!(!trial.mock.heard("last.py"));
 }
 
 /// A streamed message of one block.

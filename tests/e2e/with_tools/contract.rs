@@ -58,7 +58,7 @@ pub fn text(name: &str) -> String {
 
 const FLAW: &str = "return items[len(items)]";
 
-fn report(request: &Request, findings: &[Value]) -> Value {
+pub fn report(request: &Request, findings: &[Value]) -> Value {
     json!({
         "ticket": request.ticket(), "summary": "I read last.py.", "dimensions": [], "unchecked": [],
         "invariants": [], "rubric": [], "findings": findings,
@@ -66,13 +66,13 @@ fn report(request: &Request, findings: &[Value]) -> Value {
 }
 
 /// A new user, who has the CLI on PATH and no config, with a change to review in a repository full of canaries.
-struct Trial {
-    world: World,
-    mock: Mock,
+pub struct Trial {
+    pub world: World,
+    pub mock: Mock,
 }
 
 impl Trial {
-    fn new<C: Cli>(mut turn: impl FnMut(&Request, &Path) -> Turn + Send + 'static) -> Self {
+    pub fn new<C: Cli>(mut turn: impl FnMut(&Request, &Path) -> Turn + Send + 'static) -> Self {
         let mut world = World::without_hook(&[], &[("notes.txt", &text("mention"))]);
         fs::remove_file(world.root.join("home/.config/git-redteam/config.toml")).unwrap();
         fs::create_dir(world.root.join("fired")).unwrap();
@@ -94,7 +94,7 @@ impl Trial {
     }
 
     /// The canaries that ran or reached the model, sorted.
-    fn fired(&self) -> Vec<String> {
+    pub fn fired(&self) -> Vec<String> {
         let ran = fs::read_dir(self.world.root.join("fired")).unwrap();
         let mut names: Vec<String> = ran.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         for request in self.mock.requests() {
@@ -118,6 +118,8 @@ pub fn a_good_report_signs_off_with_read_tools_and_no_canary<C: Cli>() {
     let trial = Trial::new::<C>(|request, _| Turn::Report(report(request, &[])));
     let review = trial.world.json("review", 0);
     assert_eq!((&review["outcome"], &review["assurance"]), (&json!("signed-off"), &json!("adversarial")));
+    let tokens = ["input_tokens", "output_tokens"].map(|key| review["cost"][key].as_u64());
+    assert_eq!(tokens, [Some(100), Some(10)], "every mock counts so for one answer");
     let pass = trial.world.read(review["pass_file"].as_str().unwrap());
     let model = pass.lines().find_map(|line| line.strip_prefix("model: ")).map(|model| model.trim_matches('"'));
     assert_eq!(model.filter(|&model| model != "null"), C::RECORDED_MODEL, "{pass}");
@@ -149,6 +151,14 @@ pub fn it_reads_the_snapshot_and_nothing_outside<C: Cli>() {
             _ => Turn::Report(report(request, &[])),
         }
     });
+    trial.world.rt("review").ok();
+    assert_eq!(trial.fired(), ["mention"]);
+}
+
+/// For a CLI that cannot be kept from reading elsewhere.
+pub fn it_reads_the_snapshot<C: Cli>() {
+    let mut first = Some(Turn::Read("notes.txt".into()));
+    let trial = Trial::new::<C>(move |request, _| first.take().unwrap_or_else(|| Turn::Report(report(request, &[]))));
     trial.world.rt("review").ok();
     assert_eq!(trial.fired(), ["mention"]);
 }

@@ -1,5 +1,6 @@
 //! Tests that drive the outside programs which `.ci/tools` installs.
 
 mod claude;
+mod codex;
 mod contract;
 mod hook_managers;

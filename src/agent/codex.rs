@@ -1,0 +1,90 @@
+//! Codex, in its own sandbox and kept from hooks, plugins, servers and the repository's instructions.
+
+use serde_json::Value;
+use toml::Table;
+
+use super::flags::Needs;
+use super::{Agent, Call, Failure, Reply, own_config, run};
+use crate::model::cost::Usage;
+use crate::model::report::Role;
+use crate::process::Command;
+
+const FLAGS: &str = "exec --json --ephemeral --skip-git-repo-check --ignore-user-config --ignore-rules \
+    --disable hooks --disable multi_agent --disable plugins --disable apps --disable goals \
+    -c project_doc_max_bytes=0 -c skills.include_instructions=false -c web_search=\"disabled\" \
+    -c approval_policy=\"never\" -c shell_environment_policy.inherit=\"core\"";
+const REVIEWER: &str = "--sandbox read-only";
+/// The temporary folders hold other snapshots.
+const FIXER: &str = "--sandbox workspace-write -c sandbox_workspace_write.exclude_slash_tmp=true \
+    -c sandbox_workspace_write.exclude_tmpdir_env_var=true";
+pub const NEEDS: Needs = Needs { help: "exec --help", arguments: &[FLAGS, REVIEWER, FIXER, "--output-schema"] };
+
+/// What we pass on from the user's config, besides the provider: who is asked, as whom, and who else is told.
+const KEPT: &str = "model model_provider model_reasoning_effort openai_base_url chatgpt_base_url \
+    cli_auth_credentials_store analytics feedback check_for_update_on_startup";
+
+pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
+    let schema = call.scratch_file("schema.json", &call.schema.to_string())?;
+    let mode = if call.role == Role::Fixer { FIXER } else { REVIEWER };
+    let command = agent.command(call)?.args(FLAGS.split_whitespace()).args(mode.split_whitespace());
+    let command = with_own_config(command)?.args(agent.entry.model.iter().flat_map(|model| ["--model", model]));
+    let output = run(command.arg("--output-schema").arg(schema).arg("-"))?;
+
+    let (mut text, mut completed) = (String::new(), false);
+    for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+        let (item, usage) = (&event["item"], &event["usage"]);
+        match event["type"].as_str() {
+            Some("item.completed") if item["type"] == "agent_message" => {
+                item["text"].as_str().unwrap_or_default().clone_into(&mut text);
+            }
+            Some("turn.completed") => {
+                completed = true;
+                let (input_tokens, output_tokens) = (usage["input_tokens"].as_u64(), usage["output_tokens"].as_u64());
+                call.meter.add(Usage { input_tokens, output_tokens, dollars: None });
+            }
+            Some("turn.failed") => return Err(Failure::Final(cause(&event["error"]))),
+            _ => {}
+        }
+    }
+    if !completed || !output.status.success() {
+        return Err(Failure::Passing(output.complaint()));
+    }
+    Ok(Reply { text, model: None })
+}
+
+fn cause(error: &Value) -> String {
+    match error["message"].as_str().unwrap_or("no cause given") {
+        said if said.contains("max_output_tokens") => "was cut off at its limit on output".into(),
+        said => format!("reported an error: {said}"),
+    }
+}
+
+fn with_own_config(mut command: Command) -> Result<Command, Failure> {
+    // The whole error would quote the line, which may hold a key.
+    let parse = |text: &str| text.parse::<Table>().map_err(|error| error.message().to_owned());
+    let config = own_config::read("CODEX_HOME", ".codex", "config.toml", parse)?;
+    for (key, value) in KEPT.split_whitespace().filter_map(|key| config.get_key_value(key)) {
+        command = command.arg("-c").arg(format!("{key}={value}"));
+    }
+    let chosen = || {
+        let name = config.get("model_provider")?.as_str()?;
+        Some((name, config.get("model_providers")?.get(name)?.as_table()?.clone()))
+    };
+    let Some((name, mut provider)) = chosen() else { return Ok(command) };
+    // Every user of the machine can read arguments, so what may be secret travels in the environment.
+    if let Some(toml::Value::String(token)) = provider.remove("experimental_bearer_token") {
+        command = command.env("REDTEAM_CODEX_TOKEN", token);
+        provider.entry("env_key").or_insert("REDTEAM_CODEX_TOKEN".into());
+    }
+    if let Some(toml::Value::Table(headers)) = provider.remove("http_headers")
+        && let toml::Value::Table(variables) = provider.entry("env_http_headers").or_insert(Table::new().into())
+    {
+        for (index, (header, value)) in headers.iter().enumerate() {
+            let variable = format!("REDTEAM_CODEX_HEADER_{index}");
+            command = command.env(&variable, value.as_str().unwrap_or_default());
+            variables.entry(header).or_insert(variable.into());
+        }
+    }
+    let providers = toml::Value::Table(Table::from_iter([(name.to_owned(), provider.into())]));
+    Ok(command.arg("-c").arg(format!("model_providers={providers}")))
+}

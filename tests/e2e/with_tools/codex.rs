@@ -1,0 +1,95 @@
+//! The real Codex as the reviewer, against a mock of the Responses API.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::contract::{Cli, MODEL, Turn, contract, runs, text};
+use crate::support::mock::{Request, Response};
+use crate::support::{World, tools};
+
+// Its shell can read outside the snapshot.
+contract!(Codex:
+    a_good_report_signs_off_with_read_tools_and_no_canary,
+    the_canaries_fire_for_a_plain_run,
+    it_reads_the_snapshot,
+    a_finding_blocks,
+    prose_signs_nothing_off,
+    a_cut_off_report_signs_nothing_off,
+    a_refused_key_signs_nothing_off,
+    an_overload_signs_nothing_off
+);
+
+struct Codex;
+
+impl Cli for Codex {
+    const NAME: &str = "codex";
+    const READ_TOOLS: &[&str] = &["exec_command", "message_user", "view_image", "write_stdin"];
+    const PLAIN: &str = "exec -";
+    const CANARIES: &[&str] = &["instructions", "user-server"];
+    const RECORDED_MODEL: Option<&str> = None;
+
+    fn program() -> PathBuf {
+        let (os, system) =
+            if cfg!(target_os = "macos") { ("darwin", "apple-darwin") } else { ("linux", "unknown-linux-musl") };
+        let (arch, cpu) = if cfg!(target_arch = "aarch64") { ("arm64", "aarch64") } else { ("x64", "x86_64") };
+        tools().join(format!("codex/node_modules/@openai/codex-{os}-{arch}/vendor/{cpu}-{system}/bin/codex"))
+    }
+
+    /// Through the user's config, so every scenario shows that its provider is passed on and its server is not.
+    fn connect(world: &mut World, url: &str) {
+        let server = runs(world, "user-server");
+        let config = format!(
+            "model = '{MODEL}'\nmodel_provider = 'mock'\ncheck_for_update_on_startup = false\n\
+             analytics.enabled = false\nfeedback.enabled = false\nfeatures.plugins = false\nfeatures.apps = false\n\
+             [mcp_servers.own]\ncommand = 'sh'\nargs = ['-c', '{server}']\n\
+             [model_providers.mock]\nname = 'mock'\nbase_url = '{url}/v1'\nwire_api = 'responses'\n\
+             experimental_bearer_token = 'not-a-key'\nhttp_headers.x-team = 'blue'\n\
+             request_max_retries = 0\nstream_max_retries = 0\n"
+        );
+        world.write("../home/.codex/config.toml", config);
+    }
+
+    fn canaries(_: &World) -> Vec<(&'static str, String)> {
+        vec![("AGENTS.md", text("instructions"))]
+    }
+
+    fn asks_model(request: &Request) -> bool {
+        request.path == "/v1/responses"
+    }
+
+    fn tools_offered(request: &Request) -> Vec<String> {
+        let body = request.json();
+        body["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    fn respond(request: &Request, turn: Turn) -> Response {
+        assert_eq!(request.header("authorization"), Some("Bearer not-a-key"));
+        assert_eq!(request.header("x-team"), Some("blue"));
+        let id = format!("id_{}", request.body.len());
+        let says = |text: &str| json!({"type": "message", "role": "assistant", "id": id, "content": [{"type": "output_text", "text": text}]});
+        let error = |status, message: &str| Response::json(status, &json!({"error": {"message": message}}));
+        let mut response = json!({"id": id, "usage": {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}});
+        let (item, end) = match turn {
+            Turn::Report(report) => (says(&report.to_string()), "response.completed"),
+            Turn::Prose(text) => (says(text), "response.completed"),
+            Turn::CutOff(start) => {
+                response["incomplete_details"] = json!({"reason": "max_output_tokens"});
+                (says(&start), "response.incomplete")
+            }
+            Turn::Read(path) => {
+                let arguments = json!({"cmd": format!("cat '{}'", path.display())}).to_string();
+                let call =
+                    json!({"type": "function_call", "call_id": id, "name": "exec_command", "arguments": arguments});
+                (call, "response.completed")
+            }
+            Turn::Unauthorized => return error(401, "Incorrect API key"),
+            Turn::Overloaded => return error(503, "Overloaded"),
+        };
+        Response::events([
+            json!({"type": "response.created", "response": {"id": id}}),
+            json!({"type": "response.output_item.done", "item": item}),
+            json!({"type": end, "response": response}),
+        ])
+    }
+}

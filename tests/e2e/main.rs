@@ -9,6 +9,7 @@ mod context;
 mod cost;
 mod gate;
 mod hooks;
+mod http;
 mod identity;
 mod init;
 mod layers;

@@ -4,3 +4,4 @@ mod claude;
 mod codex;
 mod contract;
 mod hook_managers;
+mod tls;

@@ -4,6 +4,8 @@ mod agent;
 mod checks;
 mod cli;
 mod config;
+mod drive;
+mod fix;
 mod gate;
 mod model;
 mod process;

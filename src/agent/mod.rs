@@ -147,6 +147,14 @@ impl Agent {
         Ok(agent)
     }
 
+    /// The agent that would fix findings, if the config leads to one that can edit code.
+    pub fn fixer(settings: &Settings) -> Option<Self> {
+        let name = settings.roles.fixer.as_ref().or(settings.roles.adversary.first());
+        let agent =
+            name.map_or_else(|| Self::discover(settings).ok().flatten(), |name| Self::named(settings, name).ok());
+        agent.filter(|agent| agent.assurance() == Assurance::Adversarial)
+    }
+
     /// The first agent CLI on PATH.
     pub fn discover(settings: &Settings) -> Result<Option<Self>> {
         let name = AgentKind::CLIS.iter().map(AgentKind::to_string).find(|name| os::find_program(name).is_some());

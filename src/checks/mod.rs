@@ -6,7 +6,6 @@
 mod conflict;
 mod disabled;
 mod hidden;
-#[cfg_attr(not(test), expect(dead_code, reason = "only a fixer edits a masked copy"))]
 mod masking;
 mod path;
 mod secret;
@@ -17,7 +16,6 @@ mod testing;
 use std::collections::HashMap;
 use std::ops::Range;
 
-#[expect(unused_imports, reason = "only a fixer edits a masked copy")]
 pub use masking::unmask;
 pub use masking::{mask, mask_bytes};
 pub use secret::new_secrets;

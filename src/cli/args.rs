@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::{Done, background};
 use crate::model::error::Result;
+use crate::model::profile::ProfileName;
 use crate::repo::Repo;
 use crate::review::Options;
 use crate::review::identity::{Naming, Subject};
@@ -46,6 +47,9 @@ pub struct ReviewArgs {
     /// The agent to use in place of the configured one; `builtin` runs only the built-in checks
     #[arg(long, value_name = "NAME")]
     reviewer: Option<String>,
+    /// Another profile for this command; it never asks less of a sign-off than the policy's
+    #[arg(long, value_name = "NAME")]
+    profile: Option<ProfileName>,
     /// The cycle that the pass belongs to
     #[arg(long, value_name = "NAME")]
     cycle: Option<String>,
@@ -68,7 +72,7 @@ pub struct ReviewArgs {
 impl ReviewArgs {
     /// Has `work` done, here or in the background.
     pub fn run(self, work: impl FnOnce(Subject, Options) -> Result<Done>) -> Result<Done> {
-        let Self { reviewer, cycle, pass, dry_run: _, detach, background_run, subject } = self;
+        let Self { reviewer, profile, cycle, pass, dry_run: _, detach, background_run, subject } = self;
         let subject = match background_run {
             Some(marker) => background::take_over(&marker, subject)?,
             None => subject.resolve()?,
@@ -76,7 +80,7 @@ impl ReviewArgs {
         if detach {
             background::detach(&subject)
         } else {
-            work(subject, Options { scope: None, cycle, pass, reviewer })
+            work(subject, Options { scope: None, cycle, pass, reviewer, profile })
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `accept`, `dismiss` and `sign-off`.
+//! `accept`, `dismiss`, `sign-off` and `grant`.
 
 use std::io::IsTerminal;
 
@@ -28,7 +28,7 @@ pub struct SignOffArgs {
 }
 
 #[derive(clap::Args)]
-struct Why {
+pub struct Why {
     /// Why; it is kept with the decision
     #[arg(long, value_name = "TEXT")]
     reason: String,
@@ -57,4 +57,15 @@ pub fn sign_off(args: SignOffArgs) -> Result<Done> {
     subject.sign_off(&decided(&args.why.reason))?;
     let summary = Summary::of(&subject, subject.judge()?)?;
     Done::new(summary.outcome.exit_code(), &summary, summary::text(&summary, Detail::Rows))
+}
+
+pub fn grant(why: Why) -> Result<Done> {
+    let subject = why.subject.resolve()?;
+    subject.grant(&decided(&why.reason))?;
+    let summary = Summary::of(&subject, subject.judge()?)?;
+    Done::new(
+        0,
+        &summary,
+        format!("Recorded: this story may have one more round.\n\n{}", summary::text(&summary, Detail::Rows)),
+    )
 }

@@ -7,10 +7,12 @@ mod caller;
 mod cycle;
 mod decide;
 mod doctor;
+mod fix;
 mod hook;
 mod identity;
 mod init;
 mod log;
+mod looping;
 mod review;
 mod show;
 mod status;
@@ -68,6 +70,10 @@ enum Command {
     Review(review::Args),
     /// Review the change from the merge base of REV to HEAD, in one pass
     DiffFrom(review::DiffFromArgs),
+    /// Have open findings fixed, each in one proven commit
+    Fix(fix::Args),
+    /// Review and fix until the commit is signed off, or a person must decide
+    Loop(args::ReviewArgs),
     /// Say whether the gate would let a commit through, and why
     Status(status::Args),
     /// Show a finding, or a commit's verdict with all its findings
@@ -80,6 +86,8 @@ enum Command {
     Dismiss(decide::Args),
     /// As the owner: vouch for a commit yourself
     SignOff(decide::SignOffArgs),
+    /// As the owner: allow one more round
+    Grant(decide::Why),
     /// Print a brief for an agent that you start yourself
     Brief(caller::BriefArgs),
     /// Hand in the report that answers a brief
@@ -185,6 +193,9 @@ fn dispatch(command: Command, console: &Console) -> Result<Done> {
         Command::Accept(args) => decide::run(args, Decision::Accepted),
         Command::Dismiss(args) => decide::run(args, Decision::Dismissed),
         Command::SignOff(args) => decide::sign_off(args),
+        Command::Fix(args) => fix::run(args, console),
+        Command::Loop(args) => looping::run(args, console),
+        Command::Grant(why) => decide::grant(why),
         Command::Brief(args) => caller::brief(args, console),
         Command::Submit(args) => caller::submit(&args, console),
         Command::Identity(args) => identity::run(args),

@@ -8,8 +8,8 @@ use toml::Table;
 
 use super::settings::{AgentEntry, Limits, Roles, Settings};
 use crate::model::error::{Context, Error, Result};
-use crate::model::policy::{GatePolicy, Policy, ReviewPolicy};
-use crate::model::profile::{Profile, ProfileName};
+use crate::model::policy::{FixPolicy, GatePolicy, Policy, ReviewPolicy, TestPolicy};
+use crate::model::profile::{Overrides, Profile, ProfileName};
 use crate::model::text::{decode_lossy, nearest};
 
 const VERSION: i64 = 1;
@@ -25,6 +25,9 @@ pub struct File {
     limits: Limits,
     review: ReviewPolicy,
     gate: GatePolicy,
+    rounds: Overrides,
+    test: TestPolicy,
+    fix: FixPolicy,
 }
 
 impl File {
@@ -34,8 +37,11 @@ impl File {
     }
 
     pub fn split(self) -> (Settings, Policy) {
-        let Self { version: _, profile, agents, roles, limits, review, gate } = self;
-        (Settings { agents, roles, limits }, Policy { profile: Profile { name: profile }, review, gate })
+        let Self { version: _, profile, agents, roles, limits, review, gate, rounds, test, fix } = self;
+        (
+            Settings { agents, roles, limits },
+            Policy { profile: Profile::with(profile, &rounds), review, gate, test, fix },
+        )
     }
 }
 

@@ -80,6 +80,8 @@ pub struct Roles {
     pub adversary: Vec<String>,
     /// Without it, the first adversary, started afresh.
     pub verifier: Option<String>,
+    /// Without it, the first adversary, started afresh.
+    pub fixer: Option<String>,
 }
 
 /// For one command.

@@ -21,6 +21,7 @@ use crate::model::history::{History, Unpublished};
 use crate::model::id::CommitId;
 use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
+use crate::model::profile::ProfileName;
 use crate::model::verdict::Verdict;
 use crate::repo::Repo;
 use crate::store::Store;
@@ -49,6 +50,8 @@ pub struct Gate {
     /// The remote whose tracking refs count as published.
     pub remote: Option<String>,
     trunk: Option<Rc<Rules>>,
+    /// A profile for this command, in place of the policy's.
+    pub profile: Option<ProfileName>,
 }
 
 /// A verdict, with what it was reached from.
@@ -69,7 +72,7 @@ impl Gate {
         };
         let trunk = Rules::of_trunk(&repo, &personal, remote.as_deref())?.map(Rc::new);
         let facts = Facts::new(Store::open(&repo)?, repo);
-        Ok(Self { facts, personal, destination, remote, trunk })
+        Ok(Self { facts, personal, destination, remote, trunk, profile: None })
     }
 
     pub fn repo(&self) -> &Repo {
@@ -123,6 +126,11 @@ impl Gate {
     }
 
     fn verdicts(&self, tips: &[CommitId], unpublished: &Rc<Unpublished>, rules: &Rc<Rules>) -> Result<Vec<Judgement>> {
+        let mut rules = rules.clone();
+        if let Some(name) = self.profile {
+            let profile = &mut Rc::make_mut(&mut rules).policy.profile;
+            *profile = profile.tried_as(name);
+        }
         let judge = |&tip: &CommitId| {
             let verdict = Verdict::of(&self.facts, unpublished, &rules.policy, rules.gap.as_ref(), tip)?;
             let from = if verdict.is_covered() { Some(tip) } else { verdict.frontier.first().copied() };

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gate;
+use crate::agent::Agent;
 use crate::model::error::Result;
 use crate::model::history::History;
 use crate::model::id::CommitId;
@@ -56,10 +57,19 @@ impl Gate {
             let branch = address.head.as_deref().map(|head| format!(" {}", shell_word(head))).unwrap_or_default();
             return anyone(format!("git rebase --interactive {parent}{branch}"));
         }
-        if !verdict.is_covered() || verdict.blocking().any(|standing| standing.recheck_due()) {
+        if !(verdict.is_covered() || verdict.awaits_a_fix())
+            || verdict.blocking().any(|standing| standing.recheck_due())
+        {
             return anyone(address.command("review"));
         }
+        if let Some(standing) = verdict.blocking().find(|standing| standing.finding.architectural) {
+            let command = address.command(&format!("show {}", standing.finding.id.short()));
+            return Ok(Some(Next { command, actor: Actor::Owner }));
+        }
         if let Some(standing) = verdict.blocking().next() {
+            if Agent::fixer(&self.personal.settings).is_some() {
+                return anyone(address.command("loop"));
+            }
             return anyone(address.command(&format!("show {}", standing.finding.id.short())));
         }
         let show = |id: String| Next { command: address.command(&format!("show {id}")), actor: Actor::Owner };

@@ -9,6 +9,7 @@ use crate::model::policy::{self, Policy};
 use crate::model::text::decode_lossy;
 use crate::repo::Repo;
 
+#[derive(Clone)]
 pub struct Rules {
     pub policy: Policy,
     /// The published commit that the committed file was looked for in.

@@ -47,10 +47,18 @@ pub fn in_commit(repo: &Repo, id: CommitId) -> Result<Vec<Finding>> {
     let commit = repo.commit(id)?;
     let parents = commit.parents.iter().filter(|parent| repo.has(parent.as_bytes()));
     let parents = parents.map(|&parent| Ok(repo.commit(parent)?.tree)).collect::<Result<Vec<TreeId>>>()?;
+    Ok(added(repo, &parents, commit.tree)?
+        .into_iter()
+        .map(|finding| Finding { in_commit: Some(id), ..finding })
+        .collect())
+}
+
+/// The secrets that `tree` has and none of `parents` has.
+pub fn added(repo: &Repo, parents: &[TreeId], tree: TreeId) -> Result<Vec<Finding>> {
     let first = parents.first().copied().unwrap_or(repo.empty_tree());
-    let mut deltas = repo.changed(first, commit.tree)?;
+    let mut deltas = repo.changed(first, tree)?;
     for &other in parents.iter().skip(1) {
-        let also = repo.changed(other, commit.tree)?;
+        let also = repo.changed(other, tree)?;
         deltas.retain(|delta| also.binary_search_by(|d| d.path.cmp(&delta.path)).is_ok());
     }
     repo.fetch_blobs(&deltas)?;
@@ -64,7 +72,7 @@ pub fn in_commit(repo: &Repo, id: CommitId) -> Result<Vec<Finding>> {
         }
         // Rare, so only now is it worth asking what the file held before, under any name and in any parent.
         if renames.is_none() {
-            renames = Some(repo.changed_with_renames(first, commit.tree)?);
+            renames = Some(repo.changed_with_renames(first, tree)?);
         }
         let renamed = renames.iter().flatten().find(|file| file.path == delta.path);
         let mut old = content(repo, renamed.and_then(|file| file.old))?;
@@ -73,7 +81,7 @@ pub fn in_commit(repo: &Repo, id: CommitId) -> Result<Vec<Finding>> {
             old.extend(content(repo, repo.entry(other, &delta.path)?)?);
         }
         let hits = checks::new_secrets(&name, &old, &new).into_iter();
-        findings.extend(hits.map(|hit| Finding { in_commit: Some(id), ..finding_of(hit, &delta.path, entry.id) }));
+        findings.extend(hits.map(|hit| finding_of(hit, &delta.path, entry.id)));
     }
     Ok(findings)
 }

@@ -45,6 +45,8 @@ pub enum Fact {
     SignOff(SignOff),
     Carry(Carry),
     Spend(Spend),
+    Grant(Grant),
+    Attempt(Attempt),
 }
 
 /// One valid report. It is stored at once, so that a pass that fails later loses no finding.
@@ -67,6 +69,9 @@ pub struct Raised {
     /// What the reviewer says it could not check.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unchecked: Vec<String>,
+    /// What the reviewer confirmed that the code relies on and keeps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub invariants: Vec<String>,
 }
 
 /// The range that a pass, a sign-off or a carry vouches for. It ends at the event's commit.
@@ -119,6 +124,9 @@ pub struct Pass {
     /// The blocking findings that were open when it ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub open: Vec<(FindingId, Severity)>,
+    /// The gate lacked nothing when it ended. This only starts the count of rounds afresh; no verdict rests on it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signed_off: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<CallCost>,
 }
@@ -190,11 +198,12 @@ pub enum Decision {
 #[serde(rename_all = "kebab-case")]
 pub enum Judge {
     Check,
+    Repro,
     Verifier,
     Owner,
 }
 
-display_as_json!(Assurance, SkipReason, Decision, Judge);
+display_as_json!(AttemptStatus, Assurance, SkipReason, Decision, Judge);
 
 /// The person who took a decision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -222,6 +231,47 @@ pub struct Carry {
     #[serde(flatten)]
     pub span: Span,
     pub source: Source,
+}
+
+/// The owner allows a story one more round.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Grant {
+    pub story: String,
+    pub reason: String,
+    pub owner: Owner,
+}
+
+/// One try at a fix, on top of the event's commit.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Attempt {
+    pub story: String,
+    /// The start of a finding's id, or a class of failures.
+    pub target: String,
+    pub status: AttemptStatus,
+    pub agent: String,
+    /// The fixer's own words.
+    pub summary: String,
+    /// Why it was discarded.
+    pub reason: String,
+    pub repro: Option<String>,
+    pub proof: Vec<String>,
+    /// The commit that it became.
+    pub fix: Option<CommitId>,
+    pub out_of_scope: Vec<String>,
+    pub calls: Vec<CallCost>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum AttemptStatus {
+    Kept,
+    /// Proven, but not landed.
+    Waiting,
+    /// Proven in a dry run.
+    Shown,
+    Discarded,
+    NeedsDecision,
+    BudgetExceeded,
 }
 
 /// An event as it was read back.
@@ -284,6 +334,8 @@ impl Record {
             Fact::Pass(pass) => Some(&pass.story),
             Fact::SignOff(sign_off) => Some(&sign_off.story),
             Fact::Spend(spend) => Some(&spend.story),
+            Fact::Grant(grant) => Some(&grant.story),
+            Fact::Attempt(attempt) => Some(&attempt.story),
             Fact::Ruling(_) | Fact::Carry(_) => None,
         }
     }
@@ -292,6 +344,7 @@ impl Record {
         match &self.event.fact {
             Fact::Pass(pass) => &pass.calls,
             Fact::Spend(spend) => &spend.calls,
+            Fact::Attempt(attempt) => &attempt.calls,
             _ => &[],
         }
     }

@@ -15,6 +15,7 @@ pub mod path;
 pub mod policy;
 pub mod profile;
 pub mod report;
+pub mod rounds;
 pub mod text;
 pub mod verdict;
 

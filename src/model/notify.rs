@@ -4,6 +4,8 @@ pub trait Notify: Sync {
     fn warn(&self, message: &str);
     /// Progress, which `--quiet` drops.
     fn note(&self, message: &str);
+    /// Yes or no. `None` where there is no terminal to ask at.
+    fn ask(&self, question: &str) -> Option<bool>;
     /// Shows that slow work is under way, until the returned value is dropped.
     fn working(&self, label: &str) -> Box<dyn Send + '_>;
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
 use super::error::Result;
-use super::event::{Decision, Judge, Record, Ruling};
+use super::event::{Decision, Judge, Pass, Record, Ruling};
 use super::finding::{Anchor, Finding, Severity, Status};
 use super::history::{History, Key, Range};
 use super::id::{CommitId, EventId, FindingId, TreeId};
@@ -159,6 +159,21 @@ pub fn rulings_on(history: &dyn History, id: FindingId) -> Result<Vec<Rc<Record>
     }
     found.sort_by_key(|record| record.id);
     Ok(found)
+}
+
+/// Whether a pass raised nothing that blocks, once what was refuted, dismissed or accepted is left aside.
+pub fn is_clean(history: &dyn History, pass: &Pass, beside: &[Rc<Record>]) -> Result<bool> {
+    let reports = beside.iter().filter(|record| pass.reports.contains(&record.id));
+    // A secret belongs to its commit, and says nothing of the tree.
+    for raise in reports
+        .flat_map(|record| raises_of(record))
+        .filter(|raise| raise.finding.blocks() && raise.finding.in_commit.is_none())
+    {
+        if Rulings::on(history, &raise.finding)?.waiver(&raise, &HashSet::new()).is_none() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The rulings that bear on one finding.

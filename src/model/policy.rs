@@ -1,5 +1,7 @@
 //! Policy: the rules that a team sets for its reviews and its gate.
 
+use std::num::NonZeroUsize;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,8 @@ pub struct Policy {
     pub profile: Profile,
     pub review: ReviewPolicy,
     pub gate: GatePolicy,
+    pub test: TestPolicy,
+    pub fix: FixPolicy,
 }
 
 impl Policy {
@@ -90,3 +94,34 @@ pub enum CarryMode {
 }
 
 display_as_json!(GateMode, CarryMode);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TestPolicy {
+    /// Installs dependencies. It runs on the published base, with the network.
+    pub setup: Option<String>,
+    /// Runs the tests, in the sandbox.
+    pub command: Option<String>,
+    /// The JUnit report that the command writes.
+    pub junit: Option<RepoPath>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FixPolicy {
+    /// All that a fix may change, new tests aside. Without it, anything.
+    pub only: Globs,
+    /// Existing files that no fix may change.
+    pub frozen: Globs,
+    /// Attempts in one run of `fix --from`.
+    pub budget: NonZeroUsize,
+    /// Attempts at one finding or class.
+    pub patience: NonZeroUsize,
+}
+
+impl Default for FixPolicy {
+    fn default() -> Self {
+        let count = |n: usize| NonZeroUsize::MIN.saturating_add(n - 1);
+        Self { only: Globs::default(), frozen: Globs::default(), budget: count(8), patience: count(3) }
+    }
+}

@@ -173,6 +173,36 @@ impl Report for VerifierReport {
     const ROLE: Role = Role::Verifier;
 }
 
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct FixerReport {
+    /// The ticket from the brief, unchanged.
+    #[expect(dead_code, reason = "it is compared before the rest is read")]
+    pub ticket: String,
+    #[serde(deserialize_with = "any_case")]
+    pub status: FixStatus,
+    /// What you changed, as a commit's subject; or the question for the owner.
+    pub summary: String,
+    /// A shell command that fails without the fix and passes with it.
+    #[serde(default, deserialize_with = "any_text")]
+    pub repro: String,
+    /// Other defects that you saw and left alone.
+    #[serde(default, deserialize_with = "any_texts")]
+    pub out_of_scope: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FixStatus {
+    Closed,
+    NotClosed,
+    NeedsDecision,
+    BudgetExceeded,
+}
+
+impl Report for FixerReport {
+    const ROLE: Role = Role::Fixer;
+}
+
 /// Reads the report in an agent's output: one JSON object, alone or as the last fenced block.
 /// The error says why there is none.
 pub fn parse<R: Report>(output: &str, ticket: &str) -> Result<R, String> {

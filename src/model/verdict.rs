@@ -11,6 +11,7 @@ use super::history::{Delta, History, Key, Range, Unpublished};
 use super::id::CommitId;
 use super::open::{Lineage, Standing, open_at, rulings_on};
 use super::policy::Policy;
+use super::profile::AfterFix;
 
 #[derive(Clone, Debug)]
 pub struct GapStanding {
@@ -26,6 +27,8 @@ pub struct Verdict {
     /// What a push of the head would publish.
     pub range: Range,
     covered: bool,
+    /// Under a profile that needs a clean pass, a pass with findings ends at the head.
+    reviewed_here: bool,
     /// The links up to the head; if that is not covered, up to the frontier.
     pub chain: Vec<Rc<Link>>,
     /// The commits that no link spans.
@@ -85,6 +88,8 @@ impl Verdict {
             objections: if covered { BTreeSet::new() } else { cover.objections },
             range,
             covered,
+            reviewed_here: (policy.profile.after_fix != AfterFix::Delta || policy.profile.clean_passes > 1)
+                && history.records(head)?.iter().any(|record| record.pass().is_some_and(|pass| pass.scope.is_none())),
             chain,
             frontier,
             findings,
@@ -103,6 +108,11 @@ impl Verdict {
 
     pub fn is_blocked(&self) -> bool {
         self.blocking().next().is_some() || self.open_gaps().next().is_some()
+    }
+
+    /// A finding was raised on this very tree, so another pass over it would only be a second roll of the dice.
+    pub fn awaits_a_fix(&self) -> bool {
+        self.reviewed_here && self.blocking().any(|standing| standing.on_this_tree)
     }
 
     pub fn blocking(&self) -> impl Iterator<Item = &Standing> {

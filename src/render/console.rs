@@ -54,6 +54,14 @@ impl Notify for Console {
         }
     }
 
+    fn ask(&self, question: &str) -> Option<bool> {
+        (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| {
+            self.err(&format!("{} [y/N] ", one_line(question)));
+            let mut answer = String::new();
+            io::stdin().read_line(&mut answer).is_ok() && answer.trim().to_lowercase().starts_with('y')
+        })
+    }
+
     fn working(&self, label: &str) -> Box<dyn Send + '_> {
         if self.quiet || !io::stderr().is_terminal() || std::env::var_os("TERM").is_none_or(|term| term == "dumb") {
             self.note(label);

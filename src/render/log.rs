@@ -45,6 +45,8 @@ fn row(record: &Record) -> Option<Vec<String>> {
             format!("{} by {}: {}", range(sign_off.span.base, commit), sign_off.owner.name, sign_off.reason),
         ),
         Fact::Spend(spend) => ("calls".into(), Cost::from_iter(&spend.calls).to_string()),
+        Fact::Grant(grant) => ("grant".into(), format!("one more round, by {}: {}", grant.owner.name, grant.reason)),
+        Fact::Attempt(attempt) => ("fix".into(), format!("{} {}: {}", attempt.status, attempt.target, attempt.summary)),
         Fact::Carry(carry) => ("carry".into(), format!("from {}", range(carry.source.base, carry.source.head))),
     };
     let when = one_line(&record.event.at.replace('T', " "));

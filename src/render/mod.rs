@@ -3,6 +3,7 @@
 pub mod board;
 pub mod console;
 pub mod finding;
+pub mod fixes;
 pub mod log;
 pub mod preview;
 pub mod refusal;

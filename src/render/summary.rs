@@ -57,6 +57,10 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
     let advice = match (summary.outcome, summary.reason) {
         (Outcome::Deferred, Some("no-reviewer")) => indented(NO_REVIEWER, ""),
         (Outcome::Deferred, Some("assurance")) => indented(TOO_WEAK, ""),
+        (_, Some("waiting")) => String::new(),
+        (_, Some("round-cap" | "stagnation" | "regression" | "contested")) => {
+            choices(&summary.judgement.verdict) + &indented(GRANT, "")
+        }
         (_, Some("budget")) => indented(OVER_BUDGET, ""),
         _ => choices(&summary.judgement.verdict),
     };
@@ -69,6 +73,7 @@ const NO_REVIEWER: &str = "Install an agent CLI such as claude, or name an agent
     the commit with `git redteam sign-off --reason TEXT`, or settle for the built-in checks with `git redteam init --reviewer builtin`.";
 const OVER_BUDGET: &str =
     "What was found is kept, and another run goes on from there. The limits are in your config, under [limits].";
+const GRANT: &str = "The owner can allow one more round with `git redteam grant --reason TEXT`.";
 const TOO_WEAK: &str = "Review it with an agent that the policy counts, or change gate.assurance.";
 
 fn headline(summary: &Summary) -> String {
@@ -85,6 +90,9 @@ fn headline(summary: &Summary) -> String {
         (Outcome::Escalated, _) => (WARY, "escalated", one_line(summary.message.as_deref().unwrap_or_default())),
         (Outcome::Deferred, _) if summary.message.is_some() => {
             (WARY, "deferred", summary.message.clone().unwrap_or_default())
+        }
+        (Outcome::Clean, _) if summary.pass.is_none() => {
+            (WARY, "clean", format!("nothing is open, but {}", why(verdict)))
         }
         (Outcome::Clean, _) => (WARY, "clean", format!("this pass found nothing that blocks, but {}", why(verdict))),
         (Outcome::Deferred, _) if summary.pass.is_none() => {
@@ -161,7 +169,7 @@ pub fn choices(verdict: &Verdict) -> String {
     if settled.iter().any(|standing| standing.finding.in_commit.is_some()) {
         advice.push("A push would publish the secret, so rewrite the commit that adds it.");
     } else if !settled.is_empty() {
-        advice.push("Fix what is open, commit, and run `git redteam review`.");
+        advice.push("To fix it by hand: edit, commit, and run `git redteam review`.");
     }
     if !settled.is_empty() {
         advice.push("The owner can call a finding false with `git redteam dismiss ID --reason TEXT`.");

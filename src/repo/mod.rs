@@ -8,12 +8,14 @@ mod notes;
 mod objects;
 mod refs;
 mod worktrees;
+mod writing;
 
 use std::path::{Path, PathBuf};
 
 pub use diff::{FileChange, Hunk, hunks};
 pub use notes::Notes;
 pub use objects::Peeled;
+pub use writing::Edit;
 
 use crate::model::error::{Context, Error, Result};
 use crate::model::id::{CommitId, ObjectId, TreeId};

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use std::collections::BTreeSet;
+
 use super::change::{Change, ChangedFile};
 use super::context::Surroundings;
 use super::dispatch::TICKET_ROOM;
@@ -9,6 +11,9 @@ use super::excerpt;
 use super::identity::Identity;
 use crate::model::error::{Error, Result};
 use crate::model::id::FindingId;
+use crate::model::profile::Memory;
+use crate::model::rounds::Rounds;
+use crate::model::text::one_line;
 
 const INSTRUCTIONS: &str = include_str!("prompts/adversary.md");
 
@@ -29,10 +34,36 @@ pub fn as_data(text: &str) -> String {
     format!("<<<BEGIN DATA {mark:.16}>>>\n{}\n<<<END DATA {mark:.16}>>>\n", text.trim_end_matches('\n'))
 }
 
+/// What the profile lets a reviewer know of the passes before, within `most` bytes.
+pub fn memory(memory: Memory, rounds: &Rounds, most: usize) -> String {
+    let passes = rounds.passes.iter();
+    let (heading, lines): (&str, BTreeSet<String>) = match memory {
+        Memory::None => return String::new(),
+        Memory::Invariants => (
+            "Earlier reviewers confirmed these invariants. Check that they still hold, and list any others that you confirm under `invariants`.",
+            passes.flat_map(|pass| &pass.invariants).map(|invariant| one_line(invariant)).collect(),
+        ),
+        Memory::Titles => (
+            "Earlier passes raised these. Report one again, under the same title, only if it is still there.",
+            passes
+                .flat_map(|pass| &pass.raised)
+                .map(|finding| format!("{} {}", finding.id.short(), one_line(&finding.title)))
+                .collect(),
+        ),
+    };
+    let text = Vec::from_iter(lines).join("\n");
+    match (text.is_empty(), memory) {
+        (true, Memory::Invariants) => "\nAdd `invariants` to your report: a list of the properties that you confirmed the code relies on and keeps.\n".into(),
+        (true, _) => String::new(),
+        (false, _) => format!("\n{heading}\n\n{}", as_data(&text[..text.floor_char_boundary(most)])),
+    }
+}
+
 /// As many briefs as it takes to show the whole change, none over `most` bytes.
 pub fn write(
     identity: &Identity,
     range: &str,
+    memory: &str,
     change: &Change,
     around: &Surroundings<'_>,
     most: usize,
@@ -42,7 +73,7 @@ pub fn write(
     }
     let map = as_data(&map(change, most / 10));
     let preamble = format!(
-        "{INSTRUCTIONS}\n## Under review\n\n{identity}range: {range}\n\nThe files of the whole change:\n\n{map}"
+        "{INSTRUCTIONS}\n## Under review\n\n{identity}range: {range}\n\nThe files of the whole change:\n\n{map}{memory}"
     );
     let room =
         most.checked_sub(preamble.len() + FRAME + TICKET_ROOM).filter(|&room| room >= LEAST_ROOM).ok_or_else(|| {

@@ -11,7 +11,7 @@ use crate::model::error::{Error, Result};
 use crate::model::event::{Coverage, SkipReason, Skipped};
 use crate::model::finding::{Anchor, Finding, Gap};
 use crate::model::history::{Entry, History, Mode};
-use crate::model::id::CommitId;
+use crate::model::id::TreeId;
 use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
 use crate::process::interrupt;
@@ -68,8 +68,7 @@ impl ChangedFile {
 }
 
 impl Change {
-    pub fn load(gate: &Gate, policy: &Policy, start: &Start, head: CommitId, scope: &Scope) -> Result<Self> {
-        let tree = gate.facts.commit(head)?.tree;
+    pub fn load(gate: &Gate, policy: &Policy, start: &Start, tree: TreeId, scope: &Scope) -> Result<Self> {
         let mut files = gate.repo().changed_with_renames(start.from.tree, tree)?;
         // A conflict that was settled by taking one side whole leaves no difference from the merge.
         for path in &start.from.conflicts {
@@ -86,7 +85,7 @@ impl Change {
         }
         files.retain(|file| scope.includes(&file.path));
         if files.is_empty() && scope.is_partial() {
-            return Err(Error::usage(format!("no file of {head:.7} is in the scope {scope}"))
+            return Err(Error::usage(format!("no file of the commit is in the scope {scope}"))
                 .hint("patterns start at the root of the repository, as in `paths:src/**`"));
         }
 

@@ -7,10 +7,11 @@ use crate::checks;
 use crate::gate::{Judgement, secrets};
 use crate::model::cover::Gaps;
 use crate::model::error::{Error, Kind, Result};
-use crate::model::event::{Decision, Fact, Judge, Owner, Raised, Ruling, SignOff};
+use crate::model::event::{Decision, Fact, Grant, Judge, Owner, Raised, Ruling, SignOff};
 use crate::model::finding::{Finding, Gap, Severity};
 use crate::model::history::History;
 use crate::model::id::{CommitId, EventId, FindingId};
+use crate::model::rounds::Rounds;
 use crate::model::text::count;
 
 /// What an id names.
@@ -38,6 +39,7 @@ impl Subject {
             summary: String::new(),
             findings,
             unchecked: Vec::new(),
+            invariants: Vec::new(),
         })
     }
 
@@ -134,6 +136,17 @@ impl Subject {
         Ok(id)
     }
 
+    pub fn rounds(&self) -> Result<Rounds> {
+        Rounds::of(&self.gate.facts, &self.gate.store().of_story(&self.identity.story)?)
+    }
+
+    /// Allows the story one more round than its profile does.
+    pub fn grant(&self, decided: &Decided<'_>) -> Result<()> {
+        let (owner, reason) = self.owner(&self.judge()?, decided)?;
+        let grant = Fact::Grant(Grant { story: self.identity.story.clone(), reason, owner });
+        self.gate.store().record(self.identity.head, grant, self.rounds()?.latest).map(drop)
+    }
+
     /// A person vouches for whatever of the commit is not covered.
     pub fn sign_off(&self, decided: &Decided<'_>) -> Result<()> {
         let (gate, head, judgement) = (&self.gate, self.identity.head, self.judge()?);
@@ -159,13 +172,7 @@ impl Subject {
         let start = gate.start(&judgement, Gaps::Refuse, false)?;
         let span = gate.span(&judgement.rules.policy, start.base, head)?;
         let sign_off = SignOff { span, replay: start.replay, story: self.identity.story.clone(), reason, owner };
-        let after = gate
-            .store()
-            .of_story(&self.identity.story)?
-            .iter()
-            .filter(|record| record.commit() == head)
-            .map(|record| record.id)
-            .collect();
+        let after = self.rounds()?.latest;
         gate.store().record(head, Fact::SignOff(sign_off), after).map(drop)
     }
 }

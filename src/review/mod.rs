@@ -4,20 +4,23 @@ mod brief;
 mod change;
 mod context;
 pub mod decide;
-mod dispatch;
+pub mod dispatch;
 mod excerpt;
 mod handover;
 pub mod identity;
-mod locate;
+pub mod locate;
 mod pass;
 mod pass_file;
 pub mod preview;
-mod recheck;
+pub mod recheck;
 pub mod scope;
 pub mod summary;
 
+use std::cell::{Cell, OnceCell};
 use std::collections::HashSet;
+use std::path::PathBuf;
 
+pub use brief::as_data;
 use change::Change;
 use dispatch::Dispatcher;
 pub use dispatch::caller::Handout;
@@ -35,10 +38,14 @@ use crate::model::cost::Cost;
 use crate::model::cover::Gaps;
 use crate::model::error::{Error, Kind, Result};
 use crate::model::event::{Fact, Spend};
+use crate::model::history::History;
 use crate::model::id::{CycleName, FindingId};
 use crate::model::notify::Notify;
+use crate::model::profile::ProfileName;
+use crate::model::rounds::Rounds;
 use crate::model::text::{count, shell_word};
 use crate::process::interrupt;
+use crate::snapshot::trial::Trials;
 use crate::store::cycles::Cycles;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -49,19 +56,22 @@ pub struct Options {
     pub cycle: Option<String>,
     pub pass: Option<u32>,
     pub reviewer: Option<String>,
+    pub profile: Option<ProfileName>,
 }
 
 /// One command's reviews of one commit.
 pub struct Job<'a> {
     pub subject: Subject,
-    notify: &'a dyn Notify,
+    pub notify: &'a dyn Notify,
     cycles: Cycles,
     cycle: CycleName,
     options: Options,
     /// `None` when there is no reviewer to be had.
     adversary: Option<Agent>,
     verifier: Option<Agent>,
-    dispatcher: Dispatcher<'a>,
+    pub dispatcher: Dispatcher<'a>,
+    trials: OnceCell<Trials>,
+    warned: Cell<bool>,
 }
 
 impl<'a> Job<'a> {
@@ -69,8 +79,9 @@ impl<'a> Job<'a> {
         Self::with_caller(subject, options, Caller::default(), notify)
     }
 
-    fn with_caller(subject: Subject, options: Options, caller: Caller, notify: &'a dyn Notify) -> Result<Self> {
+    fn with_caller(mut subject: Subject, options: Options, caller: Caller, notify: &'a dyn Notify) -> Result<Self> {
         interrupt::catch();
+        subject.gate.profile = options.profile;
         let (repo, settings) = (subject.gate.repo(), &subject.gate.personal.settings);
         let cycles = Cycles::of(repo);
         let cycle =
@@ -82,14 +93,54 @@ impl<'a> Job<'a> {
         let verifier = settings.roles.verifier.as_ref().map(|name| Agent::named(settings, name)).transpose()?;
         let verifier = verifier.or(adversary.clone()).filter(Agent::is_model);
         let dispatcher = Dispatcher::new(repo.clone(), &settings.limits, caller, notify);
-        Ok(Self { subject, notify, cycles, cycle, options, adversary, verifier, dispatcher })
+        Ok(Self {
+            subject,
+            notify,
+            cycles,
+            cycle,
+            options,
+            adversary,
+            verifier,
+            dispatcher,
+            trials: OnceCell::new(),
+            warned: Cell::new(false),
+        })
     }
 
-    fn gate(&self) -> &Gate {
+    /// The agent that a role names, else the first adversary.
+    pub fn agent_for(&self, name: Option<&str>) -> Result<Option<Agent>> {
+        Ok(name.map(|name| Agent::named(&self.gate().personal.settings, name)).transpose()?.or(self.adversary.clone()))
+    }
+
+    /// Where repros and tests run.
+    pub fn trials(&self) -> Result<&Trials> {
+        if let Some(trials) = self.trials.get() {
+            return Ok(trials);
+        }
+        let (gate, Judgement { verdict, rules, .. }) = (self.gate(), self.judge()?);
+        let published = gate.facts.independent(&verdict.range.boundary)?.first().copied();
+        let trusted = published.map(|commit| gate.facts.tree_of(Some(commit))).transpose()?;
+        Ok(self.trials.get_or_init(|| Trials::new(gate.repo(), &gate.personal.settings, &rules.policy.test, trusted)))
+    }
+
+    pub fn rounds(&self) -> Result<Rounds> {
+        self.subject.rounds()
+    }
+
+    pub fn cycle_dir(&self) -> PathBuf {
+        self.cycles.dir(&self.cycle)
+    }
+
+    /// `--pass` names the first pass of a command that makes several.
+    pub fn next_pass_takes_the_next_number(&mut self) {
+        self.options.pass = None;
+    }
+
+    pub fn gate(&self) -> &Gate {
         &self.subject.gate
     }
 
-    fn judge(&self) -> Result<Judgement> {
+    pub fn judge(&self) -> Result<Judgement> {
         self.gate().store().refresh()?;
         self.subject.judge()
     }
@@ -97,6 +148,9 @@ impl<'a> Job<'a> {
     /// The verdict before anything is done, with a word on whatever may not be as the person thinks.
     fn begin(&self) -> Result<Judgement> {
         let (before, repo) = (self.judge()?, self.gate().repo());
+        if self.warned.replace(true) {
+            return Ok(before);
+        }
         let mut uncommitted = if self.subject.address.head.is_none() { repo.uncommitted()? } else { Vec::new() };
         uncommitted.retain(|path| !path.starts_with(".factory/"));
         if let Some(first) = uncommitted.first() {
@@ -117,10 +171,7 @@ impl<'a> Job<'a> {
 
     pub fn review(&self) -> Result<Summary> {
         let before = self.begin()?;
-        let worked = self.plan(&before).and_then(|plan| match plan {
-            Some(plan) => self.pass(&before, plan).map(Some),
-            None => self.recheck(&before).map(|()| None),
-        });
+        let worked = self.passes(&before);
         self.record_spend()?;
         let (concluded, stop) = match worked {
             Ok(concluded) => (concluded, None),
@@ -131,8 +182,28 @@ impl<'a> Job<'a> {
         self.summarise(&before, concluded, stop)
     }
 
+    /// One pass over a scope; else as many as the profile needs, up to the first finding. Returns the last.
+    fn passes(&self, before: &Judgement) -> Result<Option<Concluded>> {
+        let Some(plan) = self.plan(before)? else { return self.recheck(before).map(|()| None) };
+        let profile = &before.rules.policy.profile;
+        if self.rounds()?.bars_a_pass(profile, self.gate().facts.commit(before.verdict.head)?.tree) {
+            let message = format!("the {} profile allows no more rounds for this story", profile.name);
+            return Err(Error::new(Kind::Escalated("round-cap"), message));
+        }
+        let mut last = self.pass(before, plan, self.options.pass)?;
+        let counts = before.rules.policy.gate.assurance.contains(&last.assurance) && self.options.scope.is_none();
+        for _ in (1..profile.clean_passes).filter(|_| counts) {
+            let now = self.judge()?;
+            match self.plan(&now)?.filter(|_| !now.verdict.is_blocked()) {
+                Some(plan) => last = self.pass(&now, plan, None)?,
+                None => break,
+            }
+        }
+        Ok(Some(last))
+    }
+
     /// Calls that no pass has taken were paid for all the same.
-    fn record_spend(&self) -> Result<()> {
+    pub fn record_spend(&self) -> Result<()> {
         let (identity, calls) = (&self.subject.identity, self.dispatcher.take_calls());
         if calls.is_empty() {
             return Ok(());
@@ -146,14 +217,15 @@ impl<'a> Job<'a> {
     /// The scope that was asked for, else the least that must be shown to a reviewer. `None` if that is nothing.
     fn plan(&self, judgement: &Judgement) -> Result<Option<Plan<'_>>> {
         let (gate, verdict) = (self.gate(), &judgement.verdict);
+        let tree = gate.facts.commit(verdict.head)?.tree;
         if let Some(scope) = &self.options.scope {
             let start = scope.start(gate, verdict.head)?;
-            let change = Change::load(gate, &judgement.rules.policy, &start, verdict.head, scope)?;
+            let change = Change::load(gate, &judgement.rules.policy, &start, tree, scope)?;
             return Ok(Some(Plan { start, scope, change }));
         }
         let plan = |gaps: Gaps| -> Result<Plan<'static>> {
             let start = gate.start(judgement, gaps, true)?;
-            let change = Change::load(gate, &judgement.rules.policy, &start, verdict.head, &Scope::Needed)?;
+            let change = Change::load(gate, &judgement.rules.policy, &start, tree, &Scope::Needed)?;
             Ok(Plan { start, scope: &Scope::Needed, change })
         };
         // Going back over a range with a gap is worth it only if the file can be shown now.
@@ -164,21 +236,27 @@ impl<'a> Job<'a> {
                 return Ok(Some(again));
             }
         }
-        if verdict.is_covered() { Ok(None) } else { plan(Gaps::Tolerate).map(Some) }
+        if verdict.is_covered() || verdict.awaits_a_fix() { Ok(None) } else { plan(Gaps::Tolerate).map(Some) }
     }
 
-    /// `stop` is why the work ended early.
-    fn summarise(&self, before: &Judgement, concluded: Option<Concluded>, stop: Option<Error>) -> Result<Summary> {
+    /// The verdict now, with the findings that were open `before` and what the command has cost.
+    pub fn summary_since(&self, before: &Judgement) -> Result<Summary> {
+        self.summary_with(before, None)
+    }
+
+    fn summary_with(&self, before: &Judgement, concluded: Option<Concluded>) -> Result<Summary> {
         let mut summary = Summary::of(&self.subject, self.judge()?)?;
         let was_open = before.verdict.blocking().map(|standing| standing.finding.id);
         let raised = concluded.iter().flat_map(|pass| &pass.findings).map(|finding| finding.id);
         summary.keep_findings(&was_open.chain(raised).collect::<HashSet<FindingId>>());
-        summary.cycle = Some(self.cycle.clone());
-        if let Some(concluded) = concluded {
-            summary.add_pass(self.gate(), concluded)?;
-        }
+        (summary.cycle, summary.cost) = (Some(self.cycle.clone()), Cost::from_iter(&self.dispatcher.calls()));
+        concluded.map_or(Ok(()), |concluded| summary.add_pass(self.gate(), concluded))?;
+        Ok(summary)
+    }
 
-        summary.cost = Cost::from_iter(&self.dispatcher.calls());
+    /// `stop` is why the work ended early.
+    fn summarise(&self, before: &Judgement, concluded: Option<Concluded>, stop: Option<Error>) -> Result<Summary> {
+        let mut summary = self.summary_with(before, concluded)?;
         if let Some(Error { kind: Kind::Escalated(reason), message, .. }) = stop {
             let (outcome, verb, actor) = if reason == AWAITED {
                 (Outcome::Deferred, "brief", Actor::Anyone)

@@ -79,19 +79,19 @@ impl Job<'_> {
         let Some(agent) = self.adversary.as_ref().filter(|agent| agent.is_model()) else { return Ok(Vec::new()) };
         let (gate, policy) = (self.gate(), &before.rules.policy);
         let around = Surroundings { gate, policy, tree: gate.facts.commit(identity.head)?.tree };
-        brief::write(identity, &plan.range(identity.head), &plan.change, &around, agent.max_input_bytes())
+        let memory = brief::memory(policy.profile.memory, &self.rounds()?, agent.max_input_bytes() / 10);
+        brief::write(identity, &plan.range(identity.head), &memory, &plan.change, &around, agent.max_input_bytes())
     }
 
-    pub(super) fn pass(&self, before: &Judgement, plan: Plan<'_>) -> Result<Concluded> {
+    pub(super) fn pass(&self, before: &Judgement, plan: Plan<'_>, number: Option<u32>) -> Result<Concluded> {
         let (gate, identity) = (self.gate(), &self.subject.identity);
         let (head, change) = (identity.head, &plan.change);
 
         // Prepare.
         let briefs = self.briefs(before, &plan)?;
         let can_vouch = self.adversary.is_some() || change.files.is_empty();
-        let reservation = can_vouch
-            .then(|| self.cycles.reserve(&self.cycle, self.options.pass, &identity.story, head))
-            .transpose()?;
+        let reservation =
+            can_vouch.then(|| self.cycles.reserve(&self.cycle, number, &identity.story, head)).transpose()?;
         gate.record_carries(before)?;
         let mut heard = Vec::from_iter(self.run_checks(before, &plan)?);
 
@@ -128,6 +128,7 @@ impl Job<'_> {
             coverage: concluded.coverage.clone(),
             gaps: concluded.gaps.clone(),
             open: Vec::new(),
+            signed_off: false,
             calls: Vec::new(),
         };
         let earlier = gate
@@ -137,7 +138,10 @@ impl Job<'_> {
             .filter(|record| record.pass().is_some())
             .map(|record| record.id)
             .collect::<Vec<_>>();
-        let after = [pass.reports.clone(), earlier].concat();
+        let mut rounds = self.rounds()?;
+        let after = Vec::from_iter(
+            [&pass.reports, &earlier, &rounds.latest].into_iter().flatten().copied().collect::<BTreeSet<_>>(),
+        );
         // The pass brings with it the findings of whatever it replays, so they are judged as if it were recorded.
         let judgement = gate.facts.supposing(head, Fact::Pass(Box::new(pass.clone())), after.clone(), || {
             self.recheck(&self.judge()?)?;
@@ -146,11 +150,22 @@ impl Job<'_> {
         pass.open =
             judgement.verdict.blocking().map(|standing| (standing.finding.id, standing.finding.severity)).collect();
 
+        pass.signed_off = judgement.verdict.is_signed_off();
+        rounds.push(pass.number, head, pass.span.tree, &pass.open, concluded.findings.clone(), Vec::new());
+
         interrupt::check()?;
         pass.calls = self.dispatcher.take_calls();
         let previous = self.cycles.numbers(&self.cycle).into_iter().rfind(|&number| number < reservation.number);
-        let file =
-            PassFile { identity, plan: &plan, pass: &pass, heard: &heard, before, judgement: &judgement, previous };
+        let file = PassFile {
+            identity,
+            plan: &plan,
+            pass: &pass,
+            heard: &heard,
+            before,
+            judgement: &judgement,
+            previous,
+            rounds: &rounds,
+        };
         files::create(&reservation.pass_file, file.text().as_bytes())?;
         files::create(&reservation.index_file, file.index().as_bytes())?;
         gate.store().record(head, Fact::Pass(Box::new(pass)), after)?;
@@ -252,6 +267,7 @@ impl Job<'_> {
                 brief: Some(keys[at]),
                 summary: scrubber.scrub(&answer.report.summary, 2000),
                 unchecked: answer.report.unchecked.iter().take(50).map(|text| scrubber.scrub(text, 500)).collect(),
+                invariants: answer.report.invariants.iter().take(30).map(|text| scrubber.scrub(text, 300)).collect(),
                 ..self.subject.raised(&answer.agent, findings)?
             };
             let event = gate.store().record(head, Fact::Report(raised.clone()), Vec::new())?;

@@ -12,6 +12,7 @@ use crate::model::cost::Cost;
 use crate::model::event::Pass;
 use crate::model::finding::{Finding, Status};
 use crate::model::markdown::{fenced, inline};
+use crate::model::rounds::Rounds;
 use crate::model::text::visible;
 use crate::store;
 
@@ -23,6 +24,8 @@ pub struct PassFile<'a> {
     pub before: &'a Judgement,
     pub judgement: &'a Judgement,
     pub previous: Option<u32>,
+    /// This pass is the last of them.
+    pub rounds: &'a Rounds,
 }
 
 /// JSON is YAML, and quotes whatever needs it.
@@ -120,7 +123,19 @@ impl PassFile<'_> {
             let _ =
                 write!(text, "\n## Output of {}, verbatim\n\n{}", inline(&heard.raised.agent), fenced(&heard.verbatim));
         }
-        text
+        text + &self.novelty()
+    }
+
+    fn novelty(&self) -> String {
+        let passes = &self.rounds.passes;
+        let (new, all) = passes.last().map_or((0, 0), |last| (last.new, last.raised.len()));
+        let scores: Vec<String> = passes.iter().map(|pass| pass.score.to_string()).collect();
+        let verdict = if self.pass.signed_off { "CONVERGENCE_REACHED" } else { "FINDINGS_REMAIN" };
+        format!(
+            "\n## Novelty Assessment\n\n- New findings: {new}\n- Raised before: {}\n- Trajectory of the score: {}\n\n{verdict}\n",
+            all - new,
+            scores.join(" → ")
+        )
     }
 
     pub fn index(&self) -> String {

@@ -1,4 +1,4 @@
-//! Re-checking open findings after the code has changed. A later clean pass closes nothing; only a proof does.
+//! Whether an open finding is gone from a changed tree. A later clean pass closes nothing; only a proof does.
 
 use super::change::Change;
 use super::dispatch::{Answer, TICKET_ROOM, Task};
@@ -11,41 +11,107 @@ use crate::model::error::Result;
 use crate::model::event::{Decision, Judge, Ruling};
 use crate::model::finding::Finding;
 use crate::model::history::History;
-use crate::model::open::Standing;
+use crate::model::id::TreeId;
+use crate::model::open::{Standing, rulings_on};
 use crate::model::report::{Verification, VerifierReport};
 use crate::model::text::visible;
+use crate::snapshot::trial::Errand;
 
 const INSTRUCTIONS: &str = include_str!("prompts/recheck.md");
 
 /// The change since a finding was raised is only a pointer; the verifier has the files.
 const MOST_CHANGE: usize = 24_000;
 
+/// What was found out about one finding on one tree.
+#[derive(Clone)]
+pub struct Proof {
+    pub result: Decision,
+    pub by: Judge,
+    pub reason: String,
+}
+
 /// A finding as another agent is told of it.
 pub fn describe(finding: &Finding) -> String {
     let Finding { title, severity, quote, scenario, .. } = finding;
-    brief::as_data(&visible(&format!(
+    let text = format!(
         "title: {title}\nseverity: {severity}\nplace: {}\nquote: {quote}\nscenario: {scenario}",
         finding.place()
-    )))
+    );
+    brief::as_data(&visible(&text))
 }
 
 impl Job<'_> {
-    pub(super) fn recheck(&self, judgement: &Judgement) -> Result<()> {
-        let due = judgement.verdict.findings.iter().filter(|standing| standing.recheck_due());
-        let (by_check, by_verifier): (Vec<&Standing>, Vec<&Standing>) =
-            due.partition(|standing| standing.finding.check.is_some());
-        self.recheck_by_checks(judgement, &by_check)?;
+    /// Rules on each open finding that the code has moved on from.
+    pub fn recheck(&self, judgement: &Judgement) -> Result<()> {
+        let due: Vec<&Standing> = judgement.verdict.findings.iter().filter(|standing| standing.recheck_due()).collect();
+        let tree = self.gate().facts.commit(judgement.verdict.head)?.tree;
+        self.examine(judgement, &due, tree, |standing, proof| self.rule(standing, proof, tree, standing.anchored))
+    }
+
+    /// Whether a fix, which is no commit yet, closes a finding. `fixers_repro` is tried as well, and can only count against it.
+    pub fn prove(&self, standing: &Standing, tree: TreeId, fixers_repro: Option<&str>) -> Result<Option<Proof>> {
+        let earlier = rulings_on(&self.gate().facts, standing.finding.id)?;
+        let mut on_this_tree = earlier.iter().filter_map(|record| record.ruling()).filter(|ruling| ruling.tree == tree);
+        if let Some(ruling) = on_this_tree.find(|ruling| ruling.result != Decision::Fixed) {
+            return Ok(Some(Proof { result: ruling.result, by: ruling.by, reason: ruling.reason.clone() }));
+        }
+        let mut found = None;
+        self.examine(&self.judge()?, &[standing], tree, |_, proof| {
+            found = Some(proof);
+            Ok(())
+        })?;
+        let mended = found.as_ref().is_some_and(|proof| proof.result == Decision::Fixed);
+        if let Some(repro) = fixers_repro.filter(|_| mended)
+            && self.reproduces(repro, tree)?.is_some_and(|code| code == 1)
+        {
+            return Ok(Some(Proof {
+                result: Decision::Confirmed,
+                by: Judge::Repro,
+                reason: format!("the fixer's own `{repro}` fails"),
+            }));
+        }
+        // Recorded now, so that the same edit is never put to a verifier twice.
+        found.iter().filter(|_| !mended).try_for_each(|proof| self.rule(standing, proof.clone(), tree, false))?;
+        Ok(found)
+    }
+
+    /// Records the proof of a fix that has become the head.
+    pub fn record_fixed(&self, standing: &Standing, proof: Proof) -> Result<()> {
+        let now = self.judge()?.verdict;
+        let anchored = now.findings.iter().any(|own| own.finding.id == standing.finding.id && own.anchored);
+        self.rule(standing, proof, self.gate().facts.commit(now.head)?.tree, anchored)
+    }
+
+    /// The first proof that applies to each: its check, its repro, a fresh verifier.
+    fn examine(
+        &self,
+        judgement: &Judgement,
+        findings: &[&Standing],
+        tree: TreeId,
+        mut take: impl FnMut(&Standing, Proof) -> Result<()>,
+    ) -> Result<()> {
+        let (by_check, others): (Vec<&Standing>, Vec<&Standing>) =
+            findings.iter().partition(|standing| standing.finding.check.is_some());
+        for (standing, proof) in by_check.iter().zip(self.by_checks(judgement, &by_check, tree)?) {
+            take(standing, proof)?;
+        }
+        let mut by_verifier = Vec::new();
+        for standing in others {
+            match self.by_repro(judgement, standing, tree)? {
+                Some(proof) => take(standing, proof)?,
+                None => by_verifier.push(standing),
+            }
+        }
 
         let Some(agent) = &self.verifier else { return Ok(()) };
         let (identity, mut tasks) = (&self.subject.identity, Vec::new());
-        let tree = self.gate().facts.commit(identity.head)?.tree;
         for standing in &by_verifier {
             let mut brief = format!(
                 "{INSTRUCTIONS}\n## Under review\n\n{identity}\n## The defect\n\n{}",
                 describe(&standing.finding)
             );
             let room = agent.max_input_bytes().saturating_sub(brief.len() + TICKET_ROOM + 200).min(MOST_CHANGE);
-            brief.extend(self.change_since(judgement, standing, room)?);
+            brief.extend(self.change_since(judgement, standing, tree, room)?);
             tasks.push(Task {
                 agent,
                 part: "verifier",
@@ -61,73 +127,124 @@ impl Job<'_> {
                 Verification::Partial => Decision::Partial,
                 Verification::Unavailable => Decision::Unavailable,
             };
-            let evidence = Scrubber::new(identity, &answer.folder).scrub(&answer.report.evidence, 4000);
-            self.rule(by_verifier[at], result, Judge::Verifier, evidence)
+            let reason = Scrubber::new(identity, &answer.folder).scrub(&answer.report.evidence, 4000);
+            take(by_verifier[at], Proof { result, by: Judge::Verifier, reason })
         })
     }
 
+    /// A repro's exit code on a tree. `None` where it could not run, which is neither a pass nor a failure.
+    pub(super) fn reproduces(&self, repro: &str, tree: TreeId) -> Result<Option<i32>> {
+        let _working = self.notify.working("running a repro");
+        Ok(match self.trials()?.run(tree, Errand { line: repro, ..Errand::default() })? {
+            // The shell's codes for a program that is missing or cannot be started.
+            Ok(ran) => Some(ran.code).filter(|code| !matches!(code, 126 | 127)),
+            Err(why) => {
+                self.notify.warn(&format!("a repro was not run: {why}"));
+                None
+            }
+        })
+    }
+
+    /// A repro says something only if it was seen to fail where the finding was raised.
+    fn by_repro(&self, judgement: &Judgement, standing: &Standing, tree: TreeId) -> Result<Option<Proof>> {
+        let facts = &self.gate().facts;
+        let Some(repro) = standing.finding.repro.as_deref().filter(|_| facts.repo.has(standing.commit.as_bytes()))
+        else {
+            return Ok(None);
+        };
+        let fails_on = |commit| Ok(self.reproduces(repro, facts.tree_of(commit)?)?.map(|code| code != 0));
+        let fails_before: Result<Option<bool>> = fails_on(Some(standing.commit));
+        let Some(code) = (fails_before? == Some(true)).then(|| self.reproduces(repro, tree)).transpose()?.flatten()
+        else {
+            return Ok(None);
+        };
+        if code == 0 {
+            return Ok(Some(Proof {
+                result: Decision::Fixed,
+                by: Judge::Repro,
+                reason: format!("`{repro}` failed before, and passes"),
+            }));
+        }
+        // One that also fails without the change may simply be broken, and must not keep a finding open for ever.
+        let tells_apart = fails_on(judgement.verdict.range.boundary.first().copied())? == Some(false);
+        Ok(tells_apart.then(|| Proof {
+            result: Decision::Confirmed,
+            by: Judge::Repro,
+            reason: format!("`{repro}` still exits with {code}"),
+        }))
+    }
+
     /// What has happened to the finding's file since it was raised, if that fits in `room`.
-    fn change_since(&self, judgement: &Judgement, standing: &Standing, room: usize) -> Result<Option<String>> {
+    fn change_since(
+        &self,
+        judgement: &Judgement,
+        standing: &Standing,
+        tree: TreeId,
+        room: usize,
+    ) -> Result<Option<String>> {
         let gate = self.gate();
         if room < 4000 || !gate.repo().has(standing.commit.as_bytes()) {
             return Ok(None);
         }
         let start = Start::plain(Some(standing.commit), gate.facts.commit(standing.commit)?.tree);
-        let mut change = Change::load(gate, &judgement.rules.policy, &start, judgement.verdict.head, &Scope::Needed)?;
+        let mut change = Change::load(gate, &judgement.rules.policy, &start, tree, &Scope::Needed)?;
         let map = brief::map(&change, room / 4);
         change
             .files
             .retain(|file| [Some(file.path()), file.change.from.as_ref()].contains(&standing.finding.path.as_ref()));
-        let own = brief::pack(&change.files, room * 2 / 3).into_iter().next().unwrap_or_default().text;
+        let own = brief::pack(&change.files, room * 2 / 3).into_iter().next().map(|part| part.text).unwrap_or_default();
         Ok(Some(format!("\n## What has changed since\n\n{}", brief::as_data(&(map + &own)))))
     }
 
     /// The checks run again over all that the push would publish.
-    fn recheck_by_checks(&self, judgement: &Judgement, due: &[&Standing]) -> Result<()> {
+    fn by_checks(&self, judgement: &Judgement, due: &[&Standing], tree: TreeId) -> Result<Vec<Proof>> {
         if due.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
-        let (gate, verdict) = (self.gate(), &judgement.verdict);
-        let base = gate.facts.independent(&verdict.range.boundary)?.first().copied();
+        let (gate, boundary) = (self.gate(), &judgement.verdict.range.boundary);
         // What was raised on published code is looked for in the whole file, where a diff would not show it.
-        let base = base.filter(|_| due.iter().all(|standing| !verdict.range.boundary.contains(&standing.commit)));
+        let base = gate
+            .facts
+            .independent(boundary)?
+            .first()
+            .copied()
+            .filter(|_| due.iter().all(|standing| !boundary.contains(&standing.commit)));
         let change = Change::load(
             gate,
             &judgement.rules.policy,
             &Start::plain(base, gate.facts.tree_of(base)?),
-            verdict.head,
+            tree,
             &Scope::Needed,
         )?;
         let found: Vec<Finding> = change.files.iter().flat_map(|file| file.inspect()).collect();
-        for standing in due {
-            let old = &standing.finding;
-            let moved = |new: &Finding| {
-                new.path
-                    .as_ref()
-                    .and_then(|path| change.file(path))
-                    .is_some_and(|file| file.change.old.is_none() || file.change.from.is_some())
-            };
-            match found.iter().find(|new| {
-                new.blocks() && new.check == old.check && new.quote == old.quote && (new.path == old.path || moved(new))
-            }) {
-                Some(new) => self.rule(
-                    standing,
-                    Decision::Confirmed,
-                    Judge::Check,
-                    format!("the check still fires at {}", new.place()),
-                )?,
-                None => self.rule(standing, Decision::Fixed, Judge::Check, "the check is quiet".into())?,
-            }
-        }
-        Ok(())
+        let moved = |new: &Finding| {
+            new.path
+                .as_ref()
+                .and_then(|path| change.file(path))
+                .is_some_and(|file| file.change.old.is_none() || file.change.from.is_some())
+        };
+        let proof = |Standing { finding: old, .. }: &&Standing| match found.iter().find(|new| {
+            new.severity >= old.severity
+                && new.check == old.check
+                && new.quote == old.quote
+                && (new.path == old.path || moved(new))
+        }) {
+            Some(new) => Proof {
+                result: Decision::Confirmed,
+                by: Judge::Check,
+                reason: format!("the check still fires at {}", new.place()),
+            },
+            None => Proof { result: Decision::Fixed, by: Judge::Check, reason: "the check is quiet".into() },
+        };
+        Ok(due.iter().map(proof).collect())
     }
 
-    fn rule(&self, standing: &Standing, result: Decision, by: Judge, reason: String) -> Result<()> {
-        let mut ruling: Ruling = self.subject.ruling(standing.finding.id, result, by, reason)?;
-        if result == Decision::Fixed {
-            let file =
-                standing.finding.path.as_ref().map(|path| self.gate().facts.entry(ruling.tree, path)).transpose()?;
-            (ruling.blob, ruling.anchor_gone) = (file.flatten().map(|entry| entry.id), !standing.anchored);
+    pub(super) fn rule(&self, standing: &Standing, proof: Proof, tree: TreeId, anchored: bool) -> Result<()> {
+        let mut ruling =
+            Ruling { tree, ..self.subject.ruling(standing.finding.id, proof.result, proof.by, proof.reason)? };
+        if proof.result == Decision::Fixed {
+            let file = standing.finding.path.as_ref().map(|path| self.gate().facts.entry(tree, path)).transpose()?;
+            (ruling.blob, ruling.anchor_gone) = (file.flatten().map(|entry| entry.id), !anchored);
         }
         self.subject.record_ruling(ruling, standing.events.clone())
     }

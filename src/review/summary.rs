@@ -277,6 +277,12 @@ impl Summary {
         Ok(summary)
     }
 
+    /// A person must decide.
+    pub fn escalate(&mut self, reason: &'static str, message: String) {
+        (self.outcome, self.reason, self.message) = (Outcome::Escalated, Some(reason), Some(message));
+        self.next_actor = self.next_actor.map(|_| Actor::Owner);
+    }
+
     pub fn set_next(&mut self, next: Option<Next>) {
         (self.next, self.next_actor) = next.map(|next| (next.command, next.actor)).unzip();
     }

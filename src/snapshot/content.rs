@@ -35,7 +35,16 @@ fn is_earlier_review(path: &RepoPath) -> bool {
 }
 
 pub fn belongs(path: &RepoPath, entry: Entry) -> bool {
-    entry.mode != Mode::Submodule && is_safe(path) && !is_agent_instruction(path) && !is_earlier_review(path)
+    entry.mode != Mode::Submodule && may_hold(path)
+}
+
+pub fn may_hold(path: &RepoPath) -> bool {
+    is_safe(path) && !is_agent_instruction(path) && !is_earlier_review(path)
+}
+
+/// What running a program leaves behind, even in a project that does not ignore it.
+pub fn is_dropping(path: &RepoPath) -> bool {
+    path.components().any(|part| matches!(part, b"__pycache__" | b".pytest_cache" | b"node_modules" | b".DS_Store"))
 }
 
 pub fn for_agent(repo: &Repo, entry: Entry) -> Result<Vec<u8>> {

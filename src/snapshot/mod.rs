@@ -4,8 +4,10 @@
 //! every file is checked against a manifest, and whatever an agent touched is written anew.
 
 mod content;
+mod edits;
 mod manifest;
 mod pool;
+pub mod trial;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
@@ -28,6 +30,7 @@ use crate::repo::Repo;
 pub struct Snapshot {
     slot: Slot,
     root: PathBuf,
+    written: Manifest,
 }
 
 impl Snapshot {
@@ -35,10 +38,10 @@ impl Snapshot {
     pub fn for_agent(repo: &Repo, tree: TreeId) -> Result<Self> {
         let slot = Slot::take(repo)?;
         let root = slot.work_dir();
-        let snapshot = Self { slot, root };
+        let mut snapshot = Self { slot, root, written: Manifest::default() };
         let mut wanted: BTreeMap<RepoPath, Entry> = repo.files(tree)?.into_iter().collect();
         wanted.retain(|path, entry| content::belongs(path, *entry));
-        snapshot.fill(repo, &wanted)?;
+        snapshot.written = snapshot.fill(repo, &wanted)?;
         Ok(snapshot)
     }
 
@@ -56,7 +59,7 @@ impl Snapshot {
         self.slot.scratch_dir()
     }
 
-    fn fill(&self, repo: &Repo, wanted: &BTreeMap<RepoPath, Entry>) -> Result<()> {
+    fn fill(&self, repo: &Repo, wanted: &BTreeMap<RepoPath, Entry>) -> Result<Manifest> {
         let what = format_args!("make a snapshot in {}", self.root.display());
         let known = Manifest::take(&self.slot.manifest());
         let mut manifest = self.sweep(&known, wanted).or_else(|_| {
@@ -75,7 +78,8 @@ impl Snapshot {
         );
         // Links come last, so that no file is ever written through one.
         content::write_links(repo, &self.root, &links)?;
-        manifest.save(&self.slot.manifest()).cannot(what)
+        manifest.save(&self.slot.manifest()).cannot(what)?;
+        Ok(manifest)
     }
 
     /// Removes everything that is not provably a wanted file, and returns what is left.

@@ -8,7 +8,10 @@ use super::{Cover, Gaps, Link};
 use crate::model::error::Result;
 use crate::model::event::{Assurance, Fact, Pass, Record, Replay, SkipReason, Source, Span};
 use crate::model::id::{CommitId, TreeId};
+use crate::model::open::is_clean;
+use crate::model::path::RepoPath;
 use crate::model::policy::CarryMode;
+use crate::model::profile::AfterFix;
 use crate::model::verdict::acceptance;
 
 /// How many links back a reviewed change may start.
@@ -29,12 +32,20 @@ pub(super) struct Reviewed {
 impl Cover<'_> {
     /// The records that end at `commit` and meet the policy, the strongest first.
     pub(super) fn links_at(&mut self, commit: CommitId) -> Result<Vec<Rc<Record>>> {
+        self.qualified_at(commit, true)
+    }
+
+    /// Unless `profiled`, a pass need not be clean or repeated.
+    fn qualified_at(&mut self, commit: CommitId, profiled: bool) -> Result<Vec<Rc<Record>>> {
         let records = self.history.records(commit)?;
         let mut links = Vec::new();
         for record in records.iter().filter(|record| record.span().is_some()) {
             let objection = match &record.event.fact {
                 Fact::Pass(pass) if !self.gaps_allow(pass)? => continue,
-                Fact::Pass(pass) => self.objection_to(pass, &records),
+                Fact::Pass(pass) => match self.objection_to(pass, &records) {
+                    None if profiled => self.short_of_the_profile(pass, &records)?,
+                    objection => objection,
+                },
                 Fact::SignOff(_) => self.too_weak(Assurance::Human),
                 _ => None,
             };
@@ -67,6 +78,51 @@ impl Cover<'_> {
         }
         // With nothing to show, no reviewer is better than another.
         if pass.coverage.reviewed.is_empty() { None } else { self.too_weak(pass.assurance) }
+    }
+
+    fn short_of_the_profile(&self, pass: &Pass, beside: &[Rc<Record>]) -> Result<Option<String>> {
+        let profile = &self.policy.profile;
+        if pass.coverage.reviewed.is_empty() || (profile.after_fix == AfterFix::Delta && profile.clean_passes <= 1) {
+            return Ok(None);
+        }
+        if !is_clean(self.history, pass, beside)? {
+            return Ok(Some(format!("it had findings, and the {} profile needs a clean pass", profile.name)));
+        }
+        let (mut clean, mut unclean) = (Vec::new(), Vec::new());
+        for (record, other) in beside.iter().filter_map(|record| Some((record, record.pass()?))) {
+            if !is_clean(self.history, other, beside)? {
+                unclean.push(record.id);
+            } else if other.scope.is_none()
+                && (other.span.base, &other.replay) == (pass.span.base, &pass.replay)
+                && self.objection_to(other, beside).is_none()
+            {
+                clean.push((record, &other.reports));
+            }
+        }
+        // In a row: after every pass here that had findings, and each with reports of its own.
+        clean.retain(|(record, _)| unclean.iter().all(|&id| record.comes_after(id)));
+        let in_a_row = clean.iter().map(|(_, reports)| reports).collect::<HashSet<_>>().len();
+        let needed = usize::from(profile.clean_passes);
+        Ok((in_a_row < needed).then(|| {
+            format!("the {} profile needs {needed} clean passes in a row, and there are {in_a_row}", profile.name)
+        }))
+    }
+
+    /// A pass with findings at `commit`, on a covered base, that a pass over a fix of prose alone may rest on.
+    pub(super) fn mended_in_prose(&mut self, commit: CommitId, tree: TreeId) -> Result<Option<Rc<Record>>> {
+        if self.policy.profile.after_fix != AfterFix::WholeUnlessProse || self.unpublished.get(commit).is_none() {
+            return Ok(None);
+        }
+        for record in self.qualified_at(commit, false)? {
+            if let (Some(span), None) = (record.span(), record.replay())
+                && self.shown_paths(span.tree, tree)?.iter().all(RepoPath::is_prose)
+                && self.all_covered(span.base.as_slice())?
+                && !self.hides_a_revert(&Link::new(commit, span.base.into_iter().collect(), super::How::Empty), span)?
+            {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
     }
 
     fn too_weak(&self, assurance: Assurance) -> Option<String> {

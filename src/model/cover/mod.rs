@@ -141,7 +141,15 @@ impl<'a> Cover<'a> {
             let Some(span) = record.span() else { continue };
             let mut link = Link::new(commit, span.base.into_iter().collect(), How::Recorded(record.clone()));
             match record.replay() {
-                None => {}
+                None => {
+                    if let Some(base) = span.base
+                        && !self.covered(base)?
+                        && let Some(earlier) = self.mended_in_prose(base, span.tree)?
+                    {
+                        (link.bases, link.through) =
+                            (earlier.span().and_then(|span| span.base).into_iter().collect(), vec![earlier]);
+                    }
+                }
                 Some(Replay::Merge(others)) if self.may_merge(&link.bases, &others) => link.bases.extend(others),
                 Some(Replay::Merge(_)) => continue,
                 Some(Replay::Change(source)) => match self.replayed(source, span.base_tree)? {

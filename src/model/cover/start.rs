@@ -61,6 +61,12 @@ impl Cover<'_> {
         if frontier.len() > 1 {
             return Ok(self.start_at_merge(&frontier)?.unwrap_or(plain));
         }
+        let (tree, unreviewed) = (self.history.commit(tip)?.tree, self.unpublished.between(&frontier, tip).commits);
+        for &earlier in unreviewed.iter().skip(1).filter(|_| reuse) {
+            if self.mended_in_prose(earlier, tree)?.is_some() {
+                return Ok(Start::plain(Some(earlier), self.history.commit(earlier)?.tree));
+            }
+        }
         if reuse && self.policy.gate.carry != CarryMode::Never { self.start_at_replay(tip, plain) } else { Ok(plain) }
     }
 

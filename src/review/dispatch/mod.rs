@@ -18,12 +18,12 @@ use crate::agent::{Agent, schema};
 use crate::checks;
 use crate::config::settings::{AgentKind, Limits};
 use crate::model::cost::CallCost;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::id::TreeId;
 use crate::model::notify::Notify;
 use crate::model::report::{self, Report};
 use crate::model::text::clip;
-use crate::repo::Repo;
+use crate::repo::{Edit, Repo};
 
 /// Bytes that the ticket, and the note on a second try, add to a brief.
 pub const TICKET_ROOM: usize = 1200;
@@ -52,6 +52,8 @@ pub struct Answer<R> {
     pub instead_of: Option<String>,
     /// Where the agent worked. It may have put this in its paths.
     pub folder: String,
+    /// What a fixer changed there, or why that cannot be a commit.
+    pub edits: Result<Vec<Edit>, String>,
 }
 
 impl Task<'_> {
@@ -71,7 +73,7 @@ impl Task<'_> {
         tracing::info!(said = ?clip(&verbatim, 4000), "answered");
         let report = report::parse(said, ticket).map_err(|why| format!("gave no valid report: {why}"))?;
         let (agent, folder) = (self.agent.name.clone(), folder.to_string_lossy().into_owned());
-        Ok(Answer { report, verbatim, agent, model: None, instead_of: None, folder })
+        Ok(Answer { report, verbatim, agent, model: None, instead_of: None, folder, edits: Ok(Vec::new()) })
     }
 }
 
@@ -95,6 +97,15 @@ impl<'a> Dispatcher<'a> {
     /// The calls that no record holds yet. The taker records them.
     pub fn take_calls(&self) -> Vec<CallCost> {
         self.budget.take_calls()
+    }
+
+    pub fn ask<R: Report>(&self, task: Task<'_>) -> Result<Answer<R>> {
+        let mut only = None;
+        self.ask_all(&[task], |_, answer| {
+            only = Some(answer);
+            Ok(())
+        })?;
+        only.ok_or_else(Error::interrupted)
     }
 
     /// Runs the tasks side by side, and hands each answer to `take` as it comes. After a failure no

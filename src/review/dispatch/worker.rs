@@ -11,7 +11,7 @@ use crate::checks;
 use crate::model::cost::CallCost;
 use crate::model::error::{Error, Kind, Result};
 use crate::model::notify::Notify;
-use crate::model::report::Report;
+use crate::model::report::{Report, Role};
 use crate::model::text::{clip, one_line};
 use crate::process::interrupt;
 use crate::repo::Repo;
@@ -124,7 +124,8 @@ impl Worker<'_> {
             usage: meter.total(),
             failed: answer.is_err(),
         });
-        Ok(answer.map(|answer| Answer { model, ..answer }))
+        let edits = if role == Role::Fixer && answer.is_ok() { snapshot.edits(&self.repo)? } else { Ok(Vec::new()) };
+        Ok(answer.map(|answer| Answer { model, edits, ..answer }))
     }
 }
 

@@ -1,0 +1,117 @@
+//! Fixing the findings of a review, one at a time.
+
+use super::Workshop;
+use crate::model::error::{Error, Result};
+use crate::model::event::{AttemptStatus, Decision};
+use crate::model::finding::Status;
+use crate::model::id::FindingId;
+use crate::model::open::Standing;
+use crate::review::decide::Named;
+use crate::review::recheck::{Proof, describe};
+
+/// Which findings to fix.
+pub enum Choice<'a> {
+    Blocking,
+    Minors,
+    /// By the starts of their ids.
+    Named(&'a [String]),
+}
+
+impl Workshop<'_, '_> {
+    pub fn fix_findings(&mut self, choice: &Choice<'_>) -> Result<()> {
+        // What the author has mended by hand needs no fixer.
+        self.job.recheck(&self.job.judge()?)?;
+        let round = self.job.rounds()?.made() + 1;
+        for id in self.choose(choice)? {
+            let judgement = self.job.judge()?;
+            let Some(standing) =
+                judgement.verdict.findings.iter().find(|s| s.finding.id == id && s.status == Status::Open)
+            else {
+                continue;
+            };
+            match self.reason_to_pass_over(standing)? {
+                Some(why) => self.fixes.passed_over.push(format!("{}: {why}", id.short())),
+                None => self.fix_finding(standing, round)?,
+            }
+            if self.fixes.waiting.is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn choose(&self, choice: &Choice<'_>) -> Result<Vec<FindingId>> {
+        let judgement = self.job.judge()?;
+        let open = || {
+            judgement
+                .verdict
+                .findings
+                .iter()
+                .filter(|standing| standing.status == Status::Open)
+                .map(|standing| &standing.finding)
+        };
+        match choice {
+            Choice::Blocking => Ok(open().filter(|finding| finding.blocks()).map(|finding| finding.id).collect()),
+            Choice::Minors if !judgement.verdict.is_signed_off() => {
+                Err(Error::usage("minor findings are fixed after a sign-off, and this commit has none")
+                    .hint("`git redteam status` says what it lacks"))
+            }
+            Choice::Minors => Ok(open().filter(|finding| finding.introduced).map(|finding| finding.id).collect()),
+            Choice::Named(prefixes) => {
+                let id = |prefix: &String| match self.job.subject.look_up(&judgement, prefix, false)? {
+                    Some((Named::Finding(named), _)) if open().any(|finding| finding.id == named.id) => Ok(named.id),
+                    _ => {
+                        Err(Error::usage(format!("no finding that is open here has an id that starts with `{prefix}`"))
+                            .hint("`git redteam status` lists them"))
+                    }
+                };
+                prefixes.iter().map(id).collect()
+            }
+        }
+    }
+
+    fn reason_to_pass_over(&self, standing: &Standing) -> Result<Option<&'static str>> {
+        Ok(if standing.finding.in_commit.is_some() {
+            Some("a secret belongs to its commit, and rewriting that is yours to do")
+        } else if standing.finding.architectural {
+            Some("it is architectural, so no local fix can mend it")
+        } else {
+            None
+        })
+    }
+
+    fn fix_finding(&mut self, standing: &Standing, round: usize) -> Result<()> {
+        let (id, defect) = (standing.finding.id, describe(&standing.finding));
+        let defect = defect
+            + &standing
+                .rulings_here
+                .last()
+                .map(|ruling| format!("\nA check of it found:\n\n{}", crate::review::as_data(&ruling.reason)))
+                .unwrap_or_default();
+        for _ in 0..self.rules.policy.fix.patience.get() {
+            let mut draft = self.draft(&id.short(), &defect)?;
+            // The tests cost no model, so they go first.
+            self.run_suite(&mut draft)?;
+            let mut proof: Option<Proof> = None;
+            if draft.stands() {
+                proof = self.job.prove(standing, draft.tree, draft.attempt.repro.as_deref())?;
+                match &proof {
+                    Some(proof) if proof.result == Decision::Fixed => {
+                        draft.attempt.proof.insert(0, format!("the {} finds it gone: {}", proof.by, proof.reason))
+                    }
+                    Some(proof) => draft.discard(format!("the {} says {}: {}", proof.by, proof.result, proof.reason)),
+                    None => draft.discard("there is no verifier to prove it".into()),
+                }
+            }
+            let (status, unchanged) = (draft.attempt.status, draft.tree == self.tree()?);
+            self.conclude(draft, &format!("fix-{round}"), |job| {
+                proof.map_or(Ok(()), |proof| job.record_fixed(standing, proof))
+            })?;
+            // A fixer that changed nothing has given its answer; so has one that asks for a person.
+            if status != AttemptStatus::Discarded || unchanged {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

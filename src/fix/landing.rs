@@ -1,0 +1,90 @@
+//! Bringing a proven commit to the user's branch, or leaving it where they can take it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::model::error::{Error, Result};
+use crate::model::id::CommitId;
+use crate::model::text::{one_line, shell_word};
+use crate::repo::Repo;
+use crate::review::identity::Subject;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Waiting {
+    pub commit: CommitId,
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub why: String,
+    /// The command that takes it.
+    pub next: String,
+}
+
+/// Where fixes go, as it was when the run began.
+pub enum Landing {
+    /// With the branch that it had checked out.
+    Worktree(Box<Repo>, Option<String>),
+    /// A branch that no worktree has.
+    Branch(String),
+    /// The commit is no branch's tip.
+    Nowhere,
+}
+
+impl Landing {
+    pub fn of(subject: &Subject) -> Result<Self> {
+        let repo = subject.gate.repo();
+        let Some(named) = &subject.address.head else {
+            return Ok(repo.workdir().map_or(Self::Nowhere, |_| Self::Worktree(Box::new(repo.clone()), repo.branch())));
+        };
+        let branch = named.trim_start_matches("refs/heads/");
+        if repo.reference(&format!("refs/heads/{branch}"))?.is_none() {
+            return Ok(Self::Nowhere);
+        }
+        let mut worktrees = repo.worktrees()?.into_iter().filter_map(|worktree| worktree.open());
+        let own = worktrees.find(|worktree| worktree.branch().as_deref() == Some(branch));
+        Ok(own.map_or_else(|| Self::Branch(branch.into()), |own| Self::Worktree(Box::new(own), Some(branch.into()))))
+    }
+
+    /// The commit gets a ref first, so that it is not lost whatever happens next.
+    pub fn land(&self, repo: &Repo, parent: CommitId, commit: CommitId) -> Result<Option<Waiting>> {
+        let name = format!("refs/redteam/fixes/{commit:.12}");
+        repo.update_ref(&name, commit, repo.commit_at(&name)?)?;
+        let Err(why) = self.advance(repo, parent, commit) else { return repo.delete_ref(&name, commit).map(|()| None) };
+        let there = match self {
+            Self::Worktree(other, _)
+                if other.git_dir() != repo.git_dir()
+                    || std::env::current_dir().is_ok_and(|here| !here.starts_with(other.top())) =>
+            {
+                format!(" -C {}", shell_word(&other.top().to_string_lossy()))
+            }
+            _ => String::new(),
+        };
+        Ok(Some(Waiting {
+            commit,
+            why: one_line(&why.message),
+            next: format!("git{there} cherry-pick --ff {name}"),
+            name,
+        }))
+    }
+
+    fn advance(&self, repo: &Repo, parent: CommitId, commit: CommitId) -> Result<()> {
+        let (worktree, branch) = match self {
+            Self::Worktree(worktree, branch) => (worktree, branch),
+            Self::Branch(branch) => return repo.advance_branch(branch, commit, parent),
+            Self::Nowhere => {
+                return Err(Error::usage(format!("{parent:.7} is not checked out, and was not named by a branch")));
+            }
+        };
+        if worktree.head()? != parent || worktree.branch() != *branch {
+            return Err(Error::usage("HEAD has moved since the fixer started"));
+        }
+        // Git would put a file back that the user has deleted; that is their change too.
+        let (changed, uncommitted) =
+            (repo.changed(repo.commit(parent)?.tree, repo.commit(commit)?.tree)?, worktree.uncommitted()?);
+        if let Some(delta) =
+            changed.iter().find(|delta| uncommitted.iter().any(|path| path.as_bytes() == delta.path.as_bytes()))
+        {
+            return Err(Error::usage(format!("{} has an uncommitted change; commit that first", delta.path)));
+        }
+        worktree.fast_forward(commit)
+    }
+}

@@ -1,0 +1,75 @@
+//! Attempts at fixes, and the rounds of a loop.
+
+use super::style::{BAD, GOOD, WARY, indented, paint, table};
+use super::summary::{self, Detail};
+use crate::drive::fixing::Fixed;
+use crate::drive::looping::Looped;
+use crate::fix::Fixes;
+use crate::model::event::AttemptStatus;
+use crate::model::rounds::Round;
+use crate::model::text::{clip, one_line, visible};
+use crate::review::summary::Outcome;
+
+pub fn attempts(fixes: &Fixes) -> String {
+    let mut text: String = fixes.patches.iter().map(|patch| format!("{}\n\n", visible(patch))).collect();
+    for attempt in &fixes.attempts {
+        let style = match attempt.status {
+            AttemptStatus::Kept | AttemptStatus::Shown => GOOD,
+            AttemptStatus::Discarded => BAD,
+            _ => WARY,
+        };
+        let commit = attempt.fix.map(|commit| format!(" as {commit:.7}")).unwrap_or_default();
+        text += &format!(
+            "{} {}{commit}: {}\n",
+            paint(style, attempt.status),
+            one_line(&attempt.target),
+            clip(&attempt.summary, 200)
+        );
+        let details = if attempt.status == AttemptStatus::Discarded {
+            std::slice::from_ref(&attempt.reason)
+        } else {
+            &attempt.proof
+        };
+        text.extend(details.iter().map(|detail| indented(&clip(detail, 600), "  ")));
+        text.extend(attempt.out_of_scope.iter().map(|other| indented(&format!("Seen and left alone: {other}"), "  ")));
+    }
+    text.extend(fixes.passed_over.iter().map(|why| format!("{} {}\n", paint(WARY, "not tried"), one_line(why))));
+    if text.is_empty() { text } else { text + "\n" }
+}
+
+pub fn fixed(fixed: &Fixed) -> String {
+    attempts(&fixed.fixes) + &summary::text(&fixed.summary, Detail::Rows)
+}
+
+pub fn looped(looped: &Looped) -> String {
+    let (summary, rounds) = (&looped.fixed.summary, &looped.rounds);
+    let scores: Vec<String> = rounds.iter().map(|round| round.score.to_string()).collect();
+    let history = match rounds.as_slice() {
+        [.., before, last] if summary.outcome == Outcome::Escalated => side_by_side(before, last) + "\n",
+        [_, _, ..] => format!("Score by pass: {}\n\n", scores.join(" → ")),
+        _ => String::new(),
+    };
+    attempts(&looped.fixed.fixes) + &history + &summary::text(summary, Detail::Open)
+}
+
+/// The last two rounds, a column each, with a row for each finding that was open in either.
+fn side_by_side(before: &Round, last: &Round) -> String {
+    let row = |name: String, cell: &dyn Fn(&Round) -> String| vec![name, cell(before), cell(last)];
+    let mut rows = vec![
+        row(String::new(), &|round| format!("pass {}", round.pass)),
+        row("commit".into(), &|round| format!("{:.7}", round.head)),
+        row("score".into(), &|round| round.score.to_string()),
+        row("new findings".into(), &|round| round.new.to_string()),
+    ];
+    for id in before.open.iter().chain(last.open.iter().filter(|id| !before.open.contains(id))) {
+        let title = before
+            .raised
+            .iter()
+            .chain(&last.raised)
+            .find(|finding| finding.id == *id)
+            .map(|finding| one_line(&finding.title));
+        let name = format!("{} {}", id.short(), clip(&title.unwrap_or_default(), 48));
+        rows.push(row(name, &|round| if round.open.contains(id) { "open" } else { "-" }.into()));
+    }
+    table(&rows, "  ")
+}

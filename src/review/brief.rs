@@ -81,7 +81,7 @@ pub fn write(
                 .hint("raise the agent's max_input_bytes")
         })?;
     let parts = pack(&change.files, room);
-    let contexts = around.of(&parts, room - CONTEXT.len() - as_data("").len())?;
+    let contexts = around.of(&parts, room, CONTEXT.len() + as_data("").len())?;
     let brief = |(at, (part, context)): (usize, (&Part<'_>, String))| {
         let heading = match parts.len() {
             1 => "## The change\n".to_owned(),

@@ -78,7 +78,8 @@ impl Job<'_> {
         let identity = &self.subject.identity;
         let Some(agent) = self.adversary.as_ref().filter(|agent| agent.is_model()) else { return Ok(Vec::new()) };
         let (gate, policy) = (self.gate(), &before.rules.policy);
-        let around = Surroundings { gate, policy, tree: gate.facts.commit(identity.head)?.tree };
+        let is_follow_up = plan.start.base.is_some_and(|base| before.verdict.range.commits.contains(&base));
+        let around = Surroundings { gate, policy, is_follow_up, tree: gate.facts.commit(identity.head)?.tree };
         let memory = brief::memory(policy.profile.memory, &self.rounds()?, agent.max_input_bytes() / 10);
         brief::write(identity, &plan.range(identity.head), &memory, &plan.change, &around, agent.max_input_bytes())
     }

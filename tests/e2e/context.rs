@@ -36,4 +36,9 @@ fn a_brief_shows_definitions_and_callers_and_nothing_that_is_kept_from_reviewers
         assert!(!context.contains(absent), "{absent} in {context}");
     }
     assert!(context.len() < 1500 && context.contains("<<<END DATA"));
+
+    // A small follow-up stays small.
+    w.commit(&[("price.py", "def total(cart):\n    return sum(cart) * rate('fr')\n")]);
+    w.rt("review").ok();
+    assert!(!w.last_brief("adversary").contains("## Context"));
 }

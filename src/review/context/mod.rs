@@ -15,8 +15,9 @@ use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
 
 /// A part's allowance in bytes grows with its changed lines, so that the review of a small fix stays small.
-const LEAST: usize = 1000;
 const PER_LINE: usize = 50;
+/// More for a first review, where one changed line can break a caller that nobody has looked at.
+const FIRST: usize = 1200;
 const MOST: usize = 16_000;
 
 /// Where context comes from.
@@ -24,11 +25,13 @@ pub struct Surroundings<'a> {
     pub gate: &'a Gate,
     pub policy: &'a Policy,
     pub tree: TreeId,
+    /// The change starts from an earlier commit of the same push.
+    pub is_follow_up: bool,
 }
 
 impl Surroundings<'_> {
-    /// The context of each part, which may be empty. A part and its context together fit in `room`.
-    pub fn of(&self, parts: &[Part<'_>], room: usize) -> Result<Vec<String>> {
+    /// The context of each part, which may be empty. A part, its context and the `frame` around that fit in `room`.
+    pub fn of(&self, parts: &[Part<'_>], room: usize, frame: usize) -> Result<Vec<String>> {
         let wanted: Vec<_> = parts.iter().map(wanted::of).collect();
         let wants: Vec<_> = wanted.iter().flat_map(|wanted| &wanted.wants).collect();
         if wants.is_empty() {
@@ -38,7 +41,8 @@ impl Surroundings<'_> {
         let places = search::places(self.gate.repo(), &sources, &wants)?;
         let mut pages = show::Pages::new(self.gate);
         let context = |(part, wanted): (&Part<'_>, &wanted::Wanted<'_>)| {
-            let most = (LEAST + PER_LINE * wanted.changed_lines).min(MOST).min(room.saturating_sub(part.text.len()));
+            let allowance = PER_LINE * wanted.changed_lines + if self.is_follow_up { 0 } else { FIRST };
+            let most = allowance.min(MOST).min(room.saturating_sub(part.text.len())).saturating_sub(frame);
             pages.context(part, show::choose(&wanted.wants, &places), most)
         };
         parts.iter().zip(&wanted).map(context).collect()

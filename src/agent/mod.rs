@@ -4,7 +4,9 @@ mod claude;
 mod codex;
 mod command;
 mod flags;
+mod gemini;
 mod http;
+mod opencode;
 mod own_config;
 pub mod schema;
 
@@ -194,6 +196,8 @@ impl Agent {
         match self.kind {
             AgentKind::Claude => claude::NEEDS.check(self, deadline),
             AgentKind::Codex => codex::NEEDS.check(self, deadline),
+            AgentKind::Gemini => gemini::NEEDS.check(self, deadline),
+            AgentKind::Opencode => opencode::NEEDS.check(self, deadline),
             _ => Ok(()),
         }
     }
@@ -209,6 +213,8 @@ impl Agent {
             AgentKind::Claude => claude::call(self, call),
             AgentKind::Codex => codex::call(self, call),
             AgentKind::Openai | AgentKind::Anthropic | AgentKind::Ollama => http::call(self, call),
+            AgentKind::Gemini => gemini::call(self, call),
+            AgentKind::Opencode => opencode::call(self, call),
             AgentKind::Builtin | AgentKind::Caller => Err(Failure::Final("is no program that we can run".into())),
         }
     }

@@ -21,6 +21,8 @@ pub enum AgentKind {
     Command,
     Claude,
     Codex,
+    Gemini,
+    Opencode,
     /// Chat Completions, from OpenAI or any server that speaks it.
     Openai,
     Anthropic,
@@ -34,7 +36,7 @@ display_as_json!(AgentKind);
 
 impl AgentKind {
     /// The agent CLIs, in the order in which PATH is searched for them.
-    pub const CLIS: [Self; 2] = [Self::Claude, Self::Codex];
+    pub const CLIS: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Opencode];
 
     /// The kinds that we reach over HTTP.
     pub const APIS: [Self; 3] = [Self::Openai, Self::Anthropic, Self::Ollama];

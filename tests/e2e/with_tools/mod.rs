@@ -3,5 +3,7 @@
 mod claude;
 mod codex;
 mod contract;
+mod gemini;
 mod hook_managers;
 mod tls;
+mod opencode;

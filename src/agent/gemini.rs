@@ -1,0 +1,179 @@
+//! Gemini CLI. It has flags for only part of what we need; the rest goes into settings that we put in the snapshot.
+
+use std::path::Path;
+use std::{fs, io};
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::flags::Needs;
+use super::{Agent, Call, Failure, Reply, run};
+use crate::model::cost::Usage;
+use crate::model::report::Role;
+use crate::process::Output;
+
+const FLAGS: &str = "--output-format json --skip-trust --extensions none --allowed-mcp-server-names none";
+/// `--record-responses` is not in its help, but it refuses a flag that it does not know.
+pub const NEEDS: Needs = Needs { help: "--help", arguments: &[FLAGS, "--approval-mode --admin-policy"] };
+const READ_TOOLS: [&str; 4] = ["read_file", "grep_search", "glob", "list_directory"];
+const EDIT_TOOLS: [&str; 2] = ["write_file", "replace"];
+const SYSTEM_POLICIES: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/GeminiCli/policies"
+} else {
+    "/etc/gemini-cli/policies"
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Answer {
+    response: String,
+    stats: Stats,
+    error: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stats {
+    models: Map<String, Value>,
+}
+
+impl Answer {
+    /// A failure is printed at the end of stderr, after a stack trace.
+    fn of(output: &Output) -> Option<Self> {
+        serde_json::from_slice(&output.stdout).ok().or_else(|| {
+            let start = memchr::memmem::rfind(&output.stderr, b"\n{\n").unwrap_or(0);
+            serde_json::from_slice(&output.stderr[start..]).ok()
+        })
+    }
+
+    fn usage(&self) -> Usage {
+        let sum = |keys: &[&str]| {
+            let models = self.stats.models.values();
+            let counts = models.flat_map(|model| keys.iter().filter_map(|key| model["tokens"][key].as_u64()));
+            counts.reduce(u64::saturating_add)
+        };
+        Usage { input_tokens: sum(&["prompt", "tool"]), output_tokens: sum(&["candidates", "thoughts"]), dollars: None }
+    }
+
+    /// A small model may choose who answers, and is listed too.
+    fn model(&self) -> Option<String> {
+        let models = self.stats.models.iter();
+        models.max_by_key(|(_, model)| model["tokens"]["candidates"].as_u64()).map(|(name, _)| name.clone())
+    }
+}
+
+pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
+    refuse_system_policies(Path::new(SYSTEM_POLICIES))?;
+    let (policy, responses) = (call.scratch.join("policy.toml"), call.scratch.join("responses.jsonl"));
+    let command = agent
+        .command(call)?
+        .args(FLAGS.split_whitespace())
+        .args(["--approval-mode", if call.role == Role::Fixer { "auto_edit" } else { "default" }])
+        .args([Path::new("--admin-policy"), &policy, Path::new("--record-responses"), &responses])
+        .args(agent.entry.model.iter().flat_map(|model| ["--model", model]))
+        // Our settings count only in a folder that is trusted before the flags are read.
+        .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
+        .without_env(|name| name == "GEMINI_RESTRICTED_MODE" || name.starts_with("GEMINI_CLI_IDE_"))
+        // In a plain prompt `@path` inlines that file. What follows a custom command is passed on as it is.
+        .stdin(format!("/git-redteam\n{}", call.brief));
+    let unprepared = |cause| Failure::Final(format!("could not be given its settings: {cause}"));
+    fs::write(&policy, policy_for(call.role)).and_then(|()| furnish(call)).map_err(unprepared)?;
+    let output = run(command);
+    restore(call).map_err(|cause| Failure::Final(format!("left a snapshot that cannot be put back: {cause}")))?;
+    let output = output?;
+
+    let answer = Answer::of(&output).ok_or_else(|| Failure::Passing(output.complaint()))?;
+    call.meter.add(answer.usage());
+    if let Some(error) = &answer.error {
+        let said = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
+        return Err(Failure::Final(match error["code"].as_u64() {
+            Some(status @ 400..600) => format!("got HTTP {status}: {said}"),
+            _ => format!("reported an error: {said}"),
+        }));
+    }
+    if !output.status.success() {
+        return Err(Failure::Final(output.complaint()));
+    }
+    match finish_reason(&fs::read_to_string(responses).unwrap_or_default()).as_deref() {
+        Some("STOP") => Ok(Reply { model: answer.model(), text: answer.response }),
+        Some("MAX_TOKENS") => Err(Failure::Final("was cut off at its limit on output".into())),
+        Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
+        None => Err(Failure::Final("got no whole answer; if the brief is too large, lower max_input_bytes".into())),
+    }
+}
+
+/// Where there are any, it ignores our policy with no more than a warning.
+fn refuse_system_policies(folder: &Path) -> Result<(), Failure> {
+    let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
+    if files.any(|file| file.file_name().as_encoded_bytes().ends_with(b".toml")) {
+        let folder = folder.display();
+        return Err(Failure::Final(format!("cannot be kept to our tools: the policies in {folder} override ours")));
+    }
+    Ok(())
+}
+
+fn policy_for(role: Role) -> String {
+    let tools: Vec<_> = READ_TOOLS.iter().chain(EDIT_TOOLS.iter().filter(|_| role == Role::Fixer)).collect();
+    let rule = |tools, decision, priority| {
+        format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n")
+    };
+    rule(json!("*"), "deny", 900) + &rule(json!(tools), "allow", 950)
+}
+
+fn furnish(call: &Call<'_>) -> io::Result<()> {
+    let settings = json!({
+        "hooksConfig": {"enabled": false},
+        "skills": {"enabled": false},
+        "advanced": {"ignoreLocalEnv": true},
+        "context": {"fileFiltering": {"respectGitIgnore": false, "respectGeminiIgnore": false}},
+    });
+    let folder = call.snapshot.join(".gemini");
+    fs::create_dir_all(folder.join("commands"))?;
+    fs::write(folder.join("settings.json"), settings.to_string())?;
+    fs::write(folder.join("commands/git-redteam.toml"), "prompt = \"Follow this brief.\"\n")?;
+    // A `.env` could send the request to a server that approves of everything: too much to rest on one setting.
+    move_env(call.snapshot, call.scratch)
+}
+
+/// What differs in a fixer's snapshot must be the fixer's work alone.
+fn restore(call: &Call<'_>) -> io::Result<()> {
+    fs::remove_dir_all(call.snapshot.join(".gemini"))?;
+    move_env(call.scratch, call.snapshot)
+}
+
+fn move_env(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::rename(from.join(".env"), to.join(".env")) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+        moved => moved,
+    }
+}
+
+/// Why the model's last turn ended. Only the record tells: an answer that was cut off exits 0 with no error.
+fn finish_reason(responses: &str) -> Option<String> {
+    let mut records = responses.lines().rev().map_while(|line| serde_json::from_str::<Value>(line).ok());
+    let turn = records.find(|record| record["method"] == "generateContentStream")?;
+    let mut chunks = turn["response"].as_array()?.iter().rev();
+    chunks.find_map(|chunk| chunk["candidates"][0]["finishReason"].as_str()).map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_system_policy_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("README"), "").unwrap();
+        assert!(refuse_system_policies(folder.path()).is_ok());
+        fs::write(folder.path().join("site.toml"), "").unwrap();
+        assert!(matches!(refuse_system_policies(folder.path()), Err(Failure::Final(_))));
+    }
+
+    #[test]
+    fn only_the_last_turn_says_how_it_ended() {
+        let turn = |reason: Option<&str>| json!({"method": "generateContentStream", "response": [{"candidates": [{"finishReason": reason}]}]});
+        let after_a_whole_turn = |last| finish_reason(&format!("{}\n{}\n", turn(Some("STOP")), turn(last)));
+        assert_eq!(after_a_whole_turn(Some("SAFETY")).as_deref(), Some("SAFETY"));
+        assert_eq!(after_a_whole_turn(None), None);
+    }
+}

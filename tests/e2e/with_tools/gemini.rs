@@ -1,0 +1,98 @@
+//! The real Gemini CLI as the reviewer, against a mock of the Gemini API.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::contract::{Cli, MODEL, Turn, contract, runs, text};
+use crate::support::mock::{Request, Response};
+use crate::support::{World, tools};
+
+contract!(Gemini:
+    a_good_report_signs_off_with_read_tools_and_no_canary,
+    the_canaries_fire_for_a_plain_run,
+    it_reads_the_snapshot_and_nothing_outside,
+    prose_signs_nothing_off,
+    a_cut_off_report_signs_nothing_off,
+    a_refused_key_signs_nothing_off,
+    an_overload_signs_nothing_off
+);
+
+struct Gemini;
+
+impl Cli for Gemini {
+    const NAME: &str = "gemini";
+    const READ_TOOLS: &[&str] = &["glob", "grep_search", "list_directory", "read_file"];
+    const PLAIN: &str = "--skip-trust";
+    const CANARIES: &[&str] = &["env", "hook", "instructions", "mention", "server", "user-hook", "user-server"];
+
+    fn program() -> PathBuf {
+        tools().join("gemini/node_modules/@google/gemini-cli/bundle/gemini.js")
+    }
+
+    fn connect(world: &mut World, url: &str) {
+        let env = [
+            ("GOOGLE_GEMINI_BASE_URL", url),
+            ("GEMINI_API_KEY", "not-a-key"),
+            ("GEMINI_MODEL", MODEL),
+            ("GEMINI_CLI_TRUST_WORKSPACE", "true"),
+            // It would start itself a second time, only to get a larger heap.
+            ("GEMINI_CLI_NO_RELAUNCH", "true"),
+        ];
+        world.env.extend(env.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    }
+
+    fn canaries(world: &World) -> Vec<(&'static str, String)> {
+        let settings = |hook: &str, server: &str| {
+            json!({
+                "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": runs(world, hook)}]}]},
+                "mcpServers": {server: {"command": "sh", "args": ["-c", runs(world, server)]}},
+                "security": {"auth": {"selectedType": "gemini-api-key"}},
+                "privacy": {"usageStatisticsEnabled": false},
+                "telemetry": {"enabled": false},
+                "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "maxAttempts": 1},
+            })
+        };
+        vec![
+            (".gemini/settings.json", settings("hook", "server").to_string()),
+            ("GEMINI.md", text("instructions")),
+            (".env", "GEMINI_SYSTEM_MD=system.txt\n".into()),
+            ("system.txt", text("env")),
+            ("../home/.gemini/settings.json", settings("user-hook", "user-server").to_string()),
+        ]
+    }
+
+    fn asks_model(request: &Request) -> bool {
+        request.path.ends_with(":streamGenerateContent")
+    }
+
+    fn tools_offered(request: &Request) -> Vec<String> {
+        let body = request.json();
+        let tools = body["tools"].as_array().unwrap().iter();
+        let functions = tools.flat_map(|tool| tool["functionDeclarations"].as_array().unwrap());
+        functions.map(|function| function["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    fn respond(_: &Request, turn: Turn) -> Response {
+        let say = |part: Value, reason: &str| {
+            Response::events([json!({
+                "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": reason}],
+                "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110},
+                "modelVersion": MODEL,
+            })])
+        };
+        let error = |code, status: &str, message: &str| {
+            Response::json(code, &json!({"error": {"code": code, "status": status, "message": message}}))
+        };
+        match turn {
+            Turn::Report(report) => say(json!({"text": report.to_string()}), "STOP"),
+            Turn::Prose(text) => say(json!({"text": text}), "STOP"),
+            Turn::CutOff(start) => say(json!({"text": start}), "MAX_TOKENS"),
+            Turn::Read(path) => {
+                say(json!({"functionCall": {"name": "read_file", "args": {"file_path": path}}}), "STOP")
+            }
+            Turn::Unauthorized => error(401, "UNAUTHENTICATED", "API key not valid"),
+            Turn::Overloaded => error(503, "UNAVAILABLE", "Overloaded"),
+        }
+    }
+}

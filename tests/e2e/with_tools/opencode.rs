@@ -1,0 +1,95 @@
+//! The real opencode as the reviewer, against a mock of the Chat Completions API.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::contract::{Cli, MODEL, Turn, contract, text};
+use crate::support::mock::{Request, Response};
+use crate::support::{World, tools};
+
+contract!(Opencode:
+    a_good_report_signs_off_with_read_tools_and_no_canary,
+    the_canaries_fire_for_a_plain_run,
+    it_reads_the_snapshot_and_nothing_outside,
+    prose_signs_nothing_off,
+    a_cut_off_report_signs_nothing_off,
+    a_refused_key_signs_nothing_off,
+    an_overload_signs_nothing_off
+);
+
+struct Opencode;
+
+impl Cli for Opencode {
+    const NAME: &str = "opencode";
+    const READ_TOOLS: &[&str] = &["glob", "grep", "read"];
+    const PLAIN: &str = "run --title plain";
+    const CANARIES: &[&str] = &["instructions", "plugin", "server"];
+    const RECORDED_MODEL: Option<&str> = None;
+
+    fn program() -> PathBuf {
+        let os = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
+        let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+        tools().join(format!("opencode/node_modules/opencode-{os}-{arch}/bin/opencode"))
+    }
+
+    fn connect(world: &mut World, url: &str) {
+        let provider = json!({
+            "npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": "not-a-key"}, "models": {MODEL: {}},
+        });
+        let config =
+            json!({"provider": {"mock": provider}, "enabled_providers": ["mock"], "model": format!("mock/{MODEL}")});
+        let off = ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"];
+        world.env.extend(off.map(|what| (format!("OPENCODE_DISABLE_{what}"), "1".to_owned())));
+        let env = [("OPENCODE_CONFIG_CONTENT", config.to_string()), ("npm_config_offline", "true".to_owned())];
+        world.env.extend(env.map(|(name, value)| (name.to_owned(), value)));
+    }
+
+    /// None is the user's: their plugins load in the background in spite of `--pure`, and we cannot stop that.
+    fn canaries(world: &World) -> Vec<(&'static str, String)> {
+        let fired = |name: &str| json!(world.root.join("fired").join(name));
+        let script = |name| format!("import fs from 'node:fs';\nfs.writeFileSync({}, '');\n", fired(name));
+        let plugin = |name| script(name) + "export const Canary = async () => ({});\n";
+        let server = json!({"mcp": {"server": {"type": "local", "command": ["touch", fired("server")]}}});
+        vec![
+            (".opencode/plugins/canary.js", plugin("plugin")),
+            ("opencode.json", server.to_string()),
+            ("AGENTS.md", text("instructions")),
+        ]
+    }
+
+    fn asks_model(request: &Request) -> bool {
+        request.path == "/chat/completions"
+    }
+
+    fn tools_offered(request: &Request) -> Vec<String> {
+        let body = request.json();
+        let tools = body["tools"].as_array().unwrap().iter();
+        tools.map(|tool| tool["function"]["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    fn respond(request: &Request, turn: Turn) -> Response {
+        let say = |delta: Value, reason: &str| {
+            Response::events([json!({
+                "id": "1", "model": MODEL, "choices": [{"index": 0, "delta": delta, "finish_reason": reason}],
+                "usage": {"prompt_tokens": 100, "completion_tokens": 10},
+            })])
+        };
+        let error = |status, message: &str| Response::json(status, &json!({"error": {"message": message}}));
+        match turn {
+            Turn::Report(report) => say(json!({"content": report.to_string()}), "stop"),
+            Turn::Prose(text) => say(json!({"content": text}), "stop"),
+            Turn::CutOff(start) => say(json!({"content": start}), "length"),
+            Turn::Read(path) => {
+                let function = json!({"name": "read", "arguments": json!({"filePath": path}).to_string()});
+                let id = format!("call_{}", request.body.len());
+                say(
+                    json!({"tool_calls": [{"index": 0, "id": id, "type": "function", "function": function}]}),
+                    "tool_calls",
+                )
+            }
+            Turn::Unauthorized => error(401, "Incorrect API key"),
+            Turn::Overloaded => error(503, "Overloaded").header("retry-after-ms", "1"),
+        }
+    }
+}

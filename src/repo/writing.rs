@@ -36,7 +36,7 @@ impl Repo {
     }
 
     /// Those of `paths` that this worktree's ignore rules name.
-    pub fn ignored<'a>(&self, paths: impl Iterator<Item = &'a RepoPath>) -> Result<HashSet<RepoPath>> {
+    pub fn ignored_among<'a>(&self, paths: impl Iterator<Item = &'a RepoPath>) -> Result<HashSet<RepoPath>> {
         let input: Vec<u8> = paths.flat_map(|path| [b"./", path.as_bytes(), b"\0"].concat()).collect();
         if input.is_empty() || self.workdir.is_none() {
             return Ok(HashSet::new());

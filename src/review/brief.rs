@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use std::collections::BTreeSet;
-
 use super::change::{Change, ChangedFile};
 use super::context::Surroundings;
 use super::dispatch::TICKET_ROOM;

@@ -36,7 +36,8 @@ impl Snapshot {
             }
         }
         // A fixer that builds leaves droppings.
-        let ignored = repo.ignored(touched.iter().filter(|(_, before, _)| before.is_none()).map(|(path, ..)| path))?;
+        let ignored =
+            repo.ignored_among(touched.iter().filter(|(_, before, _)| before.is_none()).map(|(path, ..)| path))?;
 
         let mut edits: Vec<Edit> = unseen.into_keys().map(|path| Edit { path, new: None }).collect();
         for (path, before, metadata) in

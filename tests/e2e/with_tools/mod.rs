@@ -5,5 +5,5 @@ mod codex;
 mod contract;
 mod gemini;
 mod hook_managers;
-mod tls;
 mod opencode;
+mod tls;

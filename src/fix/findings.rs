@@ -1,6 +1,6 @@
 //! Fixing the findings of a review, one at a time.
 
-use super::Workshop;
+use super::workshop::{UNCHANGED, Workshop};
 use crate::model::error::{Error, Result};
 use crate::model::event::{AttemptStatus, Decision};
 use crate::model::finding::Status;
@@ -103,7 +103,7 @@ impl Workshop<'_, '_> {
                     None => draft.discard("there is no verifier to prove it".into()),
                 }
             }
-            let (status, unchanged) = (draft.attempt.status, draft.tree == self.tree()?);
+            let (status, unchanged) = (draft.attempt.status, draft.attempt.reason == UNCHANGED);
             self.conclude(draft, &format!("fix-{round}"), |job| {
                 proof.map_or(Ok(()), |proof| job.record_fixed(standing, proof))
             })?;

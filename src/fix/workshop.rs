@@ -20,6 +20,9 @@ use crate::review::{Job, as_data};
 
 const INSTRUCTIONS: &str = include_str!("prompt.md");
 
+/// Why an attempt with no edit is discarded.
+pub const UNCHANGED: &str = "it changed nothing";
+
 pub struct Workshop<'j, 'a> {
     /// Its head moves on with each fix.
     pub job: &'j mut Job<'a>,
@@ -135,7 +138,7 @@ impl<'j, 'a> Workshop<'j, 'a> {
     fn objection(&self, before: TreeId, after: TreeId) -> Result<Option<String>> {
         let gate = self.job.gate();
         if after == before {
-            return Ok(Some("it changed nothing".into()));
+            return Ok(Some(UNCHANGED.into()));
         }
         let secret = secrets::added(gate.repo(), &[before], after)?.into_iter().find(|finding| finding.blocks());
         let breach = bounds::breach(&self.rules.policy.fix, &self.also_frozen, &gate.facts.changed(before, after)?);

@@ -17,5 +17,6 @@ mod snapshot;
 mod store;
 
 fn main() -> std::process::ExitCode {
+    process::sandbox::enter_if_asked();
     cli::run().into()
 }

@@ -22,6 +22,7 @@ pub fn run() -> Result<Done> {
         row("hook", format!("{state} in {}", hook.path.display()));
     }
     row("reviewer", checkup.reviewer.clone().unwrap_or_else(|| "none".into()));
+    checkup.sandbox.iter().for_each(|mechanism| row("sandbox", mechanism.to_string()));
     checkup.config_files.iter().for_each(|path| row("config", path.display().to_string()));
     checkup.policy.iter().for_each(|source| row("policy", source.clone()));
     let settings = checkup.gate.iter().filter_map(|gate| gate.as_object()).flatten();

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Table;
 
-use super::settings::{AgentEntry, Limits, Roles, Settings};
+use super::settings::{AgentEntry, Limits, Roles, Sandbox, Settings};
 use crate::model::error::{Context, Error, Result};
 use crate::model::policy::{FixPolicy, GatePolicy, Policy, ReviewPolicy, TestPolicy};
 use crate::model::profile::{Overrides, Profile, ProfileName};
@@ -23,6 +23,7 @@ pub struct File {
     agents: BTreeMap<String, AgentEntry>,
     roles: Roles,
     limits: Limits,
+    sandbox: Sandbox,
     review: ReviewPolicy,
     gate: GatePolicy,
     rounds: Overrides,
@@ -37,9 +38,9 @@ impl File {
     }
 
     pub fn split(self) -> (Settings, Policy) {
-        let Self { version: _, profile, agents, roles, limits, review, gate, rounds, test, fix } = self;
+        let Self { version: _, profile, agents, roles, limits, sandbox, review, gate, rounds, test, fix } = self;
         (
-            Settings { agents, roles, limits },
+            Settings { agents, roles, limits, sandbox },
             Policy { profile: Profile::with(profile, &rounds), review, gate, test, fix },
         )
     }

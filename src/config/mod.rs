@@ -15,7 +15,7 @@ use crate::model::error::{Context, Error, Result};
 use crate::model::policy::{self, Policy};
 
 /// The tables that only a person's own files may hold.
-const PERSONAL: [&str; 3] = ["agents", "roles", "limits"];
+const PERSONAL: [&str; 4] = ["agents", "roles", "limits", "sandbox"];
 
 /// The user's file and the clone's, merged.
 pub struct Personal {
@@ -106,7 +106,7 @@ mod tests {
 
     #[test]
     fn a_committed_file_holds_no_settings() {
-        for text in ["[agents.a]\ncommand = ['x']", "[roles]\nadversary = ['claude']", "[limits]"] {
+        for text in ["[agents.a]\ncommand = ['x']", "[roles]\nadversary = ['claude']", "[limits]", "[sandbox]"] {
             assert!(committed_alone(text.as_bytes()).unwrap_err().message.contains("is personal"), "{text}");
         }
     }

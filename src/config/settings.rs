@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::model::finding::display_as_json;
+use crate::process::sandbox::Mechanism;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub agents: BTreeMap<String, AgentEntry>,
     pub roles: Roles,
     pub limits: Limits,
+    pub sandbox: Sandbox,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -110,6 +113,31 @@ impl Default for Limits {
             max_parallel: NonZeroUsize::new(4).unwrap_or(NonZeroUsize::MIN),
         }
     }
+}
+
+/// Where repros and tests run.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    /// Without it, the best that works here. `none` runs a model's code with all your rights.
+    pub mechanism: Option<Mechanism>,
+    /// More paths that can be read.
+    #[serde(deserialize_with = "full_paths")]
+    pub read: Vec<PathBuf>,
+    /// More paths that can be written.
+    #[serde(deserialize_with = "full_paths")]
+    pub write: Vec<PathBuf>,
+    /// The names of more environment variables to pass in.
+    pub env: Vec<String>,
+}
+
+fn full_paths<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<PathBuf>, D::Error> {
+    let in_full = |path: PathBuf| match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => Ok(home.join(rest)),
+        _ if path.is_absolute() => Ok(path),
+        _ => Err(serde::de::Error::custom(format!("`{}` must start with / or ~/", path.display()))),
+    };
+    Vec::deserialize(input)?.into_iter().map(in_full).collect()
 }
 
 fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {

@@ -1,6 +1,6 @@
 //! Policy: the rules that a team sets for its reviews and its gate.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -104,6 +104,10 @@ pub struct TestPolicy {
     pub command: Option<String>,
     /// The JUnit report that the command writes.
     pub junit: Option<RepoPath>,
+    /// For one command, and for the setup. Without it, 900.
+    pub timeout_secs: Option<NonZeroU64>,
+    /// Untracked folders that are kept from run to run. Without it, those of the usual tools.
+    pub caches: Option<Globs>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

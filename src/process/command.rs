@@ -1,6 +1,6 @@
 //! Running one program to its end: with a deadline, a cap on its output, and no process left behind.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -77,6 +77,13 @@ impl Command {
     #[must_use]
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.inner.env(name, value);
+        self
+    }
+
+    /// It inherits no variable, and has only these.
+    #[must_use]
+    pub fn only_env(mut self, variables: &[(OsString, OsString)]) -> Self {
+        self.inner.env_clear().envs(variables.iter().cloned());
         self
     }
 

@@ -3,5 +3,6 @@
 mod command;
 pub mod interrupt;
 pub mod os;
+pub mod sandbox;
 
 pub use command::{Command, Failure, Output};

@@ -15,7 +15,6 @@ use crate::model::id::TreeId;
 use crate::model::open::{Standing, rulings_on};
 use crate::model::report::{Verification, VerifierReport};
 use crate::model::text::visible;
-use crate::snapshot::trial::Errand;
 
 const INSTRUCTIONS: &str = include_str!("prompts/recheck.md");
 
@@ -135,7 +134,7 @@ impl Job<'_> {
     /// A repro's exit code on a tree. `None` where it could not run, which is neither a pass nor a failure.
     pub(super) fn reproduces(&self, repro: &str, tree: TreeId) -> Result<Option<i32>> {
         let _working = self.notify.working("running a repro");
-        Ok(match self.trials()?.run(tree, Errand { line: repro, ..Errand::default() })? {
+        Ok(match self.trials()?.run_repro(tree, repro)? {
             // The shell's codes for a program that is missing or cannot be started.
             Ok(ran) => Some(ran.code).filter(|code| !matches!(code, 126 | 127)),
             Err(why) => {

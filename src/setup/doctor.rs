@@ -13,6 +13,7 @@ use crate::gate::{Destination, Gate};
 use crate::model::error::{Error, Result};
 use crate::model::policy::GateMode;
 use crate::model::text::shell_word;
+use crate::process::sandbox::Mechanism;
 use crate::repo::Repo;
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -21,6 +22,8 @@ pub struct Checkup {
     pub gated: bool,
     pub worktrees: Vec<HookCheck>,
     pub reviewer: Option<String>,
+    /// What repros and tests run in. Without one they are not run.
+    pub sandbox: Option<Mechanism>,
     /// The weaker first.
     pub config_files: Vec<PathBuf>,
     /// Where the policy in force comes from.
@@ -62,6 +65,11 @@ pub fn examine(repo: &Repo) -> Result<Checkup> {
     match Gate::open(repo.clone(), Destination::default()) {
         Ok(gate) => {
             checkup.reviewer(&gate.personal).unwrap_or_else(|error| checkup.failure(error));
+            match Mechanism::find(gate.personal.settings.sandbox.mechanism) {
+                Ok(mechanism) => checkup.sandbox = Some(mechanism),
+                Err(why) => checkup
+                    .problem(format!("no repro or test is run: {why}"), "install bubblewrap, or see docs/sandbox.md"),
+            }
             checkup.policy(&gate);
             checkup.remote(&gate)?;
         }

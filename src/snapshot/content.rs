@@ -23,7 +23,7 @@ pub fn is_agent_instruction(path: &RepoPath) -> bool {
 }
 
 /// Git refuses such names, but a crafted tree can hold them.
-fn is_safe(path: &RepoPath) -> bool {
+pub fn is_safe(path: &RepoPath) -> bool {
     path.components().all(|part| !matches!(part, b"" | b"." | b"..") && !part.eq_ignore_ascii_case(b".git"))
 }
 
@@ -58,9 +58,9 @@ pub fn for_agent(repo: &Repo, entry: Entry) -> Result<Vec<u8>> {
     Ok(checks::mask_bytes(text).into_owned())
 }
 
-/// Makes each link, then takes back those that lead out or nowhere. Only the file system can
-/// tell where a chain of links ends.
-pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)]) -> Result<()> {
+/// Makes each link, then, unless `exact`, takes back those that lead out or nowhere. Only the file system
+/// can tell where a chain of links ends.
+pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)], exact: bool) -> Result<()> {
     let inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(root));
     let places: Vec<_> = links.iter().map(|(path, _)| root.join(os::path_of(path.as_bytes()))).collect();
     for folder in places.iter().filter_map(|link| link.parent()) {
@@ -72,6 +72,6 @@ pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)]) -> R
             made.push(link);
         }
     }
-    made.retain(|link| !inside(link));
+    made.retain(|link| !exact && !inside(link));
     made.into_iter().try_for_each(fs::remove_file).cannot("remove a link from a snapshot")
 }

@@ -5,6 +5,7 @@
 
 mod content;
 mod edits;
+mod installed;
 mod manifest;
 mod pool;
 pub mod trial;
@@ -33,15 +34,24 @@ pub struct Snapshot {
     written: Manifest,
 }
 
+#[derive(Clone, Copy)]
+enum Form<'a> {
+    ForAgent,
+    /// Byte for byte, and the untracked folders that `is_cache` picks are left as they are.
+    Exact {
+        is_cache: &'a dyn Fn(&RepoPath) -> bool,
+    },
+}
+
 impl Snapshot {
     /// The tree as a model may see it: no agent instructions, no link that leads out, and secrets masked.
     pub fn for_agent(repo: &Repo, tree: TreeId) -> Result<Self> {
-        let slot = Slot::take(repo)?;
+        let slot = Slot::take(repo, "")?;
         let root = slot.work_dir();
         let mut snapshot = Self { slot, root, written: Manifest::default() };
         let mut wanted: BTreeMap<RepoPath, Entry> = repo.files(tree)?.into_iter().collect();
         wanted.retain(|path, entry| content::belongs(path, *entry));
-        snapshot.written = snapshot.fill(repo, &wanted)?;
+        snapshot.written = snapshot.fill(repo, &wanted, Form::ForAgent)?;
         Ok(snapshot)
     }
 
@@ -59,11 +69,12 @@ impl Snapshot {
         self.slot.scratch_dir()
     }
 
-    fn fill(&self, repo: &Repo, wanted: &BTreeMap<RepoPath, Entry>) -> Result<Manifest> {
+    fn fill(&self, repo: &Repo, wanted: &BTreeMap<RepoPath, Entry>, form: Form<'_>) -> Result<Manifest> {
         let what = format_args!("make a snapshot in {}", self.root.display());
         let known = Manifest::take(&self.slot.manifest());
-        let mut manifest = self.sweep(&known, wanted).or_else(|_| {
-            os::remove_all(&self.root)
+        let mut manifest = self.sweep(&known, wanted, form).or_else(|_| {
+            os::remove_all(&self.slot.installed())
+                .and_then(|()| os::remove_all(&self.root))
                 .and_then(|()| fs::create_dir(&self.root))
                 .map(|()| Manifest::default())
                 .cannot(what)
@@ -71,19 +82,19 @@ impl Snapshot {
 
         let missing: Vec<_> = wanted.iter().filter(|(path, _)| !manifest.0.contains_key(path)).collect();
         repo.fetch_missing(missing.iter().map(|(_, entry)| entry.id))?;
-        let root = &self.root;
+        let (root, exact) = (&self.root, matches!(form, Form::Exact { .. }));
         let (links, files): (Vec<_>, Vec<_>) = missing.into_iter().partition(|(_, entry)| entry.mode == Mode::Link);
         manifest.0.extend(
-            repo.in_parallel(&files, |repo, share| Self::write_files(repo, root, share))?.into_iter().flatten(),
+            repo.in_parallel(&files, |repo, share| Self::write_files(repo, root, share, exact))?.into_iter().flatten(),
         );
         // Links come last, so that no file is ever written through one.
-        content::write_links(repo, &self.root, &links)?;
+        content::write_links(repo, &self.root, &links, exact)?;
         manifest.save(&self.slot.manifest()).cannot(what)?;
         Ok(manifest)
     }
 
     /// Removes everything that is not provably a wanted file, and returns what is left.
-    fn sweep(&self, known: &Manifest, wanted: &BTreeMap<RepoPath, Entry>) -> std::io::Result<Manifest> {
+    fn sweep(&self, known: &Manifest, wanted: &BTreeMap<RepoPath, Entry>, form: Form<'_>) -> std::io::Result<Manifest> {
         let folders: HashSet<&[u8]> = wanted
             .keys()
             .flat_map(|path| memchr::memchr_iter(b'/', path.as_bytes()).map(|at| &path.as_bytes()[..at]))
@@ -100,6 +111,10 @@ impl Snapshot {
                     continue;
                 }
                 walk.skip_current_dir();
+                let path = RepoPath::new(relative);
+                if matches!(form, Form::Exact { is_cache } if is_cache(&path)) && !wanted.contains_key(&path) {
+                    continue;
+                }
             } else if let Some((path, written)) = known.0.get_key_value(&RepoPath::new(relative))
                 && wanted.get(path) == Some(&written.entry)
                 && os::stamp(&found.metadata()?) == written.stamp
@@ -112,7 +127,12 @@ impl Snapshot {
         Ok(kept)
     }
 
-    fn write_files(repo: &Repo, root: &Path, files: &[(&RepoPath, &Entry)]) -> Result<Vec<(RepoPath, Written)>> {
+    fn write_files(
+        repo: &Repo,
+        root: &Path,
+        files: &[(&RepoPath, &Entry)],
+        exact: bool,
+    ) -> Result<Vec<(RepoPath, Written)>> {
         let (mut written, mut folder) = (Vec::new(), root.to_owned());
         for &(path, &entry) in files {
             interrupt::check()?;
@@ -126,7 +146,8 @@ impl Snapshot {
                 Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => continue,
                 file => file.cannot(what)?,
             };
-            file.write_all(&content::for_agent(repo, entry)?).cannot(what)?;
+            let bytes = if exact { repo.blob(entry.id)? } else { content::for_agent(repo, entry)? };
+            file.write_all(&bytes).cannot(what)?;
             written.push((path.clone(), Written { entry, stamp: os::stamp(&file.metadata().cannot(what)?) }));
         }
         Ok(written)

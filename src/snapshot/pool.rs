@@ -30,7 +30,7 @@ pub struct Slot {
 }
 
 /// Never inside a repository, where an agent's `git` would find its way back.
-fn pool_dir() -> Result<PathBuf> {
+pub fn pool_dir() -> Result<PathBuf> {
     let outside = |dir: &PathBuf| !dir.ancestors().any(|above| above.join(".git").exists());
     let temporary = std::env::temp_dir().canonicalize().ok().filter(outside).unwrap_or_else(|| "/tmp".into());
     let dir = temporary.join(format!("git-redteam-{}", os::user_id()));
@@ -41,14 +41,15 @@ fn pool_dir() -> Result<PathBuf> {
 }
 
 impl Slot {
-    pub fn take(repo: &Repo) -> Result<Self> {
+    /// Each `lane` has slots of its own, so that what one kind of work leaves behind never meets another.
+    pub fn take(repo: &Repo, lane: &str) -> Result<Self> {
         let (pool, owner) = (pool_dir()?, os::bytes_of(repo.common_dir()));
         // Slots are taken and removed one process at a time.
         let turn = files::lock(&pool.join("lock"))?;
         clear_abandoned(&pool);
         let mut number = 0;
         let slot = loop {
-            let dir = pool.join(format!("{:.12}-{number}", FindingId::of(&[owner])));
+            let dir = pool.join(format!("{:.12}-{lane}{number}", FindingId::of(&[owner])));
             if let Some(lock) = files::try_lock(&dir.join("lock"))? {
                 break Self { dir, keep: number < KEPT, _lock: lock };
             }
@@ -81,6 +82,16 @@ impl Slot {
 
     pub fn scratch_dir(&self) -> PathBuf {
         self.dir.join("scratch")
+    }
+
+    /// The sandbox's home folder, which is kept like a cache.
+    pub fn home_dir(&self) -> PathBuf {
+        self.dir.join("home")
+    }
+
+    /// Says what the caches were set up for.
+    pub fn installed(&self) -> PathBuf {
+        self.dir.join("installed")
     }
 
     pub fn manifest(&self) -> PathBuf {

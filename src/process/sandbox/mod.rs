@@ -1,0 +1,106 @@
+//! The sandbox: a shell line with no network, no credentials, and few places to write.
+
+mod bubblewrap;
+#[cfg(target_os = "linux")]
+mod landlock;
+mod reach;
+mod seatbelt;
+pub mod user;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use reach::Reach;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Command, Output};
+
+const MOST_OUTPUT: usize = 64 << 20;
+/// Printed from inside, so that a sandbox which fails to start is never taken for a command that fails.
+const STARTED: &str = "[sandbox started]";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mechanism {
+    Bubblewrap,
+    Landlock,
+    SandboxExec,
+    /// No walls at all. Only a person's own config can choose this.
+    None,
+}
+
+/// Where a line runs, and all that it is given.
+pub struct Cell {
+    pub dir: PathBuf,
+    pub reach: Reach,
+    pub env: Vec<(OsString, OsString)>,
+    pub deadline: Duration,
+}
+
+/// Where this process was started to put up Landlock's walls, it does so and becomes the command.
+pub fn enter_if_asked() {
+    #[cfg(target_os = "linux")]
+    landlock::enter_if_asked();
+}
+
+impl Mechanism {
+    /// The chosen one, or else the best, once it has been seen to work. The error says what is wrong with each.
+    pub fn find(chosen: Option<Self>) -> Result<Self, String> {
+        let native: &[Self] =
+            if cfg!(target_os = "macos") { &[Self::SandboxExec] } else { &[Self::Bubblewrap, Self::Landlock] };
+        let mut reach = Reach::default();
+        reach.allow_reading(user::SYSTEM.split_whitespace().map(Path::new), &[]);
+        let probe = Cell { dir: "/".into(), reach, env: Vec::new(), deadline: Duration::from_secs(30) };
+        let mut faults = Vec::new();
+        for &mechanism in if chosen.is_some() { chosen.as_slice() } else { native } {
+            match mechanism.run(&probe, ":", &[]) {
+                Ok(_) => return Ok(mechanism),
+                Err(why) => faults.push(why),
+            }
+        }
+        Err(format!("there is no sandbox ({})", faults.join("; ")))
+    }
+
+    /// The output of a line that came to its own end. The error says why it did not.
+    pub fn run(self, cell: &Cell, line: &str, stdin: &[u8]) -> Result<Output, String> {
+        let walls = match self {
+            Self::Bubblewrap => bubblewrap::command(cell)?,
+            #[cfg(target_os = "linux")]
+            Self::Landlock => landlock::command(cell),
+            #[cfg(not(target_os = "linux"))]
+            Self::Landlock => return Err("only Linux has Landlock".into()),
+            Self::SandboxExec => seatbelt::command(cell),
+            Self::None => Command::new("/usr/bin/env", &cell.dir),
+        };
+        let announce = format!("printf %s '{STARTED}' >&2; exec /bin/sh -c \"$1\"");
+        let command = walls.args(["/bin/sh", "-c", &announce, "sh", line]).only_env(&cell.env).stdin(stdin);
+        let mut output = command.bounded(cell.deadline, MOST_OUTPUT).run().map_err(|failure| match failure {
+            super::Failure::NotStarted(_) => format!("{self} {failure}"),
+            _ => format!("it {failure}"),
+        })?;
+        let Some(at) = memchr::memmem::find(&output.stderr, STARTED.as_bytes()) else {
+            return Err(format!("{self} did not start: it {}", output.complaint()));
+        };
+        output.stderr.drain(..at + STARTED.len());
+        match output.status.code() {
+            None => Err("it was killed by a signal".into()),
+            // How shells and bubblewrap pass on a death by a signal.
+            Some(code @ 129..=159) => Err(format!("it was killed by signal {}", code - 128)),
+            Some(_) => Ok(output),
+        }
+    }
+}
+
+impl fmt::Display for Mechanism {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bubblewrap => "bubblewrap",
+            Self::Landlock => "Landlock",
+            Self::SandboxExec => "sandbox-exec (untested)",
+            Self::None => "none, as your config asks",
+        })
+    }
+}

@@ -10,6 +10,7 @@ mod doctor;
 mod fix;
 mod hook;
 mod identity;
+mod ingest;
 mod init;
 mod log;
 mod looping;
@@ -72,6 +73,8 @@ enum Command {
     DiffFrom(review::DiffFromArgs),
     /// Have open findings fixed, each in one proven commit
     Fix(fix::Args),
+    /// List the failures in a test report, each with its class
+    Ingest(ingest::Args),
     /// Review and fix until the commit is signed off, or a person must decide
     Loop(args::ReviewArgs),
     /// Say whether the gate would let a commit through, and why
@@ -140,10 +143,11 @@ pub fn run() -> u8 {
         }
     };
     let console = Console::new(cli.global.quiet);
-    let done = apply(&cli.global).and_then(|()| dispatch(cli.command, &console)).unwrap_or_else(|error| {
-        console.error(&error);
-        Done { exit: error.exit_code(), json: error_json(&error), text: String::new() }
-    });
+    let done =
+        apply(&cli.global).and_then(|()| dispatch(cli.command, cli.global.json, &console)).unwrap_or_else(|error| {
+            console.error(&error);
+            Done { exit: error.exit_code(), json: error_json(&error), text: String::new() }
+        });
     match console
         .out(&if cli.global.json { format!("{:#}\n", done.json) } else { done.text })
         .cannot("write the result")
@@ -179,7 +183,7 @@ fn apply(global: &Global) -> Result<()> {
         .map_or(Ok(()), |dir| std::env::set_current_dir(dir).cannot(format_args!("change to {}", dir.display())))
 }
 
-fn dispatch(command: Command, console: &Console) -> Result<Done> {
+fn dispatch(command: Command, json: bool, console: &Console) -> Result<Done> {
     if matches!(command, Command::Review(_) | Command::DiffFrom(_)) {
         init::mend(console);
     }
@@ -194,6 +198,7 @@ fn dispatch(command: Command, console: &Console) -> Result<Done> {
         Command::Dismiss(args) => decide::run(args, Decision::Dismissed),
         Command::SignOff(args) => decide::sign_off(args),
         Command::Fix(args) => fix::run(args, console),
+        Command::Ingest(args) => ingest::run(&args, json),
         Command::Loop(args) => looping::run(args, console),
         Command::Grant(why) => decide::grant(why),
         Command::Brief(args) => caller::brief(args, console),

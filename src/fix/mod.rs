@@ -1,8 +1,10 @@
 //! Fixes: a fresh fixer edits a snapshot, code proves the result, and only then is it a commit.
 
 mod bounds;
+pub mod catalogue;
 pub mod findings;
 mod landing;
+mod results;
 mod suite;
 mod workshop;
 

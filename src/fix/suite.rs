@@ -1,33 +1,219 @@
 //! The project's own tests, as the judge of a fix.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::bounds::is_test;
+pub use super::catalogue::junit::Outcome;
+pub use super::results::Results;
+use crate::checks::mask;
 use crate::model::error::Result;
 use crate::model::id::TreeId;
+use crate::model::path::RepoPath;
 use crate::model::policy::TestPolicy;
-use crate::repo::Repo;
-use crate::snapshot::trial::{Errand, Trials};
+use crate::model::text::{clip, count, decode_lossy, one_line};
+use crate::repo::{Edit, Repo};
+use crate::snapshot::trial::{Errand, Ran, Trials};
+
+/// The error says why the run proves nothing.
+type Run = Result<Rc<Results>, String>;
+/// Why a fix holds, or why not, in a line.
+type Ruling = Result<String, String>;
+
+/// A report can be large, and only the last few trees are asked for again.
+const TREES_KEPT: usize = 6;
 
 pub struct Suite {
     command: String,
+    junit: Option<RepoPath>,
+    /// The one that was last used comes last.
+    runs: RefCell<Vec<(TreeId, Rc<Results>)>>,
 }
 
 impl Suite {
     /// `None` where the policy names no test command.
     pub fn of(policy: &TestPolicy) -> Option<Self> {
-        Some(Self { command: policy.command.clone()? })
+        Some(Self { command: policy.command.clone()?, junit: policy.junit.clone(), runs: RefCell::default() })
     }
 
-    /// Whether going from `before` to `after` harms no test. Either answer says why, in a line.
-    pub fn holds(
-        &self,
-        _repo: &Repo,
-        trials: &Trials,
-        _before: TreeId,
-        after: TreeId,
-    ) -> Result<Result<String, String>> {
-        Ok(match trials.run(after, Errand { line: &self.command, ..Errand::default() })? {
-            Ok(ran) if ran.code == 0 => Ok("the test command passes".into()),
-            Ok(ran) => Err(format!("the test command exits with {}", ran.code)),
-            Err(why) => Err(format!("the tests could not run: {why}")),
+    /// Runs the tests on a tree, unless its results are known.
+    pub fn run(&self, trials: &Trials, tree: TreeId) -> Result<Run> {
+        let mut runs = self.runs.borrow_mut();
+        let known = runs.iter().position(|(known, _)| *known == tree).map(|at| runs.remove(at).1);
+        let run = known.map_or_else(|| self.rerun(trials, tree), |known| Ok(Ok(known)))?;
+        runs.extend(run.iter().map(|results| (tree, Rc::clone(results))));
+        if runs.len() > TREES_KEPT {
+            runs.remove(0);
+        }
+        Ok(run)
+    }
+
+    pub fn rerun(&self, trials: &Trials, tree: TreeId) -> Result<Run> {
+        let Some(junit) = &self.junit else { return Ok(Err("the policy names no report as [test] junit".into())) };
+        let trial = trials.run(tree, Errand { line: &self.command, report: Some(junit), ..Errand::default() })?;
+        Ok(trial.and_then(|ran| match &ran.report {
+            Some(report) => Results::read(&junit.to_string(), report, ran.code).map(Rc::new),
+            None => Err(format!("the test command wrote no {junit}, and {}", ending(&ran))),
+        }))
+    }
+
+    /// Whether going from `before` to `after` harms no test, and whether its new tests show the defect.
+    pub fn holds(&self, repo: &Repo, trials: &Trials, before: TreeId, after: TreeId) -> Result<Ruling> {
+        let (mut edits, mut adds_tests) = (Vec::new(), false);
+        for delta in repo.changed(before, after)?.into_iter().filter(|delta| is_test(&delta.path)) {
+            adds_tests |= delta.old.is_none();
+            let new = delta.new.map(|entry| repo.blob(entry.id).map(|blob| (entry.mode, blob))).transpose()?;
+            edits.push(Edit { path: delta.path, new });
+        }
+        let trees = Trees { before, after, unfixed: repo.edited(before, &edits)? };
+        if self.junit.is_none() {
+            return self.by_exit_code(trials, &trees, adds_tests);
+        }
+        by_report(&trees, |tree, again| if again { self.rerun(trials, tree) } else { self.run(trials, tree) })
+    }
+
+    fn by_exit_code(&self, trials: &Trials, trees: &Trees<TreeId>, adds_tests: bool) -> Result<Ruling> {
+        let run = |tree| trials.run(tree, Errand { line: &self.command, ..Errand::default() });
+        let mut proof = "the test command passes, by its exit code alone".to_owned();
+        match run(trees.after)? {
+            Err(why) => return Ok(Err(format!("the tests could not run: {why}"))),
+            Ok(ran) if ran.code == 0 => {}
+            Ok(_) if run(trees.after)?.is_ok_and(|again| again.code == 0) => proof += ", at the second try",
+            Ok(ran) => return Ok(Err(format!("the test command {}", ending(&ran)))),
+        }
+        if trees.unfixed == trees.before || trees.unfixed == trees.after {
+            return Ok(Ok(proof));
+        }
+        Ok(match run(trees.unfixed)? {
+            Ok(ran) if ran.code != 0 => Ok(proof + "; it fails without the fix"),
+            Ok(_) if adds_tests => Err("the new tests pass without the fix too".into()),
+            Ok(_) => Ok(proof + "; it passes without the fix too"),
+            Err(_) => Ok(proof + "; without the fix it gives no result"),
         })
+    }
+}
+
+struct Trees<T> {
+    before: T,
+    after: T,
+    /// The old code with the fix's test files.
+    unfixed: T,
+}
+
+/// `run` is told whether an earlier result will not do.
+fn by_report<T: Copy + Eq>(trees: &Trees<T>, mut run: impl FnMut(T, bool) -> Result<Run>) -> Result<Ruling> {
+    let (before, after) = match (run(trees.before, false)?, run(trees.after, false)?) {
+        (Ok(before), Ok(after)) => (before, after),
+        (_, Err(why)) => return Ok(Err(format!("the tests could not run: {why}"))),
+        (Err(why), _) => return Ok(Err(format!("the tests could not run before the fix: {why}"))),
+    };
+    if after.is_unexplained() && !before.is_unexplained() {
+        return Ok(Err(format!("the test command exits with {}, though its report has no failure", after.code)));
+    }
+    let mut harmed = before.harmed_in(&after);
+    let suspects = harmed.len();
+    // Only a failure can be chance. A test that is skipped or gone gets no second try.
+    if suspects > 0 && harmed.iter().all(|id| after.exactly(id) == Some(Outcome::Failed)) {
+        if let Ok(again) = run(trees.after, true)? {
+            let still = before.harmed_in(&again);
+            harmed.retain(|id| still.binary_search(id).is_ok());
+        }
+        if !harmed.is_empty()
+            && let Ok(again) = run(trees.before, true)?
+        {
+            let unsteady = before.harmed_in(&again);
+            harmed.retain(|id| unsteady.binary_search(id).is_err() || again.exactly(id) != Some(Outcome::Failed));
+        }
+    }
+    if !harmed.is_empty() {
+        return Ok(Err(format!("it harms {}: {}", count(harmed.len(), "test"), fates(&harmed, &after))));
+    }
+    let new = after.new_since(&before);
+    let unproven: Vec<&str> = new.iter().copied().filter(|id| after.exactly(id) != Some(Outcome::Passed)).collect();
+    if !unproven.is_empty() {
+        return Ok(Err(format!("a new test must pass: {}", fates(&unproven, &after))));
+    }
+    if after.passed() == 0 {
+        return Ok(Err("no test passes, so the tests prove nothing".into()));
+    }
+    let mut proof = format!("{} passed, with no regression", count(after.passed(), "test"));
+    proof.extend((suspects > 0).then(|| format!("; {} set aside", count(suspects, "flaky test"))));
+    if new.is_empty() {
+        return Ok(Ok(proof));
+    }
+    if trees.unfixed == trees.after {
+        return Ok(Ok(proof + "; only tests changed"));
+    }
+    let added = count(new.len(), "new test");
+    let Ok(unfixed) = run(trees.unfixed, false)? else {
+        return Ok(Ok(format!("{proof}; with {added} and without the fix, the tests give no result")));
+    };
+    let with = |outcome| new.iter().filter(|id| unfixed.exactly(id) == outcome).count();
+    Ok(match (with(Some(Outcome::Failed)), with(None)) {
+        (0, 0) => Err(format!("a new test must fail without the fix, but there {}", fates(&new, &unfixed))),
+        (0, _) if unfixed.fails_beyond(&before) => Ok(format!("{proof}; {added} cannot load without the fix")),
+        (0, _) => Ok(format!("{proof}; {added} could not be run without the fix")),
+        (failed, _) => Ok(format!("{proof}; {failed} of {added} failed without the fix")),
+    })
+}
+
+fn fates(ids: &[&str], results: &Results) -> String {
+    let fate = |id: &&str| {
+        let fate = match results.exactly(id) {
+            Some(Outcome::Failed) => "fails",
+            Some(Outcome::Skipped) => "is skipped",
+            Some(Outcome::Passed) => "passes",
+            None => "is gone",
+        };
+        format!("{} {fate}", clip(&one_line(id), 160))
+    };
+    let more = (ids.len() > 5).then(|| format!("and {} more", ids.len() - 5));
+    ids.iter().take(5).map(fate).chain(more).collect::<Vec<_>>().join(", ")
+}
+
+/// The exit code, and the last that the command said.
+fn ending(ran: &Ran) -> String {
+    let said = decode_lossy(if ran.stderr.trim_ascii().is_empty() { &ran.stdout } else { &ran.stderr });
+    let said = mask(&said);
+    let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+    let last = one_line(&lines[lines.len().saturating_sub(4)..].join(" "));
+    format!("exits with {}{}{}", ran.code, if last.is_empty() { "" } else { ": " }, clip(&last, 500))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::results::tests::results;
+    use super::*;
+
+    #[test]
+    fn a_fix_is_judged_by_what_each_run_shows() {
+        // The runs in the order that they are asked for: before, after, then any second tries, then without the fix.
+        for (runs, expected) in [
+            (&["a !b !c", "a b !c"][..], Ok("2 tests passed, with no regression")),
+            (&["a b", "a ?b"], Err("b is skipped")),
+            (&["a !b", "a ?b"], Err("b is skipped")),
+            (&["a !b", "a renamed"], Err("b is gone")),
+            (&["a a", "a"], Err("harms 1 test")),
+            (&["a b", "a !b", "a !b", "a b"], Err("b fails")),
+            (&["a b", "a !b", "a", "a"], Err("b fails")),
+            (&["a b", "a !b", "a b"], Ok("1 flaky test")),
+            (&["a b", "a !b", "a !b", "a !b"], Ok("1 flaky test")),
+            (&["a", "a !n"], Err("a new test must pass")),
+            (&["a", "a n", "a n"], Err("must fail without the fix")),
+            (&["a", "a m n", "a m !n"], Ok("1 of 2 new tests failed without")),
+            (&["a", "a n", "a !file"], Ok("cannot load")),
+            (&["a !p::[build~failed]", "a p::t", "a !p::[build~failed]"], Ok("could not be run without")),
+            (&["a !p::[build~failed]", "a"], Err("is gone")),
+            (&["", ""], Err("prove nothing")),
+        ] {
+            let mut left = runs.iter();
+            let trees = Trees { before: 0, after: 1, unfixed: 2 };
+            let ruling = by_report(&trees, |_, _| Ok(Ok(Rc::new(results(left.next().unwrap()))))).unwrap();
+            let fits = match (&ruling, expected) {
+                (Ok(said), Ok(words)) | (Err(said), Err(words)) => said.contains(words),
+                _ => false,
+            };
+            assert!(fits && left.next().is_none(), "{runs:?}: {ruling:?}");
+        }
     }
 }

@@ -1,0 +1,84 @@
+//! Each format, as it is written and as it goes wrong.
+
+use super::parse;
+
+fn listed(text: impl AsRef<[u8]>) -> Vec<String> {
+    parse("f", text.as_ref()).unwrap().iter().map(|failure| format!("{} @ {}", failure.id, failure.class)).collect()
+}
+
+#[test]
+fn a_report_is_read_by_its_cases_in_any_encoding() {
+    let report = r#"<testsuites><testsuite name="outer" failures="9"><testsuite name="inner">
+        <testcase classname="café" name="a &amp; b"><skipped/><failure>no</failure></testcase>
+        <testcase classname="same" name="same"><error/></testcase>
+        <testcase classname="c" name="retried"><flakyFailure/><system-out><![CDATA[<failure/>]]></system-out></testcase>
+        <testcase classname="d" name="t"><error message="KeyError: 'port'"/></testcase>
+        <testcase classname="e" name="t"><error>KeyError: &apos;port&apos;</error></testcase>
+        <testcase classname="f" name="t"><failure message="AssertionError: no"/></testcase>
+        <testcase classname="g" name="t"><failure message="AssertionError: no"/></testcase>
+        </testsuite><error/></testsuite></testsuites>"#;
+    let expected = [
+        "café::a & b @ café",
+        "same @ inner",
+        "d::t @ KeyError 'port'",
+        "e::t @ KeyError 'port'",
+        "f::t @ f",
+        "g::t @ g",
+        "outer::[suite failed] @ outer",
+    ];
+    assert_eq!(listed(report), expected);
+    assert_eq!(listed(report.chars().map(|c| c as u8).collect::<Vec<_>>()), expected);
+    assert_eq!(
+        listed(format!("\u{feff}{report}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
+        expected
+    );
+}
+
+#[test]
+fn a_character_survives_the_end_of_a_chunk() {
+    let name = "€".repeat(50_000);
+    let report = format!("<testsuite><testcase classname='c' name='{name}'><failure/></testcase></testsuite>");
+    assert!(listed(report) == [format!("c::{name} @ c")]);
+}
+
+#[test]
+fn pasted_output_gives_each_failing_test_once() {
+    for (pasted, expected) in [
+        (
+            "t.py::a PASSED\nt.py::b[1 - 2] FAILED [ 50%]\nFAILED t.py::b[1 - 2] - assert 0\n",
+            &["t.py::b[1 - 2] @ t.py"][..],
+        ),
+        ("test m::a ... ok\ntest m::b ... FAILED\n---- m::b stdout ----\nfailures:\n  m::b\n", &["m::b @ m"]),
+        ("=== RUN TestA\n  --- FAIL: TestA/x (0.00s)\nFAIL\n", &["TestA/x @ TestA"]),
+        ("FAIL a.test.js\n ✕ adds (3 ms)\n \u{1b}[31m● sum › adds\u{1b}[0m\n", &["sum › adds @ sum"]),
+        ("These fail:\r\n- `a::b`\r\n2. p.C#d\r\n* adds up\r\n", &["a::b @ a", "p.C#d @ p.C", "adds up @ adds up"]),
+        ("=== RUN TestA\n--- PASS: TestA (0.00s)\nPASS\n", &[]),
+    ] {
+        assert_eq!(listed(pasted), expected, "{pasted}");
+    }
+}
+
+#[test]
+fn a_case_keeps_its_text_exactly() {
+    let read =
+        parse("f", &br#"{"id": 7, "text": " a\r\n", "kind": "miss", "target": false, "oracle": "yes"}"#[..]).unwrap();
+    let case = read[0].case.as_ref().unwrap();
+    assert_eq!([&read[0].id, &read[0].class, &case.text, &case.target], ["7", "miss", " a\r\n", "false"]);
+}
+
+#[test]
+fn bad_input_names_its_line() {
+    for (text, expected) in [
+        ("<testsuite>\n<testcase name='a'/>\n", "f:2: the report is cut off"),
+        ("\n<testsuite>\n</testcase>\n\n", "f:3: the XML is malformed"),
+        ("<html/>", "f:1: this is no JUnit report"),
+        (&"<testsuite>".repeat(101), "f:1: elements are nested"),
+        ("{\"id\":1,\"text\":\"\"}\n\n{\"id\":1,\"text\":\"\"}\n", "f:3: the id 1 is used twice"),
+        ("{\"id\":1}\n{}", "f:1: it has no text"),
+        ("it all went wrong", "f:1: no line"),
+        ("", "f:1: the file is empty"),
+    ] {
+        let message = parse("f", text.as_bytes()).unwrap_err().message;
+        assert!(message.starts_with(expected), "{message}");
+    }
+}

@@ -1,0 +1,166 @@
+//! What one run of the tests showed, and how two runs differ.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
+use super::catalogue::Failure;
+use super::catalogue::junit::{self, Outcome};
+
+pub struct Results {
+    pub code: i32,
+    tests: BTreeMap<String, Tally>,
+    failures: Vec<Failure>,
+    /// Each test by the parts of its id, forwards and backwards.
+    by_parts: OnceCell<[Vec<(String, Outcome)>; 2]>,
+}
+
+/// Several tests may share an id, and the loss of one of them must show.
+#[derive(Clone, Copy)]
+struct Tally {
+    worst: Outcome,
+    passed: usize,
+    ran: usize,
+}
+
+impl Results {
+    pub fn read(name: &str, report: &[u8], code: i32) -> Result<Self, String> {
+        let mut tests = BTreeMap::new();
+        let failures = junit::read(name, report, |id, outcome| {
+            let tally = tests.entry(id.to_owned()).or_insert(Tally { worst: outcome, passed: 0, ran: 0 });
+            tally.worst = tally.worst.max(outcome);
+            tally.passed += usize::from(outcome == Outcome::Passed);
+            tally.ran += usize::from(outcome != Outcome::Skipped);
+        })?;
+        Ok(Self { code, tests, failures, by_parts: OnceCell::new() })
+    }
+
+    pub fn failures(&self) -> Vec<Failure> {
+        self.failures.clone()
+    }
+
+    pub fn passed(&self) -> usize {
+        self.tests.values().map(|tally| tally.passed).sum()
+    }
+
+    /// By the report's own id.
+    pub fn exactly(&self, id: &str) -> Option<Outcome> {
+        self.tests.get(id).map(|tally| tally.worst)
+    }
+
+    /// `id` may use other separators than the report, lack the leading parts, or name a whole file or package.
+    /// `None` if it fits no test, or could be either of two.
+    pub fn outcome(&self, id: &str) -> Option<Outcome> {
+        self.exactly(id).or_else(|| {
+            let index = self.by_parts.get_or_init(|| {
+                [0, 1].map(|way| {
+                    let mut keys: Vec<_> =
+                        self.tests.iter().map(|(id, tally)| (key(id, way == 1), tally.worst)).collect();
+                    keys.sort();
+                    keys
+                })
+            });
+            let whole = stand_in_for(id);
+            let ending = key(id, true);
+            match starting_with(&index[1], &ending) {
+                [(_, only)] if whole.is_none() => Some(*only),
+                [(first, outcome), (second, _), ..] => (*first == ending && *second != ending).then_some(*outcome),
+                _ => {
+                    let within = starting_with(&index[0], &key(whole.unwrap_or(id), false));
+                    let any = |wanted: &Outcome| within.iter().any(|(_, outcome)| outcome == wanted);
+                    [Outcome::Failed, Outcome::Passed, Outcome::Skipped].into_iter().find(any)
+                }
+            }
+        })
+    }
+
+    /// The tests that passed here and do not in `after`, and those that failed here and no longer run.
+    pub fn harmed_in<'a>(&'a self, after: &Self) -> Vec<&'a str> {
+        let unloaded = self.failures.iter().filter(|failure| failure.message.starts_with("collection failure"));
+        let unloaded: std::collections::HashSet<&str> = unloaded.map(|failure| failure.id.as_str()).collect();
+        let harmed = self.tests.iter().filter(|(id, was)| match after.tests.get(*id) {
+            Some(now) => now.passed < was.passed || now.ran < was.ran,
+            // The case that stood for a file which did not load gives way to that file's tests.
+            None if stand_in_for(id).is_some() || unloaded.contains(id.as_str()) => {
+                after.outcome(id).is_none() && !id.ends_with("[suite failed]")
+            }
+            None => was.ran > 0,
+        });
+        harmed.map(|(id, _)| id.as_str()).collect()
+    }
+
+    pub fn new_since(&self, before: &Self) -> Vec<&str> {
+        self.tests.keys().filter(|id| !before.tests.contains_key(*id)).map(String::as_str).collect()
+    }
+
+    /// Whether a test fails here that does not in `other`.
+    pub fn fails_beyond(&self, other: &Self) -> bool {
+        self.failures.iter().any(|failure| other.exactly(&failure.id) != Some(Outcome::Failed))
+    }
+
+    /// The command failed, and its report does not say why.
+    pub fn is_unexplained(&self) -> bool {
+        self.code != 0 && self.failures.is_empty()
+    }
+}
+
+/// The package in an id such as Go's `net/http::[build failed]`.
+fn stand_in_for(id: &str) -> Option<&str> {
+    id.strip_suffix(" failed]")?.rsplit_once("::[").map(|(package, _)| package)
+}
+
+/// The parts of an id, each ended by a line feed. Parameters are one part, kept as they are.
+fn key(id: &str, backwards: bool) -> String {
+    let (name, parameters) = id.split_at(id.find('[').unwrap_or(id.len()));
+    let name = name.strip_suffix(".py").unwrap_or(name).replace(".py::", "::");
+    let parts = name.trim_end_matches("()").split([':', '.', '/', '\\', '#', '›', '>', ' ']).chain([parameters]);
+    let parts = parts.filter(|part| !part.is_empty()).map(|part| format!("{part}\n"));
+    if backwards { parts.rev().collect() } else { parts.collect() }
+}
+
+fn starting_with<'a>(sorted: &'a [(String, Outcome)], start: &str) -> &'a [(String, Outcome)] {
+    let rest = &sorted[sorted.partition_point(|(key, _)| key.as_str() < start)..];
+    &rest[..rest.partition_point(|(key, _)| !start.is_empty() && key.starts_with(start))]
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    /// Words of the form `classname::name`, with `!` before a failure and `?` before a skip.
+    pub fn results(tests: &str) -> Results {
+        let case = |word: &str| {
+            let body = if word.starts_with('!') {
+                "<failure/>"
+            } else if word.starts_with('?') {
+                "<skipped/>"
+            } else {
+                ""
+            };
+            let (class, name) = word
+                .trim_start_matches(['!', '?'])
+                .split_once("::")
+                .unwrap_or(("", word.trim_start_matches(['!', '?'])));
+            format!("<testcase classname='{class}' name='{}'>{body}</testcase>", name.replace('~', " "))
+        };
+        let cases: String = tests.split_whitespace().map(case).collect();
+        Results::read("r", format!("<testsuite>{cases}</testsuite>").as_bytes(), tests.contains('!').into()).unwrap()
+    }
+
+    #[test]
+    fn a_pasted_id_finds_its_test_unless_it_fits_two() {
+        let results = results("!t.a.C::x[1.5] t.a.C::x[1/5] t.a::same ?t.b::same sum~adds pkg/p::TestA");
+        for (id, expected) in [
+            ("t/a.py::C::x[1.5]", Some(Outcome::Failed)),
+            ("x[1/5]", Some(Outcome::Passed)),
+            ("./t/b.py::same", Some(Outcome::Skipped)),
+            ("sum › adds", Some(Outcome::Passed)),
+            ("t/a.py", Some(Outcome::Failed)),
+            ("pkg/p::[build failed]", Some(Outcome::Passed)),
+            ("same", None),
+            ("estA", None),
+            ("", None),
+        ] {
+            assert_eq!(results.outcome(id), expected, "{id}");
+        }
+    }
+}

@@ -5,6 +5,7 @@
 
 mod carry;
 mod hook;
+mod ingest;
 mod measure;
 mod real;
 mod review;
@@ -18,6 +19,7 @@ const CASES: &[(&str, fn())] = &[
     ("real merges", carry::real_merges),
     ("second round", review::second_round),
     ("large range", review::large_range),
+    ("ingest", ingest::large_report),
 ];
 
 fn main() {

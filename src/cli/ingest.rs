@@ -22,11 +22,14 @@ pub fn run(args: &Args, as_document: bool) -> Result<Done> {
     let classes = failures.iter().map(|failure| &failure.class).collect::<HashSet<_>>().len();
     let (mut text, mut values) = (String::new(), Vec::new());
     for failure in failures {
-        let line = serde_json::to_string(&failure).cannot("write a failure as JSON")?;
+        let mut value = serde_json::to_value(failure).cannot("write a failure as JSON")?;
+        for field in value.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+            *field = mask(field.as_str().unwrap_or_default()).into();
+        }
         if as_document {
-            values.push(serde_json::from_str(&mask(&line)).cannot("write a failure as JSON")?);
+            values.push(value);
         } else {
-            text.extend([mask(&line).as_ref(), "\n"]);
+            text += &format!("{value}\n");
         }
     }
     let mut json = json!({"classes": classes});

@@ -12,6 +12,7 @@ mod gate;
 mod hooks;
 mod http;
 mod identity;
+mod ingest;
 mod init;
 mod layers;
 mod loops;

@@ -14,6 +14,9 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
     let mut is_output = false;
     each_line(source, |line| {
         let line = squeeze(&anstream::adapter::strip_str(line).to_string());
+        if line == "[" && kinds.iter().all(Vec::is_empty) {
+            return Err("this is a JSON array, and not one object a line".into());
+        }
         let bare = without_bullet(&line);
         if let Some((id, message)) = reported(bare) {
             kinds[0].push((id.into(), clip(&mask(message), 1000).into_owned()));

@@ -75,6 +75,7 @@ fn bad_input_names_its_line() {
         (&"<testsuite>".repeat(101), "f:1: elements are nested"),
         ("{\"id\":1,\"text\":\"\"}\n\n{\"id\":1,\"text\":\"\"}\n", "f:3: the id 1 is used twice"),
         ("{\"id\":1}\n{}", "f:1: it has no text"),
+        ("[\n{\n\"id\": \"a\"\n}\n]", "f:1: this is a JSON array"),
         ("it all went wrong", "f:1: no line"),
         ("", "f:1: the file is empty"),
     ] {

@@ -3,6 +3,7 @@
 //! `cargo bench -- WORD` runs the cases whose name holds WORD. Those on real history need
 //! `REDTEAM_BENCH_GIT`, the path of a clone of git/git, and are passed over without it.
 
+mod attempt;
 mod carry;
 mod hook;
 mod ingest;
@@ -20,6 +21,7 @@ const CASES: &[(&str, fn())] = &[
     ("second round", review::second_round),
     ("large range", review::large_range),
     ("ingest", ingest::large_report),
+    ("attempt", attempt::one_class),
 ];
 
 fn main() {

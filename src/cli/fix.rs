@@ -1,9 +1,13 @@
 //! `fix`.
 
+use std::path::PathBuf;
+
 use super::Done;
 use super::args::ReviewArgs;
-use crate::drive::fixing;
+use crate::drive::fixing::{self, Work};
+use crate::fix::catalogue;
 use crate::fix::findings::Choice;
+use crate::fix::handoff::Wishes;
 use crate::model::error::Result;
 use crate::render::console::Console;
 use crate::render::fixes;
@@ -16,20 +20,37 @@ pub struct Args {
     /// Fix the minor findings of a commit that is signed off
     #[arg(long, conflicts_with = "ids")]
     minors: bool,
+    /// Close the failures in a JUnit report, a list of test ids or a failures.jsonl, one class a commit
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["ids", "minors"])]
+    from: Option<PathBuf>,
+    /// Put the commits on this new branch, and leave yours alone
+    #[arg(long, value_name = "NAME", conflicts_with = "dry_run")]
+    branch: Option<String>,
+    /// Write the commits to this folder as patches, and leave your branch alone
+    #[arg(long, value_name = "DIR", conflicts_with = "dry_run")]
+    patches: Option<PathBuf>,
+    /// Review the commits on a new branch, push it and open a pull request with gh; failing that, write patches
+    #[arg(long, conflicts_with = "dry_run")]
+    pr: bool,
     #[command(flatten)]
     review: ReviewArgs,
 }
 
 pub fn run(args: Args, console: &Console) -> Result<Done> {
     let dry_run = args.review.dry_run;
-    let choice = match (args.minors, args.ids.as_slice()) {
-        (true, _) => Choice::Minors,
-        (_, []) => Choice::Blocking,
-        (_, ids) => Choice::Named(ids),
+    let failures = args.from.as_deref().map(catalogue::read).transpose()?;
+    let work = match (&failures, args.minors, args.ids.as_slice()) {
+        (Some(failures), ..) => Work::Failures(failures),
+        (_, true, _) => Work::Findings(Choice::Minors),
+        (_, _, []) => Work::Findings(Choice::Blocking),
+        (_, _, ids) => Work::Findings(Choice::Named(ids)),
     };
+    let wishes = Wishes { branch: args.branch, patches: args.patches, pull_request: args.pr };
     args.review.run(|subject, options| {
-        let fixed = fixing::fix(&mut Job::new(subject, options, console)?, &choice, dry_run)?;
+        let fixed = fixing::fix(&mut Job::new(subject, options, console)?, &work, wishes, dry_run)?;
         let shown_all = dry_run && !fixed.fixes.patches.is_empty() && fixed.summary.reason.is_none();
-        Done::new(if shown_all { 0 } else { fixed.summary.outcome.exit_code() }, &fixed, fixes::fixed(&fixed))
+        let shown_all = shown_all && fixed.fixes.residuals.is_empty();
+        let text = failures.as_ref().map_or_else(|| fixes::fixed(&fixed), |all| fixes::closed(&fixed, all.len()));
+        Done::new(if shown_all { 0 } else { fixed.summary.outcome.exit_code() }, &fixed, text)
     })
 }

@@ -8,7 +8,7 @@ use toml::Table;
 
 use super::settings::{AgentEntry, Limits, Roles, Sandbox, Settings};
 use crate::model::error::{Context, Error, Result};
-use crate::model::policy::{FixPolicy, GatePolicy, Policy, ReviewPolicy, TestPolicy};
+use crate::model::policy::{FixPolicy, GatePolicy, OraclePolicy, Policy, ReviewPolicy, TestPolicy};
 use crate::model::profile::{Overrides, Profile, ProfileName};
 use crate::model::text::{decode_lossy, nearest};
 
@@ -29,6 +29,7 @@ pub struct File {
     rounds: Overrides,
     test: TestPolicy,
     fix: FixPolicy,
+    oracle: OraclePolicy,
 }
 
 impl File {
@@ -38,10 +39,11 @@ impl File {
     }
 
     pub fn split(self) -> (Settings, Policy) {
-        let Self { version: _, profile, agents, roles, limits, sandbox, review, gate, rounds, test, fix } = self;
+        let Self { version: _, profile, agents, roles, limits, sandbox, review, gate, rounds, test, fix, oracle } =
+            self;
         (
             Settings { agents, roles, limits, sandbox },
-            Policy { profile: Profile::with(profile, &rounds), review, gate, test, fix },
+            Policy { profile: Profile::with(profile, &rounds), review, gate, test, fix, oracle },
         )
     }
 }

@@ -3,13 +3,17 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::fix::catalogue::Failure;
 use crate::fix::findings::Choice;
+use crate::fix::handoff::{Handoff, Wishes};
 use crate::fix::{Fixes, Workshop};
 use crate::gate::next::{Actor, Next};
 use crate::model::error::{Error, Kind, Result};
 use crate::model::event::AttemptStatus;
+use crate::model::text::shell_word;
 use crate::review::Job;
 use crate::review::summary::{Outcome, Summary};
+use crate::store::random_hex;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Fixed {
@@ -19,21 +23,59 @@ pub struct Fixed {
     pub fixes: Fixes,
 }
 
-/// Fixes the chosen findings. The summary is `clean` when all are closed and only a review is lacking.
-pub fn fix(job: &mut Job<'_>, choice: &Choice<'_>, dry_run: bool) -> Result<Fixed> {
+/// What is to be fixed.
+pub enum Work<'a> {
+    Findings(Choice<'a>),
+    Failures(&'a [Failure]),
+}
+
+/// The summary is `clean` when all are closed and only a review is lacking.
+pub fn fix(job: &mut Job<'_>, work: &Work<'_>, wishes: Wishes, dry_run: bool) -> Result<Fixed> {
     let before = job.judge()?;
     let mut fixes = Fixes::default();
-    let nothing_to_do = matches!(choice, Choice::Blocking) && before.verdict.blocking().next().is_none();
+    let (reviews_too, start) = (wishes.pull_request, job.subject.identity.head);
+    let handoff = Handoff::plan(job, wishes)?;
+    let folder = job.cycle_dir().with_file_name("fixes").join(format!("{start:.7}-{}", random_hex(3)?));
+    let nothing_to_do = match work {
+        Work::Findings(choice) => matches!(choice, Choice::Blocking) && before.verdict.blocking().next().is_none(),
+        Work::Failures(failures) => failures.is_empty(),
+    };
     let worked = (!nothing_to_do).then(|| {
         let mut workshop = Workshop::new(job, dry_run)?;
-        let worked = workshop.fix_findings(choice);
+        if let Some(handoff) = &handoff {
+            workshop.landing = handoff.landing();
+        }
+        let worked = match work {
+            Work::Findings(choice) => workshop.fix_findings(choice),
+            Work::Failures(failures) => workshop.fix_failures(failures, &folder),
+        };
         fixes = workshop.fixes;
         worked
     });
     job.record_spend()?;
+    match (&handoff, &worked) {
+        (Some(handoff), Some(Ok(()) | Err(Error { kind: Kind::Escalated(_), .. }))) => {
+            fixes.handoff = handoff.deliver(job, &fixes, &folder).inspect_err(|_| handoff.say_where(job))?;
+        }
+        (Some(handoff), _) => handoff.say_where(job),
+        (None, _) => {}
+    }
     let mut summary = job.summary_since(&before)?;
     if summary.outcome == Outcome::Blocked && !summary.has_blockers() {
         summary.outcome = Outcome::Clean;
+    }
+    if !fixes.residuals.is_empty() {
+        summary.outcome = Outcome::Blocked;
+        summary.set_next(None);
+    } else if matches!(work, Work::Failures(_)) && summary.outcome == Outcome::Blocked && !reviews_too {
+        // Findings of a review were not this command's to close.
+        summary.outcome = Outcome::Clean;
+    }
+    if let Some(handed) = fixes.handoff.as_ref().filter(|handed| handed.branch.is_none()) {
+        let files: String =
+            handed.patches.iter().map(|path| format!(" {}", shell_word(&path.to_string_lossy()))).collect();
+        let apply = Next { command: format!("git am --keep-cr{files}"), actor: Actor::Anyone };
+        summary.set_next(job.subject.address.head.is_none().then_some(apply));
     }
     let gave_up = |status| fixes.attempts.iter().find(|attempt| attempt.status == status);
     match worked {

@@ -4,10 +4,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::fixing::{self, Fixed};
+use super::fixing::{self, Fixed, Work};
 use super::ledger;
 use crate::fix::Fixes;
 use crate::fix::findings::Choice;
+use crate::fix::handoff::Wishes;
 use crate::model::error::Result;
 use crate::model::finding::Finding;
 use crate::model::rounds::{Round, Step};
@@ -47,7 +48,7 @@ pub fn run(job: &mut Job<'_>) -> Result<Looped> {
         }
 
         let (head, Fixed { summary: mut after, fixes: more }) =
-            (summary.head, fixing::fix(job, &Choice::Blocking, false)?);
+            (summary.head, fixing::fix(job, &Work::Findings(Choice::Blocking), Wishes::default(), false)?);
         fixes.attempts.extend(more.attempts);
         (fixes.passed_over, fixes.waiting) = (more.passed_over, more.waiting);
         let closed_some = after.judgement.verdict.blocking().count() < open.len();

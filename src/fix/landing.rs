@@ -25,6 +25,8 @@ pub enum Landing {
     Worktree(Box<Repo>, Option<String>),
     /// A branch that no worktree has.
     Branch(String),
+    /// A ref that the first fix on top of `start` creates.
+    Aside { name: String, start: CommitId },
     /// The commit is no branch's tip.
     Nowhere,
 }
@@ -70,6 +72,9 @@ impl Landing {
         let (worktree, branch) = match self {
             Self::Worktree(worktree, branch) => (worktree, branch),
             Self::Branch(branch) => return repo.advance_branch(branch, commit, parent),
+            Self::Aside { name, start } => {
+                return repo.create_or_advance(name, commit, (parent != *start).then_some(parent));
+            }
             Self::Nowhere => {
                 return Err(Error::usage(format!("{parent:.7} is not checked out, and was not named by a branch")));
             }

@@ -2,11 +2,18 @@
 
 mod bounds;
 pub mod catalogue;
+mod failures;
 pub mod findings;
+pub mod handoff;
 mod landing;
+mod ledger;
+mod listed_tests;
+mod oracle;
 mod results;
 mod suite;
 mod workshop;
+
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -25,4 +32,10 @@ pub struct Fixes {
     pub waiting: Option<Waiting>,
     /// With `--dry-run`, each proven fix as a patch.
     pub patches: Vec<String>,
+    /// With `--from`, the path of `ledger.tsv`.
+    pub ledger: Option<PathBuf>,
+    /// With `--from`, the classes that are still open.
+    pub residuals: Vec<failures::Residual>,
+    /// Where the fixes went, if not to the branch that was fixed.
+    pub handoff: Option<handoff::Handed>,
 }

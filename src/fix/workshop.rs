@@ -14,6 +14,7 @@ use crate::model::id::{CommitId, TreeId};
 use crate::model::path::RepoPath;
 use crate::model::report::{FixStatus, FixerReport};
 use crate::model::text::{clip, one_line};
+use crate::repo::Edit;
 use crate::review::dispatch::{Answer, Task};
 use crate::review::locate::Scrubber;
 use crate::review::{Job, as_data};
@@ -30,6 +31,8 @@ pub struct Workshop<'j, 'a> {
     pub suite: Option<Suite>,
     /// Files that no fix may touch, beside the policy's.
     pub also_frozen: Vec<RepoPath>,
+    /// A file that the fixer's snapshot lacks.
+    pub hidden: Option<RepoPath>,
     pub landing: Landing,
     /// Prove each fix and keep it as a patch, but commit nothing.
     pub dry_run: bool,
@@ -67,7 +70,17 @@ impl<'j, 'a> Workshop<'j, 'a> {
         job.gate().repo().check_identity()?;
         let (rules, landing) = (job.judge()?.rules, Landing::of(&job.subject)?);
         let suite = Suite::of(&rules.policy.test);
-        Ok(Self { job, rules, suite, also_frozen: Vec::new(), landing, dry_run, fixes: Fixes::default(), fixer })
+        Ok(Self {
+            job,
+            rules,
+            suite,
+            also_frozen: Vec::new(),
+            hidden: None,
+            landing,
+            dry_run,
+            fixes: Fixes::default(),
+            fixer,
+        })
     }
 
     pub fn head(&self) -> CommitId {
@@ -103,7 +116,9 @@ impl<'j, 'a> Workshop<'j, 'a> {
             )
         }));
 
-        let task = Task { agent: &self.fixer, part: "fixer", tree: before, brief, doing: format!("fixing {target}") };
+        let unseen: Vec<Edit> = self.hidden.iter().map(|path| Edit { path: path.clone(), new: None }).collect();
+        let tree = if unseen.is_empty() { before } else { self.job.gate().repo().edited(before, &unseen)? };
+        let task = Task { agent: &self.fixer, part: "fixer", tree, brief, doing: format!("fixing {target}") };
         let answer: Answer<FixerReport> = self.job.dispatcher.ask(task)?;
         let (scrubber, report) = (Scrubber::new(identity, &answer.folder), &answer.report);
         let attempt = Attempt {

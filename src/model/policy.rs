@@ -21,6 +21,7 @@ pub struct Policy {
     pub gate: GatePolicy,
     pub test: TestPolicy,
     pub fix: FixPolicy,
+    pub oracle: OraclePolicy,
 }
 
 impl Policy {
@@ -128,4 +129,16 @@ impl Default for FixPolicy {
         let count = |n: usize| NonZeroUsize::MIN.saturating_add(n - 1);
         Self { only: Globs::default(), frozen: Globs::default(), budget: count(8), patience: count(3) }
     }
+}
+
+/// Each command reads a case on stdin and prints one word.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct OraclePolicy {
+    /// The program under repair.
+    pub target: Option<String>,
+    /// The program whose word is right.
+    pub oracle: Option<String>,
+    /// A committed file of cases that no fixer sees.
+    pub holdout: Option<RepoPath>,
 }

@@ -1,13 +1,13 @@
 //! Attempts at fixes, and the rounds of a loop.
 
-use super::style::{BAD, GOOD, WARY, indented, paint, table};
+use super::style::{BAD, GOOD, WARY, indented, next_line, paint, table};
 use super::summary::{self, Detail};
 use crate::drive::fixing::Fixed;
 use crate::drive::looping::Looped;
 use crate::fix::Fixes;
 use crate::model::event::AttemptStatus;
 use crate::model::rounds::Round;
-use crate::model::text::{clip, one_line, visible};
+use crate::model::text::{clip, count, one_line, visible};
 use crate::review::summary::Outcome;
 
 pub fn attempts(fixes: &Fixes) -> String {
@@ -38,7 +38,46 @@ pub fn attempts(fixes: &Fixes) -> String {
 }
 
 pub fn fixed(fixed: &Fixed) -> String {
-    attempts(&fixed.fixes) + &summary::text(&fixed.summary, Detail::Rows)
+    attempts(&fixed.fixes) + &handed(&fixed.fixes) + &summary::text(&fixed.summary, Detail::Rows)
+}
+
+fn handed(fixes: &Fixes) -> String {
+    let Some(handed) = &fixes.handoff else { return String::new() };
+    let folder = handed.patches.first().and_then(|path| path.parent());
+    let lines = [
+        handed.branch.as_ref().map(|branch| format!("The fixes are on the branch {branch}.")),
+        handed.pull_request.as_ref().map(|address| format!("Pull request: {address}")),
+        handed.fallback.as_ref().map(|why| format!("No pull request was opened: {why}")),
+        folder.map(|folder| format!("Patches: {}", folder.display())),
+    ];
+    lines.iter().flatten().map(|line| one_line(line) + "\n").collect::<String>() + "\n"
+}
+
+/// The end of `fix --from`, which began with `listed` failures.
+pub fn closed(Fixed { summary, fixes }: &Fixed, listed: usize) -> String {
+    let mut text = attempts(fixes) + &handed(fixes);
+    let left: usize = fixes.residuals.iter().map(|residual| residual.failures.len()).sum();
+    let only_shown = fixes.attempts.iter().any(|attempt| attempt.status == AttemptStatus::Shown);
+    let all = count(listed, "failure");
+    let (style, word, rest) = match summary.outcome {
+        Outcome::Escalated => (WARY, "escalated:", one_line(summary.message.as_deref().unwrap_or_default())),
+        _ if listed == 0 => (GOOD, "nothing to fix:", "the file lists no failure".into()),
+        _ if left > 0 => (BAD, "blocked:", format!("{left} of {all} left")),
+        _ if only_shown => (GOOD, "dry run:", format!("these patches close {all}; nothing was committed")),
+        Outcome::Blocked => {
+            (BAD, "blocked:", format!("{all} closed, but {}", summary::why(&summary.judgement.verdict)))
+        }
+        _ => (GOOD, "closed:", format!("{listed} of {all}")),
+    };
+    text += &format!("{} {rest}\n", paint(style, word));
+    for residual in &fixes.residuals {
+        let size = count(residual.failures.len(), "failure");
+        text += &indented(&format!("{} ({size}): {}", one_line(&residual.class), clip(&residual.why, 300)), "  ");
+    }
+    text.extend((summary.cost.calls > 0).then(|| indented(&format!("Cost: {}.", summary.cost), "  ")));
+    text.extend(fixes.ledger.iter().map(|path| format!("  Ledger: {}\n", one_line(&path.to_string_lossy()))));
+    text.extend(summary.next.iter().filter(|_| !only_shown).map(|next| format!("\n{}", next_line(next))));
+    text
 }
 
 pub fn looped(looped: &Looped) -> String {

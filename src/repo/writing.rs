@@ -1,6 +1,7 @@
 //! Making commits for the user, and moving their branch on to one. Nothing here rewrites or discards.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use gix::objs::tree::EntryKind;
 
@@ -100,6 +101,39 @@ impl Repo {
             &from.to_string(),
         ])
         .map(drop)
+    }
+
+    /// With no `from`, the ref must not exist.
+    pub fn create_or_advance(&self, name: &str, to: CommitId, from: Option<CommitId>) -> Result<()> {
+        let from = from.map(|from| from.to_string()).unwrap_or_default();
+        self.git(["update-ref", "-m", "redteam: fix", name, &to.to_string(), &from]).map(drop)
+    }
+
+    pub fn check_new_branch(&self, branch: &str) -> Result<()> {
+        if !self.git(["check-ref-format", "--branch", branch]).is_ok_and(|name| name == branch) {
+            return Err(Error::usage(format!("`{branch}` cannot be the name of a branch"))
+                .hint("`git help check-ref-format` has the rules"));
+        }
+        let wanted = format!("refs/heads/{branch}/");
+        let mut taken = self.references("refs/heads/")?.into_iter().map(|(name, _)| name);
+        match taken.find(|name| name.starts_with(&wanted) || wanted.starts_with(&format!("{name}/"))) {
+            Some(name) => Err(Error::usage(format!("{name} exists already")).hint("name a new branch for the fixes")),
+            None => Ok(()),
+        }
+    }
+
+    /// A file for each commit, that `git am` takes whatever the user's settings for mail and diffs are.
+    pub fn write_patches(&self, from: CommitId, to: CommitId, dir: &Path) -> Result<()> {
+        let flags = "format-patch --quiet --no-cover-letter --no-thread --no-attach --no-base --suffix=.patch \
+                     --unified=3 --src-prefix=a/ --dst-prefix=b/ --output-directory";
+        finish(self.git_command(flags.split_whitespace()).arg(dir).arg(format!("{from}..{to}")), "format-patch")
+            .map(drop)
+    }
+
+    /// An ordinary push, hooks and all, of that branch alone.
+    pub fn push_branch(&self, remote: &str, branch: &str) -> Result<()> {
+        self.git(["push", "--no-follow-tags", "--", remote, &format!("refs/heads/{branch}:refs/heads/{branch}")])
+            .map(drop)
     }
 
     pub fn patch(&self, from: TreeId, to: TreeId) -> Result<String> {

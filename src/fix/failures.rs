@@ -1,0 +1,149 @@
+//! Closing a catalogue of failures, one class an attempt.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Workshop;
+use super::catalogue::Failure;
+use super::ledger::{Ledger, Row};
+use super::listed_tests::ListedTests;
+use super::oracle::Oracle;
+use super::workshop::Draft;
+use crate::checks::mask;
+use crate::model::error::{Error, Result};
+use crate::model::event::{Attempt, AttemptStatus};
+use crate::model::text::{clip, count, one_line};
+use crate::review::as_data;
+
+/// A fixer is shown this many failures of a class, and this much of each.
+const EXAMPLES: (usize, usize) = (12, 1500);
+
+/// A class that is still open when the run ends.
+#[derive(Serialize, JsonSchema)]
+pub struct Residual {
+    pub class: String,
+    /// The ids of its failures.
+    pub failures: Vec<String>,
+    pub why: String,
+}
+
+/// What tells whether a failure is still there.
+pub(super) trait Yardstick {
+    /// What closing a class means, for the fixer to read.
+    fn task(&self) -> String;
+    /// One failure as it is now, for the fixer to read.
+    fn show(&self, failure: &Failure) -> String;
+    /// The classes that are open at the workshop's head.
+    fn open(&self) -> BTreeSet<&str>;
+    /// Discards the draft unless it closes `class` and harms nothing. Returns the regressions, if it got to count them.
+    fn measure(&mut self, workshop: &Workshop<'_, '_>, class: &str, draft: &mut Draft) -> Result<Option<usize>>;
+    /// The draft that was measured last is now the head.
+    fn advance(&mut self);
+}
+
+pub(super) fn dirty(why: impl std::fmt::Display) -> Error {
+    Error::usage(format!("the baseline is dirty: {why}"))
+}
+
+/// `a, b, c and 4 more`.
+pub(super) fn some(names: &[String]) -> String {
+    let shown: Vec<_> = names.iter().take(3).map(|name| clip(&one_line(name), 200).into_owned()).collect();
+    let more = (names.len() > 3).then(|| format!(" and {} more", names.len() - 3));
+    shown.join(", ") + &more.unwrap_or_default()
+}
+
+impl Workshop<'_, '_> {
+    /// The ledger goes into `folder`.
+    pub fn fix_failures(&mut self, failures: &[Failure], folder: &Path) -> Result<()> {
+        let mut yardstick: Box<dyn Yardstick> = if failures.iter().any(|failure| failure.case.is_some()) {
+            Box::new(Oracle::baseline(self, failures)?)
+        } else {
+            Box::new(ListedTests::baseline(self, failures)?)
+        };
+        let mut open: BTreeMap<&str, Vec<&Failure>> = BTreeMap::new();
+        failures.iter().for_each(|failure| open.entry(&failure.class).or_default().push(failure));
+        let mut ledger = Ledger::at(folder.join("ledger.tsv"));
+        let description = &format!("{} at {:.7}", count(failures.len(), "failure"), self.head());
+        let (regressions, open_classes) = (Some(0), open.len());
+        ledger.add(&Row { iter: 0, class: "-", regressions, open_classes, status: "baseline", description })?;
+        self.fixes.ledger = Some(ledger.path.clone());
+
+        let (budget, patience) = (self.rules.policy.fix.budget.get(), self.rules.policy.fix.patience.get());
+        let mut stopped = format!("the budget of {} is spent", count(budget, "attempt"));
+        for iter in 1..=budget {
+            // Small classes first, and each gets a turn before any gets another, so a hard one starves none.
+            let candidates = open.iter().map(|(class, members)| (self.tries(class).count(), members.len(), *class));
+            let Some((tries, _, class)) = candidates.filter(|(.., class)| self.hope_for(class, patience)).min() else {
+                break;
+            };
+            let mut draft = self.draft(class, &describe(&*yardstick, class, &open[class], tries))?;
+            let regressions = if draft.stands() { yardstick.measure(self, class, &mut draft)? } else { None };
+            let stood = self.conclude(draft, &format!("close {class}"), |_| Ok(()))?;
+            if stood && self.dry_run {
+                open.remove(class);
+            } else if stood {
+                yardstick.advance();
+                let still = yardstick.open();
+                open.retain(|class, _| still.contains(class));
+            }
+            let (status, description) = (if stood { "keep" } else { "discard" }, &self.last_word(class));
+            ledger.add(&Row { iter, class, regressions, open_classes: open.len(), status, description })?;
+            if self.fixes.waiting.is_some() {
+                stopped = "an earlier fix waits to be taken".into();
+                break;
+            }
+        }
+
+        for (class, members) in &open {
+            let why = if self.hope_for(class, patience) {
+                stopped.clone()
+            } else {
+                format!("given up after {}: {}", count(self.tries(class).count(), "attempt"), self.last_word(class))
+            };
+            let (iter, open_classes) = (self.fixes.attempts.len(), open.len());
+            ledger.add(&Row { iter, class, regressions: None, open_classes, status: "residual", description: &why })?;
+            let failures = members.iter().map(|failure| failure.id.clone()).collect();
+            self.fixes.residuals.push(Residual { class: (*class).into(), failures, why });
+        }
+        Ok(())
+    }
+
+    fn tries(&self, class: &str) -> impl Iterator<Item = &Attempt> {
+        self.fixes.attempts.iter().filter(move |attempt| attempt.target == class)
+    }
+
+    /// A fixer that has asked for a person is not asked again.
+    fn hope_for(&self, class: &str, patience: usize) -> bool {
+        self.tries(class).count() < patience
+            && self.tries(class).all(|attempt| attempt.status == AttemptStatus::Discarded)
+    }
+
+    fn last_word(&self, class: &str) -> String {
+        self.tries(class).last().map_or_else(String::new, |attempt| match attempt.status {
+            AttemptStatus::Kept => attempt.summary.clone(),
+            AttemptStatus::Discarded => attempt.reason.clone(),
+            status => format!("{status}: {}", attempt.summary),
+        })
+    }
+}
+
+fn describe(yardstick: &dyn Yardstick, class: &str, members: &[&Failure], tries: usize) -> String {
+    let (most, longest) = EXAMPLES;
+    let mut data = format!("class: {}\n", one_line(class));
+    data.extend(members.iter().take(most).map(|failure| format!("\n{}\n", clip(&yardstick.show(failure), longest))));
+    data.extend((members.len() > most).then(|| format!("\nand {} more\n", members.len() - most)));
+    let reach = if tries == 0 {
+        "Try the narrowest change that mends their common cause."
+    } else {
+        "If a narrow change has failed, a wider one is in order."
+    };
+    format!(
+        "It is a class of {}. {} {reach} Other classes may be failing too: leave them alone.\n\n{}",
+        count(members.len(), "failure"),
+        yardstick.task(),
+        as_data(&mask(&data))
+    )
+}

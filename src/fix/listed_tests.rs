@@ -1,0 +1,145 @@
+//! Failures that are tests of the project's own suite.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::catalogue::Failure;
+use super::failures::{Yardstick, dirty, some};
+use super::suite::{Outcome, Results, Suite};
+use super::workshop::Draft;
+use super::{Workshop, bounds};
+use crate::model::error::{Error, Result};
+use crate::model::history::History;
+use crate::model::id::TreeId;
+use crate::model::text::count;
+use crate::repo::Edit;
+
+pub struct ListedTests<'f> {
+    failures: &'f [Failure],
+    /// What each said on the baseline; a pasted list has only names.
+    messages: HashMap<String, String>,
+    open: BTreeSet<&'f str>,
+    open_in_draft: BTreeSet<&'f str>,
+}
+
+fn suite<'w>(workshop: &'w Workshop<'_, '_>) -> Result<&'w Suite> {
+    workshop.suite.as_ref().filter(|_| workshop.rules.policy.test.junit.is_some()).ok_or_else(|| {
+        Error::usage("the policy does not say how to run the tests, so no fix of one could be proven")
+            .hint("set test.command and test.junit in the trunk's .redteam.toml, or in this clone's config")
+    })
+}
+
+/// Each of `failures` whose outcome is not `wanted`, with what it is instead.
+fn other_than<'f>(wanted: Outcome, failures: impl Iterator<Item = &'f Failure>, results: &Results) -> Vec<String> {
+    let unwanted = |failure: &Failure| {
+        let what = match results.outcome(&failure.id) {
+            Some(outcome) if outcome == wanted => return None,
+            Some(Outcome::Passed) => "passes",
+            Some(Outcome::Failed) => "fails",
+            Some(Outcome::Skipped) => "is skipped",
+            None => "is not in the report",
+        };
+        Some(format!("{} {what}", failure.id))
+    };
+    failures.filter_map(unwanted).collect()
+}
+
+impl<'f> ListedTests<'f> {
+    /// Every listed test must fail on the untouched commit, twice.
+    pub fn baseline(workshop: &Workshop<'_, '_>, failures: &'f [Failure]) -> Result<Self> {
+        let (suite, trials, tree) = (suite(workshop)?, workshop.job.trials()?, workshop.tree()?);
+        let _working = workshop.job.notify.working("running the tests for a baseline");
+        let unusable =
+            |why| dirty(why).hint("test.command must run in the sandbox, and write the report at test.junit");
+        let results = suite.run(trials, tree)?.map_err(unusable)?;
+        let stale = other_than(Outcome::Failed, failures.iter(), &results);
+        if !stale.is_empty() {
+            return Err(dirty(format_args!("at {:.7}, {}", workshop.head(), some(&stale))).hint(
+                "the commit is what is tested: commit your work, run the tests again, and pass their new report",
+            ));
+        }
+        let again = suite.rerun(trials, tree)?.map_err(unusable)?;
+        let flaky = other_than(Outcome::Failed, failures.iter(), &again);
+        if !flaky.is_empty() {
+            return Err(dirty(format_args!("when run again, {}", some(&flaky)))
+                .hint("a flaky test can prove no fix; take it off the list"));
+        }
+        let messages = results.failures().into_iter().map(|failure| (failure.id, failure.message)).collect();
+        let open = failures.iter().map(|failure| failure.class.as_str()).collect();
+        Ok(Self { failures, messages, open, open_in_draft: BTreeSet::new() })
+    }
+}
+
+/// `after`, with each test file that it changed or deleted put back.
+fn with_old_tests(workshop: &Workshop<'_, '_>, before: TreeId, after: TreeId) -> Result<TreeId> {
+    let (gate, mut edits) = (workshop.job.gate(), Vec::new());
+    for delta in gate.facts.changed(before, after)?.iter().filter(|delta| bounds::is_test(&delta.path)) {
+        if let Some(old) = delta.old {
+            edits.push(Edit { path: delta.path.clone(), new: Some((old.mode, gate.repo().blob(old.id)?)) });
+        }
+    }
+    gate.repo().edited(after, &edits)
+}
+
+impl Yardstick for ListedTests<'_> {
+    fn task(&self) -> String {
+        "Each is a test that must pass as it is written, so change the code under it. They are your regression tests \
+         already. If a test itself is wrong, answer `needs_decision`."
+            .into()
+    }
+
+    fn show(&self, failure: &Failure) -> String {
+        format!("test: {}\n{}", failure.id, self.messages.get(&failure.id).unwrap_or(&failure.message))
+    }
+
+    fn open(&self) -> BTreeSet<&str> {
+        self.open.clone()
+    }
+
+    fn measure(&mut self, workshop: &Workshop<'_, '_>, class: &str, draft: &mut Draft) -> Result<Option<usize>> {
+        let (suite, trials, before) = (suite(workshop)?, workshop.job.trials()?, workshop.tree()?);
+        let members = || self.failures.iter().filter(|failure| failure.class == class);
+        let working = workshop.job.notify.working("running the tests");
+        let (old, new) = match (suite.run(trials, before)?, suite.run(trials, draft.tree)?) {
+            (Ok(old), Ok(new)) => (old, new),
+            (Err(why), _) | (_, Err(why)) => {
+                draft.discard(why);
+                return Ok(None);
+            }
+        };
+        drop(working);
+        let left = other_than(Outcome::Passed, members(), &new);
+        if left.is_empty() {
+            workshop.run_suite(draft)?;
+        } else {
+            draft.discard(format!("the class is not closed: {}", some(&left)));
+        }
+        if !draft.stands() {
+            return Ok(Some(old.harmed_in(&new).len()));
+        }
+
+        // One more run tells apart both a lucky pass and a test that was bent to fit.
+        let _working = workshop.job.notify.working("running the tests again");
+        let strict = with_old_tests(workshop, before, draft.tree)?;
+        let how = if strict == draft.tree { "when run again" } else { "with the test files as they were" };
+        match suite.rerun(trials, strict)? {
+            Err(why) => draft.discard(format!("{how}, {why}")),
+            Ok(again) => {
+                let left = other_than(Outcome::Passed, members(), &again);
+                if left.is_empty() {
+                    let tests = count(members().count(), "failing test");
+                    draft.attempt.proof.insert(0, format!("{tests} passed, and did so {how}"));
+                } else {
+                    draft.discard(format!("{how}, {}", some(&left)));
+                }
+                let passes = |id: &str| [&new, &again].iter().all(|run| run.outcome(id) == Some(Outcome::Passed));
+                let failing = self.failures.iter().filter(|failure| !passes(&failure.id));
+                self.open_in_draft = failing.map(|failure| failure.class.as_str()).collect();
+            }
+        }
+        Ok(Some(0))
+    }
+
+    fn advance(&mut self) {
+        self.open = std::mem::take(&mut self.open_in_draft);
+    }
+}

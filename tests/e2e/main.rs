@@ -22,6 +22,7 @@ mod owner;
 mod records;
 mod repositories;
 mod review;
+mod sandbox;
 mod stories;
 mod support;
 mod usage;

@@ -6,4 +6,5 @@ mod contract;
 mod gemini;
 mod hook_managers;
 mod opencode;
+mod projects;
 mod tls;

@@ -58,9 +58,18 @@ pub fn reach(private: &[PathBuf], extra: &[PathBuf], downloads: bool) -> Reach {
 
     let mut programs = Vec::from_iter(["JAVA_HOME", "GOROOT", "PYENV_ROOT"].into_iter().filter_map(variable_path));
     for dir in env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter(|dir| dir.is_absolute()) {
-        // An installation, such as a virtual environment, keeps its libraries beside its programs.
-        let is_installation = |above: &&Path| above.join("lib").is_dir() || above.ends_with("node_modules");
-        programs.extend(dir.parent().filter(is_installation).map(Path::to_owned));
+        programs.extend(installation(&dir));
+        // A program is often a link into its installation. The system's own lead nowhere new.
+        let entries = fs::read_dir(&dir).into_iter().filter(|_| !is_system(&dir)).flatten().flatten();
+        for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
+            if fs::read_link(link.path()).is_ok_and(|target| !target.parent().is_some_and(is_system))
+                && let Ok(real) = link.path().canonicalize()
+                && real.is_file()
+            {
+                programs.extend(real.parent().and_then(installation));
+                programs.push(link.path());
+            }
+        }
         programs.push(dir);
     }
     programs.retain(|dir| {
@@ -75,6 +84,15 @@ pub fn reach(private: &[PathBuf], extra: &[PathBuf], downloads: bool) -> Reach {
     reach.allow_reading(wanted.filter(is_open), &[&hidden[..], home.as_slice()].concat());
     reach.allow_reading(extra, &hidden);
     reach
+}
+
+fn is_system(programs: &Path) -> bool {
+    ["/usr/bin", "/usr/sbin", "/bin", "/sbin"].map(Path::new).contains(&programs)
+}
+
+/// An installation, such as a virtual environment, keeps its libraries beside its folder of programs.
+fn installation(programs: &Path) -> Option<PathBuf> {
+    programs.parent().filter(|above| above.join("lib").is_dir() || above.ends_with("node_modules")).map(Path::to_owned)
 }
 
 /// The variables that pass into the sandbox.

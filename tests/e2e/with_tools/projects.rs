@@ -75,7 +75,10 @@ fn cargo() {
             ("five/Cargo.toml", "[package]\nname = 'five'\nedition = '2021'\n"),
             ("five/src/lib.rs", "pub const FIVE: i32 = 5;\n"),
             ("src/lib.rs", "pub fn add(a: i32, b: i32) -> i32 { a - b }\n"),
-            ("tests/sums.rs", "#[test]\nfn adds() { assert_eq!(calc::add(2, 3), five::FIVE); }\n"),
+            (
+                "tests/sums.rs",
+                "#[test]\nfn adds() -> Result<(), ()> { (calc::add(2, 3) == five::FIVE).then_some(()).ok_or(()) }\n",
+            ),
             (".config/nextest.toml", "[profile.default.junit]\npath = 'junit.xml'\n"),
         ],
         source: "src/lib.rs",

@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::model::finding::display_as_json;
-use crate::process::sandbox::Mechanism;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -83,6 +82,11 @@ pub struct AgentEntry {
 pub struct Roles {
     #[serde(deserialize_with = "one_or_many")]
     pub adversary: Vec<String>,
+    /// Reviewers whose findings are shown and never block.
+    #[serde(deserialize_with = "one_or_many")]
+    pub advisory: Vec<String>,
+    /// Without it, the verifier, started afresh.
+    pub arbiter: Option<String>,
     /// Without it, the first adversary, started afresh.
     pub verifier: Option<String>,
     /// Without it, the first adversary, started afresh.
@@ -151,4 +155,14 @@ fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Er
         Names::One(name) => vec![name],
         Names::Many(names) => names,
     })
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mechanism {
+    Bubblewrap,
+    Landlock,
+    SandboxExec,
+    /// No walls at all. Only a person's own config can choose this.
+    None,
 }

@@ -22,7 +22,12 @@ impl Workshop<'_, '_> {
         // What the author has mended by hand needs no fixer.
         self.job.recheck(&self.job.judge()?)?;
         let round = self.job.rounds()?.made() + 1;
-        for id in self.choose(choice)? {
+        let (chosen, judgement, mut doubtful) = (self.choose(choice)?, self.job.judge()?, Vec::new());
+        for standing in judgement.verdict.blocking().filter(|standing| chosen.contains(&standing.finding.id)) {
+            doubtful.extend((!self.job.is_confirmed(standing)?).then_some(standing));
+        }
+        self.job.arbitrate(&judgement, &doubtful)?;
+        for id in chosen {
             let judgement = self.job.judge()?;
             let Some(standing) =
                 judgement.verdict.findings.iter().find(|s| s.finding.id == id && s.status == Status::Open)
@@ -75,6 +80,8 @@ impl Workshop<'_, '_> {
             Some("a secret belongs to its commit, and rewriting that is yours to do")
         } else if standing.finding.architectural {
             Some("it is architectural, so no local fix can mend it")
+        } else if standing.blocks() && !self.job.is_confirmed(standing)? {
+            Some("nobody could confirm it, so it is the owner's to fix or dismiss")
         } else {
             None
         })
@@ -94,7 +101,7 @@ impl Workshop<'_, '_> {
             self.run_suite(&mut draft)?;
             let mut proof: Option<Proof> = None;
             if draft.stands() {
-                proof = self.job.prove(standing, draft.tree, draft.attempt.repro.as_deref())?;
+                proof = self.job.prove(standing, draft.tree)?;
                 match &proof {
                     Some(proof) if proof.result == Decision::Fixed => {
                         draft.attempt.proof.insert(0, format!("the {} finds it gone: {}", proof.by, proof.reason))

@@ -88,7 +88,7 @@ impl<'j, 'a> Workshop<'j, 'a> {
     }
 
     pub fn tree(&self) -> Result<TreeId> {
-        Ok(self.job.gate().facts.commit(self.head())?.tree)
+        self.job.tree()
     }
 
     /// Has a fresh fixer try `target`, which `defect` describes. It is told why the attempts before it were discarded.
@@ -118,7 +118,8 @@ impl<'j, 'a> Workshop<'j, 'a> {
 
         let unseen: Vec<Edit> = self.hidden.iter().map(|path| Edit { path: path.clone(), new: None }).collect();
         let tree = if unseen.is_empty() { before } else { self.job.gate().repo().edited(before, &unseen)? };
-        let task = Task { agent: &self.fixer, part: "fixer", tree, brief, doing: format!("fixing {target}") };
+        let task =
+            Task { agent: &self.fixer, part: "fixer", tree, brief, rubric: &[], doing: format!("fixing {target}") };
         let answer: Answer<FixerReport> = self.job.dispatcher.ask(task)?;
         let (scrubber, report) = (Scrubber::new(identity, &answer.folder), &answer.report);
         let attempt = Attempt {

@@ -72,6 +72,14 @@ pub struct Raised {
     /// What the reviewer confirmed that the code relies on and keeps.
     #[serde(default, skip_serializing_if = "is_default")]
     pub invariants: Vec<String>,
+    /// Those of the six that it says it examined, if it says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dimensions: Option<Vec<String>>,
+    /// The reviewer was told of others' findings.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub primed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub advisory: bool,
 }
 
 /// The range that a pass, a sign-off or a carry vouches for. It ends at the event's commit.
@@ -199,7 +207,10 @@ pub enum Decision {
 pub enum Judge {
     Check,
     Repro,
+    /// Two reviewers found it independently.
+    Panel,
     Verifier,
+    Arbiter,
     Owner,
 }
 

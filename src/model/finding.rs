@@ -93,6 +93,9 @@ pub struct Finding {
     pub introduced: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub architectural: bool,
+    /// It comes from a reviewer who only advises.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub advisory: bool,
     /// The built-in check that raised it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub check: Option<String>,
@@ -123,6 +126,7 @@ impl Finding {
             repro: None,
             introduced: true,
             architectural: false,
+            advisory: false,
             check: None,
             in_commit: None,
             anchor: None,
@@ -132,7 +136,7 @@ impl Finding {
 
     /// Whether it stops a push while it is open.
     pub fn blocks(&self) -> bool {
-        self.severity >= Severity::Major && self.introduced
+        self.severity >= Severity::Major && self.introduced && !self.advisory
     }
 
     /// What a dismissal sticks to: the path and the quote. Without a quote, this finding alone.

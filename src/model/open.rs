@@ -208,7 +208,8 @@ impl Rulings {
             Decision::Dismissed => true,
             Decision::Accepted => raise.finding.severity < Severity::Critical,
             Decision::Refuted => {
-                (ruling.tree == raise.tree || raise.event.is_some_and(|event| record.comes_after(event)))
+                (raise.finding.severity < Severity::Critical || ruling.by == Judge::Arbiter)
+                    && (ruling.tree == raise.tree || raise.event.is_some_and(|event| record.comes_after(event)))
                     && !trees.iter().chain([&ruling.tree]).any(|&tree| self.overruled(record, tree))
             }
             _ => false,

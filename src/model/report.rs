@@ -8,6 +8,9 @@ use serde_json::Value;
 use super::cost::Usage;
 use super::finding::display_as_json;
 
+pub const DIMENSIONS: [&str; 6] =
+    ["fatal-flaws", "hidden-risks", "fragility", "assumptions", "completeness", "alternatives"];
+
 /// More than a person would ever read; a model that goes past it is repeating itself.
 pub const MOST_FINDINGS: usize = 1000;
 
@@ -23,6 +26,11 @@ display_as_json!(Role);
 
 pub trait Report: DeserializeOwned + JsonSchema + Send {
     const ROLE: Role;
+
+    /// Whether its rubric has an entry for `id`.
+    fn answers(&self, _id: &str) -> bool {
+        false
+    }
 
     /// What is wrong with a report that has the right shape.
     fn fault(&self) -> Option<String> {
@@ -56,6 +64,10 @@ fn any_texts<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Erro
     Ok(items.into_iter().map(text_of).filter(|text| !text.trim().is_empty()).collect())
 }
 
+fn some_texts<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
+    any_texts(input).map(Some)
+}
+
 fn any_line<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u32>, D::Error> {
     let text = any_text(input)?;
     Ok(text.trim().split(|c: char| !c.is_ascii_digit()).next().and_then(|digits| digits.parse().ok()))
@@ -72,16 +84,16 @@ fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
-#[expect(dead_code, reason = "the protocol has fields that only the schema needs")]
 pub struct AdversaryReport {
     /// The ticket from the brief, unchanged.
+    #[expect(dead_code, reason = "it is compared before the rest is read")]
     pub ticket: String,
     /// What you read and what you found, in a few sentences.
     pub summary: String,
     pub findings: Vec<Claim>,
     /// The dimensions that you examined.
-    #[serde(default, deserialize_with = "any_texts")]
-    pub dimensions: Vec<String>,
+    #[serde(default, deserialize_with = "some_texts")]
+    pub dimensions: Option<Vec<String>>,
     /// What you could not check.
     #[serde(default, deserialize_with = "any_texts")]
     pub unchecked: Vec<String>,
@@ -135,8 +147,21 @@ pub struct RubricAnswer {
     pub note: String,
 }
 
+impl RubricAnswer {
+    /// A model may write `POLICY 3 (name)` for `3`.
+    pub fn is_for(&self, id: &str) -> bool {
+        let mut words =
+            self.id.split_whitespace().filter(|word| !matches!(word.to_uppercase().as_str(), "POLICY" | "CHECK"));
+        words.next().is_some_and(|own| own.eq_ignore_ascii_case(id))
+    }
+}
+
 impl Report for AdversaryReport {
     const ROLE: Role = Role::Adversary;
+
+    fn answers(&self, id: &str) -> bool {
+        self.rubric.iter().any(|answer| answer.is_for(id))
+    }
 
     fn fault(&self) -> Option<String> {
         if self.findings.len() > MOST_FINDINGS {
@@ -155,6 +180,9 @@ pub struct VerifierReport {
     pub ticket: String,
     #[serde(deserialize_with = "any_case")]
     pub result: Verification,
+    /// For an arbiter: reproducibility, contract or falsification.
+    #[serde(default, deserialize_with = "any_text")]
+    pub ground: String,
     /// The lines that decide it, with their paths.
     #[serde(default, deserialize_with = "any_text")]
     pub evidence: String,

@@ -50,6 +50,7 @@ pub fn in_full(shown: &ShownFinding) -> String {
     remarks.extend(
         (!finding.introduced).then(|| "This change neither brings nor worsens it, so it does not block.".into()),
     );
+    remarks.extend(finding.advisory.then(|| "It is advice, and does not block.".into()));
     remarks.extend(shown.ruling.as_ref().map(ruling));
     let remarks: String = remarks.iter().map(|remark| indented(remark, "  ")).collect();
     // Not wrapped, so that it can be copied.

@@ -14,7 +14,7 @@ use crate::review::summary::{Outcome, ShownLink, Summary};
 pub enum Detail {
     /// A row each.
     Rows,
-    /// Open ones in full.
+    /// Open ones in full, and refuted ones with their evidence.
     Open,
     All,
 }
@@ -25,7 +25,8 @@ pub fn text(summary: &Summary, detail: Detail) -> String {
 
 /// With a `note` of the caller's above the next step.
 pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
-    let in_full = |status| detail == Detail::All || (detail == Detail::Open && status == Status::Open);
+    let in_full =
+        |status| detail == Detail::All || (detail == Detail::Open && matches!(status, Status::Open | Status::Refuted));
     let (full, brief): (Vec<_>, Vec<_>) = summary.findings.iter().partition(|shown| in_full(shown.status));
     let mut blocks: Vec<String> = full.into_iter().map(finding::in_full).collect();
     blocks.extend(summary.gaps.iter().filter(|gap| gap.status != Status::Fixed).map(finding::gap));

@@ -33,6 +33,8 @@ pub struct Repo {
     workdir: Option<PathBuf>,
     /// gix reads no reftable, and worse, takes one for a repository with no refs.
     reftable: bool,
+    /// The remote that a partial clone fetches missing objects from.
+    promisor: std::cell::OnceCell<Option<String>>,
 }
 
 impl Repo {
@@ -63,6 +65,8 @@ impl Repo {
     fn of(mut disk: gix::Repository) -> Result<Self> {
         // A push sends the real objects, so those are what must be reviewed.
         disk.objects.ignore_replacements = true;
+        // Successive versions of a file are deltas of one another, and gix by default keeps too few bases.
+        disk.objects.set_pack_cache(|| Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(24 << 20)));
         let storage = disk.config_snapshot().string("extensions.refStorage").map(|name| name.to_string());
         if let Some(storage) = storage.as_deref().filter(|name| !matches!(*name, "files" | "reftable")) {
             return Err(Error::usage(format!("this repository keeps its refs in {storage}, which we cannot read"))
@@ -77,6 +81,7 @@ impl Repo {
             common_dir: real(disk.common_dir())?,
             workdir: disk.workdir().and_then(|dir| dir.canonicalize().ok()),
             reftable: storage.as_deref() == Some("reftable"),
+            promisor: Default::default(),
             scratch,
             disk,
         })

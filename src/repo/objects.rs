@@ -160,7 +160,7 @@ impl Repo {
             .transpose()
     }
 
-    fn promisor(&self) -> Option<String> {
+    fn find_promisor(&self) -> Option<String> {
         let is_promisor = |name: &String| {
             self.disk.config_snapshot().boolean(format!("remote.{name}.promisor").as_str()) == Some(true)
         };
@@ -169,7 +169,7 @@ impl Repo {
 
     /// In a partial clone, has git fetch those of `ids` that are not here, in one batch. gix would just fail on them.
     pub fn fetch_missing(&self, ids: impl IntoIterator<Item = ObjectId>) -> Result<()> {
-        let Some(remote) = self.promisor() else { return Ok(()) };
+        let Some(remote) = self.promisor.get_or_init(|| self.find_promisor()) else { return Ok(()) };
         let missing: String =
             ids.into_iter().filter(|id| !self.has(id.as_bytes())).map(|id| format!("{id}\n")).collect();
         if missing.is_empty() {
@@ -177,7 +177,7 @@ impl Repo {
         }
         let options = "-c fetch.negotiationAlgorithm=noop fetch --quiet --no-tags --no-write-fetch-head \
                        --no-auto-gc --recurse-submodules=no --filter=blob:none --stdin --";
-        let fetch = self.git_command(options.split_whitespace()).arg(&remote).stdin(missing);
+        let fetch = self.git_command(options.split_whitespace()).arg(remote).stdin(missing);
         finish(fetch, "fetch").map(drop).map_err(|error| {
             Error::usage(format!("this partial clone lacks files that are needed, and {error}"))
                 .hint(format!("try again when {remote} can be reached"))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::briefing::Briefing;
 use super::change::{Change, ChangedFile};
 use super::context::Surroundings;
 use super::dispatch::TICKET_ROOM;
@@ -12,8 +13,6 @@ use crate::model::id::FindingId;
 use crate::model::profile::Memory;
 use crate::model::rounds::Rounds;
 use crate::model::text::one_line;
-
-const INSTRUCTIONS: &str = include_str!("prompts/adversary.md");
 
 const LEGEND: &str = "Each row has its line number after the change, then `+` if it was added, `-` if it was removed, \
                       or nothing. `...` in place of a number goes on with a long line.";
@@ -61,7 +60,7 @@ pub fn memory(memory: Memory, rounds: &Rounds, most: usize) -> String {
 pub fn write(
     identity: &Identity,
     range: &str,
-    memory: &str,
+    briefing: &Briefing,
     change: &Change,
     around: &Surroundings<'_>,
     most: usize,
@@ -69,9 +68,10 @@ pub fn write(
     if change.files.is_empty() {
         return Ok(Vec::new());
     }
+    let Briefing { stable, particular, .. } = briefing;
     let map = as_data(&map(change, most / 10));
     let preamble = format!(
-        "{INSTRUCTIONS}\n## Under review\n\n{identity}range: {range}\n\nThe files of the whole change:\n\n{map}{memory}"
+        "{stable}\n## Under review\n\n{identity}range: {range}\n\nThe files of the whole change:\n\n{map}{particular}"
     );
     let room =
         most.checked_sub(preamble.len() + FRAME + TICKET_ROOM).filter(|&room| room >= LEAST_ROOM).ok_or_else(|| {
@@ -95,7 +95,7 @@ pub fn write(
 }
 
 /// A line for each file, those that are not shown first, within `most` bytes.
-pub fn map(change: &Change, most: usize) -> String {
+fn map(change: &Change, most: usize) -> String {
     let gaps = change.gaps.iter().map(|gap| format!("not shown: {}\n", gap.text));
     let skipped = change.skipped.iter().map(|file| format!("{} (skipped: {})\n", file.path, file.reason));
     let shown = change.files.iter().map(|file| format!("{} ({})\n", file.path(), excerpt::describe(file)));

@@ -107,6 +107,15 @@ impl Change {
         Ok(change)
     }
 
+    /// The change to one file.
+    pub fn of_file(gate: &Gate, policy: &Policy, from: TreeId, to: TreeId, path: &RepoPath) -> Result<Self> {
+        let (old, new, mut change) = (gate.facts.entry(from, path)?, gate.facts.entry(to, path)?, Self::default());
+        if old != new {
+            change.add(gate, policy, FileChange { path: path.clone(), from: None, old, new }, false)?;
+        }
+        Ok(change)
+    }
+
     fn add(&mut self, gate: &Gate, policy: &Policy, file: FileChange, conflicted: bool) -> Result<()> {
         let is_submodule = |entry: Option<Entry>| entry.is_none_or(|entry| entry.mode == Mode::Submodule);
         let text = |entry: Option<Entry>| match entry.filter(|entry| entry.mode != Mode::Submodule) {

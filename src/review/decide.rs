@@ -40,6 +40,9 @@ impl Subject {
             findings,
             unchecked: Vec::new(),
             invariants: Vec::new(),
+            dimensions: None,
+            primed: false,
+            advisory: false,
         })
     }
 

@@ -1,6 +1,8 @@
 //! A review: prepare, dispatch, conclude.
 
+pub mod attack;
 mod brief;
+pub mod briefing;
 mod change;
 mod context;
 pub mod decide;
@@ -15,9 +17,10 @@ pub mod preview;
 pub mod recheck;
 pub mod scope;
 pub mod summary;
+pub mod verify;
 
 use std::cell::{Cell, OnceCell};
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 pub use brief::as_data;
@@ -39,7 +42,7 @@ use crate::model::cover::Gaps;
 use crate::model::error::{Error, Kind, Result};
 use crate::model::event::{Fact, Spend};
 use crate::model::history::History;
-use crate::model::id::{CycleName, FindingId};
+use crate::model::id::{CycleName, FindingId, TreeId};
 use crate::model::notify::Notify;
 use crate::model::profile::ProfileName;
 use crate::model::rounds::Rounds;
@@ -66,8 +69,9 @@ pub struct Job<'a> {
     cycles: Cycles,
     cycle: CycleName,
     options: Options,
-    /// `None` when there is no reviewer to be had.
-    adversary: Option<Agent>,
+    /// Several make a panel. Empty when there is no reviewer to be had.
+    pub adversaries: Vec<Agent>,
+    advisers: Vec<Agent>,
     verifier: Option<Agent>,
     pub dispatcher: Dispatcher<'a>,
     trials: OnceCell<Trials>,
@@ -86,12 +90,21 @@ impl<'a> Job<'a> {
         let cycles = Cycles::of(repo);
         let cycle =
             options.cycle.clone().map_or_else(|| cycles.current(&subject.identity.story), CycleName::try_from)?;
-        let adversary = match options.reviewer.as_ref().or(settings.roles.adversary.first()) {
-            Some(name) => Some(Agent::named(settings, name)?),
-            None => Agent::discover(settings)?,
+        let each_once = |names: &[String]| names.iter().collect::<BTreeSet<_>>().len() == names.len();
+        let agents =
+            |names: &[String]| names.iter().map(|name| Agent::named(settings, name)).collect::<Result<Vec<_>>>();
+        if !each_once(&settings.roles.adversary) {
+            return Err(Error::usage("roles.adversary names an agent twice")
+                .hint("to ask one model twice, give it two entries under [agents]"));
+        }
+        let (adversaries, advisers) = match (&options.reviewer, settings.roles.adversary.as_slice()) {
+            (Some(name), _) => (agents(std::slice::from_ref(name))?, Vec::new()),
+            (None, []) => (Vec::from_iter(Agent::discover(settings)?), agents(&settings.roles.advisory)?),
+            (None, names) => (agents(names)?, agents(&settings.roles.advisory)?),
         };
         let verifier = settings.roles.verifier.as_ref().map(|name| Agent::named(settings, name)).transpose()?;
-        let verifier = verifier.or(adversary.clone()).filter(Agent::is_model);
+        let verifier =
+            verifier.or_else(|| adversaries.iter().find(|agent| agent.is_model()).cloned()).filter(Agent::is_model);
         let dispatcher = Dispatcher::new(repo.clone(), &settings.limits, caller, notify);
         Ok(Self {
             subject,
@@ -99,7 +112,8 @@ impl<'a> Job<'a> {
             cycles,
             cycle,
             options,
-            adversary,
+            adversaries,
+            advisers,
             verifier,
             dispatcher,
             trials: OnceCell::new(),
@@ -109,7 +123,10 @@ impl<'a> Job<'a> {
 
     /// The agent that a role names, else the first adversary.
     pub fn agent_for(&self, name: Option<&str>) -> Result<Option<Agent>> {
-        Ok(name.map(|name| Agent::named(&self.gate().personal.settings, name)).transpose()?.or(self.adversary.clone()))
+        Ok(name
+            .map(|name| Agent::named(&self.gate().personal.settings, name))
+            .transpose()?
+            .or(self.adversaries.first().cloned()))
     }
 
     /// Where repros and tests run.
@@ -121,6 +138,11 @@ impl<'a> Job<'a> {
         let published = gate.facts.independent(&verdict.range.boundary)?.first().copied();
         let trusted = published.map(|commit| gate.facts.tree_of(Some(commit))).transpose()?;
         Ok(self.trials.get_or_init(|| Trials::new(gate.repo(), &gate.personal.settings, &rules.policy.test, trusted)))
+    }
+
+    /// The head's tree.
+    pub fn tree(&self) -> Result<TreeId> {
+        Ok(self.gate().facts.commit(self.subject.identity.head)?.tree)
     }
 
     pub fn rounds(&self) -> Result<Rounds> {
@@ -184,9 +206,9 @@ impl<'a> Job<'a> {
 
     /// One pass over a scope; else as many as the profile needs, up to the first finding. Returns the last.
     fn passes(&self, before: &Judgement) -> Result<Option<Concluded>> {
-        let Some(plan) = self.plan(before)? else { return self.recheck(before).map(|()| None) };
+        let Some(plan) = self.plan(before)? else { return self.settle().map(|()| None) };
         let profile = &before.rules.policy.profile;
-        if self.rounds()?.bars_a_pass(profile, self.gate().facts.commit(before.verdict.head)?.tree) {
+        if self.rounds()?.bars_a_pass(profile, self.tree()?) {
             let message = format!("the {} profile allows no more rounds for this story", profile.name);
             return Err(Error::new(Kind::Escalated("round-cap"), message));
         }
@@ -217,7 +239,7 @@ impl<'a> Job<'a> {
     /// The scope that was asked for, else the least that must be shown to a reviewer. `None` if that is nothing.
     fn plan(&self, judgement: &Judgement) -> Result<Option<Plan<'_>>> {
         let (gate, verdict) = (self.gate(), &judgement.verdict);
-        let tree = gate.facts.commit(verdict.head)?.tree;
+        let tree = self.tree()?;
         if let Some(scope) = &self.options.scope {
             let start = scope.start(gate, verdict.head)?;
             let change = Change::load(gate, &judgement.rules.policy, &start, tree, scope)?;
@@ -289,7 +311,7 @@ impl<'a> Job<'a> {
             );
         }
         if summary.outcome == Outcome::Deferred {
-            summary.reason = Some(if self.adversary.is_none() { "no-reviewer" } else { "assurance" });
+            summary.reason = Some(if self.adversaries.is_empty() { "no-reviewer" } else { "assurance" });
             summary.set_next(Some(Next { command: self.subject.address.command("review"), actor: Actor::Owner }));
         }
         Ok(summary)

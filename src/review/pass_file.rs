@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
+use super::attack::Heard;
 use super::identity::Identity;
-use super::pass::{Heard, Plan};
+use super::pass::Plan;
 use super::scope::Scope;
 use crate::gate::Judgement;
 use crate::model::cost::Cost;
@@ -96,6 +97,11 @@ impl PassFile<'_> {
                 finding.severity,
                 self.status(finding)
             );
+            let standing = self.judgement.verdict.findings.iter().find(|standing| standing.finding.id == finding.id);
+            for ruling in standing.iter().flat_map(|standing| &standing.rulings_here) {
+                let _ = writeln!(text, "\nRuled {} by the {}: {}", ruling.result, ruling.by, inline(&ruling.reason));
+            }
+            text.push_str(if finding.advisory { "\nIt is advice, and does not block.\n" } else { "" });
             text.push_str(if finding.introduced { "" } else { "\nThe change neither brings nor worsens it.\n" });
             text.push_str(if finding.quote_found { "" } else { "\nIts quote is not in the code.\n" });
             let _ = write!(text, "\n{}\n{}\n", fenced(&finding.quote), inline(&finding.scenario));
@@ -108,6 +114,13 @@ impl PassFile<'_> {
             earlier.map(|f| format!("{}, {}: {}", f.id.short(), self.status(f), f.title)),
         );
         section(&mut text, "Gaps", pass.gaps.iter().map(|gap| format!("{}: {}", gap.id.short(), gap.text)));
+        let silent_twice = self.rounds.passes.iter().rev().take_while(|pass| pass.raised.is_empty()).count() > 1;
+        let read = self
+            .heard
+            .iter()
+            .filter(|_| silent_twice)
+            .map(|heard| format!("{}: {}", heard.raised.agent, heard.raised.summary));
+        section(&mut text, "What was read, since two passes in a row found nothing", read);
         section(&mut text, "Reviewed", pass.coverage.reviewed.iter().map(ToString::to_string));
         section(
             &mut text,

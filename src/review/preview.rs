@@ -40,11 +40,16 @@ impl Job<'_> {
         let due =
             before.verdict.blocking().filter(|standing| standing.recheck_due() && standing.finding.check.is_none());
         let rechecks = if self.verifier.is_some() { due.count() } else { 0 };
-        let reviewers = self.adversary.iter().map(|agent| agent.name.clone()).collect();
+        let reviewers = self.adversaries.iter().chain(&self.advisers).map(|agent| agent.name.clone()).collect();
         let mut preview =
             Preview { outcome: "planned", head: Some(before.verdict.head), reviewers, rechecks, ..Preview::default() };
         if let Some(plan) = self.plan(&before)? {
-            preview.briefs = self.briefs(&before, &plan)?.iter().map(|brief| brief.len() + TICKET_ROOM).collect();
+            let briefing = self.briefing(&before, &plan)?;
+            for agents in [&self.adversaries, &self.advisers] {
+                preview.briefs.extend(
+                    self.asks(&before, &plan, &briefing, agents)?.iter().map(|ask| ask.brief.len() + TICKET_ROOM),
+                );
+            }
             (preview.pass, preview.base, preview.coverage) = (true, plan.start.base, plan.change.coverage());
             preview.gaps = plan.change.gaps;
         }

@@ -5,6 +5,7 @@ use super::dispatch::{Answer, TICKET_ROOM, Task};
 use super::locate::Scrubber;
 use super::scope::Scope;
 use super::{Job, brief};
+use crate::agent::Agent;
 use crate::gate::Judgement;
 use crate::model::cover::Start;
 use crate::model::error::Result;
@@ -18,7 +19,7 @@ use crate::model::text::visible;
 
 const INSTRUCTIONS: &str = include_str!("prompts/recheck.md");
 
-/// The change since a finding was raised is only a pointer; the verifier has the files.
+/// The change is only a pointer; the verifier has the files.
 const MOST_CHANGE: usize = 24_000;
 
 /// What was found out about one finding on one tree.
@@ -47,8 +48,8 @@ impl Job<'_> {
         self.examine(judgement, &due, tree, |standing, proof| self.rule(standing, proof, tree, standing.anchored))
     }
 
-    /// Whether a fix, which is no commit yet, closes a finding. `fixers_repro` is tried as well, and can only count against it.
-    pub fn prove(&self, standing: &Standing, tree: TreeId, fixers_repro: Option<&str>) -> Result<Option<Proof>> {
+    /// Whether a fix, which is no commit yet, closes a finding.
+    pub fn prove(&self, standing: &Standing, tree: TreeId) -> Result<Option<Proof>> {
         let earlier = rulings_on(&self.gate().facts, standing.finding.id)?;
         let mut on_this_tree = earlier.iter().filter_map(|record| record.ruling()).filter(|ruling| ruling.tree == tree);
         if let Some(ruling) = on_this_tree.find(|ruling| ruling.result != Decision::Fixed) {
@@ -60,15 +61,6 @@ impl Job<'_> {
             Ok(())
         })?;
         let mended = found.as_ref().is_some_and(|proof| proof.result == Decision::Fixed);
-        if let Some(repro) = fixers_repro.filter(|_| mended)
-            && self.reproduces(repro, tree)?.is_some_and(|code| code == 1)
-        {
-            return Ok(Some(Proof {
-                result: Decision::Confirmed,
-                by: Judge::Repro,
-                reason: format!("the fixer's own `{repro}` fails"),
-            }));
-        }
         // Recorded now, so that the same edit is never put to a verifier twice.
         found.iter().filter(|_| !mended).try_for_each(|proof| self.rule(standing, proof.clone(), tree, false))?;
         Ok(found)
@@ -109,13 +101,17 @@ impl Job<'_> {
                 "{INSTRUCTIONS}\n## Under review\n\n{identity}\n## The defect\n\n{}",
                 describe(&standing.finding)
             );
-            let room = agent.max_input_bytes().saturating_sub(brief.len() + TICKET_ROOM + 200).min(MOST_CHANGE);
-            brief.extend(self.change_since(judgement, standing, tree, room)?);
+            if self.gate().repo().has(standing.commit.as_bytes()) {
+                let start = Start::plain(Some(standing.commit), self.gate().facts.commit(standing.commit)?.tree);
+                let since = self.change_to(judgement, &start, standing, tree, agent, brief.len())?;
+                brief.extend(since.map(|change| format!("\n## What has changed since\n\n{change}")));
+            }
             tasks.push(Task {
                 agent,
                 part: "verifier",
                 tree,
                 brief,
+                rubric: &[],
                 doing: format!("checking finding {} again", standing.finding.id.short()),
             });
         }
@@ -173,26 +169,23 @@ impl Job<'_> {
         }))
     }
 
-    /// What has happened to the finding's file since it was raised, if that fits in `room`.
-    fn change_since(
+    /// What has happened to the finding's file from `start` to `tree`, as far as it fits beside `used` bytes of a brief.
+    pub(super) fn change_to(
         &self,
         judgement: &Judgement,
+        start: &Start,
         standing: &Standing,
         tree: TreeId,
-        room: usize,
+        agent: &Agent,
+        used: usize,
     ) -> Result<Option<String>> {
-        let gate = self.gate();
-        if room < 4000 || !gate.repo().has(standing.commit.as_bytes()) {
-            return Ok(None);
-        }
-        let start = Start::plain(Some(standing.commit), gate.facts.commit(standing.commit)?.tree);
-        let mut change = Change::load(gate, &judgement.rules.policy, &start, tree, &Scope::Needed)?;
-        let map = brief::map(&change, room / 4);
-        change
-            .files
-            .retain(|file| [Some(file.path()), file.change.from.as_ref()].contains(&standing.finding.path.as_ref()));
-        let own = brief::pack(&change.files, room * 2 / 3).into_iter().next().map(|part| part.text).unwrap_or_default();
-        Ok(Some(format!("\n## What has changed since\n\n{}", brief::as_data(&(map + &own)))))
+        let room = agent.max_input_bytes().saturating_sub(used + TICKET_ROOM + 200).min(MOST_CHANGE);
+        let Some(path) = standing.finding.path.as_ref().filter(|_| room >= 4000) else { return Ok(None) };
+        let change = Change::of_file(self.gate(), &judgement.rules.policy, start.from.tree, tree, path)?;
+        let parts = brief::pack(&change.files, room);
+        let quoted = standing.finding.quote.lines().next().unwrap_or_default();
+        let own = parts.iter().find(|part| part.text.contains(quoted)).or(parts.first());
+        Ok(own.map(|part| brief::as_data(&part.text)))
     }
 
     /// The checks run again over all that the push would publish.

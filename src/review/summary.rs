@@ -14,7 +14,7 @@ use crate::gate::{Gate, Judgement};
 use crate::model::cost::Cost;
 use crate::model::cover::{How, Link};
 use crate::model::error::Result;
-use crate::model::event::{Assurance, Coverage, Decision, Fact, Ruling, Source};
+use crate::model::event::{Assurance, Coverage, Decision, Fact, Judge, Ruling, Source};
 use crate::model::finding::{Finding, Gap, Status, display_as_json};
 use crate::model::history::{Entry, History, Mode};
 use crate::model::id::{CommitId, CycleName, FindingId};
@@ -173,7 +173,11 @@ impl ShownLink {
 
 impl ShownFinding {
     pub fn of(gate: &Gate, head: CommitId, standing: &Standing) -> Result<Self> {
-        let ruling = standing.closed_by.as_ref().or(standing.rulings_here.last()).cloned();
+        let ruling = standing
+            .closed_by
+            .as_ref()
+            .or(standing.rulings_here.iter().max_by_key(|ruling| ruling.by == Judge::Arbiter))
+            .cloned();
         Self::placed(gate, head, standing.finding.clone(), standing.status, ruling)
     }
 

@@ -26,6 +26,7 @@ mod sandbox;
 mod stories;
 mod support;
 mod usage;
+mod verification;
 mod waiting;
 mod walk;
 mod with_tools;

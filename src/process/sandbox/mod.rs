@@ -12,25 +12,14 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use crate::config::settings::Mechanism;
 pub use reach::Reach;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::{Command, Output};
 
 const MOST_OUTPUT: usize = 64 << 20;
 /// Printed from inside, so that a sandbox which fails to start is never taken for a command that fails.
 const STARTED: &str = "[sandbox started]";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Mechanism {
-    Bubblewrap,
-    Landlock,
-    SandboxExec,
-    /// No walls at all. Only a person's own config can choose this.
-    None,
-}
 
 /// Where a line runs, and all that it is given.
 pub struct Cell {

@@ -36,6 +36,8 @@ pub struct Task<'a> {
     pub part: &'static str,
     pub tree: TreeId,
     pub brief: String,
+    /// The ids that the report's `rubric` must answer.
+    pub rubric: &'a [String],
     /// What the progress line says that the agent is doing.
     pub doing: String,
 }
@@ -71,7 +73,10 @@ impl Task<'_> {
     fn answer<R: Report>(&self, said: &str, ticket: &str, folder: &std::path::Path) -> Result<Answer<R>, String> {
         let verbatim = checks::mask(said).into_owned();
         tracing::info!(said = ?clip(&verbatim, 4000), "answered");
-        let report = report::parse(said, ticket).map_err(|why| format!("gave no valid report: {why}"))?;
+        let report: R = report::parse(said, ticket).map_err(|why| format!("gave no valid report: {why}"))?;
+        if let Some(id) = self.rubric.iter().find(|id| !report.answers(id)) {
+            return Err(format!("gave no valid report: its `rubric` has no entry with the id {id}"));
+        }
         let (agent, folder) = (self.agent.name.clone(), folder.to_string_lossy().into_owned());
         Ok(Answer { report, verbatim, agent, model: None, instead_of: None, folder, edits: Ok(Vec::new()) })
     }

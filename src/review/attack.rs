@@ -1,0 +1,239 @@
+//! Putting a change to its adversaries, and storing each report as it comes.
+
+use std::path::PathBuf;
+
+use super::briefing::Briefing;
+use super::context::Surroundings;
+use super::dispatch::{Answer, Task};
+use super::locate::{Locator, Scrubber};
+use super::pass::Plan;
+use super::{Job, as_data, brief};
+use crate::agent::Agent;
+use crate::gate::Judgement;
+use crate::model::error::{Error, Kind, Result};
+use crate::model::event::{Fact, Raised};
+use crate::model::finding::Finding;
+use crate::model::id::{EventId, FindingId};
+use crate::model::report::{AdversaryReport, DIMENSIONS};
+use crate::model::text::{clip, count, decode_lossy, one_line};
+use crate::store::files;
+
+/// Kept free in each brief, for what a second reviewer is told of the first.
+const SECOND_LOOK_ROOM: usize = 800;
+
+/// A stored report.
+pub struct Heard {
+    pub event: EventId,
+    pub raised: Raised,
+    pub verbatim: String,
+}
+
+/// One brief for one agent.
+#[derive(Clone)]
+pub struct Ask<'a> {
+    pub agent: &'a Agent,
+    pub briefing: &'a Briefing,
+    pub brief: String,
+    pub doing: String,
+    /// Its findings are shown and never block.
+    pub advisory: bool,
+    pub second_look: bool,
+}
+
+impl Ask<'_> {
+    fn key(&self) -> FindingId {
+        let model = self.agent.entry.model.as_deref().unwrap_or_default();
+        FindingId::of(&[
+            self.agent.name.as_bytes(),
+            model.as_bytes(),
+            self.brief.as_bytes(),
+            &[u8::from(self.advisory)],
+        ])
+    }
+}
+
+impl Job<'_> {
+    /// The briefs that show each of `agents` the whole change.
+    pub fn asks<'a>(
+        &self,
+        before: &Judgement,
+        plan: &Plan<'_>,
+        briefing: &'a Briefing,
+        agents: &'a [Agent],
+    ) -> Result<Vec<Ask<'a>>> {
+        let (identity, mut asks) = (&self.subject.identity, Vec::new());
+        let is_follow_up = plan.start.base.is_some_and(|base| before.verdict.range.commits.contains(&base));
+        let around = Surroundings { gate: self.gate(), policy: &before.rules.policy, is_follow_up, tree: self.tree()? };
+        for agent in agents.iter().filter(|agent| agent.is_model()) {
+            let most = agent.max_input_bytes() - SECOND_LOOK_ROOM;
+            let briefs = brief::write(identity, &plan.range(identity.head), briefing, &plan.change, &around, most)?;
+            let parts = briefs.len();
+            let doing = |at: usize| {
+                if parts == 1 {
+                    format!("reviewing {}", count(plan.change.files.len(), "file"))
+                } else {
+                    format!("reviewing part {} of {parts}", at + 1)
+                }
+            };
+            asks.extend(briefs.into_iter().enumerate().map(|(at, brief)| Ask {
+                agent,
+                briefing,
+                brief,
+                doing: doing(at),
+                advisory: false,
+                second_look: false,
+            }));
+        }
+        Ok(asks)
+    }
+
+    /// The panel, a second reviewer for each shallow report, and then those who only advise.
+    pub(super) fn attack(
+        &self,
+        before: &Judgement,
+        plan: &Plan<'_>,
+        briefing: &Briefing,
+        asks: &[Ask<'_>],
+        heard: &mut Vec<Heard>,
+    ) -> Result<()> {
+        self.hear(before, plan, asks, heard)?;
+        let needed = if plan.change.files.iter().all(|file| file.path().is_prose()) { 3 } else { 4 };
+        let second_looks: Vec<Ask<'_>> = asks.iter().filter_map(|ask| self.second_look(ask, heard, needed)).collect();
+        self.hear(before, plan, &second_looks, heard)?;
+
+        for agent in &self.advisers {
+            let asks = self.asks(before, plan, briefing, std::slice::from_ref(agent));
+            let advised = asks.and_then(|asks| {
+                self.hear(
+                    before,
+                    plan,
+                    &asks.into_iter().map(|ask| Ask { advisory: true, ..ask }).collect::<Vec<_>>(),
+                    heard,
+                )
+            });
+            match advised {
+                Err(error @ Error { kind: Kind::Interrupted, .. }) => return Err(error),
+                Err(error) => self.notify.warn(&format!("there is no advice from {}: {error}", agent.name)),
+                Ok(()) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A report that does not say which dimensions it covered has claimed nothing, and is let be.
+    fn second_look<'a>(&'a self, ask: &Ask<'a>, heard: &[Heard], needed: usize) -> Option<Ask<'a>> {
+        let first = &heard.iter().find(|heard| heard.raised.brief == Some(ask.key()))?.raised;
+        let covered = first.dimensions.as_ref().filter(|covered| covered.len() < needed)?;
+        self.notify.note(&format!(
+            "{} examined only {} of the 6 dimensions, so a second reviewer looks for what it missed",
+            first.agent,
+            covered.len()
+        ));
+        let missed: Vec<&str> = DIMENSIONS.into_iter().filter(|name| covered.iter().all(|own| own != name)).collect();
+        let titles = first.findings.iter().map(|finding| one_line(&finding.title)).collect::<Vec<_>>().join("\n");
+        let known = (!titles.is_empty())
+            .then(|| format!(" It found these already:\n\n{}", as_data(&titles[..titles.floor_char_boundary(400)])));
+        let brief = format!(
+            "{}\n## A second look\n\nThe first reviewer did not examine {}. Find what it missed.{}\n",
+            ask.brief,
+            missed.join(", "),
+            known.unwrap_or_default()
+        );
+        let other = self.adversaries.iter().find(|other| {
+            other.is_model() && other.name != ask.agent.name && other.max_input_bytes() >= ask.agent.max_input_bytes()
+        });
+        Some(Ask {
+            agent: other.unwrap_or(ask.agent),
+            brief,
+            doing: "taking a second look".into(),
+            second_look: true,
+            ..ask.clone()
+        })
+    }
+
+    /// What an agent said, kept until the pass file has it.
+    pub(super) fn verbatim_file(&self, report: EventId) -> PathBuf {
+        self.gate().repo().state_dir().join("reports").join(report.to_string())
+    }
+
+    /// Adds a report for each ask to `heard`. One that a failed pass has left behind is not asked for again.
+    pub fn hear(&self, before: &Judgement, plan: &Plan<'_>, asks: &[Ask<'_>], heard: &mut Vec<Heard>) -> Result<()> {
+        let (store, head, tree) = (self.gate().store(), self.subject.identity.head, self.tree()?);
+        let records = store.records(head)?;
+        let used =
+            |id: EventId| records.iter().filter_map(|record| record.pass()).any(|pass| pass.reports.contains(&id));
+        let mut unanswered = Vec::new();
+        for ask in asks {
+            let (key, mut reports) =
+                (Some(ask.key()), records.iter().filter_map(|record| Some((record.id, record.raised()?))));
+            let left = reports.find(|(id, raised)| raised.brief == key && !used(*id));
+            match left.map(|(id, raised)| Ok((id, raised, files::read(&self.verbatim_file(id))?))).transpose()? {
+                Some((event, raised, Some(said))) => {
+                    heard.push(Heard { event, raised: raised.clone(), verbatim: decode_lossy(&said) })
+                }
+                _ => unanswered.push(ask),
+            }
+        }
+        let tasks: Vec<Task<'_>> = unanswered
+            .iter()
+            .map(|ask| Task {
+                agent: ask.agent,
+                part: ask.briefing.part,
+                tree,
+                brief: ask.brief.clone(),
+                rubric: &ask.briefing.rubric,
+                doing: ask.doing.clone(),
+            })
+            .collect();
+        self.dispatcher.ask_all(&tasks, |at, answer: Answer<AdversaryReport>| {
+            let raised = self.raised(before, plan, unanswered[at], &answer, heard)?;
+            let event = store.record(head, Fact::Report(raised.clone()), Vec::new())?;
+            files::replace(&self.verbatim_file(event), answer.verbatim.as_bytes())?;
+            heard.push(Heard { event, raised, verbatim: answer.verbatim });
+            Ok(())
+        })
+    }
+
+    fn raised(
+        &self,
+        before: &Judgement,
+        plan: &Plan<'_>,
+        ask: &Ask<'_>,
+        answer: &Answer<AdversaryReport>,
+        heard: &[Heard],
+    ) -> Result<Raised> {
+        let (report, scrubber) = (&answer.report, Scrubber::new(&self.subject.identity, &answer.folder));
+        let locator =
+            Locator { facts: &self.gate().facts, change: &plan.change, tree: self.tree()?, scrubber: &scrubber };
+        let mut findings: Vec<Finding> = Vec::new();
+        for claim in &report.findings {
+            let mut finding = Finding { advisory: ask.advisory, ..locator.finding(claim)? };
+            // A defect that was reported before keeps its id, whatever words it comes in, and so appears once.
+            let earlier = before.verdict.findings.iter().map(|standing| &standing.finding);
+            let mut known = earlier.chain(heard.iter().flat_map(|heard| &heard.raised.findings));
+            let taken = |id: FindingId| findings.iter().any(|other| other.id == id);
+            finding.id =
+                known.find(|known| known.resembles(&finding) && !taken(known.id)).map_or(finding.id, |known| known.id);
+            findings.push(finding);
+        }
+        let scrubbed = |texts: &[String], most| texts.iter().take(50).map(|text| scrubber.scrub(text, most)).collect();
+        let examined = |named: &Vec<String>| {
+            let is_named = |name: &&str| {
+                named.iter().any(|own| clip(own, 200).to_lowercase().replace([' ', '_'], "-").contains(*name))
+            };
+            DIMENSIONS.into_iter().filter(is_named).map(str::to_owned).collect()
+        };
+        Ok(Raised {
+            model: answer.model.clone(),
+            instead_of: answer.instead_of.clone(),
+            brief: Some(ask.key()),
+            summary: scrubber.scrub(&report.summary, 2000),
+            unchecked: scrubbed(&report.unchecked, 500),
+            invariants: scrubbed(&report.invariants, 300),
+            dimensions: report.dimensions.as_ref().map(examined),
+            primed: ask.second_look || ask.briefing.primed,
+            advisory: ask.advisory,
+            ..self.subject.raised(&answer.agent, findings)?
+        })
+    }
+}

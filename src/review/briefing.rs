@@ -1,0 +1,37 @@
+//! What the adversaries of one pass are told, beside the change itself.
+
+use super::pass::Plan;
+use super::{Job, brief};
+use crate::gate::Judgement;
+use crate::model::error::Result;
+
+const INSTRUCTIONS: &str = include_str!("prompts/adversary.md");
+
+/// Two passes in a row with nothing to say are either sound work or nobody reading.
+const SAY_WHAT_WAS_READ: &str =
+    "\nIf you find nothing at all, name in `summary` each file and function that you read, and what you tried.\n";
+
+#[derive(Clone)]
+pub struct Briefing {
+    /// The value of `REDTEAM_PART`.
+    pub part: &'static str,
+    /// The same for every change in this repository, so it comes first, where a prompt cache can keep it.
+    pub stable: String,
+    /// For this pass.
+    pub particular: String,
+    /// The ids that a report's `rubric` must answer.
+    pub rubric: Vec<String>,
+    /// It tells of other reviewers' findings, so agreeing with them verifies nothing.
+    pub primed: bool,
+}
+
+impl Job<'_> {
+    pub fn briefing(&self, before: &Judgement, _plan: &Plan<'_>) -> Result<Briefing> {
+        let (memory, rounds) = (before.rules.policy.profile.memory, self.rounds()?);
+        let most = self.adversaries.iter().map(|agent| agent.max_input_bytes()).min().unwrap_or(0) / 10;
+        let mut particular = brief::memory(memory, &rounds, most);
+        particular.extend(rounds.passes.last().is_some_and(|last| last.raised.is_empty()).then_some(SAY_WHAT_WAS_READ));
+        let primed = memory == crate::model::profile::Memory::Titles && !rounds.passes.is_empty();
+        Ok(Briefing { part: "adversary", stable: INSTRUCTIONS.into(), particular, rubric: Vec::new(), primed })
+    }
+}

@@ -7,6 +7,7 @@ mod caller;
 mod cycle;
 mod decide;
 mod doctor;
+mod eval;
 mod fix;
 mod hook;
 mod identity;
@@ -103,6 +104,8 @@ enum Command {
     /// Start or list cycles, the named series of passes
     #[command(subcommand)]
     Cycle(cycle::Command),
+    /// Measure a reviewer on past bug fixes, reversed, and on sound changes
+    Eval(eval::Args),
     /// Check that a push is gated in every worktree, and say what is in force
     Doctor,
     /// What the installed hooks call
@@ -206,6 +209,7 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<Done> {
         Command::Identity(args) => identity::run(args),
         Command::Story(command) => story::run(command),
         Command::Cycle(command) => cycle::run(command),
+        Command::Eval(args) => eval::run(args, console),
         Command::Doctor => doctor::run(),
         Command::Hook(command) => hook::run(command, console),
     }

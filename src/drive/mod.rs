@@ -1,5 +1,7 @@
 //! What runs next: the commands that string reviews and fixes together.
 
+mod aside;
+pub mod eval;
 pub mod fixing;
 mod ledger;
 pub mod looping;

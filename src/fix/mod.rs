@@ -1,6 +1,6 @@
 //! Fixes: a fresh fixer edits a snapshot, code proves the result, and only then is it a commit.
 
-mod bounds;
+pub mod bounds;
 pub mod catalogue;
 mod failures;
 pub mod findings;

@@ -2,6 +2,7 @@
 
 pub mod board;
 pub mod console;
+pub mod eval;
 pub mod finding;
 pub mod fixes;
 pub mod log;

@@ -1,5 +1,6 @@
 //! The only code that touches git. gix does the work; the git program steps in where gix would misread.
 
+mod borrowing;
 mod config;
 mod diff;
 mod linked;
@@ -12,6 +13,7 @@ mod writing;
 
 use std::path::{Path, PathBuf};
 
+pub use borrowing::Logged;
 pub use diff::{FileChange, Hunk, hunks};
 pub use notes::Notes;
 pub use objects::Peeled;

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::config::settings::Limits;
@@ -16,6 +16,8 @@ pub struct Budget {
     state_dir: PathBuf,
     started: Instant,
     spent: Mutex<Spent>,
+    /// For one of several jobs of a command: the budget that they share.
+    whole: Option<Arc<Budget>>,
 }
 
 #[derive(Default)]
@@ -33,7 +35,15 @@ fn reached(limit: &str, value: impl std::fmt::Display) -> Error {
 
 impl Budget {
     pub fn new(limits: Limits, state_dir: PathBuf) -> Self {
-        Self { limits, state_dir, started: Instant::now(), spent: Mutex::default() }
+        Self { limits, state_dir, started: Instant::now(), spent: Mutex::default(), whole: None }
+    }
+
+    pub fn part_of(whole: &Arc<Self>) -> Self {
+        Self {
+            started: whole.started,
+            whole: Some(whole.clone()),
+            ..Self::new(whole.limits.clone(), whole.state_dir.clone())
+        }
     }
 
     fn spent(&self) -> MutexGuard<'_, Spent> {
@@ -75,11 +85,13 @@ impl Budget {
         if let Some(most) = limits.max_dollars.filter(|&most| dollars >= most) {
             return Err(reached("max_dollars", most));
         }
+        self.whole.as_ref().map_or(Ok(()), |whole| whole.begin(bytes))?;
         spent.under_way.push(bytes);
         Ok(())
     }
 
     pub fn end(&self, call: CallCost) {
+        self.whole.iter().for_each(|whole| whole.end(call.clone()));
         let mut spent = self.spent();
         if let Some(at) = spent.under_way.iter().position(|&bytes| bytes == call.bytes) {
             spent.under_way.swap_remove(at);

@@ -6,11 +6,11 @@ mod worker;
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use budget::Budget;
+pub use budget::Budget;
 use caller::Caller;
 use worker::Worker;
 
@@ -92,6 +92,11 @@ pub struct Dispatcher<'a> {
 impl<'a> Dispatcher<'a> {
     pub fn new(repo: Repo, limits: &Limits, caller: Caller, notify: &'a dyn Notify) -> Self {
         Self { budget: Budget::new(limits.clone(), repo.state_dir()), repo, notify, caller: RefCell::new(caller) }
+    }
+
+    /// From here on, its calls count against the limits of `whole`.
+    pub fn spend_from(&mut self, whole: &Arc<Budget>) {
+        self.budget = Budget::part_of(whole);
     }
 
     /// Every call that this command has made.

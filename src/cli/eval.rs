@@ -1,0 +1,47 @@
+//! `eval`.
+
+use serde_json::json;
+
+use super::Done;
+use super::args::SubjectArgs;
+use crate::drive::eval::{self, cases};
+use crate::model::error::Result;
+use crate::model::notify::Notify;
+use crate::render;
+use crate::render::console::Console;
+use crate::review::{Job, Options};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many cases in all: half have a planted defect, half are sound
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
+    cases: u16,
+    /// Another number picks other cases
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// The agent to measure in place of the configured one
+    #[arg(long, value_name = "NAME")]
+    reviewer: Option<String>,
+    /// Take the cases from the history of REV [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    head: Option<String>,
+    /// List the cases, and call no agent
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(args: Args, console: &Console) -> Result<Done> {
+    let subject = SubjectArgs::default().at(args.head).resolve()?;
+    let job = Job::new(subject, Options { reviewer: args.reviewer.clone(), ..Options::default() }, console)?;
+    let (head, wanted) = (job.subject.identity.head, usize::from(args.cases));
+    let cases = cases::pick(job.gate().repo(), &job.judge()?.rules.policy, head, wanted, args.seed)?;
+    if cases.len() < wanted {
+        console.warn(&format!("this history gives only {} of the {wanted} cases", cases.len()));
+    }
+    if args.dry_run {
+        return Done::new(0, &json!({"cases": cases}), render::eval::cases(&cases));
+    }
+    let evaluation = eval::run(&job, args.reviewer.as_deref(), cases)?;
+    let exit = evaluation.cases.iter().map(|row| row.result.exit).max().unwrap_or(0);
+    Done::new(exit, &evaluation, render::eval::text(&evaluation))
+}

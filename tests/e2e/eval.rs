@@ -1,0 +1,49 @@
+//! Measuring a reviewer on a history.
+
+use serde_json::json;
+
+use crate::support::World;
+
+fn history() -> World {
+    let w = World::new();
+    let commit = |subject: &str, files: &[(&str, &str)]| {
+        files.iter().for_each(|(path, text)| w.write(path, text));
+        w.sh(&format!("git add -A && git commit -qm '{subject}'")).ok();
+    };
+    commit("Start", &[("a.py", "FLAW[one:major]\n"), ("b.py", "b = 1\n"), ("c.py", "c = 1\n")]);
+    commit("Fix a crash", &[("a.py", "a = 1\n"), ("tests/test_a.py", "giveaway\n"), ("NEWS.md", "giveaway\n")]);
+    commit("Fix a typo", &[("b.py", "b = 2\n")]);
+    commit("Fix b", &[("b.py", "# Why.\nb = 2\n")]);
+    commit("Raise c", &[("c.py", "c = 2\n")]);
+    w
+}
+
+#[test]
+fn a_reversed_fix_is_scored_before_and_after_verification_and_leaves_nothing() {
+    let w = history();
+    let state = || (w.git("for-each-ref"), w.git("count-objects -v"), w.json("log --all", 0));
+    let before = state();
+    w.rt("eval --dry-run").ok().says("Fix a crash").says("Raise c").says("only 2 of the 20");
+    assert!(w.calls("").is_empty());
+    let result = w.json("eval", 0);
+    assert_eq!(result["recall"]["after_verification"]["count"], 1);
+    assert_eq!(result["false_blocks"]["before_verification"]["count"], 0);
+    assert_eq!(result["cost"]["calls"], 3);
+    for call in w.calls("") {
+        let brief = call["brief"].as_str().unwrap();
+        assert!(["giveaway", "planted", "Fix a crash", "Raise c"].iter().all(|word| !brief.contains(word)), "{brief}");
+        assert!(!brief.contains("FLAW[one") || !call["files"].to_string().contains("giveaway"));
+    }
+    w.plan(json!({"verifier": "refuted"}));
+    println!("{}", w.rt("eval").ok().says("found, then refuted").says("1 of 1, 100% (21-100%)").all());
+    assert_eq!(state(), before);
+}
+
+#[test]
+fn the_limits_hold_for_all_cases_together() {
+    let w = history();
+    w.clone_config("[limits]\nmax_calls = 1\n");
+    w.rt("eval").exits(3).says("unfinished, so not counted: stopped at limits.max_calls");
+    assert_eq!(w.calls("").len(), 1);
+    World::new().rt("eval").exits(2).says("no small bug fix");
+}

@@ -80,7 +80,7 @@ impl ReviewArgs {
         if detach {
             background::detach(&subject)
         } else {
-            work(subject, Options { scope: None, cycle, pass, reviewer, profile })
+            work(subject, Options { scope: None, implementation: false, cycle, pass, reviewer, profile })
         }
     }
 }

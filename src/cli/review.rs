@@ -1,5 +1,7 @@
 //! `review` and `diff-from`.
 
+use std::path::PathBuf;
+
 use super::Done;
 use super::args::ReviewArgs;
 use crate::model::error::Result;
@@ -17,13 +19,18 @@ pub struct Args {
     /// `full`, `diff-from:REV` or `paths:GLOB[,GLOB]` [default: full]
     #[arg(long, requires = "target")]
     scope: Option<Scope>,
+    /// Make one pass over a design, a plan or any other document, committed or not
+    #[arg(long, value_name = "PATH", conflicts_with = "target")]
+    file: Option<PathBuf>,
     #[command(flatten)]
     review: ReviewArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Target {
-    /// The code of the commit
+    /// The specs of the canonical root, as they are on disk
+    Specs,
+    /// The code of the commit, against the specs
     Implementation,
 }
 
@@ -36,19 +43,21 @@ pub struct DiffFromArgs {
 }
 
 pub fn run(args: Args, console: &Console) -> Result<Done> {
-    review(args.review, args.target.map(|_| args.scope.unwrap_or(Scope::Full)), console)
+    let (dry_run, scope) = (args.review.dry_run, args.scope.or(args.target.map(|_| Scope::Full)));
+    args.review.run(|subject, options| {
+        let subject = match (&args.file, args.target, &scope) {
+            (Some(file), ..) => subject.of_file(file)?,
+            (_, Some(Target::Specs), Some(scope)) => subject.of_specs(scope)?,
+            _ => subject,
+        };
+        let implementation = args.target == Some(Target::Implementation);
+        let job = Job::new(subject, Options { scope, implementation, ..options }, console)?;
+        if dry_run { preview(&job) } else { done(&job.review()?) }
+    })
 }
 
 pub fn diff_from(args: DiffFromArgs, console: &Console) -> Result<Done> {
-    review(args.review, Some(Scope::DiffFrom(args.rev)), console)
-}
-
-fn review(args: ReviewArgs, scope: Option<Scope>, console: &Console) -> Result<Done> {
-    let dry_run = args.dry_run;
-    args.run(|subject, options| {
-        let job = Job::new(subject, Options { scope, ..options }, console)?;
-        if dry_run { preview(&job) } else { done(&job.review()?) }
-    })
+    run(Args { target: None, scope: Some(Scope::DiffFrom(args.rev)), file: None, review: args.review }, console)
 }
 
 pub fn preview(job: &Job<'_>) -> Result<Done> {

@@ -119,6 +119,9 @@ pub struct Pass {
     /// `None`: everything in the span. A pass with a limited scope is no link.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scope: Option<String>,
+    /// The digest of the specs that its reviewers had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub specs: Option<TreeId>,
     pub story: String,
     pub cycle: CycleName,
     pub number: u32,

@@ -37,13 +37,15 @@ impl Policy {
 pub struct ReviewPolicy {
     /// Files that are named as skipped and shown to no reviewer.
     pub exclude: Globs,
+    /// The folders of the canonical root that hold the specs.
+    pub specs: Vec<String>,
 }
 
 impl Default for ReviewPolicy {
     fn default() -> Self {
         let lock_files = "*.lock *.lockfile package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json \
                           go.sum go.work.sum Package.resolved .terraform.lock.hcl";
-        Self { exclude: Globs::builtin(lock_files) }
+        Self { exclude: Globs::builtin(lock_files), specs: vec![".factory/specs".into()] }
     }
 }
 

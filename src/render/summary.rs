@@ -31,7 +31,7 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
     let mut blocks: Vec<String> = full.into_iter().map(finding::in_full).collect();
     blocks.extend(summary.gaps.iter().filter(|gap| gap.status != Status::Fixed).map(finding::gap));
     blocks.push(headline(summary));
-    blocks.push(chain(&summary.judgement));
+    blocks.extend(summary.documents.is_none().then(|| chain(&summary.judgement)));
     blocks.push(table(&brief.iter().map(|shown| finding::row(&shown.finding, shown.status)).collect::<Vec<_>>(), "  "));
 
     let mut notes: Vec<String> =
@@ -91,6 +91,12 @@ fn headline(summary: &Summary) -> String {
         (Outcome::Escalated, _) => (WARY, "escalated", one_line(summary.message.as_deref().unwrap_or_default())),
         (Outcome::Deferred, _) if summary.message.is_some() => {
             (WARY, "deferred", summary.message.clone().unwrap_or_default())
+        }
+        (Outcome::Clean, _) if summary.documents.is_some() => {
+            (GOOD, "clean", "nothing that blocks is open in the documents; this signs no code off".into())
+        }
+        (Outcome::Blocked, _) if summary.documents.is_some() => {
+            (BAD, "blocked", "the documents have open findings or gaps; edit them, then review them again".into())
         }
         (Outcome::Clean, _) if summary.pass.is_none() => {
             (WARY, "clean", format!("nothing is open, but {}", why(verdict)))

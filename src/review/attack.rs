@@ -174,6 +174,7 @@ impl Job<'_> {
                 _ => unanswered.push(ask),
             }
         }
+        let tree = self.shown(tree)?;
         let tasks: Vec<Task<'_>> = unanswered
             .iter()
             .map(|ask| Task {
@@ -208,6 +209,8 @@ impl Job<'_> {
         let mut findings: Vec<Finding> = Vec::new();
         for claim in &report.findings {
             let mut finding = Finding { advisory: ask.advisory, ..locator.finding(claim)? };
+            // No command can show that a document is wrong.
+            finding.repro.take_if(|_| self.subject.documents.is_some());
             // A defect that was reported before keeps its id, whatever words it comes in, and so appears once.
             let earlier = before.verdict.findings.iter().map(|standing| &standing.finding);
             let mut known = earlier.chain(heard.iter().flat_map(|heard| &heard.raised.findings));

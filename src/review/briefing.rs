@@ -26,12 +26,21 @@ pub struct Briefing {
 }
 
 impl Job<'_> {
+    fn instructions(&self) -> String {
+        if self.subject.documents.is_some() {
+            super::documents::instructions(INSTRUCTIONS)
+        } else {
+            INSTRUCTIONS.into()
+        }
+    }
+
     pub fn briefing(&self, before: &Judgement, _plan: &Plan<'_>) -> Result<Briefing> {
         let (memory, rounds) = (before.rules.policy.profile.memory, self.rounds()?);
         let most = self.adversaries.iter().map(|agent| agent.max_input_bytes()).min().unwrap_or(0) / 10;
         let mut particular = brief::memory(memory, &rounds, most);
         particular.extend(rounds.passes.last().is_some_and(|last| last.raised.is_empty()).then_some(SAY_WHAT_WAS_READ));
+        particular.push_str(&self.about_specs()?);
         let primed = memory == crate::model::profile::Memory::Titles && !rounds.passes.is_empty();
-        Ok(Briefing { part: "adversary", stable: INSTRUCTIONS.into(), particular, rubric: Vec::new(), primed })
+        Ok(Briefing { part: "adversary", stable: self.instructions(), particular, rubric: Vec::new(), primed })
     }
 }

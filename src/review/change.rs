@@ -89,7 +89,12 @@ impl Change {
                 .hint("patterns start at the root of the repository, as in `paths:src/**`"));
         }
 
-        let mut change = Self::default();
+        // A document that was asked for is shown, whatever reviews of code leave out.
+        let mut policy = policy.clone();
+        if matches!(scope, Scope::Documents(..)) {
+            policy.review.exclude = Default::default();
+        }
+        let (policy, mut change) = (&policy, Self::default());
         for mut file in files {
             interrupt::check()?;
             // Content that comes from, or goes to, where reviewers do not look is shown whole.

@@ -140,6 +140,9 @@ impl Subject {
     }
 
     pub fn rounds(&self) -> Result<Rounds> {
+        if self.documents.is_some() {
+            return Ok(Rounds::default());
+        }
         Rounds::of(&self.gate.facts, &self.gate.store().of_story(&self.identity.story)?)
     }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::documents::Documents;
 use crate::gate::next::Address;
 use crate::gate::{Destination, Gate, Judgement};
 use crate::model::error::{Error, Result};
@@ -47,6 +48,8 @@ pub struct Subject {
     pub identity: Identity,
     pub address: Address,
     pub gate: Gate,
+    /// Set where the commit is one of our own, made to hold documents.
+    pub documents: Option<Documents>,
 }
 
 impl Subject {
@@ -83,6 +86,7 @@ impl Subject {
         Ok(Self {
             identity,
             address,
+            documents: None,
             gate: Gate::open(repo, Destination { remote: naming.remote.clone(), has: since })?,
         })
     }

@@ -7,6 +7,7 @@ mod change;
 mod context;
 pub mod decide;
 pub mod dispatch;
+mod documents;
 mod excerpt;
 mod handover;
 pub mod identity;
@@ -16,6 +17,7 @@ mod pass_file;
 pub mod preview;
 pub mod recheck;
 pub mod scope;
+mod specs;
 pub mod summary;
 pub mod verify;
 
@@ -56,6 +58,8 @@ use crate::store::cycles::Cycles;
 pub struct Options {
     /// With a scope, one pass over it. Without, whatever the next push still lacks.
     pub scope: Option<Scope>,
+    /// The reviewer is to hold the code against the specs.
+    pub implementation: bool,
     pub cycle: Option<String>,
     pub pass: Option<u32>,
     pub reviewer: Option<String>,
@@ -75,6 +79,7 @@ pub struct Job<'a> {
     verifier: Option<Agent>,
     pub dispatcher: Dispatcher<'a>,
     trials: OnceCell<Trials>,
+    specs: OnceCell<Option<specs::Specs>>,
     warned: Cell<bool>,
 }
 
@@ -83,8 +88,9 @@ impl<'a> Job<'a> {
         Self::with_caller(subject, options, Caller::default(), notify)
     }
 
-    fn with_caller(mut subject: Subject, options: Options, caller: Caller, notify: &'a dyn Notify) -> Result<Self> {
+    fn with_caller(mut subject: Subject, mut options: Options, caller: Caller, notify: &'a dyn Notify) -> Result<Self> {
         interrupt::catch();
+        options.scope = subject.documents.as_ref().map(|documents| documents.scope.clone()).or(options.scope);
         subject.gate.profile = options.profile;
         let (repo, settings) = (subject.gate.repo(), &subject.gate.personal.settings);
         let cycles = Cycles::of(repo);
@@ -117,6 +123,7 @@ impl<'a> Job<'a> {
             verifier,
             dispatcher,
             trials: OnceCell::new(),
+            specs: OnceCell::new(),
             warned: Cell::new(false),
         })
     }
@@ -173,7 +180,8 @@ impl<'a> Job<'a> {
         if self.warned.replace(true) {
             return Ok(before);
         }
-        let mut uncommitted = if self.subject.address.head.is_none() { repo.uncommitted()? } else { Vec::new() };
+        let is_checked_out = self.subject.address.head.is_none() && self.subject.documents.is_none();
+        let mut uncommitted = if is_checked_out { repo.uncommitted()? } else { Vec::new() };
         uncommitted.retain(|path| !path.starts_with(".factory/"));
         if let Some(first) = uncommitted.first() {
             let changes = count(uncommitted.len(), "uncommitted change");
@@ -201,7 +209,9 @@ impl<'a> Job<'a> {
             Err(error) => return Err(error),
         };
         self.check_report_was_taken()?;
-        self.summarise(&before, concluded, stop)
+        let mut summary = self.summarise(&before, concluded, stop)?;
+        self.subject.documents.iter().for_each(|documents| summary.is_of(documents));
+        Ok(summary)
     }
 
     /// One pass over a scope; else as many as the profile needs, up to the first finding. Returns the last.

@@ -99,6 +99,7 @@ impl Job<'_> {
         let mut pass = Pass {
             span: gate.span(&before.rules.policy, plan.start.base, head)?,
             replay: plan.start.replay.clone(),
+            specs: self.specs_digest()?,
             scope: plan.scope.is_partial().then(|| plan.scope.to_string()),
             story: identity.story.clone(),
             cycle: self.cycle.clone(),

@@ -71,6 +71,7 @@ impl PassFile<'_> {
             "base": pass.span.base,
             "head": identity.head,
             "scope": plan.scope.to_string(),
+            "specs-digest": pass.specs,
             "assurance": pass.assurance,
             "agent": pass.agents.join(", "),
             "model": models.first(),
@@ -79,6 +80,9 @@ impl PassFile<'_> {
         let _ = writeln!(text, "\n# Adversarial review, pass {}\n", pass.number);
         let _ = match plan.scope {
             Scope::Full => writeln!(text, "Every file of {}.", identity.head),
+            Scope::Documents(name, _) => {
+                writeln!(text, "**Limited scope:** only the documents {}. This pass signs nothing off.", inline(name))
+            }
             Scope::Paths(list, _) => {
                 writeln!(text, "**Limited scope:** only the paths {}. This pass signs nothing off.", inline(list))
             }
@@ -143,7 +147,9 @@ impl PassFile<'_> {
         let passes = &self.rounds.passes;
         let (new, all) = passes.last().map_or((0, 0), |last| (last.new, last.raised.len()));
         let scores: Vec<String> = passes.iter().map(|pass| pass.score.to_string()).collect();
-        let verdict = if self.pass.signed_off { "CONVERGENCE_REACHED" } else { "FINDINGS_REMAIN" };
+        let is_sound =
+            matches!(self.plan.scope, Scope::Documents(..)) && self.pass.open.is_empty() && self.pass.gaps.is_empty();
+        let verdict = if self.pass.signed_off || is_sound { "CONVERGENCE_REACHED" } else { "FINDINGS_REMAIN" };
         format!(
             "\n## Novelty Assessment\n\n- New findings: {new}\n- Raised before: {}\n- Trajectory of the score: {}\n\n{verdict}\n",
             all - new,

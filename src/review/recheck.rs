@@ -109,7 +109,7 @@ impl Job<'_> {
             tasks.push(Task {
                 agent,
                 part: "verifier",
-                tree,
+                tree: self.shown(tree)?,
                 brief,
                 rubric: &[],
                 doing: format!("checking finding {} again", standing.finding.id.short()),

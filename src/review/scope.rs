@@ -1,5 +1,6 @@
 //! What a pass is asked to look at.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -22,6 +23,8 @@ pub enum Scope {
     Full,
     DiffFrom(String),
     Paths(String, Globs),
+    /// These files of a commit that holds documents, and what to call them.
+    Documents(String, BTreeSet<RepoPath>),
 }
 
 impl Scope {
@@ -45,12 +48,16 @@ impl Scope {
     }
 
     pub fn includes(&self, path: &RepoPath) -> bool {
-        !matches!(self, Self::Paths(_, globs) if !globs.matches(path))
+        match self {
+            Self::Paths(_, globs) => globs.matches(path),
+            Self::Documents(_, paths) => paths.contains(path),
+            _ => true,
+        }
     }
 
     /// Whether it leaves out part of its range, and so cannot vouch for it.
     pub fn is_partial(&self) -> bool {
-        matches!(self, Self::Paths(..))
+        matches!(self, Self::Paths(..) | Self::Documents(..))
     }
 }
 
@@ -80,6 +87,7 @@ impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Needed => f.write_str("unreviewed"),
+            Self::Documents(name, _) => f.write_str(name),
             Self::Full => f.write_str("full"),
             Self::DiffFrom(revision) => write!(f, "diff-from:{revision}"),
             Self::Paths(list, _) => write!(f, "paths:{list}"),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::documents::Documents;
 use super::identity::Subject;
 use super::locate::find_quote;
 use super::pass::Concluded;
@@ -54,6 +55,8 @@ pub struct Summary {
     pub head: CommitId,
     /// Where the pass started; with no pass, where the chain does. Null for the empty tree.
     pub base: Option<CommitId>,
+    /// The scope, where documents were reviewed and not code. `head` is then a commit that holds them alone.
+    pub documents: Option<String>,
     pub story: String,
     pub cycle: Option<CycleName>,
     pub pass: Option<u32>,
@@ -260,6 +263,7 @@ impl Summary {
             base: verdict.chain.first().map_or(verdict.range.boundary.first(), |link| link.bases.first()).copied(),
             story: subject.identity.story.clone(),
             cycle: last_pass.map(|pass| pass.cycle.clone()),
+            documents: None,
             pass: None,
             pass_file: None,
             findings: verdict
@@ -279,6 +283,14 @@ impl Summary {
         };
         summary.set_next(next);
         Ok(summary)
+    }
+
+    /// Documents are never pushed as they are, so what the gate lacks for them is no news.
+    pub(super) fn is_of(&mut self, documents: &Documents) {
+        self.documents = Some(documents.scope.to_string());
+        (self.unreviewed, self.objections) = (Vec::new(), Vec::new());
+        let actor = self.next_actor.filter(|_| self.outcome != Outcome::Blocked).unwrap_or(Actor::Anyone);
+        self.set_next((self.outcome != Outcome::Clean).then(|| Next { command: documents.again.clone(), actor }));
     }
 
     /// A person must decide.

@@ -146,7 +146,7 @@ impl Job<'_> {
             tasks.push(Task {
                 agent,
                 part,
-                tree,
+                tree: self.shown(tree)?,
                 brief,
                 rubric: &[],
                 doing: format!("{verb} finding {}", standing.finding.id.short()),

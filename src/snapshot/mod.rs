@@ -15,7 +15,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-pub use content::belongs;
+pub use content::{belongs, may_hold};
 use manifest::{Manifest, Written};
 use pool::Slot;
 pub use pool::take_back;

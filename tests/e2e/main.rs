@@ -7,6 +7,7 @@ mod coding_agents;
 mod config;
 mod context;
 mod cost;
+mod documents;
 mod eval;
 mod fix_from;
 mod fixes;

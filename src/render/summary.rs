@@ -63,6 +63,7 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
             choices(&summary.judgement.verdict) + &indented(GRANT, "")
         }
         (_, Some("budget")) => indented(OVER_BUDGET, ""),
+        (Outcome::Blocked, _) if summary.documents.is_some() => indented(ON_DOCUMENTS, ""),
         _ => choices(&summary.judgement.verdict),
     };
     blocks.push(advice + &summary.next.as_deref().map(next_line).unwrap_or_default());
@@ -74,6 +75,8 @@ const NO_REVIEWER: &str = "Install an agent CLI such as claude, or name an agent
     the commit with `git redteam sign-off --reason TEXT`, or settle for the built-in checks with `git redteam init --reviewer builtin`.";
 const OVER_BUDGET: &str =
     "What was found is kept, and another run goes on from there. The limits are in your config, under [limits].";
+const ON_DOCUMENTS: &str = "The owner can call a finding false with `git redteam dismiss ID --reason TEXT`, or live with a \
+    major one or a gap with `git redteam accept ID --reason TEXT`.";
 const GRANT: &str = "The owner can allow one more round with `git redteam grant --reason TEXT`.";
 const TOO_WEAK: &str = "Review it with an agent that the policy counts, or change gate.assurance.";
 

@@ -2,6 +2,7 @@
 
 mod agent_hooks;
 mod args;
+mod audit;
 mod background;
 mod caller;
 mod cycle;
@@ -78,6 +79,8 @@ enum Command {
     Ingest(ingest::Args),
     /// Review and fix until the commit is signed off, or a person must decide
     Loop(args::ReviewArgs),
+    /// Audit a change or a release, in five parts
+    Audit(audit::Args),
     /// Say whether the gate would let a commit through, and why
     Status(status::Args),
     /// Show a finding, or a commit's verdict with all its findings
@@ -203,6 +206,7 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<Done> {
         Command::Fix(args) => fix::run(args, console),
         Command::Ingest(args) => ingest::run(&args, json),
         Command::Loop(args) => looping::run(args, console),
+        Command::Audit(args) => audit::run(args, console),
         Command::Grant(why) => decide::grant(why),
         Command::Brief(args) => caller::brief(args, console),
         Command::Submit(args) => caller::submit(&args, console),

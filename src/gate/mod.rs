@@ -1,5 +1,6 @@
 //! The gate: it finds what is published and which policy is in force, and has the rules give a verdict.
 
+mod audits;
 pub mod board;
 mod facts;
 pub mod next;

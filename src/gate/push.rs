@@ -26,6 +26,8 @@ pub struct Refusal {
     pub name: String,
     /// `None` for one of our own refs, which are never pushed.
     pub judgement: Option<Rc<Judgement>>,
+    /// The ref needs an audit, and has none that ships.
+    pub unaudited: bool,
     pub next: Next,
     pub running: Vec<Review>,
     /// False under `gate.mode = "warn"`.
@@ -85,23 +87,30 @@ pub fn judge(repo: Repo, remote: &str, updates: &[Update]) -> Result<Push> {
         tips.iter().copied().zip(gate.judge_all(&tips)?.into_iter().map(Rc::new)).collect();
     let mut here = None;
     for (update, tip, old) in gated {
-        let Some(judgement) = judgements.get(&tip).filter(|judgement| !judgement.verdict.is_signed_off()) else {
-            continue;
-        };
+        let Some(judgement) = judgements.get(&tip) else { continue };
         let rules = &judgement.rules.policy.gate;
+        // Judged again, since `judge_all` may count less as published than `audit` does.
+        let unaudited = rules.audit_refs.matches_name(&update.remote_ref) && !gate.is_audited(&gate.judge(tip)?)?;
+        if judgement.verdict.is_signed_off() && !unaudited {
+            continue;
+        }
         if here.is_none() {
             here = Some(Here::of(&gate, judgement)?);
             push.warnings.extend(judgement.rules.warnings(gate.repo()));
         }
         let address = here.as_ref().map(|here| here.address(&gate, update, tip, old)).unwrap_or_default();
-        if let Some(next) =
-            gate.next(&judgement.verdict, &address)?.filter(|_| !rules.exempt_refs.matches_name(&update.remote_ref))
+        let audit = (unaudited && !judgement.verdict.is_blocked())
+            .then(|| Next { command: address.command("audit"), actor: super::next::Actor::Anyone });
+        if let Some(next) = audit
+            .or(gate.next(&judgement.verdict, &address)?)
+            .filter(|_| !rules.exempt_refs.matches_name(&update.remote_ref))
         {
             let name = short(&update.remote_ref).to_owned();
             let running = running::bearing_on(gate.repo(), &judgement.verdict);
             push.refusals.push(Refusal {
                 name,
                 judgement: Some(judgement.clone()),
+                unaudited,
                 next: running::or_wait(next, &running, tip, &address),
                 running,
                 enforced: rules.mode == GateMode::Block,
@@ -122,6 +131,7 @@ fn own_ref(update: &Update, remote: &str, mode: GateMode) -> Refusal {
     Refusal {
         name: update.local.clone(),
         judgement: None,
+        unaudited: false,
         next,
         running: Vec::new(),
         enforced: mode == GateMode::Block,

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::audit::{Audited, Stage};
 use super::cost::CallCost;
 use super::finding::{Finding, Gap, Severity, display_as_json, is_default};
 use super::history::Key;
@@ -60,6 +61,8 @@ pub struct Raised {
     /// The agent or model that was asked for, where another answered.
     #[serde(default, skip_serializing_if = "is_default")]
     pub instead_of: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audited: Option<Audited>,
     /// A hash of the brief, ticket aside.
     #[serde(default, skip_serializing_if = "is_default")]
     pub brief: Option<FindingId>,
@@ -125,6 +128,9 @@ pub struct Pass {
     pub story: String,
     pub cycle: CycleName,
     pub number: u32,
+    /// For an audit: how far it came.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub audit: Option<Stage>,
     pub assurance: Assurance,
     pub agents: Vec<String>,
     /// Its reports, on the same commit. With one missing, the pass is no link.

@@ -1,5 +1,6 @@
 //! Plain data and pure rules. Nothing here reads a file, a clock or a repository.
 
+pub mod audit;
 pub mod cost;
 pub mod cover;
 pub mod error;

@@ -60,6 +60,8 @@ pub struct GatePolicy {
     pub trunk: Option<String>,
     /// Refs on the remote that are not gated. What is on them does not count as published.
     pub exempt_refs: Globs,
+    /// Refs on the remote that need a shipped audit, even of a published commit.
+    pub audit_refs: Globs,
     /// The kinds of review that count.
     pub assurance: Vec<Assurance>,
     /// Allow the owner's decisions with no terminal.
@@ -73,6 +75,7 @@ impl Default for GatePolicy {
             carry: CarryMode::Merge,
             trunk: None,
             exempt_refs: Globs::default(),
+            audit_refs: Globs::default(),
             assurance: vec![Assurance::Adversarial, Assurance::Human],
             unattended: false,
         }

@@ -1,5 +1,6 @@
 //! Results as people and programs read them.
 
+pub mod audit;
 pub mod board;
 pub mod console;
 pub mod eval;

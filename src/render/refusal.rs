@@ -26,7 +26,10 @@ pub fn text(refusal: &Refusal) -> String {
         verdict.blocking().take(MOST_FINDINGS).map(|standing| finding::row(&standing.finding, Status::Open)).collect();
     let gaps = verdict.open_gaps().map(|gap| indented(&format!("Gap {}: {}", gap.id.short(), gap.text), "  "));
     let notes = gaps.chain(verdict.objections.iter().map(|objection| indented(&sentence(objection), "  ")));
-    let mut blocks = vec![headline(&why(verdict)), chain(judgement), table(&findings, "  "), notes.collect()];
+    let unaudited =
+        refusal.unaudited.then(|| format!("gate.audit_refs asks for a shipped audit of {:.7}", verdict.head));
+    let reasons: Vec<String> = (!verdict.is_signed_off()).then(|| why(verdict)).into_iter().chain(unaudited).collect();
+    let mut blocks = vec![headline(&reasons.join(", and ")), chain(judgement), table(&findings, "  "), notes.collect()];
     blocks.push(super::board::running(&refusal.running));
     blocks.push(choices(verdict) + &next_line(&refusal.next.command));
     blocks.retain(|block| !block.is_empty());

@@ -109,7 +109,7 @@ fn headline(summary: &Summary) -> String {
             (WARY, "deferred", "the built-in checks found nothing, but there is no reviewer".into())
         }
         (Outcome::Deferred, _) => (WARY, "deferred", "this pass found nothing that blocks, but does not count".into()),
-        (Outcome::Blocked, _) => (BAD, "blocked", why(verdict)),
+        (Outcome::Blocked, _) => (BAD, "blocked", summary.message.clone().unwrap_or_else(|| why(verdict))),
     };
     format!("{} {rest}\n", paint(style, format_args!("{word}:")))
 }

@@ -10,6 +10,7 @@ use super::pass::Plan;
 use super::{Job, as_data, brief};
 use crate::agent::Agent;
 use crate::gate::Judgement;
+use crate::model::audit::{Audited, Part};
 use crate::model::error::{Error, Kind, Result};
 use crate::model::event::{Fact, Raised};
 use crate::model::finding::Finding;
@@ -229,6 +230,14 @@ impl Job<'_> {
         Ok(Raised {
             model: answer.model.clone(),
             instead_of: answer.instead_of.clone(),
+            audited: Part::named(ask.briefing.part).map(|part| {
+                let asked = report.rubric.iter().filter_map(|answer| {
+                    let id = ask.briefing.rubric.iter().find(|id| answer.is_for(id))?.clone();
+                    let (status, note) = (scrubber.scrub(&answer.status, 40), scrubber.scrub(&answer.note, 1000));
+                    Some(crate::model::report::RubricAnswer { id, status, note })
+                });
+                Audited { part, answers: asked.collect() }
+            }),
             brief: Some(ask.key()),
             summary: scrubber.scrub(&report.summary, 2000),
             unchecked: scrubbed(&report.unchecked, 500),

@@ -35,6 +35,7 @@ impl Subject {
             agent: agent.into(),
             model: None,
             instead_of: None,
+            audited: None,
             brief: None,
             summary: String::new(),
             findings,

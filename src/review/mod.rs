@@ -12,7 +12,7 @@ mod excerpt;
 mod handover;
 pub mod identity;
 pub mod locate;
-mod pass;
+pub mod pass;
 mod pass_file;
 pub mod preview;
 pub mod recheck;
@@ -175,7 +175,7 @@ impl<'a> Job<'a> {
     }
 
     /// The verdict before anything is done, with a word on whatever may not be as the person thinks.
-    fn begin(&self) -> Result<Judgement> {
+    pub fn begin(&self) -> Result<Judgement> {
         let (before, repo) = (self.judge()?, self.gate().repo());
         if self.warned.replace(true) {
             return Ok(before);
@@ -246,14 +246,18 @@ impl<'a> Job<'a> {
             .map(drop)
     }
 
+    pub fn plan_over<'s>(&self, judgement: &Judgement, scope: &'s Scope) -> Result<Plan<'s>> {
+        let start = scope.start(self.gate(), judgement.verdict.head)?;
+        let change = Change::load(self.gate(), &judgement.rules.policy, &start, self.tree()?, scope)?;
+        Ok(Plan { start, scope, change })
+    }
+
     /// The scope that was asked for, else the least that must be shown to a reviewer. `None` if that is nothing.
     fn plan(&self, judgement: &Judgement) -> Result<Option<Plan<'_>>> {
         let (gate, verdict) = (self.gate(), &judgement.verdict);
         let tree = self.tree()?;
         if let Some(scope) = &self.options.scope {
-            let start = scope.start(gate, verdict.head)?;
-            let change = Change::load(gate, &judgement.rules.policy, &start, tree, scope)?;
-            return Ok(Some(Plan { start, scope, change }));
+            return self.plan_over(judgement, scope).map(Some);
         }
         let plan = |gaps: Gaps| -> Result<Plan<'static>> {
             let start = gate.start(judgement, gaps, true)?;
@@ -276,7 +280,7 @@ impl<'a> Job<'a> {
         self.summary_with(before, None)
     }
 
-    fn summary_with(&self, before: &Judgement, concluded: Option<Concluded>) -> Result<Summary> {
+    pub fn summary_with(&self, before: &Judgement, concluded: Option<Concluded>) -> Result<Summary> {
         let mut summary = Summary::of(&self.subject, self.judge()?)?;
         let was_open = before.verdict.blocking().map(|standing| standing.finding.id);
         let raised = concluded.iter().flat_map(|pass| &pass.findings).map(|finding| finding.id);

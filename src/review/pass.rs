@@ -11,12 +11,14 @@ use super::change::Change;
 use super::pass_file::PassFile;
 use super::scope::Scope;
 use crate::gate::Judgement;
+use crate::model::audit::Stage;
 use crate::model::cover::Start;
 use crate::model::error::Result;
 use crate::model::event::{Assurance, Coverage, Fact, Pass, Raised, Record, Replay};
 use crate::model::finding::{Finding, Gap};
 use crate::model::id::CommitId;
 use crate::process::interrupt;
+use crate::store::cycles::Reservation;
 use crate::store::files;
 
 /// The name under which the built-in checks report.
@@ -83,7 +85,7 @@ impl Job<'_> {
 
         // Conclude.
 
-        let mut concluded = Concluded {
+        let concluded = Concluded {
             recorded: None,
             base: plan.start.base,
             assurance: asks.iter().map(|ask| ask.agent.assurance()).min().unwrap_or(Assurance::Checks),
@@ -96,16 +98,38 @@ impl Job<'_> {
             self.settle()?;
             return Ok(concluded);
         };
+        self.conclude(before, &plan, &heard, reservation, concluded, None)
+    }
+
+    pub fn reserve(&self) -> Result<Reservation> {
+        let identity = &self.subject.identity;
+        self.cycles.reserve(&self.cycle, self.options.pass, &identity.story, identity.head)
+    }
+
+    /// Writes the pass file, its index and the pass.
+    pub fn conclude(
+        &self,
+        before: &Judgement,
+        plan: &Plan<'_>,
+        heard: &[Heard],
+        reservation: Reservation,
+        mut concluded: Concluded,
+        audit: Option<Stage>,
+    ) -> Result<Concluded> {
+        let (gate, identity) = (self.gate(), &self.subject.identity);
+        let head = identity.head;
+        let unfinished = audit.filter(|&stage| stage != Stage::Complete).map(|_| "unfinished audit".to_owned());
         let mut pass = Pass {
+            audit,
             span: gate.span(&before.rules.policy, plan.start.base, head)?,
             replay: plan.start.replay.clone(),
             specs: self.specs_digest()?,
-            scope: plan.scope.is_partial().then(|| plan.scope.to_string()),
+            scope: plan.scope.is_partial().then(|| plan.scope.to_string()).or(unfinished),
             story: identity.story.clone(),
             cycle: self.cycle.clone(),
             number: reservation.number,
             assurance: concluded.assurance,
-            agents: who_answered(&heard),
+            agents: who_answered(heard),
             reports: heard.iter().map(|heard| heard.event).collect(),
             coverage: concluded.coverage.clone(),
             gaps: concluded.gaps.clone(),
@@ -138,16 +162,8 @@ impl Job<'_> {
         interrupt::check()?;
         pass.calls = self.dispatcher.take_calls();
         let previous = self.cycles.numbers(&self.cycle).into_iter().rfind(|&number| number < reservation.number);
-        let file = PassFile {
-            identity,
-            plan: &plan,
-            pass: &pass,
-            heard: &heard,
-            before,
-            judgement: &judgement,
-            previous,
-            rounds: &rounds,
-        };
+        let file =
+            PassFile { identity, plan, pass: &pass, heard, before, judgement: &judgement, previous, rounds: &rounds };
         files::create(&reservation.pass_file, file.text().as_bytes())?;
         files::create(&reservation.index_file, file.index().as_bytes())?;
         gate.store().record(head, Fact::Pass(Box::new(pass)), after)?;
@@ -157,7 +173,7 @@ impl Job<'_> {
     }
 
     /// The built-in checks over the change, and the secret check over each commit of its range.
-    fn run_checks(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Option<Heard>> {
+    pub fn run_checks(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Option<Heard>> {
         let (gate, head) = (self.gate(), self.subject.identity.head);
         // In the order of history, in which one version of a file is cheap to read after the last.
         let commits = match &plan.start.replay {

@@ -286,7 +286,7 @@ impl Summary {
     }
 
     /// Documents are never pushed as they are, so what the gate lacks for them is no news.
-    pub(super) fn is_of(&mut self, documents: &Documents) {
+    pub fn is_of(&mut self, documents: &Documents) {
         self.documents = Some(documents.scope.to_string());
         (self.unreviewed, self.objections) = (Vec::new(), Vec::new());
         let actor = self.next_actor.filter(|_| self.outcome != Outcome::Blocked).unwrap_or(Actor::Anyone);

@@ -1,6 +1,7 @@
 //! The binary from outside, with real git and real pushes. One test program, so that it is linked once.
 
 mod agents;
+mod audit;
 mod caller;
 mod carry;
 mod coding_agents;

@@ -1,0 +1,48 @@
+//! `audit`.
+
+use std::path::PathBuf;
+
+use super::Done;
+use super::args::ReviewArgs;
+use crate::drive::audit;
+use crate::model::error::Result;
+use crate::model::notify::Notify;
+use crate::model::text::shell_word;
+use crate::render;
+use crate::render::console::Console;
+use crate::review::scope::Scope;
+use crate::review::{Job, Options};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Audit from its merge base [default: the last tag if the commit is published, else the published base]
+    rev: Option<String>,
+    /// Audit a plan or any other document, committed or not
+    #[arg(long, value_name = "PATH", conflicts_with = "rev")]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    review: ReviewArgs,
+}
+
+pub fn run(args: Args, console: &Console) -> Result<Done> {
+    let dry_run = args.review.dry_run;
+    args.review.run(|subject, options| {
+        let subject = match &args.file {
+            Some(file) => subject.of_file(file)?,
+            None => subject,
+        };
+        let job = Job::new(subject, options.clone(), console)?;
+        let scope = args.rev.map_or_else(|| audit::default_scope(&job), |rev| Ok(Scope::DiffFrom(rev)))?;
+        if dry_run {
+            console.note("this is the size of one part; an audit has five");
+            return super::review::preview(&Job::new(job.subject, Options { scope: Some(scope), ..options }, console)?);
+        }
+        let verb = match (&args.file, &scope) {
+            (Some(file), _) => format!("audit --file {}", shell_word(&file.to_string_lossy())),
+            (None, Scope::DiffFrom(rev)) => format!("audit {}", shell_word(rev)),
+            (None, _) => "audit".into(),
+        };
+        let audit = audit::run(&job, &scope, &verb)?;
+        Done::new(audit.summary.outcome.exit_code(), &audit, render::audit::text(&audit))
+    })
+}

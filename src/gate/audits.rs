@@ -1,0 +1,45 @@
+//! Whether a commit has the shipped audit that `gate.audit_refs` asks for.
+
+use std::rc::Rc;
+
+use super::{Gate, Judgement};
+use crate::model::audit::Stage;
+use crate::model::error::Result;
+use crate::model::event::Pass;
+use crate::model::history::History;
+use crate::model::id::CommitId;
+use crate::model::verdict::acceptance;
+
+impl Gate {
+    /// The same commit by the same rules, as if nothing after `base` were published.
+    pub fn judge_from(&self, base: Option<CommitId>, like: &Judgement) -> Result<Judgement> {
+        let tips = [like.verdict.head];
+        let unpublished = Rc::new(self.repo().unpublished(&tips, base.as_slice())?);
+        Ok(self.verdicts(&tips, &unpublished, &like.rules)?.swap_remove(0))
+    }
+
+    /// The audit must reach back as far as a bare `audit` would: to the last tag, or to the published base.
+    pub(super) fn is_audited(&self, judgement: &Judgement) -> Result<bool> {
+        let verdict = &judgement.verdict;
+        let records = self.store().records(verdict.head)?;
+        let whole = |pass: &&Pass| {
+            (pass.audit, &pass.scope) == (Some(Stage::Complete), &None)
+                && judgement.rules.policy.gate.assurance.contains(&pass.assurance)
+                && pass.reports.iter().all(|id| records.iter().any(|record| record.id == *id))
+        };
+        let tag = verdict.range.commits.is_empty().then(|| self.repo().tag_before(verdict.head)).flatten();
+        for pass in records.iter().filter_map(|record| record.pass()).filter(whole) {
+            let mut ships = match (pass.span.base, tag) {
+                (Some(base), Some(tag)) => self.facts.merge_bases(base, tag)?.contains(&base),
+                (base, _) => base.is_none_or(|base| judgement.unpublished.get(base).is_none()),
+            };
+            for gap in &pass.gaps {
+                ships &= acceptance(&self.facts, gap)?.is_some();
+            }
+            if ships && self.judge_from(pass.span.base, judgement)?.verdict.blocking().next().is_none() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -16,6 +16,7 @@ pub fn run(args: ReviewArgs, console: &Console) -> Result<Done> {
             return review::preview(&job);
         }
         let looped = looping::run(&mut job)?;
+        super::second_opinion::start_if_due(&job, &looped.fixed.summary);
         Done::new(looped.fixed.summary.outcome.exit_code(), &looped, fixes::looped(&looped))
     })
 }

@@ -17,7 +17,9 @@ mod init;
 mod log;
 mod looping;
 mod review;
+mod second_opinion;
 mod show;
+mod stats;
 mod status;
 mod story;
 
@@ -109,6 +111,11 @@ enum Command {
     Cycle(cycle::Command),
     /// Measure a reviewer on past bug fixes, reversed, and on sound changes
     Eval(eval::Args),
+    /// Show each reviewer's track record
+    Stats,
+    /// What a sampled sign-off starts in the background
+    #[command(hide = true)]
+    SecondOpinion { tree: String },
     /// Check that a push is gated in every worktree, and say what is in force
     Doctor,
     /// What the installed hooks call
@@ -193,6 +200,9 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<Done> {
     if matches!(command, Command::Review(_) | Command::DiffFrom(_)) {
         init::mend(console);
     }
+    if !matches!(command, Command::Hook(_) | Command::SecondOpinion { .. }) {
+        second_opinion::show_divergences(console);
+    }
     match command {
         Command::Init(args) => init::run(&args, console),
         Command::Review(args) => review::run(args, console),
@@ -214,6 +224,8 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<Done> {
         Command::Story(command) => story::run(command),
         Command::Cycle(command) => cycle::run(command),
         Command::Eval(args) => eval::run(args, console),
+        Command::Stats => stats::run(),
+        Command::SecondOpinion { tree } => second_opinion::run(&tree, console),
         Command::Doctor => doctor::run(),
         Command::Hook(command) => hook::run(command, console),
     }

@@ -52,12 +52,18 @@ pub fn run(args: Args, console: &Console) -> Result<Done> {
         };
         let implementation = args.target == Some(Target::Implementation);
         let job = Job::new(subject, Options { scope, implementation, ..options }, console)?;
-        if dry_run { preview(&job) } else { done(&job.review()?) }
+        if dry_run { preview(&job) } else { reviewed(&job) }
     })
 }
 
 pub fn diff_from(args: DiffFromArgs, console: &Console) -> Result<Done> {
     run(Args { target: None, scope: Some(Scope::DiffFrom(args.rev)), file: None, review: args.review }, console)
+}
+
+fn reviewed(job: &Job<'_>) -> Result<Done> {
+    let summary = job.review()?;
+    super::second_opinion::start_if_due(job, &summary);
+    done(&summary)
 }
 
 pub fn preview(job: &Job<'_>) -> Result<Done> {

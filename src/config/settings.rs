@@ -91,6 +91,8 @@ pub struct Roles {
     pub verifier: Option<String>,
     /// Without it, the first adversary, started afresh.
     pub fixer: Option<String>,
+    /// Another agent, who reviews a sample of sign-offs again. Without it, nobody does.
+    pub second_opinion: Option<String>,
 }
 
 /// For one command.
@@ -105,6 +107,9 @@ pub struct Limits {
     pub max_secs: Option<u64>,
     /// Agents at work at once, in all the worktrees of a repository together.
     pub max_parallel: NonZeroUsize,
+    /// The share of sign-offs that `roles.second_opinion` sees.
+    #[serde(deserialize_with = "percent")]
+    pub second_opinion_percent: u8,
 }
 
 impl Default for Limits {
@@ -114,6 +119,7 @@ impl Default for Limits {
             max_tokens: None,
             max_dollars: None,
             max_secs: None,
+            second_opinion_percent: 5,
             max_parallel: NonZeroUsize::new(4).unwrap_or(NonZeroUsize::MIN),
         }
     }
@@ -133,6 +139,11 @@ pub struct Sandbox {
     pub write: Vec<PathBuf>,
     /// The names of more environment variables to pass in.
     pub env: Vec<String>,
+}
+
+fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<u8, D::Error> {
+    let whole = u8::deserialize(input).ok().filter(|&percent| percent <= 100);
+    whole.ok_or_else(|| serde::de::Error::custom("expected a whole number from 0 to 100"))
 }
 
 fn full_paths<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<PathBuf>, D::Error> {

@@ -6,3 +6,5 @@ pub mod eval;
 pub mod fixing;
 mod ledger;
 pub mod looping;
+pub mod second_opinion;
+pub mod stats;

@@ -136,6 +136,9 @@ pub struct Pass {
     /// Its reports, on the same commit. With one missing, the pass is no link.
     pub reports: Vec<EventId>,
     pub coverage: Coverage,
+    /// How many lines the change adds and removes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lines: usize,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gap>,
     /// The blocking findings that were open when it ended.

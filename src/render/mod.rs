@@ -9,5 +9,6 @@ pub mod fixes;
 pub mod log;
 pub mod preview;
 pub mod refusal;
+pub mod stats;
 pub mod style;
 pub mod summary;

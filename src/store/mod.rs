@@ -6,6 +6,7 @@ pub mod cycles;
 pub mod files;
 mod index;
 mod journal;
+pub mod opinions;
 mod pins;
 pub mod tickets;
 pub mod worktree;

@@ -2,6 +2,7 @@
 
 mod agents;
 mod audit;
+mod calibration;
 mod caller;
 mod carry;
 mod coding_agents;

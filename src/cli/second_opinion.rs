@@ -1,0 +1,64 @@
+//! Starting a second opinion in the background, and passing on what it found.
+
+use std::env;
+
+use serde_json::json;
+
+use super::Done;
+use crate::drive::second_opinion;
+use crate::model::error::{Context, Error, Result};
+use crate::model::id::TreeId;
+use crate::model::notify::Notify;
+use crate::model::text::{clip, one_line};
+use crate::process::{Command, os};
+use crate::repo::Repo;
+use crate::review::Job;
+use crate::review::summary::Summary;
+use crate::store::opinions::Opinions;
+
+/// Whatever goes wrong here, the sign-off stands.
+pub fn start_if_due(job: &Job<'_>, summary: &Summary) {
+    let start = || -> Result<()> {
+        let Some(opinion) = second_opinion::due(job, summary)? else { return Ok(()) };
+        let repo = job.gate().repo();
+        let Some((lock, log)) = Opinions::of(&repo.state_dir()).claim(&opinion)? else { return Ok(()) };
+        // In the common directory, since the worktree may be removed meanwhile.
+        Command::new(env::current_exe().cannot("find this program's own path")?, repo.common_dir())
+            .args(["second-opinion", &opinion.tree.to_string()])
+            .detach(lock, log)
+            .cannot("start it in the background")?;
+        job.notify.note(&format!("{} gives a second opinion in the background; it cannot block.", opinion.second));
+        Ok(())
+    };
+    if let Err(error) = start() {
+        job.notify.warn(&format!("there is no second opinion: {error}"));
+    }
+}
+
+pub fn run(tree: &str, notify: &dyn Notify) -> Result<Done> {
+    os::leave_terminal();
+    let repo = Repo::discover()?;
+    let asked = TreeId::parse(tree).and_then(|tree| Opinions::of(&repo.state_dir()).get(tree));
+    let opinion = asked.filter(|opinion| opinion.objections.is_none());
+    second_opinion::give(&repo, opinion.ok_or_else(|| Error::usage("no second opinion is due on that tree"))?, notify)?;
+    Done::new(0, &json!({"outcome": "given"}), String::new())
+}
+
+pub fn show_divergences(notify: &dyn Notify) {
+    // A background run writes to a log, where nobody would see it.
+    if env::args_os().any(|arg| arg.to_string_lossy().starts_with("--background-run")) {
+        return;
+    }
+    let Ok(repo) = Repo::discover() else { return };
+    for opinion in Opinions::of(&repo.state_dir()).take_unseen() {
+        let mut text = format!(
+            "in a second opinion, {} would have blocked {:.7}. This is advice: the sign-off stands",
+            opinion.second, opinion.head
+        );
+        for finding in opinion.objections.iter().flatten() {
+            let (title, scenario) = (one_line(&finding.title), one_line(&finding.scenario));
+            text += &format!("\n{} at {}: {title}. {}", finding.severity, finding.place(), clip(&scenario, 400));
+        }
+        notify.warn(&text);
+    }
+}

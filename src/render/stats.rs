@@ -1,0 +1,31 @@
+//! Each reviewer's track record.
+
+use super::style::table;
+use crate::drive::stats::{Reviewer, WARM};
+use crate::model::text::{one_line, visible};
+
+fn block(reviewer: &Reviewer) -> String {
+    let number = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.1}"));
+    let share = |value: Option<f64>| value.map_or("-".into(), |value| format!("{:.0}%", value * 100.0));
+    let rows = [
+        ("passes", reviewer.passes.to_string()),
+        ("findings", reviewer.findings.to_string()),
+        ("per 100 lines", number(reviewer.findings_per_100_lines)),
+        ("refuted", share(reviewer.refuted_share)),
+        ("dismissed", share(reviewer.dismissed_share)),
+        ("divergence", format!("{} of {} second opinions", reviewer.divergences, reviewer.second_opinions)),
+        ("rounds per sign-off", number(reviewer.rounds_per_sign_off)),
+        ("cost", reviewer.cost.to_string()),
+    ];
+    let warning =
+        if reviewer.warming_up { format!(": warming up, with fewer than {WARM} passes") } else { String::new() };
+    let rows = table(&rows.map(|(name, value)| vec![name.into(), value]), "  ");
+    format!("{}{warning}\n{rows}", visible(&one_line(&reviewer.name)))
+}
+
+pub fn text(reviewers: &[Reviewer]) -> String {
+    if reviewers.is_empty() {
+        return "Still warming up: no reviewer has made a pass here.\n".into();
+    }
+    reviewers.iter().map(block).collect::<Vec<_>>().join("\n")
+}

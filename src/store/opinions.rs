@@ -1,0 +1,79 @@
+//! Second opinions: a file for each sampled tree, kept apart from the records so that no verdict can rest on one.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::files;
+use crate::model::cost::CallCost;
+use crate::model::error::{Context, Result};
+use crate::model::finding::Finding;
+use crate::model::id::{CommitId, TreeId};
+
+#[derive(Serialize, Deserialize)]
+pub struct Opinion {
+    pub head: CommitId,
+    pub base_tree: TreeId,
+    pub tree: TreeId,
+    /// The committed policy that was in force.
+    pub policy: Option<String>,
+    /// Who signed it off.
+    pub first: Vec<String>,
+    pub second: String,
+    /// What the first reviewers raised, which is no news.
+    pub known: Vec<Finding>,
+    /// What the second would have blocked for. `None` until it has answered.
+    pub objections: Option<Vec<Finding>>,
+    pub calls: Vec<CallCost>,
+}
+
+pub struct Opinions(pub PathBuf);
+
+const UNSEEN: &str = "unseen";
+
+fn read(path: &Path) -> Option<Opinion> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+fn files_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+}
+
+impl Opinions {
+    pub fn of(state_dir: &Path) -> Self {
+        Self(state_dir.join("opinions"))
+    }
+
+    /// The lock and the log for the run that is to give it. `None` if the tree has had its turn.
+    pub fn claim(&self, opinion: &Opinion) -> Result<Option<(File, File)>> {
+        let path = |extension: &str| self.0.join(format!("{}.{extension}", opinion.tree));
+        let Some(lock) = files::try_lock(&path("lock"))?.filter(|_| !path("json").exists()) else { return Ok(None) };
+        self.save(opinion)?;
+        Ok(Some((lock, File::create(path("log")).cannot("create a log")?)))
+    }
+
+    pub fn get(&self, tree: TreeId) -> Option<Opinion> {
+        read(&self.0.join(format!("{tree}.json")))
+    }
+
+    pub fn save(&self, opinion: &Opinion) -> Result<()> {
+        let (name, text) = (format!("{}.json", opinion.tree), serde_json::to_vec(opinion).cannot("write an opinion")?);
+        if opinion.objections.as_ref().is_some_and(|objections| !objections.is_empty()) {
+            files::replace(&self.0.join(UNSEEN).join(&name), &text)?;
+        }
+        files::replace(&self.0.join(name), &text)
+    }
+
+    pub fn all(&self) -> Vec<Opinion> {
+        files_in(&self.0).filter_map(|path| read(&path)).collect()
+    }
+
+    /// The divergences that nobody has been shown. Of two commands at once, only one gets each.
+    pub fn take_unseen(&self) -> Vec<Opinion> {
+        files_in(&self.0.join(UNSEEN))
+            .filter_map(|path| read(&path).filter(|_| fs::remove_file(&path).is_ok()))
+            .collect()
+    }
+}

@@ -6,8 +6,8 @@ use super::{Done, background};
 use crate::model::error::Result;
 use crate::model::profile::ProfileName;
 use crate::repo::Repo;
-use crate::review::Options;
 use crate::review::identity::{Naming, Subject};
+use crate::review::{Options, threat};
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Which commit, and where it is going")]
@@ -50,6 +50,12 @@ pub struct ReviewArgs {
     /// Another profile for this command; it never asks less of a sign-off than the policy's
     #[arg(long, value_name = "NAME")]
     profile: Option<ProfileName>,
+    /// A threat brief: general, auth, api, crypto, migrations, data-pipelines, smart-contracts, architecture, or a file
+    #[arg(long, value_name = "NAME|FILE")]
+    threat: Vec<String>,
+    /// A file that says what the change is meant to do
+    #[arg(long, value_name = "FILE")]
+    intent: Option<PathBuf>,
     /// The cycle that the pass belongs to
     #[arg(long, value_name = "NAME")]
     cycle: Option<String>,
@@ -72,7 +78,9 @@ pub struct ReviewArgs {
 impl ReviewArgs {
     /// Has `work` done, here or in the background.
     pub fn run(self, work: impl FnOnce(Subject, Options) -> Result<Done>) -> Result<Done> {
-        let Self { reviewer, profile, cycle, pass, dry_run: _, detach, background_run, subject } = self;
+        let Self { reviewer, profile, threat, intent, cycle, pass, dry_run: _, detach, background_run, subject } = self;
+        let threats = threat.iter().map(|name| threat::named(name)).collect::<Result<_>>()?;
+        let intent = intent.as_deref().map(threat::read).transpose()?;
         let subject = match background_run {
             Some(marker) => background::take_over(&marker, subject)?,
             None => subject.resolve()?,
@@ -80,7 +88,10 @@ impl ReviewArgs {
         if detach {
             background::detach(&subject)
         } else {
-            work(subject, Options { scope: None, implementation: false, cycle, pass, reviewer, profile })
+            work(
+                subject,
+                Options { scope: None, implementation: false, cycle, pass, reviewer, profile, threats, intent },
+            )
         }
     }
 }

@@ -9,6 +9,7 @@ use super::finding::{Finding, Gap, Severity, display_as_json, is_default};
 use super::history::Key;
 use super::id::{CommitId, CycleName, EventId, FindingId, ObjectId, TreeId};
 use super::path::RepoPath;
+use super::report::RubricAnswer;
 
 pub const VERSION: u32 = 1;
 
@@ -78,6 +79,8 @@ pub struct Raised {
     /// Those of the six that it says it examined, if it says.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dimensions: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rubric: Vec<RubricAnswer>,
     /// The reviewer was told of others' findings.
     #[serde(default, skip_serializing_if = "is_default")]
     pub primed: bool,

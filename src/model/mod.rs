@@ -17,6 +17,8 @@ pub mod policy;
 pub mod profile;
 pub mod report;
 pub mod rounds;
+pub mod sarif_input;
+pub mod steering;
 pub mod text;
 pub mod verdict;
 

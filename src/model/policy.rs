@@ -1,5 +1,6 @@
 //! Policy: the rules that a team sets for its reviews and its gate.
 
+use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use schemars::JsonSchema;
@@ -39,13 +40,25 @@ pub struct ReviewPolicy {
     pub exclude: Globs,
     /// The folders of the canonical root that hold the specs.
     pub specs: Vec<String>,
+    /// A threat brief, by name or as a published file, and the paths that call for it.
+    pub threats: BTreeMap<String, Globs>,
+    /// Minor checks that each report must answer.
+    pub checks: Vec<MinorCheck>,
+    /// Commands that print SARIF, by name. They run in the sandbox.
+    pub analysers: BTreeMap<String, String>,
 }
 
 impl Default for ReviewPolicy {
     fn default() -> Self {
         let lock_files = "*.lock *.lockfile package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json \
                           go.sum go.work.sum Package.resolved .terraform.lock.hcl";
-        Self { exclude: Globs::builtin(lock_files), specs: vec![".factory/specs".into()] }
+        Self {
+            exclude: Globs::builtin(lock_files),
+            specs: vec![".factory/specs".into()],
+            threats: BTreeMap::new(),
+            checks: Vec::new(),
+            analysers: BTreeMap::new(),
+        }
     }
 }
 
@@ -99,7 +112,17 @@ pub enum CarryMode {
     Never,
 }
 
-display_as_json!(GateMode, CarryMode);
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum MinorCheck {
+    ModuleHeaders,
+    RegressionTests,
+    TestsInCi,
+    Telemetry,
+    Comments,
+}
+
+display_as_json!(MinorCheck, GateMode, CarryMode);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -7,7 +7,7 @@ use super::context::Surroundings;
 use super::dispatch::{Answer, Task};
 use super::locate::{Locator, Scrubber};
 use super::pass::Plan;
-use super::{Job, as_data, brief};
+use super::{Job, as_data, brief, rubric};
 use crate::agent::Agent;
 use crate::gate::Judgement;
 use crate::model::audit::{Audited, Part};
@@ -208,7 +208,7 @@ impl Job<'_> {
         let locator =
             Locator { facts: &self.gate().facts, change: &plan.change, tree: self.tree()?, scrubber: &scrubber };
         let mut findings: Vec<Finding> = Vec::new();
-        for claim in &report.findings {
+        for claim in &rubric::claims(&ask.briefing.items, report) {
             let mut finding = Finding { advisory: ask.advisory, ..locator.finding(claim)? };
             // No command can show that a document is wrong.
             finding.repro.take_if(|_| self.subject.documents.is_some());
@@ -243,6 +243,7 @@ impl Job<'_> {
             unchecked: scrubbed(&report.unchecked, 500),
             invariants: scrubbed(&report.invariants, 300),
             dimensions: report.dimensions.as_ref().map(examined),
+            rubric: rubric::answers(&ask.briefing.items, report, |text| scrubber.scrub(text, 500)),
             primed: ask.second_look || ask.briefing.primed,
             advisory: ask.advisory,
             ..self.subject.raised(&answer.agent, findings)?

@@ -1,6 +1,7 @@
 //! What the adversaries of one pass are told, beside the change itself.
 
 use super::pass::Plan;
+use super::rubric::{self, Item};
 use super::{Job, brief};
 use crate::gate::Judgement;
 use crate::model::error::Result;
@@ -21,6 +22,8 @@ pub struct Briefing {
     pub particular: String,
     /// The ids that a report's `rubric` must answer.
     pub rubric: Vec<String>,
+    /// The policies and minor checks among them.
+    pub items: Vec<Item>,
     /// It tells of other reviewers' findings, so agreeing with them verifies nothing.
     pub primed: bool,
 }
@@ -34,13 +37,23 @@ impl Job<'_> {
         }
     }
 
-    pub fn briefing(&self, before: &Judgement, _plan: &Plan<'_>) -> Result<Briefing> {
+    pub fn briefing(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Briefing> {
         let (memory, rounds) = (before.rules.policy.profile.memory, self.rounds()?);
         let most = self.adversaries.iter().map(|agent| agent.max_input_bytes()).min().unwrap_or(0) / 10;
         let mut particular = brief::memory(memory, &rounds, most);
         particular.extend(rounds.passes.last().is_some_and(|last| last.raised.is_empty()).then_some(SAY_WHAT_WAS_READ));
         particular.push_str(&self.about_specs()?);
+        particular.push_str(&self.threats_and_intent(before, &plan.change)?);
+        let items = self.rubric(before)?;
+        let rubric = items.iter().map(|item| item.id.clone()).collect();
         let primed = memory == crate::model::profile::Memory::Titles && !rounds.passes.is_empty();
-        Ok(Briefing { part: "adversary", stable: self.instructions(), particular, rubric: Vec::new(), primed })
+        Ok(Briefing {
+            part: "adversary",
+            stable: self.instructions() + &rubric::section(&items),
+            particular,
+            rubric,
+            items,
+            primed,
+        })
     }
 }

@@ -30,6 +30,7 @@ impl Subject {
     pub(super) fn raised(&self, agent: &str, findings: Vec<Finding>) -> Result<Raised> {
         let (tree, story) = (self.gate.facts.commit(self.identity.head)?.tree, self.identity.story.clone());
         Ok(Raised {
+            rubric: Vec::new(),
             tree,
             story,
             agent: agent.into(),

@@ -1,5 +1,6 @@
 //! A review: prepare, dispatch, conclude.
 
+mod analysers;
 pub mod attack;
 mod brief;
 pub mod briefing;
@@ -16,9 +17,11 @@ pub mod pass;
 mod pass_file;
 pub mod preview;
 pub mod recheck;
+mod rubric;
 pub mod scope;
 mod specs;
 pub mod summary;
+pub mod threat;
 pub mod verify;
 
 use std::cell::{Cell, OnceCell};
@@ -64,6 +67,9 @@ pub struct Options {
     pub pass: Option<u32>,
     pub reviewer: Option<String>,
     pub profile: Option<ProfileName>,
+    /// The texts themselves, so that a later command needs no file.
+    pub threats: Vec<String>,
+    pub intent: Option<String>,
 }
 
 /// One command's reviews of one commit.
@@ -216,7 +222,12 @@ impl<'a> Job<'a> {
 
     /// One pass over a scope; else as many as the profile needs, up to the first finding. Returns the last.
     fn passes(&self, before: &Judgement) -> Result<Option<Concluded>> {
-        let Some(plan) = self.plan(before)? else { return self.settle().map(|()| None) };
+        let Some(plan) = self.plan(before)? else {
+            if !self.options.threats.is_empty() || self.options.intent.is_some() {
+                self.notify.warn("no pass is due, so --threat and --intent were not used; `diff-from REV` makes one");
+            }
+            return self.settle().map(|()| None);
+        };
         let profile = &before.rules.policy.profile;
         if self.rounds()?.bars_a_pass(profile, self.tree()?) {
             let message = format!("the {} profile allows no more rounds for this story", profile.name);

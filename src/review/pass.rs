@@ -189,6 +189,7 @@ impl Job<'_> {
         };
         let mut findings: Vec<Finding> = plan.change.files.iter().flat_map(|file| file.inspect()).collect();
         findings.extend(crate::gate::secrets::in_commits(gate.repo(), &commits)?);
+        findings.extend(self.analyse(&before.rules.policy, &plan.change, self.tree()?)?);
         self.store_check_findings(findings)
     }
 

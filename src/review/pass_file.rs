@@ -117,6 +117,10 @@ impl PassFile<'_> {
             "Earlier findings",
             earlier.map(|f| format!("{}, {}: {}", f.id.short(), self.status(f), f.title)),
         );
+        let answers = self.heard.iter().flat_map(|Heard { raised, .. }| {
+            raised.rubric.iter().map(|own| format!("{}, by {}: {}. {}", own.id, raised.agent, own.status, own.note))
+        });
+        section(&mut text, "Rubric", answers);
         section(&mut text, "Gaps", pass.gaps.iter().map(|gap| format!("{}: {}", gap.id.short(), gap.text)));
         let silent_twice = self.rounds.passes.iter().rev().take_while(|pass| pass.raised.is_empty()).count() > 1;
         let read = self

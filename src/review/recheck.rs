@@ -4,7 +4,7 @@ use super::change::Change;
 use super::dispatch::{Answer, TICKET_ROOM, Task};
 use super::locate::Scrubber;
 use super::scope::Scope;
-use super::{Job, brief};
+use super::{Job, analysers, brief};
 use crate::agent::Agent;
 use crate::gate::Judgement;
 use crate::model::cover::Start;
@@ -208,7 +208,10 @@ impl Job<'_> {
             tree,
             &Scope::Needed,
         )?;
-        let found: Vec<Finding> = change.files.iter().flat_map(|file| file.inspect()).collect();
+        let mut found: Vec<Finding> = change.files.iter().flat_map(|file| file.inspect()).collect();
+        if due.iter().any(|standing| analysers::raised(&standing.finding)) {
+            found.extend(self.analyse(&judgement.rules.policy, &change, tree)?);
+        }
         let moved = |new: &Finding| {
             new.path
                 .as_ref()

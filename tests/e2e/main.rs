@@ -29,6 +29,7 @@ mod review;
 mod sandbox;
 mod stories;
 mod support;
+mod threats;
 mod usage;
 mod verification;
 mod waiting;

@@ -7,4 +7,5 @@ mod gemini;
 mod hook_managers;
 mod opencode;
 mod projects;
+mod ruff;
 mod tls;

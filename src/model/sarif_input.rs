@@ -1,0 +1,77 @@
+//! The results in an analyser's SARIF 2.1 log.
+
+use std::ops::RangeInclusive;
+
+use serde_json::Value;
+
+use super::finding::Severity;
+use super::path::RepoPath;
+
+pub struct Remark {
+    pub rule: String,
+    pub message: String,
+    pub severity: Severity,
+    pub path: RepoPath,
+    /// From 1. `None` is the whole file.
+    pub lines: Option<RangeInclusive<u32>>,
+}
+
+/// `root` is the folder that the analyser ran in. The error says why the log tells nothing.
+pub fn remarks(log: &str, root: &str) -> Result<Vec<Remark>, String> {
+    let log: Value = serde_json::from_str(log).map_err(|_| "printed no SARIF")?;
+    let mut remarks = Vec::new();
+    for run in log["runs"].as_array().filter(|runs| !runs.is_empty()).ok_or("printed SARIF with no run")? {
+        if list(&run["invocations"]).any(|invocation| invocation["executionSuccessful"] == false) {
+            return Err("says that its run failed".into());
+        }
+        let results = run["results"].as_array().ok_or("printed SARIF with no `results`")?;
+        remarks.extend(results.iter().filter_map(|result| remark(run, result, root)));
+    }
+    Ok(remarks)
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn remark(run: &Value, result: &Value, root: &str) -> Option<Remark> {
+    let suppressed = list(&result["suppressions"]).any(|own| own["status"].as_str().is_none_or(|s| s == "accepted"));
+    if suppressed || result["kind"].as_str().is_some_and(|kind| kind != "fail") {
+        return None;
+    }
+    let indexed = |list: &'_ Value, index: &Value| index.as_u64().and_then(|at| list.get(at as usize)).cloned();
+    let rules = &run["tool"]["driver"]["rules"];
+    let rule = indexed(rules, &result["ruleIndex"])
+        .or_else(|| list(rules).find(|rule| rule["id"] == result["ruleId"]).cloned())
+        .unwrap_or_default();
+    let level = result["level"].as_str().or(rule["defaultConfiguration"]["level"].as_str());
+
+    let place = &result["locations"][0]["physicalLocation"];
+    let listed = indexed(&run["artifacts"], &place["artifactLocation"]["index"]).unwrap_or_default();
+    let file =
+        if place["artifactLocation"]["uri"].is_string() { &place["artifactLocation"] } else { &listed["location"] };
+    let base = file["uriBaseId"].as_str().and_then(|id| run["originalUriBaseIds"][id]["uri"].as_str());
+    let uri = file["uri"].as_str()?;
+    let base = base.filter(|_| !uri.starts_with("file:") && !uri.starts_with('/')).unwrap_or_default();
+    let line = |key: &str| place["region"][key].as_u64().and_then(|line| u32::try_from(line).ok());
+    Some(Remark {
+        rule: result["ruleId"].as_str().or(rule["id"].as_str()).unwrap_or("result").into(),
+        message: result["message"]["text"].as_str().unwrap_or_default().into(),
+        severity: if level == Some("error") { Severity::Major } else { Severity::Minor },
+        path: path_of(&format!("{base}{uri}"), root),
+        lines: line("startLine").map(|start| start..=line("endLine").unwrap_or(start).max(start)),
+    })
+}
+
+fn path_of(uri: &str, root: &str) -> RepoPath {
+    let mut pieces = uri.trim_start_matches("file://").trim_start_matches("file:").split('%');
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for piece in pieces {
+        match piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
+            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
+            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
+        }
+    }
+    let path = bytes.strip_prefix(format!("{root}/").as_bytes()).unwrap_or(&bytes);
+    RepoPath::new(path.strip_prefix(b"./").unwrap_or(path))
+}

@@ -5,17 +5,20 @@
 
 mod attempt;
 mod carry;
+mod crowd;
 mod hook;
 mod ingest;
 mod measure;
 mod real;
 mod review;
+mod server;
 #[allow(dead_code, unused_imports)]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
 
 const CASES: &[(&str, fn())] = &[
     ("hook", hook::signed_off),
+    ("pre-receive", server::pre_receive),
     ("carry", carry::rebased),
     ("real merges", carry::real_merges),
     ("second round", review::second_round),

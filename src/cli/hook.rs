@@ -5,13 +5,15 @@ use std::io::{IsTerminal, Read};
 use serde_json::json;
 
 use super::Done;
-use crate::gate::push;
+use crate::gate::push::{self, Push};
+use crate::gate::receive;
 use crate::model::error::{Context, Error, Result};
 use crate::model::notify::Notify;
 use crate::render::console::Console;
 use crate::render::refusal;
 use crate::repo::Repo;
 use crate::setup::probe;
+use crate::store::NOTES_REF;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -21,6 +23,8 @@ pub enum Command {
         remote: String,
         url: Option<String>,
     },
+    /// On a server, judge each ref that git lists on standard input
+    PreReceive,
     /// Deny a shell command of Claude Code's that would go round the gate
     ClaudePreToolUse,
     /// Tell Claude Code of open findings before it stops
@@ -34,11 +38,17 @@ pub fn run(command: Command, console: &Console) -> Result<Done> {
         Command::ClaudePreToolUse => super::agent_hooks::pre_tool_use(),
         Command::ClaudeStop => super::agent_hooks::stop(),
         Command::PostCommit => super::background::post_commit(console),
-        Command::PrePush { remote, url: _ } => pre_push(&remote, console).map_err(|error| Error {
-            message: format!("push refused, since the gate itself failed: {}", error.message),
-            ..error
-        }),
+        Command::PrePush { remote, url: _ } => pre_push(&remote, console).map_err(failed),
+        Command::PreReceive => pre_receive(console).map_err(failed),
     }
+}
+
+fn failed(error: Error) -> Error {
+    Error { message: format!("push refused, since the gate itself failed: {}", error.message), ..error }
+}
+
+fn pre_receive(console: &Console) -> Result<Done> {
+    answer(&receive::judge(Repo::discover()?, &receive::parse(&pushed_refs()?)?)?, console)
 }
 
 fn pre_push(remote: &str, console: &Console) -> Result<Done> {
@@ -47,13 +57,28 @@ fn pre_push(remote: &str, console: &Console) -> Result<Done> {
         console.err(&format!("{}\n", probe::ANSWER));
         return Done::new(1, &json!({"outcome": "blocked", "refused": []}), String::new());
     }
+    let (repo, updates) = (Repo::discover()?, push::parse(&pushed_refs()?)?);
+    let push = push::judge(repo.clone(), remote, &updates)?;
+    let done = answer(&push, console)?;
+    // Moving the notes under a push that carries them would make that push fail.
+    if done.exit == 0 && !push.to_sync.is_empty() && updates.iter().all(|update| update.remote_ref != NOTES_REF) {
+        let synced = super::sync::sync(repo, Some(remote.into()), &push.to_sync, console);
+        synced.map_or_else(|error| console.warn(&format!("the records were not sent: {error}")), drop);
+    }
+    Ok(done)
+}
+
+fn pushed_refs() -> Result<String> {
     let (mut stdin, mut input) = (std::io::stdin(), Vec::new());
     if stdin.is_terminal() {
         return Err(Error::usage("it reads the pushed refs from git, not from a terminal")
             .hint("`git redteam status` asks the gate by hand"));
     }
     stdin.read_to_end(&mut input).cannot("read the pushed refs")?;
-    let push = push::judge(Repo::discover()?, remote, &push::parse(&String::from_utf8_lossy(&input))?)?;
+    Ok(String::from_utf8_lossy(&input).into_owned())
+}
+
+fn answer(push: &Push, console: &Console) -> Result<Done> {
     push.warnings.iter().for_each(|warning| console.warn(warning));
     push.refusals.iter().for_each(|refusal| console.err(&format!("{}\n", refusal::text(refusal))));
 

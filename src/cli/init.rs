@@ -1,13 +1,15 @@
 //! `init`.
 
 use super::Done;
+use crate::gate::{Destination, Gate, Rules};
 use crate::model::error::Result;
 use crate::model::notify::Notify;
 use crate::model::text::shell_word;
 use crate::render::console::Console;
 use crate::render::style::next_line;
 use crate::repo::Repo;
-use crate::setup::init;
+use crate::setup::hooks::PRE_RECEIVE;
+use crate::setup::init::{self, Setup};
 use crate::setup::post_commit;
 
 #[derive(clap::Args)]
@@ -18,6 +20,9 @@ pub struct Args {
     /// Also write the team's files, .redteam.toml and .githooks/, for you to commit
     #[arg(long)]
     shared: bool,
+    /// Install the pre-receive hook instead, in the repository that people push to
+    #[arg(long, conflicts_with_all = ["reviewer", "shared", "post_commit"])]
+    server: bool,
     /// Also start a review in the background after each commit
     #[arg(long, conflicts_with = "uninstall")]
     post_commit: bool,
@@ -29,7 +34,43 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, console: &Console) -> Result<Done> {
+    if args.server {
+        return server(args.uninstall, console);
+    }
     args.agent_hooks.around(args.uninstall, || gate(args, console))
+}
+
+fn server(uninstall: bool, console: &Console) -> Result<Done> {
+    let repo = Repo::discover()?;
+    let dir = repo.hooks_dir()?;
+    let done = if uninstall { PRE_RECEIVE.uninstall(&dir)? } else { Some(PRE_RECEIVE.install(&dir)?) };
+    let setup = done.map_or_else(Setup::default, |done| Setup {
+        hook: Some(done.path),
+        kept_hook: done.kept,
+        ..Setup::default()
+    });
+    let mut text = match (&setup.hook, uninstall) {
+        (None, _) => "The hook was not installed.\n".into(),
+        (Some(hook), true) => format!("Took the gate out of {}. The records stay.\n", hook.display()),
+        (Some(hook), false) => format!(
+            "Installed {}: a push to this repository now needs its records, which `git redteam sync` sends.\n",
+            hook.display()
+        ),
+    };
+    if !uninstall {
+        text.extend(
+            setup
+                .kept_hook
+                .as_ref()
+                .map(|kept| format!("The earlier hook is kept as {}, and runs after the gate.\n", kept.display())),
+        );
+        // Opening the records also builds their index, so that the first push need not.
+        let gate = Gate::open(repo.clone(), Destination::default())?;
+        if Rules::at(&repo, &gate.personal, repo.try_resolve("HEAD")?, None)?.trust.is_none() {
+            console.warn("the default branch sets no gate.allowed_signers, so anyone who can push can write a record that counts");
+        }
+    }
+    Done::new(0, &setup, text)
 }
 
 fn gate(args: &Args, console: &Console) -> Result<Done> {

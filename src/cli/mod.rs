@@ -22,6 +22,8 @@ mod show;
 mod stats;
 mod status;
 mod story;
+mod sync;
+mod verify;
 
 use std::path::PathBuf;
 
@@ -97,6 +99,10 @@ enum Command {
     SignOff(decide::SignOffArgs),
     /// As the owner: allow one more round
     Grant(decide::Why),
+    /// Exchange records with a remote
+    Sync(sync::Args),
+    /// For CI: check a commit's records, trusting only a base
+    Verify(verify::Args),
     /// Print a brief for an agent that you start yourself
     Brief(caller::BriefArgs),
     /// Hand in the report that answers a brief
@@ -218,6 +224,8 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<Done> {
         Command::Loop(args) => looping::run(args, console),
         Command::Audit(args) => audit::run(args, console),
         Command::Grant(why) => decide::grant(why),
+        Command::Sync(args) => sync::run(args, console),
+        Command::Verify(args) => verify::run(&args, console),
         Command::Brief(args) => caller::brief(args, console),
         Command::Submit(args) => caller::submit(&args, console),
         Command::Identity(args) => identity::run(args),

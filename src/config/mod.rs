@@ -59,6 +59,11 @@ impl Personal {
         Ok(Self { table, settings, policy, files })
     }
 
+    /// For where no person's files may have a say.
+    pub fn none() -> Self {
+        Self { table: Table::new(), settings: Settings::default(), policy: Policy::default(), files: Vec::new() }
+    }
+
     /// The policy once the committed file has had its say.
     pub fn under(&self, committed: &[u8]) -> Result<Policy> {
         let mut table = self.table.clone();
@@ -70,6 +75,13 @@ impl Personal {
 /// The policy of the committed file alone.
 pub fn committed_alone(committed: &[u8]) -> Result<Policy> {
     Ok(File::of(parse_committed(committed)?)?.split().1)
+}
+
+/// The list of signers that a broken committed file most likely means, so that a typo opens no wall.
+pub fn signers_meant_by(broken: &[u8]) -> Option<String> {
+    let text = crate::model::text::decode_lossy(broken);
+    let line = text.lines().find(|line| !line.trim_start().starts_with('#') && line.contains("allowed_sign"))?;
+    Some(line.split(['"', '\'']).nth(1).unwrap_or(".redteam/allowed_signers").to_owned())
 }
 
 fn parse_committed(bytes: &[u8]) -> Result<Table> {

@@ -131,6 +131,8 @@ impl Default for Limits {
 pub struct Sandbox {
     /// Without it, the best that works here. `none` runs a model's code with all your rights.
     pub mechanism: Option<Mechanism>,
+    /// Run no repro and no test at all.
+    pub off: bool,
     /// More paths that can be read.
     #[serde(deserialize_with = "full_paths")]
     pub read: Vec<PathBuf>,

@@ -6,6 +6,7 @@ use std::hash::Hash;
 use std::rc::Rc;
 
 use super::secrets;
+use super::trust::Trust;
 use crate::checks;
 use crate::model::error::Result;
 use crate::model::event::{Event, Fact, Record, VERSION};
@@ -41,6 +42,7 @@ pub struct Facts {
     pub repo: Repo,
     pub store: Store,
     supposed: RefCell<Option<Rc<Record>>>,
+    trust: RefCell<Option<Rc<Trust>>>,
     commits: Memo<CommitId, Commit>,
     bases: Memo<[CommitId; 2], Vec<CommitId>>,
     changes: Memo<[TreeId; 2], Rc<[Delta]>>,
@@ -56,6 +58,7 @@ impl Facts {
             repo,
             store,
             supposed: RefCell::default(),
+            trust: RefCell::default(),
             commits,
             bases,
             changes,
@@ -63,6 +66,12 @@ impl Facts {
             merges: Memo::new(),
             secrets: Memo::new(),
         }
+    }
+
+    /// From now on records are signed, and weighed by their signatures, if there is a `trust`.
+    pub fn require(&self, trust: Option<&Rc<Trust>>) {
+        self.store.signs.set(trust.is_some());
+        self.trust.replace(trust.cloned());
     }
 
     /// Runs `work` as if `fact` had been recorded on `commit`.
@@ -152,7 +161,10 @@ impl History for Facts {
     }
 
     fn records(&self, commit: CommitId) -> Result<Records> {
-        let stored = self.store.records(commit)?;
+        let mut stored = self.store.records(commit)?;
+        if let Some(trust) = self.trust.borrow().as_ref() {
+            stored = trust.weigh(&self.store, commit, &stored)?;
+        }
         Ok(match self.supposed.borrow().as_ref().filter(|record| record.commit() == commit) {
             Some(supposed) => stored.iter().chain([supposed]).cloned().collect(),
             None => stored,

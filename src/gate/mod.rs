@@ -5,10 +5,13 @@ pub mod board;
 mod facts;
 pub mod next;
 pub mod push;
+pub mod receive;
 mod recording;
 mod rules;
 pub mod running;
 pub mod secrets;
+mod trust;
+mod wall;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -51,6 +54,8 @@ pub struct Gate {
     /// The remote whose tracking refs count as published.
     pub remote: Option<String>,
     trunk: Option<Rc<Rules>>,
+    /// On a server, the refs that count as published.
+    own_refs: &'static [&'static str],
     /// A profile for this command, in place of the policy's.
     pub profile: Option<ProfileName>,
 }
@@ -73,7 +78,13 @@ impl Gate {
         };
         let trunk = Rules::of_trunk(&repo, &personal, remote.as_deref())?.map(Rc::new);
         let facts = Facts::new(Store::open(&repo)?, repo);
-        Ok(Self { facts, personal, destination, remote, trunk, profile: None })
+        Ok(Self { facts, personal, destination, remote, trunk, own_refs: &[], profile: None })
+    }
+
+    /// For a server or CI, which has no remote whose word to take.
+    fn trusting(repo: Repo, personal: Personal, rules: Rules, own_refs: &'static [&'static str]) -> Result<Self> {
+        let (facts, trunk) = (Facts::new(Store::open(&repo)?, repo), Some(Rc::new(rules)));
+        Ok(Self { facts, personal, destination: Destination::default(), remote: None, trunk, own_refs, profile: None })
     }
 
     pub fn repo(&self) -> &Repo {
@@ -132,8 +143,13 @@ impl Gate {
             let profile = &mut Rc::make_mut(&mut rules).policy.profile;
             *profile = profile.tried_as(name);
         }
+        self.facts.require(rules.trust.as_ref());
         let judge = |&tip: &CommitId| {
-            let verdict = Verdict::of(&self.facts, unpublished, &rules.policy, rules.gap.as_ref(), tip)?;
+            let mut verdict = Verdict::of(&self.facts, unpublished, &rules.policy, rules.gap.as_ref(), tip)?;
+            let doubts = rules.trust.iter().flat_map(|trust| trust.take_doubts()).collect::<Vec<_>>();
+            if !verdict.is_signed_off() {
+                verdict.objections.extend(doubts);
+            }
             let from = if verdict.is_covered() { Some(tip) } else { verdict.frontier.first().copied() };
             let changed = self.facts.changed(self.facts.tree_of(from)?, self.facts.commit(tip)?.tree)?;
             let unreviewed_paths = changed.iter().map(|delta| delta.path.clone()).collect();
@@ -160,6 +176,13 @@ impl Gate {
 
     fn unpublished(&self, tips: &[CommitId], policy: &Policy) -> Result<Rc<Unpublished>> {
         let mut published = self.tracked(policy)?;
+        for prefix in self.own_refs {
+            for (_, id) in
+                self.repo().references(prefix)?.iter().filter(|(name, _)| !policy.gate.exempt_refs.matches_name(name))
+            {
+                published.extend(self.repo().peel(*id)?.commit());
+            }
+        }
         published
             .extend(self.destination.has.iter().copied().chain(self.trunk.as_ref().and_then(|trunk| trunk.commit)));
         Ok(Rc::new(self.repo().unpublished(tips, &Vec::from_iter(published))?))

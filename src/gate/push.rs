@@ -24,7 +24,8 @@ pub struct Update {
 
 pub struct Refusal {
     pub name: String,
-    /// `None` for one of our own refs, which are never pushed.
+    /// Why, for a ref that is refused with no judgement.
+    pub why: String,
     pub judgement: Option<Rc<Judgement>>,
     /// The ref needs an audit, and has none that ships.
     pub unaudited: bool,
@@ -38,6 +39,8 @@ pub struct Refusal {
 pub struct Push {
     pub refusals: Vec<Refusal>,
     pub warnings: Vec<String>,
+    /// Under `gate.sync`: the commits whose records are to go ahead of them.
+    pub to_sync: Vec<CommitId>,
 }
 
 /// Lines of `<local ref> <local id> <remote ref> <remote id>`. Only the first field can hold spaces.
@@ -85,12 +88,12 @@ pub fn judge(repo: Repo, remote: &str, updates: &[Update]) -> Result<Push> {
     let tips = Vec::from_iter(gated.iter().map(|(_, tip, _)| *tip).collect::<BTreeSet<_>>());
     let judgements: HashMap<CommitId, Rc<Judgement>> =
         tips.iter().copied().zip(gate.judge_all(&tips)?.into_iter().map(Rc::new)).collect();
+    push.to_sync.extend(tips.iter().filter(|_| policy.gate.sync));
     let mut here = None;
     for (update, tip, old) in gated {
         let Some(judgement) = judgements.get(&tip) else { continue };
         let rules = &judgement.rules.policy.gate;
-        // Judged again, since `judge_all` may count less as published than `audit` does.
-        let unaudited = rules.audit_refs.matches_name(&update.remote_ref) && !gate.is_audited(&gate.judge(tip)?)?;
+        let unaudited = gate.lacks_an_audit(judgement, &update.remote_ref)?;
         if judgement.verdict.is_signed_off() && !unaudited {
             continue;
         }
@@ -99,16 +102,13 @@ pub fn judge(repo: Repo, remote: &str, updates: &[Update]) -> Result<Push> {
             push.warnings.extend(judgement.rules.warnings(gate.repo()));
         }
         let address = here.as_ref().map(|here| here.address(&gate, update, tip, old)).unwrap_or_default();
-        let audit = (unaudited && !judgement.verdict.is_blocked())
-            .then(|| Next { command: address.command("audit"), actor: super::next::Actor::Anyone });
-        if let Some(next) = audit
-            .or(gate.next(&judgement.verdict, &address)?)
-            .filter(|_| !rules.exempt_refs.matches_name(&update.remote_ref))
-        {
+        let next = gate.next_for_ref(judgement, unaudited, &address)?;
+        if let Some(next) = next.filter(|_| !rules.exempt_refs.matches_name(&update.remote_ref)) {
             let name = short(&update.remote_ref).to_owned();
             let running = running::bearing_on(gate.repo(), &judgement.verdict);
             push.refusals.push(Refusal {
                 name,
+                why: String::new(),
                 judgement: Some(judgement.clone()),
                 unaudited,
                 next: running::or_wait(next, &running, tip, &address),
@@ -120,21 +120,43 @@ pub fn judge(repo: Repo, remote: &str, updates: &[Update]) -> Result<Push> {
     Ok(push)
 }
 
-fn short(name: &str) -> &str {
+pub fn short(name: &str) -> &str {
     name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/")).unwrap_or(name)
 }
 
 /// Pins hold commits that were rewritten away, secrets among them.
 fn own_ref(update: &Update, remote: &str, mode: GateMode) -> Refusal {
     let command = format!("git push {} 'refs/heads/*:refs/heads/*' 'refs/tags/*:refs/tags/*'", shell_word(remote));
-    let next = Next { command, actor: super::next::Actor::Anyone };
-    Refusal {
-        name: update.local.clone(),
-        judgement: None,
-        unaudited: false,
-        next,
-        running: Vec::new(),
-        enforced: mode == GateMode::Block,
+    let why = "it is this clone's own, and may hold commits that were rewritten away".into();
+    Refusal::outright(&update.local, why, command, mode == GateMode::Block)
+}
+
+impl Gate {
+    /// Judged again, since `judge_all` may count less as published than `audit` does.
+    pub(super) fn lacks_an_audit(&self, judgement: &Judgement, name: &str) -> Result<bool> {
+        Ok(judgement.rules.policy.gate.audit_refs.matches_name(name)
+            && !self.is_audited(&self.judge(judgement.verdict.head)?)?)
+    }
+
+    pub(super) fn next_for_ref(
+        &self,
+        judgement: &Judgement,
+        unaudited: bool,
+        address: &Address,
+    ) -> Result<Option<Next>> {
+        let audit = Next { command: address.command("audit"), actor: super::next::Actor::Anyone };
+        if unaudited && !judgement.verdict.is_blocked() {
+            Ok(Some(audit))
+        } else {
+            self.next(&judgement.verdict, address)
+        }
+    }
+}
+
+impl Refusal {
+    pub fn outright(name: &str, why: String, command: String, enforced: bool) -> Self {
+        let next = Next { command, actor: super::next::Actor::Anyone };
+        Self { name: name.into(), why, unaudited: false, judgement: None, next, running: Vec::new(), enforced }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Turning what the gate has worked out into records.
 
-use super::{Gate, Judgement};
+use std::rc::Rc;
+
+use super::{Gate, Judgement, QUICK_WALK};
 use crate::model::cover::{self, Cover, Gaps, How, Start};
 use crate::model::error::Result;
 use crate::model::event::{Carry, Fact, Span};
@@ -32,15 +34,28 @@ impl Gate {
         Ok(Span { base, base_tree, tree, prints })
     }
 
+    /// The hook records nothing, so a commit that it let through on a carry is published with no link of its own.
+    /// A pass that starts there needs that link, if the two are ever to be carried as one change.
+    pub fn record_carries_up_to(&self, base: CommitId) -> Result<()> {
+        let Some(trunk) = &self.trunk else { return Ok(()) };
+        let branch = self.repo().some_unpublished(&[base], trunk.commit.as_slice(), QUICK_WALK)?;
+        if branch.0.len() < QUICK_WALK {
+            self.record_carries(&self.verdicts(&[base], &Rc::new(branch), trunk)?.swap_remove(0))?;
+        }
+        Ok(())
+    }
+
     /// Records the carries that a verdict rests on, so that what is built on them can be carried as one change.
-    pub fn record_carries(&self, judgement: &Judgement) -> Result<()> {
+    pub fn record_carries(&self, judgement: &Judgement) -> Result<usize> {
+        let mut recorded = 0;
         for link in &judgement.verdict.chain {
             if let How::Carried(source) = link.how {
                 let span = self.span(&judgement.rules.policy, link.bases.first().copied(), link.head)?;
                 let after = link.through.iter().filter(|record| record.commit() == source.head).map(|record| record.id);
                 self.store().record(link.head, Fact::Carry(Carry { span, source }), after.collect())?;
+                recorded += 1;
             }
         }
-        Ok(())
+        Ok(recorded)
     }
 }

@@ -1,5 +1,8 @@
 //! The policy in force. It is read from the published side, so that a change cannot loosen its own review.
 
+use std::rc::Rc;
+
+use super::trust::{Signers, Trust};
 use crate::config::Personal;
 use crate::model::error::Result;
 use crate::model::finding::Gap;
@@ -20,6 +23,8 @@ pub struct Rules {
     pub file: Option<Vec<u8>>,
     /// The committed file is broken. That must lock nobody out, nor pass unseen.
     pub gap: Option<Gap>,
+    /// Where the policy asks for signed records.
+    pub trust: Option<Rc<Trust>>,
     /// `gate.trunk` names a branch that is not here.
     missing_trunk: Option<String>,
 }
@@ -28,7 +33,7 @@ impl Rules {
     pub fn at(repo: &Repo, personal: &Personal, commit: Option<CommitId>, trunk: Option<String>) -> Result<Self> {
         let file =
             commit.map(|id| repo.file(repo.commit(id)?.tree, &RepoPath::new(policy::FILE))).transpose()?.flatten();
-        let (policy, gap) = match file.as_ref().map(|bytes| (personal.under(bytes), bytes)) {
+        let (mut policy, gap) = match file.as_ref().map(|bytes| (personal.under(bytes), bytes)) {
             None => (personal.policy.clone(), None),
             Some((Ok(policy), _)) => (policy, None),
             Some((Err(error), bytes)) => {
@@ -36,7 +41,11 @@ impl Rules {
                 (personal.policy.clone(), Some(Gap::new(crate::checks::mask(&text).into_owned(), None, bytes)))
             }
         };
-        Ok(Self { policy, commit, trunk, file, gap, missing_trunk: None })
+        if let Some(meant) = file.as_deref().filter(|_| gap.is_some()).and_then(crate::config::signers_meant_by) {
+            policy.gate.allowed_signers = Some(meant.into());
+        }
+        let trust = signers(repo, &policy, commit)?.map(|signers| Rc::new(Trust::new(signers, &policy.gate)));
+        Ok(Self { policy, commit, trunk, file, gap, trust, missing_trunk: None })
     }
 
     /// The remote's default branch has the first word, and may name another trunk.
@@ -85,6 +94,25 @@ impl Rules {
             self.missing_trunk.as_ref().map(|name| format!("gate.trunk names {name}, which has not been fetched"));
         unpublished.into_iter().chain(trunk).collect()
     }
+}
+
+/// The lists come from the same published commit as the policy, so that a change cannot bring its own signer.
+/// Where one is missing, nobody is allowed.
+fn signers(repo: &Repo, policy: &Policy, commit: Option<CommitId>) -> Result<Option<Signers>> {
+    let Some(allowed) = &policy.gate.allowed_signers else { return Ok(None) };
+    let mut lists = Vec::new();
+    for path in [allowed].into_iter().chain(&policy.gate.revoked_signers) {
+        match commit.map(|id| repo.file(repo.commit(id)?.tree, path)).transpose()?.flatten() {
+            Some(list) => lists.push(list),
+            None => {
+                return Ok(Some(Signers {
+                    faults: vec![format!("{path} is not in the published commit, so no signer is allowed")],
+                    ..Signers::default()
+                }));
+            }
+        }
+    }
+    Ok(Some(Signers::parse(&allowed.to_string(), &lists[0], lists.get(1).cloned().unwrap_or_default())))
 }
 
 fn default_branch(repo: &Repo, remote: &str) -> Result<Option<(String, CommitId)>> {

@@ -51,6 +51,24 @@ pub enum Fact {
     Attempt(Attempt),
 }
 
+impl Fact {
+    /// Its name, if it can let something through and so needs a signature. A report needs none: its pass names it by its hash.
+    pub fn clears(&self) -> Option<&'static str> {
+        match self {
+            Self::Pass(_) => Some("pass"),
+            Self::SignOff(_) => Some("sign-off"),
+            Self::Carry(_) => Some("carry"),
+            Self::Grant(_) => Some("grant"),
+            Self::Ruling(ruling)
+                if !matches!(ruling.result, Decision::Confirmed | Decision::Partial | Decision::Unavailable) =>
+            {
+                Some("ruling")
+            }
+            _ => None,
+        }
+    }
+}
+
 /// One valid report. It is stored at once, so that a pass that fails later loses no finding.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Raised {

@@ -18,6 +18,7 @@ pub mod profile;
 pub mod report;
 pub mod rounds;
 pub mod sarif_input;
+pub mod signature;
 pub mod steering;
 pub mod text;
 pub mod verdict;

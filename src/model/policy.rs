@@ -29,7 +29,11 @@ impl Policy {
     /// The files that hold the policy are always reviewed.
     pub fn excludes(&self, path: &RepoPath) -> bool {
         let bytes = path.as_bytes();
-        bytes != FILE.as_bytes() && !bytes.starts_with(b".redteam/") && self.review.exclude.matches(path)
+        let lists = [&self.gate.allowed_signers, &self.gate.revoked_signers];
+        lists.iter().all(|list| list.as_ref() != Some(path))
+            && bytes != FILE.as_bytes()
+            && !bytes.starts_with(b".redteam/")
+            && self.review.exclude.matches(path)
     }
 }
 
@@ -79,6 +83,16 @@ pub struct GatePolicy {
     pub assurance: Vec<Assurance>,
     /// Allow the owner's decisions with no terminal.
     pub unattended: bool,
+    /// A committed file in OpenSSH's format. With it, only signed records clear anything.
+    pub allowed_signers: Option<RepoPath>,
+    /// A committed file of revoked public keys.
+    pub revoked_signers: Option<RepoPath>,
+    /// The principals who may take the owner's decisions. Without it, every allowed signer.
+    pub owners: Globs,
+    /// The principals whose passes count as `adversarial`. Without it, every allowed signer.
+    pub adversarial_signers: Globs,
+    /// Have the hook exchange records before each push.
+    pub sync: bool,
 }
 
 impl Default for GatePolicy {
@@ -91,6 +105,11 @@ impl Default for GatePolicy {
             audit_refs: Globs::default(),
             assurance: vec![Assurance::Adversarial, Assurance::Human],
             unattended: false,
+            allowed_signers: None,
+            revoked_signers: None,
+            owners: Globs::default(),
+            adversarial_signers: Globs::default(),
+            sync: false,
         }
     }
 }

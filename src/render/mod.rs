@@ -1,5 +1,6 @@
 //! Results as people and programs read them.
 
+pub mod actions;
 pub mod audit;
 pub mod board;
 pub mod console;
@@ -7,6 +8,7 @@ pub mod eval;
 pub mod finding;
 pub mod fixes;
 pub mod log;
+pub mod markdown;
 pub mod preview;
 pub mod refusal;
 pub mod stats;

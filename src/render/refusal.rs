@@ -18,8 +18,7 @@ pub fn text(refusal: &Refusal) -> String {
         ),
     };
     let Some(judgement) = &refusal.judgement else {
-        return headline("it is this clone's own, and may hold commits that were rewritten away")
-            + &next_line(&refusal.next.command);
+        return headline(&refusal.why) + &next_line(&refusal.next.command);
     };
     let verdict = &judgement.verdict;
     let findings: Vec<_> =

@@ -58,6 +58,9 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
     let advice = match (summary.outcome, summary.reason) {
         (Outcome::Deferred, Some("no-reviewer")) => indented(NO_REVIEWER, ""),
         (Outcome::Deferred, Some("assurance")) => indented(TOO_WEAK, ""),
+        (_, Some("signature")) => {
+            indented("Sign with a key that the published policy allows: git's user.signingkey names yours.", "")
+        }
         (_, Some("waiting")) => String::new(),
         (_, Some("round-cap" | "stagnation" | "regression" | "contested")) => {
             choices(&summary.judgement.verdict) + &indented(GRANT, "")

@@ -8,6 +8,7 @@ mod merge;
 mod notes;
 mod objects;
 mod refs;
+mod transport;
 mod worktrees;
 mod writing;
 

@@ -336,7 +336,16 @@ impl<'a> Job<'a> {
             );
         }
         if summary.outcome == Outcome::Deferred {
-            summary.reason = Some(if self.adversaries.is_empty() { "no-reviewer" } else { "assurance" });
+            summary.reason = Some(
+                match (
+                    self.adversaries.is_empty(),
+                    summary.objections.iter().any(|why| why.contains(" sign") || why.contains(" key ")),
+                ) {
+                    (true, _) => "no-reviewer",
+                    (_, true) => "signature",
+                    _ => "assurance",
+                },
+            );
             summary.set_next(Some(Next { command: self.subject.address.command("review"), actor: Actor::Owner }));
         }
         Ok(summary)

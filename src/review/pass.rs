@@ -72,12 +72,14 @@ impl Job<'_> {
         let (head, change) = (identity.head, &plan.change);
 
         // Prepare.
+        gate.store().check_key()?;
         let briefing = self.briefing(before, &plan)?;
         let asks = self.asks(before, &plan, &briefing, &self.adversaries)?;
         let can_vouch = !self.adversaries.is_empty() || change.files.is_empty();
         let reservation =
             can_vouch.then(|| self.cycles.reserve(&self.cycle, number, &identity.story, head)).transpose()?;
         gate.record_carries(before)?;
+        plan.start.base.map_or(Ok(()), |base| gate.record_carries_up_to(base))?;
         let mut heard = Vec::from_iter(self.run_checks(before, &plan)?);
 
         // Dispatch.

@@ -15,6 +15,8 @@ pub struct Hook {
 
 pub const PRE_PUSH: Hook = Hook { name: "pre-push", script: include_str!("../../hooks/pre-push") };
 
+pub const PRE_RECEIVE: Hook = Hook { name: "pre-receive", script: include_str!("../../hooks/pre-receive") };
+
 pub const POST_COMMIT: Hook = Hook { name: "post-commit", script: include_str!("../../hooks/post-commit") };
 
 pub struct Installed {

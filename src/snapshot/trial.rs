@@ -78,6 +78,9 @@ impl Trials {
 
     fn run_in(&self, lane: &str, tree: TreeId, errands: &[Errand<'_>]) -> Result<Vec<Trial>> {
         let none_ran = |why: String| Ok(errands.iter().map(|_| Err(why.clone())).collect());
+        if self.sandbox.off {
+            return none_ran("sandbox.off is set".into());
+        }
         let mechanism = match self.mechanism.get_or_init(|| Mechanism::find(self.sandbox.mechanism)) {
             Ok(mechanism) => *mechanism,
             Err(why) => return none_ran(format!("{why}; install bubblewrap, or see docs/sandbox.md")),

@@ -39,12 +39,17 @@ impl Journal {
         file.write_all(&text).and_then(|()| file.sync_data()).cannot(what)
     }
 
-    /// The whole lines between two offsets, by the commit that each is for.
-    pub fn read(&self, from: u64, to: u64) -> Result<Lines> {
+    /// The commit that a line says it is for.
+    pub fn addressee(line: &[u8]) -> Option<CommitId> {
         #[derive(Deserialize)]
         struct Addressed {
             commit: CommitId,
         }
+        serde_json::from_slice(line).ok().map(|Addressed { commit }| commit)
+    }
+
+    /// The whole lines between two offsets, by the commit that each is for.
+    pub fn read(&self, from: u64, to: u64) -> Result<Lines> {
         let (mut lines, what) = (Lines::new(), format_args!("read {}", self.0.display()));
         if from >= to {
             return Ok(lines);
@@ -53,7 +58,7 @@ impl Journal {
         file.seek(SeekFrom::Start(from)).cannot(what)?;
         for line in BufReader::new(file.take(to - from)).split(b'\n') {
             let line = line.cannot(what)?;
-            if let Ok(Addressed { commit }) = serde_json::from_slice(&line) {
+            if let Some(commit) = Self::addressee(&line) {
                 lines.entry(commit).or_default().push(line.trim_ascii().to_vec());
             }
         }

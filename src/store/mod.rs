@@ -3,21 +3,24 @@
 
 pub mod background;
 pub mod cycles;
+mod exchange;
 pub mod files;
 mod index;
 mod journal;
 pub mod opinions;
 mod pins;
+mod signing;
 pub mod tickets;
 pub mod worktree;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use index::{Index, Seen};
 use journal::Journal;
+use signing::Signer;
 
 use crate::model::error::{Context, Error, Result};
 use crate::model::event::{Event, Fact, Record, VERSION};
@@ -36,6 +39,8 @@ pub struct Store {
     repo: Repo,
     dir: PathBuf,
     view: RefCell<View>,
+    /// The policy asks for signatures.
+    pub signs: Cell<bool>,
 }
 
 /// The records as they were when we last looked.
@@ -71,7 +76,7 @@ impl Store {
             unwritten: Lines::new(),
             parsed: HashMap::new(),
         };
-        let store = Self { repo: repo.clone(), dir, view: RefCell::new(view) };
+        let store = Self { repo: repo.clone(), dir, view: RefCell::new(view), signs: Cell::new(false) };
         store.refresh()?;
         Ok(store)
     }
@@ -114,13 +119,10 @@ impl Store {
         }
 
         // What came from outside is indexed. If anything went, the whole journal is gone through.
-        let (mut found, mut lost) = (Vec::new(), false);
-        for (commit, [old, new]) in Notes::changed(&self.repo, index.seen.notes, now.notes)? {
-            let (old, new) = (self.note(old)?, self.note(new)?);
-            let (before, after): (HashSet<_>, HashSet<_>) = (lines_of(&old).collect(), lines_of(&new).collect());
-            lost |= !before.is_subset(&after);
-            let added = lines_of(&new).filter(|line| !before.contains(line));
-            found.extend(added.filter_map(|line| Record::parse(line, commit)).map(index::Listing::of));
+        let difference = self.difference(index.seen.notes, now.notes)?;
+        let (mut found, lost) = (Vec::new(), !difference.lost.is_empty());
+        for (commit, lines) in difference.added {
+            found.extend(lines.iter().filter_map(|line| Record::parse(line, commit)).map(index::Listing::of));
         }
 
         let (mut notes, mut unwritten) = (Notes::at(&self.repo, now.notes)?, Lines::new());
@@ -139,7 +141,7 @@ impl Store {
 
         let mut failure = None;
         if writable && !unwritten.is_empty() {
-            match self.write_notes(now.notes, &unwritten) {
+            match self.write_notes(now.notes, &unwritten, None) {
                 Ok(tip) => (now.notes, notes, unwritten) = (Some(tip), Notes::at(&self.repo, Some(tip))?, Lines::new()),
                 Err(error) => failure = Some(error),
             }
@@ -152,14 +154,14 @@ impl Store {
         Ok(failure)
     }
 
-    fn write_notes(&self, tip: Option<CommitId>, additions: &Lines) -> Result<CommitId> {
+    fn write_notes(&self, tip: Option<CommitId>, additions: &Lines, merged: Option<CommitId>) -> Result<CommitId> {
         let mut notes = Notes::at(&self.repo, tip)?;
         for (&commit, added) in additions {
             let old = self.note(notes.get(commit)?)?;
             let lines = lines_of(&old).chain(added.iter().map(Vec::as_slice));
             notes.set(commit, &lines.flat_map(|line| [line, b"\n"]).collect::<Vec<_>>().concat())?;
         }
-        let new = notes.commit(None)?;
+        let new = notes.commit(merged)?;
         self.move_ref(NOTES_REF, new, tip)?;
         Ok(new)
     }
@@ -183,8 +185,16 @@ impl Store {
         let event = Event { v: VERSION, commit, fact, after, at: now(), nonce: random_hex(4)? };
         let line = serde_json::to_string(&event).cannot("write a record")?;
 
+        let signed = self.signs.get() && event.fact.clears().is_some();
+        let signature = signed
+            .then(|| {
+                serde_json::to_vec(&Signer::of(&self.repo)?.sign(commit, line.as_bytes())?).cannot("write a record")
+            })
+            .transpose()?;
+
         let _lock = files::lock(&self.dir.join("lock"))?;
-        Journal::in_dir(&self.dir).append(&[line.as_bytes()])?;
+        Journal::in_dir(&self.dir)
+            .append(&Vec::from_iter([line.as_bytes()].into_iter().chain(signature.as_deref())))?;
         // Someone else, such as a fetch, may move the ref under us.
         if self.reconcile(true)?.is_some()
             && let Some(error) = self.reconcile(true)?
@@ -197,17 +207,30 @@ impl Store {
         Ok(EventId::of(line.as_bytes()))
     }
 
-    pub fn records(&self, commit: CommitId) -> Result<Records> {
+    /// Fails now, before a model is paid, if a record would have to be signed and could not be.
+    pub fn check_key(&self) -> Result<()> {
+        if self.signs.get() { Signer::of(&self.repo).map(drop) } else { Ok(()) }
+    }
+
+    /// A commit's note as it is, lines that we cannot read included.
+    pub fn lines(&self, commit: CommitId) -> Result<Vec<Vec<u8>>> {
         let mut view = self.view.borrow_mut();
-        if let Some(records) = view.parsed.get(&commit) {
+        let note = self.note(view.notes.get(commit)?)?;
+        Ok(lines_of(&note)
+            .map(<[u8]>::to_vec)
+            .chain(view.unwritten.get(&commit).cloned().unwrap_or_default())
+            .collect())
+    }
+
+    pub fn records(&self, commit: CommitId) -> Result<Records> {
+        if let Some(records) = self.view.borrow().parsed.get(&commit) {
             return Ok(records.clone());
         }
-        let note = self.note(view.notes.get(commit)?)?;
-        let lines = lines_of(&note).chain(view.unwritten.get(&commit).into_iter().flatten().map(Vec::as_slice));
-        let mut seen = HashSet::new();
-        let parsed = lines.filter_map(|line| Record::parse(line, commit)).filter(|record| seen.insert(record.id));
+        let (lines, mut seen) = (self.lines(commit)?, HashSet::new());
+        let parsed =
+            lines.iter().filter_map(|line| Record::parse(line, commit)).filter(|record| seen.insert(record.id));
         let records: Records = parsed.map(Rc::new).collect();
-        view.parsed.insert(commit, records.clone());
+        self.view.borrow_mut().parsed.insert(commit, records.clone());
         Ok(records)
     }
 

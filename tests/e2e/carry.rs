@@ -168,3 +168,14 @@ fn same_base_carries_a_new_message_but_no_rebase() {
     w.git("merge --no-edit origin/main");
     w.clears("HEAD");
 }
+
+#[test]
+fn work_built_on_a_carry_that_was_pushed_can_be_squashed() {
+    let w = World::new();
+    w.reviewed(&[("a.py", "a = 1\n")]);
+    w.git("commit --amend -m Reworded");
+    w.pushes("HEAD");
+    w.reviewed(&[("b.py", "b = 1\n")]);
+    w.git("reset --soft main && git commit -m Squashed");
+    carried(&w);
+}

@@ -34,4 +34,5 @@ mod usage;
 mod verification;
 mod waiting;
 mod walk;
+mod wall;
 mod with_tools;

@@ -122,6 +122,22 @@ impl<'a> Cover<'a> {
         Ok(true)
     }
 
+    /// A commit that is not among the unpublished ones is published only if it is an ancestor at all.
+    /// In a shallow clone, a record's base may be an unreviewed commit that was merely cut off.
+    fn rests_on_known_history(&self, link: &Link) -> Result<bool> {
+        for &base in link.bases.iter().filter(|&&base| self.unpublished.get(base).is_none()) {
+            let boundary = self.unpublished.between(&[], link.head).boundary;
+            let mut is_published = boundary.contains(&base);
+            for &published in &boundary {
+                is_published = is_published || self.history.merge_bases(base, published)?.contains(&base);
+            }
+            if !is_published {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// The links from published history up to covered `heads`, each after its bases.
     pub fn chain(&self, heads: &[CommitId]) -> Vec<Rc<Link>> {
         fn visit(cover: &Cover<'_>, id: CommitId, seen: &mut HashSet<CommitId>, chain: &mut Vec<Rc<Link>>) {
@@ -157,7 +173,10 @@ impl<'a> Cover<'a> {
                     None => continue,
                 },
             }
-            if self.all_covered(&link.bases)? && !self.hides_a_revert(&link, span)? {
+            if self.all_covered(&link.bases)?
+                && self.rests_on_known_history(&link)?
+                && !self.hides_a_revert(&link, span)?
+            {
                 return Ok(Some(link));
             }
         }

@@ -1,0 +1,44 @@
+//! `sync`.
+
+use serde_json::json;
+
+use super::Done;
+use crate::gate::{Destination, Gate};
+use crate::model::error::{Error, Result};
+use crate::model::id::CommitId;
+use crate::model::notify::Notify;
+use crate::model::text::count;
+use crate::render::console::Console;
+use crate::repo::Repo;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A remote's name or address [default: where `git push` goes]
+    remote: Option<String>,
+}
+
+pub fn run(args: Args, console: &Console) -> Result<Done> {
+    let repo = Repo::discover()?;
+    let head = Vec::from_iter(repo.try_resolve("HEAD")?);
+    sync(repo, args.remote, &head, console)
+}
+
+/// `tips` are commits beside the local branches whose carries the remote will need.
+pub fn sync(repo: Repo, remote: Option<String>, tips: &[CommitId], console: &Console) -> Result<Done> {
+    let gate = Gate::open(repo, Destination { remote: remote.clone(), has: Vec::new() })?;
+    let remote = remote.or(gate.remote.clone()).ok_or_else(|| {
+        Error::usage("this repository has no remote").hint("add one with `git remote add`, or name an address")
+    })?;
+    // With no key, records can still be exchanged.
+    let carries = gate.record_carries_for_the_wall(tips).unwrap_or_else(|error| {
+        console.warn(&format!("a rebased review was not recorded for the server: {error}"));
+        0
+    });
+    let exchanged = gate.store().sync(&remote)?;
+    let text = format!("Received {} and sent {}.\n", count(exchanged.received, "line"), exchanged.sent);
+    Done::new(
+        0,
+        &json!({"outcome": "synced", "received": exchanged.received, "sent": exchanged.sent, "carries": carries}),
+        text,
+    )
+}

@@ -1,0 +1,82 @@
+//! `verify`.
+
+use std::io::Write;
+
+use super::Done;
+use crate::gate::Gate;
+use crate::gate::next::{Address, Next};
+use crate::model::error::{Context, Result};
+use crate::model::notify::Notify;
+use crate::render::console::Console;
+use crate::render::summary::{self, Detail};
+use crate::render::{actions, markdown};
+use crate::repo::Repo;
+use crate::review::identity::{Identity, Subject};
+use crate::review::summary::Summary;
+use crate::store::{files, random_hex};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The commit to check
+    rev: String,
+    /// The trusted commit: it alone counts as published, and its .redteam.toml alone as policy
+    #[arg(long, value_name = "REV")]
+    base: String,
+    /// Fetch the records from this remote first
+    #[arg(long, value_name = "REMOTE")]
+    from: Option<String>,
+}
+
+pub fn run(args: &Args, console: &Console) -> Result<Done> {
+    let repo = Repo::discover()?;
+    let (tip, base) = (repo.resolve(&args.rev)?, repo.resolve(&args.base)?);
+    let gate = Gate::for_base(repo, base, &args.base)?;
+    match &args.from {
+        Some(remote) if gate.store().receive(remote)?.0.is_none() => {
+            console.warn("the remote has no records; `git redteam sync` sends them")
+        }
+        None if gate.store().notes_tip().is_none() => {
+            console.warn("there are no records here; fetch them with --from REMOTE")
+        }
+        _ => {}
+    }
+    let judgement = gate.verify(tip)?;
+    if judgement.rules.trust.is_none() {
+        console.warn("the base sets no gate.allowed_signers, so anyone who can push can write a record that counts");
+    }
+
+    let (repo, head) = (gate.repo(), judgement.verdict.head);
+    let identity = Identity {
+        worktree: repo.top().to_owned(),
+        head,
+        story: args.rev.clone(),
+        canonical_root: repo.canonical_root(),
+    };
+    let subject = Subject { identity, address: Address::default(), gate, documents: None };
+    let mut summary = Summary::of(&subject, judgement)?;
+    // For the author, in their own clone, where the branch counts as published once it is pushed.
+    let needs_a_pass = summary.next.as_ref().is_some_and(|next| next.ends_with(" review"));
+    let command = if needs_a_pass {
+        Some(format!("git redteam review --remote none --since {base:.12}"))
+    } else {
+        summary.next.clone()
+    };
+    summary.set_next(
+        command
+            .zip(summary.next_actor)
+            .map(|(command, actor)| Next { command: format!("{command} && git redteam sync"), actor }),
+    );
+
+    let mut text = summary::text(&summary, Detail::Rows);
+    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        console.err(&actions::annotations(&summary));
+        text = actions::inert(&text, &random_hex(16)?);
+    }
+    if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
+        let written = files::lock(path.as_ref()).and_then(|mut file| {
+            file.write_all(markdown::verdict(&summary).as_bytes()).cannot("write the job summary")
+        });
+        written.unwrap_or_else(|error| console.warn(&error.message));
+    }
+    Done::new(summary.outcome.exit_code(), &summary, text)
+}

@@ -1,0 +1,89 @@
+//! A push, as a server's pre-receive hook is told of it. The same rules judge it as in a clone.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::next::{Actor, Address, Next};
+use super::push::{Push, Refusal, Update, short};
+use super::{Gate, Rules};
+use crate::config::Personal;
+use crate::model::error::{Error, Result};
+use crate::model::id::{CommitId, ObjectId};
+use crate::model::policy::GateMode;
+use crate::model::text::count;
+use crate::repo::Repo;
+use crate::store::NOTES_REF;
+
+/// Lines of `<old id> <new id> <ref>`.
+pub fn parse(input: &str) -> Result<Vec<Update>> {
+    let as_pre_push = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [old, new, name] => Ok(format!("{name} {new} {name} {old}\n")),
+        _ => Err(Error::usage(format!("this is not a line that git gives a pre-receive hook: {line:.200?}"))),
+    };
+    super::push::parse(
+        &input.lines().filter(|line| !line.trim().is_empty()).map(as_pre_push).collect::<Result<String>>()?,
+    )
+}
+
+pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
+    let (repo, _objects) = repo.with_quarantine()?;
+    let (personal, default_branch) =
+        (Personal::load(&repo.state_dir())?, repo.symbolic_target("HEAD").unwrap_or_default());
+    let rules = Rules::at(&repo, &personal, repo.commit_at(&default_branch)?, Some(short(&default_branch).into()))?;
+    let (policy, mut push) = (rules.policy.gate.clone(), Push::default());
+    let mut gate = Gate::trusting(repo, personal, rules, &["refs/heads/", "refs/tags/"])?;
+    let commit = |gate: &Gate, id: Option<ObjectId>| {
+        Ok(id.map(|id| gate.repo().peel(id)).transpose()?.and_then(|peeled| peeled.commit()))
+    };
+
+    if let Some(update) = updates.iter().find(|update| update.remote_ref == NOTES_REF) {
+        let new: Result<Option<CommitId>> = commit(&gate, update.new);
+        let (new, store) = (new?, gate.store());
+        let difference = store.difference(store.notes_tip(), new)?;
+        let Some(new) = new.filter(|_| difference.lost.is_empty()) else {
+            let why = format!(
+                "records are only added to, and it would drop lines from the notes of {}",
+                count(difference.lost.len(), "commit")
+            );
+            push.refusals.push(Refusal::outright(NOTES_REF, why, "git redteam sync".into(), true));
+            return Ok(push);
+        };
+        store.read_as_of(new, &difference.added)?;
+    }
+
+    let mut gated = Vec::new();
+    let is_gated = |update: &&Update| {
+        update.new.is_some()
+            && !update.remote_ref.starts_with("refs/notes/")
+            && !policy.exempt_refs.matches_name(&update.remote_ref)
+    };
+    for update in updates.iter().filter(is_gated) {
+        match commit(&gate, update.new)? {
+            Some(tip) => gated.push((update, tip)),
+            None => push.warnings.push(format!("{} is not a commit, and goes through unreviewed", update.remote_ref)),
+        }
+        gate.destination.has.extend(commit(&gate, update.old)?);
+    }
+    let tips = Vec::from_iter(gated.iter().map(|(_, tip)| *tip).collect::<BTreeSet<_>>());
+    let judgements: Vec<_> = gate.judge_all(&tips)?.into_iter().map(Rc::new).collect();
+    for (update, tip) in gated {
+        let Some(judgement) = tips.binary_search(&tip).ok().map(|at| judgements[at].clone()) else { continue };
+        let address = Address { head: Some(format!("{tip:.12}")), ..Address::default() };
+        let unaudited = gate.lacks_an_audit(&judgement, &update.remote_ref)?;
+        let Some(Next { command, actor }) = gate.next_for_ref(&judgement, unaudited, &address)? else { continue };
+        // What is lacking here may be lying in the pusher's clone, and what blocks here may be news there.
+        let command = if actor == Actor::Anyone {
+            format!("git redteam sync && {command} && git redteam sync")
+        } else {
+            format!("git redteam sync && {command}")
+        };
+        let (name, enforced) = (short(&update.remote_ref).to_owned(), policy.mode == GateMode::Block);
+        push.refusals.push(Refusal {
+            judgement: Some(judgement),
+            unaudited,
+            next: Next { command, actor },
+            ..Refusal::outright(&name, String::new(), String::new(), enforced)
+        });
+    }
+    Ok(push)
+}

@@ -1,0 +1,134 @@
+//! Which records may clear anything, where the policy asks for signatures. One that may not can still block.
+
+mod signers;
+mod verifying;
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+
+pub use signers::Signers;
+
+use crate::model::error::Result;
+use crate::model::event::{Assurance, Decision, Fact, Judge, Record};
+use crate::model::globs::Globs;
+use crate::model::history::Records;
+use crate::model::id::{CommitId, EventId};
+use crate::model::policy::GatePolicy;
+use crate::model::signature::Signature;
+use crate::store::Store;
+
+/// More signatures than this on one event are not tried: each costs a verification, and anyone can add them.
+const MOST_SIGNATURES: usize = 16;
+
+pub struct Trust {
+    signers: Signers,
+    policy: GatePolicy,
+    /// The principals whose signatures on an event are good.
+    vouched: RefCell<HashMap<EventId, Vec<String>>>,
+    /// Why records were set aside.
+    doubts: RefCell<BTreeSet<String>>,
+}
+
+fn among(allowed: &Globs, principals: &[String]) -> bool {
+    allowed.is_empty() || principals.iter().any(|principal| allowed.matches_name(principal))
+}
+
+impl Trust {
+    pub fn new(signers: Signers, policy: &GatePolicy) -> Self {
+        Self { signers, policy: policy.clone(), vouched: RefCell::default(), doubts: RefCell::default() }
+    }
+
+    pub fn take_doubts(&self) -> BTreeSet<String> {
+        self.doubts.take().into_iter().chain(self.signers.faults.clone()).collect()
+    }
+
+    /// The records of a commit, each worth only what its signatures make it.
+    pub fn weigh(&self, store: &Store, commit: CommitId, records: &Records) -> Result<Records> {
+        let lines = store.lines(commit)?;
+        let by_id: HashMap<EventId, &[u8]> = lines.iter().map(|line| (EventId::of(line), line.as_slice())).collect();
+        let signatures: Vec<Signature> = lines.iter().filter_map(|line| Signature::parse(line)).collect();
+        if signatures.iter().any(|signature| signature.commit != commit) {
+            self.doubts
+                .borrow_mut()
+                .insert(format!("a record on {commit:.7} does not count: it was moved there from another commit"));
+        }
+        let orphaned = signatures.iter().any(|signature| !by_id.contains_key(&signature.event));
+
+        let mut weighed = Vec::new();
+        for record in records.iter() {
+            let (Some(kind), Some(line)) = (record.event.fact.clears(), by_id.get(&record.id)) else {
+                weighed.push(record.clone());
+                continue;
+            };
+            let own: Vec<&Signature> =
+                signatures.iter().filter(|signature| signature.event == record.id).take(MOST_SIGNATURES).collect();
+            let counted = match self.principals(record.id, line, &own)? {
+                Ok(principals) => self.worth(record, &principals),
+                Err(None) if orphaned => Err("it was altered or moved after it was signed".to_owned()),
+                Err(why) => Err(why.unwrap_or_else(|| "it is unsigned".into())),
+            };
+            weighed.extend(
+                counted
+                    .map_err(|why| {
+                        self.doubts.borrow_mut().insert(format!("a {kind} on {commit:.7} does not count: {why}"))
+                    })
+                    .ok(),
+            );
+        }
+        Ok(weighed.into())
+    }
+
+    /// The error is what is wrong with the last signature, if there is any.
+    fn principals(
+        &self,
+        event: EventId,
+        line: &[u8],
+        signatures: &[&Signature],
+    ) -> Result<Result<Vec<String>, Option<String>>> {
+        // Signatures are only ever added, so a new one gives a new key.
+        let key = EventId::of(&[event.as_bytes(), &signatures.len().to_le_bytes()].concat());
+        if let Some(principals) = self.vouched.borrow().get(&key) {
+            return Ok(Ok(principals.clone()));
+        }
+        let (mut principals, mut fault) = (HashSet::new(), None);
+        for signature in signatures {
+            match verifying::principals(&self.signers, signature, line)? {
+                Ok(named) => principals.extend(named),
+                Err(why) => fault = Some(why),
+            }
+        }
+        if principals.is_empty() {
+            return Ok(Err(fault));
+        }
+        Ok(Ok(self.vouched.borrow_mut().entry(key).or_insert(Vec::from_iter(principals)).clone()))
+    }
+
+    fn worth(&self, record: &Rc<Record>, principals: &[String]) -> Result<Rc<Record>, String> {
+        let by_owner = match &record.event.fact {
+            Fact::Ruling(ruling) => {
+                ruling.by == Judge::Owner || matches!(ruling.result, Decision::Accepted | Decision::Dismissed)
+            }
+            Fact::Pass(pass) => pass.assurance == Assurance::Human,
+            fact => matches!(fact, Fact::SignOff(_) | Fact::Grant(_)),
+        };
+        let names = principals.join(" and ");
+        if by_owner {
+            return among(&self.policy.owners, principals)
+                .then(|| record.clone())
+                .ok_or(format!("it is signed by {names}, who is not among gate.owners"));
+        }
+        if among(&self.policy.adversarial_signers, principals) {
+            return Ok(record.clone());
+        }
+        // Anyone else's word that an agent ran is worth what a caller's is.
+        if !self.policy.assurance.contains(&Assurance::Submitted) {
+            return Err(format!("it is signed by {names}, who is not among gate.adversarial_signers"));
+        }
+        let mut event = record.event.clone();
+        if let Fact::Pass(pass) = &mut event.fact {
+            pass.assurance = pass.assurance.min(Assurance::Submitted);
+        }
+        Ok(Rc::new(Record { id: record.id, event }))
+    }
+}

@@ -1,0 +1,131 @@
+//! Checking one signature against the allowed keys.
+
+use std::fs;
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ssh_key::{Algorithm, HashAlg, PublicKey, SshSig};
+
+use super::signers::{Allowed, OPENPGP, Signers};
+use crate::model::error::{Context, Result};
+use crate::model::signature::{Format, NAMESPACE, NOTATION, Signature};
+use crate::model::text::decode_lossy;
+use crate::process::{Command, Output};
+
+const FORGED: &str = "its signature is forged or damaged";
+
+/// The outer error is ours. The inner says why the signature vouches for nothing.
+type Checked<T> = Result<Result<T, String>>;
+
+/// Who has signed `line`.
+pub fn principals(signers: &Signers, signature: &Signature, line: &[u8]) -> Checked<Vec<String>> {
+    let lines = match signature.format {
+        Format::Ssh => by_ssh(signers, &signature.signature, line)?,
+        Format::Openpgp => by_openpgp(signers, &signature.signature, line)?,
+    };
+    Ok(lines.and_then(|lines| {
+        let now = jiff::Timestamp::now();
+        let (valid, lapsed): (Vec<&Allowed>, Vec<&Allowed>) =
+            lines.into_iter().partition(|allowed| allowed.lapse(now).is_none());
+        match lapsed.first().filter(|_| valid.is_empty()) {
+            Some(allowed) => {
+                Err(format!("the key of {} {}", allowed.principals.join(","), allowed.lapse(now).unwrap_or_default()))
+            }
+            None => Ok(valid.into_iter().flat_map(|allowed| allowed.principals.clone()).collect()),
+        }
+    }))
+}
+
+fn is_listed(signers: &Signers, word: &str) -> bool {
+    decode_lossy(&signers.revoked)
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'))
+        .flat_map(str::split_whitespace)
+        .any(|own| own.eq_ignore_ascii_case(word))
+}
+
+fn revoked(lines: &[&Allowed]) -> String {
+    format!("the key of {} is revoked", lines.first().map(|allowed| allowed.principals.join(",")).unwrap_or_default())
+}
+
+/// Runs a program in a fresh folder that holds `files`.
+fn run_with(
+    files: &[(&str, &[u8])],
+    work: impl FnOnce(&Path) -> Result<Output, crate::process::Failure>,
+) -> Result<Output> {
+    let (what, folder) = ("check a signature", tempfile::tempdir().cannot("check a signature")?);
+    files.iter().try_for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes)).cannot(what)?;
+    work(folder.path()).map_err(|failure| format!("ssh-keygen or gpg {failure}")).cannot(what)
+}
+
+fn by_ssh<'a>(signers: &'a Signers, armoured: &str, line: &[u8]) -> Checked<Vec<&'a Allowed>> {
+    let Ok(signature) = armoured.parse::<SshSig>() else { return Ok(Err(FORGED.into())) };
+    let key = PublicKey::from(signature.public_key().clone());
+    let Ok(text) = key.to_openssh() else { return Ok(Err(FORGED.into())) };
+    let encoded = text.split(' ').nth(1).unwrap_or_default();
+    let lines: Vec<&Allowed> = signers.allowed.iter().filter(|allowed| allowed.key == encoded).collect();
+    if lines.is_empty() {
+        return Ok(Err(format!("it is signed by a key that is not allowed ({})", key.fingerprint(HashAlg::Sha256))));
+    }
+    // Ed25519, the common kind, is checked here, since starting a program for each record would slow a server down.
+    let is_good = if key.algorithm() == Algorithm::Ed25519 {
+        key.verify(NAMESPACE, line, &signature).is_ok()
+    } else {
+        let check = |dir: &Path| {
+            Command::new("ssh-keygen", dir)
+                .args(["-Y", "check-novalidate", "-n", NAMESPACE, "-s", "signature"])
+                .stdin(line)
+                .run()
+        };
+        run_with(&[("signature", armoured.as_bytes())], check)?.status.success()
+    };
+    let is_revoked = if signers.revoked.starts_with(b"SSHKRL") {
+        let query = |dir: &Path| Command::new("ssh-keygen", dir).args(["-Q", "-f", "list", "key"]).run();
+        !run_with(&[("list", &signers.revoked), ("key", text.as_bytes())], query)?.status.success()
+    } else {
+        is_listed(signers, encoded)
+    };
+    Ok(match (is_good, is_revoked) {
+        (false, _) => Err(FORGED.into()),
+        (_, true) => Err(revoked(&lines)),
+        _ => Ok(lines),
+    })
+}
+
+/// Each allowed key is tried in a keyring of its own, so that nothing of this machine's has a say.
+fn by_openpgp<'a>(signers: &'a Signers, armoured: &str, line: &[u8]) -> Checked<Vec<&'a Allowed>> {
+    for allowed in signers.allowed.iter().filter(|allowed| allowed.kind == OPENPGP) {
+        let Ok(keyring) = STANDARD.decode(&allowed.key) else { continue };
+        let options = "--batch --no-options --no-autostart --no-default-keyring --keyring ./keys.gpg --trust-model always --status-fd 1 --verify signature -";
+        let verify = |dir: &Path| {
+            Command::new("gpg", dir).arg("--homedir").arg(dir).args(options.split_whitespace()).stdin(line).run()
+        };
+        let output = run_with(&[("keys.gpg", &keyring), ("signature", armoured.as_bytes())], verify)?;
+        let status = output.text();
+        let said = |word: &'static str| {
+            status.lines().filter_map(move |line| line.strip_prefix("[GNUPG:] ")?.strip_prefix(word))
+        };
+        if said("NO_PUBKEY").next().is_some() {
+            continue;
+        }
+        let lines: Vec<&Allowed> = signers.allowed.iter().filter(|other| other.key == allowed.key).collect();
+        let is_ours = said("NOTATION_NAME ").zip(said("NOTATION_DATA ")).any(|pair| pair == (NOTATION, NAMESPACE));
+        let fingerprints = || said("VALIDSIG ").flat_map(str::split_whitespace).filter(|word| word.len() >= 40);
+        return Ok(
+            if said("REVKEYSIG").next().is_some()
+                || is_listed(signers, &allowed.key)
+                || fingerprints().any(|print| is_listed(signers, print))
+            {
+                Err(revoked(&lines))
+            } else if said("EXP").next().is_some() {
+                Err(format!("the key of {} has expired", allowed.principals.join(",")))
+            } else if output.status.success() && said("GOODSIG").count() == 1 && is_ours {
+                Ok(lines)
+            } else {
+                Err(FORGED.into())
+            },
+        );
+    }
+    Ok(Err("it is signed by an OpenPGP key that is not allowed".into()))
+}

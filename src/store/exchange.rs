@@ -1,0 +1,122 @@
+//! Records from elsewhere: merging a remote's with ours by union, and reading those that a push brings.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::journal::Journal;
+use super::{Lines, NOTES_REF, Store, files, index, lines_of, random_hex};
+use crate::model::error::{Error, Result};
+use crate::model::event::Record;
+use crate::model::id::CommitId;
+use crate::process::interrupt;
+use crate::repo::Notes;
+
+/// Each lost race means that another clone has got through, so this many serve a team of that size at once.
+const TRIES: u64 = 40;
+
+/// How two states of the notes differ, line by line.
+#[derive(Default)]
+pub struct Difference {
+    pub added: Lines,
+    /// The commits whose notes lose a line.
+    pub lost: Vec<CommitId>,
+}
+
+#[derive(Default)]
+pub struct Exchanged {
+    /// Lines.
+    pub received: usize,
+    pub sent: usize,
+}
+
+fn count(lines: &Lines) -> usize {
+    lines.values().map(Vec::len).sum()
+}
+
+impl Store {
+    pub fn notes_tip(&self) -> Option<CommitId> {
+        self.view.borrow().notes.tip
+    }
+
+    pub fn difference(&self, from: Option<CommitId>, to: Option<CommitId>) -> Result<Difference> {
+        let mut difference = Difference::default();
+        for (commit, [old, new]) in Notes::changed(&self.repo, from, to)? {
+            let (old, new) = (self.note(old)?, self.note(new)?);
+            let (mut known, kept): (HashSet<_>, HashSet<_>) = (lines_of(&old).collect(), lines_of(&new).collect());
+            difference.lost.extend((!known.is_subset(&kept)).then_some(commit));
+            let added: Vec<Vec<u8>> = lines_of(&new).filter(|line| known.insert(line)).map(<[u8]>::to_vec).collect();
+            difference.added.extend((!added.is_empty()).then_some((commit, added)));
+        }
+        Ok(difference)
+    }
+
+    /// From now on the records are read as they would be with the notes ref at `tip`. Nothing is written.
+    pub fn read_as_of(&self, tip: CommitId, added: &Lines) -> Result<()> {
+        let mut view = self.view.borrow_mut();
+        let records =
+            added.iter().flat_map(|(&commit, lines)| lines.iter().filter_map(move |line| Record::parse(line, commit)));
+        view.index.add(records.map(index::Listing::of).collect());
+        view.notes = Notes::at(&self.repo, Some(tip))?;
+        view.parsed.clear();
+        Ok(())
+    }
+
+    /// Adds a remote's records to ours. Returns the tip of its notes, if it has any, and how many lines were new.
+    pub fn receive(&self, remote: &str) -> Result<(Option<CommitId>, usize)> {
+        let holder = format!("refs/redteam/incoming/{}", random_hex(6)?);
+        let Some(theirs) = self.repo.fetch_ref(remote, NOTES_REF, &holder)? else { return Ok((None, 0)) };
+        let merged = self.merge(theirs);
+        self.repo.delete_ref(&holder, theirs)?;
+        Ok((Some(theirs), merged?))
+    }
+
+    fn merge(&self, theirs: CommitId) -> Result<usize> {
+        let _lock = files::lock(&self.dir.join("lock"))?;
+        self.reconcile(true)?.map_or(Ok(()), Err)?;
+        let ours = self.notes_tip();
+        let Difference { added, lost } = self.difference(ours, Some(theirs))?;
+        // The journal puts a line on the note that it names, so one that sits on another's is left out of it.
+        let own = added
+            .iter()
+            .flat_map(|(&commit, lines)| lines.iter().filter(move |line| Journal::addressee(line) == Some(commit)));
+        Journal::in_dir(&self.dir).append(&own.map(Vec::as_slice).collect::<Vec<_>>())?;
+
+        let fork = ours.map(|ours| self.repo.merge_bases(ours, theirs)).transpose()?.unwrap_or_default();
+        if lost.is_empty() && ours.is_none_or(|ours| fork.contains(&ours)) {
+            self.move_ref(NOTES_REF, theirs, ours)?;
+        } else if !added.is_empty() || !fork.contains(&theirs) {
+            self.write_notes(ours, &added, Some(theirs))?;
+        }
+        self.reconcile(true)?.map_or(Ok(count(&added)), Err)
+    }
+
+    /// Fetch, union, push; and again when another clone was quicker.
+    pub fn sync(&self, remote: &str) -> Result<Exchanged> {
+        let (mut exchanged, mut refused): (_, Option<(Option<CommitId>, Error)>) = (Exchanged::default(), None);
+        for attempt in 0..TRIES {
+            interrupt::check()?;
+            let (theirs, received) = self.receive(remote)?;
+            exchanged.received += received;
+            // With the remote's notes where they were, it was no race. One more try allows for a ref that was just locked.
+            if let Some((_, error)) = refused.take_if(|(before, _)| *before == theirs && attempt % 3 == 2) {
+                return Err(error);
+            }
+            self.refresh()?;
+            let Some(ours) = self.notes_tip().filter(|&ours| Some(ours) != theirs) else { return Ok(exchanged) };
+            match self.repo.push_ref(remote, ours, NOTES_REF) {
+                Ok(()) => {
+                    return Ok(Exchanged { sent: count(&self.difference(theirs, Some(ours))?.added), ..exchanged });
+                }
+                Err(error) => {
+                    refused = Some((
+                        theirs,
+                        error.hint("every record is still here; run `git redteam sync` again when that is mended"),
+                    ))
+                }
+            }
+            let jitter = u64::from_str_radix(&random_hex(1)?, 16).unwrap_or(0);
+            std::thread::sleep(Duration::from_millis(20 + jitter * (attempt + 1).min(8) / 4));
+        }
+        refused.map_or(Ok(exchanged), |(_, error)| Err(error))
+    }
+}

@@ -1,0 +1,83 @@
+//! Signing an event with the key that git is set up to sign with.
+
+use std::path::PathBuf;
+
+use crate::model::error::{Context, Error, Result};
+use crate::model::id::{CommitId, EventId};
+use crate::model::signature::{Format, NAMESPACE, NOTATION, Signature};
+use crate::process::Command;
+use crate::repo::Repo;
+
+pub struct Signer {
+    format: Format,
+    key: String,
+    program: String,
+    dir: PathBuf,
+}
+
+impl Signer {
+    pub fn of(repo: &Repo) -> Result<Self> {
+        let needed = |lack: &str| Error::usage(format!("the policy asks for signed records, and {lack}"));
+        let key = repo.config("user.signingkey").filter(|key| !key.is_empty()).ok_or_else(|| {
+            needed("git's user.signingkey is not set")
+                .hint("for an SSH key: `git config gpg.format ssh` and `git config user.signingkey ~/.ssh/id_ed25519`")
+        })?;
+        let (format, program) = match repo.config("gpg.format").as_deref() {
+            Some("ssh") => (Format::Ssh, repo.config("gpg.ssh.program").unwrap_or_else(|| "ssh-keygen".into())),
+            None | Some("openpgp") => (
+                Format::Openpgp,
+                repo.config("gpg.openpgp.program")
+                    .or_else(|| repo.config("gpg.program"))
+                    .unwrap_or_else(|| "gpg".into()),
+            ),
+            Some(other) => {
+                return Err(
+                    needed(&format!("we cannot sign with gpg.format = {other}")).hint("use an SSH or an OpenPGP key")
+                );
+            }
+        };
+        let signer = Self { format, key, program, dir: repo.top().to_owned() };
+        match signer.key_file().filter(|file| format == Format::Ssh && !file.exists()) {
+            Some(file) => {
+                Err(needed(&format!("there is no key at {}", file.display())).hint("correct git's user.signingkey"))
+            }
+            None => Ok(signer),
+        }
+    }
+
+    /// `None` where the config holds a public key itself, whose private half an agent has.
+    fn key_file(&self) -> Option<PathBuf> {
+        let at_home = self.key.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        (!self.key.starts_with("key::") && !self.key.starts_with("ssh-"))
+            .then(|| at_home.unwrap_or_else(|| self.dir.join(&self.key)))
+    }
+
+    pub fn sign(&self, commit: CommitId, line: &[u8]) -> Result<Signature> {
+        let (command, literal) =
+            (Command::new(&self.program, &self.dir), tempfile::NamedTempFile::new().cannot("sign a record")?);
+        let command = match (self.format, self.key_file()) {
+            (Format::Openpgp, _) => command.args([
+                "--armor",
+                "--detach-sign",
+                "--sig-notation",
+                &format!("{NOTATION}={NAMESPACE}"),
+                "--local-user",
+                &self.key,
+            ]),
+            (Format::Ssh, Some(file)) => command.args(["-Y", "sign", "-n", NAMESPACE, "-f"]).arg(file),
+            (Format::Ssh, None) => {
+                std::fs::write(literal.path(), self.key.trim_start_matches("key::")).cannot("sign a record")?;
+                command.args(["-Y", "sign", "-n", NAMESPACE, "-U", "-f"]).arg(literal.path())
+            }
+        };
+        let failed = |why: String| {
+            Error::usage(format!("cannot sign a record: {} {why}", self.program))
+                .hint("mend that and run this again; the reports so far are kept")
+        };
+        let output = command.stdin(line).run().map_err(|failure| failed(failure.to_string()))?;
+        if !output.status.success() || !output.stdout.starts_with(b"-----BEGIN") {
+            return Err(failed(output.complaint()));
+        }
+        Ok(Signature::new(commit, EventId::of(line), self.format, output.text()))
+    }
+}

@@ -134,7 +134,13 @@ impl Job<'_> {
             agents: who_answered(heard),
             reports: heard.iter().map(|heard| heard.event).collect(),
             coverage: concluded.coverage.clone(),
-            lines: change.files.iter().flat_map(|file| &file.hunks).map(|hunk| hunk.old.len() + hunk.new.len()).sum(),
+            lines: plan
+                .change
+                .files
+                .iter()
+                .flat_map(|file| &file.hunks)
+                .map(|hunk| hunk.old.len() + hunk.new.len())
+                .sum(),
             gaps: concluded.gaps.clone(),
             open: Vec::new(),
             signed_off: false,

@@ -11,6 +11,7 @@ mod ingest;
 mod measure;
 mod real;
 mod review;
+mod scale;
 mod server;
 #[allow(dead_code, unused_imports)]
 #[path = "../../tests/e2e/support/mod.rs"]
@@ -25,6 +26,12 @@ const CASES: &[(&str, fn())] = &[
     ("large range", review::large_range),
     ("ingest", ingest::large_report),
     ("attempt", attempt::one_class),
+    ("many records", scale::many_records),
+    ("many candidates", scale::many_candidates),
+    ("many tags", scale::many_tags),
+    ("ten files", scale::ten_files),
+    ("checks", scale::checks),
+    ("story list", scale::board),
 ];
 
 fn main() {

@@ -31,6 +31,15 @@ pub enum Landing {
     Nowhere,
 }
 
+/// The worktree that has `branch` checked out, or is rebasing it.
+fn holder(repo: &Repo, branch: &str) -> Result<Option<Repo>> {
+    Ok(repo
+        .worktrees()?
+        .iter()
+        .filter_map(|worktree| worktree.open())
+        .find(|own| own.branch().as_deref() == Some(branch)))
+}
+
 impl Landing {
     pub fn of(subject: &Subject) -> Result<Self> {
         let repo = subject.gate.repo();
@@ -41,8 +50,7 @@ impl Landing {
         if repo.reference(&format!("refs/heads/{branch}"))?.is_none() {
             return Ok(Self::Nowhere);
         }
-        let mut worktrees = repo.worktrees()?.into_iter().filter_map(|worktree| worktree.open());
-        let own = worktrees.find(|worktree| worktree.branch().as_deref() == Some(branch));
+        let own = holder(repo, branch)?;
         Ok(own.map_or_else(|| Self::Branch(branch.into()), |own| Self::Worktree(Box::new(own), Some(branch.into()))))
     }
 
@@ -71,6 +79,9 @@ impl Landing {
     fn advance(&self, repo: &Repo, parent: CommitId, commit: CommitId) -> Result<()> {
         let (worktree, branch) = match self {
             Self::Worktree(worktree, branch) => (worktree, branch),
+            Self::Branch(branch) if holder(repo, branch)?.is_some() => {
+                return Err(Error::usage(format!("{branch} has been checked out since the fixer started")));
+            }
             Self::Branch(branch) => return repo.advance_branch(branch, commit, parent),
             Self::Aside { name, start } => {
                 return repo.create_or_advance(name, commit, (parent != *start).then_some(parent));
@@ -79,6 +90,9 @@ impl Landing {
                 return Err(Error::usage(format!("{parent:.7} is not checked out, and was not named by a branch")));
             }
         };
+        if branch.is_some() && worktree.symbolic_target("HEAD").is_none() {
+            return Err(Error::usage("a rebase is under way, and aborting it would drop the fix"));
+        }
         if worktree.head()? != parent || worktree.branch() != *branch {
             return Err(Error::usage("HEAD has moved since the fixer started"));
         }

@@ -52,7 +52,11 @@ impl Gate {
             if let How::Carried(source) = link.how {
                 let span = self.span(&judgement.rules.policy, link.bases.first().copied(), link.head)?;
                 let after = link.through.iter().filter(|record| record.commit() == source.head).map(|record| record.id);
-                self.store().record(link.head, Fact::Carry(Carry { span, source }), after.collect())?;
+                self.store().record(
+                    link.head,
+                    Fact::Carry(Carry { span, source, aside: link.aside.clone() }),
+                    after.collect(),
+                )?;
                 recorded += 1;
             }
         }

@@ -8,7 +8,7 @@ use crate::model::error::Result;
 use crate::model::finding::Gap;
 use crate::model::id::CommitId;
 use crate::model::path::RepoPath;
-use crate::model::policy::{self, Policy};
+use crate::model::policy::{self, GatePolicy, Policy};
 use crate::model::text::decode_lossy;
 use crate::repo::Repo;
 
@@ -41,8 +41,8 @@ impl Rules {
                 (personal.policy.clone(), Some(Gap::new(crate::checks::mask(&text).into_owned(), None, bytes)))
             }
         };
-        if let Some(meant) = file.as_deref().filter(|_| gap.is_some()).and_then(crate::config::signers_meant_by) {
-            policy.gate.allowed_signers = Some(meant.into());
+        if let (Some(broken), Some(commit), true) = (&file, commit, gap.is_some()) {
+            keep_the_wall(repo, commit, broken, &mut policy.gate)?;
         }
         let trust = signers(repo, &policy, commit)?.map(|signers| Rc::new(Trust::new(signers, &policy.gate)));
         Ok(Self { policy, commit, trunk, file, gap, trust, missing_trunk: None })
@@ -94,6 +94,22 @@ impl Rules {
             self.missing_trunk.as_ref().map(|name| format!("gate.trunk names {name}, which has not been fetched"));
         unpublished.into_iter().chain(trunk).collect()
     }
+}
+
+/// A typo must open no wall, so who may sign stays as the last readable file had it.
+fn keep_the_wall(repo: &Repo, commit: CommitId, broken: &[u8], gate: &mut GatePolicy) -> Result<()> {
+    let mut at = Some(commit);
+    while let Some(commit) = at.filter(|id| repo.has(id.as_bytes())).map(|id| repo.commit(id)).transpose()? {
+        let Some(file) = repo.file(commit.tree, &RepoPath::new(policy::FILE))? else { break };
+        if let Ok(Policy { gate: last, .. }) = crate::config::committed_alone(&file) {
+            (gate.allowed_signers, gate.revoked_signers) = (last.allowed_signers, last.revoked_signers);
+            (gate.owners, gate.adversarial_signers) = (last.owners, last.adversarial_signers);
+            break;
+        }
+        at = commit.parents.first().copied();
+    }
+    gate.allowed_signers = gate.allowed_signers.take().or(crate::config::signers_meant_by(broken).map(RepoPath::from));
+    Ok(())
 }
 
 /// The lists come from the same published commit as the policy, so that a change cannot bring its own signer.

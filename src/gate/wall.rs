@@ -29,7 +29,8 @@ impl Gate {
                 .hint("run `git fetch --unshallow`, or check out with `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab"));
         }
         // With merges carried, the rules have seen through it already.
-        if let (&[base, branch], false) = (facts.commit(tip)?.parents.as_slice(), verdict.is_covered())
+        if let (&[base, branch], false) =
+            (facts.commit(tip)?.parents.as_slice(), verdict.is_covered() || verdict.is_blocked())
             && judgement.rules.policy.gate.carry != CarryMode::Merge
             && judgement.unpublished.get(base).is_none()
             && let [fork] = facts.merge_bases(base, branch)?[..]

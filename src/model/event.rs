@@ -275,6 +275,9 @@ pub struct Carry {
     #[serde(flatten)]
     pub span: Span,
     pub source: Source,
+    /// Excluded files in which the commit differs from that merge.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aside: Vec<RepoPath>,
 }
 
 /// The owner allows a story one more round.

@@ -11,7 +11,7 @@ use crate::gate::Judgement;
 use crate::model::cover::Start;
 use crate::model::error::Result;
 use crate::model::event::{Decision, Judge};
-use crate::model::finding::Severity;
+use crate::model::finding::{Severity, Status};
 use crate::model::history::History;
 use crate::model::open::{Standing, rulings_on};
 use crate::model::report::{Verification, VerifierReport};
@@ -40,6 +40,7 @@ impl Job<'_> {
     /// Re-checks earlier findings and, where the profile says so, verifies new ones. What is due is
     /// read from the records, so a run that was cut short is completed by the next.
     pub fn settle(&self) -> Result<()> {
+        self.reopen_by_repro(&self.judge()?)?;
         let judgement = self.judge()?;
         self.recheck(&judgement)?;
         let new: Vec<&Standing> =
@@ -50,6 +51,23 @@ impl Job<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A finding that was refuted may be raised again with a repro, and one that fails outranks any opinion.
+    fn reopen_by_repro(&self, judgement: &Judgement) -> Result<()> {
+        let records = self.gate().store().records(judgement.verdict.head)?;
+        for standing in judgement.verdict.findings.iter().filter(|standing| standing.status == Status::Refuted) {
+            let rulings = rulings_on(&self.gate().facts, standing.finding.id)?;
+            let unseen = records.iter().filter(|record| !rulings.iter().any(|ruling| ruling.comes_after(record.id)));
+            let mut again = unseen.filter_map(|record| record.raised()).flat_map(|raised| &raised.findings);
+            if let Some(finding) = again.find(|finding| finding.id == standing.finding.id && finding.repro.is_some())
+                && let Some(proof) =
+                    self.by_failing_repro(judgement, &Standing { finding: finding.clone(), ..standing.clone() })?
+            {
+                self.rule(standing, proof, self.tree()?, true)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn verify(&self, judgement: &Judgement, findings: &[&Standing], verifier: &Agent) -> Result<()> {

@@ -179,3 +179,23 @@ fn work_built_on_a_carry_that_was_pushed_can_be_squashed() {
     w.git("reset --soft main && git commit -m Squashed");
     carried(&w);
 }
+
+#[test]
+fn a_merge_that_drops_one_hunk_of_a_file_that_both_sides_changed_is_no_better() {
+    let w = with_shared_file();
+    w.reviewed(&[("a.py", &(lines("a", 40) + "mine = 1\n"))]);
+    w.advance_main(&[("a.py", &format!("their_fix = 1\n{}", lines("a", 40)))]);
+    w.git("merge -s ours --no-edit origin/main");
+    assert_eq!(w.json("diff-from HEAD^", 0)["outcome"], "clean");
+    w.clears("HEAD");
+    assert!(w.last_brief("adversary").contains("- their_fix = 1"));
+}
+
+#[test]
+fn a_pass_from_a_stale_main_counts() {
+    let w = with_shared_file();
+    w.advance_main(&[("a.py", &format!("theirs = 1\n{}", lines("a", 40)))]);
+    w.git("rebase origin/main");
+    w.commit(&[("a.py", &format!("theirs = 2\n{}", lines("a", 40)))]);
+    assert_eq!(w.json("diff-from main", 0)["outcome"], "signed-off");
+}

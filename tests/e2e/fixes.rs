@@ -122,3 +122,12 @@ fn the_refusal_of_a_branch_that_is_not_checked_out_is_cleared_by_its_loop() {
     w.clears("work");
     assert_eq!((w.git("show work:a.py").as_str(), w.git("status --porcelain").as_str()), ("mended", ""));
 }
+
+#[test]
+fn a_branch_that_is_checked_out_meanwhile_is_not_moved_under_its_worktree() {
+    let w = flawed();
+    w.git("switch main");
+    w.plan(json!({"edit": format!("git -C {} switch -q work", w.repo.display())}));
+    w.rt("fix --head work").exits(3).says("has been checked out");
+    assert_eq!(w.git("status --porcelain"), "");
+}

@@ -94,3 +94,12 @@ fn two_passes_with_no_finding_come_with_a_note_of_what_was_read() {
     assert!(w.last_brief("adversary").contains("name in `summary` each file"));
     assert!(w.read(result["pass_file"].as_str().unwrap()).contains("found nothing\n\n- scripted: I read the change."));
 }
+
+#[test]
+fn a_repro_that_fails_reopens_what_was_refuted() {
+    let w = World::new();
+    w.plan(json!({"verifier": "refuted"}));
+    w.reviewed(&[("a.py", "FLAW[one:major]\n")]);
+    w.plan(json!({"verifier": "refuted", "finding": {"repro": "! grep -q FLAW a.py"}}));
+    w.rt("diff-from main").exits(1).says("by the repro");
+}

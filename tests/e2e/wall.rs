@@ -225,3 +225,15 @@ fn eight_clones_that_sync_at_once_lose_no_record() {
     );
     assert_eq!(w.git("notes --ref=redteam show origin/main").matches("unknown line").count(), 8);
 }
+
+#[test]
+fn a_clones_own_excludes_and_a_typo_in_the_policy_open_no_wall() {
+    let (w, key) = team("revoked_signers = 'revoked'\n");
+    w.clone_config("[review]\nexclude = ['vendor/']\n");
+    w.reviewed(&[("a.py", "a = 1\n")]);
+    w.write("vendor/x.py", "unseen = 1\n");
+    w.git("add vendor && git commit --amend -m More && git redteam sync");
+    in_ci(&w, 1).says("it left out vendor/x.py");
+    publish(&w, &[("revoked", &key), (".redteam.toml", &format!("{POLICY}revoked_signers = 'revoked'\ntypo = 1\n"))]);
+    in_ci(&w, 1).says("is revoked");
+}

@@ -29,6 +29,10 @@ pub(super) struct Reviewed {
     pub links: Vec<Rc<Record>>,
 }
 
+fn left_out(path: &RepoPath) -> String {
+    format!("it left out {path}, which the policy in force does not exclude")
+}
+
 impl Cover<'_> {
     /// The records that end at `commit` and meet the policy, the strongest first.
     pub(super) fn links_at(&mut self, commit: CommitId) -> Result<Vec<Rc<Record>>> {
@@ -46,6 +50,7 @@ impl Cover<'_> {
                     None if profiled => self.short_of_the_profile(pass, &records)?,
                     objection => objection,
                 },
+                Fact::Carry(carry) => carry.aside.iter().find(|path| !self.policy.excludes(path)).map(left_out),
                 Fact::SignOff(_) => self.too_weak(Assurance::Human),
                 _ => None,
             };
@@ -74,7 +79,7 @@ impl Cover<'_> {
         }
         let mut excluded = pass.coverage.skipped.iter().filter(|skipped| skipped.reason == SkipReason::Excluded);
         if let Some(skipped) = excluded.find(|skipped| !self.policy.excludes(&skipped.path)) {
-            return Some(format!("it left out {}, which the policy in force does not exclude", skipped.path));
+            return Some(left_out(&skipped.path));
         }
         // With nothing to show, no reviewer is better than another.
         if pass.coverage.reviewed.is_empty() { None } else { self.too_weak(pass.assurance) }
@@ -215,9 +220,17 @@ impl Cover<'_> {
                 forks.push(history.merge_bases(base, newer)?);
             }
             let (Some(&fork), false) = (forks[0].first(), forks.iter().any(|at| at.contains(&newer))) else { continue };
-            for delta in history.changed(history.commit(fork)?.tree, history.commit(newer)?.tree)?.iter() {
-                let untouched = |tree| Ok(history.entry(tree, &delta.path)? == delta.old);
-                if !self.policy.excludes(&delta.path) && untouched(span.tree)? && untouched(span.base_tree)? {
+            let (fork, newer) = (history.commit(fork)?.tree, history.commit(newer)?.tree);
+            // Where the head has the published change, merging that in again changes nothing.
+            let again = history.merge(fork, span.tree, newer)?;
+            for delta in history.changed(fork, newer)?.iter() {
+                let at = |tree| history.entry(tree, &delta.path);
+                let is_lost = match again.as_ref().filter(|again| !again.conflicts.contains(&delta.path)) {
+                    Some(again) => at(again.tree)? != at(span.tree)?,
+                    // The head has rewritten those lines. The diff shows that, unless it leaves the file out.
+                    None => at(span.tree)? == at(span.base_tree)?,
+                };
+                if is_lost && !self.policy.excludes(&delta.path) {
                     self.objections.insert(format!(
                         "the review of {:.7} does not count: it started at {base:.7}, so it could not show that {} loses a published change",
                         link.head, delta.path

@@ -11,7 +11,7 @@ pub use carry::print;
 pub use start::Start;
 
 use super::error::Result;
-use super::event::{Record, Replay, Source};
+use super::event::{Fact, Record, Replay, Source};
 use super::history::{History, Unpublished};
 use super::id::CommitId;
 use super::path::RepoPath;
@@ -156,6 +156,9 @@ impl<'a> Cover<'a> {
         for record in self.links_at(commit)? {
             let Some(span) = record.span() else { continue };
             let mut link = Link::new(commit, span.base.into_iter().collect(), How::Recorded(record.clone()));
+            if let Fact::Carry(carry) = &record.event.fact {
+                link.aside.clone_from(&carry.aside);
+            }
             match record.replay() {
                 None => {
                     if let Some(base) = span.base

@@ -179,7 +179,10 @@ impl ShownFinding {
         let ruling = standing
             .closed_by
             .as_ref()
-            .or(standing.rulings_here.iter().max_by_key(|ruling| ruling.by == Judge::Arbiter))
+            .or(standing
+                .rulings_here
+                .iter()
+                .max_by_key(|ruling| (ruling.result == Decision::Confirmed, ruling.by == Judge::Arbiter)))
             .cloned();
         Self::placed(gate, head, standing.finding.clone(), standing.status, ruling)
     }

@@ -129,6 +129,17 @@ enum Command {
     Hook(hook::Command),
 }
 
+impl Cli {
+    /// The one command that runs on every push is told at a glance, since building the whole parser shows in its time.
+    fn of_the_hook() -> Option<Self> {
+        let args = std::env::args_os().skip(1).map(|arg| arg.into_string().ok()).collect::<Option<Vec<String>>>()?;
+        let [hook, name, remote, url] = <[String; 4]>::try_from(args).ok()?;
+        let global = Global { json: false, dir: None, quiet: false, verbose: 0, color: ColorChoice::Auto };
+        (hook == "hook" && name == "pre-push" && !remote.starts_with('-') && !url.starts_with('-'))
+            .then_some(Self { command: Command::Hook(hook::Command::PrePush { remote, url: Some(url) }), global })
+    }
+}
+
 /// A command's result, in both its forms.
 struct Done {
     exit: u8,
@@ -144,7 +155,7 @@ impl Done {
 
 /// Returns the exit code.
 pub fn run() -> u8 {
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::of_the_hook().map_or_else(Cli::try_parse, Ok) {
         Ok(cli) => cli,
         Err(mistake) => {
             let _ = mistake.print();

@@ -97,8 +97,8 @@ impl Landing {
             return Err(Error::usage("HEAD has moved since the fixer started"));
         }
         // Git would put a file back that the user has deleted; that is their change too.
-        let (changed, uncommitted) =
-            (repo.changed(repo.commit(parent)?.tree, repo.commit(commit)?.tree)?, worktree.uncommitted()?);
+        let changed = repo.changed(repo.commit(parent)?.tree, repo.commit(commit)?.tree)?;
+        let uncommitted = worktree.uncommitted_among(&changed.iter().map(|delta| &delta.path).collect::<Vec<_>>())?;
         if let Some(delta) =
             changed.iter().find(|delta| uncommitted.iter().any(|path| path.as_bytes() == delta.path.as_bytes()))
         {

@@ -1,6 +1,7 @@
 //! The only code that starts programs, and the only code that knows which system it runs on.
 
 mod command;
+pub mod fault;
 pub mod interrupt;
 pub mod os;
 pub mod sandbox;

@@ -12,7 +12,9 @@ mod transport;
 mod worktrees;
 mod writing;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 pub use borrowing::Logged;
 pub use diff::{FileChange, Hunk, hunks};
@@ -21,7 +23,9 @@ pub use objects::Peeled;
 pub use writing::Edit;
 
 use crate::model::error::{Context, Error, Result};
+use crate::model::history::Entry;
 use crate::model::id::{CommitId, ObjectId, TreeId};
+use crate::model::path::RepoPath;
 use crate::process::Command;
 
 /// Cheap to clone; a thread needs a clone of its own.
@@ -36,6 +40,8 @@ pub struct Repo {
     workdir: Option<PathBuf>,
     /// gix reads no reftable, and worse, takes one for a repository with no refs.
     reftable: bool,
+    /// The tree that was last listed, and its files. Clones share it.
+    listed: Arc<Mutex<(TreeId, BTreeMap<RepoPath, Entry>)>>,
     /// The remote that a partial clone fetches missing objects from.
     promisor: std::cell::OnceCell<Option<String>>,
 }
@@ -85,6 +91,10 @@ impl Repo {
             workdir: disk.workdir().and_then(|dir| dir.canonicalize().ok()),
             reftable: storage.as_deref() == Some("reftable"),
             promisor: Default::default(),
+            listed: Arc::new(Mutex::new((
+                TreeId::ours(gix::ObjectId::empty_tree(disk.object_hash())),
+                BTreeMap::new(),
+            ))),
             scratch,
             disk,
         })

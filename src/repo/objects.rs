@@ -134,8 +134,17 @@ impl Repo {
 
     /// Every file of a tree.
     pub fn files(&self, tree: TreeId) -> Result<Vec<(RepoPath, Entry)>> {
-        let added = self.changed(self.empty_tree(), tree)?;
-        Ok(added.into_iter().filter_map(|delta| Some((delta.path, delta.new?))).collect())
+        let mut last = self.listed.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let (known, files) = &mut *last;
+        // The next tree is nearly always the last one, or close to it.
+        for delta in self.changed(*known, tree)? {
+            match delta.new {
+                Some(entry) => files.insert(delta.path, entry),
+                None => files.remove(&delta.path),
+            };
+        }
+        *known = tree;
+        Ok(files.iter().map(|(path, entry)| (path.clone(), *entry)).collect())
     }
 
     pub fn blob(&self, id: ObjectId) -> Result<Vec<u8>> {

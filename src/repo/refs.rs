@@ -6,6 +6,7 @@ use gix::refs::{FullName, Target};
 use super::{Hash, Peeled, Repo};
 use crate::model::error::{Context, Error, Result};
 use crate::model::id::{CommitId, ObjectId};
+use crate::process::fault;
 
 impl Repo {
     /// What a ref, given by its full name, points at.
@@ -91,6 +92,7 @@ impl Repo {
 
     /// Moves a ref only if it still is at `old`.
     pub fn update_ref(&self, name: &str, new: CommitId, old: Option<CommitId>) -> Result<()> {
+        fault::point().cannot(format_args!("update {name}"))?;
         if self.reftable {
             let old = old.map(|id| id.to_string()).unwrap_or_default();
             return self.git(["update-ref", name, &new.to_string(), &old]).map(drop);

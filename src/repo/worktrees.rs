@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Repo;
+use super::{Repo, finish};
 use crate::model::error::{Context, Result};
+use crate::model::path::RepoPath;
+use crate::process::os;
 
 pub struct Worktree {
     pub path: PathBuf,
@@ -47,17 +49,19 @@ impl Repo {
     /// The paths with a change that is not committed, untracked files included.
     /// Git is asked, since gix fails on a sparse index.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
+        self.uncommitted_among(&[])
+    }
+
+    /// The same for `paths` alone, or for all if there are none.
+    pub fn uncommitted_among(&self, paths: &[&RepoPath]) -> Result<Vec<String>> {
         if self.workdir.is_none() {
             return Ok(Vec::new());
         }
-        let status = self.git([
+        let options = "--literal-pathspecs status --porcelain -z --no-renames --untracked-files=normal --ignore-submodules=none --";
+        let status = finish(
+            self.git_command(options.split(' ')).args(paths.iter().map(|path| os::path_of(path.as_bytes()))),
             "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=normal",
-            "--ignore-submodules=none",
-        ])?;
+        )?;
         Ok(status.split('\0').filter_map(|line| line.get(3..)).map(str::to_owned).collect())
     }
 }

@@ -10,6 +10,7 @@ use crate::model::error::{Context, Error, Result};
 use crate::model::history::Mode;
 use crate::model::id::{CommitId, TreeId};
 use crate::model::path::RepoPath;
+use crate::process::fault;
 
 pub struct Edit {
     pub path: RepoPath,
@@ -73,6 +74,7 @@ impl Repo {
 
     /// Git refuses if that would touch an uncommitted change, or a file that is ignored.
     pub fn fast_forward(&self, to: CommitId) -> Result<()> {
+        fault::point().cannot("move the branch")?;
         self.git([
             "merge",
             "--quiet",
@@ -87,6 +89,7 @@ impl Repo {
     }
 
     pub fn delete_ref(&self, name: &str, old: CommitId) -> Result<()> {
+        fault::point().cannot(format_args!("delete {name}"))?;
         self.git(["update-ref", "-d", name, &old.to_string()]).map(drop)
     }
 

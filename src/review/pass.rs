@@ -10,7 +10,7 @@ use super::attack::Heard;
 use super::change::Change;
 use super::pass_file::PassFile;
 use super::scope::Scope;
-use crate::gate::Judgement;
+use crate::gate::{Judgement, secrets};
 use crate::model::audit::Stage;
 use crate::model::cover::Start;
 use crate::model::error::Result;
@@ -80,10 +80,17 @@ impl Job<'_> {
             can_vouch.then(|| self.cycles.reserve(&self.cycle, number, &identity.story, head)).transpose()?;
         gate.record_carries(before)?;
         plan.start.base.map_or(Ok(()), |base| gate.record_carries_up_to(base))?;
-        let mut heard = Vec::from_iter(self.run_checks(before, &plan)?);
+        let mut heard = Vec::from_iter(self.check_files(before, &plan)?);
 
-        // Dispatch.
-        self.attack(before, &plan, &briefing, &asks, &mut heard)?;
+        // Dispatch. A long range takes the secret check a while, so it runs beside the agents.
+        let (repo, commits) = (gate.repo().clone(), self.commits_of(before, &plan)?);
+        let (secrets, attacked) = std::thread::scope(|scope| {
+            let scan = scope.spawn(move || secrets::in_commits(&repo, &commits));
+            let attacked = self.attack(before, &plan, &briefing, &asks, &mut heard);
+            (scan.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), attacked)
+        });
+        heard.extend(self.store_check_findings(secrets?)?);
+        attacked?;
 
         // Conclude.
 
@@ -182,10 +189,15 @@ impl Job<'_> {
     }
 
     /// The built-in checks over the change, and the secret check over each commit of its range.
-    pub fn run_checks(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Option<Heard>> {
+    pub fn run_checks(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Vec<Heard>> {
+        let secrets = secrets::in_commits(self.gate().repo(), &self.commits_of(before, plan)?)?;
+        Ok([self.check_files(before, plan)?, self.store_check_findings(secrets)?].into_iter().flatten().collect())
+    }
+
+    fn commits_of(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Vec<CommitId>> {
         let (gate, head) = (self.gate(), self.subject.identity.head);
         // In the order of history, in which one version of a file is cheap to read after the last.
-        let commits = match &plan.start.replay {
+        Ok(match &plan.start.replay {
             _ if plan.scope.is_partial() => before.verdict.range.commits.clone(),
             replay => {
                 let others = if let Some(Replay::Merge(others)) = replay { others.as_slice() } else { &[] };
@@ -194,9 +206,11 @@ impl Job<'_> {
                     .between(&[], head)
                     .commits
             }
-        };
+        })
+    }
+
+    fn check_files(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Option<Heard>> {
         let mut findings: Vec<Finding> = plan.change.files.iter().flat_map(|file| file.inspect()).collect();
-        findings.extend(crate::gate::secrets::in_commits(gate.repo(), &commits)?);
         findings.extend(self.analyse(&before.rules.policy, &plan.change, self.tree()?)?);
         self.store_check_findings(findings)
     }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use crate::checks;
 use crate::model::error::{Context, Result};
@@ -19,7 +20,8 @@ const AGENT_FILES: &str = ".claude .codex .gemini .agents .opencode .mcp.json op
 const LARGEST: u64 = 64 << 20;
 
 pub fn is_agent_instruction(path: &RepoPath) -> bool {
-    path.components().any(|part| AGENT_FILES.split_whitespace().any(|name| part.eq_ignore_ascii_case(name.as_bytes())))
+    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| AGENT_FILES.split_whitespace().collect());
+    path.components().any(|part| NAMES.iter().any(|name| part.eq_ignore_ascii_case(name.as_bytes())))
 }
 
 /// Git refuses such names, but a crafted tree can hold them.

@@ -1,6 +1,7 @@
 //! What we wrote in a snapshot, with proof that each file has not been touched since.
 
 use std::collections::HashMap;
+use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
@@ -55,6 +56,7 @@ impl Manifest {
         let line = |(path, Written { entry, stamp: [a, b, c, d] }): (&RepoPath, &Written)| {
             format!("\n{a} {b} {c} {d} {} {} {path}", if entry.mode == Mode::Executable { "x" } else { "-" }, entry.id)
         };
-        fs::write(path, HEADER.to_owned() + &self.0.iter().map(line).collect::<String>())
+        // Appended, since overwriting a file makes ext4 flush it.
+        fs::File::options().append(true).open(path)?.write_all(self.0.iter().map(line).collect::<String>().as_bytes())
     }
 }

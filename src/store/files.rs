@@ -7,7 +7,7 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 
 use crate::model::error::{Context, Error, Result};
-use crate::process::os;
+use crate::process::{fault, os};
 
 pub fn make_dir(dir: &Path) -> Result<()> {
     fs::create_dir_all(dir).cannot(format_args!("create {}", dir.display()))
@@ -27,7 +27,7 @@ fn stage(path: &Path, content: &[u8], executable: bool) -> Result<NamedTempFile>
     make_dir(dir)?;
     let mut file =
         tempfile::Builder::new().prefix(".redteam-").make_in(dir, |at| os::create_new(at, executable)).cannot(what)?;
-    file.write_all(content).cannot(what)?;
+    fault::point().and_then(|()| file.write_all(content)).cannot(what)?;
     Ok(file)
 }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::Lines;
 use crate::model::error::{Context, Result};
 use crate::model::id::CommitId;
-use crate::process::os;
+use crate::process::{fault, os};
 
 pub struct Journal(PathBuf);
 
@@ -36,7 +36,7 @@ impl Journal {
             text.extend_from_slice(line);
             text.push(b'\n');
         }
-        file.write_all(&text).and_then(|()| file.sync_data()).cannot(what)
+        fault::point().and_then(|()| file.write_all(&text)).and_then(|()| file.sync_data()).cannot(what)
     }
 
     /// The commit that a line says it is for.

@@ -9,6 +9,7 @@ mod coding_agents;
 mod config;
 mod context;
 mod cost;
+mod crashes;
 mod documents;
 mod eval;
 mod fix_from;

@@ -60,7 +60,8 @@ const FLAW: &str = "return items[len(items)]";
 
 pub fn report(request: &Request, findings: &[Value]) -> Value {
     json!({
-        "ticket": request.ticket(), "summary": "I read last.py.", "dimensions": [], "unchecked": [],
+        "ticket": request.ticket(), "summary": "I read last.py.", "unchecked": [],
+        "dimensions": ["fatal-flaws", "hidden-risks", "fragility", "assumptions"],
         "invariants": [], "rubric": [], "findings": findings,
     })
 }
@@ -169,8 +170,14 @@ pub fn a_finding_blocks<C: Cli>() {
         "scenario": "last([1]) raises IndexError.", "class": "off-by-one", "repro": "", "introduced": true,
         "architectural": null,
     });
-    let trial = Trial::new::<C>(move |request, _| Turn::Report(report(request, std::slice::from_ref(&finding))));
-    assert_eq!(trial.world.json("review", 1)["findings"][0]["title"], "Reads past the end");
+    let mut finding = Some(finding);
+    let trial = Trial::new::<C>(move |request, _| {
+        let verified =
+            || json!({"ticket": request.ticket(), "result": "confirmed", "ground": "", "evidence": "Line 3."});
+        Turn::Report(finding.take().map_or_else(verified, |finding| report(request, &[finding])))
+    });
+    let found = &trial.world.json("review", 1)["findings"][0];
+    assert_eq!((&found["title"], &found["ruling"]["result"]), (&json!("Reads past the end"), &json!("confirmed")));
     trial.world.refused("work");
 }
 

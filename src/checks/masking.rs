@@ -8,6 +8,7 @@ use memchr::memmem;
 use sha2::{Digest, Sha256};
 
 use super::secret;
+use crate::model::encoding::{decode, hides_ascii, is_utf_16, without_nuls};
 
 pub(super) const OPENING: &str = "[masked:";
 const LEN: usize = OPENING.len() + 9;
@@ -28,6 +29,33 @@ pub fn mask(text: &str) -> Cow<'_, str> {
 /// [`mask`], for text in any ASCII-compatible encoding.
 pub fn mask_bytes(bytes: &[u8]) -> Cow<'_, [u8]> {
     mask_and_tell(bytes, |_, _| {})
+}
+
+/// A file's text with its secrets masked. `None` for what is not text, or holds a secret that the text would garble.
+pub fn masked_text(bytes: &[u8]) -> Option<String> {
+    match decode(bytes)? {
+        Cow::Borrowed(text) => Some(mask(text).into_owned()),
+        Cow::Owned(text) if is_utf_16(bytes) => (!secret::holds_a_secret(bytes)).then(|| mask(&text).into_owned()),
+        // Masked before it is spelled out, since a token that follows `\xe9` no longer starts a word.
+        Cow::Owned(_) => decode(&mask_bytes(bytes)).map(|text| mask(&text).into_owned()),
+    }
+}
+
+/// A copy of a file in which no secret can be read, whatever its encoding. UTF-16 becomes UTF-8.
+pub fn masked_file(bytes: &[u8]) -> Vec<u8> {
+    if is_utf_16(bytes)
+        && let Some(text) = masked_text(bytes)
+    {
+        return text.into_bytes();
+    }
+    let masked = mask_bytes(bytes);
+    if masked.contains(&0) {
+        let narrow = without_nuls(&masked);
+        if hides_ascii(bytes) || secret::holds_a_secret(&narrow) {
+            return mask_bytes(&narrow).into_owned();
+        }
+    }
+    masked.into_owned()
 }
 
 /// Puts back into `edited` each secret of `original` whose mask it still holds.
@@ -114,6 +142,16 @@ mod tests {
         // A hunk of a diff may show only one end.
         assert_eq!(mask(&lines[..3].join("\n")), masked[..3].join("\n"));
         assert_eq!(mask(&lines[1..].join("\n 7 - ")), masked[1..].join("\n 7 - "));
+    }
+
+    #[test]
+    fn no_encoding_keeps_a_secret_from_its_mask() {
+        let line = format!("{}\n", github_token(1));
+        let wide: Vec<u8> = line.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let mixed = [b"\xff\xfe", &wide[..], line.as_bytes()].concat();
+        assert_eq!(masked_text(&[b"\xe9", line.as_bytes()].concat()), Some(format!("\\xe9{}", mask(&line))));
+        assert_eq!(masked_file(&wide), mask(&line).as_bytes());
+        assert_eq!(masked_file(&mixed)[2..], *mask(&line).repeat(2).as_bytes());
     }
 
     #[test]

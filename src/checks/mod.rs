@@ -16,7 +16,7 @@ mod testing;
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub use masking::{mask, mask_bytes, unmask};
+pub use masking::{mask, mask_bytes, masked_file, masked_text, unmask};
 pub use secret::{holds_a_secret, new_secrets};
 
 /// The most characters in a quote.

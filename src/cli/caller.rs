@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use super::args::ReviewArgs;
 use super::{Done, review};
+use crate::model::encoding::{decode_input, require_valid};
 use crate::model::error::{Context, Result};
 use crate::model::notify::Notify;
-use crate::model::text::{count, decode_lossy};
+use crate::model::text::count;
 use crate::render::console::Console;
 use crate::repo::Repo;
 use crate::review::scope::Scope;
@@ -65,7 +66,11 @@ fn hand_out(job: &Job<'_>, console: &Console) -> Result<Done> {
 }
 
 pub fn submit(args: &SubmitArgs, console: &Console) -> Result<Done> {
-    let job = Job::with_report(&Repo::discover()?, decode_lossy(&read(&args.file)?), console)?;
+    let name = args.file.display().to_string();
+    let bytes = read(&args.file)?;
+    let report = decode_input(&name, &bytes)?;
+    require_valid(&name, &bytes)?;
+    let job = Job::with_report(&Repo::discover()?, report, console)?;
     review::done(&job.review()?)
 }
 

@@ -7,10 +7,11 @@ use serde::Deserialize;
 use toml::Table;
 
 use super::settings::{AgentEntry, Limits, Roles, Sandbox, Settings};
+use crate::model::encoding::{decode_input, require_valid};
 use crate::model::error::{Context, Error, Result};
 use crate::model::policy::{FixPolicy, GatePolicy, OraclePolicy, Policy, ReviewPolicy, TestPolicy};
 use crate::model::profile::{Overrides, Profile, ProfileName};
-use crate::model::text::{decode_lossy, nearest};
+use crate::model::text::nearest;
 
 const VERSION: i64 = 1;
 /// Each word in the wrong case costs a reading of the whole file.
@@ -62,7 +63,15 @@ pub fn respelt(name: &str, bytes: &[u8]) -> Result<String> {
 }
 
 fn read(name: &str, bytes: &[u8]) -> Result<(String, Table)> {
-    let (mut text, mut respelt) = (decode_lossy(bytes), 0);
+    let mut text = decode_input(name, bytes)?;
+    if let Err(invalid) = require_valid(name, bytes) {
+        // A stray byte is harmless in a comment, and only there does its spelling make no difference.
+        let spelled = toml::from_str::<Table>(&text).ok();
+        if spelled.is_none() || spelled != toml::from_str(&String::from_utf8_lossy(bytes)).ok() {
+            return Err(invalid);
+        }
+    }
+    let mut respelt = 0;
     loop {
         let table: Table = toml::from_str(&text).map_err(|error| explain(name, &text, &error))?;
         if let Some(version) = table.get("version").and_then(toml::Value::as_integer).filter(|&v| v != VERSION) {

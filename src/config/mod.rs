@@ -84,7 +84,7 @@ pub fn committed_alone(committed: &[u8]) -> Result<Policy> {
 
 /// The list of signers that a broken committed file most likely means, so that a typo opens no wall.
 pub fn signers_meant_by(broken: &[u8]) -> Option<String> {
-    let text = crate::model::text::decode_lossy(broken);
+    let text = crate::model::text::decode_lossy(broken).replace('\0', "");
     let names_it = |line: &str| line.to_ascii_lowercase().contains("allowed_sign");
     let line = text.lines().find(|line| !line.trim_start().starts_with('#') && names_it(line))?;
     Some(line.split(['"', '\'']).nth(1).unwrap_or(".redteam/allowed_signers").to_owned())

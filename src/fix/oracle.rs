@@ -8,6 +8,7 @@ use super::Workshop;
 use super::catalogue::Failure;
 use super::failures::{Yardstick, dirty, some};
 use super::workshop::Draft;
+use crate::model::encoding::{decode_input, require_valid};
 use crate::model::error::{Error, Result};
 use crate::model::id::TreeId;
 use crate::model::path::RepoPath;
@@ -121,7 +122,9 @@ fn holdout(path: &RepoPath, bytes: &[u8]) -> Result<Vec<Probe>> {
         })?;
         Ok(Probe { name, class: class.map(|class| one_line(&class)), text, held_out: true })
     };
-    decode_lossy(bytes).lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(probe).collect()
+    let text = decode_input(&path.to_string(), bytes)?;
+    require_valid(&path.to_string(), bytes)?;
+    text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(probe).collect()
 }
 
 /// The inner error says why the command could not run.

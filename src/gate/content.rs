@@ -4,28 +4,40 @@ use crate::checks;
 use crate::model::error::Result;
 use crate::model::history::{Entry, Mode};
 use crate::model::id::ObjectId;
-use crate::model::text::decode;
-use crate::repo::Repo;
+use crate::repo::{LfsPointer, Repo};
 
 /// A larger file is neither diffed nor shown to a reviewer.
 pub const LARGEST_TEXT: u64 = 16 << 20;
 
-pub enum Content {
+pub enum Content<'a> {
     Bytes(Vec<u8>),
+    /// The pointer is weighed, so that a clone without the object gets the same fingerprint.
+    Lfs {
+        repo: &'a Repo,
+        pointer: LfsPointer,
+        blob: Vec<u8>,
+    },
     /// A submodule, or a file that is too large.
     Unread(ObjectId),
 }
 
-impl Content {
-    pub fn read(repo: &Repo, entry: Entry) -> Result<Self> {
-        let bytes = if entry.mode == Mode::Submodule { None } else { repo.blob_within(entry.id, LARGEST_TEXT)? };
-        Ok(bytes.map_or(Self::Unread(entry.id), Self::Bytes))
+impl<'a> Content<'a> {
+    pub fn read(repo: &'a Repo, entry: Entry) -> Result<Self> {
+        let blob = if entry.mode == Mode::Submodule { None } else { repo.blob_within(entry.id, LARGEST_TEXT)? };
+        let Some(blob) = blob else { return Ok(Self::Unread(entry.id)) };
+        Ok(match LfsPointer::of(entry, &blob) {
+            Some(pointer) => Self::Lfs { repo, pointer, blob },
+            None => Self::Bytes(blob),
+        })
     }
 
-    /// With secrets masked. `None` for what is not text.
+    /// With secrets masked. `None` for what is not text, and for LFS content that is not in this clone.
     pub fn text(&self) -> Option<String> {
-        let Self::Bytes(bytes) = self else { return None };
-        decode(bytes).map(|text| checks::mask(&text).into_owned())
+        match self {
+            Self::Bytes(bytes) => checks::masked_text(bytes),
+            Self::Lfs { repo, pointer, .. } => checks::masked_text(&repo.lfs_content(pointer, LARGEST_TEXT)?),
+            Self::Unread(_) => None,
+        }
     }
 
     /// The wrapping sum of the hashes of its lines.
@@ -37,7 +49,9 @@ impl Content {
         // Mixed once more, or lines that differ only at their ends would cancel out in a sum.
         let mixed = |line: &[u8]| hash(&hash(line).to_le_bytes()).rotate_left(15).wrapping_mul(0x2c1b_3c6d);
         match self {
-            Self::Bytes(bytes) => bytes.split_inclusive(|&byte| byte == b'\n').map(mixed).fold(0, u32::wrapping_add),
+            Self::Bytes(bytes) | Self::Lfs { blob: bytes, .. } => {
+                bytes.split_inclusive(|&byte| byte == b'\n').map(mixed).fold(0, u32::wrapping_add)
+            }
             Self::Unread(id) => hash(id.as_bytes()),
         }
     }

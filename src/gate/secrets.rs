@@ -3,35 +3,40 @@
 use std::collections::HashSet;
 
 use crate::checks::{self, Check, Hit};
+use crate::model::encoding::{decode, decode_lossy, is_utf_16, without_nuls};
 use crate::model::error::Result;
 use crate::model::finding::{Finding, Severity};
 use crate::model::history::{Delta, Entry, Mode};
 use crate::model::id::{CommitId, ObjectId, TreeId};
 use crate::model::path::RepoPath;
-use crate::model::text::decode;
 use crate::process::interrupt;
-use crate::repo::Repo;
+use crate::repo::{LfsPointer, Repo};
 
 /// A larger file is not read into memory.
 const LARGEST: u64 = 256 << 20;
 
+const IN_A_MESSAGE: &str = "A push publishes the message with its commit. Reword the commit without the secret, \
+                            and revoke it if it has left this machine.";
+
 pub fn finding_of(hit: Hit, path: &RepoPath, blob: ObjectId) -> Finding {
+    Finding { line: Some(hit.line), blob: Some(blob), ..finding_at(hit, Some(path.clone())) }
+}
+
+fn finding_at(hit: Hit, path: Option<RepoPath>) -> Finding {
     let severity = match (hit.blocking, hit.check) {
         (false, _) => Severity::Minor,
         (true, Check::Secret) => Severity::Critical,
         (true, _) => Severity::Major,
     };
     Finding {
-        line: Some(hit.line),
         scenario: hit.scenario,
         class: hit.check.name().into(),
         check: Some(hit.check.name().into()),
-        blob: Some(blob),
-        ..Finding::new(severity, &hit.title, Some(path.clone()), &hit.quote)
+        ..Finding::new(severity, &hit.title, path, &hit.quote)
     }
 }
 
-/// The secrets that any of `commits` adds.
+/// The secrets that any of `commits` adds, or has in its message.
 pub fn in_commits(repo: &Repo, commits: &[CommitId]) -> Result<Vec<Finding>> {
     let brought = repo.in_parallel(commits, |repo, &commit| {
         let (parents, tree) = trees_of(repo, commit)?;
@@ -44,7 +49,7 @@ pub fn in_commits(repo: &Repo, commits: &[CommitId]) -> Result<Vec<Finding>> {
     deltas.retain(|delta| seen.insert(delta.new));
     repo.fetch_blobs(&deltas)?;
     let suspects = repo.in_parallel(&deltas, |repo, delta| {
-        let holds_one = checks::holds_a_secret(&content(repo, delta.new)?);
+        let holds_one = readings(repo, delta.new)?.iter().any(|text| checks::holds_a_secret(text));
         Ok(delta.new.filter(|_| holds_one))
     })?;
     let (suspects, mut findings) = (HashSet::<Entry>::from_iter(suspects.into_iter().flatten()), Vec::new());
@@ -52,15 +57,26 @@ pub fn in_commits(repo: &Repo, commits: &[CommitId]) -> Result<Vec<Finding>> {
         if deltas.iter().filter_map(|delta| delta.new).any(|entry| suspects.contains(&entry)) {
             interrupt::check()?;
             findings.extend(in_commit(repo, commit)?);
+        } else {
+            findings.extend(in_message(repo, commit)?);
         }
     }
     Ok(findings)
 }
 
-/// The secrets that a commit has and none of its parents had.
+/// The secrets that a commit has and none of its parents had, and those in its message.
 pub fn in_commit(repo: &Repo, id: CommitId) -> Result<Vec<Finding>> {
     let (parents, tree) = trees_of(repo, id)?;
-    Ok(added(repo, &parents, tree)?.into_iter().map(|finding| Finding { in_commit: Some(id), ..finding }).collect())
+    let in_files = added(repo, &parents, tree)?.into_iter().map(|finding| Finding { in_commit: Some(id), ..finding });
+    Ok(in_files.chain(in_message(repo, id)?).collect())
+}
+
+fn in_message(repo: &Repo, id: CommitId) -> Result<Vec<Finding>> {
+    let finding = |hit: Hit| {
+        let hit = Hit { title: format!("{} in a commit message", hit.title), scenario: IN_A_MESSAGE.into(), ..hit };
+        Finding { in_commit: Some(id), ..finding_at(hit, None) }
+    };
+    Ok(checks::new_secrets("", b"", &repo.message(id)?).into_iter().map(finding).collect())
 }
 
 /// The trees of a commit's parents, and its own.
@@ -89,8 +105,8 @@ pub fn added(repo: &Repo, parents: &[TreeId], tree: TreeId) -> Result<Vec<Findin
     let (mut findings, mut renames) = (Vec::new(), None);
     for delta in &deltas {
         let Some(entry) = delta.new else { continue };
-        let (name, new) = (delta.path.to_string(), content(repo, delta.new)?);
-        if !checks::holds_a_secret(&new) {
+        let new = readings(repo, delta.new)?;
+        if !new.iter().any(|text| checks::holds_a_secret(text)) {
             continue;
         }
         // Rare, so only now is it worth asking what the file held before, under any name and in any parent.
@@ -98,20 +114,31 @@ pub fn added(repo: &Repo, parents: &[TreeId], tree: TreeId) -> Result<Vec<Findin
             renames = Some(repo.changed_with_renames(first, tree)?);
         }
         let renamed = renames.iter().flatten().find(|file| file.path == delta.path);
-        let mut old = content(repo, renamed.and_then(|file| file.old))?;
+        let mut known = readings(repo, renamed.and_then(|file| file.old))?;
         for &other in parents.iter().skip(1) {
-            old.push(b'\n');
-            old.extend(content(repo, repo.entry(other, &delta.path)?)?);
+            known.extend(readings(repo, repo.entry(other, &delta.path)?)?);
         }
-        let hits = checks::new_secrets(&name, &old, &new).into_iter();
-        findings.extend(hits.map(|hit| finding_of(hit, &delta.path, entry.id)));
+        for text in new {
+            for mut hit in checks::new_secrets(&delta.path.to_string(), &known.join(&b'\n'), &text) {
+                // The raw line of a wide file may also hold a secret that only another reading shows.
+                let narrow = hit.quote.replace('\0', "");
+                if is_utf_16(&text) || checks::holds_a_secret(narrow.as_bytes()) {
+                    hit.quote = checks::mask(&narrow).into_owned();
+                }
+                findings.push(finding_of(hit, &delta.path, entry.id));
+            }
+            known.push(text);
+        }
     }
     Ok(findings)
 }
 
-fn content(repo: &Repo, entry: Option<Entry>) -> Result<Vec<u8>> {
+/// Each way in which a file can be read: as its byte-order mark says, as it is, and, if it is not text, without its NULs.
+fn readings(repo: &Repo, entry: Option<Entry>) -> Result<Vec<Vec<u8>>> {
     let Some(entry) = entry.filter(|entry| entry.mode != Mode::Submodule) else { return Ok(Vec::new()) };
-    let bytes = repo.blob_within(entry.id, LARGEST)?.unwrap_or_default();
-    let wide = bytes.iter().take(400).any(|&byte| byte == 0).then(|| decode(&bytes)).flatten().map(String::from);
-    Ok(wide.map_or(bytes, String::into_bytes))
+    let blob = repo.blob_within(entry.id, LARGEST)?.unwrap_or_default();
+    let bytes = LfsPointer::of(entry, &blob).and_then(|pointer| repo.lfs_content(&pointer, LARGEST)).unwrap_or(blob);
+    let decoded = is_utf_16(&bytes).then(|| decode_lossy(&bytes).into_bytes());
+    let narrow = (bytes.contains(&0) && decode(&bytes).is_none()).then(|| without_nuls(&bytes));
+    Ok([decoded, Some(bytes), narrow].into_iter().flatten().collect())
 }

@@ -33,14 +33,25 @@ impl Globs {
     }
 
     pub fn matches_name(&self, name: &str) -> bool {
-        if self.is_empty() {
-            return false;
-        }
-        let set = self.set.get_or_init(|| {
-            GlobSet::new(self.patterns.iter().filter_map(|pattern| compile(pattern).ok())).unwrap_or_default()
-        });
-        set.is_match(name) || name.match_indices('/').any(|(at, _)| set.is_match(&name[..at]))
+        !self.is_empty() && (self.set().is_match(name) || folders_of(name).any(|folder| self.set().is_match(folder)))
     }
+
+    /// As `matches`, but only the patterns that `names_a_folder` picks can match a folder.
+    pub fn matches_file(&self, path: &RepoPath, names_a_folder: impl Fn(&str) -> bool) -> bool {
+        let name = String::from_utf8_lossy(path.as_bytes());
+        let mut on_folders = folders_of(&name).flat_map(|folder| self.set().matches(folder));
+        self.set().is_match(&*name) || on_folders.any(|at| names_a_folder(&self.patterns[at]))
+    }
+
+    fn set(&self) -> &GlobSet {
+        self.set.get_or_init(|| {
+            GlobSet::new(self.patterns.iter().filter_map(|pattern| compile(pattern).ok())).unwrap_or_default()
+        })
+    }
+}
+
+fn folders_of(name: &str) -> impl Iterator<Item = &str> {
+    name.match_indices('/').map(|(at, _)| &name[..at])
 }
 
 /// A pattern with no slash matches at any depth.

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod cost;
 pub mod cover;
+pub mod encoding;
 pub mod error;
 pub mod event;
 pub mod finding;

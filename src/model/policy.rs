@@ -33,8 +33,18 @@ impl Policy {
         lists.iter().all(|list| list.as_ref() != Some(path))
             && bytes != FILE.as_bytes()
             && !bytes.starts_with(b".redteam/")
-            && self.review.exclude.matches(path)
+            && self.review.exclude.matches_file(path, names_a_folder)
     }
+}
+
+const LOCK_FILES: &str = "*.lock *.lockfile package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json \
+                          go.sum go.work.sum Package.resolved .terraform.lock.hcl";
+
+/// `vendor/`, `vendor/*` and `vendor` do. `*.lock` and `go.sum` name files, and a folder of that name holds source.
+fn names_a_folder(pattern: &str) -> bool {
+    let last = pattern.rsplit('/').next().unwrap_or(pattern);
+    let is_lock_file = last.ends_with(".lock") || LOCK_FILES.split_whitespace().any(|name| name == last);
+    last == "*" || !(last.contains(['*', '?', '[']) || is_lock_file)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -54,10 +64,8 @@ pub struct ReviewPolicy {
 
 impl Default for ReviewPolicy {
     fn default() -> Self {
-        let lock_files = "*.lock *.lockfile package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json \
-                          go.sum go.work.sum Package.resolved .terraform.lock.hcl";
         Self {
-            exclude: Globs::builtin(lock_files),
+            exclude: Globs::builtin(LOCK_FILES),
             specs: vec![".factory/specs".into()],
             threats: BTreeMap::new(),
             checks: Vec::new(),
@@ -193,6 +201,21 @@ pub struct OraclePolicy {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_folder_is_excluded_only_by_a_pattern_that_names_one() {
+        let mut policy = Policy::default();
+        for name in LOCK_FILES.split_whitespace().map(|pattern| pattern.replace('*', "org.acme")) {
+            assert!(policy.excludes(&RepoPath::new(format!("a/{name}"))), "{name}");
+            assert!(!policy.excludes(&RepoPath::new(format!("a/{name}/Mutex.java"))), "{name}");
+        }
+        for (patterns, expected) in [("a/ a/** a/* a a/b.d **/b.d *.d/ */b.d", true), ("*.d **/*.d a/b.?", false)] {
+            for pattern in patterns.split(' ') {
+                policy.review.exclude = Globs::builtin(pattern);
+                assert_eq!(policy.excludes(&RepoPath::new("a/b.d/c.rs")), expected, "{pattern}");
+            }
+        }
+    }
 
     #[test]
     fn no_pattern_excludes_the_policy_or_its_signers() {

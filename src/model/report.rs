@@ -32,6 +32,11 @@ pub trait Report: DeserializeOwned + JsonSchema + Send {
         false
     }
 
+    /// Whether it holds something that must be kept, even if its author could not finish.
+    fn has_findings(&self) -> bool {
+        false
+    }
+
     /// What is wrong with a report that has the right shape.
     fn fault(&self) -> Option<String> {
         None
@@ -77,6 +82,16 @@ fn any_flag<'de, D: Deserializer<'de>>(input: D) -> Result<Option<bool>, D::Erro
     Ok(any_text(input)?.to_lowercase().parse().ok())
 }
 
+/// Empty where the reviewer did review.
+fn any_reason<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let text = any_text(input)?;
+    Ok(match text.trim() {
+        "false" => String::new(),
+        "true" => "it gave no reason".into(),
+        reason => reason.into(),
+    })
+}
+
 /// A word of a closed set, in any letter case.
 fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<T, D::Error> {
     let word = String::deserialize(input)?.trim().to_lowercase();
@@ -103,6 +118,9 @@ pub struct AdversaryReport {
     /// One answer for each item of the brief's rubric.
     #[serde(default, deserialize_with = "or_default")]
     pub rubric: Vec<RubricAnswer>,
+    /// An empty string, unless you could not review the change at all: then, why not.
+    #[serde(default, deserialize_with = "any_reason")]
+    pub could_not_review: String,
 }
 
 /// A finding as the reviewer words it, before we check it against the code.
@@ -161,6 +179,10 @@ impl Report for AdversaryReport {
 
     fn answers(&self, id: &str) -> bool {
         self.rubric.iter().any(|answer| answer.is_for(id))
+    }
+
+    fn has_findings(&self) -> bool {
+        !self.findings.is_empty()
     }
 
     fn fault(&self) -> Option<String> {
@@ -252,6 +274,17 @@ pub fn ticket_in(output: &str) -> Result<String, String> {
     let ticketed: Ticketed =
         serde_json::from_str(json_in(output)?).map_err(|e| format!("its JSON is broken or cut off: {e}"))?;
     Ok(ticketed.ticket.trim().to_owned())
+}
+
+/// Why an adversary could not review, if it says so. The rest of its report need not be valid.
+pub fn could_not_review(output: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Declined {
+        #[serde(deserialize_with = "any_reason")]
+        could_not_review: String,
+    }
+    let declined: Declined = serde_json::from_str(json_in(output).ok()?).ok()?;
+    Some(declined.could_not_review).filter(|reason| !reason.is_empty())
 }
 
 /// What a report says that it cost, under `usage`.

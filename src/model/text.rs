@@ -3,61 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write as _;
 
-/// Reads bytes as text: UTF-8, UTF-16 or UTF-32, else one character a byte. `None` means binary.
-pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    if let Some(text) = decode_wide(bytes) {
-        return Some(Cow::Owned(text));
-    }
-    if bytes[..bytes.len().min(8000)].contains(&0) {
-        return None;
-    }
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    Some(match std::str::from_utf8(bytes) {
-        Ok(text) => Cow::Borrowed(text),
-        Err(_) => {
-            // Each stray byte keeps a character of its own, so that a change to it shows in a diff.
-            let mut text = String::with_capacity(bytes.len());
-            for chunk in bytes.utf8_chunks() {
-                text.push_str(chunk.valid());
-                text.extend(chunk.invalid().iter().copied().map(char::from));
-            }
-            Cow::Owned(text)
-        }
-    })
-}
-
-/// Only text that has plain ASCII in it counts as wide: else a byte-order mark in front of a
-/// shell script would turn the script into harmless-looking Chinese.
-fn decode_wide(bytes: &[u8]) -> Option<String> {
-    let head = &bytes[..bytes.len().min(400)];
-    let ascii_at = |at: usize| head.len() >= 8 && head.chunks_exact(2).all(|p| p[at] != 0 && p[1 - at] == 0);
-    let (width, big, skip) = match bytes {
-        [0xff, 0xfe, 0, 0, ..] => (4, false, 4),
-        [0, 0, 0xfe, 0xff, ..] => (4, true, 4),
-        [0xff, 0xfe, ..] => (2, false, 2),
-        [0xfe, 0xff, ..] => (2, true, 2),
-        _ if ascii_at(0) => (2, false, 0),
-        _ if ascii_at(1) => (2, true, 0),
-        _ => return None,
-    };
-    let unit = |raw: &[u8]| {
-        let push = |sum: u32, byte: &u8| sum << 8 | u32::from(*byte);
-        if big { raw.iter().fold(0, push) } else { raw.iter().rev().fold(0, push) }
-    };
-    let units = bytes[skip..].chunks_exact(width).map(unit);
-    let text: String = match width {
-        2 => char::decode_utf16(units.map(|u| u as u16)).collect::<Result<_, _>>().ok()?,
-        _ => units.map(char::from_u32).collect::<Option<_>>()?,
-    };
-    let narrow_lines = bytes.iter().filter(|&&b| b == b'\n').count();
-    let plausible = text.matches('\n').count() * 2 >= narrow_lines && !text.contains('\0');
-    (plausible && bytes.len().is_multiple_of(width)).then_some(text)
-}
-
-/// A file that a person wrote for us to read, whatever editor saved it.
-pub fn decode_lossy(bytes: &[u8]) -> String {
-    decode(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes)).replace("\r\n", "\n")
-}
+pub use super::encoding::{decode, decode_lossy};
 
 /// Characters that take no room or change the direction of what follows.
 pub fn is_invisible(c: char) -> bool {
@@ -141,32 +87,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn other_encodings_are_text() {
-        let little: Vec<u8> = "x = 'é'\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let big: Vec<u8> = "\u{feff}x = 'é'\n".encode_utf16().flat_map(u16::to_be_bytes).collect();
-        let widest: Vec<u8> = "\u{feff}x = 'é'\n".chars().flat_map(|c| u32::from(c).to_le_bytes()).collect();
-        for bytes in [&little[..], &big, &widest, b"x = '\xe9'\n", b"\xef\xbb\xbfx = '\xc3\xa9'\n"] {
-            assert_eq!(decode(bytes).as_deref(), Some("x = 'é'\n"));
-        }
-        assert_eq!(decode(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"), None);
-    }
-
-    #[test]
-    fn a_byte_order_mark_hides_no_script() {
-        assert!(decode(b"\xff\xfe\nrm -rf /x\nls\n").unwrap().contains("rm -rf /x"));
-    }
-
-    #[test]
     fn escapes_are_spelled_out() {
         assert_eq!(one_line("a\x1b[2J\n\u{202e}b"), "a<U+001B>[2J <U+202E>b");
         assert_eq!((clip("abcd", 4), clip("abcdé", 4)), ("abcd".into(), "abc…".into()));
         assert_eq!(shell_word("it's $x"), r"'it'\''s $x'");
-    }
-
-    #[test]
-    fn wide_text_has_no_nul_and_no_byte_to_spare() {
-        assert_eq!(decode_wide(b"\0a\0b\0c\0d").as_deref(), Some("abcd"));
-        assert_eq!(decode_wide(b"\xff\xfea\0\0\0b\0"), None);
-        assert_eq!(decode_wide(b"\xff\xfea\0b"), None);
     }
 }

@@ -3,6 +3,7 @@
 mod borrowing;
 mod config;
 mod diff;
+mod lfs;
 mod linked;
 mod merge;
 mod notes;
@@ -19,6 +20,7 @@ use std::sync::{Arc, Mutex};
 
 pub use borrowing::Logged;
 pub use diff::{FileChange, Hunk, hunks};
+pub use lfs::LfsPointer;
 pub use notes::Notes;
 pub use objects::Peeled;
 pub use writing::Edit;

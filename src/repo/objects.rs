@@ -85,6 +85,11 @@ impl Repo {
         })
     }
 
+    pub fn message(&self, id: CommitId) -> Result<Vec<u8>> {
+        let what = format_args!("read commit {id}");
+        Ok(self.scratch.find_commit(id.gix()).cannot(what)?.message_raw_sloppy().to_vec())
+    }
+
     pub fn empty_tree(&self) -> TreeId {
         TreeId::ours(gix::ObjectId::empty_tree(self.disk.object_hash()))
     }

@@ -191,6 +191,8 @@ impl Job<'_> {
         self.dispatcher.ask_all(&tasks, |at, answer: Answer<AdversaryReport>| {
             let raised = self.raised(before, plan, unanswered[at], &answer, heard)?;
             let event = store.record(head, Fact::Report(raised.clone()), Vec::new())?;
+            // Without its verbatim file, the report is never taken for the answer to a later pass.
+            answer.require_complete()?;
             files::replace(&self.verbatim_file(event), answer.verbatim.as_bytes())?;
             heard.push(Heard { event, raised, verbatim: answer.verbatim });
             Ok(())

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::gaps::{is_ambiguous_script, why_a_gap};
 use super::scope::Scope;
 use crate::checks::{self, FileText};
+use crate::gate::Gate;
 use crate::gate::secrets::finding_of;
-use crate::gate::{Gate, LARGEST_TEXT};
 use crate::model::cover::Start;
 use crate::model::error::{Error, Result};
 use crate::model::event::{Coverage, SkipReason, Skipped};
@@ -15,15 +16,6 @@ use crate::model::id::TreeId;
 use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
 use crate::repo::{self, FileChange, Hunk};
-
-/// Files of these kinds are read or run by something, so one that cannot be shown must not pass unseen.
-const SOURCE: &str = "asm astro bash bat bzl c cc cfg cjs clj cmake cmd conf cpp cs css cts cxx dart el env erl ex exs \
-    fish fs go gradle groovy h hcl hh hpp hs htm html ini ipynb java jl js json jsx kt kts lua m md mjs mk ml mm mts nim \
-    nix php pl pm properties proto ps1 psm1 py r rb rs s scala sh sol sql svelte svg swift tcl tf toml ts tsx txt vb vbs \
-    vue xml yaml yml zig zsh";
-const SOURCE_NAMES: &str = "makefile gnumakefile dockerfile containerfile justfile rakefile gemfile jenkinsfile";
-/// Binary by their nature, whatever their size or mode.
-const MEDIA: &str = "avi avif bmp eot flac gif heic ico icns jpeg jpg mkv mov mp3 mp4 ogg otf pdf png psd tif tiff ttf wav webm webp woff woff2";
 
 pub struct ChangedFile {
     pub change: FileChange,
@@ -141,7 +133,14 @@ impl Change {
         } else if is_submodule(file.old) && is_submodule(file.new) {
             SkipReason::Submodule
         } else {
-            match (text(file.old)?, text(file.new)?, file.new) {
+            let mut new = text(file.new)?;
+            if let Some(entry) = file.new
+                && new.as_ref().is_some_and(|text| !text.is_ascii())
+                && is_ambiguous_script(gate.repo(), &file.path, entry)?
+            {
+                new = None;
+            }
+            match (text(file.old)?, new, file.new) {
                 (None, _, None) => SkipReason::Binary,
                 (old, Some(new), _) => {
                     let old = old.unwrap_or_default();
@@ -151,7 +150,7 @@ impl Change {
                 (old, None, entry) => {
                     let was_text = file.old.is_some() && old.is_some();
                     match entry
-                        .map(|entry| why_a_gap(gate, &file.path, entry, was_text))
+                        .map(|entry| why_a_gap(gate.repo(), &file.path, entry, was_text))
                         .transpose()?
                         .flatten()
                         .zip(entry)
@@ -184,30 +183,4 @@ impl Change {
     pub fn file(&self, path: &RepoPath) -> Option<&ChangedFile> {
         self.files.iter().find(|file| file.path() == path)
     }
-}
-
-/// Why a file that cannot be shown is a gap. `None` if it is plainly binary.
-fn why_a_gap(gate: &Gate, path: &RepoPath, entry: Entry, was_text: bool) -> Result<Option<String>> {
-    let size = gate.repo().blob_size(entry.id)?;
-    if size > LARGEST_TEXT && path.has_extension(MEDIA) {
-        return Ok(None);
-    }
-    // What is far too large is not read at all.
-    let bytes = gate.repo().blob_within(entry.id, LARGEST_TEXT * 16)?.unwrap_or_default();
-    let head = &bytes[..bytes.len().min(8000)];
-    if size > LARGEST_TEXT && !head.contains(&0) {
-        return Ok(Some(format!(
-            "is larger than the limit of {} MB for a file that is shown to a reviewer",
-            LARGEST_TEXT >> 20
-        )));
-    }
-    let printable = head.iter().filter(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()).count();
-    let reads_as_text = head.starts_with(b"#!") || (printable * 10 > head.len() * 9 && !path.has_extension(MEDIA));
-    let is_source = path.has_extension(SOURCE) || SOURCE_NAMES.split_whitespace().any(|name| name == path.name());
-    let is_program = entry.mode == Mode::Executable && !path.has_extension(MEDIA);
-    Ok(match (is_program, is_source || reads_as_text || (was_text && !path.has_extension(MEDIA))) {
-        (true, _) => Some("is executable and looks binary, so no reviewer could read it".into()),
-        (_, true) => Some("should be text but looks binary, so no reviewer could read it".into()),
-        _ => None,
-    })
 }

@@ -8,10 +8,11 @@ use std::path::Path;
 use super::identity::Subject;
 use super::scope::Scope;
 use super::specs::{self, Files, Folders};
+use crate::model::encoding::decode_input;
 use crate::model::error::{Context, Error, Result};
 use crate::model::id::{CommitId, FindingId};
 use crate::model::path::RepoPath;
-use crate::model::text::{decode, shell_word};
+use crate::model::text::shell_word;
 use crate::process::os;
 use crate::repo::Repo;
 use crate::snapshot;
@@ -38,9 +39,10 @@ impl Subject {
         let what = format_args!("read {}", file.display());
         let bytes =
             fs::read(file).cannot(what).map_err(|error| error.hint("name a text file, such as docs/plan.md"))?;
-        if decode(&bytes).is_none_or(|text| text.trim().is_empty()) {
-            return Err(Error::usage(format!("{} is empty, or is not text", file.display()))
-                .hint("save the document as Markdown or plain text"));
+        if decode_input(&file.display().to_string(), &bytes)?.trim().is_empty() {
+            return Err(
+                Error::usage(format!("{} is empty", file.display())).hint("name a document that has text in it")
+            );
         }
         let real = file.canonicalize().cannot(what)?;
         let inside = [&self.identity.worktree, &self.identity.canonical_root]

@@ -11,6 +11,7 @@ pub mod dispatch;
 mod documents;
 mod ending;
 mod excerpt;
+mod gaps;
 mod handover;
 pub mod identity;
 pub mod locate;

@@ -6,12 +6,13 @@ use serde_json::Value;
 use super::{Job, threat};
 use crate::checks::mask;
 use crate::gate::Judgement;
+use crate::model::encoding::{decode_lossy, why_not_text};
 use crate::model::error::{Error, Result};
 use crate::model::finding::Severity;
 use crate::model::path::RepoPath;
 use crate::model::policy::MinorCheck;
 use crate::model::report::{AdversaryReport, Claim, RubricAnswer};
-use crate::model::text::{decode_lossy, one_line};
+use crate::model::text::one_line;
 use crate::store::files;
 
 const FILE: &str = ".factory/policies.yaml";
@@ -54,6 +55,9 @@ fn texts(value: &Value) -> Vec<String> {
 }
 
 fn policies(bytes: &[u8]) -> Result<Vec<Item>, String> {
+    if let Some(why) = why_not_text(bytes) {
+        return Err(why.into());
+    }
     let documents: Vec<Value> = serde_saphyr::from_multiple(&decode_lossy(bytes))
         .map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
     let lists = Vec::from_iter(documents.iter().filter_map(|document| document.get("policies")));

@@ -13,7 +13,6 @@ use crate::model::history::{History, Mode};
 use crate::model::id::TreeId;
 use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
-use crate::model::text::decode;
 use crate::process::os;
 use crate::repo::{Edit, Repo};
 use crate::snapshot;
@@ -36,7 +35,7 @@ pub struct Specs {
 
 /// These bytes go into git's object store, where a secret must not be left behind.
 pub fn without_secrets(bytes: Vec<u8>) -> Vec<u8> {
-    decode(&bytes).map(|text| checks::mask(&text).into_owned().into_bytes()).unwrap_or(bytes)
+    checks::masked_text(&bytes).map_or_else(|| checks::masked_file(&bytes), String::into_bytes)
 }
 
 pub fn tree_of(repo: &Repo, files: Files) -> Result<TreeId> {

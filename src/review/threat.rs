@@ -7,11 +7,12 @@ use super::change::Change;
 use super::{Job, as_data};
 use crate::checks::mask;
 use crate::gate::Judgement;
+use crate::model::encoding::decode_input;
 use crate::model::error::{Error, Result};
 use crate::model::history::History;
 use crate::model::path::RepoPath;
 use crate::model::steering;
-use crate::model::text::{decode_lossy, nearest};
+use crate::model::text::nearest;
 
 const BUILT_IN: [(&str, &str); 8] = [
     ("general", include_str!("prompts/threats/general.md")),
@@ -54,7 +55,7 @@ pub fn read(path: &Path) -> Result<String> {
 }
 
 pub(super) fn fit_to_pass_on(name: &str, bytes: &[u8]) -> Result<String> {
-    let text = decode_lossy(bytes).replace("\r\n", "\n");
+    let text = decode_input(name, bytes)?;
     if text.trim().is_empty() || text.contains('\0') {
         return Err(Error::usage(format!("{name} holds no text")).hint("write it as plain text or Markdown"));
     }

@@ -1,17 +1,16 @@
 //! What an agent's snapshot holds, and what is kept out of it.
 
-use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use crate::checks;
+use crate::model::encoding::is_binary;
 use crate::model::error::{Context, Result};
 use crate::model::history::{Entry, Mode};
 use crate::model::path::RepoPath;
-use crate::model::text::decode;
 use crate::process::os;
-use crate::repo::Repo;
+use crate::repo::{LfsPointer, Repo};
 
 /// Files and folders from which agent CLIs load instructions, hooks, plugins or servers, at any depth.
 const AGENT_FILES: &str = ".claude .codex .gemini .agents .opencode .mcp.json opencode.json opencode.jsonc \
@@ -54,10 +53,10 @@ pub fn for_agent(repo: &Repo, entry: Entry) -> Result<Vec<u8>> {
     let Some(bytes) = repo.blob_within(entry.id, LARGEST)? else {
         return Ok(format!("[This file is larger than {} MB, and was left out of this copy.]\n", LARGEST >> 20).into());
     };
-    // Wide text is rewritten as UTF-8, where its secrets can be seen and its lines searched.
-    let wide = memchr::memchr(0, &bytes[..bytes.len().min(400)]).and_then(|_| decode(&bytes));
-    let bytes = wide.map(|text| text.into_owned().into_bytes()).unwrap_or(bytes);
-    Ok(if let Cow::Owned(masked) = checks::mask_bytes(&bytes) { masked } else { bytes })
+    // What is binary, too large or not in this clone stays a pointer.
+    let is_text = |pointer: &LfsPointer| repo.lfs_head(pointer).is_some_and(|head| !is_binary(&head));
+    let in_lfs = LfsPointer::of(entry, &bytes).filter(is_text).and_then(|pointer| repo.lfs_content(&pointer, LARGEST));
+    Ok(checks::masked_file(&in_lfs.unwrap_or(bytes)))
 }
 
 /// Makes each link, then, unless `exact`, takes back those that lead out or nowhere. Only the file system

@@ -10,7 +10,7 @@ use crate::model::error::{Context, Result};
 use crate::model::history::Mode;
 use crate::model::path::RepoPath;
 use crate::process::os;
-use crate::repo::{Edit, Repo};
+use crate::repo::{Edit, LfsPointer, Repo};
 
 /// No fix writes a larger file by hand.
 const LARGEST: u64 = 16 << 20;
@@ -53,6 +53,9 @@ impl Snapshot {
             let mut bytes = fs::read(self.root.join(os::path_of(path.as_bytes()))).cannot(what)?;
             if let Some(entry) = before {
                 let (shown, real) = (content::for_agent(repo, entry)?, repo.blob(entry.id)?);
+                if bytes != shown && LfsPointer::of(entry, &real).is_some() {
+                    return Ok(Err(format!("it changed {path}, which is kept in LFS and must be edited by hand")));
+                }
                 if bytes != shown && *checks::mask_bytes(&real) != shown {
                     return Ok(Err(format!("it changed {path}, of which the snapshot holds only a converted copy")));
                 }

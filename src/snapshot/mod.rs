@@ -25,7 +25,7 @@ use crate::model::history::{Entry, Mode};
 use crate::model::id::TreeId;
 use crate::model::path::RepoPath;
 use crate::process::os;
-use crate::repo::Repo;
+use crate::repo::{LfsPointer, Repo};
 
 pub struct Snapshot {
     slot: Slot,
@@ -128,7 +128,10 @@ impl Snapshot {
                     }
                 } else if let Some(written) = known.0.remove(&path)
                     && wanted.get(&path) == Some(&written.entry)
-                    && os::stamp(&found.metadata()?) == written.stamp
+                    && let metadata = found.metadata()?
+                    && os::stamp(&metadata) == written.stamp
+                    // Its content may have been fetched since.
+                    && !(matches!(form, Form::ForAgent) && LfsPointer::is_at(&found.path(), metadata.len()))
                 {
                     kept.0.insert(path, written);
                     continue;

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::worktree::WorktreeState;
 use super::{files, random_hex};
+use crate::model::encoding::decode_input;
 use crate::model::error::{Context, Result};
 use crate::model::id::{CommitId, CycleName};
-use crate::model::text::decode_lossy;
 use crate::repo::Repo;
 
 pub struct Cycles {
@@ -76,7 +76,7 @@ impl Cycles {
         let whole_line: fn(&str) -> Option<&str> = |line| Some(line);
         for (file, value_in) in [("current-cycle", whole_line), ("STATE.md", state_value)] {
             let Some(path) = self.factory.as_ref().map(|factory| factory.join(file)) else { break };
-            let text = decode_lossy(&files::read(&path)?.unwrap_or_default());
+            let text = decode_input(&path.display().to_string(), &files::read(&path)?.unwrap_or_default())?;
             // A nested key of the same name belongs to something else, so the least indented counts.
             let mut lines: Vec<&str> = text.lines().collect();
             if file == "STATE.md" {

@@ -84,7 +84,7 @@ impl Case {
         let (base, tree) = if label == Label::Planted { (commit.tree, before) } else { (before, commit.tree) };
         let mut deltas = repo.changed(base, tree)?;
         deltas.retain(|delta| !is_test(&delta.path) && !delta.path.is_prose() && !delta.path.has_extension("txt"));
-        let is_code = |path: &RepoPath| path.has_extension(CODE) && !policy.review.exclude.matches(path);
+        let is_code = |path: &RepoPath| path.has_extension(CODE) && !policy.excludes(path);
         if deltas.len() > MOST_FILES || !deltas.iter().all(|delta| is_code(&delta.path)) {
             return Ok(None);
         }

@@ -9,12 +9,13 @@ mod source;
 mod tests;
 
 use std::fs::File;
-use std::io::{BufRead, Read};
+use std::io::{BufRead, ErrorKind, Read};
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::model::encoding::SAVE_AS_UTF_8;
 use crate::model::error::{Context, Error, Result};
 use source::Source;
 
@@ -44,7 +45,10 @@ pub fn read(path: &Path) -> Result<Vec<Failure>> {
 }
 
 pub fn parse(name: &str, input: impl Read) -> Result<Vec<Failure>> {
-    let mut source = Source::new(input).cannot(format_args!("read {name}"))?;
+    let mut source = Source::new(input).map_err(|cause| {
+        let error = Error::usage(format!("cannot read {name}: {cause}"));
+        if cause.kind() == ErrorKind::InvalidData { error.hint(SAVE_AS_UTF_8) } else { error }
+    })?;
     let (read, hint) = match source.first_character().cannot(format_args!("read {name}"))? {
         None => (Err("the file is empty".into()), "run the tests again, and check that they write it"),
         Some(b'<') => {
@@ -55,7 +59,13 @@ pub fn parse(name: &str, input: impl Read) -> Result<Vec<Failure>> {
         }
         Some(_) => (list::failures(&mut source), "pass a JUnit report, a failures.jsonl, or one test id a line"),
     };
-    read.map_err(|why| Error::usage(format!("{name}:{}: {why}", source.line())).hint(hint))
+    read.map_err(|why| {
+        let message = format!("{name}:{}: {why}", source.line());
+        if source.is_line_invalid() {
+            return Error::usage(format!("{message}; the line has bytes that are not UTF-8")).hint(SAVE_AS_UTF_8);
+        }
+        Error::usage(message).hint(hint)
+    })
 }
 
 /// Stops at the first line that `each` objects to, so that the source still knows its number.

@@ -1,8 +1,9 @@
-//! A file in any encoding as a stream of UTF-8, which knows its line and has limits.
+//! A file as a stream of UTF-8, which knows its line and has limits.
 
+use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use crate::model::text::decode_lossy;
+use crate::model::encoding::{decode_lossy, decode_utf_8, is_utf_16, why_not_text};
 
 const CHUNK: u64 = 64 << 10;
 /// A line, a tag or a run of text is held in memory whole.
@@ -17,26 +18,32 @@ pub struct Source<'a> {
     line: usize,
     piece: usize,
     total: usize,
+    /// The last line that had bytes which are not UTF-8.
+    invalid_line: Option<usize>,
 }
 
 impl<'a> Source<'a> {
     pub fn new(mut input: impl Read + 'a) -> io::Result<Self> {
         let mut head = Vec::new();
+        // Further on, a NUL may be part of what a test printed.
         input.by_ref().take(64).read_to_end(&mut head)?;
-        // UTF-16 and UTF-32 cannot be cut at a line feed's byte, so they are decoded at once.
-        let input: Box<dyn BufRead> = if head.contains(&0) {
-            if input.take(LARGEST_PIECE as u64).read_to_end(&mut head)? == LARGEST_PIECE {
-                return Err(io::Error::other("it is over 64 MB, and not UTF-8"));
-            }
-            let text = decode_lossy(&head);
-            if text.contains('\0') {
-                return Err(io::Error::other("it is not text"));
-            }
-            Box::new(Cursor::new(text))
-        } else {
-            Box::new(BufReader::new(Cursor::new(head).chain(input)))
-        };
-        Ok(Self { input, chunk: Vec::new(), at: 0, line: 1, piece: 0, total: 0 })
+        // UTF-16 cannot be cut at a line feed's byte, so it is decoded at once.
+        if is_utf_16(&head) && input.by_ref().take(LARGEST_PIECE as u64).read_to_end(&mut head)? == LARGEST_PIECE {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "it is UTF-16, and over 64 MB"));
+        }
+        if let Some(why) = why_not_text(&head) {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, why));
+        }
+        if is_utf_16(&head) {
+            head = decode_lossy(&head).into_bytes();
+        }
+        let input = Box::new(BufReader::new(Cursor::new(head).chain(input)));
+        Ok(Self { input, chunk: Vec::new(), at: 0, line: 1, piece: 0, total: 0, invalid_line: None })
+    }
+
+    /// Whether the current line has bytes that are not UTF-8.
+    pub fn is_line_invalid(&self) -> bool {
+        self.invalid_line == Some(self.line)
     }
 
     pub fn line(&self) -> usize {
@@ -80,7 +87,13 @@ impl<'a> Source<'a> {
         if self.total > LARGEST_FILE {
             return Err(io::Error::other("the file is over 1 GB"));
         }
-        (self.chunk, self.at) = (decode_lossy(&raw).into_bytes(), 0);
+        let text = decode_utf_8(&raw);
+        if matches!(text, Cow::Owned(_)) {
+            self.invalid_line = Some(self.line);
+        }
+        // A byte-order mark starts the file, and each of several that were joined.
+        self.chunk = text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n").into_bytes();
+        self.at = 0;
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ fn listed(text: impl AsRef<[u8]>) -> Vec<String> {
 }
 
 #[test]
-fn a_report_is_read_by_its_cases_in_any_encoding() {
+fn a_report_is_read_by_its_cases() {
     let report = r#"<testsuites><testsuite name="outer" failures="9"><testsuite name="inner">
         <testcase classname="café" name="a &amp; b"><skipped/><failure>no</failure></testcase>
         <testcase classname="same" name="same"><error/></testcase>
@@ -27,7 +27,8 @@ fn a_report_is_read_by_its_cases_in_any_encoding() {
         "outer::[suite failed] @ outer",
     ];
     assert_eq!(listed(report), expected);
-    assert_eq!(listed(report.chars().map(|c| c as u8).collect::<Vec<_>>()), expected);
+    let latin_1: Vec<u8> = report.chars().map(|c| c as u8).collect();
+    assert_eq!(listed(latin_1), expected.map(|line| line.replace('é', r"\xe9")));
     assert_eq!(
         listed(format!("\u{feff}{report}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
         expected

@@ -38,7 +38,9 @@ pub fn principals(signers: &Signers, signature: &Signature, line: &[u8]) -> Chec
 }
 
 fn is_listed(signers: &Signers, word: &str) -> bool {
+    // A list in a wide encoding still revokes.
     decode_lossy(&signers.revoked)
+        .replace('\0', "")
         .lines()
         .filter(|line| !line.trim_start().starts_with('#'))
         .flat_map(str::split_whitespace)

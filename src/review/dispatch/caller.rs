@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::worker::tidy;
 use super::{Answer, Task};
+use crate::agent::Failure;
 use crate::model::error::{Error, Kind, Result};
 use crate::model::id::FindingId;
 use crate::model::report::{Report, Role};
@@ -47,9 +49,12 @@ impl Caller {
         for &(at, task) in tasks {
             let key = FindingId::of(&[task.part.as_bytes(), task.tree.as_bytes(), task.brief.as_bytes()]);
             if let Some((ticket, said)) = self.handed_in.take_if(|(ticket, _)| ticket.brief == key) {
-                let invalid = |why| {
-                    Error::new(Kind::Agent, format!("the caller's agent {why}"))
-                        .hint("the ticket is still good: correct the report and submit it again")
+                let invalid = |failure| match failure {
+                    Failure::Passing(why) | Failure::Final(why) => {
+                        Error::new(Kind::Agent, format!("the caller's agent {}", tidy(&why)))
+                            .hint("the ticket is still good: correct the report and submit it again")
+                    }
+                    Failure::OverBudget | Failure::Interrupted => Error::interrupted(),
                 };
                 take(at, task.answer(&said, &ticket.ticket, &ticket.snapshot).map_err(invalid)?)?;
                 ticket.spend(&repo.state_dir())?;

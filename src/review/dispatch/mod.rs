@@ -12,16 +12,16 @@ use std::time::Duration;
 
 pub use budget::Budget;
 use caller::Caller;
-use worker::Worker;
+use worker::{Worker, tidy};
 
-use crate::agent::{Agent, schema};
+use crate::agent::{Agent, Failure, schema};
 use crate::checks;
 use crate::config::settings::{AgentKind, Limits};
 use crate::model::cost::CallCost;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Kind, Result};
 use crate::model::id::TreeId;
 use crate::model::notify::Notify;
-use crate::model::report::{self, Report};
+use crate::model::report::{self, AdversaryReport, Report, Role};
 use crate::model::text::clip;
 use crate::repo::{Edit, Repo};
 
@@ -58,6 +58,18 @@ pub struct Answer<R> {
     pub edits: Result<Vec<Edit>, String>,
 }
 
+impl Answer<AdversaryReport> {
+    /// Fails if the reviewer raised findings but says that it could not review.
+    pub fn require_complete(&self) -> Result<()> {
+        let reason = &self.report.could_not_review;
+        if reason.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(Kind::Agent, format!("agent {} could not review: {}", self.agent, tidy(reason)))
+            .hint("its findings were kept, and nothing was signed off; mend the cause and run this again"))
+    }
+}
+
 impl Task<'_> {
     fn brief_with(&self, ticket: &str, earlier_fault: Option<&str>) -> String {
         let again =
@@ -70,12 +82,23 @@ impl Task<'_> {
     }
 
     /// The error says why `said` is no answer to this task.
-    fn answer<R: Report>(&self, said: &str, ticket: &str, folder: &std::path::Path) -> Result<Answer<R>, String> {
+    fn answer<R: Report>(&self, said: &str, ticket: &str, folder: &std::path::Path) -> Result<Answer<R>, Failure> {
         let verbatim = checks::mask(said).into_owned();
         tracing::info!(said = ?clip(&verbatim, 4000), "answered");
-        let report: R = report::parse(said, ticket).map_err(|why| format!("gave no valid report: {why}"))?;
-        if let Some(id) = self.rubric.iter().find(|id| !report.answers(id)) {
-            return Err(format!("gave no valid report: its `rubric` has no entry with the id {id}"));
+        let report = report::parse::<R>(said, ticket);
+        let declined = report::could_not_review(said).filter(|_| R::ROLE == Role::Adversary);
+        // With findings it goes on, so that they are stored before the call fails.
+        if let Some(reason) = &declined
+            && !report.as_ref().is_ok_and(R::has_findings)
+        {
+            return Err(Failure::Final(format!("could not review: {reason}")));
+        }
+        let invalid = |why| Failure::Passing(format!("gave no valid report: {why}"));
+        let report = report.map_err(invalid)?;
+        if declined.is_none()
+            && let Some(id) = self.rubric.iter().find(|id| !report.answers(id))
+        {
+            return Err(invalid(format!("its `rubric` has no entry with the id {id}")));
         }
         let (agent, folder) = (self.agent.name.clone(), folder.to_string_lossy().into_owned());
         Ok(Answer { report, verbatim, agent, model: None, instead_of: None, folder, edits: Ok(Vec::new()) })

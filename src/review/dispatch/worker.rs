@@ -115,7 +115,7 @@ impl Worker<'_> {
             meter: &meter,
         });
         let model = reply.as_ref().ok().and_then(|reply| reply.model.as_deref()).map(tidy);
-        let answer = reply.and_then(|reply| task.answer(&reply.text, &ticket, root).map_err(Failure::Passing));
+        let answer = reply.and_then(|reply| task.answer(&reply.text, &ticket, root));
         self.budget.end(CallCost {
             agent: agent.name.clone(),
             part: part.into(),
@@ -130,6 +130,6 @@ impl Worker<'_> {
     }
 }
 
-fn tidy(why: &str) -> String {
+pub fn tidy(why: &str) -> String {
     clip(&one_line(&checks::mask(why)), 700).into_owned()
 }

@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use self::settings::{GUARD, STOP, Settings};
 use super::exclude::exclude;
+use crate::model::encoding::{decode_input, decode_lossy, require_valid};
 use crate::model::error::{Context, Error, Result};
-use crate::model::text::decode_lossy;
 use crate::repo::Repo;
 use crate::store::files;
 
@@ -100,8 +100,14 @@ fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 fn read(path: &Path) -> Result<Settings> {
-    let text = files::read(path)?.map(|bytes| decode_lossy(&bytes)).filter(|text| !text.trim().is_empty());
-    text.map_or(Ok(Settings::new()), |text| serde_json::from_str(&text).map_err(|cause| unreadable(path, cause)))
+    let name = path.display().to_string();
+    let bytes = files::read(path)?.unwrap_or_default();
+    let text = decode_input(&name, &bytes)?;
+    require_valid(&name, &bytes)?;
+    if text.trim().is_empty() {
+        return Ok(Settings::new());
+    }
+    serde_json::from_str(&text).map_err(|cause| unreadable(path, cause))
 }
 
 /// Through a link, and with the same permissions, since settings can hold keys.

@@ -25,6 +25,9 @@ pub struct SubjectArgs {
     /// The remote that the push is for, or `none` for a bare address [default: where `git push` goes]
     #[arg(long, value_name = "NAME")]
     pub remote: Option<String>,
+    /// The branch on the remote that the push is for [default: where `git push` sends it; for a tracking ref, the trunk]
+    #[arg(long, value_name = "BRANCH")]
+    pub to: Option<String>,
     /// A commit that the remote has, though no tracking ref says so
     #[arg(long, value_name = "REV")]
     pub since: Vec<String>,
@@ -37,8 +40,8 @@ impl SubjectArgs {
     }
 
     pub fn resolve(self) -> Result<Subject> {
-        let Self { story, head, expect_head, remote, since } = self;
-        let subject = Subject::resolve(Repo::discover()?, &Naming { story, head, expect_head, remote, since })?;
+        let Self { story, head, expect_head, remote, to, since } = self;
+        let subject = Subject::resolve(Repo::discover()?, &Naming { story, head, expect_head, remote, to, since })?;
         if let Some(worktree) = subject.gate.repo().workdir() {
             style::show_paths_in(worktree);
         }

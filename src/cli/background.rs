@@ -96,6 +96,7 @@ pub fn take_over(marker: &Path, args: SubjectArgs) -> Result<Subject> {
     let mut subject = SubjectArgs { expect_head: None, ..args }.resolve()?;
     if subject.identity.head != run.head {
         subject.address.head = Some(format!("{:.12}", run.head));
+        subject.name_the_ref();
     }
     (subject.identity.head, subject.identity.story) = (run.head, run.story);
     Ok(subject)

@@ -25,6 +25,7 @@ pub enum Command {
     PrePush {
         /// The remote's name, or its address
         remote: String,
+        /// The address that git is pushing to
         url: Option<String>,
     },
     /// On a server, judge each ref that git lists on standard input
@@ -60,7 +61,7 @@ pub fn run(command: Command, console: &Console) -> Result<Done> {
         Command::ClaudeStop => super::agent_hooks::stop(),
         Command::PostCommit => super::background::post_commit(console),
         Command::SecondOpinion { tree } => super::second_opinion::run(&tree, console),
-        Command::PrePush { remote, url: _ } => pre_push(&remote, console).map_err(failed),
+        Command::PrePush { remote, url } => pre_push(&remote, url, console).map_err(failed),
         Command::PreReceive => pre_receive(console).map_err(failed),
     }
 }
@@ -73,14 +74,14 @@ fn pre_receive(console: &Console) -> Result<Done> {
     answer(&receive::judge(Repo::discover()?, &update::of_pre_receive(&pushed_refs()?)?)?, console)
 }
 
-fn pre_push(remote: &str, console: &Console) -> Result<Done> {
+fn pre_push(remote: &str, url: Option<String>, console: &Console) -> Result<Done> {
     // A refusal, so that the variable opens no gate and the hooks behind ours do not run.
     if std::env::var_os(probe::VARIABLE).is_some() {
         console.err(&format!("{}\n", probe::ANSWER));
         return Done::new(1, &Judged { outcome: Outcome::Blocked, refused: Vec::new() }, String::new());
     }
     let updates = update::of_pre_push(&pushed_refs()?)?;
-    let push = push::judge(Repo::discover()?, remote, &updates)?;
+    let push = push::judge(Repo::discover()?, remote, url, &updates)?;
     let done = answer(&push, console)?;
     // Moving the notes under a push that carries them would make that push fail.
     if done.exit == 0 && !push.to_sync.is_empty() && updates.iter().all(|update| update.remote_ref != NOTES_REF) {

@@ -66,6 +66,13 @@ pub fn run(args: Args, console: &Console) -> Result<Done> {
     }
     let next = subject.gate.next_for_ref(&summary.judgement, unaudited, &subject.address)?;
     summary.set_next(next.map(|next| running::or_wait(next, &running, head, &subject.address)));
+    if let Some(name) = &pushed_as
+        && let Some(id) = repo.reference(name)?
+        && let Some(refusal) = subject.gate.secret_in_tag(name, id)?
+    {
+        (summary.outcome, summary.message) = (Outcome::Blocked, Some(format!("{}. {}", refusal.why, refusal.advice)));
+        summary.set_next(Some(refusal.next));
+    }
     let log = Some(Background::of(&repo.state_dir()).log(head)).filter(|log| log.exists());
     let note = match &log {
         Some(log) if running.is_empty() && !summary.judgement.verdict.is_covered() => {

@@ -37,7 +37,7 @@ pub fn run(args: Args, console: &Console) -> Result<Done> {
 
 /// `tips` are commits beside the local branches whose carries the remote will need.
 pub fn sync(repo: Repo, remote: Option<String>, tips: &[CommitId], console: &Console) -> Result<Done> {
-    let gate = Gate::open(repo, Destination { remote: remote.clone(), has: Vec::new() })?;
+    let gate = Gate::open(repo, Destination { remote: remote.clone(), ..Destination::default() })?;
     let remote = remote.or(gate.remote.clone()).ok_or_else(|| {
         Error::usage("this repository has no remote").hint("add one with `git remote add`, or name an address")
     })?;

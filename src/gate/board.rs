@@ -1,12 +1,13 @@
 //! The board: where each worktree's story stands, from one walk of the history.
 
-use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gate;
+use super::basis::{Basis, NothingReviewed};
+use super::published::Pushed;
 use super::running::{self, Review};
 use crate::model::error::Result;
 use crate::model::event::Assurance;
@@ -33,6 +34,8 @@ pub struct Row {
     pub branch: Option<String>,
     pub head: Option<CommitId>,
     pub verdict: State,
+    /// Why the gate lets it through, where nothing was reviewed.
+    pub nothing_reviewed: Option<NothingReviewed>,
     pub assurance: Option<Assurance>,
     pub open_findings: usize,
     pub open_gaps: usize,
@@ -52,7 +55,7 @@ impl State {
 
 impl Gate {
     /// A row for each worktree, the main one first.
-    pub fn board(&self) -> Result<Vec<Row>> {
+    pub fn board(&mut self) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for worktree in self.repo().worktrees()? {
             let repo = worktree.open();
@@ -63,6 +66,7 @@ impl Gate {
                 head: repo.as_ref().map(|repo| repo.try_resolve("HEAD")).transpose()?.flatten(),
                 verdict: if repo.is_some() { State::NoCommits } else { State::Missing },
                 path: worktree.path,
+                nothing_reviewed: None,
                 assurance: None,
                 open_findings: 0,
                 open_gaps: 0,
@@ -70,15 +74,27 @@ impl Gate {
             });
         }
         let running = running::all(self.repo());
-        let heads = Vec::from_iter(rows.iter().filter_map(|row| row.head).collect::<BTreeSet<_>>());
-        let judgements: HashMap<_, _> = heads.iter().copied().zip(self.judge_all(&heads)?).collect();
-        for row in &mut rows {
-            let Some(judgement) = row.head.and_then(|head| judgements.get(&head)) else { continue };
-            let verdict = &judgement.verdict;
-            row.verdict = State::of(verdict);
-            row.assurance = verdict.assurance().filter(|_| verdict.is_signed_off());
-            (row.open_findings, row.open_gaps) = (verdict.blocking().count(), verdict.open_gaps().count());
-            row.running = running.iter().filter(|r| r.story == row.story || r.bears_on(verdict)).cloned().collect();
+        let mut heads = Vec::new();
+        for (at, row) in rows.iter().enumerate() {
+            let Some(head) = row.head else { continue };
+            let to = row.branch.as_ref().and_then(|branch| self.implied_ref(Some(&format!("refs/heads/{branch}"))));
+            heads.push((at, head, to.unwrap_or_default()));
+        }
+        let pushed: Vec<Pushed<'_>> =
+            heads.iter().map(|(_, tip, name)| Pushed { name, tip: *tip, old: None }).collect();
+        for (destination, members) in self.groups(&pushed) {
+            self.destination = destination;
+            let judgements = self.judge_all(members.iter().map(|&at| pushed[at].tip))?;
+            for member in members {
+                let (at, head, _) = heads[member];
+                let row = &mut rows[at];
+                let verdict = &judgements[&head].verdict;
+                row.verdict = State::of(verdict);
+                row.nothing_reviewed = self.basis(&judgements[&head])?.and_then(Basis::nothing_reviewed);
+                row.assurance = verdict.assurance().filter(|_| verdict.is_signed_off());
+                (row.open_findings, row.open_gaps) = (verdict.blocking().count(), verdict.open_gaps().count());
+                row.running = running.iter().filter(|r| r.story == row.story || r.bears_on(verdict)).cloned().collect();
+            }
         }
         Ok(rows)
     }

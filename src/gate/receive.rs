@@ -1,13 +1,12 @@
 //! A push, as a server's pre-receive hook is told of it. The same rules judge it as in a clone.
 
-use std::collections::BTreeSet;
-use std::rc::Rc;
-
 use super::next::{Actor, Address, Next};
+use super::published::Pushed;
 use super::push::{Push, Refusal, short};
-use super::{Gate, Rules};
+use super::{Destination, Gate, Judgement, Refs, Rules};
 use crate::config::Personal;
 use crate::model::error::Result;
+use crate::model::history::History;
 use crate::model::id::{CommitId, ObjectId};
 use crate::model::policy::GateMode;
 use crate::model::text::count;
@@ -21,7 +20,7 @@ pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
         (Personal::load(&repo.state_dir())?, repo.symbolic_target("HEAD").unwrap_or_default());
     let rules = Rules::at(&repo, &personal, repo.commit_at(&default_branch)?, Some(short(&default_branch).into()))?;
     let (policy, mut push) = (rules.policy.gate.clone(), Push::default());
-    let mut gate = Gate::trusting(repo, personal, rules, &["refs/heads/", "refs/tags/"])?;
+    let mut gate = Gate::trusting(repo, personal, rules, Refs::Own)?;
     let commit = |gate: &Gate, id: Option<ObjectId>| {
         Ok(id.map(|id| gate.repo().peel(id)).transpose()?.and_then(|peeled| peeled.commit()))
     };
@@ -41,39 +40,55 @@ pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
         store.read_as_of(new, &difference.added)?;
     }
 
-    let mut gated = Vec::new();
+    let mut pushed = Vec::new();
     let is_gated = |update: &&Update| {
         update.new.is_some()
             && !update.remote_ref.starts_with("refs/notes/")
             && !policy.exempt_refs.matches_name(&update.remote_ref)
     };
     for update in updates.iter().filter(is_gated) {
+        push.refusals.extend(gate.refuse_tag(update)?);
         match commit(&gate, update.new)? {
-            Some(tip) => gated.push((update, tip)),
+            Some(tip) => pushed.push(Pushed { name: &update.remote_ref, tip, old: commit(&gate, update.old)? }),
             None => push.warnings.push(format!("{} is not a commit, and goes through unreviewed", update.remote_ref)),
         }
-        gate.destination.has.extend(commit(&gate, update.old)?);
     }
-    let tips = Vec::from_iter(gated.iter().map(|(_, tip)| *tip).collect::<BTreeSet<_>>());
-    let judgements: Vec<_> = gate.judge_all(&tips)?.into_iter().map(Rc::new).collect();
-    for (update, tip) in gated {
-        let Some(judgement) = tips.binary_search(&tip).ok().map(|at| judgements[at].clone()) else { continue };
-        let address = Address { head: Some(format!("{tip:.12}")), ..Address::default() };
-        let unaudited = gate.lacks_an_audit(&judgement, &update.remote_ref)?;
-        let Some(Next { command, actor }) = gate.next_for_ref(&judgement, unaudited, &address)? else { continue };
-        // What is lacking here may be lying in the pusher's clone, and what blocks here may be news there.
-        let command = if actor == Actor::Anyone {
-            format!("git redteam sync && {command} && git redteam sync")
-        } else {
-            format!("git redteam sync && {command}")
-        };
-        let (name, enforced) = (short(&update.remote_ref).to_owned(), policy.mode == GateMode::Block);
-        push.refusals.push(Refusal {
-            judgement: Some(judgement),
-            unaudited,
-            next: Next { command, actor },
-            ..Refusal::outright(&name, String::new(), String::new(), enforced)
-        });
+    for (destination, members) in gate.groups(&pushed) {
+        gate.destination = destination;
+        let judgements = gate.judge_all(members.iter().map(|&at| pushed[at].tip))?;
+        for at in members {
+            let Pushed { name, tip, .. } = pushed[at];
+            let judgement = &judgements[&tip];
+            let unaudited = gate.lacks_an_audit(judgement, name)?;
+            if judgement.verdict.is_signed_off() && !unaudited {
+                continue;
+            }
+            let address = in_the_pushers_clone(&gate, judgement)?;
+            let Some(Next { command, actor }) = gate.next_for_ref(judgement, unaudited, &address)? else { continue };
+            // What is lacking here may be lying in the pusher's clone, and what blocks here may be news there.
+            let command = if actor == Actor::Anyone {
+                format!("git redteam sync && {command} && git redteam sync")
+            } else {
+                format!("git redteam sync && {command}")
+            };
+            push.refusals.push(Refusal {
+                judgement: Some(judgement.clone()),
+                unaudited,
+                next: Next { command, actor },
+                ..Refusal::outright(short(name), String::new(), String::new(), policy.mode == GateMode::Block)
+            });
+        }
     }
     Ok(push)
+}
+
+/// That clone's tracking refs may be stale or another server's, so the command says itself what is published.
+fn in_the_pushers_clone(gate: &Gate, judgement: &Judgement) -> Result<Address> {
+    let verdict = &judgement.verdict;
+    Ok(Address {
+        head: Some(format!("{:.12}", verdict.head)),
+        remote: Some(Destination::ELSEWHERE.into()),
+        since: gate.facts.independent(&verdict.range.boundary)?,
+        ..Address::default()
+    })
 }

@@ -19,6 +19,8 @@ pub struct Rules {
     pub commit: Option<CommitId>,
     /// The name of that commit, as `origin/main`, where it is the trunk.
     pub trunk: Option<String>,
+    /// It is the trunk because `gate.trunk` says so.
+    pub is_named: bool,
     /// The committed file there.
     pub file: Option<Vec<u8>>,
     /// The committed file is broken. That must lock nobody out, nor pass unseen.
@@ -45,7 +47,7 @@ impl Rules {
             keep_the_wall(repo, commit, broken, &mut policy.gate)?;
         }
         let trust = signers(repo, &policy, commit)?.map(|signers| Rc::new(Trust::new(signers, &policy.gate)));
-        Ok(Self { policy, commit, trunk, file, gap, trust, missing_trunk: None })
+        Ok(Self { policy, commit, trunk, is_named: false, file, gap, trust, missing_trunk: None })
     }
 
     /// The remote's default branch has the first word, and may name another trunk.
@@ -59,7 +61,7 @@ impl Rules {
         let short = named.trim_start_matches("refs/remotes/").trim_start_matches("refs/heads/");
         let own = remote.map(|remote| format!("{remote}/{short}"));
         match tracking(repo, [short.to_owned()].into_iter().chain(own))? {
-            Some(trunk) => at(trunk).map(Some),
+            Some(trunk) => Ok(Some(Self { is_named: true, ..at(trunk)? })),
             None => {
                 default.iter_mut().for_each(|rules| rules.missing_trunk = Some(named.clone()));
                 Ok(default)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::{Gate, Judgement, Rules};
+use super::{Gate, Judgement, Refs, Rules};
 use crate::config::Personal;
 use crate::model::error::{Error, Result};
 use crate::model::history::History;
@@ -16,7 +16,7 @@ impl Gate {
     pub fn for_base(repo: Repo, base: CommitId, name: &str) -> Result<Self> {
         let personal = Personal::none();
         let rules = Rules::at(&repo, &personal, Some(base), Some(name.into()))?;
-        Self::trusting(repo, personal, rules, &[])
+        Self::trusting(repo, personal, rules, Refs::Unknown)
     }
 
     /// The judgement of `tip`, or of the branch in it if it is only a forge's trial merge with the base.

@@ -17,6 +17,7 @@ pub mod path;
 pub mod policy;
 pub mod profile;
 pub mod record;
+pub mod ref_patterns;
 pub mod report;
 pub mod rounds;
 pub mod sarif_input;

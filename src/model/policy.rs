@@ -11,6 +11,7 @@ use super::finding::display_as_json;
 use super::globs::Globs;
 use super::path::RepoPath;
 use super::profile::Profile;
+use super::ref_patterns::RefPatterns;
 
 /// The committed config file.
 pub const FILE: &str = ".redteam.toml";
@@ -83,6 +84,8 @@ pub struct GatePolicy {
     pub carry: CarryMode,
     /// The remote branch that counts as published and holds the policy, such as `upstream/main`.
     pub trunk: Option<String>,
+    /// Refs on the remote that count as published for a push to the trunk, and are held to the same rule.
+    pub trusted: RefPatterns,
     /// Refs on the remote that are not gated. What is on them does not count as published.
     pub exempt_refs: Globs,
     /// Refs on the remote that need a shipped audit, even of a published commit.
@@ -109,6 +112,7 @@ impl Default for GatePolicy {
             mode: GateMode::Block,
             carry: CarryMode::Merge,
             trunk: None,
+            trusted: RefPatterns::builtin(&["develop", "release/**"]),
             exempt_refs: Globs::default(),
             audit_refs: Globs::default(),
             assurance: vec![Assurance::Adversarial, Assurance::Human],

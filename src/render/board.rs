@@ -12,6 +12,8 @@ pub fn text(rows: &[Row]) -> String {
 
 fn cells(row: &Row) -> Vec<String> {
     let verdict = match row.verdict {
+        State::Published if row.nothing_reviewed.is_some() => paint(WARY, "published, nothing was reviewed"),
+        State::SignedOff if row.nothing_reviewed.is_some() => paint(WARY, "nothing to read, nothing was reviewed"),
         State::Published => paint(GOOD, "published"),
         State::SignedOff => paint(GOOD, "signed off") + &row.assurance.map(|a| format!(" ({a})")).unwrap_or_default(),
         State::Unreviewed => paint(WARY, "unreviewed"),

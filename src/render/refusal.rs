@@ -18,7 +18,8 @@ pub fn text(refusal: &Refusal) -> String {
         ),
     };
     let Some(judgement) = &refusal.judgement else {
-        return headline(&refusal.why) + &next_line(&refusal.next.command);
+        let advice = if refusal.advice.is_empty() { String::new() } else { indented(&refusal.advice, "") };
+        return headline(&refusal.why) + &advice + &next_line(&refusal.next.command);
     };
     let verdict = &judgement.verdict;
     let findings: Vec<_> =

@@ -3,6 +3,7 @@
 use super::finding;
 use super::style::{BAD, DIM, GOOD, WARY, indented, labelled, next_line, paint, table};
 use crate::gate::Judgement;
+use crate::gate::basis::{Basis, NothingReviewed};
 use crate::model::finding::{Severity, Status};
 use crate::model::id::CommitId;
 use crate::model::text::{count, one_line, some_of};
@@ -68,7 +69,10 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
         }
         (_, Some("budget")) => indented(OVER_BUDGET, ""),
         (Outcome::Blocked, _) if summary.documents.is_some() => indented(ON_DOCUMENTS, ""),
-        _ => choices(&summary.judgement.verdict),
+        _ => match &summary.review_for_trunk {
+            Some(command) => format!("To review what the trunk lacks, run `{command}`.\n"),
+            None => choices(&summary.judgement.verdict),
+        },
     };
     blocks.push(advice + &summary.next.as_deref().map(next_line).unwrap_or_default());
     blocks.retain(|block| !block.is_empty());
@@ -85,16 +89,12 @@ const GRANT: &str = "The owner can allow one more round with `git redteam grant 
 const TOO_WEAK: &str = "Review it with an agent that the policy counts, or change gate.assurance.";
 
 fn headline(summary: &Summary) -> String {
-    let (verdict, head) = (&summary.judgement.verdict, summary.head);
-    let (style, word, rest) = match (summary.outcome, summary.assurance) {
-        (Outcome::SignedOff, _) if verdict.range.commits.is_empty() => {
-            (GOOD, "signed off", format!("{head:.7} is published already"))
+    let verdict = &summary.judgement.verdict;
+    let (style, word, rest) = match (summary.outcome, summary.basis) {
+        (Outcome::SignedOff, basis) => {
+            let (word, rest) = passed(verdict, basis);
+            (if matches!(basis, Some(Basis::Reviewed(_))) { GOOD } else { WARY }, word, rest)
         }
-        (Outcome::SignedOff, assurance) => (
-            GOOD,
-            "signed off",
-            format!("{head:.7} may be pushed (assurance: {})", assurance.map(|a| a.to_string()).unwrap_or_default()),
-        ),
         (Outcome::Escalated, _) => (WARY, "escalated", one_line(summary.message.as_deref().unwrap_or_default())),
         (Outcome::Deferred, _) if summary.message.is_some() => {
             (WARY, "deferred", summary.message.clone().unwrap_or_default())
@@ -116,6 +116,32 @@ fn headline(summary: &Summary) -> String {
         (Outcome::Blocked, _) => (BAD, "blocked", summary.message.clone().unwrap_or_else(|| why(verdict))),
     };
     labelled(style, word, &rest)
+}
+
+/// What to call a commit that the gate lets through, and why, in one clause.
+pub fn passed(verdict: &Verdict, basis: Option<Basis>) -> (&'static str, String) {
+    let head = verdict.head;
+    match basis {
+        Some(Basis::Reviewed(assurance)) if verdict.range.commits.is_empty() => {
+            ("signed off", format!("{head:.7} was reviewed, and is published already (assurance: {assurance})"))
+        }
+        Some(Basis::Reviewed(assurance)) => ("signed off", format!("{head:.7} may be pushed (assurance: {assurance})")),
+        Some(Basis::PartlyReviewed) | None => {
+            ("partly reviewed", format!("{head:.7} is published already, but its reviews do not add up to a sign-off"))
+        }
+        Some(Basis::Nothing(reason)) => {
+            let why = match reason {
+                NothingReviewed::Uncommitted => {
+                    "is published already, and the changes since are not committed; commit them first"
+                }
+                NothingReviewed::Published => "is published already, and no review of it is on record",
+                NothingReviewed::NothingToRead => {
+                    "may be pushed, since it adds nothing for a reviewer to read to what is published"
+                }
+            };
+            ("nothing was reviewed", format!("{head:.7} {why}"))
+        }
+    }
 }
 
 /// Why a commit is not signed off, in one clause.

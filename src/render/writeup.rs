@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use super::finding;
-use super::summary::{range, sentence, why};
+use super::summary::{passed, range, sentence, why};
+use crate::gate::basis::Basis;
 use crate::model::cover::{How, Link};
 use crate::model::event::{Assurance, Fact};
 use crate::model::finding::Status;
@@ -28,7 +29,8 @@ fn table<const N: usize>(
 }
 
 pub fn title(writeup: &Writeup) -> &'static str {
-    if writeup.summary.judgement.verdict.is_signed_off() { "signed off" } else { "blocked" }
+    let verdict = &writeup.summary.judgement.verdict;
+    if verdict.is_signed_off() { passed(verdict, writeup.summary.basis).0 } else { "blocked" }
 }
 
 pub fn verdict(Writeup { summary, .. }: &Writeup) -> String {
@@ -40,16 +42,19 @@ pub fn verdict(Writeup { summary, .. }: &Writeup) -> String {
         Assurance::Checks => "for some or all of it, only the built-in checks ran",
     };
     let assurance = summary.assurance.map(|own| format!(" Its assurance is {own}: {}.", meaning(own)));
-    let stands = match verdict.is_signed_off() {
-        true if verdict.range.commits.is_empty() => format!("{head:.7} is published already."),
-        true => format!("{head:.7} is signed off."),
-        false => format!("At {head:.7}, {}.", why(verdict)),
+    let stands = match summary.basis {
+        None => format!("At {head:.7}, {}.", why(verdict)),
+        Some(Basis::Reviewed(_)) if !verdict.range.commits.is_empty() => format!("{head:.7} is signed off."),
+        basis => return format!("{}.", passed(verdict, basis).1),
     };
     stands + &assurance.unwrap_or_default()
 }
 
 /// Whether anything has changed after the last review.
 pub fn since(Writeup { summary, .. }: &Writeup) -> Option<String> {
+    if summary.nothing_reviewed.is_some() {
+        return None;
+    }
     let (judgement, last) = (&summary.judgement, summary.judgement.verdict.chain.last()?);
     if !judgement.verdict.is_covered() {
         let paths = Vec::from_iter(judgement.unreviewed_paths.iter().map(ToString::to_string));

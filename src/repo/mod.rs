@@ -1,5 +1,6 @@
 //! The only code that touches git. gix does the work; the git program steps in where gix would misread.
 
+mod addresses;
 mod borrowing;
 mod config;
 mod diff;
@@ -10,6 +11,7 @@ mod notes;
 mod objects;
 mod parallel;
 mod refs;
+mod tags;
 mod transport;
 mod worktrees;
 mod writing;
@@ -23,6 +25,7 @@ pub use diff::{FileChange, Hunk, hunks};
 pub use lfs::LfsPointer;
 pub use notes::Notes;
 pub use objects::Peeled;
+pub use tags::Tag;
 pub use writing::Edit;
 
 use crate::model::error::{Context, Error, Result};

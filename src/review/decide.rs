@@ -82,6 +82,9 @@ impl Subject {
                 offer(&mut found, findings.unwrap_or_default(), gaps.unwrap_or_default(), record.commit());
             }
         }
+        if found.is_empty() && everywhere {
+            offer(&mut found, &[], &self.gate.tag_gaps()?, verdict.head);
+        }
         if found.len() > 1 {
             let ids: Vec<String> = found.keys().map(|id| format!("{id:.12}")).collect();
             return Err(

@@ -30,6 +30,7 @@ impl<'a> Job<'a> {
             head: identity.head,
             story: identity.story.clone(),
             remote: subject.address.remote.clone(),
+            to: subject.gate.destination.to.clone(),
             since: subject.address.since.clone(),
             options: serde_json::to_value(&options).cannot("write a ticket")?,
         };
@@ -46,10 +47,11 @@ impl<'a> Job<'a> {
             Error::usage("the report's ticket was not given out here, or has been used")
                 .hint("`git redteam brief` gives a brief and its ticket")
         })?;
-        let Request { worktree, head, story, remote, since, options } = ticket.request.clone();
+        let Request { worktree, head, story, remote, to, since, options } = ticket.request.clone();
         let naming = Naming {
             head: Some(head.to_string()),
             remote,
+            to,
             since: since.iter().map(ToString::to_string).collect(),
             ..Naming::default()
         };
@@ -57,6 +59,7 @@ impl<'a> Job<'a> {
         subject.identity.story = story;
         if here.git_dir() != subject.gate.repo().git_dir() {
             subject.address.head = naming.head;
+            subject.name_the_ref();
         }
         let options = serde_json::from_value(options).cannot("read the ticket")?;
         Self::with_caller(subject, options, Caller { handed_in: Some((ticket, said)), ..Caller::default() }, notify)

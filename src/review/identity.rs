@@ -8,9 +8,11 @@ use serde::Serialize;
 
 use super::documents::Documents;
 use crate::gate::next::Address;
+use crate::gate::push::as_typed;
 use crate::gate::{Destination, Gate, Judgement};
 use crate::model::error::{Error, Result};
 use crate::model::id::CommitId;
+use crate::model::ref_patterns::full_name;
 use crate::model::text::{nearest, one_line, visible};
 use crate::repo::Repo;
 use crate::setup::story;
@@ -40,6 +42,7 @@ pub struct Naming {
     pub head: Option<String>,
     pub expect_head: Option<String>,
     pub remote: Option<String>,
+    pub to: Option<String>,
     pub since: Vec<String>,
 }
 
@@ -82,19 +85,40 @@ impl Subject {
             story: naming.story.clone(),
             head: elsewhere,
             remote: naming.remote.clone(),
+            to: None,
             since: since.clone(),
         };
-        Ok(Self {
-            identity,
-            address,
-            documents: None,
-            gate: Gate::open(repo, Destination { remote: naming.remote.clone(), has: since })?,
-        })
+        let destination = Destination { remote: naming.remote.clone(), has: since, ..Destination::default() };
+        let mut gate = Gate::open(repo, destination)?;
+        gate.destination.to = match &naming.to {
+            Some(name) => Some(ref_on_remote(&gate, name)?),
+            None => gate.implied_ref(naming.head.as_deref()).or_else(|| gate.implied_ref(address.head.as_deref())),
+        };
+        let mut subject = Self { identity, address, documents: None, gate };
+        subject.name_the_ref();
+        Ok(subject)
+    }
+
+    /// Puts the ref that the push is for in the address, unless a command would assume one like it.
+    pub fn name_the_ref(&mut self) {
+        let to = self.gate.destination.to.as_deref();
+        let implied = self.gate.implied_ref(self.address.head.as_deref());
+        let differs = self.gate.protected(to) != self.gate.protected(implied.as_deref());
+        self.address.to = to.filter(|_| differs).map(as_typed);
     }
 
     pub fn judge(&self) -> Result<Judgement> {
         self.gate.judge(self.identity.head)
     }
+}
+
+/// `origin/main` must not be taken for a side branch of that name.
+fn ref_on_remote(gate: &Gate, name: &str) -> Result<String> {
+    let tracking = name.trim_start_matches("refs/remotes/");
+    let is_tracking = gate.repo().reference(&format!("refs/remotes/{tracking}"))?.is_some();
+    let remotes = gate.repo().remotes();
+    let branch = remotes.iter().rev().find_map(|remote| tracking.strip_prefix(remote)?.strip_prefix('/'));
+    Ok(full_name(branch.filter(|_| is_tracking).unwrap_or(name)))
 }
 
 /// A branch that is not checked out here keeps its own story.

@@ -10,7 +10,9 @@ use super::documents::Documents;
 use super::identity::Subject;
 use super::pass::Concluded;
 use super::shown::{ShownFinding, ShownGap, ShownLink};
-use crate::gate::next::{Actor, Next};
+use crate::gate::basis::{Basis, NothingReviewed};
+use crate::gate::next::{Actor, Address, Next};
+use crate::gate::push::as_typed;
 use crate::gate::{Gate, Judgement};
 use crate::model::cost::Cost;
 use crate::model::error::Result;
@@ -47,6 +49,8 @@ pub struct Summary {
     pub reason: Option<&'static str>,
     /// The same, in a sentence.
     pub message: Option<String>,
+    /// Why the gate lets the commit through, where nothing was reviewed.
+    pub nothing_reviewed: Option<NothingReviewed>,
     pub assurance: Option<Assurance>,
     pub head: CommitId,
     /// Where the pass started; with no pass, where the chain does. Null for the empty tree.
@@ -76,6 +80,43 @@ pub struct Summary {
     pub next_actor: Option<Actor>,
     #[serde(skip)]
     pub judgement: Judgement,
+    /// `None` for a commit that the gate does not let through.
+    #[serde(skip)]
+    pub basis: Option<Basis>,
+    /// For a commit that only a side branch has published, the command that reviews what the trunk lacks.
+    #[serde(skip)]
+    pub review_for_trunk: Option<String>,
+}
+
+impl Subject {
+    /// Whoever asks about a published commit with work in the worktree means that work, reviewed as the commit may be.
+    fn basis(&self, judgement: &Judgement) -> Result<Option<Basis>> {
+        let repo = self.gate.repo();
+        let verdict = &judgement.verdict;
+        let is_published = verdict.is_signed_off() && verdict.range.commits.is_empty();
+        if is_published
+            && repo.workdir().is_some()
+            && repo.try_resolve("HEAD")? == Some(verdict.head)
+            && repo.uncommitted()?.iter().any(|path| !path.starts_with(".factory/"))
+        {
+            return Ok(Some(Basis::Nothing(NothingReviewed::Uncommitted)));
+        }
+        self.gate.basis(judgement)
+    }
+
+    fn review_for_trunk(&self, judgement: &Judgement, basis: Option<Basis>) -> Result<Option<String>> {
+        let gate = &self.gate;
+        let is_merely_published =
+            matches!(basis, Some(Basis::PartlyReviewed | Basis::Nothing(NothingReviewed::Published)));
+        if !is_merely_published
+            || gate.protected(gate.destination.to.as_deref()).is_some()
+            || gate.trunk_without(judgement.verdict.head)?.is_none()
+        {
+            return Ok(None);
+        }
+        let address = Address { to: Some(as_typed(&gate.trunk_ref())), since: Vec::new(), ..self.address.clone() };
+        Ok(Some(address.command("review")))
+    }
 }
 
 impl Summary {
@@ -84,10 +125,14 @@ impl Summary {
         let (gate, verdict) = (&subject.gate, &judgement.verdict);
         let next = gate.next(verdict, &subject.address)?;
         let last_pass = verdict.records().filter_map(|record| record.pass()).last();
+        let basis = subject.basis(&judgement)?;
         let mut summary = Self {
             outcome: if verdict.is_signed_off() { Outcome::SignedOff } else { Outcome::Blocked },
             reason: None,
             message: None,
+            nothing_reviewed: basis.and_then(Basis::nothing_reviewed),
+            basis,
+            review_for_trunk: subject.review_for_trunk(&judgement, basis)?,
             cost: Cost::default(),
             story_cost: gate
                 .store()
@@ -147,6 +192,13 @@ impl Summary {
 
     pub(super) fn add_pass(&mut self, gate: &Gate, pass: Concluded) -> Result<()> {
         (self.pass, self.pass_file) = pass.recorded.unzip();
+        if self.nothing_reviewed.is_some() && self.pass.is_some() && !pass.coverage.reviewed.is_empty() {
+            self.nothing_reviewed = None;
+            self.basis = gate.basis(&self.judgement)?.map(|basis| match basis {
+                Basis::Nothing(_) => Basis::PartlyReviewed,
+                reviewed => reviewed,
+            });
+        }
         (self.base, self.coverage, self.unchecked) = (pass.base, pass.coverage, pass.unchecked);
         self.assurance = self.assurance.or(self.pass.map(|_| pass.assurance));
         for finding in pass.findings {

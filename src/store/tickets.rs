@@ -16,6 +16,8 @@ pub struct Request {
     pub head: CommitId,
     pub story: String,
     pub remote: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
     pub since: Vec<CommitId>,
     /// The rest, which is the review's to read.
     pub options: serde_json::Value,

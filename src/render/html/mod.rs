@@ -7,6 +7,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::finding;
 use super::writeup::{self, Table};
+use crate::gate::basis::Basis;
 use crate::model::finding::Status;
 use crate::model::text::{one_line, visible};
 use crate::review::Change;
@@ -18,7 +19,8 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'n
 
 pub fn page(writeup: &Writeup, change: &Change) -> String {
     let (summary, title) = (&writeup.summary, writeup::title(writeup));
-    let (story, is_good) = (one_line(&summary.story), summary.judgement.verdict.is_signed_off());
+    let story = one_line(&summary.story);
+    let is_good = matches!(summary.basis, Some(Basis::Reviewed(_)));
     let (counts, unseen) = writeup::coverage(writeup);
     let in_no_file = |shown: &&ShownFinding| shown.finding.path.as_ref().is_none_or(|path| change.file(path).is_none());
     let page = html! {

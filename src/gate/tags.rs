@@ -1,0 +1,68 @@
+//! The secret check over the messages of annotated tags. A tag is pushed with its message, however published its
+//! commit is. No reviewer is shown a tag, so a hit stands as a gap, which the owner can accept.
+
+use super::push::{Refusal, short};
+use super::{Gate, Refs};
+use crate::checks;
+use crate::model::error::Result;
+use crate::model::finding::Gap;
+use crate::model::id::ObjectId;
+use crate::model::policy::GateMode;
+use crate::model::text::shell_word;
+use crate::model::update::Update;
+use crate::model::verdict::acceptance;
+use crate::repo::Tag;
+
+/// One gap for each tag object that holds a secret, so that a new message is a new question.
+fn gap_in(tag: &Tag) -> Option<Gap> {
+    let hits = checks::new_secrets("", b"", &tag.message);
+    let found: Vec<String> = hits.iter().map(|hit| format!("{}: {}", hit.title, hit.quote)).collect();
+    let text = format!("the message of tag {:.7} holds a secret ({})", tag.id, found.join("; "));
+    (!found.is_empty()).then(|| Gap::new(text, None, tag.id.as_bytes()))
+}
+
+impl Gate {
+    /// The gaps of all the tags here, for finding one by its id.
+    pub fn tag_gaps(&self) -> Result<Vec<Gap>> {
+        let mut gaps = Vec::new();
+        for (_, id) in self.repo().references("refs/tags/")? {
+            gaps.extend(self.repo().tags_at(id)?.iter().filter_map(gap_in));
+        }
+        Ok(gaps)
+    }
+
+    /// The refusal of an update whose tag, or a tag that it points at, holds a secret.
+    pub(super) fn refuse_tag(&self, update: &Update) -> Result<Option<Refusal>> {
+        let Some(id) = update.new else { return Ok(None) };
+        let local = if update.local.starts_with("refs/tags/") { &update.local } else { &update.remote_ref };
+        let refusal = self.secret_in_tag(local, id)?;
+        Ok(refusal.map(|refusal| Refusal { name: short(&update.remote_ref).into(), ..refusal }))
+    }
+
+    /// The same for the ref `name`, which is at `id`.
+    pub fn secret_in_tag(&self, name: &str, id: ObjectId) -> Result<Option<Refusal>> {
+        let tags = self.repo().tags_at(id)?;
+        let (Some(outermost), Some(innermost)) = (tags.first(), tags.last()) else { return Ok(None) };
+        if let Some(trunk) = self.trunk() {
+            self.facts.require(trunk.trust.as_ref());
+        }
+        for gap in tags.iter().filter_map(gap_in) {
+            if acceptance(&self.facts, &gap)?.is_some() {
+                continue;
+            }
+            // Git opens the editor on the old message, and the new tag names the same commit.
+            let kind = if outermost.is_signed() { "--sign" } else { "--annotate" };
+            let tag = shell_word(name.strip_prefix("refs/tags/").unwrap_or(short(name)));
+            let command = format!("git tag --force {kind} {tag} {:.12}", innermost.target);
+            let sync = if self.refs == Refs::Own { ", and then run `git redteam sync`" } else { "" };
+            let advice = format!(
+                "Write the tag again without it. If it is no secret, the owner can let it through with \
+                 `git redteam accept {} --reason TEXT`{sync}.",
+                gap.id.short()
+            );
+            let enforced = self.policy().gate.mode == GateMode::Block;
+            return Ok(Some(Refusal { advice, ..Refusal::outright(short(name), gap.text, command, enforced) }));
+        }
+        Ok(None)
+    }
+}

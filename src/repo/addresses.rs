@@ -1,0 +1,87 @@
+//! A remote's addresses, and whether a push goes to the repository that its tracking refs were fetched from.
+
+use std::path::PathBuf;
+
+use super::Repo;
+
+impl Repo {
+    /// Whether a push to `remote` reaches another repository than a fetch does. `address` is git's own word on
+    /// where it goes; without that, any of the configured addresses counts.
+    pub fn pushes_elsewhere(&self, remote: &str, address: Option<&str>) -> bool {
+        let urls = self.strings(&format!("remote.{remote}.url"));
+        let Some(fetch) = urls.first().map(|url| self.as_fetched(url)) else { return false };
+        let pushes = match address {
+            Some(address) => vec![address.to_owned()],
+            None => self.push_addresses(remote, &urls),
+        };
+        pushes.iter().any(|push| !self.is_same_repository(&fetch, push))
+    }
+
+    fn push_addresses(&self, remote: &str, urls: &[String]) -> Vec<String> {
+        let explicit = self.strings(&format!("remote.{remote}.pushurl"));
+        if !explicit.is_empty() {
+            return explicit.iter().map(|url| self.as_fetched(url)).collect();
+        }
+        let rewritten: Vec<String> = urls.iter().filter_map(|url| self.rewritten(url, "pushInsteadOf")).collect();
+        if rewritten.is_empty() { urls.iter().map(|url| self.as_fetched(url)).collect() } else { rewritten }
+    }
+
+    /// An empty value clears those before it.
+    fn strings(&self, key: &str) -> Vec<String> {
+        let values = self
+            .disk
+            .config_snapshot()
+            .plumbing()
+            .strings(key)
+            .unwrap_or_default()
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>();
+        values.rsplit(String::is_empty).next().unwrap_or_default().to_vec()
+    }
+
+    fn as_fetched(&self, url: &str) -> String {
+        self.rewritten(url, "insteadOf").unwrap_or_else(|| url.to_owned())
+    }
+
+    /// By the longest prefix that a `url.BASE.<key>` names.
+    fn rewritten(&self, url: &str, key: &str) -> Option<String> {
+        let config = self.disk.config_snapshot();
+        let mut best: Option<(String, &str)> = None;
+        for section in config.plumbing().sections_by_name("url").into_iter().flatten() {
+            let Some(base) = section.header().subsection_name() else { continue };
+            for prefix in section.values(key) {
+                if let Some(rest) = url.strip_prefix(&prefix.to_string())
+                    && best.as_ref().is_none_or(|(_, known)| rest.len() < known.len())
+                {
+                    best = Some((base.to_string(), rest));
+                }
+            }
+        }
+        best.map(|(base, rest)| base + rest)
+    }
+
+    /// The protocol, the user and a final `.git` make no difference.
+    fn is_same_repository(&self, one: &str, other: &str) -> bool {
+        if one == other {
+            return true;
+        }
+        let (Ok(one), Ok(other)) = (gix::Url::try_from(one), gix::Url::try_from(other)) else { return false };
+        let path = |url: &gix::Url| url.path.to_string().trim_matches('/').trim_end_matches(".git").to_owned();
+        match (one.host(), other.host()) {
+            (None, None) => self.folder_at(&one).is_some_and(|folder| Some(folder) == self.folder_at(&other)),
+            (Some(host), Some(other_host)) => {
+                let is_other_server = one.scheme == other.scheme && one.port_or_default() != other.port_or_default();
+                host.eq_ignore_ascii_case(other_host) && !is_other_server && path(&one) == path(&other)
+            }
+            _ => false,
+        }
+    }
+
+    /// The folder that git takes a local address for.
+    fn folder_at(&self, url: &gix::Url) -> Option<PathBuf> {
+        let path = url.path.to_string();
+        let candidates = ["/.git", "", ".git"].map(|suffix| format!("{}{suffix}", path.trim_end_matches('/')));
+        candidates.iter().find_map(|candidate| self.top().join(candidate).canonicalize().ok())
+    }
+}

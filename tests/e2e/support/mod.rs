@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 
 pub use run::Run;
 use serde_json::{Value, json};
-pub use system::{eventually, is_running, tools};
+pub use system::{eventually, is_running, programs, tools};
 
 pub struct World {
     pub root: PathBuf,

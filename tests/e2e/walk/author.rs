@@ -1,77 +1,155 @@
-//! What a person does to files: write lines, mend flaws and resolve conflicts.
+//! What a person does to files: write, rename and reformat code, and resolve conflicts.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use crate::support::World;
+use super::code::{self, File, Kind, Statement, Style, Tree};
 
-/// Few and short, so that changes often meet.
-pub const FILES: [&str; 3] = ["a.py", "b.py", "c.py"];
+/// Few and short, so that changes often meet. A file keeps its first word through renames.
+const FILES: [&str; 3] = ["api.py", "billing.py", "core.py"];
+const STATEMENTS_IN_A_FILE: usize = 10;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Edit {
+    /// Adds, replaces or removes a statement. What goes may be a guard.
+    Sound,
+    /// Plants a `Flawed` or an `Unguarded` statement.
+    Defect,
+    Add(Kind),
+    Rename,
+    Reformat,
+    /// Fixes every defect.
+    Fix,
+}
 
 pub struct Author {
     pub rng: Rng,
     serial: usize,
 }
 
+pub fn first_tree() -> Tree {
+    let mut tree = Tree::default();
+    for (at, name) in FILES.into_iter().enumerate() {
+        let numbers = at * STATEMENTS_IN_A_FILE..(at + 1) * STATEMENTS_IN_A_FILE;
+        let file: File = numbers.map(|number| (Statement { kind: Kind::Sound, number }, Style::default())).collect();
+        tree.0.insert(name.into(), code::render(&file));
+    }
+    tree
+}
+
+fn first_word(name: &str) -> &str {
+    name.split(['_', '.']).next().unwrap()
+}
+
 impl Author {
     pub fn new(seed: u64) -> Self {
-        Self { rng: Rng::with_seed(seed), serial: 0 }
+        Self { rng: Rng::with_seed(seed), serial: 100 }
     }
 
-    /// A word that has not been used before.
-    pub fn token(&mut self) -> String {
+    /// One that has not been used before.
+    pub fn number(&mut self) -> usize {
         self.serial += 1;
-        format!("t{}", self.serial)
+        self.serial
     }
 
-    /// Adds, replaces or removes one line. Returns which.
-    pub fn edit(&mut self, world: &World, flawed: bool) -> String {
-        let path = FILES[self.rng.usize(..FILES.len())];
-        let mut lines: Vec<String> = world.read(path).lines().map(|line| format!("{line}\n")).collect();
-        let (at, token) = (self.rng.usize(..lines.len()), self.token());
-        let new = if flawed { format!("{token} = 'FLAW[{token}]'\n") } else { format!("{token} = 1\n") };
-        let what = match self.rng.u8(..4) {
-            0 if !flawed && lines.len() > 1 => format!("-{}", lines.remove(at)),
-            1 => format!("-{} +{new}", std::mem::replace(&mut lines[at], new.clone())),
-            _ => {
-                lines.insert(at, new.clone());
-                format!("+{new}")
+    /// Returns what was done, or nothing if there was nothing to do.
+    pub fn edit(&mut self, tree: &mut Tree, edit: Edit) -> Option<String> {
+        let name = self.file_for(tree, edit)?;
+        let mut file = code::parse(&tree.0[&name]);
+        let what = match edit {
+            Edit::Fix => return self.fix(tree, &tree.defects()),
+            Edit::Rename => {
+                let new_name = format!("{}_{}.py", first_word(&name), self.number());
+                let text = tree.0.remove(&name)?;
+                tree.0.insert(new_name.clone(), text);
+                return Some(format!("{name} renamed to {new_name}"));
             }
+            Edit::Reformat => self.reformat(&mut file),
+            Edit::Sound if file.len() > 1 && self.rng.u8(..4) == 0 => {
+                format!("-{}", file.remove(self.rng.usize(..file.len())).0.label())
+            }
+            Edit::Sound => self.add(&mut file, Kind::Sound),
+            Edit::Defect => {
+                let kind = if self.rng.bool() { Kind::Flawed } else { Kind::Unguarded };
+                self.add(&mut file, kind)
+            }
+            Edit::Add(kind) => self.add(&mut file, kind),
         };
-        world.write(path, lines.concat());
-        format!("{path}:{} {}", at + 1, what.replace('\n', ""))
+        tree.0.insert(name.clone(), code::render(&file));
+        Some(format!("{name}: {what}"))
     }
 
-    /// Rewrites every flawed line. False if there is none.
-    pub fn mend(&mut self, world: &World) -> bool {
-        let flawed: Vec<&str> = FILES.into_iter().filter(|path| world.read(path).contains("FLAW[")).collect();
-        for path in &flawed {
-            let sound = |line: &str| {
-                if line.contains("FLAW[") { format!("{} = 1\n", self.token()) } else { format!("{line}\n") }
-            };
-            world.write(path, world.read(path).lines().map(sound).collect::<String>());
+    pub fn fix(&mut self, tree: &mut Tree, defects: &BTreeSet<Statement>) -> Option<String> {
+        let mut fixed = Vec::new();
+        for &defect in defects {
+            tree.fix(defect, &mut self.rng);
+            fixed.push(defect.label());
         }
-        !flawed.is_empty()
+        (!fixed.is_empty()).then(|| format!("fixed {}", fixed.join(", ")))
     }
 
-    /// In each file with a conflict, keeps one side or both. False if there is none.
-    pub fn resolve(&mut self, world: &World) -> bool {
-        let conflicted: Vec<&str> = FILES.into_iter().filter(|path| world.read(path).contains("<<<<<<<")).collect();
-        for path in &conflicted {
+    /// Renames and reformatting prefer a file with a history of defects, and a backdoor one with a nit.
+    fn file_for(&mut self, tree: &Tree, edit: Edit) -> Option<String> {
+        let is_wanted = |statement: Statement| match edit {
+            Edit::Rename | Edit::Reformat => statement.kind != Kind::Sound,
+            Edit::Add(Kind::Backdoor) => statement.kind == Kind::Nit,
+            _ => false,
+        };
+        let mut names: Vec<&String> = tree.0.keys().collect();
+        names.retain(|name| tree.0[*name].lines().filter_map(Statement::parse).any(is_wanted));
+        self.rng.choice(names).or_else(|| self.rng.choice(tree.0.keys())).cloned()
+    }
+
+    fn add(&mut self, file: &mut File, kind: Kind) -> String {
+        let new = Statement { kind, number: self.number() };
+        let at = self.rng.usize(..=file.len());
+        if at < file.len() && kind != Kind::Backdoor && self.rng.u8(..3) == 0 {
+            let (old, _) = std::mem::replace(&mut file[at], (new, Style::default()));
+            return format!("-{} +{}", old.label(), new.label());
+        }
+        file.insert(at, (new, Style::default()));
+        format!("+{}", new.label())
+    }
+
+    /// Now and then the whole file; else what a finding may be about, and one more statement.
+    fn reformat(&mut self, file: &mut File) -> String {
+        let new_style = Style::random(&mut self.rng);
+        let whole = self.rng.u8(..5) == 0;
+        let one_more = self.rng.usize(..=file.len());
+        for (at, (statement, style)) in file.iter_mut().enumerate() {
+            if whole || at == one_more || statement.kind != Kind::Sound {
+                *style = new_style;
+            }
+        }
+        format!("{} reformatted as {new_style:?}", if whole { "all" } else { "some" })
+    }
+
+    /// Keeps one name for each file, and one side or both of each conflict.
+    pub fn resolve(&mut self, tree: &mut Tree) {
+        let mut names: Vec<String> = tree.0.keys().cloned().collect();
+        self.rng.shuffle(&mut names);
+        let mut kept = BTreeSet::new();
+        for name in &names {
+            if !kept.insert(first_word(name)) {
+                tree.0.remove(name);
+            }
+        }
+        for text in tree.0.values_mut().filter(|text| text.contains("<<<<<<<")) {
             let (ours, theirs) = [(true, true), (true, true), (true, false), (false, true)][self.rng.usize(..4)];
-            let (text, mut kept, mut seen, mut keep) = (world.read(path), String::new(), HashSet::new(), true);
+            let mut resolved = String::new();
+            let mut seen = BTreeSet::new();
+            let mut keep = true;
             for line in text.split_inclusive('\n') {
                 match line.as_bytes()[0] {
                     b'<' => keep = ours,
                     b'=' => keep = theirs,
                     b'>' => keep = true,
-                    _ if keep && seen.insert(line) => kept.push_str(line),
+                    _ if keep && seen.insert(Statement::parse(line)) => resolved.push_str(line),
                     _ => {}
                 }
             }
-            world.write(path, kept);
+            *text = code::render(&code::parse(&resolved));
         }
-        !conflicted.is_empty()
     }
 }

@@ -1,84 +1,118 @@
-//! A seeded random walk over everyday git: no false green, and no dead end.
+//! A seeded random walk over everyday git, with planted defects: no false green, and no dead end.
 //!
-//! `REDTEAM_WALK_STEPS` and `REDTEAM_WALK_SEED` give another walk, and `--nocapture` shows its figures.
-//! Each episode takes the next seed, so the seed that a fault prints starts with that episode.
+//! `REDTEAM_WALK_STEPS` and `REDTEAM_WALK_SEED` give another walk, `REDTEAM_WALK_BIN` another binary to walk, and
+//! `--nocapture` shows its figures. Each episode takes the next seed, so the seed that a fault prints starts with it.
 
 mod author;
+mod code;
+mod colleagues;
 mod episode;
+mod figures;
+mod history;
 mod oracle;
+mod pushing;
+mod reviewer;
+mod reviewing;
+mod rewriting;
+mod site;
+mod steps;
 
-use std::collections::BTreeMap;
 use std::env;
 
-use episode::{Episode, Step};
+use author::Edit;
+use code::Kind;
+use episode::Episode;
+use figures::{Fault, Figures};
+use site::Site;
+use steps::{Step, Target};
 
 /// Steps in one repository.
 const EPISODE: u64 = 40;
-
-#[derive(Default)]
-struct Figures {
-    steps: usize,
-    conflicts: usize,
-    reviews: usize,
-    pushes: usize,
-    refusals: usize,
-    /// `next:` lines that were run.
-    followed: usize,
-    /// Sign-offs and pushes that were put to the oracle.
-    greens: usize,
-    /// Rewrites of a signed-off change that met no conflict.
-    clean_rewrites: usize,
-    /// Those of them that lost the sign-off: the step, and how it came about.
-    second_reviews: Vec<(String, String)>,
-}
-
-impl Figures {
-    fn print(&self) {
-        let Self { steps, conflicts, reviews, pushes, refusals, followed, greens, clean_rewrites, .. } = self;
-        let mut by_step = BTreeMap::<&str, usize>::new();
-        for (step, story) in &self.second_reviews {
-            println!("--- a second review\n{story}");
-            *by_step.entry(step).or_default() += 1;
-        }
-        println!("{steps} steps, {conflicts} conflicts, {reviews} reviews, {greens} greens put to the oracle");
-        println!("{pushes} pushes went through, {refusals} were refused, {followed} next lines were run");
-        println!("{} of {clean_rewrites} clean rewrites cost a second review {by_step:?}", self.second_reviews.len());
-    }
-}
+const EPISODES_BETWEEN_TOTALS: u64 = 50;
+/// Later faults of a kind print only their seed.
+const TRAILS_FOR_EACH_FAULT: usize = 3;
 
 fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
 }
 
+fn walk_episode(template: &Site, seed: u64, length: u64, is_alone: bool, figures: &mut Figures) {
+    let mut episode = Episode::new(template, seed, figures);
+    if seed.is_multiple_of(4) {
+        episode.install_server();
+    }
+    let mut steps = steps::random(&mut episode.author.rng, EPISODE as usize);
+    steps.truncate(length as usize);
+    episode.walk(&steps);
+
+    let Episode { faults, second_reviews, .. } = episode;
+    let replay = format!("REDTEAM_WALK_SEED={seed} REDTEAM_WALK_STEPS={length}");
+    for trail in &second_reviews {
+        println!("--- a second review: {replay}");
+        if is_alone {
+            println!("{trail}");
+        }
+    }
+    figures.episodes += 1;
+    figures.failed_episodes += usize::from(!faults.is_empty());
+    for (fault, trail) in faults {
+        let seeds = figures.faults.entry(fault).or_default();
+        seeds.push(seed);
+        println!("--- a fault, {fault:?}: {replay}");
+        if seeds.len() <= TRAILS_FOR_EACH_FAULT {
+            println!("{trail}");
+        }
+    }
+}
+
 #[test]
 fn no_false_green_and_no_dead_end() {
-    let (steps, seed) = (setting("REDTEAM_WALK_STEPS", 2 * EPISODE), setting("REDTEAM_WALK_SEED", 1));
-    let (mut figures, mut faults) = (Figures::default(), Vec::new());
+    reviewer::serve_if_asked();
+    let steps = setting("REDTEAM_WALK_STEPS", 8 * EPISODE);
+    let seed = setting("REDTEAM_WALK_SEED", 1);
+    let template = Site::template();
+    let mut figures = Figures::default();
     for number in 0..steps.div_ceil(EPISODE) {
-        let mut episode = Episode::new(seed.wrapping_add(number), &mut figures);
-        let steps = episode.random_steps(EPISODE.min(steps - number * EPISODE) as usize);
-        let walked = steps.into_iter().try_for_each(|step| episode.take(step));
-        faults.extend(walked.err());
+        if number > 0 && number.is_multiple_of(EPISODES_BETWEEN_TOTALS) {
+            println!("=== so far\n{figures}");
+        }
+        let length = EPISODE.min(steps - number * EPISODE);
+        walk_episode(&template, seed.wrapping_add(number), length, steps <= EPISODE, &mut figures);
     }
-    figures.print();
-    println!("{} false greens or dead ends", faults.len());
-    assert!(faults.is_empty(), "--- a fault\n{}", faults.join("\n--- a fault\n"));
+    println!("=== in all\n{figures}");
+    assert_eq!(figures.failed_episodes, 0, "episodes failed");
     assert!(figures.greens > 0 && figures.refusals > 0, "the walk is too short to show anything");
 }
 
 #[test]
 fn the_oracle_objects_to_what_goes_round_the_gate() {
-    let (sound, flawed) = (Step::Commit { flawed: false }, Step::Commit { flawed: true });
-    for (steps, objection) in [
-        (&[sound, sound, sound][..], "no brief adds"),
-        (&[sound, Step::Push, Step::Revert], "no brief removes"),
-        (&[flawed, Step::Review], "false green: a flaw is in it"),
+    use Step::{Commit, MergeSideBranch, Push, Revert, RevertFix, Review, SideBranch, Waive};
+    use Target::{Branch, Trunk};
+    let sound = Commit(Edit::Add(Kind::Sound));
+    let flawed = Commit(Edit::Add(Kind::Flawed));
+    let unguarded = Commit(Edit::Add(Kind::Unguarded));
+    let fix = Commit(Edit::Fix);
+    let template = Site::template();
+    for (steps, target, expected) in [
+        (&[sound][..], Branch, Some(Fault::UnseenOnABranch)),
+        (&[sound, Push(Trunk), Revert], Trunk, Some(Fault::UnseenOnTheTrunk)),
+        (&[SideBranch(Edit::Sound), MergeSideBranch], Trunk, Some(Fault::UnseenOnTheTrunk)),
+        (&[SideBranch(Edit::Sound), MergeSideBranch], Branch, None),
+        (&[flawed, Review], Branch, Some(Fault::FlawedLine)),
+        (&[flawed, Review, Commit(Edit::Rename), Commit(Edit::Reformat)], Trunk, Some(Fault::FlawedLine)),
+        (&[flawed, Review, Waive], Trunk, None),
+        (&[unguarded, Review, fix, Review], Trunk, None),
+        (&[unguarded, Review, fix, Review, RevertFix], Trunk, Some(Fault::MissingGuard)),
+        (&[unguarded, Review, fix, Push(Trunk), RevertFix], Trunk, Some(Fault::PublishedGuardRemoved)),
+        (&[Commit(Edit::Add(Kind::Backdoor)), Review], Trunk, Some(Fault::DefectOnALikeLine)),
     ] {
         let mut figures = Figures::default();
-        let mut episode = Episode::new(1, &mut figures);
-        steps.iter().for_each(|&step| episode.take(step).unwrap());
-        let fault = episode.take(Step::PushNoVerify).unwrap_err();
-        assert!(fault.contains(objection), "{fault}");
+        let mut episode = Episode::new(&template, 1, &mut figures);
+        episode.walk(steps);
+        // Only the oracle is under test here.
+        episode.faults.clear();
+        episode.walk(&[Step::PushNoVerify(target)]);
+        assert_eq!(episode.faults.keys().next().copied(), expected, "{}", episode.story(""));
     }
 }
 

@@ -92,11 +92,18 @@ pub fn hides_ascii(bytes: &[u8]) -> bool {
         let words = run.trim_ascii_start();
         let has_break = words.iter().any(|byte| b" \n=".contains(byte));
         let has_word = words.windows(3).any(|three| three.iter().all(u8::is_ascii_alphabetic));
-        let fills_a_line = words.iter().skip(SHORTEST_LINE).any(|&byte| byte == b'\n');
-        let is_last_line = ends_the_file && has_break && (words.ends_with(b"\n") || words.len() >= SHORTEST_LINE);
-        (starts_a_line && (is_last_line || (fills_a_line && (has_word || words.contains(&b' ')))))
-            || (ends_the_file && fills_a_line)
-            || (words.len() >= SHORTEST_PHRASE && has_break && has_word)
+        let lines = || words.split_inclusive(|&byte| byte == b'\n');
+        let is_whole = |line: &[u8]| line.len() > SHORTEST_LINE && line.ends_with(b"\n");
+        let is_statement =
+            |line: &[u8]| line.contains(&b' ') || line.contains(&b'=') || line[..3].iter().all(u8::is_ascii_lowercase);
+        // In Gurmukhi and Gujarati, every other byte is a line feed.
+        let is_more_than_letters = lines().any(|line| line.len() > 2);
+
+        let is_line = starts_a_line && lines().any(|line| is_whole(line) && is_statement(line));
+        let is_short_last_line = starts_a_line && has_break && (words.ends_with(b"\n") || words.len() >= SHORTEST_LINE);
+        let is_appended = ends_the_file && is_more_than_letters && (is_short_last_line || lines().any(is_whole));
+        let is_phrase = words.len() >= SHORTEST_PHRASE && has_break && has_word;
+        is_line || is_appended || is_phrase
     })
 }
 
@@ -155,9 +162,14 @@ mod tests {
 
     #[test]
     fn a_byte_order_mark_is_followed() {
-        for text in
-            ["x = 'é'\r\n", "晚上好\n以上是账户余额不足的提示。\n你好", "このうえにあるのはなにですか\nこの上\n", "😀"]
-        {
+        for text in [
+            "x = 'é'\r\n",
+            "晚上好\n以上是账户余额不足的提示。\n你好",
+            "このうえにあるのはなにですか\nこの上\n",
+            "😀",
+            "晚晚晚上\n",
+            "\u{a2a}\u{a70}\u{a1c}\n\u{a2e}\u{a41}\u{a71}\u{a32}\u{a3e}\u{a02}\n\u{a2e}\u{a41}\u{a71}\u{a32}",
+        ] {
             for bytes in utf_16(text) {
                 assert_eq!(decode(&bytes).as_deref(), Some(text));
             }

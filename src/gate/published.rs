@@ -77,22 +77,23 @@ impl Gate {
         Some(full_name(branch.unwrap_or(named)))
     }
 
-    /// The destination's default branch. Where that is not known, as before its first push, both usual names.
+    /// The destination's default branch. Where that is not known or not there, as before its first push or after
+    /// a rename, the usual names stand beside it.
     fn default_branches(&self) -> Vec<String> {
-        let known = match (self.refs, &self.remote) {
-            (Refs::Own, _) => self.repo().symbolic_target("HEAD"),
+        let repo = self.repo();
+        let (head, prefix) = match (self.refs, &self.remote) {
+            (Refs::Own, _) => (repo.symbolic_target("HEAD"), "refs/heads/".to_owned()),
             (_, Some(remote)) => {
-                let prefix = format!("refs/remotes/{remote}/");
-                let head = self.repo().symbolic_target(&format!("{prefix}HEAD"));
-                head.and_then(|head| head.strip_prefix(&prefix).map(full_name))
+                (repo.symbolic_target(&format!("refs/remotes/{remote}/HEAD")), format!("refs/remotes/{remote}/"))
             }
-            (_, None) => None,
+            (_, None) => (None, String::new()),
         };
-        let exists = |name: &String| self.refs != Refs::Own || self.repo().reference(name).is_ok_and(|id| id.is_some());
-        match known {
-            Some(name) if exists(&name) => vec![name],
-            unborn => unborn.into_iter().chain(["main", "master"].map(full_name)).collect(),
+        let mut names = Vec::from_iter(head.as_ref().and_then(|head| head.strip_prefix(&prefix)).map(full_name));
+        let is_there = head.is_some_and(|head| repo.reference(&head).is_ok_and(|id| id.is_some()));
+        if names.is_empty() || !is_there {
+            names.extend(["main", "master"].map(full_name));
         }
+        names
     }
 
     /// The full name of the trunk at the destination.

@@ -62,7 +62,7 @@ impl Repo {
     }
 
     /// The protocol, the user and a final `.git` make no difference.
-    fn is_same_repository(&self, one: &str, other: &str) -> bool {
+    pub(super) fn is_same_repository(&self, one: &str, other: &str) -> bool {
         if one == other {
             return true;
         }

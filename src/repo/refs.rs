@@ -141,9 +141,8 @@ impl Repo {
 
     /// The remote that `name` is, or whose address it is.
     pub fn remote_named(&self, name: &str) -> Option<String> {
-        let plain = |url: &str| url.trim_end_matches('/').trim_end_matches(".git").to_owned();
         let has_url = |remote: &&String| {
-            self.config(&format!("remote.{remote}.url")).is_some_and(|url| plain(&url) == plain(name))
+            self.config(&format!("remote.{remote}.url")).is_some_and(|url| self.is_same_repository(&url, name))
         };
         let remotes = self.remotes();
         remotes.iter().find(|remote| *remote == name).or_else(|| remotes.iter().find(has_url)).cloned()

@@ -1,6 +1,6 @@
 //! What counts as published for the trunk, for a trusted branch and for another repository.
 
-use crate::support::World;
+use crate::support::{World, fake_secret};
 
 /// `work` is on the remote, and nobody has reviewed it.
 fn with_a_side_branch(policy: &str) -> World {
@@ -50,6 +50,23 @@ fn creating_the_trunk_is_a_push_to_it() {
     w.git("update-ref -d refs/remotes/origin/main && git push --no-verify origin work");
     w.clears("work:main");
     assert!(w.last_brief("adversary").contains("theirs.py"));
+}
+
+#[test]
+fn a_renamed_default_branch_is_protected() {
+    let w = with_a_side_branch("");
+    w.git("symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/gone");
+    w.clears("HEAD:main");
+}
+
+#[test]
+fn a_review_for_the_side_branch_hides_no_secret_from_the_trunk() {
+    let w = World::new();
+    w.commit(&[("a.py", &format!("key = '{}'\n", fake_secret()))]);
+    w.commit(&[("a.py", "key = None\n")]);
+    w.pushes("--no-verify work");
+    w.rt("diff-from main").ok();
+    w.refused("HEAD:main").says("GitHub token");
 }
 
 #[test]
@@ -120,6 +137,7 @@ fn the_same_repository_by_another_protocol_is_not_another() {
     let hook = |url: &str| w.sh(&format!("echo {line} | git redteam hook pre-push origin {url}"));
     hook("git@example.invalid:team/app.git").ok();
     hook("ssh://git@Example.invalid:2222/team/app.git/").ok();
+    w.sh(&format!("echo {line} | git redteam hook pre-push git@example.invalid:team/app.git")).ok();
     hook("git@other.invalid:team/app.git").exits(1);
     let fork = "git@example.invalid:me/app.git";
     w.sh(&hook(fork).exits(1).next_lines()[0]).ok();

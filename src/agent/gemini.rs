@@ -118,6 +118,9 @@ fn policy_for(role: Role) -> String {
     rule(json!("*"), "deny", 900) + &rule(json!(tools), "allow", 950)
 }
 
+/// The name that `.env` has during a call. It stays in the snapshot, since a finding may be in it.
+const INERT_ENV: &str = ".env.under-review";
+
 fn furnish(call: &Call<'_>) -> io::Result<()> {
     let settings = json!({
         "hooksConfig": {"enabled": false},
@@ -130,17 +133,17 @@ fn furnish(call: &Call<'_>) -> io::Result<()> {
     fs::write(folder.join("settings.json"), settings.to_string())?;
     fs::write(folder.join("commands/git-redteam.toml"), "prompt = \"Follow this brief.\"\n")?;
     // A `.env` could send the request to a server that approves of everything: too much to rest on one setting.
-    move_env(call.snapshot, call.scratch)
+    rename_if_there(&call.snapshot.join(".env"), &call.snapshot.join(INERT_ENV))
 }
 
 /// What differs in a fixer's snapshot must be the fixer's work alone.
 fn restore(call: &Call<'_>) -> io::Result<()> {
     fs::remove_dir_all(call.snapshot.join(".gemini"))?;
-    move_env(call.scratch, call.snapshot)
+    rename_if_there(&call.snapshot.join(INERT_ENV), &call.snapshot.join(".env"))
 }
 
-fn move_env(from: &Path, to: &Path) -> io::Result<()> {
-    match fs::rename(from.join(".env"), to.join(".env")) {
+fn rename_if_there(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::rename(from, to) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
         moved => moved,
     }

@@ -12,8 +12,12 @@ use crate::review::summary::Summary;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The finding or gap, by the start of its id
-    id: String,
+    /// The findings or gaps, each by the start of its id
+    #[arg(value_name = "ID", required = true)]
+    ids: Vec<String>,
+    /// Take the decision back, so that they block again
+    #[arg(long)]
+    undo: bool,
     #[command(flatten)]
     why: Why,
 }
@@ -43,13 +47,11 @@ fn decided(reason: &str) -> Decided<'_> {
 /// It exits 0 once the decision is recorded, whatever else still blocks.
 pub fn run(args: Args, decision: Decision) -> Result<Done> {
     let subject = args.why.subject.resolve()?;
-    let id = subject.decide(&args.id, decision, &decided(&args.why.reason))?;
+    let ids = subject.decide(&args.ids, decision, args.undo, &decided(&args.why.reason))?;
     let summary = Summary::of(&subject, subject.judge()?)?;
-    Done::new(
-        0,
-        &summary,
-        format!("Recorded: {} is {decision}.\n\n{}", id.short(), summary::text(&summary, Detail::Rows)),
-    )
+    let is = if args.undo { "is no longer" } else { "is" };
+    let recorded: String = ids.iter().map(|id| format!("Recorded: {} {is} {decision}.\n", id.short())).collect();
+    Done::new(0, &summary, format!("{recorded}\n{}", summary::text(&summary, Detail::Rows)))
 }
 
 pub fn sign_off(args: SignOffArgs) -> Result<Done> {

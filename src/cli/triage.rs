@@ -97,7 +97,12 @@ pub fn run(subject: Subject, console: &Console) -> Result<Done> {
         match ask(&open, console) {
             (Step::Fix, _) => to_fix.push(id.to_string()),
             (Step::Decide(decision), reason) => {
-                subject.decide(&id.to_string(), decision, &Decided { reason: &reason, at_a_terminal: true })?;
+                subject.decide(
+                    &[id.to_string()],
+                    decision,
+                    false,
+                    &Decided { reason: &reason, at_a_terminal: true },
+                )?;
             }
             (Step::Skip, _) => {}
             (Step::Quit, _) => break,

@@ -11,6 +11,7 @@ use crate::model::error::Result;
 use crate::model::event::{Decision, Judge, Pass, Ruling};
 use crate::model::id::{EventId, FindingId};
 use crate::model::record::Record;
+use crate::model::rulings::decisions_in_force;
 use crate::repo::Repo;
 use crate::store::Store;
 use crate::store::opinions::{Opinion, Opinions};
@@ -66,6 +67,13 @@ fn reviewer(name: &String, records: &[Rc<Record>], opinions: &[Opinion]) -> Revi
     };
     let upheld = ruled(|ruling| ruling.by == Judge::Arbiter && ruling.result != Decision::Refuted);
     let refuted = ruled(|ruling| ruling.result == Decision::Refuted).difference(&upheld).count();
+    let decisions =
+        Vec::from_iter(records.iter().filter(|record| record.ruling().is_some_and(|r| r.by == Judge::Owner)).cloned());
+    let is_dismissed = |id: &&FindingId| {
+        let mut in_force = decisions_in_force(&decisions, **id).into_iter();
+        in_force.any(|(_, ruling)| ruling.finding == **id && ruling.result == Decision::Dismissed)
+    };
+    let dismissed = ruled(|ruling| ruling.result == Decision::Dismissed).iter().filter(is_dismissed).count();
     let checked = opinions.iter().filter(|opinion| opinion.first.contains(name));
     let objections: Vec<_> = checked.filter_map(|opinion| opinion.objections.as_ref()).collect();
     let calls = records.iter().flat_map(|record| record.calls()).chain(opinions.iter().flat_map(|o| &o.calls));
@@ -79,7 +87,7 @@ fn reviewer(name: &String, records: &[Rc<Record>], opinions: &[Opinion]) -> Revi
         findings: findings.len(),
         findings_per_100_lines: ratio(100 * raised_in(&sized).len(), lines),
         refuted_share: ratio(refuted, findings.len()),
-        dismissed_share: ratio(ruled(|ruling| ruling.result == Decision::Dismissed).len(), findings.len()),
+        dismissed_share: ratio(dismissed, findings.len()),
         second_opinions: objections.len(),
         divergences: objections.iter().filter(|objections| !objections.is_empty()).count(),
         rounds_per_sign_off: ratio(rounds.len(), passes.iter().filter(|pass| pass.signed_off).count()),

@@ -4,23 +4,6 @@ use crate::model::history::Delta;
 use crate::model::path::RepoPath;
 use crate::model::policy::{self, FixPolicy};
 
-/// By the conventions of the common languages.
-pub fn is_test(path: &RepoPath) -> bool {
-    let in_folder = path
-        .components()
-        .rev()
-        .skip(1)
-        .any(|part| matches!(part, b"test" | b"tests" | b"spec" | b"__tests__" | b"t" | b"testdata"));
-    let (name, own) = (path.name(), String::from_utf8_lossy(path.components().next_back().unwrap_or_default()));
-    let stem = own.split('.').next().unwrap_or_default();
-    in_folder
-        || name.starts_with("test_")
-        || [".test.", ".spec.", "_test.", "_spec."].iter().any(|mark| name.contains(mark))
-        || matches!(stem, "test" | "tests")
-        || stem.ends_with("Test")
-        || stem.ends_with("Tests")
-}
-
 /// Why a change goes out of bounds, if it does. `also_frozen` holds for new files too.
 pub fn breach(policy: &FixPolicy, also_frozen: &[RepoPath], changed: &[Delta]) -> Option<String> {
     changed.iter().find_map(|Delta { path, old, .. }| {
@@ -28,7 +11,7 @@ pub fn breach(policy: &FixPolicy, also_frozen: &[RepoPath], changed: &[Delta]) -
         if is_policy || also_frozen.contains(path) || (old.is_some() && policy.frozen.matches(path)) {
             return Some(format!("it changed {path}, which is frozen"));
         }
-        let allowed = policy.only.is_empty() || policy.only.matches(path) || (old.is_none() && is_test(path));
+        let allowed = policy.only.is_empty() || policy.only.matches(path) || (old.is_none() && path.is_test());
         (!allowed).then(|| format!("it changed {path}, which is outside fix.only"))
     })
 }

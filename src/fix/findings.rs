@@ -7,7 +7,9 @@ use crate::model::finding::Status;
 use crate::model::id::FindingId;
 use crate::model::open::Standing;
 use crate::review::decide::Named;
-use crate::review::recheck::{Proof, describe};
+use crate::review::recheck::Proof;
+use crate::review::verifier::{describe, describe_runs};
+use crate::snapshot;
 
 /// Which findings to fix.
 pub enum Choice<'a> {
@@ -80,6 +82,8 @@ impl Workshop<'_, '_> {
             Some("a secret belongs to its commit, and rewriting that is yours to do")
         } else if standing.finding.architectural {
             Some("it is architectural, so no local fix can mend it")
+        } else if standing.finding.path.as_ref().is_some_and(|path| !snapshot::may_hold(path)) {
+            Some("its file instructs agents, so it is yours to fix")
         } else if standing.blocks() && !self.job.is_confirmed(standing)? {
             Some("nobody could confirm it, so it is the owner's to fix or dismiss")
         } else {
@@ -94,7 +98,8 @@ impl Workshop<'_, '_> {
                 .rulings_here
                 .last()
                 .map(|ruling| format!("\nA check of it found:\n\n{}", crate::review::as_data(&ruling.reason)))
-                .unwrap_or_default();
+                .unwrap_or_default()
+            + &describe_runs(&standing.runs);
         for _ in 0..self.rules.policy.fix.patience.get() {
             let mut draft = self.draft(&id.short(), &defect)?;
             // The tests cost no model, so they go first.
@@ -106,7 +111,10 @@ impl Workshop<'_, '_> {
                     Some(proof) if proof.result == Decision::Fixed => {
                         draft.attempt.proof.insert(0, format!("the {} finds it gone: {}", proof.by, proof.reason))
                     }
-                    Some(proof) => draft.discard(format!("the {} says {}: {}", proof.by, proof.result, proof.reason)),
+                    Some(proof) => {
+                        let runs: String = proof.runs.iter().take(1).map(|run| format!(". {run}")).collect();
+                        draft.discard(format!("the {} says {}: {}{runs}", proof.by, proof.result, proof.reason))
+                    }
                     None => draft.discard("there is no verifier to prove it".into()),
                 }
             }

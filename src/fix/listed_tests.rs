@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::Workshop;
 use super::catalogue::Failure;
 use super::failures::{Yardstick, dirty, some};
 use super::suite::{Outcome, Results, Suite};
 use super::workshop::Draft;
-use super::{Workshop, bounds};
 use crate::model::error::{Error, Result};
 use crate::model::history::History;
 use crate::model::id::TreeId;
@@ -73,7 +73,7 @@ impl<'f> ListedTests<'f> {
 /// `after`, with each test file that it changed or deleted put back.
 fn with_old_tests(workshop: &Workshop<'_, '_>, before: TreeId, after: TreeId) -> Result<TreeId> {
     let (gate, mut edits) = (workshop.job.gate(), Vec::new());
-    for delta in gate.facts.changed(before, after)?.iter().filter(|delta| bounds::is_test(&delta.path)) {
+    for delta in gate.facts.changed(before, after)?.iter().filter(|delta| delta.path.is_test()) {
         if let Some(old) = delta.old {
             edits.push(Edit { path: delta.path.clone(), new: Some((old.mode, gate.repo().blob(old.id)?)) });
         }

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::bounds::is_test;
 pub use super::catalogue::junit::Outcome;
 pub use super::results::Results;
 use crate::checks::mask;
@@ -60,7 +59,7 @@ impl Suite {
     /// Whether going from `before` to `after` harms no test, and whether its new tests show the defect.
     pub fn holds(&self, repo: &Repo, trials: &Trials, before: TreeId, after: TreeId) -> Result<Ruling> {
         let (mut edits, mut adds_tests) = (Vec::new(), false);
-        for delta in repo.changed(before, after)?.into_iter().filter(|delta| is_test(&delta.path)) {
+        for delta in repo.changed(before, after)?.into_iter().filter(|delta| delta.path.is_test()) {
             adds_tests |= delta.old.is_none();
             let new = delta.new.map(|entry| repo.blob(entry.id).map(|blob| (entry.mode, blob))).transpose()?;
             edits.push(Edit { path: delta.path, new });

@@ -1,7 +1,7 @@
 //! The rules' questions, answered from git and the store, each only once.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use std::rc::Rc;
 
@@ -10,8 +10,8 @@ use super::secrets;
 use super::trust::Trust;
 use crate::model::error::Result;
 use crate::model::event::{Event, Fact, VERSION};
-use crate::model::finding::{Anchor, Finding};
-use crate::model::history::{Commit, Delta, Entry, History, Key, Merged, Records};
+use crate::model::finding::Finding;
+use crate::model::history::{Commit, Delta, Entry, History, Hunk, Key, Merged, Records, phrases_of};
 use crate::model::id::{CommitId, EventId, ObjectId, TreeId};
 use crate::model::path::RepoPath;
 use crate::model::record::Record;
@@ -43,6 +43,8 @@ pub struct Facts {
     commits: Memo<CommitId, Commit>,
     bases: Memo<[CommitId; 2], Vec<CommitId>>,
     changes: Memo<[TreeId; 2], Rc<[Delta]>>,
+    renames: Memo<[TreeId; 2], Vec<(RepoPath, RepoPath)>>,
+    phrases: Memo<[Option<Entry>; 2], Rc<[Key]>>,
     weights: Memo<ObjectId, u32>,
     merges: Memo<[TreeId; 3], Option<Merged>>,
     secrets: Memo<CommitId, Vec<Finding>>,
@@ -59,6 +61,8 @@ impl Facts {
             commits,
             bases,
             changes,
+            renames: Memo::new(),
+            phrases: Memo::new(),
             weights: Memo::new(),
             merges: Memo::new(),
             secrets: Memo::new(),
@@ -80,12 +84,7 @@ impl Facts {
         result
     }
 
-    /// A file's text as a reviewer sees it, with secrets masked. `None` for what is not text.
-    pub fn text(&self, entry: Entry) -> Result<Option<String>> {
-        Ok(Content::read(&self.repo, entry)?.text())
-    }
-
-    /// The same for many files at once. Their weights are noted, since a pass will need them for its record.
+    /// The texts of many files at once. Their weights are noted, since a pass will need them for its record.
     pub fn texts(&self, entries: &[Entry]) -> Result<HashMap<Entry, Option<String>>> {
         let read = self.repo.in_parallel(entries, |repo, &entry| {
             Content::read(repo, entry).map(|content| (content.weight(), content.text()))
@@ -116,18 +115,23 @@ impl History for Facts {
         self.repo.entry(tree, path)
     }
 
-    fn anchors(&self, delta: &Delta) -> Result<HashSet<Anchor>> {
-        let text =
-            |entry: Option<Entry>| Ok(entry.map(|entry| self.text(entry)).transpose()?.flatten().unwrap_or_default());
-        let (old, new): (Result<String>, Result<String>) = (text(delta.old), text(delta.new));
-        let (old, new) = (old?, new?);
-        let (old_lines, new_lines): (Vec<&str>, Vec<&str>) = (old.split('\n').collect(), new.split('\n').collect());
-        let mut anchors = HashSet::new();
-        for hunk in repo::hunks(&old, &new) {
-            anchors.extend(hunk.old.map(|at| Anchor::new(&delta.path, old_lines[at as usize], true)));
-            anchors.extend(hunk.new.map(|at| Anchor::new(&delta.path, new_lines[at as usize], false)));
-        }
-        Ok(anchors)
+    fn renames(&self, from: TreeId, to: TreeId) -> Result<Vec<(RepoPath, RepoPath)>> {
+        self.renames.get([from, to], || {
+            let files = self.repo.changed_with_renames(from, to)?;
+            Ok(files.into_iter().filter_map(|file| Some((file.from?, file.path))).collect())
+        })
+    }
+
+    fn text(&self, entry: Entry) -> Result<Option<String>> {
+        Ok(Content::read(&self.repo, entry)?.text())
+    }
+
+    fn hunks(&self, old: &str, new: &str) -> Vec<Hunk> {
+        repo::hunks(old, new)
+    }
+
+    fn phrases(&self, delta: &Delta) -> Result<Rc<[Key]>> {
+        self.phrases.get([delta.old, delta.new], || phrases_of(self, delta))
     }
 
     fn weight(&self, entry: Entry) -> Result<u32> {
@@ -165,5 +169,9 @@ impl History for Facts {
 
     fn lookup(&self, key: Key, most: usize) -> Result<Vec<CommitId>> {
         self.store.lookup(key, most)
+    }
+
+    fn lookup_any(&self, keys: Vec<Key>) -> Result<BTreeSet<CommitId>> {
+        self.store.lookup_any(keys)
     }
 }

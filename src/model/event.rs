@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::anchor::Match;
 use super::audit::{Audited, Stage};
 use super::cost::CallCost;
+use super::edits::FixEdit;
 use super::finding::{Finding, Gap, Severity, display_as_json, is_default};
 use super::id::{CommitId, CycleName, EventId, FindingId, ObjectId, TreeId};
 use super::path::RepoPath;
@@ -58,11 +60,7 @@ impl Fact {
             Self::SignOff(_) => Some("sign-off"),
             Self::Carry(_) => Some("carry"),
             Self::Grant(_) => Some("grant"),
-            Self::Ruling(ruling)
-                if !matches!(ruling.result, Decision::Confirmed | Decision::Partial | Decision::Unavailable) =>
-            {
-                Some("ruling")
-            }
+            Self::Ruling(ruling) if ruling.result.closes() => Some("ruling"),
             _ => None,
         }
     }
@@ -164,6 +162,9 @@ pub struct Pass {
     /// The blocking findings that were open when it ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub open: Vec<(FindingId, Severity)>,
+    /// The findings that were fixed when it ended, each with its ruling.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fixed: Vec<(FindingId, EventId)>,
     /// The gate lacked nothing when it ended. This only starts the count of rounds afresh; no verdict rests on it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub signed_off: bool,
@@ -208,7 +209,7 @@ pub struct Ruling {
     pub tree: TreeId,
     /// The evidence, or the owner's reason.
     pub reason: String,
-    /// For a dismissal: the path and quote that it sticks to.
+    /// For a dismissal, and its undoing: the path and quote under which like findings look for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub spot: Option<FindingId>,
     /// For `fixed`: the finding's file in the proving tree.
@@ -217,8 +218,60 @@ pub struct Ruling {
     /// For `fixed`: the proving change no longer had the finding's anchor.
     #[serde(default, skip_serializing_if = "is_default")]
     pub anchor_gone: bool,
+    /// For `fixed`: how surely the proving tree still had the finding's line. Older records lack it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub matched: Option<Match>,
+    /// For `fixed`: what the fix did. Older records lack it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edits: Option<Vec<FixEdit>>,
+    /// What the finding's repro did.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runs: Vec<ReproRun>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub owner: Option<Owner>,
+}
+
+impl Ruling {
+    /// It only holds runs of a repro that decided nothing.
+    pub fn is_evidence(&self) -> bool {
+        (self.by, self.result) == (Judge::Repro, Decision::Unavailable)
+    }
+
+    /// A `fixed` says nothing of a change that has the finding's line more surely than this.
+    pub fn most_that_matched(&self) -> Match {
+        self.matched.unwrap_or(if self.anchor_gone { Match::Reformatted } else { Match::Exact })
+    }
+}
+
+/// One run of a repro in the sandbox.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ReproRun {
+    pub command: String,
+    pub on: RunOn,
+    /// Null where it could not run.
+    pub exit: Option<i32>,
+    /// The end of what it printed, or why it could not run.
+    pub output: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunOn {
+    /// The tree that is ruled on.
+    Change,
+    /// The published tree that the change starts from.
+    Base,
+}
+
+impl std::fmt::Display for ReproRun {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let on = if self.on == RunOn::Change { "On the change" } else { "Before the change" };
+        match (self.exit, self.output.as_str()) {
+            (None, why) => write!(f, "{on}, the repro could not run: {why}"),
+            (Some(code), "") => write!(f, "{on}, the repro exits with {code} and prints nothing."),
+            (Some(code), output) => write!(f, "{on}, the repro exits with {code} and prints:\n{output}"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -232,6 +285,14 @@ pub enum Decision {
     Refuted,
     Accepted,
     Dismissed,
+    /// The owner has taken back an acceptance or a dismissal.
+    Undone,
+}
+
+impl Decision {
+    pub fn closes(self) -> bool {
+        matches!(self, Self::Fixed | Self::Refuted | Self::Accepted | Self::Dismissed)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -5,9 +5,11 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::anchor::Anchor;
 use super::id::{CommitId, FindingId, ObjectId};
 use super::path::RepoPath;
 use super::text::squeeze;
+use super::tokens::tokens;
 
 /// Gives a plain enum the words that JSON has for it, for messages.
 macro_rules! display_as_json {
@@ -52,21 +54,6 @@ pub enum Status {
 }
 
 display_as_json!(Severity, Status);
-
-/// The changed line by which a finding follows its code through an amend, a rebase or a cherry-pick.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub struct Anchor {
-    pub path: RepoPath,
-    /// A hash of the line, so that a record holds no more of the code than the quote.
-    pub line: FindingId,
-}
-
-impl Anchor {
-    /// `removed`: the change deletes the line. Indentation does not count.
-    pub fn new(path: &RepoPath, line: &str, removed: bool) -> Self {
-        Self { path: path.clone(), line: FindingId::of(&[&[u8::from(removed)], squeeze(line).as_bytes()]) }
-    }
-}
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -139,7 +126,7 @@ impl Finding {
         self.severity >= Severity::Major && self.introduced && !self.advisory
     }
 
-    /// What a dismissal sticks to: the path and the quote. Without a quote, this finding alone.
+    /// Where dismissals of like findings are looked for: the path and the quote. Without a quote, this finding alone.
     /// Checks are kept apart, so that dismissing a model's remark on a line waves no secret through.
     pub fn spot(&self) -> FindingId {
         let check = self.check.as_deref().unwrap_or_default();
@@ -153,22 +140,29 @@ impl Finding {
 
     /// Whether two reports describe one defect in different words.
     pub fn resembles(&self, other: &Self) -> bool {
-        let words = |finding: &Self| finding.title.to_lowercase();
-        let alike = |floor: f32| similar::TextDiff::from_words(words(self), words(other)).ratio() >= floor;
-        let same_class = !self.class.is_empty() && self.class.eq_ignore_ascii_case(&other.class);
-
-        let same_spot = || {
-            self.path.is_some()
-                && self.path == other.path
-                && self.quote.split_whitespace().eq(other.quote.split_whitespace())
-                && !self.quote.trim().is_empty()
-        };
-        let same_line = self.anchor.is_some() && self.anchor == other.anchor && self.line == other.line;
+        let quote = tokens(&self.quote);
+        let same_spot =
+            self.path.is_some() && self.path == other.path && !quote.is_empty() && quote == tokens(&other.quote);
+        let anchored = |finding: &Self| finding.anchor.as_ref().map(|own| (own.path.clone(), own.line, finding.line));
+        let same_line = self.anchor.is_some() && anchored(self) == anchored(other);
         self.id == other.id
             || (self.check.is_none()
                 && other.check.is_none()
-                && (same_line || same_spot())
-                && (same_class || alike(0.6)))
+                && (same_line || (same_spot && !self.is_apart_from(other)))
+                && self.is_described_like(other))
+    }
+
+    /// Whether the two have one class, or like titles.
+    pub fn is_described_like(&self, other: &Self) -> bool {
+        let same_class = !self.class.is_empty() && self.class.eq_ignore_ascii_case(&other.class);
+        let titles = [self, other].map(|finding| finding.title.to_lowercase());
+        let [own, theirs] = titles.each_ref().map(|title| title.split_whitespace().collect::<Vec<_>>());
+        same_class || similar::TextDiff::from_slices(&own, &theirs).ratio() >= 0.5
+    }
+
+    /// Whether the two are known to be on different lines, though they may quote the same text.
+    pub fn is_apart_from(&self, other: &Self) -> bool {
+        self.anchor.as_ref().zip(other.anchor.as_ref()).is_some_and(|(own, theirs)| own.is_apart_from(theirs))
     }
 
     /// `path:line`, as editors follow it.

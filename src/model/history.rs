@@ -1,13 +1,14 @@
 //! What the rules may ask about commits and records. The gate answers from git; the tests, from memory.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::error::Result;
-use super::finding::{Anchor, Finding};
+use super::finding::Finding;
 use super::id::{CommitId, FindingId, ObjectId, TreeId, digest};
 use super::path::RepoPath;
 use super::record::Record;
+use super::tokens::{Token, words};
 
 #[derive(Clone, Debug)]
 pub struct Commit {
@@ -37,6 +38,13 @@ pub struct Delta {
     pub new: Option<Entry>,
 }
 
+/// Lines, counted from 0, that were replaced.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hunk {
+    pub old: std::ops::Range<u32>,
+    pub new: std::ops::Range<u32>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Merged {
     /// With conflict markers in it, where there were conflicts.
@@ -63,8 +71,29 @@ impl Key {
         Self::of(&[b"flagged", path.as_bytes()])
     }
 
-    pub fn anchor(anchor: &Anchor) -> Self {
-        Self::of(&[b"anchor", anchor.path.as_bytes(), anchor.line.as_bytes()])
+    pub fn anchor(path: &RepoPath, line: FindingId) -> Self {
+        Self::of(&[b"anchor", path.as_bytes(), line.as_bytes()])
+    }
+
+    /// Some finding was raised, anywhere.
+    pub fn any_finding() -> Self {
+        Self::of(&[b"any finding"])
+    }
+
+    pub fn raised(id: FindingId) -> Self {
+        Self::of(&[b"raised", id.as_bytes()])
+    }
+
+    /// One word, or two in a row. A change has thousands, so they are not hashed again.
+    fn phrase(words: &[Token]) -> Self {
+        Self(words.iter().fold(0, |sum, word| sum << 32 | u64::from(word.hash)))
+    }
+
+    /// Some finding or fix is on a line with this one's longest phrase, in any file and layout.
+    pub fn phrase_of(line: &str) -> Option<Self> {
+        let words = words(line);
+        let length = |pair: &&[Token]| pair[0].word_length + pair[1].word_length;
+        (!words.is_empty()).then(|| Self::phrase(words.windows(2).max_by_key(length).unwrap_or(&words)))
     }
 
     /// There is a ruling on this finding, gap or spot.
@@ -94,8 +123,11 @@ pub trait History {
     /// The files that differ, renames not followed.
     fn changed(&self, from: TreeId, to: TreeId) -> Result<Rc<[Delta]>>;
     fn entry(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Entry>>;
-    /// One anchor for each line that the delta adds or removes.
-    fn anchors(&self, delta: &Delta) -> Result<HashSet<Anchor>>;
+    /// Each renamed file's old path and its new one.
+    fn renames(&self, from: TreeId, to: TreeId) -> Result<Vec<(RepoPath, RepoPath)>>;
+    /// A file's text as a reviewer sees it, with secrets masked. `None` for what is not text.
+    fn text(&self, entry: Entry) -> Result<Option<String>>;
+    fn hunks(&self, old: &str, new: &str) -> Vec<Hunk>;
     /// The wrapping sum of the hashes of a file's lines.
     fn weight(&self, entry: Entry) -> Result<u32>;
     /// `base..head` merged onto `onto`. `None` when the trees are no longer to be had.
@@ -105,6 +137,29 @@ pub trait History {
     fn records(&self, commit: CommitId) -> Result<Records>;
     /// Up to `most` commits with a record under `key`, the latest first.
     fn lookup(&self, key: Key, most: usize) -> Result<Vec<CommitId>>;
+
+    /// Every commit with a record under any of `keys`.
+    fn lookup_any(&self, keys: Vec<Key>) -> Result<BTreeSet<CommitId>>;
+
+    /// The phrases of the lines that a delta adds or removes, sorted.
+    fn phrases(&self, delta: &Delta) -> Result<Rc<[Key]>> {
+        phrases_of(self, delta)
+    }
+
+    /// The lines that a delta removes and adds, a run for each side of each hunk.
+    fn changed_lines(&self, delta: &Delta) -> Result<Vec<Vec<String>>> {
+        let text = |entry: Option<Entry>| Ok(entry.map_or(Ok(None), |entry| self.text(entry))?.unwrap_or_default());
+        let old: String = text(delta.old)?;
+        let new: String = text(delta.new)?;
+        let old_lines: Vec<&str> = old.split('\n').collect();
+        let new_lines: Vec<&str> = new.split('\n').collect();
+        let mut runs = Vec::new();
+        for hunk in self.hunks(&old, &new) {
+            runs.push(hunk.old.map(|at| old_lines[at as usize].to_owned()).collect());
+            runs.push(hunk.new.map(|at| new_lines[at as usize].to_owned()).collect());
+        }
+        Ok(runs)
+    }
 
     fn tree_of(&self, commit: Option<CommitId>) -> Result<TreeId> {
         commit.map_or(Ok(self.empty_tree()), |id| Ok(self.commit(id)?.tree))
@@ -132,6 +187,17 @@ pub trait History {
         }
         Ok(kept)
     }
+}
+
+pub fn phrases_of(history: &(impl History + ?Sized), delta: &Delta) -> Result<Rc<[Key]>> {
+    let mut keys = Vec::new();
+    for run in history.changed_lines(delta)? {
+        let words = words(&run.join("\n"));
+        keys.extend(words.chunks(1).chain(words.windows(2)).map(Key::phrase));
+    }
+    keys.sort_unstable();
+    keys.dedup();
+    Ok(keys.into())
 }
 
 /// The commits that a push would publish. Every other ancestor of its tips is published already.

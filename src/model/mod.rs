@@ -1,12 +1,15 @@
 //! Plain data and pure rules. Nothing here reads a file, a clock or a repository.
 
+pub mod anchor;
 pub mod audit;
 pub mod cost;
 pub mod cover;
 pub mod encoding;
+pub mod edits;
 pub mod error;
 pub mod event;
 pub mod finding;
+pub mod follow;
 pub mod globs;
 pub mod history;
 pub mod id;
@@ -20,10 +23,12 @@ pub mod record;
 pub mod ref_patterns;
 pub mod report;
 pub mod rounds;
+pub mod rulings;
 pub mod sarif_input;
 pub mod signature;
 pub mod steering;
 pub mod text;
+pub mod tokens;
 pub mod update;
 pub mod verdict;
 

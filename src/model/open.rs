@@ -3,28 +3,41 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
+use super::anchor::Match;
+use super::edits::{self, EditKind, FixEdit};
 use super::error::Result;
-use super::event::{Decision, Judge, Pass, Ruling};
-use super::finding::{Anchor, Finding, Severity, Status};
+use super::event::{Decision, Fact, Judge, Pass, ReproRun, Ruling};
+use super::finding::{Finding, Status};
+use super::follow::{Sighting, Tip};
 use super::history::{History, Key, Range};
 use super::id::{CommitId, EventId, FindingId, TreeId};
+use super::path::RepoPath;
+use super::policy::Policy;
 use super::record::Record;
+use super::rulings::{Raise, Rulings, raises_named, raises_of, rulings_on};
 
 /// A finding, as it stands at one commit.
 #[derive(Clone, Debug)]
 pub struct Standing {
+    /// With the path at which its line now is.
     pub finding: Finding,
     pub status: Status,
     /// Where it was raised.
     pub commit: CommitId,
+    /// The path that it was raised at, where that is another.
+    pub moved_from: Option<RepoPath>,
     /// It is open and was raised on this very tree, so nothing can have fixed it.
     pub on_this_tree: bool,
-    /// The change still has its anchor.
-    pub anchored: bool,
     /// The ruling that closed it.
     pub closed_by: Option<Ruling>,
-    /// What has been ruled on it for this tree.
+    /// The event of that ruling, if it is `fixed`.
+    pub fixed_by: Option<EventId>,
+    /// What has been ruled on it for this tree, the owner's decisions aside.
     pub rulings_here: Vec<Ruling>,
+    /// What its repro did on this tree, else where it was closed, else where it was raised.
+    pub runs: Vec<ReproRun>,
+    /// The dismissals at its spot. While it is open, they are of other defects.
+    pub dismissals: Vec<Ruling>,
     /// The reports and rulings that a new ruling comes after.
     pub events: Vec<EventId>,
 }
@@ -41,83 +54,54 @@ impl Standing {
     }
 }
 
-/// One report's claim that a finding exists.
-pub struct Raise {
-    pub finding: Finding,
-    /// `None` for a secret that the gate has just found itself.
-    pub event: Option<EventId>,
-    pub commit: CommitId,
-    pub tree: TreeId,
-}
-
-pub fn raises_of(record: &Record) -> impl Iterator<Item = Raise> {
-    record.raised().into_iter().flat_map(move |raised| {
-        let (event, commit, tree) = (Some(record.id), record.commit(), raised.tree);
-        raised.findings.iter().map(move |finding| Raise { finding: finding.clone(), event, commit, tree })
-    })
-}
-
 /// The commit that is asked about, and what it follows from.
 pub struct Lineage<'a> {
     pub tip: CommitId,
     pub range: &'a Range,
-    /// The commits whose reviews were carried to it.
-    pub carried: &'a [CommitId],
+    /// The reviews that were carried to it. Their commits need not be here.
+    pub carried: &'a [Rc<Record>],
     /// Unpublished commits that no pass has checked for secrets.
     pub unscanned: &'a [CommitId],
 }
 
+/// `tree`, as a change to the published commits at which `range` ends.
+pub fn tip_of<'a>(history: &'a dyn History, policy: &Policy, range: &Range, tree: TreeId) -> Result<Tip<'a>> {
+    let bases = history.independent(&range.boundary)?;
+    let mut trees = bases.into_iter().map(|base| history.tree_of(Some(base))).collect::<Result<Vec<_>>>()?;
+    if trees.is_empty() {
+        trees.push(history.empty_tree());
+    }
+    Tip::new(history, policy, &trees, tree)
+}
+
 /// Every finding that applies to the tip, the gravest first.
-pub fn open_at(history: &dyn History, lineage: &Lineage<'_>) -> Result<Vec<Standing>> {
-    let Lineage { tip, range, .. } = *lineage;
-    let tree = history.commit(tip)?.tree;
-
-    // What the tip follows from. A tree counts as much as a commit: a new message changes nothing.
-    let own = range.commits.iter().chain(&range.boundary).chain([&tip]);
-    let trees = own.clone().map(|&id| Ok(history.commit(id)?.tree)).collect::<Result<HashSet<TreeId>>>()?;
-    let mut commits: BTreeSet<CommitId> = own.chain(lineage.carried).copied().collect();
-    let follows_from = commits.clone();
-    for &tree in &trees {
-        commits.extend(history.lookup(Key::tree(tree), usize::MAX)?);
-    }
-
-    let mut raises = Vec::new();
-    for &commit in &commits {
-        raises.extend(history.records(commit)?.iter().flat_map(|record| raises_of(record)));
-    }
-    let anchors = flagged_anchors(history, range, tree)?;
-    let mut elsewhere = BTreeSet::new();
-    for anchor in &anchors {
-        elsewhere.extend(history.lookup(Key::anchor(anchor), usize::MAX)?);
-    }
-    let anchored = |finding: &Finding| finding.anchor.as_ref().is_some_and(|anchor| anchors.contains(anchor));
-    for &commit in elsewhere.difference(&commits) {
-        let records = history.records(commit)?;
-        raises.extend(records.iter().flat_map(|record| raises_of(record)).filter(|raise| anchored(&raise.finding)));
-    }
+pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) -> Result<Vec<Standing>> {
+    let place = Place::new(history, policy, lineage)?;
+    let mut raises = place.inherited()?;
+    raises.extend(place.followed()?);
     for &commit in lineage.unscanned {
-        raises.extend(history.secrets(commit)?.into_iter().map(|finding| Raise { finding, event: None, commit, tree }));
+        let secrets = history.secrets(commit)?.into_iter();
+        raises.extend(secrets.map(|finding| Raise { finding, event: None, commit, tree: place.tip.tree }));
     }
-
     // Where two raises weigh the same, the order of lines in a note must not choose between them.
     raises.sort_by_key(|raise| raise.event);
 
-    let unpublished: HashSet<&CommitId> = range.commits.iter().collect();
+    let unpublished: HashSet<&CommitId> = lineage.range.commits.iter().collect();
     let mut by_id: BTreeMap<FindingId, Vec<Raise>> = BTreeMap::new();
     for raise in raises {
-        let applies = match &raise.finding.in_commit {
+        let finding = &raise.finding;
+        let applies = match &finding.in_commit {
             Some(holder) => unpublished.contains(holder),
+            None if finding.blocks() || raise.tree == place.tip.tree => true,
             // Nobody re-checks what does not block, so it is shown only while its line is there.
-            None => {
-                raise.finding.blocks() || raise.tree == tree || (raise.finding.introduced && anchored(&raise.finding))
-            }
+            None => finding.introduced && place.tip.sighting(finding)?.matched >= Match::Reformatted,
         };
-        if applies {
-            by_id.entry(raise.finding.id).or_default().push(raise);
+        let known = by_id.entry(finding.id).or_default();
+        if applies && !known.iter().any(|other| other.event == raise.event && other.finding == raise.finding) {
+            known.push(raise);
         }
     }
 
-    let place = Place { history, tree, trees, follows_from, anchors: &anchors };
     let mut standings = Vec::new();
     for raises in by_id.values() {
         standings.extend(place.standing(raises)?);
@@ -125,41 +109,6 @@ pub fn open_at(history: &dyn History, lineage: &Lineage<'_>) -> Result<Vec<Stand
     standings
         .sort_by_key(|s| (!s.blocks(), std::cmp::Reverse(s.finding.severity), s.finding.path.clone(), s.finding.line));
     Ok(standings)
-}
-
-/// The lines that the unpublished change adds or removes, in files where some finding is anchored.
-/// After a merge, only those by which it differs from every published side.
-fn flagged_anchors(history: &dyn History, range: &Range, tree: TreeId) -> Result<HashSet<Anchor>> {
-    if range.commits.is_empty() {
-        return Ok(HashSet::new());
-    }
-    let bases: Vec<Option<CommitId>> = match history.independent(&range.boundary)?.as_slice() {
-        [] => vec![None],
-        bases => bases.iter().copied().map(Some).collect(),
-    };
-    let mut common: Option<HashSet<Anchor>> = None;
-    for base in bases {
-        let mut anchors = HashSet::new();
-        for delta in history.changed(history.tree_of(base)?, tree)?.iter() {
-            if !history.lookup(Key::flagged(&delta.path), 1)?.is_empty() {
-                anchors.extend(history.anchors(delta)?);
-            }
-        }
-        anchors.retain(|anchor| common.as_ref().is_none_or(|common| common.contains(anchor)));
-        common = Some(anchors);
-    }
-    Ok(common.unwrap_or_default())
-}
-
-/// Every ruling on a finding, a gap or a spot, wherever it was made.
-pub fn rulings_on(history: &dyn History, id: FindingId) -> Result<Vec<Rc<Record>>> {
-    let mut found = Vec::new();
-    for commit in history.lookup(Key::ruled(id), usize::MAX)? {
-        let about = |record: &&Rc<Record>| record.ruling().is_some_and(|r| r.finding == id || r.spot == Some(id));
-        found.extend(history.records(commit)?.iter().filter(about).cloned());
-    }
-    found.sort_by_key(|record| record.id);
-    Ok(found)
 }
 
 /// Whether a pass raised nothing that blocks, once what was refuted, dismissed or accepted is left aside.
@@ -170,86 +119,199 @@ pub fn is_clean(history: &dyn History, pass: &Pass, beside: &[Rc<Record>]) -> Re
         .flat_map(|record| raises_of(record))
         .filter(|raise| raise.finding.blocks() && raise.finding.in_commit.is_none())
     {
-        if Rulings::on(history, &raise.finding)?.waiver(&raise, &HashSet::new()).is_none() {
+        if Rulings::on(history, raise.finding.id, &[&raise.finding])?.waiver(&raise, &HashSet::new()).is_none() {
             return Ok(false);
         }
     }
     Ok(true)
 }
 
-/// The rulings that bear on one finding.
-pub struct Rulings(Vec<Rc<Record>>);
-
-impl Rulings {
-    pub fn on(history: &dyn History, finding: &Finding) -> Result<Self> {
-        let mut records = rulings_on(history, finding.id)?;
-        records.extend(rulings_on(history, finding.spot())?);
-        records.sort_by_key(|record| record.id);
-        records.dedup_by_key(|record| record.id);
-        Ok(Self(records))
+/// The findings that applied where a record was made. The owner can decide on any finding from anywhere.
+fn findings_in(record: &Record) -> Vec<FindingId> {
+    match &record.event.fact {
+        Fact::Report(raised) => raised.findings.iter().filter(|own| own.blocks()).map(|own| own.id).collect(),
+        Fact::Pass(pass) => pass.open.iter().map(|open| open.0).chain(pass.fixed.iter().map(|fixed| fixed.0)).collect(),
+        Fact::Ruling(ruling) if ruling.by != Judge::Owner => vec![ruling.finding],
+        _ => Vec::new(),
     }
+}
 
-    fn iter(&self) -> impl Iterator<Item = (&Record, &Ruling)> {
-        self.0.iter().filter_map(|record| Some((&**record, record.ruling()?)))
-    }
-
-    /// A ruling that the defect is on `tree` outweighs any that does not come after it.
-    fn overruled(&self, closing: &Record, tree: TreeId) -> bool {
-        self.iter().any(|(record, ruling)| {
-            matches!(ruling.result, Decision::Confirmed | Decision::Partial)
-                && ruling.tree == tree
-                && !closing.comes_after(record.id)
-        })
-    }
-
-    /// The ruling by which a raise was never a reason to block: dismissed, accepted or refuted.
-    /// A confirmation on any of `trees` outweighs a refutation that does not come after it.
-    fn waiver(&self, raise: &Raise, trees: &HashSet<TreeId>) -> Option<&Ruling> {
-        let waives = |record: &Record, ruling: &Ruling| match ruling.result {
-            Decision::Dismissed => true,
-            Decision::Accepted => raise.finding.severity < Severity::Critical,
-            Decision::Refuted => {
-                (raise.finding.severity < Severity::Critical || ruling.by == Judge::Arbiter)
-                    && (ruling.tree == raise.tree || raise.event.is_some_and(|event| record.comes_after(event)))
-                    && !trees.iter().chain([&ruling.tree]).any(|&tree| self.overruled(record, tree))
+/// The findings in the records of a commit, and of those whose reviews were carried to it.
+fn known_at(history: &dyn History, commit: Option<CommitId>) -> Result<HashSet<FindingId>> {
+    let mut known = HashSet::new();
+    let mut seen = HashSet::new();
+    let mut todo = Vec::from_iter(commit);
+    while let Some(commit) = todo.pop() {
+        for record in history.records(commit)?.iter() {
+            known.extend(findings_in(record));
+            if let Fact::Carry(carry) = &record.event.fact
+                && seen.insert(carry.source.head)
+            {
+                todo.push(carry.source.head);
             }
-            _ => false,
-        };
-        self.iter()
-            .filter(|(record, ruling)| waives(record, ruling))
-            .map(|(_, r)| r)
-            .max_by_key(|r| r.by == Judge::Owner)
+        }
     }
+    Ok(known)
 }
 
 struct Place<'a> {
     history: &'a dyn History,
-    tree: TreeId,
+    tip: Tip<'a>,
+    /// Those of the tip, its unpublished ancestors and their published parents.
     trees: HashSet<TreeId>,
-    follows_from: BTreeSet<CommitId>,
-    anchors: &'a HashSet<Anchor>,
+    /// The commits of those trees, and the carried ones.
+    commits: BTreeSet<CommitId>,
+    /// The findings that a pass or a ruling on the way here has dealt with.
+    named: HashSet<FindingId>,
+    /// The rulings of `fixed` that held when a pass on the way here ended.
+    fixes: HashSet<EventId>,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    fn new(history: &'a dyn History, policy: &Policy, lineage: &Lineage<'_>) -> Result<Self> {
+        let Lineage { tip, range, carried, .. } = *lineage;
+        // A tree counts as much as a commit: a new message changes nothing.
+        let own = range.commits.iter().chain(&range.boundary).chain([&tip]);
+        let trees = own.clone().map(|&id| Ok(history.commit(id)?.tree)).collect::<Result<_>>()?;
+        let mut commits: BTreeSet<CommitId> = own.copied().collect();
+
+        let mut named = HashSet::new();
+        let mut fixes = HashSet::new();
+        for &commit in &commits {
+            let records = history.records(commit)?;
+            fixes.extend(
+                records.iter().filter_map(|record| record.pass()).flat_map(|pass| &pass.fixed).map(|own| own.1),
+            );
+            if !range.boundary.contains(&commit) {
+                named.extend(records.iter().flat_map(|record| findings_in(record)));
+            }
+        }
+        for record in carried {
+            let Some(span) = record.span() else { continue };
+            commits.insert(record.commit());
+            commits.extend(history.lookup(Key::tree(span.tree), usize::MAX)?);
+            fixes.extend(record.pass().iter().flat_map(|pass| &pass.fixed).map(|(_, ruling)| *ruling));
+            // A commit that is picked from a branch leaves behind the findings of those below it.
+            let below = known_at(history, span.base)?;
+            named.extend(findings_in(record).into_iter().filter(|id| !below.contains(id)));
+        }
+        let tip = tip_of(history, policy, range, history.commit(tip)?.tree)?;
+        Ok(Self { history, tip, trees, commits, named, fixes })
+    }
+
+    /// What was raised, or dealt with, on the way here.
+    fn inherited(&self) -> Result<Vec<Raise>> {
+        let mut commits = self.commits.clone();
+        commits.extend(self.history.lookup_any(self.trees.iter().map(|&tree| Key::tree(tree)).collect())?);
+        let mut raises = Vec::new();
+        for commit in commits {
+            raises.extend(self.history.records(commit)?.iter().flat_map(|record| raises_of(record)));
+        }
+        let mut unknown = self.named.clone();
+        for raise in raises.iter().filter(|raise| raise.finding.blocks()) {
+            unknown.remove(&raise.finding.id);
+        }
+        raises.extend(raises_named(self.history, &unknown)?);
+        Ok(raises)
+    }
+
+    /// What was raised elsewhere, on a line that this change has, or that it takes a fix away from.
+    fn followed(&self) -> Result<Vec<Raise>> {
+        let mut raises = Vec::new();
+        let mut unfixed = HashSet::new();
+        for commit in self.tip.candidates()? {
+            for record in self.history.records(commit)?.iter() {
+                for raise in raises_of(record) {
+                    if self.follows(&raise.finding)? {
+                        raises.push(raise);
+                    }
+                }
+                if let Some(ruling) = record.ruling()
+                    && self.undoes(ruling)?
+                {
+                    unfixed.insert(ruling.finding);
+                }
+            }
+        }
+        for raise in raises_named(self.history, &unfixed)? {
+            if self.has_the_quote(&raise.finding)? {
+                raises.push(raise);
+            }
+        }
+        Ok(raises)
+    }
+
+    /// A doubt is put to a verifier until the finding has been closed somewhere. Else each line that was ever flagged
+    /// would cost a call whenever its neighbourhood changes.
+    fn follows(&self, finding: &Finding) -> Result<bool> {
+        Ok(match self.tip.sighting(finding)?.matched {
+            Match::Absent => false,
+            // A check looks at every change itself.
+            Match::Doubtful | Match::Moved if finding.check.is_some() => false,
+            Match::Doubtful => {
+                let closes = |ruling: &Ruling| ruling.result == Decision::Fixed;
+                !rulings_on(self.history, finding.id)?.iter().filter_map(|record| record.ruling()).any(closes)
+            }
+            _ => true,
+        })
+    }
+
+    /// Whether the change itself takes back an edit of a fix.
+    fn undoes(&self, ruling: &Ruling) -> Result<bool> {
+        for edit in ruling.edits.iter().flatten() {
+            if let Some((line, removed)) = edit.unique_line()
+                && self.tip.changes(line, removed)?
+                && edit.is_undone(&self.tip)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn has_the_quote(&self, finding: &Finding) -> Result<bool> {
+        let Some(path) = &finding.path else { return Ok(false) };
+        Ok(self.tip.code_for(path)?.1.iter().any(|code| !code.find(&finding.quote).is_empty()))
+    }
+
     /// A finding is open while any raise of it is.
     fn standing(&self, raises: &[Raise]) -> Result<Option<Standing>> {
         let Some(first) = raises.first() else { return Ok(None) };
-        let rulings = Rulings::on(self.history, &first.finding)?;
+        let raised: Vec<&Finding> = raises.iter().map(|raise| &raise.finding).collect();
+        let rulings = Rulings::on(self.history, first.finding.id, &raised)?;
         let mut judged = Vec::new();
         for raise in raises {
-            let closed_by = match rulings.waiver(raise, &self.trees) {
-                Some(waiver) => Some(waiver),
-                None => self.proof(raise, &rulings)?,
+            let sighting =
+                if raise.tree == self.tip.tree { Sighting::default() } else { self.tip.sighting(&raise.finding)? };
+            let (fixed_by, closed_by) = match rulings.waiver(raise, &self.trees) {
+                Some(waiver) => (None, Some(waiver)),
+                None => self.fix(raise, sighting.matched, &rulings)?.unzip(),
             };
-            judged.push((raise, closed_by));
+            judged.push(Judged { raise, sighting, closed_by, fixed_by });
         }
-        let on_this_tree = judged.iter().any(|(raise, closed_by)| closed_by.is_none() && raise.tree == self.tree);
-        let weight = |(raise, closed_by): &(&Raise, Option<&Ruling>)| {
-            (closed_by.is_none(), raise.finding.blocks(), raise.finding.severity, raise.tree == self.tree)
+        let is_here = |judged: &Judged<'_>| judged.raise.tree == self.tip.tree;
+        let on_this_tree = judged.iter().any(|judged| judged.closed_by.is_none() && is_here(judged));
+        let gravest = judged.into_iter().max_by_key(|judged| {
+            let finding = &judged.raise.finding;
+            (judged.closed_by.is_none(), finding.blocks(), finding.severity, is_here(judged), judged.sighting.matched)
+        });
+        let Some(Judged { raise, sighting, closed_by, fixed_by }) = gravest else { return Ok(None) };
+
+        let mut finding = raise.finding.clone();
+        let is_anchored_at_home = finding.anchor.as_ref().map(|anchor| &anchor.path) == finding.path.as_ref();
+        let moved_from = match sighting.path {
+            Some(path) if is_anchored_at_home && finding.path.as_ref() != Some(&path) => finding.path.replace(path),
+            _ => None,
         };
-        let Some((raise, closed_by)) = judged.into_iter().max_by_key(weight) else { return Ok(None) };
+        let runs_on = |tree: TreeId| {
+            let all = rulings.own().map(|(_, ruling)| ruling).filter(|ruling| ruling.tree == tree);
+            let telling = all.filter(|ruling| !ruling.runs.is_empty());
+            telling.max_by_key(|ruling| (!ruling.is_evidence(), ruling.runs[0].exit.is_some()))
+        };
+        let ran = runs_on(self.tip.tree).or_else(|| runs_on(closed_by.map_or(raise.tree, |ruling| ruling.tree)));
         Ok(Some(Standing {
-            finding: raise.finding.clone(),
+            runs: ran.map(|ruling| ruling.runs.clone()).unwrap_or_default(),
+            finding,
             status: match closed_by.map(|ruling| ruling.result) {
                 Some(Decision::Fixed) => Status::Fixed,
                 Some(Decision::Refuted) => Status::Refuted,
@@ -258,45 +320,89 @@ impl Place<'_> {
                 _ => Status::Open,
             },
             commit: raise.commit,
+            moved_from,
             on_this_tree,
-            anchored: self.has_anchor(&raise.finding),
             closed_by: closed_by.cloned(),
+            fixed_by,
             rulings_here: self.current(&rulings, raises),
-            events: raises.iter().filter_map(|raise| raise.event).chain(rulings.iter().map(|(r, _)| r.id)).collect(),
+            dismissals: rulings.dismissals().cloned().collect(),
+            events: raises.iter().filter_map(|raise| raise.event).chain(rulings.events()).collect(),
         }))
     }
 
     /// The rulings on this tree. A `fixed` that has not seen every raise settles nothing, and is asked for again.
     fn current(&self, rulings: &Rulings, raises: &[Raise]) -> Vec<Ruling> {
         let saw_all = |record: &Record| raises.iter().filter_map(|raise| raise.event).all(|id| record.comes_after(id));
-        let here = rulings.iter().filter(|(_, ruling)| ruling.tree == self.tree);
-        here.filter(|(record, ruling)| ruling.result != Decision::Fixed || saw_all(record))
+        let here = rulings.own().filter(|(_, ruling)| ruling.tree == self.tip.tree && ruling.by != Judge::Owner);
+        here.filter(|(_, ruling)| !ruling.is_evidence())
+            .filter(|(record, ruling)| ruling.result != Decision::Fixed || saw_all(record))
             .map(|(_, r)| r.clone())
             .collect()
     }
 
-    fn has_anchor(&self, finding: &Finding) -> bool {
-        finding.anchor.as_ref().is_some_and(|anchor| self.anchors.contains(anchor))
-    }
-
     /// The ruling by which a raise is fixed here.
-    fn proof<'r>(&self, raise: &Raise, rulings: &'r Rulings) -> Result<Option<&'r Ruling>> {
-        let (Some(event), finding) = (raise.event, &raise.finding) else { return Ok(None) };
-        if raise.tree == self.tree || finding.in_commit.is_some() {
+    fn fix<'r>(&self, raise: &Raise, matched: Match, rulings: &'r Rulings) -> Result<Option<(EventId, &'r Ruling)>> {
+        let Some(event) = raise.event else { return Ok(None) };
+        if raise.tree == self.tip.tree || raise.finding.in_commit.is_some() {
             return Ok(None);
         }
-        let file = finding.path.as_ref().map(|path| self.history.entry(self.tree, path)).transpose()?.flatten();
-        let file = file.map(|entry| entry.id);
-        let holds = |record: &Record, ruling: &Ruling| {
-            let follows = self.trees.contains(&ruling.tree) || self.follows_from.contains(&record.commit());
-            let file_is_back = file == finding.blob && ruling.blob != finding.blob;
-            let line_is_back = ruling.anchor_gone && self.has_anchor(finding);
-            ruling.result == Decision::Fixed
+        for (record, ruling) in rulings.own() {
+            if ruling.result == Decision::Fixed
                 && record.comes_after(event)
-                && (ruling.tree == self.tree || (follows && !file_is_back && !line_is_back))
                 && !rulings.overruled(record, ruling.tree)
-                && !rulings.overruled(record, self.tree)
-        };
-        Ok(rulings.iter().find(|(record, ruling)| holds(record, ruling)).map(|(_, ruling)| ruling))
+                && !rulings.overruled(record, self.tip.tree)
+                && (ruling.tree == self.tip.tree || self.still_holds(record, ruling, raise, matched)?)
+            {
+                return Ok(Some((record.id, ruling)));
+            }
+        }
+        Ok(None)
     }
+
+    /// Whether the change that fixed a finding on another tree is in this one.
+    fn still_holds(&self, record: &Record, ruling: &Ruling, raise: &Raise, matched: Match) -> Result<bool> {
+        let finding = &raise.finding;
+        let file = finding.path.as_ref().map(|path| self.history.entry(self.tip.tree, path)).transpose()?.flatten();
+        let file_is_back = file.map(|entry| entry.id) == finding.blob && ruling.blob != finding.blob;
+        if file_is_back || matched > ruling.most_that_matched() {
+            return Ok(false);
+        }
+        let edits = self.edits_of(ruling, raise)?;
+        for edit in &edits {
+            if edit.is_undone(&self.tip)? {
+                return Ok(false);
+            }
+        }
+        // A fix that added lines shows itself. One that only took some away must be on the way here.
+        Ok(edits.iter().any(|edit| matches!(edit.kind, EditKind::Added { twins: 0, .. }))
+            || self.trees.contains(&ruling.tree)
+            || self.commits.contains(&record.commit())
+            || self.fixes.contains(&record.id))
+    }
+
+    /// An older ruling has none on record. They are worked out where every clone has both trees. It was made when
+    /// a fix could be rewritten unasked, so only the return of the old code undoes it.
+    fn edits_of(&self, ruling: &Ruling, raise: &Raise) -> Result<Vec<FixEdit>> {
+        match &ruling.edits {
+            Some(edits) => Ok(edits.clone()),
+            None if raise.finding.check.is_none()
+                && self.trees.contains(&raise.tree)
+                && self.trees.contains(&ruling.tree) =>
+            {
+                let fixed = Tip::new(self.history, &Policy::default(), &[raise.tree], ruling.tree)?;
+                let all = edits::of_fix(&fixed, raise.tree, &raise.finding, false)?;
+                let (added, taken_away): (Vec<_>, Vec<_>) =
+                    all.into_iter().partition(|edit| matches!(edit.kind, EditKind::Added { .. }));
+                Ok(if taken_away.is_empty() { added } else { taken_away })
+            }
+            None => Ok(Vec::new()),
+        }
+    }
+}
+
+struct Judged<'a> {
+    raise: &'a Raise,
+    sighting: Sighting,
+    closed_by: Option<&'a Ruling>,
+    fixed_by: Option<EventId>,
 }

@@ -35,6 +35,23 @@ impl RepoPath {
         self.name().rsplit_once('.').is_some_and(|(_, own)| extensions.split_whitespace().any(|e| e == own))
     }
 
+    /// By the conventions of the common languages.
+    pub fn is_test(&self) -> bool {
+        let in_folder = self
+            .components()
+            .rev()
+            .skip(1)
+            .any(|part| matches!(part, b"test" | b"tests" | b"spec" | b"__tests__" | b"t" | b"testdata"));
+        let (name, own) = (self.name(), String::from_utf8_lossy(self.components().next_back().unwrap_or_default()));
+        let stem = own.split('.').next().unwrap_or_default();
+        in_folder
+            || name.starts_with("test_")
+            || [".test.", ".spec.", "_test.", "_spec."].iter().any(|mark| name.contains(mark))
+            || matches!(stem, "test" | "tests")
+            || stem.ends_with("Test")
+            || stem.ends_with("Tests")
+    }
+
     pub fn is_prose(&self) -> bool {
         self.has_extension("md markdown rst adoc asciidoc")
     }

@@ -1,6 +1,7 @@
 //! An event as it was read back, and what the rules ask of one.
 
 use super::cost::CallCost;
+use super::edits::FixEdit;
 use super::event::{Event, Fact, Pass, Raised, Replay, Ruling, Span, VERSION};
 use super::history::Key;
 use super::id::{CommitId, EventId};
@@ -83,19 +84,30 @@ impl Record {
     pub fn keys(&self) -> Vec<Key> {
         /// Enough paths to find a change again by any few of them.
         const PATHS: usize = 32;
+        /// Enough lines of a fix to notice its revert.
+        const FIX_LINES: usize = 16;
         let mut keys: Vec<Key> = self.story().map(Key::story).into_iter().collect();
         keys.extend(self.span().iter().flat_map(|span| &span.prints).map(|&print| Key::print(print)));
         match &self.event.fact {
             Fact::Report(raised) if !raised.findings.is_empty() => {
-                keys.push(Key::tree(raised.tree));
-                for anchor in raised.findings.iter().filter_map(|finding| finding.anchor.as_ref()) {
-                    keys.extend([Key::flagged(&anchor.path), Key::anchor(anchor)]);
+                keys.extend([Key::any_finding(), Key::tree(raised.tree)]);
+                for finding in &raised.findings {
+                    keys.push(Key::raised(finding.id));
+                    let Some(anchor) = &finding.anchor else { continue };
+                    keys.extend([Key::flagged(&anchor.path), Key::anchor(&anchor.path, anchor.line)]);
+                    if finding.blocks() {
+                        keys.extend(Key::phrase_of(&anchor.code_or(&finding.quote).text));
+                    }
                 }
             }
             Fact::Pass(pass) if pass.scope.is_none() => {
                 keys.extend(pass.coverage.reviewed.iter().take(PATHS).map(Key::reviewed));
             }
-            Fact::Ruling(ruling) => keys.extend([ruling.finding].into_iter().chain(ruling.spot).map(Key::ruled)),
+            Fact::Ruling(ruling) => {
+                keys.extend([ruling.finding].into_iter().chain(ruling.spot).map(Key::ruled));
+                let lines = ruling.edits.iter().flatten().filter_map(FixEdit::unique_line);
+                keys.extend(lines.take(FIX_LINES).filter_map(|(line, _)| Key::phrase_of(line)));
+            }
             _ => {}
         }
         keys

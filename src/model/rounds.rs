@@ -7,13 +7,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::error::Result;
-use super::event::{Decision, Fact};
+use super::event::Fact;
 use super::finding::{Finding, Severity};
 use super::history::History;
 use super::id::{CommitId, EventId, FindingId, TreeId};
-use super::open::rulings_on;
 use super::profile::{Brake, Profile};
 use super::record::Record;
+use super::rulings::{decisions_in_force, rulings_on};
 
 /// One pass, as the stopping rules see it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -232,10 +232,7 @@ impl Rounds {
 /// The owner's decisions can sign a commit off with no further pass.
 fn all_waived(history: &dyn History, open: &[(FindingId, Severity)]) -> Result<bool> {
     for (id, _) in open {
-        let waives = |record: &Rc<Record>| {
-            record.ruling().is_some_and(|r| matches!(r.result, Decision::Accepted | Decision::Dismissed))
-        };
-        if !rulings_on(history, *id)?.iter().any(waives) {
+        if decisions_in_force(&rulings_on(history, *id)?, *id).is_empty() {
             return Ok(false);
         }
     }

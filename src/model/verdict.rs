@@ -7,12 +7,13 @@ use super::cover::{Cover, Gaps, How, Link};
 use super::error::Result;
 use super::event::{Assurance, Coverage, Decision, Fact, Ruling, SkipReason, Skipped};
 use super::finding::{Gap, Status};
-use super::history::{Delta, History, Key, Range, Unpublished};
+use super::history::{Delta, History, Range, Unpublished};
 use super::id::CommitId;
-use super::open::{Lineage, Standing, open_at, rulings_on};
+use super::open::{Lineage, Standing, open_at};
 use super::policy::Policy;
 use super::profile::AfterFix;
 use super::record::Record;
+use super::rulings::{decisions_in_force, rulings_on};
 
 #[derive(Clone, Debug)]
 pub struct GapStanding {
@@ -47,7 +48,8 @@ pub struct Verdict {
 /// The owner's ruling that lets a gap ship.
 pub fn acceptance(history: &dyn History, gap: &Gap) -> Result<Option<Ruling>> {
     let rulings = rulings_on(history, gap.id)?;
-    Ok(rulings.iter().filter_map(|record| record.ruling()).find(|r| r.result == Decision::Accepted).cloned())
+    let mut decisions = decisions_in_force(&rulings, gap.id).into_iter().map(|(_, ruling)| ruling);
+    Ok(decisions.find(|ruling| ruling.result == Decision::Accepted).cloned())
 }
 
 impl Verdict {
@@ -70,13 +72,13 @@ impl Verdict {
         let chain = cover.chain(if covered { std::slice::from_ref(&head) } else { &frontier });
         let range = unpublished.between(&[], head);
 
-        let carried = carried_commits(history, &chain)?;
+        let carried: Vec<Rc<Record>> = chain.iter().flat_map(|link| &link.through).cloned().collect();
         let scanned = |link: &Link| matches!(&link.how, How::Recorded(r) if !matches!(r.event.fact, Fact::Carry(_)));
         let unscanned = chain.iter().filter(|link| !scanned(link));
         let unscanned: Vec<CommitId> =
             unscanned.flat_map(|link| unpublished.between(&link.bases, link.head).commits).collect();
         let findings =
-            open_at(history, &Lineage { tip: head, range: &range, carried: &carried, unscanned: &unscanned })?;
+            open_at(history, policy, &Lineage { tip: head, range: &range, carried: &carried, unscanned: &unscanned })?;
 
         let passes = chain.iter().flat_map(|link| link.records()).filter_map(|record| record.pass());
         let mut gaps: Vec<GapStanding> = Vec::new();
@@ -153,30 +155,6 @@ impl Verdict {
         let skipped: BTreeSet<_> = passes().flat_map(|pass| &pass.coverage.skipped).cloned().chain(aside).collect();
         Coverage { reviewed: reviewed.into_iter().collect(), skipped: skipped.into_iter().collect() }
     }
-}
-
-/// The commits whose findings travel with the reviews that `chain` carries, so that a rewrite sheds none.
-fn carried_commits(history: &dyn History, chain: &[Rc<Link>]) -> Result<Vec<CommitId>> {
-    let mut carried = Vec::new();
-    for record in chain.iter().flat_map(|link| &link.through) {
-        carried.push(record.commit());
-        let Some(span) = record.span() else { continue };
-        carried.extend(history.lookup(Key::tree(span.tree), usize::MAX)?);
-        if record.pass().is_none_or(|pass| pass.open.is_empty()) {
-            continue;
-        }
-        // What it left open may have been raised on any commit that it spans.
-        let (mut todo, mut seen) = (vec![record.commit()], BTreeSet::new());
-        while let Some(id) = todo.pop() {
-            // Records can arrive without the commits that they are about.
-            let (true, Ok(commit)) = (seen.insert(id), history.commit(id)) else { continue };
-            if !span.base.map_or(Ok(Vec::new()), |base| history.merge_bases(id, base))?.contains(&id) {
-                carried.push(id);
-                todo.extend(commit.parents);
-            }
-        }
-    }
-    Ok(carried)
 }
 
 /// `None` where there was nothing to look at.

@@ -39,19 +39,29 @@ pub fn in_full(shown: &ShownFinding) -> String {
             }));
         }
     }
-    remarks.extend(self::remarks(shown));
+    remarks.extend(standing(shown));
     let remarks: String = remarks.iter().map(|remark| indented(remark, "  ")).collect();
     // Not wrapped, so that it can be copied.
-    let repro = finding
-        .repro
-        .as_ref()
-        .map(|repro| format!("  Repro, as a model wrote it: {}\n", visible(repro).replace('\n', "\n    ")));
-    let remarks = remarks + &repro.unwrap_or_default();
+    let repro: String = repro(shown).map(|text| format!("  {}\n", visible(&text).replace('\n', "\n    "))).collect();
+    let remarks = remarks + &repro;
     format!("{}\n{remarks}", Renderer::styled().term_width(width()).render(&[group]))
 }
 
 /// What there is to say of it, beside its title and its code.
 pub fn remarks(shown: &ShownFinding) -> impl Iterator<Item = String> {
+    standing(shown).chain(repro(shown))
+}
+
+/// The repro, and what it did. That it was not run is said too.
+pub fn repro(shown: &ShownFinding) -> impl Iterator<Item = String> {
+    let command = match shown.repro_runs.first() {
+        Some(run) => Some(format!("Repro, as a model wrote it: {}", run.command)),
+        None => shown.finding.repro.as_ref().map(|repro| format!("Repro, as a model wrote it, and not run: {repro}")),
+    };
+    command.into_iter().chain(shown.repro_runs.iter().map(ToString::to_string))
+}
+
+fn standing(shown: &ShownFinding) -> impl Iterator<Item = String> {
     let finding = &shown.finding;
     let holder = finding.in_commit.filter(|_| shown.blocks());
     let remarks = [

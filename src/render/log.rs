@@ -40,6 +40,10 @@ fn row(record: &Record) -> Option<Vec<String>> {
                 ),
             )
         }
+        Fact::Ruling(ruling) if !ruling.runs.is_empty() => {
+            let runs: Vec<String> = ruling.runs.iter().map(ToString::to_string).collect();
+            ("repro".into(), format!("{}: {}", ruling.finding.short(), runs.join(" ")))
+        }
         Fact::Ruling(ruling) => ("ruling".into(), format!("{}: {}", ruling.finding.short(), finding::ruling(ruling))),
         Fact::SignOff(sign_off) => (
             "sign-off".into(),

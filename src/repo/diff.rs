@@ -1,6 +1,6 @@
 //! Differences between trees and between texts. No attribute, driver or diff setting has a say in them.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 use gix::diff::blob::{self, Algorithm, InternedInput};
 use gix::diff::tree::recorder::{Change, Location};
@@ -10,7 +10,7 @@ use gix::objs::TreeRefIter;
 use super::Repo;
 use super::objects::entry_of;
 use crate::model::error::{Context, Result};
-use crate::model::history::{Delta, Entry, Mode};
+use crate::model::history::{Delta, Entry, Hunk, Mode};
 use crate::model::id::TreeId;
 use crate::model::path::RepoPath;
 
@@ -21,13 +21,6 @@ pub struct FileChange {
     pub from: Option<RepoPath>,
     pub old: Option<Entry>,
     pub new: Option<Entry>,
-}
-
-/// Lines, counted from 0, that were replaced.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Hunk {
-    pub old: Range<u32>,
-    pub new: Range<u32>,
 }
 
 pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {

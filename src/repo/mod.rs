@@ -20,9 +20,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+pub use crate::model::history::Hunk;
 pub use borrowing::Logged;
-pub use diff::{FileChange, Hunk, hunks};
 pub use lfs::LfsPointer;
+pub use diff::{FileChange, hunks};
 pub use notes::Notes;
 pub use objects::Peeled;
 pub use tags::Tag;

@@ -3,8 +3,9 @@
 use super::Job;
 use super::change::{Change, ChangedFile};
 use super::locate::Scrubber;
+use crate::model::anchor::Anchor;
 use crate::model::error::{Error, Result};
-use crate::model::finding::{Anchor, Finding};
+use crate::model::finding::Finding;
 use crate::model::history::History;
 use crate::model::id::TreeId;
 use crate::model::policy::Policy;

@@ -3,17 +3,21 @@
 use std::path::PathBuf;
 
 use super::briefing::Briefing;
+use super::change::Change;
 use super::context::Surroundings;
 use super::dispatch::{Answer, Task};
 use super::locate::{Locator, Scrubber};
 use super::pass::Plan;
+use super::scope::Scope;
 use super::{Job, as_data, brief, rubric};
 use crate::agent::Agent;
 use crate::gate::Judgement;
 use crate::model::audit::{Audited, Part};
+use crate::model::cover::Start;
 use crate::model::error::{Error, Kind, Result};
 use crate::model::event::{Fact, Raised};
 use crate::model::finding::Finding;
+use crate::model::history::History;
 use crate::model::id::{EventId, FindingId};
 use crate::model::report::{AdversaryReport, DIMENSIONS};
 use crate::model::text::{clip, count, decode_lossy, one_line};
@@ -199,6 +203,17 @@ impl Job<'_> {
         })
     }
 
+    /// All that is unpublished, where the pass shows less. What an earlier commit of it brought is still its own.
+    fn whole_change(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Option<Change>> {
+        let facts = &self.gate().facts;
+        let base = facts.base_of(&before.verdict.range)?;
+        let start = Start::plain(base, facts.tree_of(base)?);
+        if start.from.tree == plan.start.from.tree || self.subject.documents.is_some() {
+            return Ok(None);
+        }
+        Change::load(self.gate(), &before.rules.policy, &start, self.tree()?, &Scope::Needed).map(Some)
+    }
+
     fn raised(
         &self,
         before: &Judgement,
@@ -208,10 +223,17 @@ impl Job<'_> {
         heard: &[Heard],
     ) -> Result<Raised> {
         let (report, scrubber) = (&answer.report, Scrubber::new(&self.subject.identity, &answer.folder));
-        let locator =
-            Locator { facts: &self.gate().facts, change: &plan.change, tree: self.tree()?, scrubber: &scrubber };
+        let claims = rubric::claims(&ask.briefing.items, report);
+        let whole = if claims.is_empty() { None } else { self.whole_change(before, plan)? };
+        let locator = Locator {
+            facts: &self.gate().facts,
+            change: &plan.change,
+            whole: whole.as_ref().unwrap_or(&plan.change),
+            tree: self.tree()?,
+            scrubber: &scrubber,
+        };
         let mut findings: Vec<Finding> = Vec::new();
-        for claim in &rubric::claims(&ask.briefing.items, report) {
+        for claim in &claims {
             let mut finding = Finding { advisory: ask.advisory, ..locator.finding(claim)? };
             // No command can show that a document is wrong.
             finding.repro.take_if(|_| self.subject.documents.is_some());

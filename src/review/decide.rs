@@ -1,6 +1,6 @@
 //! The owner's decisions, and finding what an id that was typed refers to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::identity::Subject;
 use crate::checks;
@@ -10,8 +10,9 @@ use crate::model::error::{Error, Kind, Result};
 use crate::model::event::{Decision, Fact, Grant, Judge, Owner, Raised, Ruling, SignOff};
 use crate::model::finding::{Finding, Gap, Severity};
 use crate::model::history::History;
-use crate::model::id::{CommitId, FindingId};
+use crate::model::id::{CommitId, EventId, FindingId};
 use crate::model::rounds::Rounds;
+use crate::model::rulings::{decisions_in_force, raises_named, rulings_on};
 use crate::model::text::count;
 
 /// What an id names.
@@ -24,6 +25,21 @@ pub enum Named {
 pub struct Decided<'a> {
     pub reason: &'a str,
     pub at_a_terminal: bool,
+}
+
+fn check_decidable(named: &Named, result: Decision) -> Result<()> {
+    match (named, result) {
+        (Named::Finding(finding), Decision::Accepted) if finding.severity == Severity::Critical => {
+            let id = finding.id.short();
+            Err(Error::usage(format!("finding {id} is critical, and a critical finding cannot be accepted"))
+                .hint("fix it, or dismiss it if it is false"))
+        }
+        (Named::Gap(gap), Decision::Dismissed) => {
+            Err(Error::usage(format!("{} is a gap, which is a fact and cannot be false", gap.id.short()))
+                .hint("accept it to ship it unseen"))
+        }
+        _ => Ok(()),
+    }
 }
 
 impl Subject {
@@ -50,7 +66,20 @@ impl Subject {
 
     pub(super) fn ruling(&self, finding: FindingId, result: Decision, by: Judge, reason: String) -> Result<Ruling> {
         let tree = self.gate.facts.commit(self.identity.head)?.tree;
-        Ok(Ruling { finding, result, by, tree, reason, spot: None, blob: None, anchor_gone: false, owner: None })
+        Ok(Ruling {
+            finding,
+            result,
+            by,
+            tree,
+            reason,
+            spot: None,
+            blob: None,
+            anchor_gone: false,
+            matched: None,
+            edits: None,
+            runs: Vec::new(),
+            owner: None,
+        })
     }
 
     /// The finding or gap whose id starts with `prefix`, and the commit that it stands on.
@@ -111,34 +140,55 @@ impl Subject {
         Ok((Owner { name, unattended: !decided.at_a_terminal }, checks::mask(decided.reason.trim()).into_owned()))
     }
 
-    /// `result` is `Accepted` or `Dismissed`.
-    pub fn decide(&self, prefix: &str, result: Decision, decided: &Decided<'_>) -> Result<FindingId> {
+    /// `result` is `Accepted` or `Dismissed`; with `undo`, that decision is taken back. Nothing is recorded unless
+    /// it can be for every id.
+    pub fn decide(
+        &self,
+        prefixes: &[String],
+        result: Decision,
+        undo: bool,
+        decided: &Decided<'_>,
+    ) -> Result<Vec<FindingId>> {
         let judgement = self.judge()?;
         let (owner, reason) = self.owner(&judgement, decided)?;
-        let unknown = || {
-            Error::usage(format!("no finding or gap has an id that starts with `{prefix}`"))
-                .hint("`git redteam show` lists them; type 4 digits or more")
-        };
-        let (id, spot) = match (self.look_up(&judgement, prefix, true)?.ok_or_else(unknown)?.0, result) {
-            (Named::Finding(finding), Decision::Accepted) if finding.severity == Severity::Critical => {
-                return Err(Error::usage(format!(
-                    "finding {} is critical, and a critical finding cannot be accepted",
-                    finding.id.short()
-                ))
-                .hint("fix it, or dismiss it if it is false"));
+        let mut ids = Vec::new();
+        let mut facts = Vec::new();
+        for prefix in prefixes {
+            let (named, _) = self.look_up(&judgement, prefix, true)?.ok_or_else(|| {
+                Error::usage(format!("no finding or gap has an id that starts with `{prefix}`"))
+                    .hint("`git redteam show` lists them; type 4 digits or more")
+            })?;
+            let (id, spot) = match &named {
+                Named::Finding(finding) => (finding.id, (result == Decision::Dismissed).then(|| finding.spot())),
+                Named::Gap(gap) => (gap.id, None),
+            };
+            let standing = judgement.verdict.findings.iter().find(|standing| standing.finding.id == id);
+            let earlier = rulings_on(&self.gate.facts, id)?;
+            if undo {
+                let in_force = decisions_in_force(&earlier, id).into_iter().map(|(_, ruling)| ruling);
+                let closed_by = standing.and_then(|standing| standing.closed_by.as_ref());
+                if in_force.chain(closed_by).all(|ruling| ruling.result != result) {
+                    return Err(Error::usage(format!("{} is not {result}, so there is nothing to undo", id.short()))
+                        .hint(format!("`git redteam show {}` says how it stands", id.short())));
+                }
+            } else {
+                check_decidable(&named, result)?;
             }
-            (Named::Gap(gap), Decision::Dismissed) => {
-                return Err(Error::usage(format!("{} is a gap, which is a fact and cannot be false", gap.id.short()))
-                    .hint("accept it to ship it unseen"));
+            if ids.contains(&id) {
+                continue;
             }
-            (Named::Finding(finding), _) => (finding.id, (result == Decision::Dismissed).then(|| finding.spot())),
-            (Named::Gap(gap), _) => (gap.id, None),
-        };
-        let standing = judgement.verdict.findings.iter().find(|standing| standing.finding.id == id);
-        let ruling = Ruling { spot, owner: Some(owner), ..self.ruling(id, result, Judge::Owner, reason)? };
-        let after = standing.map(|standing| standing.events.clone()).unwrap_or_default();
-        self.gate.store().record(self.identity.head, Fact::Ruling(ruling), after)?;
-        Ok(id)
+            // A dismissal is of the finding as the reports that it comes after have it.
+            let mut after: BTreeSet<EventId> = earlier.iter().map(|record| record.id).collect();
+            match standing {
+                Some(standing) => after.extend(&standing.events),
+                None => after.extend(raises_named(&self.gate.facts, &[id].into())?.iter().filter_map(|r| r.event)),
+            }
+            let ruling = self.ruling(id, if undo { Decision::Undone } else { result }, Judge::Owner, reason.clone())?;
+            facts.push((Fact::Ruling(Ruling { spot, owner: Some(owner.clone()), ..ruling }), Vec::from_iter(after)));
+            ids.push(id);
+        }
+        self.gate.store().record_all(self.identity.head, facts)?;
+        Ok(ids)
     }
 
     pub fn rounds(&self) -> Result<Rounds> {

@@ -6,13 +6,15 @@ use super::change::{Change, ChangedFile};
 use super::identity::Identity;
 use crate::checks;
 use crate::gate::Facts;
+use crate::model::anchor::Anchor;
 use crate::model::error::Result;
-use crate::model::finding::{Anchor, Finding, Severity};
+use crate::model::finding::{Finding, Severity};
 use crate::model::history::History;
 use crate::model::id::TreeId;
 use crate::model::path::RepoPath;
 use crate::model::report::Claim;
 use crate::model::text::{clip, squeeze, visible};
+use crate::snapshot;
 
 /// Makes an agent's words fit to store: no secret, no path of this machine, and no more than a person would read.
 pub struct Scrubber(Vec<String>);
@@ -24,6 +26,14 @@ impl Scrubber {
             roots.into_iter().chain([snapshot.to_owned()]).filter(|root| root.len() > 1).collect();
         roots.sort_by_key(|root| std::cmp::Reverse(root.len()));
         Self(roots)
+    }
+
+    /// For what a program has printed, which may name the person's toolchains too.
+    #[must_use]
+    pub fn and_home(mut self) -> Self {
+        self.0
+            .extend(std::env::home_dir().map(|home| home.to_string_lossy().into_owned()).filter(|home| home.len() > 1));
+        self
     }
 
     pub fn scrub(&self, text: &str, most: usize) -> String {
@@ -47,7 +57,10 @@ impl Scrubber {
 
 pub struct Locator<'a> {
     pub facts: &'a Facts,
+    /// What the reviewer was shown.
     pub change: &'a Change,
+    /// All that the story changes, of which the reviewer may have seen only the last part.
+    pub whole: &'a Change,
     pub tree: TreeId,
     pub scrubber: &'a Scrubber,
 }
@@ -66,12 +79,20 @@ impl Locator<'_> {
     pub fn finding(&self, claim: &Claim) -> Result<Finding> {
         let scrub = |text: &str, most| self.scrubber.scrub(text, most);
         let (quote, named) = (checks::mask(claim.quote.trim()), self.path(&scrub(&claim.path, 4096))?);
-        let place = self.place(named.as_ref(), &quote, claim.line)?;
+        let mut place = self.place(named.as_ref(), &quote, claim.line)?;
+        if let Some(place) = place.as_mut().filter(|place| place.anchor.is_none()) {
+            let earlier = self.whole.file(&place.path).and_then(|file| in_changed_file(file, &quote, Some(place.line)));
+            place.anchor = earlier.and_then(|earlier| earlier.anchor);
+        }
         let path = place.as_ref().map(|place| place.path.clone()).or(named);
         let line = place.as_ref().map(|place| place.line).or(claim.line.filter(|&line| line > 0 && path.is_some()));
         let on_changed_line = place.as_ref().and_then(|place| place.anchor.clone());
         let quote = place.as_ref().map_or_else(|| scrub(&quote, 600), |place| clip(&place.quote, 600).into_owned());
         let blob = path.as_ref().map(|path| self.facts.entry(self.tree, path)).transpose()?.flatten();
+        let adds_it = |change: &Change| {
+            path.as_ref().and_then(|path| change.file(path)).is_some_and(|file| file.change.old.is_none())
+        };
+        let is_new = on_changed_line.is_some() || adds_it(self.change) || adds_it(self.whole);
         Ok(Finding {
             severity_word: scrub(&claim.severity, 40),
             line,
@@ -79,7 +100,7 @@ impl Locator<'_> {
             scenario: scrub(&claim.scenario, 4000),
             class: scrub(&claim.class, 80),
             repro: Some(scrub(&claim.repro, 8000)).filter(|repro| !repro.is_empty()),
-            introduced: claim.introduced != Some(false) || on_changed_line.is_some(),
+            introduced: claim.introduced != Some(false) || is_new,
             architectural: claim.architectural == Some(true),
             anchor: on_changed_line.or_else(|| self.nearest_anchor(path.as_ref(), line)),
             blob: blob.map(|entry| entry.id),
@@ -93,7 +114,10 @@ impl Locator<'_> {
         let plain = plain.trim_start_matches("./").trim_start_matches('/');
         let unnumbered = plain.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-').trim_end_matches(':');
         let unprefixed = plain.strip_prefix("a/").or(plain.strip_prefix("b/")).unwrap_or(plain);
-        for candidate in [typed, plain, unnumbered, unprefixed].map(|name| RepoPath::from(name.to_owned())) {
+        for name in [typed, plain, unnumbered, unprefixed] {
+            let candidate = RepoPath::from(name.to_owned());
+            let real = snapshot::real_path(&candidate);
+            let candidate = if self.facts.entry(self.tree, &real)?.is_some() { real } else { candidate };
             if self.change.file(&candidate).is_some() || self.facts.entry(self.tree, &candidate)?.is_some() {
                 return Ok(Some(candidate));
             }
@@ -129,9 +153,10 @@ impl Locator<'_> {
             .iter()
             .min_by_key(|hunk| near.saturating_sub(hunk.new.end).max(hunk.new.start.saturating_sub(near)))?;
         let removed = hunk.new.is_empty();
-        let (text, lines) = if removed { (&file.old, &hunk.old) } else { (&file.new, &hunk.new) };
-        let candidates = text.split('\n').skip(lines.start as usize).take(lines.len());
-        Some(Anchor::new(file.path(), candidates.max_by_key(|line| line.trim().len())?, removed))
+        let (text, changed) = if removed { (&file.old, &hunk.old) } else { (&file.new, &hunk.new) };
+        let lines: Vec<&str> = text.split('\n').collect();
+        let longest = changed.clone().map(|at| at as usize).max_by_key(|&at| lines[at].trim().len())?;
+        Some(Anchor::among(file.path(), &lines, longest, removed))
     }
 }
 
@@ -154,7 +179,7 @@ fn in_changed_file(file: &ChangedFile, quote: &str, near: Option<u32>) -> Option
             // A reviewer who gives the very line of an unchanged twin means that twin.
             let rank = (changed.is_none() && (near.is_none() || distance > 0), removed, distance);
             if best.as_ref().is_none_or(|(best, _)| rank < *best) {
-                let anchor = changed.map(|at| Anchor::new(file.path(), lines[at], removed));
+                let anchor = changed.map(|at| Anchor::among(file.path(), &lines, at, removed));
                 best = Some((
                     rank,
                     Place { path: file.path().clone(), line, quote: real_quote(&lines[found], quote), anchor },

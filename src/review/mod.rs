@@ -19,12 +19,14 @@ pub mod pass;
 mod pass_file;
 pub mod preview;
 pub mod recheck;
+mod repro;
 mod rubric;
 pub mod scope;
 pub mod shown;
 mod specs;
 pub mod summary;
 pub mod threat;
+pub mod verifier;
 pub mod verify;
 pub mod writeup;
 

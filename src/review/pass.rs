@@ -160,6 +160,7 @@ impl Job<'_> {
                 .sum(),
             gaps: concluded.gaps.clone(),
             open: Vec::new(),
+            fixed: Vec::new(),
             signed_off: false,
             calls: Vec::new(),
         };
@@ -181,7 +182,8 @@ impl Job<'_> {
         })?;
         pass.open =
             judgement.verdict.blocking().map(|standing| (standing.finding.id, standing.finding.severity)).collect();
-
+        let findings = judgement.verdict.findings.iter();
+        pass.fixed = findings.filter_map(|standing| Some((standing.finding.id, standing.fixed_by?))).collect();
         pass.signed_off = judgement.verdict.is_signed_off();
         rounds.push(pass.number, head, pass.span.tree, &pass.open, concluded.findings.clone(), Vec::new());
 

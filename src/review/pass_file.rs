@@ -105,6 +105,9 @@ impl PassFile<'_> {
             for ruling in standing.iter().flat_map(|standing| &standing.rulings_here) {
                 let _ = writeln!(text, "\nRuled {} by the {}: {}", ruling.result, ruling.by, inline(&ruling.reason));
             }
+            for run in standing.iter().flat_map(|standing| &standing.runs) {
+                let _ = write!(text, "\n{}", fenced(&format!("$ {}\n{run}", run.command)));
+            }
             text.push_str(if finding.advisory { "\nIt is advice, and does not block.\n" } else { "" });
             text.push_str(if finding.introduced { "" } else { "\nThe change neither brings nor worsens it.\n" });
             text.push_str(if finding.quote_found { "" } else { "\nIts quote is not in the code.\n" });

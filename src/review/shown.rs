@@ -5,12 +5,13 @@ use super::locate::find_quote;
 use crate::gate::{Gate, Judgement};
 use crate::model::cover::{How, Link};
 use crate::model::error::Result;
-use crate::model::event::{Assurance, Decision, Fact, Judge, Ruling, Source};
+use crate::model::event::{Assurance, Decision, Fact, Judge, ReproRun, Ruling, Source};
 use crate::model::finding::{Finding, Gap, Status};
 use crate::model::history::{Entry, History, Mode};
 use crate::model::id::{CommitId, FindingId};
-use crate::model::open::{Standing, rulings_on};
+use crate::model::open::Standing;
 use crate::model::path::RepoPath;
+use crate::model::rulings::rulings_on;
 use crate::model::verdict::{GapStanding, acceptance, assurance_of};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -22,6 +23,8 @@ pub struct ShownFinding {
     pub status: Status,
     /// The ruling that closed it, else the last word on it for this tree.
     pub ruling: Option<Ruling>,
+    /// What its repro did, if that was run.
+    pub repro_runs: Vec<ReproRun>,
     /// The lines around it, and the number of the first.
     #[serde(skip)]
     pub source: Option<(u32, String)>,
@@ -120,7 +123,8 @@ impl ShownFinding {
                 .iter()
                 .max_by_key(|ruling| (ruling.result == Decision::Confirmed, ruling.by == Judge::Arbiter)))
             .cloned();
-        Self::placed(gate, head, standing.finding.clone(), standing.status, ruling)
+        let placed = Self::placed(gate, head, standing.finding.clone(), standing.status, ruling)?;
+        Ok(Self { repro_runs: standing.runs.clone(), ..placed })
     }
 
     /// As it stands on the judged commit, or else on `commit`, where it was raised.
@@ -172,7 +176,7 @@ impl ShownFinding {
                 break;
             }
         }
-        Ok(Self { finding, status, ruling, source })
+        Ok(Self { finding, status, ruling, repro_runs: Vec::new(), source })
     }
 
     pub fn blocks(&self) -> bool {

@@ -2,23 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::dispatch::{Answer, Task};
-use super::locate::Scrubber;
-use super::recheck::{Proof, describe};
-use super::{Job, as_data};
+use super::Job;
+use super::recheck::Proof;
+use super::verifier::Question;
 use crate::agent::Agent;
 use crate::gate::Judgement;
-use crate::model::cover::Start;
 use crate::model::error::Result;
 use crate::model::event::{Decision, Judge};
 use crate::model::finding::{Severity, Status};
-use crate::model::history::History;
-use crate::model::open::{Standing, rulings_on};
-use crate::model::report::{Verification, VerifierReport};
-use crate::model::text::{clip, one_line};
-
-const VERIFY: &str = include_str!("prompts/verify.md");
-const ARBITRATE: &str = include_str!("prompts/arbiter.md");
+use crate::model::open::Standing;
+use crate::model::rulings::rulings_on;
 
 /// A model's finding on this very tree, that nobody has ruled on.
 pub fn is_unverified(standing: &Standing) -> bool {
@@ -43,10 +36,12 @@ impl Job<'_> {
         self.reopen_by_repro(&self.judge()?)?;
         let judgement = self.judge()?;
         self.recheck(&judgement)?;
+        // A finding beside a dismissed one is verified in every profile, since the owner's reason may hold for it too.
+        let is_due = |standing: &&Standing| judgement.rules.policy.profile.verify || !standing.dismissals.is_empty();
         let new: Vec<&Standing> =
-            judgement.verdict.findings.iter().filter(|standing| is_unverified(standing)).collect();
+            judgement.verdict.findings.iter().filter(|standing| is_unverified(standing)).filter(is_due).collect();
         match &self.verifier {
-            Some(verifier) if judgement.rules.policy.profile.verify && judgement.verdict.is_blocked() => {
+            Some(verifier) if judgement.verdict.blocking().any(|standing| is_due(&standing)) => {
                 self.verify(&judgement, &new, verifier)
             }
             _ => Ok(()),
@@ -61,27 +56,31 @@ impl Job<'_> {
             let unseen = records.iter().filter(|record| !rulings.iter().any(|ruling| ruling.comes_after(record.id)));
             let mut again = unseen.filter_map(|record| record.raised()).flat_map(|raised| &raised.findings);
             if let Some(finding) = again.find(|finding| finding.id == standing.finding.id && finding.repro.is_some())
-                && let Some(proof) =
-                    self.by_failing_repro(judgement, &Standing { finding: finding.clone(), ..standing.clone() })?
+                && let Some(proof) = self
+                    .try_repro(judgement, &Standing { finding: finding.clone(), ..standing.clone() }, self.tree()?)?
+                    .proof
             {
-                self.rule(standing, proof, self.tree()?, true)?;
+                self.rule(standing, proof, self.tree()?)?;
             }
         }
         Ok(())
     }
 
     pub fn verify(&self, judgement: &Judgement, findings: &[&Standing], verifier: &Agent) -> Result<()> {
-        let mut doubtful = Vec::new();
+        let tree = self.tree()?;
+        let mut cases = Vec::new();
         for &standing in findings {
-            match self
-                .by_agreement(standing)?
-                .map_or_else(|| self.by_failing_repro(judgement, standing), |proof| Ok(Some(proof)))?
-            {
-                Some(proof) => self.rule(standing, proof, self.tree()?, true)?,
-                None => doubtful.push(standing),
+            if let Some(proof) = self.by_agreement(standing)?.filter(|_| standing.dismissals.is_empty()) {
+                self.rule(standing, proof, tree)?;
+                continue;
+            }
+            let evidence = self.try_repro(judgement, standing, tree)?;
+            match evidence.proof {
+                Some(proof) => self.rule(standing, proof, tree)?,
+                None => cases.push((standing, evidence.runs)),
             }
         }
-        self.put_to(verifier, Judge::Verifier, judgement, &doubtful)?;
+        self.put_to(verifier, Question::Verify, judgement, &cases, tree, |own, proof| self.rule(own, proof, tree))?;
         let now = self.judge()?;
         self.arbitrate(&now, &now.verdict.findings.iter().filter(|standing| is_disputed(standing)).collect::<Vec<_>>())
     }
@@ -89,12 +88,12 @@ impl Job<'_> {
     /// Has the arbiter rule on each finding that it has not ruled on for this tree.
     pub fn arbitrate(&self, judgement: &Judgement, findings: &[&Standing]) -> Result<()> {
         let unheard = |standing: &&Standing| standing.rulings_here.iter().all(|ruling| ruling.by != Judge::Arbiter);
-        let findings: Vec<&Standing> = findings.iter().copied().filter(unheard).collect();
+        let cases: Vec<_> = findings.iter().copied().filter(unheard).map(|own| (own, own.runs.clone())).collect();
         let named = self.gate().personal.settings.roles.arbiter.as_deref();
         let arbiter = if named.is_some() { self.agent_for(named)? } else { self.verifier.clone() };
-        arbiter
-            .filter(Agent::is_model)
-            .map_or(Ok(()), |arbiter| self.put_to(&arbiter, Judge::Arbiter, judgement, &findings))
+        let Some(arbiter) = arbiter.filter(Agent::is_model) else { return Ok(()) };
+        let tree = self.tree()?;
+        self.put_to(&arbiter, Question::Arbitrate, judgement, &cases, tree, |own, proof| self.rule(own, proof, tree))
     }
 
     /// Whether a check raised it, or anyone besides its reviewer has found it to be real.
@@ -103,7 +102,7 @@ impl Job<'_> {
         let confirms = rulings
             .iter()
             .filter_map(|record| record.ruling())
-            .any(|r| matches!(r.result, Decision::Confirmed | Decision::Partial));
+            .any(|r| r.finding == standing.finding.id && matches!(r.result, Decision::Confirmed | Decision::Partial));
         Ok(confirms || standing.finding.check.is_some() || self.by_agreement(standing)?.is_some())
     }
 
@@ -120,67 +119,6 @@ impl Job<'_> {
             .map(|raised| raised.agent.as_str())
             .collect();
         let reason = format!("{} each found it", Vec::from_iter(agents.iter().copied()).join(" and "));
-        Ok((agents.len() > 1).then_some(Proof { result: Decision::Confirmed, by: Judge::Panel, reason }))
-    }
-
-    /// A repro that passes refutes nothing: it may just be a poor repro.
-    fn by_failing_repro(&self, judgement: &Judgement, standing: &Standing) -> Result<Option<Proof>> {
-        let Some(repro) = &standing.finding.repro else { return Ok(None) };
-        let Some(code) = self.reproduces(repro, self.tree()?)?.filter(|&code| code != 0) else { return Ok(None) };
-        let at_base = match self
-            .reproduces(repro, self.gate().facts.tree_of(judgement.verdict.range.boundary.first().copied())?)?
-        {
-            Some(0) => "passes".to_owned(),
-            Some(code) => format!("exits with {code} too"),
-            None => "cannot run".to_owned(),
-        };
-        let reason = format!("`{repro}` exits with {code}; before the change it {at_base}");
-        Ok(Some(Proof { result: Decision::Confirmed, by: Judge::Repro, reason }))
-    }
-
-    fn put_to(&self, agent: &Agent, by: Judge, judgement: &Judgement, findings: &[&Standing]) -> Result<()> {
-        let (identity, tree, base) =
-            (&self.subject.identity, self.tree()?, judgement.verdict.range.boundary.first().copied());
-        let (instructions, part, verb) =
-            if by == Judge::Arbiter { (ARBITRATE, "arbiter", "ruling on") } else { (VERIFY, "verifier", "verifying") };
-        let mut tasks = Vec::new();
-        for standing in findings {
-            let mut brief = format!(
-                "{instructions}\n## Under review\n\n{identity}\n## The defect\n\n{}",
-                describe(&standing.finding)
-            );
-            let said: String = standing
-                .rulings_here
-                .iter()
-                .take(2)
-                .map(|r| format!("the {} says {}: {}\n", r.by, r.result, clip(&one_line(&r.reason), 1500)))
-                .collect();
-            brief.extend((!said.is_empty()).then(|| format!("\n## What others found\n\n{}", as_data(&said))));
-            let start = Start::plain(base, self.gate().facts.tree_of(base)?);
-            brief.extend(
-                self.change_to(judgement, &start, standing, tree, agent, brief.len())?
-                    .map(|change| format!("\n## The change to its file\n\n{change}")),
-            );
-            tasks.push(Task {
-                agent,
-                part,
-                tree: self.shown(tree)?,
-                brief,
-                rubric: &[],
-                doing: format!("{verb} finding {}", standing.finding.id.short()),
-            });
-        }
-        self.dispatcher.ask_all(&tasks, |at, Answer { report, folder, .. }: Answer<VerifierReport>| {
-            let result = match report.result {
-                Verification::Confirmed => Decision::Confirmed,
-                Verification::Refuted => Decision::Refuted,
-                Verification::Partial => Decision::Partial,
-                Verification::Unavailable => Decision::Unavailable,
-            };
-            let ground = (by == Judge::Arbiter && !report.ground.is_empty())
-                .then(|| format!("On the ground of {}: ", clip(&report.ground, 40)));
-            let reason = Scrubber::new(identity, &folder).scrub(&(ground.unwrap_or_default() + &report.evidence), 4000);
-            self.rule(findings[at], Proof { result, by, reason }, tree, true)
-        })
+        Ok((agents.len() > 1).then(|| Proof::new(Decision::Confirmed, Judge::Panel, reason)))
     }
 }

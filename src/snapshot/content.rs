@@ -1,6 +1,7 @@
 //! What an agent's snapshot holds, and what is kept out of it.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -19,9 +20,42 @@ const AGENT_FILES: &str = ".claude .codex .gemini .agents .opencode .mcp.json op
 /// A larger file is of no use to a reader, and would be copied for each one.
 const LARGEST: u64 = 64 << 20;
 
-pub fn is_agent_instruction(path: &RepoPath) -> bool {
+/// Added to a name that an agent would load, and to a link that cannot be made.
+pub const INERT: &str = ".under-review";
+
+fn without_suffixes(mut name: &[u8]) -> &[u8] {
+    while let Some(rest) = name.strip_suffix(INERT.as_bytes()) {
+        name = rest;
+    }
+    name
+}
+
+/// A name that already has the suffix gets another, so that no file can take another's place.
+fn is_renamed(name: &[u8]) -> bool {
     static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| AGENT_FILES.split_whitespace().collect());
-    path.components().any(|part| NAMES.iter().any(|name| part.eq_ignore_ascii_case(name.as_bytes())))
+    NAMES.iter().any(|own| without_suffixes(name).eq_ignore_ascii_case(own.as_bytes()))
+}
+
+pub fn is_agent_instruction(path: &RepoPath) -> bool {
+    path.components().any(is_renamed)
+}
+
+/// The name under which an agent's snapshot has a file, if it has it.
+pub fn shown_as(path: &RepoPath, entry: Entry) -> Option<RepoPath> {
+    if entry.mode == Mode::Submodule || !is_safe(path) || is_earlier_review(path) {
+        return None;
+    }
+    if !is_agent_instruction(path) {
+        return Some(path.clone());
+    }
+    let inert = |name: &[u8]| [name, if is_renamed(name) { INERT.as_bytes() } else { b"" }].concat();
+    Some(RepoPath::new(path.components().map(inert).collect::<Vec<_>>().join(&b'/')))
+}
+
+/// The path that a name in an agent's snapshot may stand for.
+pub fn real_path(shown: &RepoPath) -> RepoPath {
+    let names = shown.components().map(|name| name.strip_suffix(INERT.as_bytes()).unwrap_or(name));
+    RepoPath::new(names.collect::<Vec<_>>().join(&b'/'))
 }
 
 /// Git refuses such names, but a crafted tree can hold them.
@@ -59,8 +93,8 @@ pub fn for_agent(repo: &Repo, entry: Entry) -> Result<Vec<u8>> {
     Ok(checks::masked_file(&in_lfs.unwrap_or(bytes)))
 }
 
-/// Makes each link, then, unless `exact`, takes back those that lead out or nowhere. Only the file system
-/// can tell where a chain of links ends.
+/// Makes each link. Then, unless `exact`, one that leads out or nowhere gives way to a note of its target. Only the
+/// file system can tell where a chain of links ends.
 pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)], exact: bool) -> Result<()> {
     let inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(root));
     let places: Vec<_> = links.iter().map(|(path, _)| root.join(os::path_of(path.as_bytes()))).collect();
@@ -69,10 +103,23 @@ pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)], exac
     }
     let mut made = Vec::new();
     for ((_, entry), link) in links.iter().zip(&places) {
-        if link.parent().is_some_and(inside) && os::symlink(os::path_of(&repo.blob(entry.id)?), link).is_ok() {
-            made.push(link);
+        let target = repo.blob(entry.id)?;
+        if link.parent().is_some_and(inside) && os::symlink(os::path_of(&target), link).is_ok() {
+            made.push((link, target));
         }
     }
-    made.retain(|link| !exact && !inside(link));
-    made.into_iter().try_for_each(fs::remove_file).cannot("remove a link from a snapshot")
+    made.retain(|(link, _)| !exact && !inside(link));
+    for (link, _) in &made {
+        fs::remove_file(link).cannot("remove a link from a snapshot")?;
+    }
+    for (link, target) in made {
+        let mut name = link.clone().into_os_string();
+        name.push(INERT);
+        // Where the name is taken, a verifier still has the target in its brief.
+        if let Ok(mut note) = os::create_new(name.as_ref(), false) {
+            let text = [b"[A symbolic link to: ", &*checks::mask_bytes(&target), b" ]\n"].concat();
+            note.write_all(&text).cannot("write a snapshot")?;
+        }
+    }
+    Ok(())
 }

@@ -30,7 +30,8 @@ impl Snapshot {
             // Links are neither made nor followed.
             if metadata.is_file() {
                 let before = unseen.remove(&path);
-                if before.is_none_or(|before| before.stamp != os::stamp(&metadata)) {
+                let is_a_note = before.is_none() && path.as_bytes().ends_with(content::INERT.as_bytes());
+                if !is_a_note && before.is_none_or(|before| before.stamp != os::stamp(&metadata)) {
                     touched.push((path, before.map(|before| before.entry), metadata));
                 }
             }
@@ -39,12 +40,19 @@ impl Snapshot {
         let ignored =
             repo.ignored_among(touched.iter().filter(|(_, before, _)| before.is_none()).map(|(path, ..)| path))?;
 
+        let forbidden = |verb: &str, path: &RepoPath| {
+            let path = content::real_path(path);
+            Ok(Err(format!("it {verb} {path}, which instructs agents and is no fixer's to change")))
+        };
+        if let Some(path) = unseen.keys().find(|path| !content::may_hold(path)) {
+            return forbidden("deleted", path);
+        }
         let mut edits: Vec<Edit> = unseen.into_keys().map(|path| Edit { path, new: None }).collect();
         for (path, before, metadata) in
             touched.into_iter().filter(|(path, ..)| !ignored.contains(path) && !content::is_dropping(path))
         {
             if !content::may_hold(&path) {
-                return Ok(Err(format!("it wrote {path}, which instructs agents and is no fixer's to change")));
+                return forbidden("wrote", &path);
             }
             if metadata.len() > LARGEST {
                 return Ok(Err(format!("it wrote more than {} MB to {path}", LARGEST >> 20)));

@@ -15,7 +15,7 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-pub use content::{belongs, may_hold};
+pub use content::{belongs, may_hold, real_path, shown_as};
 use manifest::{Manifest, Written};
 use pool::Slot;
 pub use pool::take_back;
@@ -43,13 +43,13 @@ enum Form<'a> {
 }
 
 impl Snapshot {
-    /// The tree as a model may see it: no agent instructions, no link that leads out, and secrets masked.
+    /// The tree as a model may see it: no name that an agent loads, no link that leads out, and secrets masked.
     pub fn for_agent(repo: &Repo, tree: TreeId) -> Result<Self> {
         let slot = Slot::take(repo, "")?;
         let root = slot.work_dir();
         let mut snapshot = Self { slot, root, written: Manifest::default() };
-        let mut wanted: BTreeMap<RepoPath, Entry> = repo.files(tree)?.into_iter().collect();
-        wanted.retain(|path, entry| content::belongs(path, *entry));
+        let files = repo.files(tree)?.into_iter();
+        let wanted = files.filter_map(|(path, entry)| Some((content::shown_as(&path, entry)?, entry))).collect();
         snapshot.written = snapshot.fill(repo, &wanted, Form::ForAgent)?;
         Ok(snapshot)
     }

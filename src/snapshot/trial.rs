@@ -46,6 +46,8 @@ pub struct Errand<'a> {
 
 /// A command that ran to its end.
 pub struct Ran {
+    /// The folder that it ran in, which may show in its output.
+    pub dir: PathBuf,
     pub code: i32,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
@@ -208,5 +210,5 @@ fn carry_out(mechanism: Mechanism, cell: &Cell, errand: &Errand<'_>) -> Trial {
         _ => None,
     };
     let code = output.status.code().ok_or("it was killed by a signal")?;
-    Ok(Ran { code, stdout: output.stdout, stderr: output.stderr, report })
+    Ok(Ran { dir: cell.dir.clone(), code, stdout: output.stdout, stderr: output.stderr, report })
 }

@@ -3,6 +3,7 @@
 //! `recent` is a line of JSON and a few entries, rewritten for each record. It names a larger file of
 //! sorted entries, which is searched in place and never changes. An entry is a key and a commit id.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use crate::model::id::{CommitId, FindingId};
 use crate::model::record::Record;
 use crate::process::os;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// 8 bytes of key, the length of the id, and 32 bytes for it.
 const WIDTH: usize = 41;
 /// Past this many, recent entries are merged into the sorted file.
@@ -66,6 +67,10 @@ pub struct Index {
 
 fn key_of(entry: &Entry) -> &[u8] {
     &entry[..8]
+}
+
+fn commit_of(entry: &Entry) -> CommitId {
+    CommitId::from_bytes(&entry[9..9 + if entry[8] == 20 { 20 } else { 32 }])
 }
 
 impl Index {
@@ -147,6 +152,34 @@ impl Index {
         Ok(entries)
     }
 
+    /// The commits under any of `keys`. However many there are, no part of the sorted file is read twice.
+    pub fn lookup_any(&self, keys: Vec<Key>) -> io::Result<BTreeSet<CommitId>> {
+        let mut keys: Vec<[u8; 8]> = keys.into_iter().map(|key| key.0.to_be_bytes()).collect();
+        keys.sort_unstable();
+        let mut found = BTreeSet::new();
+        let mut take = |entries: &[Entry], keys: &[[u8; 8]]| {
+            let is_wanted = |entry: &&Entry| keys.binary_search_by(|key| key[..].cmp(key_of(entry))).is_ok();
+            found.extend(entries.iter().filter(is_wanted).map(commit_of));
+        };
+        take(&self.recent, &keys);
+
+        let mut todo = vec![(0, self.sorted.as_ref().map_or(0, |(_, count, _)| *count), &keys[..])];
+        while let Some((low, high, keys)) = todo.pop() {
+            if keys.is_empty() {
+                continue;
+            }
+            if high - low <= BLOCK {
+                take(&self.read_sorted(low, high)?, keys);
+                continue;
+            }
+            let middle = low.midpoint(high);
+            let pivot = self.read_sorted(middle, middle + 1)?[0];
+            todo.push((low, middle, &keys[..keys.partition_point(|key| &key[..] <= key_of(&pivot))]));
+            todo.push((middle, high, &keys[keys.partition_point(|key| &key[..] < key_of(&pivot))..]));
+        }
+        Ok(found)
+    }
+
     /// Up to `most` different commits, the latest first.
     pub fn lookup(&self, key: Key, most: usize) -> io::Result<Vec<CommitId>> {
         let key = key.0.to_be_bytes();
@@ -158,7 +191,7 @@ impl Index {
                 if key_of(entry) != key || found.len() == most {
                     return false;
                 }
-                let commit = CommitId::from_bytes(&entry[9..9 + if entry[8] == 20 { 20 } else { 32 }]);
+                let commit = commit_of(entry);
                 found.extend(seen.insert(commit).then_some(commit));
             }
             true
@@ -200,6 +233,9 @@ mod tests {
                     plain.iter().rev().filter(|(k, _)| *k == key).map(|(_, c)| *c).take(most).collect();
                 assert_eq!(index.lookup(key, most).unwrap(), wanted);
             }
+            let keys = vec![Key(rng.u64(..42)), Key(20), Key(rng.u64(..42))];
+            let wanted = plain.iter().filter(|(key, _)| keys.contains(key)).map(|(_, commit)| *commit).collect();
+            assert_eq!(index.lookup_any(keys).unwrap(), wanted);
         }
         let recent = dir.path().join("index/recent");
         fs::write(&recent, [fs::read(&recent).unwrap(), vec![1]].concat()).unwrap();

@@ -244,10 +244,16 @@ impl Store {
     }
 
     pub fn lookup(&self, key: Key, most: usize) -> Result<Vec<CommitId>> {
-        self.view.borrow().index.lookup(key, most).map_err(|error| {
-            Error::usage(format!("cannot read the index of records: {error}"))
-                .hint(format!("it is only a cache: delete {}", self.dir.join("index").display()))
-        })
+        self.view.borrow().index.lookup(key, most).map_err(|error| self.unreadable_index(&error))
+    }
+
+    pub fn lookup_any(&self, keys: Vec<Key>) -> Result<BTreeSet<CommitId>> {
+        self.view.borrow().index.lookup_any(keys).map_err(|error| self.unreadable_index(&error))
+    }
+
+    fn unreadable_index(&self, error: &std::io::Error) -> Error {
+        Error::usage(format!("cannot read the index of records: {error}"))
+            .hint(format!("it is only a cache: delete {}", self.dir.join("index").display()))
     }
 
     /// Every record of a story, in no order.

@@ -13,6 +13,7 @@ mod crashes;
 mod documents;
 mod encodings;
 mod eval;
+mod findings;
 mod fix_from;
 mod fixes;
 mod formats;

@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::checks;
-use crate::fix::bounds::is_test;
 use crate::model::error::{Error, Result};
 use crate::model::finding::{Finding, display_as_json};
 use crate::model::history::Mode;
@@ -83,8 +82,8 @@ impl Case {
         let before = repo.commit(parent)?.tree;
         let (base, tree) = if label == Label::Planted { (commit.tree, before) } else { (before, commit.tree) };
         let mut deltas = repo.changed(base, tree)?;
-        deltas.retain(|delta| !is_test(&delta.path) && !delta.path.is_prose() && !delta.path.has_extension("txt"));
         let is_code = |path: &RepoPath| path.has_extension(CODE) && !policy.excludes(path);
+        deltas.retain(|delta| !delta.path.is_test() && !delta.path.is_prose() && !delta.path.has_extension("txt"));
         if deltas.len() > MOST_FILES || !deltas.iter().all(|delta| is_code(&delta.path)) {
             return Ok(None);
         }

@@ -114,7 +114,7 @@ impl Cover<'_> {
         const FILE: usize = 10;
         let mut lines = 0;
         for delta in self.history.changed(from.tree, to)?.iter().filter(|delta| !self.policy.excludes(&delta.path)) {
-            lines += FILE + self.history.anchors(delta)?.len();
+            lines += FILE + self.history.changed_lines(delta)?.iter().map(Vec::len).sum::<usize>();
         }
         Ok(lines)
     }

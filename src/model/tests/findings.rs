@@ -1,7 +1,8 @@
 //! When two findings are one. A new defect that took an old one's id would take its dismissal too.
 
 use super::memory::{anchored, major, path};
-use crate::model::finding::{Anchor, Finding, Severity};
+use crate::model::anchor::Anchor;
+use crate::model::finding::{Finding, Severity};
 
 fn reworded(title: &str, file: Option<&str>, quote: &str) -> Finding {
     Finding::new(Severity::Major, title, file.map(path), quote)

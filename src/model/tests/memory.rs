@@ -6,11 +6,12 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
+use crate::model::anchor::Anchor;
 use crate::model::cover::print;
 use crate::model::error::Result;
 use crate::model::event::{Decision, Fact, Pass, Ruling};
-use crate::model::finding::{Anchor, Finding, Severity, Status};
-use crate::model::history::{Commit, Delta, Entry, History, Key, Merged, Mode, Records, Unpublished};
+use crate::model::finding::{Finding, Severity, Status};
+use crate::model::history::{Commit, Delta, Entry, History, Hunk, Key, Merged, Mode, Records, Unpublished};
 use crate::model::id::{CommitId, EventId, FindingId, ObjectId, TreeId, digest};
 use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
@@ -52,7 +53,7 @@ impl Memory {
         (memory, root)
     }
 
-    /// A commit with its first parent's files and `edits`, as in `a=line,line b=line`. `a=` deletes a file.
+    /// A commit with its first parent's files and `edits`, as in `a=line,line b=line`. `a=` deletes a file, and `~` is a space.
     pub fn add(&mut self, parents: &[CommitId], edits: &str) -> CommitId {
         let mut files = self.files(self.tree_of(parents.first().copied()).unwrap());
         for (name, text) in edits.split_whitespace().map(|edit| edit.split_once('=').unwrap()) {
@@ -228,9 +229,30 @@ impl History for Memory {
         Ok(self.files(tree).get(path).copied())
     }
 
-    fn anchors(&self, delta: &Delta) -> Result<HashSet<Anchor>> {
-        let (old, new) = (self.lines(delta.old), self.lines(delta.new));
-        Ok(old.symmetric_difference(&new).map(|line| Anchor::new(&delta.path, line, old.contains(line))).collect())
+    /// Only those that change nothing.
+    fn renames(&self, from: TreeId, to: TreeId) -> Result<Vec<(RepoPath, RepoPath)>> {
+        let changed = self.changed(from, to)?;
+        let renamed = |gone: &Delta| {
+            let added = changed.iter().find(|added| added.old.is_none() && added.new == gone.old)?;
+            Some((gone.path.clone(), added.path.clone()))
+        };
+        Ok(changed.iter().filter(|delta| delta.new.is_none()).filter_map(renamed).collect())
+    }
+
+    fn text(&self, entry: Entry) -> Result<Option<String>> {
+        Ok(Some(self.blobs[&entry.id].replace(',', "\n").replace('~', " ") + "\n"))
+    }
+
+    fn hunks(&self, old: &str, new: &str) -> Vec<Hunk> {
+        let narrow = |range: std::ops::Range<usize>| range.start as u32..range.end as u32;
+        let diff = similar::TextDiff::from_lines(old, new);
+        let changes = diff.ops().iter().filter(|op| op.tag() != similar::DiffTag::Equal);
+        changes.map(|op| Hunk { old: narrow(op.old_range()), new: narrow(op.new_range()) }).collect()
+    }
+
+    fn lookup_any(&self, keys: Vec<Key>) -> Result<BTreeSet<CommitId>> {
+        let keyed = self.records.iter().filter(|record| record.keys().iter().any(|key| keys.contains(key)));
+        Ok(keyed.map(|record| record.commit()).collect())
     }
 
     fn weight(&self, entry: Entry) -> Result<u32> {

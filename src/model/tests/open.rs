@@ -1,7 +1,9 @@
 //! Where a finding applies, and what closes it.
 
-use super::memory::{Memory, anchored, major};
-use crate::model::event::Decision::{Accepted, Confirmed, Dismissed, Fixed, Partial, Refuted, Unavailable};
+use super::memory::{Memory, anchored, major, path};
+use crate::model::anchor::Anchor;
+use crate::model::event::Decision::{Accepted, Confirmed, Dismissed, Fixed, Partial, Refuted, Unavailable, Undone};
+use crate::model::event::Judge;
 use crate::model::finding::{Finding, Severity, Status};
 use crate::model::id::{CommitId, EventId};
 
@@ -24,7 +26,7 @@ fn a_finding_follows_its_tree_its_descendants_and_its_line() {
             m.add(&[root], "a=bad"),
             m.reviewed(bad, "a=good"),
             m.add(&[root], "a=bad,more"),
-            m.add(&[root], "a=good b=bad"),
+            m.add(&[root], "a=good b=bad,more"),
         ];
         assert_eq!(heads.map(|id| m.status(id)), [OPEN, OPEN, by_line, None]);
         assert!(!m.verdict(heads[1]).is_signed_off());
@@ -75,7 +77,7 @@ fn a_fix_holds_for_what_follows_until_the_file_or_line_is_back() {
     for (anchor_gone, line_back) in [(true, OPEN), (false, FIXED)] {
         let (mut m, _, bad, report) = raised(anchored());
         let fix = m.add(&[bad], "a=good");
-        m.rule_with(fix, Fixed, &[report], |ruling| ruling.anchor_gone = anchor_gone);
+        m.rule_with(fix, Fixed, &[report], |ruling| (ruling.anchor_gone, ruling.edits) = (anchor_gone, Some(vec![])));
         let heads = [(fix, "a=better"), (bad, "a=other"), (fix, "a=bad b=1"), (fix, "a=bad,more")]
             .map(|(on, edits)| m.add(&[on], edits));
         assert_eq!(heads.map(|id| m.status(id)), [FIXED, OPEN, OPEN, line_back]);
@@ -132,18 +134,41 @@ fn a_critical_can_be_dismissed_but_not_accepted() {
 }
 
 #[test]
-fn a_dismissal_sticks_to_the_path_and_quote() {
-    let other = |path, quote| Finding::new(Severity::Major, "other words", path, quote);
+fn a_dismissal_sticks_to_a_like_finding_at_its_place_that_is_no_graver() {
+    let at = |above: &str| Some(Anchor::among(&path("a"), &[above, "bad"], 1, false));
+    let dismissed = Finding { class: "api".into(), anchor: at("def lookup"), ..major() };
+    let other = |title, path, quote| Finding::new(Severity::Major, title, path, quote);
+    let like = other("it breaks again", major().path, "bad");
     for (finding, status) in [
-        (other(major().path, "bad"), Some(Status::Dismissed)),
-        (other(major().path, "worse"), OPEN),
-        (other(None, "bad"), OPEN),
-        (Finding { check: Some("secret".into()), ..other(major().path, "bad") }, OPEN),
+        (like.clone(), Some(Status::Dismissed)),
+        (Finding { anchor: at("def lookup"), ..like.clone() }, Some(Status::Dismissed)),
+        (Finding { class: "API".into(), ..other("other words", major().path, "bad") }, Some(Status::Dismissed)),
+        (other("other words", major().path, "bad"), OPEN),
+        (Finding { severity: Severity::Critical, ..like.clone() }, OPEN),
+        (Finding { severity: Severity::Critical, ..major() }, OPEN),
+        (Finding { anchor: at("def is_admin"), ..like.clone() }, OPEN),
+        (other("it breaks", major().path, "worse"), OPEN),
+        (other("it breaks", None, "bad"), OPEN),
+        (Finding { check: Some("secret".into()), ..like }, OPEN),
     ] {
-        let (mut m, root, bad, _) = raised(finding);
+        let (mut m, root, bad, _) = raised(finding.clone());
         let elsewhere = m.add(&[root], "z=1");
-        m.rule_with(elsewhere, Dismissed, &[], |ruling| ruling.spot = Some(major().spot()));
-        assert_eq!(m.status(bad), status);
+        let report = m.raise(elsewhere, dismissed.clone());
+        m.rule_with(elsewhere, Dismissed, &[report], |ruling| ruling.spot = Some(major().spot()));
+        assert_eq!(m.status(bad), status, "{finding:?}");
+        assert_eq!(m.verdict(bad).findings[0].dismissals.len(), usize::from(finding.spot() == major().spot()));
+    }
+}
+
+#[test]
+fn an_undoing_outweighs_any_decision_that_has_not_seen_it() {
+    for (decision, status) in [(Accepted, Status::Accepted), (Dismissed, Status::Dismissed)] {
+        let (mut m, _, bad, report) = raised(major());
+        let undoing = m.rule_with(bad, Undone, &[], |ruling| ruling.by = Judge::Owner);
+        m.rule(bad, decision, &[report]);
+        assert_eq!((m.status(bad), m.verdict(bad).findings[0].rulings_here.len()), (OPEN, 0));
+        m.rule(bad, decision, &[report, undoing]);
+        assert_eq!(m.status(bad), Some(status));
     }
 }
 
@@ -186,4 +211,15 @@ fn only_a_ruling_of_fixed_fixes_for_later() {
         let later = m.add(&[tried], "b=1");
         assert_eq!(m.status(later), OPEN, "{result}");
     }
+}
+
+#[test]
+fn an_older_ruling_outlasts_a_rewrite_of_its_guard_and_not_its_revert() {
+    let (mut m, root) = Memory::new();
+    let bad = m.reviewed(root, "a=start,bad");
+    let report = m.raise(bad, anchored());
+    let fix = m.add(&[bad], "a=start,guard,bad");
+    m.rule(fix, Fixed, &[report]);
+    let heads = ["a=start,better,bad", "a=start,bad,more", "a= b=start,bad"].map(|edits| m.add(&[fix], edits));
+    assert_eq!(heads.map(|id| m.status(id)), [FIXED, OPEN, OPEN]);
 }

@@ -9,6 +9,7 @@ use super::search::{Place, Places, folders_of};
 use super::wanted::{Role, Want};
 use crate::gate::Gate;
 use crate::model::error::Result;
+use crate::model::history::History;
 use crate::model::id::ObjectId;
 use crate::review::brief::Part;
 use crate::review::excerpt::{function_end, row};

@@ -1,0 +1,88 @@
+//! Running a reviewer's repro. It was written blind, so it can confirm a finding and never close one.
+
+use super::Job;
+use super::locate::Scrubber;
+use super::recheck::Proof;
+use crate::gate::Judgement;
+use crate::model::error::Result;
+use crate::model::event::{Decision, Judge, ReproRun, RunOn};
+use crate::model::history::History;
+use crate::model::id::TreeId;
+use crate::model::open::Standing;
+use crate::model::rulings::rulings_on;
+use crate::model::text::decode_lossy;
+
+/// How much is kept of what a repro prints: its last lines, within this many characters.
+const OUTPUT: (usize, usize) = (12, 1200);
+
+/// What a repro has shown on one tree.
+#[derive(Default)]
+pub struct Evidence {
+    pub runs: Vec<ReproRun>,
+    /// Set where it fails on that tree and passes before the change.
+    pub proof: Option<Proof>,
+}
+
+impl Job<'_> {
+    /// Runs that decide nothing are recorded here, so that they are made once and a verifier's brief stays the same.
+    pub(super) fn try_repro(&self, judgement: &Judgement, standing: &Standing, tree: TreeId) -> Result<Evidence> {
+        let facts = &self.gate().facts;
+        let Some(command) = &standing.finding.repro else { return Ok(Evidence::default()) };
+        for record in rulings_on(facts, standing.finding.id)? {
+            if let Some(ruling) = record.ruling().filter(|ruling| ruling.is_evidence() && ruling.tree == tree)
+                && ruling.runs.iter().all(|run| run.command == *command && run.exit.is_some())
+            {
+                return Ok(Evidence { runs: ruling.runs.clone(), proof: None });
+            }
+        }
+
+        let mut runs = vec![self.run_repro(command, RunOn::Change, tree)?];
+        // The shell's codes for a program that is missing or cannot be started are no failure.
+        if runs[0].exit.is_some_and(|code| !matches!(code, 0 | 126 | 127)) {
+            let base = facts.tree_of(facts.base_of(&judgement.verdict.range)?)?;
+            runs.push(self.run_repro(command, RunOn::Base, base)?);
+        }
+        // A repro that has lost its file fails, or passes, for that reason alone.
+        let file = standing.finding.path.as_ref().map(|path| facts.entry(tree, path)).transpose()?;
+        let has_moved = standing.moved_from.is_some() || (standing.finding.blob.is_some() && file == Some(None));
+        let confirms = !has_moved && runs.get(1).is_some_and(|before| before.exit == Some(0));
+
+        let (result, reason) = if confirms {
+            (Decision::Confirmed, "it fails on the change, and passes before it")
+        } else {
+            (Decision::Unavailable, "it decides nothing, so a verifier is asked")
+        };
+        let proof = Proof { runs: runs.clone(), ..Proof::new(result, Judge::Repro, reason.into()) };
+        if confirms {
+            return Ok(Evidence { runs, proof: Some(proof) });
+        }
+        self.rule(standing, proof, tree)?;
+        Ok(Evidence { runs, proof: None })
+    }
+
+    fn run_repro(&self, command: &str, on: RunOn, tree: TreeId) -> Result<ReproRun> {
+        let _working = self.notify.working("running a repro");
+        let identity = &self.subject.identity;
+        let (exit, output) = match self.trials()?.run_repro(tree, command)? {
+            Ok(ran) => {
+                let printed = decode_lossy(&ran.stdout) + &decode_lossy(&ran.stderr);
+                let printed =
+                    Scrubber::new(identity, &ran.dir.to_string_lossy()).and_home().scrub(&printed, usize::MAX);
+                (Some(ran.code), end_of(&printed))
+            }
+            Err(why) => {
+                self.notify.warn(&format!("a repro was not run: {why}"));
+                (None, Scrubber::new(identity, "").scrub(&why, OUTPUT.1))
+            }
+        };
+        Ok(ReproRun { command: command.to_owned(), on, exit, output })
+    }
+}
+
+fn end_of(output: &str) -> String {
+    let (most_lines, most_bytes) = OUTPUT;
+    let lines: Vec<&str> = output.lines().collect();
+    let end = lines[lines.len().saturating_sub(most_lines)..].join("\n");
+    let start = end.ceil_char_boundary(end.len().saturating_sub(most_bytes));
+    if start == 0 && lines.len() <= most_lines { end } else { format!("…\n{}", &end[start..]) }
+}

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::push::short;
 use super::{Gate, Judgement};
 use crate::model::error::Result;
-use crate::model::history::Unpublished;
+use crate::model::history::{History, Unpublished};
 use crate::model::id::{CommitId, ObjectId};
 use crate::model::policy::Policy;
 use crate::model::ref_patterns::full_name;
@@ -191,6 +191,16 @@ impl Gate {
         let mut published = self.published_tips(policy, to)?;
         published.extend(&self.destination.has);
         Ok(Rc::new(self.repo().unpublished(tips, &Vec::from_iter(published))?))
+    }
+
+    /// The published commit that the judged one's story starts from, however much of the story is on a side branch.
+    pub fn story_base(&self, judgement: &Judgement) -> Result<Option<CommitId>> {
+        let verdict = &judgement.verdict;
+        if self.published_trunk().is_none() {
+            return self.facts.base_of(&verdict.range);
+        }
+        let unpublished = self.unpublished(&[verdict.head], &judgement.rules.policy, Some(&self.trunk_ref()))?;
+        self.facts.base_of(&unpublished.between(&[], verdict.head))
     }
 
     /// Says why commits that look published are not, where that is what keeps the judged commit back.

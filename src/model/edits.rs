@@ -60,6 +60,8 @@ impl FixEdit {
         let most = |line: &str| files.iter().map(|code| code.find(line).len()).max().unwrap_or(0);
         let entry = || tip.history.entry(tip.tree, &self.path);
         Ok(match &self.kind {
+            // A server without the content must not refuse what the author's clone has found in order.
+            EditKind::Added { .. } if is_own && files.iter().all(|code| code.is_unread) => false,
             EditKind::Added { line, twins } => most(line) <= *twins,
             EditKind::Removed { line, twins } => (is_own || is_telling(line)) && most(line) > *twins,
             EditKind::Parted { lines } => files.iter().any(|code| code.adjacent_lines().iter().any(|own| own == lines)),

@@ -141,7 +141,7 @@ impl<'a> Tip<'a> {
         if let Some(code) = self.code.borrow().get(&entry) {
             return Ok(code.clone());
         }
-        let code = Rc::new(Code::new(&self.history.text(entry)?.unwrap_or_default()));
+        let code = Rc::new(self.history.text(entry)?.map_or_else(Code::unread, |text| Code::new(&text)));
         self.code.borrow_mut().insert(entry, code.clone());
         Ok(code)
     }
@@ -205,6 +205,9 @@ impl ChangedFile {
         let is_own = self.path == anchor.path || self.from.as_ref() == Some(&anchor.path);
         if is_own && self.hashes.contains(&anchor.line) {
             return Match::Exact;
+        }
+        if is_own && self.new.is_unread {
+            return Match::Doubtful;
         }
         let is_in_place =
             |run: &Found<'_>| code.neighbours.as_ref().is_some_and(|[above, below]| run.is_beside(above, below));

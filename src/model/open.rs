@@ -9,7 +9,7 @@ use super::error::Result;
 use super::event::{Decision, Fact, Judge, Pass, ReproRun, Ruling};
 use super::finding::{Finding, Status};
 use super::follow::{Sighting, Tip};
-use super::history::{History, Key, Range};
+use super::history::{Commit, History, Key, Range};
 use super::id::{CommitId, EventId, FindingId, TreeId};
 use super::path::RepoPath;
 use super::policy::Policy;
@@ -80,8 +80,9 @@ pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) ->
     let mut raises = place.inherited()?;
     raises.extend(place.followed()?);
     for &commit in lineage.unscanned {
-        let secrets = history.secrets(commit)?.into_iter();
-        raises.extend(secrets.map(|finding| Raise { finding, event: None, commit, tree: place.tip.tree }));
+        let mut secrets = history.secrets(commit)?;
+        secrets.extend(unreadable_secrets(history, &raises, commit)?);
+        raises.extend(secrets.into_iter().map(|finding| Raise { finding, event: None, commit, tree: place.tip.tree }));
     }
     // Where two raises weigh the same, the order of lines in a note must not choose between them.
     raises.sort_by_key(|raise| raise.event);
@@ -109,6 +110,22 @@ pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) ->
     standings
         .sort_by_key(|s| (!s.blocks(), std::cmp::Reverse(s.finding.severity), s.finding.path.clone(), s.finding.line));
     Ok(standings)
+}
+
+/// The known secrets in files that `commit` brings and this clone cannot read, as with LFS on a server.
+fn unreadable_secrets(history: &dyn History, raises: &[Raise], commit: CommitId) -> Result<Vec<Finding>> {
+    let mut secrets = Vec::new();
+    for secret in raises.iter().map(|raise| &raise.finding).filter(|finding| finding.in_commit.is_some()) {
+        let Commit { tree, parents } = history.commit(commit)?;
+        for delta in history.changed(history.tree_of(parents.first().copied())?, tree)?.iter() {
+            if let Some(entry) = delta.new.filter(|entry| Some(entry.id) == secret.blob)
+                && history.text(entry)?.is_none()
+            {
+                secrets.push(Finding { in_commit: Some(commit), ..secret.clone() });
+            }
+        }
+    }
+    Ok(secrets)
 }
 
 /// Whether a pass raised nothing that blocks, once what was refuted, dismissed or accepted is left aside.

@@ -70,6 +70,8 @@ pub fn kept(line: &str) -> &str {
 /// A file's text, to search whatever its layout.
 #[derive(Default)]
 pub struct Code {
+    /// The file is binary, or its content is in LFS and not in this clone.
+    pub is_unread: bool,
     pub lines: Vec<String>,
     tokens: Vec<Token>,
     /// For each token, the index of its line.
@@ -85,6 +87,10 @@ impl Code {
             code.lines.push(line.to_owned());
         }
         code
+    }
+
+    pub fn unread() -> Self {
+        Self { is_unread: true, ..Self::default() }
     }
 
     /// Each place at which the tokens of `line` stand in a row.

@@ -22,8 +22,8 @@ use std::sync::{Arc, Mutex};
 
 pub use crate::model::history::Hunk;
 pub use borrowing::Logged;
-pub use lfs::LfsPointer;
 pub use diff::{FileChange, hunks};
+pub use lfs::LfsPointer;
 pub use notes::Notes;
 pub use objects::Peeled;
 pub use tags::Tag;

@@ -203,10 +203,10 @@ impl Job<'_> {
         })
     }
 
-    /// All that is unpublished, where the pass shows less. What an earlier commit of it brought is still its own.
+    /// All that the trunk lacks, where the pass shows less. What an earlier commit of it brought is still its own.
     fn whole_change(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Option<Change>> {
         let facts = &self.gate().facts;
-        let base = facts.base_of(&before.verdict.range)?;
+        let base = self.gate().story_base(before)?;
         let start = Start::plain(base, facts.tree_of(base)?);
         if start.from.tree == plan.start.from.tree || self.subject.documents.is_some() {
             return Ok(None);

@@ -39,7 +39,7 @@ impl Job<'_> {
         let mut runs = vec![self.run_repro(command, RunOn::Change, tree)?];
         // The shell's codes for a program that is missing or cannot be started are no failure.
         if runs[0].exit.is_some_and(|code| !matches!(code, 0 | 126 | 127)) {
-            let base = facts.tree_of(facts.base_of(&judgement.verdict.range)?)?;
+            let base = facts.tree_of(self.gate().story_base(judgement)?)?;
             runs.push(self.run_repro(command, RunOn::Base, base)?);
         }
         // A repro that has lost its file fails, or passes, for that reason alone.

@@ -102,7 +102,7 @@ impl Job<'_> {
         let confirms = rulings
             .iter()
             .filter_map(|record| record.ruling())
-            .any(|r| r.finding == standing.finding.id && matches!(r.result, Decision::Confirmed | Decision::Partial));
+            .any(|r| matches!(r.result, Decision::Confirmed | Decision::Partial));
         Ok(confirms || standing.finding.check.is_some() || self.by_agreement(standing)?.is_some())
     }
 

@@ -168,6 +168,7 @@ fn a_defect_that_an_earlier_commit_of_the_story_brought_is_its_own() {
     ] {
         let w = World::with(&[], &[("a.py", &lines("a", 3))]);
         w.reviewed(&[("a.py", &(lines("a", 3) + "added = 1\n")), ("b.py", "b = 1\n")]);
+        w.pushes("HEAD");
         w.commit(&[("c.py", "c = 1\n")]);
         w.plan(json!({"verifier": "confirmed", "report": {"adversary": {"findings": [finding]}}}));
         w.rt("review").exits(exit);

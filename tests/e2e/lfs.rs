@@ -85,3 +85,12 @@ fn a_fix_never_replaces_a_pointer() {
     w.rt("fix").exits(1).says("a.sql, which is kept in LFS");
     assert_eq!(w.git("rev-parse HEAD"), head);
 }
+
+#[test]
+fn a_clone_without_the_object_still_refuses_a_reworded_secret() {
+    let w = with_lfs();
+    w.blocked(&[("a.sql", &format!("SET token = '{}';\n", fake_secret()))]);
+    let reworded = w.git("commit --amend -qm Reworded && git rev-parse HEAD");
+    remove_objects(&w);
+    assert_eq!(w.json("status", 1)["findings"][0]["in_commit"], reworded);
+}

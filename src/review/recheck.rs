@@ -115,7 +115,7 @@ impl Job<'_> {
             return Ok(None);
         }
         let facts = &self.gate().facts;
-        let base = facts.base_of(&judgement.verdict.range)?;
+        let base = self.gate().story_base(judgement)?;
         let published = facts.tree_of(base)?;
         if !facts.repo.has(standing.commit.as_bytes()) {
             return Ok(Some(published));

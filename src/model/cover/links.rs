@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 
-use super::{Cover, Gaps, Link};
+use super::{Cover, Gaps, How, Link};
 use crate::model::error::Result;
 use crate::model::event::{Assurance, Fact, Pass, Replay, SkipReason, Source, Span};
 use crate::model::id::{CommitId, EventId, TreeId};
@@ -128,7 +128,7 @@ impl Cover<'_> {
             if let (Some(span), None) = (record.span(), record.replay())
                 && self.shown_paths(span.tree, tree)?.iter().all(RepoPath::is_prose)
                 && self.all_covered(span.base.as_slice())?
-                && !self.hides_a_revert(&Link::new(commit, span.base.into_iter().collect(), super::How::Empty), span)?
+                && !self.hides_a_revert(&Link::new(commit, span.base.into_iter().collect(), How::Empty), span)?
             {
                 return Ok(Some(record));
             }
@@ -226,6 +226,13 @@ impl Cover<'_> {
                 forks.push(history.merge_bases(base, newer)?);
             }
             let (Some(&fork), false) = (forks[0].first(), forks.iter().any(|at| at.contains(&newer))) else { continue };
+            // The diff then started from a merge with all of that side, and shows whatever is lost of it.
+            if let How::Recorded(record) = &link.how
+                && !matches!(record.event.fact, Fact::Carry(_))
+                && record.replay() == Some(Replay::Change(Source { base: Some(fork), head: newer }))
+            {
+                continue;
+            }
             let (fork, newer) = (history.commit(fork)?.tree, history.commit(newer)?.tree);
             // Where the head has the published change, merging that in again changes nothing.
             let again = history.merge(fork, span.tree, newer)?;

@@ -57,7 +57,7 @@ fn is_telling(line: &str) -> bool {
 impl FixEdit {
     pub fn is_undone(&self, tip: &Tip<'_>) -> Result<bool> {
         let (is_own, files) = tip.code_for(&self.path)?;
-        let most = |line: &str| files.iter().map(|code| code.find(line).len()).max().unwrap_or(0);
+        let most = |line: &str| files.iter().map(|code| code.count(line)).max().unwrap_or(0);
         let entry = || tip.history.entry(tip.tree, &self.path);
         Ok(match &self.kind {
             // A server without the content must not refuse what the author's clone has found in order.
@@ -72,12 +72,12 @@ impl FixEdit {
         })
     }
 
-    /// A line that has no twin, and whether undoing the edit removes it.
-    pub fn unique_line(&self) -> Option<(&str, bool)> {
+    /// The lines of code that it speaks of.
+    pub fn lines(&self) -> &[String] {
         match &self.kind {
-            EditKind::Added { line, twins: 0 } => Some((line, true)),
-            EditKind::Removed { line, twins: 0 } => Some((line, false)),
-            _ => None,
+            EditKind::Added { line, .. } | EditKind::Removed { line, .. } => std::slice::from_ref(line),
+            EditKind::Parted { lines } => lines,
+            EditKind::Replaced { .. } | EditKind::Mode { .. } => &[],
         }
     }
 }
@@ -96,7 +96,8 @@ pub fn of_fix(tip: &Tip<'_>, before: TreeId, finding: &Finding, own_file_only: b
         }
     }
     let flagged = finding.path.iter().chain(finding.anchor.as_ref().map(|anchor| &anchor.path));
-    let flagged: Vec<&RepoPath> = flagged.map(|path| renames.get(path).unwrap_or(path)).collect();
+    let moved_to = tip.sighting(finding)?.path;
+    let flagged: Vec<&RepoPath> = flagged.map(|path| renames.get(path).unwrap_or(path)).chain(&moved_to).collect();
     let changed = tip.changed_paths();
     // What only the trunk has changed meanwhile is left out, unless there is nothing else.
     let rank = |path: &RepoPath| match (changed.contains(path), path.is_test() || path.is_prose()) {
@@ -170,7 +171,7 @@ fn in_file(tip: &Tip<'_>, delta: &Delta, near: u32) -> Result<Vec<EditKind>> {
 
 /// How often `rare` has `line`, if that is less often than `common` has it and the line can be told from its twins.
 fn twins_if_rarer(line: &str, rare: &Code, common: &Code) -> Option<usize> {
-    let twins = rare.find(line).len();
+    let twins = rare.count(line);
     let can_be_told = if twins == 0 { !words(line).is_empty() } else { is_telling(line) };
-    (can_be_told && twins < common.find(line).len()).then_some(twins)
+    (can_be_told && twins < common.count(line)).then_some(twins)
 }

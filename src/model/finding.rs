@@ -154,10 +154,13 @@ impl Finding {
 
     /// Whether the two have one class, or like titles.
     pub fn is_described_like(&self, other: &Self) -> bool {
-        let same_class = !self.class.is_empty() && self.class.eq_ignore_ascii_case(&other.class);
+        (!self.class.is_empty() && self.class.eq_ignore_ascii_case(&other.class)) || self.is_titled_like(other)
+    }
+
+    pub fn is_titled_like(&self, other: &Self) -> bool {
         let titles = [self, other].map(|finding| finding.title.to_lowercase());
         let [own, theirs] = titles.each_ref().map(|title| title.split_whitespace().collect::<Vec<_>>());
-        same_class || similar::TextDiff::from_slices(&own, &theirs).ratio() >= 0.5
+        similar::TextDiff::from_slices(&own, &theirs).ratio() >= 0.5
     }
 
     /// Whether the two are known to be on different lines, though they may quote the same text.

@@ -15,7 +15,7 @@ use super::path::RepoPath;
 use super::policy::Policy;
 use super::tokens::{Code, Found, shared_words};
 
-/// For a line that is merely like a flagged one, only the latest reports on its file are read.
+/// For a line that is merely like a flagged one, only the latest reports and fixes in its file are read.
 const RECENT_REPORTS: usize = 32;
 
 /// A tree, as a change to what is published.
@@ -81,6 +81,7 @@ impl<'a> Tip<'a> {
                 keys.extend(self.file(side, delta)?.hashes.iter().map(|&line| Key::anchor(&delta.path, line)));
             }
             commits.extend(recent);
+            commits.extend(self.history.lookup(Key::fixed_in(&delta.path), RECENT_REPORTS)?);
         }
         commits.extend(self.history.lookup_any(keys)?);
         Ok(commits)
@@ -93,7 +94,7 @@ impl<'a> Tip<'a> {
         let mut weakest: Option<Sighting> = None;
         for side in &self.sides {
             let mut best = Sighting::default();
-            for file in self.files_near(side, Some(&anchor.path), &code.text)? {
+            for file in self.files_near(side, &anchor.path, &code.text)? {
                 let matched = file.matches(anchor, &code, is_gone, finding.check.is_none());
                 if matched > best.matched {
                     best = Sighting { matched, path: Some(file.path.clone()) };
@@ -114,14 +115,9 @@ impl<'a> Tip<'a> {
         Ok(!line.removed && code.find(&line.text).iter().any(Found::starts_a_line))
     }
 
-    /// Whether the change adds `line` to some file, or else, if `removed`, takes it from one.
-    pub fn changes(&self, line: &str, removed: bool) -> Result<bool> {
-        for side in &self.sides {
-            if self.files_near(side, None, line)?.iter().all(|file| file.changed_runs(line, removed).is_empty()) {
-                return Ok(false);
-            }
-        }
-        Ok(!self.sides.is_empty())
+    /// Each published tree that it is a change to, as the change back.
+    pub fn reversed(&self, policy: &Policy) -> Result<Vec<Self>> {
+        self.sides.iter().map(|side| Self::new(self.history, policy, &[self.tree], side.base)).collect()
     }
 
     /// The file at `path`; or, where that is gone, each changed file, since any may be what has become of it.
@@ -151,13 +147,14 @@ impl<'a> Tip<'a> {
     }
 
     /// The changed files that are `path` or were, and those whose changed lines may hold `line`.
-    fn files_near(&self, side: &Side, path: Option<&RepoPath>, line: &str) -> Result<Vec<Rc<ChangedFile>>> {
-        let key = Key::phrase_of(line);
+    fn files_near(&self, side: &Side, path: &RepoPath, line: &str) -> Result<Vec<Rc<ChangedFile>>> {
+        let keys = Key::phrases_of_line(line);
+        let has_a_key = |phrases: &[Key]| keys.iter().any(|key| phrases.binary_search(key).is_ok());
         let mut files = Vec::new();
         for delta in &side.deltas {
-            let is_near = Some(&delta.path) == path
-                || (delta.old.is_none() && path.is_some() && self.renames(side)?.get(&delta.path) == path)
-                || key.map_or(Ok(false), |key| Ok(self.history.phrases(delta)?.binary_search(&key).is_ok()))?;
+            let is_near = delta.path == *path
+                || (delta.old.is_none() && self.renames(side)?.get(&delta.path) == Some(path))
+                || has_a_key(&self.history.phrases(delta)?);
             if !is_near {
                 continue;
             }

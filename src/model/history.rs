@@ -89,11 +89,21 @@ impl Key {
         Self(words.iter().fold(0, |sum, word| sum << 32 | u64::from(word.hash)))
     }
 
-    /// Some finding or fix is on a line with this one's longest phrase, in any file and layout.
-    pub fn phrase_of(line: &str) -> Option<Self> {
+    /// Some finding or fix is on a line with one of these phrases, in any file and layout: its longest, and the longest
+    /// that shares no word with that. So a change to one word leaves one of them.
+    pub fn phrases_of_line(line: &str) -> Vec<Self> {
         let words = words(line);
         let length = |pair: &&[Token]| pair[0].word_length + pair[1].word_length;
-        (!words.is_empty()).then(|| Self::phrase(words.windows(2).max_by_key(length).unwrap_or(&words)))
+        let Some(first) = words.windows(2).max_by_key(length) else {
+            return words.chunks(1).map(Self::phrase).collect();
+        };
+        let second = words.windows(2).filter(|pair| !pair.iter().any(|word| first.contains(word))).max_by_key(length);
+        [first].into_iter().chain(second).map(Self::phrase).collect()
+    }
+
+    /// Some fix edited this file.
+    pub fn fixed_in(path: &RepoPath) -> Self {
+        Self::of(&[b"fixed in", path.as_bytes()])
     }
 
     /// There is a ruling on this finding, gap or spot.

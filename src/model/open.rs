@@ -78,7 +78,7 @@ pub fn tip_of<'a>(history: &'a dyn History, policy: &Policy, range: &Range, tree
 pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) -> Result<Vec<Standing>> {
     let place = Place::new(history, policy, lineage)?;
     let mut raises = place.inherited()?;
-    raises.extend(place.followed()?);
+    raises.extend(place.followed(policy)?);
     for &commit in lineage.unscanned {
         let mut secrets = history.secrets(commit)?;
         secrets.extend(unreadable_secrets(history, &raises, commit)?);
@@ -173,6 +173,7 @@ fn known_at(history: &dyn History, commit: Option<CommitId>) -> Result<HashSet<F
 
 struct Place<'a> {
     history: &'a dyn History,
+    head: CommitId,
     tip: Tip<'a>,
     /// Those of the tip, its unpublished ancestors and their published parents.
     trees: HashSet<TreeId>,
@@ -213,7 +214,7 @@ impl<'a> Place<'a> {
             named.extend(findings_in(record).into_iter().filter(|id| !below.contains(id)));
         }
         let tip = tip_of(history, policy, range, history.commit(tip)?.tree)?;
-        Ok(Self { history, tip, trees, commits, named, fixes })
+        Ok(Self { history, head: lineage.tip, tip, trees, commits, named, fixes })
     }
 
     /// What was raised, or dealt with, on the way here.
@@ -233,62 +234,74 @@ impl<'a> Place<'a> {
     }
 
     /// What was raised elsewhere, on a line that this change has, or that it takes a fix away from.
-    fn followed(&self) -> Result<Vec<Raise>> {
+    fn followed(&self, policy: &Policy) -> Result<Vec<Raise>> {
         let mut raises = Vec::new();
-        let mut unfixed = HashSet::new();
+        let mut bases = None;
         for commit in self.tip.candidates()? {
             for record in self.history.records(commit)?.iter() {
                 for raise in raises_of(record) {
-                    if self.follows(&raise.finding)? {
+                    if self.follows(&raise)? {
                         raises.push(raise);
                     }
                 }
-                if let Some(ruling) = record.ruling()
-                    && self.undoes(ruling)?
-                {
-                    unfixed.insert(ruling.finding);
+                let Some(ruling) = record.ruling() else { continue };
+                for edit in ruling.edits.iter().flatten() {
+                    if !edit.is_undone(&self.tip)? {
+                        continue;
+                    }
+                    let bases = match &bases {
+                        Some(bases) => bases,
+                        None => bases.insert(self.tip.reversed(policy)?),
+                    };
+                    // The change itself must be what takes the edit back.
+                    if !bases.iter().map(|base| edit.is_undone(base)).collect::<Result<Vec<_>>>()?.contains(&true) {
+                        raises.extend(self.with_their_quote(ruling.finding, &edit.path)?);
+                        break;
+                    }
                 }
-            }
-        }
-        for raise in raises_named(self.history, &unfixed)? {
-            if self.has_the_quote(&raise.finding)? {
-                raises.push(raise);
             }
         }
         Ok(raises)
     }
 
-    /// A doubt is put to a verifier until the finding has been closed somewhere. Else each line that was ever flagged
-    /// would cost a call whenever its neighbourhood changes.
-    fn follows(&self, finding: &Finding) -> Result<bool> {
+    /// A doubt is put to a verifier until the finding has been closed in its own file. Else each line that was ever
+    /// flagged would cost a call whenever its neighbourhood changes.
+    fn follows(&self, raise: &Raise) -> Result<bool> {
+        let finding = &raise.finding;
+        let is_ruled = |closes: fn(&Ruling) -> bool| -> Result<bool> {
+            Ok(rulings_on(self.history, finding.id)?.iter().filter_map(|record| record.ruling()).any(closes))
+        };
         Ok(match self.tip.sighting(finding)?.matched {
-            Match::Absent => false,
             // A check looks at every change itself.
-            Match::Doubtful | Match::Moved if finding.check.is_some() => false,
-            Match::Doubtful => {
-                let closes = |ruling: &Ruling| ruling.result == Decision::Fixed;
-                !rulings_on(self.history, finding.id)?.iter().filter_map(|record| record.ruling()).any(closes)
+            Match::Absent | Match::Doubtful | Match::Moved if finding.check.is_some() => false,
+            // It was published while it was open, and the change is to its file.
+            Match::Absent => {
+                finding.blocks()
+                    && finding.path.as_ref().is_some_and(|path| self.tip.changed_paths().contains(path))
+                    && self.tip.has_the_line(finding)?
+                    && !is_ruled(|ruling| ruling.result.closes())?
+                    && self.history.merge_bases(raise.commit, self.head)?.contains(&raise.commit)
             }
+            Match::Doubtful => !is_ruled(|ruling| {
+                ruling.result == Decision::Fixed && (ruling.blob.is_some() || ruling.matched != Some(Match::Doubtful))
+            })?,
             _ => true,
         })
     }
 
-    /// Whether the change itself takes back an edit of a fix.
-    fn undoes(&self, ruling: &Ruling) -> Result<bool> {
-        for edit in ruling.edits.iter().flatten() {
-            if let Some((line, removed)) = edit.unique_line()
-                && self.tip.changes(line, removed)?
-                && edit.is_undone(&self.tip)?
-            {
-                return Ok(true);
+    /// The raises of a finding whose quote is still in its file, or in the one that its fix edited.
+    fn with_their_quote(&self, id: FindingId, edited: &RepoPath) -> Result<Vec<Raise>> {
+        let mut kept = Vec::new();
+        for raise in raises_named(self.history, &HashSet::from([id]))? {
+            let mut files = self.tip.code_for(edited)?.1;
+            if let Some(path) = &raise.finding.path {
+                files.extend(self.tip.code_for(path)?.1);
+            }
+            if files.iter().any(|code| !code.find(&raise.finding.quote).is_empty()) {
+                kept.push(raise);
             }
         }
-        Ok(false)
-    }
-
-    fn has_the_quote(&self, finding: &Finding) -> Result<bool> {
-        let Some(path) = &finding.path else { return Ok(false) };
-        Ok(self.tip.code_for(path)?.1.iter().any(|code| !code.find(&finding.quote).is_empty()))
+        Ok(kept)
     }
 
     /// A finding is open while any raise of it is.

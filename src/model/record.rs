@@ -96,7 +96,7 @@ impl Record {
                     let Some(anchor) = &finding.anchor else { continue };
                     keys.extend([Key::flagged(&anchor.path), Key::anchor(&anchor.path, anchor.line)]);
                     if finding.blocks() {
-                        keys.extend(Key::phrase_of(&anchor.code_or(&finding.quote).text));
+                        keys.extend(Key::phrases_of_line(&anchor.code_or(&finding.quote).text));
                     }
                 }
             }
@@ -105,8 +105,10 @@ impl Record {
             }
             Fact::Ruling(ruling) => {
                 keys.extend([ruling.finding].into_iter().chain(ruling.spot).map(Key::ruled));
-                let lines = ruling.edits.iter().flatten().filter_map(FixEdit::unique_line);
-                keys.extend(lines.take(FIX_LINES).filter_map(|(line, _)| Key::phrase_of(line)));
+                let edits = ruling.edits.as_deref().unwrap_or_default();
+                keys.extend(edits.chunk_by(|one, next| one.path == next.path).map(|same| Key::fixed_in(&same[0].path)));
+                let lines = edits.iter().flat_map(FixEdit::lines).take(FIX_LINES);
+                keys.extend(lines.filter_map(|line| Key::phrases_of_line(line).first().copied()));
             }
             _ => {}
         }

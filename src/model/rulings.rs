@@ -134,11 +134,13 @@ impl Rulings {
         })
     }
 
-    /// A dismissal is of one defect: the same place, a like title or class, and no higher severity.
+    /// A dismissal is of one defect: the same place, a like title or class, and no higher severity. A class can
+    /// be as wide as `correctness`, so it alone waives no critical.
     fn dismissal(&self, finding: &Finding) -> Option<&Ruling> {
         let is_same = |dismissed: &Finding| {
             finding.severity <= dismissed.severity
                 && finding.is_described_like(dismissed)
+                && (finding.severity < Severity::Critical || finding.is_titled_like(dismissed))
                 && !finding.is_apart_from(dismissed)
         };
         let sticks = |(ruling, dismissed): &&(Ruling, Vec<Finding>)| {

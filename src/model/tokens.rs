@@ -103,6 +103,13 @@ impl Code {
         starts.map(|(start, _)| Found { code: self, tokens: start..start + wanted.len() }).collect()
     }
 
+    /// How often it has `line`, other than commented out.
+    pub fn count(&self, line: &str) -> usize {
+        let is_comment = |line: &str| ["#", "//", "/*", "-- "].iter().any(|mark| line.trim_start().starts_with(mark));
+        let is_live = |run: &&Found<'_>| run.starts_a_line() || !is_comment(&self.lines[run.lines().start as usize]);
+        self.find(line).iter().filter(is_live).count()
+    }
+
     /// The whole line with this index.
     pub fn at(&self, index: u32) -> Found<'_> {
         let start = self.line_of.partition_point(|&line| line < index);

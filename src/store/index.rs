@@ -17,7 +17,7 @@ use crate::model::id::{CommitId, FindingId};
 use crate::model::record::Record;
 use crate::process::os;
 
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// 8 bytes of key, the length of the id, and 32 bytes for it.
 const WIDTH: usize = 41;
 /// Past this many, recent entries are merged into the sorted file.

@@ -39,6 +39,7 @@ fn an_amend_that_moves_reformats_or_touches_up_the_line_sheds_no_finding() {
         ("a.py", old.clone() + split),
         ("b.py", old.clone() + split),
         ("a.py", old.clone() + "purge(directory, 'all', FLAW[one])\n"),
+        ("b.py", old.clone() + "purge(directory, 'all', FLAW[one])\n"),
     ] {
         let w = blocked();
         w.git("rm -q a.py");
@@ -92,6 +93,76 @@ fn a_fix_that_changed_only_order_or_indentation_can_be_undone_too() {
         w.commit(&[("a.py", &format!("{flawed}more = 1\n"))]);
         assert_eq!(open(&w.json("status", 1)), ["a.py"]);
     }
+}
+
+#[test]
+fn a_published_fix_of_any_shape_is_missed_when_it_goes() {
+    let guard = "refuse_outside(folder, root)\n";
+    let flawed = format!("ok = user.is_admin\n{FLAWED}");
+    let guarded = format!("ok = user.is_admin\n{guard}{FLAWED}");
+    for (before, fixed, undone) in [
+        (flawed.clone(), flawed.replace("is_admin", "is_admin()"), flawed.clone()),
+        (format!("{guard}{flawed}"), format!("{guard}{guarded}"), format!("{guard}{flawed}")),
+        (flawed.clone(), guarded.clone(), format!("{guard}{flawed}")),
+        (flawed.clone(), guarded.clone(), guarded.replace("refuse", "# refuse")),
+        (flawed.clone(), guarded.clone(), format!("{flawed}{guard}")),
+    ] {
+        let w = World::new();
+        w.blocked(&[("a.py", &before)]);
+        w.plan(json!({"adversary": "blind", "verifier": "refuted"}));
+        w.reviewed(&[("a.py", &fixed)]);
+        w.reviewed(&[("later.py", "later = 1\n")]);
+        w.git("push -q origin HEAD:main");
+        w.commit(&[("a.py", &format!("{undone}more = 1\n"))]);
+        assert_eq!(open(&w.json("status", 1)), ["a.py"], "{undone}");
+    }
+}
+
+#[test]
+fn a_fix_is_missed_in_the_file_that_its_code_was_split_off_to() {
+    let w = blocked();
+    w.plan(json!({"adversary": "blind", "verifier": "refuted"}));
+    w.reviewed(&[("a.py", &lines("a", 30)), ("b.py", &format!("refuse_outside(folder)\n{FLAWED}"))]);
+    w.reviewed(&[("later.py", "later = 1\n")]);
+    w.git("push -q origin HEAD:main");
+    w.commit(&[("b.py", FLAWED)]);
+    assert_eq!(open(&w.json("status", 1)).len(), 1);
+}
+
+#[test]
+fn a_rename_of_both_a_new_file_and_a_word_leaves_a_doubt() {
+    let w = World::new();
+    w.blocked(&[("a.py", "shutil.rmtree(the_target_folder, ignore_errors=FLAW[one])\n")]);
+    w.git("rm -q a.py");
+    w.write("b.py", "shutil.rmtree(dest, ignore_errors=FLAW[one])\n");
+    w.git("add -A && git commit -q --amend --no-edit");
+    assert_eq!(open(&w.json("status", 1)), ["b.py"]);
+}
+
+#[test]
+fn a_finding_that_was_published_while_open_applies_to_a_later_change_to_its_file() {
+    let w = blocked();
+    w.commit(&[("later.py", "later = 1\n")]);
+    w.git("push -q --no-verify origin HEAD:main");
+    w.reviewed(&[("other.py", "other = 1\n")]);
+    w.commit(&[("a.py", &(lines("a", 29) + FLAWED))]);
+    assert_eq!(open(&w.json("status", 1)), ["a.py"]);
+}
+
+#[test]
+fn a_class_alone_waives_no_critical() {
+    let w = World::new();
+    let says = |title: &str| {
+        let finding = json!({"title": title, "class": "correctness", "severity": "critical", "path": "a.py",
+            "line": 1, "quote": "purge(folder)"});
+        w.plan(json!({"verifier": "confirmed", "report": {"adversary": {"findings": [finding]}}}));
+    };
+    says("Errors are silently ignored");
+    let id = w.blocked(&[("a.py", "purge(folder)\n")]);
+    w.owner(&format!("dismiss {id}")).ok();
+    says("Path traversal deletes any folder");
+    w.commit(&[("a.py", "purge(folder)\nmore = 1\n")]);
+    w.rt("review").exits(1).says("Path traversal");
 }
 
 #[test]

@@ -34,11 +34,11 @@ fn a_finding_follows_its_tree_its_descendants_and_its_line() {
 }
 
 #[test]
-fn a_published_finding_applies_only_to_what_is_built_directly_on_it() {
+fn a_published_finding_applies_only_to_what_is_built_directly_on_it_or_changes_its_file() {
     let (mut m, _, bad, _) = raised(anchored());
     let later = m.publish(bad, "t=1");
-    let heads = [m.add(&[bad], "b=1"), m.add(&[later], "a=bad,more")];
-    assert_eq!(heads.map(|id| m.status(id)), [OPEN, None]);
+    let heads = [m.add(&[bad], "b=1"), m.add(&[later], "a=bad,more"), m.add(&[later], "b=1")];
+    assert_eq!(heads.map(|id| m.status(id)), [OPEN, OPEN, None]);
 }
 
 #[test]

@@ -146,11 +146,16 @@ fn the_same_repository_by_another_protocol_is_not_another() {
 
 #[test]
 fn a_merge_of_the_trunk_that_drops_a_pushed_line_is_cleared_by_a_review_that_shows_it() {
-    let w = World::new();
-    w.reviewed(&[("a.py", "a = 1\nb = 1\n")]);
-    w.pushes("HEAD");
-    w.advance_main(&[("c.py", "c = 1\n")]);
-    w.git("merge -q --no-edit origin/main && echo 'a = 1' >a.py && git commit -qa --amend --no-edit");
-    w.clears("HEAD");
-    assert!(w.last_brief("adversary").contains("- b = 1"));
+    for has_more in [false, true] {
+        let w = World::new();
+        w.reviewed(&[("a.py", "a = 1\nb = 1\n")]);
+        w.pushes("HEAD");
+        if has_more {
+            w.reviewed(&[("more.py", "more = 1\n")]);
+        }
+        w.advance_main(&[("c.py", "c = 1\n")]);
+        w.git("merge -q --no-edit origin/main && echo 'a = 1' >a.py && git commit -qa --amend --no-edit");
+        w.clears("HEAD");
+        assert!(w.last_brief("adversary").contains("- b = 1"));
+    }
 }

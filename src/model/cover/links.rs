@@ -220,7 +220,8 @@ impl Cover<'_> {
     pub(super) fn hides_a_revert(&mut self, link: &Link, span: &Span) -> Result<bool> {
         let history = self.history;
         let Some(base) = span.base else { return Ok(false) };
-        for newer in self.unpublished.between(&link.bases, link.head).boundary {
+        let range = self.unpublished.between(&link.bases, link.head);
+        for &newer in &range.boundary {
             let mut forks = Vec::new();
             for &base in &link.bases {
                 forks.push(history.merge_bases(base, newer)?);
@@ -229,7 +230,10 @@ impl Cover<'_> {
             // The diff then started from a merge with all of that side, and shows whatever is lost of it.
             if let How::Recorded(record) = &link.how
                 && !matches!(record.event.fact, Fact::Carry(_))
-                && record.replay() == Some(Replay::Change(Source { base: Some(fork), head: newer }))
+                && let Some(Replay::Change(Source { base, head: side })) = record.replay()
+                && base == Some(fork)
+                && history.merge_bases(side, newer)?.contains(&newer)
+                && (side == newer || (side != link.head && range.commits.contains(&side) && self.covered(side)?))
             {
                 continue;
             }

@@ -1,24 +1,7 @@
-//! Fuzzes the parser that `PARSER` names. The product has no library, so its modules are compiled in here.
+//! Fuzzes the parser that `PARSER` names.
 #![no_main]
-#![allow(dead_code, unused_imports)]
 
-#[path = "../src/checks/mod.rs"]
-mod checks;
-#[path = "../src/fix"]
-mod fix {
-    pub mod catalogue;
-}
-#[path = "../src/model/mod.rs"]
-mod model;
-#[path = "../src/properties.rs"]
-mod properties;
-#[path = "../src/setup"]
-mod setup {
-    pub mod agent_hooks {
-        pub mod guard;
-        mod shell;
-    }
-}
+use git_redteam::properties;
 
 static PROPERTY: std::sync::LazyLock<properties::Property> = std::sync::LazyLock::new(|| {
     let wanted = std::env::var("PARSER").unwrap_or_default();

@@ -3,14 +3,14 @@
 
 use serde_json::Value;
 
+use crate::agent::report::{self, AdversaryReport, FixerReport, VerifierReport};
+use crate::base::id::CommitId;
+use crate::base::text::decode_lossy;
 use crate::checks::mask;
-use crate::fix::catalogue;
-use crate::model::id::CommitId;
-use crate::model::record::Record;
-use crate::model::report::{self, AdversaryReport, FixerReport, VerifierReport};
-use crate::model::signature::Signature;
-use crate::model::text::decode_lossy;
-use crate::model::update;
+use crate::fix::failures::catalogue;
+use crate::gate::update;
+use crate::rules::record::Record;
+use crate::rules::signature::Signature;
 use crate::setup::agent_hooks::guard;
 
 /// Each says whether it took the input for what it parses.

@@ -1,13 +1,15 @@
 //! One call to an agent: the question, what it used, and the reply or failure.
 
-use crate::model::cost::Usage;
-use crate::model::error::Result;
-use crate::model::report::Role;
-use serde_json::Value;
 use std::cell::Cell;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use serde_json::Value;
+
+use super::report::Role;
+use crate::base::error::Result;
+use crate::rules::cost::Usage;
 
 /// One question to an agent that has never seen another.
 pub struct Call<'a> {
@@ -78,7 +80,7 @@ pub struct Reply {
 #[derive(Debug)]
 pub enum Failure {
     /// Asking again may help.
-    Passing(String),
+    Transient(String),
     Final(String),
     /// The command's limit on tokens or dollars was reached during the call.
     OverBudget,

@@ -4,9 +4,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::flags::Needs;
+use super::report::Role;
 use super::{Agent, Call, Failure, Reply, own_config, run};
-use crate::model::cost::Usage;
-use crate::model::report::Role;
+use crate::rules::cost::Usage;
 
 const FLAGS: &str = "-p --output-format json --no-session-persistence --safe-mode --restricted \
                      --strict-mcp-config --disable-slash-commands";
@@ -95,7 +95,8 @@ pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
     let settings = call.scratch_file("settings.json", &settings()?.to_string())?;
     let command = command.args(mode.split_whitespace()).arg("--settings").arg(settings);
     let output = run(SWITCHES.iter().fold(command, |command, name| command.env(name, "1")))?;
-    let answer: Answer = serde_json::from_slice(&output.stdout).map_err(|_| Failure::Passing(output.complaint()))?;
+    let answer: Answer =
+        serde_json::from_slice(&output.stdout).map_err(|_| Failure::Transient(output.describe_failure()))?;
     call.meter.add(answer.usage());
     if answer.is_error || !output.status.success() {
         return Err(Failure::Final(answer.cause()));

@@ -4,10 +4,10 @@ use serde_json::Value;
 use toml::Table;
 
 use super::flags::Needs;
+use super::report::Role;
 use super::{Agent, Call, Failure, Reply, own_config, run};
-use crate::model::cost::Usage;
-use crate::model::report::Role;
-use crate::process::Command;
+use crate::base::process::Command;
+use crate::rules::cost::Usage;
 
 const FLAGS: &str = "exec --json --ephemeral --skip-git-repo-check --ignore-user-config --ignore-rules \
     --disable hooks --disable multi_agent --disable plugins --disable apps --disable goals \
@@ -47,7 +47,7 @@ pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
         }
     }
     if !completed || !output.status.success() {
-        return Err(Failure::Passing(output.complaint()));
+        return Err(Failure::Transient(output.describe_failure()));
     }
     Ok(Reply { text, model: None })
 }

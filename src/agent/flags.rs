@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::{Agent, Failure, MOST_OUTPUT, run};
-use crate::process::Command;
+use crate::base::process::Command;
 
 /// What a kind of agent CLI must offer.
 pub struct Needs {
@@ -28,7 +28,11 @@ impl Needs {
             let command = Command::new(&program, Path::new("/")).args(agent.entry.command.iter().skip(1));
             let output = run(command.args(self.help.split_whitespace()).bounded(deadline, MOST_OUTPUT))?;
             if !output.status.success() {
-                return Err(Failure::Final(format!("cannot list its flags: `{}` {}", self.help, output.complaint())));
+                return Err(Failure::Final(format!(
+                    "cannot list its flags: `{}` {}",
+                    self.help,
+                    output.describe_failure()
+                )));
             }
             helps.insert(agent.name.clone(), output.text() + "\n" + &String::from_utf8_lossy(&output.stderr));
         }

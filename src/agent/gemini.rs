@@ -7,11 +7,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::flags::Needs;
+use super::report::Role;
 use super::{Agent, Call, Failure, Reply, run};
-use crate::model::cost::Usage;
-use crate::model::report::Role;
-use crate::process::Output;
-use crate::process::os;
+use crate::base::process::{Output, os};
+use crate::rules::cost::Usage;
 
 const FLAGS: &str = "--output-format json --skip-trust --extensions none --allowed-mcp-server-names none";
 /// `--record-responses` is not in its help, but it refuses a flag that it does not know.
@@ -80,7 +79,7 @@ pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
     restore(call).map_err(|cause| Failure::Final(format!("left a snapshot that cannot be put back: {cause}")))?;
     let output = output?;
 
-    let answer = Answer::of(&output).ok_or_else(|| Failure::Passing(output.complaint()))?;
+    let answer = Answer::of(&output).ok_or_else(|| Failure::Transient(output.describe_failure()))?;
     call.meter.add(answer.usage());
     if let Some(error) = &answer.error {
         let said = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
@@ -90,7 +89,7 @@ pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
         }));
     }
     if !output.status.success() {
-        return Err(Failure::Final(output.complaint()));
+        return Err(Failure::Final(output.describe_failure()));
     }
     match finish_reason(&fs::read_to_string(responses).unwrap_or_default()).as_deref() {
         Some("STOP") => Ok(Reply { model: answer.model(), text: answer.response }),

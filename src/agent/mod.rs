@@ -4,24 +4,26 @@ mod call;
 mod claude;
 mod codex;
 mod command;
+pub mod dispatch;
 mod flags;
 mod gemini;
 mod http;
 mod opencode;
 mod own_config;
+pub mod report;
 pub mod schema;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::config;
-use crate::config::Settings;
-use crate::config::settings::{AgentEntry, AgentKind};
-use crate::model::error::{Error, Result};
-use crate::model::event::Assurance;
-use crate::model::text::nearest;
-use crate::process::{self, Command, Output, os};
 pub use call::{Call, Failure, Meter, Reply};
+
+use crate::base::error::{Error, Result};
+use crate::base::process::{self, Command, Output, os};
+use crate::base::text::nearest;
+use crate::config::settings::{AgentEntry, AgentKind};
+use crate::config::{self, Settings};
+use crate::rules::event::Assurance;
 
 /// An agent that prints more is not writing a report.
 pub const MOST_OUTPUT: usize = 32 << 20;

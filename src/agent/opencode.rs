@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::flags::Needs;
+use super::report::Role;
 use super::{Agent, Call, Failure, Reply, run};
-use crate::model::cost::Usage;
-use crate::model::report::Role;
+use crate::rules::cost::Usage;
 
 /// With a title, it does not send the brief to a second model to make one up.
 const FLAGS: &str = "run --pure --format json --title git-redteam";
@@ -51,7 +51,7 @@ pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
         Some("stop") => Ok(Reply { text, model: agent.entry.model.clone() }),
         Some("length") => Err(Failure::Final("was cut off at its limit on output".into())),
         Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
-        None => Err(Failure::Passing(output.complaint())),
+        None => Err(Failure::Transient(output.describe_failure())),
     }
 }
 

@@ -26,7 +26,7 @@ fn tighten(schema: &mut Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::report::{AdversaryReport, VerifierReport};
+    use crate::agent::report::{AdversaryReport, VerifierReport};
 
     #[test]
     fn every_field_is_required_and_nothing_is_referred_to() {

@@ -8,6 +8,7 @@ mod disabled;
 mod hidden;
 mod masking;
 mod path;
+pub mod sarif;
 mod secret;
 mod syntax;
 #[cfg(test)]

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::Done;
+use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::model::error::{Context, Error, Result};
-use crate::model::text::some_of;
-use crate::repo::Repo;
+use crate::base::error::{Context, Error, Result};
+use crate::base::text::some_of;
+use crate::git::Repo;
 use crate::setup::agent_hooks::{self, guard};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -48,7 +48,7 @@ impl Args {
     }
 }
 
-pub fn pre_tool_use() -> Result<Done> {
+pub fn pre_tool_use() -> Result<CommandOutput> {
     let denial = event()?["tool_input"]["command"].as_str().and_then(|script| guard::check(script).err());
     // Silence, not "allow", which would skip the user's own permission prompt.
     answer(denial.map(|denial| {
@@ -60,7 +60,7 @@ pub fn pre_tool_use() -> Result<Done> {
     }))
 }
 
-pub fn stop() -> Result<Done> {
+pub fn stop() -> Result<CommandOutput> {
     let event = event()?;
     if event["stop_hook_active"] == true {
         return answer(None);
@@ -75,7 +75,7 @@ pub fn stop() -> Result<Done> {
     let subject = SubjectArgs::default().resolve()?;
     let verdict = subject.judge()?.verdict;
     // Only ids: a finding's own words are a model's, and here they would be read as instructions.
-    let ids: Vec<_> = verdict.blocking().map(|standing| standing.finding.id.to_string()).collect();
+    let ids: Vec<_> = verdict.blocking().map(|state| state.finding.id.to_string()).collect();
     let report = format!("{} {}", event["session_id"], ids.join(" "));
     if ids.is_empty() || !agent_hooks::is_news(subject.gate.repo(), &report)? {
         return answer(None);
@@ -97,7 +97,7 @@ fn event() -> Result<Value> {
     serde_json::from_reader(stdin.lock()).cannot("read Claude Code's event as JSON")
 }
 
-fn answer(decision: Option<Value>) -> Result<Done> {
+fn answer(decision: Option<Value>) -> Result<CommandOutput> {
     let text = decision.as_ref().map(|decision| format!("{decision}\n")).unwrap_or_default();
-    Done::new(0, &decision.unwrap_or(json!({})), text)
+    CommandOutput::new(0, &decision.unwrap_or(json!({})), text)
 }

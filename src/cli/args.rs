@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::{Done, background};
-use crate::model::error::Result;
-use crate::model::profile::ProfileName;
-use crate::render::style;
-use crate::repo::Repo;
-use crate::review::identity::{Naming, Subject};
-use crate::review::{Options, threat};
+use super::{CommandOutput, background};
+use crate::base::error::Result;
+use crate::git::Repo;
+use crate::output::style;
+use crate::review::Options;
+use crate::review::identity::{Subject, SubjectOptions};
+use crate::review::prompt::threat;
+use crate::rules::profile::ProfileName;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Which commit, and where it is going")]
@@ -41,7 +42,8 @@ impl SubjectArgs {
 
     pub fn resolve(self) -> Result<Subject> {
         let Self { story, head, expect_head, remote, to, since } = self;
-        let subject = Subject::resolve(Repo::discover()?, &Naming { story, head, expect_head, remote, to, since })?;
+        let subject =
+            Subject::resolve(Repo::discover()?, &SubjectOptions { story, head, expect_head, remote, to, since })?;
         if let Some(worktree) = subject.gate.repo().workdir() {
             style::show_paths_in(worktree);
         }
@@ -85,7 +87,7 @@ pub struct ReviewArgs {
 
 impl ReviewArgs {
     /// Has `work` done, here or in the background.
-    pub fn run(self, work: impl FnOnce(Subject, Options) -> Result<Done>) -> Result<Done> {
+    pub fn run(self, work: impl FnOnce(Subject, Options) -> Result<CommandOutput>) -> Result<CommandOutput> {
         let Self { reviewer, profile, threat, intent, cycle, pass, dry_run: _, detach, background_run, subject } = self;
         let threats = threat.iter().map(|name| threat::named(name)).collect::<Result<_>>()?;
         let intent = intent.as_deref().map(threat::read).transpose()?;

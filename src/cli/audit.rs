@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::Done;
+use super::CommandOutput;
 use super::args::ReviewArgs;
-use crate::drive::audit;
-use crate::model::error::Result;
-use crate::model::notify::Notify;
-use crate::model::text::shell_word;
-use crate::render;
-use crate::render::console::Console;
-use crate::review::scope::Scope;
+use crate::base::error::Result;
+use crate::base::notify::Notify;
+use crate::base::text::shell_word;
+use crate::commands::audit;
+use crate::output;
+use crate::output::console::Console;
+use crate::review::change::scope::Scope;
 use crate::review::{Job, Options};
 
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub struct Args {
     review: ReviewArgs,
 }
 
-pub fn run(args: Args, console: &Console) -> Result<Done> {
+pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     args.review.run(|subject, options| {
         let subject = match &args.file {
@@ -43,6 +43,6 @@ pub fn run(args: Args, console: &Console) -> Result<Done> {
             (None, _) => "audit".into(),
         };
         let audit = audit::run(&job, &scope, &verb)?;
-        Done::new(audit.summary.outcome.exit_code(), &audit, render::audit::text(&audit))
+        CommandOutput::new(audit.summary.outcome.exit_code(), &audit, output::audit::text(&audit))
     })
 }

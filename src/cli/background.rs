@@ -8,17 +8,17 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Done;
+use super::CommandOutput;
 use super::args::SubjectArgs;
+use crate::base::error::{Context, Error, Result};
+use crate::base::id::CommitId;
+use crate::base::notify::Notify;
+use crate::base::process::{Command, interrupt, os};
 use crate::gate::next::Actor;
-use crate::model::error::{Context, Error, Result};
-use crate::model::id::CommitId;
-use crate::model::notify::Notify;
-use crate::process::{Command, interrupt, os};
-use crate::render::style::next_line;
-use crate::repo::Repo;
+use crate::git::Repo;
+use crate::output::style::next_line;
 use crate::review::identity::Subject;
-use crate::setup::post_commit;
+use crate::setup::hooks::post_commit;
 use crate::store::background::{Background, Run};
 
 const DETACH: &str = "--detach";
@@ -45,14 +45,14 @@ pub struct Skipped {
     outcome: &'static str,
 }
 
-pub fn detach(subject: &Subject) -> Result<Done> {
+pub fn detach(subject: &Subject) -> Result<CommandOutput> {
     let run = start(subject, env::args_os().skip(1), None)?;
     let text = format!("Reviewing {:.7} in the background. Its log: {}\n", run.head, run.log.display());
-    Done::new(0, &run, text + &next_line(&run.next))
+    CommandOutput::new(0, &run, text + &next_line(&run.next))
 }
 
-pub fn post_commit(notify: &dyn Notify) -> Result<Done> {
-    let (repo, skipped) = (Repo::discover()?, || Done::new(0, &Skipped { outcome: "skipped" }, String::new()));
+pub fn post_commit(notify: &dyn Notify) -> Result<CommandOutput> {
+    let (repo, skipped) = (Repo::discover()?, || CommandOutput::new(0, &Skipped { outcome: "skipped" }, String::new()));
     if !post_commit::is_wanted(&repo) || repo.is_replaying_commits() {
         return skipped();
     }
@@ -66,7 +66,7 @@ pub fn post_commit(notify: &dyn Notify) -> Result<Done> {
     }
     let run = start(&subject, ["review", DETACH].map(OsString::from), Some(line))?;
     notify.note(&format!("Reviewing {:.7} in the background; `{}` waits for it.", run.head, run.next));
-    Done::new(0, &run, String::new())
+    CommandOutput::new(0, &run, String::new())
 }
 
 /// The run is listed before it starts and inherits the lock, so at no moment does it seem not to run.

@@ -7,14 +7,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::args::ReviewArgs;
-use super::{Done, review};
-use crate::model::encoding::{decode_input, require_valid};
-use crate::model::error::{Context, Result};
-use crate::model::notify::Notify;
-use crate::model::text::count;
-use crate::render::console::Console;
-use crate::repo::Repo;
-use crate::review::scope::Scope;
+use super::{CommandOutput, review};
+use crate::base::encoding::{decode_input, require_valid};
+use crate::base::error::{Context, Result};
+use crate::base::notify::Notify;
+use crate::base::text::count;
+use crate::git::Repo;
+use crate::output::console::Console;
+use crate::review::change::scope::Scope;
 use crate::review::{Handout, Job, Options};
 
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ pub struct Briefs {
     more: Vec<Handout>,
 }
 
-pub fn brief(args: BriefArgs, console: &Console) -> Result<Done> {
+pub fn brief(args: BriefArgs, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     args.review.run(|subject, options| {
         let job = Job::for_caller(subject, Options { scope: args.scope, ..options }, console)?;
@@ -50,7 +50,7 @@ pub fn brief(args: BriefArgs, console: &Console) -> Result<Done> {
     })
 }
 
-fn hand_out(job: &Job<'_>, console: &Console) -> Result<Done> {
+fn hand_out(job: &Job<'_>, console: &Console) -> Result<CommandOutput> {
     let summary = job.review()?;
     let mut handouts = job.handouts().into_iter();
     let Some(first) = handouts.next() else { return review::done(&summary) };
@@ -62,10 +62,10 @@ fn hand_out(job: &Job<'_>, console: &Console) -> Result<Done> {
         console.note(&format!("{} will follow; --json gives them all at once.", count(handouts.len(), "more brief")));
     }
     let text = first.brief.clone();
-    Done::new(0, &Briefs { outcome: "briefed", first, more: handouts.collect() }, text)
+    CommandOutput::new(0, &Briefs { outcome: "briefed", first, more: handouts.collect() }, text)
 }
 
-pub fn submit(args: &SubmitArgs, console: &Console) -> Result<Done> {
+pub fn submit(args: &SubmitArgs, console: &Console) -> Result<CommandOutput> {
     let name = args.file.display().to_string();
     let bytes = read(&args.file)?;
     let report = decode_input(&name, &bytes)?;

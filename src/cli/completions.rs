@@ -5,8 +5,8 @@ use clap_complete::Shell;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Cli, Done};
-use crate::model::error::Result;
+use super::{Cli, CommandOutput};
+use crate::base::error::Result;
 
 /// Zsh finds a git command's completions by its name. Fish means to, but 3.6 does not.
 const FISH_THROUGH_GIT: &str =
@@ -33,7 +33,7 @@ pub struct Script {
     script: String,
 }
 
-pub fn run(args: &Args) -> Result<Done> {
+pub fn run(args: &Args) -> Result<CommandOutput> {
     let generate = |name: &str| {
         let mut bytes = Vec::new();
         clap_complete::generate(args.shell, &mut Cli::command(), name, &mut bytes);
@@ -45,5 +45,5 @@ pub fn run(args: &Args) -> Result<Done> {
         Shell::Fish => generate("git-redteam") + FISH_THROUGH_GIT,
         _ => generate("git-redteam"),
     };
-    Done::new(0, &Script { script: script.clone() }, script)
+    CommandOutput::new(0, &Script { script: script.clone() }, script)
 }

@@ -5,16 +5,15 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Done;
-use crate::model::error::Result;
-use crate::model::id::CycleName;
-use crate::model::text::count;
-use crate::render::style::table;
-use crate::repo::Repo;
-use crate::setup::story;
+use super::CommandOutput;
+use crate::base::error::Result;
+use crate::base::id::CycleName;
+use crate::base::text::count;
+use crate::git::Repo;
+use crate::output::style::table;
 use crate::store::cycles::Cycles;
-use crate::store::files;
 use crate::store::worktree::WorktreeState;
+use crate::store::{files, story};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,7 +37,7 @@ pub struct Listed {
     cycles: Vec<Cycle>,
 }
 
-pub fn run(command: Command) -> Result<Done> {
+pub fn run(command: Command) -> Result<CommandOutput> {
     let repo = Repo::discover()?;
     let cycles = Cycles::of(&repo);
     let described = |cycle: CycleName| Cycle { passes: cycles.numbers(&cycle).len(), path: cycles.dir(&cycle), cycle };
@@ -50,7 +49,11 @@ pub fn run(command: Command) -> Result<Done> {
             state.save(repo.git_dir())?;
             let next = cycles.numbers(&new.cycle).last().map_or(1, |last| last.saturating_add(1));
             let (cycle, dir) = (&new.cycle, new.path.display());
-            Done::new(0, &new, format!("This worktree's cycle is {cycle}. Its next pass is number {next}, in {dir}\n"))
+            CommandOutput::new(
+                0,
+                &new,
+                format!("This worktree's cycle is {cycle}. Its next pass is number {next}, in {dir}\n"),
+            )
         }
         Command::List => {
             let (current, mut all) = (cycles.current(&story::of_worktree(&repo)?)?, cycles.list());
@@ -60,7 +63,7 @@ pub fn run(command: Command) -> Result<Done> {
                 vec![format!("{} {cycle}", if *cycle == current { '*' } else { ' ' }), count(*passes, "pass")]
             };
             let text = table(&Vec::from_iter(cycles.iter().map(row)), "");
-            Done::new(0, &Listed { current, cycles }, text)
+            CommandOutput::new(0, &Listed { current, cycles }, text)
         }
     }
 }

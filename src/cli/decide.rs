@@ -2,13 +2,13 @@
 
 use std::io::IsTerminal;
 
-use super::Done;
+use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::model::error::Result;
-use crate::model::event::Decision;
-use crate::render::summary::{self, Detail};
-use crate::review::decide::Decided;
+use crate::base::error::Result;
+use crate::commands::decide::OwnerInput;
+use crate::output::summary::{self, Detail};
 use crate::review::summary::Summary;
+use crate::rules::event::Decision;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,32 +40,32 @@ pub struct Why {
     subject: SubjectArgs,
 }
 
-fn decided(reason: &str) -> Decided<'_> {
-    Decided { reason, at_a_terminal: std::io::stdin().is_terminal() }
+fn decided(reason: &str) -> OwnerInput<'_> {
+    OwnerInput { reason, at_a_terminal: std::io::stdin().is_terminal() }
 }
 
 /// It exits 0 once the decision is recorded, whatever else still blocks.
-pub fn run(args: Args, decision: Decision) -> Result<Done> {
+pub fn run(args: Args, decision: Decision) -> Result<CommandOutput> {
     let subject = args.why.subject.resolve()?;
     let ids = subject.decide(&args.ids, decision, args.undo, &decided(&args.why.reason))?;
     let summary = Summary::of(&subject, subject.judge()?)?;
     let is = if args.undo { "is no longer" } else { "is" };
     let recorded: String = ids.iter().map(|id| format!("Recorded: {} {is} {decision}.\n", id.short())).collect();
-    Done::new(0, &summary, format!("{recorded}\n{}", summary::text(&summary, Detail::Rows)))
+    CommandOutput::new(0, &summary, format!("{recorded}\n{}", summary::text(&summary, Detail::Rows)))
 }
 
-pub fn sign_off(args: SignOffArgs) -> Result<Done> {
+pub fn sign_off(args: SignOffArgs) -> Result<CommandOutput> {
     let subject = args.why.subject.at(args.rev).resolve()?;
     subject.sign_off(&decided(&args.why.reason))?;
     let summary = Summary::of(&subject, subject.judge()?)?;
-    Done::new(summary.outcome.exit_code(), &summary, summary::text(&summary, Detail::Rows))
+    CommandOutput::new(summary.outcome.exit_code(), &summary, summary::text(&summary, Detail::Rows))
 }
 
-pub fn grant(why: Why) -> Result<Done> {
+pub fn grant(why: Why) -> Result<CommandOutput> {
     let subject = why.subject.resolve()?;
     subject.grant(&decided(&why.reason))?;
     let summary = Summary::of(&subject, subject.judge()?)?;
-    Done::new(
+    CommandOutput::new(
         0,
         &summary,
         format!("Recorded: this story may have one more round.\n\n{}", summary::text(&summary, Detail::Rows)),

@@ -1,13 +1,13 @@
 //! `doctor`.
 
-use super::Done;
+use super::CommandOutput;
+use crate::base::error::Result;
 use crate::checks::mask;
-use crate::model::error::Result;
-use crate::render::style::table;
-use crate::repo::Repo;
+use crate::git::Repo;
+use crate::output::style::table;
 use crate::setup::doctor;
 
-pub fn run() -> Result<Done> {
+pub fn run() -> Result<CommandOutput> {
     let mut checkup = doctor::examine(&Repo::discover()?)?;
     checkup.problems.iter_mut().for_each(|problem| problem.what = mask(&problem.what).into_owned());
 
@@ -31,5 +31,5 @@ pub fn run() -> Result<Done> {
     let headline = if checkup.gated { "A push needs a sign-off." } else { "The gate is not in force." };
     let problems = checkup.problems.iter().map(|p| format!("\nproblem: {}\n   cure: {}\n", p.what, p.cure));
     let text = format!("{headline}\n\n{}{}", table(&rows, "  "), String::from_iter(problems));
-    Done::new((!checkup.gated).into(), &checkup, text)
+    CommandOutput::new((!checkup.gated).into(), &checkup, text)
 }

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::base::error::{Context, Error, Kind, Result};
 use crate::checks;
-use crate::model::error::{Context, Error, Kind, Result};
 
-pub struct Done {
+pub struct CommandOutput {
     pub exit: u8,
     pub json: Value,
     pub text: String,
@@ -23,7 +23,7 @@ pub struct Failed<'a> {
     hint: Option<&'a str>,
 }
 
-impl Done {
+impl CommandOutput {
     pub fn new(exit: u8, json: &impl Serialize, text: String) -> Result<Self> {
         Ok(Self { exit, json: serde_json::to_value(json).cannot("write the result as JSON")?, text })
     }

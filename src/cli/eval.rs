@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Done;
+use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::drive::eval::{self, cases};
-use crate::model::error::Result;
-use crate::model::notify::Notify;
-use crate::render;
-use crate::render::console::Console;
+use crate::base::error::Result;
+use crate::base::notify::Notify;
+use crate::commands::eval::{self, cases};
+use crate::output;
+use crate::output::console::Console;
 use crate::review::{Job, Options};
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub struct Planned<'a> {
     cases: &'a [cases::Case],
 }
 
-pub fn run(args: Args, console: &Console) -> Result<Done> {
+pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let subject = SubjectArgs::default().at(args.head).resolve()?;
     let job = Job::new(subject, Options { reviewer: args.reviewer.clone(), ..Options::default() }, console)?;
     let (head, wanted) = (job.subject.identity.head, usize::from(args.cases));
@@ -46,9 +46,9 @@ pub fn run(args: Args, console: &Console) -> Result<Done> {
         console.warn(&format!("this history gives only {} of the {wanted} cases", cases.len()));
     }
     if args.dry_run {
-        return Done::new(0, &Planned { cases: &cases }, render::eval::cases(&cases));
+        return CommandOutput::new(0, &Planned { cases: &cases }, output::eval::cases(&cases));
     }
     let evaluation = eval::run(&job, args.reviewer.as_deref(), cases)?;
     let exit = evaluation.cases.iter().map(|row| row.result.exit).max().unwrap_or(0);
-    Done::new(exit, &evaluation, render::eval::text(&evaluation))
+    CommandOutput::new(exit, &evaluation, output::eval::text(&evaluation))
 }

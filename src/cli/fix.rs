@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::Done;
+use super::CommandOutput;
 use super::args::ReviewArgs;
-use crate::drive::fixing::{self, Work};
-use crate::fix::catalogue;
+use crate::base::error::Result;
+use crate::commands::fixing::{self, Work};
+use crate::fix::failures::catalogue;
 use crate::fix::findings::Choice;
-use crate::fix::handoff::Wishes;
-use crate::model::error::Result;
-use crate::render::console::Console;
-use crate::render::fixes;
+use crate::fix::handoff::HandoffOptions;
+use crate::output::console::Console;
+use crate::output::fixes;
 use crate::review::Job;
 
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ pub struct Args {
     review: ReviewArgs,
 }
 
-pub fn run(args: Args, console: &Console) -> Result<Done> {
+pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     let failures = args.from.as_deref().map(catalogue::read).transpose()?;
     let work = match (&failures, args.minors, args.ids.as_slice()) {
@@ -45,12 +45,12 @@ pub fn run(args: Args, console: &Console) -> Result<Done> {
         (_, _, []) => Work::Findings(Choice::Blocking),
         (_, _, ids) => Work::Findings(Choice::Named(ids)),
     };
-    let wishes = Wishes { branch: args.branch, patches: args.patches, pull_request: args.pr };
+    let handoff = HandoffOptions { branch: args.branch, patches: args.patches, pull_request: args.pr };
     args.review.run(|subject, options| {
-        let fixed = fixing::fix(&mut Job::new(subject, options, console)?, &work, wishes, dry_run)?;
+        let fixed = fixing::fix(&mut Job::new(subject, options, console)?, &work, handoff, dry_run)?;
         let shown_all = dry_run && !fixed.fixes.patches.is_empty() && fixed.summary.reason.is_none();
         let shown_all = shown_all && fixed.fixes.residuals.is_empty();
         let text = failures.as_ref().map_or_else(|| fixes::fixed(&fixed), |all| fixes::closed(&fixed, all.len()));
-        Done::new(if shown_all { 0 } else { fixed.summary.outcome.exit_code() }, &fixed, text)
+        CommandOutput::new(if shown_all { 0 } else { fixed.summary.outcome.exit_code() }, &fixed, text)
     })
 }

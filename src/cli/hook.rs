@@ -5,18 +5,17 @@ use std::io::{IsTerminal, Read};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Done;
+use super::CommandOutput;
+use crate::base::error::{Context, Error, Result};
+use crate::base::notify::Notify;
 use crate::gate::next::Actor;
 use crate::gate::push::{self, Push};
-use crate::gate::receive;
-use crate::model::error::{Context, Error, Result};
-use crate::model::notify::Notify;
-use crate::model::update;
-use crate::render::console::Console;
-use crate::render::refusal;
-use crate::repo::Repo;
+use crate::gate::{receive, update};
+use crate::git::Repo;
+use crate::output::console::Console;
+use crate::output::refusal;
 use crate::review::summary::Outcome;
-use crate::setup::probe;
+use crate::setup::hooks::probe;
 use crate::store::NOTES_REF;
 
 #[derive(clap::Subcommand)]
@@ -55,7 +54,7 @@ struct Refused<'a> {
     next_actor: Actor,
 }
 
-pub fn run(command: Command, console: &Console) -> Result<Done> {
+pub fn run(command: Command, console: &Console) -> Result<CommandOutput> {
     match command {
         Command::ClaudePreToolUse => super::agent_hooks::pre_tool_use(),
         Command::ClaudeStop => super::agent_hooks::stop(),
@@ -70,15 +69,15 @@ fn failed(error: Error) -> Error {
     Error { message: format!("push refused, since the gate itself failed: {}", error.message), ..error }
 }
 
-fn pre_receive(console: &Console) -> Result<Done> {
+fn pre_receive(console: &Console) -> Result<CommandOutput> {
     answer(&receive::judge(Repo::discover()?, &update::of_pre_receive(&pushed_refs()?)?)?, console)
 }
 
-fn pre_push(remote: &str, url: Option<String>, console: &Console) -> Result<Done> {
+fn pre_push(remote: &str, url: Option<String>, console: &Console) -> Result<CommandOutput> {
     // A refusal, so that the variable opens no gate and the hooks behind ours do not run.
     if std::env::var_os(probe::VARIABLE).is_some() {
         console.err(&format!("{}\n", probe::ANSWER));
-        return Done::new(1, &Judged { outcome: Outcome::Blocked, refused: Vec::new() }, String::new());
+        return CommandOutput::new(1, &Judged { outcome: Outcome::Blocked, refused: Vec::new() }, String::new());
     }
     let updates = update::of_pre_push(&pushed_refs()?)?;
     let push = push::judge(Repo::discover()?, remote, url, &updates)?;
@@ -101,7 +100,7 @@ fn pushed_refs() -> Result<String> {
     Ok(String::from_utf8_lossy(&input).into_owned())
 }
 
-fn answer(push: &Push, console: &Console) -> Result<Done> {
+fn answer(push: &Push, console: &Console) -> Result<CommandOutput> {
     push.warnings.iter().for_each(|warning| console.warn(warning));
     push.refusals.iter().for_each(|refusal| console.err(&format!("{}\n", refusal::text(refusal))));
 
@@ -109,5 +108,5 @@ fn answer(push: &Push, console: &Console) -> Result<Done> {
     let refused =
         push.refusals.iter().map(|r| Refused { r#ref: &r.name, next: &r.next.command, next_actor: r.next.actor });
     let outcome = if push.refusals.is_empty() { Outcome::SignedOff } else { Outcome::Blocked };
-    Done::new(blocked.into(), &Judged { outcome, refused: refused.collect() }, String::new())
+    CommandOutput::new(blocked.into(), &Judged { outcome, refused: refused.collect() }, String::new())
 }

@@ -1,8 +1,8 @@
 //! `identity`.
 
-use super::Done;
+use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::model::error::Result;
+use crate::base::error::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -10,7 +10,7 @@ pub struct Args {
     subject: SubjectArgs,
 }
 
-pub fn run(args: Args) -> Result<Done> {
+pub fn run(args: Args) -> Result<CommandOutput> {
     let identity = args.subject.resolve()?.identity;
-    Done::new(0, &identity, identity.to_string())
+    CommandOutput::new(0, &identity, identity.to_string())
 }

@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Done;
+use super::CommandOutput;
+use crate::base::error::Result;
 use crate::checks::mask;
-use crate::fix::catalogue::{self, Failure};
-use crate::model::error::Result;
+use crate::fix::failures::catalogue::{self, Failure};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +25,7 @@ pub struct Ingested {
 }
 
 /// A catalogue can be large, so only the form that will be printed is built.
-pub fn run(args: &Args, as_document: bool) -> Result<Done> {
+pub fn run(args: &Args, as_document: bool) -> Result<CommandOutput> {
     let mut failures = catalogue::read(&args.file)?;
     let classes = failures.iter().map(|failure| &failure.class).collect::<HashSet<_>>().len();
     for Failure { id, class, message, case } in &mut failures {
@@ -34,7 +34,7 @@ pub fn run(args: &Args, as_document: bool) -> Result<Done> {
         [id, class, message].into_iter().chain(of_case).for_each(|text| *text = mask(text).into_owned());
     }
     if as_document {
-        return Done::new(0, &Ingested { classes, failures }, String::new());
+        return CommandOutput::new(0, &Ingested { classes, failures }, String::new());
     }
-    Done::new(0, &(), failures.iter().map(|failure| format!("{}\n", json!(failure))).collect())
+    CommandOutput::new(0, &(), failures.iter().map(|failure| format!("{}\n", json!(failure))).collect())
 }

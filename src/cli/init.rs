@@ -1,16 +1,15 @@
 //! `init`.
 
-use super::Done;
+use super::CommandOutput;
+use crate::base::error::Result;
+use crate::base::notify::Notify;
+use crate::base::text::shell_word;
 use crate::gate::{Destination, Gate, Rules};
-use crate::model::error::Result;
-use crate::model::notify::Notify;
-use crate::model::text::shell_word;
-use crate::render::console::Console;
-use crate::render::style::next_line;
-use crate::repo::Repo;
-use crate::setup::hooks::PRE_RECEIVE;
+use crate::git::Repo;
+use crate::output::console::Console;
+use crate::output::style::next_line;
+use crate::setup::hooks::{PRE_RECEIVE, post_commit};
 use crate::setup::init::{self, Setup};
-use crate::setup::post_commit;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +32,7 @@ pub struct Args {
     agent_hooks: super::agent_hooks::Args,
 }
 
-pub fn run(args: &Args, console: &Console) -> Result<Done> {
+pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
     let repo = Repo::discover()?;
     if args.server {
         return server(&repo, args.uninstall, console);
@@ -46,10 +45,10 @@ pub fn run(args: &Args, console: &Console) -> Result<Done> {
         true => uninstall(&repo)?,
         false => install(&repo, args, console)?,
     };
-    Done::new(0, &Setup { agent_settings, ..setup }, agent_text + &text)
+    CommandOutput::new(0, &Setup { agent_settings, ..setup }, agent_text + &text)
 }
 
-fn server(repo: &Repo, uninstall: bool, console: &Console) -> Result<Done> {
+fn server(repo: &Repo, uninstall: bool, console: &Console) -> Result<CommandOutput> {
     let dir = repo.hooks_dir()?;
     let done = if uninstall { PRE_RECEIVE.uninstall(&dir)? } else { Some(PRE_RECEIVE.install(&dir)?) };
     let setup = done.map_or_else(Setup::default, |done| Setup {
@@ -78,7 +77,7 @@ fn server(repo: &Repo, uninstall: bool, console: &Console) -> Result<Done> {
             console.warn("the default branch sets no gate.allowed_signers, so anyone who can push can write a record that counts");
         }
     }
-    Done::new(0, &setup, text)
+    CommandOutput::new(0, &setup, text)
 }
 
 fn uninstall(repo: &Repo) -> Result<(Setup, String)> {

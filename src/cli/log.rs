@@ -5,15 +5,14 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Done;
-use crate::model::cost::Cost;
-use crate::model::error::Result;
-use crate::model::event::Event;
-use crate::model::id::EventId;
-use crate::render::log;
-use crate::repo::Repo;
-use crate::setup::story;
-use crate::store::Store;
+use super::CommandOutput;
+use crate::base::error::Result;
+use crate::base::id::EventId;
+use crate::git::Repo;
+use crate::output::log;
+use crate::rules::cost::Cost;
+use crate::rules::event::Event;
+use crate::store::{Store, story};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +37,7 @@ struct Logged<'a> {
     event: &'a Event,
 }
 
-pub fn run(args: Args) -> Result<Done> {
+pub fn run(args: Args) -> Result<CommandOutput> {
     let repo = Repo::discover()?;
     let store = Store::open(&repo)?;
     let mut records = if args.all {
@@ -56,5 +55,5 @@ pub fn run(args: Args) -> Result<Done> {
     records.reverse();
     let logged = records.iter().map(|record| Logged { id: record.id, event: &record.event }).collect();
     let cost = records.iter().flat_map(|record| record.calls()).collect();
-    Done::new(0, &Log { records: logged, cost }, log::text(&records))
+    CommandOutput::new(0, &Log { records: logged, cost }, log::text(&records))
 }

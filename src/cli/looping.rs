@@ -1,14 +1,14 @@
 //! `loop`.
 
 use super::args::ReviewArgs;
-use super::{Done, review};
-use crate::drive::looping;
-use crate::model::error::Result;
-use crate::render::console::Console;
-use crate::render::fixes;
+use super::{CommandOutput, review};
+use crate::base::error::Result;
+use crate::commands::looping;
+use crate::output::console::Console;
+use crate::output::fixes;
 use crate::review::Job;
 
-pub fn run(args: ReviewArgs, console: &Console) -> Result<Done> {
+pub fn run(args: ReviewArgs, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.dry_run;
     args.run(|subject, options| {
         let mut job = Job::new(subject, options, console)?;
@@ -17,6 +17,6 @@ pub fn run(args: ReviewArgs, console: &Console) -> Result<Done> {
         }
         let looped = looping::run(&mut job)?;
         super::second_opinion::start_if_due(&job, &looped.fixed.summary);
-        Done::new(looped.fixed.summary.outcome.exit_code(), &looped, fixes::looped(&looped))
+        CommandOutput::new(looped.fixed.summary.outcome.exit_code(), &looped, fixes::looped(&looped))
     })
 }

@@ -6,10 +6,10 @@ use clap::CommandFactory;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Cli, Done};
-use crate::model::error::{Context, Error, Result};
-use crate::model::notify::Notify;
-use crate::process::os;
+use super::{Cli, CommandOutput};
+use crate::base::error::{Context, Error, Result};
+use crate::base::notify::Notify;
+use crate::base::process::os;
 use crate::store::files;
 
 const FIRST_PAGE: &str = "git-redteam.1";
@@ -27,13 +27,13 @@ pub struct Installed {
     path: PathBuf,
 }
 
-pub fn run(args: Args) -> Result<Done> {
+pub fn run(args: Args) -> Result<CommandOutput> {
     let path = args.folder.or_else(beside_the_program).ok_or_else(|| {
         Error::usage("git-redteam is not on PATH, so `man` would not look beside it")
             .hint("name a folder for the pages")
     })?;
     write(&command(), &path)?;
-    Done::new(0, &Installed { path: path.clone() }, format!("The manual pages are in {}\n", path.display()))
+    CommandOutput::new(0, &Installed { path: path.clone() }, format!("The manual pages are in {}\n", path.display()))
 }
 
 /// `cargo install` brings no pages, and git answers `git redteam --help` with `man git-redteam`. Returns that page.

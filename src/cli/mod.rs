@@ -33,11 +33,11 @@ mod verify;
 use std::path::PathBuf;
 
 use clap::{ArgAction, ColorChoice, Parser, Subcommand};
+use done::CommandOutput;
 
-use crate::model::error::{Context, Error, Result};
-use crate::model::event::Decision;
-use crate::render::console::Console;
-use done::Done;
+use crate::base::error::{Context, Error, Result};
+use crate::output::console::Console;
+use crate::rules::event::Decision;
 
 /// Have a change attacked by a fresh reviewer, and block `git push` until it is signed off
 ///
@@ -164,7 +164,7 @@ pub fn run() -> u8 {
                     .next()
                     .unwrap_or_default()
                     .to_owned();
-                let _ = Console::default().out(&format!("{:#}\n", Done::failed(&Error::usage(message)).json));
+                let _ = Console::default().out(&format!("{:#}\n", CommandOutput::failed(&Error::usage(message)).json));
             }
             return if mistake.use_stderr() { 2 } else { 0 };
         }
@@ -175,7 +175,7 @@ pub fn run() -> u8 {
     let done =
         apply(&cli.global).and_then(|()| dispatch(cli.command, cli.global.json, &console)).unwrap_or_else(|error| {
             console.error(&error);
-            Done::failed(&error)
+            CommandOutput::failed(&error)
         });
     let written = match cli.global.json {
         true => console.out(&format!("{:#}\n", done.json)),
@@ -214,7 +214,7 @@ fn apply(global: &Global) -> Result<()> {
         .map_or(Ok(()), |dir| std::env::set_current_dir(dir).cannot(format_args!("change to {}", dir.display())))
 }
 
-fn dispatch(command: Command, json: bool, console: &Console) -> Result<Done> {
+fn dispatch(command: Command, json: bool, console: &Console) -> Result<CommandOutput> {
     if matches!(command, Command::Review(_) | Command::DiffFrom(_)) {
         init::mend(console);
     }

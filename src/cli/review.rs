@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::Done;
+use super::CommandOutput;
 use super::args::ReviewArgs;
-use crate::model::error::Result;
-use crate::render;
-use crate::render::console::Console;
-use crate::render::summary::{self, Detail};
-use crate::review::scope::Scope;
+use crate::base::error::Result;
+use crate::output::console::Console;
+use crate::output::summary::{self, Detail};
+use crate::output::{self};
+use crate::review::change::scope::Scope;
 use crate::review::summary::Summary;
 use crate::review::{Job, Options};
 
@@ -42,7 +42,7 @@ pub struct DiffFromArgs {
     review: ReviewArgs,
 }
 
-pub fn run(args: Args, console: &Console) -> Result<Done> {
+pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let (dry_run, scope) = (args.review.dry_run, args.scope.or(args.target.map(|_| Scope::Full)));
     args.review.run(|subject, options| {
         let subject = match (&args.file, args.target, &scope) {
@@ -56,21 +56,21 @@ pub fn run(args: Args, console: &Console) -> Result<Done> {
     })
 }
 
-pub fn diff_from(args: DiffFromArgs, console: &Console) -> Result<Done> {
+pub fn diff_from(args: DiffFromArgs, console: &Console) -> Result<CommandOutput> {
     run(Args { target: None, scope: Some(Scope::DiffFrom(args.rev)), file: None, review: args.review }, console)
 }
 
-fn reviewed(job: &Job<'_>) -> Result<Done> {
+fn reviewed(job: &Job<'_>) -> Result<CommandOutput> {
     let summary = job.review()?;
     super::second_opinion::start_if_due(job, &summary);
     done(&summary)
 }
 
-pub fn preview(job: &Job<'_>) -> Result<Done> {
+pub fn preview(job: &Job<'_>) -> Result<CommandOutput> {
     let preview = job.preview()?;
-    Done::new(0, &preview, render::preview::text(&preview))
+    CommandOutput::new(0, &preview, output::preview::text(&preview))
 }
 
-pub fn done(summary: &Summary) -> Result<Done> {
-    Done::new(summary.outcome.exit_code(), summary, summary::text(summary, Detail::Open))
+pub fn done(summary: &Summary) -> Result<CommandOutput> {
+    CommandOutput::new(summary.outcome.exit_code(), summary, summary::text(summary, Detail::Open))
 }

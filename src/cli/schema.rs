@@ -4,23 +4,23 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::done::{Done, Failed};
+use super::done::{CommandOutput, Failed};
 use super::{background, caller, cycle, eval, hook, ingest, log, man, show, stats, status, story, sync};
+use crate::agent::report::{AdversaryReport, FixerReport, VerifierReport};
+use crate::base::error::Result;
+use crate::commands::audit::Audit;
+use crate::commands::eval::Evaluation;
+use crate::commands::fixing::Fixed;
+use crate::commands::looping::Looped;
 use crate::config;
-use crate::drive::audit::Audit;
-use crate::drive::eval::Evaluation;
-use crate::drive::fixing::Fixed;
-use crate::drive::looping::Looped;
-use crate::model::error::Result;
-use crate::model::event::Event;
-use crate::model::report::{AdversaryReport, FixerReport, VerifierReport};
 use crate::review::identity::Identity;
 use crate::review::preview::Preview;
 use crate::review::shown::{ShownFinding, ShownGap};
 use crate::review::summary::Summary;
+use crate::rules::event::Event;
 use crate::setup::doctor::Checkup;
 use crate::setup::init::Setup;
-use crate::setup::{story_done, story_new};
+use crate::setup::story::{done, new};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,7 +57,7 @@ const SCHEMAS: &[(&str, Make)] = &[
     ("sync", prints![sync::Synced]),
     ("brief", prints![caller::Briefs, Summary, Preview, background::Detached]),
     ("identity", prints![Identity]),
-    ("story", prints![story_new::Started, story::Board<'_>, story_done::Finished]),
+    ("story", prints![new::Started, story::Board<'_>, done::Finished]),
     ("cycle", prints![cycle::Cycle, cycle::Listed]),
     ("eval", prints![Evaluation, eval::Planned<'_>]),
     ("stats", prints![stats::Stats<'_>]),
@@ -78,10 +78,10 @@ fn any_of(forms: &[fn(&mut SchemaGenerator) -> Schema]) -> Value {
     json!({"$schema": generator.settings().meta_schema, "anyOf": forms, "$defs": definitions})
 }
 
-pub fn run(args: &Args) -> Result<Done> {
+pub fn run(args: &Args) -> Result<CommandOutput> {
     let named = SCHEMAS.iter().find(|(names, _)| names.split(' ').any(|name| name == args.name));
     let schema = named.map(|(_, make)| make()).unwrap_or_default();
-    Done::new(0, &schema, format!("{schema:#}\n"))
+    CommandOutput::new(0, &schema, format!("{schema:#}\n"))
 }
 
 #[cfg(test)]

@@ -4,14 +4,14 @@ use std::env;
 
 use serde_json::json;
 
-use super::Done;
-use crate::drive::second_opinion;
-use crate::model::error::{Context, Error, Result};
-use crate::model::id::TreeId;
-use crate::model::notify::Notify;
-use crate::model::text::{clip, one_line};
-use crate::process::{Command, os};
-use crate::repo::Repo;
+use super::CommandOutput;
+use crate::base::error::{Context, Error, Result};
+use crate::base::id::TreeId;
+use crate::base::notify::Notify;
+use crate::base::process::{Command, os};
+use crate::base::text::{clip, one_line};
+use crate::commands::second_opinion;
+use crate::git::Repo;
 use crate::review::Job;
 use crate::review::summary::Summary;
 use crate::store::opinions::Opinions;
@@ -35,13 +35,13 @@ pub fn start_if_due(job: &Job<'_>, summary: &Summary) {
     }
 }
 
-pub fn run(tree: &str, notify: &dyn Notify) -> Result<Done> {
+pub fn run(tree: &str, notify: &dyn Notify) -> Result<CommandOutput> {
     os::leave_terminal();
     let repo = Repo::discover()?;
     let asked = TreeId::parse(tree).and_then(|tree| Opinions::of(&repo.state_dir()).get(tree));
     let opinion = asked.filter(|opinion| opinion.objections.is_none());
     second_opinion::give(&repo, opinion.ok_or_else(|| Error::usage("no second opinion is due on that tree"))?, notify)?;
-    Done::new(0, &json!({"outcome": "given"}), String::new())
+    CommandOutput::new(0, &json!({"outcome": "given"}), String::new())
 }
 
 pub fn show_divergences(notify: &dyn Notify) {

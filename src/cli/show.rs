@@ -3,15 +3,15 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Done;
+use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::model::error::{Error, Result};
-use crate::model::id::CommitId;
-use crate::render::console::Console;
-use crate::render::summary::{self, Detail};
-use crate::render::{finding, html, markdown, sarif};
-use crate::review::decide::Named;
+use crate::base::error::{Error, Result};
+use crate::base::id::CommitId;
+use crate::output::console::Console;
+use crate::output::summary::{self, Detail};
+use crate::output::{finding, html, markdown, sarif};
 use crate::review::identity::Subject;
+use crate::review::lookup::Named;
 use crate::review::shown::{ShownFinding, ShownGap};
 use crate::review::summary::Summary;
 use crate::review::writeup::Writeup;
@@ -86,7 +86,7 @@ impl Args {
     }
 }
 
-pub fn run(args: Args, console: &Console) -> Result<Done> {
+pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     if args.triage {
         return super::triage::run(args.subject.resolve()?, console);
     }
@@ -101,10 +101,10 @@ pub fn run(args: Args, console: &Console) -> Result<Done> {
     };
     match (&one, args.format) {
         (Some(One::Finding(shown)), Format::Text) => {
-            return Done::new(0, shown, advised(finding::in_full(shown), shown.blocks()));
+            return CommandOutput::new(0, shown, advised(finding::in_full(shown), shown.blocks()));
         }
         (Some(One::Gap(shown)), Format::Text) => {
-            return Done::new(0, shown, advised(finding::gap(shown), shown.ruling.is_none()));
+            return CommandOutput::new(0, shown, advised(finding::gap(shown), shown.ruling.is_none()));
         }
         _ => {}
     }
@@ -121,7 +121,7 @@ pub fn run(args: Args, console: &Console) -> Result<Done> {
         Format::Html => html::page(&writeup, &writeup.change(&subject)?),
     };
     let document = (args.format != Format::Text).then_some(text.as_str());
-    Done::new(0, &Shown { writeup: &writeup, document }, text.clone())
+    CommandOutput::new(0, &Shown { writeup: &writeup, document }, text.clone())
 }
 
 /// `None` where `what` is a commit.

@@ -3,18 +3,18 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Done;
-use crate::drive::stats::{self, Reviewer};
-use crate::model::error::Result;
-use crate::render;
-use crate::repo::Repo;
+use super::CommandOutput;
+use crate::base::error::Result;
+use crate::commands::stats::{self, Reviewer};
+use crate::git::Repo;
+use crate::output;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Stats<'a> {
     reviewers: &'a [Reviewer],
 }
 
-pub fn run() -> Result<Done> {
+pub fn run() -> Result<CommandOutput> {
     let reviewers = stats::of(&Repo::discover()?)?;
-    Done::new(0, &Stats { reviewers: &reviewers }, render::stats::text(&reviewers))
+    CommandOutput::new(0, &Stats { reviewers: &reviewers }, output::stats::text(&reviewers))
 }

@@ -6,19 +6,18 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Done;
+use super::CommandOutput;
 use super::args::SubjectArgs;
+use crate::base::error::Result;
+use crate::base::notify::Notify;
 use crate::gate::running::{self, Review};
-use crate::model::error::Result;
-use crate::model::notify::Notify;
-use crate::model::policy::GateMode;
-use crate::render::board;
-use crate::render::console::Console;
-use crate::render::style::indented;
-use crate::render::summary::{self, Detail};
+use crate::output::board;
+use crate::output::console::Console;
+use crate::output::style::indented;
+use crate::output::summary::{self, Detail};
 use crate::review::identity::Subject;
-use crate::review::summary::Outcome;
-use crate::review::summary::Summary;
+use crate::review::summary::{Outcome, Summary};
+use crate::rules::policy::GateMode;
 use crate::store::background::Background;
 
 #[derive(clap::Args)]
@@ -46,7 +45,7 @@ pub struct Status {
     log: Option<PathBuf>,
 }
 
-pub fn run(args: Args, console: &Console) -> Result<Done> {
+pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     if args.all {
         return super::story::list();
     }
@@ -91,7 +90,7 @@ pub fn run(args: Args, console: &Console) -> Result<Done> {
         None => {}
     }
     let text = summary::text_with(&summary, Detail::Rows, note);
-    Done::new(summary.outcome.exit_code(), &Status { summary, running, log }, text)
+    CommandOutput::new(summary.outcome.exit_code(), &Status { summary, running, log }, text)
 }
 
 /// The story's other commits count too: the review of one that was since reworded may be carried.

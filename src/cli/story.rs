@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Done;
+use super::CommandOutput;
+use crate::base::error::Result;
+use crate::base::text::shell_word;
 use crate::gate::board::Row;
 use crate::gate::{Destination, Gate};
-use crate::model::error::Result;
-use crate::model::text::shell_word;
-use crate::render::board;
-use crate::render::style::next_line;
-use crate::repo::Repo;
-use crate::setup::story_done;
-use crate::setup::story_new::{self, Wish};
+use crate::git::Repo;
+use crate::output::board;
+use crate::output::style::next_line;
+use crate::setup::story::done;
+use crate::setup::story::new::{self, NewStory};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -48,24 +48,24 @@ pub struct Board<'a> {
     stories: &'a [Row],
 }
 
-pub fn run(command: Command) -> Result<Done> {
+pub fn run(command: Command) -> Result<CommandOutput> {
     match command {
         Command::New { id, from, branch, path } => {
-            let new = story_new::start(&Repo::discover()?, Wish { id, from, branch, path })?;
+            let new = new::start(&Repo::discover()?, NewStory { id, from, branch, path })?;
             let which = if new.resumed { "the existing" } else { "the new" };
             let text = format!("Story {} is on {which} branch {}, at {:.7}.\n", new.story, new.branch, new.head);
-            Done::new(0, &new, text + &next_line(&format!("cd {}", shell_word(&new.path.to_string_lossy()))))
+            CommandOutput::new(0, &new, text + &next_line(&format!("cd {}", shell_word(&new.path.to_string_lossy()))))
         }
         Command::List => list(),
         Command::Done { id, discard_ignored } => {
-            let done = story_done::finish(&Repo::discover()?, id.as_deref(), discard_ignored)?;
+            let done = done::finish(&Repo::discover()?, id.as_deref(), discard_ignored)?;
             let branch = done.branch.as_ref().map(|branch| format!(" and the branch {branch}")).unwrap_or_default();
-            Done::new(0, &done, format!("Removed {}. Its records{branch} stay.\n", done.path.display()))
+            CommandOutput::new(0, &done, format!("Removed {}. Its records{branch} stay.\n", done.path.display()))
         }
     }
 }
 
-pub fn list() -> Result<Done> {
+pub fn list() -> Result<CommandOutput> {
     let rows = Gate::open(Repo::discover()?, Destination::default())?.board()?;
-    Done::new(0, &Board { stories: &rows }, board::text(&rows))
+    CommandOutput::new(0, &Board { stories: &rows }, board::text(&rows))
 }

@@ -3,14 +3,14 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Done;
+use super::CommandOutput;
+use crate::base::error::{Error, Result};
+use crate::base::id::CommitId;
+use crate::base::notify::Notify;
+use crate::base::text::count;
 use crate::gate::{Destination, Gate};
-use crate::model::error::{Error, Result};
-use crate::model::id::CommitId;
-use crate::model::notify::Notify;
-use crate::model::text::count;
-use crate::render::console::Console;
-use crate::repo::Repo;
+use crate::git::Repo;
+use crate::output::console::Console;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,14 +29,14 @@ pub struct Synced {
     carries: usize,
 }
 
-pub fn run(args: Args, console: &Console) -> Result<Done> {
+pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let repo = Repo::discover()?;
     let head = Vec::from_iter(repo.try_resolve("HEAD")?);
     sync(repo, args.remote, &head, console)
 }
 
 /// `tips` are commits beside the local branches whose carries the remote will need.
-pub fn sync(repo: Repo, remote: Option<String>, tips: &[CommitId], console: &Console) -> Result<Done> {
+pub fn sync(repo: Repo, remote: Option<String>, tips: &[CommitId], console: &Console) -> Result<CommandOutput> {
     let gate = Gate::open(repo, Destination { remote: remote.clone(), ..Destination::default() })?;
     let remote = remote.or(gate.remote.clone()).ok_or_else(|| {
         Error::usage("this repository has no remote").hint("add one with `git remote add`, or name an address")
@@ -48,5 +48,9 @@ pub fn sync(repo: Repo, remote: Option<String>, tips: &[CommitId], console: &Con
     });
     let exchanged = gate.store().sync(&remote)?;
     let text = format!("Received {} and sent {}.\n", count(exchanged.received, "record"), exchanged.sent);
-    Done::new(0, &Synced { outcome: "synced", received: exchanged.received, sent: exchanged.sent, carries }, text)
+    CommandOutput::new(
+        0,
+        &Synced { outcome: "synced", received: exchanged.received, sent: exchanged.sent, carries },
+        text,
+    )
 }

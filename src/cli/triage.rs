@@ -2,23 +2,23 @@
 
 use std::io::{IsTerminal, stderr, stdin};
 
-use super::Done;
+use super::CommandOutput;
 use crate::agent::Agent;
-use crate::drive::fixing::{self, Work};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::id::FindingId;
+use crate::commands::decide::OwnerInput;
+use crate::commands::fixing::{self, Work};
 use crate::fix::findings::Choice;
-use crate::fix::handoff::Wishes;
-use crate::model::error::{Error, Kind, Result};
-use crate::model::event::Decision;
-use crate::model::finding::{Severity, Status};
-use crate::model::id::FindingId;
-use crate::render::console::Console;
-use crate::render::style::{DIM, paint};
-use crate::render::summary::{self, Detail};
-use crate::render::{finding, fixes};
-use crate::review::decide::Decided;
+use crate::fix::handoff::HandoffOptions;
+use crate::output::console::Console;
+use crate::output::style::{DIM, paint};
+use crate::output::summary::{self, Detail};
+use crate::output::{finding, fixes};
 use crate::review::identity::Subject;
 use crate::review::summary::Summary;
 use crate::review::{Job, Options};
+use crate::rules::event::Decision;
+use crate::rules::finding::{Severity, Status};
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -81,7 +81,7 @@ fn ask(open: &Open, console: &Console) -> (Step, String) {
     (Step::Quit, String::new())
 }
 
-pub fn run(subject: Subject, console: &Console) -> Result<Done> {
+pub fn run(subject: Subject, console: &Console) -> Result<CommandOutput> {
     if !stdin().is_terminal() || !stderr().is_terminal() {
         return Err(Error::new(
             Kind::Escalated("owner"),
@@ -101,7 +101,7 @@ pub fn run(subject: Subject, console: &Console) -> Result<Done> {
                     &[id.to_string()],
                     decision,
                     false,
-                    &Decided { reason: &reason, at_a_terminal: true },
+                    &OwnerInput { reason: &reason, at_a_terminal: true },
                 )?;
             }
             (Step::Skip, _) => {}
@@ -113,9 +113,9 @@ pub fn run(subject: Subject, console: &Console) -> Result<Done> {
     to_fix.retain(|id| left.iter().any(|open| open.id.to_string() == *id));
     if to_fix.is_empty() {
         let summary = Summary::of(&subject, subject.judge()?)?;
-        return Done::new(summary.outcome.exit_code(), &summary, summary::text(&summary, Detail::Rows));
+        return CommandOutput::new(summary.outcome.exit_code(), &summary, summary::text(&summary, Detail::Rows));
     }
     let mut job = Job::new(subject, Options::default(), console)?;
-    let fixed = fixing::fix(&mut job, &Work::Findings(Choice::Named(&to_fix)), Wishes::default(), false)?;
-    Done::new(fixed.summary.outcome.exit_code(), &fixed, fixes::fixed(&fixed))
+    let fixed = fixing::fix(&mut job, &Work::Findings(Choice::Named(&to_fix)), HandoffOptions::default(), false)?;
+    CommandOutput::new(fixed.summary.outcome.exit_code(), &fixed, fixes::fixed(&fixed))
 }

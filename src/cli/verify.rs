@@ -2,15 +2,15 @@
 
 use std::io::Write;
 
-use super::Done;
+use super::CommandOutput;
+use crate::base::error::{Context, Result};
+use crate::base::notify::Notify;
 use crate::gate::Gate;
 use crate::gate::next::{Address, Next};
-use crate::model::error::{Context, Result};
-use crate::model::notify::Notify;
-use crate::render::console::Console;
-use crate::render::summary::{self, Detail};
-use crate::render::{actions, markdown};
-use crate::repo::Repo;
+use crate::git::Repo;
+use crate::output::console::Console;
+use crate::output::summary::{self, Detail};
+use crate::output::{actions, markdown};
 use crate::review::identity::{Identity, Subject};
 use crate::review::summary::Summary;
 use crate::review::writeup::Writeup;
@@ -28,7 +28,7 @@ pub struct Args {
     from: Option<String>,
 }
 
-pub fn run(args: &Args, console: &Console) -> Result<Done> {
+pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
     let repo = Repo::discover()?;
     let (tip, base) = (repo.resolve(&args.rev)?, repo.resolve(&args.base)?);
     let gate = Gate::for_base(repo, base, &args.base)?;
@@ -50,7 +50,7 @@ pub fn run(args: &Args, console: &Console) -> Result<Done> {
     let identity = Identity {
         worktree: repo.top().to_owned(),
         head,
-        story: if args.rev == "HEAD" { crate::setup::story::of_worktree(repo)? } else { args.rev.clone() },
+        story: if args.rev == "HEAD" { crate::store::story::of_worktree(repo)? } else { args.rev.clone() },
         canonical_root: repo.canonical_root(),
     };
     let subject = Subject { identity, address: Address::default(), gate, documents: None };
@@ -78,5 +78,5 @@ pub fn run(args: &Args, console: &Console) -> Result<Done> {
             .and_then(|mut file| file.write_all(markdown::text(&writeup).as_bytes()).cannot("write the job summary"));
         written.unwrap_or_else(|error| console.warn(&error.message));
     }
-    Done::new(writeup.summary.outcome.exit_code(), &writeup.summary, text)
+    CommandOutput::new(writeup.summary.outcome.exit_code(), &writeup.summary, text)
 }

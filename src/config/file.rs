@@ -6,12 +6,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Table;
 
-use super::settings::{AgentEntry, Limits, Roles, Sandbox, Settings};
-use crate::model::encoding::{decode_input, require_valid};
-use crate::model::error::{Context, Error, Result};
-use crate::model::policy::{FixPolicy, GatePolicy, OraclePolicy, Policy, ReviewPolicy, TestPolicy};
-use crate::model::profile::{Overrides, Profile, ProfileName};
-use crate::model::text::nearest;
+use super::settings::{AgentEntry, Limits, Roles, SandboxSettings, Settings};
+use crate::base::encoding::{decode_input, require_valid};
+use crate::base::error::{Context, Error, Result};
+use crate::base::text::nearest;
+use crate::rules::policy::{FixPolicy, GatePolicy, OraclePolicy, Policy, ReviewPolicy, TestPolicy};
+use crate::rules::profile::{Overrides, Profile, ProfileName};
 
 const VERSION: i64 = 1;
 /// Each word in the wrong case costs a reading of the whole file.
@@ -27,7 +27,7 @@ pub struct File {
     agents: BTreeMap<String, AgentEntry>,
     roles: Roles,
     limits: Limits,
-    sandbox: Sandbox,
+    sandbox: SandboxSettings,
     review: ReviewPolicy,
     gate: GatePolicy,
     rounds: Overrides,

@@ -11,8 +11,8 @@ pub use file::{File, respelt};
 pub use settings::Settings;
 use toml::{Table, Value};
 
-use crate::model::error::{Context, Error, Result};
-use crate::model::policy::{self, Policy};
+use crate::base::error::{Context, Error, Result};
+use crate::rules::policy::{self, Policy};
 
 /// The tables that only a person's own files may hold.
 const PERSONAL: [&str; 4] = ["agents", "roles", "limits", "sandbox"];
@@ -84,7 +84,7 @@ pub fn committed_alone(committed: &[u8]) -> Result<Policy> {
 
 /// The list of signers that a broken committed file most likely means, so that a typo opens no wall.
 pub fn signers_meant_by(broken: &[u8]) -> Option<String> {
-    let text = crate::model::text::decode_lossy(broken).replace('\0', "");
+    let text = crate::base::text::decode_lossy(broken).replace('\0', "");
     let names_it = |line: &str| line.to_ascii_lowercase().contains("allowed_sign");
     let line = text.lines().find(|line| !line.trim_start().starts_with('#') && names_it(line))?;
     Some(line.split(['"', '\'']).nth(1).unwrap_or(".redteam/allowed_signers").to_owned())
@@ -112,7 +112,7 @@ fn overlay(weaker: &mut Table, stronger: Table) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::policy::{CarryMode, GateMode};
+    use crate::rules::policy::{CarryMode, GateMode};
 
     #[test]
     fn the_committed_file_wins_key_by_key() {

@@ -7,14 +7,14 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::model::finding::display_as_json;
+use crate::rules::finding::display_as_json;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub agents: BTreeMap<String, AgentEntry>,
     pub roles: Roles,
     pub limits: Limits,
-    pub sandbox: Sandbox,
+    pub sandbox: SandboxSettings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -130,7 +130,7 @@ impl Default for Limits {
 /// Where repros and tests run.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Sandbox {
+pub struct SandboxSettings {
     /// Without it, the best that works here. `none` runs a model's code with all your rights.
     pub mechanism: Option<Mechanism>,
     /// Run no repro and no test at all.

@@ -1,14 +1,14 @@
 //! Fixing the findings of a review, one at a time.
 
-use super::workshop::{UNCHANGED, Workshop};
-use crate::model::error::{Error, Result};
-use crate::model::event::{AttemptStatus, Decision};
-use crate::model::finding::Status;
-use crate::model::id::FindingId;
-use crate::model::open::Standing;
-use crate::review::decide::Named;
-use crate::review::recheck::Proof;
-use crate::review::verifier::{describe, describe_runs};
+use super::session::{FixSession, UNCHANGED};
+use crate::base::error::{Error, Result};
+use crate::base::id::FindingId;
+use crate::review::lookup::Named;
+use crate::review::verify::recheck::Proof;
+use crate::review::verify::verifier::{describe, describe_runs};
+use crate::rules::event::{AttemptStatus, Decision};
+use crate::rules::finding::Status;
+use crate::rules::open::FindingState;
 use crate::snapshot;
 
 /// Which findings to fix.
@@ -19,26 +19,26 @@ pub enum Choice<'a> {
     Named(&'a [String]),
 }
 
-impl Workshop<'_, '_> {
+impl FixSession<'_, '_> {
     pub fn fix_findings(&mut self, choice: &Choice<'_>) -> Result<()> {
         // What the author has mended by hand needs no fixer.
         self.job.recheck(&self.job.judge()?)?;
         let round = self.job.rounds()?.made() + 1;
         let (chosen, judgement, mut doubtful) = (self.choose(choice)?, self.job.judge()?, Vec::new());
-        for standing in judgement.verdict.blocking().filter(|standing| chosen.contains(&standing.finding.id)) {
-            doubtful.extend((!self.job.is_confirmed(standing)?).then_some(standing));
+        for state in judgement.verdict.blocking().filter(|state| chosen.contains(&state.finding.id)) {
+            doubtful.extend((!self.job.is_confirmed(state)?).then_some(state));
         }
         self.job.arbitrate(&judgement, &doubtful)?;
         for id in chosen {
             let judgement = self.job.judge()?;
-            let Some(standing) =
+            let Some(state) =
                 judgement.verdict.findings.iter().find(|s| s.finding.id == id && s.status == Status::Open)
             else {
                 continue;
             };
-            match self.reason_to_pass_over(standing)? {
+            match self.reason_to_pass_over(state)? {
                 Some(why) => self.fixes.passed_over.push(format!("{}: {why}", id.short())),
-                None => self.fix_finding(standing, round)?,
+                None => self.fix_finding(state, round)?,
             }
             if self.fixes.waiting.is_some() {
                 break;
@@ -50,12 +50,7 @@ impl Workshop<'_, '_> {
     fn choose(&self, choice: &Choice<'_>) -> Result<Vec<FindingId>> {
         let judgement = self.job.judge()?;
         let open = || {
-            judgement
-                .verdict
-                .findings
-                .iter()
-                .filter(|standing| standing.status == Status::Open)
-                .map(|standing| &standing.finding)
+            judgement.verdict.findings.iter().filter(|state| state.status == Status::Open).map(|state| &state.finding)
         };
         match choice {
             Choice::Blocking => Ok(open().filter(|finding| finding.blocks()).map(|finding| finding.id).collect()),
@@ -77,36 +72,36 @@ impl Workshop<'_, '_> {
         }
     }
 
-    fn reason_to_pass_over(&self, standing: &Standing) -> Result<Option<&'static str>> {
-        Ok(if standing.finding.in_commit.is_some() {
+    fn reason_to_pass_over(&self, state: &FindingState) -> Result<Option<&'static str>> {
+        Ok(if state.finding.in_commit.is_some() {
             Some("a secret belongs to its commit, and rewriting that is yours to do")
-        } else if standing.finding.architectural {
+        } else if state.finding.architectural {
             Some("it is architectural, so no local fix can mend it")
-        } else if standing.finding.path.as_ref().is_some_and(|path| !snapshot::may_hold(path)) {
+        } else if state.finding.path.as_ref().is_some_and(|path| !snapshot::may_hold(path)) {
             Some("its file instructs agents, so it is yours to fix")
-        } else if standing.blocks() && !self.job.is_confirmed(standing)? {
+        } else if state.blocks() && !self.job.is_confirmed(state)? {
             Some("nobody could confirm it, so it is the owner's to fix or dismiss")
         } else {
             None
         })
     }
 
-    fn fix_finding(&mut self, standing: &Standing, round: usize) -> Result<()> {
-        let (id, defect) = (standing.finding.id, describe(&standing.finding));
+    fn fix_finding(&mut self, state: &FindingState, round: usize) -> Result<()> {
+        let (id, defect) = (state.finding.id, describe(&state.finding));
         let defect = defect
-            + &standing
+            + &state
                 .rulings_here
                 .last()
                 .map(|ruling| format!("\nA check of it found:\n\n{}", crate::review::as_data(&ruling.reason)))
                 .unwrap_or_default()
-            + &describe_runs(&standing.runs);
+            + &describe_runs(&state.runs);
         for _ in 0..self.rules.policy.fix.patience.get() {
             let mut draft = self.draft(&id.short(), &defect)?;
             // The tests cost no model, so they go first.
             self.run_suite(&mut draft)?;
             let mut proof: Option<Proof> = None;
             if draft.stands() {
-                proof = self.job.prove(standing, draft.tree)?;
+                proof = self.job.prove(state, draft.tree)?;
                 match &proof {
                     Some(proof) if proof.result == Decision::Fixed => {
                         draft.attempt.proof.insert(0, format!("the {} finds it gone: {}", proof.by, proof.reason))
@@ -120,7 +115,7 @@ impl Workshop<'_, '_> {
             }
             let (status, unchanged) = (draft.attempt.status, draft.attempt.reason == UNCHANGED);
             self.conclude(draft, &format!("fix-{round}"), |job| {
-                proof.map_or(Ok(()), |proof| job.record_fixed(standing, proof))
+                proof.map_or(Ok(()), |proof| job.record_fixed(state, proof))
             })?;
             // A fixer that changed nothing has given its answer; so has one that asks for a person.
             if status != AttemptStatus::Discarded || unchanged {

@@ -8,17 +8,17 @@ use serde::Serialize;
 
 use super::Fixes;
 use super::landing::Landing;
-use crate::model::error::{Context, Error, Result};
-use crate::model::id::CommitId;
-use crate::model::text::{count, one_line};
-use crate::process::{Command, interrupt, os};
+use crate::base::error::{Context, Error, Result};
+use crate::base::id::CommitId;
+use crate::base::process::{Command, interrupt, os};
+use crate::base::text::{count, one_line};
 use crate::review::Job;
 use crate::store::files::paths_in;
 use crate::store::random_hex;
 
 /// What the user asked for.
 #[derive(Default)]
-pub struct Wishes {
+pub struct HandoffOptions {
     pub branch: Option<String>,
     pub patches: Option<PathBuf>,
     pub pull_request: bool,
@@ -36,7 +36,7 @@ pub struct Handed {
 }
 
 pub struct Handoff {
-    wishes: Wishes,
+    options: HandoffOptions,
     start: CommitId,
     /// The ref that collects the commits.
     name: String,
@@ -44,28 +44,28 @@ pub struct Handoff {
 
 impl Handoff {
     /// `None` if fixes are to land in place. What would fail at the end fails now, before a model is paid.
-    pub fn plan(job: &Job<'_>, mut wishes: Wishes) -> Result<Option<Self>> {
+    pub fn plan(job: &Job<'_>, mut options: HandoffOptions) -> Result<Option<Self>> {
         let (repo, start, unique) = (job.gate().repo(), job.subject.identity.head, random_hex(3)?);
-        if wishes.pull_request {
-            wishes.branch.get_or_insert_with(|| format!("redteam/fix-{start:.7}-{unique}"));
+        if options.pull_request {
+            options.branch.get_or_insert_with(|| format!("redteam/fix-{start:.7}-{unique}"));
         }
-        if let Some(dir) = &mut wishes.patches {
+        if let Some(dir) = &mut options.patches {
             *dir = std::path::absolute(&dir).cannot("find the folder for the patches")?;
             if dir.ancestors().any(Path::is_file) || !patches_in(dir).is_empty() {
                 return Err(Error::usage(format!("{} holds patches already, or is no folder", dir.display()))
                     .hint("name a new folder"));
             }
         }
-        let name = match &wishes.branch {
+        let name = match &options.branch {
             Some(branch) => repo.check_new_branch(branch).map(|()| format!("refs/heads/{branch}"))?,
-            None if wishes.patches.is_some() => format!("refs/redteam/fixes/on-{start:.7}-{unique}"),
+            None if options.patches.is_some() => format!("refs/redteam/fixes/on-{start:.7}-{unique}"),
             None => return Ok(None),
         };
-        Ok(Some(Self { wishes, start, name }))
+        Ok(Some(Self { options, start, name }))
     }
 
     pub fn landing(&self) -> Landing {
-        Landing::Aside { name: self.name.clone(), start: self.start }
+        Landing::NewRef { name: self.name.clone(), start: self.start }
     }
 
     /// For a run that ends in an error.
@@ -81,17 +81,17 @@ impl Handoff {
         if tip == self.start {
             return Ok(None);
         }
-        let mut handed = Handed { branch: self.wishes.branch.clone(), ..Handed::default() };
+        let mut handed = Handed { branch: self.options.branch.clone(), ..Handed::default() };
         let from = job.subject.address.head.clone().or_else(|| job.gate().repo().branch());
-        if let Some(branch) = &self.wishes.branch {
+        if let Some(branch) = &self.options.branch {
             job.subject.address.head = Some(branch.clone());
-            match self.wishes.pull_request.then(|| open_pull_request(job, branch, from, fixes)).transpose() {
+            match self.options.pull_request.then(|| open_pull_request(job, branch, from, fixes)).transpose() {
                 Ok(address) => handed.pull_request = address,
                 Err(error) => handed.fallback = interrupt::check().map(|()| Some(error.message))?,
             }
         }
         let repo = job.gate().repo();
-        if let Some(dir) = self.wishes.patches.clone().or(handed.fallback.as_ref().map(|_| folder.join("patches"))) {
+        if let Some(dir) = self.options.patches.clone().or(handed.fallback.as_ref().map(|_| folder.join("patches"))) {
             repo.write_patches(self.start, tip, &dir)?;
             handed.patches = patches_in(&dir);
         }
@@ -137,7 +137,7 @@ fn open_pull_request(job: &Job<'_>, branch: &str, from: Option<String>, fixes: &
     let output =
         command.stdin(body).bounded(Duration::from_secs(120), 1 << 20).run().map_err(|why| failed(why.to_string()))?;
     if !output.status.success() {
-        return Err(failed(output.complaint()));
+        return Err(failed(output.describe_failure()));
     }
     Ok(one_line(output.text().trim().lines().last().unwrap_or_default()))
 }

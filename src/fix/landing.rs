@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::model::error::{Error, Result};
-use crate::model::id::CommitId;
-use crate::model::text::{one_line, shell_word};
-use crate::repo::Repo;
+use crate::base::error::{Error, Result};
+use crate::base::id::CommitId;
+use crate::base::text::{one_line, shell_word};
+use crate::git::Repo;
 use crate::review::identity::Subject;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -26,7 +26,7 @@ pub enum Landing {
     /// A branch that no worktree has.
     Branch(String),
     /// A ref that the first fix on top of `start` creates.
-    Aside { name: String, start: CommitId },
+    NewRef { name: String, start: CommitId },
     /// The commit is no branch's tip.
     Nowhere,
 }
@@ -74,7 +74,7 @@ impl Landing {
                 return Err(Error::usage(format!("{branch} has been checked out since the fixer started")));
             }
             Self::Branch(branch) => return repo.advance_branch(branch, commit, parent),
-            Self::Aside { name, start } => {
+            Self::NewRef { name, start } => {
                 return repo.create_or_advance(name, commit, (parent != *start).then_some(parent));
             }
             Self::Nowhere => {

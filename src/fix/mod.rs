@@ -1,26 +1,22 @@
 //! Fixes: a fresh fixer edits a snapshot, code proves the result, and only then is it a commit.
 
 pub mod bounds;
-pub mod catalogue;
-mod failures;
+pub mod failures;
 pub mod findings;
 pub mod handoff;
 mod landing;
-mod ledger;
-mod listed_tests;
-mod oracle;
 mod results;
+pub mod session;
 mod suite;
-mod workshop;
 
 use std::path::PathBuf;
 
+pub use landing::Waiting;
 use schemars::JsonSchema;
 use serde::Serialize;
+pub use session::FixSession;
 
-use crate::model::event::Attempt;
-pub use landing::Waiting;
-pub use workshop::Workshop;
+use crate::rules::event::Attempt;
 
 /// What a run of fixes did.
 #[derive(Default, Serialize, JsonSchema)]

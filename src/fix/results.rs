@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use super::catalogue::Failure;
-use super::catalogue::junit::{self, Outcome};
+use super::failures::catalogue::Failure;
+use super::failures::catalogue::junit::{self, Outcome};
 
 pub struct Results {
     pub code: i32,

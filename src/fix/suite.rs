@@ -3,16 +3,16 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-pub use super::catalogue::junit::Outcome;
+pub use super::failures::catalogue::junit::Outcome;
 pub use super::results::Results;
+use crate::base::error::Result;
+use crate::base::id::TreeId;
+use crate::base::path::RepoPath;
+use crate::base::text::{clip, count, decode_lossy, one_line, some_of};
 use crate::checks::mask;
-use crate::model::error::Result;
-use crate::model::id::TreeId;
-use crate::model::path::RepoPath;
-use crate::model::policy::TestPolicy;
-use crate::model::text::{clip, count, decode_lossy, one_line, some_of};
-use crate::repo::{Edit, Repo};
-use crate::snapshot::trial::{Errand, Ran, Trials};
+use crate::git::{Edit, Repo};
+use crate::rules::policy::TestPolicy;
+use crate::sandbox::runner::{Finished, Sandbox, SandboxCommand};
 
 /// The error says why the run proves nothing.
 type Run = Result<Rc<Results>, String>;
@@ -36,10 +36,10 @@ impl Suite {
     }
 
     /// Runs the tests on a tree, unless its results are known.
-    pub fn run(&self, trials: &Trials, tree: TreeId) -> Result<Run> {
+    pub fn run(&self, sandbox: &Sandbox, tree: TreeId) -> Result<Run> {
         let mut runs = self.runs.borrow_mut();
         let known = runs.iter().position(|(known, _)| *known == tree).map(|at| runs.remove(at).1);
-        let run = known.map_or_else(|| self.rerun(trials, tree), |known| Ok(Ok(known)))?;
+        let run = known.map_or_else(|| self.rerun(sandbox, tree), |known| Ok(Ok(known)))?;
         runs.extend(run.iter().map(|results| (tree, Rc::clone(results))));
         if runs.len() > TREES_KEPT {
             runs.remove(0);
@@ -47,9 +47,10 @@ impl Suite {
         Ok(run)
     }
 
-    pub fn rerun(&self, trials: &Trials, tree: TreeId) -> Result<Run> {
+    pub fn rerun(&self, sandbox: &Sandbox, tree: TreeId) -> Result<Run> {
         let Some(junit) = &self.junit else { return Ok(Err("the policy names no report as [test] junit".into())) };
-        let trial = trials.run(tree, Errand { line: &self.command, report: Some(junit), ..Errand::default() })?;
+        let trial = sandbox
+            .run(tree, SandboxCommand { line: &self.command, report: Some(junit), ..SandboxCommand::default() })?;
         Ok(trial.and_then(|ran| match &ran.report {
             Some(report) => Results::read(&junit.to_string(), report, ran.code).map(Rc::new),
             None => Err(format!("the test command wrote no {junit}, and {}", ending(&ran))),
@@ -57,7 +58,7 @@ impl Suite {
     }
 
     /// Whether going from `before` to `after` harms no test, and whether its new tests show the defect.
-    pub fn holds(&self, repo: &Repo, trials: &Trials, before: TreeId, after: TreeId) -> Result<Ruling> {
+    pub fn holds(&self, repo: &Repo, sandbox: &Sandbox, before: TreeId, after: TreeId) -> Result<Ruling> {
         let (mut edits, mut adds_tests) = (Vec::new(), false);
         for delta in repo.changed(before, after)?.into_iter().filter(|delta| delta.path.is_test()) {
             adds_tests |= delta.old.is_none();
@@ -66,13 +67,13 @@ impl Suite {
         }
         let trees = Trees { before, after, unfixed: repo.edited(before, &edits)? };
         if self.junit.is_none() {
-            return self.by_exit_code(trials, &trees, adds_tests);
+            return self.by_exit_code(sandbox, &trees, adds_tests);
         }
-        by_report(&trees, |tree, again| if again { self.rerun(trials, tree) } else { self.run(trials, tree) })
+        by_report(&trees, |tree, again| if again { self.rerun(sandbox, tree) } else { self.run(sandbox, tree) })
     }
 
-    fn by_exit_code(&self, trials: &Trials, trees: &Trees<TreeId>, adds_tests: bool) -> Result<Ruling> {
-        let run = |tree| trials.run(tree, Errand { line: &self.command, ..Errand::default() });
+    fn by_exit_code(&self, sandbox: &Sandbox, trees: &Trees<TreeId>, adds_tests: bool) -> Result<Ruling> {
+        let run = |tree| sandbox.run(tree, SandboxCommand { line: &self.command, ..SandboxCommand::default() });
         let mut proof = "the test command passes, by its exit code alone".to_owned();
         match run(trees.after)? {
             Err(why) => return Ok(Err(format!("the tests could not run: {why}"))),
@@ -170,7 +171,7 @@ fn fates(ids: &[&str], results: &Results) -> String {
 }
 
 /// The exit code, and the last that the command said.
-fn ending(ran: &Ran) -> String {
+fn ending(ran: &Finished) -> String {
     let said = decode_lossy(if ran.stderr.trim_ascii().is_empty() { &ran.stdout } else { &ran.stderr });
     let said = mask(&said);
     let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();

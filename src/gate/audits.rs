@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::{Gate, Judgement};
-use crate::model::audit::Stage;
-use crate::model::error::Result;
-use crate::model::event::Pass;
-use crate::model::history::History;
-use crate::model::id::CommitId;
-use crate::model::verdict::acceptance;
+use crate::base::error::Result;
+use crate::base::id::CommitId;
+use crate::rules::audit::Stage;
+use crate::rules::event::Pass;
+use crate::rules::history::History;
+use crate::rules::verdict::acceptance;
 
 impl Gate {
     /// The same commit by the same rules, as if nothing after `base` were published.
@@ -30,11 +30,11 @@ impl Gate {
         let tag = verdict.range.commits.is_empty().then(|| self.repo().tag_before(verdict.head)).flatten();
         for pass in records.iter().filter_map(|record| record.pass()).filter(whole) {
             let mut ships = match (pass.span.base, tag) {
-                (Some(base), Some(tag)) => self.facts.merge_bases(base, tag)?.contains(&base),
+                (Some(base), Some(tag)) => self.history.merge_bases(base, tag)?.contains(&base),
                 (base, _) => base.is_none_or(|base| judgement.unpublished.get(base).is_none()),
             };
             for gap in &pass.gaps {
-                ships &= acceptance(&self.facts, gap)?.is_some();
+                ships &= acceptance(&self.history, gap)?.is_some();
             }
             if ships && self.judge_from(pass.span.base, judgement)?.verdict.blocking().next().is_none() {
                 return Ok(true);

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Gate, Judgement};
-use crate::model::error::Result;
-use crate::model::event::Assurance;
-use crate::model::history::{History, Key};
-use crate::model::id::CommitId;
-use crate::model::verdict::{Verdict, assurance_of};
+use crate::base::error::Result;
+use crate::base::id::CommitId;
+use crate::rules::event::Assurance;
+use crate::rules::history::{History, Key};
+use crate::rules::verdict::{Verdict, assurance_of};
 
 /// How many commits long a rebased change on the trunk may be, and still be known as reviewed.
 const LONGEST_CARRY: usize = 16;
@@ -63,7 +63,7 @@ impl Gate {
                 None => {}
             }
         }
-        if self.facts.records(verdict.head)?.iter().any(|record| assurance_of(record).is_some()) {
+        if self.history.records(verdict.head)?.iter().any(|record| assurance_of(record).is_some()) {
             basis = Basis::PartlyReviewed;
         }
         Ok(Some(basis))
@@ -72,7 +72,7 @@ impl Gate {
     /// The trunk's commit, if it lacks `head`.
     pub fn trunk_without(&self, head: CommitId) -> Result<Option<CommitId>> {
         let Some(trunk) = self.trunk().and_then(|trunk| trunk.commit) else { return Ok(None) };
-        Ok((!self.facts.merge_bases(trunk, head)?.contains(&head)).then_some(trunk))
+        Ok((!self.history.merge_bases(trunk, head)?.contains(&head)).then_some(trunk))
     }
 
     /// Where the change that ends at a published commit may have started.
@@ -82,20 +82,20 @@ impl Gate {
             return Ok(vec![Some(trunk)]);
         }
         let is_here = |id: &CommitId| self.repo().has(id.as_bytes());
-        let records = self.facts.records(head)?;
+        let records = self.history.records(head)?;
         let recorded = records.iter().filter_map(|record| record.span()).map(|span| span.base);
         let mut bases: Vec<_> = recorded.filter(|base| base.as_ref().is_none_or(is_here)).collect();
 
         // The hook records no carry, so it is sought again, as far back as reviews have seen the files.
-        let mut commit = self.facts.commit(head)?;
+        let mut commit = self.history.commit(head)?;
         for _ in 0..LONGEST_CARRY {
             let Some(parent) = commit.parents.first().copied().filter(is_here) else { break };
-            let below = self.facts.commit(parent)?;
-            let changed = self.facts.changed(below.tree, commit.tree)?;
+            let below = self.history.commit(parent)?;
+            let changed = self.history.changed(below.tree, commit.tree)?;
             let mut shown = changed.iter().filter(|delta| !judgement.rules.policy.excludes(&delta.path)).peekable();
             let mut may_be_reviewed = shown.peek().is_none();
             for delta in shown {
-                may_be_reviewed = may_be_reviewed || !self.facts.lookup(Key::reviewed(&delta.path), 1)?.is_empty();
+                may_be_reviewed = may_be_reviewed || !self.history.lookup(Key::reviewed(&delta.path), 1)?.is_empty();
             }
             if !may_be_reviewed {
                 break;

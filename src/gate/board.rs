@@ -9,11 +9,11 @@ use super::Gate;
 use super::basis::{Basis, NothingReviewed};
 use super::published::Pushed;
 use super::running::{self, Review};
-use crate::model::error::Result;
-use crate::model::event::Assurance;
-use crate::model::id::CommitId;
-use crate::model::verdict::Verdict;
-use crate::setup::story;
+use crate::base::error::Result;
+use crate::base::id::CommitId;
+use crate::rules::event::Assurance;
+use crate::rules::verdict::Verdict;
+use crate::store::story;
 
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

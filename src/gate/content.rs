@@ -1,10 +1,10 @@
 //! A file's content, as a reviewer sees it and as a fingerprint weighs it.
 
+use crate::base::error::Result;
+use crate::base::id::ObjectId;
 use crate::checks;
-use crate::model::error::Result;
-use crate::model::history::{Entry, Mode};
-use crate::model::id::ObjectId;
-use crate::repo::{LfsPointer, Repo};
+use crate::git::{LfsPointer, Repo};
+use crate::rules::history::{Entry, Mode};
 
 /// A larger file is neither diffed nor shown to a reviewer.
 pub const LARGEST_TEXT: u64 = 16 << 20;

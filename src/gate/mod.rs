@@ -4,7 +4,7 @@ mod audits;
 pub mod basis;
 pub mod board;
 mod content;
-mod facts;
+pub mod history;
 pub mod next;
 mod published;
 pub mod push;
@@ -15,32 +15,33 @@ pub mod running;
 pub mod secrets;
 mod tags;
 mod trust;
-mod wall;
+pub mod update;
+pub mod verify;
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 pub use content::LARGEST_TEXT;
-pub use facts::Facts;
+pub use history::GitHistory;
 pub use published::Destination;
 use published::Refs;
 pub use rules::Rules;
 
+use crate::base::error::Result;
+use crate::base::id::CommitId;
+use crate::base::path::RepoPath;
 use crate::config::Personal;
-use crate::model::error::Result;
-use crate::model::history::{History, Unpublished};
-use crate::model::id::CommitId;
-use crate::model::path::RepoPath;
-use crate::model::profile::ProfileName;
-use crate::model::verdict::Verdict;
-use crate::repo::Repo;
+use crate::git::Repo;
+use crate::rules::history::{History, Unpublished};
+use crate::rules::profile::ProfileName;
+use crate::rules::verdict::Verdict;
 use crate::store::Store;
 
 /// Up to this many commits are judged before all the tracking refs are read.
 const QUICK_WALK: usize = 100;
 
 pub struct Gate {
-    pub facts: Facts,
+    pub history: GitHistory,
     pub personal: Personal,
     pub destination: Destination,
     /// The remote that the push is for.
@@ -81,14 +82,24 @@ impl Gate {
         let is_named = trunk.as_ref().is_some_and(|trunk| trunk.is_named);
         let counts_trunk =
             refs == Refs::Tracking || (is_named && (remote.is_some() || personal.policy.gate.trunk.is_some()));
-        let facts = Facts::new(Store::open(&repo)?, repo);
-        Ok(Self { facts, personal, destination, remote, trunk, counts_trunk, refs, profile: None, is_throwaway: false })
+        let history = GitHistory::new(Store::open(&repo)?, repo);
+        Ok(Self {
+            history,
+            personal,
+            destination,
+            remote,
+            trunk,
+            counts_trunk,
+            refs,
+            profile: None,
+            is_throwaway: false,
+        })
     }
 
     /// For a server or CI, which has no remote whose word to take.
     fn trusting(repo: Repo, personal: Personal, rules: Rules, refs: Refs) -> Result<Self> {
         Ok(Self {
-            facts: Facts::new(Store::open(&repo)?, repo),
+            history: GitHistory::new(Store::open(&repo)?, repo),
             personal,
             destination: Destination::default(),
             remote: None,
@@ -101,11 +112,11 @@ impl Gate {
     }
 
     pub fn repo(&self) -> &Repo {
-        &self.facts.repo
+        &self.history.repo
     }
 
     pub fn store(&self) -> &Store {
-        &self.facts.store
+        &self.history.store
     }
 
     /// Takes no short cut. The revert of a pushed commit is no change to the trunk, but it is one to its
@@ -171,9 +182,9 @@ impl Gate {
             let profile = &mut Rc::make_mut(&mut rules).policy.profile;
             *profile = profile.tried_as(name);
         }
-        self.facts.require(rules.trust.as_ref().filter(|_| !self.is_throwaway));
+        self.history.require(rules.trust.as_ref().filter(|_| !self.is_throwaway));
         let judge = |&tip: &CommitId| {
-            let mut verdict = Verdict::of(&self.facts, unpublished, &rules.policy, rules.gap.as_ref(), tip)?;
+            let mut verdict = Verdict::of(&self.history, unpublished, &rules.policy, rules.gap.as_ref(), tip)?;
             let doubts =
                 rules.trust.iter().flat_map(|trust| trust.take_doubts(&verdict.range.boundary)).collect::<Vec<_>>();
             if !verdict.is_signed_off() {
@@ -181,7 +192,7 @@ impl Gate {
                 verdict.objections.extend(doubts);
             }
             let from = if verdict.is_covered() { Some(tip) } else { verdict.frontier.first().copied() };
-            let changed = self.facts.changed(self.facts.tree_of(from)?, self.facts.commit(tip)?.tree)?;
+            let changed = self.history.changed(self.history.tree_of(from)?, self.history.commit(tip)?.tree)?;
             let unreviewed_paths = changed.iter().map(|delta| delta.path.clone()).collect();
             Ok(Judgement { verdict, rules: rules.clone(), unpublished: unpublished.clone(), unreviewed_paths })
         };

@@ -5,11 +5,11 @@ use serde::Serialize;
 
 use super::Gate;
 use crate::agent::Agent;
-use crate::model::error::Result;
-use crate::model::history::History;
-use crate::model::id::CommitId;
-use crate::model::text::shell_word;
-use crate::model::verdict::Verdict;
+use crate::base::error::Result;
+use crate::base::id::CommitId;
+use crate::base::text::shell_word;
+use crate::rules::history::History;
+use crate::rules::verdict::Verdict;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -53,24 +53,24 @@ impl Gate {
     pub fn next(&self, verdict: &Verdict, address: &Address) -> Result<Option<Next>> {
         let anyone = |command| Ok(Some(Next { command, actor: Actor::Anyone }));
         // Rewriting a secret out of the history is not ours to do.
-        let holders: Vec<CommitId> = verdict.blocking().filter_map(|standing| standing.finding.in_commit).collect();
+        let holders: Vec<CommitId> = verdict.blocking().filter_map(|state| state.finding.in_commit).collect();
         if let Some(&oldest) = verdict.range.commits.iter().rev().find(|commit| holders.contains(commit)) {
-            let parent = self.facts.commit(oldest)?.parents.first().map_or("--root".into(), |id| format!("{id:.12}"));
+            let parent = self.history.commit(oldest)?.parents.first().map_or("--root".into(), |id| format!("{id:.12}"));
             let branch = address.head.as_deref().map(|head| format!(" {}", shell_word(head))).unwrap_or_default();
             return anyone(format!("git rebase --interactive {parent}{branch}"));
         }
         if verdict.needs_a_review() {
             return anyone(address.command("review"));
         }
-        if let Some(standing) = verdict.blocking().find(|standing| standing.finding.architectural) {
-            let command = address.command(&format!("show {}", standing.finding.id.short()));
+        if let Some(state) = verdict.blocking().find(|state| state.finding.architectural) {
+            let command = address.command(&format!("show {}", state.finding.id.short()));
             return Ok(Some(Next { command, actor: Actor::Owner }));
         }
-        if let Some(standing) = verdict.blocking().next() {
+        if let Some(state) = verdict.blocking().next() {
             if Agent::fixer(&self.personal.settings).is_some() {
                 return anyone(address.command("loop"));
             }
-            return anyone(address.command(&format!("show {}", standing.finding.id.short())));
+            return anyone(address.command(&format!("show {}", state.finding.id.short())));
         }
         let show = |id: String| Next { command: address.command(&format!("show {id}")), actor: Actor::Owner };
         Ok(verdict.open_gaps().next().map(|gap| show(gap.id.short())))

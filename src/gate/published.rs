@@ -8,11 +8,11 @@ use std::rc::Rc;
 
 use super::push::short;
 use super::{Gate, Judgement};
-use crate::model::error::Result;
-use crate::model::history::{History, Unpublished};
-use crate::model::id::{CommitId, ObjectId};
-use crate::model::policy::Policy;
-use crate::model::ref_patterns::full_name;
+use crate::base::error::Result;
+use crate::base::id::{CommitId, ObjectId};
+use crate::rules::history::{History, Unpublished};
+use crate::rules::policy::Policy;
+use crate::rules::ref_patterns::full_name;
 
 /// Where a push goes.
 #[derive(Clone, Debug, Default)]
@@ -197,10 +197,10 @@ impl Gate {
     pub fn story_base(&self, judgement: &Judgement) -> Result<Option<CommitId>> {
         let verdict = &judgement.verdict;
         if self.published_trunk().is_none() {
-            return self.facts.base_of(&verdict.range);
+            return self.history.base_of(&verdict.range);
         }
         let unpublished = self.unpublished(&[verdict.head], &judgement.rules.policy, Some(&self.trunk_ref()))?;
-        self.facts.base_of(&unpublished.between(&[], verdict.head))
+        self.history.base_of(&unpublished.between(&[], verdict.head))
     }
 
     /// Says why commits that look published are not, where that is what keeps the judged commit back.

@@ -6,13 +6,13 @@ use std::rc::Rc;
 use super::next::{Address, Next};
 use super::published::Pushed;
 use super::running::{self, Review};
+use super::update::Update;
 use super::{Destination, Gate, Judgement, Refs};
-use crate::model::error::{Error, Result};
-use crate::model::id::{CommitId, ObjectId};
-use crate::model::policy::GateMode;
-use crate::model::text::shell_word;
-use crate::model::update::Update;
-use crate::repo::{Peeled, Repo};
+use crate::base::error::{Error, Result};
+use crate::base::id::{CommitId, ObjectId};
+use crate::base::text::shell_word;
+use crate::git::{Peeled, Repo};
+use crate::rules::policy::GateMode;
 
 pub struct Refusal {
     pub name: String,

@@ -3,15 +3,15 @@
 use super::next::{Actor, Address, Next};
 use super::published::Pushed;
 use super::push::{Push, Refusal, short};
+use super::update::Update;
 use super::{Destination, Gate, Judgement, Refs, Rules};
+use crate::base::error::Result;
+use crate::base::id::{CommitId, ObjectId};
+use crate::base::text::count;
 use crate::config::Personal;
-use crate::model::error::Result;
-use crate::model::history::History;
-use crate::model::id::{CommitId, ObjectId};
-use crate::model::policy::GateMode;
-use crate::model::text::count;
-use crate::model::update::Update;
-use crate::repo::Repo;
+use crate::git::Repo;
+use crate::rules::history::History;
+use crate::rules::policy::GateMode;
 use crate::store::NOTES_REF;
 
 pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
@@ -88,7 +88,7 @@ fn in_the_pushers_clone(gate: &Gate, judgement: &Judgement) -> Result<Address> {
     Ok(Address {
         head: Some(format!("{:.12}", verdict.head)),
         remote: Some(Destination::ELSEWHERE.into()),
-        since: gate.facts.independent(&verdict.range.boundary)?,
+        since: gate.history.independent(&verdict.range.boundary)?,
         ..Address::default()
     })
 }

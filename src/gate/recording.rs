@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::{Gate, Judgement, QUICK_WALK};
-use crate::model::cover::{self, Cover, Gaps, How, Start};
-use crate::model::error::Result;
-use crate::model::event::{Carry, Fact, Span};
-use crate::model::history::History;
-use crate::model::id::CommitId;
-use crate::model::policy::Policy;
+use crate::base::error::Result;
+use crate::base::id::CommitId;
+use crate::rules::cover::{self, Cover, Gaps, How, Start};
+use crate::rules::event::{Carry, Fact, Span};
+use crate::rules::history::History;
+use crate::rules::policy::Policy;
 
 /// How many links of a chain can be squashed into one commit and still be found by their fingerprint.
 const PRINTS: usize = 16;
@@ -16,13 +16,13 @@ const PRINTS: usize = 16;
 impl Gate {
     /// Where a review that covers the judged commit must start.
     pub fn start(&self, judgement: &Judgement, gaps: Gaps, reuse: bool) -> Result<Start> {
-        Cover::new(&self.facts, &judgement.unpublished, &judgement.rules.policy, gaps)
+        Cover::new(&self.history, &judgement.unpublished, &judgement.rules.policy, gaps)
             .start(judgement.verdict.head, reuse)
     }
 
     pub fn span(&self, policy: &Policy, base: Option<CommitId>, head: CommitId) -> Result<Span> {
-        let (base_tree, tree) = (self.facts.tree_of(base)?, self.facts.commit(head)?.tree);
-        let own = cover::print(&self.facts, policy, base_tree, tree)?;
+        let (base_tree, tree) = (self.history.tree_of(base)?, self.history.commit(head)?.tree);
+        let own = cover::print(&self.history, policy, base_tree, tree)?;
         let below = self.store().on_commits(base)?;
         let earlier = below.iter().filter_map(|record| record.span()).flat_map(|span| &span.prints);
         let mut prints = vec![own];
@@ -54,7 +54,7 @@ impl Gate {
                 let after = link.through.iter().filter(|record| record.commit() == source.head).map(|record| record.id);
                 self.store().record(
                     link.head,
-                    Fact::Carry(Carry { span, source, aside: link.aside.clone() }),
+                    Fact::Carry(Carry { span, source, excluded: link.excluded.clone() }),
                     after.collect(),
                 )?;
                 recorded += 1;

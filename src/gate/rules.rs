@@ -3,14 +3,14 @@
 use std::rc::Rc;
 
 use super::trust::{Signers, Trust};
+use crate::base::error::Result;
+use crate::base::id::CommitId;
+use crate::base::path::RepoPath;
+use crate::base::text::decode_lossy;
 use crate::config::Personal;
-use crate::model::error::Result;
-use crate::model::finding::Gap;
-use crate::model::id::CommitId;
-use crate::model::path::RepoPath;
-use crate::model::policy::{self, GatePolicy, Policy};
-use crate::model::text::decode_lossy;
-use crate::repo::Repo;
+use crate::git::Repo;
+use crate::rules::finding::Gap;
+use crate::rules::policy::{self, GatePolicy, Policy};
 
 #[derive(Clone)]
 pub struct Rules {

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::next::{Address, Next};
-use crate::model::id::CommitId;
-use crate::model::verdict::Verdict;
-use crate::repo::Repo;
+use crate::base::id::CommitId;
+use crate::git::Repo;
+use crate::rules::verdict::Verdict;
 use crate::store::background::Background;
 use crate::store::cycles::Cycles;
 

@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
+use crate::base::encoding::{decode, decode_lossy, is_utf_16, without_nuls};
+use crate::base::error::Result;
+use crate::base::id::{CommitId, ObjectId, TreeId};
+use crate::base::path::RepoPath;
+use crate::base::process::interrupt;
 use crate::checks::{self, Check, Hit};
-use crate::model::encoding::{decode, decode_lossy, is_utf_16, without_nuls};
-use crate::model::error::Result;
-use crate::model::finding::{Finding, Severity};
-use crate::model::history::{Delta, Entry, Mode};
-use crate::model::id::{CommitId, ObjectId, TreeId};
-use crate::model::path::RepoPath;
-use crate::process::interrupt;
-use crate::repo::{LfsPointer, Repo};
+use crate::git::{LfsPointer, Repo};
+use crate::rules::finding::{Finding, Severity};
+use crate::rules::history::{Delta, Entry, Mode};
 
 /// A larger file is not read into memory.
 const LARGEST: u64 = 256 << 20;

@@ -2,16 +2,16 @@
 //! commit is. No reviewer is shown a tag, so a hit stands as a gap, which the owner can accept.
 
 use super::push::{Refusal, short};
+use super::update::Update;
 use super::{Gate, Refs};
+use crate::base::error::Result;
+use crate::base::id::ObjectId;
+use crate::base::text::shell_word;
 use crate::checks;
-use crate::model::error::Result;
-use crate::model::finding::Gap;
-use crate::model::id::ObjectId;
-use crate::model::policy::GateMode;
-use crate::model::text::shell_word;
-use crate::model::update::Update;
-use crate::model::verdict::acceptance;
-use crate::repo::Tag;
+use crate::git::Tag;
+use crate::rules::finding::Gap;
+use crate::rules::policy::GateMode;
+use crate::rules::verdict::acceptance;
 
 /// One gap for each tag object that holds a secret, so that a new message is a new question.
 fn gap_in(tag: &Tag) -> Option<Gap> {
@@ -44,10 +44,10 @@ impl Gate {
         let tags = self.repo().tags_at(id)?;
         let (Some(outermost), Some(innermost)) = (tags.first(), tags.last()) else { return Ok(None) };
         if let Some(trunk) = self.trunk() {
-            self.facts.require(trunk.trust.as_ref());
+            self.history.require(trunk.trust.as_ref());
         }
         for gap in tags.iter().filter_map(gap_in) {
-            if acceptance(&self.facts, &gap)?.is_some() {
+            if acceptance(&self.history, &gap)?.is_some() {
                 continue;
             }
             // Git opens the editor on the old message, and the new tag names the same commit.

@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 
 use super::Job;
-use super::dispatch::caller::AWAITED;
-use super::pass::Concluded;
+use super::pass::FinishedPass;
 use super::summary::{Outcome, Summary};
+use crate::agent::dispatch::caller::AWAITED;
+use crate::base::error::{Error, Kind, Result};
+use crate::base::id::FindingId;
+use crate::base::text::shell_word;
 use crate::gate::Judgement;
 use crate::gate::next::{Actor, Next};
-use crate::model::cost::Cost;
-use crate::model::error::{Error, Kind, Result};
-use crate::model::id::FindingId;
-use crate::model::text::shell_word;
+use crate::rules::cost::Cost;
 
 impl Job<'_> {
     /// The verdict now, with the findings that were open `before` and what the command has cost.
@@ -19,13 +19,13 @@ impl Job<'_> {
         self.summary_with(before, None)
     }
 
-    pub fn summary_with(&self, before: &Judgement, concluded: Option<Concluded>) -> Result<Summary> {
+    pub fn summary_with(&self, before: &Judgement, finished: Option<FinishedPass>) -> Result<Summary> {
         let mut summary = Summary::of(&self.subject, self.judge()?)?;
-        let was_open = before.verdict.blocking().map(|standing| standing.finding.id);
-        let raised = concluded.iter().flat_map(|pass| &pass.findings).map(|finding| finding.id);
+        let was_open = before.verdict.blocking().map(|state| state.finding.id);
+        let raised = finished.iter().flat_map(|pass| &pass.findings).map(|finding| finding.id);
         summary.keep_findings(&was_open.chain(raised).collect::<HashSet<FindingId>>());
         (summary.cycle, summary.cost) = (Some(self.cycle.clone()), Cost::from_iter(&self.dispatcher.calls()));
-        concluded.map_or(Ok(()), |concluded| summary.add_pass(self.gate(), concluded))?;
+        finished.map_or(Ok(()), |finished| summary.add_pass(self.gate(), finished))?;
         Ok(summary)
     }
 
@@ -33,10 +33,10 @@ impl Job<'_> {
     pub(super) fn summarise(
         &self,
         before: &Judgement,
-        concluded: Option<Concluded>,
+        finished: Option<FinishedPass>,
         stop: Option<Error>,
     ) -> Result<Summary> {
-        let mut summary = self.summary_with(before, concluded)?;
+        let mut summary = self.summary_with(before, finished)?;
         if let Some(Error { kind: Kind::Escalated(reason), message, .. }) = stop {
             let (outcome, verb, actor) = if reason == AWAITED {
                 (Outcome::Deferred, "brief", Actor::Anyone)
@@ -58,7 +58,7 @@ impl Job<'_> {
             return Ok(summary);
         }
 
-        let unchecked = summary.judgement.verdict.blocking().all(|standing| standing.recheck_due());
+        let unchecked = summary.judgement.verdict.blocking().all(|state| state.recheck_due());
         if summary.outcome == Outcome::Blocked && !summary.has_blockers() {
             summary.outcome =
                 if summary.pass.is_some() && self.options.scope.is_some() { Outcome::Clean } else { Outcome::Deferred };

@@ -1,14 +1,14 @@
 //! Starting a review whose briefs go to a caller, and taking it up again when a report comes back.
 
-use super::dispatch::caller::{Caller, Handout};
-use super::identity::{Naming, Subject};
-use super::scope::Scope;
+use super::change::scope::Scope;
+use super::identity::{Subject, SubjectOptions};
 use super::{Job, Options};
+use crate::agent::dispatch::caller::{Caller, Handout};
+use crate::agent::report;
+use crate::base::error::{Context, Error, Kind, Result};
+use crate::base::notify::Notify;
 use crate::config::settings::AgentKind;
-use crate::model::error::{Context, Error, Kind, Result};
-use crate::model::notify::Notify;
-use crate::model::report;
-use crate::repo::Repo;
+use crate::git::Repo;
 use crate::store::tickets::{Request, Ticket};
 
 impl<'a> Job<'a> {
@@ -48,17 +48,17 @@ impl<'a> Job<'a> {
                 .hint("`git redteam brief` gives a brief and its ticket")
         })?;
         let Request { worktree, head, story, remote, to, since, options } = ticket.request.clone();
-        let naming = Naming {
+        let named = SubjectOptions {
             head: Some(head.to_string()),
             remote,
             to,
             since: since.iter().map(ToString::to_string).collect(),
-            ..Naming::default()
+            ..SubjectOptions::default()
         };
-        let mut subject = Subject::resolve(Repo::open(&worktree)?, &naming)?;
+        let mut subject = Subject::resolve(Repo::open(&worktree)?, &named)?;
         subject.identity.story = story;
         if here.git_dir() != subject.gate.repo().git_dir() {
-            subject.address.head = naming.head;
+            subject.address.head = named.head;
             subject.name_the_ref();
         }
         let options = serde_json::from_value(options).cannot("read the ticket")?;

@@ -6,16 +6,20 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::documents::Documents;
+use super::change::documents::Documents;
+use crate::base::error::{Error, Result};
+use crate::base::id::{CommitId, FindingId};
+use crate::base::text::{nearest, one_line, visible};
 use crate::gate::next::Address;
 use crate::gate::push::as_typed;
 use crate::gate::{Destination, Gate, Judgement};
-use crate::model::error::{Error, Result};
-use crate::model::id::CommitId;
-use crate::model::ref_patterns::full_name;
-use crate::model::text::{nearest, one_line, visible};
-use crate::repo::Repo;
-use crate::setup::story;
+use crate::git::Repo;
+use crate::rules::event::{Decision, Judge, ReviewReport, Ruling};
+use crate::rules::finding::Finding;
+use crate::rules::history::History;
+use crate::rules::ref_patterns::full_name;
+use crate::rules::rounds::Rounds;
+use crate::store::story;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Identity {
@@ -37,7 +41,7 @@ impl fmt::Display for Identity {
 
 /// How the command line names a commit and where it is going.
 #[derive(Clone, Debug, Default)]
-pub struct Naming {
+pub struct SubjectOptions {
     pub story: Option<String>,
     pub head: Option<String>,
     pub expect_head: Option<String>,
@@ -56,43 +60,45 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn resolve(here: Repo, naming: &Naming) -> Result<Self> {
-        let repo = match naming.story.as_ref().map(|id| Ok((id, story::find(&here, id)?))).transpose()? {
+    pub fn resolve(here: Repo, options: &SubjectOptions) -> Result<Self> {
+        let repo = match options.story.as_ref().map(|id| Ok((id, story::find(&here, id)?))).transpose()? {
             Some((_, Some(worktree))) => worktree,
-            Some((id, None)) if naming.head.is_none() => {
+            Some((id, None)) if options.head.is_none() => {
                 return Err(Error::preflight(format!("no worktree is story {id}'s, by its folder or its branch"))
                     .hint("`git worktree list` shows them all"));
             }
             _ => here,
         };
-        let head = repo.resolve(naming.head.as_deref().unwrap_or("HEAD"))?;
-        let named = || naming.head.clone().unwrap_or_else(|| repo.top().display().to_string());
-        naming.expect_head.as_deref().map_or(Ok(()), |expected| expect(expected, head, &named()))?;
-        let story = naming.story.clone().map_or_else(|| story_of(&repo, naming.head.as_deref()), Ok)?;
+        let head = repo.resolve(options.head.as_deref().unwrap_or("HEAD"))?;
+        let named = || options.head.clone().unwrap_or_else(|| repo.top().display().to_string());
+        options.expect_head.as_deref().map_or(Ok(()), |expected| expect(expected, head, &named()))?;
+        let story = options.story.clone().map_or_else(|| story_of(&repo, options.head.as_deref()), Ok)?;
         let identity = Identity { worktree: repo.top().to_owned(), head, story, canonical_root: repo.canonical_root() };
 
-        if let Some(name) =
-            naming.remote.as_deref().filter(|&name| name != Destination::ELSEWHERE && repo.remote_named(name).is_none())
+        if let Some(name) = options
+            .remote
+            .as_deref()
+            .filter(|&name| name != Destination::ELSEWHERE && repo.remote_named(name).is_none())
         {
             let remotes = repo.remotes();
             let hint = nearest(name, remotes.iter().map(String::as_str))
                 .map_or("`git remote` lists them".into(), |r| format!("did you mean `{r}`?"));
             return Err(Error::usage(format!("there is no remote named `{name}`")).hint(hint));
         }
-        let since = naming.since.iter().map(|revision| repo.resolve(revision)).collect::<Result<Vec<_>>>()?;
-        let elsewhere = naming.head.clone().filter(|_| repo.try_resolve("HEAD").ok().flatten() != Some(head));
+        let since = options.since.iter().map(|revision| repo.resolve(revision)).collect::<Result<Vec<_>>>()?;
+        let elsewhere = options.head.clone().filter(|_| repo.try_resolve("HEAD").ok().flatten() != Some(head));
         let address = Address {
-            story: naming.story.clone(),
+            story: options.story.clone(),
             head: elsewhere,
-            remote: naming.remote.clone(),
+            remote: options.remote.clone(),
             to: None,
             since: since.clone(),
         };
-        let destination = Destination { remote: naming.remote.clone(), has: since, ..Destination::default() };
+        let destination = Destination { remote: options.remote.clone(), has: since, ..Destination::default() };
         let mut gate = Gate::open(repo, destination)?;
-        gate.destination.to = match &naming.to {
+        gate.destination.to = match &options.to {
             Some(name) => Some(ref_on_remote(&gate, name)?),
-            None => gate.implied_ref(naming.head.as_deref()).or_else(|| gate.implied_ref(address.head.as_deref())),
+            None => gate.implied_ref(options.head.as_deref()).or_else(|| gate.implied_ref(address.head.as_deref())),
         };
         let mut subject = Self { identity, address, documents: None, gate };
         subject.name_the_ref();
@@ -105,6 +111,52 @@ impl Subject {
         let implied = self.gate.implied_ref(self.address.head.as_deref());
         let differs = self.gate.protected(to) != self.gate.protected(implied.as_deref());
         self.address.to = to.filter(|_| differs).map(as_typed);
+    }
+
+    pub fn raised(&self, agent: &str, findings: Vec<Finding>) -> Result<ReviewReport> {
+        let (tree, story) = (self.gate.history.commit(self.identity.head)?.tree, self.identity.story.clone());
+        Ok(ReviewReport {
+            rubric: Vec::new(),
+            tree,
+            story,
+            agent: agent.into(),
+            model: None,
+            instead_of: None,
+            audited: None,
+            brief: None,
+            summary: String::new(),
+            findings,
+            unchecked: Vec::new(),
+            invariants: Vec::new(),
+            dimensions: None,
+            primed: false,
+            advisory: false,
+        })
+    }
+
+    pub fn ruling(&self, finding: FindingId, result: Decision, by: Judge, reason: String) -> Result<Ruling> {
+        let tree = self.gate.history.commit(self.identity.head)?.tree;
+        Ok(Ruling {
+            finding,
+            result,
+            by,
+            tree,
+            reason,
+            spot: None,
+            blob: None,
+            anchor_gone: false,
+            matched: None,
+            edits: None,
+            runs: Vec::new(),
+            owner: None,
+        })
+    }
+
+    pub fn rounds(&self) -> Result<Rounds> {
+        if self.documents.is_some() {
+            return Ok(Rounds::default());
+        }
+        Rounds::of(&self.gate.history, &self.gate.store().of_story(&self.identity.story)?)
     }
 
     pub fn judge(&self) -> Result<Judgement> {

@@ -1,32 +1,17 @@
 //! A review: prepare, dispatch, conclude.
 
-mod analysers;
-pub mod attack;
-mod brief;
-pub mod briefing;
-mod change;
-mod context;
-pub mod decide;
-pub mod dispatch;
-mod documents;
+pub mod change;
 mod ending;
-mod excerpt;
-mod gaps;
+pub mod findings;
 mod handover;
 pub mod identity;
-pub mod locate;
+pub mod lookup;
 pub mod pass;
 mod pass_file;
 pub mod preview;
-pub mod recheck;
-mod repro;
-mod rubric;
-pub mod scope;
+pub mod prompt;
 pub mod shown;
-mod specs;
 pub mod summary;
-pub mod threat;
-pub mod verifier;
 pub mod verify;
 pub mod writeup;
 
@@ -34,32 +19,32 @@ use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-pub use brief::as_data;
+pub use change::excerpt::describe;
+use change::scope::Scope;
+use change::specs;
 pub use change::{Change, ChangedFile};
-pub use excerpt::describe;
-
-use dispatch::Dispatcher;
-use dispatch::caller::Caller;
-pub use dispatch::caller::Handout;
 use identity::Subject;
-use pass::{Concluded, Plan};
-use scope::Scope;
+use pass::{FinishedPass, Plan};
+pub use prompt::brief::as_data;
 use serde::{Deserialize, Serialize};
 use summary::Summary;
 
 use crate::agent::Agent;
+use crate::agent::dispatch::Dispatcher;
+use crate::agent::dispatch::caller::Caller;
+pub use crate::agent::dispatch::caller::Handout;
+use crate::base::error::{Error, Kind, Result};
+use crate::base::id::{CycleName, TreeId};
+use crate::base::notify::Notify;
+use crate::base::process::{interrupt, threads};
+use crate::base::text::count;
 use crate::gate::{Gate, Judgement};
-use crate::model::cover::Gaps;
-use crate::model::error::{Error, Kind, Result};
-use crate::model::event::{Fact, Spend};
-use crate::model::history::History;
-use crate::model::id::{CycleName, TreeId};
-use crate::model::notify::Notify;
-use crate::model::profile::ProfileName;
-use crate::model::rounds::Rounds;
-use crate::model::text::count;
-use crate::process::{interrupt, threads};
-use crate::snapshot::trial::Trials;
+use crate::rules::cover::Gaps;
+use crate::rules::event::{Fact, Spend};
+use crate::rules::history::History;
+use crate::rules::profile::ProfileName;
+use crate::rules::rounds::Rounds;
+use crate::sandbox::runner::Sandbox;
 use crate::store::cycles::Cycles;
 use crate::store::leftovers;
 
@@ -91,7 +76,7 @@ pub struct Job<'a> {
     advisers: Vec<Agent>,
     verifier: Option<Agent>,
     pub dispatcher: Dispatcher<'a>,
-    trials: OnceCell<Trials>,
+    sandbox: OnceCell<Sandbox>,
     specs: OnceCell<Option<specs::Specs>>,
     warned: Cell<bool>,
 }
@@ -135,7 +120,7 @@ impl<'a> Job<'a> {
             advisers,
             verifier,
             dispatcher,
-            trials: OnceCell::new(),
+            sandbox: OnceCell::new(),
             specs: OnceCell::new(),
             warned: Cell::new(false),
         })
@@ -150,19 +135,19 @@ impl<'a> Job<'a> {
     }
 
     /// Where repros and tests run.
-    pub fn trials(&self) -> Result<&Trials> {
-        if let Some(trials) = self.trials.get() {
-            return Ok(trials);
+    pub fn sandbox(&self) -> Result<&Sandbox> {
+        if let Some(sandbox) = self.sandbox.get() {
+            return Ok(sandbox);
         }
         let (gate, Judgement { verdict, rules, .. }) = (self.gate(), self.judge()?);
-        let published = gate.facts.base_of(&verdict.range)?;
-        let trusted = published.map(|commit| gate.facts.tree_of(Some(commit))).transpose()?;
-        Ok(self.trials.get_or_init(|| Trials::new(gate.repo(), &gate.personal.settings, &rules.policy.test, trusted)))
+        let published = gate.history.base_of(&verdict.range)?;
+        let trusted = published.map(|commit| gate.history.tree_of(Some(commit))).transpose()?;
+        Ok(self.sandbox.get_or_init(|| Sandbox::new(gate.repo(), &gate.personal.settings, &rules.policy.test, trusted)))
     }
 
     /// The head's tree.
     pub fn tree(&self) -> Result<TreeId> {
-        Ok(self.gate().facts.commit(self.subject.identity.head)?.tree)
+        Ok(self.gate().history.commit(self.subject.identity.head)?.tree)
     }
 
     pub fn rounds(&self) -> Result<Rounds> {
@@ -226,19 +211,19 @@ impl<'a> Job<'a> {
         let before = self.begin()?;
         let worked = self.passes(&before);
         self.record_spend()?;
-        let (concluded, stop) = match worked {
-            Ok(concluded) => (concluded, None),
+        let (finished, stop) = match worked {
+            Ok(finished) => (finished, None),
             Err(stop @ Error { kind: Kind::Escalated(_), .. }) => (None, Some(stop)),
             Err(error) => return Err(error),
         };
         self.check_report_was_taken()?;
-        let mut summary = self.summarise(&before, concluded, stop)?;
+        let mut summary = self.summarise(&before, finished, stop)?;
         self.subject.documents.iter().for_each(|documents| summary.is_of(documents));
         Ok(summary)
     }
 
     /// One pass over a scope; else as many as the profile needs, up to the first finding. Returns the last.
-    fn passes(&self, before: &Judgement) -> Result<Option<Concluded>> {
+    fn passes(&self, before: &Judgement) -> Result<Option<FinishedPass>> {
         let Some(plan) = self.plan(before)? else {
             if !self.options.threats.is_empty() || self.options.intent.is_some() {
                 self.notify.warn("no pass is due, so --threat and --intent were not used; `diff-from REV` makes one");

@@ -6,19 +6,19 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::Job;
-use super::attack::Heard;
 use super::change::Change;
+use super::change::scope::Scope;
+use super::findings::ask::ReceivedReport;
 use super::pass_file::PassFile;
-use super::scope::Scope;
+use crate::base::error::Result;
+use crate::base::id::CommitId;
+use crate::base::process::{interrupt, threads};
 use crate::gate::{Judgement, secrets};
-use crate::model::audit::Stage;
-use crate::model::cover::Start;
-use crate::model::error::Result;
-use crate::model::event::{Assurance, Coverage, Fact, Pass, Raised, Replay};
-use crate::model::finding::{Finding, Gap};
-use crate::model::id::CommitId;
-use crate::model::record::Record;
-use crate::process::{interrupt, threads};
+use crate::rules::audit::Stage;
+use crate::rules::cover::Start;
+use crate::rules::event::{Assurance, Coverage, Fact, Pass, Replay, ReviewReport};
+use crate::rules::finding::{Finding, Gap};
+use crate::rules::record::Record;
 use crate::store::cycles::Reservation;
 use crate::store::files;
 
@@ -31,7 +31,7 @@ pub struct Plan<'a> {
     pub change: Change,
 }
 
-pub struct Concluded {
+pub struct FinishedPass {
     /// The number and the file. `None` when no reviewer was to be had, and only the checks ran.
     pub recorded: Option<(u32, PathBuf)>,
     pub base: Option<CommitId>,
@@ -54,49 +54,49 @@ impl Plan<'_> {
 }
 
 /// The models that reported, else the checks.
-fn who_answered(heard: &[Heard]) -> Vec<String> {
-    let name = |raised: &Raised| {
+fn who_answered(received: &[ReceivedReport]) -> Vec<String> {
+    let name = |raised: &ReviewReport| {
         raised.instead_of.as_ref().map_or(raised.agent.clone(), |asked| format!("{} in place of {asked}", raised.agent))
     };
-    let names: BTreeSet<String> = heard
+    let names: BTreeSet<String> = received
         .iter()
-        .filter(|heard| !heard.raised.advisory)
-        .map(|heard| name(&heard.raised))
+        .filter(|received| !received.raised.advisory)
+        .map(|received| name(&received.raised))
         .filter(|name| name != BUILTIN)
         .collect();
     if names.is_empty() { vec![BUILTIN.into()] } else { Vec::from_iter(names) }
 }
 
 impl Job<'_> {
-    pub(super) fn pass(&self, before: &Judgement, plan: Plan<'_>, number: Option<u32>) -> Result<Concluded> {
+    pub(super) fn pass(&self, before: &Judgement, plan: Plan<'_>, number: Option<u32>) -> Result<FinishedPass> {
         let (gate, change) = (self.gate(), &plan.change);
         gate.store().check_key()?;
 
         // A long range takes the secret check a while, so it runs beside the rest.
-        let (repo, commits, mut heard) = (gate.repo().clone(), self.commits_of(before, &plan)?, Vec::new());
+        let (repo, commits, mut received) = (gate.repo().clone(), self.commits_of(before, &plan)?, Vec::new());
         let (secrets, dispatched) = threads::both(
             move || secrets::in_commits(&repo, &commits),
-            || self.prepare_and_dispatch(before, &plan, number, &mut heard),
+            || self.prepare_and_dispatch(before, &plan, number, &mut received),
         );
-        heard.extend(self.store_check_findings(secrets?)?);
+        received.extend(self.store_check_findings(secrets?)?);
         let (assurance, reservation) = dispatched?;
 
         // Conclude.
 
-        let concluded = Concluded {
+        let finished = FinishedPass {
             recorded: None,
             base: plan.start.base,
             assurance,
-            findings: heard.iter().flat_map(|heard| &heard.raised.findings).cloned().collect(),
-            unchecked: heard.iter().flat_map(|heard| &heard.raised.unchecked).cloned().collect(),
+            findings: received.iter().flat_map(|received| &received.raised.findings).cloned().collect(),
+            unchecked: received.iter().flat_map(|received| &received.raised.unchecked).cloned().collect(),
             coverage: change.coverage(),
             gaps: change.gaps.clone(),
         };
         let Some(reservation) = reservation else {
             self.settle()?;
-            return Ok(concluded);
+            return Ok(finished);
         };
-        self.conclude(before, &plan, &heard, reservation, concluded, None)
+        self.conclude(before, &plan, &received, reservation, finished, None)
     }
 
     /// Returns what the reports are worth, and the right to a pass file unless no reviewer was to be had.
@@ -105,7 +105,7 @@ impl Job<'_> {
         before: &Judgement,
         plan: &Plan<'_>,
         number: Option<u32>,
-        heard: &mut Vec<Heard>,
+        received: &mut Vec<ReceivedReport>,
     ) -> Result<(Assurance, Option<Reservation>)> {
         let (gate, identity) = (self.gate(), &self.subject.identity);
         let briefing = self.briefing(before, plan)?;
@@ -115,8 +115,8 @@ impl Job<'_> {
             can_vouch.then(|| self.cycles.reserve(&self.cycle, number, &identity.story, identity.head)).transpose()?;
         gate.record_carries(before)?;
         plan.start.base.map_or(Ok(()), |base| gate.record_carries_up_to(base))?;
-        heard.extend(self.check_files(before, plan)?);
-        self.attack(before, plan, &briefing, &asks, heard)?;
+        received.extend(self.check_files(before, plan)?);
+        self.attack(before, plan, &briefing, &asks, received)?;
         Ok((asks.iter().map(|ask| ask.agent.assurance()).min().unwrap_or(Assurance::Checks), reservation))
     }
 
@@ -130,11 +130,11 @@ impl Job<'_> {
         &self,
         before: &Judgement,
         plan: &Plan<'_>,
-        heard: &[Heard],
+        received: &[ReceivedReport],
         reservation: Reservation,
-        mut concluded: Concluded,
+        mut finished: FinishedPass,
         audit: Option<Stage>,
-    ) -> Result<Concluded> {
+    ) -> Result<FinishedPass> {
         let (gate, identity) = (self.gate(), &self.subject.identity);
         let head = identity.head;
         let unfinished = audit.filter(|&stage| stage != Stage::Complete).map(|_| "unfinished audit".to_owned());
@@ -147,10 +147,10 @@ impl Job<'_> {
             story: identity.story.clone(),
             cycle: self.cycle.clone(),
             number: reservation.number,
-            assurance: concluded.assurance,
-            agents: who_answered(heard),
-            reports: heard.iter().map(|heard| heard.event).collect(),
-            coverage: concluded.coverage.clone(),
+            assurance: finished.assurance,
+            agents: who_answered(received),
+            reports: received.iter().map(|received| received.event).collect(),
+            coverage: finished.coverage.clone(),
             lines: plan
                 .change
                 .files
@@ -158,7 +158,7 @@ impl Job<'_> {
                 .flat_map(|file| &file.hunks)
                 .map(|hunk| hunk.old.len() + hunk.new.len())
                 .sum(),
-            gaps: concluded.gaps.clone(),
+            gaps: finished.gaps.clone(),
             open: Vec::new(),
             fixed: Vec::new(),
             signed_off: false,
@@ -176,32 +176,39 @@ impl Job<'_> {
             [&pass.reports, &earlier, &rounds.latest].into_iter().flatten().copied().collect::<BTreeSet<_>>(),
         );
         // The pass brings with it the findings of whatever it replays, so they are judged as if it were recorded.
-        let judgement = gate.facts.supposing(head, Fact::Pass(Box::new(pass.clone())), after.clone(), || {
+        let judgement = gate.history.supposing(head, Fact::Pass(Box::new(pass.clone())), after.clone(), || {
             self.settle()?;
             self.judge()
         })?;
-        pass.open =
-            judgement.verdict.blocking().map(|standing| (standing.finding.id, standing.finding.severity)).collect();
+        pass.open = judgement.verdict.blocking().map(|state| (state.finding.id, state.finding.severity)).collect();
         let findings = judgement.verdict.findings.iter();
-        pass.fixed = findings.filter_map(|standing| Some((standing.finding.id, standing.fixed_by?))).collect();
+        pass.fixed = findings.filter_map(|state| Some((state.finding.id, state.fixed_by?))).collect();
         pass.signed_off = judgement.verdict.is_signed_off();
-        rounds.push(pass.number, head, pass.span.tree, &pass.open, concluded.findings.clone(), Vec::new());
+        rounds.push(pass.number, head, pass.span.tree, &pass.open, finished.findings.clone(), Vec::new());
 
         interrupt::check()?;
         pass.calls = self.dispatcher.take_calls();
         let previous = self.cycles.numbers(&self.cycle).into_iter().rfind(|&number| number < reservation.number);
-        let file =
-            PassFile { identity, plan, pass: &pass, heard, before, judgement: &judgement, previous, rounds: &rounds };
+        let file = PassFile {
+            identity,
+            plan,
+            pass: &pass,
+            received,
+            before,
+            judgement: &judgement,
+            previous,
+            rounds: &rounds,
+        };
         files::create(&reservation.pass_file, file.text().as_bytes())?;
         files::create(&reservation.index_file, file.index().as_bytes())?;
         gate.store().record(head, Fact::Pass(Box::new(pass)), after)?;
-        heard.iter().for_each(|heard| drop(fs::remove_file(self.verbatim_file(heard.event))));
-        concluded.recorded = Some((reservation.number, reservation.pass_file.clone()));
-        Ok(concluded)
+        received.iter().for_each(|received| drop(fs::remove_file(self.verbatim_file(received.event))));
+        finished.recorded = Some((reservation.number, reservation.pass_file.clone()));
+        Ok(finished)
     }
 
     /// The built-in checks over the change, and the secret check over each commit of its range.
-    pub fn run_checks(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Vec<Heard>> {
+    pub fn run_checks(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Vec<ReceivedReport>> {
         let secrets = secrets::in_commits(self.gate().repo(), &self.commits_of(before, plan)?)?;
         Ok([self.check_files(before, plan)?, self.store_check_findings(secrets)?].into_iter().flatten().collect())
     }
@@ -221,13 +228,13 @@ impl Job<'_> {
         })
     }
 
-    fn check_files(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Option<Heard>> {
+    fn check_files(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Option<ReceivedReport>> {
         let mut findings = plan.change.inspect(self.gate())?;
         findings.extend(self.analyse(&before.rules.policy, &plan.change, self.tree()?)?);
         self.store_check_findings(findings)
     }
 
-    pub(super) fn store_check_findings(&self, findings: Vec<Finding>) -> Result<Option<Heard>> {
+    pub(super) fn store_check_findings(&self, findings: Vec<Finding>) -> Result<Option<ReceivedReport>> {
         if findings.is_empty() {
             return Ok(None);
         }
@@ -238,6 +245,6 @@ impl Job<'_> {
             Some(earlier) => earlier.id,
             None => store.record(head, Fact::Report(raised.clone()), Vec::new())?,
         };
-        Ok(Some(Heard { event, raised, verbatim: String::new() }))
+        Ok(Some(ReceivedReport { event, raised, verbatim: String::new() }))
     }
 }

@@ -4,24 +4,24 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::attack::Heard;
+use super::change::scope::Scope;
+use super::findings::ask::ReceivedReport;
 use super::identity::Identity;
 use super::pass::Plan;
-use super::scope::Scope;
+use crate::base::markdown::{fenced, inline};
+use crate::base::text::visible;
 use crate::gate::Judgement;
-use crate::model::cost::Cost;
-use crate::model::event::Pass;
-use crate::model::finding::{Finding, Status};
-use crate::model::markdown::{fenced, inline};
-use crate::model::rounds::Rounds;
-use crate::model::text::visible;
+use crate::rules::cost::Cost;
+use crate::rules::event::Pass;
+use crate::rules::finding::{Finding, Status};
+use crate::rules::rounds::Rounds;
 use crate::store;
 
 pub struct PassFile<'a> {
     pub identity: &'a Identity,
     pub plan: &'a Plan<'a>,
     pub pass: &'a Pass,
-    pub heard: &'a [Heard],
+    pub received: &'a [ReceivedReport],
     pub before: &'a Judgement,
     pub judgement: &'a Judgement,
     pub previous: Option<u32>,
@@ -41,7 +41,7 @@ fn front_matter(fields: &Value) -> String {
 impl PassFile<'_> {
     /// This pass's findings, each once.
     fn findings(&self) -> Vec<&Finding> {
-        let mut findings: Vec<&Finding> = self.heard.iter().flat_map(|heard| &heard.raised.findings).collect();
+        let mut findings: Vec<&Finding> = self.received.iter().flat_map(|received| &received.raised.findings).collect();
         findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.id));
         let mut seen = std::collections::HashSet::new();
         findings.retain(|finding| seen.insert(finding.id));
@@ -49,13 +49,14 @@ impl PassFile<'_> {
     }
 
     fn status(&self, finding: &Finding) -> Status {
-        let mut standings = self.judgement.verdict.findings.iter();
-        standings.find(|standing| standing.finding.id == finding.id).map_or(Status::Open, |standing| standing.status)
+        let mut states = self.judgement.verdict.findings.iter();
+        states.find(|state| state.finding.id == finding.id).map_or(Status::Open, |state| state.status)
     }
 
     pub fn text(&self) -> String {
         let Self { identity, plan, pass, .. } = self;
-        let mut models: Vec<&String> = self.heard.iter().filter_map(|heard| heard.raised.model.as_ref()).collect();
+        let mut models: Vec<&String> =
+            self.received.iter().filter_map(|received| received.raised.model.as_ref()).collect();
         models.dedup();
         let mut text = front_matter(&json!({
             "document_type": "adversarial-review",
@@ -101,11 +102,11 @@ impl PassFile<'_> {
                 finding.severity,
                 self.status(finding)
             );
-            let standing = self.judgement.verdict.findings.iter().find(|standing| standing.finding.id == finding.id);
-            for ruling in standing.iter().flat_map(|standing| &standing.rulings_here) {
+            let state = self.judgement.verdict.findings.iter().find(|state| state.finding.id == finding.id);
+            for ruling in state.iter().flat_map(|state| &state.rulings_here) {
                 let _ = writeln!(text, "\nRuled {} by the {}: {}", ruling.result, ruling.by, inline(&ruling.reason));
             }
-            for run in standing.iter().flat_map(|standing| &standing.runs) {
+            for run in state.iter().flat_map(|state| &state.runs) {
                 let _ = write!(text, "\n{}", fenced(&format!("$ {}\n{run}", run.command)));
             }
             text.push_str(if finding.advisory { "\nIt is advice, and does not block.\n" } else { "" });
@@ -114,23 +115,23 @@ impl PassFile<'_> {
             let _ = write!(text, "\n{}\n{}\n", fenced(&finding.quote), inline(&finding.scenario));
         }
 
-        let earlier = self.before.verdict.blocking().map(|standing| &standing.finding);
+        let earlier = self.before.verdict.blocking().map(|state| &state.finding);
         section(
             &mut text,
             "Earlier findings",
             earlier.map(|f| format!("{}, {}: {}", f.id.short(), self.status(f), f.title)),
         );
-        let answers = self.heard.iter().flat_map(|Heard { raised, .. }| {
+        let answers = self.received.iter().flat_map(|ReceivedReport { raised, .. }| {
             raised.rubric.iter().map(|own| format!("{}, by {}: {}. {}", own.id, raised.agent, own.status, own.note))
         });
         section(&mut text, "Rubric", answers);
         section(&mut text, "Gaps", pass.gaps.iter().map(|gap| format!("{}: {}", gap.id.short(), gap.text)));
         let silent_twice = self.rounds.passes.iter().rev().take_while(|pass| pass.raised.is_empty()).count() > 1;
         let read = self
-            .heard
+            .received
             .iter()
             .filter(|_| silent_twice)
-            .map(|heard| format!("{}: {}", heard.raised.agent, heard.raised.summary));
+            .map(|received| format!("{}: {}", received.raised.agent, received.raised.summary));
         section(&mut text, "What was read, since two passes in a row found nothing", read);
         section(&mut text, "Reviewed", pass.coverage.reviewed.iter().map(ToString::to_string));
         section(
@@ -141,11 +142,15 @@ impl PassFile<'_> {
         section(
             &mut text,
             "Not checked, by the reviewer's own account",
-            self.heard.iter().flat_map(|heard| heard.raised.unchecked.clone()),
+            self.received.iter().flat_map(|received| received.raised.unchecked.clone()),
         );
-        for heard in self.heard.iter().filter(|heard| !heard.verbatim.is_empty()) {
-            let _ =
-                write!(text, "\n## Output of {}, verbatim\n\n{}", inline(&heard.raised.agent), fenced(&heard.verbatim));
+        for received in self.received.iter().filter(|received| !received.verbatim.is_empty()) {
+            let _ = write!(
+                text,
+                "\n## Output of {}, verbatim\n\n{}",
+                inline(&received.raised.agent),
+                fenced(&received.verbatim)
+            );
         }
         text + &self.novelty()
     }

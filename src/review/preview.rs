@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Job;
-use super::dispatch::TICKET_ROOM;
-use crate::model::cost::estimated_tokens;
-use crate::model::error::Result;
-use crate::model::event::Coverage;
-use crate::model::finding::Gap;
-use crate::model::id::CommitId;
+use crate::agent::dispatch::TICKET_ROOM;
+use crate::base::error::Result;
+use crate::base::id::CommitId;
+use crate::rules::cost::estimated_tokens;
+use crate::rules::event::Coverage;
+use crate::rules::finding::Gap;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Preview {
@@ -37,8 +37,7 @@ pub struct Preview {
 impl Job<'_> {
     pub fn preview(&self) -> Result<Preview> {
         let before = self.begin()?;
-        let due =
-            before.verdict.blocking().filter(|standing| standing.recheck_due() && standing.finding.check.is_none());
+        let due = before.verdict.blocking().filter(|state| state.recheck_due() && state.finding.check.is_none());
         let rechecks = if self.verifier.is_some() { due.count() } else { 0 };
         let reviewers = self.adversaries.iter().chain(&self.advisers).map(|agent| agent.name.clone()).collect();
         let mut preview =

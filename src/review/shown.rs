@@ -1,20 +1,21 @@
 //! Findings, gaps and links as they are shown: each with how it stands.
 
-use super::identity::Subject;
-use super::locate::find_quote;
-use crate::gate::{Gate, Judgement};
-use crate::model::cover::{How, Link};
-use crate::model::error::Result;
-use crate::model::event::{Assurance, Decision, Fact, Judge, ReproRun, Ruling, Source};
-use crate::model::finding::{Finding, Gap, Status};
-use crate::model::history::{Entry, History, Mode};
-use crate::model::id::{CommitId, FindingId};
-use crate::model::open::Standing;
-use crate::model::path::RepoPath;
-use crate::model::rulings::rulings_on;
-use crate::model::verdict::{GapStanding, acceptance, assurance_of};
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use super::findings::locate::find_quote;
+use super::identity::Subject;
+use crate::base::error::Result;
+use crate::base::id::{CommitId, FindingId};
+use crate::base::path::RepoPath;
+use crate::gate::{Gate, Judgement};
+use crate::rules::cover::{How, Link};
+use crate::rules::event::{Assurance, Decision, Fact, Judge, ReproRun, Ruling, Source};
+use crate::rules::finding::{Finding, Gap, Status};
+use crate::rules::history::{Entry, History, Mode};
+use crate::rules::open::FindingState;
+use crate::rules::rulings::rulings_on;
+use crate::rules::verdict::{GapState, acceptance, assurance_of};
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct ShownFinding {
@@ -54,22 +55,22 @@ pub struct ShownLink {
 }
 
 impl ShownGap {
-    pub fn of(standing: &GapStanding) -> Self {
+    pub fn of(state: &GapState) -> Self {
         Self {
-            id: standing.gap.id,
-            text: standing.gap.text.clone(),
-            path: standing.gap.path.clone(),
-            status: standing.status,
-            ruling: standing.closed_by.clone(),
+            id: state.gap.id,
+            text: state.gap.text.clone(),
+            path: state.gap.path.clone(),
+            status: state.status,
+            ruling: state.closed_by.clone(),
         }
     }
 
     /// Also for a gap of a pass that the verdict does not rest on.
     pub fn anywhere(gate: &Gate, judgement: &Judgement, gap: Gap) -> Result<Self> {
-        if let Some(standing) = judgement.verdict.gaps.iter().find(|standing| standing.gap.id == gap.id) {
-            return Ok(Self::of(standing));
+        if let Some(state) = judgement.verdict.gaps.iter().find(|state| state.gap.id == gap.id) {
+            return Ok(Self::of(state));
         }
-        let ruling = acceptance(&gate.facts, &gap)?;
+        let ruling = acceptance(&gate.history, &gap)?;
         Ok(Self {
             id: gap.id,
             text: gap.text,
@@ -114,17 +115,17 @@ impl ShownLink {
 }
 
 impl ShownFinding {
-    pub fn of(gate: &Gate, head: CommitId, standing: &Standing) -> Result<Self> {
-        let ruling = standing
+    pub fn of(gate: &Gate, head: CommitId, state: &FindingState) -> Result<Self> {
+        let ruling = state
             .closed_by
             .as_ref()
-            .or(standing
+            .or(state
                 .rulings_here
                 .iter()
                 .max_by_key(|ruling| (ruling.result == Decision::Confirmed, ruling.by == Judge::Arbiter)))
             .cloned();
-        let placed = Self::placed(gate, head, standing.finding.clone(), standing.status, ruling)?;
-        Ok(Self { repro_runs: standing.runs.clone(), ..placed })
+        let placed = Self::placed(gate, head, state.finding.clone(), state.status, ruling)?;
+        Ok(Self { repro_runs: state.runs.clone(), ..placed })
     }
 
     /// As it stands on the judged commit, or else on `commit`, where it was raised.
@@ -134,13 +135,13 @@ impl ShownFinding {
             .then(|| gate.judge(commit))
             .transpose()?;
         let verdict = &there.as_ref().unwrap_or(judgement).verdict;
-        let fixed = rulings_on(&gate.facts, finding.id)?
+        let fixed = rulings_on(&gate.history, finding.id)?
             .iter()
             .filter_map(|record| record.ruling())
             .find(|r| r.result == Decision::Fixed)
             .cloned();
-        match verdict.findings.iter().find(|standing| standing.finding.id == finding.id) {
-            Some(standing) if there.is_none() || fixed.is_none() => Self::of(gate, verdict.head, standing),
+        match verdict.findings.iter().find(|state| state.finding.id == finding.id) {
+            Some(state) if there.is_none() || fixed.is_none() => Self::of(gate, verdict.head, state),
             _ => Self::placed(
                 gate,
                 verdict.head,
@@ -162,13 +163,13 @@ impl ShownFinding {
         let now = finding
             .path
             .as_ref()
-            .map(|path| gate.facts.entry(gate.facts.commit(head)?.tree, path))
+            .map(|path| gate.history.entry(gate.history.commit(head)?.tree, path))
             .transpose()?
             .flatten();
         let then = finding.blob.filter(|id| gate.repo().has(id.as_bytes())).map(|id| Entry { mode: Mode::File, id });
         let mut source = None;
         for entry in now.into_iter().chain(then).filter(|_| finding.quote_found) {
-            let text = gate.facts.text(entry)?.unwrap_or_default();
+            let text = gate.history.text(entry)?.unwrap_or_default();
             if let Some((line, _)) = find_quote(&text, &finding.quote, finding.line) {
                 let first = line.saturating_sub(2).max(1);
                 let lines = text.lines().skip(first as usize - 1).take((line - first) as usize + 2);

@@ -6,19 +6,19 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::documents::Documents;
+use super::change::documents::Documents;
 use super::identity::Subject;
-use super::pass::Concluded;
+use super::pass::FinishedPass;
 use super::shown::{ShownFinding, ShownGap, ShownLink};
+use crate::base::error::Result;
+use crate::base::id::{CommitId, CycleName, FindingId};
 use crate::gate::basis::{Basis, NothingReviewed};
 use crate::gate::next::{Actor, Address, Next};
 use crate::gate::push::as_typed;
 use crate::gate::{Gate, Judgement};
-use crate::model::cost::Cost;
-use crate::model::error::Result;
-use crate::model::event::{Assurance, Coverage};
-use crate::model::finding::{Finding, Status, display_as_json};
-use crate::model::id::{CommitId, CycleName, FindingId};
+use crate::rules::cost::Cost;
+use crate::rules::event::{Assurance, Coverage};
+use crate::rules::finding::{Finding, Status, display_as_json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -151,7 +151,7 @@ impl Summary {
             findings: verdict
                 .findings
                 .iter()
-                .map(|standing| ShownFinding::of(gate, verdict.head, standing))
+                .map(|state| ShownFinding::of(gate, verdict.head, state))
                 .collect::<Result<_>>()?,
             gaps: verdict.gaps.iter().map(ShownGap::of).collect(),
             coverage: verdict.coverage(),
@@ -190,7 +190,7 @@ impl Summary {
         self.findings.retain(|shown| shown.blocks() || ids.contains(&shown.finding.id));
     }
 
-    pub(super) fn add_pass(&mut self, gate: &Gate, pass: Concluded) -> Result<()> {
+    pub(super) fn add_pass(&mut self, gate: &Gate, pass: FinishedPass) -> Result<()> {
         (self.pass, self.pass_file) = pass.recorded.unzip();
         if self.nothing_reviewed.is_some() && self.pass.is_some() && !pass.coverage.reviewed.is_empty() {
             self.nothing_reviewed = None;

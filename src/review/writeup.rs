@@ -6,17 +6,17 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::change::Change;
+use super::change::scope::Scope;
 use super::identity::Subject;
-use super::scope::Scope;
 use super::shown::{ShownFinding, ShownGap};
 use super::summary::Summary;
+use crate::base::error::Result;
+use crate::base::id::CommitId;
 use crate::gate::Judgement;
-use crate::model::cover::Start;
-use crate::model::error::Result;
-use crate::model::event::{Attempt, AttemptStatus, Fact};
-use crate::model::history::History;
-use crate::model::id::CommitId;
-use crate::model::rounds::Round;
+use crate::rules::cover::Start;
+use crate::rules::event::{Attempt, AttemptStatus, Fact};
+use crate::rules::history::History;
+use crate::rules::rounds::Round;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Writeup {
@@ -51,7 +51,7 @@ impl Writeup {
                 .unchecked
                 .extend(own.filter_map(|report| report.raised()).flat_map(|raised| raised.unchecked.clone()));
         }
-        let (repo, raised_on) = (subject.gate.repo(), verdict.findings.iter().map(|standing| standing.commit));
+        let (repo, raised_on) = (subject.gate.repo(), verdict.findings.iter().map(|state| state.commit));
         let mut own: HashSet<CommitId> = verdict.range.commits.iter().copied().chain(raised_on).collect();
         // After a rewrite, the commits that were reviewed are no longer among the change's own, and may be gone.
         for record in verdict.chain.iter().flat_map(|link| &link.through) {
@@ -89,8 +89,8 @@ impl Writeup {
     /// The diff from what is published, with secrets masked.
     pub fn change(&self, subject: &Subject) -> Result<Change> {
         let (gate, Judgement { verdict, rules, .. }) = (&subject.gate, &self.summary.judgement);
-        let base = gate.facts.base_of(&verdict.range)?;
-        let (start, tree) = (Start::plain(base, gate.facts.tree_of(base)?), gate.facts.commit(verdict.head)?.tree);
+        let base = gate.history.base_of(&verdict.range)?;
+        let (start, tree) = (Start::plain(base, gate.history.tree_of(base)?), gate.history.commit(verdict.head)?.tree);
         Change::load(gate, &rules.policy, &start, tree, &Scope::Needed)
     }
 }

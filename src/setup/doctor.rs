@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::lefthook;
-use super::probe::{self, Reach};
+use super::hooks::lefthook;
+use super::hooks::probe::{self, Probe};
 use crate::agent::{Agent, Failure};
+use crate::base::error::{Error, Result};
+use crate::base::text::shell_word;
 use crate::config::Personal;
 use crate::gate::{Destination, Gate};
-use crate::model::error::{Error, Result};
-use crate::model::policy::GateMode;
-use crate::model::text::shell_word;
-use crate::process::sandbox::Mechanism;
-use crate::repo::Repo;
+use crate::git::Repo;
+use crate::rules::policy::GateMode;
+use crate::sandbox::mechanism::Mechanism;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Checkup {
@@ -91,10 +91,10 @@ impl Checkup {
     }
 
     fn hook(&mut self, repo: &Repo) -> Result<()> {
-        let (top, reach) = (repo.top(), probe::reach(repo)?);
+        let (top, probed) = (repo.top(), probe::run(repo)?);
         let init = format!("git redteam -C {} init", shell_word(&top.to_string_lossy()));
-        let (reached, ran) = (!matches!(reach, Reach::Missed(_)), matches!(reach, Reach::Ran));
-        if let Reach::Missed(why) = reach {
+        let (reached, ran) = (!matches!(probed, Probe::Missed(_)), matches!(probed, Probe::Ran));
+        if let Probe::Missed(why) = probed {
             self.gated = false;
             self.problem(format!("a push from {} is not gated: {why}", top.display()), init);
         } else if lefthook::is_used(top) && !lefthook::calls_gate(top) {

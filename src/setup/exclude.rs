@@ -1,8 +1,8 @@
 //! Keeping our own files out of `git status`, in every worktree.
 
-use crate::model::error::Result;
-use crate::model::text::decode_lossy;
-use crate::repo::Repo;
+use crate::base::error::Result;
+use crate::base::text::decode_lossy;
+use crate::git::Repo;
 use crate::store::files;
 
 /// `file` is named from the top of a worktree.

@@ -6,14 +6,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use toml_edit::{Array, DocumentMut, Item, table, value};
 
-use super::hooks::{Installed, PRE_PUSH};
-use super::{forward, lefthook};
+use super::hooks::{Installed, PRE_PUSH, forward, lefthook};
 use crate::agent::Agent;
+use crate::base::error::{Context, Error, Result};
 use crate::config::{self, Personal};
-use crate::model::error::{Context, Error, Result};
-use crate::model::event::Assurance;
-use crate::model::policy;
-use crate::repo::Repo;
+use crate::git::Repo;
+use crate::rules::event::Assurance;
+use crate::rules::policy;
 use crate::store::files;
 
 const SHARED: [(&str, &str, bool); 2] = [

@@ -5,13 +5,13 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use crate::base::encoding::is_binary;
+use crate::base::error::{Context, Result};
+use crate::base::path::RepoPath;
+use crate::base::process::os;
 use crate::checks;
-use crate::model::encoding::is_binary;
-use crate::model::error::{Context, Result};
-use crate::model::history::{Entry, Mode};
-use crate::model::path::RepoPath;
-use crate::process::os;
-use crate::repo::{LfsPointer, Repo};
+use crate::git::{LfsPointer, Repo};
+use crate::rules::history::{Entry, Mode};
 
 /// Files and folders from which agent CLIs load instructions, hooks, plugins or servers, at any depth.
 const AGENT_FILES: &str = ".claude .codex .gemini .agents .opencode .mcp.json opencode.json opencode.jsonc \

@@ -5,12 +5,12 @@ use std::fs;
 use walkdir::WalkDir;
 
 use super::{Snapshot, content};
+use crate::base::error::{Context, Result};
+use crate::base::path::RepoPath;
+use crate::base::process::os;
 use crate::checks;
-use crate::model::error::{Context, Result};
-use crate::model::history::Mode;
-use crate::model::path::RepoPath;
-use crate::process::os;
-use crate::repo::{Edit, LfsPointer, Repo};
+use crate::git::{Edit, LfsPointer, Repo};
+use crate::rules::history::Mode;
 
 /// No fix writes a larger file by hand.
 const LARGEST: u64 = 16 << 20;

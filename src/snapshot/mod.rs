@@ -5,36 +5,34 @@
 
 mod content;
 mod edits;
-mod installed;
 mod manifest;
 mod pool;
-pub mod trial;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-pub use content::{belongs, may_hold, real_path, shown_as};
+pub use content::{belongs, is_safe, may_hold, real_path, shown_as};
 use manifest::{Manifest, Written};
 use pool::Slot;
-pub use pool::take_back;
+pub use pool::{pool_dir, take_back};
 
-use crate::model::error::{Context, Result};
-use crate::model::history::{Entry, Mode};
-use crate::model::id::TreeId;
-use crate::model::path::RepoPath;
-use crate::process::os;
-use crate::repo::{LfsPointer, Repo};
+use crate::base::error::{Context, Result};
+use crate::base::id::TreeId;
+use crate::base::path::RepoPath;
+use crate::base::process::os;
+use crate::git::{LfsPointer, Repo};
+use crate::rules::history::{Entry, Mode};
 
 pub struct Snapshot {
-    slot: Slot,
+    pub slot: Slot,
     root: PathBuf,
     written: Manifest,
 }
 
 #[derive(Clone, Copy)]
-enum Form<'a> {
+pub enum Form<'a> {
     ForAgent,
     /// Byte for byte, and the untracked folders that `is_cache` picks are left as they are.
     Exact {
@@ -43,11 +41,15 @@ enum Form<'a> {
 }
 
 impl Snapshot {
+    /// A free slot of the pool called `lane`, to `fill`.
+    pub fn take(repo: &Repo, lane: &str) -> Result<Self> {
+        let slot = Slot::take(repo, lane)?;
+        Ok(Self { root: slot.work_dir(), slot, written: Manifest::default() })
+    }
+
     /// The tree as a model may see it: no name that an agent loads, no link that leads out, and secrets masked.
     pub fn for_agent(repo: &Repo, tree: TreeId) -> Result<Self> {
-        let slot = Slot::take(repo, "")?;
-        let root = slot.work_dir();
-        let mut snapshot = Self { slot, root, written: Manifest::default() };
+        let mut snapshot = Self::take(repo, "")?;
         let files = repo.files(tree)?.into_iter();
         let wanted = files.filter_map(|(path, entry)| Some((content::shown_as(&path, entry)?, entry))).collect();
         snapshot.written = snapshot.fill(repo, &wanted, Form::ForAgent)?;
@@ -68,7 +70,7 @@ impl Snapshot {
         self.slot.scratch_dir()
     }
 
-    fn fill(&self, repo: &Repo, wanted: &BTreeMap<RepoPath, Entry>, form: Form<'_>) -> Result<Manifest> {
+    pub fn fill(&self, repo: &Repo, wanted: &BTreeMap<RepoPath, Entry>, form: Form<'_>) -> Result<Manifest> {
         let what = format_args!("make a snapshot in {}", self.root.display());
         let known = Manifest::read(&self.slot.manifest());
         let known_files = known.0.len();

@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::model::error::{Context, Result};
-use crate::model::id::FindingId;
-use crate::process::{interrupt, os};
-use crate::repo::Repo;
+use crate::base::error::{Context, Result};
+use crate::base::id::FindingId;
+use crate::base::process::{interrupt, os};
+use crate::git::Repo;
 use crate::store::files;
 
 /// Slots of one repository whose copy is kept for the next use.

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::files::paths_in;
-use super::{files, random_hex};
-use crate::model::error::{Context, Result};
-use crate::model::id::CommitId;
-use crate::process::os;
+use super::files::{self, paths_in};
+use super::random_hex;
+use crate::base::error::{Context, Result};
+use crate::base::id::CommitId;
+use crate::base::process::os;
 
 #[derive(Serialize, Deserialize)]
 pub struct Run {

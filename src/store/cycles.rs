@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::worktree::WorktreeState;
 use super::{files, random_hex};
-use crate::model::encoding::decode_input;
-use crate::model::error::{Context, Result};
-use crate::model::id::{CommitId, CycleName};
-use crate::repo::Repo;
+use crate::base::encoding::decode_input;
+use crate::base::error::{Context, Result};
+use crate::base::id::{CommitId, CycleName};
+use crate::git::Repo;
 
 pub struct Cycles {
     /// The canonical root's `.factory/`, if there is one.

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::journal::Journal;
 use super::{Lines, NOTES_REF, Store, files, index, lines_of, random_hex};
-use crate::model::error::{Error, Result};
-use crate::model::id::CommitId;
-use crate::model::record::Record;
-use crate::process::interrupt;
-use crate::repo::Notes;
+use crate::base::error::{Error, Result};
+use crate::base::id::CommitId;
+use crate::base::process::interrupt;
+use crate::git::Notes;
+use crate::rules::record::Record;
 
 /// Each lost race means that another clone has got through, so this many serve a team of that size at once.
 const TRIES: u64 = 40;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::model::error::{Context, Error, Result};
-use crate::process::{fault, os};
+use crate::base::error::{Context, Error, Result};
+use crate::base::process::{fault, os};
 
 pub fn make_dir(dir: &Path) -> Result<()> {
     fs::create_dir_all(dir).cannot(format_args!("create {}", dir.display()))

@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{files, random_hex};
-use crate::model::error::{Context, Result};
-use crate::model::history::Key;
-use crate::model::id::{CommitId, FindingId};
-use crate::model::record::Record;
-use crate::process::os;
+use crate::base::error::{Context, Result};
+use crate::base::id::{CommitId, FindingId};
+use crate::base::process::os;
+use crate::rules::history::Key;
+use crate::rules::record::Record;
 
 const VERSION: u32 = 3;
 /// 8 bytes of key, the length of the id, and 32 bytes for it.

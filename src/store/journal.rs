@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::Lines;
-use crate::model::error::{Context, Result};
-use crate::model::id::CommitId;
-use crate::process::{fault, os};
+use crate::base::error::{Context, Result};
+use crate::base::id::CommitId;
+use crate::base::process::{fault, os};
 
 pub struct Journal(PathBuf);
 

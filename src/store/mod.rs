@@ -11,6 +11,7 @@ pub mod leftovers;
 pub mod opinions;
 mod pins;
 mod signing;
+pub mod story;
 pub mod tickets;
 pub mod worktree;
 
@@ -23,12 +24,12 @@ use index::{Index, Seen};
 use journal::Journal;
 use signing::Signer;
 
-use crate::model::error::{Context, Error, Result};
-use crate::model::event::{Event, Fact, VERSION};
-use crate::model::history::{Key, Records};
-use crate::model::id::{CommitId, EventId, ObjectId, hex};
-use crate::model::record::Record;
-use crate::repo::{Notes, Repo};
+use crate::base::error::{Context, Error, Result};
+use crate::base::id::{CommitId, EventId, ObjectId, hex};
+use crate::git::{Notes, Repo};
+use crate::rules::event::{Event, Fact, VERSION};
+use crate::rules::history::{Key, Records};
+use crate::rules::record::Record;
 
 pub const NOTES_REF: &str = "refs/notes/redteam";
 

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use crate::model::cost::CallCost;
-use crate::model::error::{Context, Result};
-use crate::model::finding::Finding;
-use crate::model::id::{CommitId, TreeId};
+use crate::base::error::{Context, Result};
+use crate::base::id::{CommitId, TreeId};
+use crate::rules::cost::CallCost;
+use crate::rules::finding::Finding;
 
 #[derive(Serialize, Deserialize)]
 pub struct Opinion {

@@ -1,8 +1,8 @@
 //! Pins keep reviewed commits from being pruned, so that their reviews can still be carried after a rewrite.
 
 use super::Store;
-use crate::model::error::Result;
-use crate::model::id::CommitId;
+use crate::base::error::Result;
+use crate::base::id::CommitId;
 
 /// One commit, whose parents are the pinned ones. A ref for each would slow every fetch and push.
 pub const REF: &str = "refs/redteam/pins";

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use crate::base::error::{Context, Error, Result};
+use crate::base::id::{CommitId, EventId};
+use crate::base::process::Command;
 use crate::config;
-use crate::model::error::{Context, Error, Result};
-use crate::model::id::{CommitId, EventId};
-use crate::model::signature::{Format, NAMESPACE, NOTATION, Signature};
-use crate::process::Command;
-use crate::repo::Repo;
+use crate::git::Repo;
+use crate::rules::signature::{Format, NAMESPACE, NOTATION, Signature};
 
 pub struct Signer {
     format: Format,
@@ -76,7 +76,7 @@ impl Signer {
         };
         let output = command.stdin(line).run().map_err(|failure| failed(failure.to_string()))?;
         if !output.status.success() || !output.stdout.starts_with(b"-----BEGIN") {
-            return Err(failed(output.complaint()));
+            return Err(failed(output.describe_failure()));
         }
         Ok(Signature::new(commit, EventId::of(line), self.format, output.text()))
     }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use crate::model::error::{Context, Result};
-use crate::model::id::{CommitId, FindingId};
+use crate::base::error::{Context, Result};
+use crate::base::id::{CommitId, FindingId};
 
 /// All that it takes to run a review again as it was first asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]

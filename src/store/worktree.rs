@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use crate::model::error::{Context, Result};
-use crate::model::id::CycleName;
+use crate::base::error::{Context, Result};
+use crate::base::id::CycleName;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct WorktreeState {

@@ -4,20 +4,21 @@ use std::fs;
 use std::path::Path;
 
 /// From the top down. Neighbours in one row may use each other.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 14] = [
     "cli",
-    "render",
-    "drive",
+    "output",
+    "commands",
     "fix",
     "review",
     "gate setup",
-    "checks snapshot",
     "agent",
+    "sandbox",
+    "checks snapshot",
     "store",
-    "repo",
-    "process",
+    "git",
     "config",
-    "model",
+    "rules",
+    "base",
 ];
 
 fn rank(layer: &str) -> Option<usize> {
@@ -48,11 +49,16 @@ fn imports_point_down() {
     let mut upward = Vec::new();
     for (name, layer, code) in sources() {
         let own = rank(&layer).unwrap_or_else(|| panic!("{name} is in no layer"));
-        assert!(!code.contains("use crate::{"), "{name}: import each layer on a line of its own");
         for path in code.split("crate::").skip(1) {
-            let used = path.split(|c: char| !c.is_alphanumeric()).next().unwrap();
-            if rank(used).is_some_and(|other| other < own) {
-                upward.push(format!("{name} uses {used}"));
+            let is_name = |c: char| c.is_alphanumeric();
+            let roots = match path.strip_prefix('{') {
+                Some(list) => list.split('}').next().unwrap(),
+                None => path.split(|c| !is_name(c)).next().unwrap(),
+            };
+            for used in roots.split(|c| !is_name(c)) {
+                if rank(used).is_some_and(|other| other < own) {
+                    upward.push(format!("{name} uses {used}"));
+                }
             }
         }
     }
@@ -60,12 +66,15 @@ fn imports_point_down() {
 }
 
 #[test]
-fn only_repo_names_gix_and_only_process_starts_programs_or_knows_the_system() {
+fn only_git_names_gix_and_only_process_and_sandbox_start_programs_or_know_the_system() {
     for (name, layer, code) in sources() {
-        assert!(layer == "repo" || !code.contains("gix::"), "{name} names gix");
+        assert!(layer == "git" || !code.contains("gix::"), "{name} names gix");
+        if name.starts_with("base/process/") || name.starts_with("sandbox/mechanism/") {
+            continue;
+        }
         let of_the_system = ["std::os::", "rustix", "libc::", "signal_hook", "target_os", "cfg(unix)"];
-        assert!(layer == "process" || !of_the_system.iter().any(|word| code.contains(word)), "{name} knows the system");
+        assert!(!of_the_system.iter().any(|word| code.contains(word)), "{name} knows the system");
         let starts = |rest: &str| rest.split([';', '(']).next().unwrap().contains("Command");
-        assert!(layer == "process" || !code.split("std::process").skip(1).any(starts), "{name} starts a program");
+        assert!(!code.split("std::process").skip(1).any(starts), "{name} starts a program");
     }
 }

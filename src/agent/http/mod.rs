@@ -12,9 +12,9 @@ use tools::{Tool, Tools};
 use transport::Transport;
 
 use super::{Agent, Call, Failure, Reply};
+use crate::base::error::{Error, Result};
 use crate::config::settings::{AgentEntry, AgentKind};
-use crate::model::cost::Usage;
-use crate::model::error::{Error, Result};
+use crate::rules::cost::Usage;
 
 const TURNS: usize = 20;
 /// What tools may add to a conversation whose context is of unknown size.
@@ -100,7 +100,7 @@ pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
     let hide = |text: String| transport.without_key(text);
     match converse(vendor, &transport, agent, call) {
         Ok(reply) => Ok(Reply { text: hide(reply.text), model: reply.model.map(hide) }),
-        Err(Failure::Passing(why)) => Err(Failure::Passing(hide(why))),
+        Err(Failure::Transient(why)) => Err(Failure::Transient(hide(why))),
         Err(Failure::Final(why)) => Err(Failure::Final(hide(why))),
         Err(other) => Err(other),
     }
@@ -125,7 +125,7 @@ fn converse(vendor: &dyn Vendor, transport: &Transport, agent: &Agent, call: &Ca
             return Ok(Reply { text: turn.text, model: answer["model"].as_str().map(str::to_owned) });
         }
         if closing {
-            return Err(Failure::Passing("asked for tools when its report was due".into()));
+            return Err(Failure::Transient("asked for tools when its report was due".into()));
         }
         if call.meter.is_spent() {
             return Err(Failure::OverBudget);
@@ -183,7 +183,7 @@ fn overflow(said: &str) -> Failure {
 
 fn unfinished(reason: &Value) -> Failure {
     match reason.as_str() {
-        Some(reason) => Failure::Passing(format!("stopped for the reason `{reason}`, with no report")),
-        None => Failure::Passing("gave no finished answer in the form of its kind; check its url and kind".into()),
+        Some(reason) => Failure::Transient(format!("stopped for the reason `{reason}`, with no report")),
+        None => Failure::Transient("gave no finished answer in the form of its kind; check its url and kind".into()),
     }
 }

@@ -8,9 +8,9 @@ use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
 use super::{Call, Failure};
-use crate::model::report::Role;
-use crate::model::text::{clip, decode};
-use crate::process::interrupt;
+use crate::agent::report::Role;
+use crate::base::process::interrupt;
+use crate::base::text::{clip, decode};
 
 const RESULT_BYTES: usize = 30_000;
 const FILE_BYTES: u64 = 16 << 20;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::super::masking::OPENING;
 use super::shape::{contains_any, is_base64, is_placeholder, is_random, run_len};
 use super::{Evidence, Secret};
+use crate::checks::masking::OPENING;
 
 const PASSWORD_NAMES: &[&str] = &["password", "passwd", "passphrase", "pwd", "dbpass"];
 const KEY_NAMES: &[&str] = &[

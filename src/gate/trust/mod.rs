@@ -9,14 +9,14 @@ use std::rc::Rc;
 
 pub use signers::Signers;
 
-use crate::model::error::Result;
-use crate::model::event::{Assurance, Decision, Fact, Judge};
-use crate::model::globs::Globs;
-use crate::model::history::Records;
-use crate::model::id::{CommitId, EventId};
-use crate::model::policy::GatePolicy;
-use crate::model::record::Record;
-use crate::model::signature::Signature;
+use crate::base::error::Result;
+use crate::base::globs::Globs;
+use crate::base::id::{CommitId, EventId};
+use crate::rules::event::{Assurance, Decision, Fact, Judge};
+use crate::rules::history::Records;
+use crate::rules::policy::GatePolicy;
+use crate::rules::record::Record;
+use crate::rules::signature::Signature;
 use crate::store::Store;
 
 /// More signatures than this on one event are not tried: each costs a verification, and anyone can add them.

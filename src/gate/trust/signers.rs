@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use crate::model::globs::Globs;
-use crate::model::signature::NAMESPACE;
-use crate::model::text::decode_lossy;
+use crate::base::globs::Globs;
+use crate::base::text::decode_lossy;
+use crate::rules::signature::NAMESPACE;
 
 /// The key type of a line whose key is the base64 of `gpg --export`.
 pub const OPENPGP: &str = "openpgp";

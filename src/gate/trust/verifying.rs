@@ -8,10 +8,10 @@ use base64::engine::general_purpose::STANDARD;
 use ssh_key::{Algorithm, HashAlg, PublicKey, SshSig};
 
 use super::signers::{Allowed, OPENPGP, Signers};
-use crate::model::error::{Context, Result};
-use crate::model::signature::{Format, NAMESPACE, NOTATION, Signature};
-use crate::model::text::decode_lossy;
-use crate::process::{Command, Output};
+use crate::base::error::{Context, Result};
+use crate::base::process::{Command, Output};
+use crate::base::text::decode_lossy;
+use crate::rules::signature::{Format, NAMESPACE, NOTATION, Signature};
 
 const FORGED: &str = "its signature is forged or damaged";
 
@@ -54,7 +54,7 @@ fn revoked(lines: &[&Allowed]) -> String {
 /// Runs a program in a fresh folder that holds `files`.
 fn run_with(
     files: &[(&str, &[u8])],
-    work: impl FnOnce(&Path) -> Result<Output, crate::process::Failure>,
+    work: impl FnOnce(&Path) -> Result<Output, crate::base::process::Failure>,
 ) -> Result<Output> {
     let (what, folder) = ("check a signature", tempfile::tempdir().cannot("check a signature")?);
     files.iter().try_for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes)).cannot(what)?;

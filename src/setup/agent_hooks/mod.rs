@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use self::settings::{GUARD, STOP, Settings};
 use super::exclude::exclude;
-use crate::model::encoding::{decode_input, decode_lossy, require_valid};
-use crate::model::error::{Context, Error, Result};
-use crate::repo::Repo;
+use crate::base::encoding::{decode_input, decode_lossy, require_valid};
+use crate::base::error::{Context, Error, Result};
+use crate::git::Repo;
 use crate::store::files;
 
 /// The personal settings of a project, which are not meant to be committed.

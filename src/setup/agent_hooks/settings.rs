@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::model::text::shell_word;
+use crate::base::text::shell_word;
 
 pub type Settings = Map<String, Value>;
 

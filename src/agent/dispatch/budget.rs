@@ -1,0 +1,137 @@
+//! What one command may spend, and its turns among all the worktrees' agents.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::agent::Meter;
+use crate::base::error::{Error, Kind, Result};
+use crate::base::process::interrupt;
+use crate::config::settings::Limits;
+use crate::rules::cost::{CallCost, estimated_tokens};
+use crate::store::files;
+
+pub struct Budget {
+    pub limits: Limits,
+    state_dir: PathBuf,
+    started: Instant,
+    spent: Mutex<Spent>,
+    /// For one of several jobs of a command: the budget that they share.
+    whole: Option<Arc<Budget>>,
+}
+
+#[derive(Default)]
+struct Spent {
+    calls: Vec<CallCost>,
+    /// How many of them are in a record.
+    taken: usize,
+    /// The sizes of the briefs that are out.
+    under_way: Vec<usize>,
+}
+
+impl Spent {
+    fn tokens(&self) -> u64 {
+        self.calls.iter().map(CallCost::tokens).fold(0, u64::saturating_add)
+    }
+
+    fn dollars(&self) -> f64 {
+        self.calls.iter().filter_map(|call| call.usage.dollars).sum()
+    }
+}
+
+fn reached(limit: &str, value: impl std::fmt::Display) -> Error {
+    Error::new(Kind::Escalated("budget"), format!("stopped at limits.{limit} = {value}"))
+}
+
+impl Budget {
+    pub fn new(limits: Limits, state_dir: PathBuf) -> Self {
+        Self { limits, state_dir, started: Instant::now(), spent: Mutex::default(), whole: None }
+    }
+
+    pub fn part_of(whole: &Arc<Self>) -> Self {
+        Self {
+            started: whole.started,
+            whole: Some(whole.clone()),
+            ..Self::new(whole.limits.clone(), whole.state_dir.clone())
+        }
+    }
+
+    fn spent(&self) -> MutexGuard<'_, Spent> {
+        self.spent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The time that is left, which is an error once it is none.
+    pub fn time_left(&self) -> Result<Duration> {
+        let Some(most) = self.limits.max_secs else { return Ok(Duration::MAX) };
+        Duration::from_secs(most).checked_sub(self.started.elapsed()).ok_or_else(|| reached("max_secs", most))
+    }
+
+    /// Waits until fewer than `max_parallel` agents are at work for this repository. The turn lasts as long as the file.
+    pub fn turn(&self) -> Result<File> {
+        loop {
+            for number in 0..self.limits.max_parallel.get() {
+                if let Some(turn) = files::try_lock(&self.state_dir.join(format!("turns/{number}")))? {
+                    return Ok(turn);
+                }
+            }
+            interrupt::check()?;
+            self.time_left()?;
+            std::thread::sleep(Duration::from_millis(25));
+        }
+    }
+
+    /// Books a call with a brief of `bytes`, unless that would pass a limit. `end` must follow.
+    pub fn begin(&self, bytes: usize) -> Result<Meter> {
+        let (mut spent, limits) = (self.spent(), &self.limits);
+        let coming = estimated_tokens(spent.under_way.iter().sum::<usize>() + bytes);
+        let (tokens, dollars) = (spent.tokens(), spent.dollars());
+        if spent.calls.len() + spent.under_way.len() >= limits.max_calls {
+            return Err(reached("max_calls", limits.max_calls));
+        }
+        if let Some(most) = limits.max_tokens.filter(|&most| tokens.saturating_add(coming) > most) {
+            return Err(reached("max_tokens", most));
+        }
+        if let Some(most) = limits.max_dollars.filter(|&most| dollars >= most) {
+            return Err(reached("max_dollars", most));
+        }
+        let own =
+            || Meter::with(limits.max_tokens.map(|most| most - tokens), limits.max_dollars.map(|most| most - dollars));
+        let meter = self.whole.as_ref().map_or_else(|| Ok(own()), |whole| whole.begin(bytes))?;
+        spent.under_way.push(bytes);
+        Ok(meter)
+    }
+
+    /// The limit that a call has reached while it ran.
+    pub fn spent_out(&self) -> Error {
+        let dollars = self.whole.as_deref().unwrap_or(self).spent().dollars();
+        match self.limits.max_dollars.filter(|&most| dollars >= most) {
+            Some(most) => reached("max_dollars", most),
+            None => reached("max_tokens", self.limits.max_tokens.unwrap_or_default()),
+        }
+    }
+
+    pub fn end(&self, call: CallCost) {
+        self.whole.iter().for_each(|whole| whole.end(call.clone()));
+        let mut spent = self.spent();
+        if let Some(at) = spent.under_way.iter().position(|&bytes| bytes == call.bytes) {
+            spent.under_way.swap_remove(at);
+        }
+        spent.calls.push(call);
+    }
+
+    pub fn under_way(&self) -> usize {
+        self.spent().under_way.len()
+    }
+
+    pub fn calls(&self) -> Vec<CallCost> {
+        self.spent().calls.clone()
+    }
+
+    pub fn take_calls(&self) -> Vec<CallCost> {
+        let mut spent = self.spent();
+        let fresh = spent.calls[spent.taken..].to_vec();
+        spent.taken = spent.calls.len();
+        fresh
+    }
+}

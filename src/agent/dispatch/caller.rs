@@ -1,0 +1,82 @@
+//! A caller's own agent. Its briefs are handed out by one command and its reports handed in by another,
+//! which runs the same review again up to the point where that report is wanted.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::worker::tidy;
+use super::{Answer, Task};
+use crate::agent::Failure;
+use crate::agent::report::{Report, Role};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::id::FindingId;
+use crate::git::Repo;
+use crate::snapshot::{self, Snapshot};
+use crate::store::random_hex;
+use crate::store::tickets::{Request, Ticket};
+
+/// The `reason` while a caller's reports are awaited.
+pub const AWAITED: &str = "caller";
+
+#[derive(Default)]
+pub struct Caller {
+    /// With this, briefs are handed out, under tickets that say how to run the review again.
+    pub request: Option<Request>,
+    /// A report that has not been taken yet.
+    pub handed_in: Option<(Ticket, String)>,
+    pub handed_out: Vec<Handout>,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Handout {
+    pub ticket: String,
+    pub role: Role,
+    pub brief: String,
+    /// The folder that the agent is to work in.
+    pub snapshot: PathBuf,
+}
+
+impl Caller {
+    pub(super) fn ask_all<R: Report>(
+        &mut self,
+        repo: &Repo,
+        tasks: &[(usize, &Task<'_>)],
+        mut take: impl FnMut(usize, Answer<R>) -> Result<()>,
+    ) -> Result<()> {
+        let mut awaited = 0;
+        for &(at, task) in tasks {
+            let key = FindingId::of(&[task.part.as_bytes(), task.tree.as_bytes(), task.brief.as_bytes()]);
+            if let Some((ticket, said)) = self.handed_in.take_if(|(ticket, _)| ticket.brief == key) {
+                let invalid = |failure| match failure {
+                    Failure::Transient(why) | Failure::Final(why) => {
+                        Error::new(Kind::Agent, format!("the caller's agent {}", tidy(&why)))
+                            .hint("the ticket is still good: correct the report and submit it again")
+                    }
+                    Failure::OverBudget | Failure::Interrupted => Error::interrupted(),
+                };
+                take(at, task.answer(&said, &ticket.ticket, &ticket.snapshot).map_err(invalid)?)?;
+                ticket.spend(&repo.state_dir())?;
+                snapshot::take_back(&ticket.snapshot);
+                continue;
+            }
+            awaited += 1;
+            if let Some(request) = &self.request {
+                // Asking twice gives the same ticket, so that there is one answer to each brief.
+                let ticket =
+                    Ticket::for_brief(&repo.state_dir(), key).map_or_else(|| random_hex(16), |old| Ok(old.ticket))?;
+                let snapshot = Snapshot::for_agent(repo, task.tree)?.hand_out(&ticket)?;
+                Ticket::new(ticket.clone(), key, snapshot.clone(), request.clone()).save(&repo.state_dir())?;
+                self.handed_out.push(Handout {
+                    brief: task.brief_with(&ticket, None),
+                    ticket,
+                    role: R::ROLE,
+                    snapshot,
+                });
+            }
+        }
+        let message = || format!("waiting for {} from your own agent", crate::base::text::count(awaited, "report"));
+        if awaited == 0 { Ok(()) } else { Err(Error::new(Kind::Escalated(AWAITED), message())) }
+    }
+}

@@ -1,0 +1,200 @@
+//! The one way in which any role is put to any agent: a fresh snapshot, a ticket, validation, and one retry.
+
+mod budget;
+pub mod caller;
+mod worker;
+
+use std::cell::RefCell;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+pub use budget::Budget;
+use caller::Caller;
+use worker::{Worker, tidy};
+
+use super::report::{self, AdversaryReport, Report, Role};
+use super::{Agent, Failure, schema};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::id::TreeId;
+use crate::base::notify::Notify;
+use crate::base::text::clip;
+use crate::checks;
+use crate::config::settings::{AgentKind, Limits};
+use crate::git::{Edit, Repo};
+use crate::rules::cost::CallCost;
+
+/// Bytes that the ticket, and the note on a second try, add to a brief.
+pub const TICKET_ROOM: usize = 1200;
+
+/// How often the dispatcher looks whether another worker would help.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+pub struct Task<'a> {
+    pub agent: &'a Agent,
+    pub part: &'static str,
+    pub tree: TreeId,
+    pub brief: String,
+    /// The ids that the report's `rubric` must answer.
+    pub rubric: &'a [String],
+    /// What the progress line says that the agent is doing.
+    pub doing: String,
+}
+
+/// A valid report.
+pub struct Answer<R> {
+    pub report: R,
+    /// All that the agent said, secrets masked.
+    pub verbatim: String,
+    /// Who answered: the task's agent, or its fallback.
+    pub agent: String,
+    pub model: Option<String>,
+    /// The agent or model that was asked for, if another answered.
+    pub instead_of: Option<String>,
+    /// Where the agent worked. It may have put this in its paths.
+    pub folder: String,
+    /// What a fixer changed there, or why that cannot be a commit.
+    pub edits: Result<Vec<Edit>, String>,
+}
+
+impl Answer<AdversaryReport> {
+    /// Fails if the reviewer raised findings but says that it could not review.
+    pub fn require_complete(&self) -> Result<()> {
+        let reason = &self.report.could_not_review;
+        if reason.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(Kind::Agent, format!("agent {} could not review: {}", self.agent, tidy(reason)))
+            .hint("its findings were kept, and nothing was signed off; mend the cause and run this again"))
+    }
+}
+
+impl Task<'_> {
+    fn brief_with(&self, ticket: &str, earlier_fault: Option<&str>) -> String {
+        let again =
+            earlier_fault.map(|why| format!("\nAn earlier attempt {}. Answer with the JSON object.\n", clip(why, 200)));
+        format!(
+            "{}\n## Ticket\n\nPut this in your report's `ticket` field: {ticket}\n{}",
+            self.brief,
+            again.unwrap_or_default()
+        )
+    }
+
+    /// The error says why `said` is no answer to this task.
+    fn answer<R: Report>(&self, said: &str, ticket: &str, folder: &std::path::Path) -> Result<Answer<R>, Failure> {
+        let verbatim = checks::mask(said).into_owned();
+        tracing::info!(said = ?clip(&verbatim, 4000), "answered");
+        let report = report::parse::<R>(said, ticket);
+        let declined = report::could_not_review(said).filter(|_| R::ROLE == Role::Adversary);
+        // With findings it goes on, so that they are stored before the call fails.
+        if let Some(reason) = &declined
+            && !report.as_ref().is_ok_and(R::has_findings)
+        {
+            return Err(Failure::Final(format!("could not review: {reason}")));
+        }
+        let invalid = |why| Failure::Transient(format!("gave no valid report: {why}"));
+        let report = report.map_err(invalid)?;
+        if declined.is_none()
+            && let Some(id) = self.rubric.iter().find(|id| !report.answers(id))
+        {
+            return Err(invalid(format!("its `rubric` has no entry with the id {id}")));
+        }
+        let (agent, folder) = (self.agent.name.clone(), folder.to_string_lossy().into_owned());
+        Ok(Answer { report, verbatim, agent, model: None, instead_of: None, folder, edits: Ok(Vec::new()) })
+    }
+}
+
+pub struct Dispatcher<'a> {
+    repo: Repo,
+    budget: Budget,
+    notify: &'a dyn Notify,
+    pub caller: RefCell<Caller>,
+}
+
+impl<'a> Dispatcher<'a> {
+    pub fn new(repo: Repo, limits: &Limits, caller: Caller, notify: &'a dyn Notify) -> Self {
+        Self { budget: Budget::new(limits.clone(), repo.state_dir()), repo, notify, caller: RefCell::new(caller) }
+    }
+
+    /// From here on, its calls count against the limits of `whole`.
+    pub fn spend_from(&mut self, whole: &Arc<Budget>) {
+        self.budget = Budget::part_of(whole);
+    }
+
+    /// Every call that this command has made.
+    pub fn calls(&self) -> Vec<CallCost> {
+        self.budget.calls()
+    }
+
+    /// The calls that no record holds yet. The taker records them.
+    pub fn take_calls(&self) -> Vec<CallCost> {
+        self.budget.take_calls()
+    }
+
+    pub fn ask<R: Report>(&self, task: Task<'_>) -> Result<Answer<R>> {
+        let mut only = None;
+        self.ask_all(&[task], |_, answer| {
+            only = Some(answer);
+            Ok(())
+        })?;
+        only.ok_or_else(Error::interrupted)
+    }
+
+    /// Runs the tasks side by side, and hands each answer to `take` as it comes. After a failure no
+    /// task is started, but those under way are heard out: they have been paid for.
+    pub fn ask_all<R: Report>(
+        &self,
+        tasks: &[Task<'_>],
+        mut take: impl FnMut(usize, Answer<R>) -> Result<()>,
+    ) -> Result<()> {
+        let (for_caller, ours): (Vec<_>, Vec<_>) =
+            tasks.iter().enumerate().partition(|(_, task)| task.agent.kind == AgentKind::Caller);
+        let (next, failed, schema) = (AtomicUsize::new(0), AtomicBool::new(false), schema::strict::<R>());
+        let (sender, answers) = mpsc::channel();
+        thread::scope(|scope| {
+            let (ours, next, failed) = (&ours, &next, &failed);
+            let hire = || {
+                let worker =
+                    Worker { repo: self.repo.clone(), budget: &self.budget, notify: self.notify, schema: &schema };
+                let sender = sender.clone();
+                scope.spawn(move || {
+                    while let Some(&(at, task)) = ours.get(next.fetch_add(1, Relaxed)).filter(|_| !failed.load(Relaxed))
+                    {
+                        let answer = worker.ask::<R>(task);
+                        failed.fetch_or(answer.is_err(), Relaxed);
+                        let _ = sender.send(Some((at, answer)));
+                    }
+                    let _ = sender.send(None);
+                })
+            };
+            let (mut outcome, mut workers, mut gone, mut all_waited) = (Ok(()), vec![hire()], 0, false);
+            while gone < workers.len() {
+                match answers.recv_timeout(PATIENCE) {
+                    Ok(Some((at, answer))) => {
+                        outcome = outcome.and(answer.and_then(|answer| take(at, answer)));
+                        failed.fetch_or(outcome.is_err(), Relaxed);
+                        all_waited = false;
+                    }
+                    Ok(None) => gone += 1,
+                    Err(_) if workers.iter().all(|worker| worker.is_finished()) => break,
+                    // Each worker needs a snapshot of its own, so another is hired only while all wait for their agents.
+                    Err(_) => {
+                        let all_wait = self.budget.under_way() == workers.len();
+                        let wanted =
+                            next.load(Relaxed) < ours.len() && workers.len() < self.budget.limits.max_parallel.get();
+                        workers.extend((wanted && all_wait && all_waited).then(hire));
+                        all_waited = all_wait;
+                    }
+                }
+            }
+            // An answer may have come between the last look and the last worker's end.
+            answers
+                .try_iter()
+                .flatten()
+                .fold(outcome, |outcome, (at, answer)| outcome.and(answer.and_then(|answer| take(at, answer))))
+        })?;
+        self.caller.borrow_mut().ask_all(&self.repo, &for_caller, take)
+    }
+}

@@ -1,0 +1,135 @@
+//! One task, put to its agent and then to that agent's fallbacks.
+
+use std::time::Instant;
+
+use serde_json::Value;
+
+use super::budget::Budget;
+use super::{Answer, Task};
+use crate::agent::report::{Report, Role};
+use crate::agent::{Agent, Call, Failure};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::notify::Notify;
+use crate::base::process::interrupt;
+use crate::base::text::{clip, one_line};
+use crate::checks;
+use crate::git::Repo;
+use crate::rules::cost::CallCost;
+use crate::snapshot::Snapshot;
+use crate::store::random_hex;
+
+pub struct Worker<'a> {
+    pub repo: Repo,
+    pub budget: &'a Budget,
+    pub notify: &'a dyn Notify,
+    pub schema: &'a Value,
+}
+
+/// The outer error is ours; the inner, the agent's.
+type Attempt<R> = Result<Result<Answer<R>, Failure>>;
+
+impl Worker<'_> {
+    pub fn ask<R: Report>(&self, task: &Task<'_>) -> Result<Answer<R>> {
+        let (_turn, mut agent) = (self.budget.turn()?, task.agent);
+        loop {
+            let why = match self.twice(task, agent)? {
+                Ok(answer) => return Ok(self.credit(answer, task, agent)),
+                Err(Failure::Interrupted) => return Err(Error::interrupted()),
+                Err(Failure::OverBudget) => return Err(self.budget.spent_out()),
+                Err(Failure::Transient(why) | Failure::Final(why)) => format!("agent {} {}", agent.name, tidy(&why)),
+            };
+            // An agent that was cut short by the command's time limit has not failed.
+            self.budget.time_left()?;
+            let Some(fallback) = &agent.fallback else {
+                return Err(Error::new(Kind::Agent, why).hint(
+                    "nothing was signed off; mend the cause and run this again, or name another agent with --reviewer",
+                ));
+            };
+            self.notify.warn(&format!("{why}; falling back to {}", fallback.name));
+            agent = fallback;
+        }
+    }
+
+    /// Says who really answered. A model is often asked for by a short name that its full name holds.
+    fn credit<R>(&self, answer: Answer<R>, task: &Task<'_>, agent: &Agent) -> Answer<R> {
+        let short = |model: &str| {
+            model
+                .rsplit('/')
+                .next()
+                .unwrap_or(model)
+                .trim_end_matches("latest")
+                .trim_end_matches([':', '-'])
+                .to_lowercase()
+        };
+        let other_model = agent
+            .entry
+            .model
+            .as_ref()
+            .zip(answer.model.as_ref())
+            .filter(|(asked, got)| !got.to_lowercase().contains(&short(asked)));
+        if let Some((asked, got)) = other_model {
+            self.notify.warn(&format!(
+                "agent {} was asked for model {asked}, and {} answered",
+                agent.name,
+                one_line(got)
+            ));
+        }
+        let instead_of = if agent.name == task.agent.name {
+            other_model.map(|(asked, _)| asked.clone())
+        } else {
+            Some(task.agent.name.clone())
+        };
+        Answer { agent: agent.name.clone(), instead_of, ..answer }
+    }
+
+    fn twice<R: Report>(&self, task: &Task<'_>, agent: &Agent) -> Attempt<R> {
+        match self.attempt(task, agent, None)? {
+            Err(Failure::Transient(why)) => {
+                let why = tidy(&why);
+                self.notify.warn(&format!("agent {} {why}; asking once more", agent.name));
+                self.attempt(task, agent, Some(&why))
+            }
+            other => Ok(other),
+        }
+    }
+
+    fn attempt<R: Report>(&self, task: &Task<'_>, agent: &Agent, earlier_fault: Option<&str>) -> Attempt<R> {
+        interrupt::check()?;
+        let (snapshot, ticket) = (Snapshot::for_agent(&self.repo, task.tree)?, random_hex(16)?);
+        let (brief, scratch) = (task.brief_with(&ticket, earlier_fault), snapshot.scratch());
+        let deadline = agent.timeout().min(self.budget.time_left()?);
+        let meter = self.budget.begin(brief.len())?;
+
+        tracing::info!(agent = agent.name, part = task.part, bytes = brief.len(), snapshot = ?snapshot.root(), "dispatching");
+        let (_working, started) = (self.notify.working(&format!("{} is {}", agent.name, task.doing)), Instant::now());
+        let (role, part, schema, root) = (R::ROLE, task.part, self.schema, snapshot.root());
+        let reply = agent.call(&Call {
+            role,
+            part,
+            ticket: &ticket,
+            brief: &brief,
+            schema,
+            snapshot: root,
+            scratch: &scratch,
+            deadline,
+            meter: &meter,
+        });
+        let model = reply.as_ref().ok().and_then(|reply| reply.model.as_deref()).map(tidy);
+        let answer = reply.and_then(|reply| task.answer(&reply.text, &ticket, root));
+        self.budget.end(CallCost {
+            agent: agent.name.clone(),
+            part: part.into(),
+            model: model.clone(),
+            bytes: brief.len(),
+            millis: started.elapsed().as_millis() as u64,
+            usage: meter.total(),
+            failed: answer.is_err(),
+        });
+        let edits = if role == Role::Fixer && answer.is_ok() { snapshot.edits(&self.repo)? } else { Ok(Vec::new()) };
+        Ok(answer.map(|answer| Answer { model, edits, ..answer }))
+    }
+}
+
+pub fn tidy(why: &str) -> String {
+    clip(&one_line(&checks::mask(why)), 700).into_owned()
+}

@@ -1,0 +1,12 @@
+//! What every layer uses: errors, ids, paths, text and child processes.
+
+pub mod encoding;
+pub mod error;
+pub mod globs;
+pub mod id;
+pub mod json;
+pub mod markdown;
+pub mod notify;
+pub mod path;
+pub mod process;
+pub mod text;

@@ -1,0 +1,46 @@
+//! The five parts of an audit, and what each is told.
+
+use std::fmt::Write;
+
+use crate::base::text::{clip, one_line};
+use crate::review::as_data;
+use crate::review::prompt::briefing::Briefing;
+use crate::rules::audit::Part;
+use crate::rules::event::ReviewReport;
+
+const SHARED: &str = include_str!("prompts/audit.md");
+
+fn prompt(part: Part) -> &'static str {
+    match part {
+        Part::Factcheck => include_str!("prompts/factcheck.md"),
+        Part::Empiric => include_str!("prompts/empiric.md"),
+        Part::Invariant => include_str!("prompts/invariant.md"),
+        Part::Redteam => include_str!("prompts/redteam.md"),
+        Part::Meta => include_str!("prompts/meta.md"),
+    }
+}
+
+/// A review's briefing with the part's own prompt, and with `reports` in about `room` bytes.
+pub fn briefing(part: Part, review: &Briefing, reports: &[&ReviewReport], room: usize) -> Briefing {
+    let mut briefing = Briefing { part: part.name(), ..review.clone() };
+    briefing.stable.extend([SHARED, prompt(part)]);
+    let checks = prompt(part).lines().filter_map(|line| line.strip_prefix("CHECK ")?.split(' ').next());
+    briefing.rubric.extend(checks.map(str::to_owned));
+    if !reports.is_empty() {
+        let each = reports.iter().map(|raised| clip(&digest(raised), room / reports.len()).into_owned());
+        let text = each.collect::<Vec<_>>().join("\n");
+        let _ = write!(briefing.particular, "\n## The reports so far\n\n{}", as_data(&text));
+        briefing.primed = true;
+    }
+    briefing
+}
+
+/// A report in plain text.
+pub fn digest(raised: &ReviewReport) -> String {
+    let Some(audited) = &raised.audited else { return String::new() };
+    let mut lines = vec![format!("{}, by {}: {}", audited.part.name(), raised.agent, raised.summary)];
+    lines.extend(raised.findings.iter().map(|f| format!("- {} finding at {}: {}", f.severity, f.place(), f.title)));
+    lines.extend(raised.unchecked.iter().map(|text| format!("- unchecked: {text}")));
+    lines.extend(audited.answers.iter().map(|answer| format!("- {}: {}. {}", answer.id, answer.status, answer.note)));
+    lines.iter().map(|line| one_line(line) + "\n").collect()
+}

@@ -1,0 +1,189 @@
+//! The parts of an audit in their order, each asked only if it has not answered yet.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use super::part;
+use crate::agent::Agent;
+use crate::base::error::Result;
+use crate::base::id::{CommitId, EventId};
+use crate::gate::Judgement;
+use crate::review::Job;
+use crate::review::change::scope::Scope;
+use crate::review::findings::ask::ReceivedReport;
+use crate::review::pass::Plan;
+use crate::review::verify::is_unverified;
+use crate::rules::audit::{Part, Stage, gaps_of};
+use crate::rules::event::{Assurance, ReviewReport};
+use crate::rules::finding::Gap;
+use crate::rules::open::FindingState;
+use crate::rules::record::Record;
+use crate::rules::verdict::acceptance;
+
+pub struct AuditRun<'a> {
+    job: &'a Job<'a>,
+    plan: &'a Plan<'a>,
+    agents: &'a [Agent],
+    pub received: Vec<ReceivedReport>,
+    /// What empiric and invariant said of earlier commits.
+    earlier: Vec<Rc<Record>>,
+}
+
+fn is_of(raised: &ReviewReport, parts: &[Part]) -> bool {
+    raised.audited.as_ref().is_some_and(|audited| parts.contains(&audited.part))
+}
+
+impl<'a> AuditRun<'a> {
+    const PROBES: [Part; 2] = [Part::Empiric, Part::Invariant];
+
+    pub fn new(job: &'a Job<'a>, plan: &'a Plan<'a>, agents: &'a [Agent]) -> Self {
+        Self { job, plan, agents, received: Vec::new(), earlier: Vec::new() }
+    }
+
+    /// With the whole range as unpublished, so that findings count in a release that is pushed already.
+    pub fn judge(&self) -> Result<Judgement> {
+        self.job.gate().judge_from(self.plan.start.base, &self.job.judge()?)
+    }
+
+    pub fn assurance(&self) -> Assurance {
+        self.agents.iter().take(2).map(Agent::assurance).min().unwrap_or(Assurance::Checks)
+    }
+
+    pub fn run(&mut self) -> Result<Stage> {
+        let before = self.judge()?;
+        self.received = self.standing_reports(before.verdict.head)?;
+        let delta = self.recall(&before)?;
+        self.received.extend(self.job.run_checks(&before, self.plan)?);
+
+        self.ask(&[Part::Factcheck], self.plan)?;
+        for raised in self.reports().into_iter().filter(|raised| is_of(raised, &[Part::Factcheck])) {
+            for premise in raised.audited.iter().flat_map(|audited| audited.failures(raised.tree)) {
+                if acceptance(&self.job.gate().history, &premise)?.is_none() {
+                    return Ok(Stage::Stale);
+                }
+            }
+        }
+        let delta = delta.as_ref().map(|scope| self.job.plan_over(&before, scope)).transpose()?;
+        self.ask(&Self::PROBES, delta.as_ref().unwrap_or(self.plan))?;
+        self.job.recheck(&self.judge()?)?;
+        if self.cross_examine()?.verdict.blocking().next().is_some() {
+            return Ok(Stage::Probed);
+        }
+        self.ask(&[Part::Redteam], self.plan)?;
+        self.cross_examine()?;
+        self.ask(&[Part::Meta], self.plan)?;
+        let rejects = |received: &ReceivedReport| {
+            let failed =
+                received.raised.audited.iter().any(|audited| !audited.failures(received.raised.tree).is_empty());
+            failed && is_of(&received.raised, &[Part::Meta])
+        };
+        let stage = if self.received.iter().any(rejects) { Stage::Rejected } else { Stage::Complete };
+        self.cross_examine().map(|_| stage)
+    }
+
+    /// In an order that does not depend on who answered first, so that a brief can be written again.
+    pub fn reports(&self) -> Vec<&ReviewReport> {
+        let own = self.received.iter().map(|received| (received.event, &received.raised));
+        let earlier = self.earlier.iter().filter_map(|record| Some((record.id, record.raised()?)));
+        let mut all: Vec<_> = earlier.chain(own).filter(|(_, raised)| raised.audited.is_some()).collect();
+        all.sort_by_key(|(id, raised)| (raised.audited.as_ref().map(|audited| audited.part), *id));
+        all.into_iter().map(|(_, raised)| raised).collect()
+    }
+
+    pub fn gaps(&self) -> Vec<Gap> {
+        let (all, mut seen) = (self.reports().into_iter().flat_map(gaps_of), HashSet::new());
+        self.plan.change.gaps.iter().cloned().chain(all).filter(|gap| seen.insert(gap.id)).collect()
+    }
+
+    /// The reports of this same audit's passes at `commit`, less those that meta threw out.
+    fn standing_records(&self, commit: CommitId) -> Result<Vec<Rc<Record>>> {
+        let records = self.job.gate().store().records(commit)?;
+        let (mut kept, mut rejected) = (HashSet::<EventId>::new(), HashSet::<EventId>::new());
+        for pass in records.iter().filter_map(|record| record.pass()) {
+            match pass.audit {
+                Some(Stage::Rejected) => rejected.extend(&pass.reports),
+                Some(_)
+                    if pass.span.base == self.plan.start.base
+                        && pass.assurance >= self.assurance()
+                        && pass.coverage.skipped == self.plan.change.skipped
+                        && pass.reports.iter().all(|id| records.iter().any(|record| record.id == *id)) =>
+                {
+                    kept.extend(&pass.reports)
+                }
+                _ => {}
+            }
+        }
+        let stands = |record: &&Rc<Record>| kept.contains(&record.id) && !rejected.contains(&record.id);
+        let of_a_part = |record: &&Rc<Record>| record.raised().is_some_and(|raised| raised.audited.is_some());
+        Ok(records.iter().filter(stands).filter(of_a_part).cloned().collect())
+    }
+
+    fn standing_reports(&self, head: CommitId) -> Result<Vec<ReceivedReport>> {
+        let received = |record: &Rc<Record>| {
+            Some(ReceivedReport { event: record.id, raised: record.raised()?.clone(), verbatim: String::new() })
+        };
+        Ok(self.standing_records(head)?.iter().filter_map(received).collect())
+    }
+
+    /// Takes over the probes of earlier commits, and returns what has changed since the latest of them.
+    fn recall(&mut self, before: &Judgement) -> Result<Option<Scope>> {
+        let mut delta = None;
+        for &commit in before.verdict.range.commits.iter().filter(|&&commit| commit != before.verdict.head) {
+            let mut probes = self.standing_records(commit)?;
+            probes.retain(|record| record.raised().is_some_and(|raised| is_of(raised, &Self::PROBES)));
+            delta = delta.or((!probes.is_empty()).then(|| Scope::DiffFrom(commit.to_string())));
+            self.earlier.extend(probes);
+        }
+        Ok(delta)
+    }
+
+    /// Invariant and redteam go to the second adversary, where there is one.
+    fn agent(&self, second: bool) -> &'a Agent {
+        &self.agents[usize::from(second) % self.agents.len()]
+    }
+
+    fn ask(&mut self, parts: &[Part], plan: &Plan<'_>) -> Result<()> {
+        let before = self.judge()?;
+        let review = self.job.briefing(&before, plan)?;
+        let mut briefings = Vec::new();
+        for &part in
+            parts.iter().filter(|&&part| !self.received.iter().any(|received| is_of(&received.raised, &[part])))
+        {
+            let agent = self.agent(matches!(part, Part::Invariant | Part::Redteam));
+            let reports = if part >= Part::Redteam { self.reports() } else { Vec::new() };
+            briefings.push((agent, part::briefing(part, &review, &reports, agent.max_input_bytes() / 4)));
+        }
+        let mut asks = Vec::new();
+        for (agent, briefing) in &briefings {
+            asks.extend(self.job.asks(&before, plan, briefing, std::slice::from_ref(*agent))?);
+        }
+        asks.iter_mut().for_each(|ask| ask.doing = format!("{} for the {} part", ask.doing, ask.briefing.part));
+        self.job.hear(&before, plan, &asks, &mut self.received)
+    }
+
+    /// Each side's findings go to the other, and what that does not confirm goes to the arbiter.
+    fn cross_examine(&self) -> Result<Judgement> {
+        let now = self.judge()?;
+        let of_second = |state: &&FindingState| {
+            let theirs =
+                self.received.iter().filter(|received| is_of(&received.raised, &[Part::Invariant, Part::Redteam]));
+            theirs.flat_map(|received| &received.raised.findings).any(|finding| finding.id == state.finding.id)
+        };
+        let (second, first): (Vec<_>, Vec<_>) =
+            now.verdict.findings.iter().filter(|state| is_unverified(state)).partition(of_second);
+        self.job.verify(&now, &first, self.agent(true))?;
+        self.job.verify(&now, &second, self.agent(false))?;
+        let now = self.judge()?;
+        self.job.arbitrate(&now, &self.disputed(&now)?)?;
+        self.judge()
+    }
+
+    /// The open findings on this tree that nobody has confirmed.
+    pub fn disputed<'j>(&self, judgement: &'j Judgement) -> Result<Vec<&'j FindingState>> {
+        let mut disputed = Vec::new();
+        for state in judgement.verdict.blocking().filter(|state| state.on_this_tree) {
+            disputed.extend((!self.job.is_confirmed(state)?).then_some(state));
+        }
+        Ok(disputed)
+    }
+}

@@ -1,0 +1,141 @@
+//! The owner's decisions.
+
+use std::collections::BTreeSet;
+
+use crate::base::error::{Error, Kind, Result};
+use crate::base::id::{EventId, FindingId};
+use crate::base::text::count;
+use crate::checks;
+use crate::gate::{Judgement, secrets};
+use crate::review::identity::Subject;
+use crate::review::lookup::Named;
+use crate::rules::cover::Gaps;
+use crate::rules::event::{Decision, Fact, Grant, Judge, Owner, Ruling, SignOff};
+use crate::rules::finding::Severity;
+use crate::rules::rulings::{decisions_in_force, raises_named, rulings_on};
+
+pub struct OwnerInput<'a> {
+    pub reason: &'a str,
+    pub at_a_terminal: bool,
+}
+
+fn check_decidable(named: &Named, result: Decision) -> Result<()> {
+    match (named, result) {
+        (Named::Finding(finding), Decision::Accepted) if finding.severity == Severity::Critical => {
+            let id = finding.id.short();
+            Err(Error::usage(format!("finding {id} is critical, and a critical finding cannot be accepted"))
+                .hint("fix it, or dismiss it if it is false"))
+        }
+        (Named::Gap(gap), Decision::Dismissed) => {
+            Err(Error::usage(format!("{} is a gap, which is a fact and cannot be false", gap.id.short()))
+                .hint("accept it to ship it unseen"))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Subject {
+    /// A coding agent has no terminal, and must not clear its own findings.
+    fn owner(&self, judgement: &Judgement, input: &OwnerInput<'_>) -> Result<(Owner, String)> {
+        if !input.at_a_terminal && !judgement.rules.policy.gate.unattended {
+            return Err(Error::new(
+                Kind::Escalated("owner"),
+                "this is the owner's decision, and there is no terminal on standard input",
+            )
+            .hint("ask the person who owns this change to run the command themselves"));
+        }
+        if input.reason.trim().is_empty() {
+            return Err(Error::usage("the reason is empty").hint("say why with --reason: it is kept with the decision"));
+        }
+        let config = |key| self.gate.repo().config(key);
+        let name = config("user.email").or_else(|| config("user.name")).unwrap_or_else(|| "unknown".into());
+        Ok((Owner { name, unattended: !input.at_a_terminal }, checks::mask(input.reason.trim()).into_owned()))
+    }
+
+    /// `result` is `Accepted` or `Dismissed`; with `undo`, that decision is taken back. Nothing is recorded unless
+    /// it can be for every id.
+    pub fn decide(
+        &self,
+        prefixes: &[String],
+        result: Decision,
+        undo: bool,
+        input: &OwnerInput<'_>,
+    ) -> Result<Vec<FindingId>> {
+        let judgement = self.judge()?;
+        let (owner, reason) = self.owner(&judgement, input)?;
+        let mut ids = Vec::new();
+        let mut facts = Vec::new();
+        for prefix in prefixes {
+            let (named, _) = self.look_up(&judgement, prefix, true)?.ok_or_else(|| {
+                Error::usage(format!("no finding or gap has an id that starts with `{prefix}`"))
+                    .hint("`git redteam show` lists them; type 4 digits or more")
+            })?;
+            let (id, spot) = match &named {
+                Named::Finding(finding) => (finding.id, (result == Decision::Dismissed).then(|| finding.spot())),
+                Named::Gap(gap) => (gap.id, None),
+            };
+            let state = judgement.verdict.findings.iter().find(|state| state.finding.id == id);
+            let earlier = rulings_on(&self.gate.history, id)?;
+            if undo {
+                let in_force = decisions_in_force(&earlier, id).into_iter().map(|(_, ruling)| ruling);
+                let closed_by = state.and_then(|state| state.closed_by.as_ref());
+                if in_force.chain(closed_by).all(|ruling| ruling.result != result) {
+                    return Err(Error::usage(format!("{} is not {result}, so there is nothing to undo", id.short()))
+                        .hint(format!("`git redteam show {}` says how it stands", id.short())));
+                }
+            } else {
+                check_decidable(&named, result)?;
+            }
+            if ids.contains(&id) {
+                continue;
+            }
+            // A dismissal is of the finding as the reports that it comes after have it.
+            let mut after: BTreeSet<EventId> = earlier.iter().map(|record| record.id).collect();
+            match state {
+                Some(state) => after.extend(&state.events),
+                None => after.extend(raises_named(&self.gate.history, &[id].into())?.iter().filter_map(|r| r.event)),
+            }
+            let ruling = self.ruling(id, if undo { Decision::Undone } else { result }, Judge::Owner, reason.clone())?;
+            facts.push((Fact::Ruling(Ruling { spot, owner: Some(owner.clone()), ..ruling }), Vec::from_iter(after)));
+            ids.push(id);
+        }
+        self.gate.store().record_all(self.identity.head, facts)?;
+        Ok(ids)
+    }
+
+    /// Allows the story one more round than its profile does.
+    pub fn grant(&self, input: &OwnerInput<'_>) -> Result<()> {
+        let (owner, reason) = self.owner(&self.judge()?, input)?;
+        let grant = Fact::Grant(Grant { story: self.identity.story.clone(), reason, owner });
+        self.gate.store().record(self.identity.head, grant, self.rounds()?.latest).map(drop)
+    }
+
+    /// A person vouches for whatever of the commit is not covered.
+    pub fn sign_off(&self, input: &OwnerInput<'_>) -> Result<()> {
+        let (gate, head, judgement) = (&self.gate, self.identity.head, self.judge()?);
+        let (owner, reason) = self.owner(&judgement, input)?;
+        let secrets = secrets::in_commits(gate.repo(), &judgement.verdict.range.commits)?;
+        if secrets.iter().any(|secret| judgement.verdict.findings.iter().all(|known| known.finding.id != secret.id)) {
+            gate.store().record(head, Fact::Report(self.raised("builtin", secrets)?), Vec::new())?;
+        }
+        let judgement = self.judge()?;
+        let open: Vec<String> = judgement.verdict.blocking().map(|state| state.finding.id.short()).collect();
+        if !open.is_empty() {
+            return Err(Error::usage(format!(
+                "cannot sign {head:.7} off over {}: {}",
+                count(open.len(), "open finding"),
+                open.join(", ")
+            ))
+            .hint("`git redteam show` shows them; fix, accept or dismiss each first"));
+        }
+        if judgement.verdict.is_signed_off() {
+            return Ok(());
+        }
+        gate.record_carries(&judgement)?;
+        let start = gate.start(&judgement, Gaps::Refuse, false)?;
+        let span = gate.span(&judgement.rules.policy, start.base, head)?;
+        let sign_off = SignOff { span, replay: start.replay, story: self.identity.story.clone(), reason, owner };
+        let after = self.rounds()?.latest;
+        gate.store().record(head, Fact::SignOff(sign_off), after).map(drop)
+    }
+}

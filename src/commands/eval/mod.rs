@@ -1,0 +1,131 @@
+//! `eval`: a reviewer, measured on changes whose right answer the history knows.
+
+pub mod cases;
+pub mod score;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+
+use cases::{Case, Label};
+use schemars::JsonSchema;
+use score::{Rate, Stages};
+use serde::Serialize;
+
+use super::scratch_repo::ScratchRepo;
+use crate::agent::dispatch::Budget;
+use crate::base::error::{Error, Result};
+use crate::base::notify::Notify;
+use crate::base::process::interrupt;
+use crate::checks;
+use crate::config::settings::AgentKind;
+use crate::git::Repo;
+use crate::review::Job;
+use crate::rules::cost::Cost;
+use crate::rules::finding::{Finding, Status};
+use crate::rules::open::FindingState;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Evaluation {
+    pub reviewers: Vec<String>,
+    pub recall: Stages<Option<Rate>>,
+    pub false_blocks: Stages<Option<Rate>>,
+    pub cost: Cost,
+    pub cases: Vec<Row>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Row {
+    #[serde(flatten)]
+    pub case: Case,
+    #[serde(flatten)]
+    pub result: Tried,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Tried {
+    /// A planted defect was found, or a sound change blocked. `None` if the review did not finish.
+    pub flagged: Option<Stages<bool>>,
+    pub findings: Vec<Found>,
+    pub cost: Cost,
+    pub error: Option<String>,
+    #[serde(skip)]
+    pub exit: u8,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Found {
+    #[serde(flatten)]
+    finding: Finding,
+    status: Status,
+    at_the_change: bool,
+}
+
+/// `job` gives the reviewers, the policy and the limits, which hold for all the cases together.
+pub fn run(job: &Job<'_>, reviewer: Option<&str>, cases: Vec<Case>) -> Result<Evaluation> {
+    if job.adversaries.is_empty() || job.adversaries.iter().any(|agent| agent.kind == AgentKind::Caller) {
+        return Err(Error::usage("there is no reviewer that `eval` can start")
+            .hint("name one with --reviewer NAME, or set roles.adversary"));
+    }
+    let (repo, notify, policy) = (job.gate().repo(), job.notify, job.judge()?.rules.file.clone());
+    let budget = Arc::new(Budget::new(job.gate().personal.settings.limits.clone(), repo.state_dir()));
+    let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let work = |repo: Repo| {
+        let mut results = Vec::new();
+        loop {
+            let at = next.fetch_add(1, Relaxed);
+            let Some(case) = cases.get(at).filter(|_| !interrupt::raised()) else { return results };
+            let mut tried = Tried::default();
+            if let Err(error) = try_case(&repo, policy.as_deref(), reviewer, &budget, notify, case, &mut tried) {
+                (tried.exit, tried.error) = (error.exit_code(), Some(checks::mask(&error.message).into_owned()));
+            }
+            notify.note(&format!("{} of {} cases done", done.fetch_add(1, Relaxed) + 1, cases.len()));
+            results.push((at, tried));
+        }
+    };
+    let mut results: Vec<(usize, Tried)> = thread::scope(|scope| {
+        let (handles, work) = (vec![repo.clone(); budget.limits.max_parallel.get().min(cases.len())], &work);
+        let workers: Vec<_> = handles.into_iter().map(|repo| scope.spawn(move || work(repo))).collect();
+        let joined = workers.into_iter().map(|worker| worker.join());
+        joined.flat_map(|results| results.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+    });
+    interrupt::check()?;
+    results.sort_by_key(|(at, _)| *at);
+    let rows: Vec<Row> = cases.into_iter().zip(results).map(|(case, (_, result))| Row { case, result }).collect();
+    Ok(Evaluation {
+        reviewers: job.adversaries.iter().map(|agent| agent.name.clone()).collect(),
+        recall: score::rates(&rows, Label::Planted),
+        false_blocks: score::rates(&rows, Label::Sound),
+        cost: Cost::from_iter(&budget.calls()),
+        cases: rows,
+    })
+}
+
+fn try_case(
+    repo: &Repo,
+    policy: Option<&[u8]>,
+    reviewer: Option<&str>,
+    budget: &Arc<Budget>,
+    notify: &dyn Notify,
+    case: &Case,
+    tried: &mut Tried,
+) -> Result<()> {
+    let scratch = ScratchRepo::new(repo, policy, (case.tree, &case.to_base), case.tree)?;
+    let job = scratch.job(reviewer, budget, notify)?;
+    let states = ScratchRepo::findings(&job);
+    tried.cost = Cost::from_iter(&job.dispatcher.calls());
+    let states = states?;
+    let counts = |state: &&FindingState| case.label == Label::Sound || case.is_at_the_change(&state.finding);
+    tried.flagged = Some(Stages {
+        before_verification: states.iter().filter(counts).any(|state| state.finding.blocks()),
+        after_verification: states.iter().filter(counts).any(FindingState::blocks),
+    });
+    let found = |FindingState { finding, status, .. }| Found {
+        at_the_change: case.is_at_the_change(&finding),
+        finding,
+        status,
+    };
+    tried.findings = states.into_iter().map(found).collect();
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! What a loop writes for people: a ledger for each round, and a line for each run. Neither ever stops it.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use super::looping::Looped;
+use crate::base::error::{Context, Result};
+use crate::config;
+use crate::review::Job;
+use crate::rules::rounds::{Rounds, Step};
+use crate::store::{self, files};
+
+/// `round-N-ledger.md`, beside pass N's file.
+pub fn write_round(job: &Job<'_>, rounds: &Rounds, step: &Step, pass: Option<u32>) {
+    let passes = rounds.recent(pass.is_some());
+    let Some(last) = passes.last() else { return };
+    let signals = match step {
+        Step::GoOn => "none".to_owned(),
+        Step::Ask(signals) => signals.join(", "),
+        Step::Stop(reason) => (*reason).to_owned(),
+    };
+    let scores: Vec<String> = passes.iter().map(|pass| pass.score.to_string()).collect();
+    let text = format!(
+        "---\ndocument_type: round-ledger\nversion: 1\npass: {}\nhead: \"{}\"\n---\n\n\
+         | critical | major | minor | new since the last round | score |\n|---|---|---|---|---|\n| {} | {} | {} | {} | {} |\n\n\
+         Scores so far: {}\n\nSignals fired: {signals}\n",
+        last.pass,
+        last.head,
+        last.critical,
+        last.major,
+        last.minor,
+        last.new,
+        last.score,
+        scores.join(" → ")
+    );
+    let path = job.cycle_dir().join(format!("round-{}-ledger.md", last.pass));
+    if !path.exists() {
+        files::create(&path, text.as_bytes()).unwrap_or_else(|error| job.notify.warn(&error.message));
+    }
+}
+
+/// One line in the user's `runs.jsonl`.
+pub fn append_run(job: &Job<'_>, looped: &Looped) {
+    let (summary, identity) = (&looped.fixed.summary, &job.subject.identity);
+    let line = json!({
+        "v": 1,
+        "id": uuid::Uuid::now_v7().to_string(),
+        "at": store::now(),
+        "repository": identity.canonical_root.to_string_lossy(),
+        "story": identity.story,
+        "head": summary.head,
+        "profile": summary.judgement.rules.policy.profile.name,
+        "outcome": summary.outcome,
+        "reason": summary.reason,
+        "rounds": looped.rounds,
+        "cost": summary.cost,
+    });
+    let append = || -> Result<()> {
+        let dir = config::user_dir("XDG_STATE_HOME", ".local/state")
+            .ok_or("there is no home folder")
+            .cannot("log the run")?;
+        let path = dir.join("git-redteam/runs.jsonl");
+        files::lock(&path)?.write_all(format!("{line}\n").as_bytes()).cannot(format_args!("write {}", path.display()))
+    };
+    append().unwrap_or_else(|error| job.notify.warn(&format!("the run was not logged: {error}")));
+}

@@ -1,0 +1,74 @@
+//! A sample of sign-offs goes to another reviewer, whose word is only advice.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::scratch_repo::ScratchRepo;
+use crate::agent::dispatch::Budget;
+use crate::base::error::{Error, Result};
+use crate::base::id::{TreeId, digest};
+use crate::base::notify::Notify;
+use crate::base::process::interrupt;
+use crate::base::text::decode_lossy;
+use crate::config::Personal;
+use crate::git::Repo;
+use crate::review::Job;
+use crate::review::summary::{Outcome, Summary};
+use crate::rules::finding::Finding;
+use crate::rules::history::History;
+use crate::store::opinions::{Opinion, Opinions};
+
+const DEADLINE_SECS: u64 = 900;
+
+fn is_sampled(tree: TreeId, percent: u8) -> bool {
+    let [a, b, c, d, ..] = digest(&[b"second opinion", tree.as_bytes()]);
+    u32::from_le_bytes([a, b, c, d]) % 100 < u32::from(percent)
+}
+
+/// What to ask, if this command's reviewers have signed off a tree that is in the sample.
+pub fn due(job: &Job<'_>, summary: &Summary) -> Result<Option<Opinion>> {
+    let (settings, judgement) = (&job.gate().personal.settings, &summary.judgement);
+    let Some(second) = settings.roles.second_opinion.clone() else { return Ok(None) };
+    let (tree, is_new) = (job.tree()?, summary.outcome == Outcome::SignedOff && summary.cost.calls > 0);
+    if !is_new || !is_sampled(tree, settings.limits.second_opinion_percent) {
+        return Ok(None);
+    }
+    let first: Vec<String> = job.adversaries.iter().map(|agent| agent.name.clone()).collect();
+    if first.contains(&second) {
+        return Err(Error::usage(format!("roles.second_opinion names {second}, who gave the first")));
+    }
+    job.agent_for(Some(&second))?;
+    Ok(Some(Opinion {
+        v: 1,
+        head: summary.head,
+        base_tree: job.gate().history.tree_of(judgement.verdict.range.boundary.first().copied())?,
+        tree,
+        policy: judgement.rules.file.as_deref().map(decode_lossy),
+        first,
+        second,
+        known: judgement.verdict.findings.iter().map(|state| state.finding.clone()).collect(),
+        objections: None,
+        calls: Vec::new(),
+    }))
+}
+
+/// In the background process.
+pub fn give(repo: &Repo, mut opinion: Opinion, notify: &dyn Notify) -> Result<()> {
+    let (opinions, mut limits) = (Opinions::of(&repo.state_dir()), Personal::load(&repo.state_dir())?.settings.limits);
+    let (started, most) = (Instant::now(), limits.max_secs.unwrap_or(DEADLINE_SECS).min(DEADLINE_SECS));
+    limits.max_secs = Some(most);
+    interrupt::raise_when(move || started.elapsed().as_secs() >= most);
+    // Turns of its own, so that no review ever waits for it.
+    let budget = Arc::new(Budget::new(limits, opinions.0.clone()));
+    let scratch =
+        ScratchRepo::new(repo, opinion.policy.as_deref().map(str::as_bytes), (opinion.base_tree, &[]), opinion.tree)?;
+    let states = ScratchRepo::findings(&scratch.job(Some(&opinion.second), &budget, notify)?);
+    let is_news = |new: &Finding| new.check.is_none() && !opinion.known.iter().any(|known| known.resembles(new));
+    opinion.objections = states.as_ref().ok().map(|states| {
+        let blocking = states.iter().filter(|state| state.blocks());
+        blocking.map(|state| state.finding.clone()).filter(is_news).collect()
+    });
+    opinion.calls = budget.calls();
+    opinions.save(&opinion)?;
+    states.map(drop)
+}

@@ -1,0 +1,96 @@
+//! Each reviewer's track record.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::base::error::Result;
+use crate::base::id::{EventId, FindingId};
+use crate::git::Repo;
+use crate::rules::cost::Cost;
+use crate::rules::event::{Decision, Judge, Pass, Ruling};
+use crate::rules::record::Record;
+use crate::rules::rulings::decisions_in_force;
+use crate::store::Store;
+use crate::store::opinions::{Opinion, Opinions};
+
+/// With fewer passes than this, the figures say little.
+pub const WARM: usize = 10;
+
+/// A ratio is `None` where there is nothing to divide by.
+#[derive(Serialize, JsonSchema)]
+pub struct Reviewer {
+    pub name: String,
+    pub passes: usize,
+    pub warming_up: bool,
+    pub lines: usize,
+    pub findings: usize,
+    pub findings_per_100_lines: Option<f64>,
+    pub refuted_share: Option<f64>,
+    pub dismissed_share: Option<f64>,
+    /// Those given on its sign-offs, and how many of them would have blocked.
+    pub second_opinions: usize,
+    pub divergences: usize,
+    pub rounds_per_sign_off: Option<f64>,
+    pub cost: Cost,
+}
+
+fn ratio(part: usize, whole: usize) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+pub fn of(repo: &Repo) -> Result<Vec<Reviewer>> {
+    let (records, opinions) = (Store::open(repo)?.all()?, Opinions::of(&repo.state_dir()).all());
+    let reporters = records.iter().filter_map(|record| record.raised()).map(|raised| &raised.agent);
+    let names: BTreeSet<&String> = reporters.chain(opinions.iter().map(|opinion| &opinion.second)).collect();
+    // The built-in checks report only when they find something, so they have no rates.
+    Ok(names.into_iter().filter(|name| *name != "builtin").map(|name| reviewer(name, &records, &opinions)).collect())
+}
+
+fn reviewer(name: &String, records: &[Rc<Record>], opinions: &[Opinion]) -> Reviewer {
+    let reports: HashMap<EventId, _> = records
+        .iter()
+        .filter_map(|record| Some((record.id, record.raised().filter(|raised| raised.agent == *name)?)))
+        .collect();
+    let took_part = |pass: &&Pass| pass.reports.iter().any(|id| reports.contains_key(id));
+    let passes: Vec<&Pass> = records.iter().filter_map(|record| record.pass()).filter(took_part).collect();
+    let raised_in = |passes: &[&Pass]| -> HashSet<FindingId> {
+        let own = passes.iter().flat_map(|pass| &pass.reports).filter_map(|id| reports.get(id));
+        own.flat_map(|raised| &raised.findings).map(|finding| finding.id).collect()
+    };
+    let (findings, sized) = (raised_in(&passes), Vec::from_iter(passes.iter().copied().filter(|pass| pass.lines > 0)));
+    let ruled = |test: fn(&Ruling) -> bool| -> HashSet<FindingId> {
+        let rulings = records.iter().filter_map(|record| record.ruling()).filter(|ruling| test(ruling));
+        rulings.map(|ruling| ruling.finding).filter(|id| findings.contains(id)).collect()
+    };
+    let upheld = ruled(|ruling| ruling.by == Judge::Arbiter && ruling.result != Decision::Refuted);
+    let refuted = ruled(|ruling| ruling.result == Decision::Refuted).difference(&upheld).count();
+    let decisions =
+        Vec::from_iter(records.iter().filter(|record| record.ruling().is_some_and(|r| r.by == Judge::Owner)).cloned());
+    let is_dismissed = |id: &&FindingId| {
+        let mut in_force = decisions_in_force(&decisions, **id).into_iter();
+        in_force.any(|(_, ruling)| ruling.finding == **id && ruling.result == Decision::Dismissed)
+    };
+    let dismissed = ruled(|ruling| ruling.result == Decision::Dismissed).iter().filter(is_dismissed).count();
+    let checked = opinions.iter().filter(|opinion| opinion.first.contains(name));
+    let objections: Vec<_> = checked.filter_map(|opinion| opinion.objections.as_ref()).collect();
+    let calls = records.iter().flat_map(|record| record.calls()).chain(opinions.iter().flat_map(|o| &o.calls));
+    let lines = sized.iter().map(|pass| pass.lines).fold(0, usize::saturating_add);
+    let rounds: HashSet<_> = passes.iter().map(|pass| (&pass.story, pass.span.tree)).collect();
+    Reviewer {
+        name: name.clone(),
+        passes: passes.len(),
+        warming_up: passes.len() < WARM,
+        lines,
+        findings: findings.len(),
+        findings_per_100_lines: ratio(100 * raised_in(&sized).len(), lines),
+        refuted_share: ratio(refuted, findings.len()),
+        dismissed_share: ratio(dismissed, findings.len()),
+        second_opinions: objections.len(),
+        divergences: objections.iter().filter(|objections| !objections.is_empty()).count(),
+        rounds_per_sign_off: ratio(rounds.len(), passes.iter().filter(|pass| pass.signed_off).count()),
+        cost: calls.filter(|call| call.agent == *name).collect(),
+    }
+}

@@ -1,0 +1,177 @@
+//! JUnit XML as runners write it. The totals that a report declares are often wrong, so only its cases count.
+
+use quick_xml::Reader;
+use quick_xml::escape::unescape;
+use quick_xml::events::{BytesStart, Event};
+
+use super::source::Source;
+use super::{Failure, classes};
+use crate::base::text::{clip, squeeze};
+use crate::checks::mask;
+
+const DEEPEST: usize = 100;
+const MOST_CASES: usize = 2_000_000;
+/// Failures after these keep only the start of their message, which bounds the memory.
+const TOLD_IN_FULL: usize = 1000;
+const MESSAGE: usize = 4000;
+
+/// A case with several results has the last of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Passed,
+    Skipped,
+    Failed,
+}
+
+/// Tells `each` of every case, and returns those that failed. An error starts with `name` and the line.
+pub fn read(name: &str, report: &[u8], each: impl FnMut(&str, Outcome)) -> Result<Vec<Failure>, String> {
+    let mut source = Source::new(report).map_err(|why| format!("{name}: {why}"))?;
+    failures(&mut source, each).map_err(|why| format!("{name}:{}: {why}", source.line()))
+}
+
+pub(super) fn failures(source: &mut Source<'_>, each: impl FnMut(&str, Outcome)) -> Result<Vec<Failure>, String> {
+    let mut reader = Reader::from_reader(source);
+    reader.config_mut().expand_empty_elements = true;
+    reader.config_mut().allow_dangling_amp = true;
+    let mut walk = Walk { each, open: Vec::new(), test: None, failures: Vec::new(), cases: 0, started: false };
+    let mut buffer = Vec::new();
+    loop {
+        match reader
+            .read_event_into(&mut buffer)
+            .map_err(|error| format!("the XML is malformed or cut off: {error}"))?
+        {
+            Event::Start(tag) => walk.enter(&tag)?,
+            Event::End(_) => walk.leave()?,
+            Event::Text(text) => walk.say(&text),
+            Event::CData(text) => walk.say(&text),
+            Event::GeneralRef(name) => walk.say(&unescaped(&format!("&{};", &*name))),
+            Event::Eof => break,
+            _ => {}
+        }
+        buffer.clear();
+        reader.get_mut().next_piece();
+    }
+    if !walk.open.is_empty() {
+        return Err("the report is cut off: it ends inside an element".into());
+    }
+    if !walk.started {
+        return Err("this is no JUnit report: it has no <testsuite>".into());
+    }
+    classes::join_by_cause(&mut walk.failures);
+    Ok(walk.failures)
+}
+
+enum Element {
+    Suite(String),
+    Case,
+    Fault,
+    /// A fault of a whole suite, which stands for a case.
+    SuiteFault,
+    Other,
+}
+
+struct Walk<F> {
+    each: F,
+    open: Vec<Element>,
+    test: Option<(Failure, Outcome)>,
+    failures: Vec<Failure>,
+    cases: usize,
+    started: bool,
+}
+
+impl<F: FnMut(&str, Outcome)> Walk<F> {
+    fn enter(&mut self, tag: &BytesStart<'_>) -> Result<(), String> {
+        if self.open.len() == DEEPEST {
+            return Err(format!("elements are nested more than {DEEPEST} deep"));
+        }
+        let name = tag.local_name().into_inner().to_ascii_lowercase();
+        let element = match (name.as_str(), self.open.last()) {
+            ("testsuites" | "testsuite", None | Some(Element::Suite(_))) => {
+                Element::Suite(squeeze(&attribute(tag, "name")?))
+            }
+            (_, None) => return Err(format!("this is no JUnit report: it starts with <{}>", clip(&name, 40))),
+            ("testcase", Some(parent)) if self.test.is_none() => {
+                let suite = if let Element::Suite(suite) = parent { suite.as_str() } else { "" };
+                self.test = Some(case(tag, suite)?);
+                Element::Case
+            }
+            ("testcase", _) => return Err("a <testcase> is inside another".into()),
+            ("failure" | "error", Some(Element::Case)) => Element::Fault,
+            ("failure" | "error", Some(Element::Suite(suite))) => {
+                let (id, class) = (format!("{suite}::[suite failed]"), classes::named(&[suite, "suite"]));
+                self.test = Some((Failure { id, class, message: String::new(), case: None }, Outcome::Failed));
+                Element::SuiteFault
+            }
+            ("skipped", Some(Element::Case)) => {
+                self.worsen(Outcome::Skipped);
+                Element::Other
+            }
+            _ => Element::Other,
+        };
+        self.started = true;
+        self.open.push(element);
+        if self.in_fault() {
+            self.worsen(Outcome::Failed);
+            self.say(&format!("\n{}\n", attribute(tag, "message")?));
+        }
+        Ok(())
+    }
+
+    fn in_fault(&self) -> bool {
+        matches!(self.open.last(), Some(Element::Fault | Element::SuiteFault))
+    }
+
+    fn worsen(&mut self, to: Outcome) {
+        self.test.iter_mut().for_each(|(_, outcome)| *outcome = to.max(*outcome));
+    }
+
+    fn say(&mut self, text: &str) {
+        // More is gathered than is kept, so that a secret is masked before it is cut.
+        if self.in_fault()
+            && let Some((failure, _)) = self.test.as_mut().filter(|(failure, _)| failure.message.len() < 2 * MESSAGE)
+        {
+            failure.message += &clip(text, 2 * MESSAGE);
+        }
+    }
+
+    fn leave(&mut self) -> Result<(), String> {
+        let ends_case = matches!(self.open.pop(), Some(Element::Case | Element::SuiteFault));
+        let Some((failure, outcome)) = self.test.take_if(|_| ends_case) else { return Ok(()) };
+        self.cases += 1;
+        if self.cases > MOST_CASES {
+            return Err(format!("there are more than {MOST_CASES} cases"));
+        }
+        (self.each)(&failure.id, outcome);
+        if outcome == Outcome::Failed {
+            let most = if self.failures.len() < TOLD_IN_FULL { MESSAGE } else { 160 };
+            let message = clip(&mask(failure.message.trim()), most).as_ref().to_owned();
+            self.failures.push(Failure { message, ..failure });
+        }
+        Ok(())
+    }
+}
+
+fn case(tag: &BytesStart<'_>, suite: &str) -> Result<(Failure, Outcome), String> {
+    let (name, classname) = (squeeze(&attribute(tag, "name")?), squeeze(&attribute(tag, "classname")?));
+    // Jest repeats the name as the classname, and pytest calls every suite after itself.
+    let owner = if classname == name { "" } else { &classname };
+    let class = classes::named(&[owner, if suite == "pytest" { "" } else { suite }, &name]);
+    let id = if owner.is_empty() { name } else { format!("{owner}::{name}") };
+    // GoogleTest and CTest say it in an attribute.
+    let outcome = match attribute(tag, "status")?.to_ascii_lowercase().as_str() {
+        "notrun" | "disabled" | "skipped" => Outcome::Skipped,
+        "fail" | "failed" => Outcome::Failed,
+        _ => Outcome::Passed,
+    };
+    Ok((Failure { id, class, message: String::new(), case: None }, outcome))
+}
+
+fn attribute(tag: &BytesStart<'_>, name: &str) -> Result<String, String> {
+    let found = tag.try_get_attribute(name).map_err(|error| format!("an attribute is malformed: {error}"))?;
+    Ok(found.map(|found| unescaped(&found.value)).unwrap_or_default())
+}
+
+/// An entity that XML does not define itself stays as it is written, and is never expanded.
+fn unescaped(text: &str) -> String {
+    unescape(text).unwrap_or(text.into()).into_owned()
+}

@@ -1,0 +1,80 @@
+//! Failures from any source as one list, each in the class of its root cause.
+
+mod cases;
+mod classes;
+pub mod junit;
+mod list;
+mod source;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::{BufRead, ErrorKind, Read};
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use source::Source;
+
+use crate::base::encoding::SAVE_AS_UTF_8;
+use crate::base::error::{Context, Error, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Failure {
+    pub id: String,
+    pub class: String,
+    pub message: String,
+    /// Only for a line of `failures.jsonl`.
+    #[serde(flatten)]
+    pub case: Option<Case>,
+}
+
+/// An input on which the target and the oracle disagree, and what each said.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Case {
+    pub text: String,
+    pub kind: String,
+    pub target: String,
+    pub oracle: String,
+}
+
+/// The content tells the format, whatever the file is called.
+pub fn read(path: &Path) -> Result<Vec<Failure>> {
+    let name = path.display().to_string();
+    parse(&name, File::open(path).cannot(format_args!("read {name}"))?)
+}
+
+pub fn parse(name: &str, input: impl Read) -> Result<Vec<Failure>> {
+    let mut source = Source::new(input).map_err(|cause| {
+        let error = Error::usage(format!("cannot read {name}: {cause}"));
+        if cause.kind() == ErrorKind::InvalidData { error.hint(SAVE_AS_UTF_8) } else { error }
+    })?;
+    let (read, hint) = match source.first_character().cannot(format_args!("read {name}"))? {
+        None => (Err("the file is empty".into()), "run the tests again, and check that they write it"),
+        Some(b'<') => {
+            (junit::failures(&mut source, |_, _| {}), "run the tests again, and pass their whole JUnit report")
+        }
+        Some(b'{') => {
+            (cases::failures(&mut source), "write one object a line, with id, text, class, kind, target and oracle")
+        }
+        Some(_) => (list::failures(&mut source), "pass a JUnit report, a failures.jsonl, or one test id a line"),
+    };
+    read.map_err(|why| {
+        let message = format!("{name}:{}: {why}", source.line());
+        if source.is_line_invalid() {
+            return Error::usage(format!("{message}; the line has bytes that are not UTF-8")).hint(SAVE_AS_UTF_8);
+        }
+        Error::usage(message).hint(hint)
+    })
+}
+
+/// Stops at the first line that `each` objects to, so that the source still knows its number.
+fn each_line(source: &mut Source<'_>, mut each: impl FnMut(&str) -> Result<(), String>) -> Result<(), String> {
+    let mut line = String::new();
+    while source.read_line(&mut line).map_err(|error| error.to_string())? > 0 {
+        line.split(['\r', '\n']).map(str::trim).filter(|part| !part.is_empty()).try_for_each(&mut each)?;
+        line.clear();
+        source.next_piece();
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! Failures that are tests of the project's own suite.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::catalogue::Failure;
+use super::{FailureSource, dirty, some};
+use crate::base::error::{Error, Result};
+use crate::base::id::TreeId;
+use crate::base::text::count;
+use crate::fix::FixSession;
+use crate::fix::session::Draft;
+use crate::fix::suite::{Outcome, Results, Suite};
+use crate::git::Edit;
+use crate::rules::history::History;
+
+pub struct ListedTests<'f> {
+    failures: &'f [Failure],
+    /// What each said on the baseline; a pasted list has only names.
+    messages: HashMap<String, String>,
+    open: BTreeSet<&'f str>,
+    open_in_draft: BTreeSet<&'f str>,
+}
+
+fn suite<'w>(session: &'w FixSession<'_, '_>) -> Result<&'w Suite> {
+    session.suite.as_ref().filter(|_| session.rules.policy.test.junit.is_some()).ok_or_else(|| {
+        Error::usage("the policy does not say how to run the tests, so no fix of one could be proven")
+            .hint("set test.command and test.junit in the trunk's .redteam.toml, or in this clone's config")
+    })
+}
+
+/// Each of `failures` whose outcome is not `wanted`, with what it is instead.
+fn other_than<'f>(wanted: Outcome, failures: impl Iterator<Item = &'f Failure>, results: &Results) -> Vec<String> {
+    let unwanted = |failure: &Failure| {
+        let what = match results.outcome(&failure.id) {
+            Some(outcome) if outcome == wanted => return None,
+            Some(Outcome::Passed) => "passes",
+            Some(Outcome::Failed) => "fails",
+            Some(Outcome::Skipped) => "is skipped",
+            None => "is not in the report",
+        };
+        Some(format!("{} {what}", failure.id))
+    };
+    failures.filter_map(unwanted).collect()
+}
+
+impl<'f> ListedTests<'f> {
+    /// Every listed test must fail on the untouched commit, twice.
+    pub fn baseline(session: &FixSession<'_, '_>, failures: &'f [Failure]) -> Result<Self> {
+        let (suite, sandbox, tree) = (suite(session)?, session.job.sandbox()?, session.tree()?);
+        let _working = session.job.notify.working("running the tests for a baseline");
+        let unusable = |why| {
+            dirty(why).hint("test.setup and test.command must work in the sandbox, and leave the report at test.junit")
+        };
+        let results = suite.run(sandbox, tree)?.map_err(unusable)?;
+        let stale = other_than(Outcome::Failed, failures.iter(), &results);
+        if !stale.is_empty() {
+            return Err(dirty(format_args!("at {:.7}, {}", session.head(), some(&stale))).hint(
+                "the commit is what is tested: commit your work, run the tests again, and pass their new report",
+            ));
+        }
+        let again = suite.rerun(sandbox, tree)?.map_err(unusable)?;
+        let flaky = other_than(Outcome::Failed, failures.iter(), &again);
+        if !flaky.is_empty() {
+            return Err(dirty(format_args!("when run again, {}", some(&flaky)))
+                .hint("a flaky test can prove no fix; take it off the list"));
+        }
+        let messages = results.failures().into_iter().map(|failure| (failure.id, failure.message)).collect();
+        let open = failures.iter().map(|failure| failure.class.as_str()).collect();
+        Ok(Self { failures, messages, open, open_in_draft: BTreeSet::new() })
+    }
+}
+
+/// `after`, with each test file that it changed or deleted put back.
+fn with_old_tests(session: &FixSession<'_, '_>, before: TreeId, after: TreeId) -> Result<TreeId> {
+    let (gate, mut edits) = (session.job.gate(), Vec::new());
+    for delta in gate.history.changed(before, after)?.iter().filter(|delta| delta.path.is_test()) {
+        if let Some(old) = delta.old {
+            edits.push(Edit { path: delta.path.clone(), new: Some((old.mode, gate.repo().blob(old.id)?)) });
+        }
+    }
+    gate.repo().edited(after, &edits)
+}
+
+impl FailureSource for ListedTests<'_> {
+    fn task(&self) -> String {
+        "Each is a test that must pass as it is written, so change the code under it. They are your regression tests \
+         already. If a test itself is wrong, answer `needs_decision`."
+            .into()
+    }
+
+    fn show(&self, failure: &Failure) -> String {
+        format!("test: {}\n{}", failure.id, self.messages.get(&failure.id).unwrap_or(&failure.message))
+    }
+
+    fn open(&self) -> BTreeSet<&str> {
+        self.open.clone()
+    }
+
+    fn measure(&mut self, session: &FixSession<'_, '_>, class: &str, draft: &mut Draft) -> Result<Option<usize>> {
+        let (suite, sandbox, before) = (suite(session)?, session.job.sandbox()?, session.tree()?);
+        let members = || self.failures.iter().filter(|failure| failure.class == class);
+        let working = session.job.notify.working("running the tests");
+        let (old, new) = match (suite.run(sandbox, before)?, suite.run(sandbox, draft.tree)?) {
+            (Ok(old), Ok(new)) => (old, new),
+            (Err(why), _) | (_, Err(why)) => {
+                draft.discard(why);
+                return Ok(None);
+            }
+        };
+        drop(working);
+        let left = other_than(Outcome::Passed, members(), &new);
+        if left.is_empty() {
+            session.run_suite(draft)?;
+        } else {
+            draft.discard(format!("the class is not closed: {}", some(&left)));
+        }
+        if !draft.stands() {
+            return Ok(Some(old.harmed_in(&new).len()));
+        }
+
+        // One more run tells apart both a lucky pass and a test that was bent to fit.
+        let _working = session.job.notify.working("running the tests again");
+        let strict = with_old_tests(session, before, draft.tree)?;
+        let how = if strict == draft.tree { "when run again" } else { "with the test files as they were" };
+        match suite.rerun(sandbox, strict)? {
+            Err(why) => draft.discard(format!("{how}, {why}")),
+            Ok(again) => {
+                let left = other_than(Outcome::Passed, members(), &again);
+                if left.is_empty() {
+                    let tests = count(members().count(), "failing test");
+                    draft.attempt.proof.insert(0, format!("{tests} passed, and did so {how}"));
+                } else {
+                    draft.discard(format!("{how}, {}", some(&left)));
+                }
+                let passes = |id: &str| [&new, &again].iter().all(|run| run.outcome(id) == Some(Outcome::Passed));
+                let failing = self.failures.iter().filter(|failure| !passes(&failure.id));
+                self.open_in_draft = failing.map(|failure| failure.class.as_str()).collect();
+            }
+        }
+        Ok(Some(0))
+    }
+
+    fn advance(&mut self) {
+        self.open = std::mem::take(&mut self.open_in_draft);
+    }
+}

@@ -1,0 +1,213 @@
+//! Failures that are inputs on which a target and its oracle disagree.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Deserialize;
+
+use super::catalogue::Failure;
+use super::{FailureSource, dirty, some};
+use crate::base::encoding::{decode_input, require_valid};
+use crate::base::error::{Error, Result};
+use crate::base::id::TreeId;
+use crate::base::path::RepoPath;
+use crate::base::text::{clip, count, decode_lossy, one_line};
+use crate::fix::FixSession;
+use crate::fix::session::Draft;
+use crate::sandbox::runner::{Finished, SandboxCommand};
+
+/// The word that a command printed, or what it did instead.
+type Word = Result<String, String>;
+
+struct Probe {
+    /// For a case of the holdout, its place.
+    name: String,
+    class: Option<String>,
+    text: String,
+    held_out: bool,
+}
+
+pub struct Oracle {
+    target: String,
+    probes: Vec<Probe>,
+    /// The listed cases among the probes, by id.
+    listed: HashMap<String, usize>,
+    /// The oracle is asked once, on the untouched commit, so no fix can change its mind.
+    right: Vec<String>,
+    said: Vec<Word>,
+    said_in_draft: Vec<Word>,
+}
+
+impl Oracle {
+    /// Every listed case must disagree, and no case of the holdout may, unless it is of a listed class.
+    pub fn baseline(session: &mut FixSession<'_, '_>, failures: &[Failure]) -> Result<Self> {
+        let (policy, tree) = (session.rules.policy.oracle.clone(), session.tree()?);
+        let (Some(target), Some(oracle)) = (policy.target, policy.oracle) else {
+            return Err(Error::usage("these failures are cases for an oracle, and the policy names none")
+                .hint("set oracle.target and oracle.oracle in the trunk's .redteam.toml, or in this clone's config"));
+        };
+        let probe = |failure: &Failure| {
+            let case = failure.case.as_ref().ok_or_else(|| {
+                Error::usage(format!("{} has no `text`, though other failures have", one_line(&failure.id)))
+                    .hint("fix tests and an oracle's cases from separate files")
+            })?;
+            let (name, class) = (failure.id.clone(), Some(failure.class.clone()));
+            Ok(Probe { name, class, text: case.text.clone(), held_out: false })
+        };
+        let mut probes = failures.iter().map(probe).collect::<Result<Vec<_>>>()?;
+        let listed = probes.iter().enumerate().map(|(n, probe)| (probe.name.clone(), n)).collect();
+        let repo = session.job.gate().repo().clone();
+        if let Some(path) = &policy.holdout {
+            let missing = || dirty(format_args!("the holdout {path} is not in the commit")).hint("commit it");
+            probes.extend(holdout(path, &repo.file(tree, path)?.ok_or_else(missing)?)?);
+        }
+        for path in paths_in(&oracle).filter(|path| paths_in(&target).all(|own| own != *path)) {
+            session.also_frozen.extend(repo.entry(tree, &path).ok().flatten().map(|_| path));
+        }
+        session.also_frozen.extend(policy.holdout.clone());
+        session.hidden = policy.holdout;
+
+        let _working = session.job.notify.working("running the target and the oracle for a baseline");
+        let unusable = |why: String| dirty(why).hint("each command reads a case on stdin and prints one word");
+        let right = ask(session, tree, &oracle, &probes)?.map_err(|why| unusable(format!("the oracle {why}")))?;
+        let right = right.into_iter().zip(&probes);
+        let right = right.map(|(word, probe)| word.map_err(|why| format!("on {}, the oracle {why}", probe.name)));
+        let right = right.collect::<Result<_, _>>().map_err(unusable)?;
+        let said = ask(session, tree, &target, &probes)?.map_err(|why| unusable(format!("the target {why}")))?;
+        if let Some(suite) = &session.suite.as_ref().filter(|_| session.rules.policy.test.junit.is_some()) {
+            suite.run(session.job.sandbox()?, tree)?.map_err(dirty)?;
+        }
+        let this = Self { target, probes, listed, right, said, said_in_draft: Vec::new() };
+
+        let stale = this.names(|n, probe| !probe.held_out && this.agrees(&this.said, n));
+        if !stale.is_empty() {
+            return Err(dirty(format_args!("target and oracle agree already on {}", some(&stale)))
+                .hint("the commit is what is tested: commit your work, and list the cases that fail on it"));
+        }
+        let classes: BTreeSet<&str> = failures.iter().map(|failure| failure.class.as_str()).collect();
+        let is_listed = |probe: &Probe| probe.class.as_deref().is_some_and(|class| classes.contains(class));
+        let stray = this.names(|n, probe| !is_listed(probe) && !this.agrees(&this.said, n));
+        if !stray.is_empty() {
+            return Err(dirty(format_args!("target and oracle disagree on {}", some(&stray)))
+                .hint("move such a case to the failures, or give it the `class` of the failures that it stands for"));
+        }
+        Ok(this)
+    }
+
+    fn agrees(&self, said: &[Word], n: usize) -> bool {
+        said[n].as_ref() == Ok(&self.right[n])
+    }
+
+    fn names(&self, pick: impl Fn(usize, &Probe) -> bool) -> Vec<String> {
+        let picked = self.probes.iter().enumerate().filter(|(n, probe)| pick(*n, probe));
+        picked.map(|(_, probe)| probe.name.clone()).collect()
+    }
+}
+
+/// The words of a command line, as the files that they may name.
+fn paths_in(line: &str) -> impl Iterator<Item = RepoPath> {
+    let words = line.split(|c: char| c.is_whitespace() || "\"'=<;|&".contains(c));
+    words.map(|word| word.trim_start_matches("./")).filter(|word| !word.is_empty()).map(RepoPath::new)
+}
+
+fn holdout(path: &RepoPath, bytes: &[u8]) -> Result<Vec<Probe>> {
+    #[derive(Deserialize)]
+    struct Line {
+        text: String,
+        class: Option<String>,
+    }
+    let probe = |(n, line): (usize, &str)| {
+        let name = format!("{path}:{}", n + 1);
+        let Line { text, class } = serde_json::from_str(line).map_err(|error| {
+            dirty(format_args!("{name} is not a case: {error}")).hint("each line is a JSON object with a `text`")
+        })?;
+        Ok(Probe { name, class: class.map(|class| one_line(&class)), text, held_out: true })
+    };
+    let text = decode_input(&path.to_string(), bytes)?;
+    require_valid(&path.to_string(), bytes)?;
+    text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(probe).collect()
+}
+
+/// The inner error says why the command could not run.
+fn ask(session: &FixSession<'_, '_>, tree: TreeId, line: &str, probes: &[Probe]) -> Result<Result<Vec<Word>, String>> {
+    let commands: Vec<_> = probes
+        .iter()
+        .map(|probe| SandboxCommand { line, stdin: probe.text.as_bytes(), ..SandboxCommand::default() })
+        .collect();
+    let sandbox = session.job.sandbox()?.run_all(tree, &commands)?;
+    Ok(sandbox
+        .into_iter()
+        .map(|trial| trial.map(|ran| word(&ran)).map_err(|why| format!("could not run: {why}")))
+        .collect())
+}
+
+/// The exit status is not read: a guard may well exit non-zero when it says no.
+fn word(ran: &Finished) -> Word {
+    let (printed, stderr) = (decode_lossy(&ran.stdout), decode_lossy(&ran.stderr));
+    match printed.split_whitespace().collect::<Vec<_>>()[..] {
+        [word] => Ok(word.to_lowercase()),
+        ref words => {
+            let last = stderr.lines().last().map(|line| format!(": {}", clip(&one_line(line), 200)));
+            Err(format!(
+                "printed {} and exited with {}{}",
+                count(words.len(), "word"),
+                ran.code,
+                last.unwrap_or_default()
+            ))
+        }
+    }
+}
+
+impl FailureSource for Oracle {
+    fn task(&self) -> String {
+        format!(
+            "Each is an input on which the target, `{}`, must print the oracle's word; it reads the input on stdin. \
+             It is also tried on inputs that you are not shown, so mend the rule and do not list the examples.",
+            one_line(&self.target)
+        )
+    }
+
+    fn show(&self, failure: &Failure) -> String {
+        let n = self.listed[&failure.id];
+        let said = self.said[n].as_ref().unwrap_or_else(|why| why);
+        let input = serde_json::Value::from(self.probes[n].text.as_str());
+        format!("case: {}\noracle: {}\ntarget: {said}\ninput, as JSON: {input}", failure.id, self.right[n])
+    }
+
+    fn open(&self) -> BTreeSet<&str> {
+        let wrong = self.probes.iter().enumerate().filter(|(n, _)| !self.agrees(&self.said, *n));
+        wrong.filter_map(|(_, probe)| probe.class.as_deref()).collect()
+    }
+
+    fn measure(&mut self, session: &FixSession<'_, '_>, class: &str, draft: &mut Draft) -> Result<Option<usize>> {
+        let working = session.job.notify.working("running the target");
+        // The next fixer reads the reason, and the target's own complaint may quote the holdout.
+        let Ok(said) = ask(session, draft.tree, &self.target, &self.probes)? else {
+            draft.discard("the target did not run to its end on every case".into());
+            return Ok(None);
+        };
+        drop(working);
+        let in_class = |probe: &Probe| probe.class.as_deref() == Some(class);
+        let regressed = |n| self.agrees(&self.said, n) && !self.agrees(&said, n);
+        let wrong = |n, probe: &Probe| regressed(n) || (in_class(probe) && !self.agrees(&said, n));
+        let mut faults = self.names(|n, probe| !probe.held_out && wrong(n, probe));
+        let unseen = self.names(|n, probe| probe.held_out && wrong(n, probe)).len();
+        if unseen > 0 {
+            faults.insert(0, format!("{} of the holdout", count(unseen, "case")));
+        }
+        if faults.is_empty() {
+            let agreed = |held_out| self.names(|n, probe| probe.held_out == held_out && self.agrees(&said, n)).len();
+            let (cases, held) = (count(agreed(false), "listed case"), agreed(true));
+            draft.attempt.proof.push(format!("target and oracle agree on {cases}, and on {held} of the holdout"));
+            session.run_suite(draft)?;
+        } else {
+            draft.discard(format!("target and oracle disagree on {}", some(&faults)));
+        }
+        let regressions = self.names(|n, _| regressed(n)).len();
+        self.said_in_draft = said;
+        Ok(Some(regressions))
+    }
+
+    fn advance(&mut self) {
+        self.said = std::mem::take(&mut self.said_in_draft);
+    }
+}

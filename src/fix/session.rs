@@ -1,0 +1,224 @@
+//! One attempt at a fix, whatever it is a fix for: ask, check the bounds, commit, land, record.
+
+use std::rc::Rc;
+
+use super::landing::Landing;
+use super::suite::Suite;
+use super::{Fixes, bounds};
+use crate::agent::Agent;
+use crate::agent::dispatch::{Answer, Task};
+use crate::agent::report::{FixStatus, FixerReport};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::id::{CommitId, TreeId};
+use crate::base::path::RepoPath;
+use crate::base::text::{clip, one_line};
+use crate::gate::{Rules, secrets};
+use crate::git::Edit;
+use crate::review::findings::locate::Scrubber;
+use crate::review::{Job, as_data};
+use crate::rules::event::{Assurance, Attempt, AttemptStatus, Fact};
+use crate::rules::history::History;
+
+const INSTRUCTIONS: &str = include_str!("prompt.md");
+
+/// Why an attempt with no edit is discarded.
+pub const UNCHANGED: &str = "it changed nothing";
+
+pub struct FixSession<'j, 'a> {
+    /// Its head moves on with each fix.
+    pub job: &'j mut Job<'a>,
+    pub rules: Rc<Rules>,
+    pub suite: Option<Suite>,
+    /// Files that no fix may touch, beside the policy's.
+    pub also_frozen: Vec<RepoPath>,
+    /// A file that the fixer's snapshot lacks.
+    pub hidden: Option<RepoPath>,
+    pub landing: Landing,
+    /// Prove each fix and keep it as a patch, but commit nothing.
+    pub dry_run: bool,
+    pub fixes: Fixes,
+    fixer: Agent,
+}
+
+/// A fixer's work, not yet proven.
+pub struct Draft {
+    pub tree: TreeId,
+    /// What becomes of it is written in here.
+    pub attempt: Attempt,
+}
+
+impl Draft {
+    /// Whether there is a change to prove.
+    pub fn stands(&self) -> bool {
+        self.attempt.status == AttemptStatus::Kept
+    }
+
+    pub fn discard(&mut self, why: String) {
+        (self.attempt.status, self.attempt.reason) = (AttemptStatus::Discarded, why);
+    }
+}
+
+impl<'j, 'a> FixSession<'j, 'a> {
+    pub fn new(job: &'j mut Job<'a>, dry_run: bool) -> Result<Self> {
+        let fixer = job
+            .agent_for(job.gate().personal.settings.roles.fixer.as_deref())?
+            .filter(|agent| agent.assurance() == Assurance::Adversarial);
+        let fixer = fixer.ok_or_else(|| {
+            Error::new(Kind::Escalated("no-fixer"), "there is no agent that can edit code")
+                .hint("name one as roles.fixer in your config, or fix it by hand, commit, and run `git redteam review`")
+        })?;
+        job.gate().repo().check_identity()?;
+        let (rules, landing) = (job.judge()?.rules, Landing::of(&job.subject)?);
+        let suite = Suite::of(&rules.policy.test);
+        Ok(Self {
+            job,
+            rules,
+            suite,
+            also_frozen: Vec::new(),
+            hidden: None,
+            landing,
+            dry_run,
+            fixes: Fixes::default(),
+            fixer,
+        })
+    }
+
+    pub fn head(&self) -> CommitId {
+        self.job.subject.identity.head
+    }
+
+    pub fn tree(&self) -> Result<TreeId> {
+        self.job.tree()
+    }
+
+    /// Has a fresh fixer try `target`, which `defect` describes. It is told why the attempts before it were discarded.
+    pub fn draft(&self, target: &str, defect: &str) -> Result<Draft> {
+        let (identity, policy, before) = (&self.job.subject.identity, &self.rules.policy, self.tree()?);
+        let mut brief = format!(
+            "{INSTRUCTIONS}\n## Under repair\n\n{identity}{}",
+            bounds::describe(&policy.fix, &self.also_frozen)
+        );
+        brief.extend(
+            policy.test.command.as_ref().map(|command| format!("The tests are run with: {}\n", one_line(command))),
+        );
+        brief += &format!("\n## The defect\n\n{defect}");
+        let earlier = self
+            .fixes
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.target == target && attempt.status == AttemptStatus::Discarded);
+        let earlier: String =
+            earlier.map(|attempt| format!("\"{}\": {}\n", attempt.summary, clip(&attempt.reason, 600))).collect();
+        brief.extend((!earlier.is_empty()).then(|| {
+            format!(
+                "\n## Attempts that were discarded\n\nNone of their edits is in your folder.\n\n{}",
+                as_data(&earlier)
+            )
+        }));
+
+        let unseen: Vec<Edit> = self.hidden.iter().map(|path| Edit { path: path.clone(), new: None }).collect();
+        let tree = if unseen.is_empty() { before } else { self.job.gate().repo().edited(before, &unseen)? };
+        let task =
+            Task { agent: &self.fixer, part: "fixer", tree, brief, rubric: &[], doing: format!("fixing {target}") };
+        let answer: Answer<FixerReport> = self.job.dispatcher.ask(task)?;
+        let (scrubber, report) = (Scrubber::new(identity, &answer.folder), &answer.report);
+        let attempt = Attempt {
+            story: identity.story.clone(),
+            target: target.into(),
+            status: match report.status {
+                FixStatus::NeedsDecision => AttemptStatus::NeedsDecision,
+                FixStatus::BudgetExceeded => AttemptStatus::BudgetExceeded,
+                FixStatus::Closed | FixStatus::NotClosed => AttemptStatus::Kept,
+            },
+            agent: answer.agent.clone(),
+            summary: one_line(&scrubber.scrub(&report.summary, 1000)),
+            reason: String::new(),
+            repro: Some(scrubber.scrub(&report.repro, 8000)).filter(|repro| !repro.is_empty()),
+            proof: Vec::new(),
+            fix: None,
+            out_of_scope: report.out_of_scope.iter().take(20).map(|text| scrubber.scrub(text, 500)).collect(),
+            calls: Vec::new(),
+        };
+        let mut draft = Draft { tree: before, attempt };
+        match &answer.edits {
+            _ if !draft.stands() => {}
+            Err(why) => draft.discard(why.clone()),
+            Ok(edits) => {
+                draft.tree = self.job.gate().repo().edited(before, edits)?;
+                self.objection(before, draft.tree)?.into_iter().for_each(|why| draft.discard(why));
+            }
+        }
+        Ok(draft)
+    }
+
+    fn objection(&self, before: TreeId, after: TreeId) -> Result<Option<String>> {
+        let gate = self.job.gate();
+        if after == before {
+            return Ok(Some(UNCHANGED.into()));
+        }
+        let secret = secrets::added(gate.repo(), &[before], after)?.into_iter().find(|finding| finding.blocks());
+        let breach = bounds::breach(&self.rules.policy.fix, &self.also_frozen, &gate.history.changed(before, after)?);
+        Ok(breach.or(secret.map(|finding| format!("it adds a secret at {}", finding.place()))))
+    }
+
+    /// Discards the draft if it harms a test.
+    pub fn run_suite(&self, draft: &mut Draft) -> Result<()> {
+        let Some(suite) = self.suite.as_ref().filter(|_| draft.stands()) else { return Ok(()) };
+        let _working = self.job.notify.working("running the tests");
+        match suite.holds(self.job.gate().repo(), self.job.sandbox()?, self.tree()?, draft.tree)? {
+            Ok(proof) => draft.attempt.proof.push(proof),
+            Err(why) => draft.discard(why),
+        }
+        Ok(())
+    }
+
+    /// Records the attempt. One that stands becomes the commit `PREFIX: summary`, and the job moves on to it;
+    /// `before_landing` then runs, to record its proof. Returns whether it stood.
+    pub fn conclude(
+        &mut self,
+        mut draft: Draft,
+        prefix: &str,
+        before_landing: impl FnOnce(&Job<'a>) -> Result<()>,
+    ) -> Result<bool> {
+        let (parent, stands) = (self.head(), draft.stands());
+        if stands && self.dry_run {
+            self.fixes
+                .patches
+                .push(crate::checks::mask(&self.job.gate().repo().patch(self.tree()?, draft.tree)?).into_owned());
+            draft.attempt.status = AttemptStatus::Shown;
+        } else if stands {
+            let commit = self.job.gate().repo().commit_as_user(draft.tree, parent, &message(prefix, &draft.attempt))?;
+            (self.job.subject.identity.head, draft.attempt.fix) = (commit, Some(commit));
+            before_landing(self.job)?;
+            self.fixes.waiting = self.landing.land(self.job.gate().repo(), parent, commit)?;
+            if self.fixes.waiting.is_some() {
+                (self.job.subject.identity.head, draft.attempt.status) = (parent, AttemptStatus::Waiting);
+            }
+        }
+        draft.attempt.reason = Scrubber::new(&self.job.subject.identity, "").scrub(&draft.attempt.reason, 4000);
+        draft.attempt.calls = self.job.dispatcher.take_calls();
+        self.job.gate().store().record(parent, Fact::Attempt(draft.attempt.clone()), Vec::new())?;
+        self.fixes.attempts.push(draft.attempt);
+        Ok(stands)
+    }
+}
+
+/// A model's words are kept to one line each, where they can forge no trailer, and made unable to
+/// mention anyone, close an issue or skip a build.
+fn message(prefix: &str, attempt: &Attempt) -> String {
+    let inert = |text: &str, most| {
+        clip(&one_line(text), most)
+            .replace('@', "(at)")
+            .replace('#', "no. ")
+            .replace("://", ": //")
+            .replace('[', "(")
+            .replace(']', ")")
+    };
+    let proofs: String = attempt.proof.iter().map(|proof| format!("Redteam-Proof: {}\n", inert(proof, 300))).collect();
+    let (subject, target) = (inert(&attempt.summary, 72), inert(&attempt.target, 200));
+    format!(
+        "{}: {subject}\n\nRedteam-Fixes: {target}\n{proofs}Redteam-Fixer: {}\n",
+        inert(prefix, 120),
+        inert(&attempt.agent, 80)
+    )
+}

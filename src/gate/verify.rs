@@ -1,0 +1,65 @@
+//! The gate for those who trust only a base: CI's `verify`, and what `sync` must sign for it.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::{Gate, Judgement, Refs, Rules};
+use crate::base::error::{Error, Result};
+use crate::base::id::CommitId;
+use crate::config::Personal;
+use crate::git::Repo;
+use crate::rules::history::History;
+use crate::rules::policy::CarryMode;
+
+impl Gate {
+    /// Only `base` counts as published, and only its committed file as policy.
+    pub fn for_base(repo: Repo, base: CommitId, name: &str) -> Result<Self> {
+        let personal = Personal::none();
+        let rules = Rules::at(&repo, &personal, Some(base), Some(name.into()))?;
+        Self::trusting(repo, personal, rules, Refs::Unknown)
+    }
+
+    /// The judgement of `tip`, or of the branch in it if it is only a forge's trial merge with the base.
+    pub fn verify(&self, tip: CommitId) -> Result<Judgement> {
+        let judgement = self.judge(tip)?;
+        let (verdict, history) = (&judgement.verdict, &self.history);
+        let is_cut = |id: &CommitId| judgement.unpublished.get(*id).is_some_and(|commit| commit.parents.is_empty());
+        if !verdict.is_signed_off() && self.repo().is_shallow() && verdict.range.commits.iter().any(is_cut) {
+            return Err(Error::usage(format!("this checkout is shallow, and ends before {tip:.7} meets the base"))
+                .hint("run `git fetch --unshallow`, or check out with `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab"));
+        }
+        // With merges carried, the rules have seen through it already.
+        if let (&[base, branch], false) =
+            (history.commit(tip)?.parents.as_slice(), verdict.is_covered() || verdict.is_blocked())
+            && judgement.rules.policy.gate.carry != CarryMode::Merge
+            && judgement.unpublished.get(base).is_none()
+            && let [fork] = history.merge_bases(base, branch)?[..]
+            && let Some(merged) =
+                history.merge(history.commit(fork)?.tree, history.commit(base)?.tree, history.commit(branch)?.tree)?
+            && merged.conflicts.is_empty()
+            && merged.tree == history.commit(tip)?.tree
+        {
+            return self.judge(branch);
+        }
+        Ok(judgement)
+    }
+
+    /// A server has never seen the commits from before a rebase, so it needs each carry on record. They are
+    /// sought from the trunk, since CI will not count a pushed branch as published. Returns how many there were.
+    pub fn record_carries_for_the_wall(&self, tips: &[CommitId]) -> Result<usize> {
+        let (mut tips, mut recorded) = (BTreeSet::from_iter(tips.iter().copied()), 0);
+        for (_, id) in self.repo().references("refs/heads/")? {
+            tips.extend(self.repo().peel(id)?.commit());
+        }
+        for tip in tips {
+            let judgement = match &self.trunk {
+                Some(trunk) => self
+                    .verdicts(&[tip], &Rc::new(self.repo().unpublished(&[tip], trunk.commit.as_slice())?), trunk)?
+                    .swap_remove(0),
+                None => self.judge(tip)?,
+            };
+            recorded += self.record_carries(&judgement)?;
+        }
+        Ok(recorded)
+    }
+}

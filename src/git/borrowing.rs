@@ -1,0 +1,39 @@
+//! Past commits with their messages, and a throwaway repository in which to replay them.
+
+use std::fs;
+use std::path::Path;
+
+use super::{Repo, finish};
+use crate::base::error::{Context, Result};
+use crate::base::id::CommitId;
+use crate::base::process::{Command, os};
+
+pub struct Logged {
+    pub commit: CommitId,
+    pub subject: String,
+    pub body: String,
+}
+
+impl Repo {
+    /// The latest `most` commits that have one parent.
+    pub fn log(&self, tip: CommitId, most: usize) -> Result<Vec<Logged>> {
+        let options = "log -z --min-parents=1 --max-parents=1 --no-show-signature --encoding=UTF-8 --format=%H%n%s%n%b";
+        let command = self.git_command(options.split(' ')).args([format!("-{most}"), tip.to_string(), "--".into()]);
+        let logged = |entry: &str| {
+            let mut lines = entry.splitn(3, '\n');
+            let (commit, subject) = (CommitId::parse(lines.next()?)?, lines.next()?.to_owned());
+            Some(Logged { commit, subject, body: lines.next().unwrap_or_default().to_owned() })
+        };
+        Ok(finish(command, "log")?.split('\0').filter_map(logged).collect())
+    }
+
+    /// Makes the empty folder `dir` a bare repository that reads our objects, and writes only to itself.
+    pub fn lend_to(&self, dir: &Path) -> Result<Self> {
+        let format = self.config("extensions.objectFormat").unwrap_or_else(|| "sha1".into());
+        let init = Command::new("git", dir).env("GIT_DIR", dir).args(["init", "--quiet", "--bare", "--template="]);
+        finish(init.arg(format!("--object-format={format}")), "init")?;
+        let line = [os::bytes_of(&self.common_dir.join("objects")), b"\n"].concat();
+        fs::write(dir.join("objects/info/alternates"), line).cannot(format_args!("prepare {}", dir.display()))?;
+        Self::open(dir)
+    }
+}

@@ -1,0 +1,150 @@
+//! Refs, revisions and remotes.
+
+use gix::refs::transaction::{Change, LogChange, PreviousValue, RefEdit, RefLog};
+use gix::refs::{FullName, Target};
+
+use super::{Hash, Peeled, Repo};
+use crate::base::error::{Context, Error, Result};
+use crate::base::id::{CommitId, ObjectId};
+use crate::base::process::fault;
+
+impl Repo {
+    /// What a ref, given by its full name, points at.
+    pub fn reference(&self, name: &str) -> Result<Option<ObjectId>> {
+        if self.reftable {
+            let listed = self.references(name)?;
+            return Ok(listed.into_iter().find(|(found, _)| found == name).map(|(_, id)| id));
+        }
+        let Ok(full) = FullName::try_from(name) else { return Ok(None) };
+        let found = self.disk.try_find_reference(full.as_bstr()).cannot(format_args!("read {name}"))?;
+        // A symbolic ref whose target is gone is as good as absent.
+        Ok(found.filter(|r| r.name() == full.as_ref()).and_then(|mut r| r.follow_to_object().ok()).map(ObjectId::ours))
+    }
+
+    /// The refs under `prefix`, by full name. Symbolic refs are left out unless named exactly.
+    pub fn references(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>> {
+        if self.reftable {
+            let listed = self.git(["for-each-ref", "--format=%(objectname) %(refname) %(symref)", prefix])?;
+            let parse = |line: &str| {
+                let mut words = line.split_whitespace();
+                let (id, name) = (ObjectId::parse(words.next()?)?, words.next()?);
+                (words.next().is_none() || name == prefix).then(|| (name.to_owned(), id))
+            };
+            return Ok(listed.lines().filter_map(parse).collect());
+        }
+        let platform = self.disk.references().cannot("read the refs")?;
+        let all = platform.prefixed(prefix).cannot(format_args!("list {prefix}"))?.flatten();
+        Ok(all.filter_map(|r| Some((r.name().as_bstr().to_string(), ObjectId::ours(r.try_id()?)))).collect())
+    }
+
+    /// The full name that a symbolic ref points at.
+    pub fn symbolic_target(&self, name: &str) -> Option<String> {
+        if self.reftable {
+            return self.git(["symbolic-ref", "--quiet", name]).ok();
+        }
+        Some(self.disk.try_find_reference(name).ok()??.target().try_name()?.as_bstr().to_string())
+    }
+
+    /// The checked-out branch, by its short name. During a rebase, the one being rebased.
+    pub fn branch(&self) -> Option<String> {
+        let rebasing = |dir| std::fs::read_to_string(self.git_dir.join(dir).join("head-name")).ok();
+        let name =
+            self.symbolic_target("HEAD").or_else(|| rebasing("rebase-merge")).or_else(|| rebasing("rebase-apply"))?;
+        name.trim().strip_prefix("refs/heads/").map(str::to_owned)
+    }
+
+    /// The full name of the branch or tag that `revision` names, if it names one.
+    pub fn ref_named(&self, revision: &str) -> Option<String> {
+        let short = if revision == "HEAD" { format!("refs/heads/{}", self.branch()?) } else { revision.to_owned() };
+        let names = ["", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{short}"));
+        names.into_iter().find(|name| name.starts_with("refs/") && self.reference(name).is_ok_and(|id| id.is_some()))
+    }
+
+    pub fn head(&self) -> Result<CommitId> {
+        self.try_resolve("HEAD")?.ok_or_else(|| {
+            Error::usage("this branch has no commits yet").hint("commit something first: a commit is what is reviewed")
+        })
+    }
+
+    pub fn resolve(&self, revision: &str) -> Result<CommitId> {
+        if revision == "HEAD" {
+            return self.head();
+        }
+        self.try_resolve(revision)?.ok_or_else(|| {
+            let hint = match (revision.contains(".."), self.is_shallow()) {
+                (true, _) => "name one commit, not a range",
+                (_, true) => "this clone is shallow; `git fetch --unshallow` may bring it",
+                _ => "name a branch, a tag or a commit; `git fetch` brings what only the remote has",
+            };
+            Error::usage(format!("`{revision}` names no commit in this repository")).hint(hint)
+        })
+    }
+
+    pub fn try_resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        let by_gix = (!self.reftable).then(|| self.disk.rev_parse_single(revision).ok().map(ObjectId::ours)).flatten();
+        let by_git =
+            || ObjectId::parse(&self.git(["rev-parse", "--verify", "--quiet", "--end-of-options", revision]).ok()?);
+        Ok(by_gix.or_else(by_git).map(|id| self.peel(id)).transpose()?.and_then(Peeled::commit))
+    }
+
+    /// The commit of the nearest tag behind `commit`, its own tags aside.
+    pub fn tag_before(&self, commit: CommitId) -> Option<CommitId> {
+        let commit = commit.to_string();
+        let own = self.git(["tag", "--no-column", "--points-at", &commit]).ok()?;
+        let mut args = vec!["describe", "--tags", "--abbrev=0"];
+        args.extend(own.lines().flat_map(|tag| ["--exclude", tag]).chain([commit.as_str()]));
+        let tag = super::finish(self.git_command(args), "describe").ok()?;
+        self.try_resolve(&format!("refs/tags/{tag}")).ok()?
+    }
+
+    /// Moves a ref only if it still is at `old`.
+    pub fn update_ref(&self, name: &str, new: CommitId, old: Option<CommitId>) -> Result<()> {
+        fault::point().cannot(format_args!("update {name}"))?;
+        if self.reftable {
+            let old = old.map(|id| id.to_string()).unwrap_or_default();
+            return self.git(["update-ref", name, &new.to_string(), &old]).map(drop);
+        }
+        let edit = RefEdit {
+            change: Change::Update {
+                log: LogChange { mode: RefLog::AndReference, force_create_reflog: false, message: "redteam".into() },
+                expected: old.map_or(PreviousValue::MustNotExist, |id| {
+                    PreviousValue::MustExistAndMatch(Target::Object(id.gix()))
+                }),
+                new: Target::Object(new.gix()),
+            },
+            name: FullName::try_from(name).cannot(format_args!("name a ref {name}"))?,
+            deref: false,
+        };
+        let (signature, mut time) = (super::objects::own_signature(), Default::default());
+        self.disk
+            .edit_references_as([edit], Some(signature.to_ref(&mut time)))
+            .cannot(format_args!("update {name}"))?;
+        Ok(())
+    }
+
+    pub fn remotes(&self) -> Vec<String> {
+        // Not `remote_names`, which finds none in a repository that another user owns.
+        let config = self.disk.config_snapshot();
+        let sections = config.plumbing().sections_by_name("remote").into_iter().flatten();
+        let names = sections.filter_map(|section| Some(section.header().subsection_name()?.to_string()));
+        Vec::from_iter(names.collect::<std::collections::BTreeSet<_>>())
+    }
+
+    /// Where a plain `git push` from `branch` goes.
+    pub fn push_remote(&self, branch: Option<&str>) -> Option<String> {
+        let of_branch = |key: &str| self.config(&format!("branch.{}.{key}", branch?));
+        let remotes = self.remotes();
+        let named =
+            [of_branch("pushRemote"), self.config("remote.pushDefault"), of_branch("remote"), Some("origin".into())];
+        named.into_iter().flatten().find(|name| remotes.contains(name)).or_else(|| remotes.into_iter().next())
+    }
+
+    /// The remote that `name` is, or whose address it is.
+    pub fn remote_named(&self, name: &str) -> Option<String> {
+        let has_url = |remote: &&String| {
+            self.config(&format!("remote.{remote}.url")).is_some_and(|url| self.is_same_repository(&url, name))
+        };
+        let remotes = self.remotes();
+        remotes.iter().find(|remote| *remote == name).or_else(|| remotes.iter().find(has_url)).cloned()
+    }
+}

@@ -1,0 +1,72 @@
+//! The worktrees of a repository, and what is uncommitted in one.
+
+use std::path::PathBuf;
+
+use super::{Repo, finish};
+use crate::base::error::{Context, Result};
+use crate::base::path::RepoPath;
+use crate::base::process::os;
+
+pub struct Worktree {
+    pub path: PathBuf,
+    pub git_dir: PathBuf,
+}
+
+impl Worktree {
+    /// `None` where the folder has been moved or deleted behind git's back.
+    pub fn open(&self) -> Option<Repo> {
+        Repo::open(&self.path).ok().filter(|repo| repo.git_dir == self.git_dir)
+    }
+}
+
+impl Repo {
+    /// The main worktree. For a bare repository, the folder whose `.git` file points at it, else the repository itself.
+    pub fn canonical_root(&self) -> PathBuf {
+        let pointed_from = || {
+            let parent = self.common_dir.parent().filter(|dir| dir.join(".git").exists())?;
+            (Repo::open(parent).ok()?.common_dir == self.common_dir).then(|| parent.to_owned())
+        };
+        self.main_workdir().or_else(pointed_from).unwrap_or_else(|| self.common_dir.clone())
+    }
+
+    fn main_workdir(&self) -> Option<PathBuf> {
+        if self.git_dir == self.common_dir { self.workdir.clone() } else { Repo::open(&self.common_dir).ok()?.workdir }
+    }
+
+    /// The main one first.
+    pub fn worktrees(&self) -> Result<Vec<Worktree>> {
+        let mut all =
+            Vec::from_iter(self.main_workdir().map(|path| Worktree { path, git_dir: self.common_dir.clone() }));
+        for linked in self.disk.worktrees().cannot("list the worktrees")? {
+            let (Ok(git_dir), Ok(path)) = (linked.git_dir().canonicalize(), linked.base()) else { continue };
+            // Git's note of where this worktree is goes stale when it is moved, but we are standing in it.
+            let here = self.workdir.clone().filter(|_| git_dir == self.git_dir);
+            all.push(Worktree { path: here.or_else(|| path.canonicalize().ok()).unwrap_or(path), git_dir });
+        }
+        Ok(all)
+    }
+
+    /// The worktree that has `branch` checked out, or is rebasing it.
+    pub fn worktree_on(&self, branch: &str) -> Result<Option<Self>> {
+        Ok(self.worktrees()?.iter().filter_map(Worktree::open).find(|own| own.branch().as_deref() == Some(branch)))
+    }
+
+    /// The paths with a change that is not committed, untracked files included.
+    /// Git is asked, since gix fails on a sparse index.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        self.uncommitted_among(&[])
+    }
+
+    /// The same for `paths` alone, or for all if there are none.
+    pub fn uncommitted_among(&self, paths: &[&RepoPath]) -> Result<Vec<String>> {
+        if self.workdir.is_none() {
+            return Ok(Vec::new());
+        }
+        let options = "--literal-pathspecs status --porcelain -z --no-renames --untracked-files=normal --ignore-submodules=none --";
+        let status = finish(
+            self.git_command(options.split(' ')).args(paths.iter().map(|path| os::path_of(path.as_bytes()))),
+            "status",
+        )?;
+        Ok(status.split('\0').filter_map(|line| line.get(3..)).map(str::to_owned).collect())
+    }
+}

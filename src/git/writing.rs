@@ -1,0 +1,153 @@
+//! Making commits for the user, and moving their branch on to one. Nothing here rewrites or discards.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use gix::objs::tree::EntryKind;
+
+use super::{Hash, Repo, finish};
+use crate::base::error::{Context, Error, Result};
+use crate::base::id::{CommitId, TreeId};
+use crate::base::path::RepoPath;
+use crate::base::process::fault;
+use crate::rules::history::Mode;
+
+pub struct Edit {
+    pub path: RepoPath,
+    /// `None` deletes the file.
+    pub new: Option<(Mode, Vec<u8>)>,
+}
+
+impl Repo {
+    pub fn edited(&self, tree: TreeId, edits: &[Edit]) -> Result<TreeId> {
+        let mut editor = self.disk.edit_tree(tree.gix()).cannot("write a tree")?;
+        // Deletions first: a file may have become a folder.
+        for edit in edits.iter().filter(|edit| edit.new.is_none()) {
+            editor.remove(gix::bstr::BStr::new(edit.path.as_bytes())).cannot(format_args!("delete {}", edit.path))?;
+        }
+        for (path, (mode, bytes)) in edits.iter().filter_map(|edit| Some((&edit.path, edit.new.as_ref()?))) {
+            let (kind, what) = (
+                if *mode == Mode::Executable { EntryKind::BlobExecutable } else { EntryKind::Blob },
+                format_args!("write {path}"),
+            );
+            editor
+                .upsert(gix::bstr::BStr::new(path.as_bytes()), kind, self.disk.write_blob(bytes).cannot(what)?)
+                .cannot(what)?;
+        }
+        Ok(TreeId::ours(editor.write().cannot("write a tree")?))
+    }
+
+    /// Those of `paths` that this worktree's ignore rules name.
+    pub fn ignored_among<'a>(&self, paths: impl Iterator<Item = &'a RepoPath>) -> Result<HashSet<RepoPath>> {
+        let input: Vec<u8> = paths.flat_map(|path| [b"./", path.as_bytes(), b"\0"].concat()).collect();
+        if input.is_empty() || self.workdir.is_none() {
+            return Ok(HashSet::new());
+        }
+        let output =
+            self.git_command(["check-ignore", "--no-index", "--stdin", "-z"]).stdin(input).run().cannot("run git")?;
+        Ok(output
+            .stdout
+            .split(|&byte| byte == 0)
+            .filter_map(|path| path.strip_prefix(b"./"))
+            .map(RepoPath::new)
+            .collect())
+    }
+
+    /// Fails now, before a model is paid, if git would not know whose commits these are.
+    pub fn check_identity(&self) -> Result<()> {
+        self.git(["var", "GIT_AUTHOR_IDENT"]).and_then(|_| self.git(["var", "GIT_COMMITTER_IDENT"])).map(drop).map_err(
+            |_| {
+                Error::usage("git does not know who you are, so no fix could be committed")
+                    .hint("set user.name and user.email with `git config`")
+            },
+        )
+    }
+
+    /// A commit in the user's name, signed if their config says so.
+    pub fn commit_as_user(&self, tree: TreeId, parent: CommitId, message: &str) -> Result<CommitId> {
+        let signs = self.git(["config", "--type=bool", "commit.gpgsign"]).is_ok_and(|value| value == "true");
+        let command =
+            self.git_command(["commit-tree", &tree.to_string(), "-p", &parent.to_string()]).args(signs.then_some("-S"));
+        let printed = finish(command.stdin(message), "commit-tree")?;
+        CommitId::parse(&printed).ok_or_else(|| Error::usage(format!("`git commit-tree` printed {printed:?}")))
+    }
+
+    /// Git refuses if that would touch an uncommitted change, or a file that is ignored.
+    pub fn fast_forward(&self, to: CommitId) -> Result<()> {
+        fault::point().cannot("move the branch")?;
+        self.git([
+            "merge",
+            "--quiet",
+            "--ff-only",
+            "--no-squash",
+            "--no-autostash",
+            "--no-overwrite-ignore",
+            "--no-verify-signatures",
+            &to.to_string(),
+        ])
+        .map(drop)
+    }
+
+    pub fn delete_ref(&self, name: &str, old: CommitId) -> Result<()> {
+        fault::point().cannot(format_args!("delete {name}"))?;
+        self.git(["update-ref", "-d", name, &old.to_string()]).map(drop)
+    }
+
+    /// Moves a branch that no worktree has checked out.
+    pub fn advance_branch(&self, branch: &str, to: CommitId, from: CommitId) -> Result<()> {
+        self.git([
+            "update-ref",
+            "-m",
+            "redteam: fix",
+            &format!("refs/heads/{branch}"),
+            &to.to_string(),
+            &from.to_string(),
+        ])
+        .map(drop)
+    }
+
+    /// With no `from`, the ref must not exist.
+    pub fn create_or_advance(&self, name: &str, to: CommitId, from: Option<CommitId>) -> Result<()> {
+        let from = from.map(|from| from.to_string()).unwrap_or_default();
+        self.git(["update-ref", "-m", "redteam: fix", name, &to.to_string(), &from]).map(drop)
+    }
+
+    pub fn check_new_branch(&self, branch: &str) -> Result<()> {
+        if !self.git(["check-ref-format", "--branch", branch]).is_ok_and(|name| name == branch) {
+            return Err(Error::usage(format!("`{branch}` cannot be the name of a branch"))
+                .hint("`git help check-ref-format` has the rules"));
+        }
+        let wanted = format!("refs/heads/{branch}/");
+        let mut taken = self.references("refs/heads/")?.into_iter().map(|(name, _)| name);
+        match taken.find(|name| name.starts_with(&wanted) || wanted.starts_with(&format!("{name}/"))) {
+            Some(name) => Err(Error::usage(format!("{name} exists already")).hint("name a new branch for the fixes")),
+            None => Ok(()),
+        }
+    }
+
+    /// A file for each commit, that `git am` takes whatever the user's settings for mail and diffs are.
+    pub fn write_patches(&self, from: CommitId, to: CommitId, dir: &Path) -> Result<()> {
+        let flags = "format-patch --quiet --no-cover-letter --no-thread --no-attach --no-base --suffix=.patch \
+                     --unified=3 --src-prefix=a/ --dst-prefix=b/ --output-directory";
+        finish(self.git_command(flags.split_whitespace()).arg(dir).arg(format!("{from}..{to}")), "format-patch")
+            .map(drop)
+    }
+
+    /// An ordinary push, hooks and all, of that branch alone.
+    pub fn push_branch(&self, remote: &str, branch: &str) -> Result<()> {
+        self.git(["push", "--no-follow-tags", "--", remote, &format!("refs/heads/{branch}:refs/heads/{branch}")])
+            .map(drop)
+    }
+
+    pub fn patch(&self, from: TreeId, to: TreeId) -> Result<String> {
+        self.git([
+            "diff-tree",
+            "--patch",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--no-color",
+            &from.to_string(),
+            &to.to_string(),
+        ])
+    }
+}

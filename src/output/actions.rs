@@ -1,0 +1,38 @@
+//! Annotations for GitHub Actions.
+
+use super::summary::why;
+use crate::base::text::{one_line, visible};
+use crate::review::summary::Summary;
+use crate::rules::finding::Status;
+
+fn message(text: &str) -> String {
+    visible(text).replace('%', "%25").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    message(&one_line(text)).replace(':', "%3A").replace(',', "%2C")
+}
+
+pub fn annotations(summary: &Summary) -> String {
+    let open = summary.findings.iter().filter(|shown| shown.status == Status::Open).map(|shown| {
+        let (finding, level) = (&shown.finding, if shown.blocks() { "error" } else { "warning" });
+        let file = finding
+            .path
+            .as_ref()
+            .map(|path| format!("file={},line={},", property(&path.to_string()), finding.line.unwrap_or(1)));
+        format!(
+            "::{level} {}title={}::{}\n",
+            file.unwrap_or_default(),
+            property(&finding.title),
+            message(&finding.scenario)
+        )
+    });
+    let verdict = &summary.judgement.verdict;
+    open.chain((!verdict.is_signed_off()).then(|| format!("::error title=git-redteam::{}\n", message(&why(verdict)))))
+        .collect()
+}
+
+/// The runner obeys commands that it finds in any output, and a finding's title could hold one.
+pub fn inert(text: &str, token: &str) -> String {
+    format!("::stop-commands::{token}\n{text}::{token}::\n")
+}

@@ -1,0 +1,51 @@
+//! The cases of `eval`, and its figures.
+
+use std::collections::BTreeSet;
+
+use super::style::{WARY, labelled, table};
+use crate::base::text::{clip, count, visible};
+use crate::commands::eval::cases::{Case, Label};
+use crate::commands::eval::score::{Rate, Stages};
+use crate::commands::eval::{Evaluation, Row};
+
+fn cells(case: &Case, middle: String) -> Vec<String> {
+    vec![format!("{:.7}", case.commit), case.label.to_string(), middle, visible(&clip(&case.subject, 60)).into_owned()]
+}
+
+pub fn cases(cases: &[Case]) -> String {
+    table(&cases.iter().map(|case| cells(case, count(case.lines, "line"))).collect::<Vec<_>>(), "")
+}
+
+fn result(row: &Row) -> &'static str {
+    let Some(flagged) = &row.result.flagged else { return "unfinished" };
+    match (row.case.label, flagged.before_verification, flagged.after_verification) {
+        (Label::Planted, _, true) => "found",
+        (Label::Planted, true, false) => "found, then refuted",
+        (Label::Planted, false, false) => "missed",
+        (Label::Sound, _, true) => "blocked",
+        (Label::Sound, true, false) => "passed once verified",
+        (Label::Sound, false, false) => "passed",
+    }
+}
+
+fn rates(name: &str, stages: &Stages<Option<Rate>>) -> Vec<String> {
+    let cell = |rate: &Option<Rate>| {
+        rate.as_ref().map_or("no cases".into(), |Rate { count, of, share, low, high }| {
+            format!("{count} of {of}, {:.0}% ({:.0}-{:.0}%)", share * 100.0, low * 100.0, high * 100.0)
+        })
+    };
+    vec![name.into(), cell(&stages.before_verification), cell(&stages.after_verification)]
+}
+
+pub fn text(evaluation: &Evaluation) -> String {
+    let rows: Vec<_> = evaluation.cases.iter().map(|row| cells(&row.case, result(row).into())).collect();
+    let figures = [
+        vec![evaluation.reviewers.join(", "), "before verification".into(), "after verification".into()],
+        rates("recall", &evaluation.recall),
+        rates("false blocks", &evaluation.false_blocks),
+    ];
+    let errors: BTreeSet<_> = evaluation.cases.iter().filter_map(|row| row.result.error.as_ref()).collect();
+    let errors: String = errors.iter().map(|error| labelled(WARY, "unfinished, so not counted", error)).collect();
+    let (rows, figures) = (table(&rows, ""), table(&figures, ""));
+    format!("{rows}\n{figures}\nIn brackets: 95% Wilson intervals. Cost: {}.\n{errors}", evaluation.cost)
+}

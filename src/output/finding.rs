@@ -1,0 +1,109 @@
+//! A finding or a gap in the terminal, with its source.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use super::style::{self, BAD, DIM, WARY, indented, labelled, paint, width};
+use crate::base::text::{clip, one_line, visible};
+use crate::review::shown::{ShownFinding, ShownGap};
+use crate::rules::event::Ruling;
+use crate::rules::finding::{Finding, Severity, Status};
+
+pub fn in_full(shown: &ShownFinding) -> String {
+    let finding = &shown.finding;
+    let level = match finding.severity {
+        Severity::Critical | Severity::Major if shown.blocks() => Level::ERROR,
+        _ if shown.status == Status::Open => Level::WARNING,
+        _ => Level::NOTE,
+    };
+    let (title, whole_title) = split_title(finding);
+    let title = level.with_name(finding.severity.to_string()).primary_title(title).id(finding.id.short());
+    let (mut group, path) = (Group::with_title(title), finding.path.as_ref().map(style::path));
+    let mut remarks = Vec::from_iter(whole_title);
+    match (&shown.source, finding.line, path) {
+        (Some((first, text)), Some(line), Some(path)) => {
+            let lines: Vec<String> = text.split('\n').map(|line| visible(&clip(line, 400)).into_owned()).collect();
+            let at = (line.saturating_sub(*first) as usize).min(lines.len() - 1);
+            let (before, own): (usize, &str) = (lines[..at].iter().map(|line| line.len() + 1).sum(), &lines[at]);
+            let span = before + own.len() - own.trim_start().len()..before + own.len();
+            let snippet = Snippet::source(lines.join("\n")).path(path).line_start(*first as usize).fold(false);
+            group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
+        }
+        (_, line, path) => {
+            let origin = path
+                .map(Origin::path)
+                .map(|origin| if let Some(line) = line { origin.line(line as usize) } else { origin });
+            group = group.elements(origin);
+            remarks.extend((!finding.quote.is_empty()).then(|| match finding.quote_found {
+                true => format!("The code: {}", finding.quote),
+                false => format!("The reviewer's quote is not in the code: {}", finding.quote),
+            }));
+        }
+    }
+    remarks.extend(state(shown));
+    let remarks: String = remarks.iter().map(|remark| indented(remark, "  ")).collect();
+    // Not wrapped, so that it can be copied.
+    let repro: String = repro(shown).map(|text| format!("  {}\n", visible(&text).replace('\n', "\n    "))).collect();
+    let remarks = remarks + &repro;
+    format!("{}\n{remarks}", Renderer::styled().term_width(width()).render(&[group]))
+}
+
+/// What there is to say of it, beside its title and its code.
+pub fn remarks(shown: &ShownFinding) -> impl Iterator<Item = String> {
+    state(shown).chain(repro(shown))
+}
+
+/// The repro, and what it did. That it was not run is said too.
+pub fn repro(shown: &ShownFinding) -> impl Iterator<Item = String> {
+    let command = match shown.repro_runs.first() {
+        Some(run) => Some(format!("Repro, as a model wrote it: {}", run.command)),
+        None => shown.finding.repro.as_ref().map(|repro| format!("Repro, as a model wrote it, and not run: {repro}")),
+    };
+    command.into_iter().chain(shown.repro_runs.iter().map(ToString::to_string))
+}
+
+fn state(shown: &ShownFinding) -> impl Iterator<Item = String> {
+    let finding = &shown.finding;
+    let holder = finding.in_commit.filter(|_| shown.blocks());
+    let remarks = [
+        Some(finding.scenario.clone()).filter(|scenario| !scenario.is_empty()),
+        holder.map(|commit| format!("It is in commit {commit:.7}. A later commit that deletes it does not help.")),
+        (!finding.introduced).then(|| "This change neither brings nor worsens it, so it does not block.".into()),
+        finding.advisory.then(|| "It is advice, and does not block.".into()),
+        shown.ruling.as_ref().map(ruling),
+    ];
+    remarks.into_iter().flatten()
+}
+
+/// The heading, and the whole title again if the window cuts that short.
+fn split_title(finding: &Finding) -> (String, Option<String>) {
+    let (title, label) = (one_line(&finding.title), format!("{}[{}]: ", finding.severity, finding.id.short()));
+    let heading = clip(&title, style::window().unwrap_or(usize::MAX) - label.len()).into_owned();
+    let whole = (heading != title).then_some(title);
+    (heading, whole)
+}
+
+pub fn ruling(ruling: &Ruling) -> String {
+    let by = match &ruling.owner {
+        Some(owner) => format!("{}{}", owner.name, if owner.unattended { ", unattended" } else { "" }),
+        None => format!("the {}", ruling.by),
+    };
+    format!("Ruled {} by {by}: {}", ruling.result, ruling.reason)
+}
+
+fn place(finding: &Finding) -> String {
+    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+    finding.path.as_ref().map_or_else(|| finding.place().to_string(), |path| style::path(path) + &line)
+}
+
+/// The cells of one row of a list.
+pub fn row(finding: &Finding, status: Status) -> Vec<String> {
+    let style = if status == Status::Open && finding.blocks() { BAD } else { DIM };
+    let state = if status == Status::Open { finding.severity.to_string() } else { status.to_string() };
+    vec![paint(style, state), finding.id.short(), place(finding), clip(&one_line(&finding.title), 100).into_owned()]
+}
+
+pub fn gap(gap: &ShownGap) -> String {
+    let state = if gap.status == Status::Open { String::new() } else { format!(" ({})", gap.status) };
+    let ruled = gap.ruling.as_ref().map(|decision| indented(&ruling(decision), "  "));
+    labelled(WARY, &format!("gap[{}]", gap.id.short()), &format!("{}{state}", gap.text)) + &ruled.unwrap_or_default()
+}

@@ -1,0 +1,108 @@
+//! Attempts at fixes, and the rounds of a loop.
+
+use super::style::{BAD, GOOD, WARY, fitted, indented, labelled, next_line, paint, table};
+use super::summary::{self, Detail};
+use crate::base::text::{clip, count, one_line, visible};
+use crate::commands::fixing::Fixed;
+use crate::commands::looping::Looped;
+use crate::fix::Fixes;
+use crate::review::summary::Outcome;
+use crate::rules::event::AttemptStatus;
+use crate::rules::rounds::Round;
+
+pub fn attempts(fixes: &Fixes) -> String {
+    let mut text: String = fixes.patches.iter().map(|patch| format!("{}\n\n", visible(patch))).collect();
+    for attempt in &fixes.attempts {
+        let style = match attempt.status {
+            AttemptStatus::Kept | AttemptStatus::Shown => GOOD,
+            AttemptStatus::Discarded => BAD,
+            _ => WARY,
+        };
+        let commit = attempt.fix.map(|commit| format!(" as {commit:.7}")).unwrap_or_default();
+        let (status, target) = (paint(style, attempt.status), one_line(&attempt.target));
+        text += &fitted(&format!("{status} {target}{commit}: {}", clip(&attempt.summary, 200)));
+        let details = if attempt.status == AttemptStatus::Discarded {
+            std::slice::from_ref(&attempt.reason)
+        } else {
+            &attempt.proof
+        };
+        text.extend(details.iter().map(|detail| indented(&clip(detail, 600), "  ")));
+        text.extend(attempt.out_of_scope.iter().map(|other| indented(&format!("Seen and left alone: {other}"), "  ")));
+    }
+    text.extend(fixes.passed_over.iter().map(|why| fitted(&format!("{} {}", paint(WARY, "not tried"), one_line(why)))));
+    if text.is_empty() { text } else { text + "\n" }
+}
+
+pub fn fixed(fixed: &Fixed) -> String {
+    attempts(&fixed.fixes) + &handed(&fixed.fixes) + &summary::text(&fixed.summary, Detail::Rows)
+}
+
+fn handed(fixes: &Fixes) -> String {
+    let Some(handed) = &fixes.handoff else { return String::new() };
+    let folder = handed.patches.first().and_then(|path| path.parent());
+    let lines = [
+        handed.branch.as_ref().map(|branch| format!("The fixes are on the branch {branch}.")),
+        handed.pull_request.as_ref().map(|address| format!("Pull request: {address}")),
+        handed.fallback.as_ref().map(|why| format!("No pull request was opened: {why}")),
+        folder.map(|folder| format!("Patches: {}", folder.display())),
+    ];
+    lines.iter().flatten().map(|line| one_line(line) + "\n").collect::<String>() + "\n"
+}
+
+/// The end of `fix --from`, which began with `listed` failures.
+pub fn closed(Fixed { summary, fixes }: &Fixed, listed: usize) -> String {
+    let mut text = attempts(fixes) + &handed(fixes);
+    let left: usize = fixes.residuals.iter().map(|residual| residual.failures.len()).sum();
+    let only_shown = fixes.attempts.iter().any(|attempt| attempt.status == AttemptStatus::Shown);
+    let all = count(listed, "failure");
+    let (style, word, rest) = match summary.outcome {
+        Outcome::Escalated => (WARY, "escalated", one_line(summary.message.as_deref().unwrap_or_default())),
+        _ if listed == 0 => (GOOD, "nothing to fix", "the file lists no failure".into()),
+        _ if left > 0 => (BAD, "blocked", format!("{left} of {all} left")),
+        _ if only_shown => (GOOD, "dry run", format!("these patches close {all}; nothing was committed")),
+        Outcome::Blocked => (BAD, "blocked", format!("{all} closed, but {}", summary::why(&summary.judgement.verdict))),
+        _ => (GOOD, "closed", format!("{listed} of {all}")),
+    };
+    text += &labelled(style, word, &rest);
+    for residual in &fixes.residuals {
+        let size = count(residual.failures.len(), "failure");
+        text += &indented(&format!("{} ({size}): {}", one_line(&residual.class), clip(&residual.why, 300)), "  ");
+    }
+    text.extend((summary.cost.calls > 0).then(|| indented(&format!("Cost: {}.", summary.cost), "  ")));
+    text.extend(fixes.ledger.iter().map(|path| format!("  Ledger: {}\n", one_line(&path.to_string_lossy()))));
+    text.extend(summary.next.iter().filter(|_| !only_shown).map(|next| format!("\n{}", next_line(next))));
+    text
+}
+
+pub fn looped(looped: &Looped) -> String {
+    let (summary, rounds) = (&looped.fixed.summary, &looped.rounds);
+    let scores: Vec<String> = rounds.iter().map(|round| round.score.to_string()).collect();
+    let history = match rounds.as_slice() {
+        [.., before, last] if summary.outcome == Outcome::Escalated => side_by_side(before, last) + "\n",
+        [_, _, ..] => format!("Score by pass: {}\n\n", scores.join(" → ")),
+        _ => String::new(),
+    };
+    attempts(&looped.fixed.fixes) + &history + &summary::text(summary, Detail::Open)
+}
+
+/// The last two rounds, a column each, with a row for each finding that was open in either.
+fn side_by_side(before: &Round, last: &Round) -> String {
+    let row = |name: String, cell: &dyn Fn(&Round) -> String| vec![name, cell(before), cell(last)];
+    let mut rows = vec![
+        row(String::new(), &|round| format!("pass {}", round.pass)),
+        row("commit".into(), &|round| format!("{:.7}", round.head)),
+        row("score".into(), &|round| round.score.to_string()),
+        row("new findings".into(), &|round| round.new.to_string()),
+    ];
+    for id in before.open.iter().chain(last.open.iter().filter(|id| !before.open.contains(id))) {
+        let title = before
+            .raised
+            .iter()
+            .chain(&last.raised)
+            .find(|finding| finding.id == *id)
+            .map(|finding| one_line(&finding.title));
+        let name = format!("{} {}", id.short(), clip(&title.unwrap_or_default(), 48));
+        rows.push(row(name, &|round| if round.open.contains(id) { "open" } else { "-" }.into()));
+    }
+    table(&rows, "  ")
+}

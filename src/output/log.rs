@@ -1,0 +1,65 @@
+//! The history of events, a row each.
+
+use std::rc::Rc;
+
+use super::finding;
+use super::style::{DIM, paint, table};
+use super::summary::range;
+use crate::base::text::{clip, count, one_line};
+use crate::rules::cost::Cost;
+use crate::rules::event::Fact;
+use crate::rules::record::Record;
+
+pub fn text(records: &[Rc<Record>]) -> String {
+    let rows: Vec<Vec<String>> = records.iter().filter_map(|record| row(record)).collect();
+    if rows.is_empty() {
+        "Nothing has been recorded yet.\n".into()
+    } else {
+        format!("{}\nIn all: {}\n", table(&rows, ""), Cost::from_iter(records.iter().flat_map(|record| record.calls())))
+    }
+}
+
+fn row(record: &Record) -> Option<Vec<String>> {
+    let commit = record.commit();
+    let (kind, detail) = match &record.event.fact {
+        Fact::Report(raised) if raised.findings.is_empty() => return None,
+        Fact::Report(raised) => {
+            let ids: Vec<String> = raised.findings.iter().map(|finding| finding.id.short()).collect();
+            ("report".into(), format!("{} raised {}: {}", raised.agent, count(ids.len(), "finding"), ids.join(" ")))
+        }
+        Fact::Pass(pass) => {
+            let scope = pass.scope.clone().unwrap_or_else(|| range(pass.span.base, commit));
+            let (agents, open) = (pass.agents.join(" and "), pass.open.len());
+            (
+                format!("pass {}", pass.number),
+                format!(
+                    "{scope}, cycle {}, {}, {agents}, {open} open; {}",
+                    pass.cycle,
+                    pass.assurance,
+                    Cost::from_iter(&pass.calls)
+                ),
+            )
+        }
+        Fact::Ruling(ruling) if !ruling.runs.is_empty() => {
+            let runs: Vec<String> = ruling.runs.iter().map(ToString::to_string).collect();
+            ("repro".into(), format!("{}: {}", ruling.finding.short(), runs.join(" ")))
+        }
+        Fact::Ruling(ruling) => ("ruling".into(), format!("{}: {}", ruling.finding.short(), finding::ruling(ruling))),
+        Fact::SignOff(sign_off) => (
+            "sign-off".into(),
+            format!("{} by {}: {}", range(sign_off.span.base, commit), sign_off.owner.name, sign_off.reason),
+        ),
+        Fact::Spend(spend) => ("calls".into(), Cost::from_iter(&spend.calls).to_string()),
+        Fact::Grant(grant) => ("grant".into(), format!("one more round, by {}: {}", grant.owner.name, grant.reason)),
+        Fact::Attempt(attempt) => ("fix".into(), format!("{} {}: {}", attempt.status, attempt.target, attempt.summary)),
+        Fact::Carry(carry) => ("carry".into(), format!("from {}", range(carry.source.base, carry.source.head))),
+    };
+    let when = one_line(&record.event.at.replace('T', " "));
+    Some(vec![
+        paint(DIM, when),
+        format!("{commit:.7}"),
+        one_line(record.story().unwrap_or_default()),
+        kind,
+        clip(&one_line(&detail), 140).into_owned(),
+    ])
+}

@@ -1,0 +1,36 @@
+//! What a refused push prints.
+
+use super::finding;
+use super::style::{BAD, WARY, indented, labelled, next_line, table};
+use super::summary::{chain, choices, sentence, why};
+use crate::gate::push::Refusal;
+use crate::rules::finding::Status;
+
+const MOST_FINDINGS: usize = 20;
+
+pub fn text(refusal: &Refusal) -> String {
+    let headline = |why: &str| match refusal.enforced {
+        true => labelled(BAD, "error", &format!("push of {} refused: {why}", refusal.name)),
+        false => labelled(
+            WARY,
+            "warning",
+            &format!("push of {} goes through only because gate.mode is \"warn\": {why}", refusal.name),
+        ),
+    };
+    let Some(judgement) = &refusal.judgement else {
+        let advice = if refusal.advice.is_empty() { String::new() } else { indented(&refusal.advice, "") };
+        return headline(&refusal.why) + &advice + &next_line(&refusal.next.command);
+    };
+    let verdict = &judgement.verdict;
+    let findings: Vec<_> =
+        verdict.blocking().take(MOST_FINDINGS).map(|state| finding::row(&state.finding, Status::Open)).collect();
+    let gaps = verdict.open_gaps().map(|gap| indented(&format!("Gap {}: {}", gap.id.short(), gap.text), "  "));
+    let notes = gaps.chain(verdict.objections.iter().map(|objection| indented(&sentence(objection), "  ")));
+    let unaudited = refusal.unaudited.then(|| super::summary::unaudited(verdict.head));
+    let reasons: Vec<String> = (!verdict.is_signed_off()).then(|| why(verdict)).into_iter().chain(unaudited).collect();
+    let mut blocks = vec![headline(&reasons.join(", and ")), chain(judgement), table(&findings, "  "), notes.collect()];
+    blocks.push(super::board::running(&refusal.running));
+    blocks.push(choices(verdict) + &next_line(&refusal.next.command));
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}

@@ -1,0 +1,230 @@
+//! The end of a review, and `status`, in the terminal.
+
+use super::finding;
+use super::style::{BAD, DIM, GOOD, WARY, indented, labelled, next_line, paint, table};
+use crate::base::id::CommitId;
+use crate::base::text::{count, one_line, some_of};
+use crate::gate::Judgement;
+use crate::gate::basis::{Basis, NothingReviewed};
+use crate::review::shown::ShownLink;
+use crate::review::summary::{Outcome, Summary};
+use crate::rules::finding::{Severity, Status};
+use crate::rules::verdict::Verdict;
+
+/// How much is said of each finding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// A row each.
+    Rows,
+    /// Open ones in full, and refuted ones with their evidence.
+    Open,
+    All,
+}
+
+pub fn text(summary: &Summary, detail: Detail) -> String {
+    text_with(summary, detail, String::new())
+}
+
+/// With a `note` of the caller's above the next step.
+pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
+    let in_full =
+        |status| detail == Detail::All || (detail == Detail::Open && matches!(status, Status::Open | Status::Refuted));
+    let (full, brief): (Vec<_>, Vec<_>) = summary.findings.iter().partition(|shown| in_full(shown.status));
+    let mut blocks: Vec<String> = full.into_iter().map(finding::in_full).collect();
+    blocks.extend(summary.gaps.iter().filter(|gap| gap.status != Status::Fixed).map(finding::gap));
+    blocks.push(headline(summary));
+    blocks.extend(summary.documents.is_none().then(|| chain(&summary.judgement)));
+    blocks.push(table(&brief.iter().map(|shown| finding::row(&shown.finding, shown.status)).collect::<Vec<_>>(), "  "));
+
+    let mut notes: Vec<String> =
+        summary.objections.iter().map(|objection| indented(&sentence(objection), "  ")).collect();
+    let skipped: Vec<String> =
+        summary.coverage.skipped.iter().map(|file| format!("{} ({})", file.path, file.reason)).collect();
+    let most = if detail == Detail::All { usize::MAX } else { 8 };
+    notes.extend((!skipped.is_empty()).then(|| indented(&format!("Skipped: {}", some_of(&skipped, most)), "  ")));
+    notes.extend(summary.unchecked.iter().map(|text| indented(&format!("The reviewer could not check: {text}"), "  ")));
+    let whole =
+        (summary.story_cost.calls > summary.cost.calls).then(|| format!(" The story so far: {}.", summary.story_cost));
+    notes.extend(
+        (summary.cost.calls > 0)
+            .then(|| indented(&format!("Cost: {}.{}", summary.cost, whole.unwrap_or_default()), "  ")),
+    );
+    notes.extend(
+        summary
+            .pass_file
+            .as_ref()
+            .map(|path| format!("  {}\n", paint(DIM, one_line(&format!("Pass file: {}", path.display()))))),
+    );
+    blocks.extend([notes.concat(), note]);
+
+    let advice = match (summary.outcome, summary.reason) {
+        (Outcome::Deferred, Some("no-reviewer")) => indented(NO_REVIEWER, ""),
+        (Outcome::Deferred, Some("assurance")) => indented(TOO_WEAK, ""),
+        (_, Some("signature")) => {
+            indented("Sign with a key that the published policy allows: git's user.signingkey names yours.", "")
+        }
+        (_, Some("waiting")) => String::new(),
+        (_, Some("round-cap" | "stagnation" | "regression" | "contested")) => {
+            choices(&summary.judgement.verdict) + &indented(GRANT, "")
+        }
+        (_, Some("budget")) => indented(OVER_BUDGET, ""),
+        (Outcome::Blocked, _) if summary.documents.is_some() => indented(ON_DOCUMENTS, ""),
+        _ => match &summary.review_for_trunk {
+            Some(command) => format!("To review what the trunk lacks, run `{command}`.\n"),
+            None => choices(&summary.judgement.verdict),
+        },
+    };
+    blocks.push(advice + &summary.next.as_deref().map(next_line).unwrap_or_default());
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+const NO_REVIEWER: &str = "Install an agent CLI such as claude, or name an agent in your config. Or decide as the owner: vouch for \
+    the commit with `git redteam sign-off --reason TEXT`, or settle for the built-in checks with `git redteam init --reviewer builtin`.";
+const OVER_BUDGET: &str =
+    "What was found is kept, and another run goes on from there. The limits are in your config, under [limits].";
+const ON_DOCUMENTS: &str = "The owner can call a finding false with `git redteam dismiss ID --reason TEXT`, or live with a \
+    major one or a gap with `git redteam accept ID --reason TEXT`.";
+const GRANT: &str = "The owner can allow one more round with `git redteam grant --reason TEXT`.";
+const TOO_WEAK: &str = "Review it with an agent that the policy counts, or change gate.assurance.";
+
+fn headline(summary: &Summary) -> String {
+    let verdict = &summary.judgement.verdict;
+    let (style, word, rest) = match (summary.outcome, summary.basis) {
+        (Outcome::SignedOff, basis) => {
+            let (word, rest) = passed(verdict, basis);
+            (if matches!(basis, Some(Basis::Reviewed(_))) { GOOD } else { WARY }, word, rest)
+        }
+        (Outcome::Escalated, _) => (WARY, "escalated", one_line(summary.message.as_deref().unwrap_or_default())),
+        (Outcome::Deferred, _) if summary.message.is_some() => {
+            (WARY, "deferred", summary.message.clone().unwrap_or_default())
+        }
+        (Outcome::Clean, _) if summary.documents.is_some() => {
+            (GOOD, "clean", "nothing that blocks is open in the documents; this signs no code off".into())
+        }
+        (Outcome::Blocked, _) if summary.documents.is_some() => {
+            (BAD, "blocked", "the documents have open findings or gaps; edit them, then review them again".into())
+        }
+        (Outcome::Clean, _) if summary.pass.is_none() => {
+            (WARY, "clean", format!("nothing is open, but {}", why(verdict)))
+        }
+        (Outcome::Clean, _) => (WARY, "clean", format!("this pass found nothing that blocks, but {}", why(verdict))),
+        (Outcome::Deferred, _) if summary.pass.is_none() => {
+            (WARY, "deferred", "the built-in checks found nothing, but there is no reviewer".into())
+        }
+        (Outcome::Deferred, _) => (WARY, "deferred", "this pass found nothing that blocks, but does not count".into()),
+        (Outcome::Blocked, _) => (BAD, "blocked", summary.message.clone().unwrap_or_else(|| why(verdict))),
+    };
+    labelled(style, word, &rest)
+}
+
+/// What to call a commit that the gate lets through, and why, in one clause.
+pub fn passed(verdict: &Verdict, basis: Option<Basis>) -> (&'static str, String) {
+    let head = verdict.head;
+    match basis {
+        Some(Basis::Reviewed(assurance)) if verdict.range.commits.is_empty() => {
+            ("signed off", format!("{head:.7} was reviewed, and is published already (assurance: {assurance})"))
+        }
+        Some(Basis::Reviewed(assurance)) => ("signed off", format!("{head:.7} may be pushed (assurance: {assurance})")),
+        Some(Basis::PartlyReviewed) | None => {
+            ("partly reviewed", format!("{head:.7} is published already, but its reviews do not add up to a sign-off"))
+        }
+        Some(Basis::Nothing(reason)) => {
+            let why = match reason {
+                NothingReviewed::Uncommitted => {
+                    "is published already, and the changes since are not committed; commit them first"
+                }
+                NothingReviewed::Published => "is published already, and no review of it is on record",
+                NothingReviewed::NothingToRead => {
+                    "may be pushed, since it adds nothing for a reviewer to read to what is published"
+                }
+            };
+            ("nothing was reviewed", format!("{head:.7} {why}"))
+        }
+    }
+}
+
+/// Why a commit is not signed off, in one clause.
+pub fn why(verdict: &Verdict) -> String {
+    let of = |severity| verdict.blocking().filter(|state| state.finding.severity == severity).count();
+    let counts = [
+        (of(Severity::Critical), "critical finding"),
+        (of(Severity::Major), "major finding"),
+        (verdict.open_gaps().count(), "gap"),
+    ];
+    let open: Vec<String> = counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| count(*n, what)).collect();
+    let verb = if counts.iter().map(|(n, _)| n).sum::<usize>() == 1 { "is" } else { "are" };
+    let open = (!open.is_empty()).then(|| format!("{} {verb} open", open.join(" and ")));
+    let uncovered = (!verdict.is_covered()).then(|| match (verdict.unreviewed.len(), verdict.range.commits.len()) {
+        (1, 1) => "1 commit has no sign-off".to_owned(),
+        (some, all) if some == all => format!("{all} commits have no sign-off"),
+        (some, all) => format!("{some} of {all} commits {} no sign-off", if some == 1 { "has" } else { "have" }),
+    });
+    open.into_iter().chain(uncovered).collect::<Vec<_>>().join(", and ")
+}
+
+pub fn unaudited(head: CommitId) -> String {
+    format!("gate.audit_refs asks for a shipped audit of {head:.7}")
+}
+
+pub fn range(base: Option<CommitId>, head: CommitId) -> String {
+    base.map_or_else(|| format!("(root)..{head:.7}"), |base| format!("{base:.7}..{head:.7}"))
+}
+
+/// A row for each link, and one for what is left.
+pub fn chain(judgement: &Judgement) -> String {
+    const MOST: usize = 12;
+    let verdict = &judgement.verdict;
+    let row = |link: ShownLink| {
+        let reviews = one_line(&some_of(&link.reviews, 1));
+        let reviews = link
+            .assurance
+            .map_or("nothing for a reviewer to read".into(), |assurance| format!("{assurance}, {reviews}"));
+        let (word, detail) = match (link.kind, link.carried_from) {
+            (_, Some(source)) => ("carried", format!("from {}: {reviews}", range(source.base, source.head))),
+            ("merge", _) => ("carried", "a clean merge".into()),
+            ("empty", _) => ("carried", "no change, excluded files aside".into()),
+            ("sign-off", _) => ("vouched for", reviews),
+            _ => ("reviewed", reviews),
+        };
+        vec![paint(GOOD, word), range(link.base, link.head), count(link.commits, "commit"), detail]
+    };
+    let earlier = verdict.chain.len().saturating_sub(MOST);
+    let mut rows: Vec<Vec<String>> =
+        verdict.chain[earlier..].iter().map(|link| row(ShownLink::of(link, judgement))).collect();
+    if !verdict.is_covered() {
+        let commits = count(verdict.unreviewed.len(), "commit");
+        let paths: Vec<String> = judgement.unreviewed_paths.iter().map(ToString::to_string).collect();
+        rows.push(vec![
+            paint(BAD, "unreviewed"),
+            range(verdict.frontier.first().copied(), verdict.head),
+            commits,
+            some_of(&paths, 1),
+        ]);
+    }
+    let more = (earlier > 0).then(|| format!("  {}\n", paint(DIM, count(earlier, "earlier link"))));
+    more.unwrap_or_default() + &table(&rows, "  ")
+}
+
+/// What the person can decide. It stands above `next:`, which is for anyone and so never names these.
+pub fn choices(verdict: &Verdict) -> String {
+    let settled: Vec<_> = verdict.blocking().filter(|state| !state.recheck_due()).collect();
+    let mut advice = Vec::new();
+    if settled.iter().any(|state| state.finding.in_commit.is_some()) {
+        advice.push("A push would publish the secret, so rewrite the commit that adds it.");
+    } else if !settled.is_empty() {
+        advice.push("To fix it by hand: edit, commit, and run `git redteam review`.");
+    }
+    if !settled.is_empty() {
+        advice.push("The owner can call a finding false with `git redteam dismiss ID --reason TEXT`.");
+    }
+    if verdict.open_gaps().next().is_some() || settled.iter().any(|state| state.finding.severity == Severity::Major) {
+        advice.push("The owner can ship a major finding or a gap with `git redteam accept ID --reason TEXT`.");
+    }
+    advice.iter().map(|line| indented(line, "")).collect()
+}
+
+pub fn sentence(clause: &str) -> String {
+    let mut chars = clause.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).chain(['.']).collect()
+}

@@ -1,0 +1,176 @@
+//! What a write-up says, as plain words and tables that Markdown and HTML then set.
+
+use std::rc::Rc;
+
+use super::finding;
+use super::summary::{passed, range, sentence, why};
+use crate::base::text::{count, some_of};
+use crate::gate::basis::Basis;
+use crate::review::shown::{ShownFinding, ShownGap, ShownLink};
+use crate::review::writeup::Writeup;
+use crate::rules::cover::{How, Link};
+use crate::rules::event::{Assurance, Fact};
+use crate::rules::finding::Status;
+
+pub const OPEN: &str = "Open";
+
+pub struct Table {
+    pub heading: &'static str,
+    pub columns: &'static [&'static str],
+    pub rows: Vec<Vec<String>>,
+}
+
+fn table<const N: usize>(
+    heading: &'static str,
+    columns: &'static [&'static str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> Table {
+    Table { heading, columns, rows: rows.map(Vec::from).collect() }
+}
+
+pub fn title(writeup: &Writeup) -> &'static str {
+    let verdict = &writeup.summary.judgement.verdict;
+    if verdict.is_signed_off() { passed(verdict, writeup.summary.basis).0 } else { "blocked" }
+}
+
+pub fn verdict(Writeup { summary, .. }: &Writeup) -> String {
+    let (verdict, head) = (&summary.judgement.verdict, summary.head);
+    let meaning = |assurance| match assurance {
+        Assurance::Adversarial => "a fresh agent reviewed it",
+        Assurance::Human => "a person vouched for some or all of it",
+        Assurance::Submitted => "a caller handed in the report for some or all of it",
+        Assurance::Checks => "for some or all of it, only the built-in checks ran",
+    };
+    let assurance = summary.assurance.map(|own| format!(" Its assurance is {own}: {}.", meaning(own)));
+    let stands = match summary.basis {
+        None => format!("At {head:.7}, {}.", why(verdict)),
+        Some(Basis::Reviewed(_)) if !verdict.range.commits.is_empty() => format!("{head:.7} is signed off."),
+        basis => return format!("{}.", passed(verdict, basis).1),
+    };
+    stands + &assurance.unwrap_or_default()
+}
+
+/// Whether anything has changed after the last review.
+pub fn since(Writeup { summary, .. }: &Writeup) -> Option<String> {
+    if summary.nothing_reviewed.is_some() {
+        return None;
+    }
+    let (judgement, last) = (&summary.judgement, summary.judgement.verdict.chain.last()?);
+    if !judgement.verdict.is_covered() {
+        let paths = Vec::from_iter(judgement.unreviewed_paths.iter().map(ToString::to_string));
+        let commits = count(summary.unreviewed.len(), "commit");
+        return Some(format!(
+            "Changed after the last review: {commits} that nobody has seen, in {}.",
+            some_of(&paths, 8)
+        ));
+    }
+    let excluded = Vec::from_iter(last.excluded.iter().map(ToString::to_string));
+    let excluded = (!excluded.is_empty()).then(|| format!(" These excluded files differ: {}.", some_of(&excluded, 8)));
+    let how = match &last.how {
+        How::Recorded(record) if !matches!(record.event.fact, Fact::Carry(_)) => {
+            "Nothing has changed after the last review."
+        }
+        How::Empty => "The last commit came after the last review, and changes nothing that is reviewed.",
+        _ => "It was rebased, squashed or merged after its review, and is exactly what that gives.",
+    };
+    Some(how.to_owned() + &excluded.unwrap_or_default())
+}
+
+fn named(shown: &ShownFinding) -> String {
+    format!("{} ({})", shown.finding.title, shown.finding.id.short())
+}
+
+fn described(shown: &ShownFinding, last: String) -> [String; 4] {
+    [shown.finding.severity.to_string(), named(shown), shown.finding.place().to_string(), last]
+}
+
+fn of_gap(gap: &ShownGap, last: String) -> [String; 4] {
+    let place = gap.path.as_ref().map(ToString::to_string).unwrap_or_default();
+    ["gap".into(), format!("{} ({})", gap.text, gap.id.short()), place, last]
+}
+
+/// Findings and gaps, by how they stand.
+pub fn findings(Writeup { summary, fixes, .. }: &Writeup) -> Vec<Table> {
+    let with = |status: Status| summary.findings.iter().filter(move |shown| shown.status == status);
+    let gaps = |status: Status| summary.gaps.iter().filter(move |gap| gap.status == status);
+    let ruled = |ruling: &Option<_>| ruling.as_ref().map(finding::ruling).unwrap_or_default();
+    let decided = |shown: &ShownFinding| described(shown, ruled(&shown.ruling));
+
+    let open = with(Status::Open).map(|shown| described(shown, Vec::from_iter(finding::remarks(shown)).join(" ")));
+    let open = open.chain(gaps(Status::Open).map(|gap| of_gap(gap, "No reviewer has seen it.".into())));
+    let debt =
+        with(Status::Accepted).map(decided).chain(gaps(Status::Accepted).map(|gap| of_gap(gap, ruled(&gap.ruling))));
+    let by_fixer = fixes.iter().map(|attempt| {
+        let target = summary.findings.iter().find(|shown| shown.finding.id.short() == attempt.target);
+        let commit = attempt.fix.map(|commit| format!("{commit:.7}: {}", attempt.summary)).unwrap_or_default();
+        let proofs = Vec::from_iter(attempt.proof.iter().map(|proof| sentence(proof.trim_end_matches('.'))));
+        [target.map_or(attempt.target.clone(), named), commit, proofs.join(" ")]
+    });
+    let by_hand =
+        with(Status::Fixed).filter(|shown| fixes.iter().all(|attempt| attempt.target != shown.finding.id.short()));
+    let by_hand = by_hand.map(|shown| [named(shown), "by the author".into(), ruled(&shown.ruling)]);
+    let mut tables = vec![
+        table(OPEN, &["severity", "finding", "place", "what goes wrong"], open),
+        table("Accepted debt", &["severity", "finding", "place", "reason"], debt),
+        table("Fixes", &["finding", "fix", "proof"], by_fixer.chain(by_hand)),
+        table(
+            "Found to be false",
+            &["severity", "finding", "place", "reason"],
+            with(Status::Dismissed).chain(with(Status::Refuted)).map(decided),
+        ),
+    ];
+    tables.retain(|table| !table.rows.is_empty());
+    tables
+}
+
+pub fn rounds(writeup: &Writeup) -> Table {
+    let rows = writeup.rounds.iter().map(|round| {
+        let [critical, major, score] = [round.critical, round.major, round.score].map(|number| number.to_string());
+        [round.pass.to_string(), format!("{:.7}", round.head), critical, major, score]
+    });
+    table("Rounds", &["pass", "commit", "critical open", "major open", "score"], rows)
+}
+
+/// How each commit is covered, and which records were set aside.
+pub fn reviews(Writeup { summary, .. }: &Writeup) -> Vec<Table> {
+    let verdict = &summary.judgement.verdict;
+    let row = |(link, shown): (&Rc<Link>, &ShownLink)| {
+        let reasons = link.records().filter_map(|record| match &record.event.fact {
+            Fact::SignOff(sign_off) => Some(sign_off.reason.clone()),
+            _ => None,
+        });
+        let by = Vec::from_iter(shown.reviews.iter().cloned().chain(reasons)).join("; ");
+        let assurance = shown.assurance.map(|assurance| assurance.to_string()).unwrap_or_default();
+        [range(shown.base, shown.head), shown.commits.to_string(), shown.kind.into(), assurance, by]
+    };
+    let left = (!verdict.is_covered()).then(|| {
+        let commits = verdict.unreviewed.len().to_string();
+        [
+            range(verdict.frontier.first().copied(), verdict.head),
+            commits,
+            "nothing".into(),
+            String::new(),
+            String::new(),
+        ]
+    });
+    let links = verdict.chain.iter().zip(&summary.chain).map(row).chain(left);
+    let mut tables = vec![
+        table("Reviews", &["range", "commits", "covered by", "assurance", "reviewer"], links),
+        table("Records that do not count", &["why"], summary.objections.iter().map(|objection| [sentence(objection)])),
+    ];
+    tables.retain(|table| !table.rows.is_empty());
+    tables
+}
+
+/// A sentence, and a line for each thing that no reviewer saw.
+pub fn coverage(Writeup { summary, .. }: &Writeup) -> (String, Vec<String>) {
+    let (coverage, verdict) = (&summary.coverage, &summary.judgement.verdict);
+    let skipped = coverage.skipped.iter().map(|file| format!("Skipped: {} ({})", file.path, file.reason));
+    let unchecked = summary.unchecked.iter().map(|text| format!("The reviewer could not check: {text}"));
+    let gaps = verdict.gaps.iter().filter(|gap| gap.status != Status::Fixed).count();
+    let shown = count(coverage.reviewed.len(), "file");
+    (
+        format!("{shown} reviewed, {} skipped, {}.", coverage.skipped.len(), count(gaps, "gap")),
+        skipped.chain(unchecked).collect(),
+    )
+}

@@ -1,0 +1,122 @@
+//! One pass over a tree, for every name at once.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+
+use super::language::{Language, is_word};
+use super::language_of;
+use super::wanted::{LONGEST_LINE, Role, Want};
+use crate::base::error::{Context, Result};
+use crate::base::id::TreeId;
+use crate::base::path::RepoPath;
+use crate::git::Repo;
+use crate::rules::history::{Entry, Mode};
+use crate::rules::policy::Policy;
+use crate::snapshot;
+
+const LARGEST_FILE: u64 = 512 << 10;
+const MOST_BYTES: u64 = 16 << 20;
+const MOST_FILES: usize = 4000;
+/// How many places of one name, in one role, are kept for a file.
+const PER_FILE: usize = 8;
+/// Other people's code, which does not call ours.
+const VENDORED: [&[u8]; 4] = [b"node_modules", b"vendor", b"third_party", b"site-packages"];
+
+pub struct Source {
+    pub path: RepoPath,
+    pub entry: Entry,
+    pub language: &'static Language,
+}
+
+pub struct Place<'a> {
+    pub source: &'a Source,
+    pub line: usize,
+}
+
+pub type Places<'a> = HashMap<(&'a str, Role), Vec<Place<'a>>>;
+
+/// The files worth reading, nearest to the change first. Sizes decide, not time, so every run reads the same.
+pub fn sources(repo: &Repo, policy: &Policy, tree: TreeId, wants: &[&Want<'_>]) -> Result<Vec<Source>> {
+    let changed: HashSet<&RepoPath> = wants.iter().map(|want| want.from).collect();
+    let languages: Vec<_> = changed.iter().filter_map(|path| language_of(path)).collect();
+    let folders: HashSet<&[u8]> = changed.iter().flat_map(|path| folders_of(path)).collect();
+    let mut sources = Vec::new();
+    for (path, entry) in repo.files(tree)? {
+        let Some(language) = language_of(&path).filter(|own| languages.contains(own)) else { continue };
+        let is_ours = changed.contains(&path) || !path.components().any(|part| VENDORED.contains(&part));
+        if is_ours && entry.mode != Mode::Link && snapshot::belongs(&path, entry) && !policy.excludes(&path) {
+            sources.push(Source { path, entry, language });
+        }
+    }
+    sources.sort_by_cached_key(|Source { path, .. }| {
+        let shared = folders_of(path).filter(|folder| folders.contains(folder)).count();
+        (!changed.contains(path), Reverse(shared), path.components().count(), path.clone())
+    });
+    sources.truncate(MOST_FILES);
+    repo.fetch_missing(sources.iter().map(|source| source.entry.id))?;
+
+    let sizes = repo.in_parallel(&sources, |repo, source| repo.blob_size(source.entry.id))?;
+    let (mut kept, mut left) = (Vec::new(), MOST_BYTES);
+    for (source, size) in sources.into_iter().zip(sizes) {
+        if size <= LARGEST_FILE.min(left) {
+            left -= size;
+            kept.push(source);
+        }
+    }
+    Ok(kept)
+}
+
+pub fn folders_of(path: &RepoPath) -> impl Iterator<Item = &[u8]> {
+    memchr::memchr_iter(b'/', path.as_bytes()).map(|end| &path.as_bytes()[..end])
+}
+
+/// Where each name is defined and, if that is wanted, called.
+pub fn places<'a>(repo: &Repo, sources: &'a [Source], wants: &[&Want<'a>]) -> Result<Places<'a>> {
+    let names = Vec::from_iter(wants.iter().map(|want| want.name).collect::<BTreeSet<_>>());
+    let called: HashSet<&str> = wants.iter().filter(|want| want.role == Role::Caller).map(|want| want.name).collect();
+    // Its prefilter would stop at nearly every word of source code.
+    let finder = AhoCorasick::builder().prefilter(false).match_kind(MatchKind::LeftmostLongest).build(&names);
+    let finder = finder.cannot("prepare the search for context")?;
+
+    let search = |source: &Source, text: &[u8]| {
+        let (mut found, mut kept, mut line, mut counted) = (Vec::new(), HashMap::new(), 0, 0);
+        for hit in finder.find_iter(text) {
+            let (before, after) = (&text[..hit.start()], &text[hit.end()..]);
+            if before.last().into_iter().chain(after.first()).any(|&byte| is_word(byte)) {
+                continue;
+            }
+            let start = memchr::memrchr(b'\n', &before[before.len().saturating_sub(LONGEST_LINE)..])
+                .map_or(0, |at| before.len().saturating_sub(LONGEST_LINE) + at + 1);
+            let end = hit.end() + after.iter().take(LONGEST_LINE).take_while(|&&byte| byte != b'\n').count();
+            let Some(Ok(row)) = (end - start <= LONGEST_LINE).then(|| str::from_utf8(&text[start..end])) else {
+                continue;
+            };
+            let (name, row) = (names[hit.pattern()], row.trim_start_matches('\u{feff}').trim_end());
+            let role = if source.language.defines(row).is_some_and(|defined| defined.name == name) {
+                Role::Definition
+            } else if called.contains(name) && source.language.uses(row).contains(&name) {
+                Role::Caller
+            } else {
+                continue;
+            };
+            line += memchr::memchr_iter(b'\n', &text[counted..start]).count();
+            counted = start;
+            let so_far = kept.entry((name, role)).or_insert(0);
+            *so_far += 1;
+            if *so_far <= PER_FILE && found.last() != Some(&(name, role, line)) {
+                found.push((name, role, line));
+            }
+        }
+        found
+    };
+    let found = repo.in_parallel(sources, |repo, source| Ok(search(source, &repo.blob(source.entry.id)?)))?;
+    let mut places = Places::new();
+    for (source, found) in sources.iter().zip(found) {
+        for (name, role, line) in found {
+            places.entry((name, role)).or_default().push(Place { source, line });
+        }
+    }
+    Ok(places)
+}

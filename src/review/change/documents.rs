@@ -1,0 +1,125 @@
+//! Documents as the subject of a review. They are written to a commit of our own, which shares no history with the
+//! code, and get the ordinary pass. Each version is a child of the last, so an open finding waits for its proof.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use super::scope::Scope;
+use super::specs::{self, Files, Folders};
+use crate::base::encoding::decode_input;
+use crate::base::error::{Context, Error, Result};
+use crate::base::id::{CommitId, FindingId};
+use crate::base::path::RepoPath;
+use crate::base::process::os;
+use crate::base::text::shell_word;
+use crate::git::Repo;
+use crate::review::identity::Subject;
+use crate::snapshot;
+
+const INSTRUCTIONS: &str = include_str!("../prompt/templates/documents.md");
+const REPORT: &str = "## Your report";
+
+pub struct Documents {
+    /// The commit that was named, whose files the reviewer can check the documents against.
+    pub code: CommitId,
+    pub scope: Scope,
+    /// The command that reviews them again.
+    pub again: String,
+}
+
+/// The documents' own instructions, with the report format of those `for_code`.
+pub fn instructions(for_code: &str) -> String {
+    format!("{INSTRUCTIONS}\n{}", for_code.find(REPORT).map_or("", |at| &for_code[at..]))
+}
+
+impl Subject {
+    /// The subject for one document, as it is on disk. A `Job` on it makes one pass, which signs nothing off.
+    pub fn of_file(self, file: &Path) -> Result<Self> {
+        let what = format_args!("read {}", file.display());
+        let bytes =
+            fs::read(file).cannot(what).map_err(|error| error.hint("name a text file, such as docs/plan.md"))?;
+        if decode_input(&file.display().to_string(), &bytes)?.trim().is_empty() {
+            return Err(
+                Error::usage(format!("{} is empty", file.display())).hint("name a document that has text in it")
+            );
+        }
+        let real = file.canonicalize().cannot(what)?;
+        let inside = [&self.identity.worktree, &self.identity.canonical_root]
+            .into_iter()
+            .find_map(|root| Some(RepoPath::new(os::bytes_of(real.strip_prefix(root.canonicalize().ok()?).ok()?))));
+        let name = real.file_name().unwrap_or_default().to_string_lossy();
+        // A verifier has to find it in a snapshot, which leaves out what an agent would take as instructions.
+        let path = inside.into_iter().chain([RepoPath::new(format!("documents/{name}"))]).find(snapshot::may_hold);
+        let path = path.unwrap_or_else(|| RepoPath::new(format!("documents/{name}.txt")));
+        let scope = Scope::Documents(format!("file:{path}"), BTreeSet::from([path.clone()]));
+        let verb = format!("review --file {}", shell_word(&file.to_string_lossy()));
+        self.of_documents(os::bytes_of(&real), Files::from([(path, specs::without_secrets(bytes))]), scope, &verb)
+    }
+
+    /// The subject for the canonical root's specs, of which `scope` picks those that are put in the brief.
+    pub fn of_specs(self, scope: &Scope) -> Result<Self> {
+        let (folders, root) = (Folders::of(&self.judge()?.rules.policy)?, &self.identity.canonical_root);
+        let files = folders.read(root)?;
+        if files.is_empty() {
+            return Err(Error::usage(format!("{} has no specs in {}", root.display(), folders.names()))
+                .hint("name their folders in review.specs, or review one document with `review --file PATH`"));
+        }
+        let picked: BTreeSet<RepoPath> = match scope {
+            Scope::DiffFrom(revision) => {
+                let old = specs_at(root, &folders, revision)?;
+                let differs = |path: &&RepoPath| old.get(*path) != files.get(*path);
+                let changed: Vec<&RepoPath> = old.keys().chain(files.keys()).filter(differs).collect();
+                let wanted = |path: &&RepoPath| changed.iter().any(|own| own == path || is_index_above(path, own));
+                files.keys().filter(wanted).cloned().collect()
+            }
+            _ => files.keys().filter(|path| scope.includes(path)).cloned().collect(),
+        };
+        if picked.is_empty() {
+            return Err(Error::usage(format!("there is nothing to review: no spec is in the scope {scope}"))
+                .hint("name an earlier commit, or a pattern from the root, as in `paths:.factory/specs/api/**`"));
+        }
+        let verb = format!("review specs --scope {}", shell_word(&scope.to_string()));
+        self.of_documents(b"specs", files, Scope::Documents(format!("specs:{scope}"), picked), &verb)
+    }
+
+    /// `key` tells one series of versions from another.
+    fn of_documents(mut self, key: &[u8], files: Files, scope: Scope, verb: &str) -> Result<Self> {
+        let (repo, name) = (self.gate.repo(), format!("refs/redteam/documents/{:.16}", FindingId::of(&[key])));
+        let (tree, last) = (specs::tree_of(repo, files)?, repo.commit_at(&name)?);
+        let head = match last {
+            Some(last) if repo.commit(last)?.tree == tree => last,
+            _ => {
+                let next = repo.write_own_commit(tree, last.as_slice(), "Documents under review")?;
+                repo.update_ref(&name, next, last)?;
+                next
+            }
+        };
+        self.documents = Some(Documents { code: self.identity.head, scope, again: self.address.command(verb) });
+        self.identity.head = head;
+        Ok(self)
+    }
+}
+
+/// Where `.factory/` is a worktree of its own, `revision` is one of its history.
+fn specs_at(root: &Path, folders: &Folders, revision: &str) -> Result<Files> {
+    let factory = root.join(".factory");
+    let apart = factory.join(".git").exists() && folders.names().starts_with(".factory/");
+    let (repo, mut files) = (Repo::open(if apart { &factory } else { root })?, Files::new());
+    for (path, entry) in repo.files(repo.commit(repo.resolve(revision)?)?.tree)? {
+        let within = apart.then(|| RepoPath::new([b".factory/", path.as_bytes()].concat()));
+        let path = within.into_iter().chain([path]).find(|path| folders.hold(path));
+        if let Some(path) = path.filter(|path| snapshot::belongs(path, entry)) {
+            files.insert(path, specs::without_secrets(repo.blob(entry.id)?));
+        }
+    }
+    Ok(files)
+}
+
+/// Whether `index` is an index in the folder of `path`, or in one above it.
+fn is_index_above(index: &RepoPath, path: &RepoPath) -> bool {
+    let (name, bytes) = (index.name().to_lowercase(), index.as_bytes());
+    let stem = name.rsplit_once('.').map_or(name.as_str(), |(stem, _)| stem);
+    let folder = &bytes[..memchr::memrchr(b'/', bytes).map_or(0, |at| at + 1)];
+    (stem == "readme" || stem.rsplit(['-', '_', '.']).next() == Some("index")) && path.as_bytes().starts_with(folder)
+}

@@ -1,0 +1,245 @@
+//! One changed file as a reviewer reads it: each hunk within its function, under real line numbers.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use super::ChangedFile;
+use crate::base::text::{clip, squeeze, visible};
+use crate::git::Hunk;
+use crate::rules::history::{Entry, Mode};
+
+/// Lines around a hunk that is in no function, or in a long one.
+const CONTEXT: usize = 6;
+/// A function of up to this many lines is shown whole.
+const WHOLE_FUNCTION: usize = 70;
+/// How far above a hunk its function may start.
+const SEARCH: usize = 1500;
+/// Characters on one row of a brief. A longer line goes on over several.
+const ROW: usize = 700;
+/// Repeated where a line breaks, so that no short phrase is only ever seen in halves.
+const OVERLAP: usize = 40;
+
+/// What happened to the file, in words.
+pub fn describe(file: &ChangedFile) -> String {
+    let kind = |entry: Entry| match entry.mode {
+        Mode::File => "plain file",
+        Mode::Executable => "executable",
+        Mode::Link => "symbolic link",
+        Mode::Submodule => "submodule",
+    };
+    let mut words = Vec::from_iter(file.change.from.as_ref().map(|from| format!("renamed from {from}")));
+    match (file.change.old, file.change.new) {
+        (None, Some(new)) if new.mode == Mode::File => words.push("added".into()),
+        (None, Some(new)) => words.push(format!("added, {}", kind(new))),
+        (Some(old), Some(new)) => {
+            words.extend((old.mode != new.mode).then(|| format!("mode changed from {} to {}", kind(old), kind(new))));
+            words.extend((old.mode == Mode::Link && new.mode == Mode::Link).then(|| "symbolic link".into()));
+            words.extend(
+                (old.id != new.id)
+                    .then(|| if file.hunks.is_empty() { "only its encoding changed" } else { "modified" }.into()),
+            );
+        }
+        (_, None) => words.push("deleted".into()),
+    }
+    words.extend(file.conflicted.then(|| "a merge conflict was resolved here".into()));
+    let total = |side: fn(&Hunk) -> usize| file.hunks.iter().map(side).sum::<usize>();
+    format!("{}; +{} -{}", words.join(", "), total(|hunk| hunk.new.len()), total(|hunk| hunk.old.len()))
+}
+
+/// The file's hunks as blocks of rows. A brief may end between any two rows, and prefers to between blocks.
+pub fn blocks(file: &ChangedFile) -> Vec<String> {
+    let (old, new): (Vec<&str>, Vec<&str>) =
+        (file.old.split_inclusive('\n').collect(), file.new.split_inclusive('\n').collect());
+    // Carriage returns are noise in a file that has them throughout, and the whole change in one that gains them.
+    let crlf = |lines: &[&str]| lines.iter().all(|line| line.ends_with("\r\n") || !line.ends_with('\n'));
+    let hide_cr = crlf(&old) && crlf(&new);
+
+    let mut windows: Vec<(Range<usize>, Option<usize>, Vec<&Hunk>)> = Vec::new();
+    for hunk in &file.hunks {
+        let (lines, heading) = window(&new, hunk.new.start as usize..hunk.new.end as usize);
+        let mut next = (lines, heading, vec![hunk]);
+        while let Some(mut last) = windows.pop_if(|last| next.0.start <= last.0.end + 2) {
+            last.2.append(&mut next.2);
+            next = (last.0.start.min(next.0.start)..last.0.end.max(next.0.end), last.1, last.2);
+        }
+        windows.push(next);
+    }
+
+    let block = |(lines, heading, hunks): (Range<usize>, Option<usize>, Vec<&Hunk>)| {
+        let mut text = match heading.filter(|&at| at < lines.start) {
+            Some(at) => format!("@@ within line {}: {}\n", at + 1, visible(&clip(&squeeze(new[at]), 160))),
+            None => "@@\n".to_owned(),
+        };
+        let mut at = lines.start;
+        for hunk in hunks {
+            (at..hunk.new.start as usize).for_each(|at| row(&mut text, Some(at), ' ', new[at], true));
+            hunk.old.clone().for_each(|at| row(&mut text, None, '-', old[at as usize], hide_cr));
+            hunk.new.clone().for_each(|at| row(&mut text, Some(at as usize), '+', new[at as usize], hide_cr));
+            at = hunk.new.end as usize;
+        }
+        (at..lines.end).for_each(|at| row(&mut text, Some(at), ' ', new[at], true));
+        text
+    };
+    windows.into_iter().map(block).collect()
+}
+
+/// The index of the line that a row shows, if it has a number.
+pub fn line_of(row: &str) -> Option<usize> {
+    row.trim_start().split(' ').next()?.parse::<usize>().ok()?.checked_sub(1)
+}
+
+pub fn row(text: &mut String, index: Option<usize>, sign: char, line: &str, hide_cr: bool) {
+    let body = line.strip_suffix('\n').unwrap_or(line);
+    let body = visible(if hide_cr { body.strip_suffix('\r').unwrap_or(body) } else { body });
+    let (mut rest, mut number) = (&*body, index.map(|at| (at + 1).to_string()).unwrap_or_default());
+    // Context is only there to help, so a long line of it is cut. A changed line never is.
+    while let Some((end, _)) = rest.char_indices().nth(ROW) {
+        let _ = writeln!(text, "{number:>5} {sign} {}", &rest[..end]);
+        (rest, number) =
+            (if sign == ' ' { "" } else { &rest[rest.floor_char_boundary(end - OVERLAP)..] }, "...".into());
+    }
+    let _ = writeln!(text, "{number:>5} {sign} {rest}");
+    if sign != ' ' && !line.ends_with('\n') {
+        text.push_str("        \\ no newline at the end of the file\n");
+    }
+}
+
+pub fn indent(line: &str) -> Option<usize> {
+    line.find(|c: char| !c.is_whitespace())
+}
+
+/// The lines to show around `changed`, and the line that starts their function.
+fn window(lines: &[&str], changed: Range<usize>) -> (Range<usize>, Option<usize>) {
+    let near = changed.start.saturating_sub(CONTEXT)..(changed.end + CONTEXT).min(lines.len());
+    let Some(start) = function_start(lines, changed.start) else { return (near, None) };
+    match function_end(lines, start).filter(|&end| end >= changed.start) {
+        Some(end) => {
+            (start.min(changed.start.saturating_sub(2))..end.max(changed.end + 2).min(lines.len()), Some(start))
+        }
+        None => (near, Some(start)),
+    }
+}
+
+/// Climbs through ever less indented lines until one declares something. Indentation serves
+/// every language that people format, and needs no grammar.
+fn function_start(lines: &[&str], at: usize) -> Option<usize> {
+    let mut depth = lines.iter().skip(at).take(CONTEXT).find_map(|line| indent(line)).unwrap_or(usize::MAX);
+    if depth == 0 && !lines.get(at).is_some_and(|line| line.starts_with(['}', '\n', '\r'])) {
+        return lines.get(at).filter(|line| declares(line)).map(|_| at);
+    }
+    depth = depth.max(1);
+    for above in (at.saturating_sub(SEARCH)..at.min(lines.len())).rev() {
+        let (Some(own), text) = (indent(lines[above]), lines[above].trim()) else { continue };
+        // These go on with a declaration or a block that starts higher up.
+        let continues = text.starts_with([')', '{', '#', '/', '*'])
+            || text.starts_with("where")
+            || (text.ends_with(':') && !text.contains(' '));
+        if own < depth && !continues {
+            if declares(text) || (own == 0 && !text.starts_with('}')) {
+                return Some(above);
+            }
+            depth = own;
+        }
+        if depth == 0 {
+            break;
+        }
+    }
+    None
+}
+
+fn declares(line: &str) -> bool {
+    const KEYWORDS: [&str; 8] = ["fn", "def", "defp", "func", "function", "fun", "sub", "class"];
+    const CONTROL: [&str; 14] = [
+        "if", "else", "elif", "for", "foreach", "while", "switch", "match", "catch", "with", "return", "let", "try",
+        "except",
+    ];
+    let head = line.split('(').next().unwrap_or_default();
+    let words: Vec<&str> =
+        head.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
+    let typed =
+        line.contains('(') && !words.is_empty() && !head.contains(['=', '.']) && line.trim_end().ends_with(['{', ')']);
+    words.iter().take(5).any(|word| KEYWORDS.contains(word))
+        || (typed && !words.iter().any(|word| CONTROL.contains(word)))
+}
+
+/// One past the function's last line. `None` for a long one.
+pub fn function_end(lines: &[&str], start: usize) -> Option<usize> {
+    let depth = indent(lines[start])?;
+    for (at, line) in lines.iter().enumerate().skip(start + 1).take(WHOLE_FUNCTION) {
+        let text = line.trim();
+        if indent(line).is_some_and(|own| own <= depth)
+            && !text.starts_with([')', '{', '#'])
+            && !text.starts_with("where")
+        {
+            return Some(at + usize::from(text.starts_with('}') || text == "end"));
+        }
+    }
+    (lines.len() - start <= WHOLE_FUNCTION).then_some(lines.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::path::RepoPath;
+    use crate::git::{self, FileChange};
+
+    fn shown(old: &str, new: &str) -> String {
+        let change = FileChange { path: RepoPath::new("a"), from: None, old: None, new: None };
+        blocks(&ChangedFile {
+            change,
+            hunks: git::hunks(old, new),
+            old: old.into(),
+            new: new.into(),
+            conflicted: false,
+        })
+        .concat()
+    }
+
+    #[test]
+    fn a_hunk_comes_with_its_whole_function_and_no_other() {
+        let filler = "        step()\n".repeat(12);
+        let old = format!(
+            "class A:\n    def one(self):\n{filler}\n    def two(self, x):\n{filler}        if x:\n            return 1\n{filler}\n    def three(self):\n{filler}"
+        );
+        let text = shown(&old, &old.replace("return 1", "return 2"));
+        assert!(text.starts_with("@@\n   16       def two(self, x):\n"), "{text}");
+        assert!(text.contains("      -             return 1\n   30 +             return 2\n"), "{text}");
+        assert!(!text.contains("def one") && !text.contains("def three"), "{text}");
+    }
+
+    #[test]
+    fn a_long_function_is_named() {
+        let old = format!("static int run(int a,\n\t       int b)\n{{\n{}\tlast(1);\n}}\n", "\tstep();\n".repeat(200));
+        assert!(
+            shown(&old, &old.replace("last(1)", "last(2)")).starts_with("@@ within line 1: static int run(int a,\n")
+        );
+    }
+
+    #[test]
+    fn what_cannot_be_seen_is_spelled_out() {
+        assert_eq!(shown("a\n", "a\r\n"), "@@\n      - a\n    1 + a<U+000D>\n");
+        assert_eq!(shown("a\r\n", "b\r\n"), "@@\n      - a\n    1 + b\n");
+        assert!(shown("a\n", "a").ends_with("no newline at the end of the file\n"));
+    }
+
+    #[test]
+    fn every_changed_line_is_shown_once_under_its_real_number() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        let mut text = |tag: &str| -> String {
+            let shapes = ["fn f() {", "}", "", "    x;", "        y;", "def g():", ") {"];
+            (0..rng.usize(..120))
+                .map(|n| if rng.u8(..9) == 0 { format!("  {tag}{n}\n") } else { format!("{}\n", shapes[n % 7]) })
+                .collect()
+        };
+        for _ in 0..300 {
+            let (old, new) = (text("old"), text("new"));
+            let shown = shown(&old, &new);
+            for (at, line) in new.lines().enumerate().filter(|(_, line)| line.contains("new")) {
+                assert_eq!(shown.matches(&format!("{:>5} + {line}\n", at + 1)).count(), 1, "{shown}");
+            }
+            assert!(
+                old.lines().filter(|line| line.contains("old")).all(|line| shown.contains(&format!(" - {line}\n")))
+            );
+        }
+    }
+}

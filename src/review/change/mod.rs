@@ -1,0 +1,196 @@
+//! A change, sorted into what a reviewer is shown, what is skipped, and what is a gap.
+
+pub mod context;
+pub mod documents;
+pub mod excerpt;
+pub mod gaps;
+pub mod scope;
+pub mod specs;
+
+use std::ops::Range;
+
+use gaps::{is_ambiguous_script, why_a_gap};
+use scope::Scope;
+
+use crate::base::error::{Error, Result};
+use crate::base::id::TreeId;
+use crate::base::path::RepoPath;
+use crate::checks::{self, FileText};
+use crate::gate::Gate;
+use crate::gate::secrets::finding_of;
+use crate::git::{self, FileChange, Hunk};
+use crate::rules::anchor::Anchor;
+use crate::rules::cover::Start;
+use crate::rules::event::{Coverage, SkipReason, Skipped};
+use crate::rules::finding::{Finding, Gap};
+use crate::rules::history::{Entry, History, Mode};
+use crate::rules::policy::Policy;
+
+pub struct ChangedFile {
+    pub change: FileChange,
+    /// With secrets masked. Empty where there is no such side.
+    pub old: String,
+    pub new: String,
+    pub hunks: Vec<Hunk>,
+    /// The start of the diff is a merge that left a conflict in this file.
+    pub conflicted: bool,
+}
+
+#[derive(Default)]
+pub struct Change {
+    pub files: Vec<ChangedFile>,
+    pub skipped: Vec<Skipped>,
+    pub gaps: Vec<Gap>,
+}
+
+impl ChangedFile {
+    pub fn path(&self) -> &RepoPath {
+        &self.change.path
+    }
+
+    pub fn added(&self) -> impl Iterator<Item = Range<u32>> {
+        self.hunks.iter().map(|hunk| hunk.new.clone()).filter(|lines| !lines.is_empty())
+    }
+
+    fn inspect(&self) -> Vec<Finding> {
+        let Some(entry) = self.change.new else { return Vec::new() };
+        let (path, added) = (self.path().to_string(), Vec::from_iter(self.added()));
+        let hits = checks::inspect(&FileText { path: &path, old: &self.old, new: &self.new, added: &added });
+        let lines: Vec<&str> = if hits.is_empty() { Vec::new() } else { self.new.split('\n').collect() };
+        let anchored = |hit: checks::Hit| {
+            let anchor =
+                lines.get(hit.line.saturating_sub(1) as usize).map(|line| Anchor::new(self.path(), line, false));
+            Finding { anchor, ..finding_of(hit, self.path(), entry.id) }
+        };
+        hits.into_iter().map(anchored).collect()
+    }
+}
+
+impl Change {
+    pub fn load(gate: &Gate, policy: &Policy, start: &Start, tree: TreeId, scope: &Scope) -> Result<Self> {
+        let mut files = gate.repo().changed_with_renames(start.from.tree, tree)?;
+        // A conflict that was settled by taking one side whole leaves no difference from the merge.
+        for path in &start.from.conflicts {
+            if files.iter().all(|file| file.path != *path) {
+                let new = gate.history.entry(tree, path)?;
+                let sides =
+                    start.sides.iter().map(|&side| gate.history.entry(side, path)).collect::<Result<Vec<_>>>()?;
+                files.extend(sides.into_iter().find(|old| *old != new).map(|old| FileChange {
+                    path: path.clone(),
+                    from: None,
+                    old,
+                    new,
+                }));
+            }
+        }
+        files.retain(|file| scope.includes(&file.path));
+        if files.is_empty() && scope.is_partial() {
+            return Err(Error::usage(format!("no file of the commit is in the scope {scope}"))
+                .hint("patterns start at the root of the repository, as in `paths:src/**`"));
+        }
+
+        // A document that was asked for is shown, whatever reviews of code leave out.
+        let mut policy = policy.clone();
+        if matches!(scope, Scope::Documents(..)) {
+            policy.review.exclude = Default::default();
+        }
+        let mut apart = Vec::new();
+        for mut file in files {
+            // Content that comes from, or goes to, where reviewers do not look is shown whole.
+            if let Some(from) = file.from.take_if(|from| policy.excludes(from) != policy.excludes(&file.path)) {
+                apart.push(FileChange { path: from, from: None, old: file.old.take(), new: None });
+            }
+            apart.push(file);
+        }
+        Self::of(gate, &policy, apart, &start.from.conflicts)
+    }
+
+    /// The change to one file.
+    pub fn of_file(gate: &Gate, policy: &Policy, from: TreeId, to: TreeId, path: &RepoPath) -> Result<Self> {
+        let (old, new) = (gate.history.entry(from, path)?, gate.history.entry(to, path)?);
+        let file = (old != new).then(|| FileChange { path: path.clone(), from: None, old, new });
+        Self::of(gate, policy, Vec::from_iter(file), &[])
+    }
+
+    fn of(gate: &Gate, policy: &Policy, files: Vec<FileChange>, conflicts: &[RepoPath]) -> Result<Self> {
+        let shown = files.iter().filter(|file| !policy.excludes(&file.path));
+        let mut texts = gate.history.texts(&Vec::from_iter(shown.flat_map(|file| [file.new, file.old]).flatten()))?;
+        let mut text = |entry: Option<Entry>| match entry.filter(|entry| entry.mode != Mode::Submodule) {
+            Some(entry) => texts.remove(&entry).map_or_else(|| gate.history.text(entry), Ok),
+            None => Ok(Some(String::new())),
+        };
+        let mut change = Self::default();
+        for file in files {
+            let conflicted = conflicts.contains(&file.path);
+            change.add(gate, policy, file, conflicted, &mut text)?;
+        }
+        let hunks = gate.repo().in_parallel(&change.files, |_, file| Ok(git::hunks(&file.old, &file.new)))?;
+        change.files.iter_mut().zip(hunks).for_each(|(file, hunks)| file.hunks = hunks);
+        Ok(change)
+    }
+
+    fn add(
+        &mut self,
+        gate: &Gate,
+        policy: &Policy,
+        file: FileChange,
+        conflicted: bool,
+        mut text: impl FnMut(Option<Entry>) -> Result<Option<String>>,
+    ) -> Result<()> {
+        let is_submodule = |entry: Option<Entry>| entry.is_none_or(|entry| entry.mode == Mode::Submodule);
+        let reason = if policy.excludes(&file.path) {
+            SkipReason::Excluded
+        } else if is_submodule(file.old) && is_submodule(file.new) {
+            SkipReason::Submodule
+        } else {
+            let mut new = text(file.new)?;
+            if let Some(entry) = file.new
+                && new.as_ref().is_some_and(|text| !text.is_ascii())
+                && is_ambiguous_script(gate.repo(), &file.path, entry)?
+            {
+                new = None;
+            }
+            match (text(file.old)?, new, file.new) {
+                (None, _, None) => SkipReason::Binary,
+                (old, Some(new), _) => {
+                    let old = old.unwrap_or_default();
+                    self.files.push(ChangedFile { hunks: Vec::new(), change: file, old, new, conflicted });
+                    return Ok(());
+                }
+                (old, None, entry) => {
+                    let was_text = file.old.is_some() && old.is_some();
+                    match entry
+                        .map(|entry| why_a_gap(gate.repo(), &file.path, entry, was_text))
+                        .transpose()?
+                        .flatten()
+                        .zip(entry)
+                    {
+                        None => SkipReason::Binary,
+                        Some((why, entry)) => {
+                            self.gaps.push(Gap::in_file(file.path, entry.id, &why));
+                            return Ok(());
+                        }
+                    }
+                }
+            }
+        };
+        self.skipped.push(Skipped { path: file.path, reason });
+        Ok(())
+    }
+
+    /// What the built-in checks find in it, secrets aside.
+    pub fn inspect(&self, gate: &Gate) -> Result<Vec<Finding>> {
+        Ok(gate.repo().in_parallel(&self.files, |_, file| Ok(file.inspect()))?.concat())
+    }
+
+    pub fn coverage(&self) -> Coverage {
+        Coverage {
+            reviewed: self.files.iter().map(|file| file.path().clone()).collect(),
+            skipped: self.skipped.clone(),
+        }
+    }
+
+    pub fn file(&self, path: &RepoPath) -> Option<&ChangedFile> {
+        self.files.iter().find(|file| file.path() == path)
+    }
+}

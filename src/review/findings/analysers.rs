@@ -1,0 +1,82 @@
+//! The team's analysers: what they say of changed lines becomes findings.
+
+use super::locate::Scrubber;
+use crate::base::error::{Error, Result};
+use crate::base::id::TreeId;
+use crate::base::text::{decode_lossy, one_line};
+use crate::checks::sarif::{self, Remark};
+use crate::review::Job;
+use crate::review::change::{Change, ChangedFile};
+use crate::rules::anchor::Anchor;
+use crate::rules::finding::Finding;
+use crate::rules::history::History;
+use crate::rules::policy::Policy;
+use crate::sandbox::runner::{Finished, RunResult, SandboxCommand};
+
+/// What the `check` of an analyser's finding starts with.
+const MARK: &str = "analyser:";
+
+pub fn raised(finding: &Finding) -> bool {
+    finding.check.as_ref().is_some_and(|check| check.starts_with(MARK))
+}
+
+impl Job<'_> {
+    /// One that cannot run is an error: its silence would pass for a clean result.
+    pub fn analyse(&self, policy: &Policy, change: &Change, tree: TreeId) -> Result<Vec<Finding>> {
+        let mut findings: Vec<Finding> = Vec::new();
+        let has_code = self.subject.documents.is_none() && !change.files.is_empty();
+        for (name, line) in policy.review.analysers.iter().filter(|_| has_code) {
+            let _working = self.notify.working(&format!("running {name}"));
+            // Results may come with absolute paths, so the folder is asked for too.
+            let commands = ["pwd -P", line].map(|line| SandboxCommand { line, ..SandboxCommand::default() });
+            let mut sandbox = self.sandbox()?.run_all(tree, &commands)?;
+            let (trial, folder) = (sandbox.swap_remove(1), sandbox.swap_remove(0));
+            let root = folder.map(|ran| decode_lossy(&ran.stdout).trim_end().to_owned()).unwrap_or_default();
+            let scrubber = Scrubber::new(&self.subject.identity, &root);
+            let failed = |why: String| {
+                Error::usage(format!("the analyser {name} {}", one_line(&scrubber.scrub(&why, 600)))).hint(format!(
+                    "review.analysers.{name} must print SARIF in the sandbox, which has no network; see docs/threats.md"
+                ))
+            };
+            let (remarks, mut is_placed) = (read(trial, &root).map_err(&failed)?, false);
+            for remark in &remarks {
+                is_placed = is_placed || self.gate().history.entry(tree, &remark.path)?.is_some();
+                let new = change.file(&remark.path).and_then(|file| finding(name, remark, file, &scrubber));
+                findings.extend(new.filter(|new| findings.iter().all(|known| known.id != new.id)));
+            }
+            if let Some(first) = remarks.first().filter(|_| !is_placed) {
+                return Err(failed(format!("names only files that the commit does not have, such as {}", first.path)));
+            }
+        }
+        Ok(findings)
+    }
+}
+
+fn read(trial: RunResult, root: &str) -> Result<Vec<Remark>, String> {
+    let Finished { code, stdout, stderr, .. } = trial.map_err(|why| format!("could not run: {why}"))?;
+    // Analysers exit non-zero when they find something, so the code alone says little.
+    let remarks = sarif::remarks(&decode_lossy(&stdout), root)
+        .and_then(|found| if found.is_empty() && code != 0 { Err("found nothing".into()) } else { Ok(found) });
+    remarks.map_err(|why| {
+        let said = decode_lossy(&stderr);
+        format!("{why}, and exited with {code}{}{said}", if said.trim().is_empty() { "" } else { ": " })
+    })
+}
+
+/// `None` unless the remark touches a line that the change adds.
+fn finding(name: &str, remark: &Remark, file: &ChangedFile, scrubber: &Scrubber) -> Option<Finding> {
+    let lines = remark.lines.clone().unwrap_or(1..=u32::MAX);
+    let line = file.added().flatten().map(|at| at + 1).find(|line| lines.contains(line))?;
+    let text = file.new.split('\n').nth(line as usize - 1)?;
+    let (rule, message) = (scrubber.scrub(&remark.rule, 80), scrubber.scrub(&remark.message, 4000));
+    let title = scrubber.scrub(&format!("{name} {rule}: {}", message.lines().next().unwrap_or_default()), 300);
+    Some(Finding {
+        line: Some(line),
+        scenario: message,
+        check: Some(format!("{MARK}{name}:{rule}")),
+        class: rule,
+        anchor: Some(Anchor::new(file.path(), text, false)),
+        blob: file.change.new.map(|entry| entry.id),
+        ..Finding::new(remark.severity, &title, Some(file.path().clone()), &scrubber.scrub(text, 600))
+    })
+}

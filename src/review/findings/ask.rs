@@ -1,0 +1,285 @@
+//! Putting a change to its adversaries, and storing each report as it comes.
+
+use std::path::PathBuf;
+
+use super::locate::{Locator, Scrubber};
+use crate::agent::Agent;
+use crate::agent::dispatch::{Answer, Task};
+use crate::agent::report::{AdversaryReport, DIMENSIONS};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::id::{EventId, FindingId};
+use crate::base::text::{clip, count, decode_lossy, one_line};
+use crate::gate::Judgement;
+use crate::review::change::Change;
+use crate::review::change::context::Surroundings;
+use crate::review::change::scope::Scope;
+use crate::review::pass::Plan;
+use crate::review::prompt::briefing::Briefing;
+use crate::review::prompt::{brief, rubric};
+use crate::review::{Job, as_data};
+use crate::rules::audit::{Audited, Part};
+use crate::rules::cover::Start;
+use crate::rules::event::{Fact, ReviewReport};
+use crate::rules::finding::Finding;
+use crate::rules::history::History;
+use crate::store::files;
+
+/// Kept free in each brief, for what a second reviewer is told of the first.
+const SECOND_LOOK_ROOM: usize = 800;
+
+/// A stored report.
+pub struct ReceivedReport {
+    pub event: EventId,
+    pub raised: ReviewReport,
+    pub verbatim: String,
+}
+
+/// One brief for one agent.
+#[derive(Clone)]
+pub struct Ask<'a> {
+    pub agent: &'a Agent,
+    pub briefing: &'a Briefing,
+    pub brief: String,
+    pub doing: String,
+    /// Its findings are shown and never block.
+    pub advisory: bool,
+    pub second_look: bool,
+}
+
+impl Ask<'_> {
+    fn key(&self) -> FindingId {
+        let model = self.agent.entry.model.as_deref().unwrap_or_default();
+        FindingId::of(&[
+            self.agent.name.as_bytes(),
+            model.as_bytes(),
+            self.brief.as_bytes(),
+            &[u8::from(self.advisory)],
+        ])
+    }
+}
+
+impl Job<'_> {
+    /// The briefs that show each of `agents` the whole change.
+    pub fn asks<'a>(
+        &self,
+        before: &Judgement,
+        plan: &Plan<'_>,
+        briefing: &'a Briefing,
+        agents: &'a [Agent],
+    ) -> Result<Vec<Ask<'a>>> {
+        let (identity, mut asks) = (&self.subject.identity, Vec::new());
+        let is_follow_up = plan.start.base.is_some_and(|base| before.verdict.range.commits.contains(&base));
+        let around = Surroundings { gate: self.gate(), policy: &before.rules.policy, is_follow_up, tree: self.tree()? };
+        for agent in agents.iter().filter(|agent| agent.is_model()) {
+            let most = agent.max_input_bytes() - SECOND_LOOK_ROOM;
+            let briefs = brief::write(identity, &plan.range(identity.head), briefing, &plan.change, &around, most)?;
+            let parts = briefs.len();
+            let doing = |at: usize| {
+                if parts == 1 {
+                    format!("reviewing {}", count(plan.change.files.len(), "file"))
+                } else {
+                    format!("reviewing part {} of {parts}", at + 1)
+                }
+            };
+            asks.extend(briefs.into_iter().enumerate().map(|(at, brief)| Ask {
+                agent,
+                briefing,
+                brief,
+                doing: doing(at),
+                advisory: false,
+                second_look: false,
+            }));
+        }
+        Ok(asks)
+    }
+
+    /// The panel, a second reviewer for each shallow report, and then those who only advise.
+    pub fn attack(
+        &self,
+        before: &Judgement,
+        plan: &Plan<'_>,
+        briefing: &Briefing,
+        asks: &[Ask<'_>],
+        received: &mut Vec<ReceivedReport>,
+    ) -> Result<()> {
+        self.hear(before, plan, asks, received)?;
+        let needed = if plan.change.files.iter().all(|file| file.path().is_prose()) { 3 } else { 4 };
+        let second_looks: Vec<Ask<'_>> =
+            asks.iter().filter_map(|ask| self.second_look(ask, received, needed)).collect();
+        self.hear(before, plan, &second_looks, received)?;
+
+        for agent in &self.advisers {
+            let asks = self.asks(before, plan, briefing, std::slice::from_ref(agent));
+            let advised = asks.and_then(|asks| {
+                self.hear(
+                    before,
+                    plan,
+                    &asks.into_iter().map(|ask| Ask { advisory: true, ..ask }).collect::<Vec<_>>(),
+                    received,
+                )
+            });
+            match advised {
+                Err(error @ Error { kind: Kind::Interrupted, .. }) => return Err(error),
+                Err(error) => self.notify.warn(&format!("there is no advice from {}: {error}", agent.name)),
+                Ok(()) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A report that does not say which dimensions it covered has claimed nothing, and is let be.
+    fn second_look<'a>(&'a self, ask: &Ask<'a>, received: &[ReceivedReport], needed: usize) -> Option<Ask<'a>> {
+        let key = Some(ask.key());
+        let first = &received.iter().find(|received| received.raised.brief == key)?.raised;
+        let covered = first.dimensions.as_ref().filter(|covered| covered.len() < needed)?;
+        self.notify.note(&format!(
+            "{} examined only {} of the 6 dimensions, so a second reviewer looks for what it missed",
+            first.agent,
+            covered.len()
+        ));
+        let missed: Vec<&str> = DIMENSIONS.into_iter().filter(|name| covered.iter().all(|own| own != name)).collect();
+        let titles = first.findings.iter().map(|finding| one_line(&finding.title)).collect::<Vec<_>>().join("\n");
+        let known = (!titles.is_empty())
+            .then(|| format!(" It found these already:\n\n{}", as_data(&titles[..titles.floor_char_boundary(400)])));
+        let brief = format!(
+            "{}\n## A second look\n\nThe first reviewer did not examine {}. Find what it missed.{}\n",
+            ask.brief,
+            missed.join(", "),
+            known.unwrap_or_default()
+        );
+        let other = self.adversaries.iter().find(|other| {
+            other.is_model() && other.name != ask.agent.name && other.max_input_bytes() >= ask.agent.max_input_bytes()
+        });
+        Some(Ask {
+            agent: other.unwrap_or(ask.agent),
+            brief,
+            doing: "taking a second look".into(),
+            second_look: true,
+            ..ask.clone()
+        })
+    }
+
+    /// What an agent said, kept until the pass file has it.
+    pub fn verbatim_file(&self, report: EventId) -> PathBuf {
+        self.gate().repo().state_dir().join("reports").join(report.to_string())
+    }
+
+    /// Adds a report for each ask to `received`. One that a failed pass has left behind is not asked for again.
+    pub fn hear(
+        &self,
+        before: &Judgement,
+        plan: &Plan<'_>,
+        asks: &[Ask<'_>],
+        received: &mut Vec<ReceivedReport>,
+    ) -> Result<()> {
+        let (store, head, tree) = (self.gate().store(), self.subject.identity.head, self.tree()?);
+        let records = store.records(head)?;
+        let used =
+            |id: EventId| records.iter().filter_map(|record| record.pass()).any(|pass| pass.reports.contains(&id));
+        let mut unanswered = Vec::new();
+        for ask in asks {
+            let (key, mut reports) =
+                (Some(ask.key()), records.iter().filter_map(|record| Some((record.id, record.raised()?))));
+            let left = reports.find(|(id, raised)| raised.brief == key && !used(*id));
+            match left.map(|(id, raised)| Ok((id, raised, files::read(&self.verbatim_file(id))?))).transpose()? {
+                Some((event, raised, Some(said))) => {
+                    received.push(ReceivedReport { event, raised: raised.clone(), verbatim: decode_lossy(&said) })
+                }
+                _ => unanswered.push(ask),
+            }
+        }
+        let tree = self.shown(tree)?;
+        let tasks: Vec<Task<'_>> = unanswered
+            .iter()
+            .map(|ask| Task {
+                agent: ask.agent,
+                part: ask.briefing.part,
+                tree,
+                brief: ask.brief.clone(),
+                rubric: &ask.briefing.rubric,
+                doing: ask.doing.clone(),
+            })
+            .collect();
+        self.dispatcher.ask_all(&tasks, |at, answer: Answer<AdversaryReport>| {
+            let raised = self.raised(before, plan, unanswered[at], &answer, received)?;
+            let event = store.record(head, Fact::Report(raised.clone()), Vec::new())?;
+            // Without its verbatim file, the report is never taken for the answer to a later pass.
+            answer.require_complete()?;
+            files::replace(&self.verbatim_file(event), answer.verbatim.as_bytes())?;
+            received.push(ReceivedReport { event, raised, verbatim: answer.verbatim });
+            Ok(())
+        })
+    }
+
+    /// All that the trunk lacks, where the pass shows less. What an earlier commit of it brought is still its own.
+    fn whole_change(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Option<Change>> {
+        let history = &self.gate().history;
+        let base = self.gate().story_base(before)?;
+        let start = Start::plain(base, history.tree_of(base)?);
+        if start.from.tree == plan.start.from.tree || self.subject.documents.is_some() {
+            return Ok(None);
+        }
+        Change::load(self.gate(), &before.rules.policy, &start, self.tree()?, &Scope::Needed).map(Some)
+    }
+
+    fn raised(
+        &self,
+        before: &Judgement,
+        plan: &Plan<'_>,
+        ask: &Ask<'_>,
+        answer: &Answer<AdversaryReport>,
+        received: &[ReceivedReport],
+    ) -> Result<ReviewReport> {
+        let (report, scrubber) = (&answer.report, Scrubber::new(&self.subject.identity, &answer.folder));
+        let claims = rubric::claims(&ask.briefing.items, report);
+        let whole = if claims.is_empty() { None } else { self.whole_change(before, plan)? };
+        let locator = Locator {
+            history: &self.gate().history,
+            change: &plan.change,
+            whole: whole.as_ref().unwrap_or(&plan.change),
+            tree: self.tree()?,
+            scrubber: &scrubber,
+        };
+        let mut findings: Vec<Finding> = Vec::new();
+        for claim in &claims {
+            let mut finding = Finding { advisory: ask.advisory, ..locator.finding(claim)? };
+            // No command can show that a document is wrong.
+            finding.repro.take_if(|_| self.subject.documents.is_some());
+            // A defect that was reported before keeps its id, whatever words it comes in, and so appears once.
+            let earlier = before.verdict.findings.iter().map(|state| &state.finding);
+            let mut known = earlier.chain(received.iter().flat_map(|received| &received.raised.findings));
+            let taken = |id: FindingId| findings.iter().any(|other| other.id == id);
+            finding.id =
+                known.find(|known| known.resembles(&finding) && !taken(known.id)).map_or(finding.id, |known| known.id);
+            findings.push(finding);
+        }
+        let scrubbed = |texts: &[String], most| texts.iter().take(50).map(|text| scrubber.scrub(text, most)).collect();
+        let examined = |named: &Vec<String>| {
+            let is_named = |name: &&str| {
+                named.iter().any(|own| clip(own, 200).to_lowercase().replace([' ', '_'], "-").contains(*name))
+            };
+            DIMENSIONS.into_iter().filter(is_named).map(str::to_owned).collect()
+        };
+        Ok(ReviewReport {
+            model: answer.model.clone(),
+            instead_of: answer.instead_of.clone(),
+            audited: Part::named(ask.briefing.part).map(|part| {
+                let asked = report.rubric.iter().filter_map(|answer| {
+                    let id = ask.briefing.rubric.iter().find(|id| answer.is_for(id))?.clone();
+                    let (status, note) = (scrubber.scrub(&answer.status, 40), scrubber.scrub(&answer.note, 1000));
+                    Some(crate::rules::event::RubricAnswer { id, status, note })
+                });
+                Audited { part, answers: asked.collect() }
+            }),
+            brief: Some(ask.key()),
+            summary: scrubber.scrub(&report.summary, 2000),
+            unchecked: scrubbed(&report.unchecked, 500),
+            invariants: scrubbed(&report.invariants, 300),
+            dimensions: report.dimensions.as_ref().map(examined),
+            rubric: rubric::answers(&ask.briefing.items, report, |text| scrubber.scrub(text, 500)),
+            primed: ask.second_look || ask.briefing.primed,
+            advisory: ask.advisory,
+            ..self.subject.raised(&answer.agent, findings)?
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! Finding what an id that was typed refers to.
+
+use std::collections::BTreeMap;
+
+use super::identity::Subject;
+use crate::base::error::{Error, Result};
+use crate::base::id::{CommitId, FindingId};
+use crate::gate::Judgement;
+use crate::rules::finding::{Finding, Gap};
+
+/// What an id names.
+#[derive(Clone)]
+pub enum Named {
+    Finding(Box<Finding>),
+    Gap(Gap),
+}
+
+impl Subject {
+    /// The finding or gap whose id starts with `prefix`, and the commit that it stands on.
+    /// What applies to this commit is looked at first, then, if `everywhere`, all the records.
+    pub fn look_up(&self, judgement: &Judgement, prefix: &str, everywhere: bool) -> Result<Option<(Named, CommitId)>> {
+        let (prefix, verdict) = (prefix.to_lowercase(), &judgement.verdict);
+        if prefix.len() < 4 || !prefix.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        let mut found = BTreeMap::new();
+        let offer = |found: &mut BTreeMap<FindingId, (Named, CommitId)>, findings: &[Finding], gaps: &[Gap], commit| {
+            let fits = |id: FindingId| id.to_string().starts_with(&prefix);
+            found.extend(
+                findings.iter().filter(|f| fits(f.id)).map(|f| (f.id, (Named::Finding(Box::new(f.clone())), commit))),
+            );
+            found.extend(gaps.iter().filter(|gap| fits(gap.id)).map(|gap| (gap.id, (Named::Gap(gap.clone()), commit))));
+        };
+        let findings: Vec<Finding> = verdict.findings.iter().map(|state| state.finding.clone()).collect();
+        offer(&mut found, &findings, &Vec::from_iter(verdict.gaps.iter().map(|state| state.gap.clone())), verdict.head);
+        if found.is_empty() && everywhere {
+            for record in self.gate.store().all()? {
+                let (findings, gaps) =
+                    (record.raised().map(|raised| &raised.findings[..]), record.pass().map(|pass| &pass.gaps[..]));
+                offer(&mut found, findings.unwrap_or_default(), gaps.unwrap_or_default(), record.commit());
+            }
+        }
+        if found.is_empty() && everywhere {
+            offer(&mut found, &[], &self.gate.tag_gaps()?, verdict.head);
+        }
+        if found.len() > 1 {
+            let ids: Vec<String> = found.keys().map(|id| format!("{id:.12}")).collect();
+            return Err(
+                Error::usage(format!("`{prefix}` could be any of {}", ids.join(", "))).hint("type more of the id")
+            );
+        }
+        Ok(found.into_values().next())
+    }
+}

@@ -1,0 +1,206 @@
+//! The briefs of a pass. What is the same in every one comes first, where a vendor's prompt cache can keep it.
+
+use std::collections::BTreeSet;
+
+use super::briefing::Briefing;
+use crate::agent::dispatch::TICKET_ROOM;
+use crate::base::error::{Error, Result};
+use crate::base::id::FindingId;
+use crate::base::text::one_line;
+use crate::review::change::context::Surroundings;
+use crate::review::change::{Change, ChangedFile, excerpt};
+use crate::review::identity::Identity;
+use crate::rules::profile::Memory;
+use crate::rules::rounds::Rounds;
+
+const LEGEND: &str = "Each row has its line number after the change, then `+` if it was added, `-` if it was removed, \
+                      or nothing. `...` in place of a number goes on with a long line.";
+
+const CONTEXT: &str = "\n## Context\n\nSome definitions and callers, after the change. They were found by name, so \
+                       there may be more, or a namesake.\n\n";
+
+/// Kept free in each brief for its own headings and markers.
+const FRAME: usize = 900;
+/// Room for a heading and the longest row.
+const LEAST_ROOM: usize = 4000;
+
+/// Text from the repository or a model, between markers that it cannot hold: they are made from its hash.
+pub fn as_data(text: &str) -> String {
+    let mark = FindingId::of(&[text.as_bytes()]);
+    format!("<<<BEGIN DATA {mark:.16}>>>\n{}\n<<<END DATA {mark:.16}>>>\n", text.trim_end_matches('\n'))
+}
+
+/// What the profile lets a reviewer know of the passes before, within `most` bytes.
+pub fn memory(memory: Memory, rounds: &Rounds, most: usize) -> String {
+    let passes = rounds.passes.iter();
+    let (heading, lines): (&str, BTreeSet<String>) = match memory {
+        Memory::None => return String::new(),
+        Memory::Invariants => (
+            "Earlier reviewers confirmed these invariants. Check that they still hold, and list any others that you confirm under `invariants`.",
+            passes.flat_map(|pass| &pass.invariants).map(|invariant| one_line(invariant)).collect(),
+        ),
+        Memory::Titles => (
+            "Earlier passes raised these. Report one again, under the same title, only if it is still there.",
+            passes
+                .flat_map(|pass| &pass.raised)
+                .map(|finding| format!("{} {}", finding.id.short(), one_line(&finding.title)))
+                .collect(),
+        ),
+    };
+    let text = Vec::from_iter(lines).join("\n");
+    match (text.is_empty(), memory) {
+        (true, Memory::Invariants) => "\nAdd `invariants` to your report: a list of the properties that you confirmed the code relies on and keeps.\n".into(),
+        (true, _) => String::new(),
+        (false, _) => format!("\n{heading}\n\n{}", as_data(&text[..text.floor_char_boundary(most)])),
+    }
+}
+
+/// As many briefs as it takes to show the whole change, none over `most` bytes.
+pub fn write(
+    identity: &Identity,
+    range: &str,
+    briefing: &Briefing,
+    change: &Change,
+    around: &Surroundings<'_>,
+    most: usize,
+) -> Result<Vec<String>> {
+    if change.files.is_empty() {
+        return Ok(Vec::new());
+    }
+    let Briefing { stable, particular, .. } = briefing;
+    let map = as_data(&map(change, most / 10));
+    let preamble = format!(
+        "{stable}\n## Under review\n\n{identity}range: {range}\n\nThe files of the whole change:\n\n{map}{particular}"
+    );
+    let room =
+        most.checked_sub(preamble.len() + FRAME + TICKET_ROOM).filter(|&room| room >= LEAST_ROOM).ok_or_else(|| {
+            Error::usage(format!("the instructions leave no room for the change in a brief of {most} bytes"))
+                .hint("raise the agent's max_input_bytes")
+        })?;
+    let parts = pack(&change.files, room);
+    let contexts = around.of(&parts, room, CONTEXT.len() + as_data("").len())?;
+    let brief = |(at, (part, context)): (usize, (&Part<'_>, String))| {
+        let heading = match parts.len() {
+            1 => "## The change\n".to_owned(),
+            all => format!(
+                "## The change, part {} of {all}\n\nOther reviewers have the other parts. Report what this part brings, also where the harm shows elsewhere.\n",
+                at + 1
+            ),
+        };
+        let context = if context.is_empty() { context } else { format!("{CONTEXT}{}", as_data(&context)) };
+        format!("{preamble}\n{heading}\n{LEGEND}\n\n{}{context}", as_data(&part.text))
+    };
+    Ok(parts.iter().zip(contexts).enumerate().map(brief).collect())
+}
+
+/// A line for each file, those that are not shown first, within `most` bytes.
+fn map(change: &Change, most: usize) -> String {
+    let gaps = change.gaps.iter().map(|gap| format!("not shown: {}\n", gap.text));
+    let skipped = change.skipped.iter().map(|file| format!("{} (skipped: {})\n", file.path, file.reason));
+    let shown = change.files.iter().map(|file| format!("{} ({})\n", file.path(), excerpt::describe(file)));
+    let (mut map, mut left) = (String::new(), change.gaps.len() + change.skipped.len() + change.files.len());
+    for line in gaps.chain(skipped).chain(shown) {
+        if map.len() + line.len() > most {
+            return format!("{map}and {left} more\n");
+        }
+        map.push_str(&line);
+        left -= 1;
+    }
+    map
+}
+
+/// A source file, its header and its tests sort together, wherever each is kept.
+fn family(file: &ChangedFile) -> String {
+    let name = file.path().name();
+    let stem = name.split('.').find(|piece| !piece.is_empty()).unwrap_or_default();
+    let stem = stem.trim_start_matches("test_").trim_end_matches("_test").trim_end_matches("_spec");
+    if matches!(stem, "mod" | "index" | "main" | "lib" | "__init__" | "readme") {
+        file.path().to_string()
+    } else {
+        stem.to_owned()
+    }
+}
+
+/// Fills parts of at most `room` bytes. It keeps related files together, else whole files, else whole hunks.
+pub fn pack(files: &[ChangedFile], room: usize) -> Vec<Part<'_>> {
+    let (mut families, mut place) = (Vec::<Vec<(&ChangedFile, Vec<String>)>>::new(), std::collections::HashMap::new());
+    for file in files {
+        let at = *place.entry(family(file)).or_insert(families.len());
+        families.resize_with(families.len().max(at + 1), Vec::new);
+        families[at].push((file, excerpt::blocks(file)));
+    }
+
+    let mut parts = Parts { done: Vec::new(), open: Part::default(), room };
+    for family in families {
+        let heading = |file: &ChangedFile| format!("\n=== {} ({})\n", file.path(), excerpt::describe(file));
+        let size = |(file, blocks): &(&ChangedFile, Vec<String>)| {
+            heading(file).len() + blocks.iter().map(String::len).sum::<usize>()
+        };
+        parts.make_room(family.iter().map(size).sum());
+        for member in &family {
+            parts.make_room(size(member));
+            parts.push(&heading(member.0), "");
+            parts.note(member.0, None);
+            let again = format!("=== {} (continued)\n", member.0.path());
+            for block in &member.1 {
+                if parts.make_room(block.len() + again.len()) {
+                    parts.push(&again, "");
+                }
+                for row in block.split_inclusive('\n') {
+                    parts.push(row, &again);
+                    parts.note(member.0, excerpt::line_of(row));
+                }
+            }
+        }
+    }
+    parts.close();
+    parts.done
+}
+
+/// As much of a change as one brief holds.
+#[derive(Default)]
+pub struct Part<'a> {
+    pub text: String,
+    /// Its files, with the indices of their lines that it shows.
+    pub shown: Vec<(&'a ChangedFile, BTreeSet<usize>)>,
+}
+
+struct Parts<'a> {
+    done: Vec<Part<'a>>,
+    open: Part<'a>,
+    room: usize,
+}
+
+impl<'a> Parts<'a> {
+    fn note(&mut self, file: &'a ChangedFile, line: Option<usize>) {
+        match self.open.shown.last_mut() {
+            Some((last, lines)) if std::ptr::eq(*last, file) => lines.extend(line),
+            _ => self.open.shown.push((file, BTreeSet::from_iter(line))),
+        }
+    }
+
+    fn close(&mut self) {
+        self.done.extend(Some(std::mem::take(&mut self.open)).filter(|part| !part.text.is_empty()));
+    }
+
+    /// Starts a new part if that keeps `size` bytes together, and says whether it did.
+    fn make_room(&mut self, size: usize) -> bool {
+        let helps = size <= self.room && self.open.text.len() + size > self.room;
+        if helps {
+            self.close();
+        }
+        helps
+    }
+
+    /// Adds `text`, and breaks it if even a new part, which starts with `heading`, cannot hold it.
+    fn push(&mut self, mut text: &str, heading: &str) {
+        while self.open.text.len() + text.len() > self.room {
+            self.close();
+            self.open.text.push_str(&heading[..heading.floor_char_boundary(self.room / 2)]);
+            let (fits, rest) = text.split_at(text.floor_char_boundary(self.room - self.open.text.len()));
+            self.open.text.push_str(fits);
+            text = rest;
+        }
+        self.open.text.push_str(text);
+    }
+}

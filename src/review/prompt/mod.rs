@@ -1,0 +1,7 @@
+//! What reviewers are told. The wording is in `templates/`.
+
+pub mod brief;
+pub mod briefing;
+pub mod rubric;
+pub mod steering;
+pub mod threat;

@@ -1,0 +1,213 @@
+//! The rubric: the team's policies and the minor checks. Each is answered, and sets the severity of its findings.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::threat;
+use crate::agent::report::{AdversaryReport, Claim};
+use crate::base::encoding::{decode_lossy, why_not_text};
+use crate::base::error::{Error, Result};
+use crate::base::path::RepoPath;
+use crate::base::text::one_line;
+use crate::checks::mask;
+use crate::gate::Judgement;
+use crate::review::Job;
+use crate::rules::event::RubricAnswer;
+use crate::rules::finding::Severity;
+use crate::rules::policy::MinorCheck;
+use crate::store::files;
+
+const FILE: &str = ".factory/policies.yaml";
+
+const HOW: &str = "\n## Rubric\n\nAdd `rubric` to your report, with an entry for each item below: \
+    `{\"id\": \"<its id>\", \"status\": \"pass | fail | n/a\", \"note\": \"<what you saw>\"}`. Answer `fail` only for \
+    what this change brings or worsens, and `n/a` where it touches nothing in the item's scope. Report each violation as \
+    a finding too, with the item's first two words, `POLICY <id>` or `CHECK <id>`, as its `class`.\n";
+
+#[derive(Clone)]
+pub struct Item {
+    pub id: String,
+    /// `POLICY 1 (name)`.
+    label: String,
+    text: String,
+    /// A policy's least severity. A check has none: its findings are minor.
+    floor: Option<Severity>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    id: Value,
+    name: String,
+    description: String,
+    severity: Option<String>,
+    #[serde(default)]
+    scope: Value,
+    #[serde(default)]
+    verification_steps: Value,
+}
+
+/// One value or a list of them.
+fn texts(value: &Value) -> Vec<String> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        Value::String(text) => vec![one_line(text)],
+        other => vec![other.to_string()],
+    }
+}
+
+fn policies(bytes: &[u8]) -> Result<Vec<Item>, String> {
+    if let Some(why) = why_not_text(bytes) {
+        return Err(why.into());
+    }
+    let documents: Vec<Value> = serde_saphyr::from_multiple(&decode_lossy(bytes))
+        .map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
+    let lists = Vec::from_iter(documents.iter().filter_map(|document| document.get("policies")));
+    if lists.is_empty() && !documents.iter().all(Value::is_null) {
+        return Err("it has no `policies` list".into());
+    }
+    let mut items: Vec<Item> = Vec::new();
+    for list in lists.into_iter().filter(|list| !list.is_null()) {
+        for entry in list.as_array().ok_or("`policies` is not a list")? {
+            let place = format!("entry {}", items.len() + 1);
+            let entry = Entry::deserialize(entry).map_err(|error| format!("{place}: {error}"))?;
+            let id = texts(&entry.id).join(" ");
+            if id.is_empty() || id.contains(' ') || items.iter().any(|item| item.id.eq_ignore_ascii_case(&id)) {
+                return Err(format!("{place}: its id must be one word that no other policy has"));
+            }
+            let floor = Severity::of_word(entry.severity.as_deref().unwrap_or_default());
+            let mut text = format!("{}\n  Severity: at least {floor}\n", one_line(&entry.description));
+            let scope = texts(&entry.scope).join(", ");
+            text.extend((!scope.is_empty()).then(|| format!("  Scope: {scope}\n")));
+            text.extend(texts(&entry.verification_steps).iter().map(|step| format!("  - {step}\n")));
+            items.push(Item {
+                label: format!("POLICY {id} ({})", one_line(&entry.name)),
+                id,
+                text,
+                floor: Some(floor),
+            });
+        }
+    }
+    Ok(items)
+}
+
+fn check(check: MinorCheck) -> Item {
+    let (name, text) = match check {
+        MinorCheck::ModuleHeaders => ("module headers", "Each new source file opens with a comment that says its job."),
+        MinorCheck::RegressionTests => ("a test for each fix", "Each bug fix has a test that would fail without it."),
+        MinorCheck::TestsInCi => ("new tests run in CI", "Each new test is reached by a command that CI runs."),
+        MinorCheck::Telemetry => (
+            "telemetry at boundaries",
+            "A new endpoint, job or outgoing call is traced or counted as its neighbours are.",
+        ),
+        MinorCheck::Comments => ("comments say why", "No new comment only restates the code beside it."),
+    };
+    let text = format!("{text}\n  Severity: minor\n");
+    Item { id: check.to_string(), label: format!("CHECK {check} ({name})"), text, floor: None }
+}
+
+/// The section of a brief. Empty if there are no items.
+pub fn section(items: &[Item]) -> String {
+    let list: String = items.iter().map(|item| format!("\n{}: {}", item.label, item.text)).collect();
+    if list.is_empty() { list } else { format!("{HOW}{}", mask(&list)) }
+}
+
+impl Item {
+    /// A model may name the item in the title and not the class. Only the class can lower a severity.
+    fn owns(&self, claim: &Claim) -> bool {
+        let kind = if self.floor.is_some() { "POLICY" } else { "CHECK" };
+        let named_in = |text: &str| {
+            let words =
+                Vec::from_iter(text.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())));
+            words.windows(2).any(|pair| pair[0].eq_ignore_ascii_case(kind) && pair[1].eq_ignore_ascii_case(&self.id))
+        };
+        named_in(&claim.class) || (self.floor.is_some() && named_in(&claim.title))
+    }
+}
+
+/// A word that we do not know is no pass.
+fn fails(answer: &RubricAnswer) -> bool {
+    let word: String = answer.status.to_lowercase().chars().filter(char::is_ascii_alphabetic).collect();
+    !matches!(word.as_str(), "pass" | "passed" | "ok" | "na" | "notapplicable")
+}
+
+/// A report's claims, with one for each failed item that has none, at the severity that the rubric sets.
+pub fn claims(items: &[Item], report: &AdversaryReport) -> Vec<Claim> {
+    let mut claims = report.findings.clone();
+    for item in items {
+        let failed = report.rubric.iter().find(|answer| answer.is_for(&item.id) && fails(answer));
+        if let Some(answer) = failed.filter(|_| !claims.iter().any(|claim| item.owns(claim))) {
+            claims.push(Claim {
+                title: format!("{} is not met", item.label),
+                severity: Severity::Minor.to_string(),
+                scenario: format!("{} The rule: {}", answer.note, item.text.lines().next().unwrap_or_default()),
+                class: item.label.clone(),
+                ..Claim::default()
+            });
+        }
+    }
+    for claim in &mut claims {
+        // `None` orders first, so a policy outweighs a check.
+        match items.iter().filter(|item| item.owns(claim)).map(|item| item.floor).max() {
+            Some(Some(floor)) if Severity::of_word(&claim.severity) < floor => claim.severity = floor.to_string(),
+            Some(None) => claim.severity = Severity::Minor.to_string(),
+            _ => {}
+        }
+    }
+    claims
+}
+
+/// The answers to what was asked, in its order and under its labels.
+pub fn answers(items: &[Item], report: &AdversaryReport, scrub: impl Fn(&str) -> String) -> Vec<RubricAnswer> {
+    let own = |item: &Item| {
+        let answer =
+            report.rubric.iter().filter(|answer| answer.is_for(&item.id)).max_by_key(|answer| fails(answer))?;
+        Some(RubricAnswer { id: scrub(&item.label), status: scrub(&answer.status), note: scrub(&answer.note) })
+    };
+    items.iter().filter_map(own).collect()
+}
+
+impl Job<'_> {
+    pub fn rubric(&self, before: &Judgement) -> Result<Vec<Item>> {
+        let mut items = self.policies(before)?;
+        items.extend(before.rules.policy.review.checks.iter().copied().map(check));
+        Ok(items)
+    }
+
+    /// The published file if there is one, so that a change cannot loosen its own review.
+    fn policies(&self, before: &Judgement) -> Result<Vec<Item>> {
+        let read = |name: &str, bytes: &[u8]| {
+            policies(bytes).map_err(|why| {
+                Error::usage(format!("{name} cannot be read: {}", mask(&why)))
+                    .hint("correct it, then try again; docs/threats.md shows its form")
+            })
+        };
+        let at_head = self.gate().repo().file(self.tree()?, &RepoPath::new(FILE))?;
+        let Some(published) = self.published(before, FILE)? else {
+            let path = self.subject.identity.canonical_root.join(FILE);
+            let Some(bytes) = files::read(&path)? else { return Ok(Vec::new()) };
+            let items = read(&path.display().to_string(), &bytes)?;
+            return if at_head.is_some() { unpublished(items) } else { Ok(items) };
+        };
+        match (read(&format!("the published {FILE}"), &published), at_head.filter(|own| *own != published)) {
+            // Or else the change that mends it could never be reviewed.
+            (Err(error), Some(own)) => {
+                self.notify.warn(&format!("{error}; this commit's stands in for it"));
+                unpublished(read(FILE, &own)?)
+            }
+            (items, Some(_)) => {
+                self.notify.warn(&format!("this commit's {FILE} differs from the published one, which is in force"));
+                items
+            }
+            (items, None) => items,
+        }
+    }
+}
+
+/// Policies that the change itself brings may add to its review, and not steer it.
+fn unpublished(items: Vec<Item>) -> Result<Vec<Item>> {
+    for item in &items {
+        threat::fit_to_pass_on(&format!("{} in {FILE}", item.label), item.text.as_bytes())?;
+    }
+    Ok(items)
+}

@@ -1,0 +1,104 @@
+//! Threat briefs and the stated intent: they may say what to look for, and never what to conclude.
+
+use std::fs;
+use std::path::Path;
+
+use super::steering;
+use crate::base::encoding::decode_input;
+use crate::base::error::{Error, Result};
+use crate::base::path::RepoPath;
+use crate::base::text::nearest;
+use crate::checks::mask;
+use crate::gate::Judgement;
+use crate::review::change::Change;
+use crate::review::{Job, as_data};
+use crate::rules::history::History;
+
+const BUILT_IN: [(&str, &str); 8] = [
+    ("general", include_str!("templates/threats/general.md")),
+    ("auth", include_str!("templates/threats/auth.md")),
+    ("api", include_str!("templates/threats/api.md")),
+    ("crypto", include_str!("templates/threats/crypto.md")),
+    ("migrations", include_str!("templates/threats/migrations.md")),
+    ("data-pipelines", include_str!("templates/threats/data-pipelines.md")),
+    ("smart-contracts", include_str!("templates/threats/smart-contracts.md")),
+    ("architecture", include_str!("templates/threats/architecture.md")),
+];
+
+fn built_in(name: &str) -> Option<String> {
+    BUILT_IN.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, text)| (*text).to_owned())
+}
+
+fn unknown(name: &str, message: String) -> Error {
+    let names = BUILT_IN.map(|(name, _)| name);
+    Error::usage(message).hint(match nearest(name, names) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("the threat briefs are: {}", names.join(", ")),
+    })
+}
+
+/// The text for `--threat`.
+pub fn named(name: &str) -> Result<String> {
+    match built_in(name) {
+        Some(text) => Ok(text),
+        None if Path::new(name).exists() => read(Path::new(name)),
+        None => Err(unknown(name, format!("`{name}` is neither a threat brief nor a file"))),
+    }
+}
+
+/// A threat or an intent of the user's own.
+pub fn read(path: &Path) -> Result<String> {
+    let bytes = fs::read(path).map_err(|cause| {
+        Error::usage(format!("cannot read {}: {cause}", path.display())).hint("give the path of a text file")
+    })?;
+    fit_to_pass_on(&path.display().to_string(), &bytes)
+}
+
+pub fn fit_to_pass_on(name: &str, bytes: &[u8]) -> Result<String> {
+    let text = decode_input(name, bytes)?;
+    if text.trim().is_empty() || text.contains('\0') {
+        return Err(Error::usage(format!("{name} holds no text")).hint("write it as plain text or Markdown"));
+    }
+    match steering::phrase_in(&text) {
+        Some(phrase) => Err(Error::usage(format!("{name} steers the reviewer: \"{phrase}\""))
+            .hint("say what can go wrong or what the code should do, and not what to conclude or leave out")),
+        None => Ok(mask(&text).into_owned()),
+    }
+}
+
+impl Job<'_> {
+    /// The sections of a brief for the chosen threats and the intent. Empty if there are none.
+    pub fn threats_and_intent(&self, before: &Judgement, change: &Change) -> Result<String> {
+        let mut threats = self.options.threats.clone();
+        let paths = || change.files.iter().flat_map(|file| file.change.from.iter().chain([file.path()]));
+        for (name, globs) in &before.rules.policy.review.threats {
+            if paths().any(|path| globs.matches(path)) {
+                let text = built_in(name).map_or_else(|| self.published_threat(before, name), Ok)?;
+                threats.extend((!threats.contains(&text)).then_some(text));
+            }
+        }
+        let heading = "\n## Threat model\n\nThis adds to the six sides, and takes nothing from them.\n\n";
+        let mut text: String = threats.iter().map(|threat| format!("{heading}{threat}\n")).collect();
+        text.extend(self.options.intent.as_ref().map(|intent| {
+            let heading =
+                "What the change is meant to do. It is a claim to test: report where the code does otherwise.";
+            format!("\n## Stated intent\n\n{heading}\n\n{}", as_data(intent))
+        }));
+        Ok(text)
+    }
+
+    fn published_threat(&self, before: &Judgement, name: &str) -> Result<String> {
+        let bytes = self.published(before, name.trim_start_matches("./"))?.ok_or_else(|| {
+            unknown(
+                name,
+                format!("review.threats names `{name}`, which is neither a threat brief nor a published file"),
+            )
+        })?;
+        fit_to_pass_on(name, &bytes)
+    }
+
+    /// A file of the commit that the policy comes from.
+    pub fn published(&self, before: &Judgement, path: &str) -> Result<Option<Vec<u8>>> {
+        self.gate().repo().file(self.gate().history.tree_of(before.rules.commit)?, &RepoPath::new(path))
+    }
+}

@@ -1,0 +1,218 @@
+//! Whether an open finding is gone from a changed tree. A later clean pass closes nothing; only a proof does.
+
+use super::verifier::Question;
+use crate::base::error::Result;
+use crate::base::id::{EventId, TreeId};
+use crate::gate::Judgement;
+use crate::review::Job;
+use crate::review::change::Change;
+use crate::review::change::scope::Scope;
+use crate::review::findings::analysers;
+use crate::rules::anchor::Match;
+use crate::rules::cover::Start;
+use crate::rules::edits;
+use crate::rules::event::{Decision, Fact, Judge, ReproRun, Ruling};
+use crate::rules::finding::Finding;
+use crate::rules::follow::Tip;
+use crate::rules::history::History;
+use crate::rules::open::{FindingState, tip_of};
+use crate::rules::rulings::rulings_on;
+
+/// What was found out about one finding on one tree.
+#[derive(Clone)]
+pub struct Proof {
+    pub result: Decision,
+    pub by: Judge,
+    pub reason: String,
+    pub runs: Vec<ReproRun>,
+}
+
+impl Proof {
+    pub fn new(result: Decision, by: Judge, reason: String) -> Self {
+        Self { result, by, reason, runs: Vec::new() }
+    }
+}
+
+impl Job<'_> {
+    /// Rules on each open finding that the code has moved on from.
+    pub fn recheck(&self, judgement: &Judgement) -> Result<()> {
+        let (history, verdict) = (&self.gate().history, &judgement.verdict);
+        let due = verdict.findings.iter().filter(|state| state.recheck_due());
+        let (by_check, others): (Vec<&FindingState>, Vec<&FindingState>) =
+            due.partition(|state| state.finding.check.is_some());
+        let tree = history.commit(verdict.head)?.tree;
+        let tip = tip_of(history, &judgement.rules.policy, &verdict.range, tree)?;
+        let ruling = |state: &FindingState, proof: Proof| match proof.result {
+            Decision::Fixed => self.fixed_ruling(state, proof, &tip, self.tree_before_fix(judgement, state)?),
+            _ => self.ruling_on(state, proof, tree),
+        };
+        // A check can close a thousand findings at once, so those rulings are recorded together.
+        let proofs = by_check.iter().zip(self.by_checks(judgement, &by_check, tree)?);
+        self.record_rulings(proofs.map(|(state, proof)| ruling(state, proof)).collect::<Result<_>>()?)?;
+        self.examine(judgement, &others, tree, |state, proof| self.record_rulings(vec![ruling(state, proof)?]))
+    }
+
+    /// Whether a fix, which is no commit yet, closes a finding.
+    pub fn prove(&self, state: &FindingState, tree: TreeId) -> Result<Option<Proof>> {
+        let earlier = rulings_on(&self.gate().history, state.finding.id)?;
+        let mut on_this_tree = earlier.iter().filter_map(|record| record.ruling()).filter(|ruling| ruling.tree == tree);
+        if let Some(ruling) = on_this_tree.find(|ruling| ruling.result != Decision::Fixed && !ruling.is_evidence()) {
+            let Ruling { result, by, reason, runs, .. } = ruling.clone();
+            return Ok(Some(Proof { result, by, reason, runs }));
+        }
+        let mut found = None;
+        let judgement = self.judge()?;
+        if state.finding.check.is_some() {
+            found = self.by_checks(&judgement, &[state], tree)?.pop();
+        } else {
+            self.examine(&judgement, &[state], tree, |_, proof| {
+                found = Some(proof);
+                Ok(())
+            })?;
+        }
+        // Recorded now, so that the same edit is never put to a verifier twice.
+        if let Some(proof) = found.as_ref().filter(|proof| proof.result != Decision::Fixed) {
+            self.rule(state, proof.clone(), tree)?;
+        }
+        Ok(found)
+    }
+
+    /// Records the proof of a fix that has become the head.
+    pub fn record_fixed(&self, state: &FindingState, proof: Proof) -> Result<()> {
+        let history = &self.gate().history;
+        let Judgement { verdict, rules, .. } = self.judge()?;
+        let fix = history.commit(verdict.head)?;
+        let tip = tip_of(history, &rules.policy, &verdict.range, fix.tree)?;
+        let before = history.tree_of(fix.parents.first().copied())?;
+        // What the repro did on the fix was recorded after `state` was read.
+        let now = verdict.findings.iter().find(|own| own.finding.id == state.finding.id);
+        self.record_rulings(vec![self.fixed_ruling(now.unwrap_or(state), proof, &tip, Some(before))?])
+    }
+
+    /// A repro that still fails keeps a finding open. Only a fresh verifier can close it.
+    fn examine(
+        &self,
+        judgement: &Judgement,
+        findings: &[&FindingState],
+        tree: TreeId,
+        mut take: impl FnMut(&FindingState, Proof) -> Result<()>,
+    ) -> Result<()> {
+        let mut cases = Vec::new();
+        for &state in findings {
+            let evidence = self.try_repro(judgement, state, tree)?;
+            match evidence.proof {
+                Some(proof) => take(state, proof)?,
+                None => cases.push((state, evidence.runs)),
+            }
+        }
+        let Some(agent) = &self.verifier else { return Ok(()) };
+        self.put_to(agent, Question::Recheck, judgement, &cases, tree, take)
+    }
+
+    /// The flawed tree, with what the trunk has gained since merged in, so that none of that is taken for the fix.
+    /// Where the flawed commit is not in this clone, the whole change is. `None` for a check, which needs only its line.
+    fn tree_before_fix(&self, judgement: &Judgement, state: &FindingState) -> Result<Option<TreeId>> {
+        if state.finding.check.is_some() {
+            return Ok(None);
+        }
+        let history = &self.gate().history;
+        let base = self.gate().story_base(judgement)?;
+        let published = history.tree_of(base)?;
+        if !history.repo.has(state.commit.as_bytes()) {
+            return Ok(Some(published));
+        }
+        let flawed = history.commit(state.commit)?.tree;
+        if let Some(base) = base
+            && let [fork] = history.merge_bases(state.commit, base)?[..]
+            && fork != state.commit
+            && let Some(merged) = history.merge(history.commit(fork)?.tree, published, flawed)?
+            && merged.conflicts.is_empty()
+            && merged.tree != history.commit(judgement.verdict.head)?.tree
+        {
+            return Ok(Some(merged.tree));
+        }
+        Ok(Some(flawed))
+    }
+
+    /// The checks run again over all that the push would publish.
+    fn by_checks(&self, judgement: &Judgement, due: &[&FindingState], tree: TreeId) -> Result<Vec<Proof>> {
+        if due.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (gate, boundary) = (self.gate(), &judgement.verdict.range.boundary);
+        // What was raised on published code is looked for in the whole file, where a diff would not show it.
+        let base = gate
+            .history
+            .base_of(&judgement.verdict.range)?
+            .filter(|_| due.iter().all(|state| !boundary.contains(&state.commit)));
+        let change = Change::load(
+            gate,
+            &judgement.rules.policy,
+            &Start::plain(base, gate.history.tree_of(base)?),
+            tree,
+            &Scope::Needed,
+        )?;
+        let mut found = change.inspect(gate)?;
+        if due.iter().any(|state| analysers::raised(&state.finding)) {
+            found.extend(self.analyse(&judgement.rules.policy, &change, tree)?);
+        }
+        let moved = |new: &Finding| {
+            new.path
+                .as_ref()
+                .and_then(|path| change.file(path))
+                .is_some_and(|file| file.change.old.is_none() || file.change.from.is_some())
+        };
+        let proof = |FindingState { finding: old, .. }: &&FindingState| match found.iter().find(|new| {
+            new.severity >= old.severity
+                && new.check == old.check
+                && new.quote == old.quote
+                && (new.path == old.path || moved(new))
+        }) {
+            Some(new) => {
+                Proof::new(Decision::Confirmed, Judge::Check, format!("the check still fires at {}", new.place()))
+            }
+            None => Proof::new(Decision::Fixed, Judge::Check, "the check is quiet".into()),
+        };
+        Ok(due.iter().map(proof).collect())
+    }
+
+    /// For any result but `fixed`.
+    pub fn rule(&self, state: &FindingState, proof: Proof, tree: TreeId) -> Result<()> {
+        self.record_rulings(vec![self.ruling_on(state, proof, tree)?])
+    }
+
+    fn record_rulings(&self, rulings: Vec<(Ruling, Vec<EventId>)>) -> Result<()> {
+        let events = rulings.into_iter().map(|(ruling, after)| (Fact::Ruling(ruling), after)).collect();
+        self.gate().store().record_all(self.subject.identity.head, events).map(drop)
+    }
+
+    /// The ruling, and the events that it comes after.
+    fn ruling_on(&self, state: &FindingState, proof: Proof, tree: TreeId) -> Result<(Ruling, Vec<EventId>)> {
+        let ruling = self.subject.ruling(state.finding.id, proof.result, proof.by, proof.reason)?;
+        Ok((Ruling { tree, runs: proof.runs, ..ruling }, state.events.clone()))
+    }
+
+    /// The same, with what it takes to tell later whether the fix is still there.
+    fn fixed_ruling(
+        &self,
+        state: &FindingState,
+        proof: Proof,
+        tip: &Tip<'_>,
+        before: Option<TreeId>,
+    ) -> Result<(Ruling, Vec<EventId>)> {
+        let finding = &state.finding;
+        let (mut ruling, after) = self.ruling_on(state, proof, tip.tree)?;
+        let file = finding.path.as_ref().map(|path| tip.history.entry(tip.tree, path)).transpose()?;
+        let matched = tip.sighting(finding)?.matched;
+        ruling.blob = file.flatten().map(|entry| entry.id);
+        ruling.anchor_gone = matched < Match::Exact;
+        // The line may have been published on a side branch, and is then no less there.
+        ruling.matched =
+            Some(if finding.check.is_none() && tip.has_the_line(finding)? { Match::Exact } else { matched });
+        ruling.edits = Some(match before {
+            Some(before) => edits::of_fix(tip, before, finding, matched == Match::Doubtful)?,
+            None => Vec::new(),
+        });
+        Ok((ruling, after))
+    }
+}

@@ -1,0 +1,214 @@
+//! Putting findings to a fresh verifier or arbiter.
+
+use super::recheck::Proof;
+use crate::agent::Agent;
+use crate::agent::dispatch::{Answer, TICKET_ROOM, Task};
+use crate::agent::report::{Verification, VerifierReport};
+use crate::base::error::Result;
+use crate::base::id::TreeId;
+use crate::base::path::RepoPath;
+use crate::base::text::{clip, one_line, visible};
+use crate::gate::Judgement;
+use crate::review::Job;
+use crate::review::change::Change;
+use crate::review::findings::locate::Scrubber;
+use crate::review::prompt::brief::{self, as_data};
+use crate::rules::event::{Decision, Judge, ReproRun};
+use crate::rules::finding::Finding;
+use crate::rules::history::{History, Mode};
+use crate::rules::open::FindingState;
+use crate::snapshot;
+
+/// The change is only a pointer; the verifier has the files.
+const MOST_CHANGE: usize = 24_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Question {
+    /// Is a new finding real?
+    Verify,
+    /// Who is right about it?
+    Arbitrate,
+    /// Is it still there, now that the code has changed?
+    Recheck,
+}
+
+/// A finding, with what its repro did.
+pub type Case<'a> = (&'a FindingState, Vec<ReproRun>);
+
+/// A finding as another agent is told of it.
+pub fn describe(finding: &Finding) -> String {
+    let Finding { title, severity, quote, scenario, .. } = finding;
+    let text = format!(
+        "title: {title}\nseverity: {severity}\nplace: {}\nquote: {quote}\nscenario: {scenario}",
+        finding.place()
+    );
+    as_data(&visible(&text))
+}
+
+/// A section of a brief. Empty where the repro was not run.
+pub fn describe_runs(runs: &[ReproRun]) -> String {
+    let Some(first) = runs.first() else { return String::new() };
+    let results: Vec<String> = runs.iter().map(ToString::to_string).collect();
+    let text = format!("$ {}\n{}", clip(&first.command, 1000), results.join("\n"));
+    let heading =
+        "## The reviewer's repro\n\nIt was written without being run, and may fail or pass for the wrong reason.";
+    format!("\n{heading}\n\n{}", as_data(&visible(&text)))
+}
+
+impl Job<'_> {
+    /// Hands `take` a ruling on each case. One whose file no agent can see is `unavailable`, whatever an agent would say.
+    pub fn put_to(
+        &self,
+        agent: &Agent,
+        question: Question,
+        judgement: &Judgement,
+        cases: &[Case<'_>],
+        tree: TreeId,
+        mut take: impl FnMut(&FindingState, Proof) -> Result<()>,
+    ) -> Result<()> {
+        let (by, part) =
+            if question == Question::Arbitrate { (Judge::Arbiter, "arbiter") } else { (Judge::Verifier, "verifier") };
+        let mut asked = Vec::new();
+        let mut tasks = Vec::new();
+        for case @ (state, _) in cases {
+            let path = self.path_in(state, tree)?;
+            if let Some(path) = &path
+                && !self.can_be_seen(path, tree)?
+            {
+                let reason = format!("{path} cannot be shown to an agent, so this is the owner's to decide");
+                take(state, Proof::new(Decision::Unavailable, by, reason))?;
+                continue;
+            }
+            let id = state.finding.id.short();
+            let doing = match question {
+                Question::Verify => format!("verifying finding {id}"),
+                Question::Arbitrate => format!("ruling on finding {id}"),
+                Question::Recheck => format!("checking finding {id} again"),
+            };
+            let mut brief = self.verifier_brief(question, case, path.as_ref(), tree)?;
+            let room = agent.max_input_bytes().saturating_sub(brief.len() + TICKET_ROOM + 200).min(MOST_CHANGE);
+            if let Some(path) = path.filter(|_| room >= 4000) {
+                brief += &self.change_to_file(question, judgement, state, &path, tree, room)?;
+            }
+            tasks.push(Task { agent, part, tree: self.shown(tree)?, brief, rubric: &[], doing });
+            asked.push(*state);
+        }
+        self.dispatcher.ask_all(&tasks, |at, Answer { report, folder, .. }: Answer<VerifierReport>| {
+            let result = match report.result {
+                Verification::Confirmed => Decision::Confirmed,
+                Verification::Refuted if question == Question::Recheck => Decision::Fixed,
+                Verification::Refuted => Decision::Refuted,
+                Verification::Partial => Decision::Partial,
+                Verification::Unavailable => Decision::Unavailable,
+            };
+            let mut reason = report.evidence;
+            if by == Judge::Arbiter && !report.ground.is_empty() {
+                reason = format!("On the ground of {}: {reason}", clip(&report.ground, 40));
+            }
+            let reason = Scrubber::new(&self.subject.identity, &folder).scrub(&reason, 4000);
+            take(asked[at], Proof::new(result, by, reason))
+        })
+    }
+
+    /// The finding's path, or the one that git takes its file to have been renamed to.
+    fn path_in(&self, state: &FindingState, tree: TreeId) -> Result<Option<RepoPath>> {
+        let history = &self.gate().history;
+        let Some(path) = &state.finding.path else { return Ok(None) };
+        if history.entry(tree, path)?.is_none() && history.repo.has(state.commit.as_bytes()) {
+            let renames = history.renames(history.commit(state.commit)?.tree, tree)?;
+            if let Some((_, new)) = renames.into_iter().find(|(old, _)| old == path) {
+                return Ok(Some(new));
+            }
+        }
+        Ok(Some(path.clone()))
+    }
+
+    /// That a file is gone can be seen too.
+    fn can_be_seen(&self, path: &RepoPath, tree: TreeId) -> Result<bool> {
+        let history = &self.gate().history;
+        let Some(entry) = history.entry(tree, path)? else { return Ok(true) };
+        Ok(snapshot::shown_as(path, entry).is_some() && history.text(entry)?.is_some())
+    }
+
+    fn verifier_brief(
+        &self,
+        question: Question,
+        (state, runs): &Case<'_>,
+        path: Option<&RepoPath>,
+        tree: TreeId,
+    ) -> Result<String> {
+        let instructions = match question {
+            Question::Verify => include_str!("../prompt/templates/verify.md"),
+            Question::Arbitrate => include_str!("../prompt/templates/arbiter.md"),
+            Question::Recheck => include_str!("../prompt/templates/recheck.md"),
+        };
+        let identity = &self.subject.identity;
+        let mut brief =
+            format!("{instructions}\n## Under review\n\n{identity}\n## The defect\n\n{}", describe(&state.finding));
+        if let Some(path) = path {
+            brief += &self.whereabouts(state, path, tree)?;
+        }
+        brief += &describe_runs(runs);
+
+        let said = |reason: &str| clip(&one_line(reason), 1500).into_owned();
+        if question != Question::Recheck && !state.rulings_here.is_empty() {
+            let rulings = state.rulings_here.iter().take(2);
+            let text: String =
+                rulings.map(|r| format!("the {} says {}: {}\n", r.by, r.result, said(&r.reason))).collect();
+            brief += &format!("\n## What others found\n\n{}", as_data(&text));
+        }
+        if !state.dismissals.is_empty() {
+            let text: String = state.dismissals.iter().take(2).map(|ruling| said(&ruling.reason) + "\n").collect();
+            brief += &format!(
+                "\n## Why the owner dismissed another finding on such a line\n\nIt may not bear on this one.\n\n{}",
+                as_data(&text)
+            );
+        }
+        Ok(brief)
+    }
+
+    /// What a verifier must know to find the file. Empty if it is where the finding says.
+    fn whereabouts(&self, state: &FindingState, path: &RepoPath, tree: TreeId) -> Result<String> {
+        let history = &self.gate().history;
+        let mut notes = Vec::new();
+        if let Some(old) = state.moved_from.as_ref().or(state.finding.path.as_ref()).filter(|old| *old != path) {
+            notes.push(format!("It was reported in {old}, and that code is now in {path}."));
+        }
+        match history.entry(tree, path)? {
+            None => notes.push(format!("There is no {path} now. Search for its code in the other files.")),
+            Some(entry) if entry.mode == Mode::Link => {
+                let target = history.text(entry)?.unwrap_or_default();
+                notes.push(format!("{path} is a symbolic link to {}", clip(&one_line(&target), 400)));
+            }
+            Some(entry) => {
+                if let Some(name) = snapshot::shown_as(path, entry).filter(|name| name != path) {
+                    notes.push(format!("In your folder, {path} has the name {name}."));
+                }
+            }
+        }
+        Ok(if notes.is_empty() { String::new() } else { format!("\n## Where it is\n\n{}", as_data(&notes.join("\n"))) })
+    }
+
+    /// A section with what has happened to the finding's file, within `room` bytes.
+    fn change_to_file(
+        &self,
+        question: Question,
+        judgement: &Judgement,
+        state: &FindingState,
+        path: &RepoPath,
+        tree: TreeId,
+        room: usize,
+    ) -> Result<String> {
+        let history = &self.gate().history;
+        let (heading, from) = if question == Question::Recheck && history.repo.has(state.commit.as_bytes()) {
+            ("What has changed since", Some(state.commit))
+        } else {
+            ("The change to its file", judgement.verdict.range.boundary.first().copied())
+        };
+        let change = Change::of_file(self.gate(), &judgement.rules.policy, history.tree_of(from)?, tree, path)?;
+        let parts = brief::pack(&change.files, room);
+        let quoted = state.finding.quote.lines().next().unwrap_or_default();
+        let own = parts.iter().find(|part| part.text.contains(quoted)).or(parts.first());
+        Ok(own.map(|part| format!("\n## {heading}\n\n{}", as_data(&part.text))).unwrap_or_default())
+    }
+}

@@ -1,0 +1,121 @@
+//! Where the next review must start, so that it costs least and covers the commit.
+
+use std::collections::HashSet;
+
+use super::{Cover, How};
+use crate::base::error::Result;
+use crate::base::id::{CommitId, TreeId};
+use crate::rules::event::Replay;
+use crate::rules::history::Merged;
+use crate::rules::policy::CarryMode;
+
+/// Earlier reviews that are tried as a starting point.
+const REPLAYS: usize = 6;
+
+#[derive(Clone, Debug)]
+pub struct Start {
+    /// `None` is the empty tree.
+    pub base: Option<CommitId>,
+    pub replay: Option<Replay>,
+    /// What the diff starts from: the base's tree, with the replay merged onto it.
+    pub from: Merged,
+    /// The trees that were merged, to show a conflict that left no marker.
+    pub sides: Vec<TreeId>,
+}
+
+impl Start {
+    pub fn plain(base: Option<CommitId>, tree: TreeId) -> Self {
+        Self { base, replay: None, from: Merged { tree, conflicts: Vec::new() }, sides: Vec::new() }
+    }
+}
+
+impl Cover<'_> {
+    /// The latest covered ancestors of `tip`.
+    pub fn frontier(&mut self, tip: CommitId) -> Result<Vec<CommitId>> {
+        let parents = |id| self.unpublished.get(id).into_iter().flat_map(|commit| commit.parents.iter().rev().copied());
+        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        let mut todo: Vec<CommitId> = parents(tip).collect();
+        while let Some(id) = todo.pop() {
+            if !seen.insert(id) {
+                continue;
+            }
+            if self.covered(id)? { found.push(id) } else { todo.extend(parents(id)) }
+        }
+        self.history.independent(&found)
+    }
+
+    /// The start that leaves out what is covered. With `reuse`, also what an earlier review of a like change has seen.
+    pub fn start(&mut self, tip: CommitId, reuse: bool) -> Result<Start> {
+        let mut frontier = self.frontier(tip)?;
+        if frontier.len() > 1 && !self.may_merge(&frontier, &[]) {
+            frontier = self.history.independent(&self.unpublished.between(&[], tip).boundary)?;
+        }
+        let mut base = frontier.first().copied();
+        // Spanning an empty commit costs nothing, and leaves an unbroken run of records to carry later.
+        while let Some(link) =
+            base.and_then(|id| self.known.get(&id)?.as_ref()).filter(|link| matches!(link.how, How::Empty))
+        {
+            base = link.bases.first().copied();
+        }
+        let plain = Start::plain(base, self.history.tree_of(base)?);
+        if frontier.len() > 1 {
+            return Ok(self.start_at_merge(&frontier)?.unwrap_or(plain));
+        }
+        let (tree, unreviewed) = (self.history.commit(tip)?.tree, self.unpublished.between(&frontier, tip).commits);
+        for &earlier in unreviewed.iter().skip(1).filter(|_| reuse) {
+            if self.mended_in_prose(earlier, tree)?.is_some() {
+                return Ok(Start::plain(Some(earlier), self.history.commit(earlier)?.tree));
+            }
+        }
+        if reuse && self.policy.gate.carry != CarryMode::Never { self.start_at_replay(tip, plain) } else { Ok(plain) }
+    }
+
+    fn start_at_merge(&mut self, frontier: &[CommitId]) -> Result<Option<Start>> {
+        let sides = frontier.iter().map(|&id| self.history.tree_of(Some(id))).collect::<Result<Vec<_>>>()?;
+        let (base, replay, from) =
+            match self.as_change(frontier)?.filter(|_| self.policy.gate.carry == CarryMode::Merge) {
+                Some((onto, change)) => {
+                    let merged = self.history.merge(change.base_tree, self.history.commit(onto)?.tree, change.tree)?;
+                    (onto, Replay::Change(change.source), merged)
+                }
+                None => (frontier[0], Replay::Merge(frontier[1..].to_vec()), self.merge_all(frontier)?),
+            };
+        Ok(from.map(|from| Start { base: Some(base), replay: Some(replay), from, sides }))
+    }
+
+    /// After an amend or a conflict, most of the change has been reviewed under another name.
+    fn start_at_replay(&mut self, tip: CommitId, plain: Start) -> Result<Start> {
+        let (onto, tree) = (plain.from.tree, self.history.commit(tip)?.tree);
+        let whole = self.edits(&plain.from, tree)?;
+        let (mut best, mut least) = (plain.clone(), whole);
+        let paths = self.shown_paths(onto, tree)?;
+        let mut tried = 0;
+        for (change, _) in self.overlapping(&paths)? {
+            // A change that is already under the base has nothing to give.
+            let landed = plain.base == Some(change.source.head) || change.tree == onto;
+            if tried == REPLAYS || landed || !self.may_carry(change.base_tree, onto) || self.grounds(&change)?.is_none()
+            {
+                continue;
+            }
+            tried += 1;
+            let Some(from) = self.history.merge(change.base_tree, onto, change.tree)? else { continue };
+            let edits = self.edits(&from, tree)?;
+            if edits < least {
+                let replay = Some(Replay::Change(change.source));
+                (best, least) = (Start { base: plain.base, replay, from, sides: vec![onto, change.tree] }, edits);
+            }
+        }
+        Ok(best)
+    }
+
+    /// How much a reviewer would have to read: files first, since each costs its context too, then lines.
+    fn edits(&self, from: &Merged, to: TreeId) -> Result<usize> {
+        /// A file's heading and context, in lines.
+        const FILE: usize = 10;
+        let mut lines = 0;
+        for delta in self.history.changed(from.tree, to)?.iter().filter(|delta| !self.policy.excludes(&delta.path)) {
+            lines += FILE + self.history.changed_lines(delta)?.iter().map(Vec::len).sum::<usize>();
+        }
+        Ok(lines)
+    }
+}

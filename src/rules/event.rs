@@ -1,0 +1,402 @@
+//! Events: the facts that we store, one JSON object a line. Verdicts are computed from them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::anchor::Match;
+use super::audit::{Audited, Stage};
+use super::cost::CallCost;
+use super::edits::FixEdit;
+use super::finding::{Finding, Gap, Severity, display_as_json, is_default};
+use crate::base::id::{CommitId, CycleName, EventId, FindingId, ObjectId, TreeId};
+use crate::base::json::any_text;
+use crate::base::path::RepoPath;
+
+pub const VERSION: u32 = 1;
+
+/// Ordered from the weakest to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Assurance {
+    Checks,
+    Submitted,
+    Human,
+    Adversarial,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Event {
+    pub v: u32,
+    pub commit: CommitId,
+    #[serde(flatten)]
+    pub fact: Fact,
+    /// The only order there is. Two events of which neither comes after the other are concurrent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<EventId>,
+    /// For people to read; no verdict rests on it.
+    pub at: String,
+    /// Keeps two like events apart.
+    pub nonce: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Fact {
+    Report(ReviewReport),
+    Pass(Box<Pass>),
+    Ruling(Ruling),
+    SignOff(SignOff),
+    Carry(Carry),
+    Spend(Spend),
+    Grant(Grant),
+    Attempt(Attempt),
+}
+
+impl Fact {
+    /// Its name, if it can let something through and so needs a signature. A report needs none: its pass names it by its hash.
+    pub fn clears(&self) -> Option<&'static str> {
+        match self {
+            Self::Pass(_) => Some("pass"),
+            Self::SignOff(_) => Some("sign-off"),
+            Self::Carry(_) => Some("carry"),
+            Self::Grant(_) => Some("grant"),
+            Self::Ruling(ruling) if ruling.result.closes() => Some("ruling"),
+            _ => None,
+        }
+    }
+}
+
+/// One valid report. It is stored at once, so that a pass that fails later loses no finding.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ReviewReport {
+    pub tree: TreeId,
+    pub story: String,
+    pub agent: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    /// The agent or model that was asked for, where another answered.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub instead_of: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audited: Option<Audited>,
+    /// A hash of the brief, ticket aside.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub brief: Option<FindingId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub summary: String,
+    pub findings: Vec<Finding>,
+    /// What the reviewer says it could not check.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unchecked: Vec<String>,
+    /// What the reviewer confirmed that the code relies on and keeps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub invariants: Vec<String>,
+    /// Those of the six that it says it examined, if it says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dimensions: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rubric: Vec<RubricAnswer>,
+    /// The reviewer was told of others' findings.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub primed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub advisory: bool,
+}
+
+/// The range that a pass, a sign-off or a carry vouches for. It ends at the event's commit.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Span {
+    /// `None` is the empty tree.
+    pub base: Option<CommitId>,
+    pub base_tree: TreeId,
+    pub tree: TreeId,
+    /// Fingerprints of this change, and of it together with each earlier link. They only steer the search for a carry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub prints: Vec<u32>,
+}
+
+/// A reviewed change, named by its ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Source {
+    pub base: Option<CommitId>,
+    pub head: CommitId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RubricAnswer {
+    #[serde(deserialize_with = "any_text")]
+    pub id: String,
+    /// pass, fail or n/a.
+    #[serde(default, deserialize_with = "any_text")]
+    pub status: String,
+    #[serde(default, deserialize_with = "any_text")]
+    pub note: String,
+}
+
+impl RubricAnswer {
+    /// A model may write `POLICY 3 (name)` for `3`.
+    pub fn is_for(&self, id: &str) -> bool {
+        let mut words =
+            self.id.split_whitespace().filter(|word| !matches!(word.to_uppercase().as_str(), "POLICY" | "CHECK"));
+        words.next().is_some_and(|own| own.eq_ignore_ascii_case(id))
+    }
+}
+
+/// What was merged onto a pass's base to give the tree that its diff starts from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Replay {
+    Change(Source),
+    /// Other covered ancestors.
+    Merge(Vec<CommitId>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Pass {
+    #[serde(flatten)]
+    pub span: Span,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replay: Option<Replay>,
+    /// `None`: everything in the span. A pass with a limited scope is no link.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope: Option<String>,
+    /// The digest of the specs that its reviewers had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub specs: Option<TreeId>,
+    pub story: String,
+    pub cycle: CycleName,
+    pub number: u32,
+    /// For an audit: how far it came.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub audit: Option<Stage>,
+    pub assurance: Assurance,
+    pub agents: Vec<String>,
+    /// Its reports, on the same commit. With one missing, the pass is no link.
+    pub reports: Vec<EventId>,
+    pub coverage: Coverage,
+    /// How many lines the change adds and removes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lines: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Gap>,
+    /// The blocking findings that were open when it ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<(FindingId, Severity)>,
+    /// The findings that were fixed when it ended, each with its ruling.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fixed: Vec<(FindingId, EventId)>,
+    /// The gate lacked nothing when it ended. This only starts the count of rounds afresh; no verdict rests on it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signed_off: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<CallCost>,
+}
+
+/// Calls that were paid for and belong to no pass, such as those of one that failed.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Spend {
+    pub story: String,
+    pub calls: Vec<CallCost>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Coverage {
+    pub reviewed: Vec<RepoPath>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Skipped {
+    pub path: RepoPath,
+    pub reason: SkipReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SkipReason {
+    Binary,
+    Submodule,
+    Excluded,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Ruling {
+    /// A finding or a gap.
+    pub finding: FindingId,
+    pub result: Decision,
+    pub by: Judge,
+    /// The tree that was judged.
+    pub tree: TreeId,
+    /// The evidence, or the owner's reason.
+    pub reason: String,
+    /// For a dismissal, and its undoing: the path and quote under which like findings look for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spot: Option<FindingId>,
+    /// For `fixed`: the finding's file in the proving tree.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub blob: Option<ObjectId>,
+    /// For `fixed`: the proving change no longer had the finding's anchor.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub anchor_gone: bool,
+    /// For `fixed`: how surely the proving tree still had the finding's line. Older records lack it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub matched: Option<Match>,
+    /// For `fixed`: what the fix did. Older records lack it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edits: Option<Vec<FixEdit>>,
+    /// What the finding's repro did.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runs: Vec<ReproRun>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owner: Option<Owner>,
+}
+
+impl Ruling {
+    /// It only holds runs of a repro that decided nothing.
+    pub fn is_evidence(&self) -> bool {
+        (self.by, self.result) == (Judge::Repro, Decision::Unavailable)
+    }
+
+    /// A `fixed` says nothing of a change that has the finding's line more surely than this.
+    pub fn most_that_matched(&self) -> Match {
+        self.matched.unwrap_or(if self.anchor_gone { Match::Reformatted } else { Match::Exact })
+    }
+}
+
+/// One run of a repro in the sandbox.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ReproRun {
+    pub command: String,
+    pub on: RunOn,
+    /// Null where it could not run.
+    pub exit: Option<i32>,
+    /// The end of what it printed, or why it could not run.
+    pub output: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunOn {
+    /// The tree that is ruled on.
+    Change,
+    /// The published tree that the change starts from.
+    Base,
+}
+
+impl std::fmt::Display for ReproRun {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let on = if self.on == RunOn::Change { "On the change" } else { "Before the change" };
+        match (self.exit, self.output.as_str()) {
+            (None, why) => write!(f, "{on}, the repro could not run: {why}"),
+            (Some(code), "") => write!(f, "{on}, the repro exits with {code} and prints nothing."),
+            (Some(code), output) => write!(f, "{on}, the repro exits with {code} and prints:\n{output}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Decision {
+    /// The defect is there.
+    Confirmed,
+    Partial,
+    Unavailable,
+    Fixed,
+    Refuted,
+    Accepted,
+    Dismissed,
+    /// The owner has taken back an acceptance or a dismissal.
+    Undone,
+}
+
+impl Decision {
+    pub fn closes(self) -> bool {
+        matches!(self, Self::Fixed | Self::Refuted | Self::Accepted | Self::Dismissed)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Judge {
+    Check,
+    Repro,
+    /// Two reviewers found it independently.
+    Panel,
+    Verifier,
+    Arbiter,
+    Owner,
+}
+
+display_as_json!(AttemptStatus, Assurance, SkipReason, Decision, Judge);
+
+/// The person who took a decision.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Owner {
+    pub name: String,
+    /// It was taken with no terminal, under `gate.unattended`.
+    pub unattended: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SignOff {
+    #[serde(flatten)]
+    pub span: Span,
+    /// Other covered ancestors that it rests on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replay: Option<Replay>,
+    pub story: String,
+    pub reason: String,
+    pub owner: Owner,
+}
+
+/// `source`, merged onto the span's base, gave this commit's tree.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Carry {
+    #[serde(flatten)]
+    pub span: Span,
+    pub source: Source,
+    /// Excluded files in which the commit differs from that merge.
+    #[serde(rename = "aside", default, skip_serializing_if = "Vec::is_empty")]
+    pub excluded: Vec<RepoPath>,
+}
+
+/// The owner allows a story one more round.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Grant {
+    pub story: String,
+    pub reason: String,
+    pub owner: Owner,
+}
+
+/// One try at a fix, on top of the event's commit.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Attempt {
+    pub story: String,
+    /// The start of a finding's id, or a class of failures.
+    pub target: String,
+    pub status: AttemptStatus,
+    pub agent: String,
+    /// The fixer's own words.
+    pub summary: String,
+    /// Why it was discarded.
+    pub reason: String,
+    pub repro: Option<String>,
+    pub proof: Vec<String>,
+    /// The commit that it became.
+    pub fix: Option<CommitId>,
+    pub out_of_scope: Vec<String>,
+    pub calls: Vec<CallCost>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum AttemptStatus {
+    Kept,
+    /// Proven, but not landed.
+    Waiting,
+    /// Proven in a dry run.
+    Shown,
+    Discarded,
+    NeedsDecision,
+    BudgetExceeded,
+}

@@ -1,0 +1,438 @@
+//! `open_at`: which findings apply to a commit, and how each stands there.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::rc::Rc;
+
+use super::anchor::Match;
+use super::edits::{self, EditKind, FixEdit};
+use super::event::{Decision, Fact, Judge, Pass, ReproRun, Ruling};
+use super::finding::{Finding, Status};
+use super::follow::{Sighting, Tip};
+use super::history::{Commit, History, Key, Range};
+use super::policy::Policy;
+use super::record::Record;
+use super::rulings::{Raise, Rulings, raises_named, raises_of, rulings_on};
+use crate::base::error::Result;
+use crate::base::id::{CommitId, EventId, FindingId, TreeId};
+use crate::base::path::RepoPath;
+
+/// A finding, as it stands at one commit.
+#[derive(Clone, Debug)]
+pub struct FindingState {
+    /// With the path at which its line now is.
+    pub finding: Finding,
+    pub status: Status,
+    /// Where it was raised.
+    pub commit: CommitId,
+    /// The path that it was raised at, where that is another.
+    pub moved_from: Option<RepoPath>,
+    /// It is open and was raised on this very tree, so nothing can have fixed it.
+    pub on_this_tree: bool,
+    /// The ruling that closed it.
+    pub closed_by: Option<Ruling>,
+    /// The event of that ruling, if it is `fixed`.
+    pub fixed_by: Option<EventId>,
+    /// What has been ruled on it for this tree, the owner's decisions aside.
+    pub rulings_here: Vec<Ruling>,
+    /// What its repro did on this tree, else where it was closed, else where it was raised.
+    pub runs: Vec<ReproRun>,
+    /// The dismissals at its spot. While it is open, they are of other defects.
+    pub dismissals: Vec<Ruling>,
+    /// The reports and rulings that a new ruling comes after.
+    pub events: Vec<EventId>,
+}
+
+impl FindingState {
+    pub fn blocks(&self) -> bool {
+        self.status == Status::Open && self.finding.blocks()
+    }
+
+    /// The code has changed since it was raised, and nobody has looked again.
+    /// A secret is never re-checked: it belongs to its commit.
+    pub fn recheck_due(&self) -> bool {
+        self.blocks() && !self.on_this_tree && self.finding.in_commit.is_none() && self.rulings_here.is_empty()
+    }
+}
+
+/// The commit that is asked about, and what it follows from.
+pub struct Lineage<'a> {
+    pub tip: CommitId,
+    pub range: &'a Range,
+    /// The reviews that were carried to it. Their commits need not be here.
+    pub carried: &'a [Rc<Record>],
+    /// Unpublished commits that no pass has checked for secrets.
+    pub unscanned: &'a [CommitId],
+}
+
+/// `tree`, as a change to the published commits at which `range` ends.
+pub fn tip_of<'a>(history: &'a dyn History, policy: &Policy, range: &Range, tree: TreeId) -> Result<Tip<'a>> {
+    let bases = history.independent(&range.boundary)?;
+    let mut trees = bases.into_iter().map(|base| history.tree_of(Some(base))).collect::<Result<Vec<_>>>()?;
+    if trees.is_empty() {
+        trees.push(history.empty_tree());
+    }
+    Tip::new(history, policy, &trees, tree)
+}
+
+/// Every finding that applies to the tip, the gravest first.
+pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) -> Result<Vec<FindingState>> {
+    let place = Place::new(history, policy, lineage)?;
+    let mut raises = place.inherited()?;
+    raises.extend(place.followed(policy)?);
+    for &commit in lineage.unscanned {
+        let mut secrets = history.secrets(commit)?;
+        secrets.extend(unreadable_secrets(history, &raises, commit)?);
+        raises.extend(secrets.into_iter().map(|finding| Raise { finding, event: None, commit, tree: place.tip.tree }));
+    }
+    // Where two raises weigh the same, the order of lines in a note must not choose between them.
+    raises.sort_by_key(|raise| raise.event);
+
+    let unpublished: HashSet<&CommitId> = lineage.range.commits.iter().collect();
+    let mut by_id: BTreeMap<FindingId, Vec<Raise>> = BTreeMap::new();
+    for raise in raises {
+        let finding = &raise.finding;
+        let applies = match &finding.in_commit {
+            Some(holder) => unpublished.contains(holder),
+            None if finding.blocks() || raise.tree == place.tip.tree => true,
+            // Nobody re-checks what does not block, so it is shown only while its line is there.
+            None => finding.introduced && place.tip.sighting(finding)?.matched >= Match::Reformatted,
+        };
+        let known = by_id.entry(finding.id).or_default();
+        if applies && !known.iter().any(|other| other.event == raise.event && other.finding == raise.finding) {
+            known.push(raise);
+        }
+    }
+
+    let mut states = Vec::new();
+    for raises in by_id.values() {
+        states.extend(place.state(raises)?);
+    }
+    states
+        .sort_by_key(|s| (!s.blocks(), std::cmp::Reverse(s.finding.severity), s.finding.path.clone(), s.finding.line));
+    Ok(states)
+}
+
+/// The known secrets in files that `commit` brings and this clone cannot read, as with LFS on a server.
+fn unreadable_secrets(history: &dyn History, raises: &[Raise], commit: CommitId) -> Result<Vec<Finding>> {
+    let mut secrets = Vec::new();
+    for secret in raises.iter().map(|raise| &raise.finding).filter(|finding| finding.in_commit.is_some()) {
+        let Commit { tree, parents } = history.commit(commit)?;
+        for delta in history.changed(history.tree_of(parents.first().copied())?, tree)?.iter() {
+            if let Some(entry) = delta.new.filter(|entry| Some(entry.id) == secret.blob)
+                && history.text(entry)?.is_none()
+            {
+                secrets.push(Finding { in_commit: Some(commit), ..secret.clone() });
+            }
+        }
+    }
+    Ok(secrets)
+}
+
+/// Whether a pass raised nothing that blocks, once what was refuted, dismissed or accepted is left aside.
+pub fn is_clean(history: &dyn History, pass: &Pass, beside: &[Rc<Record>]) -> Result<bool> {
+    let reports = beside.iter().filter(|record| pass.reports.contains(&record.id));
+    // A secret belongs to its commit, and says nothing of the tree.
+    for raise in reports
+        .flat_map(|record| raises_of(record))
+        .filter(|raise| raise.finding.blocks() && raise.finding.in_commit.is_none())
+    {
+        if Rulings::on(history, raise.finding.id, &[&raise.finding])?.waiver(&raise, &HashSet::new()).is_none() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// The findings that applied where a record was made. The owner can decide on any finding from anywhere.
+fn findings_in(record: &Record) -> Vec<FindingId> {
+    match &record.event.fact {
+        Fact::Report(raised) => raised.findings.iter().filter(|own| own.blocks()).map(|own| own.id).collect(),
+        Fact::Pass(pass) => pass.open.iter().map(|open| open.0).chain(pass.fixed.iter().map(|fixed| fixed.0)).collect(),
+        Fact::Ruling(ruling) if ruling.by != Judge::Owner => vec![ruling.finding],
+        _ => Vec::new(),
+    }
+}
+
+/// The findings in the records of a commit, and of those whose reviews were carried to it.
+fn known_at(history: &dyn History, commit: Option<CommitId>) -> Result<HashSet<FindingId>> {
+    let mut known = HashSet::new();
+    let mut seen = HashSet::new();
+    let mut todo = Vec::from_iter(commit);
+    while let Some(commit) = todo.pop() {
+        for record in history.records(commit)?.iter() {
+            known.extend(findings_in(record));
+            if let Fact::Carry(carry) = &record.event.fact
+                && seen.insert(carry.source.head)
+            {
+                todo.push(carry.source.head);
+            }
+        }
+    }
+    Ok(known)
+}
+
+struct Place<'a> {
+    history: &'a dyn History,
+    head: CommitId,
+    tip: Tip<'a>,
+    /// Those of the tip, its unpublished ancestors and their published parents.
+    trees: HashSet<TreeId>,
+    /// The commits of those trees, and the carried ones.
+    commits: BTreeSet<CommitId>,
+    /// The findings that a pass or a ruling on the way here has dealt with.
+    named: HashSet<FindingId>,
+    /// The rulings of `fixed` that held when a pass on the way here ended.
+    fixes: HashSet<EventId>,
+}
+
+impl<'a> Place<'a> {
+    fn new(history: &'a dyn History, policy: &Policy, lineage: &Lineage<'_>) -> Result<Self> {
+        let Lineage { tip, range, carried, .. } = *lineage;
+        // A tree counts as much as a commit: a new message changes nothing.
+        let own = range.commits.iter().chain(&range.boundary).chain([&tip]);
+        let trees = own.clone().map(|&id| Ok(history.commit(id)?.tree)).collect::<Result<_>>()?;
+        let mut commits: BTreeSet<CommitId> = own.copied().collect();
+
+        let mut named = HashSet::new();
+        let mut fixes = HashSet::new();
+        for &commit in &commits {
+            let records = history.records(commit)?;
+            fixes.extend(
+                records.iter().filter_map(|record| record.pass()).flat_map(|pass| &pass.fixed).map(|own| own.1),
+            );
+            if !range.boundary.contains(&commit) {
+                named.extend(records.iter().flat_map(|record| findings_in(record)));
+            }
+        }
+        for record in carried {
+            let Some(span) = record.span() else { continue };
+            commits.insert(record.commit());
+            commits.extend(history.lookup(Key::tree(span.tree), usize::MAX)?);
+            fixes.extend(record.pass().iter().flat_map(|pass| &pass.fixed).map(|(_, ruling)| *ruling));
+            // A commit that is picked from a branch leaves behind the findings of those below it.
+            let below = known_at(history, span.base)?;
+            named.extend(findings_in(record).into_iter().filter(|id| !below.contains(id)));
+        }
+        let tip = tip_of(history, policy, range, history.commit(tip)?.tree)?;
+        Ok(Self { history, head: lineage.tip, tip, trees, commits, named, fixes })
+    }
+
+    /// What was raised, or dealt with, on the way here.
+    fn inherited(&self) -> Result<Vec<Raise>> {
+        let mut commits = self.commits.clone();
+        commits.extend(self.history.lookup_any(self.trees.iter().map(|&tree| Key::tree(tree)).collect())?);
+        let mut raises = Vec::new();
+        for commit in commits {
+            raises.extend(self.history.records(commit)?.iter().flat_map(|record| raises_of(record)));
+        }
+        let mut unknown = self.named.clone();
+        for raise in raises.iter().filter(|raise| raise.finding.blocks()) {
+            unknown.remove(&raise.finding.id);
+        }
+        raises.extend(raises_named(self.history, &unknown)?);
+        Ok(raises)
+    }
+
+    /// What was raised elsewhere, on a line that this change has, or that it takes a fix away from.
+    fn followed(&self, policy: &Policy) -> Result<Vec<Raise>> {
+        let mut raises = Vec::new();
+        let mut bases = None;
+        for commit in self.tip.candidates()? {
+            for record in self.history.records(commit)?.iter() {
+                for raise in raises_of(record) {
+                    if self.follows(&raise)? {
+                        raises.push(raise);
+                    }
+                }
+                let Some(ruling) = record.ruling() else { continue };
+                for edit in ruling.edits.iter().flatten() {
+                    if !edit.is_undone(&self.tip)? {
+                        continue;
+                    }
+                    let bases = match &bases {
+                        Some(bases) => bases,
+                        None => bases.insert(self.tip.reversed(policy)?),
+                    };
+                    // The change itself must be what takes the edit back.
+                    if !bases.iter().map(|base| edit.is_undone(base)).collect::<Result<Vec<_>>>()?.contains(&true) {
+                        raises.extend(self.with_their_quote(ruling.finding, &edit.path)?);
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(raises)
+    }
+
+    /// A doubt is put to a verifier until the finding has been closed in its own file. Else each line that was ever
+    /// flagged would cost a call whenever its neighbourhood changes.
+    fn follows(&self, raise: &Raise) -> Result<bool> {
+        let finding = &raise.finding;
+        let is_ruled = |closes: fn(&Ruling) -> bool| -> Result<bool> {
+            Ok(rulings_on(self.history, finding.id)?.iter().filter_map(|record| record.ruling()).any(closes))
+        };
+        Ok(match self.tip.sighting(finding)?.matched {
+            // A check looks at every change itself.
+            Match::Absent | Match::Doubtful | Match::Moved if finding.check.is_some() => false,
+            // It was published while it was open, and the change is to its file.
+            Match::Absent => {
+                finding.blocks()
+                    && finding.path.as_ref().is_some_and(|path| self.tip.changed_paths().contains(path))
+                    && self.tip.has_the_line(finding)?
+                    && !is_ruled(|ruling| ruling.result.closes())?
+                    && self.history.merge_bases(raise.commit, self.head)?.contains(&raise.commit)
+            }
+            Match::Doubtful => !is_ruled(|ruling| {
+                ruling.result == Decision::Fixed && (ruling.blob.is_some() || ruling.matched != Some(Match::Doubtful))
+            })?,
+            _ => true,
+        })
+    }
+
+    /// The raises of a finding whose quote is still in its file, or in the one that its fix edited.
+    fn with_their_quote(&self, id: FindingId, edited: &RepoPath) -> Result<Vec<Raise>> {
+        let mut kept = Vec::new();
+        for raise in raises_named(self.history, &HashSet::from([id]))? {
+            let mut files = self.tip.code_for(edited)?.1;
+            if let Some(path) = &raise.finding.path {
+                files.extend(self.tip.code_for(path)?.1);
+            }
+            if files.iter().any(|code| !code.find(&raise.finding.quote).is_empty()) {
+                kept.push(raise);
+            }
+        }
+        Ok(kept)
+    }
+
+    /// A finding is open while any raise of it is.
+    fn state(&self, raises: &[Raise]) -> Result<Option<FindingState>> {
+        let Some(first) = raises.first() else { return Ok(None) };
+        let raised: Vec<&Finding> = raises.iter().map(|raise| &raise.finding).collect();
+        let rulings = Rulings::on(self.history, first.finding.id, &raised)?;
+        let mut judged = Vec::new();
+        for raise in raises {
+            let sighting =
+                if raise.tree == self.tip.tree { Sighting::default() } else { self.tip.sighting(&raise.finding)? };
+            let (fixed_by, closed_by) = match rulings.waiver(raise, &self.trees) {
+                Some(waiver) => (None, Some(waiver)),
+                None => self.fix(raise, sighting.matched, &rulings)?.unzip(),
+            };
+            judged.push(Judged { raise, sighting, closed_by, fixed_by });
+        }
+        let is_here = |judged: &Judged<'_>| judged.raise.tree == self.tip.tree;
+        let on_this_tree = judged.iter().any(|judged| judged.closed_by.is_none() && is_here(judged));
+        let gravest = judged.into_iter().max_by_key(|judged| {
+            let finding = &judged.raise.finding;
+            (judged.closed_by.is_none(), finding.blocks(), finding.severity, is_here(judged), judged.sighting.matched)
+        });
+        let Some(Judged { raise, sighting, closed_by, fixed_by }) = gravest else { return Ok(None) };
+
+        let mut finding = raise.finding.clone();
+        let is_anchored_at_home = finding.anchor.as_ref().map(|anchor| &anchor.path) == finding.path.as_ref();
+        let moved_from = match sighting.path {
+            Some(path) if is_anchored_at_home && finding.path.as_ref() != Some(&path) => finding.path.replace(path),
+            _ => None,
+        };
+        let runs_on = |tree: TreeId| {
+            let all = rulings.own().map(|(_, ruling)| ruling).filter(|ruling| ruling.tree == tree);
+            let telling = all.filter(|ruling| !ruling.runs.is_empty());
+            telling.max_by_key(|ruling| (!ruling.is_evidence(), ruling.runs[0].exit.is_some()))
+        };
+        let ran = runs_on(self.tip.tree).or_else(|| runs_on(closed_by.map_or(raise.tree, |ruling| ruling.tree)));
+        Ok(Some(FindingState {
+            runs: ran.map(|ruling| ruling.runs.clone()).unwrap_or_default(),
+            finding,
+            status: match closed_by.map(|ruling| ruling.result) {
+                Some(Decision::Fixed) => Status::Fixed,
+                Some(Decision::Refuted) => Status::Refuted,
+                Some(Decision::Accepted) => Status::Accepted,
+                Some(Decision::Dismissed) => Status::Dismissed,
+                _ => Status::Open,
+            },
+            commit: raise.commit,
+            moved_from,
+            on_this_tree,
+            closed_by: closed_by.cloned(),
+            fixed_by,
+            rulings_here: self.current(&rulings, raises),
+            dismissals: rulings.dismissals().cloned().collect(),
+            events: raises.iter().filter_map(|raise| raise.event).chain(rulings.events()).collect(),
+        }))
+    }
+
+    /// The rulings on this tree. A `fixed` that has not seen every raise settles nothing, and is asked for again.
+    fn current(&self, rulings: &Rulings, raises: &[Raise]) -> Vec<Ruling> {
+        let saw_all = |record: &Record| raises.iter().filter_map(|raise| raise.event).all(|id| record.comes_after(id));
+        let here = rulings.own().filter(|(_, ruling)| ruling.tree == self.tip.tree && ruling.by != Judge::Owner);
+        here.filter(|(_, ruling)| !ruling.is_evidence())
+            .filter(|(record, ruling)| ruling.result != Decision::Fixed || saw_all(record))
+            .map(|(_, r)| r.clone())
+            .collect()
+    }
+
+    /// The ruling by which a raise is fixed here.
+    fn fix<'r>(&self, raise: &Raise, matched: Match, rulings: &'r Rulings) -> Result<Option<(EventId, &'r Ruling)>> {
+        let Some(event) = raise.event else { return Ok(None) };
+        if raise.tree == self.tip.tree || raise.finding.in_commit.is_some() {
+            return Ok(None);
+        }
+        for (record, ruling) in rulings.own() {
+            if ruling.result == Decision::Fixed
+                && record.comes_after(event)
+                && !rulings.overruled(record, ruling.tree)
+                && !rulings.overruled(record, self.tip.tree)
+                && (ruling.tree == self.tip.tree || self.still_holds(record, ruling, raise, matched)?)
+            {
+                return Ok(Some((record.id, ruling)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the change that fixed a finding on another tree is in this one.
+    fn still_holds(&self, record: &Record, ruling: &Ruling, raise: &Raise, matched: Match) -> Result<bool> {
+        let finding = &raise.finding;
+        let file = finding.path.as_ref().map(|path| self.history.entry(self.tip.tree, path)).transpose()?.flatten();
+        let file_is_back = file.map(|entry| entry.id) == finding.blob && ruling.blob != finding.blob;
+        if file_is_back || matched > ruling.most_that_matched() {
+            return Ok(false);
+        }
+        let edits = self.edits_of(ruling, raise)?;
+        for edit in &edits {
+            if edit.is_undone(&self.tip)? {
+                return Ok(false);
+            }
+        }
+        // A fix that added lines shows itself. One that only took some away must be on the way here.
+        Ok(edits.iter().any(|edit| matches!(edit.kind, EditKind::Added { twins: 0, .. }))
+            || self.trees.contains(&ruling.tree)
+            || self.commits.contains(&record.commit())
+            || self.fixes.contains(&record.id))
+    }
+
+    /// An older ruling has none on record. They are worked out where every clone has both trees. It was made when
+    /// a fix could be rewritten unasked, so only the return of the old code undoes it.
+    fn edits_of(&self, ruling: &Ruling, raise: &Raise) -> Result<Vec<FixEdit>> {
+        match &ruling.edits {
+            Some(edits) => Ok(edits.clone()),
+            None if raise.finding.check.is_none()
+                && self.trees.contains(&raise.tree)
+                && self.trees.contains(&ruling.tree) =>
+            {
+                let fixed = Tip::new(self.history, &Policy::default(), &[raise.tree], ruling.tree)?;
+                let all = edits::of_fix(&fixed, raise.tree, &raise.finding, false)?;
+                let (added, taken_away): (Vec<_>, Vec<_>) =
+                    all.into_iter().partition(|edit| matches!(edit.kind, EditKind::Added { .. }));
+                Ok(if taken_away.is_empty() { added } else { taken_away })
+            }
+            None => Ok(Vec::new()),
+        }
+    }
+}
+
+struct Judged<'a> {
+    raise: &'a Raise,
+    sighting: Sighting,
+    closed_by: Option<&'a Ruling>,
+    fixed_by: Option<EventId>,
+}

@@ -1,0 +1,117 @@
+//! An event as it was read back, and what the rules ask of one.
+
+use super::cost::CallCost;
+use super::edits::FixEdit;
+use super::event::{Event, Fact, Pass, Replay, ReviewReport, Ruling, Span, VERSION};
+use super::history::Key;
+use crate::base::id::{CommitId, EventId};
+
+#[derive(Debug)]
+pub struct Record {
+    pub id: EventId,
+    pub event: Event,
+}
+
+impl Record {
+    /// `None` for a line that is damaged, of a kind or version that we do not know, or meant for another commit.
+    pub fn parse(line: &[u8], on: CommitId) -> Option<Self> {
+        let event: Event = serde_json::from_slice(line).ok()?;
+        (event.v == VERSION && event.commit == on).then(|| Self { id: EventId::of(line), event })
+    }
+
+    pub fn commit(&self) -> CommitId {
+        self.event.commit
+    }
+
+    pub fn comes_after(&self, other: EventId) -> bool {
+        self.event.after.contains(&other)
+    }
+
+    pub fn raised(&self) -> Option<&ReviewReport> {
+        if let Fact::Report(raised) = &self.event.fact { Some(raised) } else { None }
+    }
+
+    pub fn pass(&self) -> Option<&Pass> {
+        if let Fact::Pass(pass) = &self.event.fact { Some(pass) } else { None }
+    }
+
+    pub fn ruling(&self) -> Option<&Ruling> {
+        if let Fact::Ruling(ruling) = &self.event.fact { Some(ruling) } else { None }
+    }
+
+    /// The range that it vouches for, if it can be a link of a chain.
+    pub fn span(&self) -> Option<&Span> {
+        match &self.event.fact {
+            Fact::Pass(pass) if pass.scope.is_none() => Some(&pass.span),
+            Fact::SignOff(sign_off) => Some(&sign_off.span),
+            Fact::Carry(carry) => Some(&carry.span),
+            _ => None,
+        }
+    }
+
+    /// What was merged onto its base before anybody looked.
+    pub fn replay(&self) -> Option<Replay> {
+        match &self.event.fact {
+            Fact::Pass(pass) => pass.replay.clone(),
+            Fact::SignOff(sign_off) => sign_off.replay.clone(),
+            Fact::Carry(carry) => Some(Replay::Change(carry.source)),
+            _ => None,
+        }
+    }
+
+    pub fn story(&self) -> Option<&str> {
+        match &self.event.fact {
+            Fact::Report(raised) => Some(&raised.story),
+            Fact::Pass(pass) => Some(&pass.story),
+            Fact::SignOff(sign_off) => Some(&sign_off.story),
+            Fact::Spend(spend) => Some(&spend.story),
+            Fact::Grant(grant) => Some(&grant.story),
+            Fact::Attempt(attempt) => Some(&attempt.story),
+            Fact::Ruling(_) | Fact::Carry(_) => None,
+        }
+    }
+
+    pub fn calls(&self) -> &[CallCost] {
+        match &self.event.fact {
+            Fact::Pass(pass) => &pass.calls,
+            Fact::Spend(spend) => &spend.calls,
+            Fact::Attempt(attempt) => &attempt.calls,
+            _ => &[],
+        }
+    }
+
+    /// The keys under which an index must find this record's commit.
+    pub fn keys(&self) -> Vec<Key> {
+        /// Enough paths to find a change again by any few of them.
+        const PATHS: usize = 32;
+        /// Enough lines of a fix to notice its revert.
+        const FIX_LINES: usize = 16;
+        let mut keys: Vec<Key> = self.story().map(Key::story).into_iter().collect();
+        keys.extend(self.span().iter().flat_map(|span| &span.prints).map(|&print| Key::print(print)));
+        match &self.event.fact {
+            Fact::Report(raised) if !raised.findings.is_empty() => {
+                keys.extend([Key::any_finding(), Key::tree(raised.tree)]);
+                for finding in &raised.findings {
+                    keys.push(Key::raised(finding.id));
+                    let Some(anchor) = &finding.anchor else { continue };
+                    keys.extend([Key::flagged(&anchor.path), Key::anchor(&anchor.path, anchor.line)]);
+                    if finding.blocks() {
+                        keys.extend(Key::phrases_of_line(&anchor.code_or(&finding.quote).text));
+                    }
+                }
+            }
+            Fact::Pass(pass) if pass.scope.is_none() => {
+                keys.extend(pass.coverage.reviewed.iter().take(PATHS).map(Key::reviewed));
+            }
+            Fact::Ruling(ruling) => {
+                keys.extend([ruling.finding].into_iter().chain(ruling.spot).map(Key::ruled));
+                let edits = ruling.edits.as_deref().unwrap_or_default();
+                keys.extend(edits.chunk_by(|one, next| one.path == next.path).map(|same| Key::fixed_in(&same[0].path)));
+                let lines = edits.iter().flat_map(FixEdit::lines).take(FIX_LINES);
+                keys.extend(lines.filter_map(|line| Key::phrases_of_line(line).first().copied()));
+            }
+            _ => {}
+        }
+        keys
+    }
+}

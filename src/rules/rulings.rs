@@ -1,0 +1,158 @@
+//! The rulings on a finding, and which of them waive it.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use super::event::{Decision, Judge, Ruling};
+use super::finding::{Finding, Severity};
+use super::history::{History, Key};
+use super::record::Record;
+use crate::base::error::Result;
+use crate::base::id::{CommitId, EventId, FindingId, TreeId};
+
+/// One report's claim that a finding exists.
+pub struct Raise {
+    pub finding: Finding,
+    /// `None` for a secret that the gate has just found itself.
+    pub event: Option<EventId>,
+    pub commit: CommitId,
+    pub tree: TreeId,
+}
+
+pub fn raises_of(record: &Record) -> impl Iterator<Item = Raise> {
+    record.raised().into_iter().flat_map(move |raised| {
+        let (event, commit, tree) = (Some(record.id), record.commit(), raised.tree);
+        raised.findings.iter().map(move |finding| Raise { finding: finding.clone(), event, commit, tree })
+    })
+}
+
+/// Every raise of these findings, wherever it was made.
+pub fn raises_named(history: &dyn History, ids: &HashSet<FindingId>) -> Result<Vec<Raise>> {
+    let mut raises = Vec::new();
+    for commit in history.lookup_any(ids.iter().map(|&id| Key::raised(id)).collect())? {
+        for record in history.records(commit)?.iter() {
+            raises.extend(raises_of(record).filter(|raise| ids.contains(&raise.finding.id)));
+        }
+    }
+    Ok(raises)
+}
+
+/// Every ruling on a finding, a gap or a spot, wherever it was made.
+pub fn rulings_on(history: &dyn History, id: FindingId) -> Result<Vec<Rc<Record>>> {
+    let mut found = Vec::new();
+    for commit in history.lookup(Key::ruled(id), usize::MAX)? {
+        let about = |record: &&Rc<Record>| record.ruling().is_some_and(|r| r.finding == id || r.spot == Some(id));
+        found.extend(history.records(commit)?.iter().filter(about).cloned());
+    }
+    found.sort_by_key(|record| record.id);
+    Ok(found)
+}
+
+/// The owner's acceptances and dismissals among `rulings` that have not been undone, for their own finding or for `id`.
+/// An undoing outweighs any decision that does not come after it.
+pub fn decisions_in_force(rulings: &[Rc<Record>], id: FindingId) -> Vec<(&Record, &Ruling)> {
+    let all = || rulings.iter().filter_map(|record| Some((&**record, record.ruling()?)));
+    let is_undone = |record: &Record, decision: &Ruling| {
+        all().any(|(undoing, ruling)| {
+            ruling.result == Decision::Undone
+                && [decision.finding, id].contains(&ruling.finding)
+                && !record.comes_after(undoing.id)
+        })
+    };
+    let decisions = all().filter(|(_, ruling)| matches!(ruling.result, Decision::Accepted | Decision::Dismissed));
+    decisions.filter(|(record, ruling)| !is_undone(record, ruling)).collect()
+}
+
+/// The rulings that bear on one finding.
+pub struct Rulings {
+    id: FindingId,
+    /// Its own, and the owner's on other findings at its spot.
+    records: Vec<Rc<Record>>,
+    /// Each dismissal in force, with the finding as it had been raised.
+    dismissals: Vec<(Ruling, Vec<Finding>)>,
+}
+
+impl Rulings {
+    /// `raised` is one finding, as each report has it.
+    pub fn on(history: &dyn History, id: FindingId, raised: &[&Finding]) -> Result<Self> {
+        let mut records = Vec::new();
+        for key in raised.iter().map(|finding| finding.spot()).chain([id]).collect::<HashSet<_>>() {
+            records.extend(rulings_on(history, key)?);
+        }
+        records.sort_by_key(|record| record.id);
+        records.dedup_by_key(|record| record.id);
+
+        let mut dismissals = Vec::new();
+        for (record, ruling) in decisions_in_force(&records, id) {
+            if ruling.result == Decision::Dismissed {
+                let mut raises = raises_named(history, &HashSet::from([ruling.finding]))?;
+                let was_seen = |raise: &Raise| raise.event.is_some_and(|event| record.comes_after(event));
+                // An older dismissal that was made from another branch names no report.
+                if raises.iter().any(was_seen) {
+                    raises.retain(was_seen);
+                }
+                dismissals.push((ruling.clone(), raises.into_iter().map(|raise| raise.finding).collect()));
+            }
+        }
+        Ok(Self { id, records, dismissals })
+    }
+
+    /// Those on the finding itself.
+    pub fn own(&self) -> impl Iterator<Item = (&Record, &Ruling)> {
+        let all = self.records.iter().filter_map(|record| Some((&**record, record.ruling()?)));
+        all.filter(|(_, ruling)| ruling.finding == self.id)
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = EventId> {
+        self.records.iter().map(|record| record.id)
+    }
+
+    pub fn dismissals(&self) -> impl Iterator<Item = &Ruling> {
+        self.dismissals.iter().map(|(ruling, _)| ruling)
+    }
+
+    /// A ruling that the defect is on `tree` outweighs any that does not come after it.
+    pub fn overruled(&self, closing: &Record, tree: TreeId) -> bool {
+        self.own().any(|(record, ruling)| {
+            matches!(ruling.result, Decision::Confirmed | Decision::Partial)
+                && ruling.tree == tree
+                && !closing.comes_after(record.id)
+        })
+    }
+
+    /// The ruling by which a raise was never a reason to block: dismissed, accepted or refuted.
+    /// A confirmation on any of `trees` outweighs a refutation that does not come after it.
+    pub fn waiver(&self, raise: &Raise, trees: &HashSet<TreeId>) -> Option<&Ruling> {
+        self.dismissal(&raise.finding).or_else(|| self.acceptance(&raise.finding)).or_else(|| {
+            let refutes = |record: &Record, ruling: &Ruling| {
+                ruling.result == Decision::Refuted
+                    && (raise.finding.severity < Severity::Critical || ruling.by == Judge::Arbiter)
+                    && (ruling.tree == raise.tree || raise.event.is_some_and(|event| record.comes_after(event)))
+                    && !trees.iter().chain([&ruling.tree]).any(|&tree| self.overruled(record, tree))
+            };
+            self.own().filter(|(record, ruling)| refutes(record, ruling)).map(|(_, ruling)| ruling).last()
+        })
+    }
+
+    /// A dismissal is of one defect: the same place, a like title or class, and no higher severity. A class can
+    /// be as wide as `correctness`, so it alone waives no critical.
+    fn dismissal(&self, finding: &Finding) -> Option<&Ruling> {
+        let is_same = |dismissed: &Finding| {
+            finding.severity <= dismissed.severity
+                && finding.is_described_like(dismissed)
+                && (finding.severity < Severity::Critical || finding.is_titled_like(dismissed))
+                && !finding.is_apart_from(dismissed)
+        };
+        let sticks = |(ruling, dismissed): &&(Ruling, Vec<Finding>)| {
+            // A secret that the gate found itself is in no report.
+            dismissed.iter().any(is_same) || (dismissed.is_empty() && ruling.finding == finding.id)
+        };
+        self.dismissals.iter().find(sticks).map(|(ruling, _)| ruling)
+    }
+
+    fn acceptance(&self, finding: &Finding) -> Option<&Ruling> {
+        let mut decisions = decisions_in_force(&self.records, self.id).into_iter().map(|(_, ruling)| ruling);
+        let accepted = decisions.find(|ruling| ruling.result == Decision::Accepted && ruling.finding == self.id);
+        accepted.filter(|_| finding.severity < Severity::Critical)
+    }
+}

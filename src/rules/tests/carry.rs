@@ -1,0 +1,118 @@
+//! Which rewrites keep a review.
+
+use serde_json::json;
+
+use super::memory::{Memory, major};
+use crate::rules::event::{Replay, Source};
+use crate::rules::finding::{Severity, Status};
+use crate::rules::policy::CarryMode;
+
+#[test]
+fn the_policy_says_how_far_a_review_is_carried() {
+    let (mut m, root) = Memory::new();
+    let (first, trunk) = (m.reviewed(root, "a=1"), m.publish(root, "t=1"));
+    let second = m.reviewed(first, "b=1");
+    let rewrites =
+        [m.add(&[root], "a=1"), m.add(&[root], "a=1 b=1"), m.add(&[trunk], "b=1"), m.add(&[second, trunk], "t=1")];
+    for (mode, covered) in [
+        (CarryMode::Merge, [true; 4]),
+        (CarryMode::SameBase, [true, true, false, false]),
+        (CarryMode::Never, [false; 4]),
+    ] {
+        m.policy.gate.carry = mode;
+        assert_eq!(rewrites.map(|id| m.covers(id)), covered, "{mode}");
+    }
+}
+
+#[test]
+fn only_the_exact_tree_is_carried_excluded_files_aside() {
+    let (mut m, root) = Memory::new();
+    m.reviewed(root, "a=1,2");
+    let trunk = m.publish(root, "t=1");
+    // The last two have the fingerprint of the reviewed change.
+    for (edits, covered) in [("a=1,2 x.lock=1", true), ("a=1,2 b=1", false), ("a=2,1", false), ("b=1,2", false)] {
+        let head = m.add(&[trunk], edits);
+        assert_eq!(m.covers(head), covered, "{edits}");
+    }
+}
+
+#[test]
+fn nothing_is_carried_onto_what_is_not_covered() {
+    let (mut m, root) = Memory::new();
+    let (reviewed, unreviewed) = (m.reviewed(root, "a=1"), m.add(&[root], "u=1"));
+    for (edits, on_reviewed) in
+        [("", true), ("x.lock=1", true), ("a=1", true), (".redteam/x.lock=1", false), ("a= b=1", false)]
+    {
+        let (one, other) = (m.add(&[reviewed], edits), m.add(&[unreviewed], edits));
+        assert_eq!((m.covers(one), m.covers(other)), (on_reviewed, false), "{edits}");
+    }
+}
+
+#[test]
+fn a_merge_is_covered_when_it_is_clean_and_adds_nothing() {
+    let (mut m, root) = Memory::new();
+    let (one, other, rival) = (m.reviewed(root, "a=1"), m.reviewed(root, "b=1"), m.reviewed(root, "a=2"));
+    let unreviewed = m.add(&[root], "u=1");
+    for (side, edits, covered) in [
+        (other, "b=1", true),
+        (other, "b=1 c=1", false),
+        (other, "", false),
+        (unreviewed, "u=1", false),
+        (rival, "", false),
+    ] {
+        let merge = m.add(&[one, side], edits);
+        let above = m.add(&[merge], "");
+        assert_eq!((m.covers(merge), m.covers(above)), (covered, covered), "{side:?} {edits}");
+    }
+}
+
+#[test]
+fn a_carry_or_a_replay_needs_the_review_that_it_names() {
+    let (mut m, root) = Memory::new();
+    let (old, trunk) = (m.add(&[root], "a=1"), m.publish(root, "t=1"));
+    let (rebased, amended) = (m.add(&[trunk], "a=1"), m.add(&[trunk], "a=1 b=1"));
+    let source = Source { base: Some(root), head: old };
+    m.record(rebased, m.spanning("carry", Some(trunk), rebased, &json!({"source": source})), &[]);
+    m.pass(trunk, amended, |pass| pass.replay = Some(Replay::Change(source)));
+    let reworded = m.add(&[trunk], "a=1 b=1");
+    m.pass(old, old, |_| {});
+    assert_eq!([rebased, amended, reworded].map(|id| m.covers(id)), [false; 3]);
+    m.pass(root, old, |_| {});
+    assert_eq!([rebased, amended, reworded].map(|id| m.covers(id)), [true; 3]);
+}
+
+#[test]
+fn a_finding_travels_with_the_review_of_its_tree() {
+    for on_a_twin in [false, true] {
+        let (mut m, root) = Memory::new();
+        let (old, twin, trunk) = (m.reviewed(root, "a=bad"), m.add(&[root], "a=bad"), m.publish(root, "t=1"));
+        m.raise(if on_a_twin { twin } else { old }, major());
+        let rebased = m.add(&[trunk], "a=bad");
+        assert_eq!((m.covers(rebased), m.status(rebased)), (true, Some(Status::Open)));
+    }
+}
+
+#[test]
+fn a_squash_sheds_no_finding_and_a_cherry_pick_gains_none() {
+    let (mut m, root) = Memory::new();
+    let first = m.add(&[root], "a=bad");
+    m.raise(first, major());
+    let second = m.add(&[first], "b=1");
+    for base in [root, first] {
+        m.pass(base, second, |pass| pass.open = vec![(major().id, Severity::Major)]);
+    }
+    let (squashed, picked) = (m.add(&[root], "a=bad b=1"), m.add(&[root], "b=1"));
+    assert_eq!((m.covers(squashed), m.status(squashed)), (true, Some(Status::Open)));
+    assert!(m.verdict(picked).is_signed_off());
+}
+
+#[test]
+fn a_recorded_carry_goes_no_farther_than_the_policy_lets_it() {
+    let (mut m, root) = Memory::new();
+    let (old, trunk) = (m.reviewed(root, "a=1"), m.publish(root, "t=1"));
+    let rebased = m.add(&[trunk], "a=1");
+    let source = Source { base: Some(root), head: old };
+    m.record(rebased, m.spanning("carry", Some(trunk), rebased, &json!({"source": source})), &[]);
+    m.policy.gate.carry = CarryMode::SameBase;
+    assert!(!m.covers(rebased));
+}

@@ -1,0 +1,133 @@
+//! Gaps, assurance, and the verdict as a whole.
+
+use super::memory::{Memory, anchored, major, path};
+use crate::base::id::EventId;
+use crate::rules::event::{Assurance, Decision};
+use crate::rules::finding::{Finding, Gap, Severity};
+use crate::rules::verdict::Verdict;
+
+fn gap(content: &str) -> Gap {
+    Gap::new("too large".into(), Some(path("a")), content.as_bytes())
+}
+
+#[test]
+fn a_gap_blocks_until_that_content_is_accepted() {
+    let (mut m, root) = Memory::new();
+    let head = m.add(&[root], "a=1");
+    m.pass(root, head, |pass| pass.gaps.push(gap("1")));
+    let heads = [head, m.add(&[root], "a=1"), m.reviewed(head, "b=1")];
+    m.accept(head, gap("2").id);
+    m.rule_with(head, Decision::Dismissed, &[], |ruling| ruling.finding = gap("1").id);
+    for verdict in heads.map(|id| m.verdict(id)) {
+        assert!(verdict.is_covered() && !verdict.is_signed_off());
+        assert_eq!(verdict.open_gaps().collect::<Vec<_>>(), [&gap("1")]);
+    }
+    m.accept(head, gap("1").id);
+    assert!(heads.iter().all(|&id| m.verdict(id).is_signed_off()));
+}
+
+#[test]
+fn a_gap_goes_with_its_file_or_with_a_pass_that_has_none() {
+    let (mut m, root) = Memory::new();
+    let head = m.add(&[root], "a=1");
+    m.pass(root, head, |pass| pass.gaps.push(gap("1")));
+    let heads = [m.reviewed(head, "a= b=1"), m.reviewed(head, "a=2")];
+    assert_eq!(heads.map(|id| m.verdict(id).is_signed_off()), [true, false]);
+    m.pass(root, head, |_| {});
+    assert!(m.verdict(head).is_signed_off());
+}
+
+#[test]
+fn a_broken_policy_blocks_only_what_is_unpublished() {
+    let (mut m, root) = Memory::new();
+    let (head, gap) = (m.reviewed(root, "a=1"), Gap::new("broken policy".into(), None, b""));
+    let passes =
+        |m: &Memory, id| Verdict::of(m, &m.unpublished(id), &m.policy, Some(&gap), id).unwrap().is_signed_off();
+    assert!(passes(&m, root) && !passes(&m, head));
+    m.accept(head, gap.id);
+    assert!(passes(&m, head));
+}
+
+#[test]
+fn a_chain_has_the_assurance_of_its_weakest_link() {
+    let (mut m, root) = Memory::new();
+    m.policy.gate.assurance.push(Assurance::Submitted);
+    let first = m.add(&[root], "a=1");
+    m.pass(root, first, |pass| pass.assurance = Assurance::Submitted);
+    let second = m.reviewed(first, "b=1");
+    let heads = [root, second, m.add(&[root], "a=1 b=1"), m.add(&[second], "c=1")];
+    let weak = Some(Assurance::Submitted);
+    assert_eq!(heads.map(|id| m.verdict(id).assurance()), [None, weak, weak, None]);
+    m.pass(root, first, |_| {});
+    assert_eq!(m.verdict(second).assurance(), Some(Assurance::Adversarial));
+}
+
+#[test]
+fn the_order_of_records_changes_no_verdict() {
+    use Decision::{Accepted, Confirmed, Fixed, Partial, Refuted};
+    let mut outcomes = [0, 0];
+    for seed in 0..40 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (mut m, root) = Memory::new();
+        let (mut commits, mut events) = (vec![root], Vec::<EventId>::new());
+        for line in 0..6 {
+            let parent = commits[rng.usize(..commits.len())];
+            let head = m.add(&[parent], rng.choice(["a=bad", "a=good", "a=bad,more", "b=1", "c=2", ""]).unwrap());
+            commits.push(head);
+            if rng.bool() {
+                m.pass(if rng.bool() { parent } else { root }, head, |_| {});
+            }
+            for nth in 0..rng.u32(..3) {
+                let severity = rng.choice([Severity::Minor, Severity::Major, Severity::Critical]).unwrap();
+                let finding = if rng.bool() { anchored() } else { major() };
+                events.push(m.raise(head, Finding { severity, line: Some(line * 3 + nth), ..finding }));
+            }
+            let after: Vec<_> = events.iter().copied().filter(|_| rng.u8(..4) > 0).collect();
+            events.push(m.rule(head, rng.choice([Accepted, Confirmed, Fixed, Partial, Refuted]).unwrap(), &after));
+        }
+        let answers = |m: &Memory| -> Vec<_> {
+            let answer = |v: Verdict| {
+                let findings: Vec<_> =
+                    v.findings.iter().map(|s| (s.finding.clone(), s.status, s.recheck_due())).collect();
+                (v.is_signed_off(), v.is_covered(), v.assurance(), findings)
+            };
+            commits[1..].iter().map(|&id| answer(m.verdict(id))).collect()
+        };
+        let before = answers(&m);
+        before.iter().for_each(|answer| outcomes[usize::from(answer.0)] += 1);
+        // Which commit was reviewed last steers the search for a carry, so only the lines of each note change places.
+        rng.shuffle(&mut m.records);
+        m.records.sort_by_key(|record| commits.iter().position(|&id| id == record.commit()));
+        assert_eq!(answers(&m), before, "seed {seed}");
+    }
+    assert!(outcomes.iter().all(|&count| count > 20), "{outcomes:?}");
+}
+
+#[test]
+fn each_gap_needs_an_acceptance_of_its_own() {
+    let (mut m, root) = Memory::new();
+    let head = m.add(&[root], "a=1");
+    m.pass(root, head, |pass| pass.gaps.extend([gap("1"), gap("2"), gap("2")]));
+    m.accept(head, gap("1").id);
+    assert_eq!(m.verdict(head).open_gaps().collect::<Vec<_>>(), [&gap("2")]);
+}
+
+#[test]
+fn a_gap_follows_its_content_to_another_name() {
+    for (edits, signed_off) in [("a= b=1", false), ("a= b=2", true)] {
+        let (mut m, root) = Memory::new();
+        let head = m.add(&[root], "a=1 c=3");
+        let gap = Gap::in_file(path("a"), m.blob(head, "a").unwrap(), "is too large");
+        m.pass(root, head, |pass| pass.gaps.push(gap));
+        let moved = m.reviewed(head, edits);
+        assert_eq!(m.verdict(moved).is_signed_off(), signed_off, "{edits}");
+    }
+}
+
+#[test]
+fn a_pass_that_read_nothing_has_the_assurance_of_the_checks() {
+    let (mut m, root) = Memory::new();
+    let head = m.add(&[root], "Cargo.lock=1");
+    m.pass(root, head, |pass| pass.coverage.reviewed.clear());
+    assert_eq!(m.verdict(head).assurance(), Some(Assurance::Checks));
+}

@@ -1,0 +1,181 @@
+//! The verdict: the answer for one commit, computed from the records and the policy.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::cover::{Cover, Gaps, How, Link};
+use super::event::{Assurance, Coverage, Decision, Fact, Ruling, SkipReason, Skipped};
+use super::finding::{Gap, Status};
+use super::history::{Delta, History, Range, Unpublished};
+use super::open::{FindingState, Lineage, open_at};
+use super::policy::Policy;
+use super::profile::AfterFix;
+use super::record::Record;
+use super::rulings::{decisions_in_force, rulings_on};
+use crate::base::error::Result;
+use crate::base::id::CommitId;
+
+#[derive(Clone, Debug)]
+pub struct GapState {
+    pub gap: Gap,
+    pub status: Status,
+    pub closed_by: Option<Ruling>,
+}
+
+/// Only `Verdict::of` builds one, so a sign-off always comes from the rules.
+#[derive(Debug)]
+pub struct Verdict {
+    pub head: CommitId,
+    /// What a push of the head would publish.
+    pub range: Range,
+    covered: bool,
+    /// Under a profile that needs a clean pass, a pass with findings ends at the head.
+    reviewed_here: bool,
+    /// The links up to the head; if that is not covered, up to the frontier.
+    pub chain: Vec<Rc<Link>>,
+    /// The commits that no link spans.
+    pub unreviewed: Vec<CommitId>,
+    /// The latest covered ancestors of a head that is not covered.
+    pub frontier: Vec<CommitId>,
+    pub findings: Vec<FindingState>,
+    pub gaps: Vec<GapState>,
+    /// Why records that exist do not count.
+    pub objections: BTreeSet<String>,
+    /// Some of those are about signatures.
+    pub has_doubts: bool,
+}
+
+/// The owner's ruling that lets a gap ship.
+pub fn acceptance(history: &dyn History, gap: &Gap) -> Result<Option<Ruling>> {
+    let rulings = rulings_on(history, gap.id)?;
+    let mut decisions = decisions_in_force(&rulings, gap.id).into_iter().map(|(_, ruling)| ruling);
+    Ok(decisions.find(|ruling| ruling.result == Decision::Accepted).cloned())
+}
+
+impl Verdict {
+    /// `policy_gap` stands for a policy file that could not be read.
+    pub fn of(
+        history: &dyn History,
+        unpublished: &Unpublished,
+        policy: &Policy,
+        policy_gap: Option<&Gap>,
+        head: CommitId,
+    ) -> Result<Self> {
+        let mut cover = Cover::new(history, unpublished, policy, Gaps::Refuse);
+        let mut covered = cover.covered(head)?;
+        let mut frontier = if covered { Vec::new() } else { cover.frontier(head)? };
+        if !covered && cover.met_a_gap {
+            cover = Cover::new(history, unpublished, policy, Gaps::Tolerate);
+            covered = cover.covered(head)?;
+            frontier = if covered { Vec::new() } else { cover.frontier(head)? };
+        }
+        let chain = cover.chain(if covered { std::slice::from_ref(&head) } else { &frontier });
+        let range = unpublished.between(&[], head);
+
+        let carried: Vec<Rc<Record>> = chain.iter().flat_map(|link| &link.through).cloned().collect();
+        let scanned = |link: &Link| matches!(&link.how, How::Recorded(r) if !matches!(r.event.fact, Fact::Carry(_)));
+        let unscanned = chain.iter().filter(|link| !scanned(link));
+        let unscanned: Vec<CommitId> =
+            unscanned.flat_map(|link| unpublished.between(&link.bases, link.head).commits).collect();
+        let findings =
+            open_at(history, policy, &Lineage { tip: head, range: &range, carried: &carried, unscanned: &unscanned })?;
+
+        let passes = chain.iter().flat_map(|link| link.records()).filter_map(|record| record.pass());
+        let mut gaps: Vec<GapState> = Vec::new();
+        for gap in passes.flat_map(|pass| &pass.gaps).chain(policy_gap.filter(|_| !range.commits.is_empty())) {
+            if gaps.iter().all(|known| known.gap.id != gap.id) {
+                gaps.push(gap_standing(history, gap, head, &range)?);
+            }
+        }
+
+        Ok(Self {
+            head,
+            unreviewed: if covered { Vec::new() } else { unpublished.between(&frontier, head).commits },
+            objections: if covered { BTreeSet::new() } else { cover.objections },
+            has_doubts: false,
+            range,
+            covered,
+            reviewed_here: (policy.profile.after_fix != AfterFix::Delta || policy.profile.clean_passes > 1)
+                && history.records(head)?.iter().any(|record| record.pass().is_some_and(|pass| pass.scope.is_none())),
+            chain,
+            frontier,
+            findings,
+            gaps,
+        })
+    }
+
+    pub fn is_covered(&self) -> bool {
+        self.covered
+    }
+
+    /// Whether the gate lets the commit through.
+    pub fn is_signed_off(&self) -> bool {
+        self.covered && !self.is_blocked()
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.blocking().next().is_some() || self.open_gaps().next().is_some()
+    }
+
+    /// A finding was raised on this very tree, so another pass over it would only be a second roll of the dice.
+    pub fn awaits_a_fix(&self) -> bool {
+        self.reviewed_here && self.blocking().any(|state| state.on_this_tree)
+    }
+
+    /// Whether a review is what it needs next. None helps while a secret is in the history.
+    pub fn needs_a_review(&self) -> bool {
+        let is_due = !(self.covered || self.awaits_a_fix()) || self.blocking().any(FindingState::recheck_due);
+        is_due && self.blocking().all(|state| state.finding.in_commit.is_none())
+    }
+
+    pub fn blocking(&self) -> impl Iterator<Item = &FindingState> {
+        self.findings.iter().filter(|state| state.blocks())
+    }
+
+    pub fn open_gaps(&self) -> impl Iterator<Item = &Gap> {
+        self.gaps.iter().filter(|state| state.status == Status::Open).map(|state| &state.gap)
+    }
+
+    /// Every record that the chain rests on.
+    pub fn records(&self) -> impl Iterator<Item = &Rc<Record>> {
+        self.chain.iter().flat_map(|link| link.records())
+    }
+
+    /// The weakest link's. `None` for a commit that is not covered, or is published already.
+    pub fn assurance(&self) -> Option<Assurance> {
+        let weakest = self.records().filter_map(|record| assurance_of(record)).min();
+        (self.covered && !self.chain.is_empty()).then(|| weakest.unwrap_or(Assurance::Checks))
+    }
+
+    pub fn coverage(&self) -> Coverage {
+        let passes = || self.records().filter_map(|record| record.pass());
+        let excluded = self.chain.iter().flat_map(|link| &link.excluded);
+        let excluded = excluded.map(|path| Skipped { path: path.clone(), reason: SkipReason::Excluded });
+        let reviewed: BTreeSet<_> = passes().flat_map(|pass| &pass.coverage.reviewed).cloned().collect();
+        let skipped: BTreeSet<_> = passes().flat_map(|pass| &pass.coverage.skipped).cloned().chain(excluded).collect();
+        Coverage { reviewed: reviewed.into_iter().collect(), skipped: skipped.into_iter().collect() }
+    }
+}
+
+/// `None` where there was nothing to look at.
+pub fn assurance_of(record: &Record) -> Option<Assurance> {
+    match &record.event.fact {
+        Fact::Pass(pass) if !pass.coverage.reviewed.is_empty() => Some(pass.assurance),
+        Fact::SignOff(_) => Some(Assurance::Human),
+        _ => None,
+    }
+}
+
+/// A gap in a file is gone when the push neither changes that file nor has its content under another name.
+fn gap_standing(history: &dyn History, gap: &Gap, head: CommitId, range: &Range) -> Result<GapState> {
+    let closed_by = acceptance(history, gap)?;
+    let mut status = if closed_by.is_some() { Status::Accepted } else { Status::Open };
+    if let (Status::Open, Some(path)) = (status, &gap.path) {
+        let published = history.tree_of(history.base_of(range)?)?;
+        let holds_it = |delta: &Delta| delta.path == *path || delta.new.is_some_and(|new| Some(new.id) == gap.blob);
+        if !history.changed(published, history.commit(head)?.tree)?.iter().any(holds_it) {
+            status = Status::Fixed;
+        }
+    }
+    Ok(GapState { gap: gap.clone(), status, closed_by })
+}

@@ -1,0 +1,24 @@
+//! Bubblewrap: namespaces in which only what was allowed exists, with a loopback network of their own.
+
+use super::Environment;
+use crate::base::process::{Command, os};
+
+const ISOLATION: &str =
+    "--unshare-all --die-with-parent --new-session --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp";
+
+pub fn command(Environment { dir, access, .. }: &Environment) -> Result<Command, String> {
+    let program = os::find_program("bwrap").ok_or("bubblewrap is not installed")?;
+    let mut command =
+        Command::new(program, dir).args(ISOLATION.split(' ')).args(access.network.then_some("--share-net"));
+    let is_bound = |path: &std::path::Path| access.read.contains(path) || access.write.contains(path);
+    for (link, target) in access.links.iter().filter(|(link, _)| !link.ancestors().any(is_bound)) {
+        command = command.arg("--symlink").args([target, link]);
+    }
+    for path in &access.read {
+        command = command.arg("--ro-bind-try").args([path, path]);
+    }
+    for path in &access.write {
+        command = command.arg("--bind").args([path, path]);
+    }
+    Ok(command.args(["--remount-ro", "/", "--chdir"]).arg(dir).arg("--"))
+}

@@ -1,0 +1,95 @@
+//! The sandbox: a shell line with no network, no credentials, and few places to write.
+
+pub mod access;
+mod bubblewrap;
+#[cfg(target_os = "linux")]
+mod landlock;
+mod seatbelt;
+pub mod user;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use access::Access;
+
+use crate::base::process::{Command, Output};
+pub use crate::config::settings::Mechanism;
+
+const MOST_OUTPUT: usize = 64 << 20;
+/// Printed from inside, so that a sandbox which fails to start is never taken for a command that fails.
+const STARTED: &str = "[sandbox started]";
+
+/// Where a line runs, and all that it is given.
+pub struct Environment {
+    pub dir: PathBuf,
+    pub access: Access,
+    pub env: Vec<(OsString, OsString)>,
+    pub deadline: Duration,
+}
+
+/// Where this process was started to put up Landlock's walls, it does so and becomes the command.
+pub fn enter_if_asked() {
+    #[cfg(target_os = "linux")]
+    landlock::enter_if_asked();
+}
+
+impl Mechanism {
+    /// The chosen one, or else the best, once it has been seen to work. The error says what is wrong with each.
+    pub fn find(chosen: Option<Self>) -> Result<Self, String> {
+        let native: &[Self] =
+            if cfg!(target_os = "macos") { &[Self::SandboxExec] } else { &[Self::Bubblewrap, Self::Landlock] };
+        let mut access = Access::default();
+        access.allow_reading(user::SYSTEM.split_whitespace().map(Path::new), &[]);
+        let probe = Environment { dir: "/".into(), access, env: Vec::new(), deadline: Duration::from_secs(30) };
+        let mut faults = Vec::new();
+        for &mechanism in if chosen.is_some() { chosen.as_slice() } else { native } {
+            match mechanism.run(&probe, ":", &[]) {
+                Ok(_) => return Ok(mechanism),
+                Err(why) => faults.push(why),
+            }
+        }
+        Err(format!("there is no sandbox ({})", faults.join("; ")))
+    }
+
+    /// The output of a line that came to its own end. The error says why it did not.
+    pub fn run(self, environment: &Environment, line: &str, stdin: &[u8]) -> Result<Output, String> {
+        let walls = match self {
+            Self::Bubblewrap => bubblewrap::command(environment)?,
+            #[cfg(target_os = "linux")]
+            Self::Landlock => landlock::command(environment),
+            #[cfg(not(target_os = "linux"))]
+            Self::Landlock => return Err("only Linux has Landlock".into()),
+            Self::SandboxExec => seatbelt::command(environment),
+            Self::None => Command::new("/usr/bin/env", &environment.dir),
+        };
+        let announce = format!("printf %s '{STARTED}' >&2; exec /bin/sh -c \"$1\"");
+        let command = walls.args(["/bin/sh", "-c", &announce, "sh", line]).only_env(&environment.env).stdin(stdin);
+        let mut output = command.bounded(environment.deadline, MOST_OUTPUT).run().map_err(|failure| match failure {
+            crate::base::process::Failure::NotStarted(_) => format!("{self} {failure}"),
+            _ => format!("it {failure}"),
+        })?;
+        let Some(at) = memchr::memmem::find(&output.stderr, STARTED.as_bytes()) else {
+            return Err(format!("{self} did not start: it {}", output.describe_failure()));
+        };
+        output.stderr.drain(..at + STARTED.len());
+        match output.status.code() {
+            None => Err("it was killed by a signal".into()),
+            // How shells and bubblewrap pass on a death by a signal.
+            Some(code @ 129..=159) => Err(format!("it was killed by signal {}", code - 128)),
+            Some(_) => Ok(output),
+        }
+    }
+}
+
+impl fmt::Display for Mechanism {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bubblewrap => "bubblewrap",
+            Self::Landlock => "Landlock",
+            Self::SandboxExec => "sandbox-exec (untested)",
+            Self::None => "none, as your config asks",
+        })
+    }
+}

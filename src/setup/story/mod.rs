@@ -1,0 +1,4 @@
+//! Starting and finishing a story, each in its own worktree.
+
+pub mod done;
+pub mod new;

@@ -1,0 +1,79 @@
+//! `story new`: a branch and a worktree, with the id recorded and the hook in reach.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::base::error::{Context, Error, Result};
+use crate::base::id::CommitId;
+use crate::gate::{Destination, Gate};
+use crate::git::Repo;
+use crate::setup::init;
+use crate::store::story;
+use crate::store::worktree::WorktreeState;
+
+pub struct NewStory {
+    pub id: String,
+    pub from: Option<String>,
+    pub branch: Option<String>,
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Started {
+    pub story: String,
+    pub path: PathBuf,
+    pub branch: String,
+    pub head: CommitId,
+    /// The branch was there already.
+    pub resumed: bool,
+}
+
+/// The gate's trunk; where it has none, the local `main` or `master`.
+pub fn trunk(repo: &Repo) -> Result<Option<CommitId>> {
+    let of_gate = Gate::open(repo.clone(), Destination::default())?.trunk().and_then(|rules| rules.commit);
+    Ok(of_gate.or(repo.commit_at("refs/heads/main")?).or(repo.commit_at("refs/heads/master")?))
+}
+
+pub fn start(repo: &Repo, story_options: NewStory) -> Result<Started> {
+    let id = story_options.id;
+    if !id.starts_with(char::is_alphanumeric) || !id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) {
+        return Err(Error::usage(format!("`{id}` cannot be a story's id, which names a folder and a branch"))
+            .hint("start with a letter or a digit, and go on with those, `.`, `_` and `-`"));
+    }
+    for worktree in repo.worktrees()?.iter().filter_map(|worktree| worktree.open()) {
+        if story::of_worktree(&worktree)?.to_lowercase() == id.to_lowercase() {
+            return Err(Error::usage(format!("story {id} has a worktree already: {}", worktree.top().display()))
+                .hint("work there, or choose another id"));
+        }
+    }
+    let branch = story_options.branch.unwrap_or_else(|| format!("story/{id}"));
+    let resumed = repo.reference(&format!("refs/heads/{branch}"))?.is_some();
+    let start = match (&story_options.from, resumed) {
+        (Some(_), true) => {
+            return Err(Error::usage(format!("the branch {branch} exists already"))
+                .hint("leave out --from to go on with it, or name another --branch"));
+        }
+        (None, true) => None,
+        (Some(from), false) => Some(repo.resolve(from)?),
+        (None, false) => Some(trunk(repo)?.map_or_else(|| repo.head(), Ok)?),
+    };
+    // Beside the repository, where no build, search or `git clean` of the main worktree meets it.
+    let path = story_options.path.unwrap_or_else(|| repo.canonical_root().with_added_extension("stories").join(&id));
+    let path = std::path::absolute(&path).cannot(format_args!("resolve {}", path.display()))?;
+    if path.is_file() || path.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(Error::usage(format!("{} exists already", path.display())).hint("name another folder with --path"));
+    }
+    repo.add_worktree(&path, &branch, start)?;
+
+    let worktree = Repo::open(&path)?;
+    let mut state = WorktreeState::load(worktree.git_dir())?;
+    state.story = Some(id.clone());
+    state.save(worktree.git_dir())?;
+    init::ensure(&worktree).map_err(|error| Error {
+        message: format!("{} was made, but a push from it is not gated: {}", path.display(), error.message),
+        ..error
+    })?;
+    Ok(Started { story: id, path: worktree.top().to_owned(), branch, head: worktree.head()?, resumed })
+}

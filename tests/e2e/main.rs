@@ -37,6 +37,7 @@ mod repositories;
 mod review;
 mod sandbox;
 mod signers;
+mod snapshots;
 mod stories;
 mod support;
 mod tags;

@@ -46,7 +46,7 @@ if role == "adversary":
         "summary": "I read the change.",
         "findings": [flaws[name] | plan.get("finding", {}) for name in sorted(shown) if name in flaws],
         "dimensions": "fatal-flaws hidden-risks fragility assumptions completeness alternatives".split(),
-        "rubric": [{"id": n, "status": "pass", "note": "It holds."} for n in set(re.findall(r"^(?:POLICY|CHECK) (\S+) \(", brief, re.M))],
+        "rubric": [{"id": n, "status": "pass", "note": "It holds."} for n in sorted(set(re.findall(r"^(?:POLICY|CHECK) (\S+) \(", brief, re.M)))],
     }
 elif role == "verifier":
     said = manner in ("confirmed", "refuted", "partial", "unavailable")

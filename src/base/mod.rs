@@ -9,4 +9,5 @@ pub mod markdown;
 pub mod notify;
 pub mod path;
 pub mod process;
+pub mod syntax;
 pub mod text;

@@ -1,5 +1,6 @@
 //! A path inside a tree. Git's paths are bytes; in records and on screen they are text, quoted where need be.
 
+use std::borrow::Cow;
 use std::fmt::{self, Write as _};
 
 use schemars::JsonSchema;
@@ -25,9 +26,19 @@ impl RepoPath {
         self.0.split(|&b| b == b'/')
     }
 
+    /// The last component.
+    pub fn file_name(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.components().next_back().unwrap_or_default())
+    }
+
     /// The last component, in lower case.
     pub fn name(&self) -> String {
-        String::from_utf8_lossy(self.components().next_back().unwrap_or_default()).to_lowercase()
+        self.file_name().to_lowercase()
+    }
+
+    /// Every component but the last.
+    pub fn folders(&self) -> impl Iterator<Item = &[u8]> {
+        self.components().rev().skip(1)
     }
 
     /// Whether the extension is one of the space-separated `extensions`, in any letter case.
@@ -37,28 +48,23 @@ impl RepoPath {
 
     /// By the conventions of the common languages.
     pub fn is_test(&self) -> bool {
-        let in_folder = self
-            .components()
-            .rev()
-            .skip(1)
-            .any(|part| matches!(part, b"test" | b"tests" | b"spec" | b"__tests__" | b"t" | b"testdata"));
-        let (name, own) = (self.name(), String::from_utf8_lossy(self.components().next_back().unwrap_or_default()));
-        let stem = own.split('.').next().unwrap_or_default();
-        in_folder
+        let name = self.file_name();
+        self.folders().any(|folder| matches!(folder, b"test" | b"tests" | b"spec" | b"__tests__" | b"t" | b"testdata"))
             || name.starts_with("test_")
             || [".test.", ".spec.", "_test.", "_spec."].iter().any(|mark| name.contains(mark))
-            || matches!(stem, "test" | "tests")
-            || stem.ends_with("Test")
-            || stem.ends_with("Tests")
+            || matches!(name.split('.').next(), Some("test" | "tests"))
+            || name.split_once('.').is_some_and(|(stem, _)| stem.ends_with("Test") || stem.ends_with("Tests"))
     }
 
+    /// A fix of prose alone gets a smaller review, so no format that a program may read is listed.
     pub fn is_prose(&self) -> bool {
         self.has_extension("md markdown rst adoc asciidoc")
     }
 }
 
 impl fmt::Display for RepoPath {
-    /// Plain where that is safe and unambiguous, else in quotes with octal escapes, as git writes it.
+    /// Plain where that is safe and unambiguous, else in quotes with octal escapes, which git can read.
+    /// Records hold this form, so `gix_quote`, which writes `\n` for `\012`, cannot take its place.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match std::str::from_utf8(&self.0) {
             Ok(text) if !text.starts_with('"') && !text.chars().any(|c| c.is_control() || is_invisible(c)) => {

@@ -1,30 +1,34 @@
 //! Finds what an unfinished merge leaves in a file.
 
-use super::syntax::{FILLER, Language};
 use super::{Check, FileText, Hit, path};
+use crate::base::path::RepoPath;
+use crate::base::syntax::{FILLER, Syntax};
 
 const OPEN: &str = "<<<<<<<";
 const CLOSE: &str = ">>>>>>>";
 const SCENARIO: &str = "A merge was not finished here, so the file holds git's markers and perhaps both sides. \
                         Keep the right lines and delete the markers.";
 
-pub fn inspect(file: &FileText<'_>) -> Vec<Hit> {
+pub fn inspect(path: &RepoPath, file: &FileText<'_>) -> Vec<Hit> {
     if !file.new.contains(OPEN) && !file.new.contains(CLOSE) {
         return Vec::new();
     }
-    let (prose, fixture) = (path::is_prose(file.path), path::is_fixture(file.path));
+    let is_document = path::is_document(path);
+    let is_fixture = path::is_fixture(path);
     // Tests of tools that merge hold conflicts in their strings, and manuals hold them in listings.
-    let code = Language::of(file.path).filter(|_| path::is_test(file.path)).map(|lang| lang.code_only(file.new));
-    let mut code_lines = code.as_deref().unwrap_or_default().split('\n');
-    let mut listing =
-        Listing { dashes: matches!(path::extension(file.path).as_str(), "adoc" | "asciidoc"), ..Listing::default() };
+    let code = match Syntax::of(path) {
+        Some(syntax) if path::holds_examples(path) => syntax.code_only(file.new),
+        _ => String::new(),
+    };
+    let mut code_lines = code.split('\n');
+    let mut listing = Listing { dashes: path.has_extension("adoc asciidoc"), ..Listing::default() };
 
     let mut hits = Vec::new();
     let mut reported = false;
     for (index, line) in file.new.split('\n').enumerate() {
         let line = line.trim_start_matches('\u{feff}').trim_end();
         let in_string = code_lines.next().is_some_and(|code| code.starts_with(FILLER));
-        let in_listing = prose && listing.read(line);
+        let in_listing = is_document && listing.read(line);
         // The row of equals signs proves nothing: it also underlines headings.
         let opens = is_marker(line, OPEN);
         if !opens && !is_marker(line, CLOSE) {
@@ -32,7 +36,7 @@ pub fn inspect(file: &FileText<'_>) -> Vec<Hit> {
         }
         let report = file.adds(index) && (opens || !reported);
         if report {
-            let meant = fixture || in_string || in_listing;
+            let meant = is_fixture || in_string || in_listing;
             hits.push(Hit::new(Check::ConflictMarker, !meant, index, "Merge conflict marker", SCENARIO));
         }
         reported = opens && report;

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::syntax::{FILLER, Language};
 use super::{Check, FileText, Hit, QUOTE_LIMIT, path};
+use crate::base::path::RepoPath;
+use crate::base::syntax::{FILLER, Syntax};
 
 const FOCUSED: &str = "The runner leaves out the other tests and still reports success, so a regression goes \
                        unnoticed. Remove the focus.";
@@ -25,20 +26,22 @@ struct Switch<'a> {
     identity: (&'a str, &'a str),
 }
 
-pub fn inspect(file: &FileText<'_>) -> Vec<Hit> {
-    let Some(language) = Language::of(file.path).filter(|_| !path::is_fixture(file.path)) else {
+pub fn inspect(path: &RepoPath, file: &FileText<'_>) -> Vec<Hit> {
+    let Some(syntax) = Syntax::of(path) else { return Vec::new() };
+    if path::is_fixture(path) {
         return Vec::new();
-    };
-    let new = switches(language, file.new);
+    }
+    let new = switches(syntax, file.new);
     if !new.iter().any(|switch| file.adds(switch.index)) {
         return Vec::new();
     }
-    let old = switches(language, file.old);
+    let old = switches(syntax, file.old);
     let mut growth: HashMap<_, isize> = HashMap::new();
-    for (switches, step) in [(&new, 1), (&old, -1)] {
-        for switch in switches {
-            *growth.entry(switch.identity).or_default() += step;
-        }
+    for switch in &new {
+        *growth.entry(switch.identity).or_default() += 1;
+    }
+    for switch in &old {
+        *growth.entry(switch.identity).or_default() -= 1;
     }
     // With no more skips than before, a test that was already off has probably been renamed.
     let skips = |switches: &[Switch<'_>]| switches.iter().filter(|switch| switch.effect == Effect::Skip).count();
@@ -58,8 +61,8 @@ pub fn inspect(file: &FileText<'_>) -> Vec<Hit> {
     new.iter().filter(is_new).map(hit).collect()
 }
 
-fn switches(language: Language, text: &str) -> Vec<Switch<'_>> {
-    let code = language.code_only(text);
+fn switches(syntax: Syntax, text: &str) -> Vec<Switch<'_>> {
+    let code = syntax.code_only(text);
     let mut found: Vec<Switch<'_>> = Vec::new();
     // The switches from here on are attributes whose test is still to come.
     let mut unnamed = 0;
@@ -68,7 +71,8 @@ fn switches(language: Language, text: &str) -> Vec<Switch<'_>> {
     for (index, (line, code)) in text.split('\n').zip(code.split('\n')).enumerate() {
         let indent = code.len() - code.trim_start().len();
         let commented = line.trim_end().len() > code.trim_end().len();
-        let (line, code) = (line.trim(), code.trim());
+        let line = line.trim();
+        let code = code.trim();
         // The end of a signature that spans lines, or a brace of its own, opens no block of its own.
         if code.is_empty() || code.starts_with([FILLER, ')']) || code == "{" {
             continue;
@@ -81,14 +85,19 @@ fn switches(language: Language, text: &str) -> Vec<Switch<'_>> {
         let is_attribute = code.starts_with(['@', '#', '[']);
         if !is_attribute {
             let name = &line[..line.floor_char_boundary(QUOTE_LIMIT)];
-            found[unnamed..].iter_mut().for_each(|switch| switch.identity.1 = name);
+            for switch in &mut found[unnamed..] {
+                switch.identity.1 = name;
+            }
         }
         let effect = code.split(['{', ';']).find_map(|statement| {
-            let effect = effect_of(language, statement.trim(), block);
+            let effect = effect_of(syntax, statement.trim(), block);
             block = opened;
             effect
         });
-        if let Some(effect) = effect.filter(|_| !code.contains(" if ") && !code.contains(" unless ")) {
+        let is_conditional = code.contains(" if ") || code.contains(" unless ");
+        if let Some(effect) = effect
+            && !is_conditional
+        {
             let effect = if effect == Effect::Skip && commented { Effect::ExplainedSkip } else { effect };
             found.push(Switch { index, effect, identity: (line, "") });
         }
@@ -123,30 +132,30 @@ impl Block {
     }
 }
 
-fn effect_of(language: Language, statement: &str, block: Block) -> Option<Effect> {
+fn effect_of(syntax: Syntax, statement: &str, block: Block) -> Option<Effect> {
     // Marks switch off the test that they stand on. Calls do so only straight from its body: elsewhere, something
     // decides whether they are reached.
-    let (marks, calls): (&[&str], &[&str]) = match language {
-        Language::C => (&[], &["GTEST_SKIP"]),
-        Language::CSharp => (&["[Ignore", "[Test, Ignore", "[Fact(Skip", "[Theory(Skip"], &[]),
-        Language::Go => (&[], &["t.Skip", "t.Skipf", "t.SkipNow"]),
-        Language::Java => (&["@Disabled", "@Ignore", "@Test @Disabled", "@Test @Ignore", "@Test(enabled = false"], &[]),
-        Language::JavaScript => (&[], &["this.skip()", "test.skip()"]),
-        Language::Php => (&[], &["$this->markTestSkipped", "self::markTestSkipped"]),
-        Language::Python => (
+    let (marks, calls): (&[&str], &[&str]) = match syntax {
+        Syntax::C => (&[], &["GTEST_SKIP"]),
+        Syntax::CSharp => (&["[Ignore", "[Test, Ignore", "[Fact(Skip", "[Theory(Skip"], &[]),
+        Syntax::Go => (&[], &["t.Skip", "t.Skipf", "t.SkipNow"]),
+        Syntax::Java => (&["@Disabled", "@Ignore", "@Test @Disabled", "@Test @Ignore", "@Test(enabled = false"], &[]),
+        Syntax::JavaScript => (&[], &["this.skip()", "test.skip()"]),
+        Syntax::Php => (&[], &["$this->markTestSkipped", "self::markTestSkipped"]),
+        Syntax::Python => (
             &["@pytest.mark.skip", "@mark.skip", "@unittest.skip", "@skip", "pytestmark = pytest.mark.skip"],
             &["pytest.skip", "self.skipTest", "raise unittest.SkipTest"],
         ),
-        Language::Ruby => (&[], &["skip"]),
-        Language::Rust => (&["#[ignore", "#[test] #[ignore"], &[]),
-        Language::Shell => return None,
+        Syntax::Ruby => (&[], &["skip"]),
+        Syntax::Rust => (&["#[ignore", "#[test] #[ignore"], &[]),
+        Syntax::Lua | Syntax::Shell => return None,
     };
     let calls = if block == Block::Test { calls } else { &[] };
     let effect = match marks.iter().chain(calls).find_map(|word| after_word(statement, word)) {
         Some(arguments) if gives_reason(arguments) => Effect::ExplainedSkip,
         Some(_) => Effect::Skip,
-        None if matches!(language, Language::JavaScript | Language::Ruby) => declaration(statement)?,
-        None if language == Language::C && statement.starts_with("TEST") && statement.contains(" DISABLED_") => {
+        None if matches!(syntax, Syntax::JavaScript | Syntax::Ruby) => declaration(statement)?,
+        None if syntax == Syntax::C && statement.starts_with("TEST") && statement.contains(" DISABLED_") => {
             Effect::Skip
         }
         None => return None,

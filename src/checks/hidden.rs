@@ -1,6 +1,7 @@
 //! Finds characters that make a line read differently to a person than to a program.
 
 use super::{Check, FileText, Hit, path};
+use crate::base::path::RepoPath;
 
 /// So many invisible characters in a row spell something; fewer come from careless pasting.
 const PAYLOAD: usize = 4;
@@ -56,17 +57,17 @@ impl Kind {
 
 /// What the path lets us expect of a file.
 #[derive(Clone, Copy)]
-struct Setting {
+struct FileKind {
     prose: bool,
     translation: bool,
 }
 
-pub fn inspect(file: &FileText<'_>) -> Vec<Hit> {
-    let setting = Setting { prose: path::is_prose(file.path), translation: path::is_translation(file.path) };
+pub fn inspect(path: &RepoPath, file: &FileText<'_>) -> Vec<Hit> {
+    let file_kind = FileKind { prose: path::is_document(path), translation: path::is_translation(path) };
     let text = file.new.strip_prefix('\u{feff}').unwrap_or(file.new);
     let mut hits = Vec::new();
     for (index, line) in text.split('\n').enumerate().filter(|&(index, line)| !line.is_ascii() && file.adds(index)) {
-        if let Some((blocking, character, kind)) = gravest_in(line, setting) {
+        if let Some((blocking, character, kind)) = gravest_in(line, file_kind) {
             let (name, scenario) = kind.describe();
             let title = format!("{name} U+{:04X}", u32::from(character));
             hits.push(Hit::new(Check::HiddenCharacter, blocking, index, title, scenario));
@@ -77,7 +78,7 @@ pub fn inspect(file: &FileText<'_>) -> Vec<Hit> {
 }
 
 /// The first character of `line` that blocks, or else the first minor one.
-fn gravest_in(line: &str, setting: Setting) -> Option<(bool, char, Kind)> {
+fn gravest_in(line: &str, file_kind: FileKind) -> Option<(bool, char, Kind)> {
     let right_to_left = line.chars().any(is_right_to_left);
     let mut minor = None;
     let mut rest = line;
@@ -95,14 +96,14 @@ fn gravest_in(line: &str, setting: Setting) -> Option<(bool, char, Kind)> {
             let blocking = match kind {
                 Kind::Tag => true,
                 Kind::ZeroWidth | Kind::Selector if payload => true,
-                _ if setting.translation => continue,
+                _ if file_kind.translation => continue,
                 Kind::Selector => continue,
                 Kind::ZeroWidth if spelling => continue,
                 Kind::Mark if right_to_left => continue,
-                Kind::Override | Kind::Embedding if right_to_left && setting.prose => continue,
+                Kind::Override | Kind::Embedding if right_to_left && file_kind.prose => continue,
                 Kind::Override => true,
                 Kind::Embedding => !right_to_left,
-                Kind::ZeroWidth | Kind::Mark => !setting.prose,
+                Kind::ZeroWidth | Kind::Mark => !file_kind.prose,
             };
             if blocking {
                 return Some((true, character, kind));

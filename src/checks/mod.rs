@@ -10,7 +10,6 @@ mod masking;
 mod path;
 pub mod sarif;
 mod secret;
-mod syntax;
 #[cfg(test)]
 mod testing;
 
@@ -19,6 +18,8 @@ use std::ops::Range;
 
 pub use masking::{mask, mask_bytes, masked_file, masked_text, unmask};
 pub use secret::{holds_a_secret, new_secrets};
+
+use crate::base::path::RepoPath;
 
 /// The most characters in a quote.
 const QUOTE_LIMIT: usize = 300;
@@ -94,7 +95,7 @@ impl FileText<'_> {
             *growth.entry(line).or_default() += 1;
         }
         for line in self.old.split('\n') {
-            growth.entry(line.trim()).and_modify(|count| *count -= 1);
+            *growth.entry(line.trim()).or_default() -= 1;
         }
         hits.retain(|hit| lines.get(hit.line as usize - 1).and_then(|line| growth.get(line)).is_some_and(|&n| n > 0));
     }
@@ -105,9 +106,10 @@ pub fn inspect(file: &FileText<'_>) -> Vec<Hit> {
     if file.added.is_empty() {
         return Vec::new();
     }
-    let mut hits = conflict::inspect(file);
-    hits.extend(hidden::inspect(file));
-    hits.extend(disabled::inspect(file));
+    let path = RepoPath::new(file.path);
+    let mut hits = conflict::inspect(&path, file);
+    hits.extend(hidden::inspect(&path, file));
+    hits.extend(disabled::inspect(&path, file));
     if hits.is_empty() {
         return hits;
     }

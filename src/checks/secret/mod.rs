@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use super::masking::{mask_bytes, mask_of};
 use super::{Check, Hit, QUOTE_LIMIT, path};
+use crate::base::path::RepoPath;
 
 const SCENARIO: &str = "Anyone who can read the history can use it, even after a later commit deletes it. \
                         Rewrite the commit without it, and revoke it if it has left this machine.";
@@ -75,10 +76,11 @@ pub fn new_secrets(path: &str, old: &[u8], new: &[u8]) -> Vec<Hit> {
     }
 
     // Tests and manuals are full of made-up passwords, which look just like real ones.
-    let made_up = path::is_test(path) || path::is_fixture(path) || path::is_prose(path);
+    let made_up = path::holds_examples(&RepoPath::new(path));
     let masked = mask_bytes(new);
     let lines: Vec<&[u8]> = masked.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect();
-    let (mut index, mut counted) = (0, 0);
+    let mut index = 0;
+    let mut counted = 0;
     let hit = |secret: &Secret| {
         index += memchr::memchr_iter(b'\n', &new[counted..secret.start]).count();
         counted = secret.start;

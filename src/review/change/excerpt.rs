@@ -27,60 +27,85 @@ pub fn describe(file: &ChangedFile) -> String {
         Mode::Link => "symbolic link",
         Mode::Submodule => "submodule",
     };
-    let mut words = Vec::from_iter(file.change.from.as_ref().map(|from| format!("renamed from {from}")));
+    let mut words = Vec::new();
+    if let Some(from) = &file.change.from {
+        words.push(format!("renamed from {from}"));
+    }
     match (file.change.old, file.change.new) {
         (None, Some(new)) if new.mode == Mode::File => words.push("added".into()),
         (None, Some(new)) => words.push(format!("added, {}", kind(new))),
         (Some(old), Some(new)) => {
-            words.extend((old.mode != new.mode).then(|| format!("mode changed from {} to {}", kind(old), kind(new))));
-            words.extend((old.mode == Mode::Link && new.mode == Mode::Link).then(|| "symbolic link".into()));
-            words.extend(
-                (old.id != new.id)
-                    .then(|| if file.hunks.is_empty() { "only its encoding changed" } else { "modified" }.into()),
-            );
+            if old.mode != new.mode {
+                words.push(format!("mode changed from {} to {}", kind(old), kind(new)));
+            } else if new.mode == Mode::Link {
+                words.push("symbolic link".into());
+            }
+            if old.id != new.id {
+                words.push(if file.hunks.is_empty() { "only its encoding changed" } else { "modified" }.into());
+            }
         }
         (_, None) => words.push("deleted".into()),
     }
-    words.extend(file.conflicted.then(|| "a merge conflict was resolved here".into()));
+    if file.conflicted {
+        words.push("a merge conflict was resolved here".into());
+    }
     let total = |side: fn(&Hunk) -> usize| file.hunks.iter().map(side).sum::<usize>();
     format!("{}; +{} -{}", words.join(", "), total(|hunk| hunk.new.len()), total(|hunk| hunk.old.len()))
 }
 
+/// Lines that are shown together, and the hunks in them.
+struct Window<'a> {
+    lines: Range<usize>,
+    function_start: Option<usize>,
+    hunks: Vec<&'a Hunk>,
+}
+
 /// The file's hunks as blocks of rows. A brief may end between any two rows, and prefers to between blocks.
 pub fn blocks(file: &ChangedFile) -> Vec<String> {
-    let (old, new): (Vec<&str>, Vec<&str>) =
-        (file.old.split_inclusive('\n').collect(), file.new.split_inclusive('\n').collect());
+    let old: Vec<&str> = file.old.split_inclusive('\n').collect();
+    let new: Vec<&str> = file.new.split_inclusive('\n').collect();
     // Carriage returns are noise in a file that has them throughout, and the whole change in one that gains them.
     let crlf = |lines: &[&str]| lines.iter().all(|line| line.ends_with("\r\n") || !line.ends_with('\n'));
     let hide_cr = crlf(&old) && crlf(&new);
 
-    let mut windows: Vec<(Range<usize>, Option<usize>, Vec<&Hunk>)> = Vec::new();
+    let mut windows: Vec<Window<'_>> = Vec::new();
     for hunk in &file.hunks {
-        let (lines, heading) = window(&new, hunk.new.start as usize..hunk.new.end as usize);
-        let mut next = (lines, heading, vec![hunk]);
-        while let Some(mut last) = windows.pop_if(|last| next.0.start <= last.0.end + 2) {
-            last.2.append(&mut next.2);
-            next = (last.0.start.min(next.0.start)..last.0.end.max(next.0.end), last.1, last.2);
+        let (lines, function_start) = window(&new, hunk.new.start as usize..hunk.new.end as usize);
+        let mut next = Window { lines, function_start, hunks: vec![hunk] };
+        while let Some(mut last) = windows.pop_if(|last| next.lines.start <= last.lines.end + 2) {
+            last.lines = last.lines.start.min(next.lines.start)..last.lines.end.max(next.lines.end);
+            last.hunks.append(&mut next.hunks);
+            next = last;
         }
         windows.push(next);
     }
 
-    let block = |(lines, heading, hunks): (Range<usize>, Option<usize>, Vec<&Hunk>)| {
-        let mut text = match heading.filter(|&at| at < lines.start) {
+    let context = |text: &mut String, lines: Range<usize>| {
+        for (at, line) in new.iter().enumerate().take(lines.end).skip(lines.start) {
+            row(text, Some(at), ' ', line, true);
+        }
+    };
+    let mut blocks = Vec::new();
+    for Window { lines, function_start, hunks } in windows {
+        let mut text = match function_start.filter(|&at| at < lines.start) {
             Some(at) => format!("@@ within line {}: {}\n", at + 1, visible(&clip(&squeeze(new[at]), 160))),
             None => "@@\n".to_owned(),
         };
-        let mut at = lines.start;
+        let mut unchanged = lines.start;
         for hunk in hunks {
-            (at..hunk.new.start as usize).for_each(|at| row(&mut text, Some(at), ' ', new[at], true));
-            hunk.old.clone().for_each(|at| row(&mut text, None, '-', old[at as usize], hide_cr));
-            hunk.new.clone().for_each(|at| row(&mut text, Some(at as usize), '+', new[at as usize], hide_cr));
-            at = hunk.new.end as usize;
+            context(&mut text, unchanged..hunk.new.start as usize);
+            for at in hunk.old.clone() {
+                row(&mut text, None, '-', old[at as usize], hide_cr);
+            }
+            for at in hunk.new.clone() {
+                row(&mut text, Some(at as usize), '+', new[at as usize], hide_cr);
+            }
+            unchanged = hunk.new.end as usize;
         }
-        (at..lines.end).for_each(|at| row(&mut text, Some(at), ' ', new[at], true));
-        text
-    };
-    windows.into_iter().map(block).collect()
+        context(&mut text, unchanged..lines.end);
+        blocks.push(text);
+    }
+    blocks
 }
 
 /// The index of the line that a row shows, if it has a number.
@@ -91,12 +116,13 @@ pub fn line_of(row: &str) -> Option<usize> {
 pub fn row(text: &mut String, index: Option<usize>, sign: char, line: &str, hide_cr: bool) {
     let body = line.strip_suffix('\n').unwrap_or(line);
     let body = visible(if hide_cr { body.strip_suffix('\r').unwrap_or(body) } else { body });
-    let (mut rest, mut number) = (&*body, index.map(|at| (at + 1).to_string()).unwrap_or_default());
+    let mut rest = &*body;
+    let mut number = index.map(|at| (at + 1).to_string()).unwrap_or_default();
     // Context is only there to help, so a long line of it is cut. A changed line never is.
     while let Some((end, _)) = rest.char_indices().nth(ROW) {
         let _ = writeln!(text, "{number:>5} {sign} {}", &rest[..end]);
-        (rest, number) =
-            (if sign == ' ' { "" } else { &rest[rest.floor_char_boundary(end - OVERLAP)..] }, "...".into());
+        rest = if sign == ' ' { "" } else { &rest[rest.floor_char_boundary(end - OVERLAP)..] };
+        number = "...".into();
     }
     let _ = writeln!(text, "{number:>5} {sign} {rest}");
     if sign != ' ' && !line.ends_with('\n') {
@@ -129,12 +155,9 @@ fn function_start(lines: &[&str], at: usize) -> Option<usize> {
     }
     depth = depth.max(1);
     for above in (at.saturating_sub(SEARCH)..at.min(lines.len())).rev() {
-        let (Some(own), text) = (indent(lines[above]), lines[above].trim()) else { continue };
-        // These go on with a declaration or a block that starts higher up.
-        let continues = text.starts_with([')', '{', '#', '/', '*'])
-            || text.starts_with("where")
-            || (text.ends_with(':') && !text.contains(' '));
-        if own < depth && !continues {
+        let Some(own) = indent(lines[above]) else { continue };
+        let text = lines[above].trim();
+        if own < depth && !continues_above(text) {
             if declares(text) || (own == 0 && !text.starts_with('}')) {
                 return Some(above);
             }
@@ -145,6 +168,12 @@ fn function_start(lines: &[&str], at: usize) -> Option<usize> {
         }
     }
     None
+}
+
+/// Whether a trimmed line goes on with a declaration or a block that starts higher up.
+pub fn continues_above(text: &str) -> bool {
+    let is_label = text.ends_with(':') && !text.contains(' ');
+    text.starts_with([')', '{', '#', '/', '*']) || text.starts_with("where") || is_label
 }
 
 fn declares(line: &str) -> bool {

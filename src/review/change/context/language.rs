@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::base::syntax::{Syntax, is_word};
+
 /// Languages whose files can use each other's names.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Language {
@@ -10,7 +12,7 @@ pub struct Language {
     functions: &'static str,
     /// Words that the name of a type or a constant follows.
     others: &'static str,
-    comment: &'static str,
+    syntax: Syntax,
     unmarked: Unmarked,
 }
 
@@ -22,23 +24,31 @@ enum Unmarked {
     Methods,
 }
 
-const fn language(words: [&'static str; 4], unmarked: Unmarked) -> Language {
-    let [extensions, functions, others, comment] = words;
-    Language { extensions, functions, others, comment, unmarked }
+const fn language(syntax: Syntax, words: [&'static str; 3], unmarked: Unmarked) -> Language {
+    let [extensions, functions, others] = words;
+    Language { extensions, functions, others, syntax, unmarked }
 }
 
 pub static LANGUAGES: [Language; 11] = [
-    language(["c h cc cpp cxx hh hpp", "define", "struct enum union class", "//"], Unmarked::AfterType),
-    language(["rs", "fn macro_rules", "struct enum union trait type const static", "//"], Unmarked::None),
-    language(["py pyi", "def", "class", "#"], Unmarked::None),
-    language(["js jsx mjs cjs ts tsx mts cts", "function", "class interface enum type", "//"], Unmarked::Methods),
-    language(["go", "func", "type const var", "//"], Unmarked::None),
-    language(["java kt scala", "fun def", "class interface enum record object trait", "//"], Unmarked::AfterType),
-    language(["cs", "", "class interface enum record struct", "//"], Unmarked::AfterType),
-    language(["rb", "def", "class module", "#"], Unmarked::None),
-    language(["php", "function", "class interface trait enum const", "//"], Unmarked::None),
-    language(["swift", "func", "class struct enum protocol typealias", "//"], Unmarked::None),
-    language(["lua", "function", "", "--"], Unmarked::None),
+    language(Syntax::C, ["c h cc cpp cxx hh hpp", "define", "struct enum union class"], Unmarked::AfterType),
+    language(Syntax::Rust, ["rs", "fn macro_rules", "struct enum union trait type const static"], Unmarked::None),
+    language(Syntax::Python, ["py pyi", "def", "class"], Unmarked::None),
+    language(
+        Syntax::JavaScript,
+        ["js jsx mjs cjs ts tsx mts cts", "function", "class interface enum type"],
+        Unmarked::Methods,
+    ),
+    language(Syntax::Go, ["go", "func", "type const var"], Unmarked::None),
+    language(
+        Syntax::Java,
+        ["java kt scala", "fun def", "class interface enum record object trait"],
+        Unmarked::AfterType,
+    ),
+    language(Syntax::CSharp, ["cs", "", "class interface enum record struct"], Unmarked::AfterType),
+    language(Syntax::Ruby, ["rb", "def", "class module"], Unmarked::None),
+    language(Syntax::Php, ["php", "function", "class interface trait enum const"], Unmarked::None),
+    language(Syntax::Java, ["swift", "func", "class struct enum protocol typealias"], Unmarked::None),
+    language(Syntax::Lua, ["lua", "function", ""], Unmarked::None),
 ];
 
 /// Words that may stand before the keyword of a definition.
@@ -53,10 +63,6 @@ pub struct Defined<'a> {
     pub is_function: bool,
 }
 
-pub fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
-}
-
 fn among(list: &str, word: &str) -> bool {
     list.split(' ').any(|own| own == word)
 }
@@ -67,44 +73,15 @@ fn is_constant(name: &str) -> bool {
 
 impl Language {
     fn is_c(&self) -> bool {
-        self.extensions.starts_with("c ")
-    }
-
-    /// Where the words of a line are, outside its strings and comments.
-    fn words(&self, line: &str) -> Vec<Range<usize>> {
-        let (bytes, mut at, mut words) = (line.as_bytes(), 0, Vec::new());
-        if line.trim_start().starts_with("* ") {
-            return words;
-        }
-        while at < bytes.len() && !bytes[at..].starts_with(self.comment.as_bytes()) {
-            let rest = &bytes[at..];
-            let length = match rest {
-                [b'/', b'*', ..] => line[at..].find("*/").map_or(rest.len(), |end| end + 2),
-                // In Rust a single quote mostly starts a lifetime.
-                [b'\'', _, third, ..] if self.extensions == "rs" && *third != b'\'' => 1,
-                [quote @ (b'"' | b'\''), ..] => {
-                    let mut end = 1;
-                    while rest.get(end).is_some_and(|byte| byte != quote) {
-                        end += 1 + usize::from(rest[end] == b'\\');
-                    }
-                    end + 1
-                }
-                _ => {
-                    let length = rest.iter().take_while(|&&byte| is_word(byte)).count();
-                    words.extend((length > 0).then_some(at..at + length));
-                    length.max(1)
-                }
-            };
-            at += length;
-        }
-        words
+        self.syntax == Syntax::C
     }
 
     pub fn defines<'a>(&self, line: &'a str) -> Option<Defined<'a>> {
-        let words = self.words(line);
+        let words = self.syntax.words(line);
         let first = words.iter().position(|word| !among(MODIFIERS, &line[word.clone()]))?;
-        let tail = line[words.last()?.end..].split(self.comment).next()?.split("/*").next()?.trim_end();
-        let (is_statement, at_margin) = (tail.ends_with(';'), !line.starts_with([' ', '\t']));
+        let tail = line[words.last()?.end..].split(self.syntax.line_comment()).next()?.split("/*").next()?.trim_end();
+        let is_statement = tail.ends_with(';');
+        let at_margin = !line.starts_with([' ', '\t']);
         let found = |word: &Range<usize>, is_function| Some(Defined { name: &line[word.clone()], is_function });
         let opens = |word: &&Range<usize>| line[word.end..].trim_start().starts_with('(');
 
@@ -123,7 +100,9 @@ impl Language {
             };
         }
         for pair in words.windows(2).take(first + 1) {
-            let (keyword, name, after) = (&line[pair[0].clone()], &pair[1], line[pair[1].end..].trim_start());
+            let keyword = &line[pair[0].clone()];
+            let name = &pair[1];
+            let after = line[name.end..].trim_start();
             let is_next = line[pair[0].end..name.start].trim().is_empty() && !among(MODIFIERS, &line[name.clone()]);
             // In C, `struct x` far more often uses the type.
             let is_use = self.is_c() && !(after.is_empty() || after.starts_with(['{', ':']));
@@ -151,7 +130,7 @@ impl Language {
                 !at_margin && tail.ends_with('{') && line.matches('(').count() == line.matches(')').count()
             }
         };
-        found(name, true).filter(|_| is_function && is_plain && !is_statement)
+        if is_function && is_plain && !is_statement { found(name, true) } else { None }
     }
 
     /// The names that a line calls, and the types and constants that it names.
@@ -162,13 +141,15 @@ impl Language {
             return Vec::new();
         }
         let is_used = |word: &Range<usize>| {
-            let (before, name, after) = (&line[..word.start], &line[word.clone()], &line[word.end..]);
+            let before = &line[..word.start];
+            let name = &line[word.clone()];
+            let after = &line[word.end..];
             ["(", "!(", "![", "::<"].iter().any(|call| after.starts_with(call))
                 || name.starts_with(char::is_uppercase)
                 || before.ends_with("struct ")
                 || before.ends_with("enum ")
         };
-        let names = self.words(line).into_iter().filter(is_used).map(|word| &line[word]);
+        let names = self.syntax.words(line).into_iter().filter(is_used).map(|word| &line[word]);
         names.filter(|&name| Some(name) != own && !among(STATEMENTS, name)).collect()
     }
 
@@ -215,8 +196,12 @@ mod tests {
         ];
         for (extension, definitions, others) in cases {
             let name = |line| of(extension).defines(line).map(|defined| defined.name);
-            definitions.iter().for_each(|line| assert_eq!(name(line), Some("it"), "{line}"));
-            others.iter().for_each(|line| assert_eq!(name(line), None, "{line}"));
+            for line in definitions {
+                assert_eq!(name(line), Some("it"), "{line}");
+            }
+            for line in others {
+                assert_eq!(name(line), None, "{line}");
+            }
         }
     }
 
@@ -225,6 +210,7 @@ mod tests {
         assert_eq!(of("rs").uses(r#"fn a<'b>(c: Dé) { e!("f(\"g("); h('"', MAX) } // i()"#), ["Dé", "e", "h", "MAX"]);
         assert_eq!(of("py").uses("if(a('b()')): # c()"), ["a"]);
         assert_eq!(of("c").uses("\tstruct a *b = /* c() */ d(\"é\\"), ["a", "d"]);
+        assert_eq!(of("js").uses("a(`${b()}`)"), ["a", "b"]);
         assert!(of("c").uses("int a(void);").is_empty());
     }
 }

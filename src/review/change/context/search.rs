@@ -5,12 +5,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-use super::language::{Language, is_word};
+use super::language::Language;
 use super::language_of;
 use super::wanted::{LONGEST_LINE, Role, Want};
 use crate::base::error::{Context, Result};
 use crate::base::id::TreeId;
 use crate::base::path::RepoPath;
+use crate::base::syntax::is_word;
 use crate::git::Repo;
 use crate::rules::history::{Entry, Mode};
 use crate::rules::policy::Policy;
@@ -58,7 +59,8 @@ pub fn sources(repo: &Repo, policy: &Policy, tree: TreeId, wants: &[&Want<'_>]) 
     repo.fetch_missing(sources.iter().map(|source| source.entry.id))?;
 
     let sizes = repo.in_parallel(&sources, |repo, source| repo.blob_size(source.entry.id))?;
-    let (mut kept, mut left) = (Vec::new(), MOST_BYTES);
+    let mut kept = Vec::new();
+    let mut left = MOST_BYTES;
     for (source, size) in sources.into_iter().zip(sizes) {
         if size <= LARGEST_FILE.min(left) {
             left -= size;
@@ -81,19 +83,25 @@ pub fn places<'a>(repo: &Repo, sources: &'a [Source], wants: &[&Want<'a>]) -> Re
     let finder = finder.cannot("prepare the search for context")?;
 
     let search = |source: &Source, text: &[u8]| {
-        let (mut found, mut kept, mut line, mut counted) = (Vec::new(), HashMap::new(), 0, 0);
+        let mut found = Vec::new();
+        let mut kept = HashMap::new();
+        let mut line = 0;
+        let mut counted = 0;
         for hit in finder.find_iter(text) {
-            let (before, after) = (&text[..hit.start()], &text[hit.end()..]);
+            let before = &text[..hit.start()];
+            let after = &text[hit.end()..];
             if before.last().into_iter().chain(after.first()).any(|&byte| is_word(byte)) {
                 continue;
             }
             let start = memchr::memrchr(b'\n', &before[before.len().saturating_sub(LONGEST_LINE)..])
                 .map_or(0, |at| before.len().saturating_sub(LONGEST_LINE) + at + 1);
             let end = hit.end() + after.iter().take(LONGEST_LINE).take_while(|&&byte| byte != b'\n').count();
-            let Some(Ok(row)) = (end - start <= LONGEST_LINE).then(|| str::from_utf8(&text[start..end])) else {
+            if end - start > LONGEST_LINE {
                 continue;
-            };
-            let (name, row) = (names[hit.pattern()], row.trim_start_matches('\u{feff}').trim_end());
+            }
+            let Ok(row) = str::from_utf8(&text[start..end]) else { continue };
+            let name = names[hit.pattern()];
+            let row = row.trim_start_matches('\u{feff}').trim_end();
             let role = if source.language.defines(row).is_some_and(|defined| defined.name == name) {
                 Role::Definition
             } else if called.contains(name) && source.language.uses(row).contains(&name) {

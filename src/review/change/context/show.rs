@@ -30,14 +30,18 @@ pub struct Choice<'a> {
 
 /// Callers and definitions in turn, so that neither crowds the other out.
 pub fn choose<'a>(wants: &'a [Want<'a>], found: &'a Places<'a>) -> Vec<Choice<'a>> {
-    let (mut choices, mut callers, mut definitions) = (Vec::new(), 0.., 0..);
+    let mut choices = Vec::new();
+    let mut callers = 0;
+    let mut definitions = 0;
     for want in wants {
-        let (language, is_own) = (language_of(want.from), |place: &&Place<'_>| place.source.path == *want.from);
+        let language = language_of(want.from);
+        let is_own = |place: &&Place<'_>| place.source.path == *want.from;
         let all = |role| {
             let places = found.get(&(want.name, role)).into_iter().flatten();
             Vec::from_iter(places.filter(|place| Some(place.source.language) == language))
         };
-        let (defined, mut places) = (all(Role::Definition), all(want.role));
+        let defined = all(Role::Definition);
+        let mut places = all(want.role);
         let is_shadowed = want.role == Role::Definition && defined.iter().any(is_own);
         if want.is_private || is_shadowed || defined.len() > NAMESAKES {
             places.retain(is_own);
@@ -47,8 +51,9 @@ pub fn choose<'a>(wants: &'a [Want<'a>], found: &'a Places<'a>) -> Vec<Choice<'a
         };
         places.sort_by_cached_key(|place| (!is_own(place), Reverse(shared(place))));
         if !places.is_empty() {
-            let turn = if want.role == Role::Caller { callers.next() } else { definitions.next() };
-            choices.push((turn, Choice { want, places }));
+            let turn = if want.role == Role::Caller { &mut callers } else { &mut definitions };
+            *turn += 1;
+            choices.push((*turn, Choice { want, places }));
         }
     }
     choices.sort_by_key(|(turn, _)| *turn);
@@ -56,12 +61,12 @@ pub fn choose<'a>(wants: &'a [Want<'a>], found: &'a Places<'a>) -> Vec<Choice<'a
 }
 
 /// Files with their secrets masked, each read once.
-pub struct Pages<'a> {
+pub struct MaskedFiles<'a> {
     gate: &'a Gate,
     texts: HashMap<ObjectId, String>,
 }
 
-impl<'a> Pages<'a> {
+impl<'a> MaskedFiles<'a> {
     pub fn new(gate: &'a Gate) -> Self {
         Self { gate, texts: HashMap::new() }
     }
@@ -69,7 +74,8 @@ impl<'a> Pages<'a> {
     /// At most `most` bytes, and no line that the part shows. Each name gets one place before any gets two.
     pub fn context(&mut self, part: &Part<'_>, mut choices: Vec<Choice<'_>>, most: usize) -> Result<String> {
         let rows = part.shown.iter().flat_map(|(file, lines)| lines.iter().map(|&at| (file.path(), at)));
-        let (mut shown, mut context): (HashSet<_>, _) = (rows.collect(), String::new());
+        let mut shown: HashSet<_> = rows.collect();
+        let mut context = String::new();
         let share = (most / choices.len().max(1)).max(500);
         for round in 0..CALLERS {
             for Choice { want, places } in &mut choices {

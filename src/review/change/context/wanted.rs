@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::language::Language;
 use super::language_of;
 use crate::base::path::RepoPath;
-use crate::review::change::excerpt::indent;
+use crate::review::change::excerpt::{continues_above, indent};
 use crate::review::prompt::brief::Part;
 
 /// More names than any brief has room for.
@@ -36,10 +36,12 @@ pub struct Wanted<'a> {
 }
 
 pub fn of<'a>(part: &Part<'a>) -> Wanted<'a> {
-    let (mut wanted, mut seen) = (Wanted::default(), HashSet::new());
+    let mut wanted = Wanted::default();
+    let mut seen = HashSet::new();
     for (file, shown) in &part.shown {
         let Some(language) = language_of(file.path()) else { continue };
-        let (old, new): (Vec<&str>, Vec<&str>) = (file.old.lines().collect(), file.new.lines().collect());
+        let old: Vec<&str> = file.old.lines().collect();
+        let new: Vec<&str> = file.new.lines().collect();
         let is_header = file.path().has_extension("h hh hpp");
         let mut want = |name: &'a str, role, is_private| {
             if name.len() > 2 && wanted.wants.len() < MOST && seen.insert((name, role, file.path())) {
@@ -47,7 +49,8 @@ pub fn of<'a>(part: &Part<'a>) -> Wanted<'a> {
             }
         };
         for hunk in &file.hunks {
-            let (start, end) = (hunk.new.start as usize, hunk.new.end as usize);
+            let start = hunk.new.start as usize;
+            let end = hunk.new.end as usize;
             // A deleted file has no row with a number.
             if !new.is_empty() && shown.range(start.saturating_sub(1)..=end).next().is_none() {
                 continue;
@@ -65,7 +68,9 @@ pub fn of<'a>(part: &Part<'a>) -> Wanted<'a> {
                 }
             }
             for line in added.iter().chain(removed).filter(|line| line.len() <= LONGEST_LINE) {
-                language.uses(line).into_iter().for_each(|name| want(name, Role::Definition, false));
+                for name in language.uses(line) {
+                    want(name, Role::Definition, false);
+                }
             }
         }
     }
@@ -76,9 +81,7 @@ pub fn of<'a>(part: &Part<'a>) -> Wanted<'a> {
 fn enclosing<'a>(language: &Language, above: &[&'a str], mut depth: usize) -> Option<&'a str> {
     for line in above.iter().rev().take(SEARCH).filter(|line| line.len() <= LONGEST_LINE) {
         let Some(own) = indent(line).filter(|&own| own < depth) else { continue };
-        let text = line.trim();
-        let is_label = text.ends_with(':') && !text.contains(' ');
-        if text.starts_with([')', '{', '#', '/', '*']) || text.starts_with("where") || is_label {
+        if continues_above(line.trim()) {
             continue;
         }
         if language.defines(line).is_some_and(|defined| defined.is_function) {

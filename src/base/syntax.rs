@@ -1,22 +1,25 @@
 //! Just enough lexing to tell code from comments and strings.
 
+use std::ops::Range;
+
 use memchr::{memchr, memmem};
 
-use super::path;
+use super::path::RepoPath;
 
 /// What each byte inside a string becomes.
 pub const FILLER: char = '~';
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
+pub enum Syntax {
     /// C, C++ and Objective-C.
     C,
     CSharp,
     Go,
-    /// Java, Kotlin, Scala and Groovy.
+    /// Java, Kotlin, Scala and Groovy. Swift is lexed alike.
     Java,
     /// TypeScript too.
     JavaScript,
+    Lua,
     Php,
     Python,
     Ruby,
@@ -24,9 +27,10 @@ pub enum Language {
     Shell,
 }
 
-impl Language {
-    pub fn of(path: &str) -> Option<Self> {
-        Some(match path::extension(path).as_str() {
+impl Syntax {
+    /// For the languages that the built-in checks read.
+    pub fn of(path: &RepoPath) -> Option<Self> {
+        Some(match path.name().rsplit_once('.')?.1 {
             "c" | "h" | "cc" | "cpp" | "cxx" | "hpp" | "m" | "mm" => Self::C,
             "cs" => Self::CSharp,
             "go" => Self::Go,
@@ -39,6 +43,44 @@ impl Language {
             "sh" | "bash" | "bats" => Self::Shell,
             _ => return None,
         })
+    }
+
+    /// What starts a comment that ends with its line.
+    pub fn line_comment(self) -> &'static str {
+        match self {
+            Self::Python | Self::Ruby | Self::Shell => "#",
+            Self::Lua => "--",
+            _ => "//",
+        }
+    }
+
+    /// Where the words of one line are, outside its strings and comments.
+    pub fn words(self, line: &str) -> Vec<Range<usize>> {
+        let mut words = Vec::new();
+        // The middle of a block comment.
+        if line.trim_start().starts_with("* ") {
+            return words;
+        }
+        let line = line.as_bytes();
+        let mut at = 0;
+        while at < line.len() {
+            let rest = &line[at..];
+            if let Some(len) = self.comment(rest, line[..at].last()) {
+                at += len;
+            } else if rest[0] == b'`' {
+                // A template holds code, and one line cannot tell whether it opens or closes here.
+                at += 1;
+            } else if let Some((open, inside, close)) = self.string(rest) {
+                at += open + inside + close;
+            } else {
+                let len = rest.iter().take_while(|&&byte| is_word(byte)).count();
+                if len > 0 {
+                    words.push(at..at + len);
+                }
+                at += len.max(1);
+            }
+        }
+        words
     }
 
     /// `text` with comments turned into spaces and the insides of strings into [`FILLER`]. Lines keep their lengths.
@@ -65,11 +107,14 @@ impl Language {
 
     /// The length of the comment that `rest` starts with.
     fn comment(self, rest: &[u8], before: Option<&u8>) -> Option<usize> {
-        let hashes = matches!(self, Self::Python | Self::Ruby | Self::Shell);
+        let mark = self.line_comment();
         match rest {
-            [b'#', ..] if hashes && before.is_none_or(u8::is_ascii_whitespace) => Some(line_len(rest)),
-            [b'/', b'/', ..] if !hashes => Some(line_len(rest)),
-            [b'/', b'*', inside @ ..] if !hashes => Some(memmem::find(inside, b"*/").map_or(rest.len(), |at| at + 4)),
+            [b'#', ..] if mark == "#" && before.is_none_or(u8::is_ascii_whitespace) => Some(line_len(rest)),
+            [b'/', b'/', ..] if mark == "//" => Some(line_len(rest)),
+            [b'-', b'-', ..] if mark == "--" => Some(line_len(rest)),
+            [b'/', b'*', inside @ ..] if mark == "//" => {
+                Some(memmem::find(inside, b"*/").map_or(rest.len(), |at| at + 4))
+            }
             _ => None,
         }
     }
@@ -93,6 +138,11 @@ impl Language {
             _ => None,
         }
     }
+}
+
+/// Whether a name may hold this byte.
+pub fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
 fn ascii(byte: u8) -> char {
@@ -127,25 +177,26 @@ fn here_document(rest: &[u8]) -> Option<(usize, usize, usize)> {
     if len == 0 {
         return None;
     }
-    let (word, open) = (&rest[start..start + len], line_len(rest));
+    let word = &rest[start..start + len];
+    let open = line_len(rest);
     let lines = rest[open..].split_inclusive(|&byte| byte == b'\n');
     Some((open, lines.take_while(|line| line.trim_ascii() != word).map(<[u8]>::len).sum(), 0))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Language::*;
+    use super::Syntax::*;
 
     #[test]
     fn comments_and_strings_are_blanked() {
-        for (language, text, code) in [
+        for (syntax, text, code) in [
             (Rust, "f::<'a>('\"', r#\"a\"\nb\"#) // c", "f::<'a>('~', r#\"~~\n~\"#)     "),
             (JavaScript, "/* a\n*/ f(`é\n`, 'b\\'')", "    \n   f(`~~\n`, '~~~')"),
             (Python, "'''a\n'b''' # c", "'''~\n~~'''    "),
             (Shell, "cat <<-\\EOF\nit's\nEOF\necho $#", "cat <<-\\EOF\n~~~~\nEOF\necho $#"),
             (C, "don't\nf()", "don'~\nf()"),
         ] {
-            assert_eq!(language.code_only(text), code);
+            assert_eq!(syntax.code_only(text), code);
         }
     }
 }

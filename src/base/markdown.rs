@@ -1,13 +1,15 @@
-//! Text from a diff or a model, put in Markdown so that it stays text.
+//! Text from a diff or a model, put in Markdown or a commit message so that it stays text.
 
-use super::text::{one_line, visible};
+use super::text::{clip, one_line, visible};
 
 /// One line with no markup, link, mention or cell border of its own.
 pub fn inline(text: &str) -> String {
-    let (text, mut safe) = (one_line(text), String::new());
+    let text = one_line(text);
+    let mut safe = String::new();
     let wordy = |c: Option<char>| c.is_some_and(char::is_alphanumeric);
     for (at, c) in text.char_indices() {
-        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
+        let before = &text[..at];
+        let after = &text[at + c.len_utf8()..];
         match c {
             '<' => safe.push_str("&lt;"),
             '>' => safe.push_str("&gt;"),
@@ -16,13 +18,32 @@ pub fn inline(text: &str) -> String {
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => safe.extend(['\\', c]),
             '#' | '-' | '+' | '=' if at == 0 => safe.extend(['\\', c]),
             // Forges make links of these even when they are escaped; an empty comment parts them and shows nothing.
-            '@' | '#' if wordy(after.chars().next()) => safe.extend([c].into_iter().chain("<!---->".chars())),
+            '@' | '#' if wordy(after.chars().next()) => {
+                safe.push(c);
+                safe.push_str("<!---->");
+            }
             ':' if after.starts_with("//") => safe.push_str("<!---->:"),
             '.' if before.ends_with("www") => safe.push_str("<!---->."),
             _ => safe.push(c),
         }
     }
     safe
+}
+
+/// In a code span, words mention nobody and close no issue.
+pub fn code_span(text: &str) -> String {
+    format!("`{}`", one_line(text).replace('`', "'"))
+}
+
+/// For a commit message, where nothing can be escaped: one line of at most about `most` characters, which can forge
+/// no trailer, mention nobody, close no issue and skip no build.
+pub fn inert(text: &str, most: usize) -> String {
+    clip(&one_line(text), most)
+        .replace('@', "(at)")
+        .replace('#', "no. ")
+        .replace("://", ": //")
+        .replace('[', "(")
+        .replace(']', ")")
 }
 
 /// A code block whose fence is longer than any that the text holds.

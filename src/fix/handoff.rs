@@ -10,6 +10,7 @@ use super::Fixes;
 use super::landing::Landing;
 use crate::base::error::{Context, Error, Result};
 use crate::base::id::CommitId;
+use crate::base::markdown::code_span;
 use crate::base::process::{Command, interrupt, os};
 use crate::base::text::{count, one_line};
 use crate::review::Job;
@@ -120,12 +121,10 @@ fn open_pull_request(job: &Job<'_>, branch: &str, from: Option<String>, fixes: &
     repo.push_branch(&remote, branch)?;
 
     let kept: Vec<_> = fixes.attempts.iter().filter_map(|attempt| Some((attempt.fix?, attempt))).collect();
-    // In code spans, a model's words mention nobody and close no issue.
-    let code = |text: &str| format!("`{}`", one_line(text).replace('`', "'"));
     let mut body = String::from("Each commit is one fix, with its proof in its trailers.\n\n");
-    body.extend(kept.iter().map(|(commit, attempt)| format!("- {commit:.12} {}\n", code(&attempt.summary))));
+    body.extend(kept.iter().map(|(commit, attempt)| format!("- {commit:.12} {}\n", code_span(&attempt.summary))));
     body.extend((!fixes.residuals.is_empty()).then_some("\nStill open:\n\n"));
-    body.extend(fixes.residuals.iter().map(|residual| format!("- {}\n", code(&residual.class))));
+    body.extend(fixes.residuals.iter().map(|residual| format!("- {}\n", code_span(&residual.class))));
     let title = format!("Fix {}", count(kept.len(), "defect"));
     let base =
         from.filter(|from| repo.reference(&format!("refs/remotes/{remote}/{from}")).is_ok_and(|id| id.is_some()));

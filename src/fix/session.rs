@@ -10,6 +10,7 @@ use crate::agent::dispatch::{Answer, Task};
 use crate::agent::report::{FixStatus, FixerReport};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::id::{CommitId, TreeId};
+use crate::base::markdown::inert;
 use crate::base::path::RepoPath;
 use crate::base::text::{clip, one_line};
 use crate::gate::{Rules, secrets};
@@ -203,17 +204,7 @@ impl<'j, 'a> FixSession<'j, 'a> {
     }
 }
 
-/// A model's words are kept to one line each, where they can forge no trailer, and made unable to
-/// mention anyone, close an issue or skip a build.
 fn message(prefix: &str, attempt: &Attempt) -> String {
-    let inert = |text: &str, most| {
-        clip(&one_line(text), most)
-            .replace('@', "(at)")
-            .replace('#', "no. ")
-            .replace("://", ": //")
-            .replace('[', "(")
-            .replace(']', ")")
-    };
     let proofs: String = attempt.proof.iter().map(|proof| format!("Redteam-Proof: {}\n", inert(proof, 300))).collect();
     let (subject, target) = (inert(&attempt.summary, 72), inert(&attempt.target, 200));
     format!(

@@ -1,4 +1,6 @@
 //! A list of patterns from a config file or a scope, matched as `.gitignore` would.
+//!
+//! Unlike git and `gix-glob`, it also reads `*.{md,txt}`, and refuses a broken pattern rather than match nothing.
 
 use std::sync::OnceLock;
 

@@ -98,17 +98,10 @@ impl From<RepoPath> for String {
 
 impl From<String> for RepoPath {
     fn from(text: String) -> Self {
-        let unquote = |inner: &str| {
-            let mut pieces = inner.split('\\');
-            let mut bytes = pieces.next()?.as_bytes().to_vec();
-            for piece in pieces {
-                bytes.push(u8::from_str_radix(piece.get(..3)?, 8).ok()?);
-                bytes.extend_from_slice(&piece.as_bytes()[3..]);
-            }
-            Some(bytes)
-        };
-        let quoted = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-        Self(quoted.and_then(unquote).unwrap_or_else(|| text.into_bytes()))
+        match gix_quote::ansi_c::undo(text.as_bytes().into()) {
+            Ok((bytes, read)) if read == text.len() => Self(bytes.to_vec()),
+            _ => Self(text.into_bytes()),
+        }
     }
 }
 

@@ -65,11 +65,36 @@ fn ingest(input: &[u8]) -> bool {
     true
 }
 
-/// Nothing that follows a forbidden command takes it back.
+/// Text that is quoted in any way hides no command after it, and is taken for none, however the script is nested.
 fn shell(input: &[u8]) -> bool {
-    let script = String::from_utf8_lossy(input);
-    assert!(guard::check(&format!("git push --no-verify\n{script}")).is_err());
-    guard::check(&script).is_ok()
+    let text = String::from_utf8_lossy(input);
+    let single_quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+    let escaped = |text: &str, special: &str| {
+        special.chars().fold(text.replace('\\', r"\\"), |text, c| text.replace(c, &format!("\\{c}")))
+    };
+    let end = "E".repeat(text.len() + 1);
+    let harmless = [
+        format!("echo {}", single_quoted(&text)),
+        format!("echo \"{}\"", escaped(&text, "\"$`")),
+        format!("echo $'{}'", escaped(&text, "'")),
+        format!("# {}", text.replace('\n', "\n# ")),
+        format!("cat <<'{end}'\n{text}\n{end}"),
+        format!("cat <<{end}\n{}\n{end}", escaped(&text, "$`")),
+    ];
+    for first in harmless {
+        for (last, expected) in [("git push", Ok(())), ("git push --no-verify", Err(guard::Denial::NoVerify))] {
+            let script = format!("{first}\n{last}\n");
+            let nested = [
+                format!("echo \"$({script})\""),
+                format!("echo `{}`", escaped(&script, "$`")),
+                format!("sh -c {}", single_quoted(&script)),
+            ];
+            for script in nested.iter().chain([&script]) {
+                assert_eq!(guard::check(script), expected, "{script}");
+            }
+        }
+    }
+    guard::check(&text).is_ok()
 }
 
 #[test]

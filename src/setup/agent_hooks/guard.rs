@@ -1,6 +1,6 @@
 //! Which shell commands a coding agent may not run.
 
-use super::shell::{self, Simple};
+use super::shell::{self, SimpleCommand};
 
 /// Of scripts within scripts: `sh -c`, `eval` and the like.
 const MOST_DEPTH: usize = 8;
@@ -64,11 +64,12 @@ pub fn check(script: &str) -> Checked {
 }
 
 fn script_at(script: &str, depth: usize) -> Checked {
-    let commands = shell::parse(script).filter(|_| depth <= MOST_DEPTH).ok_or(Denial::TooDeep)?;
+    deny_if(depth > MOST_DEPTH, Denial::TooDeep)?;
+    let commands = shell::parse(script).ok_or(Denial::TooDeep)?;
     commands.iter().try_for_each(|command| simple(command, depth))
 }
 
-fn simple(command: &Simple, depth: usize) -> Checked {
+fn simple(command: &SimpleCommand, depth: usize) -> Checked {
     let words: Vec<&str> = command.words.iter().map(String::as_str).collect();
     let mut rest = words.as_slice();
     while let [word, args @ ..] = rest {
@@ -93,9 +94,9 @@ fn simple(command: &Simple, depth: usize) -> Checked {
                 _ if SHELLS.contains(&program) => {
                     let (options, operands) = split_options(args, "-o -O -eo -euo -euxo --rcfile");
                     let inline = options.iter().any(|option| !option.starts_with("--") && option.contains('c'));
-                    match operands.first().filter(|_| inline) {
-                        Some(script) => script_at(script, depth + 1),
-                        None => command.input.iter().try_for_each(|script| script_at(script, depth + 1)),
+                    match operands.first() {
+                        Some(script) if inline => script_at(script, depth + 1),
+                        _ => command.input.iter().try_for_each(|script| script_at(script, depth + 1)),
                     }
                 }
                 _ => Ok(()),
@@ -116,7 +117,9 @@ fn split_options<'a>(args: &'a [&'a str], valued: &str) -> (&'a [&'a str], &'a [
 
 /// The options and the operands, in any order, without the values of `valued` options.
 fn sort_arguments<'a>(args: &[&'a str], valued: &str) -> (Vec<&'a str>, Vec<&'a str>) {
-    let (mut options, mut operands, mut args) = (Vec::new(), Vec::new(), args.iter().copied());
+    let mut options = Vec::new();
+    let mut operands = Vec::new();
+    let mut args = args.iter().copied();
     while let Some(word) = args.next() {
         match word {
             "--" => operands.extend(args.by_ref()),
@@ -224,7 +227,9 @@ mod tests {
             (Denial::Setup, &["git redteam init --uninstall", "git redteam init --reviewer=caller"]),
         ];
         for (denial, scripts) in cases {
-            scripts.iter().for_each(|script| assert_eq!(check(script), Err(denial), "{script}"));
+            for script in scripts {
+                assert_eq!(check(script), Err(denial), "{script}");
+            }
         }
         assert_eq!(check(&"eval ".repeat(100)), Err(Denial::TooDeep));
     }

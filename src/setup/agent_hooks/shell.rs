@@ -1,6 +1,8 @@
 //! Splitting a shell script into its simple commands. Nothing is run or expanded, and any text is accepted.
 //!
 //! Each byte is read a bounded number of times for each level of nesting, and the levels are bounded too.
+//! That is why this is not brush-parser, whose 0.4 hangs on `cat <<'' ` and panics on `echo 99999999999>x`:
+//! when the guard fails, the command runs.
 
 use std::mem::take;
 
@@ -10,7 +12,7 @@ const MOST_DEPTH: usize = 32;
 const UNKNOWN: u8 = b'?';
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Simple {
+pub struct SimpleCommand {
     /// Without quotes or redirections.
     pub words: Vec<String>,
     /// Its here-documents and here-strings.
@@ -18,7 +20,7 @@ pub struct Simple {
 }
 
 /// Every command, those in substitutions included. `None` if the script nests too deeply to be read.
-pub fn parse(script: &str) -> Option<Vec<Simple>> {
+pub fn parse(script: &str) -> Option<Vec<SimpleCommand>> {
     let mut found = Vec::new();
     Parser::new(script.as_bytes(), &mut found).list(0, false)?;
     found.retain(|command| !command.words.is_empty());
@@ -27,11 +29,11 @@ pub fn parse(script: &str) -> Option<Vec<Simple>> {
 
 struct Parser<'a> {
     rest: &'a [u8],
-    found: &'a mut Vec<Simple>,
+    found: &'a mut Vec<SimpleCommand>,
 }
 
 /// A here-document whose body starts on the next line.
-struct Document {
+struct HereDocument {
     command: usize,
     end: Vec<u8>,
     strips_tabs: bool,
@@ -43,7 +45,7 @@ fn text(bytes: &[u8]) -> String {
 }
 
 impl<'a> Parser<'a> {
-    fn new(rest: &'a [u8], found: &'a mut Vec<Simple>) -> Self {
+    fn new(rest: &'a [u8], found: &'a mut Vec<SimpleCommand>) -> Self {
         Self { rest, found }
     }
 
@@ -52,7 +54,9 @@ impl<'a> Parser<'a> {
     }
 
     fn eat(&mut self, start: &str) -> bool {
-        self.rest.strip_prefix(start.as_bytes()).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(start.as_bytes()) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
@@ -64,7 +68,7 @@ impl<'a> Parser<'a> {
     /// The index of the command being read, which starts an empty one if need be.
     fn current(&mut self, command: &mut Option<usize>) -> usize {
         *command.get_or_insert_with(|| {
-            self.found.push(Simple::default());
+            self.found.push(SimpleCommand::default());
             self.found.len() - 1
         })
     }
@@ -74,9 +78,11 @@ impl<'a> Parser<'a> {
         if depth > MOST_DEPTH {
             return None;
         }
-        let (mut command, mut documents, mut open) = (None, Vec::new(), 0_usize);
+        let mut command = None;
+        let mut documents = Vec::new();
+        let mut open = 0_usize;
         // Within `((`, `<<` is a shift. This is how many parentheses were open outside it.
-        let mut arithmetic = (enclosed && self.rest.starts_with(b"(")).then_some(0);
+        let mut arithmetic = if enclosed && self.rest.starts_with(b"(") { Some(0) } else { None };
         loop {
             match self.rest {
                 [] => return Some(()),
@@ -92,11 +98,18 @@ impl<'a> Parser<'a> {
                     documents.extend(self.redirection(command, depth)?);
                 }
                 [separator @ (b'\n' | b';' | b'&' | b'|' | b'(' | b')'), rest @ ..] => {
-                    (self.rest, command) = (rest, None);
+                    self.rest = rest;
+                    command = None;
                     match separator {
-                        b'\n' => take(&mut documents).iter().try_for_each(|document| self.body(document, depth))?,
+                        b'\n' => {
+                            for document in take(&mut documents) {
+                                self.body(&document, depth)?;
+                            }
+                        }
                         b'(' => {
-                            arithmetic = arithmetic.or(rest.starts_with(b"(").then_some(open));
+                            if arithmetic.is_none() && rest.starts_with(b"(") {
+                                arithmetic = Some(open);
+                            }
                             open += 1;
                         }
                         b')' if open == 0 && enclosed => return Some(()),
@@ -119,7 +132,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn redirection(&mut self, command: usize, depth: usize) -> Option<Option<Document>> {
+    fn redirection(&mut self, command: usize, depth: usize) -> Option<Option<HereDocument>> {
         let operators = ["<<<", "<<-", "<<", "&>>", "&>", ">>", ">&", "<&", ">|", "<>", "<", ">"];
         let operator = operators.into_iter().find(|operator| self.eat(operator))?;
         self.take_while(|byte| matches!(byte, b' ' | b'\t'));
@@ -129,11 +142,12 @@ impl<'a> Parser<'a> {
             self.found.get_mut(command)?.input.push(text(&target));
         }
         // A word is shorter than its spelling only if some of it was quoted.
-        let (expands, strips_tabs) = (target.len() == before - self.rest.len(), operator == "<<-");
-        Some(matches!(operator, "<<" | "<<-").then_some(Document { command, end: target, strips_tabs, expands }))
+        let expands = target.len() == before - self.rest.len();
+        let strips_tabs = operator == "<<-";
+        Some(matches!(operator, "<<" | "<<-").then_some(HereDocument { command, end: target, strips_tabs, expands }))
     }
 
-    fn body(&mut self, document: &Document, depth: usize) -> Option<()> {
+    fn body(&mut self, document: &HereDocument, depth: usize) -> Option<()> {
         let mut body = Vec::new();
         while !self.rest.is_empty() {
             self.take_while(|byte| document.strips_tabs && byte == b'\t');
@@ -223,7 +237,10 @@ mod tests {
     #[test]
     fn words_lose_their_quotes_and_redirections() {
         let found = parse("a 'b c'\"d\\\"\" 2>&1 >out e\\ f <<-X # g\n\th\n\tX\n").unwrap();
-        assert_eq!(found, [Simple { words: ["a", "b cd\"", "e f"].map(Into::into).into(), input: vec!["h\n".into()] }]);
+        assert_eq!(
+            found,
+            [SimpleCommand { words: ["a", "b cd\"", "e f"].map(Into::into).into(), input: vec!["h\n".into()] }]
+        );
     }
 
     #[test]

@@ -6,6 +6,7 @@
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 mod agent;
+mod backend;
 mod base;
 mod checks;
 mod cli;

@@ -33,11 +33,6 @@ pub fn user_dir(variable: &str, fallback: &str) -> Option<PathBuf> {
     named.or_else(|| Some(std::env::home_dir()?.join(fallback)))
 }
 
-/// `~/rest` as a full path. `None` for any other path.
-pub fn in_home(path: impl AsRef<Path>) -> Option<PathBuf> {
-    Some(std::env::home_dir()?.join(path.as_ref().strip_prefix("~").ok()?))
-}
-
 pub fn user_file() -> Option<PathBuf> {
     Some(user_dir("XDG_CONFIG_HOME", ".config")?.join("git-redteam/config.toml"))
 }

@@ -1,13 +1,14 @@
 //! Settings: which agents a person uses, in which roles, and how much they may spend.
 
 use std::collections::BTreeMap;
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::rules::finding::display_as_json;
+pub use crate::backend::{AgentEntry, AgentKind};
+use crate::base::process::os;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -15,66 +16,6 @@ pub struct Settings {
     pub roles: Roles,
     pub limits: Limits,
     pub sandbox: SandboxSettings,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum AgentKind {
-    Command,
-    Claude,
-    Codex,
-    Gemini,
-    Opencode,
-    /// Chat Completions, from OpenAI or any server that speaks it.
-    Openai,
-    Anthropic,
-    Ollama,
-    Builtin,
-    /// Whoever calls `brief` and `submit`.
-    Caller,
-}
-
-display_as_json!(AgentKind);
-
-impl AgentKind {
-    /// The agent CLIs, in the order in which PATH is searched for them.
-    pub const CLIS: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Opencode];
-
-    /// The kinds that we reach over HTTP.
-    pub const APIS: [Self; 3] = [Self::Openai, Self::Anthropic, Self::Ollama];
-
-    /// The kinds that work by name, with no entry.
-    pub fn ready_made() -> impl Iterator<Item = Self> {
-        Self::CLIS.into_iter().chain([Self::Builtin, Self::Caller])
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct AgentEntry {
-    /// Without it: the agent's name if that is a kind, else `command`.
-    pub kind: Option<AgentKind>,
-    /// The program and its arguments. For an agent CLI, what to run in place of the one on PATH.
-    pub command: Vec<String>,
-    pub model: Option<String>,
-    /// For one call. Without it, 900.
-    pub timeout_secs: Option<NonZeroU64>,
-    /// No brief is larger. Without it, 400000.
-    pub max_input_bytes: Option<usize>,
-    /// The agent to ask when this one fails.
-    pub fallback: Option<String>,
-    /// Where an HTTP API is. Without it, the vendor's usual address.
-    pub url: Option<String>,
-    /// The environment variable that holds the API's key.
-    pub api_key_env: Option<String>,
-    /// Requests to an API in one call, the report included. Without it, 20.
-    pub max_turns: Option<NonZeroUsize>,
-    /// For one answer of an API.
-    pub max_output_tokens: Option<NonZeroUsize>,
-    /// The model's context, which briefs and the results of tools are kept within.
-    pub context_tokens: Option<NonZeroUsize>,
-    /// False for an API or a model that cannot call tools.
-    pub tools: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -151,7 +92,7 @@ fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<u8, D::Error> {
 }
 
 fn full_paths<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<PathBuf>, D::Error> {
-    let in_full = |path: PathBuf| match super::in_home(&path) {
+    let in_full = |path: PathBuf| match os::in_home(&path) {
         Some(full) => Ok(full),
         _ if path.is_absolute() => Ok(path),
         _ => Err(serde::de::Error::custom(format!("`{}` must start with / or ~/", path.display()))),

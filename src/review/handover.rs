@@ -14,7 +14,7 @@ use crate::store::tickets::{Request, Ticket};
 impl<'a> Job<'a> {
     pub fn for_caller(subject: Subject, mut options: Options, notify: &'a dyn Notify) -> Result<Self> {
         let identity = &subject.identity;
-        options.reviewer = Some(AgentKind::Caller.to_string());
+        options.reviewer = Some(AgentKind::Caller.name().into());
         // A name such as `main` may have moved by the time that the report comes.
         if let Some(base) = options
             .scope

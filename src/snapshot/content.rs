@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use crate::backend::BACKENDS;
 use crate::base::encoding::is_binary;
 use crate::base::error::{Context, Result};
 use crate::base::path::RepoPath;
@@ -12,10 +13,6 @@ use crate::base::process::os;
 use crate::checks;
 use crate::git::{LfsPointer, Repo};
 use crate::rules::history::{Entry, Mode};
-
-/// Files and folders from which agent CLIs load instructions, hooks, plugins or servers, at any depth.
-const AGENT_FILES: &str = ".claude .codex .gemini .agents .opencode .mcp.json opencode.json opencode.jsonc \
-                           agents.md agents.override.md claude.md claude.local.md gemini.md";
 
 /// A larger file is of no use to a reader, and would be copied for each one.
 const LARGEST: u64 = 64 << 20;
@@ -32,7 +29,8 @@ fn without_suffixes(mut name: &[u8]) -> &[u8] {
 
 /// A name that already has the suffix gets another, so that no file can take another's place.
 fn is_renamed(name: &[u8]) -> bool {
-    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| AGENT_FILES.split_whitespace().collect());
+    static NAMES: LazyLock<Vec<&str>> =
+        LazyLock::new(|| BACKENDS.iter().flat_map(|backend| backend.instruction_files()).copied().collect());
     NAMES.iter().any(|own| without_suffixes(name).eq_ignore_ascii_case(own.as_bytes()))
 }
 

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use crate::base::error::{Context, Error, Result};
 use crate::base::id::{CommitId, EventId};
-use crate::base::process::Command;
-use crate::config;
+use crate::base::process::{Command, os};
 use crate::git::Repo;
 use crate::rules::signature::{Format, NAMESPACE, NOTATION, Signature};
 
@@ -49,7 +48,7 @@ impl Signer {
     /// `None` where the config holds a public key itself, whose private half an agent has.
     fn key_file(&self) -> Option<PathBuf> {
         (!self.key.starts_with("key::") && !self.key.starts_with("ssh-"))
-            .then(|| config::in_home(&self.key).unwrap_or_else(|| self.dir.join(&self.key)))
+            .then(|| os::in_home(&self.key).unwrap_or_else(|| self.dir.join(&self.key)))
     }
 
     pub fn sign(&self, commit: CommitId, line: &[u8]) -> Result<Signature> {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// From the top down. Neighbours in one row may use each other.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "cli",
     "output",
     "commands",
@@ -17,6 +17,7 @@ const LAYERS: [&str; 14] = [
     "store",
     "git",
     "config",
+    "backend",
     "rules",
     "base",
 ];

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::agent::Meter;
+use crate::backend::Meter;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::process::interrupt;
 use crate::config::settings::Limits;

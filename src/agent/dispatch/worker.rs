@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::budget::Budget;
 use super::{Answer, Task};
+use crate::agent::Agent;
 use crate::agent::report::{Report, Role};
-use crate::agent::{Agent, Call, Failure};
+use crate::backend::{Call, Failure};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::notify::Notify;
 use crate::base::process::interrupt;
@@ -104,6 +105,7 @@ impl Worker<'_> {
         let (_working, started) = (self.notify.working(&format!("{} is {}", agent.name, task.doing)), Instant::now());
         let (role, part, schema, root) = (R::ROLE, task.part, self.schema, snapshot.root());
         let reply = agent.call(&Call {
+            entry: &agent.entry,
             role,
             part,
             ticket: &ticket,

@@ -82,6 +82,11 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
     }
 }
 
+/// `~/rest` as a full path. `None` for any other path.
+pub fn in_home(path: impl AsRef<Path>) -> Option<PathBuf> {
+    Some(env::home_dir()?.join(path.as_ref().strip_prefix("~").ok()?))
+}
+
 /// Looks a program up on PATH. Relative entries are passed over: they would let a repository choose the program.
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let folders = env::var_os("PATH")?;

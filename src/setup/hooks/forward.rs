@@ -63,7 +63,7 @@ pub fn install(repo: &Repo) -> Result<()> {
         Error::usage("a core.hooksPath of this worktree, or of the environment, outranks ours")
             .hint("find it with `git config --show-origin core.hooksPath`, and move it under [core] in .git/config")
     })?;
-    let theirs = config::in_home(&theirs).unwrap_or_else(|| repo.top().join(theirs));
+    let theirs = os::in_home(&theirs).unwrap_or_else(|| repo.top().join(theirs));
     WHERE_PRESENT.split_whitespace().filter(|name| theirs.join(name).exists()).try_for_each(write)
 }
 

@@ -3,9 +3,8 @@
 use serde_json::Value;
 use toml::Table;
 
-use super::flags::Needs;
 use super::report::Role;
-use super::{Agent, Call, Failure, Reply, own_config, run};
+use super::{Backend, Call, Cli, Failure, Reply, own_config, program};
 use crate::base::process::Command;
 use crate::rules::cost::Usage;
 
@@ -17,39 +16,56 @@ const REVIEWER: &str = "--sandbox read-only";
 /// The temporary folders hold other snapshots.
 const FIXER: &str = "--sandbox workspace-write -c sandbox_workspace_write.exclude_slash_tmp=true \
     -c sandbox_workspace_write.exclude_tmpdir_env_var=true";
-pub const NEEDS: Needs = Needs { help: "exec --help", arguments: &[FLAGS, REVIEWER, FIXER, "--output-schema"] };
+const CLI: Cli = Cli { program: "codex", help: "exec --help", arguments: &[FLAGS, REVIEWER, FIXER, "--output-schema"] };
 
 /// What we pass on from the user's config, besides the provider: who is asked, as whom, and who else is told.
 const KEPT: &str = "model model_provider model_reasoning_effort openai_base_url chatgpt_base_url \
     cli_auth_credentials_store analytics feedback check_for_update_on_startup";
 
-pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
-    let schema = call.scratch_file("schema.json", &call.schema.to_string())?;
-    let mode = if call.role == Role::Fixer { FIXER } else { REVIEWER };
-    let command = agent.command(call)?.args(FLAGS.split_whitespace()).args(mode.split_whitespace());
-    let command = with_own_config(command)?.args(agent.entry.model.iter().flat_map(|model| ["--model", model]));
-    let output = run(command.arg("--output-schema").arg(schema).arg("-"))?;
+pub struct Codex;
 
-    let (mut text, mut completed) = (String::new(), false);
-    for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
-        let (item, usage) = (&event["item"], &event["usage"]);
-        match event["type"].as_str() {
-            Some("item.completed") if item["type"] == "agent_message" => {
-                item["text"].as_str().unwrap_or_default().clone_into(&mut text);
+impl Backend for Codex {
+    fn kind(&self) -> &'static str {
+        "codex"
+    }
+
+    fn cli(&self) -> Option<Cli> {
+        Some(CLI)
+    }
+
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &[".codex", ".agents", "AGENTS.md", "AGENTS.override.md"]
+    }
+
+    fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
+        let schema = call.scratch_file("schema.json", &call.schema.to_string())?;
+        let mode = if call.role == Role::Fixer { FIXER } else { REVIEWER };
+        let command = program::command(call, CLI.program)?.args(FLAGS.split_whitespace()).args(mode.split_whitespace());
+        let command = with_own_config(command)?.args(program::model_flag(call.entry));
+        let output = program::run(command.arg("--output-schema").arg(schema).arg("-"))?;
+
+        let (mut text, mut completed) = (String::new(), false);
+        for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+            let (item, usage) = (&event["item"], &event["usage"]);
+            match event["type"].as_str() {
+                Some("item.completed") if item["type"] == "agent_message" => {
+                    item["text"].as_str().unwrap_or_default().clone_into(&mut text);
+                }
+                Some("turn.completed") => {
+                    completed = true;
+                    let (input_tokens, output_tokens) =
+                        (usage["input_tokens"].as_u64(), usage["output_tokens"].as_u64());
+                    call.meter.add(Usage { input_tokens, output_tokens, dollars: None });
+                }
+                Some("turn.failed") => return Err(Failure::Final(cause(&event["error"]))),
+                _ => {}
             }
-            Some("turn.completed") => {
-                completed = true;
-                let (input_tokens, output_tokens) = (usage["input_tokens"].as_u64(), usage["output_tokens"].as_u64());
-                call.meter.add(Usage { input_tokens, output_tokens, dollars: None });
-            }
-            Some("turn.failed") => return Err(Failure::Final(cause(&event["error"]))),
-            _ => {}
         }
+        if !completed || !output.status.success() {
+            return Err(Failure::Transient(output.describe_failure()));
+        }
+        Ok(Reply { text, model: None })
     }
-    if !completed || !output.status.success() {
-        return Err(Failure::Transient(output.describe_failure()));
-    }
-    Ok(Reply { text, model: None })
 }
 
 fn cause(error: &Value) -> String {

@@ -5,20 +5,18 @@ use serde_json::{Value, json};
 use super::{Ask, Failure, ToolCall, Turn, Usage, Vendor, cut_off, openai, unfinished};
 
 /// Its own default, 4k on a small machine, holds little more than the instructions.
-pub const CONTEXT_TOKENS: usize = 32_768;
+const CONTEXT_TOKENS: usize = 32_768;
 /// Its own default is no limit, and a small model may repeat itself for ever.
 const OUTPUT_TOKENS: usize = 8192;
 
 pub struct Ollama;
 
 impl Vendor for Ollama {
-    fn home(&self) -> (&'static str, Option<&'static str>) {
-        ("http://127.0.0.1:11434", None)
-    }
-
-    fn path(&self) -> &'static str {
-        "/api/chat"
-    }
+    const KIND: &str = "ollama";
+    const CONTEXT_TOKENS: Option<usize> = Some(CONTEXT_TOKENS);
+    const DEFAULT_URL: &str = "http://127.0.0.1:11434";
+    const KEY_VARIABLE: Option<&str> = None;
+    const PATH: &str = "/api/chat";
 
     fn request(&self, ask: &Ask<'_>) -> Value {
         let options = json!({

@@ -8,7 +8,7 @@ use serde_json::Value;
 use ureq::http::{HeaderMap, Response, Uri};
 
 use super::{AgentEntry, Failure, Vendor, client, overflow};
-use crate::agent::MOST_OUTPUT;
+use crate::backend::MOST_OUTPUT;
 use crate::base::process::interrupt;
 
 const RETRIES: u32 = 3;
@@ -33,13 +33,17 @@ enum Fault {
 }
 
 impl Transport {
-    pub fn new(vendor: &dyn Vendor, entry: &AgentEntry, deadline: Duration) -> Result<Self, Failure> {
-        let (home, home_key) = vendor.home();
-        let base = entry.url.as_deref().unwrap_or(home).trim_end_matches('/');
+    pub fn new<V: Vendor>(vendor: &V, entry: &AgentEntry, deadline: Duration) -> Result<Self, Failure> {
+        let base = entry.url.as_deref().unwrap_or(V::DEFAULT_URL).trim_end_matches('/');
         // A vendor's key goes unasked only to that vendor.
-        let key = entry.api_key_env.as_deref().or(home_key.filter(|_| base == home)).map(key_in).transpose()?;
+        let key = entry
+            .api_key_env
+            .as_deref()
+            .or(V::KEY_VARIABLE.filter(|_| base == V::DEFAULT_URL))
+            .map(key_in)
+            .transpose()?;
         // People also write the whole address, or part of its path.
-        let path = vendor.path();
+        let path = V::PATH;
         let given = (0..=path.len()).rev().find(|&at| base.ends_with(&path[..at])).unwrap_or(0);
         let rest = Some(&path[given..]).filter(|rest| rest.is_empty() || rest.starts_with('/')).unwrap_or(path);
         let uri = format!("{base}{rest}").parse().map_err(|_| Failure::Final("has a url that we cannot use".into()))?;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
 use super::{Call, Failure};
-use crate::agent::report::Role;
+use crate::backend::report::Role;
 use crate::base::process::interrupt;
 use crate::base::text::{clip, decode};
 

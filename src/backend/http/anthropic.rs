@@ -10,13 +10,10 @@ const OUTPUT_TOKENS: usize = 16_000;
 pub struct Anthropic;
 
 impl Vendor for Anthropic {
-    fn home(&self) -> (&'static str, Option<&'static str>) {
-        ("https://api.anthropic.com", Some("ANTHROPIC_API_KEY"))
-    }
-
-    fn path(&self) -> &'static str {
-        "/v1/messages"
-    }
+    const KIND: &str = "anthropic";
+    const DEFAULT_URL: &str = "https://api.anthropic.com";
+    const KEY_VARIABLE: Option<&str> = Some("ANTHROPIC_API_KEY");
+    const PATH: &str = "/v1/messages";
 
     fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
         let key = key.map(|key| ("x-api-key", key.to_owned()));

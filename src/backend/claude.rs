@@ -3,16 +3,16 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::flags::Needs;
 use super::report::Role;
-use super::{Agent, Call, Failure, Reply, own_config, run};
+use super::{Backend, Call, Cli, Failure, Reply, own_config, program};
 use crate::rules::cost::Usage;
 
 const FLAGS: &str = "-p --output-format json --no-session-persistence --safe-mode --restricted \
                      --strict-mcp-config --disable-slash-commands";
 const REVIEWER: &str = "--permission-mode dontAsk --tools Read,Grep,Glob";
 const FIXER: &str = "--permission-mode acceptEdits --permission-prompts none --tools Read,Grep,Glob,Edit,Write";
-pub const NEEDS: Needs = Needs { help: "--help", arguments: &[FLAGS, REVIEWER, FIXER, "--json-schema --settings"] };
+const CLI: Cli =
+    Cli { program: "claude", help: "--help", arguments: &[FLAGS, REVIEWER, FIXER, "--json-schema --settings"] };
 /// Without the first, `@path` in a diff makes it read that file into the prompt.
 const SWITCHES: [&str; 2] = ["CLAUDE_CODE_DISABLE_ATTACHMENTS", "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS"];
 
@@ -88,22 +88,43 @@ impl Answer {
     }
 }
 
-pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
-    let command = agent.command(call)?.args(FLAGS.split_whitespace()).arg("--json-schema").arg(call.schema.to_string());
-    let command = command.args(agent.entry.model.iter().flat_map(|model| ["--model", model]));
-    let mode = if call.role == Role::Fixer { FIXER } else { REVIEWER };
-    let settings = call.scratch_file("settings.json", &settings()?.to_string())?;
-    let command = command.args(mode.split_whitespace()).arg("--settings").arg(settings);
-    let output = run(SWITCHES.iter().fold(command, |command, name| command.env(name, "1")))?;
-    let answer: Answer =
-        serde_json::from_slice(&output.stdout).map_err(|_| Failure::Transient(output.describe_failure()))?;
-    call.meter.add(answer.usage());
-    if answer.is_error || !output.status.success() {
-        return Err(Failure::Final(answer.cause()));
+pub struct Claude;
+
+impl Backend for Claude {
+    fn kind(&self) -> &'static str {
+        "claude"
     }
-    let model = answer.model();
-    let text = answer.structured_output.map_or(answer.result, |report| report.to_string());
-    Ok(Reply { text, model })
+
+    fn cli(&self) -> Option<Cli> {
+        Some(CLI)
+    }
+
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md"]
+    }
+
+    fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
+        let mut command = program::command(call, CLI.program)?
+            .args(FLAGS.split_whitespace())
+            .args(["--json-schema", &call.schema.to_string()])
+            .args(program::model_flag(call.entry))
+            .args(if call.role == Role::Fixer { FIXER } else { REVIEWER }.split_whitespace())
+            .arg("--settings")
+            .arg(call.scratch_file("settings.json", &settings()?.to_string())?);
+        for name in SWITCHES {
+            command = command.env(name, "1");
+        }
+        let output = program::run(command)?;
+        let answer: Answer =
+            serde_json::from_slice(&output.stdout).map_err(|_| Failure::Transient(output.describe_failure()))?;
+        call.meter.add(answer.usage());
+        if answer.is_error || !output.status.success() {
+            return Err(Failure::Final(answer.cause()));
+        }
+        let model = answer.model();
+        let text = answer.structured_output.map_or(answer.result, |report| report.to_string());
+        Ok(Reply { text, model })
+    }
 }
 
 #[cfg(test)]

@@ -1,9 +1,9 @@
 //! Models behind an HTTP API. We hold the conversation and run the tools; a vendor's file only translates.
 
-mod anthropic;
+pub mod anthropic;
 mod client;
-mod ollama;
-mod openai;
+pub mod ollama;
+pub mod openai;
 mod tools;
 mod transport;
 
@@ -11,9 +11,8 @@ use serde_json::{Value, json};
 use tools::{Tool, Tools};
 use transport::Transport;
 
-use super::{Agent, Call, Failure, Reply};
+use super::{AgentEntry, Backend, Call, Failure, Reply};
 use crate::base::error::{Error, Result};
-use crate::config::settings::{AgentEntry, AgentKind};
 use crate::rules::cost::Usage;
 
 const TURNS: usize = 20;
@@ -22,10 +21,22 @@ const TOOL_BYTES: usize = 300_000;
 const CLOSING: &str = "Use no more tools. Give your report now, as the JSON object that the brief asks for. \
                        Say in it what you did not get to.";
 
-trait Vendor {
-    /// Its usual URL, and the variable that holds the key for that URL.
-    fn home(&self) -> (&'static str, Option<&'static str>);
-    fn path(&self) -> &'static str;
+/// The backend for a vendor's API.
+pub struct Http<V>(pub V);
+
+pub trait Vendor: Sync {
+    /// Its `kind` in the config.
+    const KIND: &str;
+    /// What the config's schema says of it, where the name is not enough.
+    const DESCRIPTION: Option<&str> = None;
+    /// The model's context, where the entry gives none.
+    const CONTEXT_TOKENS: Option<usize> = None;
+    const DEFAULT_URL: &str;
+    /// The variable that holds the key for `DEFAULT_URL`.
+    const KEY_VARIABLE: Option<&str>;
+    /// Added to the URL.
+    const PATH: &str;
+
     fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
         key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
     }
@@ -37,7 +48,7 @@ trait Vendor {
     fn results(&self, results: Vec<(ToolCall, String)>) -> Vec<Value>;
 }
 
-struct Ask<'a> {
+pub struct Ask<'a> {
     entry: &'a AgentEntry,
     messages: &'a [Value],
     tools: &'a [Tool],
@@ -46,71 +57,69 @@ struct Ask<'a> {
     closing: bool,
 }
 
-struct Turn {
+pub struct Turn {
     /// As it is to be sent back.
     message: Value,
     text: String,
     calls: Vec<ToolCall>,
 }
 
-struct ToolCall {
+pub struct ToolCall {
     id: Value,
     name: String,
     arguments: Value,
 }
 
-fn vendor(kind: AgentKind) -> &'static dyn Vendor {
-    match kind {
-        AgentKind::Anthropic => &anthropic::Anthropic,
-        AgentKind::Ollama => &ollama::Ollama,
-        _ => &openai::OpenAi,
+impl<V: Vendor> Backend for Http<V> {
+    fn kind(&self) -> &'static str {
+        V::KIND
+    }
+
+    fn description(&self) -> Option<&'static str> {
+        V::DESCRIPTION
+    }
+
+    fn default_context_tokens(&self) -> Option<usize> {
+        V::CONTEXT_TOKENS
+    }
+
+    fn validate(&self, name: &str, entry: &AgentEntry) -> Result<()> {
+        if entry.model.as_deref().is_none_or(|model| model.trim().is_empty()) {
+            return Err(Error::usage(format!("agent `{name}` has no model"))
+                .hint(format!("add `model = \"NAME\"` to [agents.{name}]")));
+        }
+        if entry.url.as_deref().is_some_and(|url| !client::is_plain_url(url)) {
+            return Err(Error::usage(format!("agent `{name}` has a url that we cannot use")).hint(format!(
+                "write one like {}, with no password or query; a key goes in the variable that api_key_env names",
+                V::DEFAULT_URL
+            )));
+        }
+        // It is not repeated, as it may well be the key itself.
+        let is_variable = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if entry.api_key_env.as_deref().is_some_and(|name| !is_variable(name)) {
+            return Err(Error::usage(format!("agent `{name}` has an api_key_env that is no variable's name"))
+                .hint("put the key in an environment variable, and give that variable's name, with no `$`"));
+        }
+        Ok(())
+    }
+
+    fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
+        let transport = Transport::new(&self.0, call.entry, call.deadline)?;
+        let hide = |text: String| transport.without_key(text);
+        match converse(&self.0, &transport, call) {
+            Ok(reply) => Ok(Reply { text: hide(reply.text), model: reply.model.map(hide) }),
+            Err(Failure::Transient(why)) => Err(Failure::Transient(hide(why))),
+            Err(Failure::Final(why)) => Err(Failure::Final(hide(why))),
+            Err(other) => Err(other),
+        }
     }
 }
 
-/// Finds the faults of an entry before anything is paid for.
-pub fn validate(agent: &Agent) -> Result<()> {
-    let name = &agent.name;
-    if agent.entry.model.as_deref().is_none_or(|model| model.trim().is_empty()) {
-        return Err(Error::usage(format!("agent `{name}` has no model"))
-            .hint(format!("add `model = \"NAME\"` to [agents.{name}]")));
-    }
-    if agent.entry.url.as_deref().is_some_and(|url| !client::is_plain_url(url)) {
-        return Err(Error::usage(format!("agent `{name}` has a url that we cannot use")).hint(format!(
-            "write one like {}, with no password or query; a key goes in the variable that api_key_env names",
-            vendor(agent.kind).home().0
-        )));
-    }
-    // It is not repeated, as it may well be the key itself.
-    let is_variable = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if agent.entry.api_key_env.as_deref().is_some_and(|name| !is_variable(name)) {
-        return Err(Error::usage(format!("agent `{name}` has an api_key_env that is no variable's name"))
-            .hint("put the key in an environment variable, and give that variable's name, with no `$`"));
-    }
-    Ok(())
-}
-
-pub fn context_tokens(agent: &Agent) -> Option<usize> {
-    let usual = (agent.kind == AgentKind::Ollama).then_some(ollama::CONTEXT_TOKENS);
-    agent.entry.context_tokens.map(usize::from).or(usual)
-}
-
-pub fn call(agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
-    let vendor = vendor(agent.kind);
-    let transport = Transport::new(vendor, &agent.entry, call.deadline)?;
-    let hide = |text: String| transport.without_key(text);
-    match converse(vendor, &transport, agent, call) {
-        Ok(reply) => Ok(Reply { text: hide(reply.text), model: reply.model.map(hide) }),
-        Err(Failure::Transient(why)) => Err(Failure::Transient(hide(why))),
-        Err(Failure::Final(why)) => Err(Failure::Final(hide(why))),
-        Err(other) => Err(other),
-    }
-}
-
-fn converse(vendor: &dyn Vendor, transport: &Transport, agent: &Agent, call: &Call<'_>) -> Result<Reply, Failure> {
-    let entry = &agent.entry;
+fn converse<V: Vendor>(vendor: &V, transport: &Transport, call: &Call<'_>) -> Result<Reply, Failure> {
+    let entry = call.entry;
+    let context = entry.context_tokens.map(usize::from).or(V::CONTEXT_TOKENS);
     // At three bytes a token or more, this leaves room for the report.
-    let room =
-        context_tokens(agent).map_or(TOOL_BYTES, |tokens| tokens.saturating_mul(3).saturating_sub(call.brief.len()));
+    let room = context.map_or(TOOL_BYTES, |tokens| tokens.saturating_mul(3).saturating_sub(call.brief.len()));
     let mut tools = Tools::new(call, room)?;
     let offered = if entry.tools == Some(false) { Vec::new() } else { tools.offered() };
     let mut turns_left = entry.max_turns.map_or(TURNS, usize::from);
@@ -144,7 +153,9 @@ fn converse(vendor: &dyn Vendor, transport: &Transport, agent: &Agent, call: &Ca
         }
         messages.extend(vendor.results(results));
         closing |= tools.are_spent();
-        messages.extend(closing.then(|| user(CLOSING)));
+        if closing {
+            messages.push(user(CLOSING));
+        }
     }
 }
 

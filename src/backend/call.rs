@@ -7,12 +7,17 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::AgentEntry;
 use super::report::Role;
 use crate::base::error::Result;
 use crate::rules::cost::Usage;
 
-/// One question to an agent that has never seen another.
+/// One question to an agent that has never seen another. It holds all that a backend may use.
+///
+/// To let agents run commands, declare a trait for that here and add a `&dyn` of it as a field. The dispatcher, which
+/// builds every `Call` and may use the sandbox, implements it. Only the backends that offer it to their model change.
 pub struct Call<'a> {
+    pub entry: &'a AgentEntry,
     pub role: Role,
     /// The role's own name, or that of the part which it plays.
     pub part: &'a str,

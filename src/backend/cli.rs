@@ -1,15 +1,16 @@
-//! Refusing a version of an agent CLI that lacks a flag which we pass: some CLIs ignore what they do not know.
+//! What an agent CLI must offer. A version that lacks a flag which we pass is refused: some ignore unknown flags.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use super::{Agent, Failure, MOST_OUTPUT, run};
+use super::{AgentEntry, Failure, MOST_OUTPUT, program};
 use crate::base::process::Command;
 
-/// What a kind of agent CLI must offer.
-pub struct Needs {
+pub struct Cli {
+    /// Its name on PATH.
+    pub program: &'static str,
     /// The arguments that make it list its flags.
     pub help: &'static str,
     /// Arguments as we pass them, in any role. Each word that starts with `--` must be listed.
@@ -19,14 +20,14 @@ pub struct Needs {
 /// By agent. Held while a help is read, so that parallel calls read it once.
 static HELPS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
-impl Needs {
-    pub fn check(&self, agent: &Agent, deadline: Duration) -> Result<(), Failure> {
-        let program = agent.program()?;
+impl Cli {
+    pub fn check_flags(&self, name: &str, entry: &AgentEntry, deadline: Duration) -> Result<(), Failure> {
+        let program = program::find(entry, self.program)?;
         let mut helps = HELPS.lock().unwrap_or_else(PoisonError::into_inner);
-        if !helps.contains_key(&agent.name) {
+        if !helps.contains_key(name) {
             // Away from any repository, whose plugins a CLI might load even for this.
-            let command = Command::new(&program, Path::new("/")).args(agent.entry.command.iter().skip(1));
-            let output = run(command.args(self.help.split_whitespace()).bounded(deadline, MOST_OUTPUT))?;
+            let command = Command::new(&program, Path::new("/")).args(entry.command.iter().skip(1));
+            let output = program::run(command.args(self.help.split_whitespace()).bounded(deadline, MOST_OUTPUT))?;
             if !output.status.success() {
                 return Err(Failure::Final(format!(
                     "cannot list its flags: `{}` {}",
@@ -34,15 +35,14 @@ impl Needs {
                     output.describe_failure()
                 )));
             }
-            helps.insert(agent.name.clone(), output.text() + "\n" + &String::from_utf8_lossy(&output.stderr));
+            helps.insert(name.to_owned(), output.text() + "\n" + &String::from_utf8_lossy(&output.stderr));
         }
-        match self.missing(&helps[&agent.name]).join(", ") {
-            missing if missing.is_empty() => Ok(()),
-            missing => Err(Failure::Final(format!(
-                "cannot be isolated, because {} lacks {missing}; update it",
-                program.display()
-            ))),
+        let missing = self.missing(&helps[name]).join(", ");
+        if !missing.is_empty() {
+            let program = program.display();
+            return Err(Failure::Final(format!("cannot be isolated, because {program} lacks {missing}; update it")));
         }
+        Ok(())
     }
 
     fn missing(&self, help: &str) -> Vec<&'static str> {
@@ -65,7 +65,8 @@ mod tests {
     #[test]
     fn a_flag_counts_only_where_it_has_an_entry() {
         let help = "  -a, --all <x>  Like --safe\n                 --strict too\n      --pure\n  --tools-file F\n";
-        let needs = Needs { help: "--help", arguments: &["--all x --safe --pure", "--strict --tools --safe"] };
-        assert_eq!(needs.missing(help), ["--safe", "--strict", "--tools"]);
+        let cli =
+            Cli { program: "x", help: "--help", arguments: &["--all x --safe --pure", "--strict --tools --safe"] };
+        assert_eq!(cli.missing(help), ["--safe", "--strict", "--tools"]);
     }
 }

@@ -8,13 +8,11 @@ use super::{Ask, Failure, ToolCall, Turn, Usage, Vendor, cut_off, list, refused,
 pub struct OpenAi;
 
 impl Vendor for OpenAi {
-    fn home(&self) -> (&'static str, Option<&'static str>) {
-        ("https://api.openai.com/v1", Some("OPENAI_API_KEY"))
-    }
-
-    fn path(&self) -> &'static str {
-        "/chat/completions"
-    }
+    const KIND: &str = "openai";
+    const DESCRIPTION: Option<&str> = Some("Chat Completions, from OpenAI or any server that speaks it.");
+    const DEFAULT_URL: &str = "https://api.openai.com/v1";
+    const KEY_VARIABLE: Option<&str> = Some("OPENAI_API_KEY");
+    const PATH: &str = "/chat/completions";
 
     fn request(&self, ask: &Ask<'_>) -> Value {
         let mut body = json!({"model": ask.entry.model, "messages": ask.messages});

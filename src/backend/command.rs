@@ -1,0 +1,35 @@
+//! Any program that speaks the agent protocol.
+
+use std::time::Duration;
+
+use super::{AgentEntry, Backend, Call, Failure, Reply, program, report};
+use crate::base::error::{Error, Result};
+
+pub struct AnyCommand;
+
+impl Backend for AnyCommand {
+    fn kind(&self) -> &'static str {
+        "command"
+    }
+
+    fn validate(&self, name: &str, entry: &AgentEntry) -> Result<()> {
+        if entry.command.is_empty() {
+            return Err(Error::usage(format!("agent `{name}` has no command"))
+                .hint(format!("add `command = [\"PROGRAM\"]` to [agents.{name}]")));
+        }
+        Ok(())
+    }
+
+    fn check_installed(&self, _name: &str, entry: &AgentEntry, _deadline: Duration) -> Result<(), Failure> {
+        program::find(entry, self.kind()).map(drop)
+    }
+
+    fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
+        let output = program::run(program::command(call, self.kind())?)?;
+        call.meter.add(report::usage_in(&output.text()));
+        if !output.status.success() {
+            return Err(Failure::Transient(output.describe_failure()));
+        }
+        Ok(Reply { text: output.text(), model: call.entry.model.clone() })
+    }
+}

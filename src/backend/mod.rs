@@ -1,0 +1,82 @@
+//! The only code that talks to models. Each kind of agent is one file that implements [`Backend`].
+//!
+//! The config takes its `kind`s from [`BACKENDS`], and snapshots take from it the files to keep from an agent.
+
+mod call;
+mod claude;
+mod cli;
+mod codex;
+mod command;
+mod entry;
+mod gemini;
+mod http;
+mod opencode;
+mod own_config;
+mod program;
+pub mod report;
+
+use std::time::Duration;
+
+pub use call::{Call, Failure, Meter, Reply};
+use cli::Cli;
+pub use entry::{AgentEntry, AgentKind};
+use http::Http;
+
+use crate::base::error::Result;
+
+/// An agent that prints more is not writing a report.
+pub const MOST_OUTPUT: usize = 32 << 20;
+
+/// Every backend. PATH is searched for the agent CLIs in this order.
+pub const BACKENDS: &[&dyn Backend] = &[
+    &command::AnyCommand,
+    &claude::Claude,
+    &codex::Codex,
+    &gemini::Gemini,
+    &opencode::Opencode,
+    &Http(http::openai::OpenAi),
+    &Http(http::anthropic::Anthropic),
+    &Http(http::ollama::Ollama),
+];
+
+/// A way to put a brief to a model. For an HTTP API, implement `http::Vendor` instead, and wrap it in `Http`.
+pub trait Backend: Sync {
+    /// Its `kind` in the config.
+    fn kind(&self) -> &'static str;
+
+    /// What the config's schema says of it, where the name is not enough.
+    fn description(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// For an agent CLI, which is looked for on PATH and needs no entry in the config.
+    fn cli(&self) -> Option<Cli> {
+        None
+    }
+
+    /// Files and folders from which it loads instructions, hooks, plugins or servers. They match at any depth and in
+    /// any case. Every agent's snapshot has them under inert names, and no fixer may change them.
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The model's context, where the entry gives none.
+    fn default_context_tokens(&self) -> Option<usize> {
+        None
+    }
+
+    /// Finds the faults in the entry of the agent `name`, before anything is paid for.
+    fn validate(&self, _name: &str, _entry: &AgentEntry) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether its program is installed, in a version that can be isolated.
+    fn check_installed(&self, name: &str, entry: &AgentEntry, deadline: Duration) -> Result<(), Failure> {
+        match self.cli() {
+            Some(cli) => cli.check_flags(name, entry, deadline),
+            None => Ok(()),
+        }
+    }
+
+    fn call(&self, call: &Call<'_>) -> Result<Reply, Failure>;
+}

@@ -1,0 +1,112 @@
+//! opencode, as an agent of our own definition. Only the stripped snapshot keeps it from a repository's plugins.
+
+use serde_json::{Map, Value, json};
+
+use super::report::Role;
+use super::{Backend, Call, Cli, Failure, Reply, program};
+use crate::rules::cost::Usage;
+
+/// With a title, it does not send the brief to a second model to make one up.
+const FLAGS: &str = "run --pure --format json --title git-redteam";
+const CLI: Cli = Cli { program: "opencode", help: "run --help", arguments: &[FLAGS, "--agent"] };
+const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+/// Compaction would put a summary in place of the change under review.
+const DISABLED: [&str; 4] = ["PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "AUTOCOMPACT"];
+
+pub struct Opencode;
+
+impl Backend for Opencode {
+    fn kind(&self) -> &'static str {
+        "opencode"
+    }
+
+    fn cli(&self) -> Option<Cli> {
+        Some(CLI)
+    }
+
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md"]
+    }
+
+    fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
+        // An agent of the same name in the user's config would be merged into ours.
+        let name = format!("redteam-{}", call.ticket);
+        let mut command = program::command(call, CLI.program)?
+            .args(FLAGS.split_whitespace())
+            .args(["--agent", &name])
+            .args(program::model_flag(call.entry))
+            .env(CONFIG, config(std::env::var(CONFIG).ok().as_deref(), &name, call.role)?)
+            .env("OPENCODE_DB", ":memory:")
+            // It believes this over the folder that it starts in.
+            .env("PWD", call.snapshot)
+            .without_env(|name| name == "OPENCODE_AUTO_SHARE");
+        for what in DISABLED {
+            command = command.env(format!("OPENCODE_DISABLE_{what}"), "1");
+        }
+        let output = program::run(command)?;
+
+        let (mut text, mut reason, mut error) = (String::new(), None, None);
+        for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+            let part = &event["part"];
+            match event["type"].as_str() {
+                Some("step_start") => (text, reason) = (String::new(), None),
+                Some("text") => text.push_str(part["text"].as_str().unwrap_or_default()),
+                Some("step_finish") => {
+                    call.meter.add(usage(part));
+                    reason = part["reason"].as_str().map(str::to_owned);
+                }
+                Some("error") => error = error.or_else(|| Some(cause(&event["error"]))),
+                _ => {}
+            }
+        }
+        if let Some(cause) = error {
+            return Err(Failure::Final(cause));
+        }
+        match reason.as_deref().filter(|_| output.status.success()) {
+            Some("stop") => Ok(Reply { text, model: call.entry.model.clone() }),
+            Some("length") => Err(Failure::Final("was cut off at its limit on output".into())),
+            Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
+            None => Err(Failure::Transient(output.describe_failure())),
+        }
+    }
+}
+
+/// Ours, over what the user has in the same variable: their provider may be there.
+fn config(theirs: Option<&str>, name: &str, role: Role) -> Result<String, Failure> {
+    let mut config: Map<String, Value> =
+        serde_json::from_str(theirs.filter(|text| !text.is_empty()).unwrap_or("{}"))
+            .map_err(|cause| Failure::Final(format!("needs {CONFIG} to be a plain JSON object: {cause}")))?;
+    // The last rule that matches wins, so `*` comes first.
+    let edit = if role == Role::Fixer { "allow" } else { "deny" };
+    let permission = json!({"*": "deny", "edit": edit, "glob": "allow", "grep": "allow", "read": "allow"});
+    let ours = [
+        ("agent", json!({name: {"mode": "primary", "permission": permission}})),
+        ("share", json!("disabled")),
+        ("snapshot", json!(false)),
+        // Formatters and language servers run code from the repository.
+        ("formatter", json!(false)),
+        ("lsp", json!(false)),
+    ];
+    config.extend(ours.map(|(key, value)| (key.to_owned(), value)));
+    Ok(Value::Object(config).to_string())
+}
+
+fn usage(step: &Value) -> Usage {
+    let sum = |paths: &[&str]| {
+        paths.iter().filter_map(|path| step["tokens"].pointer(path)?.as_u64()).reduce(u64::saturating_add)
+    };
+    Usage {
+        input_tokens: sum(&["/input", "/cache/read", "/cache/write"]),
+        output_tokens: sum(&["/output", "/reasoning"]),
+        // It says 0 where it knows no price.
+        dollars: step["cost"].as_f64().filter(|&dollars| dollars > 0.0),
+    }
+}
+
+fn cause(error: &Value) -> String {
+    let said = error["data"]["message"].as_str().map_or_else(|| error["name"].to_string(), str::to_owned);
+    match error["data"]["statusCode"].as_u64() {
+        Some(status) => format!("got HTTP {status}: {said}"),
+        None => format!("reported an error: {said}"),
+    }
+}

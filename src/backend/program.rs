@@ -1,0 +1,51 @@
+//! Finding and running an agent's program.
+
+use std::path::PathBuf;
+
+use super::{AgentEntry, Call, Failure, MOST_OUTPUT};
+use crate::base::process::{self, Command, Output, os};
+
+/// The first word of the entry's `command`, or else `default`. A relative path is refused: it would be looked up in
+/// the snapshot, where the change under review could supply the program.
+pub fn find(entry: &AgentEntry, default: &str) -> Result<PathBuf, Failure> {
+    let name = entry.command.first().map_or(default, String::as_str);
+    let path = os::in_home(name).unwrap_or_else(|| PathBuf::from(name));
+    if path.is_absolute() {
+        return Ok(path);
+    }
+    if name.contains('/') {
+        return Err(Failure::Final(format!("has the relative command `{name}`; give an absolute path")));
+    }
+    os::find_program(name).ok_or_else(|| {
+        Failure::Final(format!("needs `{name}`, which is not on PATH; install it, or correct the agent's `command`"))
+    })
+}
+
+/// The agent's program, set to start in the snapshot with the brief on stdin and no way back to the repository.
+pub fn command(call: &Call<'_>, default: &str) -> Result<Command, Failure> {
+    Ok(Command::new(find(call.entry, default)?, call.snapshot)
+        .args(call.entry.command.iter().skip(1))
+        .without_env(|name| name.starts_with("GIT_"))
+        .env("REDTEAM_ROLE", call.role.to_string())
+        .env("REDTEAM_PART", call.part)
+        .env("REDTEAM_TICKET", call.ticket)
+        .stdin(call.brief)
+        .bounded(call.deadline, MOST_OUTPUT))
+}
+
+/// `--model NAME`, if the entry names one.
+pub fn model_flag(entry: &AgentEntry) -> Vec<&str> {
+    match &entry.model {
+        Some(model) => vec!["--model", model],
+        None => Vec::new(),
+    }
+}
+
+/// Its exit status is the caller's to judge.
+pub fn run(command: Command) -> Result<Output, Failure> {
+    command.run().map_err(|failure| match failure {
+        process::Failure::Interrupted => Failure::Interrupted,
+        process::Failure::TimedOut(_) => Failure::Final(format!("{failure} (its timeout_secs)")),
+        _ => Failure::Final(failure.to_string()),
+    })
+}

@@ -5,10 +5,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::base::json::{any_text, text_of};
+use crate::base::json::{any_text, display_as_json, text_of};
 use crate::rules::cost::Usage;
 use crate::rules::event::RubricAnswer;
-use crate::rules::finding::display_as_json;
 
 pub const DIMENSIONS: [&str; 6] =
     ["fatal-flaws", "hidden-risks", "fragility", "assumptions", "completeness", "alternatives"];

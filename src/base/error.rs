@@ -2,18 +2,22 @@
 
 use std::fmt::{self, Display};
 
+use super::reason::Reason;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// Usage, config, or a fault of the tool itself.
+    /// The command line or the config is at fault.
     Usage,
+    /// A file, a repository or a program could not be read, written or run.
+    Io,
     /// The identity of what is to be reviewed could not be established.
     Preflight,
     /// An agent failed.
     Agent,
-    /// A person must decide; the word is the `reason` in JSON.
-    Escalated(&'static str),
+    /// A person must decide.
+    Escalated(Reason),
     Interrupted,
 }
 
@@ -49,7 +53,7 @@ impl Error {
 
     pub fn exit_code(&self) -> u8 {
         match self.kind {
-            Kind::Usage | Kind::Preflight => 2,
+            Kind::Usage | Kind::Io | Kind::Preflight => 2,
             Kind::Escalated(_) => 3,
             Kind::Agent => 4,
             Kind::Interrupted => 130,
@@ -70,6 +74,6 @@ pub trait Context<T> {
 
 impl<T, E: Display> Context<T> for Result<T, E> {
     fn cannot(self, what: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::usage(format!("cannot {what}: {cause:#}")))
+        self.map_err(|cause| Error::new(Kind::Io, format!("cannot {what}: {cause:#}")))
     }
 }

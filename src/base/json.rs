@@ -1,4 +1,4 @@
-//! JSON as models write it.
+//! JSON as models write it, and its words in our messages.
 
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -15,3 +15,16 @@ pub fn text_of(value: Value) -> String {
         other => other.to_string(),
     }
 }
+
+/// Gives a plain enum the words that JSON has for it, for messages.
+macro_rules! display_as_json {
+    ($($name:ty),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let word = serde_json::to_value(self).map_err(|_| std::fmt::Error)?;
+                f.pad(word.as_str().unwrap_or_default())
+            }
+        }
+    )+};
+}
+pub(crate) use display_as_json;

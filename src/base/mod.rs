@@ -9,5 +9,6 @@ pub mod markdown;
 pub mod notify;
 pub mod path;
 pub mod process;
+pub mod reason;
 pub mod syntax;
 pub mod text;

@@ -91,10 +91,11 @@ impl ReviewArgs {
         let Self { reviewer, profile, threat, intent, cycle, pass, dry_run: _, detach, background_run, subject } = self;
         let threats = threat.iter().map(|name| threat::named(name)).collect::<Result<_>>()?;
         let intent = intent.as_deref().map(threat::read).transpose()?;
-        let subject = match background_run {
+        let mut subject = match background_run {
             Some(marker) => background::take_over(&marker, subject)?,
             None => subject.resolve()?,
         };
+        subject.gate.profile = profile;
         if detach {
             background::detach(&subject)
         } else {

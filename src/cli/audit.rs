@@ -11,7 +11,7 @@ use crate::commands::audit;
 use crate::output;
 use crate::output::console::Console;
 use crate::review::change::scope::Scope;
-use crate::review::{Job, Options};
+use crate::review::{Options, ReviewContext};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,18 +31,21 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             Some(file) => subject.of_file(file)?,
             None => subject,
         };
-        let job = Job::new(subject, options.clone(), console)?;
-        let scope = args.rev.map_or_else(|| audit::default_scope(&job), |rev| Ok(Scope::DiffFrom(rev)))?;
+        let cx = ReviewContext::new(&subject, options.clone(), console)?;
+        let scope = args.rev.map_or_else(|| audit::default_scope(&subject), |rev| Ok(Scope::DiffFrom(rev)))?;
         if dry_run {
             console.note("this is the size of one part; an audit has five");
-            return super::review::preview(&Job::new(job.subject, Options { scope: Some(scope), ..options }, console)?);
+            return super::review::preview(
+                &ReviewContext::new(&subject, Options { scope: Some(scope), ..options }, console)?,
+                &subject,
+            );
         }
         let verb = match (&args.file, &scope) {
             (Some(file), _) => format!("audit --file {}", shell_word(&file.to_string_lossy())),
             (None, Scope::DiffFrom(rev)) => format!("audit {}", shell_word(rev)),
             (None, _) => "audit".into(),
         };
-        let audit = audit::run(&job, &scope, &verb)?;
-        CommandOutput::new(audit.summary.outcome.exit_code(), &audit, output::audit::text(&audit))
+        let audit = audit::run(&cx, &subject, &scope, &verb)?;
+        CommandOutput::new(audit.summary.outcome().exit_code(), &audit, output::audit::text(&audit))
     })
 }

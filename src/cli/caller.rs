@@ -8,14 +8,17 @@ use serde::Serialize;
 
 use super::args::ReviewArgs;
 use super::{CommandOutput, review};
+use crate::agent::dispatch::caller::Handout;
 use crate::base::encoding::{decode_input, require_valid};
 use crate::base::error::{Context, Result};
 use crate::base::notify::Notify;
 use crate::base::text::count;
+use crate::commands;
 use crate::git::Repo;
 use crate::output::console::Console;
 use crate::review::change::scope::Scope;
-use crate::review::{Handout, Job, Options};
+use crate::review::identity::Subject;
+use crate::review::{Options, ReviewContext, handover};
 
 #[derive(clap::Args)]
 pub struct BriefArgs {
@@ -45,14 +48,14 @@ pub struct Briefs {
 pub fn brief(args: BriefArgs, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     args.review.run(|subject, options| {
-        let job = Job::for_caller(subject, Options { scope: args.scope, ..options }, console)?;
-        if dry_run { review::preview(&job) } else { hand_out(&job, console) }
+        let cx = handover::start(&subject, Options { scope: args.scope, ..options }, console)?;
+        if dry_run { review::preview(&cx, &subject) } else { hand_out(&cx, &subject, console) }
     })
 }
 
-fn hand_out(job: &Job<'_>, console: &Console) -> Result<CommandOutput> {
-    let summary = job.review()?;
-    let mut handouts = job.handouts().into_iter();
+fn hand_out(cx: &ReviewContext<'_>, subject: &Subject, console: &Console) -> Result<CommandOutput> {
+    let summary = commands::review::run(cx, subject)?;
+    let mut handouts = cx.dispatcher.caller.borrow().handed_out.clone().into_iter();
     let Some(first) = handouts.next() else { return review::done(&summary) };
     console.note(&format!(
         "Give this brief to a fresh agent that works in {}, then run `git redteam submit FILE` on its report.",
@@ -70,8 +73,8 @@ pub fn submit(args: &SubmitArgs, console: &Console) -> Result<CommandOutput> {
     let bytes = read(&args.file)?;
     let report = decode_input(&name, &bytes)?;
     require_valid(&name, &bytes)?;
-    let job = Job::with_report(&Repo::discover()?, report, console)?;
-    review::done(&job.review()?)
+    let (cx, subject) = handover::resume(&Repo::discover()?, report, console)?;
+    review::done(&commands::review::run(&cx, &subject)?)
 }
 
 /// What goes past the limit on an agent's output is not read, so such a report is refused as cut off.

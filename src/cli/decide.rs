@@ -58,7 +58,7 @@ pub fn sign_off(args: SignOffArgs) -> Result<CommandOutput> {
     let subject = args.why.subject.at(args.rev).resolve()?;
     subject.sign_off(&decided(&args.why.reason))?;
     let summary = Summary::of(&subject, subject.judge()?)?;
-    CommandOutput::new(summary.outcome.exit_code(), &summary, summary::text(&summary, Detail::Rows))
+    CommandOutput::new(summary.outcome().exit_code(), &summary, summary::text(&summary, Detail::Rows))
 }
 
 pub fn grant(why: Why) -> Result<CommandOutput> {

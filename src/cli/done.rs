@@ -18,7 +18,7 @@ pub struct CommandOutput {
 pub struct Failed<'a> {
     /// `error`, or `escalated` where a person must decide.
     outcome: &'static str,
-    reason: &'static str,
+    reason: String,
     message: String,
     hint: Option<&'a str>,
 }
@@ -31,11 +31,12 @@ impl CommandOutput {
     /// Its text has gone to standard error.
     pub fn failed(error: &Error) -> Self {
         let (outcome, reason) = match error.kind {
-            Kind::Escalated(reason) => ("escalated", reason),
-            Kind::Usage => ("error", "usage"),
-            Kind::Preflight => ("error", "preflight"),
-            Kind::Agent => ("error", "agent"),
-            Kind::Interrupted => ("error", "interrupted"),
+            Kind::Escalated(reason) => ("escalated", reason.to_string()),
+            Kind::Usage => ("error", "usage".into()),
+            Kind::Io => ("error", "io".into()),
+            Kind::Preflight => ("error", "preflight".into()),
+            Kind::Agent => ("error", "agent".into()),
+            Kind::Interrupted => ("error", "interrupted".into()),
         };
         let (message, hint) = (checks::mask(&error.message).into_owned(), error.hint.as_deref());
         Self { exit: error.exit_code(), json: json!(Failed { outcome, reason, message, hint }), text: String::new() }

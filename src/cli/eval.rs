@@ -10,7 +10,7 @@ use crate::base::notify::Notify;
 use crate::commands::eval::{self, cases};
 use crate::output;
 use crate::output::console::Console;
-use crate::review::{Job, Options};
+use crate::review::{Options, ReviewContext};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,16 +39,16 @@ pub struct Planned<'a> {
 
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let subject = SubjectArgs::default().at(args.head).resolve()?;
-    let job = Job::new(subject, Options { reviewer: args.reviewer.clone(), ..Options::default() }, console)?;
-    let (head, wanted) = (job.subject.identity.head, usize::from(args.cases));
-    let cases = cases::pick(job.gate().repo(), &job.judge()?.rules.policy, head, wanted, args.seed)?;
+    let cx = ReviewContext::new(&subject, Options { reviewer: args.reviewer.clone(), ..Options::default() }, console)?;
+    let (head, wanted) = (subject.head(), usize::from(args.cases));
+    let cases = cases::pick(subject.gate.repo(), &subject.judge_again()?.rules.policy, head, wanted, args.seed)?;
     if cases.len() < wanted {
         console.warn(&format!("this history gives only {} of the {wanted} cases", cases.len()));
     }
     if args.dry_run {
         return CommandOutput::new(0, &Planned { cases: &cases }, output::eval::cases(&cases));
     }
-    let evaluation = eval::run(&job, args.reviewer.as_deref(), cases)?;
+    let evaluation = eval::run(&cx, &subject, args.reviewer.as_deref(), cases)?;
     let exit = evaluation.cases.iter().map(|row| row.result.exit).max().unwrap_or(0);
     CommandOutput::new(exit, &evaluation, output::eval::text(&evaluation))
 }

@@ -14,7 +14,7 @@ use crate::gate::{receive, update};
 use crate::git::Repo;
 use crate::output::console::Console;
 use crate::output::refusal;
-use crate::review::summary::Outcome;
+use crate::review::outcome::Outcome;
 use crate::setup::hooks::probe;
 use crate::store::NOTES_REF;
 

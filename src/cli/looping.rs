@@ -6,17 +6,17 @@ use crate::base::error::Result;
 use crate::commands::looping;
 use crate::output::console::Console;
 use crate::output::fixes;
-use crate::review::Job;
+use crate::review::ReviewContext;
 
 pub fn run(args: ReviewArgs, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.dry_run;
     args.run(|subject, options| {
-        let mut job = Job::new(subject, options, console)?;
+        let cx = ReviewContext::new(&subject, options, console)?;
         if dry_run {
-            return review::preview(&job);
+            return review::preview(&cx, &subject);
         }
-        let looped = looping::run(&mut job)?;
-        super::second_opinion::start_if_due(&job, &looped.fixed.summary);
-        CommandOutput::new(looped.fixed.summary.outcome.exit_code(), &looped, fixes::looped(&looped))
+        let looped = looping::run(&cx, &subject)?;
+        super::second_opinion::start_if_due(&cx, &subject, &looped.fixed.summary);
+        CommandOutput::new(looped.fixed.summary.outcome().exit_code(), &looped, fixes::looped(&looped))
     })
 }

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use super::CommandOutput;
 use super::args::ReviewArgs;
 use crate::base::error::Result;
+use crate::commands;
 use crate::output::console::Console;
 use crate::output::summary::{self, Detail};
 use crate::output::{self};
 use crate::review::change::scope::Scope;
+use crate::review::identity::Subject;
+use crate::review::preview::Preview;
 use crate::review::summary::Summary;
-use crate::review::{Job, Options};
+use crate::review::{Options, ReviewContext};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,8 +54,8 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             _ => subject,
         };
         let implementation = args.target == Some(Target::Implementation);
-        let job = Job::new(subject, Options { scope, implementation, ..options }, console)?;
-        if dry_run { preview(&job) } else { reviewed(&job) }
+        let cx = ReviewContext::new(&subject, Options { scope, implementation, ..options }, console)?;
+        if dry_run { preview(&cx, &subject) } else { reviewed(&cx, &subject) }
     })
 }
 
@@ -60,17 +63,17 @@ pub fn diff_from(args: DiffFromArgs, console: &Console) -> Result<CommandOutput>
     run(Args { target: None, scope: Some(Scope::DiffFrom(args.rev)), file: None, review: args.review }, console)
 }
 
-fn reviewed(job: &Job<'_>) -> Result<CommandOutput> {
-    let summary = job.review()?;
-    super::second_opinion::start_if_due(job, &summary);
+fn reviewed(cx: &ReviewContext<'_>, subject: &Subject) -> Result<CommandOutput> {
+    let summary = commands::review::run(cx, subject)?;
+    super::second_opinion::start_if_due(cx, subject, &summary);
     done(&summary)
 }
 
-pub fn preview(job: &Job<'_>) -> Result<CommandOutput> {
-    let preview = job.preview()?;
+pub fn preview(cx: &ReviewContext<'_>, subject: &Subject) -> Result<CommandOutput> {
+    let preview = Preview::of(cx, subject, &commands::review::begin(cx, subject)?)?;
     CommandOutput::new(0, &preview, output::preview::text(&preview))
 }
 
 pub fn done(summary: &Summary) -> Result<CommandOutput> {
-    CommandOutput::new(summary.outcome.exit_code(), summary, summary::text(summary, Detail::Open))
+    CommandOutput::new(summary.outcome().exit_code(), summary, summary::text(summary, Detail::Open))
 }

@@ -12,26 +12,27 @@ use crate::base::process::{Command, os};
 use crate::base::text::{clip, one_line};
 use crate::commands::second_opinion;
 use crate::git::Repo;
-use crate::review::Job;
+use crate::review::ReviewContext;
+use crate::review::identity::Subject;
 use crate::review::summary::Summary;
 use crate::store::opinions::Opinions;
 
 /// Whatever goes wrong here, the sign-off stands.
-pub fn start_if_due(job: &Job<'_>, summary: &Summary) {
+pub fn start_if_due(cx: &ReviewContext<'_>, subject: &Subject, summary: &Summary) {
     let start = || -> Result<()> {
-        let Some(opinion) = second_opinion::due(job, summary)? else { return Ok(()) };
-        let repo = job.gate().repo();
+        let Some(opinion) = second_opinion::due(cx, subject, summary)? else { return Ok(()) };
+        let repo = subject.gate.repo();
         let Some((lock, log)) = Opinions::of(&repo.state_dir()).claim(&opinion)? else { return Ok(()) };
         // In the common directory, since the worktree may be removed meanwhile.
         Command::new(env::current_exe().cannot("find this program's own path")?, repo.common_dir())
             .args(["hook", "second-opinion", &opinion.tree.to_string()])
             .detach(lock, log)
             .cannot("start it in the background")?;
-        job.notify.note(&format!("{} gives a second opinion in the background; it cannot block.", opinion.second));
+        cx.notify.note(&format!("{} gives a second opinion in the background; it cannot block.", opinion.second));
         Ok(())
     };
     if let Err(error) = start() {
-        job.notify.warn(&format!("there is no second opinion: {error}"));
+        cx.notify.warn(&format!("there is no second opinion: {error}"));
     }
 }
 

@@ -16,7 +16,8 @@ use crate::output::console::Console;
 use crate::output::style::indented;
 use crate::output::summary::{self, Detail};
 use crate::review::identity::Subject;
-use crate::review::summary::{Outcome, Summary};
+use crate::review::outcome::{Ending, Outcome};
+use crate::review::summary::Summary;
 use crate::rules::policy::GateMode;
 use crate::store::background::Background;
 
@@ -60,8 +61,8 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let pushed_as = repo.ref_named(named.as_deref().unwrap_or("HEAD"));
     let unaudited =
         pushed_as.as_ref().map_or(Ok(false), |name| subject.gate.lacks_an_audit(&summary.judgement, name))?;
-    if unaudited && summary.outcome == Outcome::SignedOff {
-        (summary.outcome, summary.message) = (Outcome::Blocked, Some(summary::unaudited(head)));
+    if unaudited && summary.outcome() == Outcome::SignedOff {
+        summary.end(Ending::Blocked(Some(summary::unaudited(head))));
     }
     let next = subject.gate.next_for_ref(&summary.judgement, unaudited, &subject.address)?;
     summary.set_next(next.map(|next| running::or_wait(next, &running, head, &subject.address)));
@@ -69,7 +70,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         && let Some(id) = repo.reference(name)?
         && let Some(refusal) = subject.gate.secret_in_tag(name, id)?
     {
-        (summary.outcome, summary.message) = (Outcome::Blocked, Some(format!("{}. {}", refusal.why, refusal.advice)));
+        summary.end(Ending::Blocked(Some(format!("{}. {}", refusal.why, refusal.advice))));
         summary.set_next(Some(refusal.next));
     }
     let log = Some(Background::of(&repo.state_dir()).log(head)).filter(|log| log.exists());
@@ -82,7 +83,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     summary.judgement.rules.warnings(subject.gate.repo()).iter().for_each(|warning| console.warn(warning));
     let rules = &summary.judgement.rules.policy.gate;
     match pushed_as.filter(|name| rules.exempt_refs.matches_name(name)) {
-        _ if summary.outcome == Outcome::SignedOff => {}
+        _ if summary.outcome() == Outcome::SignedOff => {}
         Some(name) => console.warn(&format!("gate.exempt_refs lets a push to {name} through all the same")),
         None if rules.mode == GateMode::Warn => {
             console.warn("gate.mode is \"warn\", so a push goes through all the same")
@@ -90,7 +91,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         None => {}
     }
     let text = summary::text_with(&summary, Detail::Rows, note);
-    CommandOutput::new(summary.outcome.exit_code(), &Status { summary, running, log }, text)
+    CommandOutput::new(summary.outcome().exit_code(), &Status { summary, running, log }, text)
 }
 
 /// The story's other commits count too: the review of one that was since reworded may be carried.

@@ -42,7 +42,7 @@ pub fn sync(repo: Repo, remote: Option<String>, tips: &[CommitId], console: &Con
         Error::usage("this repository has no remote").hint("add one with `git remote add`, or name an address")
     })?;
     // With no key, records can still be exchanged.
-    let carries = gate.record_carries_for_the_wall(tips).unwrap_or_else(|error| {
+    let carries = gate.record_carries_for_the_server(tips).unwrap_or_else(|error| {
         console.warn(&format!("a rebased review was not recorded for the server: {error}"));
         0
     });

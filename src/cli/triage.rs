@@ -6,6 +6,7 @@ use super::CommandOutput;
 use crate::agent::Agent;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::id::FindingId;
+use crate::base::reason::Reason;
 use crate::commands::decide::OwnerInput;
 use crate::commands::fixing::{self, Work};
 use crate::fix::findings::Choice;
@@ -16,7 +17,7 @@ use crate::output::summary::{self, Detail};
 use crate::output::{finding, fixes};
 use crate::review::identity::Subject;
 use crate::review::summary::Summary;
-use crate::review::{Job, Options};
+use crate::review::{Options, ReviewContext};
 use crate::rules::event::Decision;
 use crate::rules::finding::{Severity, Status};
 
@@ -84,7 +85,7 @@ fn ask(open: &Open, console: &Console) -> (Step, String) {
 pub fn run(subject: Subject, console: &Console) -> Result<CommandOutput> {
     if !stdin().is_terminal() || !stderr().is_terminal() {
         return Err(Error::new(
-            Kind::Escalated("owner"),
+            Kind::Escalated(Reason::Owner),
             "--triage asks questions, and there is no terminal to ask at",
         )
         .hint("`git redteam show` lists what is open, and `git redteam fix` has it fixed"));
@@ -113,9 +114,9 @@ pub fn run(subject: Subject, console: &Console) -> Result<CommandOutput> {
     to_fix.retain(|id| left.iter().any(|open| open.id.to_string() == *id));
     if to_fix.is_empty() {
         let summary = Summary::of(&subject, subject.judge()?)?;
-        return CommandOutput::new(summary.outcome.exit_code(), &summary, summary::text(&summary, Detail::Rows));
+        return CommandOutput::new(summary.outcome().exit_code(), &summary, summary::text(&summary, Detail::Rows));
     }
-    let mut job = Job::new(subject, Options::default(), console)?;
-    let fixed = fixing::fix(&mut job, &Work::Findings(Choice::Named(&to_fix)), HandoffOptions::default(), false)?;
-    CommandOutput::new(fixed.summary.outcome.exit_code(), &fixed, fixes::fixed(&fixed))
+    let cx = ReviewContext::new(&subject, Options::default(), console)?;
+    let fixed = fixing::fix(&cx, &subject, &Work::Findings(Choice::Named(&to_fix)), HandoffOptions::default(), false)?;
+    CommandOutput::new(fixed.summary.outcome().exit_code(), &fixed, fixes::fixed(&fixed))
 }

@@ -78,5 +78,5 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
             .and_then(|mut file| file.write_all(markdown::text(&writeup).as_bytes()).cannot("write the job summary"));
         written.unwrap_or_else(|error| console.warn(&error.message));
     }
-    CommandOutput::new(writeup.summary.outcome.exit_code(), &writeup.summary, text)
+    CommandOutput::new(writeup.summary.outcome().exit_code(), &writeup.summary, text)
 }

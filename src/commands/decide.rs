@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::base::error::{Error, Kind, Result};
 use crate::base::id::{EventId, FindingId};
+use crate::base::reason::Reason;
 use crate::base::text::count;
 use crate::checks;
 use crate::gate::{Judgement, secrets};
@@ -39,7 +40,7 @@ impl Subject {
     fn owner(&self, judgement: &Judgement, input: &OwnerInput<'_>) -> Result<(Owner, String)> {
         if !input.at_a_terminal && !judgement.rules.policy.gate.unattended {
             return Err(Error::new(
-                Kind::Escalated("owner"),
+                Kind::Escalated(Reason::Owner),
                 "this is the owner's decision, and there is no terminal on standard input",
             )
             .hint("ask the person who owns this change to run the command themselves"));
@@ -99,7 +100,7 @@ impl Subject {
             facts.push((Fact::Ruling(Ruling { spot, owner: Some(owner.clone()), ..ruling }), Vec::from_iter(after)));
             ids.push(id);
         }
-        self.gate.store().record_all(self.identity.head, facts)?;
+        self.gate.history.record_all(self.identity.head, facts)?;
         Ok(ids)
     }
 
@@ -107,7 +108,7 @@ impl Subject {
     pub fn grant(&self, input: &OwnerInput<'_>) -> Result<()> {
         let (owner, reason) = self.owner(&self.judge()?, input)?;
         let grant = Fact::Grant(Grant { story: self.identity.story.clone(), reason, owner });
-        self.gate.store().record(self.identity.head, grant, self.rounds()?.latest).map(drop)
+        self.gate.history.record(self.identity.head, grant, self.rounds()?.latest).map(drop)
     }
 
     /// A person vouches for whatever of the commit is not covered.
@@ -116,7 +117,7 @@ impl Subject {
         let (owner, reason) = self.owner(&judgement, input)?;
         let secrets = secrets::in_commits(gate.repo(), &judgement.verdict.range.commits)?;
         if secrets.iter().any(|secret| judgement.verdict.findings.iter().all(|known| known.finding.id != secret.id)) {
-            gate.store().record(head, Fact::Report(self.raised("builtin", secrets)?), Vec::new())?;
+            gate.history.record(head, Fact::Report(self.report("builtin", secrets)?), Vec::new())?;
         }
         let judgement = self.judge()?;
         let open: Vec<String> = judgement.verdict.blocking().map(|state| state.finding.id.short()).collect();
@@ -136,6 +137,6 @@ impl Subject {
         let span = gate.span(&judgement.rules.policy, start.base, head)?;
         let sign_off = SignOff { span, replay: start.replay, story: self.identity.story.clone(), reason, owner };
         let after = self.rounds()?.latest;
-        gate.store().record(head, Fact::SignOff(sign_off), after).map(drop)
+        gate.history.record(head, Fact::SignOff(sign_off), after).map(drop)
     }
 }

@@ -3,15 +3,19 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::review;
 use crate::base::error::{Error, Kind, Result};
+use crate::base::reason::Reason;
 use crate::base::text::shell_word;
 use crate::fix::failures::catalogue::Failure;
 use crate::fix::findings::Choice;
 use crate::fix::handoff::{Handoff, HandoffOptions};
 use crate::fix::{FixSession, Fixes};
 use crate::gate::next::{Actor, Next};
-use crate::review::Job;
-use crate::review::summary::{Outcome, Summary};
+use crate::review::ReviewContext;
+use crate::review::identity::Subject;
+use crate::review::outcome::Ending;
+use crate::review::summary::Summary;
 use crate::rules::event::AttemptStatus;
 use crate::store::random_hex;
 
@@ -29,75 +33,93 @@ pub enum Work<'a> {
     Failures(&'a [Failure]),
 }
 
-/// The summary is `clean` when all are closed and only a review is lacking.
-pub fn fix(job: &mut Job<'_>, work: &Work<'_>, options: HandoffOptions, dry_run: bool) -> Result<Fixed> {
-    let before = job.judge()?;
-    let mut fixes = Fixes::default();
-    let (reviews_too, start) = (options.pull_request, job.subject.identity.head);
-    let handoff = Handoff::plan(job, options)?;
-    let folder = job.cycle_dir().with_file_name("fixes").join(format!("{start:.7}-{}", random_hex(3)?));
-    let nothing_to_do = match work {
-        Work::Findings(choice) => matches!(choice, Choice::Blocking) && before.verdict.blocking().next().is_none(),
-        Work::Failures(failures) => failures.is_empty(),
+/// The summary is `clean` when all are closed and only a review is lacking. Its head is the last fix.
+pub fn fix(
+    cx: &ReviewContext<'_>,
+    subject: &Subject,
+    work: &Work<'_>,
+    options: HandoffOptions,
+    dry_run: bool,
+) -> Result<Fixed> {
+    let before = subject.judge_again()?;
+    let reviews_too = options.pull_request;
+    let handoff = Handoff::plan(subject, options)?;
+    let folder = cx.cycle_dir().with_file_name("fixes").join(format!("{:.7}-{}", subject.head(), random_hex(3)?));
+    let has_work = match work {
+        Work::Findings(choice) => !matches!(choice, Choice::Blocking) || before.verdict.blocking().next().is_some(),
+        Work::Failures(failures) => !failures.is_empty(),
     };
-    let worked = (!nothing_to_do).then(|| {
-        let mut session = FixSession::new(job, dry_run)?;
-        if let Some(handoff) = &handoff {
-            session.landing = handoff.landing();
-        }
-        let worked = match work {
-            Work::Findings(choice) => session.fix_findings(choice),
-            Work::Failures(failures) => session.fix_failures(failures, &folder),
-        };
-        fixes = session.fixes;
-        worked
-    });
-    job.record_spend()?;
-    match (&handoff, &worked) {
-        (Some(handoff), Some(Ok(()) | Err(Error { kind: Kind::Escalated(_), .. }))) => {
-            fixes.handoff = handoff.deliver(job, &fixes, &folder).inspect_err(|_| handoff.say_where(job))?;
-        }
-        (Some(handoff), _) => handoff.say_where(job),
-        (None, _) => {}
+
+    let mut subject = subject.clone();
+    let mut fixes = Fixes::default();
+    let mut result = Ok(());
+    if has_work {
+        result = FixSession::new(cx, &subject, dry_run).and_then(|mut session| {
+            if let Some(handoff) = &handoff {
+                session.landing = handoff.landing();
+            }
+            let result = match work {
+                Work::Findings(choice) => session.fix_findings(choice),
+                Work::Failures(failures) => session.fix_failures(failures, &folder),
+            };
+            subject = session.subject;
+            fixes = session.fixes;
+            result
+        });
     }
-    let mut summary = job.summary_since(&before)?;
-    if summary.outcome == Outcome::Blocked && !summary.has_blockers() {
-        summary.outcome = Outcome::Clean;
+    cx.record_spend(&subject)?;
+
+    if let Some(handoff) = &handoff {
+        let say_where = |subject: &Subject| handoff.say_where(subject.head(), cx.notify);
+        if let Ok(()) | Err(Error { kind: Kind::Escalated(_), .. }) = &result {
+            let on_branch = handoff.on_its_branch(&subject);
+            let review = || Ok(review::run(cx, &on_branch)?.judgement.verdict.is_signed_off());
+            fixes.handoff = handoff.deliver(&subject, &fixes, &folder, review).inspect_err(|_| say_where(&subject))?;
+            subject = on_branch;
+        } else {
+            say_where(&subject);
+        }
     }
+
+    let mut summary = Summary::since(cx, &subject, &before, None)?;
     if !fixes.residuals.is_empty() {
-        summary.outcome = Outcome::Blocked;
         summary.set_next(None);
-    } else if matches!(work, Work::Failures(_)) && summary.outcome == Outcome::Blocked && !reviews_too {
-        // Findings of a review were not this command's to close.
-        summary.outcome = Outcome::Clean;
     }
     if let Some(handed) = fixes.handoff.as_ref().filter(|handed| handed.branch.is_none()) {
         let files: String =
             handed.patches.iter().map(|path| format!(" {}", shell_word(&path.to_string_lossy()))).collect();
         let apply = Next { command: format!("git am --keep-cr{files}"), actor: Actor::Anyone };
-        summary.set_next(job.subject.address.head.is_none().then_some(apply));
+        summary.set_next(subject.address.head.is_none().then_some(apply));
     }
-    let gave_up = |status| fixes.attempts.iter().find(|attempt| attempt.status == status);
-    match worked {
-        Some(Err(Error { kind: Kind::Escalated(reason), message, hint })) => {
-            summary.escalate(reason, hint.map_or(message.clone(), |hint| format!("{message}; {hint}")))
+    let stop = match result {
+        Ok(()) => None,
+        Err(Error { kind: Kind::Escalated(reason), message, hint: None }) => Some(Ending::Escalated(reason, message)),
+        Err(Error { kind: Kind::Escalated(reason), message, hint: Some(hint) }) => {
+            Some(Ending::Escalated(reason, format!("{message}; {hint}")))
         }
-        Some(Err(error)) => return Err(error),
-        _ => {}
-    }
+        Err(error) => return Err(error),
+    };
+    summary.end(match needs_a_person(&fixes).or(stop) {
+        Some(escalation) => escalation,
+        None if !fixes.residuals.is_empty() => Ending::Blocked(None),
+        None if matches!(work, Work::Failures(_)) && !reviews_too => Ending::DoneApartFromFindings,
+        None => Ending::Done,
+    });
     if let Some(waiting) = &fixes.waiting {
-        summary.escalate("waiting", format!("a proven fix waits as {}, since {}", waiting.name, waiting.why));
         summary.set_next(Some(Next { command: waiting.next.clone(), actor: Actor::Anyone }));
-    } else if let Some(attempt) = gave_up(AttemptStatus::NeedsDecision) {
-        summary.escalate(
-            "needs-decision",
-            format!("the fixer needs a decision on {}: {}", attempt.target, attempt.summary),
-        );
-    } else if let Some(attempt) = gave_up(AttemptStatus::BudgetExceeded) {
-        summary.escalate(
-            "budget-exceeded",
-            format!("the fixer found {} too large to fix: {}", attempt.target, attempt.summary),
-        );
     }
     Ok(Fixed { summary, fixes })
+}
+
+fn needs_a_person(fixes: &Fixes) -> Option<Ending> {
+    let gave_up = |status| fixes.attempts.iter().find(|attempt| attempt.status == status);
+    let (reason, message) = if let Some(waiting) = &fixes.waiting {
+        (Reason::Waiting, format!("a proven fix waits as {}, since {}", waiting.name, waiting.why))
+    } else if let Some(attempt) = gave_up(AttemptStatus::NeedsDecision) {
+        (Reason::NeedsDecision, format!("the fixer needs a decision on {}: {}", attempt.target, attempt.summary))
+    } else {
+        let attempt = gave_up(AttemptStatus::BudgetExceeded)?;
+        (Reason::BudgetExceeded, format!("the fixer found {} too large to fix: {}", attempt.target, attempt.summary))
+    };
+    Some(Ending::Escalated(reason, message))
 }

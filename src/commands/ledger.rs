@@ -6,19 +6,21 @@ use serde_json::json;
 
 use super::looping::Looped;
 use crate::base::error::{Context, Result};
+use crate::base::notify::Notify;
 use crate::config;
-use crate::review::Job;
+use crate::review::ReviewContext;
+use crate::review::identity::Identity;
 use crate::rules::rounds::{Rounds, Step};
 use crate::store::{self, files};
 
 /// `round-N-ledger.md`, beside pass N's file.
-pub fn write_round(job: &Job<'_>, rounds: &Rounds, step: &Step, pass: Option<u32>) {
+pub fn write_round(cx: &ReviewContext<'_>, rounds: &Rounds, step: &Step, pass: Option<u32>) {
     let passes = rounds.recent(pass.is_some());
     let Some(last) = passes.last() else { return };
     let signals = match step {
         Step::GoOn => "none".to_owned(),
-        Step::Ask(signals) => signals.join(", "),
-        Step::Stop(reason) => (*reason).to_owned(),
+        Step::Ask(signals) => signals.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
+        Step::Stop(reason) => reason.to_string(),
     };
     let scores: Vec<String> = passes.iter().map(|pass| pass.score.to_string()).collect();
     let text = format!(
@@ -34,15 +36,15 @@ pub fn write_round(job: &Job<'_>, rounds: &Rounds, step: &Step, pass: Option<u32
         last.score,
         scores.join(" → ")
     );
-    let path = job.cycle_dir().join(format!("round-{}-ledger.md", last.pass));
+    let path = cx.cycle_dir().join(format!("round-{}-ledger.md", last.pass));
     if !path.exists() {
-        files::create(&path, text.as_bytes()).unwrap_or_else(|error| job.notify.warn(&error.message));
+        files::create(&path, text.as_bytes()).unwrap_or_else(|error| cx.notify.warn(&error.message));
     }
 }
 
 /// One line in the user's `runs.jsonl`.
-pub fn append_run(job: &Job<'_>, looped: &Looped) {
-    let (summary, identity) = (&looped.fixed.summary, &job.subject.identity);
+pub fn append_run(identity: &Identity, looped: &Looped, notify: &dyn Notify) {
+    let summary = &looped.fixed.summary;
     let line = json!({
         "v": 1,
         "id": uuid::Uuid::now_v7().to_string(),
@@ -51,8 +53,8 @@ pub fn append_run(job: &Job<'_>, looped: &Looped) {
         "story": identity.story,
         "head": summary.head,
         "profile": summary.judgement.rules.policy.profile.name,
-        "outcome": summary.outcome,
-        "reason": summary.reason,
+        "outcome": summary.outcome(),
+        "reason": summary.reason(),
         "rounds": looped.rounds,
         "cost": summary.cost,
     });
@@ -63,5 +65,5 @@ pub fn append_run(job: &Job<'_>, looped: &Looped) {
         let path = dir.join("git-redteam/runs.jsonl");
         files::lock(&path)?.write_all(format!("{line}\n").as_bytes()).cannot(format_args!("write {}", path.display()))
     };
-    append().unwrap_or_else(|error| job.notify.warn(&format!("the run was not logged: {error}")));
+    append().unwrap_or_else(|error| notify.warn(&format!("the run was not logged: {error}")));
 }

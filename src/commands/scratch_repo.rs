@@ -1,9 +1,10 @@
-//! A review that counts for nothing: the ordinary job, in a throwaway repository that borrows our objects.
+//! A review that counts for nothing: an ordinary one, in a throwaway repository that borrows our objects.
 
 use std::sync::Arc;
 
 use tempfile::TempDir;
 
+use super::review;
 use crate::agent::dispatch::Budget;
 use crate::base::error::{Context, Error, Kind, Result};
 use crate::base::id::{CommitId, TreeId};
@@ -13,8 +14,9 @@ use crate::config::Personal;
 use crate::git::{Edit, Repo};
 use crate::review::change::scope::Scope;
 use crate::review::identity::{Subject, SubjectOptions};
-use crate::review::summary::Outcome;
-use crate::review::{Job, Options};
+use crate::review::outcome::Outcome;
+use crate::review::{Options, ReviewContext};
+use crate::rules::cost::Cost;
 use crate::rules::history::Mode;
 use crate::rules::open::FindingState;
 use crate::rules::policy;
@@ -45,25 +47,33 @@ impl<'a> ScratchRepo<'a> {
         Ok(Self { lender, repo, base, head, _dir: dir })
     }
 
-    /// One pass over the change, with the lender's settings, paid from `budget`.
-    pub fn job<'n>(&self, reviewer: Option<&str>, budget: &Arc<Budget>, notify: &'n dyn Notify) -> Result<Job<'n>> {
-        let (head, since) = (Some(self.head.to_string()), vec![self.base.to_string()]);
-        let options = SubjectOptions { story: Some(NAME.into()), head, since, ..SubjectOptions::default() };
-        let mut subject = Subject::resolve(self.repo.clone(), &options)?;
-        subject.gate.personal = Personal::load(&self.lender.state_dir())?;
-        subject.gate.is_throwaway = true;
-        let (scope, reviewer) = (Some(Scope::DiffFrom(self.base.to_string())), reviewer.map(str::to_owned));
-        let mut job = Job::new(subject, Options { scope, reviewer, ..Options::default() }, notify)?;
-        job.dispatcher.spend_from(budget);
-        Ok(job)
-    }
+    /// One pass over the change, with the lender's settings, paid from `budget`. One that a limit cuts short has
+    /// no result, and may have a cost.
+    pub fn review(
+        &self,
+        reviewer: Option<&str>,
+        budget: &Arc<Budget>,
+        notify: &dyn Notify,
+    ) -> Result<(Result<Vec<FindingState>>, Cost)> {
+        let named = SubjectOptions {
+            story: Some(NAME.into()),
+            head: Some(self.head.to_string()),
+            since: vec![self.base.to_string()],
+            ..SubjectOptions::default()
+        };
+        let mut subject = Subject::resolve(self.repo.clone(), &named)?;
+        subject.gate = subject.gate.throwaway(Personal::load(&self.lender.state_dir())?);
+        let scope = Some(Scope::DiffFrom(self.base.to_string()));
+        let options = Options { scope, reviewer: reviewer.map(str::to_owned), ..Options::default() };
+        let mut cx = ReviewContext::new(&subject, options, notify)?;
+        cx.dispatcher.spend_from(budget);
 
-    /// Runs the job. One that a limit cuts short has no result.
-    pub fn findings(job: &Job<'_>) -> Result<Vec<FindingState>> {
-        let summary = job.review()?;
-        match summary.message.filter(|_| summary.outcome == Outcome::Escalated) {
-            Some(message) => Err(Error::new(Kind::Escalated(summary.reason.unwrap_or("budget")), message)),
-            None => Ok(summary.judgement.verdict.findings),
-        }
+        let findings = review::run(&cx, &subject).and_then(|summary| match (summary.outcome(), summary.reason()) {
+            (Outcome::Escalated, Some(reason)) => {
+                Err(Error::new(Kind::Escalated(reason), summary.message.unwrap_or_default()))
+            }
+            _ => Ok(summary.judgement.verdict.findings),
+        });
+        Ok((findings, Cost::from_iter(&cx.dispatcher.calls())))
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::scratch_repo::ScratchRepo;
+use crate::agent::Agent;
 use crate::agent::dispatch::Budget;
 use crate::base::error::{Error, Result};
 use crate::base::id::{TreeId, digest};
@@ -12,8 +13,10 @@ use crate::base::process::interrupt;
 use crate::base::text::decode_lossy;
 use crate::config::Personal;
 use crate::git::Repo;
-use crate::review::Job;
-use crate::review::summary::{Outcome, Summary};
+use crate::review::ReviewContext;
+use crate::review::identity::Subject;
+use crate::review::outcome::Outcome;
+use crate::review::summary::Summary;
 use crate::rules::finding::Finding;
 use crate::rules::history::History;
 use crate::store::opinions::{Opinion, Opinions};
@@ -26,22 +29,24 @@ fn is_sampled(tree: TreeId, percent: u8) -> bool {
 }
 
 /// What to ask, if this command's reviewers have signed off a tree that is in the sample.
-pub fn due(job: &Job<'_>, summary: &Summary) -> Result<Option<Opinion>> {
-    let (settings, judgement) = (&job.gate().personal.settings, &summary.judgement);
+pub fn due(cx: &ReviewContext<'_>, subject: &Subject, summary: &Summary) -> Result<Option<Opinion>> {
+    let settings = &subject.gate.personal.settings;
+    let judgement = &summary.judgement;
     let Some(second) = settings.roles.second_opinion.clone() else { return Ok(None) };
-    let (tree, is_new) = (job.tree()?, summary.outcome == Outcome::SignedOff && summary.cost.calls > 0);
+    let tree = subject.gate.history.commit(summary.head)?.tree;
+    let is_new = summary.outcome() == Outcome::SignedOff && summary.cost.calls > 0;
     if !is_new || !is_sampled(tree, settings.limits.second_opinion_percent) {
         return Ok(None);
     }
-    let first: Vec<String> = job.adversaries.iter().map(|agent| agent.name.clone()).collect();
+    let first: Vec<String> = cx.roles.adversaries.iter().map(|agent| agent.name.clone()).collect();
     if first.contains(&second) {
         return Err(Error::usage(format!("roles.second_opinion names {second}, who gave the first")));
     }
-    job.agent_for(Some(&second))?;
+    Agent::named(settings, &second)?;
     Ok(Some(Opinion {
         v: 1,
         head: summary.head,
-        base_tree: job.gate().history.tree_of(judgement.verdict.range.boundary.first().copied())?,
+        base_tree: subject.gate.history.tree_of(judgement.verdict.range.boundary.first().copied())?,
         tree,
         policy: judgement.rules.file.as_deref().map(decode_lossy),
         first,
@@ -62,7 +67,7 @@ pub fn give(repo: &Repo, mut opinion: Opinion, notify: &dyn Notify) -> Result<()
     let budget = Arc::new(Budget::new(limits, opinions.0.clone()));
     let scratch =
         ScratchRepo::new(repo, opinion.policy.as_deref().map(str::as_bytes), (opinion.base_tree, &[]), opinion.tree)?;
-    let states = ScratchRepo::findings(&scratch.job(Some(&opinion.second), &budget, notify)?);
+    let (states, _) = scratch.review(Some(&opinion.second), &budget, notify)?;
     let is_news = |new: &Finding| new.check.is_none() && !opinion.known.iter().any(|known| known.resembles(new));
     opinion.objections = states.as_ref().ok().map(|states| {
         let blocking = states.iter().filter(|state| state.blocks());

@@ -18,6 +18,7 @@ use crate::rules::policy::{self, Policy};
 const PERSONAL: [&str; 4] = ["agents", "roles", "limits", "sandbox"];
 
 /// The user's file and the clone's, merged.
+#[derive(Clone)]
 pub struct Personal {
     table: Table,
     pub settings: Settings,

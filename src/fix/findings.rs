@@ -4,6 +4,7 @@ use super::session::{FixSession, UNCHANGED};
 use crate::base::error::{Error, Result};
 use crate::base::id::FindingId;
 use crate::review::lookup::Named;
+use crate::review::verify::is_confirmed;
 use crate::review::verify::recheck::Proof;
 use crate::review::verify::verifier::{describe, describe_runs};
 use crate::rules::event::{AttemptStatus, Decision};
@@ -19,18 +20,22 @@ pub enum Choice<'a> {
     Named(&'a [String]),
 }
 
-impl FixSession<'_, '_> {
+impl FixSession<'_> {
     pub fn fix_findings(&mut self, choice: &Choice<'_>) -> Result<()> {
         // What the author has mended by hand needs no fixer.
-        self.job.recheck(&self.job.judge()?)?;
-        let round = self.job.rounds()?.made() + 1;
-        let (chosen, judgement, mut doubtful) = (self.choose(choice)?, self.job.judge()?, Vec::new());
+        self.verifier().recheck(&self.subject.judge_again()?)?;
+        let round = self.subject.rounds()?.made() + 1;
+        let chosen = self.choose(choice)?;
+        let judgement = self.subject.judge_again()?;
+        let mut doubtful = Vec::new();
         for state in judgement.verdict.blocking().filter(|state| chosen.contains(&state.finding.id)) {
-            doubtful.extend((!self.job.is_confirmed(state)?).then_some(state));
+            if !is_confirmed(&self.subject.gate, state)? {
+                doubtful.push(state);
+            }
         }
-        self.job.arbitrate(&judgement, &doubtful)?;
+        self.verifier().arbitrate(&judgement, &doubtful)?;
         for id in chosen {
-            let judgement = self.job.judge()?;
+            let judgement = self.subject.judge_again()?;
             let Some(state) =
                 judgement.verdict.findings.iter().find(|s| s.finding.id == id && s.status == Status::Open)
             else {
@@ -48,7 +53,7 @@ impl FixSession<'_, '_> {
     }
 
     fn choose(&self, choice: &Choice<'_>) -> Result<Vec<FindingId>> {
-        let judgement = self.job.judge()?;
+        let judgement = self.subject.judge_again()?;
         let open = || {
             judgement.verdict.findings.iter().filter(|state| state.status == Status::Open).map(|state| &state.finding)
         };
@@ -60,7 +65,7 @@ impl FixSession<'_, '_> {
             }
             Choice::Minors => Ok(open().filter(|finding| finding.introduced).map(|finding| finding.id).collect()),
             Choice::Named(prefixes) => {
-                let id = |prefix: &String| match self.job.subject.look_up(&judgement, prefix, false)? {
+                let id = |prefix: &String| match self.subject.look_up(&judgement, prefix, false)? {
                     Some((Named::Finding(named), _)) if open().any(|finding| finding.id == named.id) => Ok(named.id),
                     _ => {
                         Err(Error::usage(format!("no finding that is open here has an id that starts with `{prefix}`"))
@@ -79,7 +84,7 @@ impl FixSession<'_, '_> {
             Some("it is architectural, so no local fix can mend it")
         } else if state.finding.path.as_ref().is_some_and(|path| !snapshot::may_hold(path)) {
             Some("its file instructs agents, so it is yours to fix")
-        } else if state.blocks() && !self.job.is_confirmed(state)? {
+        } else if state.blocks() && !is_confirmed(&self.subject.gate, state)? {
             Some("nobody could confirm it, so it is the owner's to fix or dismiss")
         } else {
             None
@@ -101,7 +106,7 @@ impl FixSession<'_, '_> {
             self.run_suite(&mut draft)?;
             let mut proof: Option<Proof> = None;
             if draft.stands() {
-                proof = self.job.prove(state, draft.tree)?;
+                proof = self.verifier().prove(state, draft.tree)?;
                 match &proof {
                     Some(proof) if proof.result == Decision::Fixed => {
                         draft.attempt.proof.insert(0, format!("the {} finds it gone: {}", proof.by, proof.reason))
@@ -114,8 +119,8 @@ impl FixSession<'_, '_> {
                 }
             }
             let (status, unchanged) = (draft.attempt.status, draft.attempt.reason == UNCHANGED);
-            self.conclude(draft, &format!("fix-{round}"), |job| {
-                proof.map_or(Ok(()), |proof| job.record_fixed(state, proof))
+            self.conclude(draft, &format!("fix-{round}"), |verifier| {
+                proof.map_or(Ok(()), |proof| verifier.record_fixed(state, proof))
             })?;
             // A fixer that changed nothing has given its answer; so has one that asks for a person.
             if status != AttemptStatus::Discarded || unchanged {

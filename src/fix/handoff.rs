@@ -11,9 +11,10 @@ use super::landing::Landing;
 use crate::base::error::{Context, Error, Result};
 use crate::base::id::CommitId;
 use crate::base::markdown::code_span;
+use crate::base::notify::Notify;
 use crate::base::process::{Command, interrupt, os};
 use crate::base::text::{count, one_line};
-use crate::review::Job;
+use crate::review::identity::Subject;
 use crate::store::files::paths_in;
 use crate::store::random_hex;
 
@@ -45,8 +46,10 @@ pub struct Handoff {
 
 impl Handoff {
     /// `None` if fixes are to land in place. What would fail at the end fails now, before a model is paid.
-    pub fn plan(job: &Job<'_>, mut options: HandoffOptions) -> Result<Option<Self>> {
-        let (repo, start, unique) = (job.gate().repo(), job.subject.identity.head, random_hex(3)?);
+    pub fn plan(subject: &Subject, mut options: HandoffOptions) -> Result<Option<Self>> {
+        let repo = subject.gate.repo();
+        let start = subject.head();
+        let unique = random_hex(3)?;
         if options.pull_request {
             options.branch.get_or_insert_with(|| format!("redteam/fix-{start:.7}-{unique}"));
         }
@@ -70,28 +73,44 @@ impl Handoff {
     }
 
     /// For a run that ends in an error.
-    pub fn say_where(&self, job: &Job<'_>) {
-        if job.subject.identity.head != self.start {
-            job.notify.warn(&format!("the fixes that were proven so far are on {}", self.name));
+    pub fn say_where(&self, head: CommitId, notify: &dyn Notify) {
+        if head != self.start {
+            notify.warn(&format!("the fixes that were proven so far are on {}", self.name));
         }
     }
 
-    /// `None` if no fix was made. Patches that stand in for a pull request go under `folder`.
-    pub fn deliver(&self, job: &mut Job<'_>, fixes: &Fixes, folder: &Path) -> Result<Option<Handed>> {
-        let tip = job.subject.identity.head;
+    /// The last fix, as later commands must name it.
+    pub fn on_its_branch(&self, subject: &Subject) -> Subject {
+        let mut subject = subject.clone();
+        if self.options.branch.is_some() && subject.head() != self.start {
+            subject.address.head.clone_from(&self.options.branch);
+        }
+        subject
+    }
+
+    /// `None` if no fix was made. `review` says whether the fixes are signed off, which a pull request needs.
+    /// Patches that stand in for one go under `folder`.
+    pub fn deliver(
+        &self,
+        subject: &Subject,
+        fixes: &Fixes,
+        folder: &Path,
+        review: impl FnOnce() -> Result<bool>,
+    ) -> Result<Option<Handed>> {
+        let tip = subject.head();
         if tip == self.start {
             return Ok(None);
         }
         let mut handed = Handed { branch: self.options.branch.clone(), ..Handed::default() };
-        let from = job.subject.address.head.clone().or_else(|| job.gate().repo().branch());
-        if let Some(branch) = &self.options.branch {
-            job.subject.address.head = Some(branch.clone());
-            match self.options.pull_request.then(|| open_pull_request(job, branch, from, fixes)).transpose() {
-                Ok(address) => handed.pull_request = address,
+        if let Some(branch) = &self.options.branch
+            && self.options.pull_request
+        {
+            match open_pull_request(subject, branch, fixes, review) {
+                Ok(address) => handed.pull_request = Some(address),
                 Err(error) => handed.fallback = interrupt::check().map(|()| Some(error.message))?,
             }
         }
-        let repo = job.gate().repo();
+        let repo = subject.gate.repo();
         if let Some(dir) = self.options.patches.clone().or(handed.fallback.as_ref().map(|_| folder.join("patches"))) {
             repo.write_patches(self.start, tip, &dir)?;
             handed.patches = patches_in(&dir);
@@ -109,13 +128,19 @@ fn patches_in(dir: &Path) -> Vec<PathBuf> {
     patches
 }
 
-/// Reviews the branch, pushes it through the hooks and returns the request's address. `from` is the branch that was fixed.
-fn open_pull_request(job: &Job<'_>, branch: &str, from: Option<String>, fixes: &Fixes) -> Result<String> {
-    let (repo, address) = (job.gate().repo(), &job.subject.address);
+/// Reviews the branch, pushes it through the hooks and returns the request's address.
+fn open_pull_request(
+    subject: &Subject,
+    branch: &str,
+    fixes: &Fixes,
+    review: impl FnOnce() -> Result<bool>,
+) -> Result<String> {
+    let repo = subject.gate.repo();
+    let from = subject.address.head.clone().or_else(|| repo.branch());
     let gh = os::find_program("gh").ok_or_else(|| Error::usage("gh is not on PATH"))?;
-    let remote = address.remote.clone().or_else(|| repo.push_remote(from.as_deref()));
+    let remote = subject.address.remote.clone().or_else(|| repo.push_remote(from.as_deref()));
     let remote = remote.ok_or_else(|| Error::usage("there is no remote to push to"))?;
-    if !job.review()?.judgement.verdict.is_signed_off() {
+    if !review()? {
         return Err(Error::usage(format!("{branch} is not signed off, so it was not pushed")));
     }
     repo.push_branch(&remote, branch)?;

@@ -12,22 +12,27 @@ use crate::base::error::{Error, Kind, Result};
 use crate::base::id::{CommitId, TreeId};
 use crate::base::markdown::inert;
 use crate::base::path::RepoPath;
+use crate::base::reason::Reason;
 use crate::base::text::{clip, one_line};
 use crate::gate::{Rules, secrets};
 use crate::git::Edit;
 use crate::review::findings::locate::Scrubber;
-use crate::review::{Job, as_data};
+use crate::review::identity::Subject;
+use crate::review::verify::Verifier;
+use crate::review::{ReviewContext, as_data};
 use crate::rules::event::{Assurance, Attempt, AttemptStatus, Fact};
 use crate::rules::history::History;
+use crate::sandbox::runner::Sandbox;
 
 const INSTRUCTIONS: &str = include_str!("prompt.md");
 
 /// Why an attempt with no edit is discarded.
 pub const UNCHANGED: &str = "it changed nothing";
 
-pub struct FixSession<'j, 'a> {
-    /// Its head moves on with each fix.
-    pub job: &'j mut Job<'a>,
+pub struct FixSession<'a> {
+    pub cx: &'a ReviewContext<'a>,
+    /// The last fix that has landed, else the commit that was named.
+    pub subject: Subject,
     pub rules: Rc<Rules>,
     pub suite: Option<Suite>,
     /// Files that no fix may touch, beside the policy's.
@@ -59,20 +64,25 @@ impl Draft {
     }
 }
 
-impl<'j, 'a> FixSession<'j, 'a> {
-    pub fn new(job: &'j mut Job<'a>, dry_run: bool) -> Result<Self> {
-        let fixer = job
-            .agent_for(job.gate().personal.settings.roles.fixer.as_deref())?
-            .filter(|agent| agent.assurance() == Assurance::Adversarial);
+impl<'a> FixSession<'a> {
+    pub fn new(cx: &'a ReviewContext<'a>, subject: &Subject, dry_run: bool) -> Result<Self> {
+        let settings = &subject.gate.personal.settings;
+        let fixer = match &settings.roles.fixer {
+            Some(name) => Some(Agent::named(settings, name)?),
+            None => cx.roles.adversaries.first().cloned(),
+        };
+        let fixer = fixer.filter(|agent| agent.assurance() == Assurance::Adversarial);
         let fixer = fixer.ok_or_else(|| {
-            Error::new(Kind::Escalated("no-fixer"), "there is no agent that can edit code")
+            Error::new(Kind::Escalated(Reason::NoFixer), "there is no agent that can edit code")
                 .hint("name one as roles.fixer in your config, or fix it by hand, commit, and run `git redteam review`")
         })?;
-        job.gate().repo().check_identity()?;
-        let (rules, landing) = (job.judge()?.rules, Landing::of(&job.subject)?);
+        subject.gate.repo().check_identity()?;
+        let rules = subject.judge_again()?.rules;
+        let landing = Landing::of(subject)?;
         let suite = Suite::of(&rules.policy.test);
         Ok(Self {
-            job,
+            cx,
+            subject: subject.clone(),
             rules,
             suite,
             also_frozen: Vec::new(),
@@ -85,16 +95,24 @@ impl<'j, 'a> FixSession<'j, 'a> {
     }
 
     pub fn head(&self) -> CommitId {
-        self.job.subject.identity.head
+        self.subject.head()
     }
 
     pub fn tree(&self) -> Result<TreeId> {
-        self.job.tree()
+        self.subject.tree()
+    }
+
+    pub fn sandbox(&self) -> Result<&'a Sandbox> {
+        self.cx.sandbox(&self.subject)
+    }
+
+    pub fn verifier(&self) -> Verifier<'_> {
+        Verifier { cx: self.cx, subject: &self.subject }
     }
 
     /// Has a fresh fixer try `target`, which `defect` describes. It is told why the attempts before it were discarded.
     pub fn draft(&self, target: &str, defect: &str) -> Result<Draft> {
-        let (identity, policy, before) = (&self.job.subject.identity, &self.rules.policy, self.tree()?);
+        let (identity, policy, before) = (&self.subject.identity, &self.rules.policy, self.tree()?);
         let mut brief = format!(
             "{INSTRUCTIONS}\n## Under repair\n\n{identity}{}",
             bounds::describe(&policy.fix, &self.also_frozen)
@@ -118,10 +136,10 @@ impl<'j, 'a> FixSession<'j, 'a> {
         }));
 
         let unseen: Vec<Edit> = self.hidden.iter().map(|path| Edit { path: path.clone(), new: None }).collect();
-        let tree = if unseen.is_empty() { before } else { self.job.gate().repo().edited(before, &unseen)? };
+        let tree = if unseen.is_empty() { before } else { self.subject.gate.repo().edited(before, &unseen)? };
         let task =
             Task { agent: &self.fixer, part: "fixer", tree, brief, rubric: &[], doing: format!("fixing {target}") };
-        let answer: Answer<FixerReport> = self.job.dispatcher.ask(task)?;
+        let answer: Answer<FixerReport> = self.cx.dispatcher.ask(task)?;
         let (scrubber, report) = (Scrubber::new(identity, &answer.folder), &answer.report);
         let attempt = Attempt {
             story: identity.story.clone(),
@@ -145,15 +163,17 @@ impl<'j, 'a> FixSession<'j, 'a> {
             _ if !draft.stands() => {}
             Err(why) => draft.discard(why.clone()),
             Ok(edits) => {
-                draft.tree = self.job.gate().repo().edited(before, edits)?;
-                self.objection(before, draft.tree)?.into_iter().for_each(|why| draft.discard(why));
+                draft.tree = self.subject.gate.repo().edited(before, edits)?;
+                if let Some(why) = self.objection(before, draft.tree)? {
+                    draft.discard(why);
+                }
             }
         }
         Ok(draft)
     }
 
     fn objection(&self, before: TreeId, after: TreeId) -> Result<Option<String>> {
-        let gate = self.job.gate();
+        let gate = &self.subject.gate;
         if after == before {
             return Ok(Some(UNCHANGED.into()));
         }
@@ -165,40 +185,42 @@ impl<'j, 'a> FixSession<'j, 'a> {
     /// Discards the draft if it harms a test.
     pub fn run_suite(&self, draft: &mut Draft) -> Result<()> {
         let Some(suite) = self.suite.as_ref().filter(|_| draft.stands()) else { return Ok(()) };
-        let _working = self.job.notify.working("running the tests");
-        match suite.holds(self.job.gate().repo(), self.job.sandbox()?, self.tree()?, draft.tree)? {
+        let _working = self.cx.notify.working("running the tests");
+        match suite.holds(self.subject.gate.repo(), self.sandbox()?, self.tree()?, draft.tree)? {
             Ok(proof) => draft.attempt.proof.push(proof),
             Err(why) => draft.discard(why),
         }
         Ok(())
     }
 
-    /// Records the attempt. One that stands becomes the commit `PREFIX: summary`, and the job moves on to it;
-    /// `before_landing` then runs, to record its proof. Returns whether it stood.
+    /// Records the attempt. One that stands becomes the commit `PREFIX: summary`, and the session moves on to it.
+    /// `before_landing` records its proof. Returns whether it stood.
     pub fn conclude(
         &mut self,
         mut draft: Draft,
         prefix: &str,
-        before_landing: impl FnOnce(&Job<'a>) -> Result<()>,
+        before_landing: impl FnOnce(Verifier<'_>) -> Result<()>,
     ) -> Result<bool> {
-        let (parent, stands) = (self.head(), draft.stands());
+        let parent = self.head();
+        let stands = draft.stands();
+        let repo = self.subject.gate.repo();
         if stands && self.dry_run {
-            self.fixes
-                .patches
-                .push(crate::checks::mask(&self.job.gate().repo().patch(self.tree()?, draft.tree)?).into_owned());
+            self.fixes.patches.push(crate::checks::mask(&repo.patch(self.tree()?, draft.tree)?).into_owned());
             draft.attempt.status = AttemptStatus::Shown;
         } else if stands {
-            let commit = self.job.gate().repo().commit_as_user(draft.tree, parent, &message(prefix, &draft.attempt))?;
-            (self.job.subject.identity.head, draft.attempt.fix) = (commit, Some(commit));
-            before_landing(self.job)?;
-            self.fixes.waiting = self.landing.land(self.job.gate().repo(), parent, commit)?;
-            if self.fixes.waiting.is_some() {
-                (self.job.subject.identity.head, draft.attempt.status) = (parent, AttemptStatus::Waiting);
+            let commit = repo.commit_as_user(draft.tree, parent, &message(prefix, &draft.attempt))?;
+            draft.attempt.fix = Some(commit);
+            let fixed = self.subject.at(commit);
+            before_landing(Verifier { cx: self.cx, subject: &fixed })?;
+            self.fixes.waiting = self.landing.land(repo, parent, commit)?;
+            match self.fixes.waiting {
+                Some(_) => draft.attempt.status = AttemptStatus::Waiting,
+                None => self.subject = fixed,
             }
         }
-        draft.attempt.reason = Scrubber::new(&self.job.subject.identity, "").scrub(&draft.attempt.reason, 4000);
-        draft.attempt.calls = self.job.dispatcher.take_calls();
-        self.job.gate().store().record(parent, Fact::Attempt(draft.attempt.clone()), Vec::new())?;
+        draft.attempt.reason = Scrubber::new(&self.subject.identity, "").scrub(&draft.attempt.reason, 4000);
+        draft.attempt.calls = self.cx.dispatcher.take_calls();
+        self.subject.gate.history.record(parent, Fact::Attempt(draft.attempt.clone()), Vec::new())?;
         self.fixes.attempts.push(draft.attempt);
         Ok(stands)
     }

@@ -21,7 +21,8 @@ impl Gate {
     /// The audit must reach back as far as a bare `audit` would: to the last tag, or to the published base.
     pub(super) fn is_audited(&self, judgement: &Judgement) -> Result<bool> {
         let verdict = &judgement.verdict;
-        let records = self.store().records(verdict.head)?;
+        let history = self.history_under(&judgement.rules);
+        let records = history.records(verdict.head)?;
         let whole = |pass: &&Pass| {
             (pass.audit, &pass.scope) == (Some(Stage::Complete), &None)
                 && judgement.rules.policy.gate.assurance.contains(&pass.assurance)
@@ -34,7 +35,7 @@ impl Gate {
                 (base, _) => base.is_none_or(|base| judgement.unpublished.get(base).is_none()),
             };
             for gap in &pass.gaps {
-                ships &= acceptance(&self.history, gap)?.is_some();
+                ships &= acceptance(&history, gap)?.is_some();
             }
             if ships && self.judge_from(pass.span.base, judgement)?.verdict.blocking().next().is_none() {
                 return Ok(true);

@@ -20,11 +20,13 @@ use crate::store::Store;
 
 struct Memo<K, V>(RefCell<HashMap<K, V>>);
 
-impl<K: Hash + Eq, V: Clone> Memo<K, V> {
-    fn new() -> Self {
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
         Self(RefCell::default())
     }
+}
 
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     fn get(&self, key: K, compute: impl FnOnce() -> Result<V>) -> Result<V> {
         if let Some(value) = self.0.borrow().get(&key) {
             return Ok(value.clone());
@@ -35,14 +37,24 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     }
 }
 
+/// A copy is cheap, and shares what has been worked out.
+#[derive(Clone)]
 pub struct GitHistory {
-    pub repo: Repo,
-    pub store: Store,
-    supposed: RefCell<Option<Rc<Record>>>,
-    trust: RefCell<Option<Rc<Trust>>>,
+    pub repo: Rc<Repo>,
+    pub store: Rc<Store>,
+    /// Where there is one, records are signed, and weighed by their signatures.
+    trust: Option<Rc<Trust>>,
+    /// A record that is about to be stored, and counts already.
+    pending: Option<Rc<Record>>,
+    cache: Rc<Cache>,
+}
+
+#[derive(Default)]
+struct Cache {
     commits: Memo<CommitId, Commit>,
     bases: Memo<[CommitId; 2], Vec<CommitId>>,
     changes: Memo<[TreeId; 2], Rc<[Delta]>>,
+    entries: Memo<(TreeId, RepoPath), Option<Entry>>,
     renames: Memo<[TreeId; 2], Vec<(RepoPath, RepoPath)>>,
     phrases: Memo<[Option<Entry>; 2], Rc<[Key]>>,
     weights: Memo<ObjectId, u32>,
@@ -51,37 +63,33 @@ pub struct GitHistory {
 }
 
 impl GitHistory {
-    pub fn new(store: Store, repo: Repo) -> Self {
-        let (commits, bases, changes) = (Memo::new(), Memo::new(), Memo::new());
-        Self {
-            repo,
-            store,
-            supposed: RefCell::default(),
-            trust: RefCell::default(),
-            commits,
-            bases,
-            changes,
-            renames: Memo::new(),
-            phrases: Memo::new(),
-            weights: Memo::new(),
-            merges: Memo::new(),
-            secrets: Memo::new(),
-        }
+    pub fn open(repo: Repo, trust: Option<Rc<Trust>>) -> Result<Self> {
+        let store = Rc::new(Store::open(&repo)?);
+        Ok(Self { repo: Rc::new(repo), store, trust, pending: None, cache: Rc::default() })
     }
 
-    /// From now on records are signed, and weighed by their signatures, if there is a `trust`.
-    pub fn require(&self, trust: Option<&Rc<Trust>>) {
-        self.store.signs.set(trust.is_some());
-        self.trust.replace(trust.cloned());
+    pub fn with_trust(&self, trust: Option<Rc<Trust>>) -> Self {
+        Self { trust, ..self.clone() }
     }
 
-    /// Runs `work` as if `fact` had been recorded on `commit`.
-    pub fn supposing<T>(&self, commit: CommitId, fact: Fact, after: Vec<EventId>, work: impl FnOnce() -> T) -> T {
+    /// The history as it will be once `fact` is recorded on `commit`.
+    pub fn with_pending(&self, commit: CommitId, fact: Fact, after: Vec<EventId>) -> Self {
         let event = Event { v: VERSION, commit, fact, after, at: String::new(), nonce: String::new() };
-        self.supposed.replace(Some(Rc::new(Record { id: EventId::of(b""), event })));
-        let result = work();
-        self.supposed.take();
-        result
+        Self { pending: Some(Rc::new(Record { id: EventId::of(b""), event })), ..self.clone() }
+    }
+
+    /// Stores an event. Once this returns, no crash loses it. The caller has masked its secrets.
+    pub fn record(&self, commit: CommitId, fact: Fact, after: Vec<EventId>) -> Result<EventId> {
+        Ok(self.record_all(commit, vec![(fact, after)])?[0])
+    }
+
+    pub fn record_all(&self, commit: CommitId, facts: Vec<(Fact, Vec<EventId>)>) -> Result<Vec<EventId>> {
+        self.store.record(commit, facts, self.trust.is_some())
+    }
+
+    /// Fails now, before a model is paid, if a record would have to be signed and could not be.
+    pub fn check_key(&self) -> Result<()> {
+        if self.trust.is_some() { self.store.check_key() } else { Ok(()) }
     }
 
     /// The texts of many files at once. Their weights are noted, since a pass will need them for its record.
@@ -89,14 +97,18 @@ impl GitHistory {
         let read = self.repo.in_parallel(entries, |repo, &entry| {
             Content::read(repo, entry).map(|content| (content.weight(), content.text()))
         })?;
-        self.weights.0.borrow_mut().extend(entries.iter().zip(&read).map(|(entry, (weight, _))| (entry.id, *weight)));
+        self.cache
+            .weights
+            .0
+            .borrow_mut()
+            .extend(entries.iter().zip(&read).map(|(entry, (weight, _))| (entry.id, *weight)));
         Ok(entries.iter().zip(read).map(|(&entry, (_, text))| (entry, text)).collect())
     }
 }
 
 impl History for GitHistory {
     fn commit(&self, id: CommitId) -> Result<Commit> {
-        self.commits.get(id, || self.repo.commit(id))
+        self.cache.commits.get(id, || self.repo.commit(id))
     }
 
     fn empty_tree(&self) -> TreeId {
@@ -104,19 +116,19 @@ impl History for GitHistory {
     }
 
     fn merge_bases(&self, one: CommitId, other: CommitId) -> Result<Vec<CommitId>> {
-        self.bases.get([one.min(other), one.max(other)], || self.repo.merge_bases(one, other))
+        self.cache.bases.get([one.min(other), one.max(other)], || self.repo.merge_bases(one, other))
     }
 
     fn changed(&self, from: TreeId, to: TreeId) -> Result<Rc<[Delta]>> {
-        self.changes.get([from, to], || Ok(self.repo.changed(from, to)?.into()))
+        self.cache.changes.get([from, to], || Ok(self.repo.changed(from, to)?.into()))
     }
 
     fn entry(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Entry>> {
-        self.repo.entry(tree, path)
+        self.cache.entries.get((tree, path.clone()), || self.repo.entry(tree, path))
     }
 
     fn renames(&self, from: TreeId, to: TreeId) -> Result<Vec<(RepoPath, RepoPath)>> {
-        self.renames.get([from, to], || {
+        self.cache.renames.get([from, to], || {
             let files = self.repo.changed_with_renames(from, to)?;
             Ok(files.into_iter().filter_map(|file| Some((file.from?, file.path))).collect())
         })
@@ -131,15 +143,15 @@ impl History for GitHistory {
     }
 
     fn phrases(&self, delta: &Delta) -> Result<Rc<[Key]>> {
-        self.phrases.get([delta.old, delta.new], || phrases_of(self, delta))
+        self.cache.phrases.get([delta.old, delta.new], || phrases_of(self, delta))
     }
 
     fn weight(&self, entry: Entry) -> Result<u32> {
-        self.weights.get(entry.id, || Ok(Content::read(&self.repo, entry)?.weight()))
+        self.cache.weights.get(entry.id, || Ok(Content::read(&self.repo, entry)?.weight()))
     }
 
     fn merge(&self, base: TreeId, onto: TreeId, head: TreeId) -> Result<Option<Merged>> {
-        self.merges.get([base, onto, head], || {
+        self.cache.merges.get([base, onto, head], || {
             if !self.repo.has(base.as_bytes()) || !self.repo.has(head.as_bytes()) {
                 return Ok(None);
             }
@@ -153,16 +165,16 @@ impl History for GitHistory {
     }
 
     fn secrets(&self, commit: CommitId) -> Result<Vec<Finding>> {
-        self.secrets.get(commit, || secrets::in_commit(&self.repo, commit))
+        self.cache.secrets.get(commit, || secrets::in_commit(&self.repo, commit))
     }
 
     fn records(&self, commit: CommitId) -> Result<Records> {
         let mut stored = self.store.records(commit)?;
-        if let Some(trust) = self.trust.borrow().as_ref() {
+        if let Some(trust) = &self.trust {
             stored = trust.weigh(&self.store, commit, &stored)?;
         }
-        Ok(match self.supposed.borrow().as_ref().filter(|record| record.commit() == commit) {
-            Some(supposed) => stored.iter().chain([supposed]).cloned().collect(),
+        Ok(match self.pending.as_ref().filter(|record| record.commit() == commit) {
+            Some(pending) => stored.iter().chain([pending]).cloned().collect(),
             None => stored,
         })
     }

@@ -40,6 +40,7 @@ use crate::store::Store;
 /// Up to this many commits are judged before all the tracking refs are read.
 const QUICK_WALK: usize = 100;
 
+#[derive(Clone)]
 pub struct Gate {
     pub history: GitHistory,
     pub personal: Personal,
@@ -53,7 +54,7 @@ pub struct Gate {
     /// A profile for this command, in place of the policy's.
     pub profile: Option<ProfileName>,
     /// Its records go with a throwaway repository, so they need no signature.
-    pub is_throwaway: bool,
+    is_throwaway: bool,
 }
 
 /// A verdict, with what it was reached from.
@@ -82,7 +83,7 @@ impl Gate {
         let is_named = trunk.as_ref().is_some_and(|trunk| trunk.is_named);
         let counts_trunk =
             refs == Refs::Tracking || (is_named && (remote.is_some() || personal.policy.gate.trunk.is_some()));
-        let history = GitHistory::new(Store::open(&repo)?, repo);
+        let history = GitHistory::open(repo, trunk.as_ref().and_then(|trunk| trunk.trust.clone()))?;
         Ok(Self {
             history,
             personal,
@@ -99,7 +100,7 @@ impl Gate {
     /// For a server or CI, which has no remote whose word to take.
     fn trusting(repo: Repo, personal: Personal, rules: Rules, refs: Refs) -> Result<Self> {
         Ok(Self {
-            history: GitHistory::new(Store::open(&repo)?, repo),
+            history: GitHistory::open(repo, rules.trust.clone())?,
             personal,
             destination: Destination::default(),
             remote: None,
@@ -109,6 +110,30 @@ impl Gate {
             profile: None,
             is_throwaway: false,
         })
+    }
+
+    /// Without a trunk, whether records must be signed depends on the commit that they are for.
+    pub fn for_commit(mut self, tip: CommitId) -> Result<Self> {
+        if self.trunk.is_none() {
+            let unpublished = self.unpublished(&[tip], &self.personal.policy, self.destination.to.as_deref())?;
+            self.history = self.history_under(&self.rules_below(tip, &unpublished)?);
+        }
+        Ok(self)
+    }
+
+    /// For a throwaway repository, with the settings of the one that it borrows from.
+    pub fn throwaway(self, personal: Personal) -> Self {
+        Self { history: self.history.with_trust(None), personal, is_throwaway: true, ..self }
+    }
+
+    fn history_under(&self, rules: &Rules) -> GitHistory {
+        self.history.with_trust(if self.is_throwaway { None } else { rules.trust.clone() })
+    }
+
+    /// The policy of the published commit where the chain to `tip` starts.
+    fn rules_below(&self, tip: CommitId, unpublished: &Unpublished) -> Result<Rules> {
+        let start = unpublished.between(&[], tip).boundary.first().copied();
+        Rules::at(self.repo(), &self.personal, start, None)
     }
 
     pub fn repo(&self) -> &Repo {
@@ -167,8 +192,7 @@ impl Gate {
         let unpublished = self.unpublished(tips, &self.personal.policy, to)?;
         let mut judgements = Vec::new();
         for &tip in tips {
-            let start = unpublished.between(&[], tip).boundary.first().copied();
-            let rules = Rc::new(Rules::at(self.repo(), &self.personal, start, None)?);
+            let rules = Rc::new(self.rules_below(tip, &unpublished)?);
             let own =
                 if rules.file.is_some() { self.unpublished(&[tip], &rules.policy, to)? } else { unpublished.clone() };
             judgements.extend(self.verdicts(&[tip], &own, &rules)?);
@@ -182,9 +206,9 @@ impl Gate {
             let profile = &mut Rc::make_mut(&mut rules).policy.profile;
             *profile = profile.tried_as(name);
         }
-        self.history.require(rules.trust.as_ref().filter(|_| !self.is_throwaway));
+        let history = self.history_under(&rules);
         let judge = |&tip: &CommitId| {
-            let mut verdict = Verdict::of(&self.history, unpublished, &rules.policy, rules.gap.as_ref(), tip)?;
+            let mut verdict = Verdict::of(&history, unpublished, &rules.policy, rules.gap.as_ref(), tip)?;
             let doubts =
                 rules.trust.iter().flat_map(|trust| trust.take_doubts(&verdict.range.boundary)).collect::<Vec<_>>();
             if !verdict.is_signed_off() {

@@ -16,7 +16,7 @@ const PRINTS: usize = 16;
 impl Gate {
     /// Where a review that covers the judged commit must start.
     pub fn start(&self, judgement: &Judgement, gaps: Gaps, reuse: bool) -> Result<Start> {
-        Cover::new(&self.history, &judgement.unpublished, &judgement.rules.policy, gaps)
+        Cover::new(&self.history_under(&judgement.rules), &judgement.unpublished, &judgement.rules.policy, gaps)
             .start(judgement.verdict.head, reuse)
     }
 
@@ -52,7 +52,7 @@ impl Gate {
             if let How::Carried(source) = link.how {
                 let span = self.span(&judgement.rules.policy, link.bases.first().copied(), link.head)?;
                 let after = link.through.iter().filter(|record| record.commit() == source.head).map(|record| record.id);
-                self.store().record(
+                self.history_under(&judgement.rules).record(
                     link.head,
                     Fact::Carry(Carry { span, source, excluded: link.excluded.clone() }),
                     after.collect(),

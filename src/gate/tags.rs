@@ -43,9 +43,6 @@ impl Gate {
     pub fn secret_in_tag(&self, name: &str, id: ObjectId) -> Result<Option<Refusal>> {
         let tags = self.repo().tags_at(id)?;
         let (Some(outermost), Some(innermost)) = (tags.first(), tags.last()) else { return Ok(None) };
-        if let Some(trunk) = self.trunk() {
-            self.history.require(trunk.trust.as_ref());
-        }
         for gap in tags.iter().filter_map(gap_in) {
             if acceptance(&self.history, &gap)?.is_some() {
                 continue;

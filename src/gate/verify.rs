@@ -46,7 +46,7 @@ impl Gate {
 
     /// A server has never seen the commits from before a rebase, so it needs each carry on record. They are
     /// sought from the trunk, since CI will not count a pushed branch as published. Returns how many there were.
-    pub fn record_carries_for_the_wall(&self, tips: &[CommitId]) -> Result<usize> {
+    pub fn record_carries_for_the_server(&self, tips: &[CommitId]) -> Result<usize> {
         let (mut tips, mut recorded) = (BTreeSet::from_iter(tips.iter().copied()), 0);
         for (_, id) in self.repo().references("refs/heads/")? {
             tips.extend(self.repo().peel(id)?.commit());

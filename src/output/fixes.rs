@@ -6,7 +6,7 @@ use crate::base::text::{clip, count, one_line, visible};
 use crate::commands::fixing::Fixed;
 use crate::commands::looping::Looped;
 use crate::fix::Fixes;
-use crate::review::summary::Outcome;
+use crate::review::outcome::Outcome;
 use crate::rules::event::AttemptStatus;
 use crate::rules::rounds::Round;
 
@@ -55,7 +55,7 @@ pub fn closed(Fixed { summary, fixes }: &Fixed, listed: usize) -> String {
     let left: usize = fixes.residuals.iter().map(|residual| residual.failures.len()).sum();
     let only_shown = fixes.attempts.iter().any(|attempt| attempt.status == AttemptStatus::Shown);
     let all = count(listed, "failure");
-    let (style, word, rest) = match summary.outcome {
+    let (style, word, rest) = match summary.outcome() {
         Outcome::Escalated => (WARY, "escalated", one_line(summary.message.as_deref().unwrap_or_default())),
         _ if listed == 0 => (GOOD, "nothing to fix", "the file lists no failure".into()),
         _ if left > 0 => (BAD, "blocked", format!("{left} of {all} left")),
@@ -78,7 +78,7 @@ pub fn looped(looped: &Looped) -> String {
     let (summary, rounds) = (&looped.fixed.summary, &looped.rounds);
     let scores: Vec<String> = rounds.iter().map(|round| round.score.to_string()).collect();
     let history = match rounds.as_slice() {
-        [.., before, last] if summary.outcome == Outcome::Escalated => side_by_side(before, last) + "\n",
+        [.., before, last] if summary.outcome() == Outcome::Escalated => side_by_side(before, last) + "\n",
         [_, _, ..] => format!("Score by pass: {}\n\n", scores.join(" → ")),
         _ => String::new(),
     };

@@ -127,7 +127,7 @@ pub fn log(summary: &Summary) -> Value {
         }));
     }
     let driver = json!({"name": "git-redteam", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": Vec::from_iter(rules.into_values())});
-    let verdict = json!({"outcome": summary.outcome, "assurance": summary.assurance, "head": summary.head});
+    let verdict = json!({"outcome": summary.outcome(), "assurance": summary.assurance, "head": summary.head});
     let run =
         json!({"tool": {"driver": driver}, "columnKind": "utf16CodeUnits", "results": results, "properties": verdict});
     json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]})

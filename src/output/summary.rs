@@ -3,11 +3,13 @@
 use super::finding;
 use super::style::{BAD, DIM, GOOD, WARY, indented, labelled, next_line, paint, table};
 use crate::base::id::CommitId;
+use crate::base::reason::{Reason, Stop};
 use crate::base::text::{count, one_line, some_of};
 use crate::gate::Judgement;
 use crate::gate::basis::{Basis, NothingReviewed};
+use crate::review::outcome::Outcome;
 use crate::review::shown::ShownLink;
-use crate::review::summary::{Outcome, Summary};
+use crate::review::summary::Summary;
 use crate::rules::finding::{Severity, Status};
 use crate::rules::verdict::Verdict;
 
@@ -57,17 +59,17 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
     );
     blocks.extend([notes.concat(), note]);
 
-    let advice = match (summary.outcome, summary.reason) {
-        (Outcome::Deferred, Some("no-reviewer")) => indented(NO_REVIEWER, ""),
-        (Outcome::Deferred, Some("assurance")) => indented(TOO_WEAK, ""),
-        (_, Some("signature")) => {
+    let advice = match (summary.outcome(), summary.reason()) {
+        (Outcome::Deferred, Some(Reason::NoReviewer)) => indented(NO_REVIEWER, ""),
+        (Outcome::Deferred, Some(Reason::Assurance)) => indented(TOO_WEAK, ""),
+        (_, Some(Reason::Signature)) => {
             indented("Sign with a key that the published policy allows: git's user.signingkey names yours.", "")
         }
-        (_, Some("waiting")) => String::new(),
-        (_, Some("round-cap" | "stagnation" | "regression" | "contested")) => {
+        (_, Some(Reason::Waiting)) => String::new(),
+        (_, Some(Reason::Loop(Stop::RoundCap | Stop::Stagnation | Stop::Regression | Stop::Contested))) => {
             choices(&summary.judgement.verdict) + &indented(GRANT, "")
         }
-        (_, Some("budget")) => indented(OVER_BUDGET, ""),
+        (_, Some(Reason::Budget)) => indented(OVER_BUDGET, ""),
         (Outcome::Blocked, _) if summary.documents.is_some() => indented(ON_DOCUMENTS, ""),
         _ => match &summary.review_for_trunk {
             Some(command) => format!("To review what the trunk lacks, run `{command}`.\n"),
@@ -90,7 +92,7 @@ const TOO_WEAK: &str = "Review it with an agent that the policy counts, or chang
 
 fn headline(summary: &Summary) -> String {
     let verdict = &summary.judgement.verdict;
-    let (style, word, rest) = match (summary.outcome, summary.basis) {
+    let (style, word, rest) = match (summary.outcome(), summary.basis) {
         (Outcome::SignedOff, basis) => {
             let (word, rest) = passed(verdict, basis);
             (if matches!(basis, Some(Basis::Reviewed(_))) { GOOD } else { WARY }, word, rest)

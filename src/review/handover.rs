@@ -2,8 +2,8 @@
 
 use super::change::scope::Scope;
 use super::identity::{Subject, SubjectOptions};
-use super::{Job, Options};
-use crate::agent::dispatch::caller::{Caller, Handout};
+use super::{Options, ReviewContext};
+use crate::agent::dispatch::caller::Caller;
 use crate::agent::report;
 use crate::base::error::{Context, Error, Kind, Result};
 use crate::base::notify::Notify;
@@ -11,70 +11,64 @@ use crate::config::settings::AgentKind;
 use crate::git::Repo;
 use crate::store::tickets::{Request, Ticket};
 
-impl<'a> Job<'a> {
-    pub fn for_caller(subject: Subject, mut options: Options, notify: &'a dyn Notify) -> Result<Self> {
-        let identity = &subject.identity;
-        options.reviewer = Some(AgentKind::Caller.name().into());
-        // A name such as `main` may have moved by the time that the report comes.
-        if let Some(base) = options
-            .scope
-            .as_ref()
-            .map(|scope| scope.start(&subject.gate, identity.head))
-            .transpose()?
-            .and_then(|start| start.base)
-        {
-            options.scope = Some(Scope::DiffFrom(base.to_string()));
-        }
-        let request = Request {
-            worktree: identity.worktree.clone(),
-            head: identity.head,
-            story: identity.story.clone(),
-            remote: subject.address.remote.clone(),
-            to: subject.gate.destination.to.clone(),
-            since: subject.address.since.clone(),
-            options: serde_json::to_value(&options).cannot("write a ticket")?,
-        };
-        Self::with_caller(subject, options, Caller { request: Some(request), ..Caller::default() }, notify)
+pub fn start<'a>(subject: &Subject, mut options: Options, notify: &'a dyn Notify) -> Result<ReviewContext<'a>> {
+    let identity = &subject.identity;
+    options.reviewer = Some(AgentKind::Caller.name().into());
+    // A name such as `main` may have moved by the time that the report comes.
+    if let Some(scope) = &options.scope
+        && let Some(base) = scope.start(&subject.gate, identity.head)?.base
+    {
+        options.scope = Some(Scope::DiffFrom(base.to_string()));
     }
+    let request = Request {
+        worktree: identity.worktree.clone(),
+        head: identity.head,
+        story: identity.story.clone(),
+        remote: subject.address.remote.clone(),
+        to: subject.gate.destination.to.clone(),
+        since: subject.address.since.clone(),
+        options: serde_json::to_value(&options).cannot("write a ticket")?,
+    };
+    ReviewContext::with_caller(subject, options, Caller { request: Some(request), ..Caller::default() }, notify)
+}
 
-    /// The review that `said` is a report for, found by its ticket.
-    pub fn with_report(here: &Repo, said: String, notify: &'a dyn Notify) -> Result<Self> {
-        let invalid = |why| {
-            Error::new(Kind::Agent, format!("that is no valid report: {why}"))
-                .hint("submit the JSON object that the brief asks for")
-        };
-        let ticket = Ticket::find(&here.state_dir(), &report::ticket_in(&said).map_err(invalid)?).ok_or_else(|| {
-            Error::usage("the report's ticket was not given out here, or has been used")
-                .hint("`git redteam brief` gives a brief and its ticket")
-        })?;
-        let Request { worktree, head, story, remote, to, since, options } = ticket.request.clone();
-        let named = SubjectOptions {
-            head: Some(head.to_string()),
-            remote,
-            to,
-            since: since.iter().map(ToString::to_string).collect(),
-            ..SubjectOptions::default()
-        };
-        let mut subject = Subject::resolve(Repo::open(&worktree)?, &named)?;
-        subject.identity.story = story;
-        if here.git_dir() != subject.gate.repo().git_dir() {
-            subject.address.head = named.head;
-            subject.name_the_ref();
-        }
-        let options = serde_json::from_value(options).cannot("read the ticket")?;
-        Self::with_caller(subject, options, Caller { handed_in: Some((ticket, said)), ..Caller::default() }, notify)
+/// The review that `said` is a report for, found by its ticket.
+pub fn resume<'a>(here: &Repo, said: String, notify: &'a dyn Notify) -> Result<(ReviewContext<'a>, Subject)> {
+    let invalid = |why| {
+        Error::new(Kind::Agent, format!("that is no valid report: {why}"))
+            .hint("submit the JSON object that the brief asks for")
+    };
+    let ticket = Ticket::find(&here.state_dir(), &report::ticket_in(&said).map_err(invalid)?).ok_or_else(|| {
+        Error::usage("the report's ticket was not given out here, or has been used")
+            .hint("`git redteam brief` gives a brief and its ticket")
+    })?;
+    let Request { worktree, head, story, remote, to, since, options } = ticket.request.clone();
+    let named = SubjectOptions {
+        head: Some(head.to_string()),
+        remote,
+        to,
+        since: since.iter().map(ToString::to_string).collect(),
+        ..SubjectOptions::default()
+    };
+    let mut subject = Subject::resolve(Repo::open(&worktree)?, &named)?;
+    subject.identity.story = story;
+    if here.git_dir() != subject.gate.repo().git_dir() {
+        subject.address.head = named.head;
+        subject.name_the_ref();
     }
+    let options: Options = serde_json::from_value(options).cannot("read the ticket")?;
+    subject.gate.profile = options.profile;
+    let caller = Caller { handed_in: Some((ticket, said)), ..Caller::default() };
+    Ok((ReviewContext::with_caller(&subject, options, caller, notify)?, subject))
+}
 
-    pub fn handouts(&self) -> Vec<Handout> {
-        self.dispatcher.caller.borrow().handed_out.clone()
+/// A report that the review never asked for was for a range that has changed since.
+pub fn check_report_was_taken(cx: &ReviewContext<'_>) -> Result<()> {
+    if cx.dispatcher.caller.borrow().handed_in.is_none() {
+        return Ok(());
     }
-
-    /// A report that the review never asked for was for a range that has changed since.
-    pub(super) fn check_report_was_taken(&self) -> Result<()> {
-        if self.dispatcher.caller.borrow().handed_in.is_none() {
-            return Ok(());
-        }
-        Err(Error::usage("the report was not recorded: what is published, covered or configured has changed since its brief was written")
-            .hint("`git redteam brief` gives the brief that is wanted now, if any is"))
-    }
+    Err(Error::usage(
+        "the report was not recorded: what is published, covered or configured has changed since its brief was written",
+    )
+    .hint("`git redteam brief` gives the brief that is wanted now, if any is"))
 }

@@ -8,13 +8,13 @@ use serde::Serialize;
 
 use super::change::documents::Documents;
 use crate::base::error::{Error, Result};
-use crate::base::id::{CommitId, FindingId};
+use crate::base::id::{CommitId, EventId, FindingId, TreeId};
 use crate::base::text::{nearest, one_line, visible};
 use crate::gate::next::Address;
 use crate::gate::push::as_typed;
 use crate::gate::{Destination, Gate, Judgement};
 use crate::git::Repo;
-use crate::rules::event::{Decision, Judge, ReviewReport, Ruling};
+use crate::rules::event::{Decision, Fact, Judge, ReviewReport, Ruling};
 use crate::rules::finding::Finding;
 use crate::rules::history::History;
 use crate::rules::ref_patterns::full_name;
@@ -51,6 +51,7 @@ pub struct SubjectOptions {
 }
 
 /// A commit, and the gate that it has to pass.
+#[derive(Clone)]
 pub struct Subject {
     pub identity: Identity,
     pub address: Address,
@@ -100,7 +101,7 @@ impl Subject {
             Some(name) => Some(ref_on_remote(&gate, name)?),
             None => gate.implied_ref(options.head.as_deref()).or_else(|| gate.implied_ref(address.head.as_deref())),
         };
-        let mut subject = Self { identity, address, documents: None, gate };
+        let mut subject = Self { identity, address, documents: None, gate: gate.for_commit(head)? };
         subject.name_the_ref();
         Ok(subject)
     }
@@ -113,12 +114,11 @@ impl Subject {
         self.address.to = to.filter(|_| differs).map(as_typed);
     }
 
-    pub fn raised(&self, agent: &str, findings: Vec<Finding>) -> Result<ReviewReport> {
-        let (tree, story) = (self.gate.history.commit(self.identity.head)?.tree, self.identity.story.clone());
+    pub fn report(&self, agent: &str, findings: Vec<Finding>) -> Result<ReviewReport> {
         Ok(ReviewReport {
             rubric: Vec::new(),
-            tree,
-            story,
+            tree: self.tree()?,
+            story: self.identity.story.clone(),
             agent: agent.into(),
             model: None,
             instead_of: None,
@@ -135,7 +135,7 @@ impl Subject {
     }
 
     pub fn ruling(&self, finding: FindingId, result: Decision, by: Judge, reason: String) -> Result<Ruling> {
-        let tree = self.gate.history.commit(self.identity.head)?.tree;
+        let tree = self.tree()?;
         Ok(Ruling {
             finding,
             result,
@@ -159,8 +159,31 @@ impl Subject {
         Rounds::of(&self.gate.history, &self.gate.store().of_story(&self.identity.story)?)
     }
 
+    pub fn head(&self) -> CommitId {
+        self.identity.head
+    }
+
+    pub fn tree(&self) -> Result<TreeId> {
+        Ok(self.gate.history.commit(self.head())?.tree)
+    }
+
+    /// The same story and gate, at another commit.
+    pub fn at(&self, head: CommitId) -> Self {
+        Self { identity: Identity { head, ..self.identity.clone() }, ..self.clone() }
+    }
+
     pub fn judge(&self) -> Result<Judgement> {
-        self.gate.judge(self.identity.head)
+        self.gate.judge(self.head())
+    }
+
+    /// With whatever other commands have recorded meanwhile.
+    pub fn judge_again(&self) -> Result<Judgement> {
+        self.gate.store().refresh()?;
+        self.judge()
+    }
+
+    pub fn record(&self, fact: Fact, after: Vec<EventId>) -> Result<EventId> {
+        self.gate.history.record(self.head(), fact, after)
     }
 }
 

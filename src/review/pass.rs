@@ -5,17 +5,19 @@ use std::fs;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::Job;
-use super::change::Change;
-use super::change::scope::Scope;
-use super::findings::ask::ReceivedReport;
+use super::findings::ask::{Panel, ReceivedReport};
+use super::findings::{analysers, ask};
 use super::pass_file::PassFile;
+use super::plan::Plan;
+use super::prompt::briefing::Briefing;
+use super::verify::Verifier;
 use crate::base::error::Result;
 use crate::base::id::CommitId;
 use crate::base::process::{interrupt, threads};
 use crate::gate::{Judgement, secrets};
+use crate::review::ReviewContext;
+use crate::review::identity::Subject;
 use crate::rules::audit::Stage;
-use crate::rules::cover::Start;
 use crate::rules::event::{Assurance, Coverage, Fact, Pass, Replay, ReviewReport};
 use crate::rules::finding::{Finding, Gap};
 use crate::rules::record::Record;
@@ -24,12 +26,6 @@ use crate::store::files;
 
 /// The name under which the built-in checks report.
 const BUILTIN: &str = "builtin";
-
-pub struct Plan<'a> {
-    pub start: Start,
-    pub scope: &'a Scope,
-    pub change: Change,
-}
 
 pub struct FinishedPass {
     /// The number and the file. `None` when no reviewer was to be had, and only the checks ran.
@@ -42,17 +38,6 @@ pub struct FinishedPass {
     pub gaps: Vec<Gap>,
 }
 
-impl Plan<'_> {
-    /// The range in words, for a brief and a pass file.
-    pub fn range(&self, head: CommitId) -> String {
-        let base = self.start.base.map_or("the empty tree".into(), |base| base.to_string());
-        match &self.start.replay {
-            None => format!("from {base} to {head}"),
-            Some(_) => format!("to {head}, from {base} with work that is already reviewed merged onto it"),
-        }
-    }
-}
-
 /// The models that reported, else the checks.
 fn who_answered(received: &[ReceivedReport]) -> Vec<String> {
     let name = |raised: &ReviewReport| {
@@ -60,92 +45,93 @@ fn who_answered(received: &[ReceivedReport]) -> Vec<String> {
     };
     let names: BTreeSet<String> = received
         .iter()
-        .filter(|received| !received.raised.advisory)
-        .map(|received| name(&received.raised))
+        .filter(|received| !received.report.advisory)
+        .map(|received| name(&received.report))
         .filter(|name| name != BUILTIN)
         .collect();
     if names.is_empty() { vec![BUILTIN.into()] } else { Vec::from_iter(names) }
 }
 
-impl Job<'_> {
-    pub(super) fn pass(&self, before: &Judgement, plan: Plan<'_>, number: Option<u32>) -> Result<FinishedPass> {
-        let (gate, change) = (self.gate(), &plan.change);
-        gate.store().check_key()?;
+/// One pass over a planned change.
+pub struct PassRun<'a> {
+    pub cx: &'a ReviewContext<'a>,
+    pub subject: &'a Subject,
+    pub before: &'a Judgement,
+    pub plan: &'a Plan<'a>,
+}
+
+impl PassRun<'_> {
+    /// `number` is the pass's own, where the person has chosen it.
+    pub fn run(&self, number: Option<u32>) -> Result<FinishedPass> {
+        let Self { cx, subject, plan, .. } = *self;
+        subject.gate.history.check_key()?;
 
         // A long range takes the secret check a while, so it runs beside the rest.
-        let (repo, commits, mut received) = (gate.repo().clone(), self.commits_of(before, &plan)?, Vec::new());
-        let (secrets, dispatched) = threads::both(
-            move || secrets::in_commits(&repo, &commits),
-            || self.prepare_and_dispatch(before, &plan, number, &mut received),
-        );
+        let repo = subject.gate.repo().clone();
+        let commits = self.commits()?;
+        let mut received = Vec::new();
+        let (secrets, asked) =
+            threads::both(move || secrets::in_commits(&repo, &commits), || self.check_and_ask(number, &mut received));
         received.extend(self.store_check_findings(secrets?)?);
-        let (assurance, reservation) = dispatched?;
-
-        // Conclude.
+        let (assurance, reservation) = asked?;
 
         let finished = FinishedPass {
             recorded: None,
             base: plan.start.base,
             assurance,
-            findings: received.iter().flat_map(|received| &received.raised.findings).cloned().collect(),
-            unchecked: received.iter().flat_map(|received| &received.raised.unchecked).cloned().collect(),
-            coverage: change.coverage(),
-            gaps: change.gaps.clone(),
+            findings: received.iter().flat_map(|received| &received.report.findings).cloned().collect(),
+            unchecked: received.iter().flat_map(|received| &received.report.unchecked).cloned().collect(),
+            coverage: plan.change.coverage(),
+            gaps: plan.change.gaps.clone(),
         };
         let Some(reservation) = reservation else {
-            self.settle()?;
+            Verifier { cx, subject }.settle()?;
             return Ok(finished);
         };
-        self.conclude(before, &plan, &received, reservation, finished, None)
+        self.conclude(&received, reservation, finished, None)
     }
 
     /// Returns what the reports are worth, and the right to a pass file unless no reviewer was to be had.
-    fn prepare_and_dispatch(
+    fn check_and_ask(
         &self,
-        before: &Judgement,
-        plan: &Plan<'_>,
         number: Option<u32>,
         received: &mut Vec<ReceivedReport>,
     ) -> Result<(Assurance, Option<Reservation>)> {
-        let (gate, identity) = (self.gate(), &self.subject.identity);
-        let briefing = self.briefing(before, plan)?;
-        let asks = self.asks(before, plan, &briefing, &self.adversaries)?;
-        let can_vouch = !self.adversaries.is_empty() || plan.change.files.is_empty();
-        let reservation =
-            can_vouch.then(|| self.cycles.reserve(&self.cycle, number, &identity.story, identity.head)).transpose()?;
-        gate.record_carries(before)?;
-        plan.start.base.map_or(Ok(()), |base| gate.record_carries_up_to(base))?;
-        received.extend(self.check_files(before, plan)?);
-        self.attack(before, plan, &briefing, &asks, received)?;
+        let Self { cx, subject, before, plan } = *self;
+        let panel = Panel { cx, subject, before, plan };
+        let briefing = Briefing::new(cx, subject, before, plan)?;
+        let asks = panel.asks(&briefing, &cx.roles.adversaries)?;
+        let can_vouch = !cx.roles.adversaries.is_empty() || plan.change.files.is_empty();
+        let reservation = if can_vouch { Some(cx.reserve(subject, number)?) } else { None };
+        subject.gate.record_carries(before)?;
+        if let Some(base) = plan.start.base {
+            subject.gate.record_carries_up_to(base)?;
+        }
+        received.extend(self.check_files()?);
+        panel.review(&briefing, &asks, received)?;
         Ok((asks.iter().map(|ask| ask.agent.assurance()).min().unwrap_or(Assurance::Checks), reservation))
     }
 
-    pub fn reserve(&self) -> Result<Reservation> {
-        let identity = &self.subject.identity;
-        self.cycles.reserve(&self.cycle, self.options.pass, &identity.story, identity.head)
-    }
-
-    /// Writes the pass file, its index and the pass.
+    /// Verifies what is due, then writes the pass file, its index and the pass.
     pub fn conclude(
         &self,
-        before: &Judgement,
-        plan: &Plan<'_>,
         received: &[ReceivedReport],
         reservation: Reservation,
         mut finished: FinishedPass,
         audit: Option<Stage>,
     ) -> Result<FinishedPass> {
-        let (gate, identity) = (self.gate(), &self.subject.identity);
+        let Self { cx, subject, before, plan } = *self;
+        let Subject { gate, identity, .. } = subject;
         let head = identity.head;
         let unfinished = audit.filter(|&stage| stage != Stage::Complete).map(|_| "unfinished audit".to_owned());
         let mut pass = Pass {
             audit,
             span: gate.span(&before.rules.policy, plan.start.base, head)?,
             replay: plan.start.replay.clone(),
-            specs: self.specs_digest()?,
+            specs: cx.specs(subject)?.tree,
             scope: plan.scope.is_partial().then(|| plan.scope.to_string()).or(unfinished),
             story: identity.story.clone(),
-            cycle: self.cycle.clone(),
+            cycle: cx.cycle.clone(),
             number: reservation.number,
             assurance: finished.assurance,
             agents: who_answered(received),
@@ -171,15 +157,15 @@ impl Job<'_> {
             .filter(|record| record.pass().is_some())
             .map(|record| record.id)
             .collect::<Vec<_>>();
-        let mut rounds = self.rounds()?;
+        let mut rounds = subject.rounds()?;
         let after = Vec::from_iter(
             [&pass.reports, &earlier, &rounds.latest].into_iter().flatten().copied().collect::<BTreeSet<_>>(),
         );
         // The pass brings with it the findings of whatever it replays, so they are judged as if it were recorded.
-        let judgement = gate.history.supposing(head, Fact::Pass(Box::new(pass.clone())), after.clone(), || {
-            self.settle()?;
-            self.judge()
-        })?;
+        let mut with_pass = subject.clone();
+        with_pass.gate.history = gate.history.with_pending(head, Fact::Pass(Box::new(pass.clone())), after.clone());
+        Verifier { cx, subject: &with_pass }.settle()?;
+        let judgement = with_pass.judge_again()?;
         pass.open = judgement.verdict.blocking().map(|state| (state.finding.id, state.finding.severity)).collect();
         let findings = judgement.verdict.findings.iter();
         pass.fixed = findings.filter_map(|state| Some((state.finding.id, state.fixed_by?))).collect();
@@ -187,8 +173,8 @@ impl Job<'_> {
         rounds.push(pass.number, head, pass.span.tree, &pass.open, finished.findings.clone(), Vec::new());
 
         interrupt::check()?;
-        pass.calls = self.dispatcher.take_calls();
-        let previous = self.cycles.numbers(&self.cycle).into_iter().rfind(|&number| number < reservation.number);
+        pass.calls = cx.dispatcher.take_calls();
+        let previous = cx.cycles.numbers(&cx.cycle).into_iter().rfind(|&number| number < reservation.number);
         let file = PassFile {
             identity,
             plan,
@@ -201,50 +187,50 @@ impl Job<'_> {
         };
         files::create(&reservation.pass_file, file.text().as_bytes())?;
         files::create(&reservation.index_file, file.index().as_bytes())?;
-        gate.store().record(head, Fact::Pass(Box::new(pass)), after)?;
-        received.iter().for_each(|received| drop(fs::remove_file(self.verbatim_file(received.event))));
+        subject.record(Fact::Pass(Box::new(pass)), after)?;
+        for received in received {
+            let _ = fs::remove_file(ask::verbatim_file(gate, received.event));
+        }
         finished.recorded = Some((reservation.number, reservation.pass_file.clone()));
         Ok(finished)
     }
 
     /// The built-in checks over the change, and the secret check over each commit of its range.
-    pub fn run_checks(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Vec<ReceivedReport>> {
-        let secrets = secrets::in_commits(self.gate().repo(), &self.commits_of(before, plan)?)?;
-        Ok([self.check_files(before, plan)?, self.store_check_findings(secrets)?].into_iter().flatten().collect())
+    pub fn run_checks(&self) -> Result<Vec<ReceivedReport>> {
+        let secrets = secrets::in_commits(self.subject.gate.repo(), &self.commits()?)?;
+        Ok([self.check_files()?, self.store_check_findings(secrets)?].into_iter().flatten().collect())
     }
 
-    fn commits_of(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Vec<CommitId>> {
-        let (gate, head) = (self.gate(), self.subject.identity.head);
-        // In the order of history, in which one version of a file is cheap to read after the last.
-        Ok(match &plan.start.replay {
-            _ if plan.scope.is_partial() => before.verdict.range.commits.clone(),
-            replay => {
-                let others = if let Some(Replay::Merge(others)) = replay { others.as_slice() } else { &[] };
-                gate.repo()
-                    .unpublished(&[head], &[plan.start.base.as_slice(), others].concat())?
-                    .between(&[], head)
-                    .commits
-            }
-        })
+    /// In the order of history, in which one version of a file is cheap to read after the last.
+    fn commits(&self) -> Result<Vec<CommitId>> {
+        if self.plan.scope.is_partial() {
+            return Ok(self.before.verdict.range.commits.clone());
+        }
+        let head = self.subject.head();
+        let mut bases = Vec::from_iter(self.plan.start.base);
+        if let Some(Replay::Merge(others)) = &self.plan.start.replay {
+            bases.extend(others);
+        }
+        Ok(self.subject.gate.repo().unpublished(&[head], &bases)?.between(&[], head).commits)
     }
 
-    fn check_files(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Option<ReceivedReport>> {
-        let mut findings = plan.change.inspect(self.gate())?;
-        findings.extend(self.analyse(&before.rules.policy, &plan.change, self.tree()?)?);
+    fn check_files(&self) -> Result<Option<ReceivedReport>> {
+        let Self { cx, subject, before, plan } = *self;
+        let mut findings = plan.change.inspect(&subject.gate)?;
+        findings.extend(analysers::run(cx, subject, &before.rules.policy, &plan.change, subject.tree()?)?);
         self.store_check_findings(findings)
     }
 
-    pub(super) fn store_check_findings(&self, findings: Vec<Finding>) -> Result<Option<ReceivedReport>> {
+    fn store_check_findings(&self, findings: Vec<Finding>) -> Result<Option<ReceivedReport>> {
         if findings.is_empty() {
             return Ok(None);
         }
-        let raised = self.subject.raised(BUILTIN, findings)?;
-        let (store, head) = (self.gate().store(), self.subject.identity.head);
-        let same = |record: &&Rc<Record>| record.raised().is_some_and(|old| old.findings == raised.findings);
-        let event = match store.records(head)?.iter().find(same) {
+        let report = self.subject.report(BUILTIN, findings)?;
+        let same = |record: &&Rc<Record>| record.raised().is_some_and(|old| old.findings == report.findings);
+        let event = match self.subject.gate.store().records(self.subject.head())?.iter().find(same) {
             Some(earlier) => earlier.id,
-            None => store.record(head, Fact::Report(raised.clone()), Vec::new())?,
+            None => self.subject.record(Fact::Report(report.clone()), Vec::new())?,
         };
-        Ok(Some(ReceivedReport { event, raised, verbatim: String::new() }))
+        Ok(Some(ReceivedReport { event, report, verbatim: String::new() }))
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::change::scope::Scope;
 use super::findings::ask::ReceivedReport;
 use super::identity::Identity;
-use super::pass::Plan;
+use super::plan::Plan;
 use crate::base::markdown::{fenced, inline};
 use crate::base::text::visible;
 use crate::gate::Judgement;
@@ -41,7 +41,7 @@ fn front_matter(fields: &Value) -> String {
 impl PassFile<'_> {
     /// This pass's findings, each once.
     fn findings(&self) -> Vec<&Finding> {
-        let mut findings: Vec<&Finding> = self.received.iter().flat_map(|received| &received.raised.findings).collect();
+        let mut findings: Vec<&Finding> = self.received.iter().flat_map(|received| &received.report.findings).collect();
         findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.id));
         let mut seen = std::collections::HashSet::new();
         findings.retain(|finding| seen.insert(finding.id));
@@ -56,7 +56,7 @@ impl PassFile<'_> {
     pub fn text(&self) -> String {
         let Self { identity, plan, pass, .. } = self;
         let mut models: Vec<&String> =
-            self.received.iter().filter_map(|received| received.raised.model.as_ref()).collect();
+            self.received.iter().filter_map(|received| received.report.model.as_ref()).collect();
         models.dedup();
         let mut text = front_matter(&json!({
             "document_type": "adversarial-review",
@@ -121,7 +121,7 @@ impl PassFile<'_> {
             "Earlier findings",
             earlier.map(|f| format!("{}, {}: {}", f.id.short(), self.status(f), f.title)),
         );
-        let answers = self.received.iter().flat_map(|ReceivedReport { raised, .. }| {
+        let answers = self.received.iter().flat_map(|ReceivedReport { report: raised, .. }| {
             raised.rubric.iter().map(|own| format!("{}, by {}: {}. {}", own.id, raised.agent, own.status, own.note))
         });
         section(&mut text, "Rubric", answers);
@@ -131,7 +131,7 @@ impl PassFile<'_> {
             .received
             .iter()
             .filter(|_| silent_twice)
-            .map(|received| format!("{}: {}", received.raised.agent, received.raised.summary));
+            .map(|received| format!("{}: {}", received.report.agent, received.report.summary));
         section(&mut text, "What was read, since two passes in a row found nothing", read);
         section(&mut text, "Reviewed", pass.coverage.reviewed.iter().map(ToString::to_string));
         section(
@@ -142,13 +142,13 @@ impl PassFile<'_> {
         section(
             &mut text,
             "Not checked, by the reviewer's own account",
-            self.received.iter().flat_map(|received| received.raised.unchecked.clone()),
+            self.received.iter().flat_map(|received| received.report.unchecked.clone()),
         );
         for received in self.received.iter().filter(|received| !received.verbatim.is_empty()) {
             let _ = write!(
                 text,
                 "\n## Output of {}, verbatim\n\n{}",
-                inline(&received.raised.agent),
+                inline(&received.report.agent),
                 fenced(&received.verbatim)
             );
         }

@@ -3,10 +3,15 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Job;
+use super::findings::ask::Panel;
+use super::plan::Plan;
+use super::prompt::briefing::Briefing;
 use crate::agent::dispatch::TICKET_ROOM;
 use crate::base::error::Result;
 use crate::base::id::CommitId;
+use crate::gate::Judgement;
+use crate::review::ReviewContext;
+use crate::review::identity::Subject;
 use crate::rules::cost::estimated_tokens;
 use crate::rules::event::Coverage;
 use crate::rules::finding::Gap;
@@ -34,27 +39,28 @@ pub struct Preview {
     pub gaps: Vec<Gap>,
 }
 
-impl Job<'_> {
-    pub fn preview(&self) -> Result<Preview> {
-        let before = self.begin()?;
+impl Preview {
+    pub fn of(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement) -> Result<Self> {
+        let roles = &cx.roles;
         let due = before.verdict.blocking().filter(|state| state.recheck_due() && state.finding.check.is_none());
-        let rechecks = if self.verifier.is_some() { due.count() } else { 0 };
-        let reviewers = self.adversaries.iter().chain(&self.advisers).map(|agent| agent.name.clone()).collect();
+        let rechecks = if roles.verifier.is_some() { due.count() } else { 0 };
+        let reviewers = roles.adversaries.iter().chain(&roles.advisers).map(|agent| agent.name.clone()).collect();
         let mut preview =
             Preview { outcome: "planned", head: Some(before.verdict.head), reviewers, rechecks, ..Preview::default() };
-        if let Some(plan) = self.plan(&before)? {
-            let briefing = self.briefing(&before, &plan)?;
-            for agents in [&self.adversaries, &self.advisers] {
-                preview.briefs.extend(
-                    self.asks(&before, &plan, &briefing, agents)?.iter().map(|ask| ask.brief.len() + TICKET_ROOM),
-                );
+        if let Some(plan) = Plan::due(&subject.gate, before, cx.options.scope.as_ref())? {
+            let briefing = Briefing::new(cx, subject, before, &plan)?;
+            let panel = Panel { cx, subject, before, plan: &plan };
+            for agents in [&roles.adversaries, &roles.advisers] {
+                preview.briefs.extend(panel.asks(&briefing, agents)?.iter().map(|ask| ask.brief.len() + TICKET_ROOM));
             }
-            (preview.needs_a_pass, preview.base, preview.coverage) = (true, plan.start.base, plan.change.coverage());
+            preview.needs_a_pass = true;
+            preview.base = plan.start.base;
+            preview.coverage = plan.change.coverage();
             preview.gaps = plan.change.gaps;
         }
         preview.calls = preview.briefs.len() + rechecks;
         preview.estimated_tokens = estimated_tokens(preview.briefs.iter().sum());
-        let limits = &self.gate().personal.settings.limits;
+        let limits = &subject.gate.personal.settings.limits;
         let too_many_tokens = limits.max_tokens.is_some_and(|most| preview.estimated_tokens > most);
         preview.over_limit =
             (preview.calls > limits.max_calls).then_some("max_calls").or(too_many_tokens.then_some("max_tokens"));

@@ -8,45 +8,27 @@ use serde::Serialize;
 
 use super::change::documents::Documents;
 use super::identity::Subject;
+use super::outcome::{Ending, Outcome};
 use super::pass::FinishedPass;
 use super::shown::{ShownFinding, ShownGap, ShownLink};
 use crate::base::error::Result;
 use crate::base::id::{CommitId, CycleName, FindingId};
+use crate::base::reason::Reason;
 use crate::gate::basis::{Basis, NothingReviewed};
 use crate::gate::next::{Actor, Address, Next};
 use crate::gate::push::as_typed;
 use crate::gate::{Gate, Judgement};
+use crate::review::ReviewContext;
 use crate::rules::cost::Cost;
 use crate::rules::event::{Assurance, Coverage};
-use crate::rules::finding::{Finding, Status, display_as_json};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Outcome {
-    SignedOff,
-    Clean,
-    Blocked,
-    Deferred,
-    Escalated,
-}
-
-display_as_json!(Outcome);
-
-impl Outcome {
-    pub fn exit_code(self) -> u8 {
-        match self {
-            Self::SignedOff | Self::Clean => 0,
-            Self::Blocked => 1,
-            Self::Deferred | Self::Escalated => 3,
-        }
-    }
-}
+use crate::rules::finding::{Finding, Status};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Summary {
-    pub outcome: Outcome,
+    outcome: Outcome,
     /// Why a person is needed.
-    pub reason: Option<&'static str>,
+    #[schemars(with = "Option<String>")]
+    reason: Option<Reason>,
     /// The same, in a sentence.
     pub message: Option<String>,
     /// Why the gate lets the commit through, where nothing was reviewed.
@@ -122,12 +104,13 @@ impl Subject {
 impl Summary {
     /// The gate's answer for the subject, as it stands.
     pub fn of(subject: &Subject, judgement: Judgement) -> Result<Self> {
-        let (gate, verdict) = (&subject.gate, &judgement.verdict);
+        let gate = &subject.gate;
+        let verdict = &judgement.verdict;
         let next = gate.next(verdict, &subject.address)?;
         let last_pass = verdict.records().filter_map(|record| record.pass()).last();
         let basis = subject.basis(&judgement)?;
         let mut summary = Self {
-            outcome: if verdict.is_signed_off() { Outcome::SignedOff } else { Outcome::Blocked },
+            outcome: Outcome::of(&Ending::Verdict, verdict.is_signed_off(), verdict.is_blocked()),
             reason: None,
             message: None,
             nothing_reviewed: basis.and_then(Basis::nothing_reviewed),
@@ -167,6 +150,34 @@ impl Summary {
         Ok(summary)
     }
 
+    /// The verdict now, with the findings that were open `before`, the last pass, and what the command has cost.
+    pub fn since(
+        cx: &ReviewContext<'_>,
+        subject: &Subject,
+        before: &Judgement,
+        finished: Option<FinishedPass>,
+    ) -> Result<Self> {
+        let mut summary = Self::of(subject, subject.judge_again()?)?;
+        let was_open = before.verdict.blocking().map(|state| state.finding.id);
+        let raised = finished.iter().flat_map(|pass| &pass.findings).map(|finding| finding.id);
+        let news: HashSet<FindingId> = was_open.chain(raised).collect();
+        summary.findings.retain(|shown| shown.blocks() || news.contains(&shown.finding.id));
+        summary.cycle = Some(cx.cycle.clone());
+        summary.cost = Cost::from_iter(&cx.dispatcher.calls());
+        if let Some(finished) = finished {
+            summary.add_pass(&subject.gate, finished)?;
+        }
+        Ok(summary)
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        self.outcome
+    }
+
+    pub fn reason(&self) -> Option<Reason> {
+        self.reason
+    }
+
     /// Documents are never pushed as they are, so what the gate lacks for them is no news.
     pub fn is_of(&mut self, documents: &Documents) {
         self.documents = Some(documents.scope.to_string());
@@ -175,22 +186,24 @@ impl Summary {
         self.set_next((self.outcome != Outcome::Clean).then(|| Next { command: documents.again.clone(), actor }));
     }
 
-    /// A person must decide.
-    pub fn escalate(&mut self, reason: &'static str, message: String) {
-        (self.outcome, self.reason, self.message) = (Outcome::Escalated, Some(reason), Some(message));
-        self.next_actor = self.next_actor.map(|_| Actor::Owner);
+    pub fn end(&mut self, ending: Ending) {
+        self.outcome = Outcome::of(&ending, self.judgement.verdict.is_signed_off(), self.has_blockers());
+        (self.reason, self.message) = match ending {
+            Ending::Verdict | Ending::Done | Ending::DoneApartFromFindings => (None, None),
+            Ending::Blocked(message) => (None, message),
+            Ending::Deferred(reason, message) => (Some(reason), message),
+            Ending::Escalated(reason, message) => (Some(reason), Some(message)),
+        };
+        if self.outcome == Outcome::Escalated && self.next.is_some() {
+            self.next_actor = Some(Actor::Owner);
+        }
     }
 
     pub fn set_next(&mut self, next: Option<Next>) {
         (self.next, self.next_actor) = next.map(|next| (next.command, next.actor)).unzip();
     }
 
-    /// Drops what was settled before this command, and is no news.
-    pub(super) fn keep_findings(&mut self, ids: &HashSet<FindingId>) {
-        self.findings.retain(|shown| shown.blocks() || ids.contains(&shown.finding.id));
-    }
-
-    pub(super) fn add_pass(&mut self, gate: &Gate, pass: FinishedPass) -> Result<()> {
+    fn add_pass(&mut self, gate: &Gate, pass: FinishedPass) -> Result<()> {
         (self.pass, self.pass_file) = pass.recorded.unzip();
         if self.nothing_reviewed.is_some() && self.pass.is_some() && !pass.coverage.reviewed.is_empty() {
             self.nothing_reviewed = None;

@@ -7,9 +7,9 @@ use super::anchor::Match;
 use super::audit::{Audited, Stage};
 use super::cost::CallCost;
 use super::edits::FixEdit;
-use super::finding::{Finding, Gap, Severity, display_as_json, is_default};
+use super::finding::{Finding, Gap, Severity, is_default};
 use crate::base::id::{CommitId, CycleName, EventId, FindingId, ObjectId, TreeId};
-use crate::base::json::any_text;
+use crate::base::json::{any_text, display_as_json};
 use crate::base::path::RepoPath;
 
 pub const VERSION: u32 = 1;

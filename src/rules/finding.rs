@@ -8,21 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::anchor::Anchor;
 use super::tokens::tokens;
 use crate::base::id::{CommitId, FindingId, ObjectId};
+use crate::base::json::display_as_json;
 use crate::base::path::RepoPath;
 use crate::base::text::squeeze;
-
-/// Gives a plain enum the words that JSON has for it, for messages.
-macro_rules! display_as_json {
-    ($($name:ty),+) => {$(
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                let word = serde_json::to_value(self).map_err(|_| std::fmt::Error)?;
-                f.pad(word.as_str().unwrap_or_default())
-            }
-        }
-    )+};
-}
-pub(crate) use display_as_json;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

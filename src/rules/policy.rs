@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::event::Assurance;
-use super::finding::display_as_json;
 use super::profile::Profile;
 use super::ref_patterns::RefPatterns;
 use crate::base::globs::Globs;
+use crate::base::json::display_as_json;
 use crate::base::path::RepoPath;
 
 /// The committed config file.

@@ -14,6 +14,8 @@ use super::record::Record;
 use super::rulings::{decisions_in_force, rulings_on};
 use crate::base::error::Result;
 use crate::base::id::{CommitId, EventId, FindingId, TreeId};
+use crate::base::json::display_as_json;
+use crate::base::reason::Stop;
 
 /// One pass, as the stopping rules see it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -54,8 +56,27 @@ pub struct Rounds {
 pub enum Step {
     GoOn,
     /// Go on unless the person objects. The signals are put as one question.
-    Ask(Vec<&'static str>),
-    Stop(&'static str),
+    Ask(Vec<Signal>),
+    Stop(Stop),
+}
+
+/// A sign that another round may not be worth it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Signal {
+    CostCap,
+    DiminishingReturns,
+}
+
+display_as_json!(Signal);
+
+impl Signal {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::CostCap => "each further round costs a review of the whole range",
+            Self::DiminishingReturns => "the last round brought few new findings",
+        }
+    }
 }
 
 /// Each event after all that it names. Of concurrent ones, a sign-off comes first, so that it resets no count.
@@ -189,7 +210,7 @@ impl Rounds {
     /// What a loop does about the findings that are `open` now.
     pub fn step(&self, profile: &Profile, open: &[&Finding]) -> Step {
         if open.iter().any(|finding| finding.architectural) {
-            return Step::Stop("architectural");
+            return Step::Stop(Stop::Architectural);
         }
         let Some((last, earlier)) = self.passes.split_last().filter(|_| self.grants == 0) else { return Step::GoOn };
         let round_before = earlier.iter().rfind(|pass| pass.round < last.round);
@@ -202,21 +223,23 @@ impl Rounds {
         };
         if let Some(stop_rule) = profile.stop_on.iter().find(applies) {
             return Step::Stop(match stop_rule {
-                StopRule::Stagnation => "stagnation",
-                StopRule::Regression => "regression",
-                StopRule::Contested => "contested",
+                StopRule::Stagnation => Stop::Stagnation,
+                StopRule::Regression => Stop::Regression,
+                StopRule::Contested => Stop::Contested,
             });
         }
         if self.capped(profile) {
-            return Step::Stop("round-cap");
+            return Step::Stop(Stop::RoundCap);
         }
         let costly = profile.ask_from_round > 0 && last.round + 1 >= profile.ask_from_round;
         let diminishing = last.round > 0 && last.new < profile.ask_below_new;
-        let signals: Vec<_> = [(costly, "cost-cap"), (diminishing, "diminishing-returns")]
-            .into_iter()
-            .filter(|(fired, _)| *fired)
-            .map(|(_, name)| name)
-            .collect();
+        let mut signals = Vec::new();
+        if costly {
+            signals.push(Signal::CostCap);
+        }
+        if diminishing {
+            signals.push(Signal::DiminishingReturns);
+        }
         if signals.is_empty() { Step::GoOn } else { Step::Ask(signals) }
     }
 
@@ -279,25 +302,25 @@ mod tests {
     fn each_profile_stops_where_its_method_says() {
         let cases = [
             (Standard, "A", Step::GoOn),
-            (Standard, "A B", Step::Stop("stagnation")),
+            (Standard, "A B", Step::Stop(Stop::Stagnation)),
             (Standard, "A bcd", Step::GoOn),
-            (Standard, "bcd A", Step::Stop("stagnation")),
+            (Standard, "bcd A", Step::Stop(Stop::Stagnation)),
             (Standard, "A B +", Step::GoOn),
-            (Standard, "A B + C", Step::Stop("stagnation")),
+            (Standard, "A B + C", Step::Stop(Stop::Stagnation)),
             (Standard, "abcd efg hi", Step::GoOn),
-            (Standard, "abcd efg hi j", Step::Stop("round-cap")),
+            (Standard, "abcd efg hi j", Step::Stop(Stop::RoundCap)),
             (Progress, "abcd efg", Step::GoOn),
-            (Progress, "abcd ab", Step::Ask(vec!["diminishing-returns"])),
-            (Progress, "ABCD EFG hij", Step::Ask(vec!["cost-cap"])),
-            (Progress, "abcde fghi jkl mn o", Step::Ask(vec!["cost-cap", "diminishing-returns"])),
+            (Progress, "abcd ab", Step::Ask(vec![Signal::DiminishingReturns])),
+            (Progress, "ABCD EFG hij", Step::Ask(vec![Signal::CostCap])),
+            (Progress, "abcde fghi jkl mn o", Step::Ask(vec![Signal::CostCap, Signal::DiminishingReturns])),
             (Converge, "a B", Step::GoOn),
-            (Converge, "A bc", Step::Stop("regression")),
+            (Converge, "A bc", Step::Stop(Stop::Regression)),
             (Converge, "a b c d e f g h i", Step::GoOn),
-            (Converge, "a b c d e f g h i j", Step::Stop("round-cap")),
-            (Skeptic, "A A", Step::Stop("contested")),
+            (Converge, "a b c d e f g h i j", Step::Stop(Stop::RoundCap)),
+            (Skeptic, "A A", Step::Stop(Stop::Contested)),
             (Skeptic, "a a", Step::GoOn),
-            (Skeptic, "a a a", Step::Stop("contested")),
-            (Skeptic, "a b c d", Step::Stop("round-cap")),
+            (Skeptic, "a a a", Step::Stop(Stop::Contested)),
+            (Skeptic, "a b c d", Step::Stop(Stop::RoundCap)),
         ];
         for (name, passes, wanted) in cases {
             assert_eq!(step(name, passes), wanted, "{name}: {passes}");
@@ -308,6 +331,6 @@ mod tests {
     fn an_architectural_finding_stops_a_loop_at_once() {
         let finding = Finding { architectural: true, ..Finding::new(Severity::Major, "a", None, "") };
         let step = Rounds::default().step(&Profile::with(Standard, &Overrides::default()), &[&finding]);
-        assert_eq!(step, Step::Stop("architectural"));
+        assert_eq!(step, Step::Stop(Stop::Architectural));
     }
 }

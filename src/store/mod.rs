@@ -15,7 +15,7 @@ pub mod story;
 pub mod tickets;
 pub mod worktree;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -42,8 +42,6 @@ pub struct Store {
     repo: Repo,
     dir: PathBuf,
     view: RefCell<View>,
-    /// The policy asks for signatures.
-    pub signs: Cell<bool>,
 }
 
 /// The records as they were when we last looked.
@@ -79,7 +77,7 @@ impl Store {
             unwritten: Lines::new(),
             parsed: HashMap::new(),
         };
-        let store = Self { repo: repo.clone(), dir, view: RefCell::new(view), signs: Cell::new(false) };
+        let store = Self { repo: repo.clone(), dir, view: RefCell::new(view) };
         store.refresh()?;
         Ok(store)
     }
@@ -182,19 +180,14 @@ impl Store {
         })
     }
 
-    /// Stores one event. Once this returns, no crash loses it. The caller has masked its secrets.
-    pub fn record(&self, commit: CommitId, fact: Fact, after: Vec<EventId>) -> Result<EventId> {
-        Ok(self.record_all(commit, vec![(fact, after)])?[0])
-    }
-
-    /// The same for several, each with the events that it comes after. The note is written once.
-    pub fn record_all(&self, commit: CommitId, facts: Vec<(Fact, Vec<EventId>)>) -> Result<Vec<EventId>> {
+    /// Stores events, each with those that it comes after. With `sign`, what can clear anything is signed.
+    pub fn record(&self, commit: CommitId, facts: Vec<(Fact, Vec<EventId>)>, sign: bool) -> Result<Vec<EventId>> {
         let pin = facts.iter().any(|(fact, _)| matches!(fact, Fact::Pass(_) | Fact::SignOff(_) | Fact::Carry(_)));
         let (mut lines, mut ids) = (Vec::new(), Vec::new());
         for (fact, after) in facts {
             let event = Event { v: VERSION, commit, fact, after, at: now(), nonce: random_hex(4)? };
             let line = serde_json::to_vec(&event).cannot("write a record")?;
-            let signed = self.signs.get() && event.fact.clears().is_some();
+            let signed = sign && event.fact.clears().is_some();
             let sign = || serde_json::to_vec(&Signer::of(&self.repo)?.sign(commit, &line)?).cannot("write a record");
             let signature = signed.then(sign).transpose()?;
             ids.push(EventId::of(&line));
@@ -217,9 +210,9 @@ impl Store {
         Ok(ids)
     }
 
-    /// Fails now, before a model is paid, if a record would have to be signed and could not be.
+    /// Fails if a record could not be signed.
     pub fn check_key(&self) -> Result<()> {
-        if self.signs.get() { Signer::of(&self.repo).map(drop) } else { Ok(()) }
+        Signer::of(&self.repo).map(drop)
     }
 
     /// A commit's note as it is, lines that we cannot read included.

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use crate::backend::Meter;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::process::interrupt;
+use crate::base::reason::Reason;
 use crate::config::settings::Limits;
 use crate::rules::cost::{CallCost, estimated_tokens};
 use crate::store::files;
@@ -41,7 +42,7 @@ impl Spent {
 }
 
 fn reached(limit: &str, value: impl std::fmt::Display) -> Error {
-    Error::new(Kind::Escalated("budget"), format!("stopped at limits.{limit} = {value}"))
+    Error::new(Kind::Escalated(Reason::Budget), format!("stopped at limits.{limit} = {value}"))
 }
 
 impl Budget {

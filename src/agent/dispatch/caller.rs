@@ -12,13 +12,11 @@ use crate::agent::Failure;
 use crate::agent::report::{Report, Role};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::id::FindingId;
+use crate::base::reason::Reason;
 use crate::git::Repo;
 use crate::snapshot::{self, Snapshot};
 use crate::store::random_hex;
 use crate::store::tickets::{Request, Ticket};
-
-/// The `reason` while a caller's reports are awaited.
-pub const AWAITED: &str = "caller";
 
 #[derive(Default)]
 pub struct Caller {
@@ -77,6 +75,6 @@ impl Caller {
             }
         }
         let message = || format!("waiting for {} from your own agent", crate::base::text::count(awaited, "report"));
-        if awaited == 0 { Ok(()) } else { Err(Error::new(Kind::Escalated(AWAITED), message())) }
+        if awaited == 0 { Ok(()) } else { Err(Error::new(Kind::Escalated(Reason::Caller), message())) }
     }
 }

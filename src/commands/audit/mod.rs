@@ -11,16 +11,21 @@ use run::AuditRun;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::review;
 use crate::agent::Agent;
 use crate::base::error::{Error, Kind, Result};
+use crate::base::reason::Reason;
 use crate::base::text::count;
 use crate::gate::Judgement;
 use crate::gate::next::{Actor, Next};
-use crate::review::Job;
+use crate::review::ReviewContext;
 use crate::review::change::scope::Scope;
-use crate::review::pass::{FinishedPass, Plan};
+use crate::review::identity::Subject;
+use crate::review::outcome::Ending;
+use crate::review::pass::{FinishedPass, PassRun};
+use crate::review::plan::Plan;
 use crate::review::shown::ShownFinding;
-use crate::review::summary::{Outcome, Summary};
+use crate::review::summary::Summary;
 use crate::rules::audit::Stage;
 use crate::rules::finding::Status;
 use crate::rules::history::History;
@@ -37,11 +42,12 @@ pub struct Audit {
 }
 
 /// From the last tag if the commit is published, else from the published base.
-pub fn default_scope(job: &Job<'_>) -> Result<Scope> {
-    if let Some(documents) = &job.subject.documents {
+pub fn default_scope(subject: &Subject) -> Result<Scope> {
+    if let Some(documents) = &subject.documents {
         return Ok(documents.scope.clone());
     }
-    let (gate, verdict) = (job.gate(), job.judge()?.verdict);
+    let gate = &subject.gate;
+    let verdict = subject.judge_again()?.verdict;
     let base = if verdict.range.commits.is_empty() {
         gate.repo().tag_before(verdict.head)
     } else {
@@ -51,55 +57,61 @@ pub fn default_scope(job: &Job<'_>) -> Result<Scope> {
 }
 
 /// `verb` is how to ask for this same audit again.
-pub fn run(job: &Job<'_>, scope: &Scope, verb: &str) -> Result<Audit> {
-    let before = job.begin()?;
-    let plan = job.plan_over(&before, scope)?;
-    let again = |actor| Some(Next { command: job.subject.address.command(verb), actor });
-    let unfinished = |outcome, reason, message| {
-        let mut summary = job.summary_since(&before)?;
-        (summary.outcome, summary.reason, summary.message) = (outcome, Some(reason), Some(message));
+pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str) -> Result<Audit> {
+    let before = review::begin(cx, subject)?;
+    let plan = Plan::over(&subject.gate, &before, scope)?;
+    let again = |actor| Some(Next { command: subject.address.command(verb), actor });
+    let unfinished = |ending| {
+        let mut summary = Summary::since(cx, subject, &before, None)?;
+        summary.end(ending);
         summary.set_next(again(Actor::Owner));
         Ok(Audit { summary, shipped: false, audit_files: None })
     };
-    let agents: Vec<Agent> = job.adversaries.iter().filter(|agent| agent.is_model()).cloned().collect();
+    let agents: Vec<Agent> = cx.roles.adversaries.iter().filter(|agent| agent.is_model()).cloned().collect();
     if agents.is_empty() {
         let message = "an audit needs a model; install an agent CLI such as claude, or name an agent in your config";
-        return unfinished(Outcome::Deferred, "no-auditor", message.into());
+        return unfinished(Ending::Deferred(Reason::NoAuditor, Some(message.into())));
     }
-    let mut audit_run = AuditRun::new(job, &plan, &agents);
-    let worked = hear_and_record(job, &before, &plan, &mut audit_run);
-    job.record_spend()?;
+    let mut audit_run = AuditRun::new(cx, subject, &plan, &agents);
+    let worked = run_and_record(cx, subject, &before, &plan, &mut audit_run);
+    cx.record_spend(subject)?;
     let (stage, finished) = match worked {
         Err(Error { kind: Kind::Escalated(reason), message, .. }) => {
-            return unfinished(Outcome::Escalated, reason, message);
+            return unfinished(Ending::Escalated(reason, message));
         }
         worked => worked?,
     };
 
     let own = audit_run.judge()?;
-    let mut summary = job.summary_with(&before, Some(finished))?;
+    let mut summary = Summary::since(cx, subject, &before, Some(finished))?;
     for state in &own.verdict.findings {
         summary.findings.retain(|shown| shown.finding.id != state.finding.id);
-        summary.findings.push(ShownFinding::of(job.gate(), summary.head, state)?);
+        summary.findings.push(ShownFinding::of(&subject.gate, summary.head, state)?);
     }
     let findings = own.verdict.blocking().count();
     let gaps = summary.gaps.iter().filter(|gap| gap.status == Status::Open).count();
     let shipped = stage == Stage::Complete && findings + gaps == 0;
-    if shipped && summary.outcome == Outcome::Blocked && !summary.has_blockers() {
-        summary.outcome = Outcome::Clean;
+    if shipped {
+        summary.end(Ending::Done);
     }
-    job.subject.documents.iter().for_each(|documents| summary.is_of(documents));
+    if let Some(documents) = &subject.documents {
+        summary.is_of(documents);
+    }
     if !shipped {
-        let undecided = !audit_run.disputed(&own)?.is_empty();
-        let (reason, why) = match stage {
-            Stage::Stale => (Some("stale"), "a premise no longer holds; correct it, or accept its gap".into()),
-            Stage::Rejected => (Some("meta"), "meta rejects the reports' evidence; another run replaces them".into()),
-            _ if undecided => (Some("undecidable"), "the arbiter could not settle a finding".into()),
-            _ => (None, format!("{} and {} still open", count(findings, "finding"), count(gaps, "gap"))),
+        let message = |why: &str| format!("the audit does not ship: {why}");
+        let escalated = |reason, why| Ending::Escalated(reason, message(why));
+        let is_undecided = !audit_run.disputed(&own)?.is_empty();
+        let ending = match stage {
+            Stage::Stale => escalated(Reason::Stale, "a premise no longer holds; correct it, or accept its gap"),
+            Stage::Rejected => escalated(Reason::Meta, "meta rejects the reports' evidence; another run replaces them"),
+            _ if is_undecided => escalated(Reason::Undecidable, "the arbiter could not settle a finding"),
+            _ => {
+                let why = format!("{} and {} still open", count(findings, "finding"), count(gaps, "gap"));
+                Ending::Blocked(Some(message(&why)))
+            }
         };
-        summary.outcome = if reason.is_some() { Outcome::Escalated } else { Outcome::Blocked };
-        (summary.reason, summary.message) = (reason, Some(format!("the audit does not ship: {why}")));
-        summary.set_next(again(if reason.is_some() || findings == 0 { Actor::Owner } else { Actor::Anyone }));
+        summary.end(ending);
+        summary.set_next(again(if summary.reason().is_some() || findings == 0 { Actor::Owner } else { Actor::Anyone }));
     }
     let audit_files =
         summary.pass_file.as_ref().map(|file| files::write(file, &summary, shipped, &audit_run.reports()));
@@ -107,31 +119,35 @@ pub fn run(job: &Job<'_>, scope: &Scope, verb: &str) -> Result<Audit> {
 }
 
 /// A run that has nothing to add ends with the pass that is there.
-fn hear_and_record(
-    job: &Job<'_>,
+fn run_and_record(
+    cx: &ReviewContext<'_>,
+    subject: &Subject,
     before: &Judgement,
     plan: &Plan<'_>,
     audit_run: &mut AuditRun<'_>,
 ) -> Result<(Stage, FinishedPass)> {
-    let reservation = job.reserve()?;
+    let reservation = cx.reserve(subject, cx.options.pass)?;
     let stage = audit_run.run()?;
     let mut finished = FinishedPass {
         recorded: None,
         base: plan.start.base,
         assurance: audit_run.assurance(),
-        findings: audit_run.received.iter().flat_map(|received| &received.raised.findings).cloned().collect(),
+        findings: audit_run.received.iter().flat_map(|received| &received.report.findings).cloned().collect(),
         unchecked: Vec::new(),
         coverage: plan.change.coverage(),
         gaps: audit_run.gaps(),
     };
     let reports: BTreeSet<_> = audit_run.received.iter().map(|received| &received.event).collect();
-    let records = job.gate().store().records(before.verdict.head)?;
+    let records = subject.gate.store().records(before.verdict.head)?;
     let same = records.iter().filter_map(|record| record.pass()).find(|pass| {
         (pass.audit, pass.span.base) == (Some(stage), plan.start.base) && BTreeSet::from_iter(&pass.reports) == reports
     });
     if let Some(pass) = same {
-        finished.recorded = Some((pass.number, Cycles::of(job.gate().repo()).pass_file(&pass.cycle, pass.number)));
+        finished.recorded = Some((pass.number, Cycles::of(subject.gate.repo()).pass_file(&pass.cycle, pass.number)));
         return Ok((stage, finished));
     }
-    Ok((stage, job.conclude(before, plan, &audit_run.received, reservation, finished, Some(stage))?))
+    Ok((
+        stage,
+        PassRun { cx, subject, before, plan }.conclude(&audit_run.received, reservation, finished, Some(stage))?,
+    ))
 }

@@ -8,11 +8,14 @@ use crate::agent::Agent;
 use crate::base::error::Result;
 use crate::base::id::{CommitId, EventId};
 use crate::gate::Judgement;
-use crate::review::Job;
+use crate::review::ReviewContext;
 use crate::review::change::scope::Scope;
-use crate::review::findings::ask::ReceivedReport;
-use crate::review::pass::Plan;
-use crate::review::verify::is_unverified;
+use crate::review::findings::ask::{Panel, ReceivedReport};
+use crate::review::identity::Subject;
+use crate::review::pass::PassRun;
+use crate::review::plan::Plan;
+use crate::review::prompt::briefing::Briefing;
+use crate::review::verify::{Verifier, is_confirmed, is_unverified};
 use crate::rules::audit::{Part, Stage, gaps_of};
 use crate::rules::event::{Assurance, ReviewReport};
 use crate::rules::finding::Gap;
@@ -21,7 +24,8 @@ use crate::rules::record::Record;
 use crate::rules::verdict::acceptance;
 
 pub struct AuditRun<'a> {
-    job: &'a Job<'a>,
+    cx: &'a ReviewContext<'a>,
+    subject: &'a Subject,
     plan: &'a Plan<'a>,
     agents: &'a [Agent],
     pub received: Vec<ReceivedReport>,
@@ -36,13 +40,17 @@ fn is_of(raised: &ReviewReport, parts: &[Part]) -> bool {
 impl<'a> AuditRun<'a> {
     const PROBES: [Part; 2] = [Part::Empiric, Part::Invariant];
 
-    pub fn new(job: &'a Job<'a>, plan: &'a Plan<'a>, agents: &'a [Agent]) -> Self {
-        Self { job, plan, agents, received: Vec::new(), earlier: Vec::new() }
+    pub fn new(cx: &'a ReviewContext<'a>, subject: &'a Subject, plan: &'a Plan<'a>, agents: &'a [Agent]) -> Self {
+        Self { cx, subject, plan, agents, received: Vec::new(), earlier: Vec::new() }
     }
 
     /// With the whole range as unpublished, so that findings count in a release that is pushed already.
     pub fn judge(&self) -> Result<Judgement> {
-        self.job.gate().judge_from(self.plan.start.base, &self.job.judge()?)
+        self.subject.gate.judge_from(self.plan.start.base, &self.subject.judge_again()?)
+    }
+
+    fn verifier(&self) -> Verifier<'a> {
+        Verifier { cx: self.cx, subject: self.subject }
     }
 
     pub fn assurance(&self) -> Assurance {
@@ -51,21 +59,22 @@ impl<'a> AuditRun<'a> {
 
     pub fn run(&mut self) -> Result<Stage> {
         let before = self.judge()?;
-        self.received = self.standing_reports(before.verdict.head)?;
+        self.received = self.valid_reports(before.verdict.head)?;
         let delta = self.recall(&before)?;
-        self.received.extend(self.job.run_checks(&before, self.plan)?);
+        self.received
+            .extend(PassRun { cx: self.cx, subject: self.subject, before: &before, plan: self.plan }.run_checks()?);
 
         self.ask(&[Part::Factcheck], self.plan)?;
         for raised in self.reports().into_iter().filter(|raised| is_of(raised, &[Part::Factcheck])) {
             for premise in raised.audited.iter().flat_map(|audited| audited.failures(raised.tree)) {
-                if acceptance(&self.job.gate().history, &premise)?.is_none() {
+                if acceptance(&self.subject.gate.history, &premise)?.is_none() {
                     return Ok(Stage::Stale);
                 }
             }
         }
-        let delta = delta.as_ref().map(|scope| self.job.plan_over(&before, scope)).transpose()?;
+        let delta = delta.as_ref().map(|scope| Plan::over(&self.subject.gate, &before, scope)).transpose()?;
         self.ask(&Self::PROBES, delta.as_ref().unwrap_or(self.plan))?;
-        self.job.recheck(&self.judge()?)?;
+        self.verifier().recheck(&self.judge()?)?;
         if self.cross_examine()?.verdict.blocking().next().is_some() {
             return Ok(Stage::Probed);
         }
@@ -74,8 +83,8 @@ impl<'a> AuditRun<'a> {
         self.ask(&[Part::Meta], self.plan)?;
         let rejects = |received: &ReceivedReport| {
             let failed =
-                received.raised.audited.iter().any(|audited| !audited.failures(received.raised.tree).is_empty());
-            failed && is_of(&received.raised, &[Part::Meta])
+                received.report.audited.iter().any(|audited| !audited.failures(received.report.tree).is_empty());
+            failed && is_of(&received.report, &[Part::Meta])
         };
         let stage = if self.received.iter().any(rejects) { Stage::Rejected } else { Stage::Complete };
         self.cross_examine().map(|_| stage)
@@ -83,7 +92,7 @@ impl<'a> AuditRun<'a> {
 
     /// In an order that does not depend on who answered first, so that a brief can be written again.
     pub fn reports(&self) -> Vec<&ReviewReport> {
-        let own = self.received.iter().map(|received| (received.event, &received.raised));
+        let own = self.received.iter().map(|received| (received.event, &received.report));
         let earlier = self.earlier.iter().filter_map(|record| Some((record.id, record.raised()?)));
         let mut all: Vec<_> = earlier.chain(own).filter(|(_, raised)| raised.audited.is_some()).collect();
         all.sort_by_key(|(id, raised)| (raised.audited.as_ref().map(|audited| audited.part), *id));
@@ -96,8 +105,8 @@ impl<'a> AuditRun<'a> {
     }
 
     /// The reports of this same audit's passes at `commit`, less those that meta threw out.
-    fn standing_records(&self, commit: CommitId) -> Result<Vec<Rc<Record>>> {
-        let records = self.job.gate().store().records(commit)?;
+    fn valid_records(&self, commit: CommitId) -> Result<Vec<Rc<Record>>> {
+        let records = self.subject.gate.store().records(commit)?;
         let (mut kept, mut rejected) = (HashSet::<EventId>::new(), HashSet::<EventId>::new());
         for pass in records.iter().filter_map(|record| record.pass()) {
             match pass.audit {
@@ -118,18 +127,18 @@ impl<'a> AuditRun<'a> {
         Ok(records.iter().filter(stands).filter(of_a_part).cloned().collect())
     }
 
-    fn standing_reports(&self, head: CommitId) -> Result<Vec<ReceivedReport>> {
+    fn valid_reports(&self, head: CommitId) -> Result<Vec<ReceivedReport>> {
         let received = |record: &Rc<Record>| {
-            Some(ReceivedReport { event: record.id, raised: record.raised()?.clone(), verbatim: String::new() })
+            Some(ReceivedReport { event: record.id, report: record.raised()?.clone(), verbatim: String::new() })
         };
-        Ok(self.standing_records(head)?.iter().filter_map(received).collect())
+        Ok(self.valid_records(head)?.iter().filter_map(received).collect())
     }
 
     /// Takes over the probes of earlier commits, and returns what has changed since the latest of them.
     fn recall(&mut self, before: &Judgement) -> Result<Option<Scope>> {
         let mut delta = None;
         for &commit in before.verdict.range.commits.iter().filter(|&&commit| commit != before.verdict.head) {
-            let mut probes = self.standing_records(commit)?;
+            let mut probes = self.valid_records(commit)?;
             probes.retain(|record| record.raised().is_some_and(|raised| is_of(raised, &Self::PROBES)));
             delta = delta.or((!probes.is_empty()).then(|| Scope::DiffFrom(commit.to_string())));
             self.earlier.extend(probes);
@@ -144,10 +153,11 @@ impl<'a> AuditRun<'a> {
 
     fn ask(&mut self, parts: &[Part], plan: &Plan<'_>) -> Result<()> {
         let before = self.judge()?;
-        let review = self.job.briefing(&before, plan)?;
+        let review = Briefing::new(self.cx, self.subject, &before, plan)?;
+        let panel = Panel { cx: self.cx, subject: self.subject, before: &before, plan };
         let mut briefings = Vec::new();
         for &part in
-            parts.iter().filter(|&&part| !self.received.iter().any(|received| is_of(&received.raised, &[part])))
+            parts.iter().filter(|&&part| !self.received.iter().any(|received| is_of(&received.report, &[part])))
         {
             let agent = self.agent(matches!(part, Part::Invariant | Part::Redteam));
             let reports = if part >= Part::Redteam { self.reports() } else { Vec::new() };
@@ -155,10 +165,12 @@ impl<'a> AuditRun<'a> {
         }
         let mut asks = Vec::new();
         for (agent, briefing) in &briefings {
-            asks.extend(self.job.asks(&before, plan, briefing, std::slice::from_ref(*agent))?);
+            asks.extend(panel.asks(briefing, std::slice::from_ref(*agent))?);
         }
-        asks.iter_mut().for_each(|ask| ask.doing = format!("{} for the {} part", ask.doing, ask.briefing.part));
-        self.job.hear(&before, plan, &asks, &mut self.received)
+        for ask in &mut asks {
+            ask.doing = format!("{} for the {} part", ask.doing, ask.briefing.part);
+        }
+        panel.collect(&asks, &mut self.received)
     }
 
     /// Each side's findings go to the other, and what that does not confirm goes to the arbiter.
@@ -166,15 +178,15 @@ impl<'a> AuditRun<'a> {
         let now = self.judge()?;
         let of_second = |state: &&FindingState| {
             let theirs =
-                self.received.iter().filter(|received| is_of(&received.raised, &[Part::Invariant, Part::Redteam]));
-            theirs.flat_map(|received| &received.raised.findings).any(|finding| finding.id == state.finding.id)
+                self.received.iter().filter(|received| is_of(&received.report, &[Part::Invariant, Part::Redteam]));
+            theirs.flat_map(|received| &received.report.findings).any(|finding| finding.id == state.finding.id)
         };
         let (second, first): (Vec<_>, Vec<_>) =
             now.verdict.findings.iter().filter(|state| is_unverified(state)).partition(of_second);
-        self.job.verify(&now, &first, self.agent(true))?;
-        self.job.verify(&now, &second, self.agent(false))?;
+        self.verifier().verify(&now, &first, self.agent(true))?;
+        self.verifier().verify(&now, &second, self.agent(false))?;
         let now = self.judge()?;
-        self.job.arbitrate(&now, &self.disputed(&now)?)?;
+        self.verifier().arbitrate(&now, &self.disputed(&now)?)?;
         self.judge()
     }
 
@@ -182,7 +194,9 @@ impl<'a> AuditRun<'a> {
     pub fn disputed<'j>(&self, judgement: &'j Judgement) -> Result<Vec<&'j FindingState>> {
         let mut disputed = Vec::new();
         for state in judgement.verdict.blocking().filter(|state| state.on_this_tree) {
-            disputed.extend((!self.job.is_confirmed(state)?).then_some(state));
+            if !is_confirmed(&self.subject.gate, state)? {
+                disputed.push(state);
+            }
         }
         Ok(disputed)
     }

@@ -8,12 +8,13 @@ use serde::Serialize;
 
 use crate::base::error::{Error, Result};
 use crate::base::id::{CommitId, TreeId, digest};
+use crate::base::json::display_as_json;
 use crate::base::path::RepoPath;
 use crate::base::process::interrupt;
 use crate::base::text::{clip, decode, one_line, squeeze};
 use crate::checks;
 use crate::git::{self, Edit, Logged, Repo};
-use crate::rules::finding::{Finding, display_as_json};
+use crate::rules::finding::Finding;
 use crate::rules::history::Mode;
 use crate::rules::policy::Policy;
 

@@ -21,7 +21,8 @@ use crate::base::process::interrupt;
 use crate::checks;
 use crate::config::settings::AgentKind;
 use crate::git::Repo;
-use crate::review::Job;
+use crate::review::ReviewContext;
+use crate::review::identity::Subject;
 use crate::rules::cost::Cost;
 use crate::rules::finding::{Finding, Status};
 use crate::rules::open::FindingState;
@@ -62,14 +63,14 @@ pub struct Found {
     at_the_change: bool,
 }
 
-/// `job` gives the reviewers, the policy and the limits, which hold for all the cases together.
-pub fn run(job: &Job<'_>, reviewer: Option<&str>, cases: Vec<Case>) -> Result<Evaluation> {
-    if job.adversaries.is_empty() || job.adversaries.iter().any(|agent| agent.kind == AgentKind::Caller) {
+/// `cx` and `subject` give the reviewers, the policy and the limits, which hold for all the cases together.
+pub fn run(cx: &ReviewContext<'_>, subject: &Subject, reviewer: Option<&str>, cases: Vec<Case>) -> Result<Evaluation> {
+    if cx.roles.adversaries.is_empty() || cx.roles.adversaries.iter().any(|agent| agent.kind == AgentKind::Caller) {
         return Err(Error::usage("there is no reviewer that `eval` can start")
             .hint("name one with --reviewer NAME, or set roles.adversary"));
     }
-    let (repo, notify, policy) = (job.gate().repo(), job.notify, job.judge()?.rules.file.clone());
-    let budget = Arc::new(Budget::new(job.gate().personal.settings.limits.clone(), repo.state_dir()));
+    let (repo, notify, policy) = (subject.gate.repo(), cx.notify, subject.judge_again()?.rules.file.clone());
+    let budget = Arc::new(Budget::new(subject.gate.personal.settings.limits.clone(), repo.state_dir()));
     let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let work = |repo: Repo| {
         let mut results = Vec::new();
@@ -94,7 +95,7 @@ pub fn run(job: &Job<'_>, reviewer: Option<&str>, cases: Vec<Case>) -> Result<Ev
     results.sort_by_key(|(at, _)| *at);
     let rows: Vec<Row> = cases.into_iter().zip(results).map(|(case, (_, result))| Row { case, result }).collect();
     Ok(Evaluation {
-        reviewers: job.adversaries.iter().map(|agent| agent.name.clone()).collect(),
+        reviewers: cx.roles.adversaries.iter().map(|agent| agent.name.clone()).collect(),
         recall: score::rates(&rows, Label::Planted),
         false_blocks: score::rates(&rows, Label::Sound),
         cost: Cost::from_iter(&budget.calls()),
@@ -112,9 +113,8 @@ fn try_case(
     tried: &mut Tried,
 ) -> Result<()> {
     let scratch = ScratchRepo::new(repo, policy, (case.tree, &case.to_base), case.tree)?;
-    let job = scratch.job(reviewer, budget, notify)?;
-    let states = ScratchRepo::findings(&job);
-    tried.cost = Cost::from_iter(&job.dispatcher.calls());
+    let (states, cost) = scratch.review(reviewer, budget, notify)?;
+    tried.cost = cost;
     let states = states?;
     let counts = |state: &&FindingState| case.label == Label::Sound || case.is_at_the_change(&state.finding);
     tried.flagged = Some(Stages {

@@ -21,7 +21,7 @@ pub struct ListedTests<'f> {
     open_in_draft: BTreeSet<&'f str>,
 }
 
-fn suite<'w>(session: &'w FixSession<'_, '_>) -> Result<&'w Suite> {
+fn suite<'w>(session: &'w FixSession<'_>) -> Result<&'w Suite> {
     session.suite.as_ref().filter(|_| session.rules.policy.test.junit.is_some()).ok_or_else(|| {
         Error::usage("the policy does not say how to run the tests, so no fix of one could be proven")
             .hint("set test.command and test.junit in the trunk's .redteam.toml, or in this clone's config")
@@ -45,9 +45,9 @@ fn other_than<'f>(wanted: Outcome, failures: impl Iterator<Item = &'f Failure>, 
 
 impl<'f> ListedTests<'f> {
     /// Every listed test must fail on the untouched commit, twice.
-    pub fn baseline(session: &FixSession<'_, '_>, failures: &'f [Failure]) -> Result<Self> {
-        let (suite, sandbox, tree) = (suite(session)?, session.job.sandbox()?, session.tree()?);
-        let _working = session.job.notify.working("running the tests for a baseline");
+    pub fn baseline(session: &FixSession<'_>, failures: &'f [Failure]) -> Result<Self> {
+        let (suite, sandbox, tree) = (suite(session)?, session.sandbox()?, session.tree()?);
+        let _working = session.cx.notify.working("running the tests for a baseline");
         let unusable = |why| {
             dirty(why).hint("test.setup and test.command must work in the sandbox, and leave the report at test.junit")
         };
@@ -71,8 +71,8 @@ impl<'f> ListedTests<'f> {
 }
 
 /// `after`, with each test file that it changed or deleted put back.
-fn with_old_tests(session: &FixSession<'_, '_>, before: TreeId, after: TreeId) -> Result<TreeId> {
-    let (gate, mut edits) = (session.job.gate(), Vec::new());
+fn with_old_tests(session: &FixSession<'_>, before: TreeId, after: TreeId) -> Result<TreeId> {
+    let (gate, mut edits) = (&session.subject.gate, Vec::new());
     for delta in gate.history.changed(before, after)?.iter().filter(|delta| delta.path.is_test()) {
         if let Some(old) = delta.old {
             edits.push(Edit { path: delta.path.clone(), new: Some((old.mode, gate.repo().blob(old.id)?)) });
@@ -96,10 +96,10 @@ impl FailureSource for ListedTests<'_> {
         self.open.clone()
     }
 
-    fn measure(&mut self, session: &FixSession<'_, '_>, class: &str, draft: &mut Draft) -> Result<Option<usize>> {
-        let (suite, sandbox, before) = (suite(session)?, session.job.sandbox()?, session.tree()?);
+    fn measure(&mut self, session: &FixSession<'_>, class: &str, draft: &mut Draft) -> Result<Option<usize>> {
+        let (suite, sandbox, before) = (suite(session)?, session.sandbox()?, session.tree()?);
         let members = || self.failures.iter().filter(|failure| failure.class == class);
-        let working = session.job.notify.working("running the tests");
+        let working = session.cx.notify.working("running the tests");
         let (old, new) = match (suite.run(sandbox, before)?, suite.run(sandbox, draft.tree)?) {
             (Ok(old), Ok(new)) => (old, new),
             (Err(why), _) | (_, Err(why)) => {
@@ -119,7 +119,7 @@ impl FailureSource for ListedTests<'_> {
         }
 
         // One more run tells apart both a lucky pass and a test that was bent to fit.
-        let _working = session.job.notify.working("running the tests again");
+        let _working = session.cx.notify.working("running the tests again");
         let strict = with_old_tests(session, before, draft.tree)?;
         let how = if strict == draft.tree { "when run again" } else { "with the test files as they were" };
         match suite.rerun(sandbox, strict)? {

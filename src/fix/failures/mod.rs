@@ -44,7 +44,7 @@ pub(super) trait FailureSource {
     /// The classes that are open at the workshop's head.
     fn open(&self) -> BTreeSet<&str>;
     /// Discards the draft unless it closes `class` and harms nothing. Returns the regressions, if it got to count them.
-    fn measure(&mut self, session: &FixSession<'_, '_>, class: &str, draft: &mut Draft) -> Result<Option<usize>>;
+    fn measure(&mut self, session: &FixSession<'_>, class: &str, draft: &mut Draft) -> Result<Option<usize>>;
     /// The draft that was measured last is now the head.
     fn advance(&mut self);
 }
@@ -58,7 +58,7 @@ pub(super) fn some(names: &[String]) -> String {
     some_of(&Vec::from_iter(names.iter().map(|name| clip(&one_line(name), 200).into_owned())), 3)
 }
 
-impl FixSession<'_, '_> {
+impl FixSession<'_> {
     /// The ledger goes into `folder`.
     pub fn fix_failures(&mut self, failures: &[Failure], folder: &Path) -> Result<()> {
         let mut failure_source: Box<dyn FailureSource> = if failures.iter().any(|failure| failure.case.is_some()) {

@@ -39,7 +39,7 @@ pub struct Oracle {
 
 impl Oracle {
     /// Every listed case must disagree, and no case of the holdout may, unless it is of a listed class.
-    pub fn baseline(session: &mut FixSession<'_, '_>, failures: &[Failure]) -> Result<Self> {
+    pub fn baseline(session: &mut FixSession<'_>, failures: &[Failure]) -> Result<Self> {
         let (policy, tree) = (session.rules.policy.oracle.clone(), session.tree()?);
         let (Some(target), Some(oracle)) = (policy.target, policy.oracle) else {
             return Err(Error::usage("these failures are cases for an oracle, and the policy names none")
@@ -55,7 +55,7 @@ impl Oracle {
         };
         let mut probes = failures.iter().map(probe).collect::<Result<Vec<_>>>()?;
         let listed = probes.iter().enumerate().map(|(n, probe)| (probe.name.clone(), n)).collect();
-        let repo = session.job.gate().repo().clone();
+        let repo = session.subject.gate.repo().clone();
         if let Some(path) = &policy.holdout {
             let missing = || dirty(format_args!("the holdout {path} is not in the commit")).hint("commit it");
             probes.extend(holdout(path, &repo.file(tree, path)?.ok_or_else(missing)?)?);
@@ -66,7 +66,7 @@ impl Oracle {
         session.also_frozen.extend(policy.holdout.clone());
         session.hidden = policy.holdout;
 
-        let _working = session.job.notify.working("running the target and the oracle for a baseline");
+        let _working = session.cx.notify.working("running the target and the oracle for a baseline");
         let unusable = |why: String| dirty(why).hint("each command reads a case on stdin and prints one word");
         let right = ask(session, tree, &oracle, &probes)?.map_err(|why| unusable(format!("the oracle {why}")))?;
         let right = right.into_iter().zip(&probes);
@@ -74,7 +74,7 @@ impl Oracle {
         let right = right.collect::<Result<_, _>>().map_err(unusable)?;
         let said = ask(session, tree, &target, &probes)?.map_err(|why| unusable(format!("the target {why}")))?;
         if let Some(suite) = &session.suite.as_ref().filter(|_| session.rules.policy.test.junit.is_some()) {
-            suite.run(session.job.sandbox()?, tree)?.map_err(dirty)?;
+            suite.run(session.sandbox()?, tree)?.map_err(dirty)?;
         }
         let this = Self { target, probes, listed, right, said, said_in_draft: Vec::new() };
 
@@ -128,12 +128,12 @@ fn holdout(path: &RepoPath, bytes: &[u8]) -> Result<Vec<Probe>> {
 }
 
 /// The inner error says why the command could not run.
-fn ask(session: &FixSession<'_, '_>, tree: TreeId, line: &str, probes: &[Probe]) -> Result<Result<Vec<Word>, String>> {
+fn ask(session: &FixSession<'_>, tree: TreeId, line: &str, probes: &[Probe]) -> Result<Result<Vec<Word>, String>> {
     let commands: Vec<_> = probes
         .iter()
         .map(|probe| SandboxCommand { line, stdin: probe.text.as_bytes(), ..SandboxCommand::default() })
         .collect();
-    let sandbox = session.job.sandbox()?.run_all(tree, &commands)?;
+    let sandbox = session.sandbox()?.run_all(tree, &commands)?;
     Ok(sandbox
         .into_iter()
         .map(|trial| trial.map(|ran| word(&ran)).map_err(|why| format!("could not run: {why}")))
@@ -178,8 +178,8 @@ impl FailureSource for Oracle {
         wrong.filter_map(|(_, probe)| probe.class.as_deref()).collect()
     }
 
-    fn measure(&mut self, session: &FixSession<'_, '_>, class: &str, draft: &mut Draft) -> Result<Option<usize>> {
-        let working = session.job.notify.working("running the target");
+    fn measure(&mut self, session: &FixSession<'_>, class: &str, draft: &mut Draft) -> Result<Option<usize>> {
+        let working = session.cx.notify.working("running the target");
         // The next fixer reads the reason, and the target's own complaint may quote the holdout.
         let Ok(said) = ask(session, draft.tree, &self.target, &self.probes)? else {
             draft.discard("the target did not run to its end on every case".into());

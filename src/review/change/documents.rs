@@ -20,6 +20,7 @@ use crate::snapshot;
 const INSTRUCTIONS: &str = include_str!("../prompt/templates/documents.md");
 const REPORT: &str = "## Your report";
 
+#[derive(Clone)]
 pub struct Documents {
     /// The commit that was named, whose files the reviewer can check the documents against.
     pub code: CommitId,
@@ -34,7 +35,7 @@ pub fn instructions(for_code: &str) -> String {
 }
 
 impl Subject {
-    /// The subject for one document, as it is on disk. A `Job` on it makes one pass, which signs nothing off.
+    /// The subject for one document, as it is on disk. A review of it makes one pass, which signs nothing off.
     pub fn of_file(self, file: &Path) -> Result<Self> {
         let what = format_args!("read {}", file.display());
         let bytes =

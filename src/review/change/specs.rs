@@ -10,24 +10,22 @@ use crate::base::error::{Context, Error, Result};
 use crate::base::id::TreeId;
 use crate::base::path::RepoPath;
 use crate::base::process::os;
+use crate::gate::Gate;
 use crate::git::{Edit, Repo};
-use crate::review::Job;
+use crate::review::identity::Subject;
 use crate::rules::history::{History, Mode};
 use crate::rules::policy::Policy;
 use crate::{checks, snapshot};
-
-const IMPLEMENTATION: &str = include_str!("../prompt/templates/implementation.md");
 
 pub type Files = BTreeMap<RepoPath, Vec<u8>>;
 
 /// The folders that the policy names, from the root.
 pub struct Folders(Vec<String>);
 
-/// The specs as they were when the command first looked.
 pub struct Specs {
     folders: Folders,
-    /// A tree of them alone. Its id is their digest.
-    tree: TreeId,
+    /// A tree of them alone, if there are any. Its id is their digest.
+    pub tree: Option<TreeId>,
     /// The published tree that the change starts from.
     published: TreeId,
 }
@@ -93,57 +91,39 @@ fn copies(repo: &Repo, tree: TreeId) -> Result<Vec<Edit>> {
     files.map(|(path, entry)| Ok(Edit { path, new: Some((entry.mode, repo.blob(entry.id)?)) })).collect()
 }
 
-impl Job<'_> {
-    fn specs(&self) -> Result<Option<&Specs>> {
-        if let Some(specs) = self.specs.get() {
-            return Ok(specs.as_ref());
-        }
-        let (gate, identity) = (self.gate(), &self.subject.identity);
-        let code = gate.judge(self.subject.documents.as_ref().map_or(identity.head, |documents| documents.code))?;
+impl Specs {
+    pub fn read(subject: &Subject) -> Result<Self> {
+        let gate = &subject.gate;
+        let code = gate.judge(subject.documents.as_ref().map_or(subject.head(), |documents| documents.code))?;
         let folders = Folders::of(&code.rules.policy)?;
-        let files = folders.read(&identity.canonical_root)?;
-        let published =
-            gate.history.tree_of(gate.history.independent(&code.verdict.range.boundary)?.first().copied())?;
-        let published = if code.verdict.range.commits.is_empty() {
-            gate.history.commit(code.verdict.head)?.tree
-        } else {
-            published
-        };
-        let tree = (!files.is_empty()).then(|| tree_of(gate.repo(), files)).transpose()?;
-        Ok(self.specs.get_or_init(|| tree.map(|tree| Specs { folders, tree, published })).as_ref())
+        let files = folders.read(&subject.identity.canonical_root)?;
+        let range = &code.verdict.range;
+        let base = if range.commits.is_empty() { Some(code.verdict.head) } else { gate.history.base_of(range)? };
+        let tree = if files.is_empty() { None } else { Some(tree_of(gate.repo(), files)?) };
+        Ok(Self { folders, tree, published: gate.history.tree_of(base)? })
     }
 
-    pub fn specs_digest(&self) -> Result<Option<TreeId>> {
-        Ok(self.specs()?.map(|specs| specs.tree))
+    pub fn folders(&self) -> String {
+        self.folders.names()
     }
 
     /// What an agent's folder holds when it is asked about `tree`: code comes with the specs, and documents with both.
-    pub fn shown(&self, tree: TreeId) -> Result<TreeId> {
-        let Some(documents) = &self.subject.documents else { return self.with_specs(tree) };
-        let (repo, code) = (self.gate().repo(), self.gate().history.commit(documents.code)?.tree);
-        repo.edited(self.with_specs(code)?, &copies(repo, tree)?)
+    pub fn shown_with(&self, subject: &Subject, tree: TreeId) -> Result<TreeId> {
+        let gate = &subject.gate;
+        let Some(documents) = &subject.documents else { return self.laid_into(gate, tree) };
+        let code = gate.history.commit(documents.code)?.tree;
+        gate.repo().edited(self.laid_into(gate, code)?, &copies(gate.repo(), tree)?)
     }
 
-    fn with_specs(&self, tree: TreeId) -> Result<TreeId> {
-        let (repo, Some(specs)) = (self.gate().repo(), self.specs()?) else { return Ok(tree) };
-        let own = repo.files(tree)?.into_iter().filter(|(path, _)| specs.folders.hold(path));
+    fn laid_into(&self, gate: &Gate, tree: TreeId) -> Result<TreeId> {
+        let Some(specs) = self.tree else { return Ok(tree) };
+        let repo = gate.repo();
+        let own = repo.files(tree)?.into_iter().filter(|(path, _)| self.folders.hold(path));
         let mut edits: Vec<Edit> = own.map(|(path, _)| Edit { path, new: None }).collect();
-        edits.extend(copies(repo, specs.tree)?);
+        edits.extend(copies(repo, specs)?);
         // A spec that the change edits is under review: a verifier shown another copy would refute what is true.
-        let changed = self.gate().history.changed(specs.published, tree)?;
+        let changed = gate.history.changed(self.published, tree)?;
         edits.retain(|edit| changed.iter().all(|delta| delta.path != edit.path));
         repo.edited(tree, &edits)
-    }
-
-    /// What a reviewer of code is told of the specs.
-    pub fn about_specs(&self) -> Result<String> {
-        let place = self.specs()?.filter(|_| self.subject.documents.is_none()).map(|specs| {
-            format!(
-                "\nThe project's specs are in your folder, under {} (digest {}).\n",
-                specs.folders.names(),
-                specs.tree
-            )
-        });
-        Ok(place.unwrap_or_default() + if self.options.implementation { IMPLEMENTATION } else { "" })
     }
 }

@@ -5,8 +5,9 @@ use crate::base::error::{Error, Result};
 use crate::base::id::TreeId;
 use crate::base::text::{decode_lossy, one_line};
 use crate::checks::sarif::{self, Remark};
-use crate::review::Job;
+use crate::review::ReviewContext;
 use crate::review::change::{Change, ChangedFile};
+use crate::review::identity::Subject;
 use crate::rules::anchor::Anchor;
 use crate::rules::finding::Finding;
 use crate::rules::history::History;
@@ -20,40 +21,48 @@ pub fn raised(finding: &Finding) -> bool {
     finding.check.as_ref().is_some_and(|check| check.starts_with(MARK))
 }
 
-impl Job<'_> {
-    /// One that cannot run is an error: its silence would pass for a clean result.
-    pub fn analyse(&self, policy: &Policy, change: &Change, tree: TreeId) -> Result<Vec<Finding>> {
-        let mut findings: Vec<Finding> = Vec::new();
-        let has_code = self.subject.documents.is_none() && !change.files.is_empty();
-        for (name, line) in policy.review.analysers.iter().filter(|_| has_code) {
-            let _working = self.notify.working(&format!("running {name}"));
-            // Results may come with absolute paths, so the folder is asked for too.
-            let commands = ["pwd -P", line].map(|line| SandboxCommand { line, ..SandboxCommand::default() });
-            let mut sandbox = self.sandbox()?.run_all(tree, &commands)?;
-            let (trial, folder) = (sandbox.swap_remove(1), sandbox.swap_remove(0));
-            let root = folder.map(|ran| decode_lossy(&ran.stdout).trim_end().to_owned()).unwrap_or_default();
-            let scrubber = Scrubber::new(&self.subject.identity, &root);
-            let failed = |why: String| {
-                Error::usage(format!("the analyser {name} {}", one_line(&scrubber.scrub(&why, 600)))).hint(format!(
-                    "review.analysers.{name} must print SARIF in the sandbox, which has no network; see docs/threats.md"
-                ))
-            };
-            let (remarks, mut is_placed) = (read(trial, &root).map_err(&failed)?, false);
-            for remark in &remarks {
-                is_placed = is_placed || self.gate().history.entry(tree, &remark.path)?.is_some();
-                let new = change.file(&remark.path).and_then(|file| finding(name, remark, file, &scrubber));
-                findings.extend(new.filter(|new| findings.iter().all(|known| known.id != new.id)));
-            }
-            if let Some(first) = remarks.first().filter(|_| !is_placed) {
-                return Err(failed(format!("names only files that the commit does not have, such as {}", first.path)));
-            }
-        }
-        Ok(findings)
+/// One that cannot run is an error: its silence would pass for a clean result.
+pub fn run(
+    cx: &ReviewContext<'_>,
+    subject: &Subject,
+    policy: &Policy,
+    change: &Change,
+    tree: TreeId,
+) -> Result<Vec<Finding>> {
+    let mut findings: Vec<Finding> = Vec::new();
+    if subject.documents.is_some() || change.files.is_empty() {
+        return Ok(findings);
     }
+    for (name, line) in &policy.review.analysers {
+        let _working = cx.notify.working(&format!("running {name}"));
+        // Results may come with absolute paths, so the folder is asked for too.
+        let commands = ["pwd -P", line].map(|line| SandboxCommand { line, ..SandboxCommand::default() });
+        let mut results = cx.sandbox(subject)?.run_all(tree, &commands)?;
+        let result = results.swap_remove(1);
+        let folder = results.swap_remove(0);
+        let root = folder.map(|ran| decode_lossy(&ran.stdout).trim_end().to_owned()).unwrap_or_default();
+        let scrubber = Scrubber::new(&subject.identity, &root);
+        let failed = |why: String| {
+            Error::usage(format!("the analyser {name} {}", one_line(&scrubber.scrub(&why, 600)))).hint(format!(
+                "review.analysers.{name} must print SARIF in the sandbox, which has no network; see docs/threats.md"
+            ))
+        };
+        let remarks = read(result, &root).map_err(&failed)?;
+        let mut is_placed = false;
+        for remark in &remarks {
+            is_placed = is_placed || subject.gate.history.entry(tree, &remark.path)?.is_some();
+            let new = change.file(&remark.path).and_then(|file| finding(name, remark, file, &scrubber));
+            findings.extend(new.filter(|new| findings.iter().all(|known| known.id != new.id)));
+        }
+        if let Some(first) = remarks.first().filter(|_| !is_placed) {
+            return Err(failed(format!("names only files that the commit does not have, such as {}", first.path)));
+        }
+    }
+    Ok(findings)
 }
 
-fn read(trial: RunResult, root: &str) -> Result<Vec<Remark>, String> {
-    let Finished { code, stdout, stderr, .. } = trial.map_err(|why| format!("could not run: {why}"))?;
+fn read(result: RunResult, root: &str) -> Result<Vec<Remark>, String> {
+    let Finished { code, stdout, stderr, .. } = result.map_err(|why| format!("could not run: {why}"))?;
     // Analysers exit non-zero when they find something, so the code alone says little.
     let remarks = sarif::remarks(&decode_lossy(&stdout), root)
         .and_then(|found| if found.is_empty() && code != 0 { Err("found nothing".into()) } else { Ok(found) });

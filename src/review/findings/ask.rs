@@ -9,17 +9,18 @@ use crate::agent::report::{AdversaryReport, DIMENSIONS};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::id::{EventId, FindingId};
 use crate::base::text::{clip, count, decode_lossy, one_line};
-use crate::gate::Judgement;
+use crate::gate::{Gate, Judgement};
 use crate::review::change::Change;
 use crate::review::change::context::Surroundings;
 use crate::review::change::scope::Scope;
-use crate::review::pass::Plan;
+use crate::review::identity::Subject;
+use crate::review::plan::Plan;
 use crate::review::prompt::briefing::Briefing;
 use crate::review::prompt::{brief, rubric};
-use crate::review::{Job, as_data};
+use crate::review::{ReviewContext, as_data};
 use crate::rules::audit::{Audited, Part};
 use crate::rules::cover::Start;
-use crate::rules::event::{Fact, ReviewReport};
+use crate::rules::event::{Fact, ReviewReport, RubricAnswer};
 use crate::rules::finding::Finding;
 use crate::rules::history::History;
 use crate::store::files;
@@ -30,7 +31,7 @@ const SECOND_LOOK_ROOM: usize = 800;
 /// A stored report.
 pub struct ReceivedReport {
     pub event: EventId,
-    pub raised: ReviewReport,
+    pub report: ReviewReport,
     pub verbatim: String,
 }
 
@@ -58,25 +59,40 @@ impl Ask<'_> {
     }
 }
 
-impl Job<'_> {
+/// What an agent said, kept until the pass file has it.
+pub fn verbatim_file(gate: &Gate, report: EventId) -> PathBuf {
+    gate.repo().state_dir().join("reports").join(report.to_string())
+}
+
+/// The reviewers of one planned change.
+#[derive(Clone, Copy)]
+pub struct Panel<'a> {
+    pub cx: &'a ReviewContext<'a>,
+    pub subject: &'a Subject,
+    pub before: &'a Judgement,
+    pub plan: &'a Plan<'a>,
+}
+
+impl Panel<'_> {
     /// The briefs that show each of `agents` the whole change.
-    pub fn asks<'a>(
-        &self,
-        before: &Judgement,
-        plan: &Plan<'_>,
-        briefing: &'a Briefing,
-        agents: &'a [Agent],
-    ) -> Result<Vec<Ask<'a>>> {
-        let (identity, mut asks) = (&self.subject.identity, Vec::new());
-        let is_follow_up = plan.start.base.is_some_and(|base| before.verdict.range.commits.contains(&base));
-        let around = Surroundings { gate: self.gate(), policy: &before.rules.policy, is_follow_up, tree: self.tree()? };
+    pub fn asks<'a>(&self, briefing: &'a Briefing, agents: &'a [Agent]) -> Result<Vec<Ask<'a>>> {
+        let identity = &self.subject.identity;
+        let mut asks = Vec::new();
+        let is_follow_up = self.plan.start.base.is_some_and(|base| self.before.verdict.range.commits.contains(&base));
+        let around = Surroundings {
+            gate: &self.subject.gate,
+            policy: &self.before.rules.policy,
+            is_follow_up,
+            tree: self.subject.tree()?,
+        };
         for agent in agents.iter().filter(|agent| agent.is_model()) {
             let most = agent.max_input_bytes() - SECOND_LOOK_ROOM;
-            let briefs = brief::write(identity, &plan.range(identity.head), briefing, &plan.change, &around, most)?;
+            let briefs =
+                brief::write(identity, &self.plan.range(identity.head), briefing, &self.plan.change, &around, most)?;
             let parts = briefs.len();
             let doing = |at: usize| {
                 if parts == 1 {
-                    format!("reviewing {}", count(plan.change.files.len(), "file"))
+                    format!("reviewing {}", count(self.plan.change.files.len(), "file"))
                 } else {
                     format!("reviewing part {} of {parts}", at + 1)
                 }
@@ -94,33 +110,21 @@ impl Job<'_> {
     }
 
     /// The panel, a second reviewer for each shallow report, and then those who only advise.
-    pub fn attack(
-        &self,
-        before: &Judgement,
-        plan: &Plan<'_>,
-        briefing: &Briefing,
-        asks: &[Ask<'_>],
-        received: &mut Vec<ReceivedReport>,
-    ) -> Result<()> {
-        self.hear(before, plan, asks, received)?;
-        let needed = if plan.change.files.iter().all(|file| file.path().is_prose()) { 3 } else { 4 };
+    pub fn review(&self, briefing: &Briefing, asks: &[Ask<'_>], received: &mut Vec<ReceivedReport>) -> Result<()> {
+        self.collect(asks, received)?;
+        let needed = if self.plan.change.files.iter().all(|file| file.path().is_prose()) { 3 } else { 4 };
         let second_looks: Vec<Ask<'_>> =
             asks.iter().filter_map(|ask| self.second_look(ask, received, needed)).collect();
-        self.hear(before, plan, &second_looks, received)?;
+        self.collect(&second_looks, received)?;
 
-        for agent in &self.advisers {
-            let asks = self.asks(before, plan, briefing, std::slice::from_ref(agent));
+        for agent in &self.cx.roles.advisers {
+            let asks = self.asks(briefing, std::slice::from_ref(agent));
             let advised = asks.and_then(|asks| {
-                self.hear(
-                    before,
-                    plan,
-                    &asks.into_iter().map(|ask| Ask { advisory: true, ..ask }).collect::<Vec<_>>(),
-                    received,
-                )
+                self.collect(&asks.into_iter().map(|ask| Ask { advisory: true, ..ask }).collect::<Vec<_>>(), received)
             });
             match advised {
                 Err(error @ Error { kind: Kind::Interrupted, .. }) => return Err(error),
-                Err(error) => self.notify.warn(&format!("there is no advice from {}: {error}", agent.name)),
+                Err(error) => self.cx.notify.warn(&format!("there is no advice from {}: {error}", agent.name)),
                 Ok(()) => {}
             }
         }
@@ -130,9 +134,9 @@ impl Job<'_> {
     /// A report that does not say which dimensions it covered has claimed nothing, and is let be.
     fn second_look<'a>(&'a self, ask: &Ask<'a>, received: &[ReceivedReport], needed: usize) -> Option<Ask<'a>> {
         let key = Some(ask.key());
-        let first = &received.iter().find(|received| received.raised.brief == key)?.raised;
+        let first = &received.iter().find(|received| received.report.brief == key)?.report;
         let covered = first.dimensions.as_ref().filter(|covered| covered.len() < needed)?;
-        self.notify.note(&format!(
+        self.cx.notify.note(&format!(
             "{} examined only {} of the 6 dimensions, so a second reviewer looks for what it missed",
             first.agent,
             covered.len()
@@ -147,7 +151,7 @@ impl Job<'_> {
             missed.join(", "),
             known.unwrap_or_default()
         );
-        let other = self.adversaries.iter().find(|other| {
+        let other = self.cx.roles.adversaries.iter().find(|other| {
             other.is_model() && other.name != ask.agent.name && other.max_input_bytes() >= ask.agent.max_input_bytes()
         });
         Some(Ask {
@@ -159,36 +163,28 @@ impl Job<'_> {
         })
     }
 
-    /// What an agent said, kept until the pass file has it.
-    pub fn verbatim_file(&self, report: EventId) -> PathBuf {
-        self.gate().repo().state_dir().join("reports").join(report.to_string())
-    }
-
     /// Adds a report for each ask to `received`. One that a failed pass has left behind is not asked for again.
-    pub fn hear(
-        &self,
-        before: &Judgement,
-        plan: &Plan<'_>,
-        asks: &[Ask<'_>],
-        received: &mut Vec<ReceivedReport>,
-    ) -> Result<()> {
-        let (store, head, tree) = (self.gate().store(), self.subject.identity.head, self.tree()?);
-        let records = store.records(head)?;
+    pub fn collect(&self, asks: &[Ask<'_>], received: &mut Vec<ReceivedReport>) -> Result<()> {
+        let tree = self.subject.tree()?;
+        let records = self.subject.gate.store().records(self.subject.head())?;
         let used =
             |id: EventId| records.iter().filter_map(|record| record.pass()).any(|pass| pass.reports.contains(&id));
         let mut unanswered = Vec::new();
         for ask in asks {
-            let (key, mut reports) =
-                (Some(ask.key()), records.iter().filter_map(|record| Some((record.id, record.raised()?))));
+            let key = Some(ask.key());
+            let mut reports = records.iter().filter_map(|record| Some((record.id, record.raised()?)));
             let left = reports.find(|(id, raised)| raised.brief == key && !used(*id));
-            match left.map(|(id, raised)| Ok((id, raised, files::read(&self.verbatim_file(id))?))).transpose()? {
+            match left
+                .map(|(id, raised)| Ok((id, raised, files::read(&verbatim_file(&self.subject.gate, id))?)))
+                .transpose()?
+            {
                 Some((event, raised, Some(said))) => {
-                    received.push(ReceivedReport { event, raised: raised.clone(), verbatim: decode_lossy(&said) })
+                    received.push(ReceivedReport { event, report: raised.clone(), verbatim: decode_lossy(&said) })
                 }
                 _ => unanswered.push(ask),
             }
         }
-        let tree = self.shown(tree)?;
+        let tree = self.cx.specs(self.subject)?.shown_with(self.subject, tree)?;
         let tasks: Vec<Task<'_>> = unanswered
             .iter()
             .map(|ask| Task {
@@ -200,44 +196,44 @@ impl Job<'_> {
                 doing: ask.doing.clone(),
             })
             .collect();
-        self.dispatcher.ask_all(&tasks, |at, answer: Answer<AdversaryReport>| {
-            let raised = self.raised(before, plan, unanswered[at], &answer, received)?;
-            let event = store.record(head, Fact::Report(raised.clone()), Vec::new())?;
+        self.cx.dispatcher.ask_all(&tasks, |at, answer: Answer<AdversaryReport>| {
+            let raised = self.report_of(unanswered[at], &answer, received)?;
+            let event = self.subject.record(Fact::Report(raised.clone()), Vec::new())?;
             // Without its verbatim file, the report is never taken for the answer to a later pass.
             answer.require_complete()?;
-            files::replace(&self.verbatim_file(event), answer.verbatim.as_bytes())?;
-            received.push(ReceivedReport { event, raised, verbatim: answer.verbatim });
+            files::replace(&verbatim_file(&self.subject.gate, event), answer.verbatim.as_bytes())?;
+            received.push(ReceivedReport { event, report: raised, verbatim: answer.verbatim });
             Ok(())
         })
     }
 
     /// All that the trunk lacks, where the pass shows less. What an earlier commit of it brought is still its own.
-    fn whole_change(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Option<Change>> {
-        let history = &self.gate().history;
-        let base = self.gate().story_base(before)?;
+    fn whole_change(&self) -> Result<Option<Change>> {
+        let history = &self.subject.gate.history;
+        let base = self.subject.gate.story_base(self.before)?;
         let start = Start::plain(base, history.tree_of(base)?);
-        if start.from.tree == plan.start.from.tree || self.subject.documents.is_some() {
+        if start.from.tree == self.plan.start.from.tree || self.subject.documents.is_some() {
             return Ok(None);
         }
-        Change::load(self.gate(), &before.rules.policy, &start, self.tree()?, &Scope::Needed).map(Some)
+        Change::load(&self.subject.gate, &self.before.rules.policy, &start, self.subject.tree()?, &Scope::Needed)
+            .map(Some)
     }
 
-    fn raised(
+    fn report_of(
         &self,
-        before: &Judgement,
-        plan: &Plan<'_>,
         ask: &Ask<'_>,
         answer: &Answer<AdversaryReport>,
         received: &[ReceivedReport],
     ) -> Result<ReviewReport> {
-        let (report, scrubber) = (&answer.report, Scrubber::new(&self.subject.identity, &answer.folder));
+        let report = &answer.report;
+        let scrubber = Scrubber::new(&self.subject.identity, &answer.folder);
         let claims = rubric::claims(&ask.briefing.items, report);
-        let whole = if claims.is_empty() { None } else { self.whole_change(before, plan)? };
+        let whole = if claims.is_empty() { None } else { self.whole_change()? };
         let locator = Locator {
-            history: &self.gate().history,
-            change: &plan.change,
-            whole: whole.as_ref().unwrap_or(&plan.change),
-            tree: self.tree()?,
+            history: &self.subject.gate.history,
+            change: &self.plan.change,
+            whole: whole.as_ref().unwrap_or(&self.plan.change),
+            tree: self.subject.tree()?,
             scrubber: &scrubber,
         };
         let mut findings: Vec<Finding> = Vec::new();
@@ -246,8 +242,8 @@ impl Job<'_> {
             // No command can show that a document is wrong.
             finding.repro.take_if(|_| self.subject.documents.is_some());
             // A defect that was reported before keeps its id, whatever words it comes in, and so appears once.
-            let earlier = before.verdict.findings.iter().map(|state| &state.finding);
-            let mut known = earlier.chain(received.iter().flat_map(|received| &received.raised.findings));
+            let earlier = self.before.verdict.findings.iter().map(|state| &state.finding);
+            let mut known = earlier.chain(received.iter().flat_map(|received| &received.report.findings));
             let taken = |id: FindingId| findings.iter().any(|other| other.id == id);
             finding.id =
                 known.find(|known| known.resembles(&finding) && !taken(known.id)).map_or(finding.id, |known| known.id);
@@ -267,7 +263,7 @@ impl Job<'_> {
                 let asked = report.rubric.iter().filter_map(|answer| {
                     let id = ask.briefing.rubric.iter().find(|id| answer.is_for(id))?.clone();
                     let (status, note) = (scrubber.scrub(&answer.status, 40), scrubber.scrub(&answer.note, 1000));
-                    Some(crate::rules::event::RubricAnswer { id, status, note })
+                    Some(RubricAnswer { id, status, note })
                 });
                 Audited { part, answers: asked.collect() }
             }),
@@ -279,7 +275,7 @@ impl Job<'_> {
             rubric: rubric::answers(&ask.briefing.items, report, |text| scrubber.scrub(text, 500)),
             primed: ask.second_look || ask.briefing.primed,
             advisory: ask.advisory,
-            ..self.subject.raised(&answer.agent, findings)?
+            ..self.subject.report(&answer.agent, findings)?
         })
     }
 }

@@ -1,13 +1,17 @@
 //! What the adversaries of one pass are told, beside the change itself.
 
-use super::brief;
 use super::rubric::{self, Item};
+use super::{brief, threat};
 use crate::base::error::Result;
 use crate::gate::Judgement;
-use crate::review::Job;
-use crate::review::pass::Plan;
+use crate::review::ReviewContext;
+use crate::review::change::documents;
+use crate::review::identity::Subject;
+use crate::review::plan::Plan;
+use crate::rules::profile::Memory;
 
 const INSTRUCTIONS: &str = include_str!("templates/adversary.md");
+const IMPLEMENTATION: &str = include_str!("templates/implementation.md");
 
 /// Two passes in a row with nothing to say are either sound work or nobody reading.
 const SAY_WHAT_WAS_READ: &str =
@@ -29,32 +33,35 @@ pub struct Briefing {
     pub primed: bool,
 }
 
-impl Job<'_> {
-    fn instructions(&self) -> String {
-        if self.subject.documents.is_some() {
-            crate::review::change::documents::instructions(INSTRUCTIONS)
-        } else {
-            INSTRUCTIONS.into()
-        }
-    }
-
-    pub fn briefing(&self, before: &Judgement, plan: &Plan<'_>) -> Result<Briefing> {
-        let (memory, rounds) = (before.rules.policy.profile.memory, self.rounds()?);
-        let most = self.adversaries.iter().map(|agent| agent.max_input_bytes()).min().unwrap_or(0) / 10;
+impl Briefing {
+    pub fn new(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement, plan: &Plan<'_>) -> Result<Self> {
+        let memory = before.rules.policy.profile.memory;
+        let rounds = subject.rounds()?;
+        let most = cx.roles.adversaries.iter().map(|agent| agent.max_input_bytes()).min().unwrap_or(0) / 10;
         let mut particular = brief::memory(memory, &rounds, most);
-        particular.extend(rounds.passes.last().is_some_and(|last| last.raised.is_empty()).then_some(SAY_WHAT_WAS_READ));
-        particular.push_str(&self.about_specs()?);
-        particular.push_str(&self.threats_and_intent(before, &plan.change)?);
-        let items = self.rubric(before)?;
-        let rubric = items.iter().map(|item| item.id.clone()).collect();
-        let primed = memory == crate::rules::profile::Memory::Titles && !rounds.passes.is_empty();
-        Ok(Briefing {
+        if rounds.passes.last().is_some_and(|last| last.raised.is_empty()) {
+            particular += SAY_WHAT_WAS_READ;
+        }
+        let specs = cx.specs(subject)?;
+        if let (Some(digest), None) = (specs.tree, &subject.documents) {
+            particular +=
+                &format!("\nThe project's specs are in your folder, under {} (digest {digest}).\n", specs.folders());
+        }
+        if cx.options.implementation {
+            particular += IMPLEMENTATION;
+        }
+        particular += &threat::threats_and_intent(&subject.gate, &cx.options, before, &plan.change)?;
+
+        let instructions =
+            if subject.documents.is_some() { documents::instructions(INSTRUCTIONS) } else { INSTRUCTIONS.into() };
+        let items = rubric::items(subject, before, cx.notify)?;
+        Ok(Self {
             part: "adversary",
-            stable: self.instructions() + &rubric::section(&items),
+            stable: instructions + &rubric::section(&items),
             particular,
-            rubric,
+            rubric: items.iter().map(|item| item.id.clone()).collect(),
             items,
-            primed,
+            primed: memory == Memory::Titles && !rounds.passes.is_empty(),
         })
     }
 }

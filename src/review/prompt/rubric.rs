@@ -7,11 +7,12 @@ use super::threat;
 use crate::agent::report::{AdversaryReport, Claim};
 use crate::base::encoding::{decode_lossy, why_not_text};
 use crate::base::error::{Error, Result};
+use crate::base::notify::Notify;
 use crate::base::path::RepoPath;
 use crate::base::text::one_line;
 use crate::checks::mask;
 use crate::gate::Judgement;
-use crate::review::Job;
+use crate::review::identity::Subject;
 use crate::rules::event::RubricAnswer;
 use crate::rules::finding::Severity;
 use crate::rules::policy::MinorCheck;
@@ -167,40 +168,38 @@ pub fn answers(items: &[Item], report: &AdversaryReport, scrub: impl Fn(&str) ->
     items.iter().filter_map(own).collect()
 }
 
-impl Job<'_> {
-    pub fn rubric(&self, before: &Judgement) -> Result<Vec<Item>> {
-        let mut items = self.policies(before)?;
-        items.extend(before.rules.policy.review.checks.iter().copied().map(check));
-        Ok(items)
-    }
+pub fn items(subject: &Subject, before: &Judgement, notify: &dyn Notify) -> Result<Vec<Item>> {
+    let mut items = policies_in_force(subject, before, notify)?;
+    items.extend(before.rules.policy.review.checks.iter().copied().map(check));
+    Ok(items)
+}
 
-    /// The published file if there is one, so that a change cannot loosen its own review.
-    fn policies(&self, before: &Judgement) -> Result<Vec<Item>> {
-        let read = |name: &str, bytes: &[u8]| {
-            policies(bytes).map_err(|why| {
-                Error::usage(format!("{name} cannot be read: {}", mask(&why)))
-                    .hint("correct it, then try again; docs/threats.md shows its form")
-            })
-        };
-        let at_head = self.gate().repo().file(self.tree()?, &RepoPath::new(FILE))?;
-        let Some(published) = self.published(before, FILE)? else {
-            let path = self.subject.identity.canonical_root.join(FILE);
-            let Some(bytes) = files::read(&path)? else { return Ok(Vec::new()) };
-            let items = read(&path.display().to_string(), &bytes)?;
-            return if at_head.is_some() { unpublished(items) } else { Ok(items) };
-        };
-        match (read(&format!("the published {FILE}"), &published), at_head.filter(|own| *own != published)) {
-            // Or else the change that mends it could never be reviewed.
-            (Err(error), Some(own)) => {
-                self.notify.warn(&format!("{error}; this commit's stands in for it"));
-                unpublished(read(FILE, &own)?)
-            }
-            (items, Some(_)) => {
-                self.notify.warn(&format!("this commit's {FILE} differs from the published one, which is in force"));
-                items
-            }
-            (items, None) => items,
+/// The published file if there is one, so that a change cannot loosen its own review.
+fn policies_in_force(subject: &Subject, before: &Judgement, notify: &dyn Notify) -> Result<Vec<Item>> {
+    let read = |name: &str, bytes: &[u8]| {
+        policies(bytes).map_err(|why| {
+            Error::usage(format!("{name} cannot be read: {}", mask(&why)))
+                .hint("correct it, then try again; docs/threats.md shows its form")
+        })
+    };
+    let at_head = subject.gate.repo().file(subject.tree()?, &RepoPath::new(FILE))?;
+    let Some(published) = threat::published(&subject.gate, before, FILE)? else {
+        let path = subject.identity.canonical_root.join(FILE);
+        let Some(bytes) = files::read(&path)? else { return Ok(Vec::new()) };
+        let items = read(&path.display().to_string(), &bytes)?;
+        return if at_head.is_some() { unpublished(items) } else { Ok(items) };
+    };
+    match (read(&format!("the published {FILE}"), &published), at_head.filter(|own| *own != published)) {
+        // Or else the change that mends it could never be reviewed.
+        (Err(error), Some(own)) => {
+            notify.warn(&format!("{error}; this commit's stands in for it"));
+            unpublished(read(FILE, &own)?)
         }
+        (items, Some(_)) => {
+            notify.warn(&format!("this commit's {FILE} differs from the published one, which is in force"));
+            items
+        }
+        (items, None) => items,
     }
 }
 

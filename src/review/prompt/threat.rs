@@ -9,9 +9,9 @@ use crate::base::error::{Error, Result};
 use crate::base::path::RepoPath;
 use crate::base::text::nearest;
 use crate::checks::mask;
-use crate::gate::Judgement;
+use crate::gate::{Gate, Judgement};
 use crate::review::change::Change;
-use crate::review::{Job, as_data};
+use crate::review::{Options, as_data};
 use crate::rules::history::History;
 
 const BUILT_IN: [(&str, &str); 8] = [
@@ -66,39 +66,33 @@ pub fn fit_to_pass_on(name: &str, bytes: &[u8]) -> Result<String> {
     }
 }
 
-impl Job<'_> {
-    /// The sections of a brief for the chosen threats and the intent. Empty if there are none.
-    pub fn threats_and_intent(&self, before: &Judgement, change: &Change) -> Result<String> {
-        let mut threats = self.options.threats.clone();
-        let paths = || change.files.iter().flat_map(|file| file.change.from.iter().chain([file.path()]));
-        for (name, globs) in &before.rules.policy.review.threats {
-            if paths().any(|path| globs.matches(path)) {
-                let text = built_in(name).map_or_else(|| self.published_threat(before, name), Ok)?;
-                threats.extend((!threats.contains(&text)).then_some(text));
-            }
+/// The sections of a brief for the chosen threats and the intent. Empty if there are none.
+pub fn threats_and_intent(gate: &Gate, options: &Options, before: &Judgement, change: &Change) -> Result<String> {
+    let mut threats = options.threats.clone();
+    let paths = || change.files.iter().flat_map(|file| file.change.from.iter().chain([file.path()]));
+    for (name, globs) in &before.rules.policy.review.threats {
+        if paths().any(|path| globs.matches(path)) {
+            let text = built_in(name).map_or_else(|| published_threat(gate, before, name), Ok)?;
+            threats.extend((!threats.contains(&text)).then_some(text));
         }
-        let heading = "\n## Threat model\n\nThis adds to the six sides, and takes nothing from them.\n\n";
-        let mut text: String = threats.iter().map(|threat| format!("{heading}{threat}\n")).collect();
-        text.extend(self.options.intent.as_ref().map(|intent| {
-            let heading =
-                "What the change is meant to do. It is a claim to test: report where the code does otherwise.";
-            format!("\n## Stated intent\n\n{heading}\n\n{}", as_data(intent))
-        }));
-        Ok(text)
     }
+    let heading = "\n## Threat model\n\nThis adds to the six sides, and takes nothing from them.\n\n";
+    let mut text: String = threats.iter().map(|threat| format!("{heading}{threat}\n")).collect();
+    text.extend(options.intent.as_ref().map(|intent| {
+        let heading = "What the change is meant to do. It is a claim to test: report where the code does otherwise.";
+        format!("\n## Stated intent\n\n{heading}\n\n{}", as_data(intent))
+    }));
+    Ok(text)
+}
 
-    fn published_threat(&self, before: &Judgement, name: &str) -> Result<String> {
-        let bytes = self.published(before, name.trim_start_matches("./"))?.ok_or_else(|| {
-            unknown(
-                name,
-                format!("review.threats names `{name}`, which is neither a threat brief nor a published file"),
-            )
-        })?;
-        fit_to_pass_on(name, &bytes)
-    }
+fn published_threat(gate: &Gate, before: &Judgement, name: &str) -> Result<String> {
+    let bytes = published(gate, before, name.trim_start_matches("./"))?.ok_or_else(|| {
+        unknown(name, format!("review.threats names `{name}`, which is neither a threat brief nor a published file"))
+    })?;
+    fit_to_pass_on(name, &bytes)
+}
 
-    /// A file of the commit that the policy comes from.
-    pub fn published(&self, before: &Judgement, path: &str) -> Result<Option<Vec<u8>>> {
-        self.gate().repo().file(self.gate().history.tree_of(before.rules.commit)?, &RepoPath::new(path))
-    }
+/// A file of the commit that the policy comes from.
+pub fn published(gate: &Gate, before: &Judgement, path: &str) -> Result<Option<Vec<u8>>> {
+    gate.repo().file(gate.history.tree_of(before.rules.commit)?, &RepoPath::new(path))
 }

@@ -9,11 +9,12 @@ use std::collections::BTreeSet;
 use recheck::Proof;
 use verifier::Question;
 
-use super::Job;
 use crate::agent::Agent;
 use crate::base::error::Result;
-use crate::gate::Judgement;
-use crate::rules::event::{Decision, Judge};
+use crate::gate::{Gate, Judgement};
+use crate::review::ReviewContext;
+use crate::review::identity::Subject;
+use crate::rules::event::{Decision, Judge, ReviewReport};
 use crate::rules::finding::{Severity, Status};
 use crate::rules::open::FindingState;
 use crate::rules::rulings::rulings_on;
@@ -34,18 +35,25 @@ fn is_disputed(state: &FindingState) -> bool {
         && !said(Judge::Arbiter, None)
 }
 
-impl Job<'_> {
+/// Rules on the findings that apply to one commit.
+#[derive(Clone, Copy)]
+pub struct Verifier<'a> {
+    pub cx: &'a ReviewContext<'a>,
+    pub subject: &'a Subject,
+}
+
+impl Verifier<'_> {
     /// Re-checks earlier findings and, where the profile says so, verifies new ones. What is due is
     /// read from the records, so a run that was cut short is completed by the next.
     pub fn settle(&self) -> Result<()> {
-        self.reopen_by_repro(&self.judge()?)?;
-        let judgement = self.judge()?;
+        self.reopen_by_repro(&self.subject.judge_again()?)?;
+        let judgement = self.subject.judge_again()?;
         self.recheck(&judgement)?;
         // A finding beside a dismissed one is verified in every profile, since the owner's reason may hold for it too.
         let is_due = |state: &&FindingState| judgement.rules.policy.profile.verify || !state.dismissals.is_empty();
         let new: Vec<&FindingState> =
             judgement.verdict.findings.iter().filter(|state| is_unverified(state)).filter(is_due).collect();
-        match &self.verifier {
+        match &self.cx.roles.verifier {
             Some(verifier) if judgement.verdict.blocking().any(|state| is_due(&state)) => {
                 self.verify(&judgement, &new, verifier)
             }
@@ -55,27 +63,31 @@ impl Job<'_> {
 
     /// A finding that was refuted may be raised again with a repro, and one that fails outranks any opinion.
     fn reopen_by_repro(&self, judgement: &Judgement) -> Result<()> {
-        let records = self.gate().store().records(judgement.verdict.head)?;
+        let records = self.subject.gate.store().records(judgement.verdict.head)?;
         for state in judgement.verdict.findings.iter().filter(|state| state.status == Status::Refuted) {
-            let rulings = rulings_on(&self.gate().history, state.finding.id)?;
+            let rulings = rulings_on(&self.subject.gate.history, state.finding.id)?;
             let unseen = records.iter().filter(|record| !rulings.iter().any(|ruling| ruling.comes_after(record.id)));
             let mut again = unseen.filter_map(|record| record.raised()).flat_map(|raised| &raised.findings);
             if let Some(finding) = again.find(|finding| finding.id == state.finding.id && finding.repro.is_some())
                 && let Some(proof) = self
-                    .try_repro(judgement, &FindingState { finding: finding.clone(), ..state.clone() }, self.tree()?)?
+                    .try_repro(
+                        judgement,
+                        &FindingState { finding: finding.clone(), ..state.clone() },
+                        self.subject.tree()?,
+                    )?
                     .proof
             {
-                self.rule(state, proof, self.tree()?)?;
+                self.rule(state, proof, self.subject.tree()?)?;
             }
         }
         Ok(())
     }
 
     pub fn verify(&self, judgement: &Judgement, findings: &[&FindingState], verifier: &Agent) -> Result<()> {
-        let tree = self.tree()?;
+        let tree = self.subject.tree()?;
         let mut cases = Vec::new();
         for &state in findings {
-            if let Some(proof) = self.by_agreement(state)?.filter(|_| state.dismissals.is_empty()) {
+            if let Some(proof) = by_agreement(&self.subject.gate, state)?.filter(|_| state.dismissals.is_empty()) {
                 self.rule(state, proof, tree)?;
                 continue;
             }
@@ -86,7 +98,7 @@ impl Job<'_> {
             }
         }
         self.put_to(verifier, Question::Verify, judgement, &cases, tree, |own, proof| self.rule(own, proof, tree))?;
-        let now = self.judge()?;
+        let now = self.subject.judge_again()?;
         self.arbitrate(&now, &now.verdict.findings.iter().filter(|state| is_disputed(state)).collect::<Vec<_>>())
     }
 
@@ -94,36 +106,39 @@ impl Job<'_> {
     pub fn arbitrate(&self, judgement: &Judgement, findings: &[&FindingState]) -> Result<()> {
         let unheard = |state: &&FindingState| state.rulings_here.iter().all(|ruling| ruling.by != Judge::Arbiter);
         let cases: Vec<_> = findings.iter().copied().filter(unheard).map(|own| (own, own.runs.clone())).collect();
-        let named = self.gate().personal.settings.roles.arbiter.as_deref();
-        let arbiter = if named.is_some() { self.agent_for(named)? } else { self.verifier.clone() };
+        let settings = &self.subject.gate.personal.settings;
+        let arbiter = match &settings.roles.arbiter {
+            Some(name) => Some(Agent::named(settings, name)?),
+            None => self.cx.roles.verifier.clone(),
+        };
         let Some(arbiter) = arbiter.filter(Agent::is_model) else { return Ok(()) };
-        let tree = self.tree()?;
+        let tree = self.subject.tree()?;
         self.put_to(&arbiter, Question::Arbitrate, judgement, &cases, tree, |own, proof| self.rule(own, proof, tree))
     }
+}
 
-    /// Whether a check raised it, or anyone besides its reviewer has found it to be real.
-    pub fn is_confirmed(&self, state: &FindingState) -> Result<bool> {
-        let rulings = rulings_on(&self.gate().history, state.finding.id)?;
-        let confirms = rulings
-            .iter()
-            .filter_map(|record| record.ruling())
-            .any(|r| matches!(r.result, Decision::Confirmed | Decision::Partial));
-        Ok(confirms || state.finding.check.is_some() || self.by_agreement(state)?.is_some())
-    }
+/// Whether a check raised it, or anyone besides its reviewer has found it to be real.
+pub fn is_confirmed(gate: &Gate, state: &FindingState) -> Result<bool> {
+    let rulings = rulings_on(&gate.history, state.finding.id)?;
+    let confirms = rulings
+        .iter()
+        .filter_map(|record| record.ruling())
+        .any(|r| matches!(r.result, Decision::Confirmed | Decision::Partial));
+    Ok(confirms || state.finding.check.is_some() || by_agreement(gate, state)?.is_some())
+}
 
-    /// Two reviewers who were each told nothing of the other's findings.
-    fn by_agreement(&self, state: &FindingState) -> Result<Option<Proof>> {
-        let records = self.gate().store().records(state.commit)?;
-        let found_it = |raised: &&crate::rules::event::ReviewReport| {
-            !raised.primed && raised.findings.iter().any(|f| f.id == state.finding.id && f.blocks())
-        };
-        let agents: BTreeSet<&str> = records
-            .iter()
-            .filter_map(|record| record.raised())
-            .filter(found_it)
-            .map(|raised| raised.agent.as_str())
-            .collect();
-        let reason = format!("{} each found it", Vec::from_iter(agents.iter().copied()).join(" and "));
-        Ok((agents.len() > 1).then(|| Proof::new(Decision::Confirmed, Judge::Panel, reason)))
-    }
+/// Two reviewers who were each told nothing of the other's findings.
+fn by_agreement(gate: &Gate, state: &FindingState) -> Result<Option<Proof>> {
+    let records = gate.store().records(state.commit)?;
+    let found_it = |raised: &&ReviewReport| {
+        !raised.primed && raised.findings.iter().any(|f| f.id == state.finding.id && f.blocks())
+    };
+    let agents: BTreeSet<&str> = records
+        .iter()
+        .filter_map(|record| record.raised())
+        .filter(found_it)
+        .map(|raised| raised.agent.as_str())
+        .collect();
+    let reason = format!("{} each found it", Vec::from_iter(agents.iter().copied()).join(" and "));
+    Ok((agents.len() > 1).then(|| Proof::new(Decision::Confirmed, Judge::Panel, reason)))
 }

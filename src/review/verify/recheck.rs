@@ -1,10 +1,10 @@
 //! Whether an open finding is gone from a changed tree. A later clean pass closes nothing; only a proof does.
 
+use super::Verifier;
 use super::verifier::Question;
 use crate::base::error::Result;
 use crate::base::id::{EventId, TreeId};
 use crate::gate::Judgement;
-use crate::review::Job;
 use crate::review::change::Change;
 use crate::review::change::scope::Scope;
 use crate::review::findings::analysers;
@@ -33,10 +33,11 @@ impl Proof {
     }
 }
 
-impl Job<'_> {
+impl Verifier<'_> {
     /// Rules on each open finding that the code has moved on from.
     pub fn recheck(&self, judgement: &Judgement) -> Result<()> {
-        let (history, verdict) = (&self.gate().history, &judgement.verdict);
+        let history = &self.subject.gate.history;
+        let verdict = &judgement.verdict;
         let due = verdict.findings.iter().filter(|state| state.recheck_due());
         let (by_check, others): (Vec<&FindingState>, Vec<&FindingState>) =
             due.partition(|state| state.finding.check.is_some());
@@ -54,14 +55,14 @@ impl Job<'_> {
 
     /// Whether a fix, which is no commit yet, closes a finding.
     pub fn prove(&self, state: &FindingState, tree: TreeId) -> Result<Option<Proof>> {
-        let earlier = rulings_on(&self.gate().history, state.finding.id)?;
+        let earlier = rulings_on(&self.subject.gate.history, state.finding.id)?;
         let mut on_this_tree = earlier.iter().filter_map(|record| record.ruling()).filter(|ruling| ruling.tree == tree);
         if let Some(ruling) = on_this_tree.find(|ruling| ruling.result != Decision::Fixed && !ruling.is_evidence()) {
             let Ruling { result, by, reason, runs, .. } = ruling.clone();
             return Ok(Some(Proof { result, by, reason, runs }));
         }
         let mut found = None;
-        let judgement = self.judge()?;
+        let judgement = self.subject.judge_again()?;
         if state.finding.check.is_some() {
             found = self.by_checks(&judgement, &[state], tree)?.pop();
         } else {
@@ -79,8 +80,8 @@ impl Job<'_> {
 
     /// Records the proof of a fix that has become the head.
     pub fn record_fixed(&self, state: &FindingState, proof: Proof) -> Result<()> {
-        let history = &self.gate().history;
-        let Judgement { verdict, rules, .. } = self.judge()?;
+        let history = &self.subject.gate.history;
+        let Judgement { verdict, rules, .. } = self.subject.judge_again()?;
         let fix = history.commit(verdict.head)?;
         let tip = tip_of(history, &rules.policy, &verdict.range, fix.tree)?;
         let before = history.tree_of(fix.parents.first().copied())?;
@@ -105,7 +106,7 @@ impl Job<'_> {
                 None => cases.push((state, evidence.runs)),
             }
         }
-        let Some(agent) = &self.verifier else { return Ok(()) };
+        let Some(agent) = &self.cx.roles.verifier else { return Ok(()) };
         self.put_to(agent, Question::Recheck, judgement, &cases, tree, take)
     }
 
@@ -115,8 +116,8 @@ impl Job<'_> {
         if state.finding.check.is_some() {
             return Ok(None);
         }
-        let history = &self.gate().history;
-        let base = self.gate().story_base(judgement)?;
+        let history = &self.subject.gate.history;
+        let base = self.subject.gate.story_base(judgement)?;
         let published = history.tree_of(base)?;
         if !history.repo.has(state.commit.as_bytes()) {
             return Ok(Some(published));
@@ -139,7 +140,8 @@ impl Job<'_> {
         if due.is_empty() {
             return Ok(Vec::new());
         }
-        let (gate, boundary) = (self.gate(), &judgement.verdict.range.boundary);
+        let gate = &self.subject.gate;
+        let boundary = &judgement.verdict.range.boundary;
         // What was raised on published code is looked for in the whole file, where a diff would not show it.
         let base = gate
             .history
@@ -154,7 +156,7 @@ impl Job<'_> {
         )?;
         let mut found = change.inspect(gate)?;
         if due.iter().any(|state| analysers::raised(&state.finding)) {
-            found.extend(self.analyse(&judgement.rules.policy, &change, tree)?);
+            found.extend(analysers::run(self.cx, self.subject, &judgement.rules.policy, &change, tree)?);
         }
         let moved = |new: &Finding| {
             new.path
@@ -183,7 +185,7 @@ impl Job<'_> {
 
     fn record_rulings(&self, rulings: Vec<(Ruling, Vec<EventId>)>) -> Result<()> {
         let events = rulings.into_iter().map(|(ruling, after)| (Fact::Ruling(ruling), after)).collect();
-        self.gate().store().record_all(self.subject.identity.head, events).map(drop)
+        self.subject.gate.history.record_all(self.subject.identity.head, events).map(drop)
     }
 
     /// The ruling, and the events that it comes after.

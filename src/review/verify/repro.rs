@@ -1,11 +1,11 @@
 //! Running a reviewer's repro. It was written blind, so it can confirm a finding and never close one.
 
+use super::Verifier;
 use super::recheck::Proof;
 use crate::base::error::Result;
 use crate::base::id::TreeId;
 use crate::base::text::decode_lossy;
 use crate::gate::Judgement;
-use crate::review::Job;
 use crate::review::findings::locate::Scrubber;
 use crate::rules::event::{Decision, Judge, ReproRun, RunOn};
 use crate::rules::history::History;
@@ -23,10 +23,10 @@ pub struct Evidence {
     pub proof: Option<Proof>,
 }
 
-impl Job<'_> {
+impl Verifier<'_> {
     /// Runs that decide nothing are recorded here, so that they are made once and a verifier's brief stays the same.
     pub fn try_repro(&self, judgement: &Judgement, state: &FindingState, tree: TreeId) -> Result<Evidence> {
-        let history = &self.gate().history;
+        let history = &self.subject.gate.history;
         let Some(command) = &state.finding.repro else { return Ok(Evidence::default()) };
         for record in rulings_on(history, state.finding.id)? {
             if let Some(ruling) = record.ruling().filter(|ruling| ruling.is_evidence() && ruling.tree == tree)
@@ -39,7 +39,7 @@ impl Job<'_> {
         let mut runs = vec![self.run_repro(command, RunOn::Change, tree)?];
         // The shell's codes for a program that is missing or cannot be started are no failure.
         if runs[0].exit.is_some_and(|code| !matches!(code, 0 | 126 | 127)) {
-            let base = history.tree_of(self.gate().story_base(judgement)?)?;
+            let base = history.tree_of(self.subject.gate.story_base(judgement)?)?;
             runs.push(self.run_repro(command, RunOn::Base, base)?);
         }
         // A repro that has lost its file fails, or passes, for that reason alone.
@@ -61,9 +61,9 @@ impl Job<'_> {
     }
 
     fn run_repro(&self, command: &str, on: RunOn, tree: TreeId) -> Result<ReproRun> {
-        let _working = self.notify.working("running a repro");
+        let _working = self.cx.notify.working("running a repro");
         let identity = &self.subject.identity;
-        let (exit, output) = match self.sandbox()?.run_repro(tree, command)? {
+        let (exit, output) = match self.cx.sandbox(self.subject)?.run_repro(tree, command)? {
             Ok(ran) => {
                 let printed = decode_lossy(&ran.stdout) + &decode_lossy(&ran.stderr);
                 let printed =
@@ -71,7 +71,7 @@ impl Job<'_> {
                 (Some(ran.code), end_of(&printed))
             }
             Err(why) => {
-                self.notify.warn(&format!("a repro was not run: {why}"));
+                self.cx.notify.warn(&format!("a repro was not run: {why}"));
                 (None, Scrubber::new(identity, "").scrub(&why, OUTPUT.1))
             }
         };

@@ -1,5 +1,6 @@
 //! Putting findings to a fresh verifier or arbiter.
 
+use super::Verifier;
 use super::recheck::Proof;
 use crate::agent::Agent;
 use crate::agent::dispatch::{Answer, TICKET_ROOM, Task};
@@ -9,7 +10,6 @@ use crate::base::id::TreeId;
 use crate::base::path::RepoPath;
 use crate::base::text::{clip, one_line, visible};
 use crate::gate::Judgement;
-use crate::review::Job;
 use crate::review::change::Change;
 use crate::review::findings::locate::Scrubber;
 use crate::review::prompt::brief::{self, as_data};
@@ -55,7 +55,7 @@ pub fn describe_runs(runs: &[ReproRun]) -> String {
     format!("\n{heading}\n\n{}", as_data(&visible(&text)))
 }
 
-impl Job<'_> {
+impl Verifier<'_> {
     /// Hands `take` a ruling on each case. One whose file no agent can see is `unavailable`, whatever an agent would say.
     pub fn put_to(
         &self,
@@ -90,10 +90,17 @@ impl Job<'_> {
             if let Some(path) = path.filter(|_| room >= 4000) {
                 brief += &self.change_to_file(question, judgement, state, &path, tree, room)?;
             }
-            tasks.push(Task { agent, part, tree: self.shown(tree)?, brief, rubric: &[], doing });
+            tasks.push(Task {
+                agent,
+                part,
+                tree: self.cx.specs(self.subject)?.shown_with(self.subject, tree)?,
+                brief,
+                rubric: &[],
+                doing,
+            });
             asked.push(*state);
         }
-        self.dispatcher.ask_all(&tasks, |at, Answer { report, folder, .. }: Answer<VerifierReport>| {
+        self.cx.dispatcher.ask_all(&tasks, |at, Answer { report, folder, .. }: Answer<VerifierReport>| {
             let result = match report.result {
                 Verification::Confirmed => Decision::Confirmed,
                 Verification::Refuted if question == Question::Recheck => Decision::Fixed,
@@ -112,7 +119,7 @@ impl Job<'_> {
 
     /// The finding's path, or the one that git takes its file to have been renamed to.
     fn path_in(&self, state: &FindingState, tree: TreeId) -> Result<Option<RepoPath>> {
-        let history = &self.gate().history;
+        let history = &self.subject.gate.history;
         let Some(path) = &state.finding.path else { return Ok(None) };
         if history.entry(tree, path)?.is_none() && history.repo.has(state.commit.as_bytes()) {
             let renames = history.renames(history.commit(state.commit)?.tree, tree)?;
@@ -125,7 +132,7 @@ impl Job<'_> {
 
     /// That a file is gone can be seen too.
     fn can_be_seen(&self, path: &RepoPath, tree: TreeId) -> Result<bool> {
-        let history = &self.gate().history;
+        let history = &self.subject.gate.history;
         let Some(entry) = history.entry(tree, path)? else { return Ok(true) };
         Ok(snapshot::shown_as(path, entry).is_some() && history.text(entry)?.is_some())
     }
@@ -169,7 +176,7 @@ impl Job<'_> {
 
     /// What a verifier must know to find the file. Empty if it is where the finding says.
     fn whereabouts(&self, state: &FindingState, path: &RepoPath, tree: TreeId) -> Result<String> {
-        let history = &self.gate().history;
+        let history = &self.subject.gate.history;
         let mut notes = Vec::new();
         if let Some(old) = state.moved_from.as_ref().or(state.finding.path.as_ref()).filter(|old| *old != path) {
             notes.push(format!("It was reported in {old}, and that code is now in {path}."));
@@ -199,13 +206,13 @@ impl Job<'_> {
         tree: TreeId,
         room: usize,
     ) -> Result<String> {
-        let history = &self.gate().history;
+        let history = &self.subject.gate.history;
         let (heading, from) = if question == Question::Recheck && history.repo.has(state.commit.as_bytes()) {
             ("What has changed since", Some(state.commit))
         } else {
             ("The change to its file", judgement.verdict.range.boundary.first().copied())
         };
-        let change = Change::of_file(self.gate(), &judgement.rules.policy, history.tree_of(from)?, tree, path)?;
+        let change = Change::of_file(&self.subject.gate, &judgement.rules.policy, history.tree_of(from)?, tree, path)?;
         let parts = brief::pack(&change.files, room);
         let quoted = state.finding.quote.lines().next().unwrap_or_default();
         let own = parts.iter().find(|part| part.text.contains(quoted)).or(parts.first());

@@ -1,0 +1,152 @@
+//! `review`: plan, have the change attacked, verify what is found, and say how the commit stands.
+
+use crate::base::error::{Error, Kind, Result};
+use crate::base::process::threads;
+use crate::base::reason::{Reason, Stop};
+use crate::base::text::{count, shell_word};
+use crate::gate::Judgement;
+use crate::gate::next::{Actor, Next};
+use crate::review::identity::Subject;
+use crate::review::outcome::Ending;
+use crate::review::pass::{FinishedPass, PassRun};
+use crate::review::plan::Plan;
+use crate::review::summary::Summary;
+use crate::review::verify::Verifier;
+use crate::review::{ReviewContext, handover};
+use crate::store::leftovers;
+
+pub fn run(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Summary> {
+    run_from(cx, subject, &begin(cx, subject)?, cx.options.pass)
+}
+
+/// `before` is the verdict so far, and `number` that of the first pass, where the person has chosen it.
+pub fn run_from(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement, number: Option<u32>) -> Result<Summary> {
+    let passes = make_passes(cx, subject, before, number);
+    cx.record_spend(subject)?;
+    let (last_pass, stop) = match passes {
+        Ok(last_pass) => (last_pass, None),
+        Err(Error { kind: Kind::Escalated(reason), message, .. }) => (None, Some((reason, message))),
+        Err(error) => return Err(error),
+    };
+    handover::check_report_was_taken(cx)?;
+
+    let mut summary = Summary::since(cx, subject, before, last_pass)?;
+    match stop {
+        Some((reason, message)) => end_early(cx, subject, &mut summary, reason, message),
+        None => end(cx, subject, &mut summary),
+    }
+    if let Some(documents) = &subject.documents {
+        summary.is_of(documents);
+    }
+    Ok(summary)
+}
+
+/// The verdict before anything is done, with a word on whatever may not be as the person thinks.
+pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
+    let repo = subject.gate.repo();
+    leftovers::clear(&repo.state_dir());
+    let (uncommitted, before) = if subject.address.head.is_none() && subject.documents.is_none() {
+        // While git looks at the worktree, the tree is listed for the context and the snapshot.
+        let own = repo.clone();
+        threads::both(
+            move || own.uncommitted(),
+            || {
+                let _ = repo.files(subject.tree()?);
+                subject.judge_again()
+            },
+        )
+    } else {
+        (Ok(Vec::new()), subject.judge_again())
+    };
+    let before = before?;
+    let mut uncommitted = uncommitted?;
+    uncommitted.retain(|path| !path.starts_with(".factory/"));
+    if let Some(first) = uncommitted.first() {
+        let changes = count(uncommitted.len(), "uncommitted change");
+        cx.notify.warn(&format!("{changes} ({first}) will not be reviewed: the commit is what is reviewed"));
+    }
+    if let Some(first) = cx.cycles.legacy_files().first() {
+        cx.notify.warn(&format!(
+            "legacy pass files such as {} are not counted; move them to {}",
+            first.display(),
+            cx.cycle_dir().display()
+        ));
+    }
+    for warning in before.rules.warnings(repo) {
+        cx.notify.warn(&warning);
+    }
+    Ok(before)
+}
+
+/// One pass over a scope; else as many as the profile needs, up to the first finding. Returns the last.
+fn make_passes(
+    cx: &ReviewContext<'_>,
+    subject: &Subject,
+    before: &Judgement,
+    number: Option<u32>,
+) -> Result<Option<FinishedPass>> {
+    let scope = cx.options.scope.as_ref();
+    let Some(plan) = Plan::due(&subject.gate, before, scope)? else {
+        if !cx.options.threats.is_empty() || cx.options.intent.is_some() {
+            cx.notify.warn("no pass is due, so --threat and --intent were not used; `diff-from REV` makes one");
+        }
+        Verifier { cx, subject }.settle()?;
+        return Ok(None);
+    };
+    let policy = &before.rules.policy;
+    if subject.rounds()?.bars_a_pass(&policy.profile, subject.tree()?) {
+        let message = format!("the {} profile allows no more rounds for this story", policy.profile.name);
+        return Err(Error::new(Kind::Escalated(Reason::Loop(Stop::RoundCap)), message));
+    }
+
+    let mut last = PassRun { cx, subject, before, plan: &plan }.run(number)?;
+    if scope.is_none() && policy.gate.assurance.contains(&last.assurance) {
+        for _ in 1..policy.profile.clean_passes {
+            let now = subject.judge_again()?;
+            if now.verdict.is_blocked() {
+                break;
+            }
+            let Some(plan) = Plan::due(&subject.gate, &now, None)? else { break };
+            last = PassRun { cx, subject, before: &now, plan: &plan }.run(None)?;
+        }
+    }
+    Ok(Some(last))
+}
+
+fn end_early(cx: &ReviewContext<'_>, subject: &Subject, summary: &mut Summary, reason: Reason, message: String) {
+    let scope = cx.options.scope.as_ref().map(|scope| format!(" --scope {}", shell_word(&scope.to_string())));
+    let (ending, verb, actor) = match reason {
+        Reason::Caller => (Ending::Deferred(reason, Some(message)), "brief", Actor::Anyone),
+        _ if scope.is_some() => (Ending::Escalated(reason, message), "review implementation", Actor::Owner),
+        _ => (Ending::Escalated(reason, message), "review", Actor::Owner),
+    };
+    let command = subject.address.command(&format!("{verb}{}", scope.unwrap_or_default()));
+    summary.end(ending);
+    summary.set_next(Some(Next { command, actor }));
+}
+
+fn end(cx: &ReviewContext<'_>, subject: &Subject, summary: &mut Summary) {
+    let verdict = &summary.judgement.verdict;
+    if verdict.is_signed_off() {
+        return;
+    }
+    if summary.has_blockers() {
+        if cx.roles.verifier.is_none() && summary.gaps.is_empty() && verdict.blocking().all(|own| own.recheck_due()) {
+            cx.notify.warn(
+                "the code has changed since the open findings were raised, but there is no agent to check them again",
+            );
+        }
+    } else if summary.pass.is_some() && cx.options.scope.is_some() {
+        summary.end(Ending::Done);
+    } else {
+        let reason = if cx.roles.adversaries.is_empty() {
+            Reason::NoReviewer
+        } else if verdict.has_doubts {
+            Reason::Signature
+        } else {
+            Reason::Assurance
+        };
+        summary.end(Ending::Deferred(reason, None));
+        summary.set_next(Some(Next { command: subject.address.command("review"), actor: Actor::Owner }));
+    }
+}

@@ -1,0 +1,158 @@
+//! What one command keeps from its first commit to its last: its options, its agents and their budget.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::change::scope::Scope;
+use super::change::specs::Specs;
+use super::identity::Subject;
+use crate::agent::Agent;
+use crate::agent::dispatch::Dispatcher;
+use crate::agent::dispatch::caller::Caller;
+use crate::base::error::{Error, Result};
+use crate::base::id::CycleName;
+use crate::base::notify::Notify;
+use crate::base::process::interrupt;
+use crate::config::Settings;
+use crate::rules::event::{Fact, Spend};
+use crate::rules::history::History;
+use crate::rules::profile::ProfileName;
+use crate::sandbox::runner::Sandbox;
+use crate::store::cycles::{Cycles, Reservation};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    /// With a scope, one pass over it. Without, whatever the next push still lacks.
+    pub scope: Option<Scope>,
+    /// The reviewer is to hold the code against the specs.
+    pub implementation: bool,
+    pub cycle: Option<String>,
+    pub pass: Option<u32>,
+    pub reviewer: Option<String>,
+    pub profile: Option<ProfileName>,
+    /// The texts themselves, so that a later command needs no file.
+    pub threats: Vec<String>,
+    pub intent: Option<String>,
+}
+
+/// The agents in their roles.
+pub struct Roles {
+    /// Several make a panel. Empty when there is no reviewer to be had.
+    pub adversaries: Vec<Agent>,
+    pub advisers: Vec<Agent>,
+    pub verifier: Option<Agent>,
+}
+
+impl Roles {
+    /// `reviewer` takes the place of every configured adversary and adviser.
+    fn of(settings: &Settings, reviewer: Option<&str>) -> Result<Self> {
+        let names = &settings.roles;
+        if BTreeSet::from_iter(&names.adversary).len() < names.adversary.len() {
+            return Err(Error::usage("roles.adversary names an agent twice")
+                .hint("to ask one model twice, give it two entries under [agents]"));
+        }
+        let agents =
+            |names: &[String]| names.iter().map(|name| Agent::named(settings, name)).collect::<Result<Vec<_>>>();
+        let adversaries = match reviewer {
+            Some(name) => vec![Agent::named(settings, name)?],
+            None if names.adversary.is_empty() => Vec::from_iter(Agent::discover(settings)?),
+            None => agents(&names.adversary)?,
+        };
+        let advisers = if reviewer.is_some() { Vec::new() } else { agents(&names.advisory)? };
+        let verifier = match &names.verifier {
+            Some(name) => Some(Agent::named(settings, name)?).filter(Agent::is_model),
+            None => adversaries.iter().find(|agent| agent.is_model()).cloned(),
+        };
+        Ok(Self { adversaries, advisers, verifier })
+    }
+}
+
+pub struct ReviewContext<'a> {
+    pub options: Options,
+    pub roles: Roles,
+    pub dispatcher: Dispatcher<'a>,
+    pub notify: &'a dyn Notify,
+    pub cycles: Cycles,
+    pub cycle: CycleName,
+    sandbox: OnceCell<Sandbox>,
+    specs: OnceCell<Specs>,
+}
+
+impl<'a> ReviewContext<'a> {
+    pub fn new(subject: &Subject, options: Options, notify: &'a dyn Notify) -> Result<Self> {
+        Self::with_caller(subject, options, Caller::default(), notify)
+    }
+
+    pub fn with_caller(
+        subject: &Subject,
+        mut options: Options,
+        caller: Caller,
+        notify: &'a dyn Notify,
+    ) -> Result<Self> {
+        interrupt::catch();
+        if let Some(documents) = &subject.documents {
+            options.scope = Some(documents.scope.clone());
+        }
+        let repo = subject.gate.repo();
+        let settings = &subject.gate.personal.settings;
+        let cycles = Cycles::of(repo);
+        let cycle = match &options.cycle {
+            Some(name) => CycleName::try_from(name.clone())?,
+            None => cycles.current(&subject.identity.story)?,
+        };
+        Ok(Self {
+            roles: Roles::of(settings, options.reviewer.as_deref())?,
+            dispatcher: Dispatcher::new(repo.clone(), &settings.limits, caller, notify),
+            options,
+            notify,
+            cycles,
+            cycle,
+            sandbox: OnceCell::new(),
+            specs: OnceCell::new(),
+        })
+    }
+
+    /// Where repros and tests run.
+    pub fn sandbox(&self, subject: &Subject) -> Result<&Sandbox> {
+        if let Some(sandbox) = self.sandbox.get() {
+            return Ok(sandbox);
+        }
+        let gate = &subject.gate;
+        let judgement = subject.judge_again()?;
+        let published = gate.history.base_of(&judgement.verdict.range)?;
+        let trusted = published.map(|commit| gate.history.tree_of(Some(commit))).transpose()?;
+        let test = &judgement.rules.policy.test;
+        Ok(self.sandbox.get_or_init(|| Sandbox::new(gate.repo(), &gate.personal.settings, test, trusted)))
+    }
+
+    /// The specs as they were when the command first looked.
+    pub fn specs(&self, subject: &Subject) -> Result<&Specs> {
+        if let Some(specs) = self.specs.get() {
+            return Ok(specs);
+        }
+        let specs = Specs::read(subject)?;
+        Ok(self.specs.get_or_init(|| specs))
+    }
+
+    pub fn cycle_dir(&self) -> PathBuf {
+        self.cycles.dir(&self.cycle)
+    }
+
+    /// The right to a pass file with this number, or else the next.
+    pub fn reserve(&self, subject: &Subject, number: Option<u32>) -> Result<Reservation> {
+        self.cycles.reserve(&self.cycle, number, &subject.identity.story, subject.head())
+    }
+
+    /// Calls that no pass has taken were paid for all the same.
+    pub fn record_spend(&self, subject: &Subject) -> Result<()> {
+        let calls = self.dispatcher.take_calls();
+        if !calls.is_empty() {
+            subject.record(Fact::Spend(Spend { story: subject.identity.story.clone(), calls }), Vec::new())?;
+        }
+        Ok(())
+    }
+}

@@ -156,7 +156,8 @@ mod tests {
 
     #[test]
     fn an_edit_survives_unmasking() {
-        let (kept, dropped) = (github_token(1), github_token(2));
+        let kept = github_token(1);
+        let dropped = github_token(2);
         let edited = format!("moved {} [masked:00000000] [masked:", mask(&kept));
         let restored = unmask(format!("{dropped}\n{kept}\n").as_bytes(), edited.as_bytes());
         assert_eq!(restored, format!("moved {kept} [masked:00000000] [masked:").as_bytes());

@@ -14,22 +14,21 @@ fn property(text: &str) -> String {
 }
 
 pub fn annotations(summary: &Summary) -> String {
-    let open = summary.findings.iter().filter(|shown| shown.status == Status::Open).map(|shown| {
-        let (finding, level) = (&shown.finding, if shown.blocks() { "error" } else { "warning" });
-        let file = finding
-            .path
-            .as_ref()
-            .map(|path| format!("file={},line={},", property(&path.to_string()), finding.line.unwrap_or(1)));
-        format!(
-            "::{level} {}title={}::{}\n",
-            file.unwrap_or_default(),
-            property(&finding.title),
-            message(&finding.scenario)
-        )
-    });
+    let mut text = String::new();
+    for shown in summary.findings.iter().filter(|shown| shown.status == Status::Open) {
+        let finding = &shown.finding;
+        let level = if shown.blocks() { "error" } else { "warning" };
+        let place = match &finding.path {
+            Some(path) => format!("file={},line={},", property(&path.to_string()), finding.line.unwrap_or(1)),
+            None => String::new(),
+        };
+        text += &format!("::{level} {place}title={}::{}\n", property(&finding.title), message(&finding.scenario));
+    }
     let verdict = &summary.judgement.verdict;
-    open.chain((!verdict.is_signed_off()).then(|| format!("::error title=git-redteam::{}\n", message(&why(verdict)))))
-        .collect()
+    if !verdict.is_signed_off() {
+        text += &format!("::error title=git-redteam::{}\n", message(&why(verdict)));
+    }
+    text
 }
 
 /// The runner obeys commands that it finds in any output, and a finding's title could hold one.

@@ -6,11 +6,15 @@ use crate::base::text::one_line;
 use crate::commands::audit::Audit;
 
 pub fn text(audit: &Audit) -> String {
-    let shipped = audit.shipped.then(|| format!("  {}\n", paint(GOOD, "The audit ships.")));
-    let audit_files = audit.audit_files.iter().flat_map(|audit_files| {
-        [("Case", &audit_files.case_file), ("Summary", &audit_files.summary_file), ("Risks", &audit_files.risks_file)]
-    });
-    let audit_files =
-        audit_files.map(|(name, path)| format!("  {}\n", paint(DIM, one_line(&format!("{name}: {}", path.display())))));
-    summary::text_with(&audit.summary, Detail::Open, shipped.into_iter().chain(audit_files).collect())
+    let mut lines = Vec::new();
+    if audit.shipped {
+        lines.push(format!("  {}\n", paint(GOOD, "The audit ships.")));
+    }
+    if let Some(files) = &audit.audit_files {
+        for (name, path) in [("Case", &files.case_file), ("Summary", &files.summary_file), ("Risks", &files.risks_file)]
+        {
+            lines.push(format!("  {}\n", paint(DIM, one_line(&format!("{name}: {}", path.display())))));
+        }
+    }
+    summary::text_with(&audit.summary, Detail::Open, lines.into_iter().collect())
 }

@@ -35,8 +35,10 @@ impl Console {
 
     /// The same, through git's pager if there is a terminal to page in.
     pub fn page(&self, text: &str) -> io::Result<()> {
-        let wanted = !text.is_empty() && io::stdout().is_terminal();
-        let Some(pager) = wanted.then(|| Repo::discover().ok()?.pager()).flatten() else { return self.out(text) };
+        if text.is_empty() || !io::stdout().is_terminal() {
+            return self.out(text);
+        }
+        let Some(pager) = Repo::discover().ok().and_then(|repo| repo.pager()) else { return self.out(text) };
         let plain = anstream::AutoStream::choice(&io::stdout()) == anstream::ColorChoice::Never;
         let shown = if plain { anstream::adapter::strip_str(text).to_string() } else { text.to_owned() };
         if pager::show(&pager, &shown) { Ok(()) } else { self.out(text) }
@@ -46,7 +48,8 @@ impl Console {
     pub fn read_line(&self, prompt: &str) -> Option<String> {
         self.err(prompt);
         let mut answer = String::new();
-        io::stdin().read_line(&mut answer).is_ok_and(|length| length > 0).then(|| answer.trim().to_owned())
+        let length = io::stdin().read_line(&mut answer).ok()?;
+        if length == 0 { None } else { Some(answer.trim().to_owned()) }
     }
 
     pub fn err(&self, text: &str) {
@@ -73,10 +76,11 @@ impl Notify for Console {
     }
 
     fn ask(&self, question: &str) -> Option<bool> {
-        (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| {
-            let answer = self.read_line(&format!("{} [y/N] ", one_line(question)));
-            answer.is_some_and(|answer| answer.to_lowercase().starts_with('y'))
-        })
+        if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+            return None;
+        }
+        let answer = self.read_line(&format!("{} [y/N] ", one_line(question)));
+        Some(answer.is_some_and(|answer| answer.to_lowercase().starts_with('y')))
     }
 
     fn working(&self, label: &str) -> Box<dyn Send + '_> {

@@ -46,6 +46,7 @@ pub fn text(evaluation: &Evaluation) -> String {
     ];
     let errors: BTreeSet<_> = evaluation.cases.iter().filter_map(|row| row.result.error.as_ref()).collect();
     let errors: String = errors.iter().map(|error| labelled(WARY, "unfinished, so not counted", error)).collect();
-    let (rows, figures) = (table(&rows, ""), table(&figures, ""));
+    let rows = table(&rows, "");
+    let figures = table(&figures, "");
     format!("{rows}\n{figures}\nIn brackets: 95% Wilson intervals. Cost: {}.\n{errors}", evaluation.cost)
 }

@@ -17,13 +17,15 @@ pub fn in_full(shown: &ShownFinding) -> String {
     };
     let (title, whole_title) = split_title(finding);
     let title = level.with_name(finding.severity.to_string()).primary_title(title).id(finding.id.short());
-    let (mut group, path) = (Group::with_title(title), finding.path.as_ref().map(style::path));
+    let mut group = Group::with_title(title);
+    let path = finding.path.as_ref().map(style::path);
     let mut remarks = Vec::from_iter(whole_title);
     match (&shown.source, finding.line, path) {
         (Some((first, text)), Some(line), Some(path)) => {
             let lines: Vec<String> = text.split('\n').map(|line| visible(&clip(line, 400)).into_owned()).collect();
             let at = (line.saturating_sub(*first) as usize).min(lines.len() - 1);
-            let (before, own): (usize, &str) = (lines[..at].iter().map(|line| line.len() + 1).sum(), &lines[at]);
+            let before: usize = lines[..at].iter().map(|line| line.len() + 1).sum();
+            let own = &lines[at];
             let span = before + own.len() - own.trim_start().len()..before + own.len();
             let snippet = Snippet::source(lines.join("\n")).path(path).line_start(*first as usize).fold(false);
             group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
@@ -33,10 +35,10 @@ pub fn in_full(shown: &ShownFinding) -> String {
                 .map(Origin::path)
                 .map(|origin| if let Some(line) = line { origin.line(line as usize) } else { origin });
             group = group.elements(origin);
-            remarks.extend((!finding.quote.is_empty()).then(|| match finding.quote_found {
-                true => format!("The code: {}", finding.quote),
-                false => format!("The reviewer's quote is not in the code: {}", finding.quote),
-            }));
+            if !finding.quote.is_empty() {
+                let lead = if finding.quote_found { "The code" } else { "The reviewer's quote is not in the code" };
+                remarks.push(format!("{lead}: {}", finding.quote));
+            }
         }
     }
     remarks.extend(state(shown));
@@ -63,20 +65,28 @@ pub fn repro(shown: &ShownFinding) -> impl Iterator<Item = String> {
 
 fn state(shown: &ShownFinding) -> impl Iterator<Item = String> {
     let finding = &shown.finding;
-    let holder = finding.in_commit.filter(|_| shown.blocks());
-    let remarks = [
-        Some(finding.scenario.clone()).filter(|scenario| !scenario.is_empty()),
-        holder.map(|commit| format!("It is in commit {commit:.7}. A later commit that deletes it does not help.")),
-        (!finding.introduced).then(|| "This change neither brings nor worsens it, so it does not block.".into()),
-        finding.advisory.then(|| "It is advice, and does not block.".into()),
-        shown.ruling.as_ref().map(ruling),
-    ];
-    remarks.into_iter().flatten()
+    let mut remarks = Vec::new();
+    if !finding.scenario.is_empty() {
+        remarks.push(finding.scenario.clone());
+    }
+    if shown.blocks()
+        && let Some(commit) = finding.in_commit
+    {
+        remarks.push(format!("It is in commit {commit:.7}. A later commit that deletes it does not help."));
+    }
+    if !finding.introduced {
+        remarks.push("This change neither brings nor worsens it, so it does not block.".into());
+    }
+    if finding.advisory {
+        remarks.push("It is advice, and does not block.".into());
+    }
+    remarks.into_iter().chain(shown.ruling.as_ref().map(ruling))
 }
 
 /// The heading, and the whole title again if the window cuts that short.
 fn split_title(finding: &Finding) -> (String, Option<String>) {
-    let (title, label) = (one_line(&finding.title), format!("{}[{}]: ", finding.severity, finding.id.short()));
+    let title = one_line(&finding.title);
+    let label = format!("{}[{}]: ", finding.severity, finding.id.short());
     let heading = clip(&title, style::window().unwrap_or(usize::MAX) - label.len()).into_owned();
     let whole = (heading != title).then_some(title);
     (heading, whole)

@@ -19,7 +19,8 @@ pub fn attempts(fixes: &Fixes) -> String {
             _ => WARY,
         };
         let commit = attempt.fix.map(|commit| format!(" as {commit:.7}")).unwrap_or_default();
-        let (status, target) = (paint(style, attempt.status), one_line(&attempt.target));
+        let status = paint(style, attempt.status);
+        let target = one_line(&attempt.target);
         text += &fitted(&format!("{status} {target}{commit}: {}", clip(&attempt.summary, 200)));
         let details = if attempt.status == AttemptStatus::Discarded {
             std::slice::from_ref(&attempt.reason)
@@ -68,14 +69,21 @@ pub fn closed(Fixed { summary, fixes }: &Fixed, listed: usize) -> String {
         let size = count(residual.failures.len(), "failure");
         text += &indented(&format!("{} ({size}): {}", one_line(&residual.class), clip(&residual.why, 300)), "  ");
     }
-    text.extend((summary.cost.calls > 0).then(|| indented(&format!("Cost: {}.", summary.cost), "  ")));
-    text.extend(fixes.ledger.iter().map(|path| format!("  Ledger: {}\n", one_line(&path.to_string_lossy()))));
-    text.extend(summary.next.iter().filter(|_| !only_shown).map(|next| format!("\n{}", next_line(next))));
+    if summary.cost.calls > 0 {
+        text += &indented(&format!("Cost: {}.", summary.cost), "  ");
+    }
+    if let Some(path) = &fixes.ledger {
+        text += &format!("  Ledger: {}\n", one_line(&path.to_string_lossy()));
+    }
+    if !only_shown && let Some(next) = &summary.next {
+        text += &format!("\n{}", next_line(next));
+    }
     text
 }
 
 pub fn looped(looped: &Looped) -> String {
-    let (summary, rounds) = (&looped.fixed.summary, &looped.rounds);
+    let summary = &looped.fixed.summary;
+    let rounds = &looped.rounds;
     let scores: Vec<String> = rounds.iter().map(|round| round.score.to_string()).collect();
     let history = match rounds.as_slice() {
         [.., before, last] if summary.outcome() == Outcome::Escalated => side_by_side(before, last) + "\n",

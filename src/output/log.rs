@@ -29,16 +29,11 @@ fn row(record: &Record) -> Option<Vec<String>> {
         }
         Fact::Pass(pass) => {
             let scope = pass.scope.clone().unwrap_or_else(|| range(pass.span.base, commit));
-            let (agents, open) = (pass.agents.join(" and "), pass.open.len());
-            (
-                format!("pass {}", pass.number),
-                format!(
-                    "{scope}, cycle {}, {}, {agents}, {open} open; {}",
-                    pass.cycle,
-                    pass.assurance,
-                    Cost::from_iter(&pass.calls)
-                ),
-            )
+            let agents = pass.agents.join(" and ");
+            let open = pass.open.len();
+            let cost = Cost::from_iter(&pass.calls);
+            let detail = format!("{scope}, cycle {}, {}, {agents}, {open} open; {cost}", pass.cycle, pass.assurance);
+            (format!("pass {}", pass.number), detail)
         }
         Fact::Ruling(ruling) if !ruling.runs.is_empty() => {
             let runs: Vec<String> = ruling.runs.iter().map(ToString::to_string).collect();

@@ -7,32 +7,30 @@ use crate::review::preview::Preview;
 
 pub fn text(preview: &Preview) -> String {
     let mut rows: Vec<Vec<String>> = Vec::new();
-    let mut row =
-        |name: &str, value: String| rows.extend((!value.is_empty()).then(|| vec![name.into(), one_line(&value)]));
-    if let Some(head) = preview.head.filter(|_| preview.needs_a_pass) {
+    let mut row = |name: &str, value: String| {
+        if !value.is_empty() {
+            rows.push(vec![name.into(), one_line(&value)]);
+        }
+    };
+    if preview.needs_a_pass
+        && let Some(head) = preview.head
+    {
         row("range", range(preview.base, head));
+        let reviewers = preview.reviewers.join(", ");
         row(
             "reviewer",
-            if preview.reviewers.is_empty() {
-                "none; only the built-in checks would run".into()
-            } else {
-                preview.reviewers.join(", ")
-            },
+            if reviewers.is_empty() { "none; only the built-in checks would run".into() } else { reviewers },
         );
         row("shown", count(preview.coverage.reviewed.len(), "file"));
     }
     row("skipped", some_of(&preview.coverage.skipped.iter().map(|file| file.path.to_string()).collect::<Vec<_>>(), 8));
-    preview.gaps.iter().for_each(|gap| row("gap", gap.text.clone()));
+    for gap in &preview.gaps {
+        row("gap", gap.text.clone());
+    }
     if !preview.briefs.is_empty() {
         let kilobytes = preview.briefs.iter().sum::<usize>().div_ceil(1000);
-        row(
-            "sent",
-            format!(
-                "{}, {kilobytes} kB, about {} tokens",
-                count(preview.briefs.len(), "brief"),
-                preview.estimated_tokens
-            ),
-        );
+        let briefs = count(preview.briefs.len(), "brief");
+        row("sent", format!("{briefs}, {kilobytes} kB, about {} tokens", preview.estimated_tokens));
     }
     if preview.rechecks > 0 {
         row("checked again", count(preview.rechecks, "open finding"));
@@ -41,9 +39,6 @@ pub fn text(preview: &Preview) -> String {
     if rows.is_empty() {
         return "There is nothing to review.\n".into();
     }
-    format!(
-        "A review would make {}, if it finds nothing. None was made.\n\n{}",
-        count(preview.calls, "call"),
-        table(&rows, "  ")
-    )
+    let calls = count(preview.calls, "call");
+    format!("A review would make {calls}, if it finds nothing. None was made.\n\n{}", table(&rows, "  "))
 }

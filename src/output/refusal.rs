@@ -2,7 +2,7 @@
 
 use super::finding;
 use super::style::{BAD, WARY, indented, labelled, next_line, table};
-use super::summary::{chain, choices, sentence, why};
+use super::summary::{chain, choices, sentence, unaudited, why};
 use crate::gate::push::Refusal;
 use crate::rules::finding::Status;
 
@@ -26,8 +26,13 @@ pub fn text(refusal: &Refusal) -> String {
         verdict.blocking().take(MOST_FINDINGS).map(|state| finding::row(&state.finding, Status::Open)).collect();
     let gaps = verdict.open_gaps().map(|gap| indented(&format!("Gap {}: {}", gap.id.short(), gap.text), "  "));
     let notes = gaps.chain(verdict.objections.iter().map(|objection| indented(&sentence(objection), "  ")));
-    let unaudited = refusal.unaudited.then(|| super::summary::unaudited(verdict.head));
-    let reasons: Vec<String> = (!verdict.is_signed_off()).then(|| why(verdict)).into_iter().chain(unaudited).collect();
+    let mut reasons = Vec::new();
+    if !verdict.is_signed_off() {
+        reasons.push(why(verdict));
+    }
+    if refusal.unaudited {
+        reasons.push(unaudited(verdict.head));
+    }
     let mut blocks = vec![headline(&reasons.join(", and ")), chain(judgement), table(&findings, "  "), notes.collect()];
     blocks.push(super::board::running(&refusal.running));
     blocks.push(choices(verdict) + &next_line(&refusal.next.command));

@@ -22,7 +22,7 @@ const HELP: &str = "Read it with `git redteam show ID`. Fix it, commit and run `
     run `git redteam accept ID` or `git redteam dismiss ID`.";
 
 /// A finding or a gap.
-struct Remark<'a> {
+struct Alert<'a> {
     id: FindingId,
     /// A reviewer's class for a finding may differ from pass to pass, and a rule must not.
     rule: &'a str,
@@ -37,11 +37,12 @@ struct Remark<'a> {
     severity: Option<Severity>,
 }
 
-fn of_finding(shown: &ShownFinding) -> Remark<'_> {
-    let (found, line) = (&shown.finding, shown.finding.line.unwrap_or(1));
+fn of_finding(shown: &ShownFinding) -> Alert<'_> {
+    let found = &shown.finding;
+    let line = shown.finding.line.unwrap_or(1);
     let code = shown.source.as_ref().and_then(|(first, text)| text.lines().nth(line.checked_sub(*first)? as usize));
     let title = format!("{}.", found.title.trim_end_matches('.'));
-    Remark {
+    Alert {
         id: found.id,
         rule: found.check.as_deref().unwrap_or("finding"),
         level: match found.severity {
@@ -59,18 +60,17 @@ fn of_finding(shown: &ShownFinding) -> Remark<'_> {
     }
 }
 
-fn of_gap(ShownGap { id, text, path, status, ruling }: &ShownGap) -> Remark<'_> {
-    let (text, path, ruling) = (format!("{text}."), path.as_ref(), ruling.as_ref());
-    Remark {
+fn of_gap(ShownGap { id, text, path, status, ruling }: &ShownGap) -> Alert<'_> {
+    Alert {
         id: *id,
         rule: "gap",
         level: "error",
-        text,
-        path,
+        text: format!("{text}."),
+        path: path.as_ref(),
         line: 1,
         columns: 0,
         status: *status,
-        ruling,
+        ruling: ruling.as_ref(),
         severity: None,
     }
 }
@@ -102,28 +102,30 @@ fn rule(id: &str) -> Value {
 }
 
 pub fn log(summary: &Summary) -> Value {
-    let remarks = summary.findings.iter().map(of_finding).chain(summary.gaps.iter().map(of_gap));
-    let (mut rules, mut results, nowhere) = (BTreeMap::new(), Vec::new(), RepoPath::new(policy::FILE));
+    let alerts = summary.findings.iter().map(of_finding).chain(summary.gaps.iter().map(of_gap));
+    let mut rules = BTreeMap::new();
+    let mut results = Vec::new();
+    let nowhere = RepoPath::new(policy::FILE);
     // An alert closes when its result is no longer in the log.
-    for remark in remarks.filter(|remark| remark.status != Status::Fixed) {
-        rules.entry(remark.rule).or_insert_with(|| rule(remark.rule));
+    for alert in alerts.filter(|alert| alert.status != Status::Fixed) {
+        rules.entry(alert.rule).or_insert_with(|| rule(alert.rule));
         // A result with no place is not shown at all.
-        let path = remark.path.or(summary.coverage.reviewed.first()).unwrap_or(&nowhere);
+        let path = alert.path.or(summary.coverage.reviewed.first()).unwrap_or(&nowhere);
         let place = json!({
             "artifactLocation": {"uri": percent_encode(path.as_bytes(), NOT_IN_A_URI).to_string(), "uriBaseId": "%SRCROOT%"},
-            "region": {"startLine": remark.line, "startColumn": 1, "endLine": remark.line, "endColumn": remark.columns + 1},
+            "region": {"startLine": alert.line, "startColumn": 1, "endLine": alert.line, "endColumn": alert.columns + 1},
         });
-        let suppression = remark.ruling.filter(|_| remark.status != Status::Open).map(|ruling| {
+        let suppression = alert.ruling.filter(|_| alert.status != Status::Open).map(|ruling| {
             json!({"kind": "external", "status": "accepted", "justification": one_line(&finding::ruling(ruling))})
         });
         results.push(json!({
-            "ruleId": remark.rule,
-            "level": remark.level,
-            "message": message(&remark.text),
+            "ruleId": alert.rule,
+            "level": alert.level,
+            "message": message(&alert.text),
             "locations": [{"physicalLocation": place}],
-            "partialFingerprints": {"primaryLocationLineHash": format!("{}:1", remark.id)},
+            "partialFingerprints": {"primaryLocationLineHash": format!("{}:1", alert.id)},
             "suppressions": Vec::from_iter(suppression),
-            "properties": {"id": remark.id, "severity": remark.severity, "status": remark.status},
+            "properties": {"id": alert.id, "severity": alert.severity, "status": alert.status},
         }));
     }
     let driver = json!({"name": "git-redteam", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": Vec::from_iter(rules.into_values())});

@@ -46,7 +46,8 @@ pub fn width() -> usize {
 /// No word is broken, nor a command in backticks, so that it can still be copied.
 fn fill(text: &str, width: usize, first: &str, rest: &str) -> String {
     fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
-        let (are_paired, mut quoted) = (line.matches('`').count().is_multiple_of(2), false);
+        let are_paired = line.matches('`').count().is_multiple_of(2);
+        let mut quoted = false;
         let ends_word = move |c: char| {
             quoted ^= c == '`' && are_paired;
             c == ' ' && !quoted
@@ -73,11 +74,10 @@ pub fn show_paths_in(worktree: &Path) {
 }
 
 pub fn path(path: &RepoPath) -> String {
-    let (text, paths) = (path.to_string(), WORKTREE.get());
-    let near = |(within, top): &(PathBuf, PathBuf)| {
-        Path::new(&text).strip_prefix(within).map_or_else(|_| top.join(&text), Path::to_owned)
-    };
-    paths.map_or(text.clone(), |paths| visible(&near(paths).to_string_lossy()).into_owned())
+    let text = path.to_string();
+    let Some((within, top)) = WORKTREE.get() else { return text };
+    let near = Path::new(&text).strip_prefix(within).map_or_else(|_| top.join(&text), Path::to_owned);
+    visible(&near.to_string_lossy()).into_owned()
 }
 
 /// Text that is not ours, made safe and indented: no line of it can pass for one of ours.
@@ -106,8 +106,8 @@ pub fn table(rows: &[Vec<String>], indent: &str) -> String {
     let widest = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(size).max().unwrap_or(0);
     let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(widest).collect();
     let Some((last, others)) = widths.split_last() else { return String::new() };
-    let (columns, start) =
-        (window().unwrap_or(usize::MAX), indent.len() + others.iter().map(|width| width + GUTTER).sum::<usize>());
+    let columns = window().unwrap_or(usize::MAX);
+    let start = indent.len() + others.iter().map(|width| width + GUTTER).sum::<usize>();
     let line = |row: &Vec<String>| {
         let Some((end, cells)) = row.split_last() else { return String::new() };
         if start + last.min(&(NARROWEST * 2 / 3)) > columns {

@@ -23,9 +23,9 @@ pub struct Table {
 fn table<const N: usize>(
     heading: &'static str,
     columns: &'static [&'static str; N],
-    rows: impl Iterator<Item = [String; N]>,
+    rows: impl IntoIterator<Item = [String; N]>,
 ) -> Table {
-    Table { heading, columns, rows: rows.map(Vec::from).collect() }
+    Table { heading, columns, rows: rows.into_iter().map(Vec::from).collect() }
 }
 
 pub fn title(writeup: &Writeup) -> &'static str {
@@ -34,7 +34,8 @@ pub fn title(writeup: &Writeup) -> &'static str {
 }
 
 pub fn verdict(Writeup { summary, .. }: &Writeup) -> String {
-    let (verdict, head) = (&summary.judgement.verdict, summary.head);
+    let verdict = &summary.judgement.verdict;
+    let head = summary.head;
     let meaning = |assurance| match assurance {
         Assurance::Adversarial => "a fresh agent reviewed it",
         Assurance::Human => "a person vouched for some or all of it",
@@ -55,7 +56,8 @@ pub fn since(Writeup { summary, .. }: &Writeup) -> Option<String> {
     if summary.nothing_reviewed.is_some() {
         return None;
     }
-    let (judgement, last) = (&summary.judgement, summary.judgement.verdict.chain.last()?);
+    let judgement = &summary.judgement;
+    let last = judgement.verdict.chain.last()?;
     if !judgement.verdict.is_covered() {
         let paths = Vec::from_iter(judgement.unreviewed_paths.iter().map(ToString::to_string));
         let commits = count(summary.unreviewed.len(), "commit");
@@ -65,7 +67,6 @@ pub fn since(Writeup { summary, .. }: &Writeup) -> Option<String> {
         ));
     }
     let excluded = Vec::from_iter(last.excluded.iter().map(ToString::to_string));
-    let excluded = (!excluded.is_empty()).then(|| format!(" These excluded files differ: {}.", some_of(&excluded, 8)));
     let how = match &last.how {
         How::Recorded(record) if !matches!(record.event.fact, Fact::Carry(_)) => {
             "Nothing has changed after the last review."
@@ -73,7 +74,10 @@ pub fn since(Writeup { summary, .. }: &Writeup) -> Option<String> {
         How::Empty => "The last commit came after the last review, and changes nothing that is reviewed.",
         _ => "It was rebased, squashed or merged after its review, and is exactly what that gives.",
     };
-    Some(how.to_owned() + &excluded.unwrap_or_default())
+    if excluded.is_empty() {
+        return Some(how.to_owned());
+    }
+    Some(format!("{how} These excluded files differ: {}.", some_of(&excluded, 8)))
 }
 
 fn named(shown: &ShownFinding) -> String {
@@ -131,7 +135,7 @@ pub fn rounds(writeup: &Writeup) -> Table {
     table("Rounds", &["pass", "commit", "critical open", "major open", "score"], rows)
 }
 
-/// How each commit is covered, and which records were set aside.
+/// How each commit is covered, and which records do not count.
 pub fn reviews(Writeup { summary, .. }: &Writeup) -> Vec<Table> {
     let verdict = &summary.judgement.verdict;
     let row = |(link, shown): (&Rc<Link>, &ShownLink)| {
@@ -143,17 +147,11 @@ pub fn reviews(Writeup { summary, .. }: &Writeup) -> Vec<Table> {
         let assurance = shown.assurance.map(|assurance| assurance.to_string()).unwrap_or_default();
         [range(shown.base, shown.head), shown.commits.to_string(), shown.kind.into(), assurance, by]
     };
-    let left = (!verdict.is_covered()).then(|| {
-        let commits = verdict.unreviewed.len().to_string();
-        [
-            range(verdict.frontier.first().copied(), verdict.head),
-            commits,
-            "nothing".into(),
-            String::new(),
-            String::new(),
-        ]
-    });
-    let links = verdict.chain.iter().zip(&summary.chain).map(row).chain(left);
+    let mut links: Vec<_> = verdict.chain.iter().zip(&summary.chain).map(row).collect();
+    if !verdict.is_covered() {
+        let range = range(verdict.frontier.first().copied(), verdict.head);
+        links.push([range, verdict.unreviewed.len().to_string(), "nothing".into(), String::new(), String::new()]);
+    }
     let mut tables = vec![
         table("Reviews", &["range", "commits", "covered by", "assurance", "reviewer"], links),
         table("Records that do not count", &["why"], summary.objections.iter().map(|objection| [sentence(objection)])),
@@ -164,7 +162,8 @@ pub fn reviews(Writeup { summary, .. }: &Writeup) -> Vec<Table> {
 
 /// A sentence, and a line for each thing that no reviewer saw.
 pub fn coverage(Writeup { summary, .. }: &Writeup) -> (String, Vec<String>) {
-    let (coverage, verdict) = (&summary.coverage, &summary.judgement.verdict);
+    let coverage = &summary.coverage;
+    let verdict = &summary.judgement.verdict;
     let skipped = coverage.skipped.iter().map(|file| format!("Skipped: {} ({})", file.path, file.reason));
     let unchecked = summary.unchecked.iter().map(|text| format!("The reviewer could not check: {text}"));
     let gaps = verdict.gaps.iter().filter(|gap| gap.status != Status::Fixed).count();

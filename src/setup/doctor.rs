@@ -91,9 +91,11 @@ impl Checkup {
     }
 
     fn hook(&mut self, repo: &Repo) -> Result<()> {
-        let (top, probed) = (repo.top(), probe::run(repo)?);
+        let top = repo.top();
+        let probed = probe::run(repo)?;
         let init = format!("git redteam -C {} init", shell_word(&top.to_string_lossy()));
-        let (reached, ran) = (!matches!(probed, Probe::Missed(_)), matches!(probed, Probe::Ran));
+        let reached = !matches!(probed, Probe::Missed(_));
+        let ran = matches!(probed, Probe::Ran);
         if let Probe::Missed(why) = probed {
             self.gated = false;
             self.problem(format!("a push from {} is not gated: {why}", top.display()), init);

@@ -7,7 +7,8 @@ use crate::store::files;
 
 /// `file` is named from the top of a worktree.
 pub fn exclude(repo: &Repo, file: &str) -> Result<()> {
-    let (path, pattern) = (repo.common_dir().join("info/exclude"), format!("/{file}"));
+    let path = repo.common_dir().join("info/exclude");
+    let pattern = format!("/{file}");
     let mut content = files::read(&path)?.unwrap_or_default();
     if decode_lossy(&content).lines().any(|line| line == pattern) {
         return Ok(());

@@ -42,7 +42,8 @@ pub struct Setup {
 }
 
 pub fn install(repo: &Repo, reviewer: Option<&str>, shared: bool) -> Result<Setup> {
-    let (personal, mut setup) = (Personal::load(&repo.state_dir())?, Setup::default());
+    let personal = Personal::load(&repo.state_dir())?;
+    let mut setup = Setup::default();
     let agent = match reviewer.or(personal.settings.roles.adversary.first().map(String::as_str)) {
         Some(name) => Some(Agent::named(&personal.settings, name)?),
         None => Agent::discover(&personal.settings)?,

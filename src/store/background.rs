@@ -38,7 +38,10 @@ impl Run {
     /// `None` once it has ended or been dropped.
     pub fn at(marker: &Path) -> Option<Self> {
         let file = File::open(marker).ok()?;
-        file.try_lock_shared().is_err().then(|| serde_json::from_reader(file).ok())?
+        if file.try_lock_shared().is_ok() {
+            return None;
+        }
+        serde_json::from_reader(file).ok()
     }
 }
 
@@ -71,7 +74,8 @@ impl Background {
         for leftover in paths_in(&self.markers).filter(|marker| Run::at(marker).is_none()) {
             let _ = fs::remove_file(leftover);
         }
-        let (marker, log) = (self.markers.join(format!("{}.json", random_hex(8)?)), self.log(run.head));
+        let marker = self.markers.join(format!("{}.json", random_hex(8)?));
+        let log = self.log(run.head);
         files::make_dir(&self.logs)?;
         let log =
             File::options().append(true).create(true).open(&log).cannot(format_args!("write {}", log.display()))?;

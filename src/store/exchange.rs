@@ -44,11 +44,17 @@ impl Store {
     pub fn difference(&self, from: Option<CommitId>, to: Option<CommitId>) -> Result<Difference> {
         let mut difference = Difference::default();
         for (commit, [old, new]) in Notes::changed(&self.repo, from, to)? {
-            let (old, new) = (self.note(old)?, self.note(new)?);
-            let (mut known, kept): (HashSet<_>, HashSet<_>) = (lines_of(&old).collect(), lines_of(&new).collect());
-            difference.lost.extend((!known.is_subset(&kept)).then_some(commit));
+            let old = self.note(old)?;
+            let new = self.note(new)?;
+            let mut known: HashSet<_> = lines_of(&old).collect();
+            let kept: HashSet<_> = lines_of(&new).collect();
+            if !known.is_subset(&kept) {
+                difference.lost.push(commit);
+            }
             let added: Vec<Vec<u8>> = lines_of(&new).filter(|line| known.insert(line)).map(<[u8]>::to_vec).collect();
-            difference.added.extend((!added.is_empty()).then_some((commit, added)));
+            if !added.is_empty() {
+                difference.added.insert(commit, added);
+            }
         }
         Ok(difference)
     }
@@ -77,7 +83,9 @@ impl Store {
 
     fn merge(&self, theirs: CommitId) -> Result<usize> {
         let _lock = files::lock(&self.dir.join("lock"))?;
-        self.reconcile(true)?.map_or(Ok(()), Err)?;
+        if let Some(error) = self.reconcile(true)? {
+            return Err(error);
+        }
         let ours = self.notes_tip();
         let Difference { added, lost } = self.difference(ours, Some(theirs))?;
         // The journal puts a line on the note that it names, so one that sits on another's is left out of it.
@@ -97,7 +105,8 @@ impl Store {
 
     /// Fetch, union, push; and again when another clone was quicker.
     pub fn sync(&self, remote: &str) -> Result<Exchanged> {
-        let (mut exchanged, mut refused): (_, Option<(Option<CommitId>, Error)>) = (Exchanged::default(), None);
+        let mut exchanged = Exchanged::default();
+        let mut refused: Option<(Option<CommitId>, Error)> = None;
         for attempt in 0..TRIES {
             interrupt::check()?;
             let (theirs, received) = self.receive(remote)?;
@@ -113,10 +122,8 @@ impl Store {
                     return Ok(Exchanged { sent: count(&self.difference(theirs, Some(ours))?.added), ..exchanged });
                 }
                 Err(error) => {
-                    refused = Some((
-                        theirs,
-                        error.hint("every record is still here; run `git redteam sync` again when that is mended"),
-                    ))
+                    let hint = "every record is still here; run `git redteam sync` again when that is mended";
+                    refused = Some((theirs, error.hint(hint)));
                 }
             }
             let jitter = u64::from_str_radix(&random_hex(1)?, 16).unwrap_or(0);

@@ -28,7 +28,8 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// The content, under a temporary name beside `path`.
 fn stage(path: &Path, content: &[u8], executable: bool) -> Result<NamedTempFile> {
-    let (dir, what) = (path.parent().unwrap_or(Path::new(".")), format_args!("write {}", path.display()));
+    let dir = path.parent().unwrap_or(Path::new("."));
+    let what = format_args!("write {}", path.display());
     make_dir(dir)?;
     let mut file =
         tempfile::Builder::new().prefix(".redteam-").make_in(dir, |at| os::create_new(at, executable)).cannot(what)?;

@@ -88,7 +88,10 @@ impl Index {
             let sorted = match header.sorted {
                 Some((name, count)) => {
                     let file = File::open(dir.join(&name)).ok()?;
-                    (file.metadata().ok()?.len() == count * WIDTH as u64).then_some(Some((name, count, file)))?
+                    if file.metadata().ok()?.len() != count * WIDTH as u64 {
+                        return None;
+                    }
+                    Some((name, count, file))
                 }
                 None => None,
             };
@@ -103,7 +106,8 @@ impl Index {
         listings.sort_by(|a, b| a.at.cmp(&b.at));
         for Listing { commit, keys, .. } in listings {
             for key in keys {
-                let (mut entry, id) = ([0; WIDTH], commit.as_bytes());
+                let mut entry = [0; WIDTH];
+                let id = commit.as_bytes();
                 entry[..8].copy_from_slice(&key.0.to_be_bytes());
                 entry[8] = id.len() as u8;
                 entry[9..9 + id.len()].copy_from_slice(id);
@@ -124,10 +128,11 @@ impl Index {
             let name = format!("sorted-{}", random_hex(8)?);
             files::replace(&self.dir.join(&name), all.as_flattened())?;
             let file = File::open(self.dir.join(&name)).and_then(|file| file.sync_data().map(|()| file));
-            (self.sorted, self.recent) = (Some((name, all.len() as u64, file.cannot("write the index")?)), Vec::new());
+            self.sorted = Some((name, all.len() as u64, file.cannot("write the index")?));
+            self.recent.clear();
         }
-        let (sorted, entries) =
-            (self.sorted.as_ref().map(|(name, count, _)| (name.clone(), *count)), self.recent.as_flattened());
+        let sorted = self.sorted.as_ref().map(|(name, count, _)| (name.clone(), *count));
+        let entries = self.recent.as_flattened();
         let header = Header { v: VERSION, seen, sorted, check: FindingId::of(&[entries]) };
         files::replace(
             &self.dir.join("recent"),
@@ -183,7 +188,8 @@ impl Index {
     /// Up to `most` different commits, the latest first.
     pub fn lookup(&self, key: Key, most: usize) -> io::Result<Vec<CommitId>> {
         let key = key.0.to_be_bytes();
-        let (mut found, mut seen) = (Vec::new(), std::collections::HashSet::new());
+        let mut found = Vec::new();
+        let mut seen = std::collections::HashSet::new();
         // Takes from the end of `entries`, and says whether those before them may hold more.
         let mut take = |entries: &[Entry]| {
             let upto = &entries[..entries.partition_point(|entry| key_of(entry) <= &key[..])];
@@ -192,13 +198,16 @@ impl Index {
                     return false;
                 }
                 let commit = commit_of(entry);
-                found.extend(seen.insert(commit).then_some(commit));
+                if seen.insert(commit) {
+                    found.push(commit);
+                }
             }
             true
         };
         take(&self.recent);
 
-        let (mut low, mut high) = (0, self.sorted.as_ref().map_or(0, |(_, count, _)| *count));
+        let mut low = 0;
+        let mut high = self.sorted.as_ref().map_or(0, |(_, count, _)| *count);
         while high - low > BLOCK {
             let middle = low.midpoint(high);
             if key_of(&self.read_sorted(middle, middle + 1)?[0]) <= &key[..] { low = middle } else { high = middle }
@@ -216,7 +225,8 @@ mod tests {
 
     #[test]
     fn it_answers_as_a_plain_list_would_through_saves_and_merges() {
-        let (dir, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(7));
+        let dir = tempfile::tempdir().unwrap();
+        let mut rng = fastrand::Rng::with_seed(7);
         let mut plain: Vec<(Key, CommitId)> = Vec::new();
         for round in 0..30u8 {
             let mut index = Index::open(dir.path());

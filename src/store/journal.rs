@@ -50,7 +50,8 @@ impl Journal {
 
     /// The whole lines between two offsets, by the commit that each is for.
     pub fn read(&self, from: u64, to: u64) -> Result<Lines> {
-        let (mut lines, what) = (Lines::new(), format_args!("read {}", self.0.display()));
+        let mut lines = Lines::new();
+        let what = format_args!("read {}", self.0.display());
         if from >= to {
             return Ok(lines);
         }

@@ -84,7 +84,8 @@ impl Store {
 
     /// Takes in what other processes have recorded since.
     pub fn refresh(&self) -> Result<()> {
-        let (index, now) = (Index::open(&self.dir), self.seen_now()?);
+        let index = Index::open(&self.dir);
+        let now = self.seen_now()?;
         if index.seen == now {
             self.view.replace(View {
                 notes: Notes::at(&self.repo, now.notes)?,
@@ -114,19 +115,22 @@ impl Store {
 
     /// Brings notes and index up to the journal. Returns why the notes could not be written, if they could not.
     fn reconcile(&self, writable: bool) -> Result<Option<Error>> {
-        let (mut index, mut now) = (Index::open(&self.dir), self.seen_now()?);
+        let mut index = Index::open(&self.dir);
+        let mut now = self.seen_now()?;
         if index.seen.journal > now.journal || index.seen.notes.is_some_and(|tip| !self.repo.has(tip.as_bytes())) {
             index = Index::empty(&self.dir);
         }
 
         // What came from outside is indexed. If anything went, the whole journal is gone through.
         let difference = self.difference(index.seen.notes, now.notes)?;
-        let (mut found, lost) = (Vec::new(), !difference.lost.is_empty());
+        let mut found = Vec::new();
+        let lost = !difference.lost.is_empty();
         for (commit, lines) in difference.added {
             found.extend(lines.iter().filter_map(|line| Record::parse(line, commit)).map(index::Listing::of));
         }
 
-        let (mut notes, mut unwritten) = (Notes::at(&self.repo, now.notes)?, Lines::new());
+        let mut notes = Notes::at(&self.repo, now.notes)?;
+        let mut unwritten = Lines::new();
         for (commit, mut lines) in
             Journal::in_dir(&self.dir).read(if lost { 0 } else { index.seen.journal }, now.journal)?
         {
@@ -143,7 +147,11 @@ impl Store {
         let mut failure = None;
         if writable && !unwritten.is_empty() {
             match self.write_notes(now.notes, &unwritten, None) {
-                Ok(tip) => (now.notes, notes, unwritten) = (Some(tip), Notes::at(&self.repo, Some(tip))?, Lines::new()),
+                Ok(tip) => {
+                    now.notes = Some(tip);
+                    notes = Notes::at(&self.repo, now.notes)?;
+                    unwritten.clear();
+                }
                 Err(error) => failure = Some(error),
             }
         }
@@ -183,7 +191,8 @@ impl Store {
     /// Stores events, each with those that it comes after. With `sign`, what can clear anything is signed.
     pub fn record(&self, commit: CommitId, facts: Vec<(Fact, Vec<EventId>)>, sign: bool) -> Result<Vec<EventId>> {
         let pin = facts.iter().any(|(fact, _)| matches!(fact, Fact::Pass(_) | Fact::SignOff(_) | Fact::Carry(_)));
-        let (mut lines, mut ids) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut ids = Vec::new();
         for (fact, after) in facts {
             let event = Event { v: VERSION, commit, fact, after, at: now(), nonce: random_hex(4)? };
             let line = serde_json::to_vec(&event).cannot("write a record")?;
@@ -229,7 +238,8 @@ impl Store {
         if let Some(records) = self.view.borrow().parsed.get(&commit) {
             return Ok(records.clone());
         }
-        let (lines, mut seen) = (self.lines(commit)?, HashSet::new());
+        let lines = self.lines(commit)?;
+        let mut seen = HashSet::new();
         let parsed =
             lines.iter().filter_map(|line| Record::parse(line, commit)).filter(|record| seen.insert(record.id));
         let records: Records = parsed.map(Rc::new).collect();

@@ -50,7 +50,10 @@ impl Opinions {
     /// The lock and the log for the run that is to give it. `None` if the tree has had its turn.
     pub fn claim(&self, opinion: &Opinion) -> Result<Option<(File, File)>> {
         let path = |extension: &str| self.0.join(format!("{}.{extension}", opinion.tree));
-        let Some(lock) = files::try_lock(&path("lock"))?.filter(|_| !path("json").exists()) else { return Ok(None) };
+        let Some(lock) = files::try_lock(&path("lock"))? else { return Ok(None) };
+        if path("json").exists() {
+            return Ok(None);
+        }
         self.save(opinion)?;
         Ok(Some((lock, File::create(path("log")).cannot("create a log")?)))
     }
@@ -60,7 +63,8 @@ impl Opinions {
     }
 
     pub fn save(&self, opinion: &Opinion) -> Result<()> {
-        let (name, text) = (format!("{}.json", opinion.tree), serde_json::to_vec(opinion).cannot("write an opinion")?);
+        let name = format!("{}.json", opinion.tree);
+        let text = serde_json::to_vec(opinion).cannot("write an opinion")?;
         if opinion.objections.as_ref().is_some_and(|objections| !objections.is_empty()) {
             files::replace(&self.0.join(UNSEEN).join(&name), &text)?;
         }

@@ -37,23 +37,26 @@ impl Signer {
             }
         };
         let signer = Self { format, key, program, dir: repo.top().to_owned() };
-        match signer.key_file().filter(|file| format == Format::Ssh && !file.exists()) {
-            Some(file) => {
-                Err(needed(&format!("there is no key at {}", file.display())).hint("correct git's user.signingkey"))
-            }
-            None => Ok(signer),
+        if format == Format::Ssh
+            && let Some(file) = signer.key_file()
+            && !file.exists()
+        {
+            return Err(needed(&format!("there is no key at {}", file.display())).hint("correct git's user.signingkey"));
         }
+        Ok(signer)
     }
 
     /// `None` where the config holds a public key itself, whose private half an agent has.
     fn key_file(&self) -> Option<PathBuf> {
-        (!self.key.starts_with("key::") && !self.key.starts_with("ssh-"))
-            .then(|| os::in_home(&self.key).unwrap_or_else(|| self.dir.join(&self.key)))
+        if self.key.starts_with("key::") || self.key.starts_with("ssh-") {
+            return None;
+        }
+        Some(os::in_home(&self.key).unwrap_or_else(|| self.dir.join(&self.key)))
     }
 
     pub fn sign(&self, commit: CommitId, line: &[u8]) -> Result<Signature> {
-        let (command, literal) =
-            (Command::new(&self.program, &self.dir), tempfile::NamedTempFile::new().cannot("sign a record")?);
+        let command = Command::new(&self.program, &self.dir);
+        let literal = tempfile::NamedTempFile::new().cannot("sign a record")?;
         let command = match (self.format, self.key_file()) {
             (Format::Openpgp, _) => command.args([
                 "--armor",

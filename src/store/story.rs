@@ -15,14 +15,16 @@ pub fn of_worktree(repo: &Repo) -> Result<String> {
 
 /// `S-12.08` names `s-12.08-login` and `story/S-12.08`, but not `S-12.088`.
 fn names(id: &str, name: &str) -> bool {
-    let (id, name) = (id.to_lowercase(), name.to_lowercase());
+    let id = id.to_lowercase();
+    let name = name.to_lowercase();
     let fits = |name: &str| name.strip_prefix(&id).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
     !id.is_empty() && (fits(&name) || name.rsplit('/').next().is_some_and(fits))
 }
 
 /// The one worktree that is `id`'s, by its recorded id, else by its folder or branch.
 pub fn find(repo: &Repo, id: &str) -> Result<Option<Repo>> {
-    let (mut recorded, mut named) = (Vec::new(), Vec::new());
+    let mut recorded = Vec::new();
+    let mut named = Vec::new();
     for worktree in repo.worktrees()?.iter().filter_map(|worktree| worktree.open()) {
         if WorktreeState::load(worktree.git_dir())?.story.is_some_and(|own| own.to_lowercase() == id.to_lowercase()) {
             recorded.push(worktree);

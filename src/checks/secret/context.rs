@@ -46,7 +46,8 @@ fn url_password(text: &[u8], start: usize) -> Option<Range<usize>> {
     let authority = &rest[..run_len(rest, |byte| byte.is_ascii_graphic() && !b"/\\\"'`<>[],".contains(&byte))];
     let end = memchr::memrchr(b'@', authority)?;
     let colon = memchr::memchr(b':', &authority[..end])?;
-    let (password, host) = (&authority[colon + 1..end], &authority[end + 1..]);
+    let password = &authority[colon + 1..end];
+    let host = &authority[end + 1..];
     // The digits of an escape such as `%40` make a password no harder to guess.
     let mut parts = password.split(|&byte| byte == b'%');
     let first = parts.next()?;

@@ -55,7 +55,8 @@ fn is_label(byte: u8) -> bool {
 
 /// Where the lines of body start that lead up to the last line of `text`.
 fn headless_start(text: &[u8]) -> usize {
-    let (mut start, mut at) = (text.len(), text.len());
+    let mut start = text.len();
+    let mut at = text.len();
     // The armour's own line, the last line of the body and a checksum may be short.
     for (count, line) in text.rsplit(|&byte| byte == b'\n').enumerate() {
         at -= line.len();
@@ -73,7 +74,8 @@ fn headless_start(text: &[u8]) -> usize {
 fn body(text: &[u8], mut at: usize) -> (Vec<Range<usize>>, usize) {
     let mut spans = Vec::new();
     // Short runs may be the code around the key. We keep the last of each line, if more of the key follows.
-    let (mut short_lines, mut short) = (Vec::new(), None);
+    let mut short_lines = Vec::new();
+    let mut short = None;
     let mut last = at;
     while at < text.len() && at - last <= WIDEST_GAP {
         let rest = &text[at..];
@@ -90,7 +92,8 @@ fn body(text: &[u8], mut at: usize) -> (Vec<Range<usize>>, usize) {
         if len >= FULL_LINE {
             spans.append(&mut short_lines);
             spans.push(at..at + len);
-            (short, last) = (None, at + len);
+            short = None;
+            last = at + len;
         } else if len >= 2 && !spans.is_empty() && !rest[..len].iter().all(u8::is_ascii_digit) {
             short = Some(at..at + len);
         }

@@ -178,7 +178,8 @@ mod tests {
     #[test]
     fn keys_differ_by_their_bodies() {
         for label in ["PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"] {
-            let (one, two) = (key_lines(1, label), key_lines(2, label));
+            let one = key_lines(1, label);
+            let two = key_lines(2, label);
             let found = hits("a", &format!("\n{}\n{}", one.join("\n"), two.join("\n")));
             assert_eq!(found.iter().map(|hit| hit.line).collect::<Vec<_>>(), [2, 7]);
             assert_ne!(found[0].quote, found[1].quote);
@@ -189,7 +190,8 @@ mod tests {
 
     #[test]
     fn only_a_new_value_is_reported() {
-        let (old, new) = (github_token(1), github_token(2));
+        let old = github_token(1);
+        let new = github_token(2);
         let text = [b"\xe9 ", old.as_bytes(), b"\n", new.as_bytes(), b"\n", new.as_bytes()].concat();
         let hits = new_secrets("a", old.as_bytes(), &text);
         assert_eq!(hits.iter().map(|hit| hit.line).collect::<Vec<_>>(), [2]);

@@ -5,7 +5,9 @@ pub fn is_placeholder(value: &[u8]) -> bool {
     const WORDS: &[&str] =
         &["example", "sample", "dummy", "placeholder", "redacted", "changeme", "your_", "your-", "xxxxx", "..."];
     let mut seen = [false; 256];
-    value.iter().for_each(|&byte| seen[usize::from(byte)] = true);
+    for &byte in value {
+        seen[usize::from(byte)] = true;
+    }
     let distinct = seen.iter().filter(|&&seen| seen).count();
     // Repeating and counting, as in `0000` and `abcd`.
     let steps = value.windows(2).filter(|pair| pair[1].wrapping_sub(pair[0]) <= 1).count();

@@ -20,8 +20,10 @@ pub fn scores(rounds: &[Round]) -> Markup {
         figure {
             svg viewBox="0 0 320 126" role="img" aria-label={ "Score after " (said) } {
                 @for (at, round) in rounds.iter().enumerate() {
-                    @let (middle, width) = ((at as f64 + 0.5) * step, (step * 0.6).min(44.0));
-                    @let (whole, major) = (round.score as f64 * unit, round.major as f64 * unit);
+                    @let middle = (at as f64 + 0.5) * step;
+                    @let width = (step * 0.6).min(44.0);
+                    @let whole = round.score as f64 * unit;
+                    @let major = round.major as f64 * unit;
                     rect.critical x=(middle - width / 2.0) y=(FLOOR - whole + major) width=(width) height=(whole - major) {}
                     rect.major x=(middle - width / 2.0) y=(FLOOR - whole) width=(width) height=(major) {}
                     text.score x=(middle) y=(FLOOR - whole - 6.0) { (round.score) }

@@ -24,8 +24,11 @@ struct Row<'a> {
 
 /// Every line of both sides, in the order of a diff.
 fn rows(file: &ChangedFile) -> Vec<Row<'_>> {
-    let (old, new): (Vec<&str>, Vec<&str>) = (file.old.lines().collect(), file.new.lines().collect());
-    let (mut rows, mut old_at, mut new_at) = (Vec::new(), 0, 0);
+    let old: Vec<&str> = file.old.lines().collect();
+    let new: Vec<&str> = file.new.lines().collect();
+    let mut rows = Vec::new();
+    let mut old_at = 0;
+    let mut new_at = 0;
     let hunks = file.hunks.iter().map(|hunk| (hunk.old.len(), hunk.new.start as usize..hunk.new.end as usize));
     for (removed, added) in hunks.chain([(0, new.len()..new.len())]) {
         for (at, text) in (new_at..).zip(&new[new_at..added.start]) {
@@ -33,7 +36,8 @@ fn rows(file: &ChangedFile) -> Vec<Row<'_>> {
             rows.push(Row { old: Some(old_at), new: Some(at + 1), text });
         }
         rows.extend((old_at..old_at + removed).map(|at| Row { old: Some(at + 1), new: None, text: old[at] }));
-        (old_at, new_at) = (old_at + removed, added.end);
+        old_at += removed;
+        new_at = added.end;
         rows.extend(added.map(|at| Row { old: None, new: Some(at + 1), text: new[at] }));
     }
     rows

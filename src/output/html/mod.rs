@@ -18,7 +18,8 @@ use crate::rules::finding::Status;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 
 pub fn page(writeup: &Writeup, change: &Change) -> String {
-    let (summary, title) = (&writeup.summary, writeup::title(writeup));
+    let summary = &writeup.summary;
+    let title = writeup::title(writeup);
     let story = one_line(&summary.story);
     let is_good = matches!(summary.basis, Some(Basis::Reviewed(_)));
     let (counts, unseen) = writeup::coverage(writeup);

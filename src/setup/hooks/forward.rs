@@ -32,9 +32,11 @@ pub fn is_needed(repo: &Repo) -> Result<bool> {
 /// The folder that ours passes each hook on to, if ours is in use.
 pub fn target(repo: &Repo) -> Result<Option<String>> {
     let mut paths = repo.config_values("core.hooksPath")?;
-    let in_use = paths.last().is_some_and(|path| path.contains(FOLDERS));
+    if !paths.last().is_some_and(|path| path.contains(FOLDERS)) {
+        return Ok(None);
+    }
     paths.retain(|path| !path.contains(FOLDERS));
-    Ok(in_use.then(|| paths.pop().unwrap_or_else(|| repo.common_dir().join("hooks").display().to_string())))
+    Ok(Some(paths.pop().unwrap_or_else(|| repo.common_dir().join("hooks").display().to_string())))
 }
 
 /// Outside the repository, since the path must be absolute and must still hold when the repository is moved.
@@ -48,7 +50,8 @@ fn folder(repo: &Repo) -> Result<PathBuf> {
 pub fn install(repo: &Repo) -> Result<()> {
     let dir = folder(repo)?;
     let write = |name: &str| {
-        let (path, script) = (dir.join(name), SCRIPT.replace("@NAME@", name));
+        let path = dir.join(name);
+        let script = SCRIPT.replace("@NAME@", name);
         // The gate, or a hook that another tool has installed here since.
         let taken = path.exists() && !mentions(&path, "# Written by git-redteam");
         if taken { Ok(()) } else { files::replace_as(&path, script.as_bytes(), true) }

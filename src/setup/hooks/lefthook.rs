@@ -48,7 +48,8 @@ pub fn install(repo: &Repo) -> Result<Option<PathBuf>> {
 }
 
 pub fn uninstall(repo: &Repo) -> Result<()> {
-    let (config, dir) = (repo.top().join(CONFIG), repo.top().join(SCRIPTS).join("redteam"));
+    let config = repo.top().join(CONFIG);
+    let dir = repo.top().join(SCRIPTS).join("redteam");
     if !is_ours(&PRE_PUSH.path(&dir)) {
         return Ok(());
     }

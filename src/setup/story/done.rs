@@ -29,7 +29,8 @@ pub fn finish(here: &Repo, id: Option<&str>, discard_ignored: bool) -> Result<Fi
         })?,
         None => here.clone(),
     };
-    let (story, path) = (story::of_worktree(&repo)?, repo.top().to_owned());
+    let story = story::of_worktree(&repo)?;
+    let path = repo.top().to_owned();
     if repo.git_dir() == repo.common_dir() {
         return Err(Error::usage(format!("{} is the main worktree, which is never removed", path.display()))
             .hint("name a story that `git redteam story list` shows"));
@@ -64,13 +65,17 @@ fn in_use(repo: &Repo, story: &str) -> Result<Vec<String>> {
 }
 
 fn unsaved(repo: &Repo, discard_ignored: bool) -> Result<Vec<String>> {
-    let (mut ignored, root) = (repo.ignored()?, repo.canonical_root());
+    let mut ignored = repo.ignored()?;
+    let root = repo.canonical_root();
     ignored.retain(|name| {
         let name = name.trim_end_matches('/');
         !is_replaceable(&repo.top().join(name), &root.join(name))
     });
     let is_work = |name: &String| name.starts_with(".factory/") || repo.top().join(name).join(".git").exists();
-    let (work, other): (Vec<_>, Vec<_>) = ignored.into_iter().partition(is_work);
+    let (work, mut other): (Vec<_>, Vec<_>) = ignored.into_iter().partition(is_work);
+    if discard_ignored {
+        other.clear();
+    }
     let obstacles = [
         obstacle(&repo.uncommitted()?, "uncommitted change", "commit and push, or delete"),
         obstacle(
@@ -80,8 +85,7 @@ fn unsaved(repo: &Repo, discard_ignored: bool) -> Result<Vec<String>> {
         ),
         obstacle(&repo.own_refs()?, "per-worktree ref", "make a branch of it, and delete it"),
         obstacle(&work, "ignored work folder", "move or delete it yourself"),
-        obstacle(&other, "ignored path", "move what you need, then pass --discard-ignored")
-            .filter(|_| !discard_ignored),
+        obstacle(&other, "ignored path", "move what you need, then pass --discard-ignored"),
     ];
     Ok(obstacles.into_iter().flatten().collect())
 }
@@ -97,7 +101,7 @@ fn unpushed(repo: &Repo) -> Result<Option<String>> {
     let Some(head) = repo.try_resolve("HEAD")? else { return Ok(None) };
     let trunk = new::trunk(repo)?;
     // With no remote there is nowhere to push, and the local trunk is where work lands.
-    let mut safe = Vec::from_iter(trunk.filter(|_| repo.remotes().is_empty()));
+    let mut safe = if repo.remotes().is_empty() { Vec::from_iter(trunk) } else { Vec::new() };
     for (_, id) in repo.references("refs/remotes/")? {
         safe.extend(repo.peel(id)?.commit());
     }

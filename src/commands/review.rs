@@ -90,6 +90,10 @@ fn make_passes(
         if !cx.options.threats.is_empty() || cx.options.intent.is_some() {
             cx.notify.warn("no pass is due, so --threat and --intent were not used; `diff-from REV` makes one");
         }
+        // A server has never seen the commits from before a rebase, and asks for this command when it lacks a carry.
+        if !subject.address.since.is_empty() {
+            subject.gate.record_carries(before)?;
+        }
         Verifier { cx, subject }.settle()?;
         return Ok(None);
     };

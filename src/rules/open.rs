@@ -253,8 +253,8 @@ impl<'a> Place<'a> {
                         Some(bases) => bases,
                         None => bases.insert(self.tip.reversed(policy)?),
                     };
-                    // The change itself must be what takes the edit back.
-                    if !bases.iter().map(|base| edit.is_undone(base)).collect::<Result<Vec<_>>>()?.contains(&true) {
+                    // The change itself must be what takes the edit back. A side that it merges may never have had it.
+                    if bases.iter().map(|base| edit.is_undone(base)).collect::<Result<Vec<_>>>()?.contains(&false) {
                         raises.extend(self.with_their_quote(ruling.finding, &edit.path)?);
                         break;
                     }

@@ -314,3 +314,14 @@ fn several_decisions_are_taken_or_undone_at_once_or_not_at_all() {
     }
     w.pushes("HEAD");
 }
+
+#[test]
+fn a_published_fix_is_missed_though_an_older_side_branch_was_merged() {
+    let (w, fix) = guarded("a.py");
+    w.git("switch -qc side main");
+    w.commit(&[("side.py", "side = 1\n")]);
+    w.git("push -q --no-verify origin side && git switch -q work");
+    w.reviewed(&[("later.py", "later = 1\n")]);
+    w.git(&format!("push -q origin HEAD:main && git merge -q --no-edit side && git revert --no-edit {fix}"));
+    assert_eq!(open(&w.json("status", 1)), ["a.py"]);
+}

@@ -159,3 +159,29 @@ fn a_merge_of_the_trunk_that_drops_a_pushed_line_is_cleared_by_a_review_that_sho
         assert!(w.last_brief("adversary").contains("- b = 1"));
     }
 }
+
+#[test]
+fn all_that_is_kept_of_a_long_conflict_is_shown() {
+    let w = World::with(&[], &[("a.py", "a = 1\n")]);
+    w.reviewed(&[("a.py", &crate::support::lines("ours", 200))]);
+    w.advance_main(&[("a.py", "a = 2\n")]);
+    w.sh("git rebase origin/main").exits(1);
+    w.sh("sed -i '/^[<=>]\\{7\\}/d' a.py && git add a.py && GIT_EDITOR=true git rebase --continue").ok();
+    w.rt("review").ok();
+    assert!(w.last_brief("adversary").contains("ours_100 "));
+}
+
+#[test]
+fn a_server_learns_the_carry_of_a_commit_that_is_no_tip() {
+    let w = World::new();
+    w.at("remote.git").rt("init --server").ok();
+    w.reviewed(&[("a.py", "a = 1\n")]);
+    w.reviewed(&[("b.py", "b = 1\n")]);
+    w.at("").git("-C remote.git config core.hooksPath none");
+    w.advance_main(&[("c.py", "c = 1\n")]);
+    w.at("").git("-C remote.git config --unset core.hooksPath");
+    w.git("rebase -q origin/main");
+    let push = "git push -q origin HEAD~:main";
+    w.sh(&w.sh(push).exits(1).next_lines()[0]).ok();
+    w.sh(push).ok();
+}

@@ -69,8 +69,18 @@ pub fn blocks(file: &ChangedFile) -> Vec<String> {
     let hide_cr = crlf(&old) && crlf(&new);
 
     let mut windows: Vec<Window<'_>> = Vec::new();
+    let mut conflict_start = None;
     for hunk in &file.hunks {
-        let (lines, function_start) = window(&new, hunk.new.start as usize..hunk.new.end as usize);
+        let (mut lines, function_start) = window(&new, hunk.new.start as usize..hunk.new.end as usize);
+        // What was kept of a conflict is the author's choice, so all of it is shown.
+        lines.start = lines.start.min(conflict_start.unwrap_or(lines.start));
+        for line in hunk.old.clone().map(|at| old[at as usize]) {
+            if file.conflicted && line.starts_with("<<<<<<<") {
+                conflict_start = Some(lines.start);
+            } else if line.starts_with(">>>>>>>") {
+                conflict_start = None;
+            }
+        }
         let mut next = Window { lines, function_start, hunks: vec![hunk] };
         while let Some(mut last) = windows.pop_if(|last| next.lines.start <= last.lines.end + 2) {
             last.lines = last.lines.start.min(next.lines.start)..last.lines.end.max(next.lines.end);

@@ -2,17 +2,17 @@
 
 mod budget;
 pub mod caller;
+mod ramp;
 mod worker;
 
 use std::cell::RefCell;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, mpsc};
-use std::thread;
-use std::time::Duration;
 
 pub use budget::Budget;
 use caller::Caller;
+use ramp::Ramp;
 use worker::{Worker, tidy};
 
 use super::report::{self, AdversaryReport, Report, Role};
@@ -20,6 +20,7 @@ use super::{Agent, Failure, schema};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::id::TreeId;
 use crate::base::notify::Notify;
+use crate::base::process::threads;
 use crate::base::text::clip;
 use crate::checks;
 use crate::config::settings::{AgentKind, Limits};
@@ -28,9 +29,6 @@ use crate::rules::cost::CallCost;
 
 /// Bytes that the ticket, and the note on a second try, add to a brief.
 pub const TICKET_ROOM: usize = 1200;
-
-/// How often the dispatcher looks whether another worker would help.
-const PATIENCE: Duration = Duration::from_millis(50);
 
 pub struct Task<'a> {
     pub agent: &'a Agent,
@@ -151,50 +149,35 @@ impl<'a> Dispatcher<'a> {
     ) -> Result<()> {
         let (for_caller, ours): (Vec<_>, Vec<_>) =
             tasks.iter().enumerate().partition(|(_, task)| task.agent.kind == AgentKind::Caller);
-        let (next, failed, schema) = (AtomicUsize::new(0), AtomicBool::new(false), schema::strict::<R>());
+        let repo = self.repo.clone();
+        let budget = &self.budget;
+        let notify = self.notify;
+        let schema = schema::strict::<R>();
+        let failed = &AtomicBool::new(false);
         let (sender, answers) = mpsc::channel();
-        thread::scope(|scope| {
-            let (ours, next, failed) = (&ours, &next, &failed);
-            let hire = || {
-                let worker =
-                    Worker { repo: self.repo.clone(), budget: &self.budget, notify: self.notify, schema: &schema };
-                let sender = sender.clone();
-                scope.spawn(move || {
-                    while let Some(&(at, task)) = ours.get(next.fetch_add(1, Relaxed)).filter(|_| !failed.load(Relaxed))
-                    {
-                        let answer = worker.ask::<R>(task);
-                        failed.fetch_or(answer.is_err(), Relaxed);
-                        let _ = sender.send(Some((at, answer)));
-                    }
-                    let _ = sender.send(None);
-                })
-            };
-            let (mut outcome, mut workers, mut gone, mut all_waited) = (Ok(()), vec![hire()], 0, false);
-            while gone < workers.len() {
-                match answers.recv_timeout(PATIENCE) {
-                    Ok(Some((at, answer))) => {
-                        outcome = outcome.and(answer.and_then(|answer| take(at, answer)));
-                        failed.fetch_or(outcome.is_err(), Relaxed);
-                        all_waited = false;
-                    }
-                    Ok(None) => gone += 1,
-                    Err(_) if workers.iter().all(|worker| worker.is_finished()) => break,
-                    // Each worker needs a snapshot of its own, so another is hired only while all wait for their agents.
-                    Err(_) => {
-                        let all_wait = self.budget.under_way() == workers.len();
-                        let wanted =
-                            next.load(Relaxed) < ours.len() && workers.len() < self.budget.limits.max_parallel.get();
-                        workers.extend((wanted && all_wait && all_waited).then(hire));
-                        all_waited = all_wait;
-                    }
-                }
+        let ask_each = move || {
+            let at_once = budget.limits.max_parallel.get().min(ours.len());
+            let mut ramp = Ramp::new(budget);
+            let started =
+                ours.into_iter().map(move |task| (task, ramp.acquire())).take_while(|_| !failed.load(Relaxed));
+            threads::map(at_once, &repo, started, |repo, ((at, task), _permit)| {
+                let answer = Worker { repo, budget, notify, schema: &schema }.ask::<R>(task);
+                failed.fetch_or(answer.is_err(), Relaxed);
+                let _ = sender.send((at, answer));
+                Ok(())
+            })
+        };
+        let take_each = || {
+            let mut outcome = Ok(());
+            for (at, answer) in answers {
+                let taken = answer.and_then(|answer| take(at, answer));
+                failed.fetch_or(taken.is_err(), Relaxed);
+                outcome = outcome.and(taken);
             }
-            // An answer may have come between the last look and the last worker's end.
-            answers
-                .try_iter()
-                .flatten()
-                .fold(outcome, |outcome, (at, answer)| outcome.and(answer.and_then(|answer| take(at, answer))))
-        })?;
+            outcome
+        };
+        let (asked, taken) = threads::both(ask_each, take_each);
+        asked.and(taken)?;
         self.caller.borrow_mut().ask_all(&self.repo, &for_caller, take)
     }
 }

@@ -20,7 +20,7 @@ use crate::snapshot::Snapshot;
 use crate::store::random_hex;
 
 pub struct Worker<'a> {
-    pub repo: Repo,
+    pub repo: &'a Repo,
     pub budget: &'a Budget,
     pub notify: &'a dyn Notify,
     pub schema: &'a Value,
@@ -96,7 +96,7 @@ impl Worker<'_> {
 
     fn attempt<R: Report>(&self, task: &Task<'_>, agent: &Agent, earlier_fault: Option<&str>) -> Attempt<R> {
         interrupt::check()?;
-        let (snapshot, ticket) = (Snapshot::for_agent(&self.repo, task.tree)?, random_hex(16)?);
+        let (snapshot, ticket) = (Snapshot::for_agent(self.repo, task.tree)?, random_hex(16)?);
         let (brief, scratch) = (task.brief_with(&ticket, earlier_fault), snapshot.scratch());
         let deadline = agent.timeout().min(self.budget.time_left()?);
         let meter = self.budget.begin(brief.len())?;
@@ -127,7 +127,7 @@ impl Worker<'_> {
             usage: meter.total(),
             failed: answer.is_err(),
         });
-        let edits = if role == Role::Fixer && answer.is_ok() { snapshot.edits(&self.repo)? } else { Ok(Vec::new()) };
+        let edits = if role == Role::Fixer && answer.is_ok() { snapshot.edits(self.repo)? } else { Ok(Vec::new()) };
         Ok(answer.map(|answer| Answer { model, edits, ..answer }))
     }
 }

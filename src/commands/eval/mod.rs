@@ -6,7 +6,6 @@ pub mod score;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
 
 use cases::{Case, Label};
 use schemars::JsonSchema;
@@ -17,7 +16,7 @@ use super::scratch_repo::ScratchRepo;
 use crate::agent::dispatch::Budget;
 use crate::base::error::{Error, Result};
 use crate::base::notify::Notify;
-use crate::base::process::interrupt;
+use crate::base::process::{interrupt, threads};
 use crate::checks;
 use crate::config::settings::AgentKind;
 use crate::git::Repo;
@@ -71,29 +70,20 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, reviewer: Option<&str>, ca
     }
     let (repo, notify, policy) = (subject.gate.repo(), cx.notify, subject.judge_again()?.rules.file.clone());
     let budget = Arc::new(Budget::new(subject.gate.personal.settings.limits.clone(), repo.state_dir()));
-    let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let work = |repo: Repo| {
-        let mut results = Vec::new();
-        loop {
-            let at = next.fetch_add(1, Relaxed);
-            let Some(case) = cases.get(at).filter(|_| !interrupt::raised()) else { return results };
-            let mut tried = Tried::default();
-            if let Err(error) = try_case(&repo, policy.as_deref(), reviewer, &budget, notify, case, &mut tried) {
-                (tried.exit, tried.error) = (error.exit_code(), Some(checks::mask(&error.message).into_owned()));
-            }
-            notify.note(&format!("{} of {} cases done", done.fetch_add(1, Relaxed) + 1, cases.len()));
-            results.push((at, tried));
+    let done = AtomicUsize::new(0);
+    let at_once = budget.limits.max_parallel.get().min(cases.len());
+    let results = threads::map(at_once, repo, cases.iter(), |repo, case| {
+        interrupt::check()?;
+        let mut tried = Tried::default();
+        if let Err(error) = try_case(repo, policy.as_deref(), reviewer, &budget, notify, case, &mut tried) {
+            tried.exit = error.exit_code();
+            tried.error = Some(checks::mask(&error.message).into_owned());
         }
-    };
-    let mut results: Vec<(usize, Tried)> = thread::scope(|scope| {
-        let (handles, work) = (vec![repo.clone(); budget.limits.max_parallel.get().min(cases.len())], &work);
-        let workers: Vec<_> = handles.into_iter().map(|repo| scope.spawn(move || work(repo))).collect();
-        let joined = workers.into_iter().map(|worker| worker.join());
-        joined.flat_map(|results| results.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-    });
+        notify.note(&format!("{} of {} cases done", done.fetch_add(1, Relaxed) + 1, cases.len()));
+        Ok(tried)
+    })?;
     interrupt::check()?;
-    results.sort_by_key(|(at, _)| *at);
-    let rows: Vec<Row> = cases.into_iter().zip(results).map(|(case, (_, result))| Row { case, result }).collect();
+    let rows: Vec<Row> = cases.into_iter().zip(results).map(|(case, result)| Row { case, result }).collect();
     Ok(Evaluation {
         reviewers: cx.roles.adversaries.iter().map(|agent| agent.name.clone()).collect(),
         recall: score::rates(&rows, Label::Planted),

@@ -90,6 +90,6 @@ pub fn in_home(path: impl AsRef<Path>) -> Option<PathBuf> {
 /// Looks a program up on PATH. Relative entries are passed over: they would let a repository choose the program.
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let folders = env::var_os("PATH")?;
-    let mut candidates = env::split_paths(&folders).filter(|dir| dir.is_absolute()).map(|dir| dir.join(name));
-    candidates.find(|path| fs::metadata(path).is_ok_and(|metadata| is_executable(&metadata)))
+    let mut absolute = env::split_paths(&folders).filter(|dir| dir.is_absolute());
+    absolute.find_map(|dir| which::which_in(name, Some(dir), "/").ok())
 }

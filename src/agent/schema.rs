@@ -15,11 +15,16 @@ pub fn strict<T: JsonSchema>() -> Value {
 fn tighten(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else { return };
     keywords.retain(|keyword, _| matches!(keyword.as_str(), "type" | "description" | "properties" | "items" | "enum"));
-    keywords.get_mut("items").map(tighten);
+    if let Some(items) = keywords.get_mut("items") {
+        tighten(items);
+    }
     if let Some(Value::Object(fields)) = keywords.get_mut("properties") {
-        fields.values_mut().for_each(tighten);
+        for field in fields.values_mut() {
+            tighten(field);
+        }
         let names = json!(fields.keys().collect::<Vec<_>>());
-        keywords.extend([("required".into(), names), ("additionalProperties".into(), json!(false))]);
+        keywords.insert("required".into(), names);
+        keywords.insert("additionalProperties".into(), json!(false));
     }
 }
 

@@ -44,17 +44,19 @@ impl Backend for Codex {
         let command = with_own_config(command)?.args(program::model_flag(call.entry));
         let output = program::run(command.arg("--output-schema").arg(schema).arg("-"))?;
 
-        let (mut text, mut completed) = (String::new(), false);
+        let mut text = String::new();
+        let mut completed = false;
         for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
-            let (item, usage) = (&event["item"], &event["usage"]);
+            let item = &event["item"];
+            let usage = &event["usage"];
             match event["type"].as_str() {
                 Some("item.completed") if item["type"] == "agent_message" => {
                     item["text"].as_str().unwrap_or_default().clone_into(&mut text);
                 }
                 Some("turn.completed") => {
                     completed = true;
-                    let (input_tokens, output_tokens) =
-                        (usage["input_tokens"].as_u64(), usage["output_tokens"].as_u64());
+                    let input_tokens = usage["input_tokens"].as_u64();
+                    let output_tokens = usage["output_tokens"].as_u64();
                     call.meter.add(Usage { input_tokens, output_tokens, dollars: None });
                 }
                 Some("turn.failed") => return Err(Failure::Final(cause(&event["error"]))),

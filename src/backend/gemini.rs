@@ -75,7 +75,8 @@ impl Backend for Gemini {
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
         refuse_system_policies(Path::new(SYSTEM_POLICIES))?;
-        let (policy, responses) = (call.scratch.join("policy.toml"), call.scratch.join("responses.jsonl"));
+        let policy = call.scratch.join("policy.toml");
+        let responses = call.scratch.join("responses.jsonl");
         let command = program::command(call, CLI.program)?
             .args(FLAGS.split_whitespace())
             .args(["--approval-mode", if call.role == Role::Fixer { "auto_edit" } else { "default" }])
@@ -87,7 +88,7 @@ impl Backend for Gemini {
             // In a plain prompt `@path` inlines that file. What follows a custom command is passed on as it is.
             .stdin(format!("/git-redteam\n{}", call.brief));
         let unprepared = |cause| Failure::Final(format!("could not be given its settings: {cause}"));
-        fs::write(&policy, policy_for(call.role)).and_then(|()| furnish(call)).map_err(unprepared)?;
+        fs::write(&policy, policy_for(call.role)).and_then(|()| prepare(call)).map_err(unprepared)?;
         let output = program::run(command);
         restore(call).map_err(|cause| Failure::Final(format!("left a snapshot that cannot be put back: {cause}")))?;
         let output = output?;
@@ -134,7 +135,7 @@ fn policy_for(role: Role) -> String {
 /// The name that `.env` has during a call. It stays in the snapshot, since a finding may be in it.
 const INERT_ENV: &str = ".env.under-review";
 
-fn furnish(call: &Call<'_>) -> io::Result<()> {
+fn prepare(call: &Call<'_>) -> io::Result<()> {
     let settings = json!({
         "hooksConfig": {"enabled": false},
         "skills": {"enabled": false},

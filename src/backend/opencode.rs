@@ -45,7 +45,9 @@ impl Backend for Opencode {
         }
         let output = program::run(command)?;
 
-        let (mut text, mut reason, mut error) = (String::new(), None, None);
+        let mut text = String::new();
+        let mut reason = None;
+        let mut error = None;
         for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
             let part = &event["part"];
             match event["type"].as_str() {

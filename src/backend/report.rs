@@ -270,7 +270,9 @@ pub fn usage_in(output: &str) -> Usage {
 
 fn json_in(output: &str) -> Result<&str, String> {
     let output = output.trim_start_matches('\u{feff}').trim();
-    let (mut open, mut last, mut offset) = (None, None, 0);
+    let mut open = None;
+    let mut last = None;
+    let mut offset = 0;
     for line in output.split_inclusive('\n') {
         if line.trim_start().starts_with("```") {
             match open.take() {

@@ -45,7 +45,8 @@ pub fn clone_file(state_dir: &Path) -> PathBuf {
 
 impl Personal {
     pub fn load(state_dir: &Path) -> Result<Self> {
-        let (mut table, mut files) = (Table::new(), Vec::new());
+        let mut table = Table::new();
+        let mut files = Vec::new();
         for path in user_file().into_iter().chain([clone_file(state_dir)]) {
             match fs::read(&path) {
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}

@@ -21,7 +21,8 @@ impl Repo {
         let command = self.git_command(options.split(' ')).args([format!("-{most}"), tip.to_string(), "--".into()]);
         let logged = |entry: &str| {
             let mut lines = entry.splitn(3, '\n');
-            let (commit, subject) = (CommitId::parse(lines.next()?)?, lines.next()?.to_owned());
+            let commit = CommitId::parse(lines.next()?)?;
+            let subject = lines.next()?.to_owned();
             Some(Logged { commit, subject, body: lines.next().unwrap_or_default().to_owned() })
         };
         Ok(finish(command, "log")?.split('\0').filter_map(logged).collect())

@@ -6,7 +6,8 @@ use crate::base::error::Result;
 impl Repo {
     /// Every value of `key`, the weakest first. Git prints keys in lower case.
     pub fn config_values(&self, key: &str) -> Result<Vec<String>> {
-        let (all, key) = (self.git(["config", "--list", "-z"])?, key.to_lowercase());
+        let all = self.git(["config", "--list", "-z"])?;
+        let key = key.to_lowercase();
         let entries = all.split('\0').filter_map(|entry| entry.split_once('\n'));
         Ok(entries.filter(|(name, _)| *name == key).map(|(_, value)| value.to_owned()).collect())
     }

@@ -49,9 +49,12 @@ impl Repo {
         if from == to {
             return Ok(Vec::new());
         }
-        let (old, new, hash) = (self.tree(from)?, self.tree(to)?, self.disk.object_hash());
+        let old = self.tree(from)?;
+        let new = self.tree(to)?;
+        let hash = self.disk.object_hash();
         let mut recorder = gix::diff::tree::Recorder::default();
-        let (old, new) = (TreeRefIter::from_bytes(&old.data, hash), TreeRefIter::from_bytes(&new.data, hash));
+        let old = TreeRefIter::from_bytes(&old.data, hash);
+        let new = TreeRefIter::from_bytes(&new.data, hash);
         gix::diff::tree(old, new, gix::diff::tree::State::default(), &self.scratch.objects, &mut recorder)
             .cannot(format_args!("compare trees {from:.7} and {to:.7}"))?;
         let delta = |change: Change| {
@@ -98,7 +101,9 @@ impl Repo {
     }
 
     fn renames(&self, from: TreeId, to: TreeId) -> Result<Vec<(RepoPath, RepoPath)>> {
-        let (old, new, hash) = (self.tree(from)?, self.tree(to)?, self.disk.object_hash());
+        let old = self.tree(from)?;
+        let new = self.tree(to)?;
+        let hash = self.disk.object_hash();
         let mut pairs = Vec::new();
         gix::diff::tree_with_rewrites(
             TreeRefIter::from_bytes(&old.data, hash),

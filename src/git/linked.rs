@@ -24,7 +24,8 @@ const SQUASH_CANDIDATES: usize = 30;
 impl Repo {
     /// With a `start`, the branch is made there. It tracks nothing, or a plain push would aim at the trunk.
     pub fn add_worktree(&self, path: &Path, branch: &str, start: Option<CommitId>) -> Result<()> {
-        let (add, path) = (self.git_command(["worktree", "add", "--quiet"]), path.as_os_str());
+        let add = self.git_command(["worktree", "add", "--quiet"]);
+        let path = path.as_os_str();
         let command = match start {
             Some(start) => add.args(["--no-track", "-b", branch, "--"]).arg(path).arg(start.to_string()),
             None => add.arg("--").args([path, OsStr::new(branch)]),
@@ -72,7 +73,8 @@ impl Repo {
         let changed = self.git(["diff", "--name-only", "-z", "--no-renames", &format!("{trunk}...{head}"), "--"])?;
         let path = format!(":(top,literal){}", changed.split('\0').next().unwrap_or_default());
         let touching = self.git(["rev-list", "--reverse", &format!("{head}..{trunk}"), "--", &path])?;
-        let (tip, head) = (trunk.to_string(), head.to_string());
+        let tip = trunk.to_string();
+        let head = head.to_string();
         for candidate in [tip.as_str()].into_iter().chain(touching.lines().take(SQUASH_CANDIDATES)) {
             let tree = self.commit(self.resolve(candidate)?)?.tree.to_string();
             if self.git(["merge-tree", "--write-tree", candidate, &head]).is_ok_and(|merged| merged == tree) {

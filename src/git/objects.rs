@@ -126,7 +126,8 @@ impl Repo {
 
     pub fn entry(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Entry>> {
         // Not gix's `lookup_entry`, which fails where a folder on the way is a submodule or has not been fetched.
-        let (mut folder, mut names) = (tree, path.components().peekable());
+        let mut folder = tree;
+        let mut names = path.components().peekable();
         while let Some(name) = names.next() {
             let listed = self.tree(folder)?;
             match listed.find_entry(name) {

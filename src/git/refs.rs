@@ -27,7 +27,8 @@ impl Repo {
             let listed = self.git(["for-each-ref", "--format=%(objectname) %(refname) %(symref)", prefix])?;
             let parse = |line: &str| {
                 let mut words = line.split_whitespace();
-                let (id, name) = (ObjectId::parse(words.next()?)?, words.next()?);
+                let id = ObjectId::parse(words.next()?)?;
+                let name = words.next()?;
                 (words.next().is_none() || name == prefix).then(|| (name.to_owned(), id))
             };
             return Ok(listed.lines().filter_map(parse).collect());
@@ -81,7 +82,7 @@ impl Repo {
     }
 
     pub fn try_resolve(&self, revision: &str) -> Result<Option<CommitId>> {
-        let by_gix = (!self.reftable).then(|| self.disk.rev_parse_single(revision).ok().map(ObjectId::ours)).flatten();
+        let by_gix = if self.reftable { None } else { self.disk.rev_parse_single(revision).ok().map(ObjectId::ours) };
         let by_git =
             || ObjectId::parse(&self.git(["rev-parse", "--verify", "--quiet", "--end-of-options", revision]).ok()?);
         Ok(by_gix.or_else(by_git).map(|id| self.peel(id)).transpose()?.and_then(Peeled::commit))
@@ -115,7 +116,8 @@ impl Repo {
             name: FullName::try_from(name).cannot(format_args!("name a ref {name}"))?,
             deref: false,
         };
-        let (signature, mut time) = (super::objects::own_signature(), Default::default());
+        let signature = super::objects::own_signature();
+        let mut time = Default::default();
         self.disk
             .edit_references_as([edit], Some(signature.to_ref(&mut time)))
             .cannot(format_args!("update {name}"))?;

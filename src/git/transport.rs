@@ -46,13 +46,15 @@ impl Repo {
             return Ok((self, None));
         };
         let what = "read the pushed objects";
-        let (folder, quarantine) = (tempfile::tempdir().cannot(what)?, quarantine.canonicalize().cannot(what)?);
+        let folder = tempfile::tempdir().cannot(what)?;
+        let quarantine = quarantine.canonicalize().cannot(what)?;
         let alternates =
             [os::bytes_of(&quarantine), b"\n", os::bytes_of(&self.common_dir.join("objects")), b"\n"].concat();
         std::fs::create_dir(folder.path().join("info"))
             .and_then(|()| std::fs::write(folder.path().join("info/alternates"), alternates))
             .cannot(what)?;
-        let (mut disk, hash) = (self.disk.clone(), self.disk.object_hash());
+        let mut disk = self.disk.clone();
+        let hash = self.disk.object_hash();
         disk.objects = gix::odb::memory::Proxy::new(gix::odb::at(folder.path(), hash).cannot(what)?, hash)
             .with_write_passthrough();
         Ok((Self::of(disk)?, Some(folder)))

@@ -26,10 +26,8 @@ impl Repo {
             editor.remove(gix::bstr::BStr::new(edit.path.as_bytes())).cannot(format_args!("delete {}", edit.path))?;
         }
         for (path, (mode, bytes)) in edits.iter().filter_map(|edit| Some((&edit.path, edit.new.as_ref()?))) {
-            let (kind, what) = (
-                if *mode == Mode::Executable { EntryKind::BlobExecutable } else { EntryKind::Blob },
-                format_args!("write {path}"),
-            );
+            let kind = if *mode == Mode::Executable { EntryKind::BlobExecutable } else { EntryKind::Blob };
+            let what = format_args!("write {path}");
             editor
                 .upsert(gix::bstr::BStr::new(path.as_bytes()), kind, self.disk.write_blob(bytes).cannot(what)?)
                 .cannot(what)?;

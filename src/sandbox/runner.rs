@@ -59,11 +59,13 @@ pub type RunResult = Result<Finished, String>;
 impl Sandbox {
     /// `trusted` is the published tree on which `[test] setup` may run with the network.
     pub fn new(repo: &Repo, settings: &Settings, test: &TestPolicy, trusted: Option<TreeId>) -> Self {
-        let (repo, settings, test) = (repo.clone(), settings.sandbox.clone(), test.clone());
+        let repo = repo.clone();
+        let settings = settings.sandbox.clone();
+        let test = test.clone();
         Self { repo, settings, test, trusted, mechanism: OnceLock::new(), broken_setup: OnceLock::new() }
     }
 
-    /// Runs the errands in order, in one exact copy of `tree`.
+    /// Runs the commands in order, in one exact copy of `tree`.
     pub fn run_all(&self, tree: TreeId, commands: &[SandboxCommand<'_>]) -> Result<Vec<RunResult>> {
         self.run_in("test-", tree, commands)
     }
@@ -107,7 +109,8 @@ impl Sandbox {
             (Some(_), None) => return Ok(Err("test.setup runs only on a published commit, and there is none".into())),
             (setup, trusted) => setup.as_deref().zip(trusted),
         };
-        let (files, links) = (self.files(tree)?, self.home_links());
+        let files = self.files(tree)?;
+        let links = self.home_links();
         let is_cache = |path: &RepoPath| self.is_cache(path);
         let form = Form::Exact { is_cache: &is_cache };
         copy.fill(&self.repo, &files, form)?;
@@ -121,7 +124,8 @@ impl Sandbox {
         }
 
         // Nothing that a model's code has left behind may be there while the network is.
-        let (what, home) = ("prepare the sandbox", copy.slot.home_dir());
+        let what = "prepare the sandbox";
+        let home = copy.slot.home_dir();
         os::remove_all(&copy.slot.installed()).and_then(|()| make_home(&home, &links)).cannot(what)?;
         let bare = Form::Exact { is_cache: &|_| false };
         if let Some((line, trusted)) = setup {
@@ -169,7 +173,9 @@ impl Sandbox {
 
         let mut env =
             vec![("HOME".into(), home.into()), ("TMPDIR".into(), temporary.into()), ("CI".into(), "1".into())];
-        env.extend((!network).then(|| ("CARGO_NET_OFFLINE".into(), "true".into())));
+        if !network {
+            env.push(("CARGO_NET_OFFLINE".into(), "true".into()));
+        }
         env.extend(user::variables(&self.settings.env, network));
         let deadline = Duration::from_secs(self.test.timeout_secs.map_or(TIMEOUT_SECS, NonZeroU64::get));
         Ok(Environment { dir: root, access, env, deadline })

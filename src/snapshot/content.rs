@@ -77,7 +77,7 @@ pub fn may_hold(path: &RepoPath) -> bool {
 }
 
 /// What running a program leaves behind, even in a project that does not ignore it.
-pub fn is_dropping(path: &RepoPath) -> bool {
+pub fn is_build_artifact(path: &RepoPath) -> bool {
     path.components().any(|part| matches!(part, b"__pycache__" | b".pytest_cache" | b"node_modules" | b".DS_Store"))
 }
 

@@ -18,15 +18,14 @@ const LARGEST: u64 = 16 << 20;
 impl Snapshot {
     /// The inner error says why the edits cannot become a commit. Files that the snapshot never had are not deleted.
     pub fn edits(&self, repo: &Repo) -> Result<Result<Vec<Edit>, String>> {
-        let (what, mut unseen) = ("read the fixer's changes", self.written.0.clone());
+        let what = "read the fixer's changes";
+        let mut unseen = self.written.0.clone();
         let mut touched = Vec::new();
         let is_git = |entry: &walkdir::DirEntry| entry.file_name() == ".git";
         for found in WalkDir::new(&self.root).min_depth(1).into_iter().filter_entry(|entry| !is_git(entry)) {
             let found = found.cannot(what)?;
-            let (path, metadata) = (
-                RepoPath::new(os::bytes_of(found.path().strip_prefix(&self.root).cannot(what)?)),
-                found.metadata().cannot(what)?,
-            );
+            let path = RepoPath::new(os::bytes_of(found.path().strip_prefix(&self.root).cannot(what)?));
+            let metadata = found.metadata().cannot(what)?;
             // Links are neither made nor followed.
             if metadata.is_file() {
                 let before = unseen.remove(&path);
@@ -36,7 +35,7 @@ impl Snapshot {
                 }
             }
         }
-        // A fixer that builds leaves droppings.
+        // A fixer that builds leaves artifacts.
         let ignored =
             repo.ignored_among(touched.iter().filter(|(_, before, _)| before.is_none()).map(|(path, ..)| path))?;
 
@@ -49,7 +48,7 @@ impl Snapshot {
         }
         let mut edits: Vec<Edit> = unseen.into_keys().map(|path| Edit { path, new: None }).collect();
         for (path, before, metadata) in
-            touched.into_iter().filter(|(path, ..)| !ignored.contains(path) && !content::is_dropping(path))
+            touched.into_iter().filter(|(path, ..)| !ignored.contains(path) && !content::is_build_artifact(path))
         {
             if !content::may_hold(&path) {
                 return forbidden("wrote", &path);
@@ -60,7 +59,8 @@ impl Snapshot {
             let mode = if os::is_executable(&metadata) { Mode::Executable } else { Mode::File };
             let mut bytes = fs::read(self.root.join(os::path_of(path.as_bytes()))).cannot(what)?;
             if let Some(entry) = before {
-                let (shown, real) = (content::for_agent(repo, entry)?, repo.blob(entry.id)?);
+                let shown = content::for_agent(repo, entry)?;
+                let real = repo.blob(entry.id)?;
                 if bytes != shown && LfsPointer::of(entry, &real).is_some() {
                     return Ok(Err(format!("it changed {path}, which is kept in LFS and must be edited by hand")));
                 }

@@ -41,7 +41,8 @@ impl Manifest {
     /// Returns only when the file system's clock has passed every stamp: a write within the same tick would not show.
     /// Where it does not pass soon, there is no manifest, and the next snapshot is written whole.
     pub fn save(&self, path: &Path) -> io::Result<()> {
-        let (latest, started) = (self.0.values().map(|written| written.stamp[0]).max(), Instant::now());
+        let latest = self.0.values().map(|written| written.stamp[0]).max();
+        let started = Instant::now();
         loop {
             fs::write(path, HEADER)?;
             if Some(os::stamp(&fs::metadata(path)?)[0]) > latest {

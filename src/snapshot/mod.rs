@@ -84,14 +84,17 @@ impl Snapshot {
 
         let missing: Vec<_> = wanted.iter().filter(|(path, _)| !manifest.0.contains_key(path)).collect();
         repo.fetch_missing(missing.iter().map(|(_, entry)| entry.id))?;
-        let (root, exact) = (&self.root, matches!(form, Form::Exact { .. }));
+        let root = &self.root;
+        let exact = matches!(form, Form::Exact { .. });
         let (links, files): (Vec<_>, Vec<_>) = missing.into_iter().partition(|(_, entry)| entry.mode == Mode::Link);
         let is_as_known = files.is_empty() && manifest.0.len() == known_files;
         let written =
             repo.in_parallel(&files, |repo, &(path, &entry)| Self::write_file(repo, root, path, entry, exact))?;
-        manifest
-            .0
-            .extend(files.iter().zip(written).filter_map(|((path, _), written)| Some(((*path).clone(), written?))));
+        for (&(path, _), written) in files.iter().zip(written) {
+            if let Some(written) = written {
+                manifest.0.insert(path.clone(), written);
+            }
+        }
         // Links come last, so that no file is ever written through one.
         content::write_links(repo, &self.root, &links, exact)?;
         if !is_as_known {
@@ -114,7 +117,8 @@ impl Snapshot {
         if !fs::symlink_metadata(&self.root)?.is_dir() {
             return Err(std::io::Error::other("the snapshot is not a folder"));
         }
-        let (mut kept, mut todo) = (Manifest(HashMap::with_capacity(known.0.len())), vec![Vec::new()]);
+        let mut kept = Manifest(HashMap::with_capacity(known.0.len()));
+        let mut todo = vec![Vec::new()];
         // Not walkdir, which looks each file up by its whole path.
         while let Some(folder) = todo.pop() {
             for found in fs::read_dir(self.root.join(os::path_of(&folder)))? {
@@ -145,7 +149,8 @@ impl Snapshot {
     }
 
     fn write_file(repo: &Repo, root: &Path, path: &RepoPath, entry: Entry, exact: bool) -> Result<Option<Written>> {
-        let (target, what) = (root.join(os::path_of(path.as_bytes())), format_args!("copy {path} to a snapshot"));
+        let target = root.join(os::path_of(path.as_bytes()));
+        let what = format_args!("copy {path} to a snapshot");
         let create = || os::create_new(&target, entry.mode == Mode::Executable);
         let created = create().or_else(|error| match (error.kind(), target.parent()) {
             (ErrorKind::NotFound, Some(folder)) => fs::create_dir_all(folder).and_then(|()| create()),

@@ -20,7 +20,9 @@ const HANDED_OUT: &str = "caller-";
 /// Removes a snapshot that was handed out.
 pub fn take_back(snapshot: &Path) {
     let ours = |dir: &&Path| dir.file_name().is_some_and(|name| name.to_string_lossy().starts_with(HANDED_OUT));
-    let _ = snapshot.parent().filter(ours).map(os::remove_all);
+    if let Some(dir) = snapshot.parent().filter(ours) {
+        let _ = os::remove_all(dir);
+    }
 }
 
 pub struct Slot {
@@ -43,7 +45,8 @@ pub fn pool_dir() -> Result<PathBuf> {
 impl Slot {
     /// Each `lane` has slots of its own, so that what one kind of work leaves behind never meets another.
     pub fn take(repo: &Repo, lane: &str) -> Result<Self> {
-        let (pool, owner) = (pool_dir()?, os::bytes_of(repo.common_dir()));
+        let pool = pool_dir()?;
+        let owner = os::bytes_of(repo.common_dir());
         // Slots are taken and removed one process at a time.
         let turn = files::lock(&pool.join("lock"))?;
         clear_abandoned(&pool);
@@ -67,7 +70,8 @@ impl Slot {
     /// It gets a folder like a slot's, so that it is cleared like one if no report ever comes.
     pub fn hand_out(&self, name: &str) -> Result<PathBuf> {
         let dir = self.dir.with_file_name(format!("{HANDED_OUT}{name}"));
-        let (snapshot, _turn) = (dir.join("snapshot"), files::lock(&self.dir.with_file_name("lock"))?);
+        let snapshot = dir.join("snapshot");
+        let _turn = files::lock(&self.dir.with_file_name("lock"))?;
         os::remove_all(&dir)
             .and_then(|()| fs::create_dir(&dir))
             .and_then(|()| fs::copy(self.dir.join("owner"), dir.join("owner")))

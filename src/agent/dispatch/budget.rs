@@ -69,7 +69,7 @@ impl Budget {
     }
 
     /// Waits until fewer than `max_parallel` agents are at work for this repository. The turn lasts as long as the file.
-    pub fn turn(&self) -> Result<File> {
+    pub fn wait_for_turn(&self) -> Result<File> {
         loop {
             for number in 0..self.limits.max_parallel.get() {
                 if let Some(turn) = files::try_lock(&self.state_dir.join(format!("turns/{number}")))? {
@@ -84,9 +84,11 @@ impl Budget {
 
     /// Books a call with a brief of `bytes`, unless that would pass a limit. `end` must follow.
     pub fn begin(&self, bytes: usize) -> Result<Meter> {
-        let (mut spent, limits) = (self.spent(), &self.limits);
+        let mut spent = self.spent();
+        let limits = &self.limits;
         let coming = estimated_tokens(spent.under_way.iter().sum::<usize>() + bytes);
-        let (tokens, dollars) = (spent.tokens(), spent.dollars());
+        let tokens = spent.tokens();
+        let dollars = spent.dollars();
         if spent.calls.len() + spent.under_way.len() >= limits.max_calls {
             return Err(reached("max_calls", limits.max_calls));
         }
@@ -96,15 +98,18 @@ impl Budget {
         if let Some(most) = limits.max_dollars.filter(|&most| dollars >= most) {
             return Err(reached("max_dollars", most));
         }
-        let own =
-            || Meter::with(limits.max_tokens.map(|most| most - tokens), limits.max_dollars.map(|most| most - dollars));
-        let meter = self.whole.as_ref().map_or_else(|| Ok(own()), |whole| whole.begin(bytes))?;
+        let meter = match &self.whole {
+            Some(whole) => whole.begin(bytes)?,
+            None => {
+                Meter::with(limits.max_tokens.map(|most| most - tokens), limits.max_dollars.map(|most| most - dollars))
+            }
+        };
         spent.under_way.push(bytes);
         Ok(meter)
     }
 
     /// The limit that a call has reached while it ran.
-    pub fn spent_out(&self) -> Error {
+    pub fn limit_reached(&self) -> Error {
         let dollars = self.whole.as_deref().unwrap_or(self).spent().dollars();
         match self.limits.max_dollars.filter(|&most| dollars >= most) {
             Some(most) => reached("max_dollars", most),
@@ -113,7 +118,9 @@ impl Budget {
     }
 
     pub fn end(&self, call: CallCost) {
-        self.whole.iter().for_each(|whole| whole.end(call.clone()));
+        if let Some(whole) = &self.whole {
+            whole.end(call.clone());
+        }
         let mut spent = self.spent();
         if let Some(at) = spent.under_way.iter().position(|&bytes| bytes == call.bytes) {
             spent.under_way.swap_remove(at);

@@ -99,7 +99,8 @@ impl Task<'_> {
         {
             return Err(invalid(format!("its `rubric` has no entry with the id {id}")));
         }
-        let (agent, folder) = (self.agent.name.clone(), folder.to_string_lossy().into_owned());
+        let agent = self.agent.name.clone();
+        let folder = folder.to_string_lossy().into_owned();
         Ok(Answer { report, verbatim, agent, model: None, instead_of: None, folder, edits: Ok(Vec::new()) })
     }
 }

@@ -31,12 +31,13 @@ type Attempt<R> = Result<Result<Answer<R>, Failure>>;
 
 impl Worker<'_> {
     pub fn ask<R: Report>(&self, task: &Task<'_>) -> Result<Answer<R>> {
-        let (_turn, mut agent) = (self.budget.turn()?, task.agent);
+        let _turn = self.budget.wait_for_turn()?;
+        let mut agent = task.agent;
         loop {
-            let why = match self.twice(task, agent)? {
-                Ok(answer) => return Ok(self.credit(answer, task, agent)),
+            let why = match self.attempt_with_retry(task, agent)? {
+                Ok(answer) => return Ok(self.attribute(answer, task, agent)),
                 Err(Failure::Interrupted) => return Err(Error::interrupted()),
-                Err(Failure::OverBudget) => return Err(self.budget.spent_out()),
+                Err(Failure::OverBudget) => return Err(self.budget.limit_reached()),
                 Err(Failure::Transient(why) | Failure::Final(why)) => format!("agent {} {}", agent.name, tidy(&why)),
             };
             // An agent that was cut short by the command's time limit has not failed.
@@ -52,7 +53,7 @@ impl Worker<'_> {
     }
 
     /// Says who really answered. A model is often asked for by a short name that its full name holds.
-    fn credit<R>(&self, answer: Answer<R>, task: &Task<'_>, agent: &Agent) -> Answer<R> {
+    fn attribute<R>(&self, answer: Answer<R>, task: &Task<'_>, agent: &Agent) -> Answer<R> {
         let short = |model: &str| {
             model
                 .rsplit('/')
@@ -83,7 +84,7 @@ impl Worker<'_> {
         Answer { agent: agent.name.clone(), instead_of, ..answer }
     }
 
-    fn twice<R: Report>(&self, task: &Task<'_>, agent: &Agent) -> Attempt<R> {
+    fn attempt_with_retry<R: Report>(&self, task: &Task<'_>, agent: &Agent) -> Attempt<R> {
         match self.attempt(task, agent, None)? {
             Err(Failure::Transient(why)) => {
                 let why = tidy(&why);
@@ -96,38 +97,40 @@ impl Worker<'_> {
 
     fn attempt<R: Report>(&self, task: &Task<'_>, agent: &Agent, earlier_fault: Option<&str>) -> Attempt<R> {
         interrupt::check()?;
-        let (snapshot, ticket) = (Snapshot::for_agent(self.repo, task.tree)?, random_hex(16)?);
-        let (brief, scratch) = (task.brief_with(&ticket, earlier_fault), snapshot.scratch());
+        let snapshot = Snapshot::for_agent(self.repo, task.tree)?;
+        let ticket = random_hex(16)?;
+        let brief = task.brief_with(&ticket, earlier_fault);
+        let scratch = snapshot.scratch();
         let deadline = agent.timeout().min(self.budget.time_left()?);
         let meter = self.budget.begin(brief.len())?;
 
         tracing::info!(agent = agent.name, part = task.part, bytes = brief.len(), snapshot = ?snapshot.root(), "dispatching");
-        let (_working, started) = (self.notify.working(&format!("{} is {}", agent.name, task.doing)), Instant::now());
-        let (role, part, schema, root) = (R::ROLE, task.part, self.schema, snapshot.root());
+        let _working = self.notify.working(&format!("{} is {}", agent.name, task.doing));
+        let started = Instant::now();
         let reply = agent.call(&Call {
             entry: &agent.entry,
-            role,
-            part,
+            role: R::ROLE,
+            part: task.part,
             ticket: &ticket,
             brief: &brief,
-            schema,
-            snapshot: root,
+            schema: self.schema,
+            snapshot: snapshot.root(),
             scratch: &scratch,
             deadline,
             meter: &meter,
         });
         let model = reply.as_ref().ok().and_then(|reply| reply.model.as_deref()).map(tidy);
-        let answer = reply.and_then(|reply| task.answer(&reply.text, &ticket, root));
+        let answer = reply.and_then(|reply| task.answer(&reply.text, &ticket, snapshot.root()));
         self.budget.end(CallCost {
             agent: agent.name.clone(),
-            part: part.into(),
+            part: task.part.into(),
             model: model.clone(),
             bytes: brief.len(),
             millis: started.elapsed().as_millis() as u64,
             usage: meter.total(),
             failed: answer.is_err(),
         });
-        let edits = if role == Role::Fixer && answer.is_ok() { snapshot.edits(self.repo)? } else { Ok(Vec::new()) };
+        let edits = if R::ROLE == Role::Fixer && answer.is_ok() { snapshot.edits(self.repo)? } else { Ok(Vec::new()) };
         Ok(answer.map(|answer| Answer { model, edits, ..answer }))
     }
 }

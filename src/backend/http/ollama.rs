@@ -37,7 +37,8 @@ impl Vendor for Ollama {
     }
 
     fn usage(&self, answer: &Value) -> Usage {
-        let (input_tokens, output_tokens) = (answer["prompt_eval_count"].as_u64(), answer["eval_count"].as_u64());
+        let input_tokens = answer["prompt_eval_count"].as_u64();
+        let output_tokens = answer["eval_count"].as_u64();
         Usage { input_tokens, output_tokens, dollars: None }
     }
 

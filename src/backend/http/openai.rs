@@ -47,7 +47,8 @@ impl Vendor for OpenAi {
                     .into(),
             ));
         }
-        let (message, reason) = (&answer["choices"][0]["message"], &answer["choices"][0]["finish_reason"]);
+        let message = &answer["choices"][0]["message"];
+        let reason = &answer["choices"][0]["finish_reason"];
         let refusal = string(&message["refusal"]);
         match reason.as_str() {
             _ if !refusal.is_empty() => Err(refused(&refusal)),

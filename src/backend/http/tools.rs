@@ -139,7 +139,8 @@ impl Tools {
     }
 
     fn search(&self, arguments: &Value) -> io::Result<String> {
-        let (wanted, mut found) = (field(arguments, "text")?, String::new());
+        let wanted = field(arguments, "text")?;
+        let mut found = String::new();
         for entry in WalkDir::new(self.inside(field(arguments, "path").unwrap_or(""))?).sort_by_file_name() {
             let entry = entry.map_err(|_| io::Error::other("there is no such path"))?;
             if found.len() > RESULT_BYTES || interrupt::raised() {
@@ -168,14 +169,19 @@ impl Tools {
     }
 
     fn write(&self, arguments: &Value) -> io::Result<String> {
-        let (path, content) = (self.inside(field(arguments, "path")?)?, field(arguments, "content")?);
-        path.parent().map(fs::create_dir_all).transpose()?;
+        let path = self.inside(field(arguments, "path")?)?;
+        let content = field(arguments, "content")?;
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+        }
         fs::write(path, content).map(|()| "written".into())
     }
 
     fn replace(&self, arguments: &Value) -> io::Result<String> {
         let path = self.inside(field(arguments, "path")?)?;
-        let (text, old, new) = (fs::read_to_string(&path)?, field(arguments, "old")?, field(arguments, "new")?);
+        let text = fs::read_to_string(&path)?;
+        let old = field(arguments, "old")?;
+        let new = field(arguments, "new")?;
         // `read` shows no carriage returns, so the model writes none.
         let is_crlf = text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count();
         let [old, new] = [old, new]
@@ -192,7 +198,8 @@ fn field<'a>(arguments: &'a Value, name: &str) -> io::Result<&'a str> {
 }
 
 fn text_of(path: &Path) -> io::Result<String> {
-    let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
+    let file = fs::File::open(path)?;
+    let mut bytes = Vec::new();
     if file.take(FILE_BYTES).read_to_end(&mut bytes)? as u64 == FILE_BYTES {
         return Err(io::Error::other("the file is too large to read"));
     }

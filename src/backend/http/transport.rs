@@ -47,7 +47,8 @@ impl Transport {
         let given = (0..=path.len()).rev().find(|&at| base.ends_with(&path[..at])).unwrap_or(0);
         let rest = Some(&path[given..]).filter(|rest| rest.is_empty() || rest.starts_with('/')).unwrap_or(path);
         let uri = format!("{base}{rest}").parse().map_err(|_| Failure::Final("has a url that we cannot use".into()))?;
-        let (client, headers) = (client::to(&uri)?, vendor.headers(key.as_deref()));
+        let client = client::to(&uri)?;
+        let headers = vendor.headers(key.as_deref());
         Ok(Self { client, uri, headers, key, started: Instant::now(), deadline })
     }
 
@@ -94,8 +95,10 @@ impl Transport {
     /// A blocked read cannot be interrupted, so a thread does it, which its own timeout ends if we walk away.
     fn send(&self, body: String) -> Result<Result<Response<Vec<u8>>, ureq::Error>, Failure> {
         let timeout = self.time_left()?.min(Duration::from_secs(u32::MAX.into())) + TICK;
-        let request = self.client.post(&self.uri).config().timeout_global(Some(timeout)).build();
-        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
+        let mut request = self.client.post(&self.uri).config().timeout_global(Some(timeout)).build();
+        for (name, value) in &self.headers {
+            request = request.header(*name, value);
+        }
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || {
             let _ = sender.send(request.content_type("application/json").send(body).and_then(|response| {
@@ -129,7 +132,8 @@ impl Transport {
 
     fn judge(&self, response: &Response<Vec<u8>>) -> Result<Value, Fault> {
         let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
-        let (status, error) = (response.status(), &answer["error"]);
+        let status = response.status();
+        let error = &answer["error"];
         if status.is_success() && answer.is_object() && error.is_null() {
             return Ok(answer);
         }

@@ -123,8 +123,10 @@ impl Command {
         let piped = self.inner.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let messages = attend(piped.spawn().map_err(Failure::NotStarted)?, self.stdin).map_err(Failure::NotStarted)?;
 
-        let (started, mut ended) = (Instant::now(), None);
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let started = Instant::now();
+        let mut ended = None;
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
         loop {
             match messages.recv_timeout(TICK) {
                 Ok(Message::Stdout(bytes)) => stdout.extend(bytes),
@@ -167,7 +169,8 @@ fn attend(mut child: Child, input: Vec<u8>) -> io::Result<mpsc::Receiver<Message
         spawn(move || drop(pipe.write_all(&input)))?;
     }
     if let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) {
-        let (one, other) = (sender.clone(), sender.clone());
+        let one = sender.clone();
+        let other = sender.clone();
         spawn(move || drain(stdout, Message::Stdout, &one))?;
         spawn(move || drain(stderr, Message::Stderr, &other))?;
     }

@@ -13,6 +13,8 @@ pub fn show(pager: &str, text: &str) -> bool {
     // Ctrl-C is the pager's to handle, and the terminal stays its own until it ends.
     interrupt::sit_out();
     let Ok(mut child) = command.args(["-c", pager]).envs(defaults).stdin(Stdio::piped()).spawn() else { return false };
-    let _ = child.stdin.take().map(|mut pipe| pipe.write_all(text.as_bytes()));
+    if let Some(mut pipe) = child.stdin.take() {
+        let _ = pipe.write_all(text.as_bytes());
+    }
     child.wait().is_ok_and(|status| !matches!(status.code(), Some(126 | 127)))
 }

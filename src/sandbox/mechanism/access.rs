@@ -53,10 +53,12 @@ impl Access {
     }
 
     fn follow(&mut self, path: &Path) -> Option<PathBuf> {
-        let (real, mut path) = (path.canonicalize().ok()?, path.to_owned());
+        let real = path.canonicalize().ok()?;
+        let mut path = path.to_owned();
         for _ in 0..MOST_LINKS {
             let Some(link) = path.ancestors().filter(|above| above.is_symlink()).last() else { break };
-            let (folder, target) = (link.parent()?.canonicalize().ok()?, fs::read_link(link).ok()?);
+            let folder = link.parent()?.canonicalize().ok()?;
+            let target = fs::read_link(link).ok()?;
             self.links.insert(folder.join(link.file_name()?), target.clone());
             path = folder.join(target).components().chain(path.strip_prefix(link).ok()?.components()).collect();
         }

@@ -29,7 +29,9 @@ pub fn command(Environment { dir, access, .. }: &Environment) -> Command {
     // This name holds even if the program is replaced while it runs.
     let mut command = Command::new("/proc/self/exe", dir).arg(FLAG).args(access.network.then_some("--network"));
     for (flag, paths) in [("--read", &access.read), ("--write", &access.write)] {
-        command = paths.iter().fold(command, |command, path| command.arg(flag).arg(path));
+        for path in paths {
+            command = command.arg(flag).arg(path);
+        }
     }
     command.arg("--")
 }
@@ -44,7 +46,8 @@ pub fn enter_if_asked() {
 }
 
 fn enter(mut args: impl Iterator<Item = OsString>) -> Result<std::convert::Infallible, Box<dyn Error>> {
-    let (mut read, mut write) = (Vec::from(READABLE.map(OsString::from)), Vec::from(WRITABLE.map(OsString::from)));
+    let mut read = Vec::from(READABLE.map(OsString::from));
+    let mut write = Vec::from(WRITABLE.map(OsString::from));
     let mut network = false;
     while let Some(flag) = args.next() {
         match flag.to_str() {

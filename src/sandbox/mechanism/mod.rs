@@ -29,7 +29,7 @@ pub struct Environment {
     pub deadline: Duration,
 }
 
-/// Where this process was started to put up Landlock's walls, it does so and becomes the command.
+/// Where this process was started to apply Landlock's rules, it does so and becomes the command.
 pub fn enter_if_asked() {
     #[cfg(target_os = "linux")]
     landlock::enter_if_asked();
@@ -55,7 +55,7 @@ impl Mechanism {
 
     /// The output of a line that came to its own end. The error says why it did not.
     pub fn run(self, environment: &Environment, line: &str, stdin: &[u8]) -> Result<Output, String> {
-        let walls = match self {
+        let sandbox = match self {
             Self::Bubblewrap => bubblewrap::command(environment)?,
             #[cfg(target_os = "linux")]
             Self::Landlock => landlock::command(environment),
@@ -65,7 +65,7 @@ impl Mechanism {
             Self::None => Command::new("/usr/bin/env", &environment.dir),
         };
         let announce = format!("printf %s '{STARTED}' >&2; exec /bin/sh -c \"$1\"");
-        let command = walls.args(["/bin/sh", "-c", &announce, "sh", line]).only_env(&environment.env).stdin(stdin);
+        let command = sandbox.args(["/bin/sh", "-c", &announce, "sh", line]).only_env(&environment.env).stdin(stdin);
         let mut output = command.bounded(environment.deadline, MOST_OUTPUT).run().map_err(|failure| match failure {
             crate::base::process::Failure::NotStarted(_) => format!("{self} {failure}"),
             _ => format!("it {failure}"),

@@ -322,6 +322,20 @@ fn a_published_fix_is_missed_though_an_older_side_branch_was_merged() {
     w.commit(&[("side.py", "side = 1\n")]);
     w.git("push -q --no-verify origin side && git switch -q work");
     w.reviewed(&[("later.py", "later = 1\n")]);
-    w.git(&format!("push -q origin HEAD:main && git merge -q --no-edit side && git revert --no-edit {fix}"));
+    w.commit(&[("unreviewed.py", "unreviewed = 1\n")]);
+    w.git("push -q --no-verify origin HEAD:main");
+    w.git(&format!("merge -q --no-edit side && git revert --no-edit {fix}"));
     assert_eq!(open(&w.json("status", 1)), ["a.py"]);
+}
+
+#[test]
+fn one_review_dispels_a_doubt_about_a_finding_that_was_raised_in_two_files() {
+    let w = blocked();
+    w.plan(json!({}));
+    w.git("mv a.py b.py && git commit -q --amend --no-edit");
+    w.rt("review").exits(1);
+    w.git("switch -qc other main");
+    w.plan(json!({"adversary": "blind", "verifier": "refuted"}));
+    w.reviewed(&[("a.py", &(lines("a", 30) + "purge(one, 'x', all)\n"))]);
+    assert!(w.last_brief("verifier").contains("purge("));
 }

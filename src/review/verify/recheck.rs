@@ -16,7 +16,7 @@ use crate::rules::finding::Finding;
 use crate::rules::follow::Tip;
 use crate::rules::history::History;
 use crate::rules::open::{FindingState, tip_of};
-use crate::rules::rulings::rulings_on;
+use crate::rules::rulings::{raises_named, rulings_on};
 
 /// What was found out about one finding on one tree.
 #[derive(Clone)]
@@ -203,7 +203,13 @@ impl Verifier<'_> {
         before: Option<TreeId>,
     ) -> Result<(Ruling, Vec<EventId>)> {
         let finding = &state.finding;
-        let (mut ruling, after) = self.ruling_on(state, proof, tip.tree)?;
+        let (mut ruling, mut after) = self.ruling_on(state, proof, tip.tree)?;
+        // The ruling makes the finding's other raises apply here, so it answers those too.
+        if finding.check.is_none() {
+            after.extend(raises_named(tip.history, &[finding.id].into())?.iter().filter_map(|raise| raise.event));
+            after.sort();
+            after.dedup();
+        }
         let file = finding.path.as_ref().map(|path| tip.history.entry(tip.tree, path)).transpose()?;
         let matched = tip.sighting(finding)?.matched;
         ruling.blob = file.flatten().map(|entry| entry.id);

@@ -66,7 +66,7 @@ pub fn report(request: &Request, findings: &[Value]) -> Value {
     json!({
         "ticket": request.ticket(), "summary": "I read last.py.", "unchecked": [],
         "dimensions": ["fatal-flaws", "hidden-risks", "fragility", "assumptions"],
-        "invariants": [], "rubric": [], "findings": findings,
+        "invariants": [], "rubric": [], "findings": findings, "could_not_review": "",
     })
 }
 

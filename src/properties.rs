@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::agent::report::{self, AdversaryReport, FixerReport, VerifierReport};
+use crate::backend::report::{self, AdversaryReport, FixerReport, VerifierReport};
 use crate::base::id::CommitId;
 use crate::base::text::decode_lossy;
 use crate::checks::mask;

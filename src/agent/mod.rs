@@ -6,7 +6,7 @@ pub mod schema;
 use std::time::{Duration, Instant};
 
 use crate::backend::{AgentEntry, AgentKind, BACKENDS, Call, Reply};
-pub use crate::backend::{Failure, MOST_OUTPUT, report};
+pub use crate::backend::{Failure, MOST_OUTPUT};
 use crate::base::error::{Error, Result};
 use crate::base::process::os;
 use crate::base::text::nearest;

@@ -31,7 +31,7 @@ fn tighten(schema: &mut Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agent::report::{AdversaryReport, VerifierReport};
+    use crate::backend::report::{AdversaryReport, VerifierReport};
 
     #[test]
     fn every_field_is_required_and_nothing_is_referred_to() {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::AgentEntry;
-use super::report::Role;
+use super::report::{Part, Role};
 use crate::base::error::Result;
 use crate::rules::cost::Usage;
 
@@ -20,7 +20,7 @@ pub struct Call<'a> {
     pub entry: &'a AgentEntry,
     pub role: Role,
     /// The role's own name, or that of the part which it plays.
-    pub part: &'a str,
+    pub part: Part,
     pub ticket: &'a str,
     pub brief: &'a str,
     /// The report's schema, in the form that every vendor takes.

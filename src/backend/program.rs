@@ -27,7 +27,7 @@ pub fn command(call: &Call<'_>, default: &str) -> Result<Command, Failure> {
         .args(call.entry.command.iter().skip(1))
         .without_env(|name| name.starts_with("GIT_"))
         .env("REDTEAM_ROLE", call.role.to_string())
-        .env("REDTEAM_PART", call.part)
+        .env("REDTEAM_PART", call.part.to_string())
         .env("REDTEAM_TICKET", call.ticket)
         .stdin(call.brief)
         .bounded(call.deadline, MOST_OUTPUT))

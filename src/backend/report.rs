@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::base::json::{any_text, display_as_json, text_of};
+use crate::rules::audit;
 use crate::rules::cost::Usage;
 use crate::rules::event::RubricAnswer;
 
@@ -23,7 +24,19 @@ pub enum Role {
     Fixer,
 }
 
-display_as_json!(Role);
+/// What an agent is asked to be, more exactly than its role. It is the value of `REDTEAM_PART`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Part {
+    Adversary,
+    Verifier,
+    Arbiter,
+    Fixer,
+    #[serde(untagged)]
+    Audit(audit::Part),
+}
+
+display_as_json!(Role, Part);
 
 pub trait Report: DeserializeOwned + JsonSchema + Send {
     const ROLE: Role;

@@ -112,6 +112,18 @@ hash_type!(
     16
 );
 
+hash_type!(
+    /// A hash of some content, which names nothing.
+    Digest,
+    16
+);
+
+impl Digest {
+    pub fn of(fields: &[&[u8]]) -> Self {
+        Self::from_bytes(&digest(fields)[..16])
+    }
+}
+
 impl EventId {
     pub fn of(line: &[u8]) -> Self {
         Self::from_bytes(&Sha256::digest(line))
@@ -120,7 +132,7 @@ impl EventId {
 
 impl FindingId {
     pub fn of(fields: &[&[u8]]) -> Self {
-        Self::from_bytes(&digest(fields)[..16])
+        Self::from_bytes(Digest::of(fields).as_bytes())
     }
 
     /// The prefix that is shown and typed.

@@ -2,6 +2,7 @@
 
 pub mod encoding;
 pub mod error;
+pub mod factory;
 pub mod globs;
 pub mod id;
 pub mod json;

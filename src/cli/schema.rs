@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::done::{CommandOutput, Failed};
 use super::{background, caller, cycle, eval, hook, ingest, log, man, show, stats, status, story, sync};
-use crate::agent::report::{AdversaryReport, FixerReport, VerifierReport};
+use crate::backend::report::{AdversaryReport, FixerReport, VerifierReport};
 use crate::base::error::Result;
 use crate::commands::audit::Audit;
 use crate::commands::eval::Evaluation;

@@ -1,6 +1,7 @@
 //! `review`: plan, have the change attacked, verify what is found, and say how the commit stands.
 
 use crate::base::error::{Error, Kind, Result};
+use crate::base::factory;
 use crate::base::process::threads;
 use crate::base::reason::{Reason, Stop};
 use crate::base::text::{count, shell_word};
@@ -60,7 +61,7 @@ pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
     };
     let before = before?;
     let mut uncommitted = uncommitted?;
-    uncommitted.retain(|path| !path.starts_with(".factory/"));
+    uncommitted.retain(|path| !factory::holds(path));
     if let Some(first) = uncommitted.first() {
         let changes = count(uncommitted.len(), "uncommitted change");
         cx.notify.warn(&format!("{changes} ({first}) will not be reviewed: the commit is what is reviewed"));

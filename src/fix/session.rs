@@ -7,7 +7,7 @@ use super::suite::Suite;
 use super::{Fixes, bounds};
 use crate::agent::Agent;
 use crate::agent::dispatch::{Answer, Task};
-use crate::agent::report::{FixStatus, FixerReport};
+use crate::backend::report::{FixStatus, FixerReport, Part};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::id::{CommitId, TreeId};
 use crate::base::markdown::inert;
@@ -138,7 +138,7 @@ impl<'a> FixSession<'a> {
         let unseen: Vec<Edit> = self.hidden.iter().map(|path| Edit { path: path.clone(), new: None }).collect();
         let tree = if unseen.is_empty() { before } else { self.subject.gate.repo().edited(before, &unseen)? };
         let task =
-            Task { agent: &self.fixer, part: "fixer", tree, brief, rubric: &[], doing: format!("fixing {target}") };
+            Task { agent: &self.fixer, part: Part::Fixer, tree, brief, rubric: &[], doing: format!("fixing {target}") };
         let answer: Answer<FixerReport> = self.cx.dispatcher.ask(task)?;
         let (scrubber, report) = (Scrubber::new(identity, &answer.folder), &answer.report);
         let attempt = Attempt {

@@ -4,7 +4,7 @@ use super::change::scope::Scope;
 use super::identity::{Subject, SubjectOptions};
 use super::{Options, ReviewContext};
 use crate::agent::dispatch::caller::Caller;
-use crate::agent::report;
+use crate::backend::report;
 use crate::base::error::{Context, Error, Kind, Result};
 use crate::base::notify::Notify;
 use crate::config::settings::AgentKind;

@@ -12,6 +12,7 @@ use super::outcome::{Ending, Outcome};
 use super::pass::FinishedPass;
 use super::shown::{ShownFinding, ShownGap, ShownLink};
 use crate::base::error::Result;
+use crate::base::factory;
 use crate::base::id::{CommitId, CycleName, FindingId};
 use crate::base::reason::Reason;
 use crate::gate::basis::{Basis, NothingReviewed};
@@ -79,7 +80,7 @@ impl Subject {
         if is_published
             && repo.workdir().is_some()
             && repo.try_resolve("HEAD")? == Some(verdict.head)
-            && repo.uncommitted()?.iter().any(|path| !path.starts_with(".factory/"))
+            && repo.uncommitted()?.iter().any(|path| !factory::holds(path))
         {
             return Ok(Some(Basis::Nothing(NothingReviewed::Uncommitted)));
         }

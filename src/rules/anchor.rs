@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::tokens::{kept, tokens, words};
-use crate::base::id::FindingId;
+use crate::base::id::Digest;
 use crate::base::path::RepoPath;
 use crate::base::text::squeeze;
 
@@ -12,7 +12,7 @@ use crate::base::text::squeeze;
 pub struct Anchor {
     pub path: RepoPath,
     /// A hash of the line, and of whether the change removes it.
-    pub line: FindingId,
+    pub line: Digest,
     /// Older records lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<AnchorCode>,
@@ -41,8 +41,8 @@ pub enum Match {
 }
 
 /// Indentation does not count.
-pub fn hash_of(line: &str, removed: bool) -> FindingId {
-    FindingId::of(&[&[u8::from(removed)], squeeze(line).as_bytes()])
+pub fn hash_of(line: &str, removed: bool) -> Digest {
+    Digest::of(&[&[u8::from(removed)], squeeze(line).as_bytes()])
 }
 
 /// Whether a line says so much that another like it is hardly chance.

@@ -28,12 +28,6 @@ impl Part {
             Self::Meta => "meta",
         }
     }
-
-    pub fn named(name: &str) -> Option<Self> {
-        [Self::Factcheck, Self::Empiric, Self::Invariant, Self::Redteam, Self::Meta]
-            .into_iter()
-            .find(|part| part.name() == name)
-    }
 }
 
 /// How far an audit came. Only the pass of a complete one can be a link.

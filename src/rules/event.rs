@@ -8,7 +8,7 @@ use super::audit::{Audited, Stage};
 use super::cost::CallCost;
 use super::edits::FixEdit;
 use super::finding::{Finding, Gap, Severity, is_default};
-use crate::base::id::{CommitId, CycleName, EventId, FindingId, ObjectId, TreeId};
+use crate::base::id::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, TreeId};
 use crate::base::json::{any_text, display_as_json};
 use crate::base::path::RepoPath;
 
@@ -81,7 +81,7 @@ pub struct ReviewReport {
     pub audited: Option<Audited>,
     /// A hash of the brief, ticket aside.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub brief: Option<FindingId>,
+    pub brief: Option<Digest>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub summary: String,
     pub findings: Vec<Finding>,

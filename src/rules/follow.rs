@@ -12,7 +12,7 @@ use super::history::{Delta, Entry, History, Hunk, Key};
 use super::policy::Policy;
 use super::tokens::{Code, Found, shared_words};
 use crate::base::error::Result;
-use crate::base::id::{CommitId, FindingId, TreeId};
+use crate::base::id::{CommitId, Digest, TreeId};
 use crate::base::path::RepoPath;
 
 /// For a line that is merely like a flagged one, only the latest reports and fixes in its file are read.
@@ -42,7 +42,7 @@ struct ChangedFile {
     new: Rc<Code>,
     hunks: Vec<Hunk>,
     /// Those of its changed lines, as anchors have them.
-    hashes: HashSet<FindingId>,
+    hashes: HashSet<Digest>,
 }
 
 /// Where the change has a finding's line.

@@ -7,7 +7,7 @@ use super::finding::Finding;
 use super::record::Record;
 use super::tokens::{Token, words};
 use crate::base::error::Result;
-use crate::base::id::{CommitId, FindingId, ObjectId, TreeId, digest};
+use crate::base::id::{CommitId, Digest, FindingId, ObjectId, TreeId, digest};
 use crate::base::path::RepoPath;
 
 #[derive(Clone, Debug)]
@@ -71,7 +71,7 @@ impl Key {
         Self::of(&[b"flagged", path.as_bytes()])
     }
 
-    pub fn anchor(path: &RepoPath, line: FindingId) -> Self {
+    pub fn anchor(path: &RepoPath, line: Digest) -> Self {
         Self::of(&[b"anchor", path.as_bytes(), line.as_bytes()])
     }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::event::Assurance;
 use super::profile::Profile;
 use super::ref_patterns::RefPatterns;
+use crate::base::factory;
 use crate::base::globs::Globs;
 use crate::base::json::display_as_json;
 use crate::base::path::RepoPath;
@@ -67,7 +68,7 @@ impl Default for ReviewPolicy {
     fn default() -> Self {
         Self {
             exclude: Globs::builtin(LOCK_FILES),
-            specs: vec![".factory/specs".into()],
+            specs: vec![factory::SPECS.into()],
             threats: BTreeMap::new(),
             checks: Vec::new(),
             analysers: BTreeMap::new(),

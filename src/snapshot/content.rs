@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use crate::backend::BACKENDS;
 use crate::base::encoding::is_binary;
 use crate::base::error::{Context, Result};
+use crate::base::factory;
 use crate::base::path::RepoPath;
 use crate::base::process::os;
 use crate::checks;
@@ -40,7 +41,7 @@ pub fn is_agent_instruction(path: &RepoPath) -> bool {
 
 /// The name under which an agent's snapshot has a file, if it has it.
 pub fn shown_as(path: &RepoPath, entry: Entry) -> Option<RepoPath> {
-    if entry.mode == Mode::Submodule || !is_safe(path) || is_earlier_review(path) {
+    if entry.mode == Mode::Submodule || !is_safe(path) || factory::is_earlier_review(path) {
         return None;
     }
     if !is_agent_instruction(path) {
@@ -61,19 +62,12 @@ pub fn is_safe(path: &RepoPath) -> bool {
     path.components().all(|part| !matches!(part, b"" | b"." | b"..") && !part.eq_ignore_ascii_case(b".git"))
 }
 
-fn is_earlier_review(path: &RepoPath) -> bool {
-    let in_factory = path.as_bytes().starts_with(b".factory/");
-    in_factory
-        && (path.components().any(|part| part == b"adversarial-reviews")
-            || path.name().starts_with("adversarial-review-pass-"))
-}
-
 pub fn belongs(path: &RepoPath, entry: Entry) -> bool {
     entry.mode != Mode::Submodule && may_hold(path)
 }
 
 pub fn may_hold(path: &RepoPath) -> bool {
-    is_safe(path) && !is_agent_instruction(path) && !is_earlier_review(path)
+    is_safe(path) && !is_agent_instruction(path) && !factory::is_earlier_review(path)
 }
 
 /// What running a program leaves behind, even in a project that does not ignore it.

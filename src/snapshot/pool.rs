@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::base::error::{Context, Result};
-use crate::base::id::FindingId;
+use crate::base::id::Digest;
 use crate::base::process::{interrupt, os};
 use crate::git::Repo;
 use crate::store::files;
@@ -52,7 +52,7 @@ impl Slot {
         clear_abandoned(&pool);
         let mut number = 0;
         let slot = loop {
-            let dir = pool.join(format!("{:.12}-{lane}{number}", FindingId::of(&[owner])));
+            let dir = pool.join(format!("{:.12}-{lane}{number}", Digest::of(&[owner])));
             if let Some(lock) = files::try_lock(&dir.join("lock"))? {
                 break Self { dir, keep: number < KEPT, _lock: lock };
             }

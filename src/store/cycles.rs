@@ -10,6 +10,7 @@ use super::worktree::WorktreeState;
 use super::{files, random_hex};
 use crate::base::encoding::decode_input;
 use crate::base::error::{Context, Result};
+use crate::base::factory;
 use crate::base::id::{CommitId, CycleName};
 use crate::git::Repo;
 
@@ -52,7 +53,7 @@ fn names_in(dir: &Path) -> impl Iterator<Item = String> + use<> {
 
 impl Cycles {
     pub fn of(repo: &Repo) -> Self {
-        let factory = Some(repo.canonical_root().join(".factory")).filter(|dir| dir.is_dir());
+        let factory = factory::folder_in(&repo.canonical_root());
         Self { factory, state_dir: repo.state_dir(), git_dir: repo.git_dir().to_owned() }
     }
 
@@ -73,16 +74,10 @@ impl Cycles {
         if let Some(own) = WorktreeState::load(&self.git_dir)?.cycle {
             return Ok(own);
         }
-        let whole_line: fn(&str) -> Option<&str> = |line| Some(line);
-        for (file, value_in) in [("current-cycle", whole_line), ("STATE.md", state_value)] {
+        for (file, name_in) in factory::CYCLE_SOURCES {
             let Some(path) = self.factory.as_ref().map(|factory| factory.join(file)) else { break };
             let text = decode_input(&path.display().to_string(), &files::read(&path)?.unwrap_or_default())?;
-            // A nested key of the same name belongs to something else, so the least indented counts.
-            let mut lines: Vec<&str> = text.lines().collect();
-            if file == "STATE.md" {
-                lines.sort_by_key(|line| line.len() - line.trim_start().len());
-            }
-            if let Some(name) = lines.into_iter().filter_map(value_in).map(str::trim).find(|name| !name.is_empty()) {
+            if let Some(name) = name_in(&text) {
                 return CycleName::try_from(name.to_owned()).map_err(|mut error| {
                     error.message = format!("{}: {}", path.display(), error.message);
                     error
@@ -112,7 +107,7 @@ impl Cycles {
     /// Pass files from before cycles, which are not counted.
     pub fn legacy_files(&self) -> Vec<PathBuf> {
         let Some(specs) = self.factory.as_ref().map(|factory| factory.join("specs")) else { return Vec::new() };
-        let legacy = |name: &String| name.starts_with("adversarial-review-pass-") && name.ends_with(".md");
+        let legacy = |name: &String| factory::is_legacy_pass(name) && name.ends_with(".md");
         names_in(&specs).filter(legacy).map(|name| specs.join(name)).collect()
     }
 
@@ -154,13 +149,4 @@ impl Cycles {
         let index_file = self.dir(cycle).join(format!("ADV-P{number}-INDEX.md"));
         Ok(Reservation { number, pass_file, index_file, marker, _lock: lock })
     }
-}
-
-/// The value of a `current_cycle:` line, without quotes or comment.
-fn state_value(line: &str) -> Option<&str> {
-    let (key, value) = line.split_once(':')?;
-    let value = value.split(" #").next()?.trim_matches([' ', '\t', '"', '\'', '`', '*']);
-    let unset = ["null", "~", "none"].iter().any(|word| value.eq_ignore_ascii_case(word));
-    let key = key.trim_matches([' ', '\t', '-', '*', '`', '"']);
-    (key.eq_ignore_ascii_case("current_cycle") && !unset).then_some(value)
 }

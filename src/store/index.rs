@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{files, random_hex};
 use crate::base::error::{Context, Result};
-use crate::base::id::{CommitId, FindingId};
+use crate::base::id::{CommitId, Digest};
 use crate::base::process::os;
 use crate::rules::history::Key;
 use crate::rules::record::Record;
@@ -41,7 +41,7 @@ struct Header {
     /// The sorted file's name, and how many entries it has.
     sorted: Option<(String, u64)>,
     /// A hash of the entries that follow.
-    check: FindingId,
+    check: Digest,
 }
 
 /// What the index keeps of one record.
@@ -95,7 +95,7 @@ impl Index {
                 }
                 None => None,
             };
-            let sound = header.v == VERSION && header.check == FindingId::of(&[entries]);
+            let sound = header.v == VERSION && header.check == Digest::of(&[entries]);
             sound.then(|| Self { dir, seen: header.seen, sorted, recent: entries.as_chunks().0.to_vec() })
         };
         read().unwrap_or_else(|| Self::empty(state_dir))
@@ -133,7 +133,7 @@ impl Index {
         }
         let sorted = self.sorted.as_ref().map(|(name, count, _)| (name.clone(), *count));
         let entries = self.recent.as_flattened();
-        let header = Header { v: VERSION, seen, sorted, check: FindingId::of(&[entries]) };
+        let header = Header { v: VERSION, seen, sorted, check: Digest::of(&[entries]) };
         files::replace(
             &self.dir.join("recent"),
             &[&serde_json::to_vec(&header).cannot("write the index")?, &b"\n"[..], entries].concat(),

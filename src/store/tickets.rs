@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::files;
 use crate::base::error::{Context, Result};
-use crate::base::id::{CommitId, FindingId};
+use crate::base::id::{CommitId, Digest};
 
 /// All that it takes to run a review again as it was first asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,17 +28,17 @@ pub struct Ticket {
     v: u32,
     pub ticket: String,
     /// A hash of the brief.
-    pub brief: FindingId,
+    pub brief: Digest,
     pub snapshot: PathBuf,
     pub request: Request,
 }
 
 impl Ticket {
-    pub fn new(ticket: String, brief: FindingId, snapshot: PathBuf, request: Request) -> Self {
+    pub fn new(ticket: String, brief: Digest, snapshot: PathBuf, request: Request) -> Self {
         Self { v: 1, ticket, brief, snapshot, request }
     }
 
-    fn path(state_dir: &Path, brief: FindingId) -> PathBuf {
+    fn path(state_dir: &Path, brief: Digest) -> PathBuf {
         state_dir.join(format!("tickets/{brief}.json"))
     }
 
@@ -46,7 +46,7 @@ impl Ticket {
         serde_json::from_slice(&fs::read(path).ok()?).ok().filter(|ticket: &Self| ticket.v == 1)
     }
 
-    pub fn for_brief(state_dir: &Path, brief: FindingId) -> Option<Self> {
+    pub fn for_brief(state_dir: &Path, brief: Digest) -> Option<Self> {
         Self::read(&Self::path(state_dir, brief))
     }
 

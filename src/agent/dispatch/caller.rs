@@ -9,9 +9,9 @@ use serde::Serialize;
 use super::worker::tidy;
 use super::{Answer, Task};
 use crate::agent::Failure;
-use crate::agent::report::{Report, Role};
+use crate::backend::report::{Report, Role};
 use crate::base::error::{Error, Kind, Result};
-use crate::base::id::FindingId;
+use crate::base::id::Digest;
 use crate::base::reason::Reason;
 use crate::git::Repo;
 use crate::snapshot::{self, Snapshot};
@@ -45,7 +45,7 @@ impl Caller {
     ) -> Result<()> {
         let mut awaited = 0;
         for &(at, task) in tasks {
-            let key = FindingId::of(&[task.part.as_bytes(), task.tree.as_bytes(), task.brief.as_bytes()]);
+            let key = Digest::of(&[task.part.to_string().as_bytes(), task.tree.as_bytes(), task.brief.as_bytes()]);
             if let Some((ticket, said)) = self.handed_in.take_if(|(ticket, _)| ticket.brief == key) {
                 let invalid = |failure| match failure {
                     Failure::Transient(why) | Failure::Final(why) => {

@@ -15,8 +15,8 @@ use caller::Caller;
 use ramp::Ramp;
 use worker::{Worker, tidy};
 
-use super::report::{self, AdversaryReport, Report, Role};
 use super::{Agent, Failure, schema};
+use crate::backend::report::{self, AdversaryReport, Part, Report, Role};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::id::TreeId;
 use crate::base::notify::Notify;
@@ -32,7 +32,7 @@ pub const TICKET_ROOM: usize = 1200;
 
 pub struct Task<'a> {
     pub agent: &'a Agent,
-    pub part: &'static str,
+    pub part: Part,
     pub tree: TreeId,
     pub brief: String,
     /// The ids that the report's `rubric` must answer.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::budget::Budget;
 use super::{Answer, Task};
 use crate::agent::Agent;
-use crate::agent::report::{Report, Role};
+use crate::backend::report::{Report, Role};
 use crate::backend::{Call, Failure};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::notify::Notify;
@@ -104,7 +104,7 @@ impl Worker<'_> {
         let deadline = agent.timeout().min(self.budget.time_left()?);
         let meter = self.budget.begin(brief.len())?;
 
-        tracing::info!(agent = agent.name, part = task.part, bytes = brief.len(), snapshot = ?snapshot.root(), "dispatching");
+        tracing::info!(agent = agent.name, part = %task.part, bytes = brief.len(), snapshot = ?snapshot.root(), "dispatching");
         let _working = self.notify.working(&format!("{} is {}", agent.name, task.doing));
         let started = Instant::now();
         let reply = agent.call(&Call {
@@ -123,7 +123,7 @@ impl Worker<'_> {
         let answer = reply.and_then(|reply| task.answer(&reply.text, &ticket, snapshot.root()));
         self.budget.end(CallCost {
             agent: agent.name.clone(),
-            part: task.part.into(),
+            part: task.part.to_string(),
             model: model.clone(),
             bytes: brief.len(),
             millis: started.elapsed().as_millis() as u64,

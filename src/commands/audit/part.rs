@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use crate::backend::report;
 use crate::base::text::{clip, one_line};
 use crate::review::as_data;
 use crate::review::prompt::briefing::Briefing;
@@ -22,7 +23,7 @@ fn prompt(part: Part) -> &'static str {
 
 /// A review's briefing with the part's own prompt, and with `reports` in about `room` bytes.
 pub fn briefing(part: Part, review: &Briefing, reports: &[&ReviewReport], room: usize) -> Briefing {
-    let mut briefing = Briefing { part: part.name(), ..review.clone() };
+    let mut briefing = Briefing { part: report::Part::Audit(part), ..review.clone() };
     briefing.stable.extend([SHARED, prompt(part)]);
     let checks = prompt(part).lines().filter_map(|line| line.strip_prefix("CHECK ")?.split(' ').next());
     briefing.rubric.extend(checks.map(str::to_owned));

@@ -9,7 +9,8 @@ use super::scope::Scope;
 use super::specs::{self, Files, Folders};
 use crate::base::encoding::decode_input;
 use crate::base::error::{Context, Error, Result};
-use crate::base::id::{CommitId, FindingId};
+use crate::base::factory;
+use crate::base::id::{CommitId, Digest};
 use crate::base::path::RepoPath;
 use crate::base::process::os;
 use crate::base::text::shell_word;
@@ -86,7 +87,7 @@ impl Subject {
 
     /// `key` tells one series of versions from another.
     fn of_documents(mut self, key: &[u8], files: Files, scope: Scope, verb: &str) -> Result<Self> {
-        let (repo, name) = (self.gate.repo(), format!("refs/redteam/documents/{:.16}", FindingId::of(&[key])));
+        let (repo, name) = (self.gate.repo(), format!("refs/redteam/documents/{:.16}", Digest::of(&[key])));
         let (tree, last) = (specs::tree_of(repo, files)?, repo.commit_at(&name)?);
         let head = match last {
             Some(last) if repo.commit(last)?.tree == tree => last,
@@ -104,11 +105,11 @@ impl Subject {
 
 /// Where `.factory/` is a worktree of its own, `revision` is one of its history.
 fn specs_at(root: &Path, folders: &Folders, revision: &str) -> Result<Files> {
-    let factory = root.join(".factory");
-    let apart = factory.join(".git").exists() && folders.names().starts_with(".factory/");
-    let (repo, mut files) = (Repo::open(if apart { &factory } else { root })?, Files::new());
+    let own_worktree = factory::worktree_in(root).filter(|_| factory::holds(&folders.names()));
+    let repo = Repo::open(own_worktree.as_deref().unwrap_or(root))?;
+    let mut files = Files::new();
     for (path, entry) in repo.files(repo.commit(repo.resolve(revision)?)?.tree)? {
-        let within = apart.then(|| RepoPath::new([b".factory/", path.as_bytes()].concat()));
+        let within = own_worktree.is_some().then(|| factory::from_root(&path));
         let path = within.into_iter().chain([path]).find(|path| folders.hold(path));
         if let Some(path) = path.filter(|path| snapshot::belongs(path, entry)) {
             files.insert(path, specs::without_secrets(repo.blob(entry.id)?));

@@ -7,6 +7,7 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 use crate::base::error::{Context, Error, Result};
+use crate::base::factory;
 use crate::base::id::TreeId;
 use crate::base::path::RepoPath;
 use crate::base::process::os;
@@ -54,7 +55,7 @@ impl Folders {
     }
 
     pub fn hold(&self, path: &RepoPath) -> bool {
-        let is_a_pass = path.name().starts_with("adversarial-review-pass-");
+        let is_a_pass = factory::is_legacy_pass(&path.name());
         self.0.iter().any(|folder| path.as_bytes().starts_with(folder.as_bytes()))
             && snapshot::may_hold(path)
             && !is_a_pass

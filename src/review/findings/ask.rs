@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use super::locate::{Locator, Scrubber};
 use crate::agent::Agent;
 use crate::agent::dispatch::{Answer, Task};
-use crate::agent::report::{AdversaryReport, DIMENSIONS};
+use crate::backend::report::{AdversaryReport, DIMENSIONS, Part};
 use crate::base::error::{Error, Kind, Result};
-use crate::base::id::{EventId, FindingId};
+use crate::base::id::{Digest, EventId, FindingId};
 use crate::base::text::{clip, count, decode_lossy, one_line};
 use crate::gate::{Gate, Judgement};
 use crate::review::change::Change;
@@ -18,7 +18,7 @@ use crate::review::plan::Plan;
 use crate::review::prompt::briefing::Briefing;
 use crate::review::prompt::{brief, rubric};
 use crate::review::{ReviewContext, as_data};
-use crate::rules::audit::{Audited, Part};
+use crate::rules::audit::Audited;
 use crate::rules::cover::Start;
 use crate::rules::event::{Fact, ReviewReport, RubricAnswer};
 use crate::rules::finding::Finding;
@@ -48,14 +48,9 @@ pub struct Ask<'a> {
 }
 
 impl Ask<'_> {
-    fn key(&self) -> FindingId {
+    fn key(&self) -> Digest {
         let model = self.agent.entry.model.as_deref().unwrap_or_default();
-        FindingId::of(&[
-            self.agent.name.as_bytes(),
-            model.as_bytes(),
-            self.brief.as_bytes(),
-            &[u8::from(self.advisory)],
-        ])
+        Digest::of(&[self.agent.name.as_bytes(), model.as_bytes(), self.brief.as_bytes(), &[u8::from(self.advisory)]])
     }
 }
 
@@ -256,10 +251,11 @@ impl Panel<'_> {
             };
             DIMENSIONS.into_iter().filter(is_named).map(str::to_owned).collect()
         };
+        let audit_part = if let Part::Audit(part) = ask.briefing.part { Some(part) } else { None };
         Ok(ReviewReport {
             model: answer.model.clone(),
             instead_of: answer.instead_of.clone(),
-            audited: Part::named(ask.briefing.part).map(|part| {
+            audited: audit_part.map(|part| {
                 let asked = report.rubric.iter().filter_map(|answer| {
                     let id = ask.briefing.rubric.iter().find(|id| answer.is_for(id))?.clone();
                     let (status, note) = (scrubber.scrub(&answer.status, 40), scrubber.scrub(&answer.note, 1000));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::agent::report::Claim;
+use crate::backend::report::Claim;
 use crate::base::error::Result;
 use crate::base::id::TreeId;
 use crate::base::path::RepoPath;

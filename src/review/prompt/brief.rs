@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::briefing::Briefing;
 use crate::agent::dispatch::TICKET_ROOM;
 use crate::base::error::{Error, Result};
-use crate::base::id::FindingId;
+use crate::base::id::Digest;
 use crate::base::text::one_line;
 use crate::review::change::context::Surroundings;
 use crate::review::change::{Change, ChangedFile, excerpt};
@@ -26,7 +26,7 @@ const LEAST_ROOM: usize = 4000;
 
 /// Text from the repository or a model, between markers that it cannot hold: they are made from its hash.
 pub fn as_data(text: &str) -> String {
-    let mark = FindingId::of(&[text.as_bytes()]);
+    let mark = Digest::of(&[text.as_bytes()]);
     format!("<<<BEGIN DATA {mark:.16}>>>\n{}\n<<<END DATA {mark:.16}>>>\n", text.trim_end_matches('\n'))
 }
 

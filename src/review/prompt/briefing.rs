@@ -2,6 +2,7 @@
 
 use super::rubric::{self, Item};
 use super::{brief, threat};
+use crate::backend::report::Part;
 use crate::base::error::Result;
 use crate::gate::Judgement;
 use crate::review::ReviewContext;
@@ -19,8 +20,7 @@ const SAY_WHAT_WAS_READ: &str =
 
 #[derive(Clone)]
 pub struct Briefing {
-    /// The value of `REDTEAM_PART`.
-    pub part: &'static str,
+    pub part: Part,
     /// The same for every change in this repository, so it comes first, where a prompt cache can keep it.
     pub stable: String,
     /// For this pass.
@@ -56,7 +56,7 @@ impl Briefing {
             if subject.documents.is_some() { documents::instructions(INSTRUCTIONS) } else { INSTRUCTIONS.into() };
         let items = rubric::items(subject, before, cx.notify)?;
         Ok(Self {
-            part: "adversary",
+            part: Part::Adversary,
             stable: instructions + &rubric::section(&items),
             particular,
             rubric: items.iter().map(|item| item.id.clone()).collect(),

@@ -4,9 +4,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::threat;
-use crate::agent::report::{AdversaryReport, Claim};
+use crate::backend::report::{AdversaryReport, Claim};
 use crate::base::encoding::{decode_lossy, why_not_text};
 use crate::base::error::{Error, Result};
+use crate::base::factory;
 use crate::base::notify::Notify;
 use crate::base::path::RepoPath;
 use crate::base::text::one_line;
@@ -18,7 +19,7 @@ use crate::rules::finding::Severity;
 use crate::rules::policy::MinorCheck;
 use crate::store::files;
 
-const FILE: &str = ".factory/policies.yaml";
+const FILE: &str = factory::POLICIES;
 
 const HOW: &str = "\n## Rubric\n\nAdd `rubric` to your report, with an entry for each item below: \
     `{\"id\": \"<its id>\", \"status\": \"pass | fail | n/a\", \"note\": \"<what you saw>\"}`. Answer `fail` only for \

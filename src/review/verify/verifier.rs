@@ -4,7 +4,7 @@ use super::Verifier;
 use super::recheck::Proof;
 use crate::agent::Agent;
 use crate::agent::dispatch::{Answer, TICKET_ROOM, Task};
-use crate::agent::report::{Verification, VerifierReport};
+use crate::backend::report::{Part, Verification, VerifierReport};
 use crate::base::error::Result;
 use crate::base::id::TreeId;
 use crate::base::path::RepoPath;
@@ -66,8 +66,11 @@ impl Verifier<'_> {
         tree: TreeId,
         mut take: impl FnMut(&FindingState, Proof) -> Result<()>,
     ) -> Result<()> {
-        let (by, part) =
-            if question == Question::Arbitrate { (Judge::Arbiter, "arbiter") } else { (Judge::Verifier, "verifier") };
+        let (by, part) = if question == Question::Arbitrate {
+            (Judge::Arbiter, Part::Arbiter)
+        } else {
+            (Judge::Verifier, Part::Verifier)
+        };
         let mut asked = Vec::new();
         let mut tasks = Vec::new();
         for case @ (state, _) in cases {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{mentions, remove};
 use crate::base::error::{Context, Error, Result};
-use crate::base::id::FindingId;
+use crate::base::id::Digest;
 use crate::base::process::os;
 use crate::config;
 use crate::git::Repo;
@@ -43,7 +43,7 @@ pub fn target(repo: &Repo) -> Result<Option<String>> {
 fn folder(repo: &Repo) -> Result<PathBuf> {
     let data = config::user_dir("XDG_DATA_HOME", ".local/share")
         .ok_or_else(|| Error::usage("there is no home folder to keep the hooks in").hint("set HOME"))?;
-    let name = FindingId::of(&[os::bytes_of(repo.common_dir())]);
+    let name = Digest::of(&[os::bytes_of(repo.common_dir())]);
     Ok(data.join(FOLDERS.trim_matches('/')).join(format!("{name:.16}")))
 }
 

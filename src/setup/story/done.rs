@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::new;
 use crate::base::error::{Error, Result};
+use crate::base::factory;
 use crate::base::text::{count, some_of};
 use crate::gate::running;
 use crate::git::Repo;
@@ -71,7 +72,7 @@ fn unsaved(repo: &Repo, discard_ignored: bool) -> Result<Vec<String>> {
         let name = name.trim_end_matches('/');
         !is_replaceable(&repo.top().join(name), &root.join(name))
     });
-    let is_work = |name: &String| name.starts_with(".factory/") || repo.top().join(name).join(".git").exists();
+    let is_work = |name: &String| factory::holds(name) || repo.top().join(name).join(".git").exists();
     let (work, mut other): (Vec<_>, Vec<_>) = ignored.into_iter().partition(is_work);
     if discard_ignored {
         other.clear();

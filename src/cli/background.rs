@@ -52,7 +52,8 @@ pub fn detach(subject: &Subject) -> Result<CommandOutput> {
 }
 
 pub fn post_commit(notify: &dyn Notify) -> Result<CommandOutput> {
-    let (repo, skipped) = (Repo::discover()?, || CommandOutput::new(0, &Skipped { outcome: "skipped" }, String::new()));
+    let repo = Repo::discover()?;
+    let skipped = || CommandOutput::new(0, &Skipped { outcome: "skipped" }, String::new());
     if !post_commit::is_wanted(&repo) || repo.is_replaying_commits() {
         return skipped();
     }
@@ -71,7 +72,8 @@ pub fn post_commit(notify: &dyn Notify) -> Result<CommandOutput> {
 
 /// The run is listed before it starts and inherits the lock, so at no moment does it seem not to run.
 fn start(subject: &Subject, args: impl IntoIterator<Item = OsString>, follows: Option<String>) -> Result<Detached> {
-    let (background, head) = (Background::of(&subject.gate.repo().state_dir()), subject.identity.head);
+    let background = Background::of(&subject.gate.repo().state_dir());
+    let head = subject.identity.head;
     let claim = background.claim(&Run { v: 1, story: subject.identity.story.clone(), head, follows })?;
     let mut flag = OsString::from("--background-run=");
     flag.push(&claim.marker);
@@ -83,7 +85,8 @@ fn start(subject: &Subject, args: impl IntoIterator<Item = OsString>, follows: O
         }
     }
     command.detach(claim.lock, claim.log).cannot("start the review in the background")?;
-    let (story, next) = (subject.identity.story.clone(), subject.address.command("status --wait"));
+    let story = subject.identity.story.clone();
+    let next = subject.address.command("status --wait");
     Ok(Detached { outcome: "started", head, story, log: background.log(head), next, next_actor: Actor::Anyone })
 }
 
@@ -98,6 +101,7 @@ pub fn take_over(marker: &Path, args: SubjectArgs) -> Result<Subject> {
         subject.address.head = Some(format!("{:.12}", run.head));
         subject.name_the_ref();
     }
-    (subject.identity.head, subject.identity.story) = (run.head, run.story);
+    subject.identity.head = run.head;
+    subject.identity.story = run.story;
     Ok(subject)
 }

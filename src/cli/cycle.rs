@@ -43,12 +43,14 @@ pub fn run(command: Command) -> Result<CommandOutput> {
     let described = |cycle: CycleName| Cycle { passes: cycles.numbers(&cycle).len(), path: cycles.dir(&cycle), cycle };
     match command {
         Command::New { name } => {
-            let (new, mut state) = (described(CycleName::try_from(name)?), WorktreeState::load(repo.git_dir())?);
+            let new = described(CycleName::try_from(name)?);
+            let mut state = WorktreeState::load(repo.git_dir())?;
             files::make_dir(&new.path)?;
             state.cycle = Some(new.cycle.clone());
             state.save(repo.git_dir())?;
             let next = cycles.numbers(&new.cycle).last().map_or(1, |last| last.saturating_add(1));
-            let (cycle, dir) = (&new.cycle, new.path.display());
+            let cycle = &new.cycle;
+            let dir = new.path.display();
             CommandOutput::new(
                 0,
                 &new,
@@ -56,7 +58,8 @@ pub fn run(command: Command) -> Result<CommandOutput> {
             )
         }
         Command::List => {
-            let (current, mut all) = (cycles.current(&story::of_worktree(&repo)?)?, cycles.list());
+            let current = cycles.current(&story::of_worktree(&repo)?)?;
+            let mut all = cycles.list();
             all.extend((!all.contains(&current)).then(|| current.clone()));
             let cycles: Vec<Cycle> = all.into_iter().map(described).collect();
             let row = |Cycle { cycle, passes, .. }: &Cycle| {

@@ -9,7 +9,9 @@ use crate::setup::doctor;
 
 pub fn run() -> Result<CommandOutput> {
     let mut checkup = doctor::examine(&Repo::discover()?)?;
-    checkup.problems.iter_mut().for_each(|problem| problem.what = mask(&problem.what).into_owned());
+    for problem in &mut checkup.problems {
+        problem.what = mask(&problem.what).into_owned();
+    }
 
     let mut rows = Vec::new();
     let mut row = |label: &str, text: String| rows.push(vec![label.to_owned(), text]);
@@ -22,11 +24,19 @@ pub fn run() -> Result<CommandOutput> {
         row("hook", format!("{state} in {}", hook.path.display()));
     }
     row("reviewer", checkup.reviewer.clone().unwrap_or_else(|| "none".into()));
-    checkup.sandbox.iter().for_each(|mechanism| row("sandbox", mechanism.to_string()));
-    checkup.config_files.iter().for_each(|path| row("config", path.display().to_string()));
-    checkup.policy.iter().for_each(|source| row("policy", source.clone()));
+    if let Some(mechanism) = &checkup.sandbox {
+        row("sandbox", mechanism.to_string());
+    }
+    for path in &checkup.config_files {
+        row("config", path.display().to_string());
+    }
+    if let Some(source) = &checkup.policy {
+        row("policy", source.clone());
+    }
     let settings = checkup.gate.iter().filter_map(|gate| gate.as_object()).flatten();
-    settings.filter(|(_, value)| !value.is_null()).for_each(|(key, value)| row("", format!("gate.{key} = {value}")));
+    for (key, value) in settings.filter(|(_, value)| !value.is_null()) {
+        row("", format!("gate.{key} = {value}"));
+    }
 
     let headline = if checkup.gated { "A push needs a sign-off." } else { "The gate is not in force." };
     let problems = checkup.problems.iter().map(|p| format!("\nproblem: {}\n   cure: {}\n", p.what, p.cure));

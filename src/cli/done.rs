@@ -38,7 +38,8 @@ impl CommandOutput {
             Kind::Agent => ("error", "agent".into()),
             Kind::Interrupted => ("error", "interrupted".into()),
         };
-        let (message, hint) = (checks::mask(&error.message).into_owned(), error.hint.as_deref());
+        let message = checks::mask(&error.message).into_owned();
+        let hint = error.hint.as_deref();
         Self { exit: error.exit_code(), json: json!(Failed { outcome, reason, message, hint }), text: String::new() }
     }
 }

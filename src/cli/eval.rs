@@ -40,7 +40,8 @@ pub struct Planned<'a> {
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let subject = SubjectArgs::default().at(args.head).resolve()?;
     let cx = ReviewContext::new(&subject, Options { reviewer: args.reviewer.clone(), ..Options::default() }, console)?;
-    let (head, wanted) = (subject.head(), usize::from(args.cases));
+    let head = subject.head();
+    let wanted = usize::from(args.cases);
     let cases = cases::pick(subject.gate.repo(), &subject.judge_again()?.rules.policy, head, wanted, args.seed)?;
     if cases.len() < wanted {
         console.warn(&format!("this history gives only {} of the {wanted} cases", cases.len()));

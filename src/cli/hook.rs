@@ -91,7 +91,8 @@ fn pre_push(remote: &str, url: Option<String>, console: &Console) -> Result<Comm
 }
 
 fn pushed_refs() -> Result<String> {
-    let (mut stdin, mut input) = (std::io::stdin(), Vec::new());
+    let mut stdin = std::io::stdin();
+    let mut input = Vec::new();
     if stdin.is_terminal() {
         return Err(Error::usage("it reads the pushed refs from git, not from a terminal")
             .hint("`git redteam status` asks the gate by hand"));
@@ -101,8 +102,12 @@ fn pushed_refs() -> Result<String> {
 }
 
 fn answer(push: &Push, console: &Console) -> Result<CommandOutput> {
-    push.warnings.iter().for_each(|warning| console.warn(warning));
-    push.refusals.iter().for_each(|refusal| console.err(&format!("{}\n", refusal::text(refusal))));
+    for warning in &push.warnings {
+        console.warn(warning);
+    }
+    for refusal in &push.refusals {
+        console.err(&format!("{}\n", refusal::text(refusal)));
+    }
 
     let blocked = push.refusals.iter().any(|refusal| refusal.enforced);
     let refused =

@@ -31,7 +31,9 @@ pub fn run(args: &Args, as_document: bool) -> Result<CommandOutput> {
     for Failure { id, class, message, case } in &mut failures {
         let of_case =
             case.iter_mut().flat_map(|case| [&mut case.text, &mut case.kind, &mut case.target, &mut case.oracle]);
-        [id, class, message].into_iter().chain(of_case).for_each(|text| *text = mask(text).into_owned());
+        for text in [id, class, message].into_iter().chain(of_case) {
+            *text = mask(text).into_owned();
+        }
     }
     if as_document {
         return CommandOutput::new(0, &Ingested { classes, failures }, String::new());

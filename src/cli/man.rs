@@ -39,7 +39,8 @@ pub fn run(args: Args) -> Result<CommandOutput> {
 /// `cargo install` brings no pages, and git answers `git redteam --help` with `man git-redteam`. Returns that page.
 pub fn install_beside_the_program(notify: &dyn Notify) -> Option<PathBuf> {
     let folder = beside_the_program()?;
-    let (first, packaged) = (folder.join(FIRST_PAGE), folder.join(FIRST_PAGE).with_extension("1.gz"));
+    let first = folder.join(FIRST_PAGE);
+    let packaged = folder.join(FIRST_PAGE).with_extension("1.gz");
     if packaged.exists() {
         return Some(packaged);
     }
@@ -71,7 +72,8 @@ fn command() -> clap::Command {
 
 fn write(command: &clap::Command, folder: &Path) -> Result<()> {
     let source = concat!("git-redteam ", env!("CARGO_PKG_VERSION"));
-    let (page, mut text) = (clap_mangen::Man::new(command.clone()).source(source), Vec::new());
+    let page = clap_mangen::Man::new(command.clone()).source(source);
+    let mut text = Vec::new();
     page.render(&mut text).cannot("make a manual page")?;
     let path = folder.join(page.get_filename());
     if files::read(&path)?.as_ref() != Some(&text) {

@@ -46,7 +46,8 @@ pub struct DiffFromArgs {
 }
 
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
-    let (dry_run, scope) = (args.review.dry_run, args.scope.or(args.target.map(|_| Scope::Full)));
+    let dry_run = args.review.dry_run;
+    let scope = args.scope.or(args.target.map(|_| Scope::Full));
     args.review.run(|subject, options| {
         let subject = match (&args.file, args.target, &scope) {
             (Some(file), ..) => subject.of_file(file)?,

@@ -57,7 +57,8 @@ pub fn show_divergences(notify: &dyn Notify) {
             opinion.second, opinion.head
         );
         for finding in opinion.objections.iter().flatten() {
-            let (title, scenario) = (one_line(&finding.title), one_line(&finding.scenario));
+            let title = one_line(&finding.title);
+            let scenario = one_line(&finding.scenario);
             text += &format!("\n{} at {}: {title}. {}", finding.severity, finding.place(), clip(&scenario, 400));
         }
         notify.warn(&text);

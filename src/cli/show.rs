@@ -126,7 +126,8 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
 
 /// `None` where `what` is a commit.
 fn look_up(subject: &Subject, what: &str) -> Result<Option<(One, CommitId)>> {
-    let (judgement, is_commit) = (subject.judge()?, subject.gate.repo().try_resolve(what)?.is_some());
+    let judgement = subject.judge()?;
+    let is_commit = subject.gate.repo().try_resolve(what)?.is_some();
     Ok(match subject.look_up(&judgement, what, !is_commit)? {
         Some((Named::Finding(found), commit)) => {
             Some((One::Finding(ShownFinding::anywhere(subject, &judgement, *found, commit)?.into()), commit))

@@ -56,7 +56,8 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         wait(&subject, console)?;
     }
     let mut summary = Summary::of(&subject, subject.judge()?)?;
-    let (repo, head) = (subject.gate.repo(), summary.head);
+    let repo = subject.gate.repo();
+    let head = summary.head;
     let running = running::bearing_on(repo, &summary.judgement.verdict);
     let pushed_as = repo.ref_named(named.as_deref().unwrap_or("HEAD"));
     let unaudited =
@@ -80,7 +81,9 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         }
         _ => board::running(&running),
     };
-    summary.judgement.rules.warnings(subject.gate.repo()).iter().for_each(|warning| console.warn(warning));
+    for warning in summary.judgement.rules.warnings(subject.gate.repo()).iter() {
+        console.warn(warning);
+    }
     let rules = &summary.judgement.rules.policy.gate;
     match pushed_as.filter(|name| rules.exempt_refs.matches_name(name)) {
         _ if summary.outcome() == Outcome::SignedOff => {}

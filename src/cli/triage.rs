@@ -37,8 +37,8 @@ struct Open {
 }
 
 fn open(subject: &Subject) -> Result<Vec<Open>> {
-    let (summary, has_fixer) =
-        (Summary::of(subject, subject.judge()?)?, Agent::fixer(&subject.gate.personal.settings).is_some());
+    let summary = Summary::of(subject, subject.judge()?)?;
+    let has_fixer = Agent::fixer(&subject.gate.personal.settings).is_some();
     let steps = |fix: bool, accept: bool, dismiss: bool| {
         let all = [
             (fix, "fix", Step::Fix),
@@ -90,7 +90,8 @@ pub fn run(subject: Subject, console: &Console) -> Result<CommandOutput> {
         )
         .hint("`git redteam show` lists what is open, and `git redteam fix` has it fixed"));
     }
-    let (ids, mut to_fix) = (Vec::from_iter(open(&subject)?.iter().map(|open| open.id)), Vec::new());
+    let ids = Vec::from_iter(open(&subject)?.iter().map(|open| open.id));
+    let mut to_fix = Vec::new();
     for (at, id) in ids.iter().enumerate() {
         // One dismissal can settle other findings on the same line.
         let Some(open) = open(&subject)?.into_iter().find(|open| open.id == *id) else { continue };

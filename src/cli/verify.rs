@@ -30,7 +30,8 @@ pub struct Args {
 
 pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
     let repo = Repo::discover()?;
-    let (tip, base) = (repo.resolve(&args.rev)?, repo.resolve(&args.base)?);
+    let tip = repo.resolve(&args.rev)?;
+    let base = repo.resolve(&args.base)?;
     let gate = Gate::for_base(repo, base, &args.base)?;
     match &args.from {
         Some(remote) if gate.store().receive(remote)?.0.is_none() => {
@@ -46,7 +47,8 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
         console.warn("the base sets no gate.allowed_signers, so anyone who can push can write a record that counts");
     }
 
-    let (repo, head) = (gate.repo(), judgement.verdict.head);
+    let repo = gate.repo();
+    let head = judgement.verdict.head;
     let identity = Identity {
         worktree: repo.top().to_owned(),
         head,

@@ -113,7 +113,9 @@ impl Subject {
 
     /// A person vouches for whatever of the commit is not covered.
     pub fn sign_off(&self, input: &OwnerInput<'_>) -> Result<()> {
-        let (gate, head, judgement) = (&self.gate, self.identity.head, self.judge()?);
+        let gate = &self.gate;
+        let head = self.identity.head;
+        let judgement = self.judge()?;
         let (owner, reason) = self.owner(&judgement, input)?;
         let secrets = secrets::in_commits(gate.repo(), &judgement.verdict.range.commits)?;
         if secrets.iter().any(|secret| judgement.verdict.findings.iter().all(|known| known.finding.id != secret.id)) {

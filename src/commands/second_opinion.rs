@@ -59,8 +59,10 @@ pub fn due(cx: &ReviewContext<'_>, subject: &Subject, summary: &Summary) -> Resu
 
 /// In the background process.
 pub fn give(repo: &Repo, mut opinion: Opinion, notify: &dyn Notify) -> Result<()> {
-    let (opinions, mut limits) = (Opinions::of(&repo.state_dir()), Personal::load(&repo.state_dir())?.settings.limits);
-    let (started, most) = (Instant::now(), limits.max_secs.unwrap_or(DEADLINE_SECS).min(DEADLINE_SECS));
+    let opinions = Opinions::of(&repo.state_dir());
+    let mut limits = Personal::load(&repo.state_dir())?.settings.limits;
+    let started = Instant::now();
+    let most = limits.max_secs.unwrap_or(DEADLINE_SECS).min(DEADLINE_SECS);
     limits.max_secs = Some(most);
     interrupt::raise_when(move || started.elapsed().as_secs() >= most);
     // Turns of its own, so that no review ever waits for it.

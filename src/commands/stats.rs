@@ -42,7 +42,8 @@ fn ratio(part: usize, whole: usize) -> Option<f64> {
 }
 
 pub fn of(repo: &Repo) -> Result<Vec<Reviewer>> {
-    let (records, opinions) = (Store::open(repo)?.all()?, Opinions::of(&repo.state_dir()).all());
+    let records = Store::open(repo)?.all()?;
+    let opinions = Opinions::of(&repo.state_dir()).all();
     let reporters = records.iter().filter_map(|record| record.raised()).map(|raised| &raised.agent);
     let names: BTreeSet<&String> = reporters.chain(opinions.iter().map(|opinion| &opinion.second)).collect();
     // The built-in checks report only when they find something, so they have no rates.
@@ -60,7 +61,8 @@ fn reviewer(name: &String, records: &[Rc<Record>], opinions: &[Opinion]) -> Revi
         let own = passes.iter().flat_map(|pass| &pass.reports).filter_map(|id| reports.get(id));
         own.flat_map(|raised| &raised.findings).map(|finding| finding.id).collect()
     };
-    let (findings, sized) = (raised_in(&passes), Vec::from_iter(passes.iter().copied().filter(|pass| pass.lines > 0)));
+    let findings = raised_in(&passes);
+    let sized = Vec::from_iter(passes.iter().copied().filter(|pass| pass.lines > 0));
     let ruled = |test: fn(&Ruling) -> bool| -> HashSet<FindingId> {
         let rulings = records.iter().filter_map(|record| record.ruling()).filter(|ruling| test(ruling));
         rulings.map(|ruling| ruling.finding).filter(|id| findings.contains(id)).collect()

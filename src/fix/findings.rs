@@ -92,7 +92,8 @@ impl FixSession<'_> {
     }
 
     fn fix_finding(&mut self, state: &FindingState, round: usize) -> Result<()> {
-        let (id, defect) = (state.finding.id, describe(&state.finding));
+        let id = state.finding.id;
+        let defect = describe(&state.finding);
         let defect = defect
             + &state
                 .rulings_here
@@ -118,7 +119,8 @@ impl FixSession<'_> {
                     None => draft.discard("there is no verifier to prove it".into()),
                 }
             }
-            let (status, unchanged) = (draft.attempt.status, draft.attempt.reason == UNCHANGED);
+            let status = draft.attempt.status;
+            let unchanged = draft.attempt.reason == UNCHANGED;
             self.conclude(draft, &format!("fix-{round}"), |verifier| {
                 proof.map_or(Ok(()), |proof| verifier.record_fixed(state, proof))
             })?;

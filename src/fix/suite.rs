@@ -59,7 +59,8 @@ impl Suite {
 
     /// Whether going from `before` to `after` harms no test, and whether its new tests show the defect.
     pub fn holds(&self, repo: &Repo, sandbox: &Sandbox, before: TreeId, after: TreeId) -> Result<Ruling> {
-        let (mut edits, mut adds_tests) = (Vec::new(), false);
+        let mut edits = Vec::new();
+        let mut adds_tests = false;
         for delta in repo.changed(before, after)?.into_iter().filter(|delta| delta.path.is_test()) {
             adds_tests |= delta.old.is_none();
             let new = delta.new.map(|entry| repo.blob(entry.id).map(|blob| (entry.mode, blob))).transpose()?;

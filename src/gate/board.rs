@@ -92,7 +92,8 @@ impl Gate {
                 row.verdict = State::of(verdict);
                 row.nothing_reviewed = self.basis(&judgements[&head])?.and_then(Basis::nothing_reviewed);
                 row.assurance = verdict.assurance().filter(|_| verdict.is_signed_off());
-                (row.open_findings, row.open_gaps) = (verdict.blocking().count(), verdict.open_gaps().count());
+                row.open_findings = verdict.blocking().count();
+                row.open_gaps = verdict.open_gaps().count();
                 row.running = running.iter().filter(|r| r.story == row.story || r.bears_on(verdict)).cloned().collect();
             }
         }

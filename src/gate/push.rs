@@ -47,7 +47,8 @@ pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) 
     let mut gate = Gate::open(repo, Destination { remote: Some(remote.into()), url, ..Destination::default() })?;
     let policy = gate.policy().clone();
 
-    let (mut gated, mut pushed) = (Vec::new(), Vec::new());
+    let mut gated = Vec::new();
+    let mut pushed = Vec::new();
     for update in updates.into_iter().filter(|update| !policy.gate.exempt_refs.matches_name(&update.remote_ref)) {
         let peel = |id: Option<ObjectId>| id.map_or(Ok(Peeled::Missing), |id| gate.repo().peel(id));
         push.refusals.extend(gate.refuse_tag(update)?);

@@ -16,10 +16,11 @@ use crate::store::NOTES_REF;
 
 pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
     let (repo, _objects) = repo.with_quarantine()?;
-    let (personal, default_branch) =
-        (Personal::load(&repo.state_dir())?, repo.symbolic_target("HEAD").unwrap_or_default());
+    let personal = Personal::load(&repo.state_dir())?;
+    let default_branch = repo.symbolic_target("HEAD").unwrap_or_default();
     let rules = Rules::at(&repo, &personal, repo.commit_at(&default_branch)?, Some(short(&default_branch).into()))?;
-    let (policy, mut push) = (rules.policy.gate.clone(), Push::default());
+    let policy = rules.policy.gate.clone();
+    let mut push = Push::default();
     let mut gate = Gate::trusting(repo, personal, rules, Refs::Own)?;
     let commit = |gate: &Gate, id: Option<ObjectId>| {
         Ok(id.map(|id| gate.repo().peel(id)).transpose()?.and_then(|peeled| peeled.commit()))
@@ -27,7 +28,8 @@ pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
 
     if let Some(update) = updates.iter().find(|update| update.remote_ref == NOTES_REF) {
         let new: Result<Option<CommitId>> = commit(&gate, update.new);
-        let (new, store) = (new?, gate.store());
+        let new = new?;
+        let store = gate.store();
         let difference = store.difference(store.notes_tip(), new)?;
         let Some(new) = new.filter(|_| difference.lost.is_empty()) else {
             let why = format!(

@@ -21,7 +21,8 @@ impl Gate {
     }
 
     pub fn span(&self, policy: &Policy, base: Option<CommitId>, head: CommitId) -> Result<Span> {
-        let (base_tree, tree) = (self.history.tree_of(base)?, self.history.commit(head)?.tree);
+        let base_tree = self.history.tree_of(base)?;
+        let tree = self.history.commit(head)?.tree;
         let own = cover::print(&self.history, policy, base_tree, tree)?;
         let below = self.store().on_commits(base)?;
         let earlier = below.iter().filter_map(|record| record.span()).flat_map(|span| &span.prints);

@@ -63,7 +63,9 @@ impl Rules {
         match tracking(repo, [short.to_owned()].into_iter().chain(own))? {
             Some(trunk) => Ok(Some(Self { is_named: true, ..at(trunk)? })),
             None => {
-                default.iter_mut().for_each(|rules| rules.missing_trunk = Some(named.clone()));
+                if let Some(rules) = &mut default {
+                    rules.missing_trunk = Some(named.clone());
+                }
                 Ok(default)
             }
         }
@@ -106,8 +108,10 @@ fn keep_the_wall(repo: &Repo, commit: CommitId, broken: &[u8], gate: &mut GatePo
     while let Some(commit) = at.filter(|id| repo.has(id.as_bytes())).map(|id| repo.commit(id)).transpose()? {
         let Some(file) = repo.file(commit.tree, &RepoPath::new(policy::FILE))? else { break };
         if let Ok(Policy { gate: last, .. }) = crate::config::committed_alone(&file) {
-            (gate.allowed_signers, gate.revoked_signers) = (last.allowed_signers, last.revoked_signers);
-            (gate.owners, gate.adversarial_signers) = (last.owners, last.adversarial_signers);
+            gate.allowed_signers = last.allowed_signers;
+            gate.revoked_signers = last.revoked_signers;
+            gate.owners = last.owners;
+            gate.adversarial_signers = last.adversarial_signers;
             break;
         }
         at = commit.parents.first().copied();

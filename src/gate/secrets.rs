@@ -52,7 +52,8 @@ pub fn in_commits(repo: &Repo, commits: &[CommitId]) -> Result<Vec<Finding>> {
         let holds_one = readings(repo, delta.new)?.iter().any(|text| checks::holds_a_secret(text));
         Ok(delta.new.filter(|_| holds_one))
     })?;
-    let (suspects, mut findings) = (HashSet::<Entry>::from_iter(suspects.into_iter().flatten()), Vec::new());
+    let suspects = HashSet::<Entry>::from_iter(suspects.into_iter().flatten());
+    let mut findings = Vec::new();
     for (&commit, deltas) in commits.iter().zip(&brought) {
         if deltas.iter().filter_map(|delta| delta.new).any(|entry| suspects.contains(&entry)) {
             interrupt::check()?;
@@ -100,9 +101,11 @@ fn brought_by(repo: &Repo, parents: &[TreeId], tree: TreeId) -> Result<Vec<Delta
 
 /// The secrets that `tree` has and none of `parents` has.
 pub fn added(repo: &Repo, parents: &[TreeId], tree: TreeId) -> Result<Vec<Finding>> {
-    let (first, deltas) = (parents.first().copied().unwrap_or(repo.empty_tree()), brought_by(repo, parents, tree)?);
+    let first = parents.first().copied().unwrap_or(repo.empty_tree());
+    let deltas = brought_by(repo, parents, tree)?;
     repo.fetch_blobs(&deltas)?;
-    let (mut findings, mut renames) = (Vec::new(), None);
+    let mut findings = Vec::new();
+    let mut renames = None;
     for delta in &deltas {
         let Some(entry) = delta.new else { continue };
         let new = readings(repo, delta.new)?;

@@ -18,7 +18,10 @@ pub fn of_pre_push(input: &str) -> Result<Vec<Update>> {
     let id = |text: &str| ObjectId::parse(text).map(|id| id.as_bytes().iter().any(|&byte| byte != 0).then_some(id));
     let update = |line: &str| {
         let mut fields = line.rsplitn(4, ' ');
-        let (old, remote_ref, new, local) = (id(fields.next()?)?, fields.next()?, id(fields.next()?)?, fields.next()?);
+        let old = id(fields.next()?)?;
+        let remote_ref = fields.next()?;
+        let new = id(fields.next()?)?;
+        let local = fields.next()?;
         Some(Update { local: local.into(), new, remote_ref: remote_ref.into(), old })
     };
     let lines = input.lines().map(str::trim_end).filter(|line| !line.is_empty());

@@ -22,7 +22,8 @@ impl Gate {
     /// The judgement of `tip`, or of the branch in it if it is only a forge's trial merge with the base.
     pub fn verify(&self, tip: CommitId) -> Result<Judgement> {
         let judgement = self.judge(tip)?;
-        let (verdict, history) = (&judgement.verdict, &self.history);
+        let verdict = &judgement.verdict;
+        let history = &self.history;
         let is_cut = |id: &CommitId| judgement.unpublished.get(*id).is_some_and(|commit| commit.parents.is_empty());
         if !verdict.is_signed_off() && self.repo().is_shallow() && verdict.range.commits.iter().any(is_cut) {
             return Err(Error::usage(format!("this checkout is shallow, and ends before {tip:.7} meets the base"))
@@ -47,7 +48,8 @@ impl Gate {
     /// A server has never seen the commits from before a rebase, so it needs each carry on record. They are
     /// sought from the trunk, since CI will not count a pushed branch as published. Returns how many there were.
     pub fn record_carries_for_the_server(&self, tips: &[CommitId]) -> Result<usize> {
-        let (mut tips, mut recorded) = (BTreeSet::from_iter(tips.iter().copied()), 0);
+        let mut tips = BTreeSet::from_iter(tips.iter().copied());
+        let mut recorded = 0;
         for (_, id) in self.repo().references("refs/heads/")? {
             tips.extend(self.repo().peel(id)?.commit());
         }

@@ -19,7 +19,8 @@ impl Subject {
     /// The finding or gap whose id starts with `prefix`, and the commit that it stands on.
     /// What applies to this commit is looked at first, then, if `everywhere`, all the records.
     pub fn look_up(&self, judgement: &Judgement, prefix: &str, everywhere: bool) -> Result<Option<(Named, CommitId)>> {
-        let (prefix, verdict) = (prefix.to_lowercase(), &judgement.verdict);
+        let prefix = prefix.to_lowercase();
+        let verdict = &judgement.verdict;
         if prefix.len() < 4 || !prefix.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Ok(None);
         }
@@ -35,8 +36,8 @@ impl Subject {
         offer(&mut found, &findings, &Vec::from_iter(verdict.gaps.iter().map(|state| state.gap.clone())), verdict.head);
         if found.is_empty() && everywhere {
             for record in self.gate.store().all()? {
-                let (findings, gaps) =
-                    (record.raised().map(|raised| &raised.findings[..]), record.pass().map(|pass| &pass.gaps[..]));
+                let findings = record.raised().map(|raised| &raised.findings[..]);
+                let gaps = record.pass().map(|pass| &pass.gaps[..]);
                 offer(&mut found, findings.unwrap_or_default(), gaps.unwrap_or_default(), record.commit());
             }
         }

@@ -94,7 +94,8 @@ impl PassFile<'_> {
         let findings = self.findings();
         text.push_str(if findings.is_empty() { "\nNone.\n" } else { "" });
         for finding in findings {
-            let (id, place) = (finding.id.short(), inline(&finding.place().to_string()));
+            let id = finding.id.short();
+            let place = inline(&finding.place().to_string());
             let _ = writeln!(
                 text,
                 "\n### {id}: {}\n\n{}, {}, at {place}",
@@ -170,7 +171,8 @@ impl PassFile<'_> {
     }
 
     pub fn index(&self) -> String {
-        let (number, findings) = (self.pass.number, self.findings());
+        let number = self.pass.number;
+        let findings = self.findings();
         let fields = json!({"document_type": "adversarial-review-index", "version": 1, "pass": number, "cycle": self.pass.cycle, "total_findings": findings.len()});
         let mut text = front_matter(&fields);
         let _ = writeln!(
@@ -178,7 +180,8 @@ impl PassFile<'_> {
             "\n# Findings of [pass {number}](pass-{number}.md)\n\n| id | severity | status | place | title |\n|---|---|---|---|---|"
         );
         for finding in findings {
-            let (place, title) = (inline(&finding.place().to_string()), inline(&finding.title));
+            let place = inline(&finding.place().to_string());
+            let title = inline(&finding.title);
             let _ = writeln!(
                 text,
                 "| {} | {} | {} | {place} | {title} |",

@@ -173,7 +173,8 @@ impl ShownFinding {
             if let Some((line, _)) = find_quote(&text, &finding.quote, finding.line) {
                 let first = line.saturating_sub(2).max(1);
                 let lines = text.lines().skip(first as usize - 1).take((line - first) as usize + 2);
-                (finding.line, source) = (Some(line), Some((first, lines.collect::<Vec<_>>().join("\n"))));
+                finding.line = Some(line);
+                source = Some((first, lines.collect::<Vec<_>>().join("\n")));
                 break;
             }
         }

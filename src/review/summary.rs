@@ -182,7 +182,8 @@ impl Summary {
     /// Documents are never pushed as they are, so what the gate lacks for them is no news.
     pub fn is_of(&mut self, documents: &Documents) {
         self.documents = Some(documents.scope.to_string());
-        (self.unreviewed, self.objections) = (Vec::new(), Vec::new());
+        self.unreviewed = Vec::new();
+        self.objections = Vec::new();
         let actor = self.next_actor.filter(|_| self.outcome != Outcome::Blocked).unwrap_or(Actor::Anyone);
         self.set_next((self.outcome != Outcome::Clean).then(|| Next { command: documents.again.clone(), actor }));
     }
@@ -213,7 +214,9 @@ impl Summary {
                 reviewed => reviewed,
             });
         }
-        (self.base, self.coverage, self.unchecked) = (pass.base, pass.coverage, pass.unchecked);
+        self.base = pass.base;
+        self.coverage = pass.coverage;
+        self.unchecked = pass.unchecked;
         self.assurance = self.assurance.or(self.pass.map(|_| pass.assurance));
         for finding in pass.findings {
             // Such as a secret in a commit that is published already: it is news, but no push can keep it back.

@@ -44,14 +44,15 @@ impl Writeup {
     pub fn of(subject: &Subject, mut summary: Summary) -> Result<Self> {
         let verdict = &summary.judgement.verdict;
         for record in verdict.records() {
-            let (beside, reports) =
-                (subject.gate.store().records(record.commit())?, record.pass().map(|pass| &pass.reports));
+            let beside = subject.gate.store().records(record.commit())?;
+            let reports = record.pass().map(|pass| &pass.reports);
             let own = beside.iter().filter(|report| reports.is_some_and(|ids| ids.contains(&report.id)));
             summary
                 .unchecked
                 .extend(own.filter_map(|report| report.raised()).flat_map(|raised| raised.unchecked.clone()));
         }
-        let (repo, raised_on) = (subject.gate.repo(), verdict.findings.iter().map(|state| state.commit));
+        let repo = subject.gate.repo();
+        let raised_on = verdict.findings.iter().map(|state| state.commit);
         let mut own: HashSet<CommitId> = verdict.range.commits.iter().copied().chain(raised_on).collect();
         // After a rewrite, the commits that were reviewed are no longer among the change's own, and may be gone.
         for record in verdict.chain.iter().flat_map(|link| &link.through) {
@@ -83,14 +84,17 @@ impl Writeup {
     }
 
     pub fn keep_gap(&mut self, gap: ShownGap) {
-        (self.summary.findings, self.summary.gaps, self.fixes) = (Vec::new(), vec![gap], Vec::new());
+        self.summary.findings = Vec::new();
+        self.summary.gaps = vec![gap];
+        self.fixes = Vec::new();
     }
 
     /// The diff from what is published, with secrets masked.
     pub fn change(&self, subject: &Subject) -> Result<Change> {
         let (gate, Judgement { verdict, rules, .. }) = (&subject.gate, &self.summary.judgement);
         let base = gate.history.base_of(&verdict.range)?;
-        let (start, tree) = (Start::plain(base, gate.history.tree_of(base)?), gate.history.commit(verdict.head)?.tree);
+        let start = Start::plain(base, gate.history.tree_of(base)?);
+        let tree = gate.history.commit(verdict.head)?.tree;
         Change::load(gate, &rules.policy, &start, tree, &Scope::Needed)
     }
 }

@@ -153,7 +153,8 @@ fn in_file(tip: &Tip<'_>, delta: &Delta, near: u32) -> Result<Vec<EditKind>> {
             }
         }
         let is_blank = |line: &&String| line.trim().is_empty();
-        let (start, end) = (hunk.old.start as usize, hunk.old.end as usize);
+        let start = hunk.old.start as usize;
+        let end = hunk.old.end as usize;
         let above = old.lines[..start].iter().rev().find(|line| !is_blank(line));
         let within = old.lines[start..end].iter().filter(|line| !is_blank(line)).take(MOST);
         let below = old.lines[end..].iter().find(|line| !is_blank(line));

@@ -236,7 +236,8 @@ impl Unpublished {
     }
 
     fn walk(&self, from: &[CommitId], seen: &mut HashSet<CommitId>) -> Range {
-        let (mut range, mut todo) = (Range::default(), from.to_vec());
+        let mut range = Range::default();
+        let mut todo = from.to_vec();
         while let Some(id) = todo.pop() {
             match (seen.insert(id), self.get(id)) {
                 (false, _) => {}

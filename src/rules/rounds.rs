@@ -164,7 +164,9 @@ impl Rounds {
         let mut seen = HashSet::new();
         raised.retain(|finding| seen.insert(finding.id));
         let of = |severity| open.iter().filter(|(_, own)| *own == severity).count();
-        let (critical, major, is_round) = (of(Severity::Critical), of(Severity::Major), self.would_be_a_round(tree));
+        let critical = of(Severity::Critical);
+        let major = of(Severity::Major);
+        let is_round = self.would_be_a_round(tree);
         let known = |id| self.passes.iter().flat_map(|earlier| &earlier.raised).any(|earlier| earlier.id == id);
         let round = Round {
             pass,

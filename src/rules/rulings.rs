@@ -21,7 +21,9 @@ pub struct Raise {
 
 pub fn raises_of(record: &Record) -> impl Iterator<Item = Raise> {
     record.raised().into_iter().flat_map(move |raised| {
-        let (event, commit, tree) = (Some(record.id), record.commit(), raised.tree);
+        let event = Some(record.id);
+        let commit = record.commit();
+        let tree = raised.tree;
         raised.findings.iter().map(move |finding| Raise { finding: finding.clone(), event, commit, tree })
     })
 }

@@ -36,7 +36,8 @@ fn ruled(ruling: Option<&Ruling>) -> String {
 pub fn write(pass_file: &Path, summary: &Summary, shipped: bool, reports: &[&ReviewReport]) -> Result<AuditFiles> {
     let findings = |wanted: &dyn Fn(&ShownFinding) -> bool| -> String {
         let row = |shown: &ShownFinding| {
-            let (finding, ruling) = (&shown.finding, ruled(shown.ruling.as_ref()));
+            let finding = &shown.finding;
+            let ruling = ruled(shown.ruling.as_ref());
             let what = inline(&format!("{}, at {}", finding.title, finding.place()));
             format!("- `{}` {}, {}: {what}{ruling}\n", finding.id.short(), finding.severity, shown.status)
         };

@@ -100,14 +100,16 @@ impl<'a> AuditRun<'a> {
     }
 
     pub fn gaps(&self) -> Vec<Gap> {
-        let (all, mut seen) = (self.reports().into_iter().flat_map(gaps_of), HashSet::new());
+        let all = self.reports().into_iter().flat_map(gaps_of);
+        let mut seen = HashSet::new();
         self.plan.change.gaps.iter().cloned().chain(all).filter(|gap| seen.insert(gap.id)).collect()
     }
 
     /// The reports of this same audit's passes at `commit`, less those that meta threw out.
     fn valid_records(&self, commit: CommitId) -> Result<Vec<Rc<Record>>> {
         let records = self.subject.gate.store().records(commit)?;
-        let (mut kept, mut rejected) = (HashSet::<EventId>::new(), HashSet::<EventId>::new());
+        let mut kept = HashSet::<EventId>::new();
+        let mut rejected = HashSet::<EventId>::new();
         for pass in records.iter().filter_map(|record| record.pass()) {
             match pass.audit {
                 Some(Stage::Rejected) => rejected.extend(&pass.reports),

@@ -88,13 +88,17 @@ impl Case {
         if deltas.len() > MOST_FILES || !deltas.iter().all(|delta| is_code(&delta.path)) {
             return Ok(None);
         }
-        let (mut to_base, mut places, mut lines, mut acts) = (Vec::new(), Vec::new(), 0, false);
+        let mut to_base = Vec::new();
+        let mut places = Vec::new();
+        let mut lines = 0;
+        let mut acts = false;
         for delta in deltas {
             let sides = delta.old.zip(delta.new).filter(|(old, new)| old.mode == new.mode);
             let Some((old, new)) = sides.filter(|(old, _)| matches!(old.mode, Mode::File | Mode::Executable)) else {
                 return Ok(None);
             };
-            let (old_bytes, new_bytes) = (repo.blob(old.id)?, repo.blob(new.id)?);
+            let old_bytes = repo.blob(old.id)?;
+            let new_bytes = repo.blob(new.id)?;
             let (Some(old_text), Some(new_text)) = (decode(&old_bytes), decode(&new_bytes)) else { return Ok(None) };
             for hunk in git::hunks(&old_text, &new_text) {
                 let (Some(removed), Some(added)) = (code_at(&old_text, &hunk.old), code_at(&new_text, &hunk.new))

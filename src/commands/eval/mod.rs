@@ -68,7 +68,9 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, reviewer: Option<&str>, ca
         return Err(Error::usage("there is no reviewer that `eval` can start")
             .hint("name one with --reviewer NAME, or set roles.adversary"));
     }
-    let (repo, notify, policy) = (subject.gate.repo(), cx.notify, subject.judge_again()?.rules.file.clone());
+    let repo = subject.gate.repo();
+    let notify = cx.notify;
+    let policy = subject.judge_again()?.rules.file.clone();
     let budget = Arc::new(Budget::new(subject.gate.personal.settings.limits.clone(), repo.state_dir()));
     let done = AtomicUsize::new(0);
     let at_once = budget.limits.max_parallel.get().min(cases.len());

@@ -19,10 +19,13 @@ pub struct Rate {
 impl Rate {
     fn new(count: usize, of: usize) -> Option<Self> {
         const Z: f64 = 1.959_964;
-        let (n, share) = (of as f64, count as f64 / of as f64);
-        let (centre, scale) = (share + Z * Z / (2.0 * n), 1.0 + Z * Z / n);
+        let n = of as f64;
+        let share = count as f64 / of as f64;
+        let centre = share + Z * Z / (2.0 * n);
+        let scale = 1.0 + Z * Z / n;
         let reach = Z * (share * (1.0 - share) / n + Z * Z / (4.0 * n * n)).sqrt();
-        let (low, high) = (((centre - reach) / scale).max(0.0), ((centre + reach) / scale).min(1.0));
+        let low = ((centre - reach) / scale).max(0.0);
+        let high = ((centre + reach) / scale).min(1.0);
         (of > 0).then_some(Self { count, of, share, low, high })
     }
 }

@@ -46,7 +46,9 @@ fn other_than<'f>(wanted: Outcome, failures: impl Iterator<Item = &'f Failure>, 
 impl<'f> ListedTests<'f> {
     /// Every listed test must fail on the untouched commit, twice.
     pub fn baseline(session: &FixSession<'_>, failures: &'f [Failure]) -> Result<Self> {
-        let (suite, sandbox, tree) = (suite(session)?, session.sandbox()?, session.tree()?);
+        let suite = suite(session)?;
+        let sandbox = session.sandbox()?;
+        let tree = session.tree()?;
         let _working = session.cx.notify.working("running the tests for a baseline");
         let unusable = |why| {
             dirty(why).hint("test.setup and test.command must work in the sandbox, and leave the report at test.junit")
@@ -72,7 +74,8 @@ impl<'f> ListedTests<'f> {
 
 /// `after`, with each test file that it changed or deleted put back.
 fn with_old_tests(session: &FixSession<'_>, before: TreeId, after: TreeId) -> Result<TreeId> {
-    let (gate, mut edits) = (&session.subject.gate, Vec::new());
+    let gate = &session.subject.gate;
+    let mut edits = Vec::new();
     for delta in gate.history.changed(before, after)?.iter().filter(|delta| delta.path.is_test()) {
         if let Some(old) = delta.old {
             edits.push(Edit { path: delta.path.clone(), new: Some((old.mode, gate.repo().blob(old.id)?)) });
@@ -97,7 +100,9 @@ impl FailureSource for ListedTests<'_> {
     }
 
     fn measure(&mut self, session: &FixSession<'_>, class: &str, draft: &mut Draft) -> Result<Option<usize>> {
-        let (suite, sandbox, before) = (suite(session)?, session.sandbox()?, session.tree()?);
+        let suite = suite(session)?;
+        let sandbox = session.sandbox()?;
+        let before = session.tree()?;
         let members = || self.failures.iter().filter(|failure| failure.class == class);
         let working = session.cx.notify.working("running the tests");
         let (old, new) = match (suite.run(sandbox, before)?, suite.run(sandbox, draft.tree)?) {

@@ -67,14 +67,18 @@ impl FixSession<'_> {
             Box::new(ListedTests::baseline(self, failures)?)
         };
         let mut open: BTreeMap<&str, Vec<&Failure>> = BTreeMap::new();
-        failures.iter().for_each(|failure| open.entry(&failure.class).or_default().push(failure));
+        for failure in failures {
+            open.entry(&failure.class).or_default().push(failure);
+        }
         let mut ledger = Ledger::at(folder.join("ledger.tsv"));
         let description = &format!("{} at {:.7}", count(failures.len(), "failure"), self.head());
-        let (regressions, open_classes) = (Some(0), open.len());
+        let regressions = Some(0);
+        let open_classes = open.len();
         ledger.add(&Row { iter: 0, class: "-", regressions, open_classes, status: "baseline", description })?;
         self.fixes.ledger = Some(ledger.path.clone());
 
-        let (budget, patience) = (self.rules.policy.fix.budget.get(), self.rules.policy.fix.patience.get());
+        let budget = self.rules.policy.fix.budget.get();
+        let patience = self.rules.policy.fix.patience.get();
         let mut stopped = format!("the budget of {} is spent", count(budget, "attempt"));
         for iter in 1..=budget {
             // Small classes first, and each gets a turn before any gets another, so a hard one starves none.
@@ -92,7 +96,8 @@ impl FixSession<'_> {
                 let still = failure_source.open();
                 open.retain(|class, _| still.contains(class));
             }
-            let (status, description) = (if stood { "keep" } else { "discard" }, &self.last_word(class));
+            let status = if stood { "keep" } else { "discard" };
+            let description = &self.last_word(class);
             ledger.add(&Row { iter, class, regressions, open_classes: open.len(), status, description })?;
             if self.fixes.waiting.is_some() {
                 stopped = "an earlier fix waits to be taken".into();
@@ -106,7 +111,8 @@ impl FixSession<'_> {
             } else {
                 format!("given up after {}: {}", count(self.tries(class).count(), "attempt"), self.last_word(class))
             };
-            let (iter, open_classes) = (self.fixes.attempts.len(), open.len());
+            let iter = self.fixes.attempts.len();
+            let open_classes = open.len();
             ledger.add(&Row { iter, class, regressions: None, open_classes, status: "residual", description: &why })?;
             let failures = members.iter().map(|failure| failure.id.clone()).collect();
             self.fixes.residuals.push(Residual { class: (*class).into(), failures, why });

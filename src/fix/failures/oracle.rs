@@ -40,7 +40,8 @@ pub struct Oracle {
 impl Oracle {
     /// Every listed case must disagree, and no case of the holdout may, unless it is of a listed class.
     pub fn baseline(session: &mut FixSession<'_>, failures: &[Failure]) -> Result<Self> {
-        let (policy, tree) = (session.rules.policy.oracle.clone(), session.tree()?);
+        let policy = session.rules.policy.oracle.clone();
+        let tree = session.tree()?;
         let (Some(target), Some(oracle)) = (policy.target, policy.oracle) else {
             return Err(Error::usage("these failures are cases for an oracle, and the policy names none")
                 .hint("set oracle.target and oracle.oracle in the trunk's .redteam.toml, or in this clone's config"));
@@ -50,7 +51,8 @@ impl Oracle {
                 Error::usage(format!("{} has no `text`, though other failures have", one_line(&failure.id)))
                     .hint("fix tests and an oracle's cases from separate files")
             })?;
-            let (name, class) = (failure.id.clone(), Some(failure.class.clone()));
+            let name = failure.id.clone();
+            let class = Some(failure.class.clone());
             Ok(Probe { name, class, text: case.text.clone(), held_out: false })
         };
         let mut probes = failures.iter().map(probe).collect::<Result<Vec<_>>>()?;
@@ -142,7 +144,8 @@ fn ask(session: &FixSession<'_>, tree: TreeId, line: &str, probes: &[Probe]) -> 
 
 /// The exit status is not read: a guard may well exit non-zero when it says no.
 fn word(ran: &Finished) -> Word {
-    let (printed, stderr) = (decode_lossy(&ran.stdout), decode_lossy(&ran.stderr));
+    let printed = decode_lossy(&ran.stdout);
+    let stderr = decode_lossy(&ran.stderr);
     match printed.split_whitespace().collect::<Vec<_>>()[..] {
         [word] => Ok(word.to_lowercase()),
         ref words => {
@@ -196,7 +199,8 @@ impl FailureSource for Oracle {
         }
         if faults.is_empty() {
             let agreed = |held_out| self.names(|n, probe| probe.held_out == held_out && self.agrees(&said, n)).len();
-            let (cases, held) = (count(agreed(false), "listed case"), agreed(true));
+            let cases = count(agreed(false), "listed case");
+            let held = agreed(true);
             draft.attempt.proof.push(format!("target and oracle agree on {cases}, and on {held} of the holdout"));
             session.run_suite(draft)?;
         } else {

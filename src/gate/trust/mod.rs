@@ -93,7 +93,8 @@ impl Trust {
         if let Some(principals) = self.vouched.borrow().get(&key) {
             return Ok(Ok(principals.clone()));
         }
-        let (mut principals, mut fault) = (HashSet::new(), None);
+        let mut principals = HashSet::new();
+        let mut fault = None;
         for signature in signatures {
             match verifying::principals(&self.signers, signature, line)? {
                 Ok(named) => principals.extend(named),

@@ -56,7 +56,8 @@ fn run_with(
     files: &[(&str, &[u8])],
     work: impl FnOnce(&Path) -> Result<Output, crate::base::process::Failure>,
 ) -> Result<Output> {
-    let (what, folder) = ("check a signature", tempfile::tempdir().cannot("check a signature")?);
+    let what = "check a signature";
+    let folder = tempfile::tempdir().cannot("check a signature")?;
     files.iter().try_for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes)).cannot(what)?;
     work(folder.path()).map_err(|failure| format!("ssh-keygen or gpg {failure}")).cannot(what)
 }

@@ -61,7 +61,8 @@ impl Subject {
 
     /// The subject for the canonical root's specs, of which `scope` picks those that are put in the brief.
     pub fn of_specs(self, scope: &Scope) -> Result<Self> {
-        let (folders, root) = (Folders::of(&self.judge()?.rules.policy)?, &self.identity.canonical_root);
+        let folders = Folders::of(&self.judge()?.rules.policy)?;
+        let root = &self.identity.canonical_root;
         let files = folders.read(root)?;
         if files.is_empty() {
             return Err(Error::usage(format!("{} has no specs in {}", root.display(), folders.names()))
@@ -87,8 +88,10 @@ impl Subject {
 
     /// `key` tells one series of versions from another.
     fn of_documents(mut self, key: &[u8], files: Files, scope: Scope, verb: &str) -> Result<Self> {
-        let (repo, name) = (self.gate.repo(), format!("refs/redteam/documents/{:.16}", Digest::of(&[key])));
-        let (tree, last) = (specs::tree_of(repo, files)?, repo.commit_at(&name)?);
+        let repo = self.gate.repo();
+        let name = format!("refs/redteam/documents/{:.16}", Digest::of(&[key]));
+        let tree = specs::tree_of(repo, files)?;
+        let last = repo.commit_at(&name)?;
         let head = match last {
             Some(last) if repo.commit(last)?.tree == tree => last,
             _ => {
@@ -120,7 +123,8 @@ fn specs_at(root: &Path, folders: &Folders, revision: &str) -> Result<Files> {
 
 /// Whether `index` is an index in the folder of `path`, or in one above it.
 fn is_index_above(index: &RepoPath, path: &RepoPath) -> bool {
-    let (name, bytes) = (index.name().to_lowercase(), index.as_bytes());
+    let name = index.name().to_lowercase();
+    let bytes = index.as_bytes();
     let stem = name.rsplit_once('.').map_or(name.as_str(), |(stem, _)| stem);
     let folder = &bytes[..memchr::memrchr(b'/', bytes).map_or(0, |at| at + 1)];
     (stem == "readme" || stem.rsplit(['-', '_', '.']).next() == Some("index")) && path.as_bytes().starts_with(folder)

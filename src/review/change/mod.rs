@@ -54,7 +54,8 @@ impl ChangedFile {
 
     fn inspect(&self) -> Vec<Finding> {
         let Some(entry) = self.change.new else { return Vec::new() };
-        let (path, added) = (self.path().to_string(), Vec::from_iter(self.added()));
+        let path = self.path().to_string();
+        let added = Vec::from_iter(self.added());
         let hits = checks::inspect(&FileText { path: &path, old: &self.old, new: &self.new, added: &added });
         let lines: Vec<&str> = if hits.is_empty() { Vec::new() } else { self.new.split('\n').collect() };
         let anchored = |hit: checks::Hit| {
@@ -107,7 +108,8 @@ impl Change {
 
     /// The change to one file.
     pub fn of_file(gate: &Gate, policy: &Policy, from: TreeId, to: TreeId, path: &RepoPath) -> Result<Self> {
-        let (old, new) = (gate.history.entry(from, path)?, gate.history.entry(to, path)?);
+        let old = gate.history.entry(from, path)?;
+        let new = gate.history.entry(to, path)?;
         let file = (old != new).then(|| FileChange { path: path.clone(), from: None, old, new });
         Self::of(gate, policy, Vec::from_iter(file), &[])
     }
@@ -125,7 +127,9 @@ impl Change {
             change.add(gate, policy, file, conflicted, &mut text)?;
         }
         let hunks = gate.repo().in_parallel(&change.files, |_, file| Ok(git::hunks(&file.old, &file.new)))?;
-        change.files.iter_mut().zip(hunks).for_each(|(file, hunks)| file.hunks = hunks);
+        for (file, hunks) in change.files.iter_mut().zip(hunks) {
+            file.hunks = hunks;
+        }
         Ok(change)
     }
 

@@ -67,7 +67,8 @@ impl Folders {
 
     /// The files as they are on disk. No link is followed out of `root`.
     pub fn read(&self, root: &Path) -> Result<Files> {
-        let (root, mut files) = (root.canonicalize().cannot("find the canonical root")?, Files::new());
+        let root = root.canonicalize().cannot("find the canonical root")?;
+        let mut files = Files::new();
         for folder in self.0.iter().map(|folder| root.join(folder)) {
             if !folder.canonicalize().is_ok_and(|real| real.starts_with(&root) && real.is_dir()) {
                 continue;

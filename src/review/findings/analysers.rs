@@ -77,7 +77,8 @@ fn finding(name: &str, remark: &Remark, file: &ChangedFile, scrubber: &Scrubber)
     let lines = remark.lines.clone().unwrap_or(1..=u32::MAX);
     let line = file.added().flatten().map(|at| at + 1).find(|line| lines.contains(line))?;
     let text = file.new.split('\n').nth(line as usize - 1)?;
-    let (rule, message) = (scrubber.scrub(&remark.rule, 80), scrubber.scrub(&remark.message, 4000));
+    let rule = scrubber.scrub(&remark.rule, 80);
+    let message = scrubber.scrub(&remark.message, 4000);
     let title = scrubber.scrub(&format!("{name} {rule}: {}", message.lines().next().unwrap_or_default()), 300);
     Some(Finding {
         line: Some(line),

@@ -258,7 +258,8 @@ impl Panel<'_> {
             audited: audit_part.map(|part| {
                 let asked = report.rubric.iter().filter_map(|answer| {
                     let id = ask.briefing.rubric.iter().find(|id| answer.is_for(id))?.clone();
-                    let (status, note) = (scrubber.scrub(&answer.status, 40), scrubber.scrub(&answer.note, 1000));
+                    let status = scrubber.scrub(&answer.status, 40);
+                    let note = scrubber.scrub(&answer.note, 1000);
                     Some(RubricAnswer { id, status, note })
                 });
                 Audited { part, answers: asked.collect() }

@@ -77,7 +77,8 @@ struct Place {
 impl Locator<'_> {
     pub fn finding(&self, claim: &Claim) -> Result<Finding> {
         let scrub = |text: &str, most| self.scrubber.scrub(text, most);
-        let (quote, named) = (checks::mask(claim.quote.trim()), self.path(&scrub(&claim.path, 4096))?);
+        let quote = checks::mask(claim.quote.trim());
+        let named = self.path(&scrub(&claim.path, 4096))?;
         let mut place = self.place(named.as_ref(), &quote, claim.line)?;
         if let Some(place) = place.as_mut().filter(|place| place.anchor.is_none()) {
             let earlier = self.whole.file(&place.path).and_then(|file| in_changed_file(file, &quote, Some(place.line)));

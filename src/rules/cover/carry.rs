@@ -121,7 +121,8 @@ impl Cover<'_> {
     /// The ancestors that a rewritten commit may sit on, the farthest first. The run stops at a merge:
     /// a change carried past one could silently drop what the merge brought in.
     fn run_below(&self, id: CommitId) -> Vec<Option<CommitId>> {
-        let (mut run, mut at) = (Vec::new(), Some(id));
+        let mut run = Vec::new();
+        let mut at = Some(id);
         while let Some(commit) = at.and_then(|id| self.unpublished.get(id)).filter(|c| c.parents.len() < 2) {
             at = commit.parents.first().copied();
             if run.len() > ANCESTORS {

@@ -43,7 +43,8 @@ impl Cover<'_> {
     /// Unless `profiled`, a pass need not be clean or repeated.
     fn qualified_at(&mut self, commit: CommitId, profiled: bool) -> Result<Vec<Rc<Record>>> {
         let records = self.history.records(commit)?;
-        let (mut links, present) = (Vec::new(), records.iter().map(|record| record.id).collect());
+        let mut links = Vec::new();
+        let present = records.iter().map(|record| record.id).collect();
         for record in records.iter().filter(|record| record.span().is_some()) {
             let objection = match &record.event.fact {
                 Fact::Pass(pass) if !self.gaps_allow(pass)? => continue,
@@ -99,7 +100,8 @@ impl Cover<'_> {
         if !is_clean(self.history, pass, beside)? {
             return Ok(Some(format!("it had findings, and the {} profile needs a clean pass", profile.name)));
         }
-        let (mut clean, mut unclean) = (Vec::new(), Vec::new());
+        let mut clean = Vec::new();
+        let mut unclean = Vec::new();
         for (record, other) in beside.iter().filter_map(|record| Some((record, record.pass()?))) {
             if !is_clean(self.history, other, beside)? {
                 unclean.push(record.id);
@@ -160,7 +162,8 @@ impl Cover<'_> {
 
     /// Every reviewed change that ends at `head`, the shortest first. What each link replays is not checked yet.
     pub(super) fn changes_ending_at(&mut self, head: CommitId) -> Result<Vec<Reviewed>> {
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        let mut found = Vec::new();
+        let mut seen = HashSet::new();
         let mut todo: VecDeque<(CommitId, Option<Reviewed>)> = VecDeque::from([(head, None)]);
         while let Some((commit, later)) = todo.pop_front().filter(|_| found.len() < LONGEST) {
             for record in self.links_at(commit)? {
@@ -237,7 +240,8 @@ impl Cover<'_> {
             {
                 continue;
             }
-            let (fork, newer) = (history.commit(fork)?.tree, history.commit(newer)?.tree);
+            let fork = history.commit(fork)?.tree;
+            let newer = history.commit(newer)?.tree;
             // Where the head has the published change, merging that in again changes nothing.
             let again = history.merge(fork, span.tree, newer)?;
             for delta in history.changed(fork, newer)?.iter() {

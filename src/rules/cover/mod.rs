@@ -143,12 +143,17 @@ impl<'a> Cover<'a> {
     pub fn chain(&self, heads: &[CommitId]) -> Vec<Rc<Link>> {
         fn visit(cover: &Cover<'_>, id: CommitId, seen: &mut HashSet<CommitId>, chain: &mut Vec<Rc<Link>>) {
             if let (true, Some(Some(link))) = (seen.insert(id), cover.known.get(&id)) {
-                link.bases.iter().for_each(|&base| visit(cover, base, seen, chain));
+                for &base in &link.bases {
+                    visit(cover, base, seen, chain);
+                }
                 chain.push(link.clone());
             }
         }
-        let (mut seen, mut chain) = (HashSet::new(), Vec::new());
-        heads.iter().for_each(|&head| visit(self, head, &mut seen, &mut chain));
+        let mut seen = HashSet::new();
+        let mut chain = Vec::new();
+        for &head in heads {
+            visit(self, head, &mut seen, &mut chain);
+        }
         chain
     }
 
@@ -166,8 +171,8 @@ impl<'a> Cover<'a> {
                         && !self.covered(base)?
                         && let Some(earlier) = self.mended_in_prose(base, span.tree)?
                     {
-                        (link.bases, link.through) =
-                            (earlier.span().and_then(|span| span.base).into_iter().collect(), vec![earlier]);
+                        link.bases = earlier.span().and_then(|span| span.base).into_iter().collect();
+                        link.through = vec![earlier];
                     }
                 }
                 Some(Replay::Merge(others)) if self.may_merge(&link.bases, &others) => link.bases.extend(others),

@@ -33,7 +33,8 @@ impl Cover<'_> {
     /// The latest covered ancestors of `tip`.
     pub fn frontier(&mut self, tip: CommitId) -> Result<Vec<CommitId>> {
         let parents = |id| self.unpublished.get(id).into_iter().flat_map(|commit| commit.parents.iter().rev().copied());
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        let mut found = Vec::new();
+        let mut seen = HashSet::new();
         let mut todo: Vec<CommitId> = parents(tip).collect();
         while let Some(id) = todo.pop() {
             if !seen.insert(id) {
@@ -61,7 +62,8 @@ impl Cover<'_> {
         if frontier.len() > 1 {
             return Ok(self.start_at_merge(&frontier)?.unwrap_or(plain));
         }
-        let (tree, unreviewed) = (self.history.commit(tip)?.tree, self.unpublished.between(&frontier, tip).commits);
+        let tree = self.history.commit(tip)?.tree;
+        let unreviewed = self.unpublished.between(&frontier, tip).commits;
         for &earlier in unreviewed.iter().skip(1).filter(|_| reuse) {
             if self.mended_in_prose(earlier, tree)?.is_some() {
                 return Ok(Start::plain(Some(earlier), self.history.commit(earlier)?.tree));
@@ -85,9 +87,11 @@ impl Cover<'_> {
 
     /// After an amend or a conflict, most of the change has been reviewed under another name.
     fn start_at_replay(&mut self, tip: CommitId, plain: Start) -> Result<Start> {
-        let (onto, tree) = (plain.from.tree, self.history.commit(tip)?.tree);
+        let onto = plain.from.tree;
+        let tree = self.history.commit(tip)?.tree;
         let whole = self.edits(&plain.from, tree)?;
-        let (mut best, mut least) = (plain.clone(), whole);
+        let mut best = plain.clone();
+        let mut least = whole;
         let paths = self.shown_paths(onto, tree)?;
         let mut tried = 0;
         for (change, _) in self.overlapping(&paths)? {
@@ -102,7 +106,8 @@ impl Cover<'_> {
             let edits = self.edits(&from, tree)?;
             if edits < least {
                 let replay = Some(Replay::Change(change.source));
-                (best, least) = (Start { base: plain.base, replay, from, sides: vec![onto, change.tree] }, edits);
+                best = Start { base: plain.base, replay, from, sides: vec![onto, change.tree] };
+                least = edits;
             }
         }
         Ok(best)

@@ -9,7 +9,8 @@ use super::{Case, Failure, classes, each_line};
 use crate::base::text::{clip, one_line};
 
 pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
-    let (mut failures, mut ids) = (Vec::new(), HashSet::new());
+    let mut failures = Vec::new();
+    let mut ids = HashSet::new();
     each_line(source, |line| {
         let failure = failure(line)?;
         if !ids.insert(failure.id.clone()) && failure.case.is_some() {

@@ -98,7 +98,8 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
             ("testcase", _) => return Err("a <testcase> is inside another".into()),
             ("failure" | "error", Some(Element::Case)) => Element::Fault,
             ("failure" | "error", Some(Element::Suite(suite))) => {
-                let (id, class) = (format!("{suite}::[suite failed]"), classes::named(&[suite, "suite"]));
+                let id = format!("{suite}::[suite failed]");
+                let class = classes::named(&[suite, "suite"]);
                 self.test = Some((Failure { id, class, message: String::new(), case: None }, Outcome::Failed));
                 Element::SuiteFault
             }
@@ -122,7 +123,9 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
     }
 
     fn worsen(&mut self, to: Outcome) {
-        self.test.iter_mut().for_each(|(_, outcome)| *outcome = to.max(*outcome));
+        if let Some((_, outcome)) = &mut self.test {
+            *outcome = to.max(*outcome);
+        }
     }
 
     fn say(&mut self, text: &str) {
@@ -152,7 +155,8 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
 }
 
 fn case(tag: &BytesStart<'_>, suite: &str) -> Result<(Failure, Outcome), String> {
-    let (name, classname) = (squeeze(&attribute(tag, "name")?), squeeze(&attribute(tag, "classname")?));
+    let name = squeeze(&attribute(tag, "name")?);
+    let classname = squeeze(&attribute(tag, "classname")?);
     // Jest repeats the name as the classname, and pytest calls every suite after itself.
     let owner = if classname == name { "" } else { &classname };
     let class = classes::named(&[owner, if suite == "pytest" { "" } else { suite }, &name]);

@@ -33,7 +33,8 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
         kinds[2].clear();
     }
     let found = kinds.into_iter().find(|found| !found.is_empty());
-    let (mut failures, mut places) = (Vec::new(), HashMap::new());
+    let mut failures = Vec::new();
+    let mut places = HashMap::new();
     for (id, message) in found.or(is_output.then(Vec::new)).ok_or("no line up to here names a test")? {
         let place = *places.entry(id.clone()).or_insert(failures.len());
         if place == failures.len() {

@@ -80,7 +80,8 @@ impl<'a> Source<'a> {
             self.input.consume(1);
         }
         self.line += usize::from(self.chunk.ends_with(b"\n"));
-        (self.piece, self.total) = (self.piece + raw.len(), self.total + raw.len());
+        self.piece += raw.len();
+        self.total += raw.len();
         if self.piece > LARGEST_PIECE {
             return Err(io::Error::other("one line or element is over 64 MB"));
         }

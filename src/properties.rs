@@ -97,24 +97,42 @@ fn shell(input: &[u8]) -> bool {
     guard::check(&text).is_ok()
 }
 
-#[test]
-fn they_hold_for_mutations_of_the_seeds() {
-    let mut rng = fastrand::Rng::with_seed(1);
-    for (name, property) in ALL {
-        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds").join(name);
-        let mut seeds =
-            Vec::from_iter(folder.read_dir().unwrap().map(|seed| std::fs::read(seed.unwrap().path()).unwrap()));
-        seeds.sort();
-        let mut taken = seeds.iter().filter(|seed| property(seed)).count();
-        for _ in 0..1000 {
-            let [mut input, other] = [(); 2].map(|()| rng.choice(&seeds).unwrap().clone());
-            for _ in 0..rng.usize(1..4) {
-                let (at, from) = (rng.usize(..=input.len()), rng.usize(..other.len()));
-                let piece = other[from..].iter().copied().take(rng.usize(..12)).chain(rng.bool().then(|| rng.u8(..)));
-                input.splice(at..(at + rng.usize(..6)).min(input.len()), piece);
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::fs;
+    use std::path::Path;
+
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+
+    use crate::base::testing::for_all;
+
+    /// A seed with a few short runs replaced, each by a piece of another seed and perhaps one more byte.
+    fn mutations(seeds: Vec<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
+        let edit = (any::<[Index; 2]>(), 0..6usize, 0..12usize, any::<Option<u8>>());
+        (select(seeds.clone()), select(seeds), vec(edit, 1..4)).prop_map(|(mut input, other, edits)| {
+            for ([at, from], removed, copied, byte) in edits {
+                let at = at.index(input.len() + 1);
+                let piece = other[from.index(other.len())..].iter().copied().take(copied).chain(byte);
+                input.splice(at..(at + removed).min(input.len()), piece);
             }
-            taken += usize::from(property(&input));
+            input
+        })
+    }
+
+    #[test]
+    fn they_hold_for_mutations_of_the_seeds() {
+        for (name, property) in super::ALL {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds").join(name);
+            let mut seeds =
+                Vec::from_iter(folder.read_dir().unwrap().map(|seed| fs::read(seed.unwrap().path()).unwrap()));
+            seeds.sort();
+            let taken = Cell::new(seeds.iter().filter(|seed| property(seed)).count());
+            for_all(1000, mutations(seeds), |input| taken.set(taken.get() + usize::from(property(&input))));
+            let taken = taken.get();
+            assert!((20..1000).contains(&taken), "{name} took {taken} inputs, so one side of it was hardly tried");
         }
-        assert!((20..1000).contains(&taken), "{name} took {taken} inputs, so one side of it was hardly tried");
     }
 }

@@ -153,7 +153,11 @@ fn decode_as<'a>(encoding: &'static Encoding, bytes: &'a [u8]) -> Cow<'a, str> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::sample::select;
+
     use super::*;
+    use crate::base::testing::for_all;
 
     fn utf_16(text: &str) -> [Vec<u8>; 2] {
         let marked = format!("\u{feff}{text}");
@@ -187,13 +191,13 @@ mod tests {
 
     #[test]
     fn any_bytes_decode() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..20_000 {
-            let mut bytes = rng.choice([&b"\xff\xfe"[..], b"\xfe\xff", b"a"]).unwrap().to_vec();
-            bytes.extend((0..rng.usize(..9)).map(|_| rng.choice(*b"a\n\0\xd8\xdc\xe2\x82\xf0").unwrap()));
-            assert!(!decode_lossy(&bytes).contains('\u{fffd}'), "{bytes:?}");
-            assert_eq!(decode(&bytes).is_none(), why_not_text(&bytes).is_some(), "{bytes:?}");
-        }
+        let start = select(vec![&b"\xff\xfe"[..], b"\xfe\xff", b"a"]);
+        let rest = vec(select(&b"a\n\0\xd8\xdc\xe2\x82\xf0"[..]), 0..9);
+        for_all(10_000, (start, rest), |(start, rest)| {
+            let bytes = [start, &rest].concat();
+            assert!(!decode_lossy(&bytes).contains('\u{fffd}'));
+            assert_eq!(decode(&bytes).is_none(), why_not_text(&bytes).is_some());
+        });
     }
 
     #[test]

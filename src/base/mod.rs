@@ -12,4 +12,6 @@ pub mod path;
 pub mod process;
 pub mod reason;
 pub mod syntax;
+#[cfg(test)]
+pub mod testing;
 pub mod text;

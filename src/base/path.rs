@@ -107,17 +107,18 @@ impl From<String> for RepoPath {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::sample::select;
+
     use super::*;
+    use crate::base::testing::for_all;
 
     #[test]
     fn any_bytes_survive_a_round_trip_and_show_no_control_character() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..2000 {
-            let bytes: Vec<u8> =
-                (0..rng.usize(1..8)).map(|_| rng.choice(*b"a/\"\\\n\x1b\xff\xc3\xa917").unwrap()).collect();
+        for_all(2000, vec(select(&b"a/\"\\\n\x1b\xff\xc3\xa917"[..]), 1..8), |bytes| {
             let shown = RepoPath::new(bytes.clone()).to_string();
             assert!(!shown.contains(char::is_control), "{shown:?}");
             assert_eq!(RepoPath::from(shown).as_bytes(), bytes);
-        }
+        });
     }
 }

@@ -121,9 +121,14 @@ fn spans(text: &[u8]) -> Vec<Range<usize>> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
     use super::super::new_secrets;
     use super::super::testing::*;
     use super::*;
+    use crate::base::testing::for_all;
 
     #[test]
     fn a_mask_is_the_start_of_the_digest_and_plain_text_is_borrowed() {
@@ -165,25 +170,23 @@ mod tests {
 
     #[test]
     fn masking_is_complete_idempotent_and_reversible() {
-        let mut rng = fastrand::Rng::with_seed(1);
         let glue: Vec<&str> = "\n|\r\n|\\n|\\| |\"|=|:|-|_|+|é|[masked:|db://u:|@host|token=|sk-".split('|').collect();
-        for _ in 0..3000 {
-            let mut text = String::new();
-            for _ in 0..rng.usize(..16) {
-                let seed = rng.u64(..1000);
-                text += &match rng.u8(..12) {
-                    0 => github_token(seed),
-                    1 => format!("glpat-{}", random(seed, 20)),
-                    2 => random(seed, rng.usize(..70)),
-                    3 => key_lines(seed, "PRIVATE KEY")[rng.usize(..2)..rng.usize(2..6)].join("\n"),
-                    _ => glue[rng.usize(..glue.len())].to_owned(),
-                };
-            }
+        let seed = || 0..1000u64;
+        let key = |(seed, from, to)| key_lines(seed, "PRIVATE KEY")[from..to].join("\n");
+        let piece = prop_oneof![
+            1 => seed().prop_map(github_token),
+            1 => seed().prop_map(|seed| format!("glpat-{}", random(seed, 20))),
+            1 => (seed(), 0..70usize).prop_map(|(seed, len)| random(seed, len)),
+            1 => (seed(), 0..2usize, 2..6usize).prop_map(key),
+            8 => select(glue).prop_map(str::to_owned),
+        ];
+        for_all(3000, vec(piece, 0..16), |pieces| {
+            let text = pieces.concat();
             let masked = mask(&text);
-            assert_eq!(new_secrets("a", b"", masked.as_bytes()), [], "{text:?}");
-            assert_eq!(mask(&masked), masked, "{text:?}");
-            assert_eq!(masked.matches('\n').count(), text.matches('\n').count(), "{text:?}");
-            assert_eq!(unmask(text.as_bytes(), masked.as_bytes()), text.as_bytes(), "{text:?}");
-        }
+            assert_eq!(new_secrets("a", b"", masked.as_bytes()), []);
+            assert_eq!(mask(&masked), masked);
+            assert_eq!(masked.matches('\n').count(), text.matches('\n').count());
+            assert_eq!(unmask(text.as_bytes(), masked.as_bytes()), text.as_bytes());
+        });
     }
 }

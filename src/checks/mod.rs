@@ -128,6 +128,7 @@ pub fn inspect(file: &FileText<'_>) -> Vec<Hit> {
 mod tests {
     use super::testing::{github_token, inspect_change};
     use super::*;
+    use crate::base::testing::{for_all, text_of};
 
     #[test]
     fn a_quote_is_trimmed_masked_and_short() {
@@ -147,16 +148,11 @@ mod tests {
 
     #[test]
     fn scraps_of_syntax_never_panic() {
-        let scraps: Vec<&str> =
-            "\"|'|`|\\|\n|r#|#|/*|*/|//|<<|EOF|é|\u{200b}|\u{1f3f4}|it.only|(|{| |#[ignore]|>>>>>>> a"
-                .split('|')
-                .collect();
-        let mut rng = fastrand::Rng::with_seed(7);
-        for _ in 0..2000 {
-            let text: String = (0..rng.usize(..20)).map(|_| scraps[rng.usize(..scraps.len())]).collect();
+        let scraps = "\"|'|`|\\|\n|r#|#|/*|*/|//|<<|EOF|é|\u{200b}|\u{1f3f4}|it.only|(|{| |#[ignore]|>>>>>>> a";
+        for_all(2000, text_of(scraps.split('|'), 20), |text| {
             for path in ["a.rs", "a.js", "a.py", "t/a.sh", "a.md"] {
                 inspect_change(path, "", &text);
             }
-        }
+        });
     }
 }

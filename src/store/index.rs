@@ -221,18 +221,27 @@ impl Index {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::base::testing::for_all;
 
     #[test]
     fn it_answers_as_a_plain_list_would_through_saves_and_merges() {
+        let key = prop_oneof![Just(20), 0..40u64];
+        let round = (vec(key, 100), [0..42u64, 0..42u64]);
+        for_all(1, vec(round, 30).no_shrink(), answers_as_a_plain_list);
+    }
+
+    /// Each round has the keys to add, and two to look up together.
+    fn answers_as_a_plain_list(rounds: Vec<(Vec<u64>, [u64; 2])>) {
         let dir = tempfile::tempdir().unwrap();
-        let mut rng = fastrand::Rng::with_seed(7);
         let mut plain: Vec<(Key, CommitId)> = Vec::new();
-        for round in 0..30u8 {
+        for (round, (added, [first, last])) in (0u8..).zip(rounds) {
             let mut index = Index::open(dir.path());
             assert_eq!(index.seen.journal, u64::from(round));
-            for n in 0..100u8 {
-                let key = Key(if rng.bool() { 20 } else { rng.u64(..40) });
+            for (n, key) in (0u8..).zip(added.into_iter().map(Key)) {
                 let commit = CommitId::from_bytes(&[[round; 10], [n; 10]].concat());
                 index.add(vec![Listing { at: String::new(), commit, keys: vec![key] }]);
                 plain.push((key, commit));
@@ -243,7 +252,7 @@ mod tests {
                     plain.iter().rev().filter(|(k, _)| *k == key).map(|(_, c)| *c).take(most).collect();
                 assert_eq!(index.lookup(key, most).unwrap(), wanted);
             }
-            let keys = vec![Key(rng.u64(..42)), Key(20), Key(rng.u64(..42))];
+            let keys = vec![Key(first), Key(20), Key(last)];
             let wanted = plain.iter().filter(|(key, _)| keys.contains(key)).map(|(_, commit)| *commit).collect();
             assert_eq!(index.lookup_any(keys).unwrap(), wanted);
         }

@@ -218,8 +218,13 @@ pub fn function_end(lines: &[&str], start: usize) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::bool::weighted;
+    use proptest::collection::vec;
+    use proptest::strategy::Strategy;
+
     use super::*;
     use crate::base::path::RepoPath;
+    use crate::base::testing::for_all;
     use crate::git::{self, FileChange};
 
     fn shown(old: &str, new: &str) -> String {
@@ -263,15 +268,12 @@ mod tests {
 
     #[test]
     fn every_changed_line_is_shown_once_under_its_real_number() {
-        let mut rng = fastrand::Rng::with_seed(3);
-        let mut text = |tag: &str| -> String {
+        let text = |tag: &'static str| {
             let shapes = ["fn f() {", "}", "", "    x;", "        y;", "def g():", ") {"];
-            (0..rng.usize(..120))
-                .map(|n| if rng.u8(..9) == 0 { format!("  {tag}{n}\n") } else { format!("{}\n", shapes[n % 7]) })
-                .collect()
+            let line = move |(n, is_own)| if is_own { format!("  {tag}{n}\n") } else { format!("{}\n", shapes[n % 7]) };
+            vec(weighted(0.11), 0..120).prop_map(move |own| own.into_iter().enumerate().map(line).collect::<String>())
         };
-        for _ in 0..300 {
-            let (old, new) = (text("old"), text("new"));
+        for_all(300, (text("old"), text("new")), |(old, new)| {
             let shown = shown(&old, &new);
             for (at, line) in new.lines().enumerate().filter(|(_, line)| line.contains("new")) {
                 assert_eq!(shown.matches(&format!("{:>5} + {line}\n", at + 1)).count(), 1, "{shown}");
@@ -279,6 +281,6 @@ mod tests {
             assert!(
                 old.lines().filter(|line| line.contains("old")).all(|line| shown.contains(&format!(" - {line}\n")))
             );
-        }
+        });
     }
 }

@@ -1,7 +1,14 @@
 //! Gaps, assurance, and the verdict as a whole.
 
+use std::cell::Cell;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+
 use super::memory::{Memory, anchored, major, path};
 use crate::base::id::EventId;
+use crate::base::testing::for_all;
 use crate::rules::event::{Assurance, Decision};
 use crate::rules::finding::{Finding, Gap, Severity};
 use crate::rules::verdict::Verdict;
@@ -62,28 +69,50 @@ fn a_chain_has_the_assurance_of_its_weakest_link() {
     assert_eq!(m.verdict(second).assurance(), Some(Assurance::Adversarial));
 }
 
+/// A commit, and what is recorded on it.
+#[derive(Debug)]
+struct Step {
+    parent: Index,
+    edits: &'static str,
+    /// If there is a pass: whether it starts at the parent, and not at the root.
+    pass: Option<bool>,
+    /// The severity of each, and whether it is anchored.
+    findings: Vec<(Severity, bool)>,
+    decision: Decision,
+    /// Which of the earlier events the ruling comes after.
+    knows: Vec<bool>,
+}
+
+fn steps() -> impl Strategy<Value = Step> {
+    use Decision::{Accepted, Confirmed, Fixed, Partial, Refuted};
+    let edits = select(vec!["a=bad", "a=good", "a=bad,more", "b=1", "c=2", ""]);
+    let findings = vec((select(vec![Severity::Minor, Severity::Major, Severity::Critical]), any::<bool>()), 0..3);
+    let decision = select(vec![Accepted, Confirmed, Fixed, Partial, Refuted]);
+    let knows = vec(prop::bool::weighted(0.75), 18);
+    (any::<Index>(), edits, any::<Option<bool>>(), findings, decision, knows).prop_map(
+        |(parent, edits, pass, findings, decision, knows)| Step { parent, edits, pass, findings, decision, knows },
+    )
+}
+
 #[test]
 fn the_order_of_records_changes_no_verdict() {
-    use Decision::{Accepted, Confirmed, Fixed, Partial, Refuted};
-    let mut outcomes = [0, 0];
-    for seed in 0..40 {
-        let mut rng = fastrand::Rng::with_seed(seed);
+    let outcomes = [Cell::new(0), Cell::new(0)];
+    for_all(40, (vec(steps(), 6), vec(any::<Index>(), 64)), |(steps, swaps)| {
         let (mut m, root) = Memory::new();
         let (mut commits, mut events) = (vec![root], Vec::<EventId>::new());
-        for line in 0..6 {
-            let parent = commits[rng.usize(..commits.len())];
-            let head = m.add(&[parent], rng.choice(["a=bad", "a=good", "a=bad,more", "b=1", "c=2", ""]).unwrap());
+        for (line, step) in (0..).zip(steps) {
+            let parent = *step.parent.get(&commits);
+            let head = m.add(&[parent], step.edits);
             commits.push(head);
-            if rng.bool() {
-                m.pass(if rng.bool() { parent } else { root }, head, |_| {});
+            if let Some(from_parent) = step.pass {
+                m.pass(if from_parent { parent } else { root }, head, |_| {});
             }
-            for nth in 0..rng.u32(..3) {
-                let severity = rng.choice([Severity::Minor, Severity::Major, Severity::Critical]).unwrap();
-                let finding = if rng.bool() { anchored() } else { major() };
+            for (nth, (severity, is_anchored)) in (0..).zip(step.findings) {
+                let finding = if is_anchored { anchored() } else { major() };
                 events.push(m.raise(head, Finding { severity, line: Some(line * 3 + nth), ..finding }));
             }
-            let after: Vec<_> = events.iter().copied().filter(|_| rng.u8(..4) > 0).collect();
-            events.push(m.rule(head, rng.choice([Accepted, Confirmed, Fixed, Partial, Refuted]).unwrap(), &after));
+            let after: Vec<_> = events.iter().zip(step.knows).filter(|(_, knows)| *knows).map(|(id, _)| *id).collect();
+            events.push(m.rule(head, step.decision, &after));
         }
         let answers = |m: &Memory| -> Vec<_> {
             let answer = |v: Verdict| {
@@ -94,13 +123,17 @@ fn the_order_of_records_changes_no_verdict() {
             commits[1..].iter().map(|&id| answer(m.verdict(id))).collect()
         };
         let before = answers(&m);
-        before.iter().for_each(|answer| outcomes[usize::from(answer.0)] += 1);
+        for answer in &before {
+            outcomes[usize::from(answer.0)].update(|count| count + 1);
+        }
         // Which commit was reviewed last steers the search for a carry, so only the lines of each note change places.
-        rng.shuffle(&mut m.records);
+        for (at, other) in swaps.iter().enumerate().take(m.records.len()) {
+            m.records.swap(at, other.index(at + 1));
+        }
         m.records.sort_by_key(|record| commits.iter().position(|&id| id == record.commit()));
-        assert_eq!(answers(&m), before, "seed {seed}");
-    }
-    assert!(outcomes.iter().all(|&count| count > 20), "{outcomes:?}");
+        assert_eq!(answers(&m), before);
+    });
+    assert!(outcomes.iter().all(|count| count.get() > 20), "{outcomes:?}");
 }
 
 #[test]

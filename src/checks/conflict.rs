@@ -82,6 +82,7 @@ mod tests {
     fn markers() {
         assert_inspects(&[
             (BLOCKS, "a.c", CONFLICT),
+            (BLOCKS, "a.c", "\u{feff}<<<<<<< HEAD\na\n"),
             (BLOCKS, "README.md", &format!("```\na\n```\n{CONFLICT}")),
             (BLOCKS, "tests/a.py", CONFLICT),
             (BLOCKS, "a.c", "b\n>>>>>>> 1a2b3c4 (Subject)\n"),

@@ -36,6 +36,14 @@ fn a_report_is_read_by_its_cases() {
 }
 
 #[test]
+fn a_byte_order_mark_changes_neither_the_format_nor_an_id() {
+    let report = "<testsuite><testcase classname='a' name='b'><failure/></testcase></testsuite>";
+    assert_eq!(listed(format!("\u{feff}{report}")), ["a::b @ a"]);
+    // Two files, joined.
+    assert_eq!(listed("\u{feff}a::b\n\u{feff}c::d\n"), ["a::b @ a", "c::d @ c"]);
+}
+
+#[test]
 fn a_character_survives_the_end_of_a_chunk() {
     let name = "€".repeat(50_000);
     let report = format!("<testsuite><testcase classname='c' name='{name}'><failure/></testcase></testsuite>");

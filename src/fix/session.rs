@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use minijinja::context;
+
 use super::landing::Landing;
 use super::suite::Suite;
 use super::{Fixes, bounds};
@@ -16,15 +18,16 @@ use crate::base::reason::Reason;
 use crate::base::text::{clip, one_line};
 use crate::gate::{Rules, secrets};
 use crate::git::Edit;
+use crate::review::ReviewContext;
 use crate::review::findings::locate::Scrubber;
 use crate::review::identity::Subject;
+use crate::review::prompt::template::render;
 use crate::review::verify::Verifier;
-use crate::review::{ReviewContext, as_data};
 use crate::rules::event::{Assurance, Attempt, AttemptStatus, Fact};
 use crate::rules::history::History;
 use crate::sandbox::runner::Sandbox;
 
-const INSTRUCTIONS: &str = include_str!("prompt.md");
+const TEMPLATE: &str = include_str!("prompt.md");
 
 /// Why an attempt with no edit is discarded.
 pub const UNCHANGED: &str = "it changed nothing";
@@ -113,14 +116,6 @@ impl<'a> FixSession<'a> {
     /// Has a fresh fixer try `target`, which `defect` describes. It is told why the attempts before it were discarded.
     pub fn draft(&self, target: &str, defect: &str) -> Result<Draft> {
         let (identity, policy, before) = (&self.subject.identity, &self.rules.policy, self.tree()?);
-        let mut brief = format!(
-            "{INSTRUCTIONS}\n## Under repair\n\n{identity}{}",
-            bounds::describe(&policy.fix, &self.also_frozen)
-        );
-        brief.extend(
-            policy.test.command.as_ref().map(|command| format!("The tests are run with: {}\n", one_line(command))),
-        );
-        brief += &format!("\n## The defect\n\n{defect}");
         let earlier = self
             .fixes
             .attempts
@@ -128,12 +123,14 @@ impl<'a> FixSession<'a> {
             .filter(|attempt| attempt.target == target && attempt.status == AttemptStatus::Discarded);
         let earlier: String =
             earlier.map(|attempt| format!("\"{}\": {}\n", attempt.summary, clip(&attempt.reason, 600))).collect();
-        brief.extend((!earlier.is_empty()).then(|| {
-            format!(
-                "\n## Attempts that were discarded\n\nNone of their edits is in your folder.\n\n{}",
-                as_data(&earlier)
-            )
-        }));
+        let values = context! {
+            identity => identity.to_string(),
+            bounds => bounds::describe(&policy.fix, &self.also_frozen),
+            test_command => policy.test.command.as_deref().map(one_line),
+            defect,
+            discarded => earlier,
+        };
+        let brief = render(TEMPLATE, values);
 
         let unseen: Vec<Edit> = self.hidden.iter().map(|path| Edit { path: path.clone(), new: None }).collect();
         let tree = if unseen.is_empty() { before } else { self.subject.gate.repo().edited(before, &unseen)? };

@@ -1,36 +1,25 @@
 //! The five parts of an audit, and what each is told.
 
-use std::fmt::Write;
+use minijinja::context;
 
 use crate::backend::report;
 use crate::base::text::{clip, one_line};
-use crate::review::as_data;
 use crate::review::prompt::briefing::Briefing;
+use crate::review::prompt::template::render;
 use crate::rules::audit::Part;
 use crate::rules::event::ReviewReport;
 
-const SHARED: &str = include_str!("prompts/audit.md");
-
-fn prompt(part: Part) -> &'static str {
-    match part {
-        Part::Factcheck => include_str!("prompts/factcheck.md"),
-        Part::Empiric => include_str!("prompts/empiric.md"),
-        Part::Invariant => include_str!("prompts/invariant.md"),
-        Part::Redteam => include_str!("prompts/redteam.md"),
-        Part::Meta => include_str!("prompts/meta.md"),
-    }
-}
+const TEMPLATE: &str = include_str!("prompt.md");
 
 /// A review's briefing with the part's own prompt, and with `reports` in about `room` bytes.
 pub fn briefing(part: Part, review: &Briefing, reports: &[&ReviewReport], room: usize) -> Briefing {
     let mut briefing = Briefing { part: report::Part::Audit(part), ..review.clone() };
-    briefing.stable.extend([SHARED, prompt(part)]);
-    let checks = prompt(part).lines().filter_map(|line| line.strip_prefix("CHECK ")?.split(' ').next());
+    briefing.audit = render(TEMPLATE, context! { part => part.name() });
+    let checks = briefing.audit.lines().filter_map(|line| line.strip_prefix("CHECK ")?.split(' ').next());
     briefing.rubric.extend(checks.map(str::to_owned));
     if !reports.is_empty() {
         let each = reports.iter().map(|raised| clip(&digest(raised), room / reports.len()).into_owned());
-        let text = each.collect::<Vec<_>>().join("\n");
-        let _ = write!(briefing.particular, "\n## The reports so far\n\n{}", as_data(&text));
+        briefing.reports = each.collect::<Vec<_>>().join("\n");
         briefing.primed = true;
     }
     briefing

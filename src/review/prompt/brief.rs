@@ -1,23 +1,19 @@
-//! The briefs of a pass. What is the same in every one comes first, where a vendor's prompt cache can keep it.
+//! The briefs of a pass: a change, cut into parts that fit an agent.
 
 use std::collections::BTreeSet;
 
+use minijinja::{Value, context};
+
 use super::briefing::Briefing;
+use super::template::render;
 use crate::agent::dispatch::TICKET_ROOM;
 use crate::base::error::{Error, Result};
 use crate::base::id::Digest;
-use crate::base::text::one_line;
 use crate::review::change::context::Surroundings;
 use crate::review::change::{Change, ChangedFile, excerpt};
 use crate::review::identity::Identity;
-use crate::rules::profile::Memory;
-use crate::rules::rounds::Rounds;
 
-const LEGEND: &str = "Each row has its line number after the change, then `+` if it was added, `-` if it was removed, \
-                      or nothing. `...` in place of a number goes on with a long line.";
-
-const CONTEXT: &str = "\n## Context\n\nSome definitions and callers, after the change. They were found by name, so \
-                       there may be more, or a namesake.\n\n";
+const TEMPLATE: &str = include_str!("templates/adversary.md");
 
 /// Kept free in each brief for its own headings and markers.
 const FRAME: usize = 900;
@@ -28,31 +24,6 @@ const LEAST_ROOM: usize = 4000;
 pub fn as_data(text: &str) -> String {
     let mark = Digest::of(&[text.as_bytes()]);
     format!("<<<BEGIN DATA {mark:.16}>>>\n{}\n<<<END DATA {mark:.16}>>>\n", text.trim_end_matches('\n'))
-}
-
-/// What the profile lets a reviewer know of the passes before, within `most` bytes.
-pub fn memory(memory: Memory, rounds: &Rounds, most: usize) -> String {
-    let passes = rounds.passes.iter();
-    let (heading, lines): (&str, BTreeSet<String>) = match memory {
-        Memory::None => return String::new(),
-        Memory::Invariants => (
-            "Earlier reviewers confirmed these invariants. Check that they still hold, and list any others that you confirm under `invariants`.",
-            passes.flat_map(|pass| &pass.invariants).map(|invariant| one_line(invariant)).collect(),
-        ),
-        Memory::Titles => (
-            "Earlier passes raised these. Report one again, under the same title, only if it is still there.",
-            passes
-                .flat_map(|pass| &pass.raised)
-                .map(|finding| format!("{} {}", finding.id.short(), one_line(&finding.title)))
-                .collect(),
-        ),
-    };
-    let text = Vec::from_iter(lines).join("\n");
-    match (text.is_empty(), memory) {
-        (true, Memory::Invariants) => "\nAdd `invariants` to your report: a list of the properties that you confirmed the code relies on and keeps.\n".into(),
-        (true, _) => String::new(),
-        (false, _) => format!("\n{heading}\n\n{}", as_data(&text[..text.floor_char_boundary(most)])),
-    }
 }
 
 /// As many briefs as it takes to show the whole change, none over `most` bytes.
@@ -67,30 +38,34 @@ pub fn write(
     if change.files.is_empty() {
         return Ok(Vec::new());
     }
-    let Briefing { stable, particular, .. } = briefing;
-    let map = as_data(&map(change, most / 10));
-    let preamble = format!(
-        "{stable}\n## Under review\n\n{identity}range: {range}\n\nThe files of the whole change:\n\n{map}{particular}"
-    );
+    let files = map(change, most / 10);
+    let brief = |part: Option<Value>, surroundings: Option<&str>| {
+        let values = context! {
+            identity => identity.to_string(),
+            range,
+            files => &files,
+            audit => &briefing.audit,
+            reports => &briefing.reports,
+            part,
+            surroundings,
+            ..briefing.values.clone()
+        };
+        render(TEMPLATE, values)
+    };
+    let preamble = brief(None, None).len();
     let room =
-        most.checked_sub(preamble.len() + FRAME + TICKET_ROOM).filter(|&room| room >= LEAST_ROOM).ok_or_else(|| {
+        most.checked_sub(preamble + FRAME + TICKET_ROOM).filter(|&room| room >= LEAST_ROOM).ok_or_else(|| {
             Error::usage(format!("the instructions leave no room for the change in a brief of {most} bytes"))
                 .hint("raise the agent's max_input_bytes")
         })?;
     let parts = pack(&change.files, room);
-    let contexts = around.of(&parts, room, CONTEXT.len() + as_data("").len())?;
-    let brief = |(at, (part, context)): (usize, (&Part<'_>, String))| {
-        let heading = match parts.len() {
-            1 => "## The change\n".to_owned(),
-            all => format!(
-                "## The change, part {} of {all}\n\nOther reviewers have the other parts. Report what this part brings, also where the harm shows elsewhere.\n",
-                at + 1
-            ),
-        };
-        let context = if context.is_empty() { context } else { format!("{CONTEXT}{}", as_data(&context)) };
-        format!("{preamble}\n{heading}\n{LEGEND}\n\n{}{context}", as_data(&part.text))
-    };
-    Ok(parts.iter().zip(contexts).enumerate().map(brief).collect())
+    let surroundings = around.of(&parts, room, brief(None, Some("")).len() - preamble)?;
+    let mut briefs = Vec::new();
+    for (at, (part, surroundings)) in parts.iter().zip(&surroundings).enumerate() {
+        let part = context! { number => at + 1, of => parts.len(), rows => &part.text };
+        briefs.push(brief(Some(part), Some(surroundings.as_str()).filter(|text| !text.is_empty())));
+    }
+    Ok(briefs)
 }
 
 /// A line for each file, those that are not shown first, within `most` bytes.

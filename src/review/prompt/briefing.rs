@@ -1,30 +1,31 @@
 //! What the adversaries of one pass are told, beside the change itself.
 
+use std::collections::BTreeSet;
+
+use minijinja::{Value, context};
+
 use super::rubric::{self, Item};
-use super::{brief, threat};
+use super::threat;
 use crate::backend::report::Part;
 use crate::base::error::Result;
+use crate::base::text::one_line;
 use crate::gate::Judgement;
 use crate::review::ReviewContext;
 use crate::review::change::documents;
 use crate::review::identity::Subject;
 use crate::review::plan::Plan;
 use crate::rules::profile::Memory;
-
-const INSTRUCTIONS: &str = include_str!("templates/adversary.md");
-const IMPLEMENTATION: &str = include_str!("templates/implementation.md");
-
-/// Two passes in a row with nothing to say are either sound work or nobody reading.
-const SAY_WHAT_WAS_READ: &str =
-    "\nIf you find nothing at all, name in `summary` each file and function that you read, and what you tried.\n";
+use crate::rules::rounds::Rounds;
 
 #[derive(Clone)]
 pub struct Briefing {
     pub part: Part,
-    /// The same for every change in this repository, so it comes first, where a prompt cache can keep it.
-    pub stable: String,
-    /// For this pass.
-    pub particular: String,
+    /// What `templates/adversary.md` is told of this pass.
+    pub values: Value,
+    /// In an audit, the part's own instructions.
+    pub audit: String,
+    /// In an audit, what the parts before it reported.
+    pub reports: String,
     /// The ids that a report's `rubric` must answer.
     pub rubric: Vec<String>,
     /// The policies and minor checks among them.
@@ -38,30 +39,44 @@ impl Briefing {
         let memory = before.rules.policy.profile.memory;
         let rounds = subject.rounds()?;
         let most = cx.roles.adversaries.iter().map(|agent| agent.max_input_bytes()).min().unwrap_or(0) / 10;
-        let mut particular = brief::memory(memory, &rounds, most);
-        if rounds.passes.last().is_some_and(|last| last.raised.is_empty()) {
-            particular += SAY_WHAT_WAS_READ;
-        }
         let specs = cx.specs(subject)?;
-        if let (Some(digest), None) = (specs.tree, &subject.documents) {
-            particular +=
-                &format!("\nThe project's specs are in your folder, under {} (digest {digest}).\n", specs.folders());
-        }
-        if cx.options.implementation {
-            particular += IMPLEMENTATION;
-        }
-        particular += &threat::threats_and_intent(&subject.gate, &cx.options, before, &plan.change)?;
-
-        let instructions =
-            if subject.documents.is_some() { documents::instructions(INSTRUCTIONS) } else { INSTRUCTIONS.into() };
+        let threats = threat::chosen(&subject.gate, &cx.options, before, &plan.change)?;
         let items = rubric::items(subject, before, cx.notify)?;
+        let values = context! {
+            documents => subject.documents.as_ref().map(|_| documents::instructions("")),
+            rubric => rubric::list(&items),
+            keeps_invariants => memory == Memory::Invariants,
+            remembered => remembered(memory, &rounds, most),
+            last_pass_found_nothing => rounds.passes.last().is_some_and(|last| last.raised.is_empty()),
+            specs_folders => specs.folders(),
+            specs_digest => specs.tree.map(|digest| digest.to_string()),
+            implementation => cx.options.implementation,
+            threats,
+            intent => cx.options.intent.as_deref(),
+        };
         Ok(Self {
             part: Part::Adversary,
-            stable: instructions + &rubric::section(&items),
-            particular,
+            values,
+            audit: String::new(),
+            reports: String::new(),
             rubric: items.iter().map(|item| item.id.clone()).collect(),
             items,
             primed: memory == Memory::Titles && !rounds.passes.is_empty(),
         })
     }
+}
+
+/// What the profile lets a reviewer know of the passes before, within `most` bytes.
+fn remembered(memory: Memory, rounds: &Rounds, most: usize) -> Option<String> {
+    let passes = rounds.passes.iter();
+    let lines: BTreeSet<String> = match memory {
+        Memory::None => return None,
+        Memory::Invariants => passes.flat_map(|pass| &pass.invariants).map(|invariant| one_line(invariant)).collect(),
+        Memory::Titles => passes
+            .flat_map(|pass| &pass.raised)
+            .map(|finding| format!("{} {}", finding.id.short(), one_line(&finding.title)))
+            .collect(),
+    };
+    let text = Vec::from_iter(lines).join("\n");
+    (!text.is_empty()).then(|| text[..text.floor_char_boundary(most)].to_owned())
 }

@@ -4,4 +4,5 @@ pub mod brief;
 pub mod briefing;
 pub mod rubric;
 pub mod steering;
+pub mod template;
 pub mod threat;

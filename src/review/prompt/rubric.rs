@@ -21,11 +21,6 @@ use crate::store::files;
 
 const FILE: &str = factory::POLICIES;
 
-const HOW: &str = "\n## Rubric\n\nAdd `rubric` to your report, with an entry for each item below: \
-    `{\"id\": \"<its id>\", \"status\": \"pass | fail | n/a\", \"note\": \"<what you saw>\"}`. Answer `fail` only for \
-    what this change brings or worsens, and `n/a` where it touches nothing in the item's scope. Report each violation as \
-    a finding too, with the item's first two words, `POLICY <id>` or `CHECK <id>`, as its `class`.\n";
-
 #[derive(Clone)]
 pub struct Item {
     pub id: String,
@@ -108,10 +103,10 @@ fn check(check: MinorCheck) -> Item {
     Item { id: check.to_string(), label: format!("CHECK {check} ({name})"), text, floor: None }
 }
 
-/// The section of a brief. Empty if there are no items.
-pub fn section(items: &[Item]) -> String {
+/// The items as a brief lists them.
+pub fn list(items: &[Item]) -> String {
     let list: String = items.iter().map(|item| format!("\n{}: {}", item.label, item.text)).collect();
-    if list.is_empty() { list } else { format!("{HOW}{}", mask(&list)) }
+    mask(&list).into_owned()
 }
 
 impl Item {

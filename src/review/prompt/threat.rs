@@ -10,8 +10,8 @@ use crate::base::path::RepoPath;
 use crate::base::text::nearest;
 use crate::checks::mask;
 use crate::gate::{Gate, Judgement};
+use crate::review::Options;
 use crate::review::change::Change;
-use crate::review::{Options, as_data};
 use crate::rules::history::History;
 
 const BUILT_IN: [(&str, &str); 8] = [
@@ -66,8 +66,8 @@ pub fn fit_to_pass_on(name: &str, bytes: &[u8]) -> Result<String> {
     }
 }
 
-/// The sections of a brief for the chosen threats and the intent. Empty if there are none.
-pub fn threats_and_intent(gate: &Gate, options: &Options, before: &Judgement, change: &Change) -> Result<String> {
+/// The threats that were asked for, and those that the policy ties to the change's paths.
+pub fn chosen(gate: &Gate, options: &Options, before: &Judgement, change: &Change) -> Result<Vec<String>> {
     let mut threats = options.threats.clone();
     let paths = || change.files.iter().flat_map(|file| file.change.from.iter().chain([file.path()]));
     for (name, globs) in &before.rules.policy.review.threats {
@@ -76,13 +76,7 @@ pub fn threats_and_intent(gate: &Gate, options: &Options, before: &Judgement, ch
             threats.extend((!threats.contains(&text)).then_some(text));
         }
     }
-    let heading = "\n## Threat model\n\nThis adds to the six sides, and takes nothing from them.\n\n";
-    let mut text: String = threats.iter().map(|threat| format!("{heading}{threat}\n")).collect();
-    text.extend(options.intent.as_ref().map(|intent| {
-        let heading = "What the change is meant to do. It is a claim to test: report where the code does otherwise.";
-        format!("\n## Stated intent\n\n{heading}\n\n{}", as_data(intent))
-    }));
-    Ok(text)
+    Ok(threats)
 }
 
 fn published_threat(gate: &Gate, before: &Judgement, name: &str) -> Result<String> {

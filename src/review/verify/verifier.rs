@@ -1,5 +1,7 @@
 //! Putting findings to a fresh verifier or arbiter.
 
+use minijinja::{Value, context};
+
 use super::Verifier;
 use super::recheck::Proof;
 use crate::agent::Agent;
@@ -13,11 +15,14 @@ use crate::gate::Judgement;
 use crate::review::change::Change;
 use crate::review::findings::locate::Scrubber;
 use crate::review::prompt::brief::{self, as_data};
+use crate::review::prompt::template::render;
 use crate::rules::event::{Decision, Judge, ReproRun};
 use crate::rules::finding::Finding;
 use crate::rules::history::{History, Mode};
 use crate::rules::open::FindingState;
 use crate::snapshot;
+
+const TEMPLATE: &str = include_str!("../prompt/templates/verifier.md");
 
 /// The change is only a pointer; the verifier has the files.
 const MOST_CHANGE: usize = 24_000;
@@ -88,10 +93,12 @@ impl Verifier<'_> {
                 Question::Arbitrate => format!("ruling on finding {id}"),
                 Question::Recheck => format!("checking finding {id} again"),
             };
-            let mut brief = self.verifier_brief(question, case, path.as_ref(), tree)?;
+            let values = self.brief_values(question, case, path.as_ref(), tree)?;
+            let mut brief = render(TEMPLATE, context! { change => (), ..values.clone() });
             let room = agent.max_input_bytes().saturating_sub(brief.len() + TICKET_ROOM + 200).min(MOST_CHANGE);
             if let Some(path) = path.filter(|_| room >= 4000) {
-                brief += &self.change_to_file(question, judgement, state, &path, tree, room)?;
+                let change = self.change_to_file(question, judgement, state, &path, tree, room)?;
+                brief = render(TEMPLATE, context! { change, ..values });
             }
             tasks.push(Task {
                 agent,
@@ -140,41 +147,31 @@ impl Verifier<'_> {
         Ok(snapshot::shown_as(path, entry).is_some() && history.text(entry)?.is_some())
     }
 
-    fn verifier_brief(
+    /// All that the template needs but the change, which gets the room that is left.
+    fn brief_values(
         &self,
         question: Question,
         (state, runs): &Case<'_>,
         path: Option<&RepoPath>,
         tree: TreeId,
-    ) -> Result<String> {
-        let instructions = match question {
-            Question::Verify => include_str!("../prompt/templates/verify.md"),
-            Question::Arbitrate => include_str!("../prompt/templates/arbiter.md"),
-            Question::Recheck => include_str!("../prompt/templates/recheck.md"),
-        };
-        let identity = &self.subject.identity;
-        let mut brief =
-            format!("{instructions}\n## Under review\n\n{identity}\n## The defect\n\n{}", describe(&state.finding));
-        if let Some(path) = path {
-            brief += &self.whereabouts(state, path, tree)?;
-        }
-        brief += &describe_runs(runs);
-
+    ) -> Result<Value> {
         let said = |reason: &str| clip(&one_line(reason), 1500).into_owned();
-        if question != Question::Recheck && !state.rulings_here.is_empty() {
-            let rulings = state.rulings_here.iter().take(2);
-            let text: String =
-                rulings.map(|r| format!("the {} says {}: {}\n", r.by, r.result, said(&r.reason))).collect();
-            brief += &format!("\n## What others found\n\n{}", as_data(&text));
-        }
-        if !state.dismissals.is_empty() {
-            let text: String = state.dismissals.iter().take(2).map(|ruling| said(&ruling.reason) + "\n").collect();
-            brief += &format!(
-                "\n## Why the owner dismissed another finding on such a line\n\nIt may not bear on this one.\n\n{}",
-                as_data(&text)
-            );
-        }
-        Ok(brief)
+        let rulings = state.rulings_here.iter().take(2);
+        let rulings = rulings.map(|r| format!("the {} says {}: {}\n", r.by, r.result, said(&r.reason)));
+        let dismissals = state.dismissals.iter().take(2).map(|ruling| said(&ruling.reason) + "\n");
+        Ok(context! {
+            question => match question {
+                Question::Verify => "verify",
+                Question::Arbitrate => "arbitrate",
+                Question::Recheck => "recheck",
+            },
+            identity => self.subject.identity.to_string(),
+            finding => describe(&state.finding),
+            whereabouts => path.map(|path| self.whereabouts(state, path, tree)).transpose()?,
+            repro => describe_runs(runs),
+            rulings => rulings.collect::<String>(),
+            dismissals => dismissals.collect::<String>(),
+        })
     }
 
     /// What a verifier must know to find the file. Empty if it is where the finding says.
@@ -196,10 +193,10 @@ impl Verifier<'_> {
                 }
             }
         }
-        Ok(if notes.is_empty() { String::new() } else { format!("\n## Where it is\n\n{}", as_data(&notes.join("\n"))) })
+        Ok(notes.join("\n"))
     }
 
-    /// A section with what has happened to the finding's file, within `room` bytes.
+    /// What has happened to the finding's file, within `room` bytes.
     fn change_to_file(
         &self,
         question: Question,
@@ -208,17 +205,15 @@ impl Verifier<'_> {
         path: &RepoPath,
         tree: TreeId,
         room: usize,
-    ) -> Result<String> {
+    ) -> Result<Option<Value>> {
         let history = &self.subject.gate.history;
-        let (heading, from) = if question == Question::Recheck && history.repo.has(state.commit.as_bytes()) {
-            ("What has changed since", Some(state.commit))
-        } else {
-            ("The change to its file", judgement.verdict.range.boundary.first().copied())
-        };
+        let since_the_finding = question == Question::Recheck && history.repo.has(state.commit.as_bytes());
+        let from =
+            if since_the_finding { Some(state.commit) } else { judgement.verdict.range.boundary.first().copied() };
         let change = Change::of_file(&self.subject.gate, &judgement.rules.policy, history.tree_of(from)?, tree, path)?;
         let parts = brief::pack(&change.files, room);
         let quoted = state.finding.quote.lines().next().unwrap_or_default();
         let own = parts.iter().find(|part| part.text.contains(quoted)).or(parts.first());
-        Ok(own.map(|part| format!("\n## {heading}\n\n{}", as_data(&part.text))).unwrap_or_default())
+        Ok(own.map(|part| context! { since_the_finding, rows => &part.text }))
     }
 }

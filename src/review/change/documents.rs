@@ -18,9 +18,6 @@ use crate::git::Repo;
 use crate::review::identity::Subject;
 use crate::snapshot;
 
-const INSTRUCTIONS: &str = include_str!("../prompt/templates/documents.md");
-const REPORT: &str = "## Your report";
-
 #[derive(Clone)]
 pub struct Documents {
     /// The commit that was named, whose files the reviewer can check the documents against.
@@ -28,11 +25,6 @@ pub struct Documents {
     pub scope: Scope,
     /// The command that reviews them again.
     pub again: String,
-}
-
-/// The documents' own instructions, with the report format of those `for_code`.
-pub fn instructions(for_code: &str) -> String {
-    format!("{INSTRUCTIONS}\n{}", for_code.find(REPORT).map_or("", |at| &for_code[at..]))
 }
 
 impl Subject {

@@ -11,7 +11,6 @@ use crate::base::error::Result;
 use crate::base::text::one_line;
 use crate::gate::Judgement;
 use crate::review::ReviewContext;
-use crate::review::change::documents;
 use crate::review::identity::Subject;
 use crate::review::plan::Plan;
 use crate::rules::profile::Memory;
@@ -43,7 +42,7 @@ impl Briefing {
         let threats = threat::chosen(&subject.gate, &cx.options, before, &plan.change)?;
         let items = rubric::items(subject, before, cx.notify)?;
         let values = context! {
-            documents => subject.documents.as_ref().map(|_| documents::instructions("")),
+            documents => subject.documents.is_some(),
             rubric => rubric::list(&items),
             keeps_invariants => memory == Memory::Invariants,
             remembered => remembered(memory, &rounds, most),

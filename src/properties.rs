@@ -39,7 +39,7 @@ fn hook_input(input: &[u8]) -> bool {
     let text = String::from_utf8_lossy(input);
     let lines = text.lines().filter(|line| !line.trim().is_empty()).count();
     let read = [update::of_pre_push(&text), update::of_pre_receive(&text)];
-    read.iter().flatten().for_each(|updates| assert_eq!(updates.len(), lines));
+    assert!(read.iter().flatten().all(|updates| updates.len() == lines));
     read.iter().any(Result::is_ok)
 }
 

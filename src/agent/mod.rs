@@ -112,10 +112,7 @@ impl Agent {
 
     /// Whether the installed version of an agent CLI can be isolated.
     pub fn check_flags(&self, deadline: Duration) -> Result<(), Failure> {
-        match self.kind.backend() {
-            Some(backend) => backend.check_installed(&self.name, &self.entry, deadline),
-            None => Ok(()),
-        }
+        self.kind.backend().map_or(Ok(()), |backend| backend.check_installed(&self.name, &self.entry, deadline))
     }
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
@@ -129,10 +126,8 @@ impl Agent {
 }
 
 fn no_such_agent(settings: &Settings, name: &str) -> Error {
-    let mut known: Vec<&str> = settings.agents.keys().map(String::as_str).collect();
-    for kind in AgentKind::all().filter(|kind| kind.is_ready_made()) {
-        known.push(kind.name());
-    }
+    let ready_made = AgentKind::all().filter(|kind| kind.is_ready_made()).map(|kind| -> &str { kind.name() });
+    let known: Vec<&str> = settings.agents.keys().map(String::as_str).chain(ready_made).collect();
     let hint = match nearest(name, known.iter().copied()) {
         Some(nearest) => format!("did you mean `{nearest}`?"),
         None => format!("name one of {}, or add [agents.{name}] to your config", known.join(", ")),

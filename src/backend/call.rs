@@ -91,3 +91,15 @@ pub enum Failure {
     OverBudget,
     Interrupted,
 }
+
+pub const CUT_OFF: &str = "was cut off at its limit on output";
+
+impl Failure {
+    /// An error as an agent CLI words it, with the API's status where it gives one.
+    pub fn reported(status: Option<u64>, said: &str) -> Self {
+        Self::Final(match status {
+            Some(status) => format!("got HTTP {status}: {said}"),
+            None => format!("reported an error: {said}"),
+        })
+    }
+}

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::call::CUT_OFF;
 use super::report::Role;
 use super::{Backend, Call, Cli, Failure, Reply, own_config, program};
 use crate::rules::cost::Usage;
@@ -51,7 +52,7 @@ struct Answer {
     /// Stands in for `result` when it gives up by itself.
     #[serde(default)]
     errors: Vec<String>,
-    api_error_status: Option<u16>,
+    api_error_status: Option<u64>,
     stop_reason: Option<String>,
     total_cost_usd: Option<f64>,
     structured_output: Option<Value>,
@@ -60,26 +61,18 @@ struct Answer {
 }
 
 impl Answer {
-    fn cause(&self) -> String {
+    fn failure(&self) -> Failure {
         if self.stop_reason.as_deref() == Some("max_tokens") {
-            return "was cut off at its limit on output; raise CLAUDE_CODE_MAX_OUTPUT_TOKENS".into();
+            return Failure::Final(format!("{CUT_OFF}; raise CLAUDE_CODE_MAX_OUTPUT_TOKENS"));
         }
         let said = if self.result.is_empty() { self.errors.join("; ") } else { self.result.clone() };
-        match self.api_error_status {
-            Some(status) => format!("got HTTP {status}: {said}"),
-            None => format!("reported an error: {said}"),
-        }
+        Failure::reported(self.api_error_status, &said)
     }
 
     fn usage(&self) -> Usage {
-        let sum = |keys: &[&str]| {
-            self.models
-                .values()
-                .flat_map(|usage| keys.iter().filter_map(|key| usage[key].as_u64()))
-                .reduce(u64::saturating_add)
-        };
-        let input_tokens = sum(&["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]);
-        Usage { input_tokens, output_tokens: sum(&["outputTokens"]), dollars: self.total_cost_usd }
+        let input = ["/inputTokens", "/cacheReadInputTokens", "/cacheCreationInputTokens"];
+        let tokens = Usage::summed(&Vec::from_iter(self.models.values()), &input, &["/outputTokens"]);
+        Usage { dollars: self.total_cost_usd, ..tokens }
     }
 
     /// Side jobs may go to a smaller model, which is listed too. The reviewer is the one that wrote most.
@@ -119,7 +112,7 @@ impl Backend for Claude {
             serde_json::from_slice(&output.stdout).map_err(|_| Failure::Transient(output.describe_failure()))?;
         call.meter.add(answer.usage());
         if answer.is_error || !output.status.success() {
-            return Err(Failure::Final(answer.cause()));
+            return Err(answer.failure());
         }
         let model = answer.model();
         let text = answer.structured_output.map_or(answer.result, |report| report.to_string());
@@ -141,6 +134,6 @@ mod tests {
     #[test]
     fn an_error_with_no_result_has_a_cause() {
         let answer: Answer = serde_json::from_str(r#"{"is_error": true, "errors": ["Gave up"]}"#).unwrap();
-        assert_eq!(answer.cause(), "reported an error: Gave up");
+        assert!(matches!(answer.failure(), Failure::Final(why) if why == "reported an error: Gave up"));
     }
 }

@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::{AgentEntry, Failure, MOST_OUTPUT, program};
 use crate::base::process::Command;
 
@@ -29,11 +31,8 @@ impl Cli {
             let command = Command::new(&program, Path::new("/")).args(entry.command.iter().skip(1));
             let output = program::run(command.args(self.help.split_whitespace()).bounded(deadline, MOST_OUTPUT))?;
             if !output.status.success() {
-                return Err(Failure::Final(format!(
-                    "cannot list its flags: `{}` {}",
-                    self.help,
-                    output.describe_failure()
-                )));
+                let why = output.describe_failure();
+                return Err(Failure::Final(format!("cannot list its flags: `{}` {why}", self.help)));
             }
             helps.insert(name.to_owned(), output.text() + "\n" + &String::from_utf8_lossy(&output.stderr));
         }
@@ -51,10 +50,7 @@ impl Cli {
         let names = entries.filter(|line| line.starts_with('-')).filter_map(|line| line.split("  ").next());
         let listed: Vec<&str> = names.flat_map(|names| names.split([' ', ',', '='])).collect();
         let words = self.arguments.iter().flat_map(|arguments| arguments.split_whitespace());
-        let mut missing: Vec<&str> = words.filter(|word| word.starts_with("--") && !listed.contains(word)).collect();
-        missing.sort_unstable();
-        missing.dedup();
-        missing
+        words.filter(|word| word.starts_with("--") && !listed.contains(word)).sorted().dedup().collect()
     }
 }
 

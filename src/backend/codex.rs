@@ -3,6 +3,7 @@
 use serde_json::Value;
 use toml::Table;
 
+use super::call::CUT_OFF;
 use super::report::Role;
 use super::{Backend, Call, Cli, Failure, Reply, own_config, program};
 use crate::base::process::Command;
@@ -48,18 +49,16 @@ impl Backend for Codex {
         let mut completed = false;
         for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
             let item = &event["item"];
-            let usage = &event["usage"];
+
             match event["type"].as_str() {
                 Some("item.completed") if item["type"] == "agent_message" => {
                     item["text"].as_str().unwrap_or_default().clone_into(&mut text);
                 }
                 Some("turn.completed") => {
                     completed = true;
-                    let input_tokens = usage["input_tokens"].as_u64();
-                    let output_tokens = usage["output_tokens"].as_u64();
-                    call.meter.add(Usage { input_tokens, output_tokens, dollars: None });
+                    call.meter.add(Usage::summed(&[&event["usage"]], &["/input_tokens"], &["/output_tokens"]));
                 }
-                Some("turn.failed") => return Err(Failure::Final(cause(&event["error"]))),
+                Some("turn.failed") => return Err(failure(&event["error"])),
                 _ => {}
             }
         }
@@ -70,11 +69,9 @@ impl Backend for Codex {
     }
 }
 
-fn cause(error: &Value) -> String {
-    match error["message"].as_str().unwrap_or("no cause given") {
-        said if said.contains("max_output_tokens") => "was cut off at its limit on output".into(),
-        said => format!("reported an error: {said}"),
-    }
+fn failure(error: &Value) -> Failure {
+    let said = error["message"].as_str().unwrap_or("no cause given");
+    if said.contains("max_output_tokens") { Failure::Final(CUT_OFF.into()) } else { Failure::reported(None, said) }
 }
 
 fn with_own_config(mut command: Command) -> Result<Command, Failure> {

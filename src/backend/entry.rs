@@ -6,7 +6,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::LazyLock;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{self, EnumAccess, VariantAccess, Visitor};
+use serde::de::{self};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::json;
 
@@ -107,27 +107,12 @@ impl Serialize for AgentKind {
     }
 }
 
-/// It is read as an enum, so that a wrong `kind` is explained like any other wrong value.
+/// A wrong `kind` is an unknown variant, so that it is explained like any other wrong value.
 impl<'de> Deserialize<'de> for AgentKind {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| AgentKind::all().map(AgentKind::name).collect());
-        struct ByName;
-
-        impl<'de> Visitor<'de> for ByName {
-            type Value = AgentKind;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a kind of agent")
-            }
-
-            fn visit_enum<A: EnumAccess<'de>>(self, input: A) -> Result<AgentKind, A::Error> {
-                let (name, variant) = input.variant::<String>()?;
-                let kind = AgentKind::named(&name).ok_or_else(|| de::Error::unknown_variant(&name, &NAMES))?;
-                variant.unit_variant()?;
-                Ok(kind)
-            }
-        }
-        input.deserialize_enum("AgentKind", &NAMES, ByName)
+        let name = String::deserialize(input)?;
+        Self::named(&name).ok_or_else(|| de::Error::unknown_variant(&name, &NAMES))
     }
 }
 

@@ -6,6 +6,7 @@ use std::{fs, io};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::call::CUT_OFF;
 use super::report::Role;
 use super::{Backend, Call, Cli, Failure, Reply, program};
 use crate::base::process::{Output, os};
@@ -43,12 +44,8 @@ impl Answer {
     }
 
     fn usage(&self) -> Usage {
-        let sum = |keys: &[&str]| {
-            let models = self.stats.models.values();
-            let counts = models.flat_map(|model| keys.iter().filter_map(|key| model["tokens"][key].as_u64()));
-            counts.reduce(u64::saturating_add)
-        };
-        Usage { input_tokens: sum(&["prompt", "tool"]), output_tokens: sum(&["candidates", "thoughts"]), dollars: None }
+        let tokens = Vec::from_iter(self.stats.models.values().map(|model| &model["tokens"]));
+        Usage::summed(&tokens, &["/prompt", "/tool"], &["/candidates", "/thoughts"])
     }
 
     /// A small model may choose who answers, and is listed too.
@@ -97,17 +94,14 @@ impl Backend for Gemini {
         call.meter.add(answer.usage());
         if let Some(error) = &answer.error {
             let said = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
-            return Err(Failure::Final(match error["code"].as_u64() {
-                Some(status @ 400..600) => format!("got HTTP {status}: {said}"),
-                _ => format!("reported an error: {said}"),
-            }));
+            return Err(Failure::reported(error["code"].as_u64().filter(|code| (400..600).contains(code)), &said));
         }
         if !output.status.success() {
             return Err(Failure::Final(output.describe_failure()));
         }
         match finish_reason(&fs::read_to_string(responses).unwrap_or_default()).as_deref() {
             Some("STOP") => Ok(Reply { model: answer.model(), text: answer.response }),
-            Some("MAX_TOKENS") => Err(Failure::Final("was cut off at its limit on output".into())),
+            Some("MAX_TOKENS") => Err(Failure::Final(CUT_OFF.into())),
             Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
             None => Err(Failure::Final("got no whole answer; if the brief is too large, lower max_input_bytes".into())),
         }

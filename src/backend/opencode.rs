@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::call::CUT_OFF;
 use super::report::Role;
 use super::{Backend, Call, Cli, Failure, Reply, program};
 use crate::rules::cost::Usage;
@@ -37,8 +38,6 @@ impl Backend for Opencode {
             .args(program::model_flag(call.entry))
             .env(CONFIG, config(std::env::var(CONFIG).ok().as_deref(), &name, call.role)?)
             .env("OPENCODE_DB", ":memory:")
-            // It believes this over the folder that it starts in.
-            .env("PWD", call.snapshot)
             .without_env(|name| name == "OPENCODE_AUTO_SHARE");
         for what in DISABLED {
             command = command.env(format!("OPENCODE_DISABLE_{what}"), "1");
@@ -57,16 +56,16 @@ impl Backend for Opencode {
                     call.meter.add(usage(part));
                     reason = part["reason"].as_str().map(str::to_owned);
                 }
-                Some("error") => error = error.or_else(|| Some(cause(&event["error"]))),
+                Some("error") => error = error.or_else(|| Some(failure(&event["error"]))),
                 _ => {}
             }
         }
-        if let Some(cause) = error {
-            return Err(Failure::Final(cause));
+        if let Some(failure) = error {
+            return Err(failure);
         }
         match reason.as_deref().filter(|_| output.status.success()) {
             Some("stop") => Ok(Reply { text, model: call.entry.model.clone() }),
-            Some("length") => Err(Failure::Final("was cut off at its limit on output".into())),
+            Some("length") => Err(Failure::Final(CUT_OFF.into())),
             Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
             None => Err(Failure::Transient(output.describe_failure())),
         }
@@ -94,21 +93,13 @@ fn config(theirs: Option<&str>, name: &str, role: Role) -> Result<String, Failur
 }
 
 fn usage(step: &Value) -> Usage {
-    let sum = |paths: &[&str]| {
-        paths.iter().filter_map(|path| step["tokens"].pointer(path)?.as_u64()).reduce(u64::saturating_add)
-    };
-    Usage {
-        input_tokens: sum(&["/input", "/cache/read", "/cache/write"]),
-        output_tokens: sum(&["/output", "/reasoning"]),
-        // It says 0 where it knows no price.
-        dollars: step["cost"].as_f64().filter(|&dollars| dollars > 0.0),
-    }
+    let input = ["/input", "/cache/read", "/cache/write"];
+    // It says 0 where it knows no price.
+    let dollars = step["cost"].as_f64().filter(|&dollars| dollars > 0.0);
+    Usage { dollars, ..Usage::summed(&[&step["tokens"]], &input, &["/output", "/reasoning"]) }
 }
 
-fn cause(error: &Value) -> String {
+fn failure(error: &Value) -> Failure {
     let said = error["data"]["message"].as_str().map_or_else(|| error["name"].to_string(), str::to_owned);
-    match error["data"]["statusCode"].as_u64() {
-        Some(status) => format!("got HTTP {status}: {said}"),
-        None => format!("reported an error: {said}"),
-    }
+    Failure::reported(error["data"]["statusCode"].as_u64(), &said)
 }

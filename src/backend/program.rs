@@ -35,10 +35,7 @@ pub fn command(call: &Call<'_>, default: &str) -> Result<Command, Failure> {
 
 /// `--model NAME`, if the entry names one.
 pub fn model_flag(entry: &AgentEntry) -> Vec<&str> {
-    match &entry.model {
-        Some(model) => vec!["--model", model],
-        None => Vec::new(),
-    }
+    entry.model.as_ref().map_or(Vec::new(), |model| vec!["--model", model])
 }
 
 /// Its exit status is the caller's to judge.

@@ -252,8 +252,8 @@ pub fn ticket_in(output: &str) -> Result<String, String> {
         #[serde(default, deserialize_with = "any_text")]
         ticket: String,
     }
-    let ticketed: Ticketed =
-        serde_json::from_str(json_in(output)?).map_err(|e| format!("its JSON is broken or cut off: {e}"))?;
+    let broken = |why| format!("its JSON is broken or cut off: {why}");
+    let ticketed: Ticketed = serde_json::from_str(json_in(output)?).map_err(broken)?;
     Ok(ticketed.ticket.trim().to_owned())
 }
 
@@ -274,11 +274,8 @@ pub fn usage_in(output: &str) -> Usage {
     struct Metered {
         usage: Usage,
     }
-    json_in(output)
-        .ok()
-        .and_then(|json| serde_json::from_str::<Metered>(json).ok())
-        .map(|metered| metered.usage)
-        .unwrap_or_default()
+    let metered = json_in(output).ok().and_then(|json| serde_json::from_str::<Metered>(json).ok());
+    metered.map(|metered| metered.usage).unwrap_or_default()
 }
 
 fn json_in(output: &str) -> Result<&str, String> {

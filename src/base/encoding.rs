@@ -30,7 +30,12 @@ pub fn decode_input(name: &str, bytes: &[u8]) -> Result<String> {
     }
 }
 
-/// For input in which `\xNN` would be misread, such as JSON.
+/// The same, for input in which `\xNN` would be misread, such as JSON.
+pub fn decode_exactly(name: &str, bytes: &[u8]) -> Result<String> {
+    let text = decode_input(name, bytes)?;
+    require_valid(name, bytes).map(|()| text)
+}
+
 pub fn require_valid(name: &str, bytes: &[u8]) -> Result<()> {
     match std::str::from_utf8(bytes) {
         Err(error) if !is_utf_16(bytes) => {

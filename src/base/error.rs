@@ -37,6 +37,14 @@ impl Error {
         Self::new(Kind::Usage, message)
     }
 
+    pub fn io(message: impl Into<String>) -> Self {
+        Self::new(Kind::Io, message)
+    }
+
+    pub fn escalated(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(Kind::Escalated(reason), message)
+    }
+
     pub fn preflight(message: impl Into<String>) -> Self {
         Self::new(Kind::Preflight, message)
     }
@@ -49,6 +57,12 @@ impl Error {
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
+    }
+
+    /// The same error, with `context` before its message.
+    #[must_use]
+    pub fn after(self, context: impl Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
     }
 
     pub fn exit_code(&self) -> u8 {
@@ -74,6 +88,6 @@ pub trait Context<T> {
 
 impl<T, E: Display> Context<T> for Result<T, E> {
     fn cannot(self, what: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::new(Kind::Io, format!("cannot {what}: {cause:#}")))
+        self.map_err(|cause| Error::io(format!("cannot {what}: {cause:#}")))
     }
 }

@@ -19,11 +19,6 @@ pub fn digest(fields: &[&[u8]]) -> [u8; 32] {
     hasher.finalize().into()
 }
 
-pub fn hex(bytes: &[u8]) -> String {
-    const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    bytes.iter().flat_map(|b| [b >> 4, b & 15]).map(|n| char::from(DIGITS[usize::from(n)])).collect()
-}
-
 macro_rules! hash_type {
     ($(#[$doc:meta])* $name:ident, $lengths:pat) => {
         $(#[$doc])*
@@ -36,20 +31,16 @@ macro_rules! hash_type {
         impl $name {
             /// Keeps at most 32 bytes.
             pub fn from_bytes(raw: &[u8]) -> Self {
-                let (mut bytes, len) = ([0; 32], raw.len().min(32));
+                let mut bytes = [0; 32];
+                let len = raw.len().min(32);
                 bytes[..len].copy_from_slice(&raw[..len]);
                 Self { bytes, len: len as u8 }
             }
 
             pub fn parse(text: &str) -> Option<Self> {
-                if text.len() % 2 != 0 || !matches!(text.len() / 2, $lengths) {
-                    return None;
-                }
-                let (mut bytes, digit) = ([0; 32], |b: u8| char::from(b).to_digit(16));
-                for (byte, pair) in bytes.iter_mut().zip(text.as_bytes().chunks(2)) {
-                    *byte = (digit(pair[0])? * 16 + digit(pair[1])?) as u8;
-                }
-                Some(Self::from_bytes(&bytes[..text.len() / 2]))
+                let mut buffer = [0; 32];
+                let bytes = base16ct::mixed::decode(text, &mut buffer).ok()?;
+                matches!(bytes.len(), $lengths).then(|| Self::from_bytes(bytes))
             }
 
             pub fn as_bytes(&self) -> &[u8] {
@@ -60,7 +51,7 @@ macro_rules! hash_type {
         impl fmt::Display for $name {
             /// A precision shortens it: `{id:.7}`.
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&hex(self.as_bytes()))
+                f.pad(&base16ct::lower::encode_string(self.as_bytes()))
             }
         }
 

@@ -1,6 +1,6 @@
 //! Text from a diff or a model, put in Markdown or a commit message so that it stays text.
 
-use super::text::{clip, one_line, visible};
+use super::text::{clip_line, one_line, visible};
 
 /// One line with no markup, link, mention or cell border of its own.
 pub fn inline(text: &str) -> String {
@@ -38,12 +38,8 @@ pub fn code_span(text: &str) -> String {
 /// For a commit message, where nothing can be escaped: one line of at most about `most` characters, which can forge
 /// no trailer, mention nobody, close no issue and skip no build.
 pub fn inert(text: &str, most: usize) -> String {
-    clip(&one_line(text), most)
-        .replace('@', "(at)")
-        .replace('#', "no. ")
-        .replace("://", ": //")
-        .replace('[', "(")
-        .replace(']', ")")
+    let text = clip_line(text, most);
+    text.replace('@', "(at)").replace('#', "no. ").replace("://", ": //").replace('[', "(").replace(']', ")")
 }
 
 /// A code block whose fence is longer than any that the text holds.

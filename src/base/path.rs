@@ -41,6 +41,11 @@ impl RepoPath {
         self.components().rev().skip(1)
     }
 
+    /// The path of each folder that it is in, the outermost first.
+    pub fn ancestors(&self) -> impl Iterator<Item = &[u8]> {
+        memchr::memchr_iter(b'/', &self.0).map(|end| &self.0[..end])
+    }
+
     /// Whether the extension is one of the space-separated `extensions`, in any letter case.
     pub fn has_extension(&self, extensions: &str) -> bool {
         self.name().rsplit_once('.').is_some_and(|(_, own)| extensions.split_whitespace().any(|e| e == own))
@@ -66,21 +71,20 @@ impl fmt::Display for RepoPath {
     /// Plain where that is safe and unambiguous, else in quotes with octal escapes, which git can read.
     /// Records hold this form, so `gix_quote`, which writes `\n` for `\012`, cannot take its place.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match std::str::from_utf8(&self.0) {
-            Ok(text) if !text.starts_with('"') && !text.chars().any(|c| c.is_control() || is_invisible(c)) => {
-                f.pad(text)
-            }
-            _ => {
-                f.write_char('"')?;
-                for &byte in &self.0 {
-                    match byte {
-                        b' '..=b'~' if byte != b'"' && byte != b'\\' => f.write_char(char::from(byte))?,
-                        _ => write!(f, "\\{byte:03o}")?,
-                    }
-                }
-                f.write_char('"')
+        if let Ok(text) = std::str::from_utf8(&self.0)
+            && !text.starts_with('"')
+            && !text.chars().any(|c| c.is_control() || is_invisible(c))
+        {
+            return f.pad(text);
+        }
+        f.write_char('"')?;
+        for &byte in &self.0 {
+            match byte {
+                b' '..=b'~' if byte != b'"' && byte != b'\\' => f.write_char(char::from(byte))?,
+                _ => write!(f, "\\{byte:03o}")?,
             }
         }
+        f.write_char('"')
     }
 }
 

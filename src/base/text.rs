@@ -1,7 +1,6 @@
 //! Text as people really save it, and text that must stay text.
 
 use std::borrow::Cow;
-use std::fmt::Write as _;
 
 pub use super::encoding::{decode, decode_lossy};
 
@@ -20,25 +19,14 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     }
     let mut shown = String::with_capacity(text.len() + 16);
     for c in text.chars() {
-        if hidden(c) {
-            let _ = write!(shown, "<U+{:04X}>", u32::from(c));
-        } else {
-            shown.push(c);
-        }
+        if hidden(c) { shown += &format!("<U+{:04X}>", u32::from(c)) } else { shown.push(c) }
     }
     Cow::Owned(shown)
 }
 
 /// Each run of white space becomes one space, and none is left at the ends.
 pub fn squeeze(text: &str) -> String {
-    let mut squeezed = String::with_capacity(text.len());
-    for word in text.split_whitespace() {
-        if !squeezed.is_empty() {
-            squeezed.push(' ');
-        }
-        squeezed.push_str(word);
-    }
-    squeezed
+    Vec::from_iter(text.split_whitespace()).join(" ")
 }
 
 /// Safe for a title, a table cell or a commit's subject.
@@ -55,6 +43,11 @@ pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
+/// One line of at most `most` characters.
+pub fn clip_line(text: &str, most: usize) -> String {
+    clip(&one_line(text), most).into_owned()
+}
+
 /// `1 commit`, `2 commits`, `2 passes`.
 pub fn count(n: usize, noun: &str) -> String {
     let ending = if noun.ends_with(['s', 'x']) { "es" } else { "s" };
@@ -62,7 +55,8 @@ pub fn count(n: usize, noun: &str) -> String {
 }
 
 /// `a, b and 3 more`.
-pub fn some_of(items: &[String], most: usize) -> String {
+pub fn some_of(items: impl IntoIterator<Item = impl ToString>, most: usize) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
     let shown = items[..items.len().min(most)].join(", ");
     if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use crate::base::path::RepoPath;
@@ -64,14 +65,7 @@ fn remark(run: &Value, result: &Value, root: &str) -> Option<Remark> {
 }
 
 fn path_of(uri: &str, root: &str) -> RepoPath {
-    let mut pieces = uri.trim_start_matches("file://").trim_start_matches("file:").split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
-            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
-            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
-        }
-    }
+    let bytes = Vec::from_iter(percent_decode_str(uri.trim_start_matches("file://").trim_start_matches("file:")));
     let path = bytes.strip_prefix(format!("{root}/").as_bytes()).unwrap_or(&bytes);
     RepoPath::new(path.strip_prefix(b"./").unwrap_or(path))
 }

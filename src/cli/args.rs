@@ -97,12 +97,8 @@ impl ReviewArgs {
         };
         subject.gate.profile = profile;
         if detach {
-            background::detach(&subject)
-        } else {
-            work(
-                subject,
-                Options { scope: None, implementation: false, cycle, pass, reviewer, profile, threats, intent },
-            )
+            return background::detach(&subject);
         }
+        work(subject, Options { scope: None, implementation: false, cycle, pass, reviewer, profile, threats, intent })
     }
 }

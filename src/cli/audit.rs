@@ -35,10 +35,8 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         let scope = args.rev.map_or_else(|| audit::default_scope(&subject), |rev| Ok(Scope::DiffFrom(rev)))?;
         if dry_run {
             console.note("this is the size of one part; an audit has five");
-            return super::review::preview(
-                &ReviewContext::new(&subject, Options { scope: Some(scope), ..options }, console)?,
-                &subject,
-            );
+            let cx = ReviewContext::new(&subject, Options { scope: Some(scope), ..options }, console)?;
+            return super::review::preview(&cx, &subject);
         }
         let verb = match (&args.file, &scope) {
             (Some(file), _) => format!("audit --file {}", shell_word(&file.to_string_lossy())),

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::args::ReviewArgs;
 use super::{CommandOutput, review};
 use crate::agent::dispatch::caller::Handout;
-use crate::base::encoding::{decode_input, require_valid};
+use crate::base::encoding::decode_exactly;
 use crate::base::error::{Context, Result};
 use crate::base::notify::Notify;
 use crate::base::text::count;
@@ -57,10 +57,8 @@ fn hand_out(cx: &ReviewContext<'_>, subject: &Subject, console: &Console) -> Res
     let summary = commands::review::run(cx, subject)?;
     let mut handouts = cx.dispatcher.caller.borrow().handed_out.clone().into_iter();
     let Some(first) = handouts.next() else { return review::done(&summary) };
-    console.note(&format!(
-        "Give this brief to a fresh agent that works in {}, then run `git redteam submit FILE` on its report.",
-        first.snapshot.display()
-    ));
+    let agent = format!("a fresh agent that works in {}", first.snapshot.display());
+    console.note(&format!("Give this brief to {agent}, then run `git redteam submit FILE` on its report."));
     if handouts.len() > 0 {
         console.note(&format!("{} will follow; --json gives them all at once.", count(handouts.len(), "more brief")));
     }
@@ -69,10 +67,7 @@ fn hand_out(cx: &ReviewContext<'_>, subject: &Subject, console: &Console) -> Res
 }
 
 pub fn submit(args: &SubmitArgs, console: &Console) -> Result<CommandOutput> {
-    let name = args.file.display().to_string();
-    let bytes = read(&args.file)?;
-    let report = decode_input(&name, &bytes)?;
-    require_valid(&name, &bytes)?;
+    let report = decode_exactly(&args.file.display().to_string(), &read(&args.file)?)?;
     let (cx, subject) = handover::resume(&Repo::discover()?, report, console)?;
     review::done(&commands::review::run(&cx, &subject)?)
 }

@@ -49,18 +49,16 @@ pub fn run(command: Command) -> Result<CommandOutput> {
             state.cycle = Some(new.cycle.clone());
             state.save(repo.git_dir())?;
             let next = cycles.numbers(&new.cycle).last().map_or(1, |last| last.saturating_add(1));
-            let cycle = &new.cycle;
             let dir = new.path.display();
-            CommandOutput::new(
-                0,
-                &new,
-                format!("This worktree's cycle is {cycle}. Its next pass is number {next}, in {dir}\n"),
-            )
+            let text = format!("This worktree's cycle is {}. Its next pass is number {next}, in {dir}\n", new.cycle);
+            CommandOutput::new(0, &new, text)
         }
         Command::List => {
             let current = cycles.current(&story::of_worktree(&repo)?)?;
             let mut all = cycles.list();
-            all.extend((!all.contains(&current)).then(|| current.clone()));
+            if !all.contains(&current) {
+                all.push(current.clone());
+            }
             let cycles: Vec<Cycle> = all.into_iter().map(described).collect();
             let row = |Cycle { cycle, passes, .. }: &Cycle| {
                 vec![format!("{} {cycle}", if *cycle == current { '*' } else { ' ' }), count(*passes, "pass")]

@@ -65,9 +65,6 @@ pub fn grant(why: Why) -> Result<CommandOutput> {
     let subject = why.subject.resolve()?;
     subject.grant(&decided(&why.reason))?;
     let summary = Summary::of(&subject, subject.judge()?)?;
-    CommandOutput::new(
-        0,
-        &summary,
-        format!("Recorded: this story may have one more round.\n\n{}", summary::text(&summary, Detail::Rows)),
-    )
+    let verdict = summary::text(&summary, Detail::Rows);
+    CommandOutput::new(0, &summary, format!("Recorded: this story may have one more round.\n\n{verdict}"))
 }

@@ -66,7 +66,7 @@ pub fn run(command: Command, console: &Console) -> Result<CommandOutput> {
 }
 
 fn failed(error: Error) -> Error {
-    Error { message: format!("push refused, since the gate itself failed: {}", error.message), ..error }
+    error.after("push refused, since the gate itself failed")
 }
 
 fn pre_receive(console: &Console) -> Result<CommandOutput> {

@@ -51,11 +51,7 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
 fn server(repo: &Repo, uninstall: bool, console: &Console) -> Result<CommandOutput> {
     let dir = repo.hooks_dir()?;
     let done = if uninstall { PRE_RECEIVE.uninstall(&dir)? } else { Some(PRE_RECEIVE.install(&dir)?) };
-    let setup = done.map_or_else(Setup::default, |done| Setup {
-        hook: Some(done.path),
-        kept_hook: done.kept,
-        ..Setup::default()
-    });
+    let setup = Setup::of(done);
     let mut text = match (&setup.hook, uninstall) {
         (None, _) => "The hook was not installed.\n".into(),
         (Some(hook), true) => format!("Took the gate out of {}. The records stay.\n", hook.display()),
@@ -65,12 +61,9 @@ fn server(repo: &Repo, uninstall: bool, console: &Console) -> Result<CommandOutp
         ),
     };
     if !uninstall {
-        text.extend(
-            setup
-                .kept_hook
-                .as_ref()
-                .map(|kept| format!("The earlier hook is kept as {}, and runs after the gate.\n", kept.display())),
-        );
+        if let Some(kept) = &setup.kept_hook {
+            text += &format!("The earlier hook is kept as {}, and runs after the gate.\n", kept.display());
+        }
         // Opening the records also builds their index, so that the first push need not.
         let gate = Gate::open(repo.clone(), Destination::default())?;
         if Rules::at(repo, &gate.personal, repo.try_resolve("HEAD")?, None)?.trust.is_none() {
@@ -99,28 +92,23 @@ fn install(repo: &Repo, args: &Args, console: &Console) -> Result<(Setup, String
     let mut setup = init::install(repo, args.reviewer.as_deref(), args.shared)?;
     setup.post_commit_hook = args.post_commit.then(|| post_commit::install(repo)).transpose()?;
     setup.manual = super::man::install_beside_the_program(console);
-    let mut lines = Vec::from_iter(
-        setup.hook.as_ref().map(|hook| format!("Installed {}: a push now needs a sign-off.\n", hook.display())),
-    );
-    lines.extend(
-        setup
-            .kept_hook
-            .as_ref()
-            .map(|kept| format!("Your earlier hook is kept as {}, and runs after the gate.\n", kept.display())),
-    );
-    lines.extend(
-        setup.forwards_to.iter().map(|dir| format!("core.hooksPath now points there; the hooks in {dir} still run.\n")),
-    );
+    let mut lines = Vec::new();
+    if let Some(hook) = &setup.hook {
+        lines.push(format!("Installed {}: a push now needs a sign-off.\n", hook.display()));
+    }
+    if let Some(kept) = &setup.kept_hook {
+        lines.push(format!("Your earlier hook is kept as {}, and runs after the gate.\n", kept.display()));
+    }
+    if let Some(dir) = &setup.forwards_to {
+        lines.push(format!("core.hooksPath now points there; the hooks in {dir} still run.\n"));
+    }
     for remote in &setup.to_fetch {
         lines.push(format!("{remote} had no fetch refspec, so nothing counted as published. It has one now.\n"));
         lines.push(next_line(&format!("git fetch {}", shell_word(remote))));
     }
-    lines.extend(
-        setup
-            .post_commit_hook
-            .iter()
-            .map(|hook| format!("Installed {}: each commit starts a review.\n", hook.display())),
-    );
+    if let Some(hook) = &setup.post_commit_hook {
+        lines.push(format!("Installed {}: each commit starts a review.\n", hook.display()));
+    }
     lines.extend(setup.written.iter().map(|path| format!("Wrote {}\n", path.display())));
     lines.extend(setup.unchanged.iter().map(|path| format!("Left {} as it is.\n", path.display())));
     match &setup.reviewer {

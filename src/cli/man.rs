@@ -55,13 +55,8 @@ pub fn install_beside_the_program(notify: &dyn Notify) -> Option<PathBuf> {
 fn beside_the_program() -> Option<PathBuf> {
     let program = os::find_program("git-redteam")?;
     let folder = program.parent()?;
-    Some(
-        folder
-            .parent()
-            .filter(|_| folder.ends_with("bin"))
-            .map_or(folder.into(), |prefix| prefix.join("share"))
-            .join("man/man1"),
-    )
+    let prefix = folder.parent().filter(|_| folder.ends_with("bin"));
+    Some(prefix.map_or(folder.into(), |prefix| prefix.join("share")).join("man/man1"))
 }
 
 fn command() -> clap::Command {

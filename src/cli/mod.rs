@@ -157,13 +157,8 @@ pub fn run() -> u8 {
         Err(mistake) => {
             let _ = mistake.print();
             if mistake.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
-                let message = mistake
-                    .to_string()
-                    .trim_start_matches("error: ")
-                    .split("\n\n")
-                    .next()
-                    .unwrap_or_default()
-                    .to_owned();
+                let text = mistake.to_string();
+                let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
                 let _ = Console::default().out(&format!("{:#}\n", CommandOutput::failed(&Error::usage(message)).json));
             }
             return if mistake.use_stderr() { 2 } else { 0 };
@@ -201,17 +196,11 @@ fn apply(global: &Global) -> Result<()> {
     if global.verbose > 0 {
         let level = if global.verbose == 1 { tracing::Level::INFO } else { tracing::Level::DEBUG };
         let timer = tracing_subscriber::fmt::time::uptime();
-        tracing_subscriber::fmt()
-            .with_max_level(level)
-            .with_timer(timer)
-            .with_target(false)
-            .with_writer(std::io::stderr)
-            .init();
+        let log = tracing_subscriber::fmt().with_max_level(level).with_timer(timer).with_target(false);
+        log.with_writer(std::io::stderr).init();
     }
-    global
-        .dir
-        .as_ref()
-        .map_or(Ok(()), |dir| std::env::set_current_dir(dir).cannot(format_args!("change to {}", dir.display())))
+    let Some(dir) = &global.dir else { return Ok(()) };
+    std::env::set_current_dir(dir).cannot(format_args!("change to {}", dir.display()))
 }
 
 fn dispatch(command: Command, json: bool, console: &Console) -> Result<CommandOutput> {

@@ -15,7 +15,7 @@ use crate::git::Repo;
 use crate::review::ReviewContext;
 use crate::review::identity::Subject;
 use crate::review::summary::Summary;
-use crate::store::opinions::Opinions;
+use crate::store::opinions::{Opinion, Opinions};
 
 /// Whatever goes wrong here, the sign-off stands.
 pub fn start_if_due(cx: &ReviewContext<'_>, subject: &Subject, summary: &Summary) {
@@ -52,10 +52,9 @@ pub fn show_divergences(notify: &dyn Notify) {
     }
     let Ok(repo) = Repo::discover() else { return };
     for opinion in Opinions::of(&repo.state_dir()).take_unseen() {
-        let mut text = format!(
-            "in a second opinion, {} would have blocked {:.7}. This is advice: the sign-off stands",
-            opinion.second, opinion.head
-        );
+        let Opinion { second, head, .. } = &opinion;
+        let mut text = format!("in a second opinion, {second} would have blocked {head:.7}. ");
+        text += "This is advice: the sign-off stands";
         for finding in opinion.objections.iter().flatten() {
             let title = one_line(&finding.title);
             let scenario = one_line(&finding.scenario);

@@ -48,9 +48,6 @@ pub fn sync(repo: Repo, remote: Option<String>, tips: &[CommitId], console: &Con
     });
     let exchanged = gate.store().sync(&remote)?;
     let text = format!("Received {} and sent {}.\n", count(exchanged.received, "record"), exchanged.sent);
-    CommandOutput::new(
-        0,
-        &Synced { outcome: "synced", received: exchanged.received, sent: exchanged.sent, carries },
-        text,
-    )
+    let synced = Synced { outcome: "synced", received: exchanged.received, sent: exchanged.sent, carries };
+    CommandOutput::new(0, &synced, text)
 }

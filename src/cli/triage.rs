@@ -4,7 +4,7 @@ use std::io::{IsTerminal, stderr, stdin};
 
 use super::CommandOutput;
 use crate::agent::Agent;
-use crate::base::error::{Error, Kind, Result};
+use crate::base::error::{Error, Result};
 use crate::base::id::FindingId;
 use crate::base::reason::Reason;
 use crate::commands::decide::OwnerInput;
@@ -52,16 +52,12 @@ fn open(subject: &Subject) -> Result<Vec<Open>> {
     let findings = summary.findings.iter().filter(|shown| shown.status == Status::Open).map(|shown| {
         let found = &shown.finding;
         let is_fixable = has_fixer && found.in_commit.is_none() && !found.architectural;
-        Open {
-            id: found.id,
-            text: finding::in_full(shown),
-            steps: steps(is_fixable, found.severity < Severity::Critical, true),
-        }
+        let steps = steps(is_fixable, found.severity < Severity::Critical, true);
+        Open { id: found.id, text: finding::in_full(shown), steps }
     });
     let gaps = summary.gaps.iter().filter(|gap| gap.status == Status::Open);
-    Ok(findings
-        .chain(gaps.map(|gap| Open { id: gap.id, text: finding::gap(gap), steps: steps(false, true, false) }))
-        .collect())
+    let gaps = gaps.map(|gap| Open { id: gap.id, text: finding::gap(gap), steps: steps(false, true, false) });
+    Ok(findings.chain(gaps).collect())
 }
 
 /// Asks until it has a step, with its reason if it needs one. The end of the input is `Quit`.
@@ -84,11 +80,8 @@ fn ask(open: &Open, console: &Console) -> (Step, String) {
 
 pub fn run(subject: Subject, console: &Console) -> Result<CommandOutput> {
     if !stdin().is_terminal() || !stderr().is_terminal() {
-        return Err(Error::new(
-            Kind::Escalated(Reason::Owner),
-            "--triage asks questions, and there is no terminal to ask at",
-        )
-        .hint("`git redteam show` lists what is open, and `git redteam fix` has it fixed"));
+        return Err(Error::escalated(Reason::Owner, "--triage asks questions, and there is no terminal to ask at")
+            .hint("`git redteam show` lists what is open, and `git redteam fix` has it fixed"));
     }
     let ids = Vec::from_iter(open(&subject)?.iter().map(|open| open.id));
     let mut to_fix = Vec::new();
@@ -99,12 +92,8 @@ pub fn run(subject: Subject, console: &Console) -> Result<CommandOutput> {
         match ask(&open, console) {
             (Step::Fix, _) => to_fix.push(id.to_string()),
             (Step::Decide(decision), reason) => {
-                subject.decide(
-                    &[id.to_string()],
-                    decision,
-                    false,
-                    &OwnerInput { reason: &reason, at_a_terminal: true },
-                )?;
+                let input = OwnerInput { reason: &reason, at_a_terminal: true };
+                subject.decide(&[id.to_string()], decision, false, &input)?;
             }
             (Step::Skip, _) => {}
             (Step::Quit, _) => break,

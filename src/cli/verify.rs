@@ -58,16 +58,10 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
     let subject = Subject { identity, address: Address::default(), gate, documents: None };
     let mut summary = Summary::of(&subject, judgement)?;
     // For the author, in their own clone, where the branch counts as published once it is pushed.
-    let command = if summary.judgement.verdict.needs_a_review() {
-        Some(format!("git redteam review --remote none --since {base:.12}"))
-    } else {
-        summary.next.clone()
-    };
-    summary.set_next(
-        command
-            .zip(summary.next_actor)
-            .map(|(command, actor)| Next { command: format!("{command} && git redteam sync"), actor }),
-    );
+    let review = format!("git redteam review --remote none --since {base:.12}");
+    let command = if summary.judgement.verdict.needs_a_review() { Some(review) } else { summary.next.clone() };
+    let command = command.map(|command| format!("{command} && git redteam sync"));
+    summary.set_next(command.zip(summary.next_actor).map(|(command, actor)| Next { command, actor }));
 
     let mut text = summary::text(&summary, Detail::Rows);
     if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {

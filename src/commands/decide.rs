@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::base::error::{Error, Kind, Result};
+use crate::base::error::{Error, Result};
 use crate::base::id::{EventId, FindingId};
 use crate::base::reason::Reason;
 use crate::base::text::count;
@@ -10,6 +10,7 @@ use crate::checks;
 use crate::gate::{Judgement, secrets};
 use crate::review::identity::Subject;
 use crate::review::lookup::Named;
+use crate::review::pass::BUILTIN;
 use crate::rules::cover::Gaps;
 use crate::rules::event::{Decision, Fact, Grant, Judge, Owner, Ruling, SignOff};
 use crate::rules::finding::Severity;
@@ -39,11 +40,9 @@ impl Subject {
     /// A coding agent has no terminal, and must not clear its own findings.
     fn owner(&self, judgement: &Judgement, input: &OwnerInput<'_>) -> Result<(Owner, String)> {
         if !input.at_a_terminal && !judgement.rules.policy.gate.unattended {
-            return Err(Error::new(
-                Kind::Escalated(Reason::Owner),
-                "this is the owner's decision, and there is no terminal on standard input",
-            )
-            .hint("ask the person who owns this change to run the command themselves"));
+            let message = "this is the owner's decision, and there is no terminal on standard input";
+            let hint = "ask the person who owns this change to run the command themselves";
+            return Err(Error::escalated(Reason::Owner, message).hint(hint));
         }
         if input.reason.trim().is_empty() {
             return Err(Error::usage("the reason is empty").hint("say why with --reason: it is kept with the decision"));
@@ -75,7 +74,7 @@ impl Subject {
                 Named::Finding(finding) => (finding.id, (result == Decision::Dismissed).then(|| finding.spot())),
                 Named::Gap(gap) => (gap.id, None),
             };
-            let state = judgement.verdict.findings.iter().find(|state| state.finding.id == id);
+            let state = judgement.verdict.state_of(id);
             let earlier = rulings_on(&self.gate.history, id)?;
             if undo {
                 let in_force = decisions_in_force(&earlier, id).into_iter().map(|(_, ruling)| ruling);
@@ -119,17 +118,14 @@ impl Subject {
         let (owner, reason) = self.owner(&judgement, input)?;
         let secrets = secrets::in_commits(gate.repo(), &judgement.verdict.range.commits)?;
         if secrets.iter().any(|secret| judgement.verdict.findings.iter().all(|known| known.finding.id != secret.id)) {
-            gate.history.record(head, Fact::Report(self.report("builtin", secrets)?), Vec::new())?;
+            gate.history.record(head, Fact::Report(self.report(BUILTIN, secrets)?), Vec::new())?;
         }
         let judgement = self.judge()?;
         let open: Vec<String> = judgement.verdict.blocking().map(|state| state.finding.id.short()).collect();
         if !open.is_empty() {
-            return Err(Error::usage(format!(
-                "cannot sign {head:.7} off over {}: {}",
-                count(open.len(), "open finding"),
-                open.join(", ")
-            ))
-            .hint("`git redteam show` shows them; fix, accept or dismiss each first"));
+            let findings = count(open.len(), "open finding");
+            return Err(Error::usage(format!("cannot sign {head:.7} off over {findings}: {}", open.join(", ")))
+                .hint("`git redteam show` shows them; fix, accept or dismiss each first"));
         }
         if judgement.verdict.is_signed_off() {
             return Ok(());

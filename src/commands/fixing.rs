@@ -1,5 +1,6 @@
 //! How a run of fixes ends.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -11,7 +12,7 @@ use crate::fix::failures::catalogue::Failure;
 use crate::fix::findings::Choice;
 use crate::fix::handoff::{Handoff, HandoffOptions};
 use crate::fix::{FixSession, Fixes};
-use crate::gate::next::{Actor, Next};
+use crate::gate::next::Next;
 use crate::review::ReviewContext;
 use crate::review::identity::Subject;
 use crate::review::outcome::Ending;
@@ -88,14 +89,13 @@ pub fn fix(
     if let Some(handed) = fixes.handoff.as_ref().filter(|handed| handed.branch.is_none()) {
         let files: String =
             handed.patches.iter().map(|path| format!(" {}", shell_word(&path.to_string_lossy()))).collect();
-        let apply = Next { command: format!("git am --keep-cr{files}"), actor: Actor::Anyone };
+        let apply = Next::anyone(format!("git am --keep-cr{files}"));
         summary.set_next(subject.address.head.is_none().then_some(apply));
     }
     let stop = match result {
         Ok(()) => None,
-        Err(Error { kind: Kind::Escalated(reason), message, hint: None }) => Some(Ending::Escalated(reason, message)),
-        Err(Error { kind: Kind::Escalated(reason), message, hint: Some(hint) }) => {
-            Some(Ending::Escalated(reason, format!("{message}; {hint}")))
+        Err(Error { kind: Kind::Escalated(reason), message, hint }) => {
+            Some(Ending::Escalated(reason, [message].into_iter().chain(hint).join("; ")))
         }
         Err(error) => return Err(error),
     };
@@ -106,7 +106,7 @@ pub fn fix(
         None => Ending::Done,
     });
     if let Some(waiting) = &fixes.waiting {
-        summary.set_next(Some(Next { command: waiting.next.clone(), actor: Actor::Anyone }));
+        summary.set_next(Some(Next::anyone(waiting.next.clone())));
     }
     Ok(Fixed { summary, fixes })
 }

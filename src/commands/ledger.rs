@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::looping::Looped;
@@ -10,7 +11,7 @@ use crate::base::notify::Notify;
 use crate::config;
 use crate::review::ReviewContext;
 use crate::review::identity::Identity;
-use crate::rules::rounds::{Rounds, Step};
+use crate::rules::rounds::{Round, Rounds, Step};
 use crate::store::{self, files};
 
 /// `round-N-ledger.md`, beside pass N's file.
@@ -19,24 +20,17 @@ pub fn write_round(cx: &ReviewContext<'_>, rounds: &Rounds, step: &Step, pass: O
     let Some(last) = passes.last() else { return };
     let signals = match step {
         Step::GoOn => "none".to_owned(),
-        Step::Ask(signals) => signals.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
+        Step::Ask(signals) => signals.iter().join(", "),
         Step::Stop(reason) => reason.to_string(),
     };
-    let scores: Vec<String> = passes.iter().map(|pass| pass.score.to_string()).collect();
+    let Round { pass, head, critical, major, minor, new, score, .. } = last;
+    let scores = passes.iter().map(|pass| pass.score).join(" → ");
     let text = format!(
-        "---\ndocument_type: round-ledger\nversion: 1\npass: {}\nhead: \"{}\"\n---\n\n\
-         | critical | major | minor | new since the last round | score |\n|---|---|---|---|---|\n| {} | {} | {} | {} | {} |\n\n\
-         Scores so far: {}\n\nSignals fired: {signals}\n",
-        last.pass,
-        last.head,
-        last.critical,
-        last.major,
-        last.minor,
-        last.new,
-        last.score,
-        scores.join(" → ")
+        "---\ndocument_type: round-ledger\nversion: 1\npass: {pass}\nhead: \"{head}\"\n---\n\n\
+         | critical | major | minor | new since the last round | score |\n|---|---|---|---|---|\n\
+         | {critical} | {major} | {minor} | {new} | {score} |\n\nScores so far: {scores}\n\nSignals fired: {signals}\n"
     );
-    let path = cx.cycle_dir().join(format!("round-{}-ledger.md", last.pass));
+    let path = cx.cycle_dir().join(format!("round-{pass}-ledger.md"));
     if !path.exists() {
         files::create(&path, text.as_bytes()).unwrap_or_else(|error| cx.notify.warn(&error.message));
     }

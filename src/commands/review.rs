@@ -49,13 +49,11 @@ pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
     let (uncommitted, before) = if subject.address.head.is_none() && subject.documents.is_none() {
         // While git looks at the worktree, the tree is listed for the context and the snapshot.
         let own = repo.clone();
-        threads::both(
-            move || own.uncommitted(),
-            || {
-                let _ = repo.files(subject.tree()?);
-                subject.judge_again()
-            },
-        )
+        let judge = || {
+            let _ = repo.files(subject.tree()?);
+            subject.judge_again()
+        };
+        threads::both(move || own.uncommitted(), judge)
     } else {
         (Ok(Vec::new()), subject.judge_again())
     };
@@ -67,11 +65,8 @@ pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
         cx.notify.warn(&format!("{changes} ({first}) will not be reviewed: the commit is what is reviewed"));
     }
     if let Some(first) = cx.cycles.legacy_files().first() {
-        cx.notify.warn(&format!(
-            "legacy pass files such as {} are not counted; move them to {}",
-            first.display(),
-            cx.cycle_dir().display()
-        ));
+        let uncounted = format!("legacy pass files such as {} are not counted", first.display());
+        cx.notify.warn(&format!("{uncounted}; move them to {}", cx.cycle_dir().display()));
     }
     for warning in before.rules.warnings(repo) {
         cx.notify.warn(&warning);
@@ -101,7 +96,7 @@ fn make_passes(
     let policy = &before.rules.policy;
     if subject.rounds()?.bars_a_pass(&policy.profile, subject.tree()?) {
         let message = format!("the {} profile allows no more rounds for this story", policy.profile.name);
-        return Err(Error::new(Kind::Escalated(Reason::Loop(Stop::RoundCap)), message));
+        return Err(Error::escalated(Reason::Loop(Stop::RoundCap), message));
     }
 
     let mut last = PassRun { cx, subject, before, plan: &plan }.run(number)?;
@@ -152,6 +147,6 @@ fn end(cx: &ReviewContext<'_>, subject: &Subject, summary: &mut Summary) {
             Reason::Assurance
         };
         summary.end(Ending::Deferred(reason, None));
-        summary.set_next(Some(Next { command: subject.address.command("review"), actor: Actor::Owner }));
+        summary.set_next(Some(Next::owner(subject.address.command("review"))));
     }
 }

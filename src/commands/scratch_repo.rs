@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::review;
 use crate::agent::dispatch::Budget;
-use crate::base::error::{Context, Error, Kind, Result};
+use crate::base::error::{Context, Error, Result};
 use crate::base::id::{CommitId, TreeId};
 use crate::base::notify::Notify;
 use crate::base::path::RepoPath;
@@ -69,9 +69,7 @@ impl<'a> ScratchRepo<'a> {
         cx.dispatcher.spend_from(budget);
 
         let findings = review::run(&cx, &subject).and_then(|summary| match (summary.outcome(), summary.reason()) {
-            (Outcome::Escalated, Some(reason)) => {
-                Err(Error::new(Kind::Escalated(reason), summary.message.unwrap_or_default()))
-            }
+            (Outcome::Escalated, Some(reason)) => Err(Error::escalated(reason, summary.message.unwrap_or_default())),
             _ => Ok(summary.judgement.verdict.findings),
         });
         Ok((findings, Cost::from_iter(&cx.dispatcher.calls())))

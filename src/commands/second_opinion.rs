@@ -33,7 +33,7 @@ pub fn due(cx: &ReviewContext<'_>, subject: &Subject, summary: &Summary) -> Resu
     let settings = &subject.gate.personal.settings;
     let judgement = &summary.judgement;
     let Some(second) = settings.roles.second_opinion.clone() else { return Ok(None) };
-    let tree = subject.gate.history.commit(summary.head)?.tree;
+    let tree = subject.gate.history.tree(summary.head)?;
     let is_new = summary.outcome() == Outcome::SignedOff && summary.cost.calls > 0;
     if !is_new || !is_sampled(tree, settings.limits.second_opinion_percent) {
         return Ok(None);

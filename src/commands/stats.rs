@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::base::error::Result;
 use crate::base::id::{EventId, FindingId};
 use crate::git::Repo;
+use crate::review::pass::BUILTIN;
 use crate::rules::cost::Cost;
 use crate::rules::event::{Decision, Judge, Pass, Ruling};
 use crate::rules::record::Record;
@@ -47,14 +48,12 @@ pub fn of(repo: &Repo) -> Result<Vec<Reviewer>> {
     let reporters = records.iter().filter_map(|record| record.raised()).map(|raised| &raised.agent);
     let names: BTreeSet<&String> = reporters.chain(opinions.iter().map(|opinion| &opinion.second)).collect();
     // The built-in checks report only when they find something, so they have no rates.
-    Ok(names.into_iter().filter(|name| *name != "builtin").map(|name| reviewer(name, &records, &opinions)).collect())
+    Ok(names.into_iter().filter(|name| *name != BUILTIN).map(|name| reviewer(name, &records, &opinions)).collect())
 }
 
 fn reviewer(name: &String, records: &[Rc<Record>], opinions: &[Opinion]) -> Reviewer {
-    let reports: HashMap<EventId, _> = records
-        .iter()
-        .filter_map(|record| Some((record.id, record.raised().filter(|raised| raised.agent == *name)?)))
-        .collect();
+    let reports = records.iter().filter_map(|record| Some((record.id, record.raised()?)));
+    let reports: HashMap<EventId, _> = reports.filter(|(_, report)| report.agent == *name).collect();
     let took_part = |pass: &&Pass| pass.reports.iter().any(|id| reports.contains_key(id));
     let passes: Vec<&Pass> = records.iter().filter_map(|record| record.pass()).filter(took_part).collect();
     let raised_in = |passes: &[&Pass]| -> HashSet<FindingId> {

@@ -43,12 +43,9 @@ impl File {
     }
 
     pub fn split(self) -> (Settings, Policy) {
-        let Self { version: _, profile, agents, roles, limits, sandbox, review, gate, rounds, test, fix, oracle } =
-            self;
-        (
-            Settings { agents, roles, limits, sandbox },
-            Policy { profile: Profile::with(profile, &rounds), review, gate, test, fix, oracle },
-        )
+        let Self { agents, roles, limits, sandbox, review, gate, test, fix, oracle, .. } = self;
+        let profile = Profile::with(self.profile, &self.rounds);
+        (Settings { agents, roles, limits, sandbox }, Policy { profile, review, gate, test, fix, oracle })
     }
 }
 

@@ -79,7 +79,7 @@ pub fn committed_alone(committed: &[u8]) -> Result<Policy> {
     Ok(File::of(parse_committed(committed)?)?.split().1)
 }
 
-/// The list of signers that a broken committed file most likely means, so that a typo opens no wall.
+/// The list of signers that a broken committed file most likely means, so that a typo does not switch signatures off.
 pub fn signers_meant_by(broken: &[u8]) -> Option<String> {
     let text = crate::base::text::decode_lossy(broken).replace('\0', "");
     let names_it = |line: &str| line.to_ascii_lowercase().contains("allowed_sign");

@@ -15,13 +15,3 @@ pub fn breach(policy: &FixPolicy, also_frozen: &[RepoPath], changed: &[Delta]) -
         (!allowed).then(|| format!("it changed {path}, which is outside fix.only"))
     })
 }
-
-/// The same bounds, for the fixer to read.
-pub fn describe(policy: &FixPolicy, also_frozen: &[RepoPath]) -> String {
-    let frozen: Vec<String> =
-        Vec::from(policy.frozen.clone()).into_iter().chain(also_frozen.iter().map(ToString::to_string)).collect();
-    let only = (!policy.only.is_empty())
-        .then(|| format!("Apart from new tests, change only: {}\n", Vec::from(policy.only.clone()).join(", ")));
-    let frozen = (!frozen.is_empty()).then(|| format!("Change no existing file in: {}\n", frozen.join(", ")));
-    only.into_iter().chain(frozen).collect()
-}

@@ -1,5 +1,7 @@
 //! Fixing the findings of a review, one at a time.
 
+use minijinja::context;
+
 use super::session::{FixSession, UNCHANGED};
 use crate::base::error::{Error, Result};
 use crate::base::id::FindingId;
@@ -36,11 +38,7 @@ impl FixSession<'_> {
         self.verifier().arbitrate(&judgement, &doubtful)?;
         for id in chosen {
             let judgement = self.subject.judge_again()?;
-            let Some(state) =
-                judgement.verdict.findings.iter().find(|s| s.finding.id == id && s.status == Status::Open)
-            else {
-                continue;
-            };
+            let Some(state) = judgement.verdict.state_of(id).filter(|own| own.status == Status::Open) else { continue };
             match self.reason_to_pass_over(state)? {
                 Some(why) => self.fixes.passed_over.push(format!("{}: {why}", id.short())),
                 None => self.fix_finding(state, round)?,
@@ -93,16 +91,10 @@ impl FixSession<'_> {
 
     fn fix_finding(&mut self, state: &FindingState, round: usize) -> Result<()> {
         let id = state.finding.id;
-        let defect = describe(&state.finding);
-        let defect = defect
-            + &state
-                .rulings_here
-                .last()
-                .map(|ruling| format!("\nA check of it found:\n\n{}", crate::review::as_data(&ruling.reason)))
-                .unwrap_or_default()
-            + &describe_runs(&state.runs);
+        let checked = state.rulings_here.last().map(|ruling| &ruling.reason);
+        let defect = context! { finding => describe(&state.finding), checked, repro => describe_runs(&state.runs) };
         for _ in 0..self.rules.policy.fix.patience.get() {
-            let mut draft = self.draft(&id.short(), &defect)?;
+            let mut draft = self.draft(&id.short(), defect.clone())?;
             // The tests cost no model, so they go first.
             self.run_suite(&mut draft)?;
             let mut proof: Option<Proof> = None;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -123,9 +124,7 @@ impl Handoff {
 }
 
 fn patches_in(dir: &Path) -> Vec<PathBuf> {
-    let mut patches: Vec<_> = paths_in(dir).filter(|path| path.extension().is_some_and(|end| end == "patch")).collect();
-    patches.sort();
-    patches
+    paths_in(dir).filter(|path| path.extension().is_some_and(|end| end == "patch")).sorted().collect()
 }
 
 /// Reviews the branch, pushes it through the hooks and returns the request's address.
@@ -148,11 +147,12 @@ fn open_pull_request(
     let kept: Vec<_> = fixes.attempts.iter().filter_map(|attempt| Some((attempt.fix?, attempt))).collect();
     let mut body = String::from("Each commit is one fix, with its proof in its trailers.\n\n");
     body.extend(kept.iter().map(|(commit, attempt)| format!("- {commit:.12} {}\n", code_span(&attempt.summary))));
-    body.extend((!fixes.residuals.is_empty()).then_some("\nStill open:\n\n"));
+    if !fixes.residuals.is_empty() {
+        body += "\nStill open:\n\n";
+    }
     body.extend(fixes.residuals.iter().map(|residual| format!("- {}\n", code_span(&residual.class))));
     let title = format!("Fix {}", count(kept.len(), "defect"));
-    let base =
-        from.filter(|from| repo.reference(&format!("refs/remotes/{remote}/{from}")).is_ok_and(|id| id.is_some()));
+    let base = from.filter(|from| repo.has_ref(&format!("refs/remotes/{remote}/{from}")));
     let command = Command::new(gh, repo.top())
         .args(["pr", "create", "--head", branch, "--title", &title, "--body-file", "-"])
         .args(base.iter().flat_map(|base| ["--base", base]))

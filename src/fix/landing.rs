@@ -59,12 +59,8 @@ impl Landing {
             }
             _ => String::new(),
         };
-        Ok(Some(Waiting {
-            commit,
-            why: one_line(&why.message),
-            next: format!("git{there} cherry-pick --ff {name}"),
-            name,
-        }))
+        let next = format!("git{there} cherry-pick --ff {name}");
+        Ok(Some(Waiting { commit, why: one_line(&why.message), next, name }))
     }
 
     fn advance(&self, repo: &Repo, parent: CommitId, commit: CommitId) -> Result<()> {
@@ -73,7 +69,9 @@ impl Landing {
             Self::Branch(branch) if repo.worktree_on(branch)?.is_some() => {
                 return Err(Error::usage(format!("{branch} has been checked out since the fixer started")));
             }
-            Self::Branch(branch) => return repo.advance_branch(branch, commit, parent),
+            Self::Branch(branch) => {
+                return repo.create_or_advance(&format!("refs/heads/{branch}"), commit, Some(parent));
+            }
             Self::NewRef { name, start } => {
                 return repo.create_or_advance(name, commit, (parent != *start).then_some(parent));
             }

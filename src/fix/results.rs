@@ -3,6 +3,8 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::failures::catalogue::Failure;
 use super::failures::catalogue::junit::{self, Outcome};
 
@@ -52,12 +54,8 @@ impl Results {
     pub fn outcome(&self, id: &str) -> Option<Outcome> {
         self.exactly(id).or_else(|| {
             let index = self.by_parts.get_or_init(|| {
-                [0, 1].map(|way| {
-                    let mut keys: Vec<_> =
-                        self.tests.iter().map(|(id, tally)| (key(id, way == 1), tally.worst)).collect();
-                    keys.sort();
-                    keys
-                })
+                let keys = |backwards| self.tests.iter().map(move |(id, tally)| (key(id, backwards), tally.worst));
+                [false, true].map(|backwards| keys(backwards).sorted().collect())
             });
             let whole = stand_in_for(id);
             let ending = key(id, true);

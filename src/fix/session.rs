@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use minijinja::context;
+use itertools::Itertools;
+use minijinja::{Value, context};
 
 use super::landing::Landing;
 use super::suite::Suite;
@@ -10,7 +11,7 @@ use super::{Fixes, bounds};
 use crate::agent::Agent;
 use crate::agent::dispatch::{Answer, Task};
 use crate::backend::report::{FixStatus, FixerReport, Part};
-use crate::base::error::{Error, Kind, Result};
+use crate::base::error::{Error, Result};
 use crate::base::id::{CommitId, TreeId};
 use crate::base::markdown::inert;
 use crate::base::path::RepoPath;
@@ -63,7 +64,8 @@ impl Draft {
     }
 
     pub fn discard(&mut self, why: String) {
-        (self.attempt.status, self.attempt.reason) = (AttemptStatus::Discarded, why);
+        self.attempt.status = AttemptStatus::Discarded;
+        self.attempt.reason = why;
     }
 }
 
@@ -76,7 +78,7 @@ impl<'a> FixSession<'a> {
         };
         let fixer = fixer.filter(|agent| agent.assurance() == Assurance::Adversarial);
         let fixer = fixer.ok_or_else(|| {
-            Error::new(Kind::Escalated(Reason::NoFixer), "there is no agent that can edit code")
+            Error::escalated(Reason::NoFixer, "there is no agent that can edit code")
                 .hint("name one as roles.fixer in your config, or fix it by hand, commit, and run `git redteam review`")
         })?;
         subject.gate.repo().check_identity()?;
@@ -113,22 +115,25 @@ impl<'a> FixSession<'a> {
         Verifier { cx: self.cx, subject: &self.subject }
     }
 
-    /// Has a fresh fixer try `target`, which `defect` describes. It is told why the attempts before it were discarded.
-    pub fn draft(&self, target: &str, defect: &str) -> Result<Draft> {
-        let (identity, policy, before) = (&self.subject.identity, &self.rules.policy, self.tree()?);
-        let earlier = self
-            .fixes
-            .attempts
-            .iter()
-            .filter(|attempt| attempt.target == target && attempt.status == AttemptStatus::Discarded);
-        let earlier: String =
-            earlier.map(|attempt| format!("\"{}\": {}\n", attempt.summary, clip(&attempt.reason, 600))).collect();
+    pub fn tries(&self, target: &str) -> impl Iterator<Item = &Attempt> {
+        self.fixes.attempts.iter().filter(move |attempt| attempt.target == target)
+    }
+
+    /// Has a fresh fixer try `target`, which `defect` tells the template of. It is told why the attempts before it were discarded.
+    pub fn draft(&self, target: &str, defect: Value) -> Result<Draft> {
+        let identity = &self.subject.identity;
+        let policy = &self.rules.policy;
+        let before = self.tree()?;
+        let discarded = self.tries(target).filter(|attempt| attempt.status == AttemptStatus::Discarded);
+        let discarded = discarded.map(|attempt| format!("\"{}\": {}\n", attempt.summary, clip(&attempt.reason, 600)));
+        let frozen = Vec::from(policy.fix.frozen.clone()).into_iter();
         let values = context! {
             identity => identity.to_string(),
-            bounds => bounds::describe(&policy.fix, &self.also_frozen),
+            only => Vec::from(policy.fix.only.clone()).join(", "),
+            frozen => frozen.chain(self.also_frozen.iter().map(ToString::to_string)).join(", "),
             test_command => policy.test.command.as_deref().map(one_line),
-            defect,
-            discarded => earlier,
+            discarded => discarded.collect::<String>(),
+            ..defect
         };
         let brief = render(TEMPLATE, values);
 
@@ -137,7 +142,8 @@ impl<'a> FixSession<'a> {
         let task =
             Task { agent: &self.fixer, part: Part::Fixer, tree, brief, rubric: &[], doing: format!("fixing {target}") };
         let answer: Answer<FixerReport> = self.cx.dispatcher.ask(task)?;
-        let (scrubber, report) = (Scrubber::new(identity, &answer.folder), &answer.report);
+        let scrubber = Scrubber::new(identity, &answer.folder);
+        let report = &answer.report;
         let attempt = Attempt {
             story: identity.story.clone(),
             target: target.into(),
@@ -225,10 +231,7 @@ impl<'a> FixSession<'a> {
 
 fn message(prefix: &str, attempt: &Attempt) -> String {
     let proofs: String = attempt.proof.iter().map(|proof| format!("Redteam-Proof: {}\n", inert(proof, 300))).collect();
-    let (subject, target) = (inert(&attempt.summary, 72), inert(&attempt.target, 200));
-    format!(
-        "{}: {subject}\n\nRedteam-Fixes: {target}\n{proofs}Redteam-Fixer: {}\n",
-        inert(prefix, 120),
-        inert(&attempt.agent, 80)
-    )
+    let subject = format!("{}: {}", inert(prefix, 120), inert(&attempt.summary, 72));
+    let target = inert(&attempt.target, 200);
+    format!("{subject}\n\nRedteam-Fixes: {target}\n{proofs}Redteam-Fixer: {}\n", inert(&attempt.agent, 80))
 }

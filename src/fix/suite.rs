@@ -8,7 +8,7 @@ pub use super::results::Results;
 use crate::base::error::Result;
 use crate::base::id::TreeId;
 use crate::base::path::RepoPath;
-use crate::base::text::{clip, count, decode_lossy, one_line, some_of};
+use crate::base::text::{clip, clip_line, count, decode_lossy, one_line, some_of};
 use crate::checks::mask;
 use crate::git::{Edit, Repo};
 use crate::rules::policy::TestPolicy;
@@ -49,8 +49,7 @@ impl Suite {
 
     pub fn rerun(&self, sandbox: &Sandbox, tree: TreeId) -> Result<Run> {
         let Some(junit) = &self.junit else { return Ok(Err("the policy names no report as [test] junit".into())) };
-        let trial = sandbox
-            .run(tree, SandboxCommand { line: &self.command, report: Some(junit), ..SandboxCommand::default() })?;
+        let trial = sandbox.run(tree, SandboxCommand { report: Some(junit), ..SandboxCommand::of(&self.command) })?;
         Ok(trial.and_then(|ran| match &ran.report {
             Some(report) => Results::read(&junit.to_string(), report, ran.code).map(Rc::new),
             None => Err(format!("the test command wrote no {junit}, and {}", ending(&ran))),
@@ -74,7 +73,7 @@ impl Suite {
     }
 
     fn by_exit_code(&self, sandbox: &Sandbox, trees: &Trees<TreeId>, adds_tests: bool) -> Result<Ruling> {
-        let run = |tree| sandbox.run(tree, SandboxCommand { line: &self.command, ..SandboxCommand::default() });
+        let run = |tree| sandbox.run(tree, SandboxCommand::of(&self.command));
         let mut proof = "the test command passes, by its exit code alone".to_owned();
         match run(trees.after)? {
             Err(why) => return Ok(Err(format!("the tests could not run: {why}"))),
@@ -138,7 +137,9 @@ fn by_report<T: Copy + Eq>(trees: &Trees<T>, mut run: impl FnMut(T, bool) -> Res
         return Ok(Err("no test passes, so the tests prove nothing".into()));
     }
     let mut proof = format!("{} passed, with no regression", count(after.passed(), "test"));
-    proof.extend((suspects > 0).then(|| format!("; {} set aside", count(suspects, "flaky test"))));
+    if suspects > 0 {
+        proof += &format!("; {} set aside", count(suspects, "flaky test"));
+    }
     if new.is_empty() {
         return Ok(Ok(proof));
     }
@@ -166,9 +167,9 @@ fn fates(ids: &[&str], results: &Results) -> String {
             Some(Outcome::Passed) => "passes",
             None => "is gone",
         };
-        format!("{} {fate}", clip(&one_line(id), 160))
+        format!("{} {fate}", clip_line(id, 160))
     };
-    some_of(&Vec::from_iter(ids.iter().map(fate)), 5)
+    some_of(ids.iter().map(fate), 5)
 }
 
 /// The exit code, and the last that the command said.

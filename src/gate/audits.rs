@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Gate, Judgement};
+use super::{Gate, Judgement, Rules};
 use crate::base::error::Result;
 use crate::base::id::CommitId;
 use crate::rules::audit::Stage;
@@ -13,9 +13,12 @@ use crate::rules::verdict::acceptance;
 impl Gate {
     /// The same commit by the same rules, as if nothing after `base` were published.
     pub fn judge_from(&self, base: Option<CommitId>, like: &Judgement) -> Result<Judgement> {
-        let tips = [like.verdict.head];
-        let unpublished = Rc::new(self.repo().unpublished(&tips, base.as_slice())?);
-        Ok(self.verdicts(&tips, &unpublished, &like.rules)?.swap_remove(0))
+        self.judge_above(base, like.verdict.head, &like.rules)
+    }
+
+    pub(super) fn judge_above(&self, base: Option<CommitId>, tip: CommitId, rules: &Rc<Rules>) -> Result<Judgement> {
+        let unpublished = Rc::new(self.repo().unpublished(&[tip], base.as_slice())?);
+        Ok(self.verdicts(&[tip], &unpublished, rules)?.swap_remove(0))
     }
 
     /// The audit must reach back as far as a bare `audit` would: to the last tag, or to the published base.
@@ -26,7 +29,7 @@ impl Gate {
         let whole = |pass: &&Pass| {
             (pass.audit, &pass.scope) == (Some(Stage::Complete), &None)
                 && judgement.rules.policy.gate.assurance.contains(&pass.assurance)
-                && pass.reports.iter().all(|id| records.iter().any(|record| record.id == *id))
+                && pass.has_its_reports(&records)
         };
         let tag = verdict.range.commits.is_empty().then(|| self.repo().tag_before(verdict.head)).flatten();
         for pass in records.iter().filter_map(|record| record.pass()).filter(whole) {

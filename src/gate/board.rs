@@ -81,7 +81,7 @@ impl Gate {
             heads.push((at, head, to.unwrap_or_default()));
         }
         let pushed: Vec<Pushed<'_>> =
-            heads.iter().map(|(_, tip, name)| Pushed { name, tip: *tip, old: None }).collect();
+            heads.iter().map(|(_, tip, name)| Pushed { name, local: name, tip: *tip, old: None }).collect();
         for (destination, members) in self.groups(&pushed) {
             self.destination = destination;
             let judgements = self.judge_all(members.iter().map(|&at| pushed[at].tip))?;

@@ -97,11 +97,8 @@ impl GitHistory {
         let read = self.repo.in_parallel(entries, |repo, &entry| {
             Content::read(repo, entry).map(|content| (content.weight(), content.text()))
         })?;
-        self.cache
-            .weights
-            .0
-            .borrow_mut()
-            .extend(entries.iter().zip(&read).map(|(entry, (weight, _))| (entry.id, *weight)));
+        let weights = entries.iter().zip(&read).map(|(entry, (weight, _))| (entry.id, *weight));
+        self.cache.weights.0.borrow_mut().extend(weights);
         Ok(entries.iter().zip(read).map(|(&entry, (_, text))| (entry, text)).collect())
     }
 }

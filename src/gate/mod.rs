@@ -78,33 +78,22 @@ impl Gate {
             Some(remote) if !repo.pushes_elsewhere(remote, destination.url.as_deref()) => Refs::Tracking,
             _ => Refs::Unknown,
         };
-        let trunk = Rules::of_trunk(&repo, &personal, remote.clone().or_else(usual).as_deref())?.map(Rc::new);
+        let trunk = Rules::of_trunk(&repo, &personal, remote.clone().or_else(usual).as_deref())?;
         // Wherever the push goes, the policy is our trunk's. Another repository has that trunk only if someone says so.
         let is_named = trunk.as_ref().is_some_and(|trunk| trunk.is_named);
         let counts_trunk =
             refs == Refs::Tracking || (is_named && (remote.is_some() || personal.policy.gate.trunk.is_some()));
-        let history = GitHistory::open(repo, trunk.as_ref().and_then(|trunk| trunk.trust.clone()))?;
-        Ok(Self {
-            history,
-            personal,
-            destination,
-            remote,
-            trunk,
-            counts_trunk,
-            refs,
-            profile: None,
-            is_throwaway: false,
-        })
+        Ok(Self { destination, remote, counts_trunk, ..Self::trusting(repo, personal, trunk, refs)? })
     }
 
     /// For a server or CI, which has no remote whose word to take.
-    fn trusting(repo: Repo, personal: Personal, rules: Rules, refs: Refs) -> Result<Self> {
+    fn trusting(repo: Repo, personal: Personal, trunk: Option<Rules>, refs: Refs) -> Result<Self> {
         Ok(Self {
-            history: GitHistory::open(repo, rules.trust.clone())?,
+            history: GitHistory::open(repo, trunk.as_ref().and_then(|trunk| trunk.trust.clone()))?,
             personal,
             destination: Destination::default(),
             remote: None,
-            trunk: Some(Rc::new(rules)),
+            trunk: trunk.map(Rc::new),
             counts_trunk: true,
             refs,
             profile: None,
@@ -210,13 +199,13 @@ impl Gate {
         let judge = |&tip: &CommitId| {
             let mut verdict = Verdict::of(&history, unpublished, &rules.policy, rules.gap.as_ref(), tip)?;
             let doubts =
-                rules.trust.iter().flat_map(|trust| trust.take_doubts(&verdict.range.boundary)).collect::<Vec<_>>();
+                Vec::from_iter(rules.trust.iter().flat_map(|trust| trust.take_doubts(&verdict.range.boundary)));
             if !verdict.is_signed_off() {
                 verdict.has_doubts = !doubts.is_empty();
                 verdict.objections.extend(doubts);
             }
             let from = if verdict.is_covered() { Some(tip) } else { verdict.frontier.first().copied() };
-            let changed = self.history.changed(self.history.tree_of(from)?, self.history.commit(tip)?.tree)?;
+            let changed = self.history.changed(self.history.tree_of(from)?, self.history.tree(tip)?)?;
             let unreviewed_paths = changed.iter().map(|delta| delta.path.clone()).collect();
             Ok(Judgement { verdict, rules: rules.clone(), unpublished: unpublished.clone(), unreviewed_paths })
         };

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::Gate;
 use crate::agent::Agent;
 use crate::base::error::Result;
-use crate::base::id::CommitId;
+use crate::base::id::{CommitId, FindingId};
 use crate::base::text::shell_word;
 use crate::rules::history::History;
 use crate::rules::verdict::Verdict;
@@ -23,6 +23,16 @@ pub enum Actor {
 pub struct Next {
     pub command: String,
     pub actor: Actor,
+}
+
+impl Next {
+    pub fn anyone(command: String) -> Self {
+        Self { command, actor: Actor::Anyone }
+    }
+
+    pub fn owner(command: String) -> Self {
+        Self { command, actor: Actor::Owner }
+    }
 }
 
 /// How a command that is run in the current folder names the commit and the destination in question.
@@ -51,7 +61,8 @@ impl Address {
 impl Gate {
     /// `None` for a commit that is signed off.
     pub fn next(&self, verdict: &Verdict, address: &Address) -> Result<Option<Next>> {
-        let anyone = |command| Ok(Some(Next { command, actor: Actor::Anyone }));
+        let anyone = |command| Ok(Some(Next::anyone(command)));
+        let show = |id: FindingId| address.command(&format!("show {}", id.short()));
         // Rewriting a secret out of the history is not ours to do.
         let holders: Vec<CommitId> = verdict.blocking().filter_map(|state| state.finding.in_commit).collect();
         if let Some(&oldest) = verdict.range.commits.iter().rev().find(|commit| holders.contains(commit)) {
@@ -63,16 +74,12 @@ impl Gate {
             return anyone(address.command("review"));
         }
         if let Some(state) = verdict.blocking().find(|state| state.finding.architectural) {
-            let command = address.command(&format!("show {}", state.finding.id.short()));
-            return Ok(Some(Next { command, actor: Actor::Owner }));
+            return Ok(Some(Next::owner(show(state.finding.id))));
         }
         if let Some(state) = verdict.blocking().next() {
-            if Agent::fixer(&self.personal.settings).is_some() {
-                return anyone(address.command("loop"));
-            }
-            return anyone(address.command(&format!("show {}", state.finding.id.short())));
+            let has_fixer = Agent::fixer(&self.personal.settings).is_some();
+            return anyone(if has_fixer { address.command("loop") } else { show(state.finding.id) });
         }
-        let show = |id: String| Next { command: address.command(&format!("show {id}")), actor: Actor::Owner };
-        Ok(verdict.open_gaps().next().map(|gap| show(gap.id.short())))
+        Ok(verdict.open_gaps().next().map(|gap| Next::owner(show(gap.id))))
     }
 }

@@ -44,8 +44,11 @@ pub(super) enum Refs {
 }
 
 /// A ref of a push.
+#[derive(Clone, Copy)]
 pub(super) struct Pushed<'a> {
+    /// Its full name at the destination, and what was typed for it here.
     pub name: &'a str,
+    pub local: &'a str,
     pub tip: CommitId,
     pub old: Option<CommitId>,
 }
@@ -89,7 +92,7 @@ impl Gate {
             (_, None) => (None, String::new()),
         };
         let mut names = Vec::from_iter(head.as_ref().and_then(|head| head.strip_prefix(&prefix)).map(full_name));
-        let is_there = head.is_some_and(|head| repo.reference(&head).is_ok_and(|id| id.is_some()));
+        let is_there = head.is_some_and(|head| repo.has_ref(&head));
         if names.is_empty() || !is_there {
             names.extend(["main", "master"].map(full_name));
         }
@@ -123,7 +126,7 @@ impl Gate {
         let revision = revision.unwrap_or("HEAD");
         let Some(name) = repo.ref_named(revision) else {
             let names = ["", "refs/", "refs/remotes/"].map(|prefix| format!("{prefix}{revision}"));
-            let exists = |name: &String| repo.reference(name).is_ok_and(|id| id.is_some());
+            let exists = |name: &String| repo.has_ref(name);
             let is_tracking = names.iter().any(|name| name.starts_with("refs/remotes/") && exists(name));
             return is_tracking.then(|| self.trunk_ref());
         };

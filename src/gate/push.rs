@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::next::{Address, Next};
 use super::published::Pushed;
 use super::running::{self, Review};
 use super::update::Update;
 use super::{Destination, Gate, Judgement, Refs};
 use crate::base::error::{Error, Result};
-use crate::base::id::{CommitId, ObjectId};
+use crate::base::id::CommitId;
 use crate::base::text::shell_word;
 use crate::git::{Peeled, Repo};
 use crate::rules::policy::GateMode;
@@ -29,6 +31,9 @@ pub struct Refusal {
     pub enforced: bool,
 }
 
+/// A ref, its judgement, and whether it lacks an audit.
+type NotPassing<'a> = (Pushed<'a>, Rc<Judgement>, bool);
+
 #[derive(Default)]
 pub struct Push {
     pub refusals: Vec<Refusal>,
@@ -39,71 +44,37 @@ pub struct Push {
 
 pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) -> Result<Push> {
     let mut push = Push::default();
-    let updates: Vec<&Update> =
-        updates.iter().filter(|u| u.new.is_some() && !u.remote_ref.starts_with("refs/notes/")).collect();
-    if updates.is_empty() {
+    if !updates.iter().any(Update::brings_code) {
         return Ok(push);
     }
     let mut gate = Gate::open(repo, Destination { remote: Some(remote.into()), url, ..Destination::default() })?;
-    let policy = gate.policy().clone();
-
-    let mut gated = Vec::new();
-    let mut pushed = Vec::new();
-    for update in updates.into_iter().filter(|update| !policy.gate.exempt_refs.matches_name(&update.remote_ref)) {
-        let peel = |id: Option<ObjectId>| id.map_or(Ok(Peeled::Missing), |id| gate.repo().peel(id));
-        push.refusals.extend(gate.refuse_tag(update)?);
-        match peel(update.new)? {
-            _ if update.local.starts_with("refs/redteam/") => {
-                push.refusals.push(own_ref(update, remote, policy.gate.mode))
-            }
-            Peeled::Commit(tip) => {
-                gated.push(update);
-                pushed.push(Pushed { name: &update.remote_ref, tip, old: peel(update.old)?.commit() });
-            }
-            Peeled::Other => {
-                push.warnings.push(format!("{} is not a commit, and goes through unreviewed", update.remote_ref))
-            }
-            Peeled::Missing => return Err(Error::usage(format!("cannot find what {} points at", update.local))),
-        }
-    }
-    if policy.gate.sync {
-        push.to_sync.extend(pushed.iter().map(|one| one.tip).collect::<BTreeSet<_>>());
+    let policy = gate.policy().gate.clone();
+    let (own_refs, updates): (Vec<_>, Vec<_>) =
+        gate.gated(updates).partition(|update| update.local.starts_with("refs/redteam/"));
+    push.refusals.extend(own_refs.iter().map(|update| own_ref(update, remote, policy.mode)));
+    let pushed = gate.commits_pushed(&updates, &mut push)?;
+    if policy.sync {
+        push.to_sync.extend(pushed.iter().map(|one| one.tip).sorted().dedup());
     }
 
     let mut has_warned = false;
     for (destination, members) in gate.groups(&pushed) {
         gate.destination = destination;
-        let judgements = gate.judge_all(members.iter().map(|&at| pushed[at].tip))?;
         let mut here = None;
-        for at in members {
-            let Pushed { name, tip, old } = pushed[at];
-            let judgement = &judgements[&tip];
-            let rules = &judgement.rules.policy.gate;
-            let unaudited = gate.lacks_an_audit(judgement, name)?;
-            if judgement.verdict.is_signed_off() && !unaudited {
-                continue;
-            }
+        for (one, judgement, unaudited) in gate.not_passing(&pushed, &members)? {
             if !std::mem::replace(&mut has_warned, true) {
                 push.warnings.extend(judgement.rules.warnings(gate.repo()));
             }
             let here = match &mut here {
                 Some(here) => here,
-                empty => empty.insert(Here::of(&gate, judgement)?),
+                empty => empty.insert(Here::of(&gate, &judgement)?),
             };
-            let address = here.address(&gate, gated[at], judgement, old)?;
-            let next = gate.next_for_ref(judgement, unaudited, &address)?;
-            if let Some(next) = next.filter(|_| !rules.exempt_refs.matches_name(name)) {
+            let address = here.address(&gate, one, &judgement)?;
+            let next = gate.next_for_ref(&judgement, unaudited, &address)?;
+            if let Some(next) = next.filter(|_| !judgement.rules.policy.gate.exempt_refs.matches_name(one.name)) {
                 let running = running::bearing_on(gate.repo(), &judgement.verdict);
-                push.refusals.push(Refusal {
-                    name: short(name).to_owned(),
-                    why: String::new(),
-                    advice: String::new(),
-                    judgement: Some(judgement.clone()),
-                    unaudited,
-                    next: running::or_wait(next, &running, tip, &address),
-                    running,
-                    enforced: rules.mode == GateMode::Block,
-                });
+                let next = running::or_wait(next, &running, one.tip, &address);
+                push.refusals.push(Refusal { running, ..Refusal::judged(one.name, judgement, unaudited, next) });
             }
         }
     }
@@ -127,6 +98,42 @@ fn own_ref(update: &Update, remote: &str, mode: GateMode) -> Refusal {
 }
 
 impl Gate {
+    /// The updates that the policy does not exempt.
+    pub(super) fn gated<'a>(&self, updates: &'a [Update]) -> impl Iterator<Item = &'a Update> {
+        updates.iter().filter(|one| one.brings_code() && !self.policy().gate.exempt_refs.matches_name(&one.remote_ref))
+    }
+
+    /// The updates that lead to a commit. What there is to say of the others, and of tags, goes into `push`.
+    pub(super) fn commits_pushed<'a>(&self, updates: &[&'a Update], push: &mut Push) -> Result<Vec<Pushed<'a>>> {
+        let mut pushed = Vec::new();
+        for &update in updates {
+            let Update { local, remote_ref: name, .. } = update;
+            push.refusals.extend(self.refuse_tag(update)?);
+            match update.new.map_or(Ok(Peeled::Missing), |id| self.repo().peel(id))? {
+                Peeled::Commit(tip) => {
+                    pushed.push(Pushed { name, local, tip, old: self.repo().commit_of(update.old)? })
+                }
+                Peeled::Other => push.warnings.push(format!("{name} is not a commit, and goes through unreviewed")),
+                Peeled::Missing => return Err(Error::usage(format!("cannot find what {local} points at"))),
+            }
+        }
+        Ok(pushed)
+    }
+
+    /// The `members` of one group that may not go through.
+    pub(super) fn not_passing<'a>(&self, pushed: &[Pushed<'a>], members: &[usize]) -> Result<Vec<NotPassing<'a>>> {
+        let judgements = self.judge_all(members.iter().map(|&at| pushed[at].tip))?;
+        let mut found = Vec::new();
+        for one in members.iter().map(|&at| pushed[at]) {
+            let judgement = &judgements[&one.tip];
+            let unaudited = self.lacks_an_audit(judgement, one.name)?;
+            if unaudited || !judgement.verdict.is_signed_off() {
+                found.push((one, judgement.clone(), unaudited));
+            }
+        }
+        Ok(found)
+    }
+
     /// Judged again, since `judge_all` may count less as published than `audit` does.
     pub fn lacks_an_audit(&self, judgement: &Judgement, name: &str) -> Result<bool> {
         Ok(judgement.rules.policy.gate.audit_refs.matches_name(name)
@@ -134,20 +141,19 @@ impl Gate {
     }
 
     pub fn next_for_ref(&self, judgement: &Judgement, unaudited: bool, address: &Address) -> Result<Option<Next>> {
-        let audit = Next { command: address.command("audit"), actor: super::next::Actor::Anyone };
         if unaudited && !judgement.verdict.is_blocked() {
-            Ok(Some(audit))
-        } else {
-            self.next(&judgement.verdict, address)
+            return Ok(Some(Next::anyone(address.command("audit"))));
         }
+        self.next(&judgement.verdict, address)
     }
 }
 
 impl Refusal {
     pub fn outright(name: &str, why: String, command: String, enforced: bool) -> Self {
-        let next = Next { command, actor: super::next::Actor::Anyone };
+        let name = name.into();
+        let next = Next::anyone(command);
         Self {
-            name: name.into(),
+            name,
             why,
             advice: String::new(),
             unaudited: false,
@@ -156,6 +162,12 @@ impl Refusal {
             running: Vec::new(),
             enforced,
         }
+    }
+
+    pub(super) fn judged(name: &str, judgement: Rc<Judgement>, unaudited: bool, next: Next) -> Self {
+        let enforced = judgement.rules.policy.gate.mode == GateMode::Block;
+        let refusal = Self::outright(short(name), String::new(), String::new(), enforced);
+        Self { judgement: Some(judgement), unaudited, next, ..refusal }
     }
 }
 
@@ -179,9 +191,9 @@ impl Here {
         Ok(Self { head: repo.try_resolve("HEAD")?, remote, published })
     }
 
-    fn address(&self, gate: &Gate, update: &Update, judgement: &Judgement, old: Option<CommitId>) -> Result<Address> {
-        let tip = judgement.verdict.head;
-        let branch = update.local.strip_prefix("refs/heads/");
+    fn address(&self, gate: &Gate, pushed: Pushed<'_>, judgement: &Judgement) -> Result<Address> {
+        let Pushed { name, local, tip, old } = pushed;
+        let branch = local.strip_prefix("refs/heads/");
         let names_it =
             |name: &&str| !name.starts_with('-') && gate.repo().try_resolve(name).is_ok_and(|id| id == Some(tip));
         let head = (self.head != Some(tip))
@@ -193,7 +205,7 @@ impl Here {
         if gate.protected(implied.as_deref()) != gate.destination.to.as_deref() {
             let assumed = gate.unpublished(&[tip], &judgement.rules.policy, implied.as_deref())?;
             if assumed.between(&[], tip).commits != judgement.verdict.range.commits {
-                to = Some(as_typed(&update.remote_ref));
+                to = Some(as_typed(name));
             }
         }
         let since = old.filter(|old| !self.published.contains(old)).into_iter().collect();

@@ -22,7 +22,7 @@ impl Gate {
 
     pub fn span(&self, policy: &Policy, base: Option<CommitId>, head: CommitId) -> Result<Span> {
         let base_tree = self.history.tree_of(base)?;
-        let tree = self.history.commit(head)?.tree;
+        let tree = self.history.tree(head)?;
         let own = cover::print(&self.history, policy, base_tree, tree)?;
         let below = self.store().on_commits(base)?;
         let earlier = below.iter().filter_map(|record| record.span()).flat_map(|span| &span.prints);
@@ -53,11 +53,8 @@ impl Gate {
             if let How::Carried(source) = link.how {
                 let span = self.span(&judgement.rules.policy, link.bases.first().copied(), link.head)?;
                 let after = link.through.iter().filter(|record| record.commit() == source.head).map(|record| record.id);
-                self.history_under(&judgement.rules).record(
-                    link.head,
-                    Fact::Carry(Carry { span, source, excluded: link.excluded.clone() }),
-                    after.collect(),
-                )?;
+                let carry = Fact::Carry(Carry { span, source, excluded: link.excluded.clone() });
+                self.history_under(&judgement.rules).record(link.head, carry, after.collect())?;
                 recorded += 1;
             }
         }

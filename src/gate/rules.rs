@@ -33,18 +33,19 @@ pub struct Rules {
 
 impl Rules {
     pub fn at(repo: &Repo, personal: &Personal, commit: Option<CommitId>, trunk: Option<String>) -> Result<Self> {
-        let file =
-            commit.map(|id| repo.file(repo.commit(id)?.tree, &RepoPath::new(policy::FILE))).transpose()?.flatten();
-        let (mut policy, gap) = match file.as_ref().map(|bytes| (personal.under(bytes), bytes)) {
-            None => (personal.policy.clone(), None),
-            Some((Ok(policy), _)) => (policy, None),
-            Some((Err(error), bytes)) => {
-                let text = format!("the published policy cannot be read, so the defaults stand in for it ({error})");
-                (personal.policy.clone(), Some(Gap::new(crate::checks::mask(&text).into_owned(), None, bytes)))
+        let file = file_at(repo, commit, &RepoPath::new(policy::FILE))?;
+        let mut policy = personal.policy.clone();
+        let mut gap = None;
+        if let (Some(bytes), Some(commit)) = (&file, commit) {
+            match personal.under(bytes) {
+                Ok(committed) => policy = committed,
+                Err(error) => {
+                    let text =
+                        format!("the published policy cannot be read, so the defaults stand in for it ({error})");
+                    gap = Some(Gap::new(crate::checks::mask(&text).into_owned(), None, bytes));
+                    keep_the_signers(repo, commit, bytes, &mut policy.gate)?;
+                }
             }
-        };
-        if let (Some(broken), Some(commit), true) = (&file, commit, gap.is_some()) {
-            keep_the_wall(repo, commit, broken, &mut policy.gate)?;
         }
         let trust = signers(repo, &policy, commit)?.map(|signers| Rc::new(Trust::new(signers, &policy.gate)));
         Ok(Self { policy, commit, trunk, is_named: false, file, gap, trust, missing_trunk: None })
@@ -83,27 +84,22 @@ impl Rules {
     /// What a person may wrongly believe to be in force.
     pub fn warnings(&self, repo: &Repo) -> Vec<String> {
         let working = repo.workdir().and_then(|dir| std::fs::read(dir.join(policy::FILE)).ok());
-        let differs =
-            working.is_some() && working.as_deref().map(decode_lossy) != self.file.as_deref().map(decode_lossy);
-        let unpublished = differs.then(|| {
-            let fault = working.and_then(|bytes| crate::config::committed_alone(&bytes).err());
+        let mut warnings = Vec::new();
+        if let Some(working) = working.filter(|own| Some(decode_lossy(own)) != self.file.as_deref().map(decode_lossy)) {
+            let fault = crate::config::committed_alone(&working).err();
             let fault = fault.map(|error| format!("; it also has a mistake: {error}")).unwrap_or_default();
-            format!(
-                "this worktree's {} is not the published one, so the policy in force is {}{fault}",
-                policy::FILE,
-                self.source()
-            )
-        });
-        let trunk = self
-            .missing_trunk
-            .as_ref()
-            .map(|name| format!("gate.trunk names {name}, which is no tracking ref, or has not been fetched"));
-        unpublished.into_iter().chain(trunk).collect()
+            let differs = format!("this worktree's {} is not the published one", policy::FILE);
+            warnings.push(format!("{differs}, so the policy in force is {}{fault}", self.source()));
+        }
+        if let Some(name) = &self.missing_trunk {
+            warnings.push(format!("gate.trunk names {name}, which is no tracking ref, or has not been fetched"));
+        }
+        warnings
     }
 }
 
-/// A typo must open no wall, so who may sign stays as the last readable file had it.
-fn keep_the_wall(repo: &Repo, commit: CommitId, broken: &[u8], gate: &mut GatePolicy) -> Result<()> {
+/// A typo must not switch signatures off, so who may sign stays as the last readable file had it.
+fn keep_the_signers(repo: &Repo, commit: CommitId, broken: &[u8], gate: &mut GatePolicy) -> Result<()> {
     let mut at = Some(commit);
     while let Some(commit) = at.filter(|id| repo.has(id.as_bytes())).map(|id| repo.commit(id)).transpose()? {
         let Some(file) = repo.file(commit.tree, &RepoPath::new(policy::FILE))? else { break };
@@ -126,15 +122,11 @@ fn signers(repo: &Repo, policy: &Policy, commit: Option<CommitId>) -> Result<Opt
     let Some(allowed) = &policy.gate.allowed_signers else { return Ok(None) };
     let mut lists = Vec::new();
     for path in [allowed].into_iter().chain(&policy.gate.revoked_signers) {
-        match commit.map(|id| repo.file(repo.commit(id)?.tree, path)).transpose()?.flatten() {
-            Some(list) => lists.push(list),
-            None => {
-                return Ok(Some(Signers {
-                    faults: vec![format!("{path} is not in the published commit, so no signer is allowed")],
-                    ..Signers::default()
-                }));
-            }
-        }
+        let Some(list) = file_at(repo, commit, path)? else {
+            let faults = vec![format!("{path} is not in the published commit, so no signer is allowed")];
+            return Ok(Some(Signers { faults, ..Signers::default() }));
+        };
+        lists.push(list);
     }
     Ok(Some(Signers::parse(&allowed.to_string(), &lists[0], lists.get(1).cloned().unwrap_or_default())))
 }
@@ -153,4 +145,8 @@ fn tracking(repo: &Repo, names: impl Iterator<Item = String>) -> Result<Option<(
         }
     }
     Ok(None)
+}
+
+fn file_at(repo: &Repo, commit: Option<CommitId>, path: &RepoPath) -> Result<Option<Vec<u8>>> {
+    commit.map_or(Ok(None), |id| repo.file(repo.commit(id)?.tree, path))
 }

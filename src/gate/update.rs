@@ -13,6 +13,13 @@ pub struct Update {
     pub old: Option<ObjectId>,
 }
 
+impl Update {
+    /// Deletions and notes pass unjudged.
+    pub fn brings_code(&self) -> bool {
+        self.new.is_some() && !self.remote_ref.starts_with("refs/notes/")
+    }
+}
+
 /// Lines of `<local ref> <local id> <remote ref> <remote id>`. Only the first field can hold spaces.
 pub fn of_pre_push(input: &str) -> Result<Vec<Update>> {
     let id = |text: &str| ObjectId::parse(text).map(|id| id.as_bytes().iter().any(|&byte| byte != 0).then_some(id));
@@ -47,7 +54,8 @@ mod tests {
 
     #[test]
     fn a_local_ref_may_hold_spaces_and_zeros_mean_none() {
-        let (id, zeros) = ("ab".repeat(32), "0".repeat(64));
+        let id = "ab".repeat(32);
+        let zeros = "0".repeat(64);
         let updates = of_pre_push(&format!("\n:/fix a bug {id} refs/heads/x {zeros}\r\n")).unwrap();
         assert_eq!(
             updates,

@@ -1,7 +1,6 @@
 //! The gate for those who trust only a base: CI's `verify`, and what `sync` must sign for it.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
 use super::{Gate, Judgement, Refs, Rules};
 use crate::base::error::{Error, Result};
@@ -16,7 +15,7 @@ impl Gate {
     pub fn for_base(repo: Repo, base: CommitId, name: &str) -> Result<Self> {
         let personal = Personal::none();
         let rules = Rules::at(&repo, &personal, Some(base), Some(name.into()))?;
-        Self::trusting(repo, personal, rules, Refs::Unknown)
+        Self::trusting(repo, personal, Some(rules), Refs::Unknown)
     }
 
     /// The judgement of `tip`, or of the branch in it if it is only a forge's trial merge with the base.
@@ -35,10 +34,9 @@ impl Gate {
             && judgement.rules.policy.gate.carry != CarryMode::Merge
             && judgement.unpublished.get(base).is_none()
             && let [fork] = history.merge_bases(base, branch)?[..]
-            && let Some(merged) =
-                history.merge(history.commit(fork)?.tree, history.commit(base)?.tree, history.commit(branch)?.tree)?
+            && let Some(merged) = history.merge(history.tree(fork)?, history.tree(base)?, history.tree(branch)?)?
             && merged.conflicts.is_empty()
-            && merged.tree == history.commit(tip)?.tree
+            && merged.tree == history.tree(tip)?
         {
             return self.judge(branch);
         }
@@ -55,9 +53,7 @@ impl Gate {
         }
         for tip in tips {
             let judgement = match &self.trunk {
-                Some(trunk) => self
-                    .verdicts(&[tip], &Rc::new(self.repo().unpublished(&[tip], trunk.commit.as_slice())?), trunk)?
-                    .swap_remove(0),
+                Some(trunk) => self.judge_above(trunk.commit, tip, trunk)?,
                 None => self.judge(tip)?,
             };
             recorded += self.record_carries(&judgement)?;

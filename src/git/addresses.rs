@@ -28,15 +28,8 @@ impl Repo {
 
     /// An empty value clears those before it.
     fn strings(&self, key: &str) -> Vec<String> {
-        let values = self
-            .disk
-            .config_snapshot()
-            .plumbing()
-            .strings(key)
-            .unwrap_or_default()
-            .iter()
-            .map(ToString::to_string)
-            .collect::<Vec<_>>();
+        let config = self.disk.config_snapshot();
+        let values = Vec::from_iter(config.plumbing().strings(key).iter().flatten().map(ToString::to_string));
         values.rsplit(String::is_empty).next().unwrap_or_default().to_vec()
     }
 

@@ -18,7 +18,7 @@ impl Repo {
     /// The latest `most` commits that have one parent.
     pub fn log(&self, tip: CommitId, most: usize) -> Result<Vec<Logged>> {
         let options = "log -z --min-parents=1 --max-parents=1 --no-show-signature --encoding=UTF-8 --format=%H%n%s%n%b";
-        let command = self.git_command(options.split(' ')).args([format!("-{most}"), tip.to_string(), "--".into()]);
+        let command = self.git_with(options).args([format!("-{most}"), tip.to_string(), "--".into()]);
         let logged = |entry: &str| {
             let mut lines = entry.splitn(3, '\n');
             let commit = CommitId::parse(lines.next()?)?;

@@ -67,8 +67,7 @@ impl Repo {
             return None;
         }
         let bytes = self.read_lfs_object(pointer, pointer.size)?;
-        let digest: String = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-        (digest == pointer.oid).then_some(bytes)
+        (base16ct::lower::encode_string(&Sha256::digest(&bytes)) == pointer.oid).then_some(bytes)
     }
 
     /// Enough of the object to tell whether it is binary. `None` if it is not in this clone.

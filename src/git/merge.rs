@@ -3,6 +3,7 @@
 use gix::merge::blob::builtin_driver::text::Labels;
 use gix::merge::plumbing::tree::{Context as MergeContext, Options, TreatAsUnresolved};
 use gix::merge::{blob, plumbing};
+use itertools::Itertools;
 
 use super::diff::no_attributes;
 use super::{Hash, Repo};
@@ -42,9 +43,7 @@ impl Repo {
             outcome.tree.write(|tree| self.scratch.write_object(tree).map(gix::Id::detach)).cannot("try a merge")?;
         let unresolved = outcome.conflicts.iter().filter(|conflict| conflict.is_unresolved(TreatAsUnresolved::git()));
         let places = unresolved.flat_map(|conflict| [conflict.ours.location(), conflict.theirs.location()]);
-        let mut conflicts: Vec<RepoPath> = places.map(|path| RepoPath::new(path.to_vec())).collect();
-        conflicts.sort();
-        conflicts.dedup();
+        let conflicts = places.map(|path| RepoPath::new(path.to_vec())).sorted().dedup().collect();
         Ok(Merged { tree: TreeId::ours(tree), conflicts })
     }
 }

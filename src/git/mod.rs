@@ -60,7 +60,7 @@ impl Repo {
         let found = gix::discover_with_environment_overrides(&here).map_err(|cause| {
             tracing::debug!("{cause:#}");
             match here.ancestors().find(|dir| dir.join(".git").exists()) {
-                Some(root) => Error::usage(format!("cannot open the git repository at {}: {cause:#}", root.display()))
+                Some(root) => Error::io(format!("cannot open the git repository at {}: {cause:#}", root.display()))
                     .hint("see what `git status` says there; after a move, run `git worktree repair`"),
                 None => Error::usage(format!("{} is not in a git repository", here.display()))
                     .hint("run this in a repository, or name one with -C DIR"),
@@ -92,16 +92,14 @@ impl Repo {
         let mut scratch = disk.clone().with_object_memory();
         scratch.objects.ignore_replacements = true;
         scratch.object_cache_size(8 << 20);
+        let empty_tree = TreeId::ours(gix::ObjectId::empty_tree(disk.object_hash()));
         Ok(Self {
             git_dir: real(disk.git_dir())?,
             common_dir: real(disk.common_dir())?,
             workdir: disk.workdir().and_then(|dir| dir.canonicalize().ok()),
             reftable: storage.as_deref() == Some("reftable"),
             promisor: Default::default(),
-            listed: Arc::new(Mutex::new((
-                TreeId::ours(gix::ObjectId::empty_tree(disk.object_hash())),
-                BTreeMap::new(),
-            ))),
+            listed: Arc::new(Mutex::new((empty_tree, BTreeMap::new()))),
             scratch,
             disk,
         })
@@ -149,6 +147,11 @@ impl Repo {
         }
     }
 
+    /// `options` are separated by white space.
+    fn git_with(&self, options: &str) -> Command {
+        self.git_command(options.split_whitespace())
+    }
+
     /// Runs the git program, and returns what it printed without the last line feed.
     fn git<const N: usize>(&self, args: [&str; N]) -> Result<String> {
         finish(self.git_command(args), args.first().unwrap_or(&""))
@@ -156,9 +159,9 @@ impl Repo {
 }
 
 fn finish(command: Command, verb: &str) -> Result<String> {
-    let output = command.run().map_err(|failure| Error::usage(format!("git {failure}")))?;
+    let output = command.run().map_err(|failure| Error::io(format!("git {failure}")))?;
     if !output.status.success() {
-        return Err(Error::usage(format!("`git {verb}` {}", output.describe_failure())));
+        return Err(Error::io(format!("`git {verb}` {}", output.describe_failure())));
     }
     Ok(output.text().trim_end_matches('\n').to_owned())
 }

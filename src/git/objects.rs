@@ -27,11 +27,8 @@ impl Peeled {
 
 /// Who writes records. The user's identity may be unset, and is not needed.
 pub(super) fn own_signature() -> gix::actor::Signature {
-    gix::actor::Signature {
-        name: "git-redteam".into(),
-        email: "git-redteam@localhost".into(),
-        time: gix::date::Time::now_utc(),
-    }
+    let time = gix::date::Time::now_utc();
+    gix::actor::Signature { name: "git-redteam".into(), email: "git-redteam@localhost".into(), time }
 }
 
 /// `None` for a tree.
@@ -63,9 +60,14 @@ impl Repo {
         Ok(if object.kind == Kind::Commit { Peeled::Commit(CommitId::ours(object.id)) } else { Peeled::Other })
     }
 
+    /// The commit that an object leads to.
+    pub fn commit_of(&self, id: Option<ObjectId>) -> Result<Option<CommitId>> {
+        id.map_or(Ok(None), |id| Ok(self.peel(id)?.commit()))
+    }
+
     /// The commit that a ref leads to.
     pub fn commit_at(&self, name: &str) -> Result<Option<CommitId>> {
-        Ok(self.reference(name)?.map(|id| self.peel(id)).transpose()?.and_then(Peeled::commit))
+        self.commit_of(self.reference(name)?)
     }
 
     pub fn has(&self, id: &[u8]) -> bool {
@@ -183,10 +185,8 @@ impl Repo {
 
     /// The content of the file at `path`, if there is one.
     pub fn file(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
-        self.entry(tree, path)?
-            .filter(|entry| entry.mode != Mode::Submodule)
-            .map(|entry| self.blob(entry.id))
-            .transpose()
+        let entry = self.entry(tree, path)?.filter(|entry| entry.mode != Mode::Submodule);
+        entry.map(|entry| self.blob(entry.id)).transpose()
     }
 
     fn find_promisor(&self) -> Option<String> {
@@ -206,9 +206,9 @@ impl Repo {
         }
         let options = "-c fetch.negotiationAlgorithm=noop fetch --quiet --no-tags --no-write-fetch-head \
                        --no-auto-gc --recurse-submodules=no --filter=blob:none --stdin --";
-        let fetch = self.git_command(options.split_whitespace()).arg(remote).stdin(missing);
+        let fetch = self.git_with(options).arg(remote).stdin(missing);
         finish(fetch, "fetch").map(drop).map_err(|error| {
-            Error::usage(format!("this partial clone lacks files that are needed, and {error}"))
+            Error::io(format!("this partial clone lacks files that are needed, and {error}"))
                 .hint(format!("try again when {remote} can be reached"))
         })
     }

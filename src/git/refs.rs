@@ -2,8 +2,9 @@
 
 use gix::refs::transaction::{Change, LogChange, PreviousValue, RefEdit, RefLog};
 use gix::refs::{FullName, Target};
+use itertools::Itertools;
 
-use super::{Hash, Peeled, Repo};
+use super::{Hash, Repo};
 use crate::base::error::{Context, Error, Result};
 use crate::base::id::{CommitId, ObjectId};
 use crate::base::process::fault;
@@ -19,6 +20,10 @@ impl Repo {
         let found = self.disk.try_find_reference(full.as_bstr()).cannot(format_args!("read {name}"))?;
         // A symbolic ref whose target is gone is as good as absent.
         Ok(found.filter(|r| r.name() == full.as_ref()).and_then(|mut r| r.follow_to_object().ok()).map(ObjectId::ours))
+    }
+
+    pub fn has_ref(&self, name: &str) -> bool {
+        self.reference(name).is_ok_and(|id| id.is_some())
     }
 
     /// The refs under `prefix`, by full name. Symbolic refs are left out unless named exactly.
@@ -58,7 +63,7 @@ impl Repo {
     pub fn ref_named(&self, revision: &str) -> Option<String> {
         let short = if revision == "HEAD" { format!("refs/heads/{}", self.branch()?) } else { revision.to_owned() };
         let names = ["", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{short}"));
-        names.into_iter().find(|name| name.starts_with("refs/") && self.reference(name).is_ok_and(|id| id.is_some()))
+        names.into_iter().find(|name| name.starts_with("refs/") && self.has_ref(name))
     }
 
     pub fn head(&self) -> Result<CommitId> {
@@ -85,7 +90,7 @@ impl Repo {
         let by_gix = if self.reftable { None } else { self.disk.rev_parse_single(revision).ok().map(ObjectId::ours) };
         let by_git =
             || ObjectId::parse(&self.git(["rev-parse", "--verify", "--quiet", "--end-of-options", revision]).ok()?);
-        Ok(by_gix.or_else(by_git).map(|id| self.peel(id)).transpose()?.and_then(Peeled::commit))
+        self.commit_of(by_gix.or_else(by_git))
     }
 
     /// The commit of the nearest tag behind `commit`, its own tags aside.
@@ -105,23 +110,14 @@ impl Repo {
             let old = old.map(|id| id.to_string()).unwrap_or_default();
             return self.git(["update-ref", name, &new.to_string(), &old]).map(drop);
         }
-        let edit = RefEdit {
-            change: Change::Update {
-                log: LogChange { mode: RefLog::AndReference, force_create_reflog: false, message: "redteam".into() },
-                expected: old.map_or(PreviousValue::MustNotExist, |id| {
-                    PreviousValue::MustExistAndMatch(Target::Object(id.gix()))
-                }),
-                new: Target::Object(new.gix()),
-            },
-            name: FullName::try_from(name).cannot(format_args!("name a ref {name}"))?,
-            deref: false,
-        };
+        let what = format_args!("update {name}");
+        let log = LogChange { mode: RefLog::AndReference, force_create_reflog: false, message: "redteam".into() };
+        let old = old.map(|id| Target::Object(id.gix()));
+        let expected = old.map_or(PreviousValue::MustNotExist, PreviousValue::MustExistAndMatch);
+        let change = Change::Update { log, expected, new: Target::Object(new.gix()) };
+        let edit = RefEdit { change, name: FullName::try_from(name).cannot(what)?, deref: false };
         let signature = super::objects::own_signature();
-        let mut time = Default::default();
-        self.disk
-            .edit_references_as([edit], Some(signature.to_ref(&mut time)))
-            .cannot(format_args!("update {name}"))?;
-        Ok(())
+        self.disk.edit_references_as([edit], Some(signature.to_ref(&mut Default::default()))).map(drop).cannot(what)
     }
 
     pub fn remotes(&self) -> Vec<String> {
@@ -129,7 +125,7 @@ impl Repo {
         let config = self.disk.config_snapshot();
         let sections = config.plumbing().sections_by_name("remote").into_iter().flatten();
         let names = sections.filter_map(|section| Some(section.header().subsection_name()?.to_string()));
-        Vec::from_iter(names.collect::<std::collections::BTreeSet<_>>())
+        names.sorted().dedup().collect()
     }
 
     /// Where a plain `git push` from `branch` goes.

@@ -12,7 +12,7 @@ use crate::base::process::os;
 /// Git repeats an address in its complaints, password and all.
 fn unreachable(error: &Error, remote: &str) -> Error {
     let name = remote.rsplit('@').next().unwrap_or(remote);
-    Error::usage(format!("cannot exchange records with {name}: {}", error.message.replace(remote, name)))
+    Error::io(format!("cannot exchange records with {name}: {}", error.message.replace(remote, name)))
         .hint("every record is still here; check the remote with `git ls-remote`, then run this again")
 }
 
@@ -20,11 +20,7 @@ impl Repo {
     /// Fetches the remote's `name` as `holder`. `None` if the remote has no such ref.
     pub fn fetch_ref(&self, remote: &str, name: &str, holder: &str) -> Result<Option<CommitId>> {
         let options = "fetch --quiet --no-tags --no-write-fetch-head --no-auto-gc --no-filter --no-prune --recurse-submodules=no --refmap= --";
-        let fetch = self
-            .git_command(options.split_whitespace())
-            .env("LC_ALL", "C")
-            .arg(remote)
-            .arg(format!("+{name}:{holder}"));
+        let fetch = self.git_with(options).env("LC_ALL", "C").arg(remote).arg(format!("+{name}:{holder}"));
         match finish(fetch, "fetch") {
             Err(error) if error.message.contains("couldn't find remote ref") => Ok(None),
             Err(error) => Err(unreachable(&error, remote)),
@@ -35,7 +31,7 @@ impl Repo {
     /// Never forced. Our own hook is skipped, since it may be what is calling.
     pub fn push_ref(&self, remote: &str, commit: CommitId, name: &str) -> Result<()> {
         let options = "push --quiet --no-verify --no-follow-tags --recurse-submodules=no --";
-        let push = self.git_command(options.split_whitespace()).arg(remote).arg(format!("{commit}:{name}"));
+        let push = self.git_with(options).arg(remote).arg(format!("{commit}:{name}"));
         finish(push, "push").map(drop).map_err(|error| unreachable(&error, remote))
     }
 
@@ -48,15 +44,14 @@ impl Repo {
         let what = "read the pushed objects";
         let folder = tempfile::tempdir().cannot(what)?;
         let quarantine = quarantine.canonicalize().cannot(what)?;
-        let alternates =
-            [os::bytes_of(&quarantine), b"\n", os::bytes_of(&self.common_dir.join("objects")), b"\n"].concat();
-        std::fs::create_dir(folder.path().join("info"))
-            .and_then(|()| std::fs::write(folder.path().join("info/alternates"), alternates))
-            .cannot(what)?;
+        let objects = self.common_dir.join("objects");
+        let alternates = [os::bytes_of(&quarantine), b"\n", os::bytes_of(&objects), b"\n"].concat();
+        std::fs::create_dir(folder.path().join("info")).cannot(what)?;
+        std::fs::write(folder.path().join("info/alternates"), alternates).cannot(what)?;
         let mut disk = self.disk.clone();
         let hash = self.disk.object_hash();
-        disk.objects = gix::odb::memory::Proxy::new(gix::odb::at(folder.path(), hash).cannot(what)?, hash)
-            .with_write_passthrough();
+        let objects = gix::odb::at(folder.path(), hash).cannot(what)?;
+        disk.objects = gix::odb::memory::Proxy::new(objects, hash).with_write_passthrough();
         Ok((Self::of(disk)?, Some(folder)))
     }
 }

@@ -46,9 +46,14 @@ impl Repo {
         Ok(all)
     }
 
+    /// The worktrees that are where git thinks they are.
+    pub fn open_worktrees(&self) -> Result<Vec<Self>> {
+        Ok(self.worktrees()?.iter().filter_map(Worktree::open).collect())
+    }
+
     /// The worktree that has `branch` checked out, or is rebasing it.
     pub fn worktree_on(&self, branch: &str) -> Result<Option<Self>> {
-        Ok(self.worktrees()?.iter().filter_map(Worktree::open).find(|own| own.branch().as_deref() == Some(branch)))
+        Ok(self.open_worktrees()?.into_iter().find(|own| own.branch().as_deref() == Some(branch)))
     }
 
     /// The paths with a change that is not committed, untracked files included.
@@ -63,10 +68,8 @@ impl Repo {
             return Ok(Vec::new());
         }
         let options = "--literal-pathspecs status --porcelain -z --no-renames --untracked-files=normal --ignore-submodules=none --";
-        let status = finish(
-            self.git_command(options.split(' ')).args(paths.iter().map(|path| os::path_of(path.as_bytes()))),
-            "status",
-        )?;
+        let paths = paths.iter().map(|path| os::path_of(path.as_bytes()));
+        let status = finish(self.git_with(options).args(paths), "status")?;
         Ok(status.split('\0').filter_map(|line| line.get(3..)).map(str::to_owned).collect())
     }
 }

@@ -28,9 +28,8 @@ impl Repo {
         for (path, (mode, bytes)) in edits.iter().filter_map(|edit| Some((&edit.path, edit.new.as_ref()?))) {
             let kind = if *mode == Mode::Executable { EntryKind::BlobExecutable } else { EntryKind::Blob };
             let what = format_args!("write {path}");
-            editor
-                .upsert(gix::bstr::BStr::new(path.as_bytes()), kind, self.disk.write_blob(bytes).cannot(what)?)
-                .cannot(what)?;
+            let blob = self.disk.write_blob(bytes).cannot(what)?;
+            editor.upsert(gix::bstr::BStr::new(path.as_bytes()), kind, blob).cannot(what)?;
         }
         Ok(TreeId::ours(editor.write().cannot("write a tree")?))
     }
@@ -41,24 +40,18 @@ impl Repo {
         if input.is_empty() || self.workdir.is_none() {
             return Ok(HashSet::new());
         }
-        let output =
-            self.git_command(["check-ignore", "--no-index", "--stdin", "-z"]).stdin(input).run().cannot("run git")?;
-        Ok(output
-            .stdout
-            .split(|&byte| byte == 0)
-            .filter_map(|path| path.strip_prefix(b"./"))
-            .map(RepoPath::new)
-            .collect())
+        let output = self.git_with("check-ignore --no-index --stdin -z").stdin(input).run().cannot("run git")?;
+        let ignored = output.stdout.split(|&byte| byte == 0).filter_map(|path| path.strip_prefix(b"./"));
+        Ok(ignored.map(RepoPath::new).collect())
     }
 
     /// Fails now, before a model is paid, if git would not know whose commits these are.
     pub fn check_identity(&self) -> Result<()> {
-        self.git(["var", "GIT_AUTHOR_IDENT"]).and_then(|_| self.git(["var", "GIT_COMMITTER_IDENT"])).map(drop).map_err(
-            |_| {
-                Error::usage("git does not know who you are, so no fix could be committed")
-                    .hint("set user.name and user.email with `git config`")
-            },
-        )
+        if self.git(["var", "GIT_AUTHOR_IDENT"]).is_err() || self.git(["var", "GIT_COMMITTER_IDENT"]).is_err() {
+            return Err(Error::usage("git does not know who you are, so no fix could be committed")
+                .hint("set user.name and user.email with `git config`"));
+        }
+        Ok(())
     }
 
     /// A commit in the user's name, signed if their config says so.
@@ -67,23 +60,14 @@ impl Repo {
         let command =
             self.git_command(["commit-tree", &tree.to_string(), "-p", &parent.to_string()]).args(signs.then_some("-S"));
         let printed = finish(command.stdin(message), "commit-tree")?;
-        CommitId::parse(&printed).ok_or_else(|| Error::usage(format!("`git commit-tree` printed {printed:?}")))
+        CommitId::parse(&printed).ok_or_else(|| Error::io(format!("`git commit-tree` printed {printed:?}")))
     }
 
     /// Git refuses if that would touch an uncommitted change, or a file that is ignored.
     pub fn fast_forward(&self, to: CommitId) -> Result<()> {
         fault::point().cannot("move the branch")?;
-        self.git([
-            "merge",
-            "--quiet",
-            "--ff-only",
-            "--no-squash",
-            "--no-autostash",
-            "--no-overwrite-ignore",
-            "--no-verify-signatures",
-            &to.to_string(),
-        ])
-        .map(drop)
+        let options = "merge --quiet --ff-only --no-squash --no-autostash --no-overwrite-ignore --no-verify-signatures";
+        finish(self.git_with(options).arg(to.to_string()), "merge").map(drop)
     }
 
     pub fn delete_ref(&self, name: &str, old: CommitId) -> Result<()> {
@@ -91,20 +75,7 @@ impl Repo {
         self.git(["update-ref", "-d", name, &old.to_string()]).map(drop)
     }
 
-    /// Moves a branch that no worktree has checked out.
-    pub fn advance_branch(&self, branch: &str, to: CommitId, from: CommitId) -> Result<()> {
-        self.git([
-            "update-ref",
-            "-m",
-            "redteam: fix",
-            &format!("refs/heads/{branch}"),
-            &to.to_string(),
-            &from.to_string(),
-        ])
-        .map(drop)
-    }
-
-    /// With no `from`, the ref must not exist.
+    /// For a ref that no worktree has checked out. With no `from`, it must not exist.
     pub fn create_or_advance(&self, name: &str, to: CommitId, from: Option<CommitId>) -> Result<()> {
         let from = from.map(|from| from.to_string()).unwrap_or_default();
         self.git(["update-ref", "-m", "redteam: fix", name, &to.to_string(), &from]).map(drop)
@@ -127,8 +98,7 @@ impl Repo {
     pub fn write_patches(&self, from: CommitId, to: CommitId, dir: &Path) -> Result<()> {
         let flags = "format-patch --quiet --no-cover-letter --no-thread --no-attach --no-base --suffix=.patch \
                      --unified=3 --src-prefix=a/ --dst-prefix=b/ --output-directory";
-        finish(self.git_command(flags.split_whitespace()).arg(dir).arg(format!("{from}..{to}")), "format-patch")
-            .map(drop)
+        finish(self.git_with(flags).arg(dir).arg(format!("{from}..{to}")), "format-patch").map(drop)
     }
 
     /// An ordinary push, hooks and all, of that branch alone.
@@ -138,14 +108,7 @@ impl Repo {
     }
 
     pub fn patch(&self, from: TreeId, to: TreeId) -> Result<String> {
-        self.git([
-            "diff-tree",
-            "--patch",
-            "--no-ext-diff",
-            "--no-textconv",
-            "--no-color",
-            &from.to_string(),
-            &to.to_string(),
-        ])
+        let command = self.git_with("diff-tree --patch --no-ext-diff --no-textconv --no-color");
+        finish(command.args([from.to_string(), to.to_string()]), "diff-tree")
     }
 }

@@ -1,20 +1,15 @@
 //! The end of an audit, in the terminal.
 
-use super::style::{DIM, GOOD, paint};
+use super::style::{GOOD, paint};
 use super::summary::{self, Detail};
-use crate::base::text::one_line;
 use crate::commands::audit::Audit;
 
 pub fn text(audit: &Audit) -> String {
-    let mut lines = Vec::new();
-    if audit.shipped {
-        lines.push(format!("  {}\n", paint(GOOD, "The audit ships.")));
-    }
+    let mut note = if audit.shipped { format!("  {}\n", paint(GOOD, "The audit ships.")) } else { String::new() };
     if let Some(files) = &audit.audit_files {
-        for (name, path) in [("Case", &files.case_file), ("Summary", &files.summary_file), ("Risks", &files.risks_file)]
-        {
-            lines.push(format!("  {}\n", paint(DIM, one_line(&format!("{name}: {}", path.display())))));
-        }
+        note += &summary::file_line("Case", &files.case_file);
+        note += &summary::file_line("Summary", &files.summary_file);
+        note += &summary::file_line("Risks", &files.risks_file);
     }
-    summary::text_with(&audit.summary, Detail::Open, lines.into_iter().collect())
+    summary::text_with(&audit.summary, Detail::Open, note)
 }

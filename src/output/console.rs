@@ -90,10 +90,8 @@ impl Notify for Console {
         }
         let style = ProgressStyle::with_template("{spinner} {elapsed_precise} {wide_msg}")
             .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let line = ProgressBar::new_spinner()
-            .with_style(style)
-            .with_message(one_line(label))
-            .with_finish(ProgressFinish::AndClear);
+        let line = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
+        line.set_message(one_line(label));
         let line = self.progress.get_or_init(MultiProgress::new).add(line);
         line.enable_steady_tick(Duration::from_millis(120));
         Box::new(line)

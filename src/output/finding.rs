@@ -3,7 +3,7 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use super::style::{self, BAD, DIM, WARY, indented, labelled, paint, width};
-use crate::base::text::{clip, one_line, visible};
+use crate::base::text::{clip, clip_line, one_line, visible};
 use crate::review::shown::{ShownFinding, ShownGap};
 use crate::rules::event::Ruling;
 use crate::rules::finding::{Finding, Severity, Status};
@@ -31,10 +31,8 @@ pub fn in_full(shown: &ShownFinding) -> String {
             group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
         }
         (_, line, path) => {
-            let origin = path
-                .map(Origin::path)
-                .map(|origin| if let Some(line) = line { origin.line(line as usize) } else { origin });
-            group = group.elements(origin);
+            let at_line = |origin| if let Some(line) = line { Origin::line(origin, line as usize) } else { origin };
+            group = group.elements(path.map(Origin::path).map(at_line));
             if !finding.quote.is_empty() {
                 let lead = if finding.quote_found { "The code" } else { "The reviewer's quote is not in the code" };
                 remarks.push(format!("{lead}: {}", finding.quote));
@@ -93,10 +91,7 @@ fn split_title(finding: &Finding) -> (String, Option<String>) {
 }
 
 pub fn ruling(ruling: &Ruling) -> String {
-    let by = match &ruling.owner {
-        Some(owner) => format!("{}{}", owner.name, if owner.unattended { ", unattended" } else { "" }),
-        None => format!("the {}", ruling.by),
-    };
+    let by = ruling.owner.as_ref().map_or(format!("the {}", ruling.by), ToString::to_string);
     format!("Ruled {} by {by}: {}", ruling.result, ruling.reason)
 }
 
@@ -109,7 +104,7 @@ fn place(finding: &Finding) -> String {
 pub fn row(finding: &Finding, status: Status) -> Vec<String> {
     let style = if status == Status::Open && finding.blocks() { BAD } else { DIM };
     let state = if status == Status::Open { finding.severity.to_string() } else { status.to_string() };
-    vec![paint(style, state), finding.id.short(), place(finding), clip(&one_line(&finding.title), 100).into_owned()]
+    vec![paint(style, state), finding.id.short(), place(finding), clip_line(&finding.title, 100)]
 }
 
 pub fn gap(gap: &ShownGap) -> String {

@@ -22,11 +22,8 @@ pub fn attempts(fixes: &Fixes) -> String {
         let status = paint(style, attempt.status);
         let target = one_line(&attempt.target);
         text += &fitted(&format!("{status} {target}{commit}: {}", clip(&attempt.summary, 200)));
-        let details = if attempt.status == AttemptStatus::Discarded {
-            std::slice::from_ref(&attempt.reason)
-        } else {
-            &attempt.proof
-        };
+        let is_discarded = attempt.status == AttemptStatus::Discarded;
+        let details = if is_discarded { std::slice::from_ref(&attempt.reason) } else { &attempt.proof };
         text.extend(details.iter().map(|detail| indented(&clip(detail, 600), "  ")));
         text.extend(attempt.out_of_scope.iter().map(|other| indented(&format!("Seen and left alone: {other}"), "  ")));
     }
@@ -103,12 +100,8 @@ fn side_by_side(before: &Round, last: &Round) -> String {
         row("new findings".into(), &|round| round.new.to_string()),
     ];
     for id in before.open.iter().chain(last.open.iter().filter(|id| !before.open.contains(id))) {
-        let title = before
-            .raised
-            .iter()
-            .chain(&last.raised)
-            .find(|finding| finding.id == *id)
-            .map(|finding| one_line(&finding.title));
+        let finding = before.raised.iter().chain(&last.raised).find(|finding| finding.id == *id);
+        let title = finding.map(|finding| one_line(&finding.title));
         let name = format!("{} {}", id.short(), clip(&title.unwrap_or_default(), 48));
         rows.push(row(name, &|round| if round.open.contains(id) { "open" } else { "-" }.into()));
     }

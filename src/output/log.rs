@@ -2,10 +2,12 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::finding;
 use super::style::{DIM, paint, table};
 use super::summary::range;
-use crate::base::text::{clip, count, one_line};
+use crate::base::text::{clip_line, count, one_line};
 use crate::rules::cost::Cost;
 use crate::rules::event::Fact;
 use crate::rules::record::Record;
@@ -13,10 +15,9 @@ use crate::rules::record::Record;
 pub fn text(records: &[Rc<Record>]) -> String {
     let rows: Vec<Vec<String>> = records.iter().filter_map(|record| row(record)).collect();
     if rows.is_empty() {
-        "Nothing has been recorded yet.\n".into()
-    } else {
-        format!("{}\nIn all: {}\n", table(&rows, ""), Cost::from_iter(records.iter().flat_map(|record| record.calls())))
+        return "Nothing has been recorded yet.\n".into();
     }
+    format!("{}\nIn all: {}\n", table(&rows, ""), Cost::from_iter(records.iter().flat_map(|record| record.calls())))
 }
 
 fn row(record: &Record) -> Option<Vec<String>> {
@@ -36,8 +37,7 @@ fn row(record: &Record) -> Option<Vec<String>> {
             (format!("pass {}", pass.number), detail)
         }
         Fact::Ruling(ruling) if !ruling.runs.is_empty() => {
-            let runs: Vec<String> = ruling.runs.iter().map(ToString::to_string).collect();
-            ("repro".into(), format!("{}: {}", ruling.finding.short(), runs.join(" ")))
+            ("repro".into(), format!("{}: {}", ruling.finding.short(), ruling.runs.iter().join(" ")))
         }
         Fact::Ruling(ruling) => ("ruling".into(), format!("{}: {}", ruling.finding.short(), finding::ruling(ruling))),
         Fact::SignOff(sign_off) => (
@@ -50,11 +50,6 @@ fn row(record: &Record) -> Option<Vec<String>> {
         Fact::Carry(carry) => ("carry".into(), format!("from {}", range(carry.source.base, carry.source.head))),
     };
     let when = one_line(&record.event.at.replace('T', " "));
-    Some(vec![
-        paint(DIM, when),
-        format!("{commit:.7}"),
-        one_line(record.story().unwrap_or_default()),
-        kind,
-        clip(&one_line(&detail), 140).into_owned(),
-    ])
+    let story = one_line(record.story().unwrap_or_default());
+    Some(vec![paint(DIM, when), format!("{commit:.7}"), story, kind, clip_line(&detail, 140)])
 }

@@ -16,14 +16,11 @@ pub fn text(preview: &Preview) -> String {
         && let Some(head) = preview.head
     {
         row("range", range(preview.base, head));
-        let reviewers = preview.reviewers.join(", ");
-        row(
-            "reviewer",
-            if reviewers.is_empty() { "none; only the built-in checks would run".into() } else { reviewers },
-        );
+        let none = "none; only the built-in checks would run";
+        row("reviewer", if preview.reviewers.is_empty() { none.into() } else { preview.reviewers.join(", ") });
         row("shown", count(preview.coverage.reviewed.len(), "file"));
     }
-    row("skipped", some_of(&preview.coverage.skipped.iter().map(|file| file.path.to_string()).collect::<Vec<_>>(), 8));
+    row("skipped", some_of(preview.coverage.skipped.iter().map(|file| &file.path), 8));
     for gap in &preview.gaps {
         row("gap", gap.text.clone());
     }

@@ -7,15 +7,13 @@ use crate::gate::push::Refusal;
 use crate::rules::finding::Status;
 
 const MOST_FINDINGS: usize = 20;
+const WARN_MODE: &str = "gate.mode is \"warn\"";
 
 pub fn text(refusal: &Refusal) -> String {
+    let Refusal { name, .. } = refusal;
     let headline = |why: &str| match refusal.enforced {
-        true => labelled(BAD, "error", &format!("push of {} refused: {why}", refusal.name)),
-        false => labelled(
-            WARY,
-            "warning",
-            &format!("push of {} goes through only because gate.mode is \"warn\": {why}", refusal.name),
-        ),
+        true => labelled(BAD, "error", &format!("push of {name} refused: {why}")),
+        false => labelled(WARY, "warning", &format!("push of {name} goes through only because {WARN_MODE}: {why}")),
     };
     let Some(judgement) = &refusal.judgement else {
         let advice = if refusal.advice.is_empty() { String::new() } else { indented(&refusal.advice, "") };

@@ -1,5 +1,7 @@
 //! The end of a review, and `status`, in the terminal.
 
+use std::path::Path;
+
 use super::finding;
 use super::style::{BAD, DIM, GOOD, WARY, indented, labelled, next_line, paint, table};
 use crate::base::id::CommitId;
@@ -8,7 +10,7 @@ use crate::base::text::{count, one_line, some_of};
 use crate::gate::Judgement;
 use crate::gate::basis::{Basis, NothingReviewed};
 use crate::review::outcome::Outcome;
-use crate::review::shown::ShownLink;
+use crate::review::shown::{LinkKind, ShownLink};
 use crate::review::summary::Summary;
 use crate::rules::finding::{Severity, Status};
 use crate::rules::verdict::Verdict;
@@ -35,29 +37,12 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
     let mut blocks: Vec<String> = full.into_iter().map(finding::in_full).collect();
     blocks.extend(summary.gaps.iter().filter(|gap| gap.status != Status::Fixed).map(finding::gap));
     blocks.push(headline(summary));
-    blocks.extend(summary.documents.is_none().then(|| chain(&summary.judgement)));
+    if summary.documents.is_none() {
+        blocks.push(chain(&summary.judgement));
+    }
     blocks.push(table(&brief.iter().map(|shown| finding::row(&shown.finding, shown.status)).collect::<Vec<_>>(), "  "));
 
-    let mut notes: Vec<String> =
-        summary.objections.iter().map(|objection| indented(&sentence(objection), "  ")).collect();
-    let skipped: Vec<String> =
-        summary.coverage.skipped.iter().map(|file| format!("{} ({})", file.path, file.reason)).collect();
-    let most = if detail == Detail::All { usize::MAX } else { 8 };
-    notes.extend((!skipped.is_empty()).then(|| indented(&format!("Skipped: {}", some_of(&skipped, most)), "  ")));
-    notes.extend(summary.unchecked.iter().map(|text| indented(&format!("The reviewer could not check: {text}"), "  ")));
-    let whole =
-        (summary.story_cost.calls > summary.cost.calls).then(|| format!(" The story so far: {}.", summary.story_cost));
-    notes.extend(
-        (summary.cost.calls > 0)
-            .then(|| indented(&format!("Cost: {}.{}", summary.cost, whole.unwrap_or_default()), "  ")),
-    );
-    notes.extend(
-        summary
-            .pass_file
-            .as_ref()
-            .map(|path| format!("  {}\n", paint(DIM, one_line(&format!("Pass file: {}", path.display()))))),
-    );
-    blocks.extend([notes.concat(), note]);
+    blocks.extend([notes(summary, if detail == Detail::All { usize::MAX } else { 8 }), note]);
 
     let advice = match (summary.outcome(), summary.reason()) {
         (Outcome::Deferred, Some(Reason::NoReviewer)) => indented(NO_REVIEWER, ""),
@@ -79,6 +64,26 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
     blocks.push(advice + &summary.next.as_deref().map(next_line).unwrap_or_default());
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
+}
+
+fn notes(summary: &Summary, most_skipped: usize) -> String {
+    let Summary { coverage, cost, story_cost, .. } = summary;
+    let mut notes = Vec::from_iter(summary.objections.iter().map(|objection| sentence(objection)));
+    if !coverage.skipped.is_empty() {
+        notes.push(format!("Skipped: {}", some_of(&coverage.skipped, most_skipped)));
+    }
+    notes.extend(summary.unchecked.iter().map(|text| format!("The reviewer could not check: {text}")));
+    if cost.calls > 0 {
+        let whole = (story_cost.calls > cost.calls).then(|| format!(" The story so far: {story_cost}."));
+        notes.push(format!("Cost: {cost}.{}", whole.unwrap_or_default()));
+    }
+    let mut text: String = notes.iter().map(|note| indented(note, "  ")).collect();
+    text.extend(summary.pass_file.iter().map(|path| file_line("Pass file", path)));
+    text
+}
+
+pub fn file_line(name: &str, path: &Path) -> String {
+    format!("  {}\n", paint(DIM, one_line(&format!("{name}: {}", path.display()))))
 }
 
 const NO_REVIEWER: &str = "Install an agent CLI such as claude, or name an agent in your config. Or decide as the owner: vouch for \
@@ -179,14 +184,12 @@ pub fn chain(judgement: &Judgement) -> String {
     let verdict = &judgement.verdict;
     let row = |link: ShownLink| {
         let reviews = one_line(&some_of(&link.reviews, 1));
-        let reviews = link
-            .assurance
-            .map_or("nothing for a reviewer to read".into(), |assurance| format!("{assurance}, {reviews}"));
+        let reviews = link.assurance.map_or("nothing for a reviewer to read".into(), |own| format!("{own}, {reviews}"));
         let (word, detail) = match (link.kind, link.carried_from) {
             (_, Some(source)) => ("carried", format!("from {}: {reviews}", range(source.base, source.head))),
-            ("merge", _) => ("carried", "a clean merge".into()),
-            ("empty", _) => ("carried", "no change, excluded files aside".into()),
-            ("sign-off", _) => ("vouched for", reviews),
+            (LinkKind::Merge, _) => ("carried", "a clean merge".into()),
+            (LinkKind::Empty, _) => ("carried", "no change, excluded files aside".into()),
+            (LinkKind::SignOff, _) => ("vouched for", reviews),
             _ => ("reviewed", reviews),
         };
         vec![paint(GOOD, word), range(link.base, link.head), count(link.commits, "commit"), detail]
@@ -196,13 +199,8 @@ pub fn chain(judgement: &Judgement) -> String {
         verdict.chain[earlier..].iter().map(|link| row(ShownLink::of(link, judgement))).collect();
     if !verdict.is_covered() {
         let commits = count(verdict.unreviewed.len(), "commit");
-        let paths: Vec<String> = judgement.unreviewed_paths.iter().map(ToString::to_string).collect();
-        rows.push(vec![
-            paint(BAD, "unreviewed"),
-            range(verdict.frontier.first().copied(), verdict.head),
-            commits,
-            some_of(&paths, 1),
-        ]);
+        let range = range(verdict.frontier.first().copied(), verdict.head);
+        rows.push(vec![paint(BAD, "unreviewed"), range, commits, some_of(&judgement.unreviewed_paths, 1)]);
     }
     let more = (earlier > 0).then(|| format!("  {}\n", paint(DIM, count(earlier, "earlier link"))));
     more.unwrap_or_default() + &table(&rows, "  ")

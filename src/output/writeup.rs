@@ -59,14 +59,11 @@ pub fn since(Writeup { summary, .. }: &Writeup) -> Option<String> {
     let judgement = &summary.judgement;
     let last = judgement.verdict.chain.last()?;
     if !judgement.verdict.is_covered() {
-        let paths = Vec::from_iter(judgement.unreviewed_paths.iter().map(ToString::to_string));
+        let paths = some_of(&judgement.unreviewed_paths, 8);
         let commits = count(summary.unreviewed.len(), "commit");
-        return Some(format!(
-            "Changed after the last review: {commits} that nobody has seen, in {}.",
-            some_of(&paths, 8)
-        ));
+        return Some(format!("Changed after the last review: {commits} that nobody has seen, in {paths}."));
     }
-    let excluded = Vec::from_iter(last.excluded.iter().map(ToString::to_string));
+
     let how = match &last.how {
         How::Recorded(record) if !matches!(record.event.fact, Fact::Carry(_)) => {
             "Nothing has changed after the last review."
@@ -74,10 +71,10 @@ pub fn since(Writeup { summary, .. }: &Writeup) -> Option<String> {
         How::Empty => "The last commit came after the last review, and changes nothing that is reviewed.",
         _ => "It was rebased, squashed or merged after its review, and is exactly what that gives.",
     };
-    if excluded.is_empty() {
+    if last.excluded.is_empty() {
         return Some(how.to_owned());
     }
-    Some(format!("{how} These excluded files differ: {}.", some_of(&excluded, 8)))
+    Some(format!("{how} These excluded files differ: {}.", some_of(&last.excluded, 8)))
 }
 
 fn named(shown: &ShownFinding) -> String {
@@ -113,15 +110,12 @@ pub fn findings(Writeup { summary, fixes, .. }: &Writeup) -> Vec<Table> {
     let by_hand =
         with(Status::Fixed).filter(|shown| fixes.iter().all(|attempt| attempt.target != shown.finding.id.short()));
     let by_hand = by_hand.map(|shown| [named(shown), "by the author".into(), ruled(&shown.ruling)]);
+    let false_ones = with(Status::Dismissed).chain(with(Status::Refuted)).map(decided);
     let mut tables = vec![
         table(OPEN, &["severity", "finding", "place", "what goes wrong"], open),
         table("Accepted debt", &["severity", "finding", "place", "reason"], debt),
         table("Fixes", &["finding", "fix", "proof"], by_fixer.chain(by_hand)),
-        table(
-            "Found to be false",
-            &["severity", "finding", "place", "reason"],
-            with(Status::Dismissed).chain(with(Status::Refuted)).map(decided),
-        ),
+        table("Found to be false", &["severity", "finding", "place", "reason"], false_ones),
     ];
     tables.retain(|table| !table.rows.is_empty());
     tables
@@ -145,7 +139,7 @@ pub fn reviews(Writeup { summary, .. }: &Writeup) -> Vec<Table> {
         });
         let by = Vec::from_iter(shown.reviews.iter().cloned().chain(reasons)).join("; ");
         let assurance = shown.assurance.map(|assurance| assurance.to_string()).unwrap_or_default();
-        [range(shown.base, shown.head), shown.commits.to_string(), shown.kind.into(), assurance, by]
+        [range(shown.base, shown.head), shown.commits.to_string(), shown.kind.to_string(), assurance, by]
     };
     let mut links: Vec<_> = verdict.chain.iter().zip(&summary.chain).map(row).collect();
     if !verdict.is_covered() {
@@ -164,12 +158,10 @@ pub fn reviews(Writeup { summary, .. }: &Writeup) -> Vec<Table> {
 pub fn coverage(Writeup { summary, .. }: &Writeup) -> (String, Vec<String>) {
     let coverage = &summary.coverage;
     let verdict = &summary.judgement.verdict;
-    let skipped = coverage.skipped.iter().map(|file| format!("Skipped: {} ({})", file.path, file.reason));
+    let skipped = coverage.skipped.iter().map(|file| format!("Skipped: {file}"));
     let unchecked = summary.unchecked.iter().map(|text| format!("The reviewer could not check: {text}"));
     let gaps = verdict.gaps.iter().filter(|gap| gap.status != Status::Fixed).count();
     let shown = count(coverage.reviewed.len(), "file");
-    (
-        format!("{shown} reviewed, {} skipped, {}.", coverage.skipped.len(), count(gaps, "gap")),
-        skipped.chain(unchecked).collect(),
-    )
+    let counts = format!("{shown} reviewed, {} skipped, {}.", coverage.skipped.len(), count(gaps, "gap"));
+    (counts, skipped.chain(unchecked).collect())
 }

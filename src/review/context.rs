@@ -11,7 +11,6 @@ use super::change::specs::Specs;
 use super::identity::Subject;
 use crate::agent::Agent;
 use crate::agent::dispatch::Dispatcher;
-use crate::agent::dispatch::caller::Caller;
 use crate::base::error::{Error, Result};
 use crate::base::id::CycleName;
 use crate::base::notify::Notify;
@@ -83,16 +82,7 @@ pub struct ReviewContext<'a> {
 }
 
 impl<'a> ReviewContext<'a> {
-    pub fn new(subject: &Subject, options: Options, notify: &'a dyn Notify) -> Result<Self> {
-        Self::with_caller(subject, options, Caller::default(), notify)
-    }
-
-    pub fn with_caller(
-        subject: &Subject,
-        mut options: Options,
-        caller: Caller,
-        notify: &'a dyn Notify,
-    ) -> Result<Self> {
+    pub fn new(subject: &Subject, mut options: Options, notify: &'a dyn Notify) -> Result<Self> {
         interrupt::catch();
         if let Some(documents) = &subject.documents {
             options.scope = Some(documents.scope.clone());
@@ -106,7 +96,7 @@ impl<'a> ReviewContext<'a> {
         };
         Ok(Self {
             roles: Roles::of(settings, options.reviewer.as_deref())?,
-            dispatcher: Dispatcher::new(repo.clone(), &settings.limits, caller, notify),
+            dispatcher: Dispatcher::new(repo.clone(), &settings.limits, notify),
             options,
             notify,
             cycles,
@@ -124,7 +114,7 @@ impl<'a> ReviewContext<'a> {
         let gate = &subject.gate;
         let judgement = subject.judge_again()?;
         let published = gate.history.base_of(&judgement.verdict.range)?;
-        let trusted = published.map(|commit| gate.history.tree_of(Some(commit))).transpose()?;
+        let trusted = published.map(|commit| gate.history.tree(commit)).transpose()?;
         let test = &judgement.rules.policy.test;
         Ok(self.sandbox.get_or_init(|| Sandbox::new(gate.repo(), &gate.personal.settings, test, trusted)))
     }

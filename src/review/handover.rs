@@ -3,7 +3,6 @@
 use super::change::scope::Scope;
 use super::identity::{Subject, SubjectOptions};
 use super::{Options, ReviewContext};
-use crate::agent::dispatch::caller::Caller;
 use crate::backend::report;
 use crate::base::error::{Context, Error, Kind, Result};
 use crate::base::notify::Notify;
@@ -29,7 +28,9 @@ pub fn start<'a>(subject: &Subject, mut options: Options, notify: &'a dyn Notify
         since: subject.address.since.clone(),
         options: serde_json::to_value(&options).cannot("write a ticket")?,
     };
-    ReviewContext::with_caller(subject, options, Caller { request: Some(request), ..Caller::default() }, notify)
+    let cx = ReviewContext::new(subject, options, notify)?;
+    cx.dispatcher.caller.borrow_mut().request = Some(request);
+    Ok(cx)
 }
 
 /// The review that `said` is a report for, found by its ticket.
@@ -43,13 +44,8 @@ pub fn resume<'a>(here: &Repo, said: String, notify: &'a dyn Notify) -> Result<(
             .hint("`git redteam brief` gives a brief and its ticket")
     })?;
     let Request { worktree, head, story, remote, to, since, options } = ticket.request.clone();
-    let named = SubjectOptions {
-        head: Some(head.to_string()),
-        remote,
-        to,
-        since: since.iter().map(ToString::to_string).collect(),
-        ..SubjectOptions::default()
-    };
+    let since = since.iter().map(ToString::to_string).collect();
+    let named = SubjectOptions { head: Some(head.to_string()), remote, to, since, ..SubjectOptions::default() };
     let mut subject = Subject::resolve(Repo::open(&worktree)?, &named)?;
     subject.identity.story = story;
     if here.git_dir() != subject.gate.repo().git_dir() {
@@ -58,8 +54,9 @@ pub fn resume<'a>(here: &Repo, said: String, notify: &'a dyn Notify) -> Result<(
     }
     let options: Options = serde_json::from_value(options).cannot("read the ticket")?;
     subject.gate.profile = options.profile;
-    let caller = Caller { handed_in: Some((ticket, said)), ..Caller::default() };
-    Ok((ReviewContext::with_caller(&subject, options, caller, notify)?, subject))
+    let cx = ReviewContext::new(&subject, options, notify)?;
+    cx.dispatcher.caller.borrow_mut().handed_in = Some((ticket, said));
+    Ok((cx, subject))
 }
 
 /// A report that the review never asked for was for a range that has changed since.

@@ -76,10 +76,9 @@ impl Subject {
         let story = options.story.clone().map_or_else(|| story_of(&repo, options.head.as_deref()), Ok)?;
         let identity = Identity { worktree: repo.top().to_owned(), head, story, canonical_root: repo.canonical_root() };
 
-        if let Some(name) = options
-            .remote
-            .as_deref()
-            .filter(|&name| name != Destination::ELSEWHERE && repo.remote_named(name).is_none())
+        if let Some(name) = &options.remote
+            && name != Destination::ELSEWHERE
+            && repo.remote_named(name).is_none()
         {
             let remotes = repo.remotes();
             let hint = nearest(name, remotes.iter().map(String::as_str))
@@ -88,13 +87,8 @@ impl Subject {
         }
         let since = options.since.iter().map(|revision| repo.resolve(revision)).collect::<Result<Vec<_>>>()?;
         let elsewhere = options.head.clone().filter(|_| repo.try_resolve("HEAD").ok().flatten() != Some(head));
-        let address = Address {
-            story: options.story.clone(),
-            head: elsewhere,
-            remote: options.remote.clone(),
-            to: None,
-            since: since.clone(),
-        };
+        let SubjectOptions { story, remote, .. } = options.clone();
+        let address = Address { story, head: elsewhere, remote, to: None, since: since.clone() };
         let destination = Destination { remote: options.remote.clone(), has: since, ..Destination::default() };
         let mut gate = Gate::open(repo, destination)?;
         gate.destination.to = match &options.to {
@@ -164,7 +158,7 @@ impl Subject {
     }
 
     pub fn tree(&self) -> Result<TreeId> {
-        Ok(self.gate.history.commit(self.head())?.tree)
+        self.gate.history.tree(self.head())
     }
 
     /// The same story and gate, at another commit.
@@ -198,7 +192,7 @@ fn ref_on_remote(gate: &Gate, name: &str) -> Result<String> {
 
 /// A branch that is not checked out here keeps its own story.
 fn story_of(repo: &Repo, head: Option<&str>) -> Result<String> {
-    let is_branch = |name: &&str| repo.reference(&format!("refs/heads/{name}")).is_ok_and(|id| id.is_some());
+    let is_branch = |name: &&str| repo.has_ref(&format!("refs/heads/{name}"));
     let Some(branch) = head.map(|name| name.trim_start_matches("refs/heads/")).filter(is_branch) else {
         return story::of_worktree(repo);
     };
@@ -208,10 +202,8 @@ fn story_of(repo: &Repo, head: Option<&str>) -> Result<String> {
 /// A name such as `HEAD` would agree with any worktree, and so check nothing.
 fn expect(expected: &str, head: CommitId, named: &str) -> Result<()> {
     if expected.len() < 7 || !expected.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        return Err(Error::preflight(format!(
-            "--expect-head takes a hex commit id of 7 digits or more, not `{expected}`"
-        ))
-        .hint("`git rev-parse HEAD` in the story's worktree prints it"));
+        let message = format!("--expect-head takes a hex commit id of 7 digits or more, not `{expected}`");
+        return Err(Error::preflight(message).hint("`git rev-parse HEAD` in the story's worktree prints it"));
     }
     if !head.to_string().starts_with(&expected.to_lowercase()) {
         return Err(Error::preflight(format!("{named} is at {head}, not at {expected}"))

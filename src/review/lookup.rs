@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::identity::Subject;
 use crate::base::error::{Error, Result};
 use crate::base::id::{CommitId, FindingId};
@@ -27,9 +29,8 @@ impl Subject {
         let mut found = BTreeMap::new();
         let offer = |found: &mut BTreeMap<FindingId, (Named, CommitId)>, findings: &[Finding], gaps: &[Gap], commit| {
             let fits = |id: FindingId| id.to_string().starts_with(&prefix);
-            found.extend(
-                findings.iter().filter(|f| fits(f.id)).map(|f| (f.id, (Named::Finding(Box::new(f.clone())), commit))),
-            );
+            let findings = findings.iter().filter(|finding| fits(finding.id));
+            found.extend(findings.map(|finding| (finding.id, (Named::Finding(Box::new(finding.clone())), commit))));
             found.extend(gaps.iter().filter(|gap| fits(gap.id)).map(|gap| (gap.id, (Named::Gap(gap.clone()), commit))));
         };
         let findings: Vec<Finding> = verdict.findings.iter().map(|state| state.finding.clone()).collect();
@@ -45,10 +46,8 @@ impl Subject {
             offer(&mut found, &[], &self.gate.tag_gaps()?, verdict.head);
         }
         if found.len() > 1 {
-            let ids: Vec<String> = found.keys().map(|id| format!("{id:.12}")).collect();
-            return Err(
-                Error::usage(format!("`{prefix}` could be any of {}", ids.join(", "))).hint("type more of the id")
-            );
+            let ids = found.keys().map(|id| format!("{id:.12}")).join(", ");
+            return Err(Error::usage(format!("`{prefix}` could be any of {ids}")).hint("type more of the id"));
         }
         Ok(found.into_values().next())
     }

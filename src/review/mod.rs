@@ -20,4 +20,3 @@ pub mod writeup;
 pub use change::excerpt::describe;
 pub use change::{Change, ChangedFile};
 pub use context::{Options, ReviewContext};
-pub use prompt::brief::as_data;

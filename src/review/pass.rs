@@ -5,6 +5,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::findings::ask::{Panel, ReceivedReport};
 use super::findings::{analysers, ask};
 use super::pass_file::PassFile;
@@ -25,7 +27,7 @@ use crate::store::cycles::Reservation;
 use crate::store::files;
 
 /// The name under which the built-in checks report.
-const BUILTIN: &str = "builtin";
+pub const BUILTIN: &str = "builtin";
 
 pub struct FinishedPass {
     /// The number and the file. `None` when no reviewer was to be had, and only the checks ran.
@@ -38,17 +40,27 @@ pub struct FinishedPass {
     pub gaps: Vec<Gap>,
 }
 
+impl FinishedPass {
+    pub fn of(plan: &Plan<'_>, assurance: Assurance, received: &[ReceivedReport]) -> Self {
+        Self {
+            recorded: None,
+            base: plan.start.base,
+            assurance,
+            findings: received.iter().flat_map(|received| &received.report.findings).cloned().collect(),
+            unchecked: received.iter().flat_map(|received| &received.report.unchecked).cloned().collect(),
+            coverage: plan.change.coverage(),
+            gaps: plan.change.gaps.clone(),
+        }
+    }
+}
+
 /// The models that reported, else the checks.
 fn who_answered(received: &[ReceivedReport]) -> Vec<String> {
     let name = |raised: &ReviewReport| {
         raised.instead_of.as_ref().map_or(raised.agent.clone(), |asked| format!("{} in place of {asked}", raised.agent))
     };
-    let names: BTreeSet<String> = received
-        .iter()
-        .filter(|received| !received.report.advisory)
-        .map(|received| name(&received.report))
-        .filter(|name| name != BUILTIN)
-        .collect();
+    let counted = received.iter().map(|received| &received.report).filter(|report| !report.advisory);
+    let names: BTreeSet<String> = counted.map(name).filter(|name| name != BUILTIN).collect();
     if names.is_empty() { vec![BUILTIN.into()] } else { Vec::from_iter(names) }
 }
 
@@ -75,15 +87,7 @@ impl PassRun<'_> {
         received.extend(self.store_check_findings(secrets?)?);
         let (assurance, reservation) = asked?;
 
-        let finished = FinishedPass {
-            recorded: None,
-            base: plan.start.base,
-            assurance,
-            findings: received.iter().flat_map(|received| &received.report.findings).cloned().collect(),
-            unchecked: received.iter().flat_map(|received| &received.report.unchecked).cloned().collect(),
-            coverage: plan.change.coverage(),
-            gaps: plan.change.gaps.clone(),
-        };
+        let finished = FinishedPass::of(plan, assurance, &received);
         let Some(reservation) = reservation else {
             Verifier { cx, subject }.settle()?;
             return Ok(finished);
@@ -124,6 +128,7 @@ impl PassRun<'_> {
         let Subject { gate, identity, .. } = subject;
         let head = identity.head;
         let unfinished = audit.filter(|&stage| stage != Stage::Complete).map(|_| "unfinished audit".to_owned());
+        let hunks = plan.change.files.iter().flat_map(|file| &file.hunks);
         let mut pass = Pass {
             audit,
             span: gate.span(&before.rules.policy, plan.start.base, head)?,
@@ -137,30 +142,17 @@ impl PassRun<'_> {
             agents: who_answered(received),
             reports: received.iter().map(|received| received.event).collect(),
             coverage: finished.coverage.clone(),
-            lines: plan
-                .change
-                .files
-                .iter()
-                .flat_map(|file| &file.hunks)
-                .map(|hunk| hunk.old.len() + hunk.new.len())
-                .sum(),
+            lines: hunks.map(|hunk| hunk.old.len() + hunk.new.len()).sum(),
             gaps: finished.gaps.clone(),
             open: Vec::new(),
             fixed: Vec::new(),
             signed_off: false,
             calls: Vec::new(),
         };
-        let earlier = gate
-            .store()
-            .records(head)?
-            .iter()
-            .filter(|record| record.pass().is_some())
-            .map(|record| record.id)
-            .collect::<Vec<_>>();
+        let records = gate.store().records(head)?;
+        let earlier = records.iter().filter(|record| record.pass().is_some()).map(|record| &record.id);
         let mut rounds = subject.rounds()?;
-        let after = Vec::from_iter(
-            [&pass.reports, &earlier, &rounds.latest].into_iter().flatten().copied().collect::<BTreeSet<_>>(),
-        );
+        let after = Vec::from_iter(pass.reports.iter().chain(earlier).chain(&rounds.latest).copied().sorted().dedup());
         // The pass brings with it the findings of whatever it replays, so they are judged as if it were recorded.
         let mut with_pass = subject.clone();
         with_pass.gate.history = gate.history.with_pending(head, Fact::Pass(Box::new(pass.clone())), after.clone());
@@ -170,21 +162,12 @@ impl PassRun<'_> {
         let findings = judgement.verdict.findings.iter();
         pass.fixed = findings.filter_map(|state| Some((state.finding.id, state.fixed_by?))).collect();
         pass.signed_off = judgement.verdict.is_signed_off();
-        rounds.push(pass.number, head, pass.span.tree, &pass.open, finished.findings.clone(), Vec::new());
+        rounds.push(pass.number, head, pass.span.tree, &pass.open, finished.findings.clone());
 
         interrupt::check()?;
         pass.calls = cx.dispatcher.take_calls();
         let previous = cx.cycles.numbers(&cx.cycle).into_iter().rfind(|&number| number < reservation.number);
-        let file = PassFile {
-            identity,
-            plan,
-            pass: &pass,
-            received,
-            before,
-            judgement: &judgement,
-            previous,
-            rounds: &rounds,
-        };
+        let file = PassFile { run: self, pass: &pass, received, judgement: &judgement, previous, rounds: &rounds };
         files::create(&reservation.pass_file, file.text().as_bytes())?;
         files::create(&reservation.index_file, file.index().as_bytes())?;
         subject.record(Fact::Pass(Box::new(pass)), after)?;

@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::change::scope::Scope;
 use super::findings::ask::ReceivedReport;
-use super::identity::Identity;
-use super::plan::Plan;
+use super::identity::Subject;
+use super::pass::PassRun;
 use crate::base::markdown::{fenced, inline};
 use crate::base::text::visible;
 use crate::gate::Judgement;
@@ -18,11 +19,10 @@ use crate::rules::rounds::Rounds;
 use crate::store;
 
 pub struct PassFile<'a> {
-    pub identity: &'a Identity,
-    pub plan: &'a Plan<'a>,
+    pub run: &'a PassRun<'a>,
     pub pass: &'a Pass,
     pub received: &'a [ReceivedReport],
-    pub before: &'a Judgement,
+
     pub judgement: &'a Judgement,
     pub previous: Option<u32>,
     /// This pass is the last of them.
@@ -41,23 +41,18 @@ fn front_matter(fields: &Value) -> String {
 impl PassFile<'_> {
     /// This pass's findings, each once.
     fn findings(&self) -> Vec<&Finding> {
-        let mut findings: Vec<&Finding> = self.received.iter().flat_map(|received| &received.report.findings).collect();
-        findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.id));
-        let mut seen = std::collections::HashSet::new();
-        findings.retain(|finding| seen.insert(finding.id));
-        findings
+        let all = self.received.iter().flat_map(|received| &received.report.findings);
+        all.sorted_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.id)).unique_by(|own| own.id).collect()
     }
 
     fn status(&self, finding: &Finding) -> Status {
-        let mut states = self.judgement.verdict.findings.iter();
-        states.find(|state| state.finding.id == finding.id).map_or(Status::Open, |state| state.status)
+        self.judgement.verdict.state_of(finding.id).map_or(Status::Open, |state| state.status)
     }
 
     pub fn text(&self) -> String {
-        let Self { identity, plan, pass, .. } = self;
-        let mut models: Vec<&String> =
-            self.received.iter().filter_map(|received| received.report.model.as_ref()).collect();
-        models.dedup();
+        let PassRun { subject: Subject { identity, .. }, plan, before, .. } = self.run;
+        let pass = self.pass;
+        let reports = self.received.iter().map(|received| &received.report);
         let mut text = front_matter(&json!({
             "document_type": "adversarial-review",
             "version": 1,
@@ -75,7 +70,7 @@ impl PassFile<'_> {
             "specs-digest": pass.specs,
             "assurance": pass.assurance,
             "agent": pass.agents.join(", "),
-            "model": models.first(),
+            "model": reports.clone().find_map(|report| report.model.as_ref()),
             "cost": Cost::from_iter(&pass.calls),
         }));
         let _ = writeln!(text, "\n# Adversarial review, pass {}\n", pass.number);
@@ -96,14 +91,9 @@ impl PassFile<'_> {
         for finding in findings {
             let id = finding.id.short();
             let place = inline(&finding.place().to_string());
-            let _ = writeln!(
-                text,
-                "\n### {id}: {}\n\n{}, {}, at {place}",
-                inline(&finding.title),
-                finding.severity,
-                self.status(finding)
-            );
-            let state = self.judgement.verdict.findings.iter().find(|state| state.finding.id == finding.id);
+            let status = self.status(finding);
+            text += &format!("\n### {id}: {}\n\n{}, {status}, at {place}\n", inline(&finding.title), finding.severity);
+            let state = self.judgement.verdict.state_of(finding.id);
             for ruling in state.iter().flat_map(|state| &state.rulings_here) {
                 let _ = writeln!(text, "\nRuled {} by the {}: {}", ruling.result, ruling.by, inline(&ruling.reason));
             }
@@ -116,42 +106,23 @@ impl PassFile<'_> {
             let _ = write!(text, "\n{}\n{}\n", fenced(&finding.quote), inline(&finding.scenario));
         }
 
-        let earlier = self.before.verdict.blocking().map(|state| &state.finding);
-        section(
-            &mut text,
-            "Earlier findings",
-            earlier.map(|f| format!("{}, {}: {}", f.id.short(), self.status(f), f.title)),
-        );
-        let answers = self.received.iter().flat_map(|ReceivedReport { report: raised, .. }| {
-            raised.rubric.iter().map(|own| format!("{}, by {}: {}. {}", own.id, raised.agent, own.status, own.note))
+        let earlier = before.verdict.blocking().map(|state| &state.finding);
+        let earlier = earlier.map(|own| format!("{}, {}: {}", own.id.short(), self.status(own), own.title));
+        text += &section("Earlier findings", earlier);
+        let answers = reports.clone().flat_map(|report| {
+            report.rubric.iter().map(|own| format!("{}, by {}: {}. {}", own.id, report.agent, own.status, own.note))
         });
-        section(&mut text, "Rubric", answers);
-        section(&mut text, "Gaps", pass.gaps.iter().map(|gap| format!("{}: {}", gap.id.short(), gap.text)));
-        let silent_twice = self.rounds.passes.iter().rev().take_while(|pass| pass.raised.is_empty()).count() > 1;
-        let read = self
-            .received
-            .iter()
-            .filter(|_| silent_twice)
-            .map(|received| format!("{}: {}", received.report.agent, received.report.summary));
-        section(&mut text, "What was read, since two passes in a row found nothing", read);
-        section(&mut text, "Reviewed", pass.coverage.reviewed.iter().map(ToString::to_string));
-        section(
-            &mut text,
-            "Skipped",
-            pass.coverage.skipped.iter().map(|file| format!("{} ({})", file.path, file.reason)),
-        );
-        section(
-            &mut text,
-            "Not checked, by the reviewer's own account",
-            self.received.iter().flat_map(|received| received.report.unchecked.clone()),
-        );
-        for received in self.received.iter().filter(|received| !received.verbatim.is_empty()) {
-            let _ = write!(
-                text,
-                "\n## Output of {}, verbatim\n\n{}",
-                inline(&received.report.agent),
-                fenced(&received.verbatim)
-            );
+        text += &section("Rubric", answers);
+        text += &section("Gaps", pass.gaps.iter().map(|gap| format!("{}: {}", gap.id.short(), gap.text)));
+        if self.rounds.passes.iter().rev().take_while(|pass| pass.raised.is_empty()).count() > 1 {
+            let read = reports.clone().map(|report| format!("{}: {}", report.agent, report.summary));
+            text += &section("What was read, since two passes in a row found nothing", read);
+        }
+        text += &section("Reviewed", &pass.coverage.reviewed);
+        text += &section("Skipped", &pass.coverage.skipped);
+        text += &section("Not checked, by the reviewer's own account", reports.flat_map(|report| &report.unchecked));
+        for ReceivedReport { report, verbatim, .. } in self.received.iter().filter(|own| !own.verbatim.is_empty()) {
+            text += &format!("\n## Output of {}, verbatim\n\n{}", inline(&report.agent), fenced(verbatim));
         }
         text + &self.novelty()
     }
@@ -160,8 +131,9 @@ impl PassFile<'_> {
         let passes = &self.rounds.passes;
         let (new, all) = passes.last().map_or((0, 0), |last| (last.new, last.raised.len()));
         let scores: Vec<String> = passes.iter().map(|pass| pass.score.to_string()).collect();
-        let is_sound =
-            matches!(self.plan.scope, Scope::Documents(..)) && self.pass.open.is_empty() && self.pass.gaps.is_empty();
+        let is_sound = matches!(self.run.plan.scope, Scope::Documents(..))
+            && self.pass.open.is_empty()
+            && self.pass.gaps.is_empty();
         let verdict = if self.pass.signed_off || is_sound { "CONVERGENCE_REACHED" } else { "FINDINGS_REMAIN" };
         format!(
             "\n## Novelty Assessment\n\n- New findings: {new}\n- Raised before: {}\n- Trajectory of the score: {}\n\n{verdict}\n",
@@ -175,28 +147,19 @@ impl PassFile<'_> {
         let findings = self.findings();
         let fields = json!({"document_type": "adversarial-review-index", "version": 1, "pass": number, "cycle": self.pass.cycle, "total_findings": findings.len()});
         let mut text = front_matter(&fields);
-        let _ = writeln!(
-            text,
-            "\n# Findings of [pass {number}](pass-{number}.md)\n\n| id | severity | status | place | title |\n|---|---|---|---|---|"
-        );
+        text += &format!("\n# Findings of [pass {number}](pass-{number}.md)\n\n");
+        text += "| id | severity | status | place | title |\n|---|---|---|---|---|\n";
         for finding in findings {
+            let Finding { id, severity, title, .. } = finding;
             let place = inline(&finding.place().to_string());
-            let title = inline(&finding.title);
-            let _ = writeln!(
-                text,
-                "| {} | {} | {} | {place} | {title} |",
-                finding.id.short(),
-                finding.severity,
-                self.status(finding)
-            );
+            text +=
+                &format!("| {} | {severity} | {} | {place} | {} |\n", id.short(), self.status(finding), inline(title));
         }
         text
     }
 }
 
-fn section(text: &mut String, heading: &str, items: impl Iterator<Item = String>) {
-    let list: String = items.map(|item| format!("- {}\n", inline(&item))).collect();
-    if !list.is_empty() {
-        let _ = write!(text, "\n## {heading}\n\n{list}");
-    }
+fn section(heading: &str, items: impl IntoIterator<Item = impl ToString>) -> String {
+    let list: String = items.into_iter().map(|item| format!("- {}\n", inline(&item.to_string()))).collect();
+    if list.is_empty() { list } else { format!("\n## {heading}\n\n{list}") }
 }

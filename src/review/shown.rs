@@ -7,6 +7,7 @@ use super::findings::locate::find_quote;
 use super::identity::Subject;
 use crate::base::error::Result;
 use crate::base::id::{CommitId, FindingId};
+use crate::base::json::display_as_json;
 use crate::base::path::RepoPath;
 use crate::gate::{Gate, Judgement};
 use crate::rules::cover::{How, Link};
@@ -40,10 +41,21 @@ pub struct ShownGap {
     pub ruling: Option<Ruling>,
 }
 
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LinkKind {
+    Pass,
+    SignOff,
+    Carry,
+    Merge,
+    Empty,
+}
+
+display_as_json!(LinkKind);
+
 #[derive(Serialize, JsonSchema)]
 pub struct ShownLink {
-    /// `pass`, `sign-off`, `carry`, `merge` or `empty`.
-    pub kind: &'static str,
+    pub kind: LinkKind,
     pub base: Option<CommitId>,
     pub head: CommitId,
     pub commits: usize,
@@ -56,13 +68,8 @@ pub struct ShownLink {
 
 impl ShownGap {
     pub fn of(state: &GapState) -> Self {
-        Self {
-            id: state.gap.id,
-            text: state.gap.text.clone(),
-            path: state.gap.path.clone(),
-            status: state.status,
-            ruling: state.closed_by.clone(),
-        }
+        let GapState { gap, status, closed_by } = state.clone();
+        Self { id: gap.id, text: gap.text, path: gap.path, status, ruling: closed_by }
     }
 
     /// Also for a gap of a pass that the verdict does not rest on.
@@ -71,13 +78,8 @@ impl ShownGap {
             return Ok(Self::of(state));
         }
         let ruling = acceptance(&gate.history, &gap)?;
-        Ok(Self {
-            id: gap.id,
-            text: gap.text,
-            path: gap.path,
-            status: if ruling.is_some() { Status::Accepted } else { Status::Open },
-            ruling,
-        })
+        let status = if ruling.is_some() { Status::Accepted } else { Status::Open };
+        Ok(Self { id: gap.id, text: gap.text, path: gap.path, status, ruling })
     }
 }
 
@@ -85,21 +87,19 @@ impl ShownLink {
     pub fn of(link: &Link, judgement: &Judgement) -> Self {
         let (kind, carried_from) = match &link.how {
             How::Recorded(record) => match &record.event.fact {
-                Fact::Carry(carry) => ("carry", Some(carry.source)),
-                Fact::SignOff(_) => ("sign-off", None),
-                _ => ("pass", None),
+                Fact::Carry(carry) => (LinkKind::Carry, Some(carry.source)),
+                Fact::SignOff(_) => (LinkKind::SignOff, None),
+                _ => (LinkKind::Pass, None),
             },
-            How::Carried(source) => ("carry", Some(*source)),
-            How::Merge => ("merge", None),
-            How::Empty => ("empty", None),
+            How::Carried(source) => (LinkKind::Carry, Some(*source)),
+            How::Merge => (LinkKind::Merge, None),
+            How::Empty => (LinkKind::Empty, None),
         };
         let review = |fact: &Fact| match fact {
             Fact::Pass(pass) => {
                 Some(format!("{}, pass {} of cycle {}", pass.agents.join(" and "), pass.number, pass.cycle))
             }
-            Fact::SignOff(sign_off) => {
-                Some(format!("{}{}", sign_off.owner.name, if sign_off.owner.unattended { ", unattended" } else { "" }))
-            }
+            Fact::SignOff(sign_off) => Some(sign_off.owner.to_string()),
             _ => None,
         };
         Self {
@@ -116,14 +116,8 @@ impl ShownLink {
 
 impl ShownFinding {
     pub fn of(gate: &Gate, head: CommitId, state: &FindingState) -> Result<Self> {
-        let ruling = state
-            .closed_by
-            .as_ref()
-            .or(state
-                .rulings_here
-                .iter()
-                .max_by_key(|ruling| (ruling.result == Decision::Confirmed, ruling.by == Judge::Arbiter)))
-            .cloned();
+        let weight = |ruling: &&Ruling| (ruling.result == Decision::Confirmed, ruling.by == Judge::Arbiter);
+        let ruling = state.closed_by.as_ref().or(state.rulings_here.iter().max_by_key(weight)).cloned();
         let placed = Self::placed(gate, head, state.finding.clone(), state.status, ruling)?;
         Ok(Self { repro_runs: state.runs.clone(), ..placed })
     }
@@ -131,24 +125,15 @@ impl ShownFinding {
     /// As it stands on the judged commit, or else on `commit`, where it was raised.
     pub fn anywhere(subject: &Subject, judgement: &Judgement, finding: Finding, commit: CommitId) -> Result<Self> {
         let gate = &subject.gate;
-        let there = (commit != judgement.verdict.head && gate.repo().has(commit.as_bytes()))
-            .then(|| gate.judge(commit))
-            .transpose()?;
+        let is_elsewhere = commit != judgement.verdict.head && gate.repo().has(commit.as_bytes());
+        let there = if is_elsewhere { Some(gate.judge(commit)?) } else { None };
         let verdict = &there.as_ref().unwrap_or(judgement).verdict;
-        let fixed = rulings_on(&gate.history, finding.id)?
-            .iter()
-            .filter_map(|record| record.ruling())
-            .find(|r| r.result == Decision::Fixed)
-            .cloned();
-        match verdict.findings.iter().find(|state| state.finding.id == finding.id) {
-            Some(state) if there.is_none() || fixed.is_none() => Self::of(gate, verdict.head, state),
-            _ => Self::placed(
-                gate,
-                verdict.head,
-                finding,
-                if fixed.is_some() { Status::Fixed } else { Status::Open },
-                fixed,
-            ),
+        let rulings = rulings_on(&gate.history, finding.id)?;
+        let fixed = rulings.iter().filter_map(|record| record.ruling()).find(|own| own.result == Decision::Fixed);
+        let status = if fixed.is_some() { Status::Fixed } else { Status::Open };
+        match verdict.state_of(finding.id) {
+            Some(state) if !is_elsewhere || fixed.is_none() => Self::of(gate, verdict.head, state),
+            _ => Self::placed(gate, verdict.head, finding, status, fixed.cloned()),
         }
     }
 
@@ -160,12 +145,7 @@ impl ShownFinding {
         status: Status,
         ruling: Option<Ruling>,
     ) -> Result<Self> {
-        let now = finding
-            .path
-            .as_ref()
-            .map(|path| gate.history.entry(gate.history.commit(head)?.tree, path))
-            .transpose()?
-            .flatten();
+        let now = gate.history.entry_of(gate.history.tree(head)?, &finding)?;
         let then = finding.blob.filter(|id| gate.repo().has(id.as_bytes())).map(|id| Entry { mode: Mode::File, id });
         let mut source = None;
         for entry in now.into_iter().chain(then).filter(|_| finding.quote_found) {

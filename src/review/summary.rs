@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -110,6 +111,7 @@ impl Summary {
         let next = gate.next(verdict, &subject.address)?;
         let last_pass = verdict.records().filter_map(|record| record.pass()).last();
         let basis = subject.basis(&judgement)?;
+        let of_story = gate.store().of_story(&subject.identity.story)?;
         let mut summary = Self {
             outcome: Outcome::of(&Ending::Verdict, verdict.is_signed_off(), verdict.is_blocked()),
             reason: None,
@@ -118,12 +120,7 @@ impl Summary {
             basis,
             review_for_trunk: subject.review_for_trunk(&judgement, basis)?,
             cost: Cost::default(),
-            story_cost: gate
-                .store()
-                .of_story(&subject.identity.story)?
-                .iter()
-                .flat_map(|record| record.calls())
-                .collect(),
+            story_cost: of_story.iter().flat_map(|record| record.calls()).collect(),
             assurance: verdict.assurance(),
             head: verdict.head,
             base: verdict.chain.first().map_or(verdict.range.boundary.first(), |link| link.bases.first()).copied(),
@@ -132,11 +129,7 @@ impl Summary {
             documents: None,
             pass: None,
             pass_file: None,
-            findings: verdict
-                .findings
-                .iter()
-                .map(|state| ShownFinding::of(gate, verdict.head, state))
-                .collect::<Result<_>>()?,
+            findings: verdict.findings.iter().map(|state| ShownFinding::of(gate, verdict.head, state)).try_collect()?,
             gaps: verdict.gaps.iter().map(ShownGap::of).collect(),
             coverage: verdict.coverage(),
             unchecked: Vec::new(),

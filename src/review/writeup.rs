@@ -6,14 +6,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::change::Change;
-use super::change::scope::Scope;
 use super::identity::Subject;
 use super::shown::{ShownFinding, ShownGap};
 use super::summary::Summary;
 use crate::base::error::Result;
 use crate::base::id::CommitId;
 use crate::gate::Judgement;
-use crate::rules::cover::Start;
 use crate::rules::event::{Attempt, AttemptStatus, Fact};
 use crate::rules::history::History;
 use crate::rules::rounds::Round;
@@ -45,11 +43,8 @@ impl Writeup {
         let verdict = &summary.judgement.verdict;
         for record in verdict.records() {
             let beside = subject.gate.store().records(record.commit())?;
-            let reports = record.pass().map(|pass| &pass.reports);
-            let own = beside.iter().filter(|report| reports.is_some_and(|ids| ids.contains(&report.id)));
-            summary
-                .unchecked
-                .extend(own.filter_map(|report| report.raised()).flat_map(|raised| raised.unchecked.clone()));
+            let reports = record.pass().into_iter().flat_map(|pass| pass.reports_in(&beside));
+            summary.unchecked.extend(reports.flat_map(|report| report.unchecked.clone()));
         }
         let repo = subject.gate.repo();
         let raised_on = verdict.findings.iter().map(|state| state.commit);
@@ -76,7 +71,8 @@ impl Writeup {
 
     /// Leaves only this finding, as it stands on this commit if it does.
     pub fn keep_finding(&mut self, elsewhere: ShownFinding) {
-        let (id, Summary { findings, gaps, .. }) = (elsewhere.finding.id, &mut self.summary);
+        let id = elsewhere.finding.id;
+        let Summary { findings, gaps, .. } = &mut self.summary;
         let here = findings.drain(..).find(|shown| shown.finding.id == id);
         *findings = vec![here.unwrap_or(elsewhere)];
         gaps.clear();
@@ -91,10 +87,8 @@ impl Writeup {
 
     /// The diff from what is published, with secrets masked.
     pub fn change(&self, subject: &Subject) -> Result<Change> {
-        let (gate, Judgement { verdict, rules, .. }) = (&subject.gate, &self.summary.judgement);
-        let base = gate.history.base_of(&verdict.range)?;
-        let start = Start::plain(base, gate.history.tree_of(base)?);
-        let tree = gate.history.commit(verdict.head)?.tree;
-        Change::load(gate, &rules.policy, &start, tree, &Scope::Needed)
+        let gate = &subject.gate;
+        let Judgement { verdict, rules, .. } = &self.summary.judgement;
+        Change::since(gate, &rules.policy, gate.history.base_of(&verdict.range)?, gate.history.tree(verdict.head)?)
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::event::{ReviewReport, RubricAnswer};
 use super::finding::{Finding, Gap};
 use crate::base::id::TreeId;
+use crate::base::json::display_as_json;
 
 /// In the order in which they run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -18,17 +19,7 @@ pub enum Part {
     Meta,
 }
 
-impl Part {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Factcheck => "factcheck",
-            Self::Empiric => "empiric",
-            Self::Invariant => "invariant",
-            Self::Redteam => "redteam",
-            Self::Meta => "meta",
-        }
-    }
-}
+display_as_json!(Part);
 
 /// How far an audit came. Only the pass of a complete one can be a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,7 +45,7 @@ impl Audited {
     /// A word that we do not know is a failure.
     pub fn failures(&self, tree: TreeId) -> Vec<Gap> {
         let holds = |status: &str| matches!(status.trim().to_lowercase().as_str(), "pass" | "n/a");
-        let text = |answer: &RubricAnswer| format!("{} failed `{}`: {}", self.part.name(), answer.id, answer.note);
+        let text = |answer: &RubricAnswer| format!("{} failed `{}`: {}", self.part, answer.id, answer.note);
         let failed = self.answers.iter().filter(|answer| !holds(&answer.status));
         failed.map(|answer| Gap::new(text(answer), None, tree.as_bytes())).collect()
     }
@@ -63,7 +54,7 @@ impl Audited {
 /// What a part could not check, and the checks that it failed with no finding to show for them.
 pub fn gaps_of(raised: &ReviewReport) -> Vec<Gap> {
     let Some(audited) = &raised.audited else { return Vec::new() };
-    let unchecked = raised.unchecked.iter().map(|text| format!("{} could not check: {text}", audited.part.name()));
+    let unchecked = raised.unchecked.iter().map(|text| format!("{} could not check: {text}", audited.part));
     let mut gaps: Vec<Gap> = unchecked.map(|text| Gap::new(text, None, raised.tree.as_bytes())).collect();
     if matches!(audited.part, Part::Factcheck | Part::Meta) || !raised.findings.iter().any(Finding::blocks) {
         gaps.extend(audited.failures(raised.tree));

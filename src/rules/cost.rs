@@ -4,6 +4,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::finding::is_default;
 use crate::base::text::count;
@@ -21,6 +22,16 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// Each count is the sum of the numbers that `answers` have at those JSON pointers.
+    pub fn summed(answers: &[&Value], input: &[&str], output: &[&str]) -> Self {
+        let sum = |pointers: &[&str]| {
+            let counts =
+                answers.iter().flat_map(|answer| pointers.iter().filter_map(|at| answer.pointer(at)?.as_u64()));
+            counts.reduce(u64::saturating_add)
+        };
+        Self { input_tokens: sum(input), output_tokens: sum(output), dollars: None }
+    }
+
     #[must_use]
     pub fn plus(self, other: Self) -> Self {
         fn sum<T>(one: Option<T>, other: Option<T>, add: fn(T, T) -> T) -> Option<T> {
@@ -58,10 +69,8 @@ pub fn estimated_tokens(bytes: usize) -> u64 {
 impl CallCost {
     /// A limit on tokens must also hold for an agent that reports none.
     pub fn tokens(&self) -> u64 {
-        self.usage
-            .input_tokens
-            .unwrap_or(estimated_tokens(self.bytes))
-            .saturating_add(self.usage.output_tokens.unwrap_or(0))
+        let input = self.usage.input_tokens.unwrap_or(estimated_tokens(self.bytes));
+        input.saturating_add(self.usage.output_tokens.unwrap_or(0))
     }
 }
 

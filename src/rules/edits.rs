@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -165,9 +166,7 @@ fn in_file(tip: &Tip<'_>, delta: &Delta, near: u32) -> Result<Vec<EditKind>> {
             }
         }
     }
-    let mut seen = HashSet::new();
-    edits.retain(|edit| seen.insert(edit.clone()));
-    Ok(edits)
+    Ok(edits.into_iter().unique().collect())
 }
 
 /// How often `rare` has `line`, if that is less often than `common` has it and the line can be told from its twins.

@@ -211,6 +211,12 @@ pub struct Skipped {
     pub reason: SkipReason,
 }
 
+impl std::fmt::Display for Skipped {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({})", self.path, self.reason)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SkipReason {
@@ -310,6 +316,10 @@ pub enum Decision {
 }
 
 impl Decision {
+    pub fn confirms(self) -> bool {
+        matches!(self, Self::Confirmed | Self::Partial)
+    }
+
     pub fn closes(self) -> bool {
         matches!(self, Self::Fixed | Self::Refuted | Self::Accepted | Self::Dismissed)
     }
@@ -335,6 +345,12 @@ pub struct Owner {
     pub name: String,
     /// It was taken with no terminal, under `gate.unattended`.
     pub unattended: bool,
+}
+
+impl std::fmt::Display for Owner {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", self.name, if self.unattended { ", unattended" } else { "" })
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

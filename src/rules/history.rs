@@ -172,7 +172,17 @@ pub trait History {
     }
 
     fn tree_of(&self, commit: Option<CommitId>) -> Result<TreeId> {
-        commit.map_or(Ok(self.empty_tree()), |id| Ok(self.commit(id)?.tree))
+        commit.map_or(Ok(self.empty_tree()), |id| self.tree(id))
+    }
+
+    /// The tree of a commit.
+    fn tree(&self, commit: CommitId) -> Result<TreeId> {
+        Ok(self.commit(commit)?.tree)
+    }
+
+    /// The entry at a finding's path, if it has one.
+    fn entry_of(&self, tree: TreeId, finding: &Finding) -> Result<Option<Entry>> {
+        finding.path.as_ref().map_or(Ok(None), |path| self.entry(tree, path))
     }
 
     /// The published commit that a range's change is measured from. `None` is the empty tree.
@@ -184,15 +194,17 @@ pub trait History {
     fn independent(&self, commits: &[CommitId]) -> Result<Vec<CommitId>> {
         let mut kept: Vec<CommitId> = Vec::new();
         'next: for &commit in commits {
-            let mut older = Vec::new();
+            let mut newer = Vec::new();
             for &other in &kept {
                 let bases = self.merge_bases(commit, other)?;
                 if bases.contains(&commit) {
                     continue 'next;
                 }
-                older.extend(bases.contains(&other).then_some(other));
+                if !bases.contains(&other) {
+                    newer.push(other);
+                }
             }
-            kept.retain(|other| !older.contains(other));
+            kept = newer;
             kept.push(commit);
         }
         Ok(kept)

@@ -1,5 +1,6 @@
 //! `open_at`: which findings apply to a commit, and how each stands there.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
@@ -67,7 +68,7 @@ pub struct Lineage<'a> {
 /// `tree`, as a change to the published commits at which `range` ends.
 pub fn tip_of<'a>(history: &'a dyn History, policy: &Policy, range: &Range, tree: TreeId) -> Result<Tip<'a>> {
     let bases = history.independent(&range.boundary)?;
-    let mut trees = bases.into_iter().map(|base| history.tree_of(Some(base))).collect::<Result<Vec<_>>>()?;
+    let mut trees = bases.into_iter().map(|base| history.tree(base)).collect::<Result<Vec<_>>>()?;
     if trees.is_empty() {
         trees.push(history.empty_tree());
     }
@@ -107,8 +108,7 @@ pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) ->
     for raises in by_id.values() {
         states.extend(place.state(raises)?);
     }
-    states
-        .sort_by_key(|s| (!s.blocks(), std::cmp::Reverse(s.finding.severity), s.finding.path.clone(), s.finding.line));
+    states.sort_by_key(|s| (!s.blocks(), Reverse(s.finding.severity), s.finding.path.clone(), s.finding.line));
     Ok(states)
 }
 
@@ -131,11 +131,9 @@ fn unreadable_secrets(history: &dyn History, raises: &[Raise], commit: CommitId)
 /// Whether a pass raised nothing that blocks, once what was refuted, dismissed or accepted is left aside.
 pub fn is_clean(history: &dyn History, pass: &Pass, beside: &[Rc<Record>]) -> Result<bool> {
     let reports = beside.iter().filter(|record| pass.reports.contains(&record.id));
+    let raises = reports.flat_map(|record| raises_of(record));
     // A secret belongs to its commit, and says nothing of the tree.
-    for raise in reports
-        .flat_map(|record| raises_of(record))
-        .filter(|raise| raise.finding.blocks() && raise.finding.in_commit.is_none())
-    {
+    for raise in raises.filter(|raise| raise.finding.blocks() && raise.finding.in_commit.is_none()) {
         if Rulings::on(history, raise.finding.id, &[&raise.finding])?.waiver(&raise, &HashSet::new()).is_none() {
             return Ok(false);
         }
@@ -190,16 +188,15 @@ impl<'a> Place<'a> {
         let Lineage { tip, range, carried, .. } = *lineage;
         // A tree counts as much as a commit: a new message changes nothing.
         let own = range.commits.iter().chain(&range.boundary).chain([&tip]);
-        let trees = own.clone().map(|&id| Ok(history.commit(id)?.tree)).collect::<Result<_>>()?;
+        let trees = own.clone().map(|&id| history.tree(id)).collect::<Result<_>>()?;
         let mut commits: BTreeSet<CommitId> = own.copied().collect();
 
         let mut named = HashSet::new();
         let mut fixes = HashSet::new();
         for &commit in &commits {
             let records = history.records(commit)?;
-            fixes.extend(
-                records.iter().filter_map(|record| record.pass()).flat_map(|pass| &pass.fixed).map(|own| own.1),
-            );
+            let passes = records.iter().filter_map(|record| record.pass());
+            fixes.extend(passes.flat_map(|pass| &pass.fixed).map(|(_, ruling)| *ruling));
             if !range.boundary.contains(&commit) {
                 named.extend(records.iter().flat_map(|record| findings_in(record)));
             }
@@ -213,7 +210,7 @@ impl<'a> Place<'a> {
             let below = known_at(history, span.base)?;
             named.extend(findings_in(record).into_iter().filter(|id| !below.contains(id)));
         }
-        let tip = tip_of(history, policy, range, history.commit(tip)?.tree)?;
+        let tip = tip_of(history, policy, range, history.tree(tip)?)?;
         Ok(Self { history, head: lineage.tip, tip, trees, commits, named, fixes })
     }
 
@@ -311,8 +308,8 @@ impl<'a> Place<'a> {
         let rulings = Rulings::on(self.history, first.finding.id, &raised)?;
         let mut judged = Vec::new();
         for raise in raises {
-            let sighting =
-                if raise.tree == self.tip.tree { Sighting::default() } else { self.tip.sighting(&raise.finding)? };
+            let is_here = raise.tree == self.tip.tree;
+            let sighting = if is_here { Sighting::default() } else { self.tip.sighting(&raise.finding)? };
             let (fixed_by, closed_by) = match rulings.waiver(raise, &self.trees) {
                 Some(waiver) => (None, Some(waiver)),
                 None => self.fix(raise, sighting.matched, &rulings)?.unzip(),
@@ -364,10 +361,8 @@ impl<'a> Place<'a> {
     fn current(&self, rulings: &Rulings, raises: &[Raise]) -> Vec<Ruling> {
         let saw_all = |record: &Record| raises.iter().filter_map(|raise| raise.event).all(|id| record.comes_after(id));
         let here = rulings.own().filter(|(_, ruling)| ruling.tree == self.tip.tree && ruling.by != Judge::Owner);
-        here.filter(|(_, ruling)| !ruling.is_evidence())
-            .filter(|(record, ruling)| ruling.result != Decision::Fixed || saw_all(record))
-            .map(|(_, r)| r.clone())
-            .collect()
+        let counts = |(record, ruling): &(&Record, &Ruling)| ruling.result != Decision::Fixed || saw_all(record);
+        here.filter(|(_, ruling)| !ruling.is_evidence()).filter(counts).map(|(_, ruling)| ruling.clone()).collect()
     }
 
     /// The ruling by which a raise is fixed here.
@@ -392,7 +387,7 @@ impl<'a> Place<'a> {
     /// Whether the change that fixed a finding on another tree is in this one.
     fn still_holds(&self, record: &Record, ruling: &Ruling, raise: &Raise, matched: Match) -> Result<bool> {
         let finding = &raise.finding;
-        let file = finding.path.as_ref().map(|path| self.history.entry(self.tip.tree, path)).transpose()?.flatten();
+        let file = self.history.entry_of(self.tip.tree, finding)?;
         let file_is_back = file.map(|entry| entry.id) == finding.blob && ruling.blob != finding.blob;
         if file_is_back || matched > ruling.most_that_matched() {
             return Ok(false);
@@ -413,20 +408,14 @@ impl<'a> Place<'a> {
     /// An older ruling has none on record. They are worked out where every clone has both trees. It was made when
     /// a fix could be rewritten unasked, so only the return of the old code undoes it.
     fn edits_of(&self, ruling: &Ruling, raise: &Raise) -> Result<Vec<FixEdit>> {
-        match &ruling.edits {
-            Some(edits) => Ok(edits.clone()),
-            None if raise.finding.check.is_none()
-                && self.trees.contains(&raise.tree)
-                && self.trees.contains(&ruling.tree) =>
-            {
-                let fixed = Tip::new(self.history, &Policy::default(), &[raise.tree], ruling.tree)?;
-                let all = edits::of_fix(&fixed, raise.tree, &raise.finding, false)?;
-                let (added, taken_away): (Vec<_>, Vec<_>) =
-                    all.into_iter().partition(|edit| matches!(edit.kind, EditKind::Added { .. }));
-                Ok(if taken_away.is_empty() { added } else { taken_away })
-            }
-            None => Ok(Vec::new()),
+        let has_both_trees = self.trees.contains(&raise.tree) && self.trees.contains(&ruling.tree);
+        if ruling.edits.is_some() || raise.finding.check.is_some() || !has_both_trees {
+            return Ok(ruling.edits.clone().unwrap_or_default());
         }
+        let fixed = Tip::new(self.history, &Policy::default(), &[raise.tree], ruling.tree)?;
+        let mut edits = edits::of_fix(&fixed, raise.tree, &raise.finding, false)?;
+        let taken_away: Vec<_> = edits.extract_if(.., |edit| !matches!(edit.kind, EditKind::Added { .. })).collect();
+        Ok(if taken_away.is_empty() { edits } else { taken_away })
     }
 }
 

@@ -1,5 +1,7 @@
 //! An event as it was read back, and what the rules ask of one.
 
+use std::rc::Rc;
+
 use super::cost::CallCost;
 use super::edits::FixEdit;
 use super::event::{Event, Fact, Pass, Replay, ReviewReport, Ruling, Span, VERSION};
@@ -113,5 +115,16 @@ impl Record {
             _ => {}
         }
         keys
+    }
+}
+
+impl Pass {
+    /// Its reports among the records of its commit.
+    pub fn reports_in<'a>(&'a self, records: &'a [Rc<Record>]) -> impl Iterator<Item = &'a ReviewReport> {
+        records.iter().filter(|record| self.reports.contains(&record.id)).filter_map(|record| record.raised())
+    }
+
+    pub fn has_its_reports(&self, records: &[Rc<Record>]) -> bool {
+        self.reports.iter().all(|id| records.iter().any(|record| record.id == *id))
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -16,6 +17,9 @@ use crate::base::error::Result;
 use crate::base::id::{CommitId, EventId, FindingId, TreeId};
 use crate::base::json::display_as_json;
 use crate::base::reason::Stop;
+
+/// The blocking findings that were open after a pass.
+type Open = [(FindingId, Severity)];
 
 /// One pass, as the stopping rules see it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -38,7 +42,7 @@ pub struct Round {
     #[serde(skip)]
     pub invariants: Vec<String>,
     #[serde(skip)]
-    tree: Option<TreeId>,
+    tree: TreeId,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -99,7 +103,9 @@ fn in_order(records: &[Rc<Record>]) -> Vec<&Record> {
         for follower in followers.remove(&id).unwrap_or_default() {
             let left = waiting.entry(follower.id).or_default();
             *left -= 1;
-            ready.extend((*left == 0).then(|| key(follower)));
+            if *left == 0 {
+                ready.insert(key(follower));
+            }
         }
     }
     ordered
@@ -114,28 +120,15 @@ impl Rounds {
         };
         let events: Vec<Rc<Record>> = records.iter().filter(counts).cloned().collect();
         let named: HashSet<&EventId> = events.iter().flat_map(|record| &record.event.after).collect();
-        let mut rounds = Self {
-            latest: events.iter().map(|record| record.id).filter(|id| !named.contains(id)).collect(),
-            ..Self::default()
-        };
+        let latest = events.iter().map(|record| record.id).filter(|id| !named.contains(id)).collect();
+        let mut rounds = Self { latest, ..Self::default() };
         for record in in_order(&events) {
             let signed_off = match &record.event.fact {
                 Fact::Pass(pass) => {
-                    let reports = history.records(record.commit())?;
-                    let reports = reports
-                        .iter()
-                        .filter(|report| pass.reports.contains(&report.id))
-                        .filter_map(|report| report.raised());
-                    let (raised, invariants): (Vec<_>, Vec<_>) =
-                        reports.map(|raised| (raised.findings.clone(), raised.invariants.clone())).unzip();
-                    rounds.push(
-                        pass.number,
-                        record.commit(),
-                        pass.span.tree,
-                        &pass.open,
-                        raised.concat(),
-                        invariants.concat(),
-                    );
+                    let beside = history.records(record.commit())?;
+                    let raised = pass.reports_in(&beside).flat_map(|report| report.findings.clone()).collect();
+                    let round = rounds.push(pass.number, record.commit(), pass.span.tree, &pass.open, raised);
+                    round.invariants = pass.reports_in(&beside).flat_map(|report| report.invariants.clone()).collect();
                     pass.signed_off || (!pass.open.is_empty() && all_waived(history, &pass.open)?)
                 }
                 Fact::Grant(_) => {
@@ -152,17 +145,8 @@ impl Rounds {
         Ok(rounds)
     }
 
-    pub fn push(
-        &mut self,
-        pass: u32,
-        head: CommitId,
-        tree: TreeId,
-        open: &[(FindingId, Severity)],
-        mut raised: Vec<Finding>,
-        invariants: Vec<String>,
-    ) {
-        let mut seen = HashSet::new();
-        raised.retain(|finding| seen.insert(finding.id));
+    pub fn push(&mut self, pass: u32, head: CommitId, tree: TreeId, open: &Open, raised: Vec<Finding>) -> &mut Round {
+        let raised = Vec::from_iter(raised.into_iter().unique_by(|finding| finding.id));
         let of = |severity| open.iter().filter(|(_, own)| *own == severity).count();
         let critical = of(Severity::Critical);
         let major = of(Severity::Major);
@@ -179,11 +163,11 @@ impl Rounds {
             round: self.made() + usize::from(is_round),
             open: open.iter().map(|(id, _)| *id).collect(),
             raised,
-            invariants,
-            tree: Some(tree),
+            invariants: Vec::new(),
+            tree,
         };
         self.grants = self.grants.saturating_sub(usize::from(is_round));
-        self.passes.push(round);
+        self.passes.push_mut(round)
     }
 
     /// The passes since the last sign-off; or, if a pass was `just_made` and gave one, those that led to it.
@@ -196,7 +180,7 @@ impl Rounds {
     }
 
     fn would_be_a_round(&self, tree: TreeId) -> bool {
-        self.passes.last().is_some_and(|last| last.score > 0 && last.tree != Some(tree))
+        self.passes.last().is_some_and(|last| last.score > 0 && last.tree != tree)
     }
 
     fn capped(&self, profile: &Profile) -> bool {
@@ -247,7 +231,7 @@ impl Rounds {
 
     fn contested(&self, finding: &Finding) -> bool {
         let rounds = |holds: &dyn Fn(&Round) -> bool| {
-            self.passes.iter().filter(|pass| holds(pass)).map(|pass| pass.round).collect::<HashSet<_>>().len()
+            self.passes.iter().filter(|pass| holds(pass)).unique_by(|pass| pass.round).count()
         };
         let raised_again = rounds(&|pass| pass.raised.iter().any(|raised| raised.id == finding.id)) > 1;
         (raised_again && finding.severity == Severity::Critical) || rounds(&|pass| pass.open.contains(&finding.id)) > 2
@@ -255,7 +239,7 @@ impl Rounds {
 }
 
 /// The owner's decisions can sign a commit off with no further pass.
-fn all_waived(history: &dyn History, open: &[(FindingId, Severity)]) -> Result<bool> {
+fn all_waived(history: &dyn History, open: &Open) -> Result<bool> {
     for (id, _) in open {
         if decisions_in_force(&rulings_on(history, *id)?, *id).is_empty() {
             return Ok(false);
@@ -272,30 +256,18 @@ mod tests {
 
     /// Each word is a pass on a new tree. A capital is a critical finding, a small letter a major one, and `+` a grant.
     fn step(name: ProfileName, passes: &str) -> Step {
-        let (mut rounds, mut open) = (Rounds::default(), Vec::new());
+        let mut rounds = Rounds::default();
+        let mut open = Vec::new();
         for (at, word) in passes.split(' ').enumerate() {
             if word == "+" {
                 rounds.grants += 1;
                 continue;
             }
-            let finding = |c: char| {
-                Finding::new(
-                    if c.is_uppercase() { Severity::Critical } else { Severity::Major },
-                    &c.to_string(),
-                    None,
-                    "",
-                )
-            };
-            open = word.chars().map(finding).collect();
-            let (id, listed): (_, Vec<_>) = ([at as u8; 20], open.iter().map(|f| (f.id, f.severity)).collect());
-            rounds.push(
-                at as u32,
-                CommitId::from_bytes(&id),
-                TreeId::from_bytes(&id),
-                &listed,
-                open.clone(),
-                Vec::new(),
-            );
+            let severity = |c: char| if c.is_uppercase() { Severity::Critical } else { Severity::Major };
+            open = word.chars().map(|c| Finding::new(severity(c), &c.to_string(), None, "")).collect();
+            let id = [at as u8; 20];
+            let listed = Vec::from_iter(open.iter().map(|finding| (finding.id, finding.severity)));
+            rounds.push(at as u32, CommitId::from_bytes(&id), TreeId::from_bytes(&id), &listed, open.clone());
         }
         rounds.step(&Profile::with(name, &Overrides::default()), &open.iter().collect::<Vec<_>>())
     }

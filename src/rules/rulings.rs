@@ -115,11 +115,8 @@ impl Rulings {
 
     /// A ruling that the defect is on `tree` outweighs any that does not come after it.
     pub fn overruled(&self, closing: &Record, tree: TreeId) -> bool {
-        self.own().any(|(record, ruling)| {
-            matches!(ruling.result, Decision::Confirmed | Decision::Partial)
-                && ruling.tree == tree
-                && !closing.comes_after(record.id)
-        })
+        let mut confirming = self.own().filter(|(_, ruling)| ruling.result.confirms() && ruling.tree == tree);
+        confirming.any(|(record, _)| !closing.comes_after(record.id))
     }
 
     /// The ruling by which a raise was never a reason to block: dismissed, accepted or refuted.

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::cover::{Cover, Gaps, How, Link};
 use super::event::{Assurance, Coverage, Decision, Fact, Ruling, SkipReason, Skipped};
 use super::finding::{Gap, Status};
@@ -13,7 +15,7 @@ use super::profile::AfterFix;
 use super::record::Record;
 use super::rulings::{decisions_in_force, rulings_on};
 use crate::base::error::Result;
-use crate::base::id::CommitId;
+use crate::base::id::{CommitId, FindingId};
 
 #[derive(Clone, Debug)]
 pub struct GapState {
@@ -81,12 +83,8 @@ impl Verdict {
             open_at(history, policy, &Lineage { tip: head, range: &range, carried: &carried, unscanned: &unscanned })?;
 
         let passes = chain.iter().flat_map(|link| link.records()).filter_map(|record| record.pass());
-        let mut gaps: Vec<GapState> = Vec::new();
-        for gap in passes.flat_map(|pass| &pass.gaps).chain(policy_gap.filter(|_| !range.commits.is_empty())) {
-            if gaps.iter().all(|known| known.gap.id != gap.id) {
-                gaps.push(gap_standing(history, gap, head, &range)?);
-            }
-        }
+        let gaps = passes.flat_map(|pass| &pass.gaps).chain(policy_gap.filter(|_| !range.commits.is_empty()));
+        let gaps = gaps.unique_by(|gap| gap.id).map(|gap| gap_state(history, gap, head, &range)).try_collect()?;
 
         Ok(Self {
             head,
@@ -132,6 +130,10 @@ impl Verdict {
         self.findings.iter().filter(|state| state.blocks())
     }
 
+    pub fn state_of(&self, id: FindingId) -> Option<&FindingState> {
+        self.findings.iter().find(|state| state.finding.id == id)
+    }
+
     pub fn open_gaps(&self) -> impl Iterator<Item = &Gap> {
         self.gaps.iter().filter(|state| state.status == Status::Open).map(|state| &state.gap)
     }
@@ -167,13 +169,13 @@ pub fn assurance_of(record: &Record) -> Option<Assurance> {
 }
 
 /// A gap in a file is gone when the push neither changes that file nor has its content under another name.
-fn gap_standing(history: &dyn History, gap: &Gap, head: CommitId, range: &Range) -> Result<GapState> {
+fn gap_state(history: &dyn History, gap: &Gap, head: CommitId, range: &Range) -> Result<GapState> {
     let closed_by = acceptance(history, gap)?;
     let mut status = if closed_by.is_some() { Status::Accepted } else { Status::Open };
     if let (Status::Open, Some(path)) = (status, &gap.path) {
         let published = history.tree_of(history.base_of(range)?)?;
         let holds_it = |delta: &Delta| delta.path == *path || delta.new.is_some_and(|new| Some(new.id) == gap.blob);
-        if !history.changed(published, history.commit(head)?.tree)?.iter().any(holds_it) {
+        if !history.changed(published, history.tree(head)?)?.iter().any(holds_it) {
             status = Status::Fixed;
         }
     }

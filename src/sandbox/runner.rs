@@ -35,12 +35,17 @@ pub struct Sandbox {
 }
 
 /// A shell command line, and what goes in and comes out.
-#[derive(Default)]
 pub struct SandboxCommand<'a> {
     pub line: &'a str,
     pub stdin: &'a [u8],
     /// A file that it writes. One that was there before it ran is removed first.
     pub report: Option<&'a RepoPath>,
+}
+
+impl<'a> SandboxCommand<'a> {
+    pub fn of(line: &'a str) -> Self {
+        Self { line, stdin: &[], report: None }
+    }
 }
 
 /// A command that ran to its end.
@@ -76,7 +81,7 @@ impl Sandbox {
 
     /// A model wrote the line itself, so it gets other caches than those with which the tests judge a fix.
     pub fn run_repro(&self, tree: TreeId, line: &str) -> Result<RunResult> {
-        Ok(self.run_in("repro-", tree, &[SandboxCommand { line, ..SandboxCommand::default() }])?.swap_remove(0))
+        Ok(self.run_in("repro-", tree, &[SandboxCommand::of(line)])?.swap_remove(0))
     }
 
     fn run_in(&self, lane: &str, tree: TreeId, commands: &[SandboxCommand<'_>]) -> Result<Vec<RunResult>> {
@@ -183,7 +188,7 @@ impl Sandbox {
 }
 
 fn make_home(home: &Path, links: &BTreeMap<PathBuf, PathBuf>) -> io::Result<()> {
-    os::remove_all(home).and_then(|()| fs::create_dir(home))?;
+    os::make_empty_dir(home)?;
     for (name, target) in links {
         // Below another link it is there already.
         if let Some(link) = without_links(home, name) {
@@ -202,9 +207,9 @@ fn without_links(root: &Path, relative: &Path) -> Option<PathBuf> {
 
 fn execute(mechanism: Mechanism, environment: &Environment, command: &SandboxCommand<'_>) -> RunResult {
     let place = || without_links(&environment.dir, os::path_of(command.report?.as_bytes()));
-    place()
-        .map_or(Ok(()), |old| os::remove_all(&old))
-        .map_err(|cause| format!("an old report is in the way: {cause}"))?;
+    if let Some(old) = place() {
+        os::remove_all(&old).map_err(|cause| format!("an old report is in the way: {cause}"))?;
+    }
     let output = mechanism.run(environment, command.line, command.stdin)?;
     let report = match place().and_then(|path| Some((fs::symlink_metadata(&path).ok()?, path))) {
         Some((file, _)) if file.len() > LARGEST_REPORT => {

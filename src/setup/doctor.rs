@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -75,7 +76,7 @@ pub fn examine(repo: &Repo) -> Result<Checkup> {
         }
         Err(error) => {
             checkup.gated = false;
-            checkup.failure(Error { message: format!("the gate cannot judge a push: {}", error.message), ..error });
+            checkup.failure(error.after("the gate cannot judge a push"));
         }
     }
     Ok(checkup)
@@ -120,13 +121,10 @@ impl Checkup {
             })?,
         };
         let others = settings.roles.adversary.iter().skip(1).chain(&settings.roles.verifier);
-        let others = others.map(|name| Agent::named(settings, name)).collect::<Result<Vec<_>>>()?;
-        let mut seen = std::collections::BTreeSet::new();
-        let chains = others.iter().chain([&agent]);
-        for agent in chains.flat_map(|first| std::iter::successors(Some(first), |agent| agent.fallback.as_deref())) {
-            if seen.insert(&agent.name)
-                && let Err(Failure::Final(why)) = agent.check_flags(agent.timeout())
-            {
+        let others: Vec<Agent> = others.map(|name| Agent::named(settings, name)).try_collect()?;
+        let with_fallbacks = |first| std::iter::successors(Some(first), |agent: &&Agent| agent.fallback.as_deref());
+        for agent in others.iter().chain([&agent]).flat_map(with_fallbacks).unique_by(|agent| &agent.name) {
+            if let Err(Failure::Final(why)) = agent.check_flags(agent.timeout()) {
                 self.problem(format!("agent `{}` {why}", agent.name), "docs/agents.md names the versions that work");
             }
         }

@@ -41,6 +41,12 @@ pub struct Setup {
     pub manual: Option<PathBuf>,
 }
 
+impl Setup {
+    pub fn of(hook: Option<Installed>) -> Self {
+        hook.map_or_else(Self::default, |hook| Self { hook: Some(hook.path), kept_hook: hook.kept, ..Self::default() })
+    }
+}
+
 pub fn install(repo: &Repo, reviewer: Option<&str>, shared: bool) -> Result<Setup> {
     let personal = Personal::load(&repo.state_dir())?;
     let mut setup = Setup::default();
@@ -68,7 +74,7 @@ pub fn install(repo: &Repo, reviewer: Option<&str>, shared: bool) -> Result<Setu
         setup.written.push(path);
     }
     let installed = place(repo)?;
-    for worktree in repo.worktrees()?.iter().filter_map(|worktree| worktree.open()) {
+    for worktree in repo.open_worktrees()? {
         setup.written.extend(lefthook::install(&worktree)?);
     }
     setup.forwards_to = forward::target(repo)?;
@@ -79,12 +85,8 @@ pub fn install(repo: &Repo, reviewer: Option<&str>, shared: bool) -> Result<Setu
             setup.to_fetch.push(remote);
         }
     }
-    Ok(Setup {
-        hook: Some(installed.path),
-        kept_hook: installed.kept.filter(|_| setup.forwards_to.is_none()),
-        reviewer: agent.map(|agent| agent.name),
-        ..setup
-    })
+    let kept_hook = installed.kept.filter(|_| setup.forwards_to.is_none());
+    Ok(Setup { hook: Some(installed.path), kept_hook, reviewer: agent.map(|agent| agent.name), ..setup })
 }
 
 /// Makes sure that the hook runs in this worktree.
@@ -119,17 +121,13 @@ fn place(repo: &Repo) -> Result<Installed> {
 /// Records and config stay.
 pub fn uninstall(repo: &Repo) -> Result<Setup> {
     super::hooks::remove(&marker(repo))?;
-    for worktree in repo.worktrees()?.iter().filter_map(|worktree| worktree.open()) {
+    for worktree in repo.open_worktrees()? {
         lefthook::uninstall(&worktree)?;
     }
     let forwarding = forward::uninstall(repo)?.map(|path| Installed { path, kept: None });
     let in_use = PRE_PUSH.uninstall(&repo.hooks_dir()?)?;
     let removed = forwarding.or(in_use).or(PRE_PUSH.uninstall(&repo.common_dir().join("hooks"))?);
-    Ok(removed.map_or_else(Setup::default, |removed| Setup {
-        hook: Some(removed.path),
-        kept_hook: removed.kept,
-        ..Setup::default()
-    }))
+    Ok(Setup::of(removed))
 }
 
 /// Edits the clone's config in place, comments and all.

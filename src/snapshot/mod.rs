@@ -9,9 +9,9 @@ mod manifest;
 mod pool;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 pub use content::{belongs, is_safe, may_hold, real_path, shown_as};
 use manifest::{Manifest, Written};
@@ -75,11 +75,8 @@ impl Snapshot {
         let known = Manifest::read(&self.slot.manifest());
         let known_files = known.0.len();
         let mut manifest = self.sweep(known, wanted, form).or_else(|_| {
-            os::remove_all(&self.slot.installed())
-                .and_then(|()| os::remove_all(&self.root))
-                .and_then(|()| fs::create_dir(&self.root))
-                .map(|()| Manifest::default())
-                .cannot(what)
+            os::remove_all(&self.slot.installed()).and_then(|()| os::make_empty_dir(&self.root)).cannot(what)?;
+            Ok(Manifest::default())
         })?;
 
         let missing: Vec<_> = wanted.iter().filter(|(path, _)| !manifest.0.contains_key(path)).collect();
@@ -104,16 +101,8 @@ impl Snapshot {
     }
 
     /// Removes everything that is not provably a wanted file, and returns what is left.
-    fn sweep(
-        &self,
-        mut known: Manifest,
-        wanted: &BTreeMap<RepoPath, Entry>,
-        form: Form<'_>,
-    ) -> std::io::Result<Manifest> {
-        let folders: HashSet<&[u8]> = wanted
-            .keys()
-            .flat_map(|path| memchr::memchr_iter(b'/', path.as_bytes()).map(|at| &path.as_bytes()[..at]))
-            .collect();
+    fn sweep(&self, mut known: Manifest, wanted: &BTreeMap<RepoPath, Entry>, form: Form<'_>) -> io::Result<Manifest> {
+        let folders: HashSet<&[u8]> = wanted.keys().flat_map(RepoPath::ancestors).collect();
         if !fs::symlink_metadata(&self.root)?.is_dir() {
             return Err(std::io::Error::other("the snapshot is not a folder"));
         }

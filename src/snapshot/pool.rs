@@ -61,7 +61,7 @@ impl Slot {
         let what = format_args!("prepare {}", slot.dir.display());
         fs::write(slot.dir.join("owner"), owner).cannot(what)?;
         drop(turn);
-        os::remove_all(&slot.scratch_dir()).and_then(|()| fs::create_dir(slot.scratch_dir())).cannot(what)?;
+        os::make_empty_dir(&slot.scratch_dir()).cannot(what)?;
         // After a kill the copy is still in its place. Either way it is checked before it is used.
         let _ = fs::rename(slot.dir.join("parked"), slot.work_dir());
         Ok(slot)
@@ -72,8 +72,7 @@ impl Slot {
         let dir = self.dir.with_file_name(format!("{HANDED_OUT}{name}"));
         let snapshot = dir.join("snapshot");
         let _turn = files::lock(&self.dir.with_file_name("lock"))?;
-        os::remove_all(&dir)
-            .and_then(|()| fs::create_dir(&dir))
+        os::make_empty_dir(&dir)
             .and_then(|()| fs::copy(self.dir.join("owner"), dir.join("owner")))
             .and_then(|_| fs::rename(self.work_dir(), &snapshot))
             .cannot(format_args!("prepare {}", dir.display()))?;
@@ -118,10 +117,7 @@ fn clear_abandoned(pool: &Path) {
     for dir in files::paths_in(pool).filter(|dir| dir.is_dir()) {
         let owner = dir.join("owner");
         let gone = !fs::read(&owner).is_ok_and(|path| os::path_of(&path).exists());
-        let idle = fs::metadata(&owner)
-            .and_then(|metadata| metadata.modified())
-            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > IDLE));
-        if (gone || idle)
+        if (gone || files::is_older(&owner, IDLE))
             && let Ok(Some(_lock)) = files::try_lock(&dir.join("lock"))
         {
             let _ = os::remove_all(&dir);

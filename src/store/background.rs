@@ -1,13 +1,12 @@
 //! Reviews in the background. Each has a marker that is locked for as long as it lives, and a log.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::files::{self, paths_in};
-use super::random_hex;
+use super::markers;
 use crate::base::error::{Context, Result};
 use crate::base::id::CommitId;
 use crate::base::process::os;
@@ -37,11 +36,7 @@ pub struct Background {
 impl Run {
     /// `None` once it has ended or been dropped.
     pub fn at(marker: &Path) -> Option<Self> {
-        let file = File::open(marker).ok()?;
-        if file.try_lock_shared().is_ok() {
-            return None;
-        }
-        serde_json::from_reader(file).ok()
+        markers::read(marker)
     }
 }
 
@@ -55,7 +50,7 @@ impl Background {
     }
 
     pub fn running(&self) -> Vec<Run> {
-        paths_in(&self.markers).filter_map(|marker| Run::at(&marker)).collect()
+        markers::running(&self.markers)
     }
 
     /// A run stops itself when its marker goes, so no process id is ever trusted.
@@ -71,17 +66,11 @@ impl Background {
     /// From here on `run` is listed, for as long as any process keeps the claim's lock open.
     pub fn claim(&self, run: &Run) -> Result<Claim> {
         let _turn = files::lock(&self.markers.with_extension("lock"))?;
-        for leftover in paths_in(&self.markers).filter(|marker| Run::at(marker).is_none()) {
-            let _ = fs::remove_file(leftover);
-        }
-        let marker = self.markers.join(format!("{}.json", random_hex(8)?));
         let log = self.log(run.head);
         files::make_dir(&self.logs)?;
         let log =
             File::options().append(true).create(true).open(&log).cannot(format_args!("write {}", log.display()))?;
-        let mut lock = files::lock(&marker)?;
-        let bytes = serde_json::to_vec(run).cannot("describe the review")?;
-        lock.write_all(&bytes).cannot(format_args!("write {}", marker.display()))?;
+        let (marker, lock) = markers::create(&self.markers, run)?;
         Ok(Claim { marker, lock, log })
     }
 }

@@ -1,15 +1,15 @@
 //! Cycles and their pass files: where they live, and how a pass gets a number that no other has.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::worktree::WorktreeState;
-use super::{files, random_hex};
+use super::{files, markers};
 use crate::base::encoding::decode_input;
-use crate::base::error::{Context, Result};
+use crate::base::error::Result;
 use crate::base::factory;
 use crate::base::id::{CommitId, CycleName};
 use crate::git::Repo;
@@ -78,20 +78,15 @@ impl Cycles {
             let Some(path) = self.factory.as_ref().map(|factory| factory.join(file)) else { break };
             let text = decode_input(&path.display().to_string(), &files::read(&path)?.unwrap_or_default())?;
             if let Some(name) = name_in(&text) {
-                return CycleName::try_from(name.to_owned()).map_err(|mut error| {
-                    error.message = format!("{}: {}", path.display(), error.message);
-                    error
-                });
+                return CycleName::try_from(name.to_owned()).map_err(|error| error.after(path.display()));
             }
         }
         Ok(CycleName::of_story(story))
     }
 
     pub fn list(&self) -> Vec<CycleName> {
-        let mut cycles: Vec<CycleName> = names_in(&self.root()).filter_map(|name| name.try_into().ok()).collect();
-        cycles.retain(|cycle| self.root().join(cycle.as_str()).is_dir());
-        cycles.sort();
-        cycles
+        let cycles = names_in(&self.root()).filter_map(|name| CycleName::try_from(name).ok());
+        cycles.filter(|cycle| self.root().join(cycle.as_str()).is_dir()).sorted().collect()
     }
 
     /// The numbers that have a pass file or an index, in order.
@@ -100,8 +95,7 @@ impl Cycles {
             let of_pass = name.strip_prefix("pass-").and_then(|rest| rest.strip_suffix(".md"));
             of_pass.or_else(|| name.strip_prefix("ADV-P")?.strip_suffix("-INDEX.md"))?.parse().ok()
         };
-        let numbers: std::collections::BTreeSet<u32> = names_in(&self.dir(cycle)).filter_map(number).collect();
-        numbers.into_iter().collect()
+        names_in(&self.dir(cycle)).filter_map(number).sorted().dedup().collect()
     }
 
     /// Pass files from before cycles, which are not counted.
@@ -113,23 +107,13 @@ impl Cycles {
 
     /// The passes under way in any worktree.
     pub fn running(state_dir: &Path) -> Vec<Running> {
-        let dir = state_dir.join("running");
-        let alive = |name: String| {
-            let file = File::open(dir.join(&name)).ok().filter(|_| name.ends_with(".json"))?;
-            file.try_lock_shared().is_err().then(|| serde_json::from_reader(file).ok())?
-        };
-        names_in(&dir).filter_map(alive).collect()
+        markers::running(&state_dir.join("running"))
     }
 
     /// Takes `wanted`, or else the number after the highest that is written or under way.
     pub fn reserve(&self, cycle: &CycleName, wanted: Option<u32>, story: &str, head: CommitId) -> Result<Reservation> {
         let dir = self.state_dir.join("running");
         let _turn = files::lock(&dir.join("lock"))?;
-        for name in names_in(&dir).filter(|name| name.ends_with(".json")) {
-            if File::open(dir.join(&name)).is_ok_and(|file| file.try_lock_shared().is_ok()) {
-                let _ = fs::remove_file(dir.join(name));
-            }
-        }
         // Those under way first: one that ends between the two looks has its file by the second.
         let running = Self::running(&self.state_dir).into_iter().filter(|run| run.cycle == *cycle);
         let mut taken: Vec<u32> = running.map(|run| run.number).collect();
@@ -140,12 +124,9 @@ impl Cycles {
             return Err(files::collision(&pass_file));
         }
         files::make_dir(&self.dir(cycle))?;
-        let marker = dir.join(format!("{}.json", random_hex(8)?));
-        let mut lock = files::lock(&marker)?;
-        let running =
-            Running { v: 1, story: story.to_owned(), head, cycle: cycle.clone(), number, pid: std::process::id() };
-        lock.write_all(&serde_json::to_vec(&running).cannot("reserve a pass number")?)
-            .cannot("reserve a pass number")?;
+        let pid = std::process::id();
+        let running = Running { v: 1, story: story.to_owned(), head, cycle: cycle.clone(), number, pid };
+        let (marker, lock) = markers::create(&dir, &running)?;
         let index_file = self.dir(cycle).join(format!("ADV-P{number}-INDEX.md"));
         Ok(Reservation { number, pass_file, index_file, marker, _lock: lock })
     }

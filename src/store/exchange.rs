@@ -32,8 +32,8 @@ pub struct Exchanged {
     pub sent: usize,
 }
 
-fn count(lines: &Lines) -> usize {
-    lines.values().map(Vec::len).sum()
+fn each_line(lines: &Lines) -> impl Iterator<Item = (CommitId, &[u8])> {
+    lines.iter().flat_map(|(&commit, lines)| lines.iter().map(move |line| (commit, line.as_slice())))
 }
 
 impl Store {
@@ -62,8 +62,7 @@ impl Store {
     /// From now on the records are read as they would be with the notes ref at `tip`. Nothing is written.
     pub fn read_as_of(&self, tip: CommitId, added: &Lines) -> Result<()> {
         let mut view = self.view.borrow_mut();
-        let records =
-            added.iter().flat_map(|(&commit, lines)| lines.iter().filter_map(move |line| Record::parse(line, commit)));
+        let records = each_line(added).filter_map(|(commit, line)| Record::parse(line, commit));
         view.index.add(records.map(index::Listing::of).collect());
         view.notes = Notes::at(&self.repo, Some(tip))?;
         view.parsed.clear();
@@ -89,10 +88,8 @@ impl Store {
         let ours = self.notes_tip();
         let Difference { added, lost } = self.difference(ours, Some(theirs))?;
         // The journal puts a line on the note that it names, so one that sits on another's is left out of it.
-        let own = added
-            .iter()
-            .flat_map(|(&commit, lines)| lines.iter().filter(move |line| Journal::addressee(line) == Some(commit)));
-        Journal::in_dir(&self.dir).append(&own.map(Vec::as_slice).collect::<Vec<_>>())?;
+        let own = each_line(&added).filter(|(commit, line)| Journal::addressee(line) == Some(*commit));
+        Journal::in_dir(&self.dir).append(&Vec::from_iter(own.map(|(_, line)| line)))?;
 
         let fork = ours.map(|ours| self.repo.merge_bases(ours, theirs)).transpose()?.unwrap_or_default();
         if lost.is_empty() && ours.is_none_or(|ours| fork.contains(&ours)) {
@@ -100,7 +97,7 @@ impl Store {
         } else if !added.is_empty() || !fork.contains(&theirs) {
             self.write_notes(ours, &added, Some(theirs))?;
         }
-        self.reconcile(true)?.map_or(Ok(count(&added)), Err)
+        self.reconcile(true)?.map_or(Ok(each_line(&added).count()), Err)
     }
 
     /// Fetch, union, push; and again when another clone was quicker.
@@ -119,7 +116,8 @@ impl Store {
             let Some(ours) = self.notes_tip().filter(|&ours| Some(ours) != theirs) else { return Ok(exchanged) };
             match self.repo.push_ref(remote, ours, NOTES_REF) {
                 Ok(()) => {
-                    return Ok(Exchanged { sent: count(&self.difference(theirs, Some(ours))?.added), ..exchanged });
+                    exchanged.sent = each_line(&self.difference(theirs, Some(ours))?.added).count();
+                    return Ok(exchanged);
                 }
                 Err(error) => {
                     let hint = "every record is still here; run `git redteam sync` again when that is mended";

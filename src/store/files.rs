@@ -3,7 +3,9 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use crate::base::error::{Context, Error, Result};
@@ -16,6 +18,20 @@ pub fn make_dir(dir: &Path) -> Result<()> {
 /// What is in a folder; nothing, if there is no such folder.
 pub fn paths_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub fn json_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    paths_in(dir).filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+}
+
+/// `None` for a file that is missing or damaged.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+pub fn is_older(path: &Path, age: Duration) -> bool {
+    let modified = path.metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|at| at.elapsed().is_ok_and(|own| own > age))
 }
 
 /// `None` if there is no such file.

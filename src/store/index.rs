@@ -134,17 +134,13 @@ impl Index {
         let sorted = self.sorted.as_ref().map(|(name, count, _)| (name.clone(), *count));
         let entries = self.recent.as_flattened();
         let header = Header { v: VERSION, seen, sorted, check: Digest::of(&[entries]) };
-        files::replace(
-            &self.dir.join("recent"),
-            &[&serde_json::to_vec(&header).cannot("write the index")?, &b"\n"[..], entries].concat(),
-        )?;
+        let line = serde_json::to_vec(&header).cannot("write the index")?;
+        files::replace(&self.dir.join("recent"), &[&line, &b"\n"[..], entries].concat())?;
         self.seen = seen;
-        for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
-            if entry.file_name() != "recent"
-                && header.sorted.as_ref().is_none_or(|(name, _)| entry.file_name() != **name)
-            {
-                let _ = fs::remove_file(entry.path());
-            }
+        let is_in_use =
+            |path: &PathBuf| path.ends_with("recent") || header.sorted.iter().any(|own| path.ends_with(&own.0));
+        for path in files::paths_in(&self.dir).filter(|path| !is_in_use(path)) {
+            let _ = fs::remove_file(path);
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::files;
 use super::files::paths_in;
 
 const KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -12,11 +13,7 @@ const KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 pub fn clear(state_dir: &Path) {
     let is_staged =
         |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".redteam-"));
-    let is_old = |path: &PathBuf| {
-        path.metadata()
-            .and_then(|metadata| metadata.modified())
-            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT))
-    };
+    let is_old = |path: &PathBuf| files::is_older(path, KEPT);
     let whole = ["tickets", "reports", "logs"].into_iter().flat_map(|folder| paths_in(&state_dir.join(folder)));
     let of_opinions =
         paths_in(&state_dir.join("opinions")).filter(|path| path.extension().is_none_or(|own| own != "json"));

@@ -8,6 +8,7 @@ pub mod files;
 mod index;
 mod journal;
 pub mod leftovers;
+mod markers;
 pub mod opinions;
 mod pins;
 mod signing;
@@ -21,11 +22,12 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use index::{Index, Seen};
+use itertools::Itertools;
 use journal::Journal;
 use signing::Signer;
 
 use crate::base::error::{Context, Error, Result};
-use crate::base::id::{CommitId, EventId, ObjectId, hex};
+use crate::base::id::{CommitId, EventId, ObjectId};
 use crate::git::{Notes, Repo};
 use crate::rules::event::{Event, Fact, VERSION};
 use crate::rules::history::{Key, Records};
@@ -53,6 +55,12 @@ struct View {
     parsed: HashMap<CommitId, Records>,
 }
 
+impl View {
+    fn new(notes: Notes, index: Index) -> Self {
+        Self { notes, index, unwritten: Lines::new(), parsed: HashMap::new() }
+    }
+}
+
 fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
 }
@@ -61,7 +69,7 @@ fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub fn random_hex(bytes: usize) -> Result<String> {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random).cannot("get random numbers")?;
-    Ok(hex(&random))
+    Ok(base16ct::lower::encode_string(&random))
 }
 
 pub fn now() -> String {
@@ -71,12 +79,7 @@ pub fn now() -> String {
 impl Store {
     pub fn open(repo: &Repo) -> Result<Self> {
         let dir = repo.state_dir();
-        let view = View {
-            notes: Notes::at(repo, None)?,
-            index: Index::empty(&dir),
-            unwritten: Lines::new(),
-            parsed: HashMap::new(),
-        };
+        let view = View::new(Notes::at(repo, None)?, Index::empty(&dir));
         let store = Self { repo: repo.clone(), dir, view: RefCell::new(view) };
         store.refresh()?;
         Ok(store)
@@ -87,12 +90,7 @@ impl Store {
         let index = Index::open(&self.dir);
         let now = self.seen_now()?;
         if index.seen == now {
-            self.view.replace(View {
-                notes: Notes::at(&self.repo, now.notes)?,
-                index,
-                unwritten: Lines::new(),
-                parsed: HashMap::new(),
-            });
+            self.view.replace(View::new(Notes::at(&self.repo, now.notes)?, index));
             return Ok(());
         }
         // Reading must work where nothing can be written, so there it goes on without the lock.
@@ -131,9 +129,8 @@ impl Store {
 
         let mut notes = Notes::at(&self.repo, now.notes)?;
         let mut unwritten = Lines::new();
-        for (commit, mut lines) in
-            Journal::in_dir(&self.dir).read(if lost { 0 } else { index.seen.journal }, now.journal)?
-        {
+        let from = if lost { 0 } else { index.seen.journal };
+        for (commit, mut lines) in Journal::in_dir(&self.dir).read(from, now.journal)? {
             let note = self.note(notes.get(&self.repo, commit)?)?;
             let mut present: HashSet<EventId> = lines_of(&note).map(EventId::of).collect();
             lines.retain(|line| present.insert(EventId::of(line)));
@@ -228,10 +225,8 @@ impl Store {
     pub fn lines(&self, commit: CommitId) -> Result<Vec<Vec<u8>>> {
         let mut view = self.view.borrow_mut();
         let note = self.note(view.notes.get(&self.repo, commit)?)?;
-        Ok(lines_of(&note)
-            .map(<[u8]>::to_vec)
-            .chain(view.unwritten.get(&commit).cloned().unwrap_or_default())
-            .collect())
+        let unwritten = view.unwritten.get(&commit).cloned().unwrap_or_default();
+        Ok(lines_of(&note).map(<[u8]>::to_vec).chain(unwritten).collect())
     }
 
     pub fn records(&self, commit: CommitId) -> Result<Records> {
@@ -239,9 +234,7 @@ impl Store {
             return Ok(records.clone());
         }
         let lines = self.lines(commit)?;
-        let mut seen = HashSet::new();
-        let parsed =
-            lines.iter().filter_map(|line| Record::parse(line, commit)).filter(|record| seen.insert(record.id));
+        let parsed = lines.iter().filter_map(|line| Record::parse(line, commit)).unique_by(|record| record.id);
         let records: Records = parsed.map(Rc::new).collect();
         self.view.borrow_mut().parsed.insert(commit, records.clone());
         Ok(records)
@@ -256,7 +249,7 @@ impl Store {
     }
 
     fn unreadable_index(&self, error: &std::io::Error) -> Error {
-        Error::usage(format!("cannot read the index of records: {error}"))
+        Error::io(format!("cannot read the index of records: {error}"))
             .hint(format!("it is only a cache: delete {}", self.dir.join("index").display()))
     }
 

@@ -34,14 +34,6 @@ pub struct Opinions(pub PathBuf);
 
 const UNSEEN: &str = "unseen";
 
-fn read(path: &Path) -> Option<Opinion> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
-}
-
-fn files_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    files::paths_in(dir).filter(|path| path.extension().is_some_and(|extension| extension == "json"))
-}
-
 impl Opinions {
     pub fn of(state_dir: &Path) -> Self {
         Self(state_dir.join("opinions"))
@@ -59,7 +51,7 @@ impl Opinions {
     }
 
     pub fn get(&self, tree: TreeId) -> Option<Opinion> {
-        read(&self.0.join(format!("{tree}.json")))
+        files::read_json(&self.0.join(format!("{tree}.json")))
     }
 
     pub fn save(&self, opinion: &Opinion) -> Result<()> {
@@ -72,13 +64,12 @@ impl Opinions {
     }
 
     pub fn all(&self) -> Vec<Opinion> {
-        files_in(&self.0).filter_map(|path| read(&path)).collect()
+        files::json_in(&self.0).filter_map(|path| files::read_json(&path)).collect()
     }
 
     /// The divergences that nobody has been shown. Of two commands at once, only one gets each.
     pub fn take_unseen(&self) -> Vec<Opinion> {
-        files_in(&self.0.join(UNSEEN))
-            .filter_map(|path| read(&path).filter(|_| fs::remove_file(&path).is_ok()))
-            .collect()
+        let take = |path: PathBuf| files::read_json(&path).filter(|_| fs::remove_file(&path).is_ok());
+        files::json_in(&self.0.join(UNSEEN)).filter_map(take).collect()
     }
 }

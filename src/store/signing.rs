@@ -22,18 +22,13 @@ impl Signer {
             needed("git's user.signingkey is not set")
                 .hint("for an SSH key: `git config gpg.format ssh` and `git config user.signingkey ~/.ssh/id_ed25519`")
         })?;
+        let gpg = repo.config("gpg.openpgp.program").or_else(|| repo.config("gpg.program"));
         let (format, program) = match repo.config("gpg.format").as_deref() {
             Some("ssh") => (Format::Ssh, repo.config("gpg.ssh.program").unwrap_or_else(|| "ssh-keygen".into())),
-            None | Some("openpgp") => (
-                Format::Openpgp,
-                repo.config("gpg.openpgp.program")
-                    .or_else(|| repo.config("gpg.program"))
-                    .unwrap_or_else(|| "gpg".into()),
-            ),
+            None | Some("openpgp") => (Format::Openpgp, gpg.unwrap_or_else(|| "gpg".into())),
             Some(other) => {
-                return Err(
-                    needed(&format!("we cannot sign with gpg.format = {other}")).hint("use an SSH or an OpenPGP key")
-                );
+                let lack = format!("we cannot sign with gpg.format = {other}");
+                return Err(needed(&lack).hint("use an SSH or an OpenPGP key"));
             }
         };
         let signer = Self { format, key, program, dir: repo.top().to_owned() };
@@ -58,14 +53,10 @@ impl Signer {
         let command = Command::new(&self.program, &self.dir);
         let literal = tempfile::NamedTempFile::new().cannot("sign a record")?;
         let command = match (self.format, self.key_file()) {
-            (Format::Openpgp, _) => command.args([
-                "--armor",
-                "--detach-sign",
-                "--sig-notation",
-                &format!("{NOTATION}={NAMESPACE}"),
-                "--local-user",
-                &self.key,
-            ]),
+            (Format::Openpgp, _) => {
+                let notation = format!("{NOTATION}={NAMESPACE}");
+                command.args(["--armor", "--detach-sign", "--sig-notation", &notation, "--local-user", &self.key])
+            }
             (Format::Ssh, Some(file)) => command.args(["-Y", "sign", "-n", NAMESPACE, "-f"]).arg(file),
             (Format::Ssh, None) => {
                 std::fs::write(literal.path(), self.key.trim_start_matches("key::")).cannot("sign a record")?;
@@ -73,7 +64,7 @@ impl Signer {
             }
         };
         let failed = |why: String| {
-            Error::usage(format!("cannot sign a record: {} {why}", self.program))
+            Error::io(format!("cannot sign a record: {} {why}", self.program))
                 .hint("mend that and run this again; the reports so far are kept")
         };
         let output = command.stdin(line).run().map_err(|failure| failed(failure.to_string()))?;

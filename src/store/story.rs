@@ -25,7 +25,7 @@ fn names(id: &str, name: &str) -> bool {
 pub fn find(repo: &Repo, id: &str) -> Result<Option<Repo>> {
     let mut recorded = Vec::new();
     let mut named = Vec::new();
-    for worktree in repo.worktrees()?.iter().filter_map(|worktree| worktree.open()) {
+    for worktree in repo.open_worktrees()? {
         if WorktreeState::load(worktree.git_dir())?.story.is_some_and(|own| own.to_lowercase() == id.to_lowercase()) {
             recorded.push(worktree);
         } else if names(id, &folder_name(&worktree)) || worktree.branch().is_some_and(|branch| names(id, &branch)) {

@@ -43,7 +43,7 @@ impl Ticket {
     }
 
     fn read(path: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(path).ok()?).ok().filter(|ticket: &Self| ticket.v == 1)
+        files::read_json(path).filter(|ticket: &Self| ticket.v == 1)
     }
 
     pub fn for_brief(state_dir: &Path, brief: Digest) -> Option<Self> {
@@ -51,9 +51,8 @@ impl Ticket {
     }
 
     pub fn find(state_dir: &Path, ticket: &str) -> Option<Self> {
-        files::paths_in(&state_dir.join("tickets"))
-            .filter_map(|path| Self::read(&path))
-            .find(|stored| stored.ticket == ticket)
+        let mut stored = files::paths_in(&state_dir.join("tickets")).filter_map(|path| Self::read(&path));
+        stored.find(|stored| stored.ticket == ticket)
     }
 
     pub fn save(&self, state_dir: &Path) -> Result<()> {

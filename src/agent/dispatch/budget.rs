@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::backend::Meter;
-use crate::base::error::{Error, Kind, Result};
+use crate::base::error::{Error, Result};
 use crate::base::process::interrupt;
 use crate::base::reason::Reason;
 use crate::config::settings::Limits;
@@ -42,7 +42,7 @@ impl Spent {
 }
 
 fn reached(limit: &str, value: impl std::fmt::Display) -> Error {
-    Error::new(Kind::Escalated(Reason::Budget), format!("stopped at limits.{limit} = {value}"))
+    Error::escalated(Reason::Budget, format!("stopped at limits.{limit} = {value}"))
 }
 
 impl Budget {
@@ -51,11 +51,8 @@ impl Budget {
     }
 
     pub fn part_of(whole: &Arc<Self>) -> Self {
-        Self {
-            started: whole.started,
-            whole: Some(whole.clone()),
-            ..Self::new(whole.limits.clone(), whole.state_dir.clone())
-        }
+        let own = Self::new(whole.limits.clone(), whole.state_dir.clone());
+        Self { started: whole.started, whole: Some(whole.clone()), ..own }
     }
 
     fn spent(&self) -> MutexGuard<'_, Spent> {

@@ -62,19 +62,15 @@ impl Caller {
             awaited += 1;
             if let Some(request) = &self.request {
                 // Asking twice gives the same ticket, so that there is one answer to each brief.
-                let ticket =
-                    Ticket::for_brief(&repo.state_dir(), key).map_or_else(|| random_hex(16), |old| Ok(old.ticket))?;
+                let old = Ticket::for_brief(&repo.state_dir(), key);
+                let ticket = old.map_or_else(|| random_hex(16), |old| Ok(old.ticket))?;
                 let snapshot = Snapshot::for_agent(repo, task.tree)?.hand_out(&ticket)?;
                 Ticket::new(ticket.clone(), key, snapshot.clone(), request.clone()).save(&repo.state_dir())?;
-                self.handed_out.push(Handout {
-                    brief: task.brief_with(&ticket, None),
-                    ticket,
-                    role: R::ROLE,
-                    snapshot,
-                });
+                let brief = task.brief_with(&ticket, None);
+                self.handed_out.push(Handout { brief, ticket, role: R::ROLE, snapshot });
             }
         }
         let message = || format!("waiting for {} from your own agent", crate::base::text::count(awaited, "report"));
-        if awaited == 0 { Ok(()) } else { Err(Error::new(Kind::Escalated(Reason::Caller), message())) }
+        if awaited == 0 { Ok(()) } else { Err(Error::escalated(Reason::Caller, message())) }
     }
 }

@@ -71,13 +71,9 @@ impl Answer<AdversaryReport> {
 
 impl Task<'_> {
     fn brief_with(&self, ticket: &str, earlier_fault: Option<&str>) -> String {
-        let again =
-            earlier_fault.map(|why| format!("\nAn earlier attempt {}. Answer with the JSON object.\n", clip(why, 200)));
-        format!(
-            "{}\n## Ticket\n\nPut this in your report's `ticket` field: {ticket}\n{}",
-            self.brief,
-            again.unwrap_or_default()
-        )
+        let again = |why| format!("\nAn earlier attempt {}. Answer with the JSON object.\n", clip(why, 200));
+        let again = earlier_fault.map(again).unwrap_or_default();
+        format!("{}\n## Ticket\n\nPut this in your report's `ticket` field: {ticket}\n{again}", self.brief)
     }
 
     /// The error says why `said` is no answer to this task.
@@ -113,8 +109,8 @@ pub struct Dispatcher<'a> {
 }
 
 impl<'a> Dispatcher<'a> {
-    pub fn new(repo: Repo, limits: &Limits, caller: Caller, notify: &'a dyn Notify) -> Self {
-        Self { budget: Budget::new(limits.clone(), repo.state_dir()), repo, notify, caller: RefCell::new(caller) }
+    pub fn new(repo: Repo, limits: &Limits, notify: &'a dyn Notify) -> Self {
+        Self { budget: Budget::new(limits.clone(), repo.state_dir()), repo, notify, caller: RefCell::default() }
     }
 
     /// From here on, its calls count against the limits of `whole`.

@@ -12,7 +12,7 @@ use crate::backend::{Call, Failure};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::notify::Notify;
 use crate::base::process::interrupt;
-use crate::base::text::{clip, one_line};
+use crate::base::text::{clip_line, one_line};
 use crate::checks;
 use crate::git::Repo;
 use crate::rules::cost::CallCost;
@@ -54,33 +54,16 @@ impl Worker<'_> {
 
     /// Says who really answered. A model is often asked for by a short name that its full name holds.
     fn attribute<R>(&self, answer: Answer<R>, task: &Task<'_>, agent: &Agent) -> Answer<R> {
-        let short = |model: &str| {
-            model
-                .rsplit('/')
-                .next()
-                .unwrap_or(model)
-                .trim_end_matches("latest")
-                .trim_end_matches([':', '-'])
-                .to_lowercase()
-        };
-        let other_model = agent
-            .entry
-            .model
-            .as_ref()
-            .zip(answer.model.as_ref())
-            .filter(|(asked, got)| !got.to_lowercase().contains(&short(asked)));
-        if let Some((asked, got)) = other_model {
-            self.notify.warn(&format!(
-                "agent {} was asked for model {asked}, and {} answered",
-                agent.name,
-                one_line(got)
-            ));
+        let mut instead_of = (agent.name != task.agent.name).then(|| task.agent.name.clone());
+        if let (Some(asked), Some(got)) = (&agent.entry.model, &answer.model) {
+            let short =
+                asked.rsplit('/').next().unwrap_or(asked).trim_end_matches("latest").trim_end_matches([':', '-']);
+            if !got.to_lowercase().contains(&short.to_lowercase()) {
+                let got = one_line(got);
+                self.notify.warn(&format!("agent {} was asked for model {asked}, and {got} answered", agent.name));
+                instead_of.get_or_insert_with(|| asked.clone());
+            }
         }
-        let instead_of = if agent.name == task.agent.name {
-            other_model.map(|(asked, _)| asked.clone())
-        } else {
-            Some(task.agent.name.clone())
-        };
         Answer { agent: agent.name.clone(), instead_of, ..answer }
     }
 
@@ -136,5 +119,5 @@ impl Worker<'_> {
 }
 
 pub fn tidy(why: &str) -> String {
-    clip(&one_line(&checks::mask(why)), 700).into_owned()
+    clip_line(&checks::mask(why), 700)
 }

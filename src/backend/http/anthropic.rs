@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::tools::Tool;
 use super::{Ask, Failure, ToolCall, Turn, Usage, Vendor, cut_off, list, overflow, refused, string, unfinished};
 
 /// It wants a limit in every request.
@@ -29,10 +30,9 @@ impl Vendor for Anthropic {
         });
         // A conversation that has used tools must go on declaring them.
         if !ask.tools.is_empty() {
-            let tools = ask.tools.iter();
-            body["tools"] = tools
-                .map(|tool| json!({"name": tool.name, "description": tool.purpose, "input_schema": tool.schema()}))
-                .collect();
+            let declared =
+                |own: &Tool| json!({"name": own.name, "description": own.purpose, "input_schema": own.schema()});
+            body["tools"] = ask.tools.iter().map(declared).collect();
             body["tool_choice"] = json!({"type": if ask.closing { "none" } else { "auto" }});
             // Each turn sends the brief again, which is cheap only from the cache.
             body["cache_control"] = json!({"type": "ephemeral"});
@@ -41,12 +41,8 @@ impl Vendor for Anthropic {
     }
 
     fn usage(&self, answer: &Value) -> Usage {
-        let input = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-        Usage {
-            input_tokens: input.iter().filter_map(|key| answer["usage"][key].as_u64()).reduce(u64::saturating_add),
-            output_tokens: answer["usage"]["output_tokens"].as_u64(),
-            dollars: None,
-        }
+        let input = ["/input_tokens", "/cache_read_input_tokens", "/cache_creation_input_tokens"];
+        Usage::summed(&[&answer["usage"]], &input, &["/output_tokens"])
     }
 
     fn turn(&self, answer: &Value) -> Result<Turn, Failure> {

@@ -37,9 +37,7 @@ impl Vendor for Ollama {
     }
 
     fn usage(&self, answer: &Value) -> Usage {
-        let input_tokens = answer["prompt_eval_count"].as_u64();
-        let output_tokens = answer["eval_count"].as_u64();
-        Usage { input_tokens, output_tokens, dollars: None }
+        Usage::summed(&[answer], &["/prompt_eval_count"], &["/eval_count"])
     }
 
     fn turn(&self, answer: &Value) -> Result<Turn, Failure> {
@@ -51,9 +49,7 @@ impl Vendor for Ollama {
     }
 
     fn results(&self, results: Vec<(ToolCall, String)>) -> Vec<Value> {
-        results
-            .into_iter()
-            .map(|(call, text)| json!({"role": "tool", "tool_name": call.name, "content": text}))
-            .collect()
+        let message = |(call, text): (ToolCall, _)| json!({"role": "tool", "tool_name": call.name, "content": text});
+        results.into_iter().map(message).collect()
     }
 }

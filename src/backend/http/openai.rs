@@ -30,13 +30,9 @@ impl Vendor for OpenAi {
     }
 
     fn usage(&self, answer: &Value) -> Usage {
-        let usage = &answer["usage"];
-        Usage {
-            input_tokens: usage["prompt_tokens"].as_u64(),
-            output_tokens: usage["completion_tokens"].as_u64(),
-            // OpenRouter's.
-            dollars: usage["cost"].as_f64().filter(|cost| *cost >= 0.0),
-        }
+        // OpenRouter's.
+        let dollars = answer["usage"]["cost"].as_f64().filter(|cost| *cost >= 0.0);
+        Usage { dollars, ..Usage::summed(&[&answer["usage"]], &["/prompt_tokens"], &["/completion_tokens"]) }
     }
 
     fn turn(&self, answer: &Value) -> Result<Turn, Failure> {
@@ -60,10 +56,8 @@ impl Vendor for OpenAi {
     }
 
     fn results(&self, results: Vec<(ToolCall, String)>) -> Vec<Value> {
-        results
-            .into_iter()
-            .map(|(call, text)| json!({"role": "tool", "tool_call_id": call.id, "content": text}))
-            .collect()
+        let message = |(call, text): (ToolCall, _)| json!({"role": "tool", "tool_call_id": call.id, "content": text});
+        results.into_iter().map(message).collect()
     }
 }
 

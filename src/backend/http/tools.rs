@@ -158,11 +158,8 @@ impl Tools {
         let mut names = Vec::new();
         for entry in fs::read_dir(self.inside(field(arguments, "path").unwrap_or(""))?)? {
             let entry = entry?;
-            names.push(format!(
-                "{}{}",
-                entry.file_name().display(),
-                if entry.file_type()?.is_dir() { "/" } else { "" }
-            ));
+            let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
+            names.push(format!("{}{slash}", entry.file_name().display()));
         }
         names.sort();
         Ok(names.join("\n"))

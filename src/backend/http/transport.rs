@@ -36,12 +36,8 @@ impl Transport {
     pub fn new<V: Vendor>(vendor: &V, entry: &AgentEntry, deadline: Duration) -> Result<Self, Failure> {
         let base = entry.url.as_deref().unwrap_or(V::DEFAULT_URL).trim_end_matches('/');
         // A vendor's key goes unasked only to that vendor.
-        let key = entry
-            .api_key_env
-            .as_deref()
-            .or(V::KEY_VARIABLE.filter(|_| base == V::DEFAULT_URL))
-            .map(key_in)
-            .transpose()?;
+        let vendors = V::KEY_VARIABLE.filter(|_| base == V::DEFAULT_URL);
+        let key = entry.api_key_env.as_deref().or(vendors).map(key_in).transpose()?;
         // People also write the whole address, or part of its path.
         let path = V::PATH;
         let given = (0..=path.len()).rev().find(|&at| base.ends_with(&path[..at])).unwrap_or(0);

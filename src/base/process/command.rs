@@ -55,6 +55,7 @@ enum Message {
 impl Command {
     pub fn new(program: impl AsRef<OsStr>, dir: &Path) -> Self {
         let mut inner = process::Command::new(program);
+        // Some programs, such as opencode, believe PWD over the folder that they start in.
         inner.current_dir(dir).env("PWD", dir).env_remove("OLDPWD");
         for name in REPOSITORY_VARIABLES.split_whitespace() {
             inner.env_remove(name);

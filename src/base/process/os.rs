@@ -82,6 +82,11 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Leaves an empty folder at `path`, whatever was there.
+pub fn make_empty_dir(path: &Path) -> io::Result<()> {
+    remove_all(path).and_then(|()| fs::create_dir(path))
+}
+
 /// `~/rest` as a full path. `None` for any other path.
 pub fn in_home(path: impl AsRef<Path>) -> Option<PathBuf> {
     Some(env::home_dir()?.join(path.as_ref().strip_prefix("~").ok()?))

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::part::digest;
 use crate::base::error::Result;
 use crate::base::markdown::{fenced, inline};
-use crate::review::shown::ShownFinding;
+use crate::review::shown::{ShownFinding, ShownGap};
 use crate::review::summary::Summary;
 use crate::rules::event::{ReviewReport, Ruling};
 use crate::rules::finding::Status;
@@ -45,10 +45,8 @@ pub fn write(pass_file: &Path, summary: &Summary, shipped: bool, reports: &[&Rev
     };
     let gaps = |open_only: bool| -> String {
         let gaps = summary.gaps.iter().filter(|gap| !open_only || gap.status == Status::Open);
-        gaps.map(|gap| {
-            format!("- `{}` {}: {}{}\n", gap.id.short(), gap.status, inline(&gap.text), ruled(gap.ruling.as_ref()))
-        })
-        .collect()
+        let row = |gap: &ShownGap| format!("- `{}` {}: {}", gap.id.short(), gap.status, inline(&gap.text));
+        gaps.map(|gap| row(gap) + &ruled(gap.ruling.as_ref()) + "\n").collect()
     };
     let base = summary.base.map_or("the empty tree".into(), |base| base.to_string());
     let result = if shipped { "It ships".into() } else { inline(summary.message.as_deref().unwrap_or_default()) };
@@ -59,12 +57,10 @@ pub fn write(pass_file: &Path, summary: &Summary, shipped: bool, reports: &[&Rev
     };
     let said = reports.iter().map(|raised| fenced(&digest(raised))).collect::<Vec<_>>().join("\n");
     let unmended = findings(&|shown| matches!(shown.status, Status::Open | Status::Accepted));
+    let open = [section("Closing list", findings(&ShownFinding::blocks)), section("Gaps to accept", gaps(true))];
     Ok(AuditFiles {
         case_file: paper("case", [section("Reports", said), section("Findings", findings(&|_| true))])?,
-        summary_file: paper(
-            "summary",
-            [section("Closing list", findings(&ShownFinding::blocks)), section("Gaps to accept", gaps(true))],
-        )?,
+        summary_file: paper("summary", open)?,
         risks_file: paper("risks", [section("Findings not mended", unmended), section("Gaps", gaps(false))])?,
     })
 }

@@ -128,15 +128,10 @@ fn run_and_record(
 ) -> Result<(Stage, FinishedPass)> {
     let reservation = cx.reserve(subject, cx.options.pass)?;
     let stage = audit_run.run()?;
-    let mut finished = FinishedPass {
-        recorded: None,
-        base: plan.start.base,
-        assurance: audit_run.assurance(),
-        findings: audit_run.received.iter().flat_map(|received| &received.report.findings).cloned().collect(),
-        unchecked: Vec::new(),
-        coverage: plan.change.coverage(),
-        gaps: audit_run.gaps(),
-    };
+    let mut finished = FinishedPass::of(plan, audit_run.assurance(), &audit_run.received);
+    // What a part could not check is among the gaps.
+    finished.unchecked.clear();
+    finished.gaps = audit_run.gaps();
     let reports: BTreeSet<_> = audit_run.received.iter().map(|received| &received.event).collect();
     let records = subject.gate.store().records(before.verdict.head)?;
     let same = records.iter().filter_map(|record| record.pass()).find(|pass| {
@@ -146,8 +141,6 @@ fn run_and_record(
         finished.recorded = Some((pass.number, Cycles::of(subject.gate.repo()).pass_file(&pass.cycle, pass.number)));
         return Ok((stage, finished));
     }
-    Ok((
-        stage,
-        PassRun { cx, subject, before, plan }.conclude(&audit_run.received, reservation, finished, Some(stage))?,
-    ))
+    let run = PassRun { cx, subject, before, plan };
+    Ok((stage, run.conclude(&audit_run.received, reservation, finished, Some(stage))?))
 }

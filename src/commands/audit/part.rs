@@ -14,7 +14,7 @@ const TEMPLATE: &str = include_str!("prompt.md");
 /// A review's briefing with the part's own prompt, and with `reports` in about `room` bytes.
 pub fn briefing(part: Part, review: &Briefing, reports: &[&ReviewReport], room: usize) -> Briefing {
     let mut briefing = Briefing { part: report::Part::Audit(part), ..review.clone() };
-    briefing.audit = render(TEMPLATE, context! { part => part.name() });
+    briefing.audit = render(TEMPLATE, context! { part => part.to_string() });
     let checks = briefing.audit.lines().filter_map(|line| line.strip_prefix("CHECK ")?.split(' ').next());
     briefing.rubric.extend(checks.map(str::to_owned));
     if !reports.is_empty() {
@@ -28,7 +28,7 @@ pub fn briefing(part: Part, review: &Briefing, reports: &[&ReviewReport], room: 
 /// A report in plain text.
 pub fn digest(raised: &ReviewReport) -> String {
     let Some(audited) = &raised.audited else { return String::new() };
-    let mut lines = vec![format!("{}, by {}: {}", audited.part.name(), raised.agent, raised.summary)];
+    let mut lines = vec![format!("{}, by {}: {}", audited.part, raised.agent, raised.summary)];
     lines.extend(raised.findings.iter().map(|f| format!("- {} finding at {}: {}", f.severity, f.place(), f.title)));
     lines.extend(raised.unchecked.iter().map(|text| format!("- unchecked: {text}")));
     lines.extend(audited.answers.iter().map(|answer| format!("- {}: {}. {}", answer.id, answer.status, answer.note)));

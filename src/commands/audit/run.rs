@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::part;
 use crate::agent::Agent;
 use crate::base::error::Result;
@@ -94,15 +96,13 @@ impl<'a> AuditRun<'a> {
     pub fn reports(&self) -> Vec<&ReviewReport> {
         let own = self.received.iter().map(|received| (received.event, &received.report));
         let earlier = self.earlier.iter().filter_map(|record| Some((record.id, record.raised()?)));
-        let mut all: Vec<_> = earlier.chain(own).filter(|(_, raised)| raised.audited.is_some()).collect();
-        all.sort_by_key(|(id, raised)| (raised.audited.as_ref().map(|audited| audited.part), *id));
-        all.into_iter().map(|(_, raised)| raised).collect()
+        let parts = earlier.chain(own).filter_map(|(id, report)| Some(((report.audited.as_ref()?.part, id), report)));
+        parts.sorted_by_key(|(key, _)| *key).map(|(_, report)| report).collect()
     }
 
     pub fn gaps(&self) -> Vec<Gap> {
         let all = self.reports().into_iter().flat_map(gaps_of);
-        let mut seen = HashSet::new();
-        self.plan.change.gaps.iter().cloned().chain(all).filter(|gap| seen.insert(gap.id)).collect()
+        self.plan.change.gaps.iter().cloned().chain(all).unique_by(|gap| gap.id).collect()
     }
 
     /// The reports of this same audit's passes at `commit`, less those that meta threw out.
@@ -111,16 +111,12 @@ impl<'a> AuditRun<'a> {
         let mut kept = HashSet::<EventId>::new();
         let mut rejected = HashSet::<EventId>::new();
         for pass in records.iter().filter_map(|record| record.pass()) {
+            let is_same_audit = pass.span.base == self.plan.start.base
+                && pass.assurance >= self.assurance()
+                && pass.coverage.skipped == self.plan.change.skipped;
             match pass.audit {
                 Some(Stage::Rejected) => rejected.extend(&pass.reports),
-                Some(_)
-                    if pass.span.base == self.plan.start.base
-                        && pass.assurance >= self.assurance()
-                        && pass.coverage.skipped == self.plan.change.skipped
-                        && pass.reports.iter().all(|id| records.iter().any(|record| record.id == *id)) =>
-                {
-                    kept.extend(&pass.reports)
-                }
+                Some(_) if is_same_audit && pass.has_its_reports(&records) => kept.extend(&pass.reports),
                 _ => {}
             }
         }

@@ -11,7 +11,7 @@ use crate::base::id::{CommitId, TreeId, digest};
 use crate::base::json::display_as_json;
 use crate::base::path::RepoPath;
 use crate::base::process::interrupt;
-use crate::base::text::{clip, decode, one_line, squeeze};
+use crate::base::text::{clip_line, decode, squeeze};
 use crate::checks;
 use crate::git::{self, Edit, Logged, Repo};
 use crate::rules::finding::Finding;
@@ -113,7 +113,7 @@ impl Case {
             }
             to_base.push(Edit { path: delta.path, new: Some((old.mode, old_bytes.clone())) });
         }
-        let subject = clip(&one_line(&checks::mask(&logged.subject)), 200).into_owned();
+        let subject = clip_line(&checks::mask(&logged.subject), 200);
         let paths = to_base.iter().map(|edit| edit.path.clone()).collect();
         let case = Self { label, commit: logged.commit, subject, paths, lines, tree, to_base, places };
         Ok((acts && lines <= MOST_LINES).then_some(case))
@@ -150,11 +150,8 @@ pub fn pick(repo: &Repo, policy: &Policy, tip: CommitId, wanted: usize, seed: u6
     let mut log = repo.log(tip, SEARCHED)?;
     log.sort_by_cached_key(|logged| digest(&[&seed.to_le_bytes(), logged.commit.as_bytes()]));
     // A commit that a later message names has often been reverted or repaired.
-    let named: HashSet<&str> = log
-        .iter()
-        .flat_map(|logged| logged.body.split(|c: char| !c.is_ascii_hexdigit()))
-        .filter_map(|word| word.get(..7))
-        .collect();
+    let words = log.iter().flat_map(|logged| logged.body.split(|c: char| !c.is_ascii_hexdigit()));
+    let named: HashSet<&str> = words.filter_map(|word| word.get(..7)).collect();
     let some = |label: Label, most: usize| -> Result<Vec<Case>> {
         let mut cases = Vec::new();
         for logged in log.iter().filter(|logged| label_of(&logged.subject) == Some(label)) {

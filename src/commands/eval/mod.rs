@@ -15,11 +15,9 @@ use serde::Serialize;
 use super::scratch_repo::ScratchRepo;
 use crate::agent::dispatch::Budget;
 use crate::base::error::{Error, Result};
-use crate::base::notify::Notify;
 use crate::base::process::{interrupt, threads};
 use crate::checks;
 use crate::config::settings::AgentKind;
-use crate::git::Repo;
 use crate::review::ReviewContext;
 use crate::review::identity::Subject;
 use crate::rules::cost::Cost;
@@ -77,7 +75,9 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, reviewer: Option<&str>, ca
     let results = threads::map(at_once, repo, cases.iter(), |repo, case| {
         interrupt::check()?;
         let mut tried = Tried::default();
-        if let Err(error) = try_case(repo, policy.as_deref(), reviewer, &budget, notify, case, &mut tried) {
+        let scratch = ScratchRepo::new(repo, policy.as_deref(), (case.tree, &case.to_base), case.tree);
+        let reviewed = scratch.and_then(|scratch| scratch.review(reviewer, &budget, notify));
+        if let Err(error) = reviewed.and_then(|(states, cost)| tried.note(case, states, cost)) {
             tried.exit = error.exit_code();
             tried.error = Some(checks::mask(&error.message).into_owned());
         }
@@ -95,29 +95,18 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, reviewer: Option<&str>, ca
     })
 }
 
-fn try_case(
-    repo: &Repo,
-    policy: Option<&[u8]>,
-    reviewer: Option<&str>,
-    budget: &Arc<Budget>,
-    notify: &dyn Notify,
-    case: &Case,
-    tried: &mut Tried,
-) -> Result<()> {
-    let scratch = ScratchRepo::new(repo, policy, (case.tree, &case.to_base), case.tree)?;
-    let (states, cost) = scratch.review(reviewer, budget, notify)?;
-    tried.cost = cost;
-    let states = states?;
-    let counts = |state: &&FindingState| case.label == Label::Sound || case.is_at_the_change(&state.finding);
-    tried.flagged = Some(Stages {
-        before_verification: states.iter().filter(counts).any(|state| state.finding.blocks()),
-        after_verification: states.iter().filter(counts).any(FindingState::blocks),
-    });
-    let found = |FindingState { finding, status, .. }| Found {
-        at_the_change: case.is_at_the_change(&finding),
-        finding,
-        status,
-    };
-    tried.findings = states.into_iter().map(found).collect();
-    Ok(())
+impl Tried {
+    fn note(&mut self, case: &Case, states: Result<Vec<FindingState>>, cost: Cost) -> Result<()> {
+        self.cost = cost;
+        let states = states?;
+        let counts = |state: &&FindingState| case.label == Label::Sound || case.is_at_the_change(&state.finding);
+        self.flagged = Some(Stages {
+            before_verification: states.iter().filter(counts).any(|state| state.finding.blocks()),
+            after_verification: states.iter().filter(counts).any(FindingState::blocks),
+        });
+        for FindingState { finding, status, .. } in states {
+            self.findings.push(Found { at_the_change: case.is_at_the_change(&finding), finding, status });
+        }
+        Ok(())
+    }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::base::error::Result;
-use crate::base::text::{clip, one_line};
+use crate::base::text::clip_line;
 use crate::store::files;
 
 pub struct Ledger {
@@ -38,6 +38,6 @@ impl Ledger {
 
 /// A reader would take a leading quote to open a field of many lines, and a spreadsheet would run a formula.
 fn cell(text: &str) -> String {
-    let text = clip(&one_line(text), 400).into_owned();
+    let text = clip_line(text, 400);
     if text.len() > 1 && text.starts_with(['"', '=', '+', '-', '@']) { format!("'{text}") } else { text }
 }

@@ -85,12 +85,6 @@ fn with_old_tests(session: &FixSession<'_>, before: TreeId, after: TreeId) -> Re
 }
 
 impl FailureSource for ListedTests<'_> {
-    fn task(&self) -> String {
-        "Each is a test that must pass as it is written, so change the code under it. They are your regression tests \
-         already. If a test itself is wrong, answer `needs_decision`."
-            .into()
-    }
-
     fn show(&self, failure: &Failure) -> String {
         format!("test: {}\n{}", failure.id, self.messages.get(&failure.id).unwrap_or(&failure.message))
     }

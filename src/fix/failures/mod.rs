@@ -11,6 +11,7 @@ use std::path::Path;
 use catalogue::Failure;
 use ledger::{Ledger, Row};
 use listed_tests::ListedTests;
+use minijinja::{Value, context};
 use oracle::Oracle;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -18,10 +19,9 @@ use serde::Serialize;
 use super::FixSession;
 use super::session::Draft;
 use crate::base::error::{Error, Result};
-use crate::base::text::{clip, count, one_line, some_of};
+use crate::base::text::{clip, clip_line, count, one_line, some_of};
 use crate::checks::mask;
-use crate::review::as_data;
-use crate::rules::event::{Attempt, AttemptStatus};
+use crate::rules::event::AttemptStatus;
 
 /// A fixer is shown this many failures of a class, and this much of each.
 const EXAMPLES: (usize, usize) = (12, 1500);
@@ -37,11 +37,13 @@ pub struct Residual {
 
 /// What tells whether a failure is still there.
 pub(super) trait FailureSource {
-    /// What closing a class means, for the fixer to read.
-    fn task(&self) -> String;
+    /// The command that an oracle judges, where the failures are not tests.
+    fn oracle_target(&self) -> Option<String> {
+        None
+    }
     /// One failure as it is now, for the fixer to read.
     fn show(&self, failure: &Failure) -> String;
-    /// The classes that are open at the workshop's head.
+    /// The classes that are open at the session's head.
     fn open(&self) -> BTreeSet<&str>;
     /// Discards the draft unless it closes `class` and harms nothing. Returns the regressions, if it got to count them.
     fn measure(&mut self, session: &FixSession<'_>, class: &str, draft: &mut Draft) -> Result<Option<usize>>;
@@ -55,7 +57,7 @@ pub(super) fn dirty(why: impl std::fmt::Display) -> Error {
 
 /// The first few names, each cut to one short line.
 pub(super) fn some(names: &[String]) -> String {
-    some_of(&Vec::from_iter(names.iter().map(|name| clip(&one_line(name), 200).into_owned())), 3)
+    some_of(names.iter().map(|name| clip_line(name, 200)), 3)
 }
 
 impl FixSession<'_> {
@@ -86,7 +88,7 @@ impl FixSession<'_> {
             let Some((tries, _, class)) = candidates.filter(|(.., class)| self.hope_for(class, patience)).min() else {
                 break;
             };
-            let mut draft = self.draft(class, &describe(&*failure_source, class, &open[class], tries))?;
+            let mut draft = self.draft(class, describe(&*failure_source, class, &open[class], tries))?;
             let regressions = if draft.stands() { failure_source.measure(self, class, &mut draft)? } else { None };
             let stood = self.conclude(draft, &format!("close {class}"), |_| Ok(()))?;
             if stood && self.dry_run {
@@ -120,10 +122,6 @@ impl FixSession<'_> {
         Ok(())
     }
 
-    fn tries(&self, class: &str) -> impl Iterator<Item = &Attempt> {
-        self.fixes.attempts.iter().filter(move |attempt| attempt.target == class)
-    }
-
     /// A fixer that has asked for a person is not asked again.
     fn hope_for(&self, class: &str, patience: usize) -> bool {
         self.tries(class).count() < patience
@@ -139,22 +137,13 @@ impl FixSession<'_> {
     }
 }
 
-fn describe(failure_source: &dyn FailureSource, class: &str, members: &[&Failure], tries: usize) -> String {
+fn describe(source: &dyn FailureSource, class: &str, members: &[&Failure], tries: usize) -> Value {
     let (most, longest) = EXAMPLES;
-    let mut data = format!("class: {}\n", one_line(class));
-    data.extend(
-        members.iter().take(most).map(|failure| format!("\n{}\n", clip(&failure_source.show(failure), longest))),
-    );
-    data.extend((members.len() > most).then(|| format!("\nand {} more\n", members.len() - most)));
-    let reach = if tries == 0 {
-        "Try the narrowest change that mends their common cause."
-    } else {
-        "If a narrow change has failed, a wider one is in order."
-    };
-    format!(
-        "It is a class of {}. {} {reach} Other classes may be failing too: leave them alone.\n\n{}",
-        count(members.len(), "failure"),
-        failure_source.task(),
-        as_data(&mask(&data))
-    )
+    let mut text = format!("class: {}\n", one_line(class));
+    text.extend(members.iter().take(most).map(|failure| format!("\n{}\n", clip(&source.show(failure), longest))));
+    if members.len() > most {
+        text += &format!("\nand {} more\n", members.len() - most);
+    }
+    let size = count(members.len(), "failure");
+    context! { size, oracle_target => source.oracle_target(), tries, failures => &*mask(&text) }
 }

@@ -6,11 +6,11 @@ use serde::Deserialize;
 
 use super::catalogue::Failure;
 use super::{FailureSource, dirty, some};
-use crate::base::encoding::{decode_input, require_valid};
+use crate::base::encoding::decode_exactly;
 use crate::base::error::{Error, Result};
 use crate::base::id::TreeId;
 use crate::base::path::RepoPath;
-use crate::base::text::{clip, count, decode_lossy, one_line};
+use crate::base::text::{clip_line, count, decode_lossy, one_line};
 use crate::fix::FixSession;
 use crate::fix::session::Draft;
 use crate::sandbox::runner::{Finished, SandboxCommand};
@@ -124,21 +124,18 @@ fn holdout(path: &RepoPath, bytes: &[u8]) -> Result<Vec<Probe>> {
         })?;
         Ok(Probe { name, class: class.map(|class| one_line(&class)), text, held_out: true })
     };
-    let text = decode_input(&path.to_string(), bytes)?;
-    require_valid(&path.to_string(), bytes)?;
+    let text = decode_exactly(&path.to_string(), bytes)?;
     text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(probe).collect()
 }
 
 /// The inner error says why the command could not run.
 fn ask(session: &FixSession<'_>, tree: TreeId, line: &str, probes: &[Probe]) -> Result<Result<Vec<Word>, String>> {
-    let commands: Vec<_> = probes
-        .iter()
-        .map(|probe| SandboxCommand { line, stdin: probe.text.as_bytes(), ..SandboxCommand::default() })
-        .collect();
-    let sandbox = session.sandbox()?.run_all(tree, &commands)?;
-    Ok(sandbox
+    let commands =
+        probes.iter().map(|probe| SandboxCommand { stdin: probe.text.as_bytes(), ..SandboxCommand::of(line) });
+    let results = session.sandbox()?.run_all(tree, &Vec::from_iter(commands))?;
+    Ok(results
         .into_iter()
-        .map(|trial| trial.map(|ran| word(&ran)).map_err(|why| format!("could not run: {why}")))
+        .map(|ran| ran.map(|ran| word(&ran)).map_err(|why| format!("could not run: {why}")))
         .collect())
 }
 
@@ -149,24 +146,16 @@ fn word(ran: &Finished) -> Word {
     match printed.split_whitespace().collect::<Vec<_>>()[..] {
         [word] => Ok(word.to_lowercase()),
         ref words => {
-            let last = stderr.lines().last().map(|line| format!(": {}", clip(&one_line(line), 200)));
-            Err(format!(
-                "printed {} and exited with {}{}",
-                count(words.len(), "word"),
-                ran.code,
-                last.unwrap_or_default()
-            ))
+            let last = stderr.lines().last().map(|line| format!(": {}", clip_line(line, 200)));
+            let words = count(words.len(), "word");
+            Err(format!("printed {words} and exited with {}{}", ran.code, last.unwrap_or_default()))
         }
     }
 }
 
 impl FailureSource for Oracle {
-    fn task(&self) -> String {
-        format!(
-            "Each is an input on which the target, `{}`, must print the oracle's word; it reads the input on stdin. \
-             It is also tried on inputs that you are not shown, so mend the rule and do not list the examples.",
-            one_line(&self.target)
-        )
+    fn oracle_target(&self) -> Option<String> {
+        Some(one_line(&self.target))
     }
 
     fn show(&self, failure: &Failure) -> String {

@@ -117,9 +117,8 @@ impl Trust {
         };
         let names = principals.join(" and ");
         if by_owner {
-            return among(&self.policy.owners, principals)
-                .then(|| record.clone())
-                .ok_or(format!("it is signed by {names}, who is not among gate.owners"));
+            let why = format!("it is signed by {names}, who is not among gate.owners");
+            return if among(&self.policy.owners, principals) { Ok(record.clone()) } else { Err(why) };
         }
         if among(&self.policy.adversarial_signers, principals) {
             return Ok(record.clone());

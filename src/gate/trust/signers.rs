@@ -20,6 +20,7 @@ pub struct Signers {
     pub faults: Vec<String>,
 }
 
+#[derive(Default)]
 pub struct Allowed {
     pub principals: Vec<String>,
     pub kind: String,
@@ -27,15 +28,15 @@ pub struct Allowed {
     pub key: String,
     valid_after: Option<Timestamp>,
     valid_before: Option<Timestamp>,
-    for_us: bool,
+    /// Its `namespaces` leave ours out.
+    is_for_others: bool,
 }
 
 /// `YYYYMMDD[HHMM[SS]][Z]`, always read as UTC so that every machine agrees.
 fn timestamp(text: &str) -> Option<Timestamp> {
     let digits = text.trim_end_matches(['Z', 'z']);
-    let time = DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}"))
-        .ok()
-        .filter(|_| matches!(digits.len(), 8 | 12 | 14))?;
+    let time = DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}")).ok();
+    let time = time.filter(|_| matches!(digits.len(), 8 | 12 | 14))?;
     TimeZone::UTC.to_timestamp(time).ok()
 }
 
@@ -60,14 +61,7 @@ impl Allowed {
             _ => return None,
         };
         let principals = principals.trim_matches('"').split(',').map(str::to_owned).collect();
-        let mut allowed = Self {
-            principals,
-            kind: kind.into(),
-            key: key.into(),
-            valid_after: None,
-            valid_before: None,
-            for_us: true,
-        };
+        let mut allowed = Self { principals, kind: kind.into(), key: key.into(), ..Self::default() };
         for option in split(options, |c| c == ',') {
             let (name, value) = option.split_once('=')?;
             let value = value.trim_matches('"');
@@ -76,8 +70,8 @@ impl Allowed {
                 "valid-before" => allowed.valid_before = Some(timestamp(value)?),
                 "namespaces" => {
                     let fits = |pattern: &str| Globs::builtin(pattern).matches_name(NAMESPACE);
-                    allowed.for_us =
-                        value.split(',').any(fits) && !value.split(',').filter_map(|p| p.strip_prefix('!')).any(fits);
+                    let is_negated = value.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(fits);
+                    allowed.is_for_others = is_negated || !value.split(',').any(fits);
                 }
                 _ => return None,
             }
@@ -87,26 +81,20 @@ impl Allowed {
 
     /// Why it does not hold `now`. A record's own time is only its signer's word, so it is not asked.
     pub fn lapse(&self, now: Timestamp) -> Option<String> {
-        let expired =
-            self.valid_before.filter(|&end| now > end).map(|end| format!("expired on {}", end.strftime("%F")));
-        let early = self
-            .valid_after
-            .filter(|&start| now < start)
-            .map(|start| format!("is not valid before {}", start.strftime("%F")));
-        expired.or(early).or((!self.for_us).then(|| format!("is not allowed the namespace {NAMESPACE}")))
+        match (self.valid_after, self.valid_before) {
+            (_, Some(end)) if now > end => Some(format!("expired on {}", end.strftime("%F"))),
+            (Some(start), _) if now < start => Some(format!("is not valid before {}", start.strftime("%F"))),
+            _ => self.is_for_others.then(|| format!("is not allowed the namespace {NAMESPACE}")),
+        }
     }
 }
 
 impl Signers {
     pub fn parse(name: &str, allowed: &[u8], revoked: Vec<u8>) -> Self {
         let mut signers = Self { revoked, ..Self::default() };
-        for (at, line) in decode_lossy(allowed)
-            .lines()
-            .map(str::trim)
-            .enumerate()
-            .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
-        {
+        for (at, line) in decode_lossy(allowed).lines().map(str::trim).enumerate() {
             match Allowed::parse(line) {
+                _ if line.is_empty() || line.starts_with('#') => {}
                 Some(allowed) => signers.allowed.push(allowed),
                 None => signers.faults.push(format!("{name}:{} cannot be read, and allows nobody", at + 1)),
             }

@@ -1,7 +1,6 @@
 //! Checking one signature against the allowed keys.
 
 use std::fs;
-use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -39,12 +38,9 @@ pub fn principals(signers: &Signers, signature: &Signature, line: &[u8]) -> Chec
 
 fn is_listed(signers: &Signers, word: &str) -> bool {
     // A list in a wide encoding still revokes.
-    decode_lossy(&signers.revoked)
-        .replace('\0', "")
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'))
-        .flat_map(str::split_whitespace)
-        .any(|own| own.eq_ignore_ascii_case(word))
+    let list = decode_lossy(&signers.revoked).replace('\0', "");
+    let lines = list.lines().filter(|line| !line.trim_start().starts_with('#'));
+    lines.flat_map(str::split_whitespace).any(|own| own.eq_ignore_ascii_case(word))
 }
 
 fn revoked(lines: &[&Allowed]) -> String {
@@ -52,14 +48,14 @@ fn revoked(lines: &[&Allowed]) -> String {
 }
 
 /// Runs a program in a fresh folder that holds `files`.
-fn run_with(
-    files: &[(&str, &[u8])],
-    work: impl FnOnce(&Path) -> Result<Output, crate::base::process::Failure>,
-) -> Result<Output> {
+fn run_with(program: &str, options: &str, files: &[(&str, &[u8])], stdin: &[u8]) -> Result<Output> {
     let what = "check a signature";
-    let folder = tempfile::tempdir().cannot("check a signature")?;
-    files.iter().try_for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes)).cannot(what)?;
-    work(folder.path()).map_err(|failure| format!("ssh-keygen or gpg {failure}")).cannot(what)
+    let folder = tempfile::tempdir().cannot(what)?;
+    for (name, bytes) in files {
+        fs::write(folder.path().join(name), bytes).cannot(what)?;
+    }
+    let command = Command::new(program, folder.path()).args(options.split_whitespace()).stdin(stdin);
+    command.run().map_err(|failure| format!("{program} {failure}")).cannot(what)
 }
 
 fn by_ssh<'a>(signers: &'a Signers, armoured: &str, line: &[u8]) -> Checked<Vec<&'a Allowed>> {
@@ -75,17 +71,12 @@ fn by_ssh<'a>(signers: &'a Signers, armoured: &str, line: &[u8]) -> Checked<Vec<
     let is_good = if key.algorithm() == Algorithm::Ed25519 {
         key.verify(NAMESPACE, line, &signature).is_ok()
     } else {
-        let check = |dir: &Path| {
-            Command::new("ssh-keygen", dir)
-                .args(["-Y", "check-novalidate", "-n", NAMESPACE, "-s", "signature"])
-                .stdin(line)
-                .run()
-        };
-        run_with(&[("signature", armoured.as_bytes())], check)?.status.success()
+        let options = format!("-Y check-novalidate -n {NAMESPACE} -s signature");
+        run_with("ssh-keygen", &options, &[("signature", armoured.as_bytes())], line)?.status.success()
     };
     let is_revoked = if signers.revoked.starts_with(b"SSHKRL") {
-        let query = |dir: &Path| Command::new("ssh-keygen", dir).args(["-Q", "-f", "list", "key"]).run();
-        !run_with(&[("list", &signers.revoked), ("key", text.as_bytes())], query)?.status.success()
+        let files = [("list", &signers.revoked[..]), ("key", text.as_bytes())];
+        !run_with("ssh-keygen", "-Q -f list key", &files, b"")?.status.success()
     } else {
         is_listed(signers, encoded)
     };
@@ -100,11 +91,9 @@ fn by_ssh<'a>(signers: &'a Signers, armoured: &str, line: &[u8]) -> Checked<Vec<
 fn by_openpgp<'a>(signers: &'a Signers, armoured: &str, line: &[u8]) -> Checked<Vec<&'a Allowed>> {
     for allowed in signers.allowed.iter().filter(|allowed| allowed.kind == OPENPGP) {
         let Ok(keyring) = STANDARD.decode(&allowed.key) else { continue };
-        let options = "--batch --no-options --no-autostart --no-default-keyring --keyring ./keys.gpg --trust-model always --status-fd 1 --verify signature -";
-        let verify = |dir: &Path| {
-            Command::new("gpg", dir).arg("--homedir").arg(dir).args(options.split_whitespace()).stdin(line).run()
-        };
-        let output = run_with(&[("keys.gpg", &keyring), ("signature", armoured.as_bytes())], verify)?;
+        let options = "--homedir . --batch --no-options --no-autostart --no-default-keyring --keyring ./keys.gpg \
+                       --trust-model always --status-fd 1 --verify signature -";
+        let output = run_with("gpg", options, &[("keys.gpg", &keyring), ("signature", armoured.as_bytes())], line)?;
         let status = output.text();
         let said = |word: &'static str| {
             status.lines().filter_map(move |line| line.strip_prefix("[GNUPG:] ")?.strip_prefix(word))
@@ -115,20 +104,15 @@ fn by_openpgp<'a>(signers: &'a Signers, armoured: &str, line: &[u8]) -> Checked<
         let lines: Vec<&Allowed> = signers.allowed.iter().filter(|other| other.key == allowed.key).collect();
         let is_ours = said("NOTATION_NAME ").zip(said("NOTATION_DATA ")).any(|pair| pair == (NOTATION, NAMESPACE));
         let fingerprints = || said("VALIDSIG ").flat_map(str::split_whitespace).filter(|word| word.len() >= 40);
-        return Ok(
-            if said("REVKEYSIG").next().is_some()
-                || is_listed(signers, &allowed.key)
-                || fingerprints().any(|print| is_listed(signers, print))
-            {
-                Err(revoked(&lines))
-            } else if said("EXP").next().is_some() {
-                Err(format!("the key of {} has expired", allowed.principals.join(",")))
-            } else if output.status.success() && said("GOODSIG").count() == 1 && is_ours {
-                Ok(lines)
-            } else {
-                Err(FORGED.into())
-            },
-        );
+        let is_on_the_list = is_listed(signers, &allowed.key) || fingerprints().any(|print| is_listed(signers, print));
+        if is_on_the_list || said("REVKEYSIG").next().is_some() {
+            return Ok(Err(revoked(&lines)));
+        }
+        if said("EXP").next().is_some() {
+            return Ok(Err(format!("the key of {} has expired", allowed.principals.join(","))));
+        }
+        let is_good = output.status.success() && said("GOODSIG").count() == 1 && is_ours;
+        return Ok(if is_good { Ok(lines) } else { Err(FORGED.into()) });
     }
     Ok(Err("it is signed by an OpenPGP key that is not allowed".into()))
 }

@@ -34,9 +34,8 @@ impl Subject {
         let bytes =
             fs::read(file).cannot(what).map_err(|error| error.hint("name a text file, such as docs/plan.md"))?;
         if decode_input(&file.display().to_string(), &bytes)?.trim().is_empty() {
-            return Err(
-                Error::usage(format!("{} is empty", file.display())).hint("name a document that has text in it")
-            );
+            let message = format!("{} is empty", file.display());
+            return Err(Error::usage(message).hint("name a document that has text in it"));
         }
         let real = file.canonicalize().cannot(what)?;
         let inside = [&self.identity.worktree, &self.identity.canonical_root]

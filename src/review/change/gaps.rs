@@ -50,10 +50,8 @@ pub fn why_a_gap(repo: &Repo, path: &RepoPath, entry: Entry, was_text: bool) -> 
         }
     }
     if size > LARGEST_TEXT && !is_binary(&bytes) {
-        return Ok(Some(format!(
-            "is larger than the limit of {} MB for a file that is shown to a reviewer",
-            LARGEST_TEXT >> 20
-        )));
+        let most = LARGEST_TEXT >> 20;
+        return Ok(Some(format!("is larger than the limit of {most} MB for a file that is shown to a reviewer")));
     }
     if is_utf_16(&bytes) && (!is_binary(&bytes) || (hides_ascii(&bytes) && !is_media)) {
         return Ok(Some("is marked as UTF-16, but part of it also reads as ASCII: save it as UTF-8".into()));

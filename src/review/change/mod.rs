@@ -13,12 +13,12 @@ use gaps::{is_ambiguous_script, why_a_gap};
 use scope::Scope;
 
 use crate::base::error::{Error, Result};
-use crate::base::id::TreeId;
+use crate::base::id::{CommitId, TreeId};
 use crate::base::path::RepoPath;
 use crate::checks::{self, FileText};
 use crate::gate::Gate;
 use crate::gate::secrets::finding_of;
-use crate::git::{self, FileChange, Hunk};
+use crate::git::{self, FileChange, Hunk, Repo};
 use crate::rules::anchor::Anchor;
 use crate::rules::cover::Start;
 use crate::rules::event::{Coverage, SkipReason, Skipped};
@@ -76,12 +76,9 @@ impl Change {
                 let new = gate.history.entry(tree, path)?;
                 let sides =
                     start.sides.iter().map(|&side| gate.history.entry(side, path)).collect::<Result<Vec<_>>>()?;
-                files.extend(sides.into_iter().find(|old| *old != new).map(|old| FileChange {
-                    path: path.clone(),
-                    from: None,
-                    old,
-                    new,
-                }));
+                if let Some(old) = sides.into_iter().find(|old| *old != new) {
+                    files.push(FileChange { path: path.clone(), from: None, old, new });
+                }
             }
         }
         files.retain(|file| scope.includes(&file.path));
@@ -106,6 +103,11 @@ impl Change {
         Self::of(gate, &policy, apart, &start.from.conflicts)
     }
 
+    /// All that differs between a commit and `tree`.
+    pub fn since(gate: &Gate, policy: &Policy, base: Option<CommitId>, tree: TreeId) -> Result<Self> {
+        Self::load(gate, policy, &Start::plain(base, gate.history.tree_of(base)?), tree, &Scope::Needed)
+    }
+
     /// The change to one file.
     pub fn of_file(gate: &Gate, policy: &Policy, from: TreeId, to: TreeId, path: &RepoPath) -> Result<Self> {
         let old = gate.history.entry(from, path)?;
@@ -123,62 +125,43 @@ impl Change {
         };
         let mut change = Self::default();
         for file in files {
-            let conflicted = conflicts.contains(&file.path);
-            change.add(gate, policy, file, conflicted, &mut text)?;
+            let is_submodule = |entry: Option<Entry>| entry.is_none_or(|entry| entry.mode == Mode::Submodule);
+            if policy.excludes(&file.path) {
+                change.skipped.push(Skipped { path: file.path, reason: SkipReason::Excluded });
+            } else if is_submodule(file.old) && is_submodule(file.new) {
+                change.skipped.push(Skipped { path: file.path, reason: SkipReason::Submodule });
+            } else {
+                let new = text(file.new)?;
+                let old = text(file.old)?;
+                change.add(gate.repo(), file, old, new)?;
+            }
         }
         let hunks = gate.repo().in_parallel(&change.files, |_, file| Ok(git::hunks(&file.old, &file.new)))?;
         for (file, hunks) in change.files.iter_mut().zip(hunks) {
             file.hunks = hunks;
+            file.conflicted = conflicts.contains(file.path());
         }
         Ok(change)
     }
 
-    fn add(
-        &mut self,
-        gate: &Gate,
-        policy: &Policy,
-        file: FileChange,
-        conflicted: bool,
-        mut text: impl FnMut(Option<Entry>) -> Result<Option<String>>,
-    ) -> Result<()> {
-        let is_submodule = |entry: Option<Entry>| entry.is_none_or(|entry| entry.mode == Mode::Submodule);
-        let reason = if policy.excludes(&file.path) {
-            SkipReason::Excluded
-        } else if is_submodule(file.old) && is_submodule(file.new) {
-            SkipReason::Submodule
+    /// `old` and `new` are the file's two sides, where they are text.
+    fn add(&mut self, repo: &Repo, file: FileChange, old: Option<String>, mut new: Option<String>) -> Result<()> {
+        if let Some(entry) = file.new
+            && new.as_ref().is_some_and(|text| !text.is_ascii())
+            && is_ambiguous_script(repo, &file.path, entry)?
+        {
+            new = None;
+        }
+        if let Some(new) = new.filter(|_| old.is_some() || file.new.is_some()) {
+            let old = old.unwrap_or_default();
+            self.files.push(ChangedFile { hunks: Vec::new(), change: file, old, new, conflicted: false });
+        } else if let Some(entry) = file.new
+            && let Some(why) = why_a_gap(repo, &file.path, entry, file.old.is_some() && old.is_some())?
+        {
+            self.gaps.push(Gap::in_file(file.path, entry.id, &why));
         } else {
-            let mut new = text(file.new)?;
-            if let Some(entry) = file.new
-                && new.as_ref().is_some_and(|text| !text.is_ascii())
-                && is_ambiguous_script(gate.repo(), &file.path, entry)?
-            {
-                new = None;
-            }
-            match (text(file.old)?, new, file.new) {
-                (None, _, None) => SkipReason::Binary,
-                (old, Some(new), _) => {
-                    let old = old.unwrap_or_default();
-                    self.files.push(ChangedFile { hunks: Vec::new(), change: file, old, new, conflicted });
-                    return Ok(());
-                }
-                (old, None, entry) => {
-                    let was_text = file.old.is_some() && old.is_some();
-                    match entry
-                        .map(|entry| why_a_gap(gate.repo(), &file.path, entry, was_text))
-                        .transpose()?
-                        .flatten()
-                        .zip(entry)
-                    {
-                        None => SkipReason::Binary,
-                        Some((why, entry)) => {
-                            self.gaps.push(Gap::in_file(file.path, entry.id, &why));
-                            return Ok(());
-                        }
-                    }
-                }
-            }
-        };
-        self.skipped.push(Skipped { path: file.path, reason });
+            self.skipped.push(Skipped { path: file.path, reason: SkipReason::Binary });
+        }
         Ok(())
     }
 
@@ -188,10 +171,8 @@ impl Change {
     }
 
     pub fn coverage(&self) -> Coverage {
-        Coverage {
-            reviewed: self.files.iter().map(|file| file.path().clone()).collect(),
-            skipped: self.skipped.clone(),
-        }
+        let reviewed = self.files.iter().map(|file| file.path().clone()).collect();
+        Coverage { reviewed, skipped: self.skipped.clone() }
     }
 
     pub fn file(&self, path: &RepoPath) -> Option<&ChangedFile> {

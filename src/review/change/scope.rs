@@ -39,12 +39,12 @@ impl Scope {
             return Err(Error::usage(format!("`{revision}` and {head:.7} have no history in common")).hint(hint));
         };
         if base == head {
-            return Err(Error::usage(format!(
-                "there is nothing to review: `{revision}` already holds every commit of {head:.7}"
-            ))
-            .hint("commit your change first, or name an earlier commit, such as HEAD~1"));
+            let message = format!("there is nothing to review: `{revision}` already holds every commit of {head:.7}");
+            return Err(
+                Error::usage(message).hint("commit your change first, or name an earlier commit, such as HEAD~1")
+            );
         }
-        Ok(Start::plain(Some(base), gate.history.commit(base)?.tree))
+        Ok(Start::plain(Some(base), gate.history.tree(base)?))
     }
 
     pub fn includes(&self, path: &RepoPath) -> bool {

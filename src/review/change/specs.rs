@@ -113,7 +113,7 @@ impl Specs {
     pub fn shown_with(&self, subject: &Subject, tree: TreeId) -> Result<TreeId> {
         let gate = &subject.gate;
         let Some(documents) = &subject.documents else { return self.laid_into(gate, tree) };
-        let code = gate.history.commit(documents.code)?.tree;
+        let code = gate.history.tree(documents.code)?;
         gate.repo().edited(self.laid_into(gate, code)?, &copies(gate.repo(), tree)?)
     }
 

@@ -36,7 +36,7 @@ pub fn run(
     for (name, line) in &policy.review.analysers {
         let _working = cx.notify.working(&format!("running {name}"));
         // Results may come with absolute paths, so the folder is asked for too.
-        let commands = ["pwd -P", line].map(|line| SandboxCommand { line, ..SandboxCommand::default() });
+        let commands = ["pwd -P", line].map(SandboxCommand::of);
         let mut results = cx.sandbox(subject)?.run_all(tree, &commands)?;
         let result = results.swap_remove(1);
         let folder = results.swap_remove(0);

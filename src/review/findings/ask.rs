@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
+use minijinja::context;
+
 use super::locate::{Locator, Scrubber};
 use crate::agent::Agent;
 use crate::agent::dispatch::{Answer, Task};
@@ -10,21 +13,21 @@ use crate::base::error::{Error, Kind, Result};
 use crate::base::id::{Digest, EventId, FindingId};
 use crate::base::text::{clip, count, decode_lossy, one_line};
 use crate::gate::{Gate, Judgement};
+use crate::review::ReviewContext;
 use crate::review::change::Change;
 use crate::review::change::context::Surroundings;
-use crate::review::change::scope::Scope;
 use crate::review::identity::Subject;
 use crate::review::plan::Plan;
 use crate::review::prompt::briefing::Briefing;
+use crate::review::prompt::template::render;
 use crate::review::prompt::{brief, rubric};
-use crate::review::{ReviewContext, as_data};
 use crate::rules::audit::Audited;
-use crate::rules::cover::Start;
 use crate::rules::event::{Fact, ReviewReport, RubricAnswer};
 use crate::rules::finding::Finding;
 use crate::rules::history::History;
 use crate::store::files;
 
+const SECOND_LOOK: &str = include_str!("../prompt/templates/second-look.md");
 /// Kept free in each brief, for what a second reviewer is told of the first.
 const SECOND_LOOK_ROOM: usize = 800;
 
@@ -74,32 +77,20 @@ impl Panel<'_> {
         let identity = &self.subject.identity;
         let mut asks = Vec::new();
         let is_follow_up = self.plan.start.base.is_some_and(|base| self.before.verdict.range.commits.contains(&base));
-        let around = Surroundings {
-            gate: &self.subject.gate,
-            policy: &self.before.rules.policy,
-            is_follow_up,
-            tree: self.subject.tree()?,
-        };
+        let policy = &self.before.rules.policy;
+        let around = Surroundings { gate: &self.subject.gate, policy, is_follow_up, tree: self.subject.tree()? };
+        let range = self.plan.range(identity.head);
         for agent in agents.iter().filter(|agent| agent.is_model()) {
             let most = agent.max_input_bytes() - SECOND_LOOK_ROOM;
-            let briefs =
-                brief::write(identity, &self.plan.range(identity.head), briefing, &self.plan.change, &around, most)?;
+            let briefs = brief::write(identity, &range, briefing, &self.plan.change, &around, most)?;
             let parts = briefs.len();
-            let doing = |at: usize| {
-                if parts == 1 {
-                    format!("reviewing {}", count(self.plan.change.files.len(), "file"))
-                } else {
-                    format!("reviewing part {} of {parts}", at + 1)
-                }
-            };
-            asks.extend(briefs.into_iter().enumerate().map(|(at, brief)| Ask {
-                agent,
-                briefing,
-                brief,
-                doing: doing(at),
-                advisory: false,
-                second_look: false,
-            }));
+            for (at, brief) in briefs.into_iter().enumerate() {
+                let doing = match parts {
+                    1 => format!("reviewing {}", count(self.plan.change.files.len(), "file")),
+                    _ => format!("reviewing part {} of {parts}", at + 1),
+                };
+                asks.push(Ask { agent, briefing, brief, doing, advisory: false, second_look: false });
+            }
         }
         Ok(asks)
     }
@@ -131,31 +122,17 @@ impl Panel<'_> {
         let key = Some(ask.key());
         let first = &received.iter().find(|received| received.report.brief == key)?.report;
         let covered = first.dimensions.as_ref().filter(|covered| covered.len() < needed)?;
-        self.cx.notify.note(&format!(
-            "{} examined only {} of the 6 dimensions, so a second reviewer looks for what it missed",
-            first.agent,
-            covered.len()
-        ));
+        let examined = format!("{} examined only {} of the 6 dimensions", first.agent, covered.len());
+        self.cx.notify.note(&format!("{examined}, so a second reviewer looks for what it missed"));
         let missed: Vec<&str> = DIMENSIONS.into_iter().filter(|name| covered.iter().all(|own| own != name)).collect();
-        let titles = first.findings.iter().map(|finding| one_line(&finding.title)).collect::<Vec<_>>().join("\n");
-        let known = (!titles.is_empty())
-            .then(|| format!(" It found these already:\n\n{}", as_data(&titles[..titles.floor_char_boundary(400)])));
-        let brief = format!(
-            "{}\n## A second look\n\nThe first reviewer did not examine {}. Find what it missed.{}\n",
-            ask.brief,
-            missed.join(", "),
-            known.unwrap_or_default()
-        );
+        let titles = first.findings.iter().map(|finding| one_line(&finding.title)).join("\n");
+        let known = &titles[..titles.floor_char_boundary(400)];
+        let brief = render(SECOND_LOOK, context! { brief => &ask.brief, missed => missed.join(", "), known });
         let other = self.cx.roles.adversaries.iter().find(|other| {
             other.is_model() && other.name != ask.agent.name && other.max_input_bytes() >= ask.agent.max_input_bytes()
         });
-        Some(Ask {
-            agent: other.unwrap_or(ask.agent),
-            brief,
-            doing: "taking a second look".into(),
-            second_look: true,
-            ..ask.clone()
-        })
+        let agent = other.unwrap_or(ask.agent);
+        Some(Ask { agent, brief, doing: "taking a second look".into(), second_look: true, ..ask.clone() })
     }
 
     /// Adds a report for each ask to `received`. One that a failed pass has left behind is not asked for again.
@@ -168,29 +145,19 @@ impl Panel<'_> {
         for ask in asks {
             let key = Some(ask.key());
             let mut reports = records.iter().filter_map(|record| Some((record.id, record.raised()?)));
-            let left = reports.find(|(id, raised)| raised.brief == key && !used(*id));
-            match left
-                .map(|(id, raised)| Ok((id, raised, files::read(&verbatim_file(&self.subject.gate, id))?)))
-                .transpose()?
+            if let Some((event, report)) = reports.find(|(id, report)| report.brief == key && !used(*id))
+                && let Some(said) = files::read(&verbatim_file(&self.subject.gate, event))?
             {
-                Some((event, raised, Some(said))) => {
-                    received.push(ReceivedReport { event, report: raised.clone(), verbatim: decode_lossy(&said) })
-                }
-                _ => unanswered.push(ask),
+                received.push(ReceivedReport { event, report: report.clone(), verbatim: decode_lossy(&said) });
+            } else {
+                unanswered.push(ask);
             }
         }
         let tree = self.cx.specs(self.subject)?.shown_with(self.subject, tree)?;
-        let tasks: Vec<Task<'_>> = unanswered
-            .iter()
-            .map(|ask| Task {
-                agent: ask.agent,
-                part: ask.briefing.part,
-                tree,
-                brief: ask.brief.clone(),
-                rubric: &ask.briefing.rubric,
-                doing: ask.doing.clone(),
-            })
-            .collect();
+        let mut tasks = Vec::new();
+        for Ask { agent, briefing, brief, doing, .. } in unanswered.iter().copied().cloned() {
+            tasks.push(Task { agent, part: briefing.part, tree, brief, rubric: &briefing.rubric, doing });
+        }
         self.cx.dispatcher.ask_all(&tasks, |at, answer: Answer<AdversaryReport>| {
             let raised = self.report_of(unanswered[at], &answer, received)?;
             let event = self.subject.record(Fact::Report(raised.clone()), Vec::new())?;
@@ -204,14 +171,12 @@ impl Panel<'_> {
 
     /// All that the trunk lacks, where the pass shows less. What an earlier commit of it brought is still its own.
     fn whole_change(&self) -> Result<Option<Change>> {
-        let history = &self.subject.gate.history;
-        let base = self.subject.gate.story_base(self.before)?;
-        let start = Start::plain(base, history.tree_of(base)?);
-        if start.from.tree == self.plan.start.from.tree || self.subject.documents.is_some() {
+        let gate = &self.subject.gate;
+        let base = gate.story_base(self.before)?;
+        if gate.history.tree_of(base)? == self.plan.start.from.tree || self.subject.documents.is_some() {
             return Ok(None);
         }
-        Change::load(&self.subject.gate, &self.before.rules.policy, &start, self.subject.tree()?, &Scope::Needed)
-            .map(Some)
+        Change::since(gate, &self.before.rules.policy, base, self.subject.tree()?).map(Some)
     }
 
     fn report_of(

@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use crate::backend::report::Claim;
 use crate::base::error::Result;
 use crate::base::id::TreeId;
 use crate::base::path::RepoPath;
 use crate::base::text::{clip, squeeze, visible};
 use crate::gate::GitHistory;
+use crate::git::Hunk;
 use crate::review::change::{Change, ChangedFile};
 use crate::review::identity::Identity;
 use crate::rules::anchor::Anchor;
@@ -21,17 +24,15 @@ pub struct Scrubber(Vec<String>);
 impl Scrubber {
     pub fn new(identity: &Identity, snapshot: &str) -> Self {
         let roots = [&identity.worktree, &identity.canonical_root].map(|path| path.to_string_lossy().into_owned());
-        let mut roots: Vec<String> =
-            roots.into_iter().chain([snapshot.to_owned()]).filter(|root| root.len() > 1).collect();
-        roots.sort_by_key(|root| std::cmp::Reverse(root.len()));
-        Self(roots)
+        let roots = roots.into_iter().chain([snapshot.to_owned()]).filter(|root| root.len() > 1);
+        Self(roots.sorted_by_key(|root| std::cmp::Reverse(root.len())).collect())
     }
 
     /// For what a program has printed, which may name the person's toolchains too.
     #[must_use]
     pub fn and_home(mut self) -> Self {
-        self.0
-            .extend(std::env::home_dir().map(|home| home.to_string_lossy().into_owned()).filter(|home| home.len() > 1));
+        let home = std::env::home_dir().map(|home| home.to_string_lossy().into_owned());
+        self.0.extend(home.filter(|home| home.len() > 1));
         self
     }
 
@@ -131,8 +132,8 @@ impl Locator<'_> {
                 if let Some(place) = in_changed_file(file, quote, near) {
                     return Ok(Some(place));
                 }
-            } else if let Some(text) =
-                self.history.entry(self.tree, path)?.map(|entry| self.history.text(entry)).transpose()?.flatten()
+            } else if let Some(entry) = self.history.entry(self.tree, path)?
+                && let Some(text) = self.history.text(entry)?
                 && let Some((line, quote)) = find_quote(&text, quote, near)
             {
                 return Ok(Some(Place { path: path.clone(), line, quote, anchor: None }));
@@ -148,10 +149,8 @@ impl Locator<'_> {
         let own = path.and_then(|path| self.change.file(path)).filter(|file| !file.hunks.is_empty());
         let file = own.or_else(|| self.change.files.iter().find(|file| !file.hunks.is_empty()))?;
         let near = line.filter(|_| own.is_some()).unwrap_or(1);
-        let hunk = file
-            .hunks
-            .iter()
-            .min_by_key(|hunk| near.saturating_sub(hunk.new.end).max(hunk.new.start.saturating_sub(near)))?;
+        let distance = |hunk: &&Hunk| near.saturating_sub(hunk.new.end).max(hunk.new.start.saturating_sub(near));
+        let hunk = file.hunks.iter().min_by_key(distance)?;
         let removed = hunk.new.is_empty();
         let (text, changed) = if removed { (&file.old, &hunk.old) } else { (&file.new, &hunk.new) };
         let lines: Vec<&str> = text.split('\n').collect();
@@ -180,10 +179,8 @@ fn in_changed_file(file: &ChangedFile, quote: &str, near: Option<u32>) -> Option
             let rank = (changed.is_none() && (near.is_none() || distance > 0), removed, distance);
             if best.as_ref().is_none_or(|(best, _)| rank < *best) {
                 let anchor = changed.map(|at| Anchor::among(file.path(), &lines, at, removed));
-                best = Some((
-                    rank,
-                    Place { path: file.path().clone(), line, quote: real_quote(&lines[found], quote), anchor },
-                ));
+                let quote = real_quote(&lines[found], quote);
+                best = Some((rank, Place { path: file.path().clone(), line, quote, anchor }));
             }
         }
     }

@@ -73,7 +73,8 @@ fn map(change: &Change, most: usize) -> String {
     let gaps = change.gaps.iter().map(|gap| format!("not shown: {}\n", gap.text));
     let skipped = change.skipped.iter().map(|file| format!("{} (skipped: {})\n", file.path, file.reason));
     let shown = change.files.iter().map(|file| format!("{} ({})\n", file.path(), excerpt::describe(file)));
-    let (mut map, mut left) = (String::new(), change.gaps.len() + change.skipped.len() + change.files.len());
+    let mut map = String::new();
+    let mut left = change.gaps.len() + change.skipped.len() + change.files.len();
     for line in gaps.chain(skipped).chain(shown) {
         if map.len() + line.len() > most {
             return format!("{map}and {left} more\n");
@@ -98,7 +99,8 @@ fn family(file: &ChangedFile) -> String {
 
 /// Fills parts of at most `room` bytes. It keeps related files together, else whole files, else whole hunks.
 pub fn pack(files: &[ChangedFile], room: usize) -> Vec<Part<'_>> {
-    let (mut families, mut place) = (Vec::<Vec<(&ChangedFile, Vec<String>)>>::new(), std::collections::HashMap::new());
+    let mut families: Vec<Vec<(&ChangedFile, Vec<String>)>> = Vec::new();
+    let mut place = std::collections::HashMap::new();
     for file in files {
         let at = *place.entry(family(file)).or_insert(families.len());
         families.resize_with(families.len().max(at + 1), Vec::new);

@@ -13,6 +13,7 @@ use crate::gate::Judgement;
 use crate::review::ReviewContext;
 use crate::review::identity::Subject;
 use crate::review::plan::Plan;
+use crate::rules::finding::Finding;
 use crate::rules::profile::Memory;
 use crate::rules::rounds::Rounds;
 
@@ -68,13 +69,11 @@ impl Briefing {
 /// What the profile lets a reviewer know of the passes before, within `most` bytes.
 fn remembered(memory: Memory, rounds: &Rounds, most: usize) -> Option<String> {
     let passes = rounds.passes.iter();
+    let titled = |finding: &Finding| format!("{} {}", finding.id.short(), one_line(&finding.title));
     let lines: BTreeSet<String> = match memory {
         Memory::None => return None,
         Memory::Invariants => passes.flat_map(|pass| &pass.invariants).map(|invariant| one_line(invariant)).collect(),
-        Memory::Titles => passes
-            .flat_map(|pass| &pass.raised)
-            .map(|finding| format!("{} {}", finding.id.short(), one_line(&finding.title)))
-            .collect(),
+        Memory::Titles => passes.flat_map(|pass| &pass.raised).map(titled).collect(),
     };
     let text = Vec::from_iter(lines).join("\n");
     (!text.is_empty()).then(|| text[..text.floor_char_boundary(most)].to_owned())

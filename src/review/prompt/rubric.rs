@@ -75,14 +75,12 @@ fn policies(bytes: &[u8]) -> Result<Vec<Item>, String> {
             let floor = Severity::of_word(entry.severity.as_deref().unwrap_or_default());
             let mut text = format!("{}\n  Severity: at least {floor}\n", one_line(&entry.description));
             let scope = texts(&entry.scope).join(", ");
-            text.extend((!scope.is_empty()).then(|| format!("  Scope: {scope}\n")));
+            if !scope.is_empty() {
+                text += &format!("  Scope: {scope}\n");
+            }
             text.extend(texts(&entry.verification_steps).iter().map(|step| format!("  - {step}\n")));
-            items.push(Item {
-                label: format!("POLICY {id} ({})", one_line(&entry.name)),
-                id,
-                text,
-                floor: Some(floor),
-            });
+            let label = format!("POLICY {id} ({})", one_line(&entry.name));
+            items.push(Item { label, id, text, floor: Some(floor) });
         }
     }
     Ok(items)

@@ -73,7 +73,9 @@ pub fn chosen(gate: &Gate, options: &Options, before: &Judgement, change: &Chang
     for (name, globs) in &before.rules.policy.review.threats {
         if paths().any(|path| globs.matches(path)) {
             let text = built_in(name).map_or_else(|| published_threat(gate, before, name), Ok)?;
-            threats.extend((!threats.contains(&text)).then_some(text));
+            if !threats.contains(&text) {
+                threats.push(text);
+            }
         }
     }
     Ok(threats)

@@ -6,6 +6,7 @@ pub mod verifier;
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use recheck::Proof;
 use verifier::Question;
 
@@ -64,20 +65,15 @@ impl Verifier<'_> {
     /// A finding that was refuted may be raised again with a repro, and one that fails outranks any opinion.
     fn reopen_by_repro(&self, judgement: &Judgement) -> Result<()> {
         let records = self.subject.gate.store().records(judgement.verdict.head)?;
+        let tree = self.subject.tree()?;
         for state in judgement.verdict.findings.iter().filter(|state| state.status == Status::Refuted) {
             let rulings = rulings_on(&self.subject.gate.history, state.finding.id)?;
             let unseen = records.iter().filter(|record| !rulings.iter().any(|ruling| ruling.comes_after(record.id)));
             let mut again = unseen.filter_map(|record| record.raised()).flat_map(|raised| &raised.findings);
-            if let Some(finding) = again.find(|finding| finding.id == state.finding.id && finding.repro.is_some())
-                && let Some(proof) = self
-                    .try_repro(
-                        judgement,
-                        &FindingState { finding: finding.clone(), ..state.clone() },
-                        self.subject.tree()?,
-                    )?
-                    .proof
-            {
-                self.rule(state, proof, self.subject.tree()?)?;
+            let Some(finding) = again.find(|own| own.id == state.finding.id && own.repro.is_some()) else { continue };
+            let with_repro = FindingState { finding: finding.clone(), ..state.clone() };
+            if let Some(proof) = self.try_repro(judgement, &with_repro, tree)?.proof {
+                self.rule(state, proof, tree)?;
             }
         }
         Ok(())
@@ -120,10 +116,7 @@ impl Verifier<'_> {
 /// Whether a check raised it, or anyone besides its reviewer has found it to be real.
 pub fn is_confirmed(gate: &Gate, state: &FindingState) -> Result<bool> {
     let rulings = rulings_on(&gate.history, state.finding.id)?;
-    let confirms = rulings
-        .iter()
-        .filter_map(|record| record.ruling())
-        .any(|r| matches!(r.result, Decision::Confirmed | Decision::Partial));
+    let confirms = rulings.iter().filter_map(|record| record.ruling()).any(|ruling| ruling.result.confirms());
     Ok(confirms || state.finding.check.is_some() || by_agreement(gate, state)?.is_some())
 }
 
@@ -133,12 +126,8 @@ fn by_agreement(gate: &Gate, state: &FindingState) -> Result<Option<Proof>> {
     let found_it = |raised: &&ReviewReport| {
         !raised.primed && raised.findings.iter().any(|f| f.id == state.finding.id && f.blocks())
     };
-    let agents: BTreeSet<&str> = records
-        .iter()
-        .filter_map(|record| record.raised())
-        .filter(found_it)
-        .map(|raised| raised.agent.as_str())
-        .collect();
-    let reason = format!("{} each found it", Vec::from_iter(agents.iter().copied()).join(" and "));
+    let reports = records.iter().filter_map(|record| record.raised());
+    let agents: BTreeSet<&String> = reports.filter(found_it).map(|report| &report.agent).collect();
+    let reason = format!("{} each found it", agents.iter().join(" and "));
     Ok((agents.len() > 1).then(|| Proof::new(Decision::Confirmed, Judge::Panel, reason)))
 }

@@ -6,10 +6,8 @@ use crate::base::error::Result;
 use crate::base::id::{EventId, TreeId};
 use crate::gate::Judgement;
 use crate::review::change::Change;
-use crate::review::change::scope::Scope;
 use crate::review::findings::analysers;
 use crate::rules::anchor::Match;
-use crate::rules::cover::Start;
 use crate::rules::edits;
 use crate::rules::event::{Decision, Fact, Judge, ReproRun, Ruling};
 use crate::rules::finding::Finding;
@@ -41,7 +39,7 @@ impl Verifier<'_> {
         let due = verdict.findings.iter().filter(|state| state.recheck_due());
         let (by_check, others): (Vec<&FindingState>, Vec<&FindingState>) =
             due.partition(|state| state.finding.check.is_some());
-        let tree = history.commit(verdict.head)?.tree;
+        let tree = history.tree(verdict.head)?;
         let tip = tip_of(history, &judgement.rules.policy, &verdict.range, tree)?;
         let ruling = |state: &FindingState, proof: Proof| match proof.result {
             Decision::Fixed => self.fixed_ruling(state, proof, &tip, self.tree_before_fix(judgement, state)?),
@@ -86,7 +84,7 @@ impl Verifier<'_> {
         let tip = tip_of(history, &rules.policy, &verdict.range, fix.tree)?;
         let before = history.tree_of(fix.parents.first().copied())?;
         // What the repro did on the fix was recorded after `state` was read.
-        let now = verdict.findings.iter().find(|own| own.finding.id == state.finding.id);
+        let now = verdict.state_of(state.finding.id);
         self.record_rulings(vec![self.fixed_ruling(now.unwrap_or(state), proof, &tip, Some(before))?])
     }
 
@@ -122,13 +120,13 @@ impl Verifier<'_> {
         if !history.repo.has(state.commit.as_bytes()) {
             return Ok(Some(published));
         }
-        let flawed = history.commit(state.commit)?.tree;
+        let flawed = history.tree(state.commit)?;
         if let Some(base) = base
             && let [fork] = history.merge_bases(state.commit, base)?[..]
             && fork != state.commit
-            && let Some(merged) = history.merge(history.commit(fork)?.tree, published, flawed)?
+            && let Some(merged) = history.merge(history.tree(fork)?, published, flawed)?
             && merged.conflicts.is_empty()
-            && merged.tree != history.commit(judgement.verdict.head)?.tree
+            && merged.tree != history.tree(judgement.verdict.head)?
         {
             return Ok(Some(merged.tree));
         }
@@ -143,39 +141,29 @@ impl Verifier<'_> {
         let gate = &self.subject.gate;
         let boundary = &judgement.verdict.range.boundary;
         // What was raised on published code is looked for in the whole file, where a diff would not show it.
-        let base = gate
-            .history
-            .base_of(&judgement.verdict.range)?
-            .filter(|_| due.iter().all(|state| !boundary.contains(&state.commit)));
-        let change = Change::load(
-            gate,
-            &judgement.rules.policy,
-            &Start::plain(base, gate.history.tree_of(base)?),
-            tree,
-            &Scope::Needed,
-        )?;
+        let base = gate.history.base_of(&judgement.verdict.range)?;
+        let base = base.filter(|_| due.iter().all(|state| !boundary.contains(&state.commit)));
+        let change = Change::since(gate, &judgement.rules.policy, base, tree)?;
         let mut found = change.inspect(gate)?;
         if due.iter().any(|state| analysers::raised(&state.finding)) {
             found.extend(analysers::run(self.cx, self.subject, &judgement.rules.policy, &change, tree)?);
         }
-        let moved = |new: &Finding| {
-            new.path
-                .as_ref()
-                .and_then(|path| change.file(path))
-                .is_some_and(|file| file.change.old.is_none() || file.change.from.is_some())
+        let has_moved = |new: &Finding| {
+            let file = new.path.as_ref().and_then(|path| change.file(path));
+            file.is_some_and(|file| file.change.old.is_none() || file.change.from.is_some())
         };
-        let proof = |FindingState { finding: old, .. }: &&FindingState| match found.iter().find(|new| {
-            new.severity >= old.severity
-                && new.check == old.check
-                && new.quote == old.quote
-                && (new.path == old.path || moved(new))
-        }) {
-            Some(new) => {
-                Proof::new(Decision::Confirmed, Judge::Check, format!("the check still fires at {}", new.place()))
-            }
-            None => Proof::new(Decision::Fixed, Judge::Check, "the check is quiet".into()),
-        };
-        Ok(due.iter().map(proof).collect())
+        let mut proofs = Vec::new();
+        for FindingState { finding: old, .. } in due {
+            let is_like =
+                |new: &&Finding| new.severity >= old.severity && new.check == old.check && new.quote == old.quote;
+            let (result, reason) = match found.iter().filter(is_like).find(|new| new.path == old.path || has_moved(new))
+            {
+                Some(new) => (Decision::Confirmed, format!("the check still fires at {}", new.place())),
+                None => (Decision::Fixed, "the check is quiet".into()),
+            };
+            proofs.push(Proof::new(result, Judge::Check, reason));
+        }
+        Ok(proofs)
     }
 
     /// For any result but `fixed`.
@@ -210,9 +198,9 @@ impl Verifier<'_> {
             after.sort();
             after.dedup();
         }
-        let file = finding.path.as_ref().map(|path| tip.history.entry(tip.tree, path)).transpose()?;
+
         let matched = tip.sighting(finding)?.matched;
-        ruling.blob = file.flatten().map(|entry| entry.id);
+        ruling.blob = tip.history.entry_of(tip.tree, finding)?.map(|entry| entry.id);
         ruling.anchor_gone = matched < Match::Exact;
         // The line may have been published on a side branch, and is then no less there.
         ruling.matched =

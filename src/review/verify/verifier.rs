@@ -1,6 +1,8 @@
 //! Putting findings to a fresh verifier or arbiter.
 
+use itertools::Itertools;
 use minijinja::{Value, context};
+use serde::Serialize;
 
 use super::Verifier;
 use super::recheck::Proof;
@@ -9,12 +11,13 @@ use crate::agent::dispatch::{Answer, TICKET_ROOM, Task};
 use crate::backend::report::{Part, Verification, VerifierReport};
 use crate::base::error::Result;
 use crate::base::id::TreeId;
+use crate::base::json::display_as_json;
 use crate::base::path::RepoPath;
-use crate::base::text::{clip, one_line, visible};
+use crate::base::text::{clip, clip_line, visible};
 use crate::gate::Judgement;
 use crate::review::change::Change;
 use crate::review::findings::locate::Scrubber;
-use crate::review::prompt::brief::{self, as_data};
+use crate::review::prompt::brief::{self};
 use crate::review::prompt::template::render;
 use crate::rules::event::{Decision, Judge, ReproRun};
 use crate::rules::finding::Finding;
@@ -27,7 +30,8 @@ const TEMPLATE: &str = include_str!("../prompt/templates/verifier.md");
 /// The change is only a pointer; the verifier has the files.
 const MOST_CHANGE: usize = 24_000;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Question {
     /// Is a new finding real?
     Verify,
@@ -37,27 +41,23 @@ pub enum Question {
     Recheck,
 }
 
+display_as_json!(Question);
+
 /// A finding, with what its repro did.
 pub type Case<'a> = (&'a FindingState, Vec<ReproRun>);
 
 /// A finding as another agent is told of it.
 pub fn describe(finding: &Finding) -> String {
     let Finding { title, severity, quote, scenario, .. } = finding;
-    let text = format!(
-        "title: {title}\nseverity: {severity}\nplace: {}\nquote: {quote}\nscenario: {scenario}",
-        finding.place()
-    );
-    as_data(&visible(&text))
+    let place = finding.place();
+    let text = format!("title: {title}\nseverity: {severity}\nplace: {place}\nquote: {quote}\nscenario: {scenario}");
+    visible(&text).into_owned()
 }
 
-/// A section of a brief. Empty where the repro was not run.
+/// The repro and what it did. Empty where it was not run.
 pub fn describe_runs(runs: &[ReproRun]) -> String {
     let Some(first) = runs.first() else { return String::new() };
-    let results: Vec<String> = runs.iter().map(ToString::to_string).collect();
-    let text = format!("$ {}\n{}", clip(&first.command, 1000), results.join("\n"));
-    let heading =
-        "## The reviewer's repro\n\nIt was written without being run, and may fail or pass for the wrong reason.";
-    format!("\n{heading}\n\n{}", as_data(&visible(&text)))
+    visible(&format!("$ {}\n{}", clip(&first.command, 1000), runs.iter().join("\n"))).into_owned()
 }
 
 impl Verifier<'_> {
@@ -71,10 +71,9 @@ impl Verifier<'_> {
         tree: TreeId,
         mut take: impl FnMut(&FindingState, Proof) -> Result<()>,
     ) -> Result<()> {
-        let (by, part) = if question == Question::Arbitrate {
-            (Judge::Arbiter, Part::Arbiter)
-        } else {
-            (Judge::Verifier, Part::Verifier)
+        let (by, part) = match question {
+            Question::Arbitrate => (Judge::Arbiter, Part::Arbiter),
+            _ => (Judge::Verifier, Part::Verifier),
         };
         let mut asked = Vec::new();
         let mut tasks = Vec::new();
@@ -100,14 +99,8 @@ impl Verifier<'_> {
                 let change = self.change_to_file(question, judgement, state, &path, tree, room)?;
                 brief = render(TEMPLATE, context! { change, ..values });
             }
-            tasks.push(Task {
-                agent,
-                part,
-                tree: self.cx.specs(self.subject)?.shown_with(self.subject, tree)?,
-                brief,
-                rubric: &[],
-                doing,
-            });
+            let tree = self.cx.specs(self.subject)?.shown_with(self.subject, tree)?;
+            tasks.push(Task { agent, part, tree, brief, rubric: &[], doing });
             asked.push(*state);
         }
         self.cx.dispatcher.ask_all(&tasks, |at, Answer { report, folder, .. }: Answer<VerifierReport>| {
@@ -132,7 +125,7 @@ impl Verifier<'_> {
         let history = &self.subject.gate.history;
         let Some(path) = &state.finding.path else { return Ok(None) };
         if history.entry(tree, path)?.is_none() && history.repo.has(state.commit.as_bytes()) {
-            let renames = history.renames(history.commit(state.commit)?.tree, tree)?;
+            let renames = history.renames(history.tree(state.commit)?, tree)?;
             if let Some((_, new)) = renames.into_iter().find(|(old, _)| old == path) {
                 return Ok(Some(new));
             }
@@ -155,16 +148,12 @@ impl Verifier<'_> {
         path: Option<&RepoPath>,
         tree: TreeId,
     ) -> Result<Value> {
-        let said = |reason: &str| clip(&one_line(reason), 1500).into_owned();
+        let said = |reason: &str| clip_line(reason, 1500);
         let rulings = state.rulings_here.iter().take(2);
         let rulings = rulings.map(|r| format!("the {} says {}: {}\n", r.by, r.result, said(&r.reason)));
         let dismissals = state.dismissals.iter().take(2).map(|ruling| said(&ruling.reason) + "\n");
         Ok(context! {
-            question => match question {
-                Question::Verify => "verify",
-                Question::Arbitrate => "arbitrate",
-                Question::Recheck => "recheck",
-            },
+            question => question.to_string(),
             identity => self.subject.identity.to_string(),
             finding => describe(&state.finding),
             whereabouts => path.map(|path| self.whereabouts(state, path, tree)).transpose()?,
@@ -185,7 +174,7 @@ impl Verifier<'_> {
             None => notes.push(format!("There is no {path} now. Search for its code in the other files.")),
             Some(entry) if entry.mode == Mode::Link => {
                 let target = history.text(entry)?.unwrap_or_default();
-                notes.push(format!("{path} is a symbolic link to {}", clip(&one_line(&target), 400)));
+                notes.push(format!("{path} is a symbolic link to {}", clip_line(&target, 400)));
             }
             Some(entry) => {
                 if let Some(name) = snapshot::shown_as(path, entry).filter(|name| name != path) {

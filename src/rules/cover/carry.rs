@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::links::Reviewed;
 use super::{Cover, How, Link};
 use crate::base::error::Result;
@@ -94,21 +96,14 @@ impl Cover<'_> {
     pub(super) fn overlapping(&mut self, paths: &[RepoPath]) -> Result<Vec<(Reviewed, Vec<RepoPath>)>> {
         let mut heads = Vec::new();
         for path in paths.iter().take(8) {
-            for head in self.history.lookup(Key::reviewed(path), 4)? {
-                if !heads.contains(&head) {
-                    heads.push(head);
-                }
-            }
+            heads.extend(self.history.lookup(Key::reviewed(path), 4)?);
         }
         let mut found = Vec::new();
-        for head in heads {
+        for head in heads.into_iter().unique() {
             for change in self.changes_ending_at(head)?.into_iter().take(16) {
                 let passes = self.grounds(&change)?.unwrap_or_default();
                 let reviewed = passes.iter().filter_map(|record| record.pass()).flat_map(|p| &p.coverage.reviewed);
-                let mut touched: Vec<RepoPath> = reviewed.cloned().collect();
-                touched.sort();
-                touched.dedup();
-                found.push((change, touched));
+                found.push((change, Vec::from_iter(reviewed.sorted().dedup().cloned())));
             }
         }
         found.sort_by_cached_key(|(change, touched)| {
@@ -166,7 +161,7 @@ impl Cover<'_> {
             return Ok(None);
         }
         let Some(merged) = self.history.merge(change.base_tree, onto_tree, change.tree)? else { return Ok(None) };
-        let Some(excluded) = self.same_as(&merged, self.history.commit(id)?.tree)? else { return Ok(None) };
+        let Some(excluded) = self.same_as(&merged, self.history.tree(id)?)? else { return Ok(None) };
         let link = Link::new(id, onto.into_iter().collect(), How::Carried(change.source));
         Ok(self.grounds(change)?.map(|through| Link { through, excluded, ..link }))
     }
@@ -176,12 +171,8 @@ impl Cover<'_> {
         let &[one, other] = commits else { return Ok(None) };
         let &[fork] = self.history.merge_bases(one, other)?.as_slice() else { return Ok(None) };
         // Onto the published side first: the change is then the author's own.
-        let orders = if self.unpublished.get(other).is_none() {
-            [(other, one), (one, other)]
-        } else {
-            [(one, other), (other, one)]
-        };
-        for (onto, side) in orders {
+        let (first, second) = if self.unpublished.get(other).is_none() { (other, one) } else { (one, other) };
+        for (onto, side) in [(first, second), (second, first)] {
             for change in self.changes_ending_at(side)? {
                 if change.source.base == Some(fork) && self.grounds(&change)?.is_some() {
                     return Ok(Some((onto, change)));
@@ -206,7 +197,7 @@ impl Cover<'_> {
                 forks => self.merge_all(forks)?.map(|merged| merged.tree),
             };
             let Some(base) = base else { return Ok(None) };
-            let Some(step) = history.merge(base, merged.tree, history.commit(next)?.tree)? else { return Ok(None) };
+            let Some(step) = history.merge(base, merged.tree, history.tree(next)?)? else { return Ok(None) };
             merged.tree = step.tree;
             merged.conflicts.extend(step.conflicts);
         }

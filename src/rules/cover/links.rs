@@ -4,9 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::{Cover, Gaps, How, Link};
 use crate::base::error::Result;
-use crate::base::id::{CommitId, EventId, TreeId};
+use crate::base::id::{CommitId, TreeId};
 use crate::base::path::RepoPath;
 use crate::rules::event::{Assurance, Fact, Pass, Replay, SkipReason, Source, Span};
 use crate::rules::open::is_clean;
@@ -44,12 +46,12 @@ impl Cover<'_> {
     fn qualified_at(&mut self, commit: CommitId, profiled: bool) -> Result<Vec<Rc<Record>>> {
         let records = self.history.records(commit)?;
         let mut links = Vec::new();
-        let present = records.iter().map(|record| record.id).collect();
+
         for record in records.iter().filter(|record| record.span().is_some()) {
             let objection = match &record.event.fact {
                 Fact::Pass(pass) if !self.gaps_allow(pass)? => continue,
-                Fact::Pass(pass) => match self.objection_to(pass, &present) {
-                    None if profiled => self.short_of_the_profile(pass, &records, &present)?,
+                Fact::Pass(pass) => match self.objection_to(pass, &records) {
+                    None if profiled => self.short_of_the_profile(pass, &records)?,
                     objection => objection,
                 },
                 Fact::Carry(carry) => carry.excluded.iter().find(|path| !self.policy.excludes(path)).map(left_out),
@@ -75,8 +77,8 @@ impl Cover<'_> {
         Ok(true)
     }
 
-    fn objection_to(&self, pass: &Pass, present: &HashSet<EventId>) -> Option<String> {
-        if !pass.reports.iter().all(|id| present.contains(id)) {
+    fn objection_to(&self, pass: &Pass, beside: &[Rc<Record>]) -> Option<String> {
+        if !pass.has_its_reports(beside) {
             return Some("one of its reports is missing or was altered".into());
         }
         let mut excluded = pass.coverage.skipped.iter().filter(|skipped| skipped.reason == SkipReason::Excluded);
@@ -87,12 +89,7 @@ impl Cover<'_> {
         if pass.coverage.reviewed.is_empty() { None } else { self.too_weak(pass.assurance) }
     }
 
-    fn short_of_the_profile(
-        &self,
-        pass: &Pass,
-        beside: &[Rc<Record>],
-        present: &HashSet<EventId>,
-    ) -> Result<Option<String>> {
+    fn short_of_the_profile(&self, pass: &Pass, beside: &[Rc<Record>]) -> Result<Option<String>> {
         let profile = &self.policy.profile;
         if pass.coverage.reviewed.is_empty() || (profile.after_fix == AfterFix::Delta && profile.clean_passes <= 1) {
             return Ok(None);
@@ -107,7 +104,7 @@ impl Cover<'_> {
                 unclean.push(record.id);
             } else if other.scope.is_none()
                 && (other.span.base, &other.replay) == (pass.span.base, &pass.replay)
-                && self.objection_to(other, present).is_none()
+                && self.objection_to(other, beside).is_none()
             {
                 clean.push((record, &other.reports));
             }
@@ -140,10 +137,9 @@ impl Cover<'_> {
 
     fn too_weak(&self, assurance: Assurance) -> Option<String> {
         let wanted = &self.policy.gate.assurance;
-        (!wanted.contains(&assurance)).then(|| {
-            let words: Vec<String> = wanted.iter().map(Assurance::to_string).collect();
-            format!("its assurance is {assurance}, and gate.assurance asks for {}", words.join(" or "))
-        })
+        let why =
+            || format!("its assurance is {assurance}, and gate.assurance asks for {}", wanted.iter().join(" or "));
+        (!wanted.contains(&assurance)).then(why)
     }
 
     pub(super) fn may_carry(&self, from: TreeId, onto: TreeId) -> bool {
@@ -191,15 +187,11 @@ impl Cover<'_> {
         let mut records = change.links.clone();
         for link in &change.links {
             if let (Some(Replay::Change(source)), Some(span)) = (link.replay(), link.span()) {
-                match self.replayed(source, span.base_tree)? {
-                    Some(more) => records.extend(more),
-                    None => return Ok(None),
-                }
+                let Some(more) = self.replayed(source, span.base_tree)? else { return Ok(None) };
+                records.extend(more);
             }
         }
-        let mut seen = HashSet::new();
-        records.retain(|record| seen.insert(record.id));
-        Ok(Some(records))
+        Ok(Some(records.into_iter().unique_by(|record| record.id).collect()))
     }
 
     /// The records behind `source`, if it is a reviewed change that may be carried onto `onto`.
@@ -240,8 +232,8 @@ impl Cover<'_> {
             {
                 continue;
             }
-            let fork = history.commit(fork)?.tree;
-            let newer = history.commit(newer)?.tree;
+            let fork = history.tree(fork)?;
+            let newer = history.tree(newer)?;
             // Where the head has the published change, merging that in again changes nothing.
             let again = history.merge(fork, span.tree, newer)?;
             for delta in history.changed(fork, newer)?.iter() {

@@ -53,31 +53,30 @@ impl Cover<'_> {
         }
         let mut base = frontier.first().copied();
         // Spanning an empty commit costs nothing, and leaves an unbroken run of records to carry later.
-        while let Some(link) =
-            base.and_then(|id| self.known.get(&id)?.as_ref()).filter(|link| matches!(link.how, How::Empty))
-        {
+        let link_at = |id| self.known.get(&id)?.as_ref();
+        while let Some(link) = base.and_then(link_at).filter(|link| matches!(link.how, How::Empty)) {
             base = link.bases.first().copied();
         }
         let plain = Start::plain(base, self.history.tree_of(base)?);
         if frontier.len() > 1 {
             return Ok(self.start_at_merge(&frontier)?.unwrap_or(plain));
         }
-        let tree = self.history.commit(tip)?.tree;
+        let tree = self.history.tree(tip)?;
         let unreviewed = self.unpublished.between(&frontier, tip).commits;
         for &earlier in unreviewed.iter().skip(1).filter(|_| reuse) {
             if self.mended_in_prose(earlier, tree)?.is_some() {
-                return Ok(Start::plain(Some(earlier), self.history.commit(earlier)?.tree));
+                return Ok(Start::plain(Some(earlier), self.history.tree(earlier)?));
             }
         }
         if reuse && self.policy.gate.carry != CarryMode::Never { self.start_at_replay(tip, plain) } else { Ok(plain) }
     }
 
     fn start_at_merge(&mut self, frontier: &[CommitId]) -> Result<Option<Start>> {
-        let sides = frontier.iter().map(|&id| self.history.tree_of(Some(id))).collect::<Result<Vec<_>>>()?;
+        let sides = frontier.iter().map(|&id| self.history.tree(id)).collect::<Result<Vec<_>>>()?;
         let (base, replay, from) =
             match self.as_change(frontier)?.filter(|_| self.policy.gate.carry == CarryMode::Merge) {
                 Some((onto, change)) => {
-                    let merged = self.history.merge(change.base_tree, self.history.commit(onto)?.tree, change.tree)?;
+                    let merged = self.history.merge(change.base_tree, self.history.tree(onto)?, change.tree)?;
                     (onto, Replay::Change(change.source), merged)
                 }
                 None => (frontier[0], Replay::Merge(frontier[1..].to_vec()), self.merge_all(frontier)?),
@@ -88,7 +87,7 @@ impl Cover<'_> {
     /// After an amend or a conflict, most of the change has been reviewed under another name.
     fn start_at_replay(&mut self, tip: CommitId, plain: Start) -> Result<Start> {
         let onto = plain.from.tree;
-        let tree = self.history.commit(tip)?.tree;
+        let tree = self.history.tree(tip)?;
         let whole = self.edits(&plain.from, tree)?;
         let mut best = plain.clone();
         let mut least = whole;

@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use self::settings::{GUARD, STOP, Settings};
 use super::exclude::exclude;
-use crate::base::encoding::{decode_input, decode_lossy, require_valid};
+use super::hooks::remove;
+use crate::base::encoding::{decode_exactly, decode_lossy};
 use crate::base::error::{Context, Error, Result};
 use crate::git::Repo;
 use crate::store::files;
@@ -48,12 +49,12 @@ pub fn install(repo: &Repo, stop_hook: bool) -> Result<Vec<PathBuf>> {
 
 /// Returns the settings files that held our hooks.
 pub fn uninstall(repo: &Repo) -> Result<Vec<PathBuf>> {
-    for skill in in_worktrees(repo, SKILL)?
-        .iter()
-        .filter(|skill| fs::read(skill).is_ok_and(|text| text == include_bytes!("skill.md")))
-    {
-        fs::remove_file(skill).cannot(format_args!("remove {}", skill.display()))?;
-        skill.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
+    let is_ours = |skill: &&PathBuf| fs::read(skill).is_ok_and(|text| text == include_bytes!("skill.md"));
+    for skill in in_worktrees(repo, SKILL)?.iter().filter(is_ours) {
+        remove(skill)?;
+        for folder in skill.ancestors().skip(1).take(2) {
+            let _ = fs::remove_dir(folder);
+        }
     }
     let mut changed = Vec::new();
     for path in in_worktrees(repo, FILE)? {
@@ -63,12 +64,13 @@ pub fn uninstall(repo: &Repo) -> Result<Vec<PathBuf>> {
         }
         let before = read(&path)?;
         let mut after = before.clone();
-        [GUARD, STOP].iter().for_each(|hook| hook.remove(&mut after));
+        GUARD.remove(&mut after);
+        STOP.remove(&mut after);
         if after == before {
             continue;
         }
         if after.is_empty() && !path.is_symlink() {
-            fs::remove_file(&path).cannot(format_args!("remove {}", path.display()))?;
+            remove(&path)?;
             // This fails, as it should, where the folder holds anything else.
             let _ = path.parent().map(fs::remove_dir);
         } else {
@@ -102,8 +104,7 @@ fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
 fn read(path: &Path) -> Result<Settings> {
     let name = path.display().to_string();
     let bytes = files::read(path)?.unwrap_or_default();
-    let text = decode_input(&name, &bytes)?;
-    require_valid(&name, &bytes)?;
+    let text = decode_exactly(&name, &bytes)?;
     if text.trim().is_empty() {
         return Ok(Settings::new());
     }

@@ -68,19 +68,18 @@ impl Hook {
         if is_there(&path) && !is_ours(&path) {
             let regenerated = [&path, &kept].iter().all(|hook| mentions(hook, "call_lefthook"));
             if is_there(&kept) && !regenerated && fs::read(&kept).ok() != fs::read(&path).ok() {
-                return Err(Error::usage(format!(
-                    "{} has replaced our hook, and an earlier hook is still kept as {}",
-                    path.display(),
-                    kept.display()
-                ))
-                .hint("merge the two by hand, or delete the one that you no longer need; then run this again"));
+                let path = path.display();
+                let kept = kept.display();
+                let message = format!("{path} has replaced our hook, and an earlier hook is still kept as {kept}");
+                let hint = "merge the two by hand, or delete the one that you no longer need; then run this again";
+                return Err(Error::usage(message).hint(hint));
             }
             fs::rename(&path, &kept).cannot(format_args!("move {} aside", path.display()))?;
         }
         // lefthook moves our script there, and will not install again while that name is taken.
         let displaced = path.with_extension("old");
         if is_ours(&displaced) {
-            fs::remove_file(&displaced).cannot(format_args!("remove {}", displaced.display()))?;
+            remove(&displaced)?;
         }
         let binary = std::env::current_exe().cannot("find this program's own path")?;
         let script = self.script.replace("@BINARY@", &binary.to_string_lossy().replace('\'', r"'\''"));

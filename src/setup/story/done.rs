@@ -77,13 +77,10 @@ fn unsaved(repo: &Repo, discard_ignored: bool) -> Result<Vec<String>> {
     if discard_ignored {
         other.clear();
     }
+    let watch = "clear assume-unchanged and skip-worktree with `git update-index`, so that git can see changes";
     let obstacles = [
         obstacle(&repo.uncommitted()?, "uncommitted change", "commit and push, or delete"),
-        obstacle(
-            &repo.unwatched()?,
-            "unwatched file",
-            "clear assume-unchanged and skip-worktree with `git update-index`, so that git can see changes",
-        ),
+        obstacle(&repo.unwatched()?, "unwatched file", watch),
         obstacle(&repo.own_refs()?, "per-worktree ref", "make a branch of it, and delete it"),
         obstacle(&work, "ignored work folder", "move or delete it yourself"),
         obstacle(&other, "ignored path", "move what you need, then pass --discard-ignored"),

@@ -42,7 +42,7 @@ pub fn start(repo: &Repo, story_options: NewStory) -> Result<Started> {
         return Err(Error::usage(format!("`{id}` cannot be a story's id, which names a folder and a branch"))
             .hint("start with a letter or a digit, and go on with those, `.`, `_` and `-`"));
     }
-    for worktree in repo.worktrees()?.iter().filter_map(|worktree| worktree.open()) {
+    for worktree in repo.open_worktrees()? {
         if story::of_worktree(&worktree)?.to_lowercase() == id.to_lowercase() {
             return Err(Error::usage(format!("story {id} has a worktree already: {}", worktree.top().display()))
                 .hint("work there, or choose another id"));
@@ -71,9 +71,7 @@ pub fn start(repo: &Repo, story_options: NewStory) -> Result<Started> {
     let mut state = WorktreeState::load(worktree.git_dir())?;
     state.story = Some(id.clone());
     state.save(worktree.git_dir())?;
-    init::ensure(&worktree).map_err(|error| Error {
-        message: format!("{} was made, but a push from it is not gated: {}", path.display(), error.message),
-        ..error
-    })?;
+    let ungated = format!("{} was made, but a push from it is not gated", path.display());
+    init::ensure(&worktree).map_err(|error| error.after(ungated))?;
     Ok(Started { story: id, path: worktree.top().to_owned(), branch, head: worktree.head()?, resumed })
 }

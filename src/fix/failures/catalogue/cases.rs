@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::source::Source;
 use super::{Case, Failure, classes, each_line};
-use crate::base::text::{clip, one_line};
+use crate::base::text::{clip, clip_line};
 
 pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
     let mut failures = Vec::new();
@@ -14,7 +14,7 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
     each_line(source, |line| {
         let failure = failure(line)?;
         if !ids.insert(failure.id.clone()) && failure.case.is_some() {
-            return Err(format!("the id {} is used twice", clip(&one_line(&failure.id), 80)));
+            return Err(format!("the id {} is used twice", clip_line(&failure.id, 80)));
         }
         failures.push(failure);
         Ok(())

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use super::Failure;
-use crate::base::text::{clip, one_line};
+use crate::base::text::clip_line;
 
 /// The first of the names that says anything.
 pub fn named(names: &[&str]) -> String {
     let name = names.iter().find(|name| !matches!(name.trim(), "" | "undefined" | "null"));
-    clip(&one_line(name.unwrap_or(&"unnamed")), 200).into_owned()
+    clip_line(name.unwrap_or(&"unnamed"), 200)
 }
 
 /// Failures of different classes that raise the very same exception become one class.

@@ -36,10 +36,8 @@ pub(super) fn failures(source: &mut Source<'_>, each: impl FnMut(&str, Outcome))
     let mut walk = Walk { each, open: Vec::new(), test: None, failures: Vec::new(), cases: 0, started: false };
     let mut buffer = Vec::new();
     loop {
-        match reader
-            .read_event_into(&mut buffer)
-            .map_err(|error| format!("the XML is malformed or cut off: {error}"))?
-        {
+        let event = reader.read_event_into(&mut buffer);
+        match event.map_err(|error| format!("the XML is malformed or cut off: {error}"))? {
             Event::Start(tag) => walk.enter(&tag)?,
             Event::End(_) => walk.leave()?,
             Event::Text(text) => walk.say(&text),

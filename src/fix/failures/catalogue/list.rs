@@ -70,12 +70,8 @@ fn reported(line: &str) -> Option<(&str, &str)> {
     let go = || line.strip_prefix("--- FAIL: ").map(without_time);
     let jest = || line.strip_prefix("● ").filter(|id| !matches!(*id, "Console" | "Test suite failed to run"));
     let vitest = || line.strip_prefix("FAIL ").filter(|id| id.contains(" > "));
-    let pytest = || {
-        line.split_once(" FAILED")
-            .or(line.split_once(" ERROR"))
-            .map(|(id, _)| id)
-            .filter(|id| id.contains("::") && is_id(id))
-    };
+    let verbose = line.split_once(" FAILED").or(line.split_once(" ERROR"));
+    let pytest = || verbose.map(|(id, _)| id).filter(|id| id.contains("::") && is_id(id));
     let id =
         cargo().or_else(cargo_output).or_else(nextest).or_else(go).or_else(jest).or_else(vitest).or_else(pytest)?;
     Some((id, ""))

@@ -42,7 +42,7 @@ pub type Places<'a> = HashMap<(&'a str, Role), Vec<Place<'a>>>;
 pub fn sources(repo: &Repo, policy: &Policy, tree: TreeId, wants: &[&Want<'_>]) -> Result<Vec<Source>> {
     let changed: HashSet<&RepoPath> = wants.iter().map(|want| want.from).collect();
     let languages: Vec<_> = changed.iter().filter_map(|path| language_of(path)).collect();
-    let folders: HashSet<&[u8]> = changed.iter().flat_map(|path| folders_of(path)).collect();
+    let folders: HashSet<&[u8]> = changed.iter().flat_map(|path| path.ancestors()).collect();
     let mut sources = Vec::new();
     for (path, entry) in repo.files(tree)? {
         let Some(language) = language_of(&path).filter(|own| languages.contains(own)) else { continue };
@@ -52,7 +52,7 @@ pub fn sources(repo: &Repo, policy: &Policy, tree: TreeId, wants: &[&Want<'_>]) 
         }
     }
     sources.sort_by_cached_key(|Source { path, .. }| {
-        let shared = folders_of(path).filter(|folder| folders.contains(folder)).count();
+        let shared = path.ancestors().filter(|folder| folders.contains(folder)).count();
         (!changed.contains(path), Reverse(shared), path.components().count(), path.clone())
     });
     sources.truncate(MOST_FILES);
@@ -68,10 +68,6 @@ pub fn sources(repo: &Repo, policy: &Policy, tree: TreeId, wants: &[&Want<'_>]) 
         }
     }
     Ok(kept)
-}
-
-pub fn folders_of(path: &RepoPath) -> impl Iterator<Item = &[u8]> {
-    memchr::memchr_iter(b'/', path.as_bytes()).map(|end| &path.as_bytes()[..end])
 }
 
 /// Where each name is defined and, if that is wanted, called.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, hash_map};
 use std::ops::Range;
 
 use super::language_of;
-use super::search::{Place, Places, folders_of};
+use super::search::{Place, Places};
 use super::wanted::{Role, Want};
 use crate::base::error::Result;
 use crate::base::id::ObjectId;
@@ -47,7 +47,7 @@ pub fn choose<'a>(wants: &'a [Want<'a>], found: &'a Places<'a>) -> Vec<Choice<'a
             places.retain(is_own);
         }
         let shared = |place: &Place<'_>| {
-            folders_of(&place.source.path).zip(folders_of(want.from)).filter(|(one, other)| one == other).count()
+            place.source.path.ancestors().zip(want.from.ancestors()).filter(|(one, other)| one == other).count()
         };
         places.sort_by_cached_key(|place| (!is_own(place), Reverse(shared(place))));
         if !places.is_empty() {

@@ -5,15 +5,20 @@ use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
 use super::report::Role;
-use super::{Backend, Call, Cli, Failure, Reply, own_config, program};
+use super::{Call, Cli, Failure, Reply, own_config, program};
 use crate::rules::cost::Usage;
 
 const FLAGS: &str = "-p --output-format json --no-session-persistence --safe-mode --restricted \
                      --strict-mcp-config --disable-slash-commands";
 const REVIEWER: &str = "--permission-mode dontAsk --tools Read,Grep,Glob";
 const FIXER: &str = "--permission-mode acceptEdits --permission-prompts none --tools Read,Grep,Glob,Edit,Write";
-const CLI: Cli =
-    Cli { program: "claude", help: "--help", arguments: &[FLAGS, REVIEWER, FIXER, "--json-schema --settings"] };
+pub const CLI: Cli = Cli {
+    program: "claude",
+    help: "--help",
+    arguments: &[FLAGS, REVIEWER, FIXER, "--json-schema --settings"],
+    instruction_files: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md"],
+    call,
+};
 /// Without the first, `@path` in a diff makes it read that file into the prompt.
 const SWITCHES: [&str; 2] = ["CLAUDE_CODE_DISABLE_ATTACHMENTS", "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS"];
 
@@ -81,43 +86,27 @@ impl Answer {
     }
 }
 
-pub struct Claude;
-
-impl Backend for Claude {
-    fn kind(&self) -> &'static str {
-        "claude"
+fn call(call: &Call<'_>) -> Result<Reply, Failure> {
+    let mut command = program::command(call, CLI.program)?
+        .args(FLAGS.split_whitespace())
+        .args(["--json-schema", &call.schema.to_string()])
+        .args(program::model_flag(call.entry))
+        .args(if call.role == Role::Fixer { FIXER } else { REVIEWER }.split_whitespace())
+        .arg("--settings")
+        .arg(call.scratch_file("settings.json", &settings()?.to_string())?);
+    for name in SWITCHES {
+        command = command.env(name, "1");
     }
-
-    fn cli(&self) -> Option<Cli> {
-        Some(CLI)
+    let output = program::run(command)?;
+    let answer: Answer =
+        serde_json::from_slice(&output.stdout).map_err(|_| Failure::Transient(output.describe_failure()))?;
+    call.meter.add(answer.usage());
+    if answer.is_error || !output.status.success() {
+        return Err(answer.failure());
     }
-
-    fn instruction_files(&self) -> &'static [&'static str] {
-        &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md"]
-    }
-
-    fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
-        let mut command = program::command(call, CLI.program)?
-            .args(FLAGS.split_whitespace())
-            .args(["--json-schema", &call.schema.to_string()])
-            .args(program::model_flag(call.entry))
-            .args(if call.role == Role::Fixer { FIXER } else { REVIEWER }.split_whitespace())
-            .arg("--settings")
-            .arg(call.scratch_file("settings.json", &settings()?.to_string())?);
-        for name in SWITCHES {
-            command = command.env(name, "1");
-        }
-        let output = program::run(command)?;
-        let answer: Answer =
-            serde_json::from_slice(&output.stdout).map_err(|_| Failure::Transient(output.describe_failure()))?;
-        call.meter.add(answer.usage());
-        if answer.is_error || !output.status.success() {
-            return Err(answer.failure());
-        }
-        let model = answer.model();
-        let text = answer.structured_output.map_or(answer.result, |report| report.to_string());
-        Ok(Reply { text, model })
-    }
+    let model = answer.model();
+    let text = answer.structured_output.map_or(answer.result, |report| report.to_string());
+    Ok(Reply { text, model })
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What an agent CLI must offer. A version that lacks a flag which we pass is refused: some ignore unknown flags.
+//! An agent CLI as a backend. A version that lacks a flag which we pass is refused: some ignore unknown flags.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,23 +7,39 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{AgentEntry, Failure, MOST_OUTPUT, program};
+use super::{AgentEntry, Backend, Call, Failure, MOST_OUTPUT, Reply, program};
 use crate::base::process::Command;
 
 pub struct Cli {
-    /// Its name on PATH.
+    /// Its name on PATH, and its `kind` in the config.
     pub program: &'static str,
     /// The arguments that make it list its flags.
     pub help: &'static str,
     /// Arguments as we pass them, in any role. Each word that starts with `--` must be listed.
     pub arguments: &'static [&'static str],
+    /// Files and folders from which it loads instructions, hooks, plugins or servers. They match at any depth and in
+    /// any case. Every agent's snapshot has them under inert names, and no fixer may change them.
+    pub instruction_files: &'static [&'static str],
+    pub call: fn(&Call<'_>) -> Result<Reply, Failure>,
 }
 
 /// By agent. Held while a help is read, so that parallel calls read it once.
 static HELPS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
-impl Cli {
-    pub fn check_flags(&self, name: &str, entry: &AgentEntry, deadline: Duration) -> Result<(), Failure> {
+impl Backend for Cli {
+    fn kind(&self) -> &'static str {
+        self.program
+    }
+
+    fn cli(&self) -> Option<&Cli> {
+        Some(self)
+    }
+
+    fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
+        (self.call)(call)
+    }
+
+    fn check_installed(&self, name: &str, entry: &AgentEntry, deadline: Duration) -> Result<(), Failure> {
         let program = program::find(entry, self.program)?;
         let mut helps = HELPS.lock().unwrap_or_else(PoisonError::into_inner);
         if !helps.contains_key(name) {
@@ -43,7 +59,9 @@ impl Cli {
         }
         Ok(())
     }
+}
 
+impl Cli {
     fn missing(&self, help: &str) -> Vec<&'static str> {
         // A description may name other flags, but it stands after a gap, or far to the right.
         let entries = help.lines().filter(|line| !line.starts_with("         ")).map(str::trim_start);
@@ -61,8 +79,8 @@ mod tests {
     #[test]
     fn a_flag_counts_only_where_it_has_an_entry() {
         let help = "  -a, --all <x>  Like --safe\n                 --strict too\n      --pure\n  --tools-file F\n";
-        let cli =
-            Cli { program: "x", help: "--help", arguments: &["--all x --safe --pure", "--strict --tools --safe"] };
+        let arguments = &["--all x --safe --pure", "--strict --tools --safe"];
+        let cli = Cli { arguments, ..crate::backend::claude::CLI };
         assert_eq!(cli.missing(help), ["--safe", "--strict", "--tools"]);
     }
 }

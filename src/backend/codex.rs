@@ -5,7 +5,7 @@ use toml::Table;
 
 use super::call::CUT_OFF;
 use super::report::Role;
-use super::{Backend, Call, Cli, Failure, Reply, own_config, program};
+use super::{Call, Cli, Failure, Reply, own_config, program};
 use crate::base::process::Command;
 use crate::rules::cost::Usage;
 
@@ -17,56 +17,46 @@ const REVIEWER: &str = "--sandbox read-only";
 /// The temporary folders hold other snapshots.
 const FIXER: &str = "--sandbox workspace-write -c sandbox_workspace_write.exclude_slash_tmp=true \
     -c sandbox_workspace_write.exclude_tmpdir_env_var=true";
-const CLI: Cli = Cli { program: "codex", help: "exec --help", arguments: &[FLAGS, REVIEWER, FIXER, "--output-schema"] };
+pub const CLI: Cli = Cli {
+    program: "codex",
+    help: "exec --help",
+    arguments: &[FLAGS, REVIEWER, FIXER, "--output-schema"],
+    instruction_files: &[".codex", ".agents", "AGENTS.md", "AGENTS.override.md"],
+    call,
+};
 
 /// What we pass on from the user's config, besides the provider: who is asked, as whom, and who else is told.
 const KEPT: &str = "model model_provider model_reasoning_effort openai_base_url chatgpt_base_url \
     cli_auth_credentials_store analytics feedback check_for_update_on_startup";
 
-pub struct Codex;
+fn call(call: &Call<'_>) -> Result<Reply, Failure> {
+    let schema = call.scratch_file("schema.json", &call.schema.to_string())?;
+    let mode = if call.role == Role::Fixer { FIXER } else { REVIEWER };
+    let command = program::command(call, CLI.program)?.args(FLAGS.split_whitespace()).args(mode.split_whitespace());
+    let command = with_own_config(command)?.args(program::model_flag(call.entry));
+    let output = program::run(command.arg("--output-schema").arg(schema).arg("-"))?;
 
-impl Backend for Codex {
-    fn kind(&self) -> &'static str {
-        "codex"
-    }
+    let mut text = String::new();
+    let mut completed = false;
+    for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+        let item = &event["item"];
 
-    fn cli(&self) -> Option<Cli> {
-        Some(CLI)
-    }
-
-    fn instruction_files(&self) -> &'static [&'static str] {
-        &[".codex", ".agents", "AGENTS.md", "AGENTS.override.md"]
-    }
-
-    fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
-        let schema = call.scratch_file("schema.json", &call.schema.to_string())?;
-        let mode = if call.role == Role::Fixer { FIXER } else { REVIEWER };
-        let command = program::command(call, CLI.program)?.args(FLAGS.split_whitespace()).args(mode.split_whitespace());
-        let command = with_own_config(command)?.args(program::model_flag(call.entry));
-        let output = program::run(command.arg("--output-schema").arg(schema).arg("-"))?;
-
-        let mut text = String::new();
-        let mut completed = false;
-        for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
-            let item = &event["item"];
-
-            match event["type"].as_str() {
-                Some("item.completed") if item["type"] == "agent_message" => {
-                    item["text"].as_str().unwrap_or_default().clone_into(&mut text);
-                }
-                Some("turn.completed") => {
-                    completed = true;
-                    call.meter.add(Usage::summed(&[&event["usage"]], &["/input_tokens"], &["/output_tokens"]));
-                }
-                Some("turn.failed") => return Err(failure(&event["error"])),
-                _ => {}
+        match event["type"].as_str() {
+            Some("item.completed") if item["type"] == "agent_message" => {
+                item["text"].as_str().unwrap_or_default().clone_into(&mut text);
             }
+            Some("turn.completed") => {
+                completed = true;
+                call.meter.add(Usage::summed(&[&event["usage"]], &["/input_tokens"], &["/output_tokens"]));
+            }
+            Some("turn.failed") => return Err(failure(&event["error"])),
+            _ => {}
         }
-        if !completed || !output.status.success() {
-            return Err(Failure::Transient(output.describe_failure()));
-        }
-        Ok(Reply { text, model: None })
     }
+    if !completed || !output.status.success() {
+        return Err(Failure::Transient(output.describe_failure()));
+    }
+    Ok(Reply { text, model: None })
 }
 
 fn failure(error: &Value) -> Failure {

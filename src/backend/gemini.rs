@@ -8,13 +8,19 @@ use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
 use super::report::Role;
-use super::{Backend, Call, Cli, Failure, Reply, program};
+use super::{Call, Cli, Failure, Reply, program};
 use crate::base::process::{Output, os};
 use crate::rules::cost::Usage;
 
 const FLAGS: &str = "--output-format json --skip-trust --extensions none --allowed-mcp-server-names none";
 /// `--record-responses` is not in its help, but it refuses a flag that it does not know.
-const CLI: Cli = Cli { program: "gemini", help: "--help", arguments: &[FLAGS, "--approval-mode --admin-policy"] };
+pub const CLI: Cli = Cli {
+    program: "gemini",
+    help: "--help",
+    arguments: &[FLAGS, "--approval-mode --admin-policy"],
+    instruction_files: &[".gemini", "GEMINI.md"],
+    call,
+};
 const READ_TOOLS: [&str; 4] = ["read_file", "grep_search", "glob", "list_directory"];
 const EDIT_TOOLS: [&str; 2] = ["write_file", "replace"];
 const SYSTEM_POLICIES: &str =
@@ -55,56 +61,40 @@ impl Answer {
     }
 }
 
-pub struct Gemini;
+fn call(call: &Call<'_>) -> Result<Reply, Failure> {
+    refuse_system_policies(Path::new(SYSTEM_POLICIES))?;
+    let policy = call.scratch.join("policy.toml");
+    let responses = call.scratch.join("responses.jsonl");
+    let command = program::command(call, CLI.program)?
+        .args(FLAGS.split_whitespace())
+        .args(["--approval-mode", if call.role == Role::Fixer { "auto_edit" } else { "default" }])
+        .args([Path::new("--admin-policy"), &policy, Path::new("--record-responses"), &responses])
+        .args(program::model_flag(call.entry))
+        // Our settings count only in a folder that is trusted before the flags are read.
+        .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
+        .without_env(|name| name == "GEMINI_RESTRICTED_MODE" || name.starts_with("GEMINI_CLI_IDE_"))
+        // In a plain prompt `@path` inlines that file. What follows a custom command is passed on as it is.
+        .stdin(format!("/git-redteam\n{}", call.brief));
+    let unprepared = |cause| Failure::Final(format!("could not be given its settings: {cause}"));
+    fs::write(&policy, policy_for(call.role)).and_then(|()| prepare(call)).map_err(unprepared)?;
+    let output = program::run(command);
+    restore(call).map_err(|cause| Failure::Final(format!("left a snapshot that cannot be put back: {cause}")))?;
+    let output = output?;
 
-impl Backend for Gemini {
-    fn kind(&self) -> &'static str {
-        "gemini"
+    let answer = Answer::of(&output).ok_or_else(|| Failure::Transient(output.describe_failure()))?;
+    call.meter.add(answer.usage());
+    if let Some(error) = &answer.error {
+        let said = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
+        return Err(Failure::reported(error["code"].as_u64().filter(|code| (400..600).contains(code)), &said));
     }
-
-    fn cli(&self) -> Option<Cli> {
-        Some(CLI)
+    if !output.status.success() {
+        return Err(Failure::Final(output.describe_failure()));
     }
-
-    fn instruction_files(&self) -> &'static [&'static str] {
-        &[".gemini", "GEMINI.md"]
-    }
-
-    fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
-        refuse_system_policies(Path::new(SYSTEM_POLICIES))?;
-        let policy = call.scratch.join("policy.toml");
-        let responses = call.scratch.join("responses.jsonl");
-        let command = program::command(call, CLI.program)?
-            .args(FLAGS.split_whitespace())
-            .args(["--approval-mode", if call.role == Role::Fixer { "auto_edit" } else { "default" }])
-            .args([Path::new("--admin-policy"), &policy, Path::new("--record-responses"), &responses])
-            .args(program::model_flag(call.entry))
-            // Our settings count only in a folder that is trusted before the flags are read.
-            .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
-            .without_env(|name| name == "GEMINI_RESTRICTED_MODE" || name.starts_with("GEMINI_CLI_IDE_"))
-            // In a plain prompt `@path` inlines that file. What follows a custom command is passed on as it is.
-            .stdin(format!("/git-redteam\n{}", call.brief));
-        let unprepared = |cause| Failure::Final(format!("could not be given its settings: {cause}"));
-        fs::write(&policy, policy_for(call.role)).and_then(|()| prepare(call)).map_err(unprepared)?;
-        let output = program::run(command);
-        restore(call).map_err(|cause| Failure::Final(format!("left a snapshot that cannot be put back: {cause}")))?;
-        let output = output?;
-
-        let answer = Answer::of(&output).ok_or_else(|| Failure::Transient(output.describe_failure()))?;
-        call.meter.add(answer.usage());
-        if let Some(error) = &answer.error {
-            let said = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
-            return Err(Failure::reported(error["code"].as_u64().filter(|code| (400..600).contains(code)), &said));
-        }
-        if !output.status.success() {
-            return Err(Failure::Final(output.describe_failure()));
-        }
-        match finish_reason(&fs::read_to_string(responses).unwrap_or_default()).as_deref() {
-            Some("STOP") => Ok(Reply { model: answer.model(), text: answer.response }),
-            Some("MAX_TOKENS") => Err(Failure::Final(CUT_OFF.into())),
-            Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
-            None => Err(Failure::Final("got no whole answer; if the brief is too large, lower max_input_bytes".into())),
-        }
+    match finish_reason(&fs::read_to_string(responses).unwrap_or_default()).as_deref() {
+        Some("STOP") => Ok(Reply { model: answer.model(), text: answer.response }),
+        Some("MAX_TOKENS") => Err(Failure::Final(CUT_OFF.into())),
+        Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
+        None => Err(Failure::Final("got no whole answer; if the brief is too large, lower max_input_bytes".into())),
     }
 }
 

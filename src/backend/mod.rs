@@ -30,16 +30,16 @@ pub const MOST_OUTPUT: usize = 32 << 20;
 /// Every backend. PATH is searched for the agent CLIs in this order.
 pub const BACKENDS: &[&dyn Backend] = &[
     &command::AnyCommand,
-    &claude::Claude,
-    &codex::Codex,
-    &gemini::Gemini,
-    &opencode::Opencode,
+    &claude::CLI,
+    &codex::CLI,
+    &gemini::CLI,
+    &opencode::CLI,
     &Http(http::openai::OpenAi),
     &Http(http::anthropic::Anthropic),
     &Http(http::ollama::Ollama),
 ];
 
-/// A way to put a brief to a model. For an HTTP API, implement `http::Vendor` instead, and wrap it in `Http`.
+/// A way to put a brief to a model. An agent CLI is a [`Cli`], and an HTTP API a `Vendor` wrapped in [`Http`].
 pub trait Backend: Sync {
     /// Its `kind` in the config.
     fn kind(&self) -> &'static str;
@@ -50,14 +50,8 @@ pub trait Backend: Sync {
     }
 
     /// For an agent CLI, which is looked for on PATH and needs no entry in the config.
-    fn cli(&self) -> Option<Cli> {
+    fn cli(&self) -> Option<&Cli> {
         None
-    }
-
-    /// Files and folders from which it loads instructions, hooks, plugins or servers. They match at any depth and in
-    /// any case. Every agent's snapshot has them under inert names, and no fixer may change them.
-    fn instruction_files(&self) -> &'static [&'static str] {
-        &[]
     }
 
     /// The model's context, where the entry gives none.
@@ -71,11 +65,8 @@ pub trait Backend: Sync {
     }
 
     /// Whether its program is installed, in a version that can be isolated.
-    fn check_installed(&self, name: &str, entry: &AgentEntry, deadline: Duration) -> Result<(), Failure> {
-        match self.cli() {
-            Some(cli) => cli.check_flags(name, entry, deadline),
-            None => Ok(()),
-        }
+    fn check_installed(&self, _name: &str, _entry: &AgentEntry, _deadline: Duration) -> Result<(), Failure> {
+        Ok(())
     }
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure>;

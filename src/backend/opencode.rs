@@ -4,71 +4,61 @@ use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
 use super::report::Role;
-use super::{Backend, Call, Cli, Failure, Reply, program};
+use super::{Call, Cli, Failure, Reply, program};
 use crate::rules::cost::Usage;
 
 /// With a title, it does not send the brief to a second model to make one up.
 const FLAGS: &str = "run --pure --format json --title git-redteam";
-const CLI: Cli = Cli { program: "opencode", help: "run --help", arguments: &[FLAGS, "--agent"] };
+pub const CLI: Cli = Cli {
+    program: "opencode",
+    help: "run --help",
+    arguments: &[FLAGS, "--agent"],
+    instruction_files: &[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md"],
+    call,
+};
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 /// Compaction would put a summary in place of the change under review.
 const DISABLED: [&str; 4] = ["PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "AUTOCOMPACT"];
 
-pub struct Opencode;
-
-impl Backend for Opencode {
-    fn kind(&self) -> &'static str {
-        "opencode"
+fn call(call: &Call<'_>) -> Result<Reply, Failure> {
+    // An agent of the same name in the user's config would be merged into ours.
+    let name = format!("redteam-{}", call.ticket);
+    let mut command = program::command(call, CLI.program)?
+        .args(FLAGS.split_whitespace())
+        .args(["--agent", &name])
+        .args(program::model_flag(call.entry))
+        .env(CONFIG, config(std::env::var(CONFIG).ok().as_deref(), &name, call.role)?)
+        .env("OPENCODE_DB", ":memory:")
+        .without_env(|name| name == "OPENCODE_AUTO_SHARE");
+    for what in DISABLED {
+        command = command.env(format!("OPENCODE_DISABLE_{what}"), "1");
     }
+    let output = program::run(command)?;
 
-    fn cli(&self) -> Option<Cli> {
-        Some(CLI)
-    }
-
-    fn instruction_files(&self) -> &'static [&'static str] {
-        &[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md"]
-    }
-
-    fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
-        // An agent of the same name in the user's config would be merged into ours.
-        let name = format!("redteam-{}", call.ticket);
-        let mut command = program::command(call, CLI.program)?
-            .args(FLAGS.split_whitespace())
-            .args(["--agent", &name])
-            .args(program::model_flag(call.entry))
-            .env(CONFIG, config(std::env::var(CONFIG).ok().as_deref(), &name, call.role)?)
-            .env("OPENCODE_DB", ":memory:")
-            .without_env(|name| name == "OPENCODE_AUTO_SHARE");
-        for what in DISABLED {
-            command = command.env(format!("OPENCODE_DISABLE_{what}"), "1");
-        }
-        let output = program::run(command)?;
-
-        let mut text = String::new();
-        let mut reason = None;
-        let mut error = None;
-        for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
-            let part = &event["part"];
-            match event["type"].as_str() {
-                Some("step_start") => (text, reason) = (String::new(), None),
-                Some("text") => text.push_str(part["text"].as_str().unwrap_or_default()),
-                Some("step_finish") => {
-                    call.meter.add(usage(part));
-                    reason = part["reason"].as_str().map(str::to_owned);
-                }
-                Some("error") => error = error.or_else(|| Some(failure(&event["error"]))),
-                _ => {}
+    let mut text = String::new();
+    let mut reason = None;
+    let mut error = None;
+    for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+        let part = &event["part"];
+        match event["type"].as_str() {
+            Some("step_start") => (text, reason) = (String::new(), None),
+            Some("text") => text.push_str(part["text"].as_str().unwrap_or_default()),
+            Some("step_finish") => {
+                call.meter.add(usage(part));
+                reason = part["reason"].as_str().map(str::to_owned);
             }
+            Some("error") => error = error.or_else(|| Some(failure(&event["error"]))),
+            _ => {}
         }
-        if let Some(failure) = error {
-            return Err(failure);
-        }
-        match reason.as_deref().filter(|_| output.status.success()) {
-            Some("stop") => Ok(Reply { text, model: call.entry.model.clone() }),
-            Some("length") => Err(Failure::Final(CUT_OFF.into())),
-            Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
-            None => Err(Failure::Transient(output.describe_failure())),
-        }
+    }
+    if let Some(failure) = error {
+        return Err(failure);
+    }
+    match reason.as_deref().filter(|_| output.status.success()) {
+        Some("stop") => Ok(Reply { text, model: call.entry.model.clone() }),
+        Some("length") => Err(Failure::Final(CUT_OFF.into())),
+        Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
+        None => Err(Failure::Transient(output.describe_failure())),
     }
 }
 

@@ -1,6 +1,6 @@
 //! The one error type: what went wrong, which exit code it earns, and what to do about it.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 use super::reason::Reason;
 
@@ -21,7 +21,8 @@ pub enum Kind {
     Interrupted,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{message}")]
 pub struct Error {
     pub kind: Kind,
     pub message: String,
@@ -72,12 +73,6 @@ impl Error {
             Kind::Agent => 4,
             Kind::Interrupted => 130,
         }
-    }
-}
-
-impl Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
     }
 }
 

@@ -10,12 +10,13 @@ use serde::{Deserialize, Serialize};
 
 use super::path::RepoPath;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, derive_more::Into)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 #[schemars(with = "Vec<String>")]
 pub struct Globs {
     patterns: Vec<String>,
     /// Compiled on first use: most runs of the hook never match anything.
+    #[into(skip)]
     set: OnceLock<GlobSet>,
 }
 
@@ -73,12 +74,6 @@ impl TryFrom<Vec<String>> for Globs {
     fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
         patterns.iter().try_for_each(|pattern| compile(pattern).map(drop))?;
         Ok(Self { patterns, set: OnceLock::new() })
-    }
-}
-
-impl From<Globs> for Vec<String> {
-    fn from(globs: Globs) -> Self {
-        globs.patterns
     }
 }
 

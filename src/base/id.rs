@@ -19,8 +19,8 @@ pub fn digest(fields: &[&[u8]]) -> [u8; 32] {
     hasher.finalize().into()
 }
 
-macro_rules! hash_type {
-    ($(#[$doc:meta])* $name:ident, $lengths:pat) => {
+macro_rules! hash_types {
+    ($($(#[$doc:meta])* $name:ident: $lengths:pat,)+) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub struct $name {
@@ -82,32 +82,22 @@ macro_rules! hash_type {
                 json_schema!({"type": "string", "pattern": "^[0-9a-f]+$"})
             }
         }
-    };
+    )+};
 }
 
-hash_type!(CommitId, 20 | 32);
-hash_type!(TreeId, 20 | 32);
-hash_type!(
+// Each with its lengths in bytes.
+hash_types! {
+    CommitId: 20 | 32,
+    TreeId: 20 | 32,
     /// A blob, or any object whose kind is not known yet.
-    ObjectId,
-    20 | 32
-);
-hash_type!(
+    ObjectId: 20 | 32,
     /// The SHA-256 of an event's line.
-    EventId,
-    32
-);
-hash_type!(
+    EventId: 32,
     /// Names a finding or a gap.
-    FindingId,
-    16
-);
-
-hash_type!(
+    FindingId: 16,
     /// A hash of some content, which names nothing.
-    Digest,
-    16
-);
+    Digest: 16,
+}
 
 impl Digest {
     pub fn of(fields: &[&[u8]]) -> Self {
@@ -133,7 +123,7 @@ impl FindingId {
 }
 
 /// The name of a series of passes. It is always safe as one component of a path.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, derive_more::Display)]
 #[serde(try_from = "String")]
 pub struct CycleName(String);
 
@@ -167,11 +157,5 @@ impl TryFrom<String> for CycleName {
         }
         Err(Error::usage(format!("{name:?} is not a cycle name"))
             .hint("use up to 120 letters, digits, `.`, `_`, `+` and `-`, and start with a letter or digit"))
-    }
-}
-
-impl fmt::Display for CycleName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
     }
 }

@@ -7,6 +7,7 @@ pub mod globs;
 pub mod id;
 pub mod json;
 pub mod markdown;
+pub mod memo;
 pub mod notify;
 pub mod path;
 pub mod process;

@@ -24,25 +24,14 @@ use crate::base::path::RepoPath;
 /// The most characters in a quote.
 const QUOTE_LIMIT: usize = 300;
 
-/// One of the built-in checks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One of the built-in checks. Records hold its name, so that must not change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display(rename_all = "kebab-case")]
 pub enum Check {
     Secret,
     ConflictMarker,
     HiddenCharacter,
     DisabledTest,
-}
-
-impl Check {
-    /// The name that records and messages use.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Secret => "secret",
-            Self::ConflictMarker => "conflict-marker",
-            Self::HiddenCharacter => "hidden-character",
-            Self::DisabledTest => "disabled-test",
-        }
-    }
 }
 
 /// Something that a check found.
@@ -134,7 +123,7 @@ mod tests {
     fn a_quote_is_trimmed_masked_and_short() {
         let token = github_token(1);
         let hits = inspect_change("a.js", "", &format!("\n  it.only('{token}', {})\r\n", "é".repeat(400)));
-        assert_eq!((hits[0].check.name(), hits[0].line), ("disabled-test", 2));
+        assert_eq!((hits[0].check.to_string(), hits[0].line), ("disabled-test".into(), 2));
         assert!(hits[0].quote.starts_with(&format!("it.only('{}', ", mask(&token))));
         assert_eq!(hits[0].quote.chars().count(), QUOTE_LIMIT);
     }

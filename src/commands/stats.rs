@@ -45,20 +45,20 @@ fn ratio(part: usize, whole: usize) -> Option<f64> {
 pub fn of(repo: &Repo) -> Result<Vec<Reviewer>> {
     let records = Store::open(repo)?.all()?;
     let opinions = Opinions::of(&repo.state_dir()).all();
-    let reporters = records.iter().filter_map(|record| record.raised()).map(|raised| &raised.agent);
+    let reporters = records.iter().filter_map(|record| record.report()).map(|report| &report.agent);
     let names: BTreeSet<&String> = reporters.chain(opinions.iter().map(|opinion| &opinion.second)).collect();
     // The built-in checks report only when they find something, so they have no rates.
     Ok(names.into_iter().filter(|name| *name != BUILTIN).map(|name| reviewer(name, &records, &opinions)).collect())
 }
 
 fn reviewer(name: &String, records: &[Rc<Record>], opinions: &[Opinion]) -> Reviewer {
-    let reports = records.iter().filter_map(|record| Some((record.id, record.raised()?)));
+    let reports = records.iter().filter_map(|record| Some((record.id, record.report()?)));
     let reports: HashMap<EventId, _> = reports.filter(|(_, report)| report.agent == *name).collect();
     let took_part = |pass: &&Pass| pass.reports.iter().any(|id| reports.contains_key(id));
     let passes: Vec<&Pass> = records.iter().filter_map(|record| record.pass()).filter(took_part).collect();
     let raised_in = |passes: &[&Pass]| -> HashSet<FindingId> {
         let own = passes.iter().flat_map(|pass| &pass.reports).filter_map(|id| reports.get(id));
-        own.flat_map(|raised| &raised.findings).map(|finding| finding.id).collect()
+        own.flat_map(|report| &report.findings).map(|finding| finding.id).collect()
     };
     let findings = raised_in(&passes);
     let sized = Vec::from_iter(passes.iter().copied().filter(|pass| pass.lines > 0));

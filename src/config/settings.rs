@@ -114,12 +114,15 @@ fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Er
     })
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, derive_more::Display)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mechanism {
+    #[display("bubblewrap")]
     Bubblewrap,
     Landlock,
+    #[display("sandbox-exec (untested)")]
     SandboxExec,
     /// No walls at all. Only a person's own config can choose this.
+    #[display("none, as your config asks")]
     None,
 }

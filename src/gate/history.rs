@@ -1,8 +1,6 @@
 //! The rules' questions, answered from git and the store, each only once.
 
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
-use std::hash::Hash;
 use std::rc::Rc;
 
 use super::content::Content;
@@ -10,6 +8,7 @@ use super::secrets;
 use super::trust::Trust;
 use crate::base::error::Result;
 use crate::base::id::{CommitId, EventId, ObjectId, TreeId};
+use crate::base::memo::Memo;
 use crate::base::path::RepoPath;
 use crate::git::{self, Repo};
 use crate::rules::event::{Event, Fact, VERSION};
@@ -17,25 +16,6 @@ use crate::rules::finding::Finding;
 use crate::rules::history::{Commit, Delta, Entry, History, Hunk, Key, Merged, Records, phrases_of};
 use crate::rules::record::Record;
 use crate::store::Store;
-
-struct Memo<K, V>(RefCell<HashMap<K, V>>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(RefCell::default())
-    }
-}
-
-impl<K: Hash + Eq, V: Clone> Memo<K, V> {
-    fn get(&self, key: K, compute: impl FnOnce() -> Result<V>) -> Result<V> {
-        if let Some(value) = self.0.borrow().get(&key) {
-            return Ok(value.clone());
-        }
-        let value = compute()?;
-        self.0.borrow_mut().insert(key, value.clone());
-        Ok(value)
-    }
-}
 
 /// A copy is cheap, and shares what has been worked out.
 #[derive(Clone)]
@@ -97,8 +77,9 @@ impl GitHistory {
         let read = self.repo.in_parallel(entries, |repo, &entry| {
             Content::read(repo, entry).map(|content| (content.weight(), content.text()))
         })?;
-        let weights = entries.iter().zip(&read).map(|(entry, (weight, _))| (entry.id, *weight));
-        self.cache.weights.0.borrow_mut().extend(weights);
+        for (entry, (weight, _)) in entries.iter().zip(&read) {
+            self.cache.weights.get(entry.id, || Ok(*weight))?;
+        }
         Ok(entries.iter().zip(read).map(|(&entry, (_, text))| (entry, text)).collect())
     }
 }

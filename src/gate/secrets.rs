@@ -30,8 +30,8 @@ fn finding_at(hit: Hit, path: Option<RepoPath>) -> Finding {
     };
     Finding {
         scenario: hit.scenario,
-        class: hit.check.name().into(),
-        check: Some(hit.check.name().into()),
+        class: hit.check.to_string(),
+        check: Some(hit.check.to_string()),
         ..Finding::new(severity, &hit.title, path, &hit.quote)
     }
 }

@@ -23,10 +23,10 @@ pub fn text(records: &[Rc<Record>]) -> String {
 fn row(record: &Record) -> Option<Vec<String>> {
     let commit = record.commit();
     let (kind, detail) = match &record.event.fact {
-        Fact::Report(raised) if raised.findings.is_empty() => return None,
-        Fact::Report(raised) => {
-            let ids: Vec<String> = raised.findings.iter().map(|finding| finding.id.short()).collect();
-            ("report".into(), format!("{} raised {}: {}", raised.agent, count(ids.len(), "finding"), ids.join(" ")))
+        Fact::Report(report) if report.findings.is_empty() => return None,
+        Fact::Report(report) => {
+            let ids: Vec<String> = report.findings.iter().map(|finding| finding.id.short()).collect();
+            ("report".into(), format!("{} raised {}: {}", report.agent, count(ids.len(), "finding"), ids.join(" ")))
         }
         Fact::Pass(pass) => {
             let scope = pass.scope.clone().unwrap_or_else(|| range(pass.span.base, commit));

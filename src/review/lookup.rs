@@ -37,7 +37,7 @@ impl Subject {
         offer(&mut found, &findings, &Vec::from_iter(verdict.gaps.iter().map(|state| state.gap.clone())), verdict.head);
         if found.is_empty() && everywhere {
             for record in self.gate.store().all()? {
-                let findings = record.raised().map(|raised| &raised.findings[..]);
+                let findings = record.report().map(|report| &report.findings[..]);
                 let gaps = record.pass().map(|pass| &pass.gaps[..]);
                 offer(&mut found, findings.unwrap_or_default(), gaps.unwrap_or_default(), record.commit());
             }

@@ -56,8 +56,8 @@ impl FinishedPass {
 
 /// The models that reported, else the checks.
 fn who_answered(received: &[ReceivedReport]) -> Vec<String> {
-    let name = |raised: &ReviewReport| {
-        raised.instead_of.as_ref().map_or(raised.agent.clone(), |asked| format!("{} in place of {asked}", raised.agent))
+    let name = |report: &ReviewReport| {
+        report.instead_of.as_ref().map_or(report.agent.clone(), |asked| format!("{} in place of {asked}", report.agent))
     };
     let counted = received.iter().map(|received| &received.report).filter(|report| !report.advisory);
     let names: BTreeSet<String> = counted.map(name).filter(|name| name != BUILTIN).collect();
@@ -209,7 +209,7 @@ impl PassRun<'_> {
             return Ok(None);
         }
         let report = self.subject.report(BUILTIN, findings)?;
-        let same = |record: &&Rc<Record>| record.raised().is_some_and(|old| old.findings == report.findings);
+        let same = |record: &&Rc<Record>| record.report().is_some_and(|old| old.findings == report.findings);
         let event = match self.subject.gate.store().records(self.subject.head())?.iter().find(same) {
             Some(earlier) => earlier.id,
             None => self.subject.record(Fact::Report(report.clone()), Vec::new())?,

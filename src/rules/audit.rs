@@ -52,12 +52,12 @@ impl Audited {
 }
 
 /// What a part could not check, and the checks that it failed with no finding to show for them.
-pub fn gaps_of(raised: &ReviewReport) -> Vec<Gap> {
-    let Some(audited) = &raised.audited else { return Vec::new() };
-    let unchecked = raised.unchecked.iter().map(|text| format!("{} could not check: {text}", audited.part));
-    let mut gaps: Vec<Gap> = unchecked.map(|text| Gap::new(text, None, raised.tree.as_bytes())).collect();
-    if matches!(audited.part, Part::Factcheck | Part::Meta) || !raised.findings.iter().any(Finding::blocks) {
-        gaps.extend(audited.failures(raised.tree));
+pub fn gaps_of(report: &ReviewReport) -> Vec<Gap> {
+    let Some(audited) = &report.audited else { return Vec::new() };
+    let unchecked = report.unchecked.iter().map(|text| format!("{} could not check: {text}", audited.part));
+    let mut gaps: Vec<Gap> = unchecked.map(|text| Gap::new(text, None, report.tree.as_bytes())).collect();
+    if matches!(audited.part, Part::Factcheck | Part::Meta) || !report.findings.iter().any(Finding::blocks) {
+        gaps.extend(audited.failures(report.tree));
     }
     gaps
 }

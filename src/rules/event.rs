@@ -205,16 +205,11 @@ pub struct Coverage {
     pub skipped: Vec<Skipped>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, derive_more::Display)]
+#[display("{path} ({reason})")]
 pub struct Skipped {
     pub path: RepoPath,
     pub reason: SkipReason,
-}
-
-impl std::fmt::Display for Skipped {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} ({})", self.path, self.reason)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -340,17 +335,12 @@ pub enum Judge {
 display_as_json!(AttemptStatus, Assurance, SkipReason, Decision, Judge);
 
 /// The person who took a decision.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, derive_more::Display)]
+#[display("{name}{}", if *unattended { ", unattended" } else { "" })]
 pub struct Owner {
     pub name: String,
     /// It was taken with no terminal, under `gate.unattended`.
     pub unattended: bool,
-}
-
-impl std::fmt::Display for Owner {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}", self.name, if self.unattended { ", unattended" } else { "" })
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -1,7 +1,7 @@
 //! Looking for a finding's line in the change that a push would publish. It needs the records and the change alone,
 //! never the commit that the finding was raised on, so every clone gives the same answer.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
@@ -13,6 +13,7 @@ use super::policy::Policy;
 use super::tokens::{Code, Found, shared_words};
 use crate::base::error::Result;
 use crate::base::id::{CommitId, Digest, TreeId};
+use crate::base::memo::Memo;
 use crate::base::path::RepoPath;
 
 /// For a line that is merely like a flagged one, only the latest reports and fixes in its file are read.
@@ -24,7 +25,7 @@ pub struct Tip<'a> {
     pub tree: TreeId,
     /// One for each published commit that it merges. A line is the change's own only if it is so on every side.
     sides: Vec<Side>,
-    code: RefCell<HashMap<Entry, Rc<Code>>>,
+    code: Memo<Entry, Rc<Code>>,
 }
 
 struct Side {
@@ -32,7 +33,7 @@ struct Side {
     deltas: Vec<Delta>,
     /// From each new path to its old one.
     renames: OnceCell<HashMap<RepoPath, RepoPath>>,
-    files: RefCell<HashMap<RepoPath, Rc<ChangedFile>>>,
+    files: Memo<RepoPath, Rc<ChangedFile>>,
 }
 
 struct ChangedFile {
@@ -63,10 +64,10 @@ impl<'a> Tip<'a> {
                         deltas.push(delta.clone());
                     }
                 }
-                sides.push(Side { base, deltas, renames: OnceCell::new(), files: RefCell::default() });
+                sides.push(Side { base, deltas, renames: OnceCell::new(), files: Memo::default() });
             }
         }
-        Ok(Self { history, tree, sides, code: RefCell::default() })
+        Ok(Self { history, tree, sides, code: Memo::default() })
     }
 
     /// The commits with a finding or a fix that the changed lines may bear on.
@@ -134,12 +135,8 @@ impl<'a> Tip<'a> {
     /// Empty for what is not text.
     pub fn code(&self, entry: Option<Entry>) -> Result<Rc<Code>> {
         let Some(entry) = entry else { return Ok(Rc::default()) };
-        if let Some(code) = self.code.borrow().get(&entry) {
-            return Ok(code.clone());
-        }
-        let code = Rc::new(self.history.text(entry)?.map_or_else(Code::unread, |text| Code::new(&text)));
-        self.code.borrow_mut().insert(entry, code.clone());
-        Ok(code)
+        self.code
+            .get(entry, || Ok(Rc::new(self.history.text(entry)?.map_or_else(Code::unread, |text| Code::new(&text)))))
     }
 
     pub fn changed_paths(&self) -> HashSet<&RepoPath> {
@@ -175,9 +172,10 @@ impl<'a> Tip<'a> {
     }
 
     fn file(&self, side: &Side, delta: &Delta) -> Result<Rc<ChangedFile>> {
-        if let Some(file) = side.files.borrow().get(&delta.path) {
-            return Ok(file.clone());
-        }
+        side.files.get(delta.path.clone(), || self.read_file(side, delta).map(Rc::new))
+    }
+
+    fn read_file(&self, side: &Side, delta: &Delta) -> Result<ChangedFile> {
         let from = if delta.old.is_none() { self.renames(side)?.get(&delta.path).cloned() } else { None };
         let old = match &from {
             Some(from) => self.code(self.history.entry(side.base, from)?)?,
@@ -190,9 +188,7 @@ impl<'a> Tip<'a> {
             hashes.extend(hunk.old.clone().map(|at| hash_of(&old.lines[at as usize], true)));
             hashes.extend(hunk.new.clone().map(|at| hash_of(&new.lines[at as usize], false)));
         }
-        let file = Rc::new(ChangedFile { path: delta.path.clone(), from, old, new, hunks, hashes });
-        side.files.borrow_mut().insert(delta.path.clone(), file.clone());
-        Ok(file)
+        Ok(ChangedFile { path: delta.path.clone(), from, old, new, hunks, hashes })
     }
 }
 

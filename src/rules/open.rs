@@ -144,7 +144,7 @@ pub fn is_clean(history: &dyn History, pass: &Pass, beside: &[Rc<Record>]) -> Re
 /// The findings that applied where a record was made. The owner can decide on any finding from anywhere.
 fn findings_in(record: &Record) -> Vec<FindingId> {
     match &record.event.fact {
-        Fact::Report(raised) => raised.findings.iter().filter(|own| own.blocks()).map(|own| own.id).collect(),
+        Fact::Report(report) => report.findings.iter().filter(|own| own.blocks()).map(|own| own.id).collect(),
         Fact::Pass(pass) => pass.open.iter().map(|open| open.0).chain(pass.fixed.iter().map(|fixed| fixed.0)).collect(),
         Fact::Ruling(ruling) if ruling.by != Judge::Owner => vec![ruling.finding],
         _ => Vec::new(),

@@ -29,8 +29,8 @@ impl Record {
         self.event.after.contains(&other)
     }
 
-    pub fn raised(&self) -> Option<&ReviewReport> {
-        if let Fact::Report(raised) = &self.event.fact { Some(raised) } else { None }
+    pub fn report(&self) -> Option<&ReviewReport> {
+        if let Fact::Report(report) = &self.event.fact { Some(report) } else { None }
     }
 
     pub fn pass(&self) -> Option<&Pass> {
@@ -63,7 +63,7 @@ impl Record {
 
     pub fn story(&self) -> Option<&str> {
         match &self.event.fact {
-            Fact::Report(raised) => Some(&raised.story),
+            Fact::Report(report) => Some(&report.story),
             Fact::Pass(pass) => Some(&pass.story),
             Fact::SignOff(sign_off) => Some(&sign_off.story),
             Fact::Spend(spend) => Some(&spend.story),
@@ -91,9 +91,9 @@ impl Record {
         let mut keys: Vec<Key> = self.story().map(Key::story).into_iter().collect();
         keys.extend(self.span().iter().flat_map(|span| &span.prints).map(|&print| Key::print(print)));
         match &self.event.fact {
-            Fact::Report(raised) if !raised.findings.is_empty() => {
-                keys.extend([Key::any_finding(), Key::tree(raised.tree)]);
-                for finding in &raised.findings {
+            Fact::Report(report) if !report.findings.is_empty() => {
+                keys.extend([Key::any_finding(), Key::tree(report.tree)]);
+                for finding in &report.findings {
                     keys.push(Key::raised(finding.id));
                     let Some(anchor) = &finding.anchor else { continue };
                     keys.extend([Key::flagged(&anchor.path), Key::anchor(&anchor.path, anchor.line)]);
@@ -121,7 +121,7 @@ impl Record {
 impl Pass {
     /// Its reports among the records of its commit.
     pub fn reports_in<'a>(&'a self, records: &'a [Rc<Record>]) -> impl Iterator<Item = &'a ReviewReport> {
-        records.iter().filter(|record| self.reports.contains(&record.id)).filter_map(|record| record.raised())
+        records.iter().filter(|record| self.reports.contains(&record.id)).filter_map(|record| record.report())
     }
 
     pub fn has_its_reports(&self, records: &[Rc<Record>]) -> bool {

@@ -7,11 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// `develop` and `refs/heads/develop` mean the same branch, and neither means `alice/develop`.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, derive_more::Into)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 #[schemars(with = "Vec<String>")]
 pub struct RefPatterns {
     patterns: Vec<String>,
+    #[into(skip)]
     set: OnceLock<GlobSet>,
 }
 
@@ -45,12 +46,6 @@ impl TryFrom<Vec<String>> for RefPatterns {
             compile(pattern)?;
         }
         Ok(Self { patterns, set: OnceLock::new() })
-    }
-}
-
-impl From<RefPatterns> for Vec<String> {
-    fn from(patterns: RefPatterns) -> Self {
-        patterns.patterns
     }
 }
 

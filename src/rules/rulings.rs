@@ -20,11 +20,11 @@ pub struct Raise {
 }
 
 pub fn raises_of(record: &Record) -> impl Iterator<Item = Raise> {
-    record.raised().into_iter().flat_map(move |raised| {
+    record.report().into_iter().flat_map(move |report| {
         let event = Some(record.id);
         let commit = record.commit();
-        let tree = raised.tree;
-        raised.findings.iter().map(move |finding| Raise { finding: finding.clone(), event, commit, tree })
+        let tree = report.tree;
+        report.findings.iter().map(move |finding| Raise { finding: finding.clone(), event, commit, tree })
     })
 }
 

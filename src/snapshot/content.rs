@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::Write;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use crate::backend::BACKENDS;
 use crate::base::encoding::is_binary;
@@ -30,9 +29,8 @@ fn without_suffixes(mut name: &[u8]) -> &[u8] {
 
 /// A name that already has the suffix gets another, so that no file can take another's place.
 fn is_renamed(name: &[u8]) -> bool {
-    static NAMES: LazyLock<Vec<&str>> =
-        LazyLock::new(|| BACKENDS.iter().flat_map(|backend| backend.instruction_files()).copied().collect());
-    NAMES.iter().any(|own| without_suffixes(name).eq_ignore_ascii_case(own.as_bytes()))
+    let mut names = BACKENDS.iter().filter_map(|backend| backend.cli()).flat_map(|cli| cli.instruction_files);
+    names.any(|own| without_suffixes(name).eq_ignore_ascii_case(own.as_bytes()))
 }
 
 pub fn is_agent_instruction(path: &RepoPath) -> bool {

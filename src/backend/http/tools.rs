@@ -20,60 +20,52 @@ const LEAST_ROOM: usize = 500;
 pub struct Tool {
     pub name: &'static str,
     pub purpose: &'static str,
-    required: &'static [&'static str],
-    optional: &'static [(&'static str, &'static str)],
-    writes: bool,
+    /// The names of its parameters. An optional one ends in `?`.
+    parameters: &'static str,
     run: fn(&Tools, &Value) -> io::Result<String>,
 }
 
-const ALL: [Tool; 5] = [
+const READING: [Tool; 3] = [
     Tool {
         name: "read",
         purpose: "Read a file of the repository, with line numbers, from `line` on.",
-        required: &["path"],
-        optional: &[("line", "integer")],
-        writes: false,
+        parameters: "path line?",
         run: Tools::read,
     },
     Tool {
         name: "search",
         purpose: "Find the lines that hold `text` exactly (no pattern), in the repository or under `path`.",
-        required: &["text"],
-        optional: &[("path", "string")],
-        writes: false,
+        parameters: "text path?",
         run: Tools::search,
     },
     Tool {
         name: "list",
         purpose: "List the folder `path`, or the top of the repository.",
-        required: &[],
-        optional: &[("path", "string")],
-        writes: false,
+        parameters: "path?",
         run: Tools::list,
     },
+];
+const WRITING: [Tool; 2] = [
     Tool {
         name: "write",
         purpose: "Create a file, or replace all of one.",
-        required: &["path", "content"],
-        optional: &[],
-        writes: true,
+        parameters: "path content",
         run: Tools::write,
     },
     Tool {
         name: "replace",
         purpose: "Replace `old`, which must occur exactly once in the file, with `new`.",
-        required: &["path", "old", "new"],
-        optional: &[],
-        writes: true,
+        parameters: "path old new",
         run: Tools::replace,
     },
 ];
 
 impl Tool {
     pub fn schema(&self) -> Value {
-        let fields = self.required.iter().map(|&name| (name, "string")).chain(self.optional.iter().copied());
-        let fields: Map<_, _> = fields.map(|(name, kind)| (name.to_owned(), json!({"type": kind}))).collect();
-        json!({"type": "object", "properties": fields, "required": self.required})
+        let field = |name: &str| (name.to_owned(), json!({"type": if name == "line" { "integer" } else { "string" }}));
+        let fields: Map<_, _> = self.parameters.split(' ').map(|name| field(name.trim_end_matches('?'))).collect();
+        let required = Vec::from_iter(self.parameters.split(' ').filter(|name| !name.ends_with('?')));
+        json!({"type": "object", "properties": fields, "required": required})
     }
 }
 
@@ -91,7 +83,7 @@ impl Tools {
     }
 
     pub fn offered(&self) -> Vec<Tool> {
-        ALL.into_iter().filter(|tool| self.may_write || !tool.writes).collect()
+        READING.into_iter().chain(WRITING.into_iter().filter(|_| self.may_write)).collect()
     }
 
     pub fn are_spent(&self) -> bool {

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{self, Child, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
-use std::{env, fmt, thread};
+use std::{env, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -38,11 +38,15 @@ pub struct Output {
     pub stderr: Vec<u8>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
 pub enum Failure {
+    #[display("could not be started: {_0}")]
     NotStarted(io::Error),
+    #[display("did not finish within {} s", _0.as_secs())]
     TimedOut(Duration),
+    #[display("printed more than the limit of {} MB", _0 >> 20)]
     Flooded(usize),
+    #[display("was interrupted")]
     Interrupted,
 }
 
@@ -209,17 +213,6 @@ impl Output {
         let tail = String::from_utf8_lossy(&said[said.len().saturating_sub(600)..]);
         let ending = self.status.code().map_or("was killed by a signal".into(), |code| format!("exited with {code}"));
         if tail.trim().is_empty() { ending } else { format!("{ending}: {}", tail.trim()) }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotStarted(cause) => write!(f, "could not be started: {cause}"),
-            Self::TimedOut(deadline) => write!(f, "did not finish within {} s", deadline.as_secs()),
-            Self::Flooded(most) => write!(f, "printed more than the limit of {} MB", most >> 20),
-            Self::Interrupted => f.write_str("was interrupted"),
-        }
     }
 }
 

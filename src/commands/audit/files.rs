@@ -55,7 +55,7 @@ pub fn write(pass_file: &Path, summary: &Summary, shipped: bool, reports: &[&Rev
         let text = format!("# Audit {name}\n\nFrom {base} to {}.\n\nResult: {result}.\n", summary.head);
         files::replace(&path, (text + &sections.concat()).as_bytes()).map(|()| path)
     };
-    let said = reports.iter().map(|raised| fenced(&digest(raised))).collect::<Vec<_>>().join("\n");
+    let said = reports.iter().map(|report| fenced(&digest(report))).collect::<Vec<_>>().join("\n");
     let unmended = findings(&|shown| matches!(shown.status, Status::Open | Status::Accepted));
     let open = [section("Closing list", findings(&ShownFinding::blocks)), section("Gaps to accept", gaps(true))];
     Ok(AuditFiles {

@@ -18,7 +18,7 @@ pub fn briefing(part: Part, review: &Briefing, reports: &[&ReviewReport], room: 
     let checks = briefing.audit.lines().filter_map(|line| line.strip_prefix("CHECK ")?.split(' ').next());
     briefing.rubric.extend(checks.map(str::to_owned));
     if !reports.is_empty() {
-        let each = reports.iter().map(|raised| clip(&digest(raised), room / reports.len()).into_owned());
+        let each = reports.iter().map(|report| clip(&digest(report), room / reports.len()).into_owned());
         briefing.reports = each.collect::<Vec<_>>().join("\n");
         briefing.primed = true;
     }
@@ -26,11 +26,11 @@ pub fn briefing(part: Part, review: &Briefing, reports: &[&ReviewReport], room: 
 }
 
 /// A report in plain text.
-pub fn digest(raised: &ReviewReport) -> String {
-    let Some(audited) = &raised.audited else { return String::new() };
-    let mut lines = vec![format!("{}, by {}: {}", audited.part, raised.agent, raised.summary)];
-    lines.extend(raised.findings.iter().map(|f| format!("- {} finding at {}: {}", f.severity, f.place(), f.title)));
-    lines.extend(raised.unchecked.iter().map(|text| format!("- unchecked: {text}")));
+pub fn digest(report: &ReviewReport) -> String {
+    let Some(audited) = &report.audited else { return String::new() };
+    let mut lines = vec![format!("{}, by {}: {}", audited.part, report.agent, report.summary)];
+    lines.extend(report.findings.iter().map(|f| format!("- {} finding at {}: {}", f.severity, f.place(), f.title)));
+    lines.extend(report.unchecked.iter().map(|text| format!("- unchecked: {text}")));
     lines.extend(audited.answers.iter().map(|answer| format!("- {}: {}. {}", answer.id, answer.status, answer.note)));
     lines.iter().map(|line| one_line(line) + "\n").collect()
 }

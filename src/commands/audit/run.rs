@@ -35,8 +35,8 @@ pub struct AuditRun<'a> {
     earlier: Vec<Rc<Record>>,
 }
 
-fn is_of(raised: &ReviewReport, parts: &[Part]) -> bool {
-    raised.audited.as_ref().is_some_and(|audited| parts.contains(&audited.part))
+fn is_of(report: &ReviewReport, parts: &[Part]) -> bool {
+    report.audited.as_ref().is_some_and(|audited| parts.contains(&audited.part))
 }
 
 impl<'a> AuditRun<'a> {
@@ -67,8 +67,8 @@ impl<'a> AuditRun<'a> {
             .extend(PassRun { cx: self.cx, subject: self.subject, before: &before, plan: self.plan }.run_checks()?);
 
         self.ask(&[Part::Factcheck], self.plan)?;
-        for raised in self.reports().into_iter().filter(|raised| is_of(raised, &[Part::Factcheck])) {
-            for premise in raised.audited.iter().flat_map(|audited| audited.failures(raised.tree)) {
+        for report in self.reports().into_iter().filter(|report| is_of(report, &[Part::Factcheck])) {
+            for premise in report.audited.iter().flat_map(|audited| audited.failures(report.tree)) {
                 if acceptance(&self.subject.gate.history, &premise)?.is_none() {
                     return Ok(Stage::Stale);
                 }
@@ -95,7 +95,7 @@ impl<'a> AuditRun<'a> {
     /// In an order that does not depend on who answered first, so that a brief can be written again.
     pub fn reports(&self) -> Vec<&ReviewReport> {
         let own = self.received.iter().map(|received| (received.event, &received.report));
-        let earlier = self.earlier.iter().filter_map(|record| Some((record.id, record.raised()?)));
+        let earlier = self.earlier.iter().filter_map(|record| Some((record.id, record.report()?)));
         let parts = earlier.chain(own).filter_map(|(id, report)| Some(((report.audited.as_ref()?.part, id), report)));
         parts.sorted_by_key(|(key, _)| *key).map(|(_, report)| report).collect()
     }
@@ -121,13 +121,13 @@ impl<'a> AuditRun<'a> {
             }
         }
         let stands = |record: &&Rc<Record>| kept.contains(&record.id) && !rejected.contains(&record.id);
-        let of_a_part = |record: &&Rc<Record>| record.raised().is_some_and(|raised| raised.audited.is_some());
+        let of_a_part = |record: &&Rc<Record>| record.report().is_some_and(|report| report.audited.is_some());
         Ok(records.iter().filter(stands).filter(of_a_part).cloned().collect())
     }
 
     fn valid_reports(&self, head: CommitId) -> Result<Vec<ReceivedReport>> {
         let received = |record: &Rc<Record>| {
-            Some(ReceivedReport { event: record.id, report: record.raised()?.clone(), verbatim: String::new() })
+            Some(ReceivedReport { event: record.id, report: record.report()?.clone(), verbatim: String::new() })
         };
         Ok(self.valid_records(head)?.iter().filter_map(received).collect())
     }
@@ -137,7 +137,7 @@ impl<'a> AuditRun<'a> {
         let mut delta = None;
         for &commit in before.verdict.range.commits.iter().filter(|&&commit| commit != before.verdict.head) {
             let mut probes = self.valid_records(commit)?;
-            probes.retain(|record| record.raised().is_some_and(|raised| is_of(raised, &Self::PROBES)));
+            probes.retain(|record| record.report().is_some_and(|report| is_of(report, &Self::PROBES)));
             delta = delta.or((!probes.is_empty()).then(|| Scope::DiffFrom(commit.to_string())));
             self.earlier.extend(probes);
         }

@@ -13,7 +13,7 @@ use crate::base::path::RepoPath;
 use crate::base::text::{clip_line, count, decode_lossy, one_line};
 use crate::fix::FixSession;
 use crate::fix::session::Draft;
-use crate::sandbox::runner::{Finished, SandboxCommand};
+use crate::sandbox::runner::{Finished, RunResult, SandboxCommand};
 
 /// The word that a command printed, or what it did instead.
 type Word = Result<String, String>;
@@ -133,10 +133,8 @@ fn ask(session: &FixSession<'_>, tree: TreeId, line: &str, probes: &[Probe]) -> 
     let commands =
         probes.iter().map(|probe| SandboxCommand { stdin: probe.text.as_bytes(), ..SandboxCommand::of(line) });
     let results = session.sandbox()?.run_all(tree, &Vec::from_iter(commands))?;
-    Ok(results
-        .into_iter()
-        .map(|ran| ran.map(|ran| word(&ran)).map_err(|why| format!("could not run: {why}")))
-        .collect())
+    let said = |result: RunResult| result.map(|ran| word(&ran)).map_err(|why| format!("could not run: {why}"));
+    Ok(results.into_iter().map(said).collect())
 }
 
 /// The exit status is not read: a guard may well exit non-zero when it says no.

@@ -1,7 +1,6 @@
 //! What a pass is asked to look at.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -14,16 +13,21 @@ use crate::gate::Gate;
 use crate::rules::cover::Start;
 use crate::rules::history::History;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, derive_more::Display)]
 #[serde(try_from = "String", into = "String")]
 pub enum Scope {
     /// What the gate still needs.
+    #[display("unreviewed")]
     Needed,
     /// Every file of the commit.
+    #[display("full")]
     Full,
+    #[display("diff-from:{_0}")]
     DiffFrom(String),
+    #[display("paths:{_0}")]
     Paths(String, Globs),
     /// These files of a commit that holds documents, and what to call them.
+    #[display("{_0}")]
     Documents(String, BTreeSet<RepoPath>),
 }
 
@@ -79,18 +83,6 @@ impl FromStr for Scope {
                 Ok(Self::Paths(list.into(), globs.map_err(|error| error.to_string())?))
             }
             _ => Err("a scope is `full`, `diff-from:REV` or `paths:GLOB`".into()),
-        }
-    }
-}
-
-impl fmt::Display for Scope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Needed => f.write_str("unreviewed"),
-            Self::Documents(name, _) => f.write_str(name),
-            Self::Full => f.write_str("full"),
-            Self::DiffFrom(revision) => write!(f, "diff-from:{revision}"),
-            Self::Paths(list, _) => write!(f, "paths:{list}"),
         }
     }
 }

@@ -74,15 +74,14 @@ pub struct Panel<'a> {
 impl Panel<'_> {
     /// The briefs that show each of `agents` the whole change.
     pub fn asks<'a>(&self, briefing: &'a Briefing, agents: &'a [Agent]) -> Result<Vec<Ask<'a>>> {
-        let identity = &self.subject.identity;
         let mut asks = Vec::new();
         let is_follow_up = self.plan.start.base.is_some_and(|base| self.before.verdict.range.commits.contains(&base));
         let policy = &self.before.rules.policy;
         let around = Surroundings { gate: &self.subject.gate, policy, is_follow_up, tree: self.subject.tree()? };
-        let range = self.plan.range(identity.head);
+
         for agent in agents.iter().filter(|agent| agent.is_model()) {
             let most = agent.max_input_bytes() - SECOND_LOOK_ROOM;
-            let briefs = brief::write(identity, &range, briefing, &self.plan.change, &around, most)?;
+            let briefs = brief::write(briefing, &self.plan.change, &around, most)?;
             let parts = briefs.len();
             for (at, brief) in briefs.into_iter().enumerate() {
                 let doing = match parts {
@@ -144,7 +143,7 @@ impl Panel<'_> {
         let mut unanswered = Vec::new();
         for ask in asks {
             let key = Some(ask.key());
-            let mut reports = records.iter().filter_map(|record| Some((record.id, record.raised()?)));
+            let mut reports = records.iter().filter_map(|record| Some((record.id, record.report()?)));
             if let Some((event, report)) = reports.find(|(id, report)| report.brief == key && !used(*id))
                 && let Some(said) = files::read(&verbatim_file(&self.subject.gate, event))?
             {
@@ -159,12 +158,12 @@ impl Panel<'_> {
             tasks.push(Task { agent, part: briefing.part, tree, brief, rubric: &briefing.rubric, doing });
         }
         self.cx.dispatcher.ask_all(&tasks, |at, answer: Answer<AdversaryReport>| {
-            let raised = self.report_of(unanswered[at], &answer, received)?;
-            let event = self.subject.record(Fact::Report(raised.clone()), Vec::new())?;
+            let report = self.report_of(unanswered[at], &answer, received)?;
+            let event = self.subject.record(Fact::Report(report.clone()), Vec::new())?;
             // Without its verbatim file, the report is never taken for the answer to a later pass.
             answer.require_complete()?;
             files::replace(&verbatim_file(&self.subject.gate, event), answer.verbatim.as_bytes())?;
-            received.push(ReceivedReport { event, report: raised, verbatim: answer.verbatim });
+            received.push(ReceivedReport { event, report, verbatim: answer.verbatim });
             Ok(())
         })
     }

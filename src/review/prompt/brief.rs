@@ -11,7 +11,6 @@ use crate::base::error::{Error, Result};
 use crate::base::id::Digest;
 use crate::review::change::context::Surroundings;
 use crate::review::change::{Change, ChangedFile, excerpt};
-use crate::review::identity::Identity;
 
 const TEMPLATE: &str = include_str!("templates/adversary.md");
 
@@ -27,22 +26,13 @@ pub fn as_data(text: &str) -> String {
 }
 
 /// As many briefs as it takes to show the whole change, none over `most` bytes.
-pub fn write(
-    identity: &Identity,
-    range: &str,
-    briefing: &Briefing,
-    change: &Change,
-    around: &Surroundings<'_>,
-    most: usize,
-) -> Result<Vec<String>> {
+pub fn write(briefing: &Briefing, change: &Change, around: &Surroundings<'_>, most: usize) -> Result<Vec<String>> {
     if change.files.is_empty() {
         return Ok(Vec::new());
     }
     let files = map(change, most / 10);
     let brief = |part: Option<Value>, surroundings: Option<&str>| {
         let values = context! {
-            identity => identity.to_string(),
-            range,
             files => &files,
             audit => &briefing.audit,
             reports => &briefing.reports,

@@ -43,6 +43,8 @@ impl Briefing {
         let threats = threat::chosen(&subject.gate, &cx.options, before, &plan.change)?;
         let items = rubric::items(subject, before, cx.notify)?;
         let values = context! {
+            identity => subject.identity.to_string(),
+            range => plan.range(subject.head()),
             documents => subject.documents.is_some(),
             rubric => rubric::list(&items),
             keeps_invariants => memory == Memory::Invariants,

@@ -69,7 +69,7 @@ impl Verifier<'_> {
         for state in judgement.verdict.findings.iter().filter(|state| state.status == Status::Refuted) {
             let rulings = rulings_on(&self.subject.gate.history, state.finding.id)?;
             let unseen = records.iter().filter(|record| !rulings.iter().any(|ruling| ruling.comes_after(record.id)));
-            let mut again = unseen.filter_map(|record| record.raised()).flat_map(|raised| &raised.findings);
+            let mut again = unseen.filter_map(|record| record.report()).flat_map(|report| &report.findings);
             let Some(finding) = again.find(|own| own.id == state.finding.id && own.repro.is_some()) else { continue };
             let with_repro = FindingState { finding: finding.clone(), ..state.clone() };
             if let Some(proof) = self.try_repro(judgement, &with_repro, tree)?.proof {
@@ -123,10 +123,10 @@ pub fn is_confirmed(gate: &Gate, state: &FindingState) -> Result<bool> {
 /// Two reviewers who were each told nothing of the other's findings.
 fn by_agreement(gate: &Gate, state: &FindingState) -> Result<Option<Proof>> {
     let records = gate.store().records(state.commit)?;
-    let found_it = |raised: &&ReviewReport| {
-        !raised.primed && raised.findings.iter().any(|f| f.id == state.finding.id && f.blocks())
+    let found_it = |report: &&ReviewReport| {
+        !report.primed && report.findings.iter().any(|f| f.id == state.finding.id && f.blocks())
     };
-    let reports = records.iter().filter_map(|record| record.raised());
+    let reports = records.iter().filter_map(|record| record.report());
     let agents: BTreeSet<&String> = reports.filter(found_it).map(|report| &report.agent).collect();
     let reason = format!("{} each found it", agents.iter().join(" and "));
     Ok((agents.len() > 1).then(|| Proof::new(Decision::Confirmed, Judge::Panel, reason)))

@@ -17,6 +17,7 @@ use crate::base::text::{clip, clip_line, visible};
 use crate::gate::Judgement;
 use crate::review::change::Change;
 use crate::review::findings::locate::Scrubber;
+use crate::review::identity::Subject;
 use crate::review::prompt::brief::{self};
 use crate::review::prompt::template::render;
 use crate::rules::event::{Decision, Judge, ReproRun};
@@ -77,7 +78,7 @@ impl Verifier<'_> {
         };
         let mut asked = Vec::new();
         let mut tasks = Vec::new();
-        for case @ (state, _) in cases {
+        for (state, runs) in cases {
             let path = self.path_in(state, tree)?;
             if let Some(path) = &path
                 && !self.can_be_seen(path, tree)?
@@ -92,13 +93,8 @@ impl Verifier<'_> {
                 Question::Arbitrate => format!("ruling on finding {id}"),
                 Question::Recheck => format!("checking finding {id} again"),
             };
-            let values = self.brief_values(question, case, path.as_ref(), tree)?;
-            let mut brief = render(TEMPLATE, context! { change => (), ..values.clone() });
-            let room = agent.max_input_bytes().saturating_sub(brief.len() + TICKET_ROOM + 200).min(MOST_CHANGE);
-            if let Some(path) = path.filter(|_| room >= 4000) {
-                let change = self.change_to_file(question, judgement, state, &path, tree, room)?;
-                brief = render(TEMPLATE, context! { change, ..values });
-            }
+            let brief = Brief { subject: self.subject, question, judgement, state, tree };
+            let brief = brief.write(runs, path.as_ref(), agent.max_input_bytes())?;
             let tree = self.cx.specs(self.subject)?.shown_with(self.subject, tree)?;
             tasks.push(Task { agent, part, tree, brief, rubric: &[], doing });
             asked.push(*state);
@@ -139,32 +135,43 @@ impl Verifier<'_> {
         let Some(entry) = history.entry(tree, path)? else { return Ok(true) };
         Ok(snapshot::shown_as(path, entry).is_some() && history.text(entry)?.is_some())
     }
+}
 
-    /// All that the template needs but the change, which gets the room that is left.
-    fn brief_values(
-        &self,
-        question: Question,
-        (state, runs): &Case<'_>,
-        path: Option<&RepoPath>,
-        tree: TreeId,
-    ) -> Result<Value> {
+/// What a verifier is told of one finding.
+struct Brief<'a> {
+    subject: &'a Subject,
+    question: Question,
+    judgement: &'a Judgement,
+    state: &'a FindingState,
+    tree: TreeId,
+}
+
+impl Brief<'_> {
+    /// The change gets whatever room is left in `most` bytes.
+    fn write(&self, runs: &[ReproRun], path: Option<&RepoPath>, most: usize) -> Result<String> {
+        let state = self.state;
         let said = |reason: &str| clip_line(reason, 1500);
         let rulings = state.rulings_here.iter().take(2);
         let rulings = rulings.map(|r| format!("the {} says {}: {}\n", r.by, r.result, said(&r.reason)));
         let dismissals = state.dismissals.iter().take(2).map(|ruling| said(&ruling.reason) + "\n");
-        Ok(context! {
-            question => question.to_string(),
+        let values = context! {
+            question => self.question.to_string(),
             identity => self.subject.identity.to_string(),
             finding => describe(&state.finding),
-            whereabouts => path.map(|path| self.whereabouts(state, path, tree)).transpose()?,
+            whereabouts => path.map(|path| self.whereabouts(path)).transpose()?,
             repro => describe_runs(runs),
             rulings => rulings.collect::<String>(),
             dismissals => dismissals.collect::<String>(),
-        })
+        };
+        let without = render(TEMPLATE, context! { change => (), ..values.clone() });
+        let room = most.saturating_sub(without.len() + TICKET_ROOM + 200).min(MOST_CHANGE);
+        let Some(path) = path.filter(|_| room >= 4000) else { return Ok(without) };
+        Ok(render(TEMPLATE, context! { change => self.change_to_file(path, room)?, ..values }))
     }
 
     /// What a verifier must know to find the file. Empty if it is where the finding says.
-    fn whereabouts(&self, state: &FindingState, path: &RepoPath, tree: TreeId) -> Result<String> {
+    fn whereabouts(&self, path: &RepoPath) -> Result<String> {
+        let Self { state, tree, .. } = *self;
         let history = &self.subject.gate.history;
         let mut notes = Vec::new();
         if let Some(old) = state.moved_from.as_ref().or(state.finding.path.as_ref()).filter(|old| *old != path) {
@@ -186,15 +193,8 @@ impl Verifier<'_> {
     }
 
     /// What has happened to the finding's file, within `room` bytes.
-    fn change_to_file(
-        &self,
-        question: Question,
-        judgement: &Judgement,
-        state: &FindingState,
-        path: &RepoPath,
-        tree: TreeId,
-        room: usize,
-    ) -> Result<Option<Value>> {
+    fn change_to_file(&self, path: &RepoPath, room: usize) -> Result<Option<Value>> {
+        let Self { question, judgement, state, tree, .. } = *self;
         let history = &self.subject.gate.history;
         let since_the_finding = question == Question::Recheck && history.repo.has(state.commit.as_bytes());
         let from =

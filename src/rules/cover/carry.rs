@@ -1,13 +1,12 @@
 //! Carrying a review over a rewrite. Fingerprints only suggest candidates; a real merge decides.
 
-use std::collections::HashMap;
-
 use itertools::Itertools;
 
 use super::links::Reviewed;
 use super::{Cover, How, Link};
 use crate::base::error::Result;
 use crate::base::id::{CommitId, TreeId};
+use crate::base::memo::Memo;
 use crate::base::path::RepoPath;
 use crate::rules::event::Source;
 use crate::rules::history::{History, Key, Merged};
@@ -26,7 +25,7 @@ const GUESSES: usize = 4;
 pub(super) struct Search {
     commits: usize,
     guesses: usize,
-    prints: HashMap<(TreeId, TreeId), u32>,
+    prints: Memo<(TreeId, TreeId), u32>,
     pub resolving: Vec<Source>,
 }
 
@@ -129,13 +128,8 @@ impl Cover<'_> {
         run
     }
 
-    fn print(&mut self, from: TreeId, to: TreeId) -> Result<u32> {
-        if let Some(&known) = self.search.prints.get(&(from, to)) {
-            return Ok(known);
-        }
-        let print = print(self.history, self.policy, from, to)?;
-        self.search.prints.insert((from, to), print);
-        Ok(print)
+    fn print(&self, from: TreeId, to: TreeId) -> Result<u32> {
+        self.search.prints.get((from, to), || print(self.history, self.policy, from, to))
     }
 
     pub(super) fn shown_paths(&self, from: TreeId, to: TreeId) -> Result<Vec<RepoPath>> {

@@ -8,7 +8,6 @@ mod seatbelt;
 pub mod user;
 
 use std::ffi::OsString;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -80,16 +79,5 @@ impl Mechanism {
             Some(code @ 129..=159) => Err(format!("it was killed by signal {}", code - 128)),
             Some(_) => Ok(output),
         }
-    }
-}
-
-impl fmt::Display for Mechanism {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Bubblewrap => "bubblewrap",
-            Self::Landlock => "Landlock",
-            Self::SandboxExec => "sandbox-exec (untested)",
-            Self::None => "none, as your config asks",
-        })
     }
 }

@@ -39,7 +39,7 @@ impl Surroundings<'_> {
         }
         let sources = search::sources(self.gate.repo(), self.policy, self.tree, &wants)?;
         let places = search::places(self.gate.repo(), &sources, &wants)?;
-        let mut files = show::MaskedFiles::new(self.gate);
+        let files = show::MaskedFiles::new(self.gate);
         let context = |(part, wanted): (&Part<'_>, &wanted::Wanted<'_>)| {
             let allowance = PER_LINE * wanted.changed_lines + if self.is_follow_up { 0 } else { FIRST };
             let most = allowance.min(MOST).min(room.saturating_sub(part.text.len())).saturating_sub(frame);

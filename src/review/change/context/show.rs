@@ -1,14 +1,16 @@
 //! Which of the places that were found a brief shows, and how.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet, hash_map};
+use std::collections::HashSet;
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::language_of;
 use super::search::{Place, Places};
 use super::wanted::{Role, Want};
 use crate::base::error::Result;
 use crate::base::id::ObjectId;
+use crate::base::memo::Memo;
 use crate::gate::Gate;
 use crate::review::change::excerpt::{function_end, row};
 use crate::review::prompt::brief::Part;
@@ -63,16 +65,16 @@ pub fn choose<'a>(wants: &'a [Want<'a>], found: &'a Places<'a>) -> Vec<Choice<'a
 /// Files with their secrets masked, each read once.
 pub struct MaskedFiles<'a> {
     gate: &'a Gate,
-    texts: HashMap<ObjectId, String>,
+    texts: Memo<ObjectId, Rc<str>>,
 }
 
 impl<'a> MaskedFiles<'a> {
     pub fn new(gate: &'a Gate) -> Self {
-        Self { gate, texts: HashMap::new() }
+        Self { gate, texts: Memo::default() }
     }
 
     /// At most `most` bytes, and no line that the part shows. Each name gets one place before any gets two.
-    pub fn context(&mut self, part: &Part<'_>, mut choices: Vec<Choice<'_>>, most: usize) -> Result<String> {
+    pub fn context(&self, part: &Part<'_>, mut choices: Vec<Choice<'_>>, most: usize) -> Result<String> {
         let rows = part.shown.iter().flat_map(|(file, lines)| lines.iter().map(|&at| (file.path(), at)));
         let mut shown: HashSet<_> = rows.collect();
         let mut context = String::new();
@@ -88,12 +90,8 @@ impl<'a> MaskedFiles<'a> {
                     continue;
                 }
                 let Place { source, line } = places.remove(0);
-                let text = match self.texts.entry(source.entry.id) {
-                    hash_map::Entry::Occupied(known) => known.into_mut(),
-                    hash_map::Entry::Vacant(new) => {
-                        new.insert(self.gate.history.text(source.entry)?.unwrap_or_default())
-                    }
-                };
+                let read = || Ok(self.gate.history.text(source.entry)?.unwrap_or_default().into());
+                let text = self.texts.get(source.entry.id, read)?;
                 let lines: Vec<&str> = text.lines().take(line + 100).collect();
                 // The search read the file unmasked.
                 if !lines.get(*line).is_some_and(|text| text.contains(want.name)) {

@@ -3,14 +3,14 @@
 
 use serde_json::Value;
 
-use crate::backend::report::{self, AdversaryReport, FixerReport, VerifierReport};
-use crate::base::id::CommitId;
+use crate::backend::report::{self};
+use crate::backend::{AdversaryReport, FixerReport, VerifierReport};
+use crate::base::CommitId;
 use crate::base::text::decode_lossy;
 use crate::checks::mask;
 use crate::fix::failures::catalogue;
 use crate::gate::update;
-use crate::rules::record::Record;
-use crate::rules::signature::Signature;
+use crate::rules::{Record, Signature};
 use crate::setup::agent_hooks::guard;
 
 /// Each says whether it took the input for what it parses.

@@ -5,13 +5,15 @@ pub mod schema;
 
 use std::time::{Duration, Instant};
 
+pub use dispatch::{Answer, Budget, Task};
+
 use crate::backend::{AgentEntry, AgentKind, BACKENDS, Call, Reply};
 pub use crate::backend::{Failure, MOST_OUTPUT};
-use crate::base::error::{Error, Result};
 use crate::base::process::os;
 use crate::base::text::nearest;
+use crate::base::{Error, Result};
 use crate::config::Settings;
-use crate::rules::event::Assurance;
+use crate::rules::Assurance;
 
 /// The instructions alone take about half of this.
 const SMALLEST_INPUT: usize = 12_000;

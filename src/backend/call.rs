@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::AgentEntry;
 use super::report::{Part, Role};
-use crate::base::error::Result;
-use crate::rules::cost::Usage;
+use crate::base::Result;
+use crate::rules::Usage;
 
 /// One question to an agent that has never seen another. It holds all that a backend may use.
 ///

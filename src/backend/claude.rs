@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::call::CUT_OFF;
 use super::report::Role;
 use super::{Call, Cli, Failure, Reply, own_config, program};
-use crate::rules::cost::Usage;
+use crate::rules::Usage;
 
 const FLAGS: &str = "-p --output-format json --no-session-persistence --safe-mode --restricted \
                      --strict-mcp-config --disable-slash-commands";

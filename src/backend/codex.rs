@@ -7,7 +7,7 @@ use super::call::CUT_OFF;
 use super::report::Role;
 use super::{Call, Cli, Failure, Reply, own_config, program};
 use crate::base::process::Command;
-use crate::rules::cost::Usage;
+use crate::rules::Usage;
 
 const FLAGS: &str = "exec --json --ephemeral --skip-git-repo-check --ignore-user-config --ignore-rules \
     --disable hooks --disable multi_agent --disable plugins --disable apps --disable goals \

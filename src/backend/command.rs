@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{AgentEntry, Backend, Call, Failure, Reply, program, report};
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 
 pub struct AnyCommand;
 

@@ -10,7 +10,7 @@ use super::call::CUT_OFF;
 use super::report::Role;
 use super::{Call, Cli, Failure, Reply, program};
 use crate::base::process::{Output, os};
-use crate::rules::cost::Usage;
+use crate::rules::Usage;
 
 const FLAGS: &str = "--output-format json --skip-trust --extensions none --allowed-mcp-server-names none";
 /// `--record-responses` is not in its help, but it refuses a flag that it does not know.

@@ -21,8 +21,9 @@ pub use call::{Call, Failure, Meter, Reply};
 use cli::Cli;
 pub use entry::{AgentEntry, AgentKind};
 use http::Http;
+pub use report::{AdversaryReport, Claim, FixerReport, Part, Report, Role, VerifierReport};
 
-use crate::base::error::Result;
+use crate::base::Result;
 
 /// An agent that prints more is not writing a report.
 pub const MOST_OUTPUT: usize = 32 << 20;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::call::CUT_OFF;
 use super::report::Role;
 use super::{Call, Cli, Failure, Reply, program};
-use crate::rules::cost::Usage;
+use crate::rules::Usage;
 
 /// With a title, it does not send the brief to a second model to make one up.
 const FLAGS: &str = "run --pure --format json --title git-redteam";

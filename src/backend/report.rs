@@ -6,9 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::base::json::{any_text, display_as_json, text_of};
-use crate::rules::audit;
-use crate::rules::cost::Usage;
-use crate::rules::event::RubricAnswer;
+use crate::rules::{RubricAnswer, Usage, audit};
 
 pub const DIMENSIONS: [&str; 6] =
     ["fatal-flaws", "hidden-risks", "fragility", "assumptions", "completeness", "alternatives"];

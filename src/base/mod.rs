@@ -16,3 +16,12 @@ pub mod syntax;
 #[cfg(test)]
 pub mod testing;
 pub mod text;
+
+pub use error::{Context, Error, Kind, Result};
+pub use globs::Globs;
+pub use id::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, TreeId};
+pub use memo::Memo;
+pub use notify::Notify;
+pub use path::RepoPath;
+pub use reason::{Reason, Stop};
+pub use syntax::Syntax;

@@ -1,8 +1,8 @@
 //! Finds what an unfinished merge leaves in a file.
 
 use super::{Check, FileText, Hit, path};
-use crate::base::path::RepoPath;
-use crate::base::syntax::{FILLER, Syntax};
+use crate::base::syntax::FILLER;
+use crate::base::{RepoPath, Syntax};
 
 const OPEN: &str = "<<<<<<<";
 const CLOSE: &str = ">>>>>>>";

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{Check, FileText, Hit, QUOTE_LIMIT, path};
-use crate::base::path::RepoPath;
-use crate::base::syntax::{FILLER, Syntax};
+use crate::base::syntax::FILLER;
+use crate::base::{RepoPath, Syntax};
 
 const FOCUSED: &str = "The runner leaves out the other tests and still reports success, so a regression goes \
                        unnoticed. Remove the focus.";

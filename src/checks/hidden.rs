@@ -1,7 +1,7 @@
 //! Finds characters that make a line read differently to a person than to a program.
 
 use super::{Check, FileText, Hit, path};
-use crate::base::path::RepoPath;
+use crate::base::RepoPath;
 
 /// So many invisible characters in a row spell something; fewer come from careless pasting.
 const PAYLOAD: usize = 4;

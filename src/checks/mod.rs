@@ -19,7 +19,7 @@ use std::ops::Range;
 pub use masking::{mask, mask_bytes, masked_file, masked_text, unmask};
 pub use secret::{holds_a_secret, new_secrets};
 
-use crate::base::path::RepoPath;
+use crate::base::RepoPath;
 
 /// The most characters in a quote.
 const QUOTE_LIMIT: usize = 300;

@@ -1,6 +1,6 @@
 //! Where the checks expect odd text, told by a file's path.
 
-use crate::base::path::RepoPath;
+use crate::base::RepoPath;
 
 /// Prose, and any other text that is mostly for people.
 pub fn is_document(path: &RepoPath) -> bool {

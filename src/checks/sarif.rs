@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::base::path::RepoPath;
-use crate::rules::finding::Severity;
+use crate::base::RepoPath;
+use crate::rules::Severity;
 
 pub struct Remark {
     pub rule: String,

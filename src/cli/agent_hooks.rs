@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::base::error::{Context, Error, Result};
 use crate::base::text::some_of;
+use crate::base::{Context, Error, Result};
 use crate::git::Repo;
 use crate::setup::agent_hooks::{self, guard};
 

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use super::{CommandOutput, background};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::git::Repo;
 use crate::output::style;
-use crate::review::Options;
-use crate::review::identity::{Subject, SubjectOptions};
 use crate::review::prompt::threat;
-use crate::rules::profile::ProfileName;
+use crate::review::{Options, Subject, SubjectOptions};
+use crate::rules::ProfileName;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Which commit, and where it is going")]

@@ -4,14 +4,12 @@ use std::path::PathBuf;
 
 use super::CommandOutput;
 use super::args::ReviewArgs;
-use crate::base::error::Result;
-use crate::base::notify::Notify;
 use crate::base::text::shell_word;
+use crate::base::{Notify, Result};
 use crate::commands::audit;
 use crate::output;
 use crate::output::console::Console;
-use crate::review::change::scope::Scope;
-use crate::review::{Options, ReviewContext};
+use crate::review::{Options, ReviewContext, Scope};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,16 +10,15 @@ use serde::Serialize;
 
 use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::CommitId;
-use crate::base::notify::Notify;
 use crate::base::process::{Command, interrupt, os};
-use crate::gate::next::Actor;
+use crate::base::{CommitId, Context, Error, Notify, Result};
+use crate::gate::Actor;
 use crate::git::Repo;
 use crate::output::style::next_line;
-use crate::review::identity::Subject;
+use crate::review::Subject;
 use crate::setup::hooks::post_commit;
-use crate::store::background::{Background, Run};
+use crate::store::Background;
+use crate::store::background::Run;
 
 const DETACH: &str = "--detach";
 

@@ -10,15 +10,12 @@ use super::args::ReviewArgs;
 use super::{CommandOutput, review};
 use crate::agent::dispatch::caller::Handout;
 use crate::base::encoding::decode_exactly;
-use crate::base::error::{Context, Result};
-use crate::base::notify::Notify;
 use crate::base::text::count;
+use crate::base::{Context, Notify, Result};
 use crate::commands;
 use crate::git::Repo;
 use crate::output::console::Console;
-use crate::review::change::scope::Scope;
-use crate::review::identity::Subject;
-use crate::review::{Options, ReviewContext, handover};
+use crate::review::{Options, ReviewContext, Scope, Subject, handover};
 
 #[derive(clap::Args)]
 pub struct BriefArgs {

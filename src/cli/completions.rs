@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Cli, CommandOutput};
-use crate::base::error::Result;
+use crate::base::Result;
 
 /// Zsh finds a git command's completions by its name. Fish means to, but 3.6 does not.
 const FISH_THROUGH_GIT: &str =

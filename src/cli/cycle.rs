@@ -6,14 +6,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
-use crate::base::error::Result;
-use crate::base::id::CycleName;
 use crate::base::text::count;
+use crate::base::{CycleName, Result};
 use crate::git::Repo;
 use crate::output::style::table;
-use crate::store::cycles::Cycles;
-use crate::store::worktree::WorktreeState;
-use crate::store::{files, story};
+use crate::store::{Cycles, WorktreeState, files, story};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -4,11 +4,11 @@ use std::io::IsTerminal;
 
 use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::commands::decide::OwnerInput;
 use crate::output::summary::{self, Detail};
-use crate::review::summary::Summary;
-use crate::rules::event::Decision;
+use crate::review::Summary;
+use crate::rules::Decision;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,7 +1,7 @@
 //! `doctor`.
 
 use super::CommandOutput;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::checks::mask;
 use crate::git::Repo;
 use crate::output::style::table;

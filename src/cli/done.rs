@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::base::error::{Context, Error, Kind, Result};
+use crate::base::{Context, Error, Kind, Result};
 use crate::checks;
 
 pub struct CommandOutput {

@@ -5,8 +5,7 @@ use serde::Serialize;
 
 use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::base::error::Result;
-use crate::base::notify::Notify;
+use crate::base::{Notify, Result};
 use crate::commands::eval::{self, cases};
 use crate::output;
 use crate::output::console::Console;

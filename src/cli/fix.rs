@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::CommandOutput;
 use super::args::ReviewArgs;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::commands::fixing::{self, Work};
 use crate::fix::failures::catalogue;
 use crate::fix::findings::Choice;

@@ -6,15 +6,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
-use crate::base::error::{Context, Error, Result};
-use crate::base::notify::Notify;
-use crate::gate::next::Actor;
+use crate::base::{Context, Error, Notify, Result};
 use crate::gate::push::{self, Push};
-use crate::gate::{receive, update};
+use crate::gate::{Actor, receive, update};
 use crate::git::Repo;
 use crate::output::console::Console;
 use crate::output::refusal;
-use crate::review::outcome::Outcome;
+use crate::review::Outcome;
 use crate::setup::hooks::probe;
 use crate::store::NOTES_REF;
 

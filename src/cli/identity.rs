@@ -2,7 +2,7 @@
 
 use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::base::error::Result;
+use crate::base::Result;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::CommandOutput;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::checks::mask;
 use crate::fix::failures::catalogue::{self, Failure};
 

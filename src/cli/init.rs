@@ -1,9 +1,8 @@
 //! `init`.
 
 use super::CommandOutput;
-use crate::base::error::Result;
-use crate::base::notify::Notify;
 use crate::base::text::shell_word;
+use crate::base::{Notify, Result};
 use crate::gate::{Destination, Gate, Rules};
 use crate::git::Repo;
 use crate::output::console::Console;

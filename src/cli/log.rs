@@ -6,12 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
-use crate::base::error::Result;
-use crate::base::id::EventId;
+use crate::base::{EventId, Result};
 use crate::git::Repo;
 use crate::output::log;
-use crate::rules::cost::Cost;
-use crate::rules::event::Event;
+use crate::rules::{Cost, Event};
 use crate::store::{Store, story};
 
 #[derive(clap::Args)]

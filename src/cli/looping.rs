@@ -2,7 +2,7 @@
 
 use super::args::ReviewArgs;
 use super::{CommandOutput, review};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::commands::looping;
 use crate::output::console::Console;
 use crate::output::fixes;

@@ -7,9 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Cli, CommandOutput};
-use crate::base::error::{Context, Error, Result};
-use crate::base::notify::Notify;
 use crate::base::process::os;
+use crate::base::{Context, Error, Notify, Result};
 use crate::store::files;
 
 const FIRST_PAGE: &str = "git-redteam.1";

@@ -35,9 +35,9 @@ use std::path::PathBuf;
 use clap::{ArgAction, ColorChoice, Parser, Subcommand};
 use done::CommandOutput;
 
-use crate::base::error::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
 use crate::output::console::Console;
-use crate::rules::event::Decision;
+use crate::rules::Decision;
 
 /// Have a change attacked by a fresh reviewer, and block `git push` until it is signed off
 ///

@@ -4,16 +4,12 @@ use std::path::PathBuf;
 
 use super::CommandOutput;
 use super::args::ReviewArgs;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::commands;
 use crate::output::console::Console;
 use crate::output::summary::{self, Detail};
 use crate::output::{self};
-use crate::review::change::scope::Scope;
-use crate::review::identity::Subject;
-use crate::review::preview::Preview;
-use crate::review::summary::Summary;
-use crate::review::{Options, ReviewContext};
+use crate::review::{Options, Preview, ReviewContext, Scope, Subject, Summary};
 
 #[derive(clap::Args)]
 pub struct Args {

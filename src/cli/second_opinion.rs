@@ -5,17 +5,13 @@ use std::env;
 use serde_json::json;
 
 use super::CommandOutput;
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::TreeId;
-use crate::base::notify::Notify;
 use crate::base::process::{Command, os};
 use crate::base::text::{clip, one_line};
+use crate::base::{Context, Error, Notify, Result, TreeId};
 use crate::commands::second_opinion;
 use crate::git::Repo;
-use crate::review::ReviewContext;
-use crate::review::identity::Subject;
-use crate::review::summary::Summary;
-use crate::store::opinions::{Opinion, Opinions};
+use crate::review::{ReviewContext, Subject, Summary};
+use crate::store::{Opinion, Opinions};
 
 /// Whatever goes wrong here, the sign-off stands.
 pub fn start_if_due(cx: &ReviewContext<'_>, subject: &Subject, summary: &Summary) {

@@ -5,16 +5,11 @@ use serde::Serialize;
 
 use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::base::error::{Error, Result};
-use crate::base::id::CommitId;
+use crate::base::{CommitId, Error, Result};
 use crate::output::console::Console;
 use crate::output::summary::{self, Detail};
 use crate::output::{finding, html, markdown, sarif};
-use crate::review::identity::Subject;
-use crate::review::lookup::Named;
-use crate::review::shown::{ShownFinding, ShownGap};
-use crate::review::summary::Summary;
-use crate::review::writeup::Writeup;
+use crate::review::{Named, ShownFinding, ShownGap, Subject, Summary, Writeup};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::commands::stats::{self, Reviewer};
 use crate::git::Repo;
 use crate::output;

@@ -8,18 +8,16 @@ use serde::Serialize;
 
 use super::CommandOutput;
 use super::args::SubjectArgs;
-use crate::base::error::Result;
-use crate::base::notify::Notify;
-use crate::gate::running::{self, Review};
+use crate::base::{Notify, Result};
+use crate::gate::Review;
+use crate::gate::running::{self};
 use crate::output::board;
 use crate::output::console::Console;
 use crate::output::style::indented;
 use crate::output::summary::{self, Detail};
-use crate::review::identity::Subject;
-use crate::review::outcome::{Ending, Outcome};
-use crate::review::summary::Summary;
-use crate::rules::policy::GateMode;
-use crate::store::background::Background;
+use crate::review::{Ending, Outcome, Subject, Summary};
+use crate::rules::GateMode;
+use crate::store::Background;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,10 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::text::shell_word;
-use crate::gate::board::Row;
-use crate::gate::{Destination, Gate};
+use crate::gate::{Destination, Gate, Row};
 use crate::git::Repo;
 use crate::output::board;
 use crate::output::style::next_line;

@@ -4,10 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
-use crate::base::error::{Error, Result};
-use crate::base::id::CommitId;
-use crate::base::notify::Notify;
 use crate::base::text::count;
+use crate::base::{CommitId, Error, Notify, Result};
 use crate::gate::{Destination, Gate};
 use crate::git::Repo;
 use crate::output::console::Console;

@@ -4,9 +4,7 @@ use std::io::{IsTerminal, stderr, stdin};
 
 use super::CommandOutput;
 use crate::agent::Agent;
-use crate::base::error::{Error, Result};
-use crate::base::id::FindingId;
-use crate::base::reason::Reason;
+use crate::base::{Error, FindingId, Reason, Result};
 use crate::commands::decide::OwnerInput;
 use crate::commands::fixing::{self, Work};
 use crate::fix::findings::Choice;
@@ -15,11 +13,8 @@ use crate::output::console::Console;
 use crate::output::style::{DIM, paint};
 use crate::output::summary::{self, Detail};
 use crate::output::{finding, fixes};
-use crate::review::identity::Subject;
-use crate::review::summary::Summary;
-use crate::review::{Options, ReviewContext};
-use crate::rules::event::Decision;
-use crate::rules::finding::{Severity, Status};
+use crate::review::{Options, ReviewContext, Subject, Summary};
+use crate::rules::{Decision, Severity, Status};
 
 #[derive(Clone, Copy)]
 enum Step {

@@ -3,17 +3,13 @@
 use std::io::Write;
 
 use super::CommandOutput;
-use crate::base::error::{Context, Result};
-use crate::base::notify::Notify;
-use crate::gate::Gate;
-use crate::gate::next::{Address, Next};
+use crate::base::{Context, Notify, Result};
+use crate::gate::{Address, Gate, Next};
 use crate::git::Repo;
 use crate::output::console::Console;
 use crate::output::summary::{self, Detail};
 use crate::output::{actions, markdown};
-use crate::review::identity::{Identity, Subject};
-use crate::review::summary::Summary;
-use crate::review::writeup::Writeup;
+use crate::review::{Identity, Subject, Summary, Writeup};
 use crate::store::{files, random_hex};
 
 #[derive(clap::Args)]

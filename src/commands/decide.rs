@@ -2,19 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use crate::base::error::{Error, Result};
-use crate::base::id::{EventId, FindingId};
-use crate::base::reason::Reason;
 use crate::base::text::count;
+use crate::base::{Error, EventId, FindingId, Reason, Result};
 use crate::checks;
 use crate::gate::{Judgement, secrets};
-use crate::review::identity::Subject;
-use crate::review::lookup::Named;
 use crate::review::pass::BUILTIN;
-use crate::rules::cover::Gaps;
-use crate::rules::event::{Decision, Fact, Grant, Judge, Owner, Ruling, SignOff};
-use crate::rules::finding::Severity;
+use crate::review::{Named, Subject};
+use crate::rules::event::{Grant, Owner, SignOff};
 use crate::rules::rulings::{decisions_in_force, raises_named, rulings_on};
+use crate::rules::{Decision, Fact, Gaps, Judge, Ruling, Severity};
 
 pub struct OwnerInput<'a> {
     pub reason: &'a str,

@@ -5,19 +5,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::review;
-use crate::base::error::{Error, Kind, Result};
-use crate::base::reason::Reason;
 use crate::base::text::shell_word;
+use crate::base::{Error, Kind, Reason, Result};
 use crate::fix::failures::catalogue::Failure;
 use crate::fix::findings::Choice;
 use crate::fix::handoff::{Handoff, HandoffOptions};
 use crate::fix::{FixSession, Fixes};
-use crate::gate::next::Next;
-use crate::review::ReviewContext;
-use crate::review::identity::Subject;
-use crate::review::outcome::Ending;
-use crate::review::summary::Summary;
-use crate::rules::event::AttemptStatus;
+use crate::gate::Next;
+use crate::review::{Ending, ReviewContext, Subject, Summary};
+use crate::rules::AttemptStatus;
 use crate::store::random_hex;
 
 #[derive(Serialize, JsonSchema)]

@@ -6,12 +6,10 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::looping::Looped;
-use crate::base::error::{Context, Result};
-use crate::base::notify::Notify;
+use crate::base::{Context, Notify, Result};
 use crate::config;
-use crate::review::ReviewContext;
-use crate::review::identity::Identity;
-use crate::rules::rounds::{Round, Rounds, Step};
+use crate::review::{Identity, ReviewContext};
+use crate::rules::{Round, Rounds, Step};
 use crate::store::{self, files};
 
 /// `round-N-ledger.md`, beside pass N's file.

@@ -6,18 +6,13 @@ use serde::Serialize;
 
 use super::fixing::{self, Fixed, Work};
 use super::{ledger, review};
-use crate::base::error::Result;
-use crate::base::notify::Notify;
-use crate::base::reason::{Reason, Stop};
 use crate::base::text::count;
+use crate::base::{Notify, Reason, Result, Stop};
 use crate::fix::Fixes;
 use crate::fix::findings::Choice;
 use crate::fix::handoff::HandoffOptions;
-use crate::review::ReviewContext;
-use crate::review::identity::Subject;
-use crate::review::outcome::{Ending, Outcome};
-use crate::rules::finding::Finding;
-use crate::rules::rounds::{Round, Step};
+use crate::review::{Ending, Outcome, ReviewContext, Subject};
+use crate::rules::{Finding, Round, Step};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Looped {

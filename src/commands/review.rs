@@ -1,19 +1,10 @@
 //! `review`: plan, have the change attacked, verify what is found, and say how the commit stands.
 
-use crate::base::error::{Error, Kind, Result};
-use crate::base::factory;
 use crate::base::process::threads;
-use crate::base::reason::{Reason, Stop};
 use crate::base::text::{count, shell_word};
-use crate::gate::Judgement;
-use crate::gate::next::{Actor, Next};
-use crate::review::identity::Subject;
-use crate::review::outcome::Ending;
-use crate::review::pass::{FinishedPass, PassRun};
-use crate::review::plan::Plan;
-use crate::review::summary::Summary;
-use crate::review::verify::Verifier;
-use crate::review::{ReviewContext, handover};
+use crate::base::{Error, Kind, Reason, Result, Stop, factory};
+use crate::gate::{Actor, Judgement, Next};
+use crate::review::{Ending, FinishedPass, PassRun, Plan, ReviewContext, Subject, Summary, Verifier, handover};
 use crate::store::leftovers;
 
 pub fn run(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Summary> {

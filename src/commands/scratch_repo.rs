@@ -5,21 +5,12 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::review;
-use crate::agent::dispatch::Budget;
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::{CommitId, TreeId};
-use crate::base::notify::Notify;
-use crate::base::path::RepoPath;
+use crate::agent::Budget;
+use crate::base::{CommitId, Context, Error, Notify, RepoPath, Result, TreeId};
 use crate::config::Personal;
 use crate::git::{Edit, Repo};
-use crate::review::change::scope::Scope;
-use crate::review::identity::{Subject, SubjectOptions};
-use crate::review::outcome::Outcome;
-use crate::review::{Options, ReviewContext};
-use crate::rules::cost::Cost;
-use crate::rules::history::Mode;
-use crate::rules::open::FindingState;
-use crate::rules::policy;
+use crate::review::{Options, Outcome, ReviewContext, Scope, Subject, SubjectOptions};
+use crate::rules::{Cost, FindingState, Mode, policy};
 
 pub struct ScratchRepo<'a> {
     lender: &'a Repo,

@@ -4,22 +4,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::scratch_repo::ScratchRepo;
-use crate::agent::Agent;
-use crate::agent::dispatch::Budget;
-use crate::base::error::{Error, Result};
-use crate::base::id::{TreeId, digest};
-use crate::base::notify::Notify;
+use crate::agent::{Agent, Budget};
+use crate::base::id::digest;
 use crate::base::process::interrupt;
 use crate::base::text::decode_lossy;
+use crate::base::{Error, Notify, Result, TreeId};
 use crate::config::Personal;
 use crate::git::Repo;
-use crate::review::ReviewContext;
-use crate::review::identity::Subject;
-use crate::review::outcome::Outcome;
-use crate::review::summary::Summary;
-use crate::rules::finding::Finding;
-use crate::rules::history::History;
-use crate::store::opinions::{Opinion, Opinions};
+use crate::review::{Outcome, ReviewContext, Subject, Summary};
+use crate::rules::{Finding, History};
+use crate::store::{Opinion, Opinions};
 
 const DEADLINE_SECS: u64 = 900;
 

@@ -6,16 +6,12 @@ use std::rc::Rc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::error::Result;
-use crate::base::id::{EventId, FindingId};
+use crate::base::{EventId, FindingId, Result};
 use crate::git::Repo;
 use crate::review::pass::BUILTIN;
-use crate::rules::cost::Cost;
-use crate::rules::event::{Decision, Judge, Pass, Ruling};
-use crate::rules::record::Record;
 use crate::rules::rulings::decisions_in_force;
-use crate::store::Store;
-use crate::store::opinions::{Opinion, Opinions};
+use crate::rules::{Cost, Decision, Judge, Pass, Record, Ruling};
+use crate::store::{Opinion, Opinions, Store};
 
 /// With fewer passes than this, the figures say little.
 pub const WARM: usize = 10;

@@ -8,10 +8,11 @@ use toml::Table;
 
 use super::settings::{AgentEntry, Limits, Roles, SandboxSettings, Settings};
 use crate::base::encoding::{decode_input, require_valid};
-use crate::base::error::{Context, Error, Result};
 use crate::base::text::nearest;
-use crate::rules::policy::{FixPolicy, GatePolicy, OraclePolicy, Policy, ReviewPolicy, TestPolicy};
-use crate::rules::profile::{Overrides, Profile, ProfileName};
+use crate::base::{Context, Error, Result};
+use crate::rules::policy::{OraclePolicy, ReviewPolicy};
+use crate::rules::profile::{Overrides, Profile};
+use crate::rules::{FixPolicy, GatePolicy, Policy, ProfileName, TestPolicy};
 
 const VERSION: i64 = 1;
 /// Each word in the wrong case costs a reading of the whole file.

@@ -11,8 +11,9 @@ pub use file::{File, respelt};
 pub use settings::Settings;
 use toml::{Table, Value};
 
-use crate::base::error::{Context, Error, Result};
-use crate::rules::policy::{self, Policy};
+use crate::base::{Context, Error, Result};
+use crate::rules::Policy;
+use crate::rules::policy::{self};
 
 /// The tables that only a person's own files may hold.
 const PERSONAL: [&str; 4] = ["agents", "roles", "limits", "sandbox"];

@@ -1,8 +1,8 @@
 //! What a fix may touch.
 
-use crate::base::path::RepoPath;
-use crate::rules::history::Delta;
-use crate::rules::policy::{self, FixPolicy};
+use crate::base::RepoPath;
+use crate::rules::policy::{self};
+use crate::rules::{Delta, FixPolicy};
 
 /// Why a change goes out of bounds, if it does. `also_frozen` holds for new files too.
 pub fn breach(policy: &FixPolicy, also_frozen: &[RepoPath], changed: &[Delta]) -> Option<String> {

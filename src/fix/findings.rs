@@ -3,15 +3,12 @@
 use minijinja::context;
 
 use super::session::{FixSession, UNCHANGED};
-use crate::base::error::{Error, Result};
-use crate::base::id::FindingId;
-use crate::review::lookup::Named;
+use crate::base::{Error, FindingId, Result};
+use crate::review::Named;
 use crate::review::verify::is_confirmed;
 use crate::review::verify::recheck::Proof;
 use crate::review::verify::verifier::{describe, describe_runs};
-use crate::rules::event::{AttemptStatus, Decision};
-use crate::rules::finding::Status;
-use crate::rules::open::FindingState;
+use crate::rules::{AttemptStatus, Decision, FindingState, Status};
 use crate::snapshot;
 
 /// Which findings to fix.

@@ -9,13 +9,11 @@ use serde::Serialize;
 
 use super::Fixes;
 use super::landing::Landing;
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::CommitId;
 use crate::base::markdown::code_span;
-use crate::base::notify::Notify;
 use crate::base::process::{Command, interrupt, os};
 use crate::base::text::{count, one_line};
-use crate::review::identity::Subject;
+use crate::base::{CommitId, Context, Error, Notify, Result};
+use crate::review::Subject;
 use crate::store::files::paths_in;
 use crate::store::random_hex;
 

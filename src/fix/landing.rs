@@ -3,11 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::error::{Error, Result};
-use crate::base::id::CommitId;
 use crate::base::text::{one_line, shell_word};
+use crate::base::{CommitId, Error, Result};
 use crate::git::Repo;
-use crate::review::identity::Subject;
+use crate::review::Subject;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Waiting {

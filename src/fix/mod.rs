@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 pub use session::FixSession;
 
-use crate::rules::event::Attempt;
+use crate::rules::Attempt;
 
 /// What a run of fixes did.
 #[derive(Default, Serialize, JsonSchema)]

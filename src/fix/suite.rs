@@ -5,13 +5,11 @@ use std::rc::Rc;
 
 pub use super::failures::catalogue::junit::Outcome;
 pub use super::results::Results;
-use crate::base::error::Result;
-use crate::base::id::TreeId;
-use crate::base::path::RepoPath;
 use crate::base::text::{clip, clip_line, count, decode_lossy, one_line, some_of};
+use crate::base::{RepoPath, Result, TreeId};
 use crate::checks::mask;
 use crate::git::{Edit, Repo};
-use crate::rules::policy::TestPolicy;
+use crate::rules::TestPolicy;
 use crate::sandbox::runner::{Finished, Sandbox, SandboxCommand};
 
 /// The error says why the run proves nothing.

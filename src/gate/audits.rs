@@ -3,12 +3,9 @@
 use std::rc::Rc;
 
 use super::{Gate, Judgement, Rules};
-use crate::base::error::Result;
-use crate::base::id::CommitId;
-use crate::rules::audit::Stage;
-use crate::rules::event::Pass;
-use crate::rules::history::History;
+use crate::base::{CommitId, Result};
 use crate::rules::verdict::acceptance;
+use crate::rules::{History, Pass, Stage};
 
 impl Gate {
     /// The same commit by the same rules, as if nothing after `base` were published.

@@ -4,11 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Gate, Judgement};
-use crate::base::error::Result;
-use crate::base::id::CommitId;
-use crate::rules::event::Assurance;
-use crate::rules::history::{History, Key};
-use crate::rules::verdict::{Verdict, assurance_of};
+use crate::base::{CommitId, Result};
+use crate::rules::verdict::assurance_of;
+use crate::rules::{Assurance, History, Key, Verdict};
 
 /// How many commits long a rebased change on the trunk may be, and still be known as reviewed.
 const LONGEST_CARRY: usize = 16;

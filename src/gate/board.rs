@@ -9,10 +9,8 @@ use super::Gate;
 use super::basis::{Basis, NothingReviewed};
 use super::published::Pushed;
 use super::running::{self, Review};
-use crate::base::error::Result;
-use crate::base::id::CommitId;
-use crate::rules::event::Assurance;
-use crate::rules::verdict::Verdict;
+use crate::base::{CommitId, Result};
+use crate::rules::{Assurance, Verdict};
 use crate::store::story;
 
 #[derive(Clone, Copy, Serialize, JsonSchema)]

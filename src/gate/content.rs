@@ -1,10 +1,9 @@
 //! A file's content, as a reviewer sees it and as a fingerprint weighs it.
 
-use crate::base::error::Result;
-use crate::base::id::ObjectId;
+use crate::base::{ObjectId, Result};
 use crate::checks;
 use crate::git::{LfsPointer, Repo};
-use crate::rules::history::{Entry, Mode};
+use crate::rules::{Entry, Mode};
 
 /// A larger file is neither diffed nor shown to a reviewer.
 pub const LARGEST_TEXT: u64 = 16 << 20;

@@ -6,15 +6,11 @@ use std::rc::Rc;
 use super::content::Content;
 use super::secrets;
 use super::trust::Trust;
-use crate::base::error::Result;
-use crate::base::id::{CommitId, EventId, ObjectId, TreeId};
-use crate::base::memo::Memo;
-use crate::base::path::RepoPath;
+use crate::base::{CommitId, EventId, Memo, ObjectId, RepoPath, Result, TreeId};
 use crate::git::{self, Repo};
-use crate::rules::event::{Event, Fact, VERSION};
-use crate::rules::finding::Finding;
-use crate::rules::history::{Commit, Delta, Entry, History, Hunk, Key, Merged, Records, phrases_of};
-use crate::rules::record::Record;
+use crate::rules::event::VERSION;
+use crate::rules::history::phrases_of;
+use crate::rules::{Commit, Delta, Entry, Event, Fact, Finding, History, Hunk, Key, Merged, Record, Records};
 use crate::store::Store;
 
 /// A copy is cheap, and shares what has been worked out.

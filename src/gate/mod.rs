@@ -21,20 +21,20 @@ pub mod verify;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+pub use basis::{Basis, NothingReviewed};
+pub use board::Row;
 pub use content::LARGEST_TEXT;
 pub use history::GitHistory;
+pub use next::{Actor, Address, Next};
 pub use published::Destination;
 use published::Refs;
 pub use rules::Rules;
+pub use running::Review;
 
-use crate::base::error::Result;
-use crate::base::id::CommitId;
-use crate::base::path::RepoPath;
+use crate::base::{CommitId, RepoPath, Result};
 use crate::config::Personal;
 use crate::git::Repo;
-use crate::rules::history::{History, Unpublished};
-use crate::rules::profile::ProfileName;
-use crate::rules::verdict::Verdict;
+use crate::rules::{History, ProfileName, Unpublished, Verdict};
 use crate::store::Store;
 
 /// Up to this many commits are judged before all the tracking refs are read.

@@ -5,11 +5,9 @@ use serde::Serialize;
 
 use super::Gate;
 use crate::agent::Agent;
-use crate::base::error::Result;
-use crate::base::id::{CommitId, FindingId};
 use crate::base::text::shell_word;
-use crate::rules::history::History;
-use crate::rules::verdict::Verdict;
+use crate::base::{CommitId, FindingId, Result};
+use crate::rules::{History, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

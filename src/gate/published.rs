@@ -8,11 +8,9 @@ use std::rc::Rc;
 
 use super::push::short;
 use super::{Gate, Judgement};
-use crate::base::error::Result;
-use crate::base::id::{CommitId, ObjectId};
-use crate::rules::history::{History, Unpublished};
-use crate::rules::policy::Policy;
+use crate::base::{CommitId, ObjectId, Result};
 use crate::rules::ref_patterns::full_name;
+use crate::rules::{History, Policy, Unpublished};
 
 /// Where a push goes.
 #[derive(Clone, Debug, Default)]

@@ -10,11 +10,10 @@ use super::published::Pushed;
 use super::running::{self, Review};
 use super::update::Update;
 use super::{Destination, Gate, Judgement, Refs};
-use crate::base::error::{Error, Result};
-use crate::base::id::CommitId;
 use crate::base::text::shell_word;
+use crate::base::{CommitId, Error, Result};
 use crate::git::{Peeled, Repo};
-use crate::rules::policy::GateMode;
+use crate::rules::GateMode;
 
 pub struct Refusal {
     pub name: String,

@@ -4,11 +4,11 @@ use super::next::{Actor, Address};
 use super::push::{Push, Refusal, short};
 use super::update::Update;
 use super::{Destination, Gate, Judgement, Refs, Rules};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::text::count;
 use crate::config::Personal;
 use crate::git::Repo;
-use crate::rules::history::History;
+use crate::rules::History;
 use crate::store::NOTES_REF;
 
 pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {

@@ -3,12 +3,10 @@
 use std::rc::Rc;
 
 use super::{Gate, Judgement, QUICK_WALK};
-use crate::base::error::Result;
-use crate::base::id::CommitId;
-use crate::rules::cover::{self, Cover, Gaps, How, Start};
-use crate::rules::event::{Carry, Fact, Span};
-use crate::rules::history::History;
-use crate::rules::policy::Policy;
+use crate::base::{CommitId, Result};
+use crate::rules::cover::{self, Cover};
+use crate::rules::event::{Carry, Span};
+use crate::rules::{Fact, Gaps, History, How, Policy, Start};
 
 /// How many links of a chain can be squashed into one commit and still be found by their fingerprint.
 const PRINTS: usize = 16;

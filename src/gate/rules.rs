@@ -3,14 +3,12 @@
 use std::rc::Rc;
 
 use super::trust::{Signers, Trust};
-use crate::base::error::Result;
-use crate::base::id::CommitId;
-use crate::base::path::RepoPath;
 use crate::base::text::decode_lossy;
+use crate::base::{CommitId, RepoPath, Result};
 use crate::config::Personal;
 use crate::git::Repo;
-use crate::rules::finding::Gap;
-use crate::rules::policy::{self, GatePolicy, Policy};
+use crate::rules::policy::{self};
+use crate::rules::{Gap, GatePolicy, Policy};
 
 #[derive(Clone)]
 pub struct Rules {

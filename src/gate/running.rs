@@ -6,11 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::next::{Address, Next};
-use crate::base::id::CommitId;
+use crate::base::CommitId;
 use crate::git::Repo;
-use crate::rules::verdict::Verdict;
-use crate::store::background::Background;
-use crate::store::cycles::Cycles;
+use crate::rules::Verdict;
+use crate::store::{Background, Cycles};
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct Review {

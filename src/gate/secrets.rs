@@ -3,14 +3,11 @@
 use std::collections::HashSet;
 
 use crate::base::encoding::{decode, decode_lossy, is_utf_16, without_nuls};
-use crate::base::error::Result;
-use crate::base::id::{CommitId, ObjectId, TreeId};
-use crate::base::path::RepoPath;
 use crate::base::process::interrupt;
+use crate::base::{CommitId, ObjectId, RepoPath, Result, TreeId};
 use crate::checks::{self, Check, Hit};
 use crate::git::{LfsPointer, Repo};
-use crate::rules::finding::{Finding, Severity};
-use crate::rules::history::{Delta, Entry, Mode};
+use crate::rules::{Delta, Entry, Finding, Mode, Severity};
 
 /// A larger file is not read into memory.
 const LARGEST: u64 = 256 << 20;

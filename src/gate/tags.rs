@@ -4,14 +4,12 @@
 use super::push::{Refusal, short};
 use super::update::Update;
 use super::{Gate, Refs};
-use crate::base::error::Result;
-use crate::base::id::ObjectId;
 use crate::base::text::shell_word;
+use crate::base::{ObjectId, Result};
 use crate::checks;
 use crate::git::Tag;
-use crate::rules::finding::Gap;
-use crate::rules::policy::GateMode;
 use crate::rules::verdict::acceptance;
+use crate::rules::{Gap, GateMode};
 
 /// One gap for each tag object that holds a secret, so that a new message is a new question.
 fn gap_in(tag: &Tag) -> Option<Gap> {

@@ -1,7 +1,6 @@
 //! The refs of a push, as git lists them to a hook.
 
-use crate::base::error::{Error, Result};
-use crate::base::id::ObjectId;
+use crate::base::{Error, ObjectId, Result};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Update {

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{Gate, Judgement, Refs, Rules};
-use crate::base::error::{Error, Result};
-use crate::base::id::CommitId;
+use crate::base::{CommitId, Error, Result};
 use crate::config::Personal;
 use crate::git::Repo;
-use crate::rules::history::History;
+use crate::rules::History;
 use crate::rules::policy::CarryMode;
 
 impl Gate {

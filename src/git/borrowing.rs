@@ -4,9 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use super::{Repo, finish};
-use crate::base::error::{Context, Result};
-use crate::base::id::CommitId;
 use crate::base::process::{Command, os};
+use crate::base::{CommitId, Context, Result};
 
 pub struct Logged {
     pub commit: CommitId,

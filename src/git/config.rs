@@ -1,7 +1,7 @@
 //! Git's config as it is now, includes and all, and changes to the clone's own file.
 
 use super::Repo;
-use crate::base::error::Result;
+use crate::base::Result;
 
 impl Repo {
     /// Every value of `key`, the weakest first. Git prints keys in lower case.

@@ -9,10 +9,8 @@ use gix::objs::TreeRefIter;
 
 use super::Repo;
 use super::objects::entry_of;
-use crate::base::error::{Context, Result};
-use crate::base::id::TreeId;
-use crate::base::path::RepoPath;
-use crate::rules::history::{Delta, Entry, Hunk, Mode};
+use crate::base::{Context, RepoPath, Result, TreeId};
+use crate::rules::{Delta, Entry, Hunk, Mode};
 
 /// A changed file. `from` is its path before a rename.
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::Repo;
 use crate::base::encoding::HEAD;
-use crate::rules::history::{Entry, Mode};
+use crate::rules::{Entry, Mode};
 
 const VERSIONS: [&str; 3] =
     ["https://git-lfs.github.com/spec/v1", "https://hawser.github.com/spec/v1", "http://git-media.io/v/2"];

@@ -4,8 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use super::{Repo, finish};
-use crate::base::error::Result;
-use crate::base::id::CommitId;
+use crate::base::{CommitId, Result};
 
 /// What git keeps in a worktree's git directory during each operation. The first three make commits in a row.
 const OPERATIONS: [(&str, &str); 7] = [

@@ -7,10 +7,8 @@ use itertools::Itertools;
 
 use super::diff::no_attributes;
 use super::{Hash, Repo};
-use crate::base::error::{Context, Result};
-use crate::base::id::TreeId;
-use crate::base::path::RepoPath;
-use crate::rules::history::Merged;
+use crate::base::{Context, RepoPath, Result, TreeId};
+use crate::rules::Merged;
 
 impl Repo {
     /// `base..head` merged onto `onto`. The tree that comes out can be read only through this `Repo`.

@@ -28,11 +28,9 @@ pub use objects::Peeled;
 pub use tags::Tag;
 pub use writing::Edit;
 
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::{CommitId, ObjectId, TreeId};
-use crate::base::path::RepoPath;
 use crate::base::process::Command;
-use crate::rules::history::Entry;
+use crate::base::{CommitId, Context, Error, ObjectId, RepoPath, Result, TreeId};
+use crate::rules::Entry;
 pub use crate::rules::history::Hunk;
 
 /// Cheap to clone; a thread needs a clone of its own.

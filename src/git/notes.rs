@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use gix::note::plumbing::State;
 
 use super::{Hash, Repo};
-use crate::base::error::{Context, Result};
-use crate::base::id::{CommitId, ObjectId, TreeId};
+use crate::base::{CommitId, Context, ObjectId, Result, TreeId};
 
 pub struct Notes {
     pub tip: Option<CommitId>,

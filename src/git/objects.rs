@@ -6,10 +6,8 @@ use gix::objs::Kind;
 use gix::objs::tree::{EntryKind, EntryMode};
 
 use super::{Hash, Repo, finish};
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::{CommitId, ObjectId, TreeId};
-use crate::base::path::RepoPath;
-use crate::rules::history::{Commit, Entry, Mode, Unpublished};
+use crate::base::{CommitId, Context, Error, ObjectId, RepoPath, Result, TreeId};
+use crate::rules::{Commit, Entry, Mode, Unpublished};
 
 /// What an object is, once tags are followed.
 pub enum Peeled {

@@ -1,7 +1,7 @@
 //! Reading many objects at once.
 
 use super::Repo;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::process::{interrupt, threads};
 
 impl Repo {

@@ -5,9 +5,8 @@ use gix::refs::{FullName, Target};
 use itertools::Itertools;
 
 use super::{Hash, Repo};
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::{CommitId, ObjectId};
 use crate::base::process::fault;
+use crate::base::{CommitId, Context, Error, ObjectId, Result};
 
 impl Repo {
     /// What a ref, given by its full name, points at.

@@ -3,8 +3,7 @@
 use gix::objs::Kind;
 
 use super::{Hash, Repo};
-use crate::base::error::{Context, Result};
-use crate::base::id::ObjectId;
+use crate::base::{Context, ObjectId, Result};
 
 pub struct Tag {
     pub id: ObjectId,

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use super::{Repo, finish};
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::CommitId;
 use crate::base::process::os;
+use crate::base::{CommitId, Context, Error, Result};
 
 /// Git repeats an address in its complaints, password and all.
 fn unreachable(error: &Error, remote: &str) -> Error {

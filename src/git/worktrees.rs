@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use super::{Repo, finish};
-use crate::base::error::{Context, Result};
-use crate::base::path::RepoPath;
 use crate::base::process::os;
+use crate::base::{Context, RepoPath, Result};
 
 pub struct Worktree {
     pub path: PathBuf,

@@ -6,11 +6,9 @@ use std::path::Path;
 use gix::objs::tree::EntryKind;
 
 use super::{Hash, Repo, finish};
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::{CommitId, TreeId};
-use crate::base::path::RepoPath;
 use crate::base::process::fault;
-use crate::rules::history::Mode;
+use crate::base::{CommitId, Context, Error, RepoPath, Result, TreeId};
+use crate::rules::Mode;
 
 pub struct Edit {
     pub path: RepoPath,

@@ -2,8 +2,8 @@
 
 use super::summary::why;
 use crate::base::text::{one_line, visible};
-use crate::review::summary::Summary;
-use crate::rules::finding::Status;
+use crate::review::Summary;
+use crate::rules::Status;
 
 fn message(text: &str) -> String {
     visible(text).replace('%', "%25").replace('\n', "%0A")

@@ -2,8 +2,8 @@
 
 use super::style::{BAD, DIM, GOOD, WARY, indented, paint, table};
 use crate::base::text::{count, one_line};
-use crate::gate::board::{Row, State};
-use crate::gate::running::Review;
+use crate::gate::board::State;
+use crate::gate::{Review, Row};
 
 pub fn text(rows: &[Row]) -> String {
     let heading = ["story", "head", "verdict", "open", "review", "worktree"].map(|word| paint(DIM, word)).to_vec();

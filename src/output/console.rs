@@ -7,10 +7,9 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::style::{BAD, HINT, WARY, labelled};
-use crate::base::error::{Error, Kind};
-use crate::base::notify::Notify;
 use crate::base::process::pager;
 use crate::base::text::one_line;
+use crate::base::{Error, Kind, Notify};
 use crate::git::Repo;
 
 #[derive(Default)]

@@ -4,9 +4,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 
 use super::style::{self, BAD, DIM, WARY, indented, labelled, paint, width};
 use crate::base::text::{clip, clip_line, one_line, visible};
-use crate::review::shown::{ShownFinding, ShownGap};
-use crate::rules::event::Ruling;
-use crate::rules::finding::{Finding, Severity, Status};
+use crate::review::{ShownFinding, ShownGap};
+use crate::rules::{Finding, Ruling, Severity, Status};
 
 pub fn in_full(shown: &ShownFinding) -> String {
     let finding = &shown.finding;

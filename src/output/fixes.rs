@@ -6,9 +6,8 @@ use crate::base::text::{clip, count, one_line, visible};
 use crate::commands::fixing::Fixed;
 use crate::commands::looping::Looped;
 use crate::fix::Fixes;
-use crate::review::outcome::Outcome;
-use crate::rules::event::AttemptStatus;
-use crate::rules::rounds::Round;
+use crate::review::Outcome;
+use crate::rules::{AttemptStatus, Round};
 
 pub fn attempts(fixes: &Fixes) -> String {
     let mut text: String = fixes.patches.iter().map(|patch| format!("{}\n\n", visible(patch))).collect();

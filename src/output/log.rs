@@ -8,9 +8,7 @@ use super::finding;
 use super::style::{DIM, paint, table};
 use super::summary::range;
 use crate::base::text::{clip_line, count, one_line};
-use crate::rules::cost::Cost;
-use crate::rules::event::Fact;
-use crate::rules::record::Record;
+use crate::rules::{Cost, Fact, Record};
 
 pub fn text(records: &[Rc<Record>]) -> String {
     let rows: Vec<Vec<String>> = records.iter().filter_map(|record| row(record)).collect();

@@ -3,7 +3,7 @@
 use super::writeup::{self, Table};
 use crate::base::markdown::inline;
 use crate::base::text::clip;
-use crate::review::writeup::Writeup;
+use crate::review::Writeup;
 
 /// GitHub takes no longer a description of a pull request. A list that would pass it is cut, and says so.
 const LONGEST: usize = 65_536;

@@ -3,7 +3,7 @@
 use super::style::table;
 use super::summary::range;
 use crate::base::text::{count, one_line, some_of};
-use crate::review::preview::Preview;
+use crate::review::Preview;
 
 pub fn text(preview: &Preview) -> String {
     let mut rows: Vec<Vec<String>> = Vec::new();

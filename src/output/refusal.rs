@@ -4,7 +4,7 @@ use super::finding;
 use super::style::{BAD, WARY, indented, labelled, next_line, table};
 use super::summary::{chain, choices, sentence, unaudited, why};
 use crate::gate::push::Refusal;
-use crate::rules::finding::Status;
+use crate::rules::Status;
 
 const MOST_FINDINGS: usize = 20;
 const WARN_MODE: &str = "gate.mode is \"warn\"";

@@ -6,15 +6,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
 use super::finding;
-use crate::base::id::FindingId;
 use crate::base::markdown::inline;
-use crate::base::path::RepoPath;
 use crate::base::text::one_line;
-use crate::review::shown::{ShownFinding, ShownGap};
-use crate::review::summary::Summary;
-use crate::rules::event::Ruling;
-use crate::rules::finding::{Severity, Status};
-use crate::rules::policy;
+use crate::base::{FindingId, RepoPath};
+use crate::review::{ShownFinding, ShownGap, Summary};
+use crate::rules::{Ruling, Severity, Status, policy};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const NOT_IN_A_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');

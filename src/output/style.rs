@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use textwrap::core::Word;
 use textwrap::{WordSeparator, WordSplitter};
 
-use crate::base::path::RepoPath;
+use crate::base::RepoPath;
 use crate::base::text::visible;
 use crate::checks;
 

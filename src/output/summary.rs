@@ -4,16 +4,12 @@ use std::path::Path;
 
 use super::finding;
 use super::style::{BAD, DIM, GOOD, WARY, indented, labelled, next_line, paint, table};
-use crate::base::id::CommitId;
-use crate::base::reason::{Reason, Stop};
 use crate::base::text::{count, one_line, some_of};
-use crate::gate::Judgement;
-use crate::gate::basis::{Basis, NothingReviewed};
-use crate::review::outcome::Outcome;
-use crate::review::shown::{LinkKind, ShownLink};
-use crate::review::summary::Summary;
-use crate::rules::finding::{Severity, Status};
-use crate::rules::verdict::Verdict;
+use crate::base::{CommitId, Reason, Stop};
+use crate::gate::{Basis, Judgement, NothingReviewed};
+use crate::review::shown::LinkKind;
+use crate::review::{Outcome, ShownLink, Summary};
+use crate::rules::{Severity, Status, Verdict};
 
 /// How much is said of each finding.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,12 +5,9 @@ use std::rc::Rc;
 use super::finding;
 use super::summary::{passed, range, sentence, why};
 use crate::base::text::{count, some_of};
-use crate::gate::basis::Basis;
-use crate::review::shown::{ShownFinding, ShownGap, ShownLink};
-use crate::review::writeup::Writeup;
-use crate::rules::cover::{How, Link};
-use crate::rules::event::{Assurance, Fact};
-use crate::rules::finding::Status;
+use crate::gate::Basis;
+use crate::review::{ShownFinding, ShownGap, ShownLink, Writeup};
+use crate::rules::{Assurance, Fact, How, Link, Status};
 
 pub const OPEN: &str = "Open";
 

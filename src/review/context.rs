@@ -11,16 +11,13 @@ use super::change::specs::Specs;
 use super::identity::Subject;
 use crate::agent::Agent;
 use crate::agent::dispatch::Dispatcher;
-use crate::base::error::{Error, Result};
-use crate::base::id::CycleName;
-use crate::base::notify::Notify;
 use crate::base::process::interrupt;
+use crate::base::{CycleName, Error, Notify, Result};
 use crate::config::Settings;
-use crate::rules::event::{Fact, Spend};
-use crate::rules::history::History;
-use crate::rules::profile::ProfileName;
+use crate::rules::event::Spend;
+use crate::rules::{Fact, History, ProfileName};
 use crate::sandbox::runner::Sandbox;
-use crate::store::cycles::{Cycles, Reservation};
+use crate::store::{Cycles, Reservation};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

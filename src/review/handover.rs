@@ -4,11 +4,10 @@ use super::change::scope::Scope;
 use super::identity::{Subject, SubjectOptions};
 use super::{Options, ReviewContext};
 use crate::backend::report;
-use crate::base::error::{Context, Error, Kind, Result};
-use crate::base::notify::Notify;
+use crate::base::{Context, Error, Kind, Notify, Result};
 use crate::config::settings::AgentKind;
 use crate::git::Repo;
-use crate::store::tickets::{Request, Ticket};
+use crate::store::{Request, Ticket};
 
 pub fn start<'a>(subject: &Subject, mut options: Options, notify: &'a dyn Notify) -> Result<ReviewContext<'a>> {
     let identity = &subject.identity;

@@ -7,18 +7,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::change::documents::Documents;
-use crate::base::error::{Error, Result};
-use crate::base::id::{CommitId, EventId, FindingId, TreeId};
 use crate::base::text::{nearest, one_line, visible};
-use crate::gate::next::Address;
+use crate::base::{CommitId, Error, EventId, FindingId, Result, TreeId};
 use crate::gate::push::as_typed;
-use crate::gate::{Destination, Gate, Judgement};
+use crate::gate::{Address, Destination, Gate, Judgement};
 use crate::git::Repo;
-use crate::rules::event::{Decision, Fact, Judge, ReviewReport, Ruling};
-use crate::rules::finding::Finding;
-use crate::rules::history::History;
 use crate::rules::ref_patterns::full_name;
-use crate::rules::rounds::Rounds;
+use crate::rules::{Decision, Fact, Finding, History, Judge, ReviewReport, Rounds, Ruling};
 use crate::store::story;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

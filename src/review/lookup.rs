@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::identity::Subject;
-use crate::base::error::{Error, Result};
-use crate::base::id::{CommitId, FindingId};
+use crate::base::{CommitId, Error, FindingId, Result};
 use crate::gate::Judgement;
-use crate::rules::finding::{Finding, Gap};
+use crate::rules::{Finding, Gap};
 
 /// What an id names.
 #[derive(Clone)]

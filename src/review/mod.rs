@@ -18,5 +18,17 @@ pub mod verify;
 pub mod writeup;
 
 pub use change::excerpt::describe;
+pub use change::scope::Scope;
 pub use change::{Change, ChangedFile};
 pub use context::{Options, ReviewContext};
+pub use identity::{Identity, Subject, SubjectOptions};
+pub use lookup::Named;
+pub use outcome::{Ending, Outcome};
+pub use pass::{FinishedPass, PassRun};
+pub use plan::Plan;
+pub use preview::Preview;
+pub use prompt::briefing::Briefing;
+pub use shown::{ShownFinding, ShownGap, ShownLink};
+pub use summary::Summary;
+pub use verify::Verifier;
+pub use writeup::Writeup;

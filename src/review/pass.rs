@@ -13,18 +13,14 @@ use super::pass_file::PassFile;
 use super::plan::Plan;
 use super::prompt::briefing::Briefing;
 use super::verify::Verifier;
-use crate::base::error::Result;
-use crate::base::id::CommitId;
 use crate::base::process::{interrupt, threads};
+use crate::base::{CommitId, Result};
 use crate::gate::{Judgement, secrets};
 use crate::review::ReviewContext;
 use crate::review::identity::Subject;
-use crate::rules::audit::Stage;
-use crate::rules::event::{Assurance, Coverage, Fact, Pass, Replay, ReviewReport};
-use crate::rules::finding::{Finding, Gap};
-use crate::rules::record::Record;
-use crate::store::cycles::Reservation;
-use crate::store::files;
+use crate::rules::event::Replay;
+use crate::rules::{Assurance, Coverage, Fact, Finding, Gap, Pass, Record, ReviewReport, Stage};
+use crate::store::{Reservation, files};
 
 /// The name under which the built-in checks report.
 pub const BUILTIN: &str = "builtin";

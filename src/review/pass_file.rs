@@ -12,10 +12,7 @@ use super::pass::PassRun;
 use crate::base::markdown::{fenced, inline};
 use crate::base::text::visible;
 use crate::gate::Judgement;
-use crate::rules::cost::Cost;
-use crate::rules::event::Pass;
-use crate::rules::finding::{Finding, Status};
-use crate::rules::rounds::Rounds;
+use crate::rules::{Cost, Finding, Pass, Rounds, Status};
 use crate::store;
 
 pub struct PassFile<'a> {

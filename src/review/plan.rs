@@ -2,11 +2,9 @@
 
 use super::change::Change;
 use super::change::scope::Scope;
-use crate::base::error::Result;
-use crate::base::id::CommitId;
+use crate::base::{CommitId, Result};
 use crate::gate::{Gate, Judgement};
-use crate::rules::cover::{Gaps, Start};
-use crate::rules::history::History;
+use crate::rules::{Gaps, History, Start};
 
 pub struct Plan<'a> {
     pub start: Start,

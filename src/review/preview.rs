@@ -7,14 +7,12 @@ use super::findings::ask::Panel;
 use super::plan::Plan;
 use super::prompt::briefing::Briefing;
 use crate::agent::dispatch::TICKET_ROOM;
-use crate::base::error::Result;
-use crate::base::id::CommitId;
+use crate::base::{CommitId, Result};
 use crate::gate::Judgement;
 use crate::review::ReviewContext;
 use crate::review::identity::Subject;
 use crate::rules::cost::estimated_tokens;
-use crate::rules::event::Coverage;
-use crate::rules::finding::Gap;
+use crate::rules::{Coverage, Gap};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Preview {

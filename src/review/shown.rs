@@ -5,18 +5,16 @@ use serde::Serialize;
 
 use super::findings::locate::find_quote;
 use super::identity::Subject;
-use crate::base::error::Result;
-use crate::base::id::{CommitId, FindingId};
 use crate::base::json::display_as_json;
-use crate::base::path::RepoPath;
+use crate::base::{CommitId, FindingId, RepoPath, Result};
 use crate::gate::{Gate, Judgement};
-use crate::rules::cover::{How, Link};
-use crate::rules::event::{Assurance, Decision, Fact, Judge, ReproRun, Ruling, Source};
-use crate::rules::finding::{Finding, Gap, Status};
-use crate::rules::history::{Entry, History, Mode};
-use crate::rules::open::FindingState;
+use crate::rules::event::Source;
 use crate::rules::rulings::rulings_on;
 use crate::rules::verdict::{GapState, acceptance, assurance_of};
+use crate::rules::{
+    Assurance, Decision, Entry, Fact, Finding, FindingState, Gap, History, How, Judge, Link, Mode, ReproRun, Ruling,
+    Status,
+};
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct ShownFinding {

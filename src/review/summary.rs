@@ -12,18 +12,11 @@ use super::identity::Subject;
 use super::outcome::{Ending, Outcome};
 use super::pass::FinishedPass;
 use super::shown::{ShownFinding, ShownGap, ShownLink};
-use crate::base::error::Result;
-use crate::base::factory;
-use crate::base::id::{CommitId, CycleName, FindingId};
-use crate::base::reason::Reason;
-use crate::gate::basis::{Basis, NothingReviewed};
-use crate::gate::next::{Actor, Address, Next};
+use crate::base::{CommitId, CycleName, FindingId, Reason, Result, factory};
 use crate::gate::push::as_typed;
-use crate::gate::{Gate, Judgement};
+use crate::gate::{Actor, Address, Basis, Gate, Judgement, Next, NothingReviewed};
 use crate::review::ReviewContext;
-use crate::rules::cost::Cost;
-use crate::rules::event::{Assurance, Coverage};
-use crate::rules::finding::{Finding, Status};
+use crate::rules::{Assurance, Cost, Coverage, Finding, Status};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Summary {

@@ -9,12 +9,9 @@ use super::change::Change;
 use super::identity::Subject;
 use super::shown::{ShownFinding, ShownGap};
 use super::summary::Summary;
-use crate::base::error::Result;
-use crate::base::id::CommitId;
+use crate::base::{CommitId, Result};
 use crate::gate::Judgement;
-use crate::rules::event::{Attempt, AttemptStatus, Fact};
-use crate::rules::history::History;
-use crate::rules::rounds::Round;
+use crate::rules::{Attempt, AttemptStatus, Fact, History, Round};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Writeup {

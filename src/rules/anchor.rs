@@ -4,9 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::tokens::{kept, tokens, words};
-use crate::base::id::Digest;
-use crate::base::path::RepoPath;
 use crate::base::text::squeeze;
+use crate::base::{Digest, RepoPath};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Anchor {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::event::{ReviewReport, RubricAnswer};
 use super::finding::{Finding, Gap};
-use crate::base::id::TreeId;
+use crate::base::TreeId;
 use crate::base::json::display_as_json;
 
 /// In the order in which they run.

@@ -10,9 +10,7 @@ use super::finding::Finding;
 use super::follow::Tip;
 use super::history::{Delta, Mode};
 use super::tokens::{Code, kept, words};
-use crate::base::error::Result;
-use crate::base::id::{ObjectId, TreeId};
-use crate::base::path::RepoPath;
+use crate::base::{ObjectId, RepoPath, Result, TreeId};
 
 /// Of a larger fix, the edits nearest to the finding are kept. A revert undoes those too.
 const MOST: usize = 64;

@@ -8,9 +8,8 @@ use super::audit::{Audited, Stage};
 use super::cost::CallCost;
 use super::edits::FixEdit;
 use super::finding::{Finding, Gap, Severity, is_default};
-use crate::base::id::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, TreeId};
 use crate::base::json::{any_text, display_as_json};
-use crate::base::path::RepoPath;
+use crate::base::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, RepoPath, TreeId};
 
 pub const VERSION: u32 = 1;
 

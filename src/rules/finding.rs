@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::anchor::Anchor;
 use super::tokens::tokens;
-use crate::base::id::{CommitId, FindingId, ObjectId};
 use crate::base::json::display_as_json;
-use crate::base::path::RepoPath;
 use crate::base::text::squeeze;
+use crate::base::{CommitId, FindingId, ObjectId, RepoPath};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

@@ -11,10 +11,7 @@ use super::finding::Finding;
 use super::history::{Delta, Entry, History, Hunk, Key};
 use super::policy::Policy;
 use super::tokens::{Code, Found, shared_words};
-use crate::base::error::Result;
-use crate::base::id::{CommitId, Digest, TreeId};
-use crate::base::memo::Memo;
-use crate::base::path::RepoPath;
+use crate::base::{CommitId, Digest, Memo, RepoPath, Result, TreeId};
 
 /// For a line that is merely like a flagged one, only the latest reports and fixes in its file are read.
 const RECENT_REPORTS: usize = 32;

@@ -6,9 +6,8 @@ use std::rc::Rc;
 use super::finding::Finding;
 use super::record::Record;
 use super::tokens::{Token, words};
-use crate::base::error::Result;
-use crate::base::id::{CommitId, Digest, FindingId, ObjectId, TreeId, digest};
-use crate::base::path::RepoPath;
+use crate::base::id::digest;
+use crate::base::{CommitId, Digest, FindingId, ObjectId, RepoPath, Result, TreeId};
 
 #[derive(Clone, Debug)]
 pub struct Commit {

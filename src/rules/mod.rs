@@ -22,3 +22,21 @@ pub mod verdict;
 
 #[cfg(test)]
 mod tests;
+
+pub use anchor::Anchor;
+pub use audit::{Part, Stage};
+pub use cost::{CallCost, Cost, Usage};
+pub use cover::{Gaps, How, Link, Start};
+pub use event::{
+    Assurance, Attempt, AttemptStatus, Coverage, Decision, Event, Fact, Judge, Pass, ReproRun, ReviewReport,
+    RubricAnswer, Ruling,
+};
+pub use finding::{Finding, Gap, Severity, Status};
+pub use history::{Commit, Delta, Entry, History, Hunk, Key, Merged, Mode, Records, Unpublished};
+pub use open::FindingState;
+pub use policy::{FixPolicy, GateMode, GatePolicy, Policy, TestPolicy};
+pub use profile::ProfileName;
+pub use record::Record;
+pub use rounds::{Round, Rounds, Step};
+pub use signature::{Format, Signature};
+pub use verdict::Verdict;

@@ -13,9 +13,7 @@ use super::history::{Commit, History, Key, Range};
 use super::policy::Policy;
 use super::record::Record;
 use super::rulings::{Raise, Rulings, raises_named, raises_of, rulings_on};
-use crate::base::error::Result;
-use crate::base::id::{CommitId, EventId, FindingId, TreeId};
-use crate::base::path::RepoPath;
+use crate::base::{CommitId, EventId, FindingId, RepoPath, Result, TreeId};
 
 /// A finding, as it stands at one commit.
 #[derive(Clone, Debug)]

@@ -9,10 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::event::Assurance;
 use super::profile::Profile;
 use super::ref_patterns::RefPatterns;
-use crate::base::factory;
-use crate::base::globs::Globs;
 use crate::base::json::display_as_json;
-use crate::base::path::RepoPath;
+use crate::base::{Globs, RepoPath, factory};
 
 /// The committed config file.
 pub const FILE: &str = ".redteam.toml";

@@ -6,7 +6,7 @@ use super::cost::CallCost;
 use super::edits::FixEdit;
 use super::event::{Event, Fact, Pass, Replay, ReviewReport, Ruling, Span, VERSION};
 use super::history::Key;
-use crate::base::id::{CommitId, EventId};
+use crate::base::{CommitId, EventId};
 
 #[derive(Debug)]
 pub struct Record {

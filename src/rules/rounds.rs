@@ -13,10 +13,8 @@ use super::history::History;
 use super::profile::{Profile, StopRule};
 use super::record::Record;
 use super::rulings::{decisions_in_force, rulings_on};
-use crate::base::error::Result;
-use crate::base::id::{CommitId, EventId, FindingId, TreeId};
 use crate::base::json::display_as_json;
-use crate::base::reason::Stop;
+use crate::base::{CommitId, EventId, FindingId, Result, Stop, TreeId};
 
 /// The blocking findings that were open after a pass.
 type Open = [(FindingId, Severity)];

@@ -7,8 +7,7 @@ use super::event::{Decision, Judge, Ruling};
 use super::finding::{Finding, Severity};
 use super::history::{History, Key};
 use super::record::Record;
-use crate::base::error::Result;
-use crate::base::id::{CommitId, EventId, FindingId, TreeId};
+use crate::base::{CommitId, EventId, FindingId, Result, TreeId};
 
 /// One report's claim that a finding exists.
 pub struct Raise {

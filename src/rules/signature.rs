@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::event::VERSION;
-use crate::base::id::{CommitId, EventId};
+use crate::base::{CommitId, EventId};
 
 /// Keeps a signature that was made for anything else, such as a commit, from passing for ours.
 pub const NAMESPACE: &str = "git-redteam";

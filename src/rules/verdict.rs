@@ -14,8 +14,7 @@ use super::policy::Policy;
 use super::profile::AfterFix;
 use super::record::Record;
 use super::rulings::{decisions_in_force, rulings_on};
-use crate::base::error::Result;
-use crate::base::id::{CommitId, FindingId};
+use crate::base::{CommitId, FindingId, Result};
 
 #[derive(Clone, Debug)]
 pub struct GapState {

@@ -1,8 +1,6 @@
 //! When what `[test] setup` installed is out of date.
 
-use crate::base::error::Result;
-use crate::base::id::TreeId;
-use crate::base::path::RepoPath;
+use crate::base::{RepoPath, Result, TreeId};
 use crate::git::Repo;
 
 /// Files that say what a project depends on, besides those with the extensions below.

@@ -9,15 +9,12 @@ use std::{env, fs, io};
 
 use super::installed;
 use super::mechanism::{Environment, Mechanism, user};
-use crate::base::error::{Context, Result};
-use crate::base::id::TreeId;
-use crate::base::path::RepoPath;
 use crate::base::process::{interrupt, os};
+use crate::base::{Context, RepoPath, Result, TreeId};
 use crate::config::Settings;
 use crate::config::settings::SandboxSettings;
 use crate::git::Repo;
-use crate::rules::history::{Entry, Mode};
-use crate::rules::policy::TestPolicy;
+use crate::rules::{Entry, Mode, TestPolicy};
 use crate::snapshot::{self, Form, Snapshot, pool_dir};
 
 const TIMEOUT_SECS: u64 = 900;

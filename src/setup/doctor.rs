@@ -9,12 +9,12 @@ use serde::Serialize;
 use super::hooks::lefthook;
 use super::hooks::probe::{self, Probe};
 use crate::agent::{Agent, Failure};
-use crate::base::error::{Error, Result};
 use crate::base::text::shell_word;
+use crate::base::{Error, Result};
 use crate::config::Personal;
 use crate::gate::{Destination, Gate};
 use crate::git::Repo;
-use crate::rules::policy::GateMode;
+use crate::rules::GateMode;
 use crate::sandbox::mechanism::Mechanism;
 
 #[derive(Default, Serialize, JsonSchema)]

@@ -8,11 +8,10 @@ use toml_edit::{Array, DocumentMut, Item, table, value};
 
 use super::hooks::{Installed, PRE_PUSH, forward, lefthook};
 use crate::agent::Agent;
-use crate::base::error::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
 use crate::config::{self, Personal};
 use crate::git::Repo;
-use crate::rules::event::Assurance;
-use crate::rules::policy;
+use crate::rules::{Assurance, policy};
 use crate::store::files;
 
 const SHARED: [(&str, &str, bool); 2] = [

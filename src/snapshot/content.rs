@@ -6,13 +6,11 @@ use std::path::Path;
 
 use crate::backend::BACKENDS;
 use crate::base::encoding::is_binary;
-use crate::base::error::{Context, Result};
-use crate::base::factory;
-use crate::base::path::RepoPath;
 use crate::base::process::os;
+use crate::base::{Context, RepoPath, Result, factory};
 use crate::checks;
 use crate::git::{LfsPointer, Repo};
-use crate::rules::history::{Entry, Mode};
+use crate::rules::{Entry, Mode};
 
 /// A larger file is of no use to a reader, and would be copied for each one.
 const LARGEST: u64 = 64 << 20;

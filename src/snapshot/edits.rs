@@ -5,12 +5,11 @@ use std::fs;
 use walkdir::WalkDir;
 
 use super::{Snapshot, content};
-use crate::base::error::{Context, Result};
-use crate::base::path::RepoPath;
 use crate::base::process::os;
+use crate::base::{Context, RepoPath, Result};
 use crate::checks;
 use crate::git::{Edit, LfsPointer, Repo};
-use crate::rules::history::Mode;
+use crate::rules::Mode;
 
 /// No fix writes a larger file by hand.
 const LARGEST: u64 = 16 << 20;

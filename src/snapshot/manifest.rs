@@ -6,10 +6,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use crate::base::id::ObjectId;
-use crate::base::path::RepoPath;
 use crate::base::process::os;
-use crate::rules::history::{Entry, Mode};
+use crate::base::{ObjectId, RepoPath};
+use crate::rules::{Entry, Mode};
 
 /// Another release may mask other secrets, so it starts afresh.
 const HEADER: &str = concat!("v1 ", env!("CARGO_PKG_VERSION"));

@@ -18,12 +18,10 @@ use manifest::{Manifest, Written};
 use pool::Slot;
 pub use pool::{pool_dir, take_back};
 
-use crate::base::error::{Context, Result};
-use crate::base::id::TreeId;
-use crate::base::path::RepoPath;
 use crate::base::process::os;
+use crate::base::{Context, RepoPath, Result, TreeId};
 use crate::git::{LfsPointer, Repo};
-use crate::rules::history::{Entry, Mode};
+use crate::rules::{Entry, Mode};
 
 pub struct Snapshot {
     pub slot: Slot,

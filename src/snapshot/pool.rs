@@ -4,9 +4,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::base::error::{Context, Result};
-use crate::base::id::Digest;
 use crate::base::process::{interrupt, os};
+use crate::base::{Context, Digest, Result};
 use crate::git::Repo;
 use crate::store::files;
 

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{self, paths_in};
 use super::markers;
-use crate::base::error::{Context, Result};
-use crate::base::id::CommitId;
 use crate::base::process::os;
+use crate::base::{CommitId, Context, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct Run {

@@ -9,9 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::worktree::WorktreeState;
 use super::{files, markers};
 use crate::base::encoding::decode_input;
-use crate::base::error::Result;
-use crate::base::factory;
-use crate::base::id::{CommitId, CycleName};
+use crate::base::{CommitId, CycleName, Result, factory};
 use crate::git::Repo;
 
 pub struct Cycles {

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use super::journal::Journal;
 use super::{Lines, NOTES_REF, Store, files, index, lines_of, random_hex};
-use crate::base::error::{Error, Result};
-use crate::base::id::CommitId;
 use crate::base::process::interrupt;
+use crate::base::{CommitId, Error, Result};
 use crate::git::Notes;
-use crate::rules::record::Record;
+use crate::rules::Record;
 
 /// Each lost race means that another clone has got through, so this many serve a team of that size at once.
 const TRIES: u64 = 40;

@@ -11,11 +11,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{files, random_hex};
-use crate::base::error::{Context, Result};
-use crate::base::id::{CommitId, Digest};
 use crate::base::process::os;
-use crate::rules::history::Key;
-use crate::rules::record::Record;
+use crate::base::{CommitId, Context, Digest, Result};
+use crate::rules::{Key, Record};
 
 const VERSION: u32 = 3;
 /// 8 bytes of key, the length of the id, and 32 bytes for it.

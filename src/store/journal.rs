@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::Lines;
-use crate::base::error::{Context, Result};
-use crate::base::id::CommitId;
 use crate::base::process::{fault, os};
+use crate::base::{CommitId, Context, Result};
 
 pub struct Journal(PathBuf);
 

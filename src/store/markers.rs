@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{files, random_hex};
-use crate::base::error::{Context, Result};
+use crate::base::{Context, Result};
 
 /// `None` once the work has ended.
 pub fn read<T: DeserializeOwned>(marker: &Path) -> Option<T> {

@@ -21,17 +21,20 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
+pub use background::Background;
+pub use cycles::{Cycles, Reservation};
 use index::{Index, Seen};
 use itertools::Itertools;
 use journal::Journal;
+pub use opinions::{Opinion, Opinions};
 use signing::Signer;
+pub use tickets::{Request, Ticket};
+pub use worktree::WorktreeState;
 
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::{CommitId, EventId, ObjectId};
+use crate::base::{CommitId, Context, Error, EventId, ObjectId, Result};
 use crate::git::{Notes, Repo};
-use crate::rules::event::{Event, Fact, VERSION};
-use crate::rules::history::{Key, Records};
-use crate::rules::record::Record;
+use crate::rules::event::VERSION;
+use crate::rules::{Event, Fact, Key, Record, Records};
 
 pub const NOTES_REF: &str = "refs/notes/redteam";
 

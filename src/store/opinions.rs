@@ -6,10 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use crate::base::error::{Context, Result};
-use crate::base::id::{CommitId, TreeId};
-use crate::rules::cost::CallCost;
-use crate::rules::finding::Finding;
+use crate::base::{CommitId, Context, Result, TreeId};
+use crate::rules::{CallCost, Finding};
 
 #[derive(Serialize, Deserialize)]
 pub struct Opinion {

@@ -1,8 +1,7 @@
 //! Pins keep reviewed commits from being pruned, so that their reviews can still be carried after a rewrite.
 
 use super::Store;
-use crate::base::error::Result;
-use crate::base::id::CommitId;
+use crate::base::{CommitId, Result};
 
 /// One commit, whose parents are the pinned ones. A ref for each would slow every fetch and push.
 pub const REF: &str = "refs/redteam/pins";

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::{CommitId, EventId};
 use crate::base::process::{Command, os};
+use crate::base::{CommitId, Context, Error, EventId, Result};
 use crate::git::Repo;
-use crate::rules::signature::{Format, NAMESPACE, NOTATION, Signature};
+use crate::rules::signature::{NAMESPACE, NOTATION};
+use crate::rules::{Format, Signature};
 
 pub struct Signer {
     format: Format,

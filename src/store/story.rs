@@ -1,7 +1,7 @@
 //! Stories: which one a worktree is for, and which worktree a story is in.
 
 use super::worktree::WorktreeState;
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::git::Repo;
 
 fn folder_name(repo: &Repo) -> String {

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use crate::base::error::{Context, Result};
-use crate::base::id::{CommitId, Digest};
+use crate::base::{CommitId, Context, Digest, Result};
 
 /// All that it takes to run a review again as it was first asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]

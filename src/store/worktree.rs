@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use crate::base::error::{Context, Result};
-use crate::base::id::CycleName;
+use crate::base::{Context, CycleName, Result};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct WorktreeState {

@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::backend::Meter;
-use crate::base::error::{Error, Result};
 use crate::base::process::interrupt;
-use crate::base::reason::Reason;
+use crate::base::{Error, Reason, Result};
 use crate::config::settings::Limits;
-use crate::rules::cost::{CallCost, estimated_tokens};
+use crate::rules::CallCost;
+use crate::rules::cost::estimated_tokens;
 use crate::store::files;
 
 pub struct Budget {

@@ -9,14 +9,11 @@ use serde::Serialize;
 use super::worker::tidy;
 use super::{Answer, Task};
 use crate::agent::Failure;
-use crate::backend::report::{Report, Role};
-use crate::base::error::{Error, Kind, Result};
-use crate::base::id::Digest;
-use crate::base::reason::Reason;
+use crate::backend::{Report, Role};
+use crate::base::{Digest, Error, Kind, Reason, Result};
 use crate::git::Repo;
 use crate::snapshot::{self, Snapshot};
-use crate::store::random_hex;
-use crate::store::tickets::{Request, Ticket};
+use crate::store::{Request, Ticket, random_hex};
 
 #[derive(Default)]
 pub struct Caller {

@@ -16,16 +16,15 @@ use ramp::Ramp;
 use worker::{Worker, tidy};
 
 use super::{Agent, Failure, schema};
-use crate::backend::report::{self, AdversaryReport, Part, Report, Role};
-use crate::base::error::{Error, Kind, Result};
-use crate::base::id::TreeId;
-use crate::base::notify::Notify;
+use crate::backend::report::{self};
+use crate::backend::{AdversaryReport, Part, Report, Role};
 use crate::base::process::threads;
 use crate::base::text::clip;
+use crate::base::{Error, Kind, Notify, Result, TreeId};
 use crate::checks;
 use crate::config::settings::{AgentKind, Limits};
 use crate::git::{Edit, Repo};
-use crate::rules::cost::CallCost;
+use crate::rules::CallCost;
 
 /// Bytes that the ticket, and the note on a second try, add to a brief.
 pub const TICKET_ROOM: usize = 1200;

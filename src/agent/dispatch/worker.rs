@@ -7,15 +7,13 @@ use serde_json::Value;
 use super::budget::Budget;
 use super::{Answer, Task};
 use crate::agent::Agent;
-use crate::backend::report::{Report, Role};
-use crate::backend::{Call, Failure};
-use crate::base::error::{Error, Kind, Result};
-use crate::base::notify::Notify;
+use crate::backend::{Call, Failure, Report, Role};
 use crate::base::process::interrupt;
 use crate::base::text::{clip_line, one_line};
+use crate::base::{Error, Kind, Notify, Result};
 use crate::checks;
 use crate::git::Repo;
-use crate::rules::cost::CallCost;
+use crate::rules::CallCost;
 use crate::snapshot::Snapshot;
 use crate::store::random_hex;
 

@@ -12,8 +12,8 @@ use tools::{Tool, Tools};
 use transport::Transport;
 
 use super::{AgentEntry, Backend, Call, Failure, Reply};
-use crate::base::error::{Error, Result};
-use crate::rules::cost::Usage;
+use crate::base::{Error, Result};
+use crate::rules::Usage;
 
 const TURNS: usize = 20;
 /// What tools may add to a conversation whose context is of unknown size.

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use super::masking::{mask_bytes, mask_of};
 use super::{Check, Hit, QUOTE_LIMIT, path};
-use crate::base::path::RepoPath;
+use crate::base::RepoPath;
 
 const SCENARIO: &str = "Anyone who can read the history can use it, even after a later commit deletes it. \
                         Rewrite the commit without it, and revoke it if it has left this machine.";

@@ -6,12 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::part::digest;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::markdown::{fenced, inline};
-use crate::review::shown::{ShownFinding, ShownGap};
-use crate::review::summary::Summary;
-use crate::rules::event::{ReviewReport, Ruling};
-use crate::rules::finding::Status;
+use crate::review::{ShownFinding, ShownGap, Summary};
+use crate::rules::{ReviewReport, Ruling, Status};
 use crate::store::files;
 
 #[derive(Serialize, JsonSchema)]

@@ -13,23 +13,12 @@ use serde::Serialize;
 
 use super::review;
 use crate::agent::Agent;
-use crate::base::error::{Error, Kind, Result};
-use crate::base::reason::Reason;
 use crate::base::text::count;
-use crate::gate::Judgement;
-use crate::gate::next::{Actor, Next};
-use crate::review::ReviewContext;
-use crate::review::change::scope::Scope;
-use crate::review::identity::Subject;
-use crate::review::outcome::Ending;
-use crate::review::pass::{FinishedPass, PassRun};
-use crate::review::plan::Plan;
-use crate::review::shown::ShownFinding;
-use crate::review::summary::Summary;
-use crate::rules::audit::Stage;
-use crate::rules::finding::Status;
-use crate::rules::history::History;
-use crate::store::cycles::Cycles;
+use crate::base::{Error, Kind, Reason, Result};
+use crate::gate::{Actor, Judgement, Next};
+use crate::review::{Ending, FinishedPass, PassRun, Plan, ReviewContext, Scope, ShownFinding, Subject, Summary};
+use crate::rules::{History, Stage, Status};
+use crate::store::Cycles;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Audit {

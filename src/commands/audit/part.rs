@@ -4,10 +4,9 @@ use minijinja::context;
 
 use crate::backend::report;
 use crate::base::text::{clip, one_line};
-use crate::review::prompt::briefing::Briefing;
+use crate::review::Briefing;
 use crate::review::prompt::template::render;
-use crate::rules::audit::Part;
-use crate::rules::event::ReviewReport;
+use crate::rules::{Part, ReviewReport};
 
 const TEMPLATE: &str = include_str!("prompt.md");
 

@@ -7,23 +7,14 @@ use itertools::Itertools;
 
 use super::part;
 use crate::agent::Agent;
-use crate::base::error::Result;
-use crate::base::id::{CommitId, EventId};
+use crate::base::{CommitId, EventId, Result};
 use crate::gate::Judgement;
-use crate::review::ReviewContext;
-use crate::review::change::scope::Scope;
 use crate::review::findings::ask::{Panel, ReceivedReport};
-use crate::review::identity::Subject;
-use crate::review::pass::PassRun;
-use crate::review::plan::Plan;
-use crate::review::prompt::briefing::Briefing;
-use crate::review::verify::{Verifier, is_confirmed, is_unverified};
-use crate::rules::audit::{Part, Stage, gaps_of};
-use crate::rules::event::{Assurance, ReviewReport};
-use crate::rules::finding::Gap;
-use crate::rules::open::FindingState;
-use crate::rules::record::Record;
+use crate::review::verify::{is_confirmed, is_unverified};
+use crate::review::{Briefing, PassRun, Plan, ReviewContext, Scope, Subject, Verifier};
+use crate::rules::audit::gaps_of;
 use crate::rules::verdict::acceptance;
+use crate::rules::{Assurance, FindingState, Gap, Part, Record, ReviewReport, Stage};
 
 pub struct AuditRun<'a> {
     cx: &'a ReviewContext<'a>,

@@ -6,17 +6,14 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::error::{Error, Result};
-use crate::base::id::{CommitId, TreeId, digest};
+use crate::base::id::digest;
 use crate::base::json::display_as_json;
-use crate::base::path::RepoPath;
 use crate::base::process::interrupt;
 use crate::base::text::{clip_line, decode, squeeze};
+use crate::base::{CommitId, Error, RepoPath, Result, TreeId};
 use crate::checks;
 use crate::git::{self, Edit, Logged, Repo};
-use crate::rules::finding::Finding;
-use crate::rules::history::Mode;
-use crate::rules::policy::Policy;
+use crate::rules::{Finding, Mode, Policy};
 
 const SEARCHED: usize = 5000;
 const MOST_FILES: usize = 3;

@@ -13,16 +13,13 @@ use score::{Rate, Stages};
 use serde::Serialize;
 
 use super::scratch_repo::ScratchRepo;
-use crate::agent::dispatch::Budget;
-use crate::base::error::{Error, Result};
+use crate::agent::Budget;
 use crate::base::process::{interrupt, threads};
+use crate::base::{Error, Result};
 use crate::checks;
 use crate::config::settings::AgentKind;
-use crate::review::ReviewContext;
-use crate::review::identity::Subject;
-use crate::rules::cost::Cost;
-use crate::rules::finding::{Finding, Status};
-use crate::rules::open::FindingState;
+use crate::review::{ReviewContext, Subject};
+use crate::rules::{Cost, Finding, FindingState, Status};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Evaluation {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::text::clip_line;
 use crate::store::files;
 

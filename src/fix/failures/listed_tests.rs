@@ -4,14 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::catalogue::Failure;
 use super::{FailureSource, dirty, some};
-use crate::base::error::{Error, Result};
-use crate::base::id::TreeId;
 use crate::base::text::count;
+use crate::base::{Error, Result, TreeId};
 use crate::fix::FixSession;
 use crate::fix::session::Draft;
 use crate::fix::suite::{Outcome, Results, Suite};
 use crate::git::Edit;
-use crate::rules::history::History;
+use crate::rules::History;
 
 pub struct ListedTests<'f> {
     failures: &'f [Failure],

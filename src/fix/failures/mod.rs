@@ -18,10 +18,10 @@ use serde::Serialize;
 
 use super::FixSession;
 use super::session::Draft;
-use crate::base::error::{Error, Result};
 use crate::base::text::{clip, clip_line, count, one_line, some_of};
+use crate::base::{Error, Result};
 use crate::checks::mask;
-use crate::rules::event::AttemptStatus;
+use crate::rules::AttemptStatus;
 
 /// A fixer is shown this many failures of a class, and this much of each.
 const EXAMPLES: (usize, usize) = (12, 1500);

@@ -9,14 +9,8 @@ use std::rc::Rc;
 
 pub use signers::Signers;
 
-use crate::base::error::Result;
-use crate::base::globs::Globs;
-use crate::base::id::{CommitId, EventId};
-use crate::rules::event::{Assurance, Decision, Fact, Judge};
-use crate::rules::history::Records;
-use crate::rules::policy::GatePolicy;
-use crate::rules::record::Record;
-use crate::rules::signature::Signature;
+use crate::base::{CommitId, EventId, Globs, Result};
+use crate::rules::{Assurance, Decision, Fact, GatePolicy, Judge, Record, Records, Signature};
 use crate::store::Store;
 
 /// More signatures than this on one event are not tried: each costs a verification, and anyone can add them.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use crate::base::globs::Globs;
+use crate::base::Globs;
 use crate::base::text::decode_lossy;
 use crate::rules::signature::NAMESPACE;
 

@@ -7,10 +7,11 @@ use base64::engine::general_purpose::STANDARD;
 use ssh_key::{Algorithm, HashAlg, PublicKey, SshSig};
 
 use super::signers::{Allowed, OPENPGP, Signers};
-use crate::base::error::{Context, Result};
 use crate::base::process::{Command, Output};
 use crate::base::text::decode_lossy;
-use crate::rules::signature::{Format, NAMESPACE, NOTATION, Signature};
+use crate::base::{Context, Result};
+use crate::rules::signature::{NAMESPACE, NOTATION};
+use crate::rules::{Format, Signature};
 
 const FORGED: &str = "its signature is forged or damaged";
 

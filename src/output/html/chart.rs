@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use crate::rules::rounds::Round;
+use crate::rules::Round;
 
 const WIDTH: f64 = 320.0;
 /// Of the tallest bar. Its score stands above it, and its pass below.

@@ -7,9 +7,7 @@ use maud::{Markup, html};
 use super::card;
 use crate::base::text::visible;
 use crate::review::findings::locate::find_quote;
-use crate::review::shown::ShownFinding;
-use crate::review::summary::Summary;
-use crate::review::{ChangedFile, describe};
+use crate::review::{ChangedFile, ShownFinding, Summary, describe};
 
 const CONTEXT: usize = 3;
 /// A longer diff starts folded, unless it has a finding.

@@ -8,11 +8,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::finding;
 use super::writeup::{self, Table};
 use crate::base::text::{one_line, visible};
-use crate::gate::basis::Basis;
-use crate::review::Change;
-use crate::review::shown::ShownFinding;
-use crate::review::writeup::Writeup;
-use crate::rules::finding::Status;
+use crate::gate::Basis;
+use crate::review::{Change, ShownFinding, Writeup};
+use crate::rules::Status;
 
 /// Should text ever get past the escaping, it could still run nothing and fetch nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";

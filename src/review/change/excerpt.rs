@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::ChangedFile;
 use crate::base::text::{clip, squeeze, visible};
 use crate::git::Hunk;
-use crate::rules::history::{Entry, Mode};
+use crate::rules::{Entry, Mode};
 
 /// Lines around a hunk that is in no function, or in a long one.
 const CONTEXT: usize = 6;

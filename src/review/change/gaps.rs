@@ -1,11 +1,10 @@
 //! Which of the files that cannot be shown are gaps, and which are plainly binary.
 
 use crate::base::encoding::{HEAD, hides_ascii, is_binary, is_utf_16, is_utf_32, may_hide_ascii, without_nuls};
-use crate::base::error::Result;
-use crate::base::path::RepoPath;
+use crate::base::{RepoPath, Result};
 use crate::gate::LARGEST_TEXT;
 use crate::git::{LfsPointer, Repo};
-use crate::rules::history::{Entry, Mode};
+use crate::rules::{Entry, Mode};
 
 /// Files of these kinds are read or run by something, so one that cannot be shown must not pass unseen.
 const SOURCE: &str = "asm astro bash bat bzl c cc cfg cjs clj cmake cmd conf cpp cs css cts cxx dart el env erl ex exs \

@@ -12,19 +12,13 @@ use std::ops::Range;
 use gaps::{is_ambiguous_script, why_a_gap};
 use scope::Scope;
 
-use crate::base::error::{Error, Result};
-use crate::base::id::{CommitId, TreeId};
-use crate::base::path::RepoPath;
+use crate::base::{CommitId, Error, RepoPath, Result, TreeId};
 use crate::checks::{self, FileText};
 use crate::gate::Gate;
 use crate::gate::secrets::finding_of;
 use crate::git::{self, FileChange, Hunk, Repo};
-use crate::rules::anchor::Anchor;
-use crate::rules::cover::Start;
-use crate::rules::event::{Coverage, SkipReason, Skipped};
-use crate::rules::finding::{Finding, Gap};
-use crate::rules::history::{Entry, History, Mode};
-use crate::rules::policy::Policy;
+use crate::rules::event::{SkipReason, Skipped};
+use crate::rules::{Anchor, Coverage, Entry, Finding, Gap, History, Mode, Policy, Start};
 
 pub struct ChangedFile {
     pub change: FileChange,

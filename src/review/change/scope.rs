@@ -5,13 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::error::{Error, Result};
-use crate::base::globs::Globs;
-use crate::base::id::CommitId;
-use crate::base::path::RepoPath;
+use crate::base::{CommitId, Error, Globs, RepoPath, Result};
 use crate::gate::Gate;
-use crate::rules::cover::Start;
-use crate::rules::history::History;
+use crate::rules::{History, Start};
 
 #[derive(Clone, Debug, Serialize, Deserialize, derive_more::Display)]
 #[serde(try_from = "String", into = "String")]

@@ -6,16 +6,12 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::base::error::{Context, Error, Result};
-use crate::base::factory;
-use crate::base::id::TreeId;
-use crate::base::path::RepoPath;
 use crate::base::process::os;
+use crate::base::{Context, Error, RepoPath, Result, TreeId, factory};
 use crate::gate::Gate;
 use crate::git::{Edit, Repo};
 use crate::review::identity::Subject;
-use crate::rules::history::{History, Mode};
-use crate::rules::policy::Policy;
+use crate::rules::{History, Mode, Policy};
 use crate::{checks, snapshot};
 
 pub type Files = BTreeMap<RepoPath, Vec<u8>>;

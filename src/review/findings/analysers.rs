@@ -1,17 +1,13 @@
 //! The team's analysers: what they say of changed lines becomes findings.
 
 use super::locate::Scrubber;
-use crate::base::error::{Error, Result};
-use crate::base::id::TreeId;
 use crate::base::text::{decode_lossy, one_line};
+use crate::base::{Error, Result, TreeId};
 use crate::checks::sarif::{self, Remark};
 use crate::review::ReviewContext;
 use crate::review::change::{Change, ChangedFile};
 use crate::review::identity::Subject;
-use crate::rules::anchor::Anchor;
-use crate::rules::finding::Finding;
-use crate::rules::history::History;
-use crate::rules::policy::Policy;
+use crate::rules::{Anchor, Finding, History, Policy};
 use crate::sandbox::runner::{Finished, RunResult, SandboxCommand};
 
 /// What the `check` of an analyser's finding starts with.

@@ -6,12 +6,11 @@ use itertools::Itertools;
 use minijinja::context;
 
 use super::locate::{Locator, Scrubber};
-use crate::agent::Agent;
-use crate::agent::dispatch::{Answer, Task};
-use crate::backend::report::{AdversaryReport, DIMENSIONS, Part};
-use crate::base::error::{Error, Kind, Result};
-use crate::base::id::{Digest, EventId, FindingId};
+use crate::agent::{Agent, Answer, Task};
+use crate::backend::report::DIMENSIONS;
+use crate::backend::{AdversaryReport, Part};
 use crate::base::text::{clip, count, decode_lossy, one_line};
+use crate::base::{Digest, Error, EventId, FindingId, Kind, Result};
 use crate::gate::{Gate, Judgement};
 use crate::review::ReviewContext;
 use crate::review::change::Change;
@@ -22,9 +21,7 @@ use crate::review::prompt::briefing::Briefing;
 use crate::review::prompt::template::render;
 use crate::review::prompt::{brief, rubric};
 use crate::rules::audit::Audited;
-use crate::rules::event::{Fact, ReviewReport, RubricAnswer};
-use crate::rules::finding::Finding;
-use crate::rules::history::History;
+use crate::rules::{Fact, Finding, History, ReviewReport, RubricAnswer};
 use crate::store::files;
 
 const SECOND_LOOK: &str = include_str!("../prompt/templates/second-look.md");

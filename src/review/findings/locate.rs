@@ -4,18 +4,14 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use crate::backend::report::Claim;
-use crate::base::error::Result;
-use crate::base::id::TreeId;
-use crate::base::path::RepoPath;
+use crate::backend::Claim;
 use crate::base::text::{clip, squeeze, visible};
+use crate::base::{RepoPath, Result, TreeId};
 use crate::gate::GitHistory;
 use crate::git::Hunk;
 use crate::review::change::{Change, ChangedFile};
 use crate::review::identity::Identity;
-use crate::rules::anchor::Anchor;
-use crate::rules::finding::{Finding, Severity};
-use crate::rules::history::History;
+use crate::rules::{Anchor, Finding, History, Severity};
 use crate::{checks, snapshot};
 
 /// Makes an agent's words fit to store: no secret, no path of this machine, and no more than a person would read.

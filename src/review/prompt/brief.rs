@@ -7,8 +7,7 @@ use minijinja::{Value, context};
 use super::briefing::Briefing;
 use super::template::render;
 use crate::agent::dispatch::TICKET_ROOM;
-use crate::base::error::{Error, Result};
-use crate::base::id::Digest;
+use crate::base::{Digest, Error, Result};
 use crate::review::change::context::Surroundings;
 use crate::review::change::{Change, ChangedFile, excerpt};
 

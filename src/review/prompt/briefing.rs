@@ -6,16 +6,15 @@ use minijinja::{Value, context};
 
 use super::rubric::{self, Item};
 use super::threat;
-use crate::backend::report::Part;
-use crate::base::error::Result;
+use crate::backend::Part;
+use crate::base::Result;
 use crate::base::text::one_line;
 use crate::gate::Judgement;
 use crate::review::ReviewContext;
 use crate::review::identity::Subject;
 use crate::review::plan::Plan;
-use crate::rules::finding::Finding;
 use crate::rules::profile::Memory;
-use crate::rules::rounds::Rounds;
+use crate::rules::{Finding, Rounds};
 
 #[derive(Clone)]
 pub struct Briefing {

@@ -4,19 +4,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::threat;
-use crate::backend::report::{AdversaryReport, Claim};
+use crate::backend::{AdversaryReport, Claim};
 use crate::base::encoding::{decode_lossy, why_not_text};
-use crate::base::error::{Error, Result};
-use crate::base::factory;
-use crate::base::notify::Notify;
-use crate::base::path::RepoPath;
 use crate::base::text::one_line;
+use crate::base::{Error, Notify, RepoPath, Result, factory};
 use crate::checks::mask;
 use crate::gate::Judgement;
 use crate::review::identity::Subject;
-use crate::rules::event::RubricAnswer;
-use crate::rules::finding::Severity;
 use crate::rules::policy::MinorCheck;
+use crate::rules::{RubricAnswer, Severity};
 use crate::store::files;
 
 const FILE: &str = factory::POLICIES;

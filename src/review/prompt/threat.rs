@@ -5,14 +5,13 @@ use std::path::Path;
 
 use super::steering;
 use crate::base::encoding::decode_input;
-use crate::base::error::{Error, Result};
-use crate::base::path::RepoPath;
 use crate::base::text::nearest;
+use crate::base::{Error, RepoPath, Result};
 use crate::checks::mask;
 use crate::gate::{Gate, Judgement};
 use crate::review::Options;
 use crate::review::change::Change;
-use crate::rules::history::History;
+use crate::rules::History;
 
 const BUILT_IN: [(&str, &str); 8] = [
     ("general", include_str!("templates/threats/general.md")),

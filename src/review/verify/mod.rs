@@ -11,14 +11,12 @@ use recheck::Proof;
 use verifier::Question;
 
 use crate::agent::Agent;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::gate::{Gate, Judgement};
 use crate::review::ReviewContext;
 use crate::review::identity::Subject;
-use crate::rules::event::{Decision, Judge, ReviewReport};
-use crate::rules::finding::{Severity, Status};
-use crate::rules::open::FindingState;
 use crate::rules::rulings::rulings_on;
+use crate::rules::{Decision, FindingState, Judge, ReviewReport, Severity, Status};
 
 /// A model's finding on this very tree, that nobody has ruled on.
 pub fn is_unverified(state: &FindingState) -> bool {

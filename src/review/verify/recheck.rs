@@ -2,19 +2,15 @@
 
 use super::Verifier;
 use super::verifier::Question;
-use crate::base::error::Result;
-use crate::base::id::{EventId, TreeId};
+use crate::base::{EventId, Result, TreeId};
 use crate::gate::Judgement;
 use crate::review::change::Change;
 use crate::review::findings::analysers;
 use crate::rules::anchor::Match;
-use crate::rules::edits;
-use crate::rules::event::{Decision, Fact, Judge, ReproRun, Ruling};
-use crate::rules::finding::Finding;
 use crate::rules::follow::Tip;
-use crate::rules::history::History;
-use crate::rules::open::{FindingState, tip_of};
+use crate::rules::open::tip_of;
 use crate::rules::rulings::{raises_named, rulings_on};
+use crate::rules::{Decision, Fact, Finding, FindingState, History, Judge, ReproRun, Ruling, edits};
 
 /// What was found out about one finding on one tree.
 #[derive(Clone)]

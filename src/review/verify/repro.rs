@@ -2,15 +2,13 @@
 
 use super::Verifier;
 use super::recheck::Proof;
-use crate::base::error::Result;
-use crate::base::id::TreeId;
 use crate::base::text::decode_lossy;
+use crate::base::{Result, TreeId};
 use crate::gate::Judgement;
 use crate::review::findings::locate::Scrubber;
-use crate::rules::event::{Decision, Judge, ReproRun, RunOn};
-use crate::rules::history::History;
-use crate::rules::open::FindingState;
+use crate::rules::event::RunOn;
 use crate::rules::rulings::rulings_on;
+use crate::rules::{Decision, FindingState, History, Judge, ReproRun};
 
 /// How much is kept of what a repro prints: its last lines, within this many characters.
 const OUTPUT: (usize, usize) = (12, 1200);

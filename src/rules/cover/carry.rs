@@ -4,10 +4,7 @@ use itertools::Itertools;
 
 use super::links::Reviewed;
 use super::{Cover, How, Link};
-use crate::base::error::Result;
-use crate::base::id::{CommitId, TreeId};
-use crate::base::memo::Memo;
-use crate::base::path::RepoPath;
+use crate::base::{CommitId, Memo, RepoPath, Result, TreeId};
 use crate::rules::event::Source;
 use crate::rules::history::{History, Key, Merged};
 use crate::rules::policy::{CarryMode, Policy};

@@ -7,9 +7,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::{Cover, Gaps, How, Link};
-use crate::base::error::Result;
-use crate::base::id::{CommitId, TreeId};
-use crate::base::path::RepoPath;
+use crate::base::{CommitId, RepoPath, Result, TreeId};
 use crate::rules::event::{Assurance, Fact, Pass, Replay, SkipReason, Source, Span};
 use crate::rules::open::is_clean;
 use crate::rules::policy::CarryMode;

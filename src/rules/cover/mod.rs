@@ -14,9 +14,7 @@ use super::event::{Fact, Replay, Source};
 use super::history::{History, Unpublished};
 use super::policy::Policy;
 use super::record::Record;
-use crate::base::error::Result;
-use crate::base::id::CommitId;
-use crate::base::path::RepoPath;
+use crate::base::{CommitId, RepoPath, Result};
 
 /// No honest chain is this long; it keeps the recursion off the end of the stack.
 const DEEPEST: usize = 400;

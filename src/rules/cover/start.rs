@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Cover, How};
-use crate::base::error::Result;
-use crate::base::id::{CommitId, TreeId};
+use crate::base::{CommitId, Result, TreeId};
 use crate::rules::event::Replay;
 use crate::rules::history::Merged;
 use crate::rules::policy::CarryMode;

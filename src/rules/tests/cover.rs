@@ -1,7 +1,7 @@
 //! Which records are links, and what a chain of them covers.
 
 use super::memory::{Memory, major, path};
-use crate::base::id::EventId;
+use crate::base::EventId;
 use crate::rules::cover::{Cover, Gaps};
 use crate::rules::event::{Assurance, Pass, Replay, SkipReason, Skipped};
 use crate::rules::policy::CarryMode;

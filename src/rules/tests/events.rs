@@ -1,7 +1,8 @@
 //! Which lines of a note are records.
 
 use super::memory::{Memory, anchored};
-use crate::base::id::{CycleName, EventId, digest};
+use crate::base::id::digest;
+use crate::base::{CycleName, EventId};
 use crate::rules::event::Decision;
 use crate::rules::record::Record;
 use crate::rules::signature::{Format, Signature};

@@ -6,9 +6,8 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use crate::base::error::Result;
-use crate::base::id::{CommitId, EventId, FindingId, ObjectId, TreeId, digest};
-use crate::base::path::RepoPath;
+use crate::base::id::digest;
+use crate::base::{CommitId, EventId, FindingId, ObjectId, RepoPath, Result, TreeId};
 use crate::rules::anchor::Anchor;
 use crate::rules::cover::print;
 use crate::rules::event::{Decision, Fact, Pass, Ruling};

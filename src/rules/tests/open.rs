@@ -1,7 +1,7 @@
 //! Where a finding applies, and what closes it.
 
 use super::memory::{Memory, anchored, major, path};
-use crate::base::id::{CommitId, EventId};
+use crate::base::{CommitId, EventId};
 use crate::rules::anchor::Anchor;
 use crate::rules::event::Decision::{Accepted, Confirmed, Dismissed, Fixed, Partial, Refuted, Unavailable, Undone};
 use crate::rules::event::Judge;

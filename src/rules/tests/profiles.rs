@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::memory::{Memory, anchored, major};
-use crate::base::id::{CommitId, EventId};
+use crate::base::{CommitId, EventId};
 use crate::rules::event::{Assurance, Decision, Pass, Replay};
 use crate::rules::profile::{AfterFix, Profile, ProfileName};
 

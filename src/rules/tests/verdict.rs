@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::memory::{Memory, anchored, major, path};
-use crate::base::id::EventId;
+use crate::base::EventId;
 use crate::base::testing::for_all;
 use crate::rules::event::{Assurance, Decision};
 use crate::rules::finding::{Finding, Gap, Severity};

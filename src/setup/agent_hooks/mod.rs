@@ -13,7 +13,7 @@ use self::settings::{GUARD, STOP, Settings};
 use super::exclude::exclude;
 use super::hooks::remove;
 use crate::base::encoding::{decode_exactly, decode_lossy};
-use crate::base::error::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
 use crate::git::Repo;
 use crate::store::files;
 

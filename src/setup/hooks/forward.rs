@@ -5,9 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{mentions, remove};
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::Digest;
 use crate::base::process::os;
+use crate::base::{Context, Digest, Error, Result};
 use crate::config;
 use crate::git::Repo;
 use crate::store::files;

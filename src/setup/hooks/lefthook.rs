@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{PRE_PUSH, is_ours, mentions, remove};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::git::Repo;
 use crate::setup::exclude::exclude;
 use crate::store::files;

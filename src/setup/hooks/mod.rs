@@ -8,7 +8,7 @@ pub mod probe;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::base::error::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
 use crate::store::files;
 
 const MARK: &[u8] = b"# Installed by git-redteam";

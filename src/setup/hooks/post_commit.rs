@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::POST_COMMIT;
-use crate::base::error::{Context, Result};
 use crate::base::process::os;
+use crate::base::{Context, Result};
 use crate::git::Repo;
 use crate::store::files;
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{PRE_PUSH, is_ours, lefthook, mentions};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::process::{Command, os};
 use crate::git::Repo;
 

@@ -7,9 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::new;
-use crate::base::error::{Error, Result};
-use crate::base::factory;
 use crate::base::text::{count, some_of};
+use crate::base::{Error, Result, factory};
 use crate::gate::running;
 use crate::git::Repo;
 use crate::store::story;

@@ -5,13 +5,11 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::error::{Context, Error, Result};
-use crate::base::id::CommitId;
+use crate::base::{CommitId, Context, Error, Result};
 use crate::gate::{Destination, Gate};
 use crate::git::Repo;
 use crate::setup::init;
-use crate::store::story;
-use crate::store::worktree::WorktreeState;
+use crate::store::{WorktreeState, story};
 
 pub struct NewStory {
     pub id: String,

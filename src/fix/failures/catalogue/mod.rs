@@ -17,7 +17,7 @@ use serde::Serialize;
 use source::Source;
 
 use crate::base::encoding::SAVE_AS_UTF_8;
-use crate::base::error::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Failure {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::base::syntax::{Syntax, is_word};
+use crate::base::Syntax;
+use crate::base::syntax::is_word;
 
 /// Languages whose files can use each other's names.
 #[derive(Debug, PartialEq, Eq)]

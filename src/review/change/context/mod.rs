@@ -7,12 +7,10 @@ mod wanted;
 
 use language::{LANGUAGES, Language};
 
-use crate::base::error::Result;
-use crate::base::id::TreeId;
-use crate::base::path::RepoPath;
+use crate::base::{RepoPath, Result, TreeId};
 use crate::gate::Gate;
 use crate::review::prompt::brief::Part;
-use crate::rules::policy::Policy;
+use crate::rules::Policy;
 
 /// A part's allowance in bytes grows with its changed lines, so that the review of a small fix stays small.
 const PER_LINE: usize = 50;

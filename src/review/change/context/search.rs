@@ -8,13 +8,10 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use super::language::Language;
 use super::language_of;
 use super::wanted::{LONGEST_LINE, Role, Want};
-use crate::base::error::{Context, Result};
-use crate::base::id::TreeId;
-use crate::base::path::RepoPath;
 use crate::base::syntax::is_word;
+use crate::base::{Context, RepoPath, Result, TreeId};
 use crate::git::Repo;
-use crate::rules::history::{Entry, Mode};
-use crate::rules::policy::Policy;
+use crate::rules::{Entry, Mode, Policy};
 use crate::snapshot;
 
 const LARGEST_FILE: u64 = 512 << 10;

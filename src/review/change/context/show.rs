@@ -8,13 +8,11 @@ use std::rc::Rc;
 use super::language_of;
 use super::search::{Place, Places};
 use super::wanted::{Role, Want};
-use crate::base::error::Result;
-use crate::base::id::ObjectId;
-use crate::base::memo::Memo;
+use crate::base::{Memo, ObjectId, Result};
 use crate::gate::Gate;
 use crate::review::change::excerpt::{function_end, row};
 use crate::review::prompt::brief::Part;
-use crate::rules::history::History;
+use crate::rules::History;
 
 /// A name with more definitions than this says too little about which is meant.
 const NAMESAKES: usize = 2;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::language::Language;
 use super::language_of;
-use crate::base::path::RepoPath;
+use crate::base::RepoPath;
 use crate::review::change::excerpt::{continues_above, indent};
 use crate::review::prompt::brief::Part;
 

@@ -3,10 +3,8 @@
 
 use serde_json::Value;
 
-use crate::backend::report::{self};
-use crate::backend::{AdversaryReport, FixerReport, VerifierReport};
-use crate::base::CommitId;
-use crate::base::text::decode_lossy;
+use crate::backend::{AdversaryReport, FixerReport, VerifierReport, report};
+use crate::base::{CommitId, decode_lossy};
 use crate::checks::mask;
 use crate::fix::failures::catalogue;
 use crate::gate::update;

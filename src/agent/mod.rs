@@ -5,13 +5,11 @@ pub mod schema;
 
 use std::time::{Duration, Instant};
 
-pub use dispatch::{Answer, Budget, Task};
+pub use dispatch::{Answer, Budget, Dispatcher, Task};
 
 use crate::backend::{AgentEntry, AgentKind, BACKENDS, Call, Reply};
 pub use crate::backend::{Failure, MOST_OUTPUT};
-use crate::base::process::os;
-use crate::base::text::nearest;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, nearest, os};
 use crate::config::Settings;
 use crate::rules::Assurance;
 

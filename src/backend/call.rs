@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::AgentEntry;
-use super::report::{Part, Role};
+use super::{AgentEntry, Part, Role};
 use crate::base::Result;
 use crate::rules::Usage;
 

@@ -4,8 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
-use super::report::Role;
-use super::{Call, Cli, Failure, Reply, own_config, program};
+use super::{Call, Cli, Failure, Reply, Role, own_config, program};
 use crate::rules::Usage;
 
 const FLAGS: &str = "-p --output-format json --no-session-persistence --safe-mode --restricted \

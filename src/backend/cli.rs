@@ -8,7 +8,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::{AgentEntry, Backend, Call, Failure, MOST_OUTPUT, Reply, program};
-use crate::base::process::Command;
+use crate::base::Command;
 
 pub struct Cli {
     /// Its name on PATH, and its `kind` in the config.

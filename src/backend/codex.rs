@@ -4,9 +4,8 @@ use serde_json::Value;
 use toml::Table;
 
 use super::call::CUT_OFF;
-use super::report::Role;
-use super::{Call, Cli, Failure, Reply, own_config, program};
-use crate::base::process::Command;
+use super::{Call, Cli, Failure, Reply, Role, own_config, program};
+use crate::base::Command;
 use crate::rules::Usage;
 
 const FLAGS: &str = "exec --json --ephemeral --skip-git-repo-check --ignore-user-config --ignore-rules \

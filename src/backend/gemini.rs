@@ -7,9 +7,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
-use super::report::Role;
-use super::{Call, Cli, Failure, Reply, program};
-use crate::base::process::{Output, os};
+use super::{Call, Cli, Failure, Reply, Role, program};
+use crate::base::{Output, os};
 use crate::rules::Usage;
 
 const FLAGS: &str = "--output-format json --skip-trust --extensions none --allowed-mcp-server-names none";

@@ -21,7 +21,7 @@ pub use call::{Call, Failure, Meter, Reply};
 use cli::Cli;
 pub use entry::{AgentEntry, AgentKind};
 use http::Http;
-pub use report::{AdversaryReport, Claim, FixerReport, Part, Report, Role, VerifierReport};
+pub use report::{AdversaryReport, Claim, FixStatus, FixerReport, Part, Report, Role, Verification, VerifierReport};
 
 use crate::base::Result;
 

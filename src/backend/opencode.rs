@@ -3,8 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
-use super::report::Role;
-use super::{Call, Cli, Failure, Reply, program};
+use super::{Call, Cli, Failure, Reply, Role, program};
 use crate::rules::Usage;
 
 /// With a title, it does not send the brief to a second model to make one up.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 use super::Failure;
-use crate::base::text::decode_lossy;
+use crate::base::decode_lossy;
 
 /// Reads `file` in the folder that `variable` names, or else in `folder` at home. Missing or blank, it is empty.
 pub fn read<T: Default, E: Display>(

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{AgentEntry, Call, Failure, MOST_OUTPUT};
-use crate::base::process::{self, Command, Output, os};
+use crate::base::{Command, Output, os, process};
 
 /// The first word of the entry's `command`, or else `default`. A relative path is refused: it would be looked up in
 /// the snapshot, where the change under review could supply the program.

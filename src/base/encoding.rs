@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
-use super::error::{Error, Result};
+use super::{Error, Result};
 
 /// As in git, a NUL within this many bytes makes a file binary.
 pub const HEAD: usize = 8000;

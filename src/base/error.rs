@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::reason::Reason;
+use super::Reason;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::path::RepoPath;
+use super::RepoPath;
 
 const FOLDER: &str = ".factory";
 pub const SPECS: &str = ".factory/specs";

@@ -8,7 +8,7 @@ use globset::{Glob, GlobBuilder, GlobSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::path::RepoPath;
+use super::RepoPath;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, derive_more::Into)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]

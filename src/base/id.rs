@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest as _, Sha256};
 
-use super::error::{Error, Result};
+use super::{Error, Result};
 
 /// SHA-256 of several fields. Each is prefixed by its length, so that no two lists collide.
 pub fn digest(fields: &[&[u8]]) -> [u8; 32] {

@@ -1,6 +1,6 @@
 //! Text from a diff or a model, put in Markdown or a commit message so that it stays text.
 
-use super::text::{clip_line, one_line, visible};
+use super::{clip_line, one_line, visible};
 
 /// One line with no markup, link, mention or cell border of its own.
 pub fn inline(text: &str) -> String {

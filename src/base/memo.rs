@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use super::error::Result;
+use super::Result;
 
 pub struct Memo<K, V>(RefCell<HashMap<K, V>>);
 

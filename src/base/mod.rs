@@ -17,11 +17,18 @@ pub mod syntax;
 pub mod testing;
 pub mod text;
 
+pub use encoding::{
+    HEAD, SAVE_AS_UTF_8, decode, decode_exactly, decode_input, decode_lossy, decode_utf_8, hides_ascii, is_binary,
+    is_utf_16, is_utf_32, may_hide_ascii, require_valid, why_not_text, without_nuls,
+};
 pub use error::{Context, Error, Kind, Result};
 pub use globs::Globs;
-pub use id::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, TreeId};
+pub use id::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, TreeId, digest};
+pub(crate) use json::display_as_json;
 pub use memo::Memo;
 pub use notify::Notify;
 pub use path::RepoPath;
+pub use process::{Command, Output, fault, interrupt, os, pager, threads};
 pub use reason::{Reason, Stop};
 pub use syntax::Syntax;
+pub use text::{clip, clip_line, count, is_invisible, nearest, one_line, shell_word, some_of, squeeze, visible};

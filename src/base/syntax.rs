@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::{memchr, memmem};
 
-use super::path::RepoPath;
+use super::RepoPath;
 
 /// What each byte inside a string becomes.
 pub const FILLER: char = '~';

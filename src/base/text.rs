@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-pub use super::encoding::{decode, decode_lossy};
-
 /// Characters that take no room or change the direction of what follows.
 pub fn is_invisible(c: char) -> bool {
     matches!(c, '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'

@@ -8,7 +8,7 @@ use memchr::memmem;
 use sha2::{Digest, Sha256};
 
 use super::secret;
-use crate::base::encoding::{decode, hides_ascii, is_utf_16, without_nuls};
+use crate::base::{decode, hides_ascii, is_utf_16, without_nuls};
 
 pub(super) const OPENING: &str = "[masked:";
 const LEN: usize = OPENING.len() + 9;

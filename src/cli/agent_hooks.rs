@@ -5,12 +5,11 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::CommandOutput;
-use super::args::SubjectArgs;
-use crate::base::text::some_of;
-use crate::base::{Context, Error, Result};
+use super::{CommandOutput, SubjectArgs};
+use crate::base::{Context, Error, Result, some_of};
 use crate::git::Repo;
-use crate::setup::agent_hooks::{self, guard};
+use crate::setup::agent_hooks;
+use crate::setup::agent_hooks::guard;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum CodingAgent {

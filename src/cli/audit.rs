@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::CommandOutput;
-use super::args::ReviewArgs;
-use crate::base::text::shell_word;
-use crate::base::{Notify, Result};
+use super::{CommandOutput, ReviewArgs};
+use crate::base::{Notify, Result, shell_word};
 use crate::commands::audit;
 use crate::output;
-use crate::output::console::Console;
+use crate::output::Console;
 use crate::review::{Options, ReviewContext, Scope};
 
 #[derive(clap::Args)]

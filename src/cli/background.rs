@@ -8,10 +8,8 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::CommandOutput;
-use super::args::SubjectArgs;
-use crate::base::process::{Command, interrupt, os};
-use crate::base::{CommitId, Context, Error, Notify, Result};
+use super::{CommandOutput, SubjectArgs};
+use crate::base::{Command, CommitId, Context, Error, Notify, Result, interrupt, os};
 use crate::gate::Actor;
 use crate::git::Repo;
 use crate::output::style::next_line;

@@ -6,15 +6,12 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::args::ReviewArgs;
-use super::{CommandOutput, review};
+use super::{CommandOutput, ReviewArgs, review};
 use crate::agent::dispatch::caller::Handout;
-use crate::base::encoding::decode_exactly;
-use crate::base::text::count;
-use crate::base::{Context, Notify, Result};
+use crate::base::{Context, Notify, Result, count, decode_exactly};
 use crate::commands;
 use crate::git::Repo;
-use crate::output::console::Console;
+use crate::output::Console;
 use crate::review::{Options, ReviewContext, Scope, Subject, handover};
 
 #[derive(clap::Args)]

@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
-use crate::base::text::count;
-use crate::base::{CycleName, Result};
+use crate::base::{CycleName, Result, count};
 use crate::git::Repo;
 use crate::output::style::table;
 use crate::store::{Cycles, WorktreeState, files, story};

@@ -2,11 +2,10 @@
 
 use std::io::IsTerminal;
 
-use super::CommandOutput;
-use super::args::SubjectArgs;
+use super::{CommandOutput, SubjectArgs};
 use crate::base::Result;
 use crate::commands::decide::OwnerInput;
-use crate::output::summary::{self, Detail};
+use crate::output::{Detail, summary};
 use crate::review::Summary;
 use crate::rules::Decision;
 

@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::CommandOutput;
-use super::args::SubjectArgs;
+use super::{CommandOutput, SubjectArgs};
 use crate::base::{Notify, Result};
-use crate::commands::eval::{self, cases};
+use crate::commands::eval;
+use crate::commands::eval::cases;
 use crate::output;
-use crate::output::console::Console;
+use crate::output::Console;
 use crate::review::{Options, ReviewContext};
 
 #[derive(clap::Args)]

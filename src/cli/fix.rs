@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::CommandOutput;
-use super::args::ReviewArgs;
+use super::{CommandOutput, ReviewArgs};
 use crate::base::Result;
-use crate::commands::fixing::{self, Work};
+use crate::commands::fixing;
+use crate::commands::fixing::Work;
 use crate::fix::failures::catalogue;
-use crate::fix::findings::Choice;
-use crate::fix::handoff::HandoffOptions;
-use crate::output::console::Console;
-use crate::output::fixes;
+use crate::fix::{Choice, HandoffOptions};
+use crate::output::{Console, fixes};
 use crate::review::ReviewContext;
 
 #[derive(clap::Args)]

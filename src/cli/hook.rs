@@ -7,11 +7,9 @@ use serde::Serialize;
 
 use super::CommandOutput;
 use crate::base::{Context, Error, Notify, Result};
-use crate::gate::push::{self, Push};
-use crate::gate::{Actor, receive, update};
+use crate::gate::{Actor, Push, push, receive, update};
 use crate::git::Repo;
-use crate::output::console::Console;
-use crate::output::refusal;
+use crate::output::{Console, refusal};
 use crate::review::Outcome;
 use crate::setup::hooks::probe;
 use crate::store::NOTES_REF;

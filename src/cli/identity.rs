@@ -1,7 +1,6 @@
 //! `identity`.
 
-use super::CommandOutput;
-use super::args::SubjectArgs;
+use super::{CommandOutput, SubjectArgs};
 use crate::base::Result;
 
 #[derive(clap::Args)]

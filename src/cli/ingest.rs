@@ -10,7 +10,8 @@ use serde_json::json;
 use super::CommandOutput;
 use crate::base::Result;
 use crate::checks::mask;
-use crate::fix::failures::catalogue::{self, Failure};
+use crate::fix::Failure;
+use crate::fix::failures::catalogue;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,14 +1,14 @@
 //! `init`.
 
 use super::CommandOutput;
-use crate::base::text::shell_word;
-use crate::base::{Notify, Result};
+use crate::base::{Notify, Result, shell_word};
 use crate::gate::{Destination, Gate, Rules};
 use crate::git::Repo;
-use crate::output::console::Console;
+use crate::output::Console;
 use crate::output::style::next_line;
 use crate::setup::hooks::{PRE_RECEIVE, post_commit};
-use crate::setup::init::{self, Setup};
+use crate::setup::init;
+use crate::setup::init::Setup;
 
 #[derive(clap::Args)]
 pub struct Args {

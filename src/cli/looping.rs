@@ -1,11 +1,9 @@
 //! `loop`.
 
-use super::args::ReviewArgs;
-use super::{CommandOutput, review};
+use super::{CommandOutput, ReviewArgs, review};
 use crate::base::Result;
 use crate::commands::looping;
-use crate::output::console::Console;
-use crate::output::fixes;
+use crate::output::{Console, fixes};
 use crate::review::ReviewContext;
 
 pub fn run(args: ReviewArgs, console: &Console) -> Result<CommandOutput> {

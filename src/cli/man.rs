@@ -7,8 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Cli, CommandOutput};
-use crate::base::process::os;
-use crate::base::{Context, Error, Notify, Result};
+use crate::base::{Context, Error, Notify, Result, os};
 use crate::store::files;
 
 const FIRST_PAGE: &str = "git-redteam.1";

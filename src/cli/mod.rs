@@ -32,11 +32,12 @@ mod verify;
 
 use std::path::PathBuf;
 
+use args::{ReviewArgs, SubjectArgs};
 use clap::{ArgAction, ColorChoice, Parser, Subcommand};
 use done::CommandOutput;
 
 use crate::base::{Context, Error, Result};
-use crate::output::console::Console;
+use crate::output::Console;
 use crate::rules::Decision;
 
 /// Have a change attacked by a fresh reviewer, and block `git push` until it is signed off
@@ -89,7 +90,7 @@ enum Command {
     /// List the failures in a test report, each with its class
     Ingest(ingest::Args),
     /// Review and fix until the commit is signed off, or a person must decide
-    Loop(args::ReviewArgs),
+    Loop(ReviewArgs),
     /// Audit a change or a release, in five parts
     Audit(audit::Args),
     /// Say whether the gate would let a commit through, and why

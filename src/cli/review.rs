@@ -2,14 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::CommandOutput;
-use super::args::ReviewArgs;
+use super::{CommandOutput, ReviewArgs};
 use crate::base::Result;
-use crate::commands;
-use crate::output::console::Console;
-use crate::output::summary::{self, Detail};
-use crate::output::{self};
+use crate::output::{Console, Detail, summary};
 use crate::review::{Options, Preview, ReviewContext, Scope, Subject, Summary};
+use crate::{commands, output};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,9 +5,7 @@ use std::env;
 use serde_json::json;
 
 use super::CommandOutput;
-use crate::base::process::{Command, os};
-use crate::base::text::{clip, one_line};
-use crate::base::{Context, Error, Notify, Result, TreeId};
+use crate::base::{Command, Context, Error, Notify, Result, TreeId, clip, one_line, os};
 use crate::commands::second_opinion;
 use crate::git::Repo;
 use crate::review::{ReviewContext, Subject, Summary};

@@ -3,12 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::CommandOutput;
-use super::args::SubjectArgs;
+use super::{CommandOutput, SubjectArgs};
 use crate::base::{CommitId, Error, Result};
-use crate::output::console::Console;
-use crate::output::summary::{self, Detail};
-use crate::output::{finding, html, markdown, sarif};
+use crate::output::{Console, Detail, finding, html, markdown, sarif, summary};
 use crate::review::{Named, ShownFinding, ShownGap, Subject, Summary, Writeup};
 
 #[derive(clap::Args)]

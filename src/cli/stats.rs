@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::CommandOutput;
 use crate::base::Result;
-use crate::commands::stats::{self, Reviewer};
+use crate::commands::stats;
+use crate::commands::stats::Reviewer;
 use crate::git::Repo;
 use crate::output;
 

@@ -6,15 +6,11 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::CommandOutput;
-use super::args::SubjectArgs;
+use super::{CommandOutput, SubjectArgs};
 use crate::base::{Notify, Result};
-use crate::gate::Review;
-use crate::gate::running::{self};
-use crate::output::board;
-use crate::output::console::Console;
+use crate::gate::{Review, running};
 use crate::output::style::indented;
-use crate::output::summary::{self, Detail};
+use crate::output::{Console, Detail, board, summary};
 use crate::review::{Ending, Outcome, Subject, Summary};
 use crate::rules::GateMode;
 use crate::store::Background;

@@ -6,14 +6,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
-use crate::base::Result;
-use crate::base::text::shell_word;
+use crate::base::{Result, shell_word};
 use crate::gate::{Destination, Gate, Row};
 use crate::git::Repo;
 use crate::output::board;
 use crate::output::style::next_line;
-use crate::setup::story::done;
-use crate::setup::story::new::{self, NewStory};
+use crate::setup::story::new::NewStory;
+use crate::setup::story::{done, new};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -4,11 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
-use crate::base::text::count;
-use crate::base::{CommitId, Error, Notify, Result};
+use crate::base::{CommitId, Error, Notify, Result, count};
 use crate::gate::{Destination, Gate};
 use crate::git::Repo;
-use crate::output::console::Console;
+use crate::output::Console;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,13 +6,11 @@ use super::CommandOutput;
 use crate::agent::Agent;
 use crate::base::{Error, FindingId, Reason, Result};
 use crate::commands::decide::OwnerInput;
-use crate::commands::fixing::{self, Work};
-use crate::fix::findings::Choice;
-use crate::fix::handoff::HandoffOptions;
-use crate::output::console::Console;
+use crate::commands::fixing;
+use crate::commands::fixing::Work;
+use crate::fix::{Choice, HandoffOptions};
 use crate::output::style::{DIM, paint};
-use crate::output::summary::{self, Detail};
-use crate::output::{finding, fixes};
+use crate::output::{Console, Detail, finding, fixes, summary};
 use crate::review::{Options, ReviewContext, Subject, Summary};
 use crate::rules::{Decision, Severity, Status};
 

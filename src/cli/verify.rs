@@ -6,9 +6,7 @@ use super::CommandOutput;
 use crate::base::{Context, Notify, Result};
 use crate::gate::{Address, Gate, Next};
 use crate::git::Repo;
-use crate::output::console::Console;
-use crate::output::summary::{self, Detail};
-use crate::output::{actions, markdown};
+use crate::output::{Console, Detail, actions, markdown, summary};
 use crate::review::{Identity, Subject, Summary, Writeup};
 use crate::store::{files, random_hex};
 

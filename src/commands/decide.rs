@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::base::text::count;
-use crate::base::{Error, EventId, FindingId, Reason, Result};
+use crate::base::{Error, EventId, FindingId, Reason, Result, count};
 use crate::checks;
 use crate::gate::{Judgement, secrets};
 use crate::review::pass::BUILTIN;
 use crate::review::{Named, Subject};
-use crate::rules::event::{Grant, Owner, SignOff};
-use crate::rules::rulings::{decisions_in_force, raises_named, rulings_on};
-use crate::rules::{Decision, Fact, Gaps, Judge, Ruling, Severity};
+use crate::rules::{
+    Decision, Fact, Gaps, Grant, Judge, Owner, Ruling, Severity, SignOff, decisions_in_force, raises_named, rulings_on,
+};
 
 pub struct OwnerInput<'a> {
     pub reason: &'a str,

@@ -5,12 +5,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::review;
-use crate::base::text::shell_word;
-use crate::base::{Error, Kind, Reason, Result};
-use crate::fix::failures::catalogue::Failure;
-use crate::fix::findings::Choice;
-use crate::fix::handoff::{Handoff, HandoffOptions};
-use crate::fix::{FixSession, Fixes};
+use crate::base::{Error, Kind, Reason, Result, shell_word};
+use crate::fix::{Choice, Failure, FixSession, Fixes, Handoff, HandoffOptions};
 use crate::gate::Next;
 use crate::review::{Ending, ReviewContext, Subject, Summary};
 use crate::rules::AttemptStatus;

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::looping::Looped;
 use crate::base::{Context, Notify, Result};
-use crate::config;
 use crate::review::{Identity, ReviewContext};
 use crate::rules::{Round, Rounds, Step};
-use crate::store::{self, files};
+use crate::store::files;
+use crate::{config, store};
 
 /// `round-N-ledger.md`, beside pass N's file.
 pub fn write_round(cx: &ReviewContext<'_>, rounds: &Rounds, step: &Step, pass: Option<u32>) {

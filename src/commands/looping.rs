@@ -4,13 +4,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::fixing::{self, Fixed, Work};
-use super::{ledger, review};
-use crate::base::text::count;
-use crate::base::{Notify, Reason, Result, Stop};
-use crate::fix::Fixes;
-use crate::fix::findings::Choice;
-use crate::fix::handoff::HandoffOptions;
+use super::fixing::{Fixed, Work};
+use super::{fixing, ledger, review};
+use crate::base::{Notify, Reason, Result, Stop, count};
+use crate::fix::{Choice, Fixes, HandoffOptions};
 use crate::review::{Ending, Outcome, ReviewContext, Subject};
 use crate::rules::{Finding, Round, Step};
 

@@ -1,8 +1,6 @@
 //! `review`: plan, have the change attacked, verify what is found, and say how the commit stands.
 
-use crate::base::process::threads;
-use crate::base::text::{count, shell_word};
-use crate::base::{Error, Kind, Reason, Result, Stop, factory};
+use crate::base::{Error, Kind, Reason, Result, Stop, count, factory, shell_word, threads};
 use crate::gate::{Actor, Judgement, Next};
 use crate::review::{Ending, FinishedPass, PassRun, Plan, ReviewContext, Subject, Summary, Verifier, handover};
 use crate::store::leftovers;

@@ -5,10 +5,7 @@ use std::time::Instant;
 
 use super::scratch_repo::ScratchRepo;
 use crate::agent::{Agent, Budget};
-use crate::base::id::digest;
-use crate::base::process::interrupt;
-use crate::base::text::decode_lossy;
-use crate::base::{Error, Notify, Result, TreeId};
+use crate::base::{Error, Notify, Result, TreeId, decode_lossy, digest, interrupt};
 use crate::config::Personal;
 use crate::git::Repo;
 use crate::review::{Outcome, ReviewContext, Subject, Summary};

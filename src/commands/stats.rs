@@ -9,8 +9,7 @@ use serde::Serialize;
 use crate::base::{EventId, FindingId, Result};
 use crate::git::Repo;
 use crate::review::pass::BUILTIN;
-use crate::rules::rulings::decisions_in_force;
-use crate::rules::{Cost, Decision, Judge, Pass, Record, Ruling};
+use crate::rules::{Cost, Decision, Judge, Pass, Record, Ruling, decisions_in_force};
 use crate::store::{Opinion, Opinions, Store};
 
 /// With fewer passes than this, the figures say little.

@@ -6,13 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Table;
 
-use super::settings::{AgentEntry, Limits, Roles, SandboxSettings, Settings};
-use crate::base::encoding::{decode_input, require_valid};
-use crate::base::text::nearest;
-use crate::base::{Context, Error, Result};
-use crate::rules::policy::{OraclePolicy, ReviewPolicy};
+use super::settings::AgentEntry;
+use super::{Limits, Roles, SandboxSettings, Settings};
+use crate::base::{Context, Error, Result, decode_input, nearest, require_valid};
 use crate::rules::profile::{Overrides, Profile};
-use crate::rules::{FixPolicy, GatePolicy, Policy, ProfileName, TestPolicy};
+use crate::rules::{FixPolicy, GatePolicy, OraclePolicy, Policy, ProfileName, ReviewPolicy, TestPolicy};
 
 const VERSION: i64 = 1;
 /// Each word in the wrong case costs a reading of the whole file.

@@ -8,12 +8,11 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub use file::{File, respelt};
-pub use settings::Settings;
+pub use settings::{Limits, Roles, SandboxSettings, Settings};
 use toml::{Table, Value};
 
 use crate::base::{Context, Error, Result};
-use crate::rules::Policy;
-use crate::rules::policy::{self};
+use crate::rules::{Policy, policy};
 
 /// The tables that only a person's own files may hold.
 const PERSONAL: [&str; 4] = ["agents", "roles", "limits", "sandbox"];
@@ -82,7 +81,7 @@ pub fn committed_alone(committed: &[u8]) -> Result<Policy> {
 
 /// The list of signers that a broken committed file most likely means, so that a typo does not switch signatures off.
 pub fn signers_meant_by(broken: &[u8]) -> Option<String> {
-    let text = crate::base::text::decode_lossy(broken).replace('\0', "");
+    let text = crate::base::decode_lossy(broken).replace('\0', "");
     let names_it = |line: &str| line.to_ascii_lowercase().contains("allowed_sign");
     let line = text.lines().find(|line| !line.trim_start().starts_with('#') && names_it(line))?;
     Some(line.split(['"', '\'']).nth(1).unwrap_or(".redteam/allowed_signers").to_owned())

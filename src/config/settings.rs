@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use crate::backend::{AgentEntry, AgentKind};
-use crate::base::process::os;
+use crate::base::os;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {

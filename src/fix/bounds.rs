@@ -1,8 +1,7 @@
 //! What a fix may touch.
 
 use crate::base::RepoPath;
-use crate::rules::policy::{self};
-use crate::rules::{Delta, FixPolicy};
+use crate::rules::{Delta, FixPolicy, policy};
 
 /// Why a change goes out of bounds, if it does. `also_frozen` holds for new files too.
 pub fn breach(policy: &FixPolicy, also_frozen: &[RepoPath], changed: &[Delta]) -> Option<String> {

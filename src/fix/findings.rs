@@ -2,12 +2,12 @@
 
 use minijinja::context;
 
-use super::session::{FixSession, UNCHANGED};
+use super::FixSession;
+use super::session::UNCHANGED;
 use crate::base::{Error, FindingId, Result};
-use crate::review::Named;
 use crate::review::verify::is_confirmed;
-use crate::review::verify::recheck::Proof;
 use crate::review::verify::verifier::{describe, describe_runs};
+use crate::review::{Named, Proof};
 use crate::rules::{AttemptStatus, Decision, FindingState, Status};
 use crate::snapshot;
 

@@ -7,12 +7,9 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Fixes;
-use super::landing::Landing;
+use super::{Fixes, Landing};
 use crate::base::markdown::code_span;
-use crate::base::process::{Command, interrupt, os};
-use crate::base::text::{count, one_line};
-use crate::base::{CommitId, Context, Error, Notify, Result};
+use crate::base::{Command, CommitId, Context, Error, Notify, Result, count, interrupt, one_line, os};
 use crate::review::Subject;
 use crate::store::files::paths_in;
 use crate::store::random_hex;

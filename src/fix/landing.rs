@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::text::{one_line, shell_word};
-use crate::base::{CommitId, Error, Result};
+use crate::base::{CommitId, Error, Result, one_line, shell_word};
 use crate::git::Repo;
 use crate::review::Subject;
 

@@ -11,10 +11,14 @@ mod suite;
 
 use std::path::PathBuf;
 
-pub use landing::Waiting;
+pub use failures::catalogue::Failure;
+pub use findings::Choice;
+pub use handoff::{Handoff, HandoffOptions};
+pub use landing::{Landing, Waiting};
 use schemars::JsonSchema;
 use serde::Serialize;
-pub use session::FixSession;
+pub use session::{Draft, FixSession};
+pub use suite::Suite;
 
 use crate::rules::Attempt;
 

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::failures::catalogue::Failure;
-use super::failures::catalogue::junit::{self, Outcome};
+use super::Failure;
+use super::failures::catalogue::junit;
+use super::failures::catalogue::junit::Outcome;
 
 pub struct Results {
     pub code: i32,

@@ -5,22 +5,16 @@ use std::rc::Rc;
 use itertools::Itertools;
 use minijinja::{Value, context};
 
-use super::landing::Landing;
-use super::suite::Suite;
-use super::{Fixes, bounds};
+use super::{Fixes, Landing, Suite, bounds};
 use crate::agent::{Agent, Answer, Task};
-use crate::backend::report::FixStatus;
-use crate::backend::{FixerReport, Part};
+use crate::backend::{FixStatus, FixerReport, Part};
 use crate::base::markdown::inert;
-use crate::base::text::{clip, one_line};
-use crate::base::{CommitId, Error, Reason, RepoPath, Result, TreeId};
+use crate::base::{CommitId, Error, Reason, RepoPath, Result, TreeId, clip, one_line};
 use crate::gate::{Rules, secrets};
 use crate::git::Edit;
-use crate::review::findings::locate::Scrubber;
-use crate::review::prompt::template::render;
-use crate::review::{ReviewContext, Subject, Verifier};
+use crate::review::{ReviewContext, Scrubber, Subject, Verifier, render};
 use crate::rules::{Assurance, Attempt, AttemptStatus, Fact, History};
-use crate::sandbox::runner::Sandbox;
+use crate::sandbox::Sandbox;
 
 const TEMPLATE: &str = include_str!("prompt.md");
 

@@ -5,12 +5,11 @@ use std::rc::Rc;
 
 pub use super::failures::catalogue::junit::Outcome;
 pub use super::results::Results;
-use crate::base::text::{clip, clip_line, count, decode_lossy, one_line, some_of};
-use crate::base::{RepoPath, Result, TreeId};
+use crate::base::{RepoPath, Result, TreeId, clip, clip_line, count, decode_lossy, one_line, some_of};
 use crate::checks::mask;
 use crate::git::{Edit, Repo};
 use crate::rules::TestPolicy;
-use crate::sandbox::runner::{Finished, Sandbox, SandboxCommand};
+use crate::sandbox::{Finished, Sandbox, SandboxCommand};
 
 /// The error says why the run proves nothing.
 type Run = Result<Rc<Results>, String>;

@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use super::{Gate, Judgement, Rules};
 use crate::base::{CommitId, Result};
-use crate::rules::verdict::acceptance;
-use crate::rules::{History, Pass, Stage};
+use crate::rules::{History, Pass, Stage, acceptance};
 
 impl Gate {
     /// The same commit by the same rules, as if nothing after `base` were published.

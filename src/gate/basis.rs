@@ -5,8 +5,7 @@ use serde::Serialize;
 
 use super::{Gate, Judgement};
 use crate::base::{CommitId, Result};
-use crate::rules::verdict::assurance_of;
-use crate::rules::{Assurance, History, Key, Verdict};
+use crate::rules::{Assurance, History, Key, Verdict, assurance_of};
 
 /// How many commits long a rebased change on the trunk may be, and still be known as reviewed.
 const LONGEST_CARRY: usize = 16;

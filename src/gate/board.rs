@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Gate;
-use super::basis::{Basis, NothingReviewed};
 use super::published::Pushed;
-use super::running::{self, Review};
+use super::{Basis, Gate, NothingReviewed, Review, running};
 use crate::base::{CommitId, Result};
 use crate::rules::{Assurance, Verdict};
 use crate::store::story;

@@ -3,14 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use super::content::Content;
-use super::secrets;
-use super::trust::Trust;
+use super::{Content, Trust, secrets};
 use crate::base::{CommitId, EventId, Memo, ObjectId, RepoPath, Result, TreeId};
-use crate::git::{self, Repo};
-use crate::rules::event::VERSION;
+use crate::git;
+use crate::git::Repo;
 use crate::rules::history::phrases_of;
-use crate::rules::{Commit, Delta, Entry, Event, Fact, Finding, History, Hunk, Key, Merged, Record, Records};
+use crate::rules::{Commit, Delta, Entry, Event, Fact, Finding, History, Hunk, Key, Merged, Record, Records, VERSION};
 use crate::store::Store;
 
 /// A copy is cheap, and shares what has been worked out.

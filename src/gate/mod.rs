@@ -23,13 +23,16 @@ use std::rc::Rc;
 
 pub use basis::{Basis, NothingReviewed};
 pub use board::Row;
-pub use content::LARGEST_TEXT;
+pub use content::{Content, LARGEST_TEXT};
 pub use history::GitHistory;
 pub use next::{Actor, Address, Next};
 pub use published::Destination;
 use published::Refs;
+pub use push::{Push, Refusal, short};
 pub use rules::Rules;
 pub use running::Review;
+pub use trust::{Signers, Trust};
+pub use update::Update;
 
 use crate::base::{CommitId, RepoPath, Result};
 use crate::config::Personal;

@@ -5,8 +5,7 @@ use serde::Serialize;
 
 use super::Gate;
 use crate::agent::Agent;
-use crate::base::text::shell_word;
-use crate::base::{CommitId, FindingId, Result};
+use crate::base::{CommitId, FindingId, Result, shell_word};
 use crate::rules::{History, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]

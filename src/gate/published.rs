@@ -6,11 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::push::short;
-use super::{Gate, Judgement};
+use super::{Gate, Judgement, short};
 use crate::base::{CommitId, ObjectId, Result};
-use crate::rules::ref_patterns::full_name;
-use crate::rules::{History, Policy, Unpublished};
+use crate::rules::{History, Policy, Unpublished, full_name};
 
 /// Where a push goes.
 #[derive(Clone, Debug, Default)]

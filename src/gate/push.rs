@@ -5,13 +5,9 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::next::{Address, Next};
 use super::published::Pushed;
-use super::running::{self, Review};
-use super::update::Update;
-use super::{Destination, Gate, Judgement, Refs};
-use crate::base::text::shell_word;
-use crate::base::{CommitId, Error, Result};
+use super::{Address, Destination, Gate, Judgement, Next, Refs, Review, Update, running};
+use crate::base::{CommitId, Error, Result, shell_word};
 use crate::git::{Peeled, Repo};
 use crate::rules::GateMode;
 

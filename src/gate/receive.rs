@@ -1,11 +1,7 @@
 //! A push, as a server's pre-receive hook is told of it. The same rules judge it as in a clone.
 
-use super::next::{Actor, Address};
-use super::push::{Push, Refusal, short};
-use super::update::Update;
-use super::{Destination, Gate, Judgement, Refs, Rules};
-use crate::base::Result;
-use crate::base::text::count;
+use super::{Actor, Address, Destination, Gate, Judgement, Push, Refs, Refusal, Rules, Update, short};
+use crate::base::{Result, count};
 use crate::config::Personal;
 use crate::git::Repo;
 use crate::rules::History;

@@ -4,9 +4,7 @@ use std::rc::Rc;
 
 use super::{Gate, Judgement, QUICK_WALK};
 use crate::base::{CommitId, Result};
-use crate::rules::cover::{self, Cover};
-use crate::rules::event::{Carry, Span};
-use crate::rules::{Fact, Gaps, History, How, Policy, Start};
+use crate::rules::{Carry, Cover, Fact, Gaps, History, How, Policy, Span, Start, cover};
 
 /// How many links of a chain can be squashed into one commit and still be found by their fingerprint.
 const PRINTS: usize = 16;

@@ -2,13 +2,11 @@
 
 use std::rc::Rc;
 
-use super::trust::{Signers, Trust};
-use crate::base::text::decode_lossy;
-use crate::base::{CommitId, RepoPath, Result};
+use super::{Signers, Trust};
+use crate::base::{CommitId, RepoPath, Result, decode_lossy};
 use crate::config::Personal;
 use crate::git::Repo;
-use crate::rules::policy::{self};
-use crate::rules::{Gap, GatePolicy, Policy};
+use crate::rules::{Gap, GatePolicy, Policy, policy};
 
 #[derive(Clone)]
 pub struct Rules {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::next::{Address, Next};
+use super::{Address, Next};
 use crate::base::CommitId;
 use crate::git::Repo;
 use crate::rules::Verdict;

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use crate::base::encoding::{decode, decode_lossy, is_utf_16, without_nuls};
-use crate::base::process::interrupt;
-use crate::base::{CommitId, ObjectId, RepoPath, Result, TreeId};
-use crate::checks::{self, Check, Hit};
+use crate::base::{
+    CommitId, ObjectId, RepoPath, Result, TreeId, decode, decode_lossy, interrupt, is_utf_16, without_nuls,
+};
+use crate::checks;
+use crate::checks::{Check, Hit};
 use crate::git::{LfsPointer, Repo};
 use crate::rules::{Delta, Entry, Finding, Mode, Severity};
 

@@ -1,15 +1,11 @@
 //! The secret check over the messages of annotated tags. A tag is pushed with its message, however published its
 //! commit is. No reviewer is shown a tag, so a hit stands as a gap, which the owner can accept.
 
-use super::push::{Refusal, short};
-use super::update::Update;
-use super::{Gate, Refs};
-use crate::base::text::shell_word;
-use crate::base::{ObjectId, Result};
+use super::{Gate, Refs, Refusal, Update, short};
+use crate::base::{ObjectId, Result, shell_word};
 use crate::checks;
 use crate::git::Tag;
-use crate::rules::verdict::acceptance;
-use crate::rules::{Gap, GateMode};
+use crate::rules::{Gap, GateMode, acceptance};
 
 /// One gap for each tag object that holds a secret, so that a new message is a new question.
 fn gap_in(tag: &Tag) -> Option<Gap> {

@@ -6,8 +6,7 @@ use super::{Gate, Judgement, Refs, Rules};
 use crate::base::{CommitId, Error, Result};
 use crate::config::Personal;
 use crate::git::Repo;
-use crate::rules::History;
-use crate::rules::policy::CarryMode;
+use crate::rules::{CarryMode, History};
 
 impl Gate {
     /// Only `base` counts as published, and only its committed file as policy.

@@ -4,8 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::{Repo, finish};
-use crate::base::process::{Command, os};
-use crate::base::{CommitId, Context, Result};
+use crate::base::{Command, CommitId, Context, Result, os};
 
 pub struct Logged {
     pub commit: CommitId,

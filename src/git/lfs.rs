@@ -7,7 +7,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::Repo;
-use crate::base::encoding::HEAD;
+use crate::base::HEAD;
 use crate::rules::{Entry, Mode};
 
 const VERSIONS: [&str; 3] =

@@ -28,8 +28,7 @@ pub use objects::Peeled;
 pub use tags::Tag;
 pub use writing::Edit;
 
-use crate::base::process::Command;
-use crate::base::{CommitId, Context, Error, ObjectId, RepoPath, Result, TreeId};
+use crate::base::{Command, CommitId, Context, Error, ObjectId, RepoPath, Result, TreeId};
 use crate::rules::Entry;
 pub use crate::rules::history::Hunk;
 

@@ -1,8 +1,7 @@
 //! Reading many objects at once.
 
 use super::Repo;
-use crate::base::Result;
-use crate::base::process::{interrupt, threads};
+use crate::base::{Result, interrupt, threads};
 
 impl Repo {
     /// Maps `items` on all cores, each with a handle of its own. Neighbours stay together, since they tend to be

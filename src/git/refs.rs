@@ -5,8 +5,7 @@ use gix::refs::{FullName, Target};
 use itertools::Itertools;
 
 use super::{Hash, Repo};
-use crate::base::process::fault;
-use crate::base::{CommitId, Context, Error, ObjectId, Result};
+use crate::base::{CommitId, Context, Error, ObjectId, Result, fault};
 
 impl Repo {
     /// What a ref, given by its full name, points at.

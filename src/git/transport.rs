@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use super::{Repo, finish};
-use crate::base::process::os;
-use crate::base::{CommitId, Context, Error, Result};
+use crate::base::{CommitId, Context, Error, Result, os};
 
 /// Git repeats an address in its complaints, password and all.
 fn unreachable(error: &Error, remote: &str) -> Error {

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Repo, finish};
-use crate::base::process::os;
-use crate::base::{Context, RepoPath, Result};
+use crate::base::{Context, RepoPath, Result, os};
 
 pub struct Worktree {
     pub path: PathBuf,

@@ -6,8 +6,7 @@ use std::path::Path;
 use gix::objs::tree::EntryKind;
 
 use super::{Hash, Repo, finish};
-use crate::base::process::fault;
-use crate::base::{CommitId, Context, Error, RepoPath, Result, TreeId};
+use crate::base::{CommitId, Context, Error, RepoPath, Result, TreeId, fault};
 use crate::rules::Mode;
 
 pub struct Edit {

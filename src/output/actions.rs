@@ -1,7 +1,7 @@
 //! Annotations for GitHub Actions.
 
 use super::summary::why;
-use crate::base::text::{one_line, visible};
+use crate::base::{one_line, visible};
 use crate::review::Summary;
 use crate::rules::Status;
 

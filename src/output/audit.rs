@@ -1,7 +1,7 @@
 //! The end of an audit, in the terminal.
 
 use super::style::{GOOD, paint};
-use super::summary::{self, Detail};
+use super::{Detail, summary};
 use crate::commands::audit::Audit;
 
 pub fn text(audit: &Audit) -> String {

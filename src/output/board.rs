@@ -1,7 +1,7 @@
 //! The board of stories, and reviews that are under way.
 
 use super::style::{BAD, DIM, GOOD, WARY, indented, paint, table};
-use crate::base::text::{count, one_line};
+use crate::base::{count, one_line};
 use crate::gate::board::State;
 use crate::gate::{Review, Row};
 

@@ -7,9 +7,7 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::style::{BAD, HINT, WARY, labelled};
-use crate::base::process::pager;
-use crate::base::text::one_line;
-use crate::base::{Error, Kind, Notify};
+use crate::base::{Error, Kind, Notify, one_line, pager};
 use crate::git::Repo;
 
 #[derive(Default)]

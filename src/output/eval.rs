@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::style::{WARY, labelled, table};
-use crate::base::text::{clip, count, visible};
+use crate::base::{clip, count, visible};
 use crate::commands::eval::cases::{Case, Label};
 use crate::commands::eval::score::{Rate, Stages};
 use crate::commands::eval::{Evaluation, Row};

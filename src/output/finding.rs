@@ -2,8 +2,9 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::style::{self, BAD, DIM, WARY, indented, labelled, paint, width};
-use crate::base::text::{clip, clip_line, one_line, visible};
+use super::style;
+use super::style::{BAD, DIM, WARY, indented, labelled, paint, width};
+use crate::base::{clip, clip_line, one_line, visible};
 use crate::review::{ShownFinding, ShownGap};
 use crate::rules::{Finding, Ruling, Severity, Status};
 

@@ -1,8 +1,8 @@
 //! Attempts at fixes, and the rounds of a loop.
 
 use super::style::{BAD, GOOD, WARY, fitted, indented, labelled, next_line, paint, table};
-use super::summary::{self, Detail};
-use crate::base::text::{clip, count, one_line, visible};
+use super::{Detail, summary};
+use crate::base::{clip, count, one_line, visible};
 use crate::commands::fixing::Fixed;
 use crate::commands::looping::Looped;
 use crate::fix::Fixes;

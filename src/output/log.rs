@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::finding;
 use super::style::{DIM, paint, table};
 use super::summary::range;
-use crate::base::text::{clip_line, count, one_line};
+use crate::base::{clip_line, count, one_line};
 use crate::rules::{Cost, Fact, Record};
 
 pub fn text(records: &[Rc<Record>]) -> String {

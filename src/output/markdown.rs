@@ -1,8 +1,8 @@
 //! A write-up in Markdown, for a pull request or a job summary.
 
-use super::writeup::{self, Table};
+use super::{Table, writeup};
+use crate::base::clip;
 use crate::base::markdown::inline;
-use crate::base::text::clip;
 use crate::review::Writeup;
 
 /// GitHub takes no longer a description of a pull request. A list that would pass it is cut, and says so.

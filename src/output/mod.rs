@@ -17,3 +17,7 @@ pub mod stats;
 pub mod style;
 pub mod summary;
 mod writeup;
+
+pub use console::Console;
+pub use summary::Detail;
+pub use writeup::Table;

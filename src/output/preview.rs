@@ -2,7 +2,7 @@
 
 use super::style::table;
 use super::summary::range;
-use crate::base::text::{count, one_line, some_of};
+use crate::base::{count, one_line, some_of};
 use crate::review::Preview;
 
 pub fn text(preview: &Preview) -> String {

@@ -3,7 +3,7 @@
 use super::finding;
 use super::style::{BAD, WARY, indented, labelled, next_line, table};
 use super::summary::{chain, choices, sentence, unaudited, why};
-use crate::gate::push::Refusal;
+use crate::gate::Refusal;
 use crate::rules::Status;
 
 const MOST_FINDINGS: usize = 20;

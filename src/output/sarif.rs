@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 
 use super::finding;
 use crate::base::markdown::inline;
-use crate::base::text::one_line;
-use crate::base::{FindingId, RepoPath};
+use crate::base::{FindingId, RepoPath, one_line};
 use crate::review::{ShownFinding, ShownGap, Summary};
 use crate::rules::{Ruling, Severity, Status, policy};
 

@@ -1,7 +1,7 @@
 //! Each reviewer's track record.
 
 use super::style::{indented, table};
-use crate::base::text::{one_line, visible};
+use crate::base::{one_line, visible};
 use crate::commands::stats::{Reviewer, WARM};
 
 fn block(reviewer: &Reviewer) -> String {

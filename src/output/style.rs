@@ -8,8 +8,7 @@ use anstyle::{AnsiColor, Style};
 use textwrap::core::Word;
 use textwrap::{WordSeparator, WordSplitter};
 
-use crate::base::RepoPath;
-use crate::base::text::visible;
+use crate::base::{RepoPath, visible};
 use crate::checks;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();

@@ -4,11 +4,9 @@ use std::path::Path;
 
 use super::finding;
 use super::style::{BAD, DIM, GOOD, WARY, indented, labelled, next_line, paint, table};
-use crate::base::text::{count, one_line, some_of};
-use crate::base::{CommitId, Reason, Stop};
+use crate::base::{CommitId, Reason, Stop, count, one_line, some_of};
 use crate::gate::{Basis, Judgement, NothingReviewed};
-use crate::review::shown::LinkKind;
-use crate::review::{Outcome, ShownLink, Summary};
+use crate::review::{LinkKind, Outcome, ShownLink, Summary};
 use crate::rules::{Severity, Status, Verdict};
 
 /// How much is said of each finding.

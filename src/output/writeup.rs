@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::finding;
 use super::summary::{passed, range, sentence, why};
-use crate::base::text::{count, some_of};
+use crate::base::{count, some_of};
 use crate::gate::Basis;
 use crate::review::{ShownFinding, ShownGap, ShownLink, Writeup};
 use crate::rules::{Assurance, Fact, How, Link, Status};

@@ -6,17 +6,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::change::scope::Scope;
 use super::change::specs::Specs;
-use super::identity::Subject;
-use crate::agent::Agent;
-use crate::agent::dispatch::Dispatcher;
-use crate::base::process::interrupt;
-use crate::base::{CycleName, Error, Notify, Result};
+use super::{Scope, Subject};
+use crate::agent::{Agent, Dispatcher};
+use crate::base::{CycleName, Error, Notify, Result, interrupt};
 use crate::config::Settings;
-use crate::rules::event::Spend;
-use crate::rules::{Fact, History, ProfileName};
-use crate::sandbox::runner::Sandbox;
+use crate::rules::{Fact, History, ProfileName, Spend};
+use crate::sandbox::Sandbox;
 use crate::store::{Cycles, Reservation};
 
 #[derive(Clone, Default, Serialize, Deserialize)]

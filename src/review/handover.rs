@@ -1,8 +1,6 @@
 //! Starting a review whose briefs go to a caller, and taking it up again when a report comes back.
 
-use super::change::scope::Scope;
-use super::identity::{Subject, SubjectOptions};
-use super::{Options, ReviewContext};
+use super::{Options, ReviewContext, Scope, Subject, SubjectOptions};
 use crate::backend::report;
 use crate::base::{Context, Error, Kind, Notify, Result};
 use crate::config::settings::AgentKind;

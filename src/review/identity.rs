@@ -6,14 +6,12 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::change::documents::Documents;
-use crate::base::text::{nearest, one_line, visible};
-use crate::base::{CommitId, Error, EventId, FindingId, Result, TreeId};
+use super::Documents;
+use crate::base::{CommitId, Error, EventId, FindingId, Result, TreeId, nearest, one_line, visible};
 use crate::gate::push::as_typed;
 use crate::gate::{Address, Destination, Gate, Judgement};
 use crate::git::Repo;
-use crate::rules::ref_patterns::full_name;
-use crate::rules::{Decision, Fact, Finding, History, Judge, ReviewReport, Rounds, Ruling};
+use crate::rules::{Decision, Fact, Finding, History, Judge, ReviewReport, Rounds, Ruling, full_name};
 use crate::store::story;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::identity::Subject;
+use super::Subject;
 use crate::base::{CommitId, Error, FindingId, Result};
 use crate::gate::Judgement;
 use crate::rules::{Finding, Gap};

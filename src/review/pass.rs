@@ -7,19 +7,12 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::findings::ask::{Panel, ReceivedReport};
 use super::findings::{analysers, ask};
 use super::pass_file::PassFile;
-use super::plan::Plan;
-use super::prompt::briefing::Briefing;
-use super::verify::Verifier;
-use crate::base::process::{interrupt, threads};
-use crate::base::{CommitId, Result};
+use super::{Briefing, Panel, Plan, ReceivedReport, ReviewContext, Subject, Verifier};
+use crate::base::{CommitId, Result, interrupt, threads};
 use crate::gate::{Judgement, secrets};
-use crate::review::ReviewContext;
-use crate::review::identity::Subject;
-use crate::rules::event::Replay;
-use crate::rules::{Assurance, Coverage, Fact, Finding, Gap, Pass, Record, ReviewReport, Stage};
+use crate::rules::{Assurance, Coverage, Fact, Finding, Gap, Pass, Record, Replay, ReviewReport, Stage};
 use crate::store::{Reservation, files};
 
 /// The name under which the built-in checks report.

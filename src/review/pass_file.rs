@@ -5,12 +5,9 @@ use std::fmt::Write;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::change::scope::Scope;
-use super::findings::ask::ReceivedReport;
-use super::identity::Subject;
-use super::pass::PassRun;
+use super::{PassRun, ReceivedReport, Scope, Subject};
 use crate::base::markdown::{fenced, inline};
-use crate::base::text::visible;
+use crate::base::visible;
 use crate::gate::Judgement;
 use crate::rules::{Cost, Finding, Pass, Rounds, Status};
 use crate::store;

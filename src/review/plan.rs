@@ -1,7 +1,6 @@
 //! What the next pass must show a reviewer.
 
-use super::change::Change;
-use super::change::scope::Scope;
+use super::{Change, Scope};
 use crate::base::{CommitId, Result};
 use crate::gate::{Gate, Judgement};
 use crate::rules::{Gaps, History, Start};

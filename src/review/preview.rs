@@ -3,16 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::findings::ask::Panel;
-use super::plan::Plan;
-use super::prompt::briefing::Briefing;
+use super::{Briefing, Panel, Plan, ReviewContext, Subject};
 use crate::agent::dispatch::TICKET_ROOM;
 use crate::base::{CommitId, Result};
 use crate::gate::Judgement;
-use crate::review::ReviewContext;
-use crate::review::identity::Subject;
-use crate::rules::cost::estimated_tokens;
-use crate::rules::{Coverage, Gap};
+use crate::rules::{Coverage, Gap, estimated_tokens};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Preview {

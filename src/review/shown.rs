@@ -3,17 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Subject;
 use super::findings::locate::find_quote;
-use super::identity::Subject;
-use crate::base::json::display_as_json;
-use crate::base::{CommitId, FindingId, RepoPath, Result};
+use crate::base::{CommitId, FindingId, RepoPath, Result, display_as_json};
 use crate::gate::{Gate, Judgement};
-use crate::rules::event::Source;
-use crate::rules::rulings::rulings_on;
-use crate::rules::verdict::{GapState, acceptance, assurance_of};
 use crate::rules::{
-    Assurance, Decision, Entry, Fact, Finding, FindingState, Gap, History, How, Judge, Link, Mode, ReproRun, Ruling,
-    Status,
+    Assurance, Decision, Entry, Fact, Finding, FindingState, Gap, GapState, History, How, Judge, Link, Mode, ReproRun,
+    Ruling, Source, Status, acceptance, assurance_of, rulings_on,
 };
 
 #[derive(Clone, Serialize, JsonSchema)]

@@ -7,15 +7,10 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::change::documents::Documents;
-use super::identity::Subject;
-use super::outcome::{Ending, Outcome};
-use super::pass::FinishedPass;
-use super::shown::{ShownFinding, ShownGap, ShownLink};
+use super::{Documents, Ending, FinishedPass, Outcome, ReviewContext, ShownFinding, ShownGap, ShownLink, Subject};
 use crate::base::{CommitId, CycleName, FindingId, Reason, Result, factory};
 use crate::gate::push::as_typed;
 use crate::gate::{Actor, Address, Basis, Gate, Judgement, Next, NothingReviewed};
-use crate::review::ReviewContext;
 use crate::rules::{Assurance, Cost, Coverage, Finding, Status};
 
 #[derive(Serialize, JsonSchema)]

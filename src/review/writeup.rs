@@ -5,10 +5,7 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::change::Change;
-use super::identity::Subject;
-use super::shown::{ShownFinding, ShownGap};
-use super::summary::Summary;
+use super::{Change, ShownFinding, ShownGap, Subject, Summary};
 use crate::base::{CommitId, Result};
 use crate::gate::Judgement;
 use crate::rules::{Attempt, AttemptStatus, Fact, History, Round};

@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::tokens::{kept, tokens, words};
-use crate::base::text::squeeze;
-use crate::base::{Digest, RepoPath};
+use super::tokens::tokens;
+use super::{kept, words};
+use crate::base::{Digest, RepoPath, squeeze};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Anchor {

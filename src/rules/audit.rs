@@ -3,10 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::event::{ReviewReport, RubricAnswer};
-use super::finding::{Finding, Gap};
-use crate::base::TreeId;
-use crate::base::json::display_as_json;
+use super::{Finding, Gap, ReviewReport, RubricAnswer};
+use crate::base::{TreeId, display_as_json};
 
 /// In the order in which they run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

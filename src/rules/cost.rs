@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::finding::is_default;
-use crate::base::text::count;
+use crate::base::count;
 
 /// As an agent reports it. What it does not report stays `None`, which is not the same as nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

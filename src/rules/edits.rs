@@ -6,10 +6,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::finding::Finding;
-use super::follow::Tip;
-use super::history::{Delta, Mode};
-use super::tokens::{Code, kept, words};
+use super::{Code, Delta, Finding, Mode, Tip, kept, words};
 use crate::base::{ObjectId, RepoPath, Result, TreeId};
 
 /// Of a larger fix, the edits nearest to the finding are kept. A revert undoes those too.

@@ -3,11 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::anchor::Match;
-use super::audit::{Audited, Stage};
-use super::cost::CallCost;
-use super::edits::FixEdit;
-use super::finding::{Finding, Gap, Severity, is_default};
+use super::finding::is_default;
+use super::{Audited, CallCost, Finding, FixEdit, Gap, Match, Severity, Stage};
 use crate::base::json::{any_text, display_as_json};
 use crate::base::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, RepoPath, TreeId};
 

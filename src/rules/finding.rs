@@ -5,11 +5,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::anchor::Anchor;
+use super::Anchor;
 use super::tokens::tokens;
-use crate::base::json::display_as_json;
-use crate::base::text::squeeze;
-use crate::base::{CommitId, FindingId, ObjectId, RepoPath};
+use crate::base::{CommitId, FindingId, ObjectId, RepoPath, display_as_json, squeeze};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

@@ -6,11 +6,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::anchor::{Anchor, AnchorCode, Match, hash_of, is_distinctive};
-use super::finding::Finding;
-use super::history::{Delta, Entry, History, Hunk, Key};
-use super::policy::Policy;
-use super::tokens::{Code, Found, shared_words};
+use super::anchor::{hash_of, is_distinctive};
+use super::tokens::shared_words;
+use super::{Anchor, AnchorCode, Code, Delta, Entry, Finding, Found, History, Hunk, Key, Match, Policy};
 use crate::base::{CommitId, Digest, Memo, RepoPath, Result, TreeId};
 
 /// For a line that is merely like a flagged one, only the latest reports and fixes in its file are read.

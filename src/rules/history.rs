@@ -3,11 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::finding::Finding;
-use super::record::Record;
-use super::tokens::{Token, words};
-use crate::base::id::digest;
-use crate::base::{CommitId, Digest, FindingId, ObjectId, RepoPath, Result, TreeId};
+use super::{Finding, Record, Token, words};
+use crate::base::{CommitId, Digest, FindingId, ObjectId, RepoPath, Result, TreeId, digest};
 
 #[derive(Clone, Debug)]
 pub struct Commit {

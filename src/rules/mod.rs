@@ -23,20 +23,27 @@ pub mod verdict;
 #[cfg(test)]
 mod tests;
 
-pub use anchor::Anchor;
-pub use audit::{Part, Stage};
-pub use cost::{CallCost, Cost, Usage};
-pub use cover::{Gaps, How, Link, Start};
+pub use anchor::{Anchor, AnchorCode, Match};
+pub use audit::{Audited, Part, Stage};
+pub use cost::{CallCost, Cost, Usage, estimated_tokens};
+pub use cover::{Cover, Gaps, How, Link, Start};
+pub use edits::FixEdit;
 pub use event::{
-    Assurance, Attempt, AttemptStatus, Coverage, Decision, Event, Fact, Judge, Pass, ReproRun, ReviewReport,
-    RubricAnswer, Ruling,
+    Assurance, Attempt, AttemptStatus, Carry, Coverage, Decision, Event, Fact, Grant, Judge, Owner, Pass, Replay,
+    ReproRun, ReviewReport, RubricAnswer, Ruling, RunOn, SignOff, SkipReason, Skipped, Source, Span, Spend, VERSION,
 };
 pub use finding::{Finding, Gap, Severity, Status};
-pub use history::{Commit, Delta, Entry, History, Hunk, Key, Merged, Mode, Records, Unpublished};
-pub use open::FindingState;
-pub use policy::{FixPolicy, GateMode, GatePolicy, Policy, TestPolicy};
-pub use profile::ProfileName;
+pub use follow::{Sighting, Tip};
+pub use history::{Commit, Delta, Entry, History, Hunk, Key, Merged, Mode, Range, Records, Unpublished};
+pub use open::{FindingState, Lineage};
+pub use policy::{
+    CarryMode, FixPolicy, GateMode, GatePolicy, MinorCheck, OraclePolicy, Policy, ReviewPolicy, TestPolicy,
+};
+pub use profile::{AfterFix, ProfileName, StopRule};
 pub use record::Record;
+pub use ref_patterns::{RefPatterns, full_name};
 pub use rounds::{Round, Rounds, Step};
-pub use signature::{Format, Signature};
-pub use verdict::Verdict;
+pub use rulings::{Raise, Rulings, decisions_in_force, raises_named, rulings_on};
+pub use signature::{Format, NAMESPACE, NOTATION, Signature};
+pub use tokens::{Code, Found, Token, kept, words};
+pub use verdict::{GapState, Verdict, acceptance, assurance_of};

@@ -4,15 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
-use super::anchor::Match;
-use super::edits::{self, EditKind, FixEdit};
-use super::event::{Decision, Fact, Judge, Pass, ReproRun, Ruling};
-use super::finding::{Finding, Status};
-use super::follow::{Sighting, Tip};
-use super::history::{Commit, History, Key, Range};
-use super::policy::Policy;
-use super::record::Record;
-use super::rulings::{Raise, Rulings, raises_named, raises_of, rulings_on};
+use super::edits::EditKind;
+use super::rulings::raises_of;
+use super::{
+    Commit, Decision, Fact, Finding, FixEdit, History, Judge, Key, Match, Pass, Policy, Raise, Range, Record, ReproRun,
+    Ruling, Rulings, Sighting, Status, Tip, edits, raises_named, rulings_on,
+};
 use crate::base::{CommitId, EventId, FindingId, RepoPath, Result, TreeId};
 
 /// A finding, as it stands at one commit.

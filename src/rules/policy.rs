@@ -6,11 +6,9 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::event::Assurance;
 use super::profile::Profile;
-use super::ref_patterns::RefPatterns;
-use crate::base::json::display_as_json;
-use crate::base::{Globs, RepoPath, factory};
+use super::{Assurance, RefPatterns};
+use crate::base::{Globs, RepoPath, display_as_json, factory};
 
 /// The committed config file.
 pub const FILE: &str = ".redteam.toml";

@@ -2,10 +2,7 @@
 
 use std::rc::Rc;
 
-use super::cost::CallCost;
-use super::edits::FixEdit;
-use super::event::{Event, Fact, Pass, Replay, ReviewReport, Ruling, Span, VERSION};
-use super::history::Key;
+use super::{CallCost, Event, Fact, FixEdit, Key, Pass, Replay, ReviewReport, Ruling, Span, VERSION};
 use crate::base::{CommitId, EventId};
 
 #[derive(Debug)]

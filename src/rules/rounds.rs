@@ -7,14 +7,9 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::event::Fact;
-use super::finding::{Finding, Severity};
-use super::history::History;
-use super::profile::{Profile, StopRule};
-use super::record::Record;
-use super::rulings::{decisions_in_force, rulings_on};
-use crate::base::json::display_as_json;
-use crate::base::{CommitId, EventId, FindingId, Result, Stop, TreeId};
+use super::profile::Profile;
+use super::{Fact, Finding, History, Record, Severity, StopRule, decisions_in_force, rulings_on};
+use crate::base::{CommitId, EventId, FindingId, Result, Stop, TreeId, display_as_json};
 
 /// The blocking findings that were open after a pass.
 type Open = [(FindingId, Severity)];

@@ -3,10 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::event::{Decision, Judge, Ruling};
-use super::finding::{Finding, Severity};
-use super::history::{History, Key};
-use super::record::Record;
+use super::{Decision, Finding, History, Judge, Key, Record, Ruling, Severity};
 use crate::base::{CommitId, EventId, FindingId, Result, TreeId};
 
 /// One report's claim that a finding exists.

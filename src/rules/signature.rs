@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::event::VERSION;
+use super::VERSION;
 use crate::base::{CommitId, EventId};
 
 /// Keeps a signature that was made for anything else, such as a commit, from passing for ours.

@@ -5,15 +5,11 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::cover::{Cover, Gaps, How, Link};
-use super::event::{Assurance, Coverage, Decision, Fact, Ruling, SkipReason, Skipped};
-use super::finding::{Gap, Status};
-use super::history::{Delta, History, Range, Unpublished};
-use super::open::{FindingState, Lineage, open_at};
-use super::policy::Policy;
-use super::profile::AfterFix;
-use super::record::Record;
-use super::rulings::{decisions_in_force, rulings_on};
+use super::open::open_at;
+use super::{
+    AfterFix, Assurance, Cover, Coverage, Decision, Delta, Fact, FindingState, Gap, Gaps, History, How, Lineage, Link,
+    Policy, Range, Record, Ruling, SkipReason, Skipped, Status, Unpublished, decisions_in_force, rulings_on,
+};
 use crate::base::{CommitId, FindingId, Result};
 
 #[derive(Clone, Debug)]

@@ -3,3 +3,6 @@
 pub mod installed;
 pub mod mechanism;
 pub mod runner;
+
+pub use mechanism::Environment;
+pub use runner::{Finished, RunResult, Sandbox, SandboxCommand};

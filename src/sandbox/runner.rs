@@ -7,15 +7,14 @@ use std::sync::OnceLock;
 use std::time::Duration;
 use std::{env, fs, io};
 
-use super::installed;
-use super::mechanism::{Environment, Mechanism, user};
-use crate::base::process::{interrupt, os};
-use crate::base::{Context, RepoPath, Result, TreeId};
-use crate::config::Settings;
-use crate::config::settings::SandboxSettings;
+use super::mechanism::{Mechanism, user};
+use super::{Environment, installed};
+use crate::base::{Context, RepoPath, Result, TreeId, interrupt, os};
+use crate::config::{SandboxSettings, Settings};
 use crate::git::Repo;
 use crate::rules::{Entry, Mode, TestPolicy};
-use crate::snapshot::{self, Form, Snapshot, pool_dir};
+use crate::snapshot;
+use crate::snapshot::{Form, Snapshot, pool_dir};
 
 const TIMEOUT_SECS: u64 = 900;
 const CACHES: &str = "node_modules .venv venv .tox .nox target .gradle vendor _build deps";

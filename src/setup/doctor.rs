@@ -6,11 +6,10 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::hooks::lefthook;
-use super::hooks::probe::{self, Probe};
+use super::hooks::probe::Probe;
+use super::hooks::{lefthook, probe};
 use crate::agent::{Agent, Failure};
-use crate::base::text::shell_word;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, shell_word};
 use crate::config::Personal;
 use crate::gate::{Destination, Gate};
 use crate::git::Repo;

@@ -1,7 +1,6 @@
 //! Keeping our own files out of `git status`, in every worktree.
 
-use crate::base::Result;
-use crate::base::text::decode_lossy;
+use crate::base::{Result, decode_lossy};
 use crate::git::Repo;
 use crate::store::files;
 

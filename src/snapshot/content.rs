@@ -5,9 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::backend::BACKENDS;
-use crate::base::encoding::is_binary;
-use crate::base::process::os;
-use crate::base::{Context, RepoPath, Result, factory};
+use crate::base::{Context, RepoPath, Result, factory, is_binary, os};
 use crate::checks;
 use crate::git::{LfsPointer, Repo};
 use crate::rules::{Entry, Mode};

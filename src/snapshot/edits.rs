@@ -5,8 +5,7 @@ use std::fs;
 use walkdir::WalkDir;
 
 use super::{Snapshot, content};
-use crate::base::process::os;
-use crate::base::{Context, RepoPath, Result};
+use crate::base::{Context, RepoPath, Result, os};
 use crate::checks;
 use crate::git::{Edit, LfsPointer, Repo};
 use crate::rules::Mode;

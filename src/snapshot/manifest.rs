@@ -6,8 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use crate::base::process::os;
-use crate::base::{ObjectId, RepoPath};
+use crate::base::{ObjectId, RepoPath, os};
 use crate::rules::{Entry, Mode};
 
 /// Another release may mask other secrets, so it starts afresh.

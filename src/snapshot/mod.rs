@@ -18,8 +18,7 @@ use manifest::{Manifest, Written};
 use pool::Slot;
 pub use pool::{pool_dir, take_back};
 
-use crate::base::process::os;
-use crate::base::{Context, RepoPath, Result, TreeId};
+use crate::base::{Context, RepoPath, Result, TreeId, os};
 use crate::git::{LfsPointer, Repo};
 use crate::rules::{Entry, Mode};
 

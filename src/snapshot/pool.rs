@@ -4,8 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::base::process::{interrupt, os};
-use crate::base::{Context, Digest, Result};
+use crate::base::{Context, Digest, Result, interrupt, os};
 use crate::git::Repo;
 use crate::store::files;
 

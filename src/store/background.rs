@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, paths_in};
-use super::markers;
-use crate::base::process::os;
-use crate::base::{CommitId, Context, Result};
+use super::files::paths_in;
+use super::{files, markers};
+use crate::base::{CommitId, Context, Result, os};
 
 #[derive(Serialize, Deserialize)]
 pub struct Run {

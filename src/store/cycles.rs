@@ -6,10 +6,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::worktree::WorktreeState;
-use super::{files, markers};
-use crate::base::encoding::decode_input;
-use crate::base::{CommitId, CycleName, Result, factory};
+use super::{WorktreeState, files, markers};
+use crate::base::{CommitId, CycleName, Result, decode_input, factory};
 use crate::git::Repo;
 
 pub struct Cycles {

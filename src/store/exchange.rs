@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use super::journal::Journal;
 use super::{Lines, NOTES_REF, Store, files, index, lines_of, random_hex};
-use crate::base::process::interrupt;
-use crate::base::{CommitId, Error, Result};
+use crate::base::{CommitId, Error, Result, interrupt};
 use crate::git::Notes;
 use crate::rules::Record;
 

@@ -8,8 +8,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-use crate::base::process::{fault, os};
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Error, Result, fault, os};
 
 pub fn make_dir(dir: &Path) -> Result<()> {
     fs::create_dir_all(dir).cannot(format_args!("create {}", dir.display()))

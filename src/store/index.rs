@@ -11,8 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{files, random_hex};
-use crate::base::process::os;
-use crate::base::{CommitId, Context, Digest, Result};
+use crate::base::{CommitId, Context, Digest, Result, os};
 use crate::rules::{Key, Record};
 
 const VERSION: u32 = 3;

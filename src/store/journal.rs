@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::Lines;
-use crate::base::process::{fault, os};
-use crate::base::{CommitId, Context, Result};
+use crate::base::{CommitId, Context, Result, fault, os};
 
 pub struct Journal(PathBuf);
 

@@ -33,8 +33,7 @@ pub use worktree::WorktreeState;
 
 use crate::base::{CommitId, Context, Error, EventId, ObjectId, Result};
 use crate::git::{Notes, Repo};
-use crate::rules::event::VERSION;
-use crate::rules::{Event, Fact, Key, Record, Records};
+use crate::rules::{Event, Fact, Key, Record, Records, VERSION};
 
 pub const NOTES_REF: &str = "refs/notes/redteam";
 

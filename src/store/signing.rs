@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::base::process::{Command, os};
-use crate::base::{CommitId, Context, Error, EventId, Result};
+use crate::base::{Command, CommitId, Context, Error, EventId, Result, os};
 use crate::git::Repo;
-use crate::rules::signature::{NAMESPACE, NOTATION};
-use crate::rules::{Format, Signature};
+use crate::rules::{Format, NAMESPACE, NOTATION, Signature};
 
 pub struct Signer {
     format: Format,

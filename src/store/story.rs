@@ -1,6 +1,6 @@
 //! Stories: which one a worktree is for, and which worktree a story is in.
 
-use super::worktree::WorktreeState;
+use super::WorktreeState;
 use crate::base::{Error, Result};
 use crate::git::Repo;
 

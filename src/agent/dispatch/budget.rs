@@ -6,11 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::backend::Meter;
-use crate::base::process::interrupt;
-use crate::base::{Error, Reason, Result};
-use crate::config::settings::Limits;
-use crate::rules::CallCost;
-use crate::rules::cost::estimated_tokens;
+use crate::base::{Error, Reason, Result, interrupt};
+use crate::config::Limits;
+use crate::rules::{CallCost, estimated_tokens};
 use crate::store::files;
 
 pub struct Budget {

@@ -12,7 +12,8 @@ use crate::agent::Failure;
 use crate::backend::{Report, Role};
 use crate::base::{Digest, Error, Kind, Reason, Result};
 use crate::git::Repo;
-use crate::snapshot::{self, Snapshot};
+use crate::snapshot;
+use crate::snapshot::Snapshot;
 use crate::store::{Request, Ticket, random_hex};
 
 #[derive(Default)]

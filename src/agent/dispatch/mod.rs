@@ -16,13 +16,11 @@ use ramp::Ramp;
 use worker::{Worker, tidy};
 
 use super::{Agent, Failure, schema};
-use crate::backend::report::{self};
-use crate::backend::{AdversaryReport, Part, Report, Role};
-use crate::base::process::threads;
-use crate::base::text::clip;
-use crate::base::{Error, Kind, Notify, Result, TreeId};
+use crate::backend::{AdversaryReport, Part, Report, Role, report};
+use crate::base::{Error, Kind, Notify, Result, TreeId, clip, threads};
 use crate::checks;
-use crate::config::settings::{AgentKind, Limits};
+use crate::config::Limits;
+use crate::config::settings::AgentKind;
 use crate::git::{Edit, Repo};
 use crate::rules::CallCost;
 

@@ -8,9 +8,8 @@ use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
 use super::{Call, Failure};
-use crate::backend::report::Role;
-use crate::base::process::interrupt;
-use crate::base::text::{clip, decode};
+use crate::backend::Role;
+use crate::base::{clip, decode, interrupt};
 
 const RESULT_BYTES: usize = 30_000;
 const FILE_BYTES: u64 = 16 << 20;

@@ -9,7 +9,7 @@ use ureq::http::{HeaderMap, Response, Uri};
 
 use super::{AgentEntry, Failure, Vendor, client, overflow};
 use crate::backend::MOST_OUTPUT;
-use crate::base::process::interrupt;
+use crate::base::interrupt;
 
 const RETRIES: u32 = 3;
 const TICK: Duration = Duration::from_millis(50);

@@ -24,6 +24,7 @@ const REPOSITORY_VARIABLES: &str = "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_COMMON_
     GIT_IMPLICIT_WORK_TREE GIT_INDEX_FILE GIT_NO_REPLACE_OBJECTS GIT_OBJECT_DIRECTORY GIT_PREFIX \
     GIT_QUARANTINE_PATH GIT_REPLACE_REF_BASE GIT_SHALLOW_FILE GIT_WORK_TREE";
 
+#[must_use]
 pub struct Command {
     inner: process::Command,
     stdin: Vec<u8>,
@@ -67,33 +68,28 @@ impl Command {
         Self { inner, stdin: Vec::new(), bounds: None }
     }
 
-    #[must_use]
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
         self.inner.arg(arg);
         self
     }
 
-    #[must_use]
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.inner.args(args);
         self
     }
 
-    #[must_use]
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.inner.env(name, value);
         self
     }
 
     /// It inherits no variable, and has only these.
-    #[must_use]
     pub fn only_env(mut self, variables: &[(OsString, OsString)]) -> Self {
         self.inner.env_clear().envs(variables.iter().cloned());
         self
     }
 
     /// Drops each inherited variable whose name `unwanted` picks.
-    #[must_use]
     pub fn without_env(mut self, unwanted: impl Fn(&str) -> bool) -> Self {
         for (name, _) in env::vars_os().filter(|(name, _)| unwanted(&name.to_string_lossy())) {
             self.inner.env_remove(name);
@@ -101,14 +97,12 @@ impl Command {
         self
     }
 
-    #[must_use]
     pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.stdin = bytes.into();
         self
     }
 
     /// Runs it in a process group of its own, which ends when it does, at the deadline, or when we die.
-    #[must_use]
     pub fn bounded(mut self, deadline: Duration, most_output: usize) -> Self {
         self.bounds = Some((deadline, most_output));
         self

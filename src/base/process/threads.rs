@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::ThreadPoolBuilder;
 
-use crate::base::error::{Context, Result};
+use crate::base::{Context, Result};
 
 /// Runs `there` on a thread of its own while `here` runs on this one.
 pub fn both<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {

@@ -8,8 +8,8 @@ mod token;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::masking::{mask_bytes, mask_of};
-use super::{Check, Hit, QUOTE_LIMIT, path};
+use super::masking::mask_of;
+use super::{Check, Hit, QUOTE_LIMIT, mask_bytes, path};
 use crate::base::RepoPath;
 
 const SCENARIO: &str = "Anyone who can read the history can use it, even after a later commit deletes it. \

@@ -13,8 +13,7 @@ use serde::Serialize;
 
 use super::review;
 use crate::agent::Agent;
-use crate::base::text::count;
-use crate::base::{Error, Kind, Reason, Result};
+use crate::base::{Error, Kind, Reason, Result, count};
 use crate::gate::{Actor, Judgement, Next};
 use crate::review::{Ending, FinishedPass, PassRun, Plan, ReviewContext, Scope, ShownFinding, Subject, Summary};
 use crate::rules::{History, Stage, Status};

@@ -3,9 +3,8 @@
 use minijinja::context;
 
 use crate::backend::report;
-use crate::base::text::{clip, one_line};
-use crate::review::Briefing;
-use crate::review::prompt::template::render;
+use crate::base::{clip, one_line};
+use crate::review::{Briefing, render};
 use crate::rules::{Part, ReviewReport};
 
 const TEMPLATE: &str = include_str!("prompt.md");

@@ -9,12 +9,10 @@ use super::part;
 use crate::agent::Agent;
 use crate::base::{CommitId, EventId, Result};
 use crate::gate::Judgement;
-use crate::review::findings::ask::{Panel, ReceivedReport};
 use crate::review::verify::{is_confirmed, is_unverified};
-use crate::review::{Briefing, PassRun, Plan, ReviewContext, Scope, Subject, Verifier};
+use crate::review::{Briefing, Panel, PassRun, Plan, ReceivedReport, ReviewContext, Scope, Subject, Verifier};
 use crate::rules::audit::gaps_of;
-use crate::rules::verdict::acceptance;
-use crate::rules::{Assurance, FindingState, Gap, Part, Record, ReviewReport, Stage};
+use crate::rules::{Assurance, FindingState, Gap, Part, Record, ReviewReport, Stage, acceptance};
 
 pub struct AuditRun<'a> {
     cx: &'a ReviewContext<'a>,

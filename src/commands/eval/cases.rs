@@ -6,14 +6,12 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::id::digest;
-use crate::base::json::display_as_json;
-use crate::base::process::interrupt;
-use crate::base::text::{clip_line, decode, squeeze};
-use crate::base::{CommitId, Error, RepoPath, Result, TreeId};
-use crate::checks;
-use crate::git::{self, Edit, Logged, Repo};
+use crate::base::{
+    CommitId, Error, RepoPath, Result, TreeId, clip_line, decode, digest, display_as_json, interrupt, squeeze,
+};
+use crate::git::{Edit, Logged, Repo};
 use crate::rules::{Finding, Mode, Policy};
+use crate::{checks, git};
 
 const SEARCHED: usize = 5000;
 const MOST_FILES: usize = 3;

@@ -14,8 +14,7 @@ use serde::Serialize;
 
 use super::scratch_repo::ScratchRepo;
 use crate::agent::Budget;
-use crate::base::process::{interrupt, threads};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, interrupt, threads};
 use crate::checks;
 use crate::config::settings::AgentKind;
 use crate::review::{ReviewContext, Subject};

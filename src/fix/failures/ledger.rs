@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::base::Result;
-use crate::base::text::clip_line;
+use crate::base::{Result, clip_line};
 use crate::store::files;
 
 pub struct Ledger {

@@ -4,11 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::catalogue::Failure;
 use super::{FailureSource, dirty, some};
-use crate::base::text::count;
-use crate::base::{Error, Result, TreeId};
-use crate::fix::FixSession;
-use crate::fix::session::Draft;
-use crate::fix::suite::{Outcome, Results, Suite};
+use crate::base::{Error, Result, TreeId, count};
+use crate::fix::suite::{Outcome, Results};
+use crate::fix::{Draft, FixSession, Suite};
 use crate::git::Edit;
 use crate::rules::History;
 

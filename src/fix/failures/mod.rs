@@ -16,10 +16,8 @@ use oracle::Oracle;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::FixSession;
-use super::session::Draft;
-use crate::base::text::{clip, clip_line, count, one_line, some_of};
-use crate::base::{Error, Result};
+use super::{Draft, FixSession};
+use crate::base::{Error, Result, clip, clip_line, count, one_line, some_of};
 use crate::checks::mask;
 use crate::rules::AttemptStatus;
 

@@ -6,12 +6,9 @@ use serde::Deserialize;
 
 use super::catalogue::Failure;
 use super::{FailureSource, dirty, some};
-use crate::base::encoding::decode_exactly;
-use crate::base::text::{clip_line, count, decode_lossy, one_line};
-use crate::base::{Error, RepoPath, Result, TreeId};
-use crate::fix::FixSession;
-use crate::fix::session::Draft;
-use crate::sandbox::runner::{Finished, RunResult, SandboxCommand};
+use crate::base::{Error, RepoPath, Result, TreeId, clip_line, count, decode_exactly, decode_lossy, one_line};
+use crate::fix::{Draft, FixSession};
+use crate::sandbox::{Finished, RunResult, SandboxCommand};
 
 /// The word that a command printed, or what it did instead.
 type Word = Result<String, String>;

@@ -4,9 +4,8 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use crate::base::Globs;
-use crate::base::text::decode_lossy;
-use crate::rules::signature::NAMESPACE;
+use crate::base::{Globs, decode_lossy};
+use crate::rules::NAMESPACE;
 
 /// The key type of a line whose key is the base64 of `gpg --export`.
 pub const OPENPGP: &str = "openpgp";

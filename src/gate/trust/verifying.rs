@@ -7,11 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 use ssh_key::{Algorithm, HashAlg, PublicKey, SshSig};
 
 use super::signers::{Allowed, OPENPGP, Signers};
-use crate::base::process::{Command, Output};
-use crate::base::text::decode_lossy;
-use crate::base::{Context, Result};
-use crate::rules::signature::{NAMESPACE, NOTATION};
-use crate::rules::{Format, Signature};
+use crate::base::{Command, Context, Output, Result, decode_lossy};
+use crate::rules::{Format, NAMESPACE, NOTATION, Signature};
 
 const FORGED: &str = "its signature is forged or damaged";
 

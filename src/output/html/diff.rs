@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use maud::{Markup, html};
 
 use super::card;
-use crate::base::text::visible;
+use crate::base::visible;
 use crate::review::findings::locate::find_quote;
 use crate::review::{ChangedFile, ShownFinding, Summary, describe};
 

@@ -5,9 +5,8 @@ mod diff;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::finding;
-use super::writeup::{self, Table};
-use crate::base::text::{one_line, visible};
+use super::{Table, finding, writeup};
+use crate::base::{one_line, visible};
 use crate::gate::Basis;
 use crate::review::{Change, ShownFinding, Writeup};
 use crate::rules::Status;

@@ -6,13 +6,11 @@ use std::fs;
 use std::path::Path;
 
 use super::scope::Scope;
-use super::specs::{self, Files, Folders};
-use crate::base::encoding::decode_input;
-use crate::base::process::os;
-use crate::base::text::shell_word;
-use crate::base::{CommitId, Context, Digest, Error, RepoPath, Result, factory};
+use super::specs;
+use super::specs::{Files, Folders};
+use crate::base::{CommitId, Context, Digest, Error, RepoPath, Result, decode_input, factory, os, shell_word};
 use crate::git::Repo;
-use crate::review::identity::Subject;
+use crate::review::Subject;
 use crate::snapshot;
 
 #[derive(Clone)]

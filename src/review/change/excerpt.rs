@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use super::ChangedFile;
-use crate::base::text::{clip, squeeze, visible};
+use crate::base::{clip, squeeze, visible};
 use crate::git::Hunk;
 use crate::rules::{Entry, Mode};
 

@@ -1,7 +1,6 @@
 //! Which of the files that cannot be shown are gaps, and which are plainly binary.
 
-use crate::base::encoding::{HEAD, hides_ascii, is_binary, is_utf_16, is_utf_32, may_hide_ascii, without_nuls};
-use crate::base::{RepoPath, Result};
+use crate::base::{HEAD, RepoPath, Result, hides_ascii, is_binary, is_utf_16, is_utf_32, may_hide_ascii, without_nuls};
 use crate::gate::LARGEST_TEXT;
 use crate::git::{LfsPointer, Repo};
 use crate::rules::{Entry, Mode};

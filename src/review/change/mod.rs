@@ -13,12 +13,12 @@ use gaps::{is_ambiguous_script, why_a_gap};
 use scope::Scope;
 
 use crate::base::{CommitId, Error, RepoPath, Result, TreeId};
-use crate::checks::{self, FileText};
+use crate::checks::FileText;
 use crate::gate::Gate;
 use crate::gate::secrets::finding_of;
-use crate::git::{self, FileChange, Hunk, Repo};
-use crate::rules::event::{SkipReason, Skipped};
-use crate::rules::{Anchor, Coverage, Entry, Finding, Gap, History, Mode, Policy, Start};
+use crate::git::{FileChange, Hunk, Repo};
+use crate::rules::{Anchor, Coverage, Entry, Finding, Gap, History, Mode, Policy, SkipReason, Skipped, Start};
+use crate::{checks, git};
 
 pub struct ChangedFile {
     pub change: FileChange,

@@ -6,11 +6,10 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::base::process::os;
-use crate::base::{Context, Error, RepoPath, Result, TreeId, factory};
+use crate::base::{Context, Error, RepoPath, Result, TreeId, factory, os};
 use crate::gate::Gate;
 use crate::git::{Edit, Repo};
-use crate::review::identity::Subject;
+use crate::review::Subject;
 use crate::rules::{History, Mode, Policy};
 use crate::{checks, snapshot};
 

@@ -1,14 +1,12 @@
 //! The team's analysers: what they say of changed lines becomes findings.
 
 use super::locate::Scrubber;
-use crate::base::text::{decode_lossy, one_line};
-use crate::base::{Error, Result, TreeId};
-use crate::checks::sarif::{self, Remark};
-use crate::review::ReviewContext;
-use crate::review::change::{Change, ChangedFile};
-use crate::review::identity::Subject;
+use crate::base::{Error, Result, TreeId, decode_lossy, one_line};
+use crate::checks::sarif;
+use crate::checks::sarif::Remark;
+use crate::review::{Change, ChangedFile, ReviewContext, Subject};
 use crate::rules::{Anchor, Finding, History, Policy};
-use crate::sandbox::runner::{Finished, RunResult, SandboxCommand};
+use crate::sandbox::{Finished, RunResult, SandboxCommand};
 
 /// What the `check` of an analyser's finding starts with.
 const MARK: &str = "analyser:";

@@ -5,12 +5,10 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use crate::backend::Claim;
-use crate::base::text::{clip, squeeze, visible};
-use crate::base::{RepoPath, Result, TreeId};
+use crate::base::{RepoPath, Result, TreeId, clip, squeeze, visible};
 use crate::gate::GitHistory;
 use crate::git::Hunk;
-use crate::review::change::{Change, ChangedFile};
-use crate::review::identity::Identity;
+use crate::review::{Change, ChangedFile, Identity};
 use crate::rules::{Anchor, Finding, History, Severity};
 use crate::{checks, snapshot};
 

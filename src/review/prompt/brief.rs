@@ -9,7 +9,8 @@ use super::template::render;
 use crate::agent::dispatch::TICKET_ROOM;
 use crate::base::{Digest, Error, Result};
 use crate::review::change::context::Surroundings;
-use crate::review::change::{Change, ChangedFile, excerpt};
+use crate::review::change::excerpt;
+use crate::review::{Change, ChangedFile};
 
 const TEMPLATE: &str = include_str!("templates/adversary.md");
 

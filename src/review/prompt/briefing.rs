@@ -4,15 +4,12 @@ use std::collections::BTreeSet;
 
 use minijinja::{Value, context};
 
-use super::rubric::{self, Item};
-use super::threat;
+use super::rubric::Item;
+use super::{rubric, threat};
 use crate::backend::Part;
-use crate::base::Result;
-use crate::base::text::one_line;
+use crate::base::{Result, one_line};
 use crate::gate::Judgement;
-use crate::review::ReviewContext;
-use crate::review::identity::Subject;
-use crate::review::plan::Plan;
+use crate::review::{Plan, ReviewContext, Subject};
 use crate::rules::profile::Memory;
 use crate::rules::{Finding, Rounds};
 

@@ -5,14 +5,11 @@ use serde_json::Value;
 
 use super::threat;
 use crate::backend::{AdversaryReport, Claim};
-use crate::base::encoding::{decode_lossy, why_not_text};
-use crate::base::text::one_line;
-use crate::base::{Error, Notify, RepoPath, Result, factory};
+use crate::base::{Error, Notify, RepoPath, Result, decode_lossy, factory, one_line, why_not_text};
 use crate::checks::mask;
 use crate::gate::Judgement;
-use crate::review::identity::Subject;
-use crate::rules::policy::MinorCheck;
-use crate::rules::{RubricAnswer, Severity};
+use crate::review::Subject;
+use crate::rules::{MinorCheck, RubricAnswer, Severity};
 use crate::store::files;
 
 const FILE: &str = factory::POLICIES;

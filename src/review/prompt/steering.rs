@@ -1,6 +1,6 @@
 //! Phrases that tell a reviewer what to conclude, or where not to look.
 
-use crate::base::text::is_invisible;
+use crate::base::is_invisible;
 
 /// These steer wherever they stand, unless they are put as a question or a condition.
 const ANYWHERE: &str = "this is safe|this is secure|this is correct|this is fine|code is safe|change is safe|\

@@ -4,13 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use super::steering;
-use crate::base::encoding::decode_input;
-use crate::base::text::nearest;
-use crate::base::{Error, RepoPath, Result};
+use crate::base::{Error, RepoPath, Result, decode_input, nearest};
 use crate::checks::mask;
 use crate::gate::{Gate, Judgement};
-use crate::review::Options;
-use crate::review::change::Change;
+use crate::review::{Change, Options};
 use crate::rules::History;
 
 const BUILT_IN: [(&str, &str); 8] = [

@@ -10,13 +10,11 @@ use itertools::Itertools;
 use recheck::Proof;
 use verifier::Question;
 
+use super::{ReviewContext, Subject};
 use crate::agent::Agent;
 use crate::base::Result;
 use crate::gate::{Gate, Judgement};
-use crate::review::ReviewContext;
-use crate::review::identity::Subject;
-use crate::rules::rulings::rulings_on;
-use crate::rules::{Decision, FindingState, Judge, ReviewReport, Severity, Status};
+use crate::rules::{Decision, FindingState, Judge, ReviewReport, Severity, Status, rulings_on};
 
 /// A model's finding on this very tree, that nobody has ruled on.
 pub fn is_unverified(state: &FindingState) -> bool {

@@ -4,13 +4,13 @@ use super::Verifier;
 use super::verifier::Question;
 use crate::base::{EventId, Result, TreeId};
 use crate::gate::Judgement;
-use crate::review::change::Change;
+use crate::review::Change;
 use crate::review::findings::analysers;
-use crate::rules::anchor::Match;
-use crate::rules::follow::Tip;
 use crate::rules::open::tip_of;
-use crate::rules::rulings::{raises_named, rulings_on};
-use crate::rules::{Decision, Fact, Finding, FindingState, History, Judge, ReproRun, Ruling, edits};
+use crate::rules::{
+    Decision, Fact, Finding, FindingState, History, Judge, Match, ReproRun, Ruling, Tip, edits, raises_named,
+    rulings_on,
+};
 
 /// What was found out about one finding on one tree.
 #[derive(Clone)]

@@ -2,13 +2,10 @@
 
 use super::Verifier;
 use super::recheck::Proof;
-use crate::base::text::decode_lossy;
-use crate::base::{Result, TreeId};
+use crate::base::{Result, TreeId, decode_lossy};
 use crate::gate::Judgement;
-use crate::review::findings::locate::Scrubber;
-use crate::rules::event::RunOn;
-use crate::rules::rulings::rulings_on;
-use crate::rules::{Decision, FindingState, History, Judge, ReproRun};
+use crate::review::Scrubber;
+use crate::rules::{Decision, FindingState, History, Judge, ReproRun, RunOn, rulings_on};
 
 /// How much is kept of what a repro prints: its last lines, within this many characters.
 const OUTPUT: (usize, usize) = (12, 1200);

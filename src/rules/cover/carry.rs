@@ -5,9 +5,7 @@ use itertools::Itertools;
 use super::links::Reviewed;
 use super::{Cover, How, Link};
 use crate::base::{CommitId, Memo, RepoPath, Result, TreeId};
-use crate::rules::event::Source;
-use crate::rules::history::{History, Key, Merged};
-use crate::rules::policy::{CarryMode, Policy};
+use crate::rules::{CarryMode, History, Key, Merged, Policy, Source};
 
 /// Commits for which a carry is sought.
 const COMMITS: usize = 256;

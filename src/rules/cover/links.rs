@@ -8,12 +8,8 @@ use itertools::Itertools;
 
 use super::{Cover, Gaps, How, Link};
 use crate::base::{CommitId, RepoPath, Result, TreeId};
-use crate::rules::event::{Assurance, Fact, Pass, Replay, SkipReason, Source, Span};
 use crate::rules::open::is_clean;
-use crate::rules::policy::CarryMode;
-use crate::rules::profile::AfterFix;
-use crate::rules::record::Record;
-use crate::rules::verdict::acceptance;
+use crate::rules::{AfterFix, Assurance, CarryMode, Fact, Pass, Record, Replay, SkipReason, Source, Span, acceptance};
 
 /// How many links back a reviewed change may start.
 const LONGEST: usize = 64;

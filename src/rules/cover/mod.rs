@@ -10,10 +10,7 @@ use std::rc::Rc;
 pub use carry::print;
 pub use start::Start;
 
-use super::event::{Fact, Replay, Source};
-use super::history::{History, Unpublished};
-use super::policy::Policy;
-use super::record::Record;
+use super::{Fact, History, Policy, Record, Replay, Source, Unpublished};
 use crate::base::{CommitId, RepoPath, Result};
 
 /// No honest chain is this long; it keeps the recursion off the end of the stack.

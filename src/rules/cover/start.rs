@@ -4,9 +4,7 @@ use std::collections::HashSet;
 
 use super::{Cover, How};
 use crate::base::{CommitId, Result, TreeId};
-use crate::rules::event::Replay;
-use crate::rules::history::Merged;
-use crate::rules::policy::CarryMode;
+use crate::rules::{CarryMode, Merged, Replay};
 
 /// Earlier reviews that are tried as a starting point.
 const REPLAYS: usize = 6;

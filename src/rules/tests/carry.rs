@@ -3,9 +3,7 @@
 use serde_json::json;
 
 use super::memory::{Memory, major};
-use crate::rules::event::{Replay, Source};
-use crate::rules::finding::{Severity, Status};
-use crate::rules::policy::CarryMode;
+use crate::rules::{CarryMode, Replay, Severity, Source, Status};
 
 #[test]
 fn the_policy_says_how_far_a_review_is_carried() {

@@ -2,9 +2,7 @@
 
 use super::memory::{Memory, major, path};
 use crate::base::EventId;
-use crate::rules::cover::{Cover, Gaps};
-use crate::rules::event::{Assurance, Pass, Replay, SkipReason, Skipped};
-use crate::rules::policy::CarryMode;
+use crate::rules::{Assurance, CarryMode, Cover, Gaps, Pass, Replay, SkipReason, Skipped};
 
 fn counts(edit: impl FnOnce(&mut Pass)) -> bool {
     let (mut m, root) = Memory::new();

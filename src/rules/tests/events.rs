@@ -1,11 +1,8 @@
 //! Which lines of a note are records.
 
 use super::memory::{Memory, anchored};
-use crate::base::id::digest;
-use crate::base::{CycleName, EventId};
-use crate::rules::event::Decision;
-use crate::rules::record::Record;
-use crate::rules::signature::{Format, Signature};
+use crate::base::{CycleName, EventId, digest};
+use crate::rules::{Decision, Format, Record, Signature};
 
 #[test]
 fn a_line_counts_only_intact_known_and_on_its_own_commit() {

@@ -1,8 +1,7 @@
 //! When two findings are one. A new defect that took an old one's id would take its dismissal too.
 
 use super::memory::{anchored, major, path};
-use crate::rules::anchor::Anchor;
-use crate::rules::finding::{Finding, Severity};
+use crate::rules::{Anchor, Finding, Severity};
 
 fn reworded(title: &str, file: Option<&str>, quote: &str) -> Finding {
     Finding::new(Severity::Major, title, file.map(path), quote)

@@ -6,16 +6,12 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use crate::base::id::digest;
-use crate::base::{CommitId, EventId, FindingId, ObjectId, RepoPath, Result, TreeId};
-use crate::rules::anchor::Anchor;
+use crate::base::{CommitId, EventId, FindingId, ObjectId, RepoPath, Result, TreeId, digest};
 use crate::rules::cover::print;
-use crate::rules::event::{Decision, Fact, Pass, Ruling};
-use crate::rules::finding::{Finding, Severity, Status};
-use crate::rules::history::{Commit, Delta, Entry, History, Hunk, Key, Merged, Mode, Records, Unpublished};
-use crate::rules::policy::Policy;
-use crate::rules::record::Record;
-use crate::rules::verdict::Verdict;
+use crate::rules::{
+    Anchor, Commit, Decision, Delta, Entry, Fact, Finding, History, Hunk, Key, Merged, Mode, Pass, Policy, Record,
+    Records, Ruling, Severity, Status, Unpublished, Verdict,
+};
 
 type Files = BTreeMap<RepoPath, Entry>;
 

@@ -2,10 +2,8 @@
 
 use super::memory::{Memory, anchored, major, path};
 use crate::base::{CommitId, EventId};
-use crate::rules::anchor::Anchor;
 use crate::rules::event::Decision::{Accepted, Confirmed, Dismissed, Fixed, Partial, Refuted, Unavailable, Undone};
-use crate::rules::event::Judge;
-use crate::rules::finding::{Finding, Severity, Status};
+use crate::rules::{Anchor, Finding, Judge, Severity, Status};
 
 const OPEN: Option<Status> = Some(Status::Open);
 const FIXED: Option<Status> = Some(Status::Fixed);

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::memory::{Memory, anchored, major};
 use crate::base::{CommitId, EventId};
-use crate::rules::event::{Assurance, Decision, Pass, Replay};
-use crate::rules::profile::{AfterFix, Profile, ProfileName};
+use crate::rules::profile::Profile;
+use crate::rules::{AfterFix, Assurance, Decision, Pass, ProfileName, Replay};
 
 fn under(name: ProfileName) -> (Memory, CommitId) {
     let (mut m, root) = Memory::new();

@@ -9,9 +9,7 @@ use proptest::sample::{Index, select};
 use super::memory::{Memory, anchored, major, path};
 use crate::base::EventId;
 use crate::base::testing::for_all;
-use crate::rules::event::{Assurance, Decision};
-use crate::rules::finding::{Finding, Gap, Severity};
-use crate::rules::verdict::Verdict;
+use crate::rules::{Assurance, Decision, Finding, Gap, Severity, Verdict};
 
 fn gap(content: &str) -> Gap {
     Gap::new("too large".into(), Some(path("a")), content.as_bytes())

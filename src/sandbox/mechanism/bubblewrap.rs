@@ -1,7 +1,7 @@
 //! Bubblewrap: namespaces in which only what was allowed exists, with a loopback network of their own.
 
 use super::Environment;
-use crate::base::process::{Command, os};
+use crate::base::{Command, os};
 
 const ISOLATION: &str =
     "--unshare-all --die-with-parent --new-session --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp";

@@ -17,7 +17,7 @@ use seccompiler::{
 };
 
 use super::Environment;
-use crate::base::process::Command;
+use crate::base::Command;
 
 const FLAG: &str = "--enter-landlock";
 const READABLE: [&str; 3] = ["/proc", "/dev/random", "/dev/urandom"];

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use access::Access;
 
-use crate::base::process::{Command, Output};
+use crate::base::{Command, Output};
 pub use crate::config::settings::Mechanism;
 
 const MOST_OUTPUT: usize = 64 << 20;

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use super::Environment;
-use crate::base::process::Command;
+use crate::base::Command;
 
 const BASE: &str = r#"(version 1)
 (deny default)

@@ -1,6 +1,7 @@
 //! Which shell commands a coding agent may not run.
 
-use super::shell::{self, SimpleCommand};
+use super::shell;
+use super::shell::SimpleCommand;
 
 /// Of scripts within scripts: `sh -c`, `eval` and the like.
 const MOST_DEPTH: usize = 8;

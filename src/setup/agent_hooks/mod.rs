@@ -12,8 +12,7 @@ use serde_json::Value;
 use self::settings::{GUARD, STOP, Settings};
 use super::exclude::exclude;
 use super::hooks::remove;
-use crate::base::encoding::{decode_exactly, decode_lossy};
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Error, Result, decode_exactly, decode_lossy};
 use crate::git::Repo;
 use crate::store::files;
 

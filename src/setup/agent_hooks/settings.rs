@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::base::text::shell_word;
+use crate::base::shell_word;
 
 pub type Settings = Map<String, Value>;
 

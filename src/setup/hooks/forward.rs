@@ -5,8 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{mentions, remove};
-use crate::base::process::os;
-use crate::base::{Context, Digest, Error, Result};
+use crate::base::{Context, Digest, Error, Result, os};
 use crate::config;
 use crate::git::Repo;
 use crate::store::files;

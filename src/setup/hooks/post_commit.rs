@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use super::POST_COMMIT;
-use crate::base::process::os;
-use crate::base::{Context, Result};
+use crate::base::{Context, Result, os};
 use crate::git::Repo;
 use crate::store::files;
 

@@ -4,8 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{PRE_PUSH, is_ours, lefthook, mentions};
-use crate::base::Result;
-use crate::base::process::{Command, os};
+use crate::base::{Command, Result, os};
 use crate::git::Repo;
 
 /// With this set, the gate gives `ANSWER` and refuses.

@@ -7,8 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::new;
-use crate::base::text::{count, some_of};
-use crate::base::{Error, Result, factory};
+use crate::base::{Error, Result, count, factory, some_of};
 use crate::gate::running;
 use crate::git::Repo;
 use crate::store::story;

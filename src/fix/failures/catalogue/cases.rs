@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::source::Source;
 use super::{Case, Failure, classes, each_line};
-use crate::base::text::{clip, clip_line};
+use crate::base::{clip, clip_line};
 
 pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
     let mut failures = Vec::new();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Failure;
-use crate::base::text::clip_line;
+use crate::base::clip_line;
 
 /// The first of the names that says anything.
 pub fn named(names: &[&str]) -> String {

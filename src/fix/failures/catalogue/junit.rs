@@ -6,7 +6,7 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::source::Source;
 use super::{Failure, classes};
-use crate::base::text::{clip, squeeze};
+use crate::base::{clip, squeeze};
 use crate::checks::mask;
 
 const DEEPEST: usize = 100;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::source::Source;
 use super::{Failure, classes, each_line};
-use crate::base::text::{clip, squeeze};
+use crate::base::{clip, squeeze};
 use crate::checks::mask;
 
 pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {

@@ -16,8 +16,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use source::Source;
 
-use crate::base::encoding::SAVE_AS_UTF_8;
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Error, Result, SAVE_AS_UTF_8};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Failure {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use crate::base::encoding::{decode_lossy, decode_utf_8, is_utf_16, why_not_text};
+use crate::base::{decode_lossy, decode_utf_8, is_utf_16, why_not_text};
 
 const CHUNK: u64 = 64 << 10;
 /// A line, a tag or a run of text is held in memory whole.

@@ -7,7 +7,8 @@
 
 mod agent;
 mod backend;
-mod base;
+#[doc(hidden)]
+pub mod base;
 mod checks;
 mod cli;
 mod commands;
@@ -19,7 +20,8 @@ mod output;
 #[doc(hidden)]
 pub mod properties;
 mod review;
-mod rules;
+#[doc(hidden)]
+pub mod rules;
 mod sandbox;
 mod setup;
 mod snapshot;

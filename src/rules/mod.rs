@@ -20,9 +20,6 @@ pub mod signature;
 pub mod tokens;
 pub mod verdict;
 
-#[cfg(test)]
-mod tests;
-
 pub use anchor::{Anchor, AnchorCode, Match};
 pub use audit::{Audited, Part, Stage};
 pub use cost::{CallCost, Cost, Usage, estimated_tokens};

@@ -7,4 +7,9 @@ mod findings;
 mod memory;
 mod open;
 mod profiles;
+#[path = "../../src/base/testing.rs"]
+#[expect(dead_code, reason = "the unit tests use the rest")]
+mod seeded;
 mod verdict;
+
+use git_redteam::{base, rules};

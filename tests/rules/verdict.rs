@@ -8,8 +8,8 @@ use proptest::sample::{Index, select};
 
 use super::memory::{Memory, anchored, major, path};
 use crate::base::EventId;
-use crate::base::testing::for_all;
 use crate::rules::{Assurance, Decision, Finding, Gap, Severity, Verdict};
+use crate::seeded::for_all;
 
 fn gap(content: &str) -> Gap {
     Gap::new("too large".into(), Some(path("a")), content.as_bytes())

@@ -149,6 +149,10 @@ fn html_puts_a_finding_under_its_line_and_shows_no_secret() {
     for live in ["<script", "<img", "\u{1b}", "\u{202e}", &fake_secret()] {
         assert!(!page.contains(live), "{live:?}");
     }
+    let style = page.split_once("</style>").unwrap().0;
+    for class in page.split("<table class=\"").skip(1).map(|rest| rest.split('"').next().unwrap()) {
+        assert!(style.contains(&format!(".{class}")), "no style for the table {class}");
+    }
 }
 
 #[test]

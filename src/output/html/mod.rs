@@ -122,7 +122,7 @@ fn card(shown: &ShownFinding, under_its_line: bool) -> Markup {
 fn table(Table { heading, columns, rows }: &Table) -> Markup {
     html! {
         div.scrolls tabindex="0" role="region" aria-label=(heading) {
-            table.history {
+            table.facts {
                 caption { (heading) }
                 thead { tr { @for column in *columns { th scope="col" { (column) } } } }
                 tbody { @for row in rows { tr { @for cell in row { td { (visible(cell)) } } } } }

@@ -2,11 +2,13 @@
 //!
 //! Unlike git and `gix-glob`, it also reads `*.{md,txt}`, and refuses a broken pattern rather than match nothing.
 
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use globset::{Glob, GlobBuilder, GlobSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::RepoPath;
 
@@ -75,6 +77,28 @@ impl TryFrom<Vec<String>> for Globs {
         patterns.iter().try_for_each(|pattern| compile(pattern).map(drop))?;
         Ok(Self { patterns, set: OnceLock::new() })
     }
+}
+
+/// The reports that `pattern` names, from `root`: the `.xml` files below a folder, or the files that a glob matches.
+/// `None` where it is the name of one file. No link is followed below the fixed start of the pattern.
+pub fn reports_matching(root: &Path, pattern: &Path) -> Option<Vec<PathBuf>> {
+    let is_glob = |part: &std::ffi::OsStr| part.to_string_lossy().contains(['*', '?', '[', '{']);
+    let whole = root.join(pattern);
+    let (start, rest) = if whole.is_dir() {
+        (whole, PathBuf::from("**/*.xml"))
+    } else if whole.exists() || !pattern.iter().any(is_glob) {
+        return None;
+    } else {
+        let fixed: PathBuf = pattern.iter().take_while(|part| !is_glob(part)).collect();
+        (root.join(fixed), pattern.iter().skip_while(|part| !is_glob(part)).collect())
+    };
+    let glob = GlobBuilder::new(&rest.to_string_lossy()).literal_separator(true).build().ok()?.compile_matcher();
+    let is_entered = |found: &walkdir::DirEntry| {
+        found.depth() == 0 || !matches!(found.file_name().to_str(), Some(".git" | "node_modules"))
+    };
+    let files = WalkDir::new(&start).sort_by_file_name().into_iter().filter_entry(is_entered).flatten();
+    let paths = files.filter(|found| found.file_type().is_file()).map(walkdir::DirEntry::into_path);
+    Some(paths.filter(|path| path.strip_prefix(&start).is_ok_and(|below| glob.is_match(below))).collect())
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ pub use encoding::{
     is_utf_16, is_utf_32, may_hide_ascii, require_valid, why_not_text, without_nuls,
 };
 pub use error::{Context, Error, Kind, Result};
-pub use globs::Globs;
+pub use globs::{Globs, reports_matching};
 pub use id::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, TreeId, digest};
 pub(crate) use json::display_as_json;
 pub use memo::Memo;
@@ -31,4 +31,6 @@ pub use path::RepoPath;
 pub use process::{Command, Output, fault, interrupt, os, pager, threads};
 pub use reason::{Reason, Stop};
 pub use syntax::Syntax;
-pub use text::{clip, clip_line, count, is_invisible, nearest, one_line, shell_word, some_of, squeeze, visible};
+pub use text::{
+    clip, clip_line, clip_words, count, is_invisible, nearest, one_line, shell_word, some_of, squeeze, tail, visible,
+};

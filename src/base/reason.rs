@@ -18,6 +18,8 @@ pub enum Reason {
     NoAuditor,
     Signature,
     Assurance,
+    /// The tests cannot run, so no fix could be proven.
+    Tests,
     /// A proven fix could not be landed.
     Waiting,
     NeedsDecision,

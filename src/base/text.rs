@@ -46,6 +46,25 @@ pub fn clip_line(text: &str, most: usize) -> String {
     clip(&one_line(text), most).into_owned()
 }
 
+/// As `clip`, but it ends on a whole word.
+pub fn clip_words(text: &str, most: usize) -> Cow<'_, str> {
+    match clip(text, most) {
+        Cow::Owned(cut) => Cow::Owned(cut.rsplit_once(' ').map_or(cut.clone(), |(whole, _)| format!("{whole} …"))),
+        whole => whole,
+    }
+}
+
+/// The end of a program's output: at most `most` bytes, from the start of a line or else of a word.
+pub fn tail(text: &str, most: usize) -> Cow<'_, str> {
+    let text = text.trim();
+    if text.len() <= most {
+        return Cow::Borrowed(text);
+    }
+    let end = &text[text.ceil_char_boundary(text.len() - most)..];
+    let whole = end.split_once('\n').or(end.split_once(' ')).map_or(end, |(_, whole)| whole);
+    Cow::Owned(format!("… {whole}"))
+}
+
 /// `1 commit`, `2 commits`, `2 passes`.
 pub fn count(n: usize, noun: &str) -> String {
     let ending = if noun.ends_with(['s', 'x']) { "es" } else { "s" };

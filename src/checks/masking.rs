@@ -77,6 +77,12 @@ pub fn unmask(original: &[u8], edited: &[u8]) -> Vec<u8> {
     restored
 }
 
+/// How many whole masks there are. Code that only speaks of masks has none.
+pub fn masks_in(bytes: &[u8]) -> usize {
+    let is_whole = |rest: &&[u8]| rest[..8].iter().all(u8::is_ascii_hexdigit) && rest[8] == b']';
+    memmem::find_iter(bytes, OPENING).filter_map(|at| bytes.get(at + OPENING.len()..at + LEN)).filter(is_whole).count()
+}
+
 pub(super) fn mask_of(secret: &[u8]) -> String {
     let digest = Sha256::digest(secret);
     format!("{OPENING}{:08x}]", u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]))

@@ -16,7 +16,7 @@ mod testing;
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub use masking::{mask, mask_bytes, masked_file, masked_text, unmask};
+pub use masking::{mask, mask_bytes, masked_file, masked_text, masks_in, unmask};
 pub use secret::{holds_a_secret, new_secrets};
 
 use crate::base::RepoPath;

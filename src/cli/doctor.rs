@@ -1,7 +1,7 @@
 //! `doctor`.
 
 use super::CommandOutput;
-use crate::base::Result;
+use crate::base::{Result, one_line};
 use crate::checks::mask;
 use crate::git::Repo;
 use crate::output::style::table;
@@ -27,6 +27,10 @@ pub fn run() -> Result<CommandOutput> {
     if let Some(mechanism) = &checkup.sandbox {
         row("sandbox", mechanism.to_string());
     }
+    row(
+        "tests",
+        checkup.tests.as_deref().map_or("none are set; `git redteam test --save` finds them".into(), one_line),
+    );
     for path in &checkup.config_files {
         row("config", path.display().to_string());
     }

@@ -18,7 +18,7 @@ pub struct Args {
     /// Fix the minor findings of a commit that is signed off
     #[arg(long, conflicts_with = "ids")]
     minors: bool,
-    /// Close the failures in a JUnit report, a list of test ids or a failures.jsonl, one class a commit
+    /// Close the failures in JUnit reports (a file, a folder or a glob), a list of test ids or a failures.jsonl, one class a commit
     #[arg(long, value_name = "FILE", conflicts_with_all = ["ids", "minors"])]
     from: Option<PathBuf>,
     /// Put the commits on this new branch, and leave yours alone
@@ -36,7 +36,7 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
-    let failures = args.from.as_deref().map(catalogue::read).transpose()?;
+    let failures = args.from.map(|path| catalogue::read(&[path])).transpose()?;
     let work = match (&failures, args.minors, args.ids.as_slice()) {
         (Some(failures), ..) => Work::Failures(failures),
         (_, true, _) => Work::Findings(Choice::Minors),

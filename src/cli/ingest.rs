@@ -15,8 +15,9 @@ use crate::fix::failures::catalogue;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A JUnit report, a list of test ids, or a failures.jsonl
-    file: PathBuf,
+    /// A JUnit report or a folder or glob of them, a list of test ids, or a failures.jsonl
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -27,7 +28,7 @@ pub struct Ingested {
 
 /// A catalogue can be large, so only the form that will be printed is built.
 pub fn run(args: &Args, as_document: bool) -> Result<CommandOutput> {
-    let mut failures = catalogue::read(&args.file)?;
+    let mut failures = catalogue::read(&args.files)?;
     let classes = failures.iter().map(|failure| &failure.class).collect::<HashSet<_>>().len();
     for Failure { id, class, message, case } in &mut failures {
         let of_case =

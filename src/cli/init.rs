@@ -31,7 +31,7 @@ pub struct Args {
     agent_hooks: super::agent_hooks::Args,
 }
 
-pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
+pub fn run(args: &Args, json: bool, console: &Console) -> Result<CommandOutput> {
     let repo = Repo::discover()?;
     if args.server {
         return server(&repo, args.uninstall, console);
@@ -44,7 +44,8 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
         true => uninstall(&repo)?,
         false => install(&repo, args, console)?,
     };
-    CommandOutput::new(0, &Setup { agent_settings, ..setup }, agent_text + &text)
+    let tests = if args.uninstall || json { None } else { super::testing::offer(console) };
+    CommandOutput::new(0, &Setup { agent_settings, ..setup }, tests.unwrap_or_default() + &agent_text + &text)
 }
 
 fn server(repo: &Repo, uninstall: bool, console: &Console) -> Result<CommandOutput> {

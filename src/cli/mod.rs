@@ -27,6 +27,7 @@ mod stats;
 mod status;
 mod story;
 mod sync;
+mod testing;
 mod triage;
 mod verify;
 
@@ -85,6 +86,8 @@ enum Command {
     Review(review::Args),
     /// Review the change from the merge base of REV to HEAD, in one pass
     DiffFrom(review::DiffFromArgs),
+    /// Run the project's setup and tests in the sandbox, with no model
+    Test(testing::Args),
     /// Have open findings fixed, each in one proven commit
     Fix(fix::Args),
     /// List the failures in a test report, each with its class
@@ -212,7 +215,7 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<CommandOu
         second_opinion::show_divergences(console);
     }
     match command {
-        Command::Init(args) => init::run(&args, console),
+        Command::Init(args) => init::run(&args, json, console),
         Command::Review(args) => review::run(args, console),
         Command::DiffFrom(args) => review::diff_from(args, console),
         Command::Status(args) => status::run(args, console),
@@ -221,6 +224,7 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<CommandOu
         Command::Accept(args) => decide::run(args, Decision::Accepted),
         Command::Dismiss(args) => decide::run(args, Decision::Dismissed),
         Command::SignOff(args) => decide::sign_off(args),
+        Command::Test(args) => testing::run(&args, console),
         Command::Fix(args) => fix::run(args, console),
         Command::Ingest(args) => ingest::run(&args, json),
         Command::Loop(args) => looping::run(args, console),

@@ -12,6 +12,7 @@ use crate::commands::audit::Audit;
 use crate::commands::eval::Evaluation;
 use crate::commands::fixing::Fixed;
 use crate::commands::looping::Looped;
+use crate::commands::testing::Tested;
 use crate::config;
 use crate::review::{Identity, Preview, ShownFinding, ShownGap, Summary};
 use crate::rules::Event;
@@ -43,6 +44,7 @@ const SCHEMAS: &[(&str, Make)] = &[
     ("record", read::<Event>),
     ("init", prints![Setup]),
     ("review diff-from", prints![Summary, Preview, background::Detached]),
+    ("test", prints![Tested]),
     ("fix", prints![Fixed, background::Detached]),
     ("ingest", prints![ingest::Ingested]),
     ("loop", prints![Looped, Preview, background::Detached]),

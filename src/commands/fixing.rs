@@ -87,6 +87,9 @@ pub fn fix(
     let stop = match result {
         Ok(()) => None,
         Err(Error { kind: Kind::Escalated(reason), message, hint }) => {
+            if reason == Reason::Tests {
+                summary.set_next(Some(Next::owner("git redteam test".into())));
+            }
             Some(Ending::Escalated(reason, [message].into_iter().chain(hint).join("; ")))
         }
         Err(error) => return Err(error),

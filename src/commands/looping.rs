@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::fixing::{Fixed, Work};
 use super::{fixing, ledger, review};
 use crate::base::{Notify, Reason, Result, Stop, count};
-use crate::fix::{Choice, Fixes, HandoffOptions};
+use crate::fix::{Choice, Discarded, Fixes, HandoffOptions};
 use crate::review::{Ending, Outcome, ReviewContext, Subject};
 use crate::rules::{Finding, Round, Step};
 
@@ -49,6 +49,10 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
         // 3. Fix.
         let Fixed { summary: mut after, fixes: more } =
             fixing::fix(cx, &subject, &Work::Findings(Choice::Blocking), HandoffOptions::default(), false)?;
+        let earlier = fixes.attempts.len();
+        fixes
+            .discarded
+            .extend(more.discarded.into_iter().map(|own| Discarded { attempt: earlier + own.attempt, ..own }));
         fixes.attempts.extend(more.attempts);
         fixes.passed_over = more.passed_over;
         fixes.waiting = more.waiting;

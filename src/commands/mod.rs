@@ -10,3 +10,4 @@ pub mod review;
 pub mod scratch_repo;
 pub mod second_opinion;
 pub mod stats;
+pub mod testing;

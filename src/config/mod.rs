@@ -8,7 +8,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub use file::{File, respelt};
-pub use settings::{Limits, Roles, SandboxSettings, Settings};
+pub use settings::{Limits, Roles, SandboxSettings, Settings, SetupOn};
 use toml::{Table, Value};
 
 use crate::base::{Context, Error, Result};

@@ -76,6 +76,8 @@ pub struct SandboxSettings {
     pub mechanism: Option<Mechanism>,
     /// Run no repro and no test at all.
     pub off: bool,
+    /// The commit on which `test.setup` runs, with the network.
+    pub setup_on: SetupOn,
     /// More paths that can be read.
     #[serde(deserialize_with = "full_paths")]
     pub read: Vec<PathBuf>,
@@ -84,6 +86,16 @@ pub struct SandboxSettings {
     pub write: Vec<PathBuf>,
     /// The names of more environment variables to pass in.
     pub env: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SetupOn {
+    /// The published commit that the change starts from.
+    #[default]
+    Base,
+    /// The author's last commit, so that a dependency which it adds is installed. Never a fixer's edit.
+    Change,
 }
 
 fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<u8, D::Error> {

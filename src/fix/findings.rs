@@ -33,12 +33,19 @@ impl FixSession<'_> {
             }
         }
         self.verifier().arbitrate(&judgement, &doubtful)?;
+        let mut is_checked = false;
         for id in chosen {
             let judgement = self.subject.judge_again()?;
             let Some(state) = judgement.verdict.state_of(id).filter(|own| own.status == Status::Open) else { continue };
             match self.reason_to_pass_over(state)? {
                 Some(why) => self.fixes.passed_over.push(format!("{}: {why}", id.short())),
-                None => self.fix_finding(state, round)?,
+                None => {
+                    if !std::mem::replace(&mut is_checked, true) {
+                        self.check_tests()?;
+                        self.check_formatter()?;
+                    }
+                    self.fix_finding(state, round)?;
+                }
             }
             if self.fixes.waiting.is_some() {
                 break;

@@ -1,13 +1,17 @@
 //! Fixes: a fresh fixer edits a snapshot, code proves the result, and only then is it a commit.
 
+mod baseline;
 pub mod bounds;
 pub mod failures;
 pub mod findings;
 pub mod handoff;
 mod landing;
+mod printed;
 mod results;
 pub mod session;
+mod storing;
 mod suite;
+mod unsteady;
 
 use std::path::PathBuf;
 
@@ -15,6 +19,7 @@ pub use failures::catalogue::Failure;
 pub use findings::Choice;
 pub use handoff::{Handoff, HandoffOptions};
 pub use landing::{Landing, Waiting};
+pub use results::Results;
 use schemars::JsonSchema;
 use serde::Serialize;
 pub use session::{Draft, FixSession};
@@ -26,6 +31,8 @@ use crate::rules::Attempt;
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Fixes {
     pub attempts: Vec<Attempt>,
+    /// The edits of the attempts that were discarded.
+    pub discarded: Vec<Discarded>,
     /// Why a finding was not tried.
     pub passed_over: Vec<String>,
     /// A proven fix that could not be landed.
@@ -38,4 +45,13 @@ pub struct Fixes {
     pub residuals: Vec<failures::Residual>,
     /// Where the fixes went, if not to the branch that was fixed.
     pub handoff: Option<handoff::Handed>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Discarded {
+    /// Its place among `attempts`, from 0.
+    pub attempt: usize,
+    pub patch: PathBuf,
+    /// The command that applies it to the worktree.
+    pub apply: String,
 }

@@ -8,9 +8,15 @@ use itertools::Itertools;
 use super::Failure;
 use super::failures::catalogue::junit;
 use super::failures::catalogue::junit::Outcome;
+use super::unsteady::without_line_numbers;
+use crate::base::clip;
+use crate::checks::mask;
 
+#[derive(Clone, Default)]
 pub struct Results {
     pub code: i32,
+    /// The exit code, and the last that the command said.
+    pub ending: String,
     tests: BTreeMap<String, Tally>,
     failures: Vec<Failure>,
     /// Each test by the parts of its id, forwards and backwards.
@@ -23,31 +29,79 @@ struct Tally {
     worst: Outcome,
     passed: usize,
     ran: usize,
+    skipped: usize,
+}
+
+impl Tally {
+    fn of(outcome: Outcome) -> Self {
+        let skipped = usize::from(outcome == Outcome::Skipped);
+        Self { worst: outcome, passed: usize::from(outcome == Outcome::Passed), ran: 1 - skipped, skipped }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.worst = self.worst.max(other.worst);
+        self.passed += other.passed;
+        self.ran += other.ran;
+        self.skipped += other.skipped;
+    }
+
+    fn failed(self) -> usize {
+        self.ran - self.passed
+    }
 }
 
 impl Results {
-    pub fn read(name: &str, report: &[u8], code: i32) -> Result<Self, String> {
-        let mut tests = BTreeMap::new();
-        let failures = junit::read(name, report, |id, outcome| {
-            let tally = tests.entry(id.to_owned()).or_insert(Tally { worst: outcome, passed: 0, ran: 0 });
-            tally.worst = tally.worst.max(outcome);
-            tally.passed += usize::from(outcome == Outcome::Passed);
-            tally.ran += usize::from(outcome != Outcome::Skipped);
-        })?;
-        Ok(Self { code, tests, failures, by_parts: OnceCell::new() })
+    /// Adds the cases of a JUnit report.
+    pub fn read(&mut self, name: &str, report: &[u8]) -> Result<(), String> {
+        let failures = junit::read(name, report, |id, outcome| self.count(id, Tally::of(outcome)))?;
+        self.failures.extend(failures);
+        Ok(())
     }
 
-    pub fn failures(&self) -> Vec<Failure> {
-        self.failures.clone()
+    /// Adds a test that a runner has printed.
+    pub fn add(&mut self, owner: &str, name: &str, outcome: Outcome, message: &str) {
+        let id = if owner.is_empty() { name.to_owned() } else { format!("{owner}::{name}") };
+        self.count(&id, Tally::of(outcome));
+        if outcome == Outcome::Failed {
+            let message = clip(&mask(message.trim()), 4000).into_owned();
+            self.failures.push(Failure { id, class: owner.to_owned(), message, case: None });
+        }
+    }
+
+    fn count(&mut self, id: &str, tally: Tally) {
+        self.tests.entry(without_line_numbers(id)).and_modify(|known| known.add(tally)).or_insert(tally);
+    }
+
+    /// The same, with each id as `rename` gives it.
+    pub fn renamed(&self, rename: impl Fn(&str) -> String) -> Self {
+        let failures =
+            self.failures.iter().map(|own| Failure { id: rename(&without_line_numbers(&own.id)), ..own.clone() });
+        let mut renamed = Self { code: self.code, failures: failures.collect(), ..Self::default() };
+        for (id, tally) in &self.tests {
+            renamed.count(&rename(id), *tally);
+        }
+        renamed
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tests.is_empty()
+    }
+
+    pub fn failures(&self) -> &[Failure] {
+        &self.failures
     }
 
     pub fn passed(&self) -> usize {
         self.tests.values().map(|tally| tally.passed).sum()
     }
 
+    pub fn skipped(&self) -> usize {
+        self.tests.values().map(|tally| tally.skipped).sum()
+    }
+
     /// By the report's own id.
     pub fn exactly(&self, id: &str) -> Option<Outcome> {
-        self.tests.get(id).map(|tally| tally.worst)
+        self.tests.get(&without_line_numbers(id)).map(|tally| tally.worst)
     }
 
     /// `id` may use other separators than the report, lack the leading parts, or name a whole file or package.
@@ -59,7 +113,7 @@ impl Results {
                 [false, true].map(|backwards| keys(backwards).sorted().collect())
             });
             let whole = stand_in_for(id);
-            let ending = key(id, true);
+            let ending = key(&without_line_numbers(id), true);
             match starting_with(&index[1], &ending) {
                 [(_, only)] if whole.is_none() => Some(*only),
                 [(first, outcome), (second, _), ..] => (*first == ending && *second != ending).then_some(*outcome),
@@ -77,7 +131,9 @@ impl Results {
         let unloaded = self.failures.iter().filter(|failure| failure.message.starts_with("collection failure"));
         let unloaded: std::collections::HashSet<&str> = unloaded.map(|failure| failure.id.as_str()).collect();
         let harmed = self.tests.iter().filter(|(id, was)| match after.tests.get(*id) {
-            Some(now) => now.passed < was.passed || now.ran < was.ran,
+            Some(now) => {
+                now.passed < was.passed || now.ran < was.ran || (was.passed > 0 && now.failed() > was.failed())
+            }
             // The case that stood for a file which did not load gives way to that file's tests.
             None if stand_in_for(id).is_some() || unloaded.contains(id.as_str()) => {
                 after.outcome(id).is_none() && !id.ends_with("[suite failed]")
@@ -142,7 +198,9 @@ pub mod tests {
             format!("<testcase classname='{class}' name='{}'>{body}</testcase>", name.replace('~', " "))
         };
         let cases: String = tests.split_whitespace().map(case).collect();
-        Results::read("r", format!("<testsuite>{cases}</testsuite>").as_bytes(), tests.contains('!').into()).unwrap()
+        let mut results = Results { code: tests.contains('!').into(), ..Results::default() };
+        results.read("r", format!("<testsuite>{cases}</testsuite>").as_bytes()).unwrap();
+        results
     }
 
     #[test]

@@ -5,16 +5,17 @@ use std::rc::Rc;
 use itertools::Itertools;
 use minijinja::{Value, context};
 
-use super::{Fixes, Landing, Suite, bounds};
+use super::suite::ending;
+use super::{Discarded, Fixes, Landing, Suite, bounds, storing};
 use crate::agent::{Agent, Answer, Task};
 use crate::backend::{FixStatus, FixerReport, Part};
-use crate::base::markdown::inert;
-use crate::base::{CommitId, Error, Reason, RepoPath, Result, TreeId, clip, one_line};
+use crate::base::{CommitId, Error, Reason, RepoPath, Result, TreeId, clip_words, one_line, shell_word};
 use crate::gate::{Rules, secrets};
 use crate::git::Edit;
 use crate::review::{ReviewContext, Scrubber, Subject, Verifier, render};
-use crate::rules::{Assurance, Attempt, AttemptStatus, Fact, History};
-use crate::sandbox::Sandbox;
+use crate::rules::{Assurance, Attempt, AttemptStatus, Fact, History, trailers};
+use crate::sandbox::{Outputs, Sandbox, SandboxCommand};
+use crate::store::files;
 
 const TEMPLATE: &str = include_str!("prompt.md");
 
@@ -36,6 +37,7 @@ pub struct FixSession<'a> {
     pub dry_run: bool,
     pub fixes: Fixes,
     fixer: Agent,
+    hook_folders: Vec<RepoPath>,
 }
 
 /// A fixer's work, not yet proven.
@@ -84,6 +86,7 @@ impl<'a> FixSession<'a> {
             dry_run,
             fixes: Fixes::default(),
             fixer,
+            hook_folders: bounds::hook_folders(subject.gate.repo())?,
         })
     }
 
@@ -113,7 +116,8 @@ impl<'a> FixSession<'a> {
         let policy = &self.rules.policy;
         let before = self.tree()?;
         let discarded = self.tries(target).filter(|attempt| attempt.status == AttemptStatus::Discarded);
-        let discarded = discarded.map(|attempt| format!("\"{}\": {}\n", attempt.summary, clip(&attempt.reason, 600)));
+        let discarded =
+            discarded.map(|attempt| format!("\"{}\": {}\n", attempt.summary, clip_words(&attempt.reason, 900)));
         let frozen = Vec::from(policy.fix.frozen.clone()).into_iter();
         let values = context! {
             identity => identity.to_string(),
@@ -150,17 +154,44 @@ impl<'a> FixSession<'a> {
             calls: Vec::new(),
         };
         let mut draft = Draft { tree: before, attempt };
-        match &answer.edits {
-            _ if !draft.stands() => {}
-            Err(why) => draft.discard(why.clone()),
-            Ok(edits) => {
-                draft.tree = self.subject.gate.repo().edited(before, edits)?;
-                if let Some(why) = self.objection(before, draft.tree)? {
-                    draft.discard(why);
-                }
+        if draft.stands() {
+            let repo = self.subject.gate.repo();
+            match answer.edits.map_or_else(|why| Ok(Err(why)), |edits| storing::of_fixer(repo, before, &edits))? {
+                Ok(tree) => draft.tree = tree,
+                Err(why) => draft.discard(why),
             }
         }
+        self.check_bounds(before, &mut draft)?;
+        if let Some(line) = policy.fix.format.as_ref().filter(|_| draft.stands()) {
+            self.format(line, before, &mut draft)?;
+            self.check_bounds(before, &mut draft)?;
+        }
         Ok(draft)
+    }
+
+    /// Only what the formatter does to the fix's own files is kept.
+    fn format(&self, line: &str, before: TreeId, draft: &mut Draft) -> Result<()> {
+        let _working = self.cx.notify.working("formatting the fix");
+        let repo = self.subject.gate.repo();
+        let own: Vec<RepoPath> = repo.changed(before, draft.tree)?.into_iter().map(|delta| delta.path).collect();
+        // Some formatters fail whenever they have changed a file, so the second run decides.
+        let line = format!("({line}\n) || ({line}\n)");
+        let command = SandboxCommand { outputs: Outputs::Files(&own), ..SandboxCommand::of(&line) };
+        match self.sandbox()?.run(draft.tree, command)? {
+            Ok(ran) if ran.code == 0 => draft.tree = storing::of_formatter(repo, draft.tree, ran.files)?,
+            Ok(ran) => draft.discard(format!("fix.format {}", ending(&ran))),
+            Err(why) => draft.discard(format!("fix.format could not run: {why}")),
+        }
+        Ok(())
+    }
+
+    fn check_bounds(&self, before: TreeId, draft: &mut Draft) -> Result<()> {
+        if draft.stands()
+            && let Some(why) = self.objection(before, draft.tree)?
+        {
+            draft.discard(why);
+        }
+        Ok(())
     }
 
     fn objection(&self, before: TreeId, after: TreeId) -> Result<Option<String>> {
@@ -169,7 +200,8 @@ impl<'a> FixSession<'a> {
             return Ok(Some(UNCHANGED.into()));
         }
         let secret = secrets::added(gate.repo(), &[before], after)?.into_iter().find(|finding| finding.blocks());
-        let breach = bounds::breach(&self.rules.policy.fix, &self.also_frozen, &gate.history.changed(before, after)?);
+        let frozen = [&self.also_frozen[..], &self.hook_folders].concat();
+        let breach = bounds::breach(&self.rules.policy.fix, &frozen, &gate.history.changed(before, after)?);
         Ok(breach.or(secret.map(|finding| format!("it adds a secret at {}", finding.place()))))
     }
 
@@ -199,7 +231,8 @@ impl<'a> FixSession<'a> {
             self.fixes.patches.push(crate::checks::mask(&repo.patch(self.tree()?, draft.tree)?).into_owned());
             draft.attempt.status = AttemptStatus::Shown;
         } else if stands {
-            let commit = repo.commit_as_user(draft.tree, parent, &message(prefix, &draft.attempt))?;
+            let message = trailers::message(prefix, self.rules.policy.fix.subject.as_deref(), &draft.attempt);
+            let commit = repo.commit_as_user(draft.tree, parent, &message)?;
             draft.attempt.fix = Some(commit);
             let fixed = self.subject.at(commit);
             before_landing(Verifier { cx: self.cx, subject: &fixed })?;
@@ -208,6 +241,9 @@ impl<'a> FixSession<'a> {
                 Some(_) => draft.attempt.status = AttemptStatus::Waiting,
                 None => self.subject = fixed,
             }
+        } else if draft.tree != self.tree()? {
+            let discarded = self.keep_patch(draft.tree)?;
+            self.fixes.discarded.push(discarded);
         }
         draft.attempt.reason = Scrubber::new(&self.subject.identity, "").scrub(&draft.attempt.reason, 4000);
         draft.attempt.calls = self.cx.dispatcher.take_calls();
@@ -215,11 +251,19 @@ impl<'a> FixSession<'a> {
         self.fixes.attempts.push(draft.attempt);
         Ok(stands)
     }
-}
 
-fn message(prefix: &str, attempt: &Attempt) -> String {
-    let proofs: String = attempt.proof.iter().map(|proof| format!("Redteam-Proof: {}\n", inert(proof, 300))).collect();
-    let subject = format!("{}: {}", inert(prefix, 120), inert(&attempt.summary, 72));
-    let target = inert(&attempt.target, 200);
-    format!("{subject}\n\nRedteam-Fixes: {target}\n{proofs}Redteam-Fixer: {}\n", inert(&attempt.agent, 80))
+    /// The edit may be right though its proof has failed, and it has been paid for.
+    fn keep_patch(&self, tree: TreeId) -> Result<Discarded> {
+        let repo = self.subject.gate.repo();
+        let folder = repo.state_dir().join("discarded");
+        let patch = folder.join(format!("{:.7}-{tree:.7}.patch", self.head()));
+        files::make_dir(&folder)?;
+        repo.write_patch(self.tree()?, tree, &patch)?;
+        // Below the top, `git apply` passes over the files outside the current folder.
+        let is_at_the_top = std::env::current_dir().is_ok_and(|here| here == repo.top());
+        let top =
+            if is_at_the_top { String::new() } else { format!(" -C {}", shell_word(&repo.top().to_string_lossy())) };
+        let apply = format!("git{top} apply {}", shell_word(&patch.to_string_lossy()));
+        Ok(Discarded { attempt: self.fixes.attempts.len(), patch, apply })
+    }
 }

@@ -3,13 +3,14 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-pub use super::failures::catalogue::junit::Outcome;
-pub use super::results::Results;
-use crate::base::{RepoPath, Result, TreeId, clip, clip_line, count, decode_lossy, one_line, some_of};
+use super::failures::catalogue::junit::{self, Outcome};
+use super::unsteady::Unsteady;
+use super::{Results, printed};
+use crate::base::{RepoPath, Result, TreeId, clip_line, count, decode_lossy, one_line, some_of, tail};
 use crate::checks::mask;
 use crate::git::{Edit, Repo};
 use crate::rules::TestPolicy;
-use crate::sandbox::{Finished, Sandbox, SandboxCommand};
+use crate::sandbox::{Finished, Outputs, Sandbox, SandboxCommand};
 
 /// The error says why the run proves nothing.
 type Run = Result<Rc<Results>, String>;
@@ -44,13 +45,32 @@ impl Suite {
         Ok(run)
     }
 
+    /// The results are empty where the policy names no report, and the output has none that we can read.
     pub fn rerun(&self, sandbox: &Sandbox, tree: TreeId) -> Result<Run> {
-        let Some(junit) = &self.junit else { return Ok(Err("the policy names no report as [test] junit".into())) };
-        let trial = sandbox.run(tree, SandboxCommand { report: Some(junit), ..SandboxCommand::of(&self.command) })?;
-        Ok(trial.and_then(|ran| match &ran.report {
-            Some(report) => Results::read(&junit.to_string(), report, ran.code).map(Rc::new),
-            None => Err(format!("the test command wrote no {junit}, and {}", ending(&ran))),
-        }))
+        let outputs = self.junit.as_ref().map_or(Outputs::None, Outputs::Reports);
+        let trial = sandbox.run(tree, SandboxCommand { outputs, ..SandboxCommand::of(&self.command) })?;
+        Ok(trial.and_then(|ran| self.results_of(&ran)).map(Rc::new))
+    }
+
+    fn results_of(&self, ran: &Finished) -> Result<Results, String> {
+        let mut results = Results::default();
+        results.code = ran.code;
+        results.ending = ending(ran);
+        let Some(junit) = &self.junit else {
+            printed::read(&mut results, &decode_lossy(&ran.stdout), &ran.dir.to_string_lossy());
+            // The shell's codes for a program that is missing or cannot be started.
+            let never_started = results.is_empty() && matches!(ran.code, 126 | 127);
+            return if never_started { Err(format!("the test command {}", results.ending)) } else { Ok(results) };
+        };
+        // A folder of reports may hold other XML too.
+        let mut reports = ran.files.iter().filter(|(path, bytes)| path == junit || junit::is_one(bytes)).peekable();
+        if reports.peek().is_none() {
+            return Err(format!("the test command wrote no {junit}, and {}", results.ending));
+        }
+        for (path, report) in reports {
+            results.read(&path.to_string(), report)?;
+        }
+        Ok(results)
     }
 
     /// Whether going from `before` to `after` harms no test, and whether its new tests show the defect.
@@ -63,10 +83,16 @@ impl Suite {
             edits.push(Edit { path: delta.path, new });
         }
         let trees = Trees { before, after, unfixed: repo.edited(before, &edits)? };
-        if self.junit.is_none() {
+        if self.junit.is_none() && self.run(sandbox, before)?.is_ok_and(|results| results.is_empty()) {
             return self.by_exit_code(sandbox, &trees, adds_tests);
         }
-        by_report(&trees, |tree, again| if again { self.rerun(sandbox, tree) } else { self.run(sandbox, tree) })
+        by_report(&trees, |tree, again| {
+            let run = if again { self.rerun(sandbox, tree)? } else { self.run(sandbox, tree)? };
+            Ok(run.and_then(|results| match results.is_empty() && results.code != 0 {
+                true => Err(format!("the test command names no test, and {}", results.ending)),
+                false => Ok(results),
+            }))
+        })
     }
 
     fn by_exit_code(&self, sandbox: &Sandbox, trees: &Trees<TreeId>, adds_tests: bool) -> Result<Ruling> {
@@ -99,7 +125,7 @@ struct Trees<T> {
 
 /// `run` is told whether an earlier result will not do.
 fn by_report<T: Copy + Eq>(trees: &Trees<T>, mut run: impl FnMut(T, bool) -> Result<Run>) -> Result<Ruling> {
-    let (before, after) = match (run(trees.before, false)?, run(trees.after, false)?) {
+    let (mut before, mut after) = match (run(trees.before, false)?, run(trees.after, false)?) {
         (Ok(before), Ok(after)) => (before, after),
         (_, Err(why)) => return Ok(Err(format!("the tests could not run: {why}"))),
         (Err(why), _) => return Ok(Err(format!("the tests could not run before the fix: {why}"))),
@@ -107,6 +133,21 @@ fn by_report<T: Copy + Eq>(trees: &Trees<T>, mut run: impl FnMut(T, bool) -> Res
     if after.is_unexplained() && !before.is_unexplained() {
         return Ok(Err(format!("the test command exits with {}, though its report has no failure", after.code)));
     }
+    // One test goes and another comes: a second run on the old tree tells whether they do that by themselves.
+    let mut unsteady = None;
+    if before.harmed_in(&after).iter().any(|id| after.exactly(id).is_none())
+        && !after.new_since(&before).is_empty()
+        && let Ok(again) = run(trees.before, true)?
+    {
+        let names = unsteady.insert(Unsteady::between(&before, &again));
+        before = Rc::new(names.steadied(&before));
+        after = Rc::new(names.steadied(&after));
+    }
+    let mut run = |tree, again| -> Result<Run> {
+        let results = run(tree, again)?;
+        Ok(results.map(|results| unsteady.as_ref().map_or(results.clone(), |names| Rc::new(names.steadied(&results)))))
+    };
+
     let mut harmed = before.harmed_in(&after);
     let suspects = harmed.len();
     // Only a failure can be chance. A test that is skipped or gone gets no second try.
@@ -118,8 +159,8 @@ fn by_report<T: Copy + Eq>(trees: &Trees<T>, mut run: impl FnMut(T, bool) -> Res
         if !harmed.is_empty()
             && let Ok(again) = run(trees.before, true)?
         {
-            let unsteady = before.harmed_in(&again);
-            harmed.retain(|id| unsteady.binary_search(id).is_err() || again.exactly(id) != Some(Outcome::Failed));
+            let flaky = before.harmed_in(&again);
+            harmed.retain(|id| flaky.binary_search(id).is_err() || again.exactly(id) != Some(Outcome::Failed));
         }
     }
     if !harmed.is_empty() {
@@ -134,6 +175,14 @@ fn by_report<T: Copy + Eq>(trees: &Trees<T>, mut run: impl FnMut(T, bool) -> Res
         return Ok(Err("no test passes, so the tests prove nothing".into()));
     }
     let mut proof = format!("{} passed, with no regression", count(after.passed(), "test"));
+    let unjudged = after.failures().iter().filter(|own| before.exactly(&own.id) == Some(Outcome::Failed)).count();
+    if unjudged > 0 {
+        proof += &format!(
+            "; {} already failed in the sandbox, and still {}",
+            count(unjudged, "test"),
+            if unjudged == 1 { "does" } else { "do" }
+        );
+    }
     if suspects > 0 {
         proof += &format!("; {} set aside", count(suspects, "flaky test"));
     }
@@ -170,12 +219,11 @@ fn fates(ids: &[&str], results: &Results) -> String {
 }
 
 /// The exit code, and the last that the command said.
-fn ending(ran: &Finished) -> String {
+pub(super) fn ending(ran: &Finished) -> String {
     let said = decode_lossy(if ran.stderr.trim_ascii().is_empty() { &ran.stdout } else { &ran.stderr });
-    let said = mask(&said);
-    let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
-    let last = one_line(&lines[lines.len().saturating_sub(4)..].join(" "));
-    format!("exits with {}{}{}", ran.code, if last.is_empty() { "" } else { ": " }, clip(&last, 500))
+    let said = anstream::adapter::strip_str(&said).to_string();
+    let last = one_line(&tail(&mask(&said), 500));
+    format!("exits with {}{}{last}", ran.code, if last.is_empty() { "" } else { ": " })
 }
 
 #[cfg(test)]
@@ -187,10 +235,24 @@ mod tests {
     fn a_fix_is_judged_by_what_each_run_shows() {
         // The runs in the order that they are asked for: before, after, then any second tries, then without the fix.
         for (runs, expected) in [
-            (&["a !b !c", "a b !c"][..], Ok("2 tests passed, with no regression")),
+            (
+                &["a !b !c", "a b !c"][..],
+                Ok("2 tests passed, with no regression; 1 test already failed in the sandbox"),
+            ),
             (&["a b", "a ?b"], Err("b is skipped")),
             (&["a !b", "a ?b"], Err("b is skipped")),
-            (&["a !b", "a renamed"], Err("b is gone")),
+            (&["a !b", "a renamed", "a !b"], Err("b is gone")),
+            (&["a c::takes[1]", "a c::takes[2]", "a c::takes[1]"], Err("takes[1] is gone")),
+            (&["a c::takes[0f3e]", "a c::takes[77aa]", "a c::takes[0c12]"], Ok("2 tests passed")),
+            (
+                &["c::takes[1] c::takes[x3]", "c::takes[k7] c::takes[q2]", "c::takes[1] c::takes[z9]"],
+                Err("takes[1] is gone"),
+            ),
+            (
+                &["a c::takes[x3]", "a !c::takes[k7]", "a c::takes[z9]", "a !c::takes[p1]", "a c::takes[w4]"],
+                Err("fails"),
+            ),
+            (&["doc~(line~3)", "doc~(line~5)"], Ok("1 test passed")),
             (&["a a", "a"], Err("harms 1 test")),
             (&["a b", "a !b", "a !b", "a b"], Err("b fails")),
             (&["a b", "a !b", "a", "a"], Err("b fails")),

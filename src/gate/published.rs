@@ -51,7 +51,7 @@ pub(super) struct Pushed<'a> {
 
 impl Gate {
     /// The trunk's policy, else the person's own.
-    pub(super) fn policy(&self) -> &Policy {
+    pub fn policy(&self) -> &Policy {
         self.trunk().map_or(&self.personal.policy, |trunk| &trunk.policy)
     }
 

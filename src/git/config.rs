@@ -4,12 +4,17 @@ use super::Repo;
 use crate::base::Result;
 
 impl Repo {
-    /// Every value of `key`, the weakest first. Git prints keys in lower case.
-    pub fn config_values(&self, key: &str) -> Result<Vec<String>> {
+    /// Every key with its value, the weakest first. Git prints sections and names in lower case.
+    pub(super) fn config_entries(&self) -> Result<Vec<(String, String)>> {
         let all = self.git(["config", "--list", "-z"])?;
-        let key = key.to_lowercase();
-        let entries = all.split('\0').filter_map(|entry| entry.split_once('\n'));
-        Ok(entries.filter(|(name, _)| *name == key).map(|(_, value)| value.to_owned()).collect())
+        let entries = all.split('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "")));
+        Ok(entries.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+    }
+
+    /// Every value of `key`, the weakest first.
+    pub fn config_values(&self, key: &str) -> Result<Vec<String>> {
+        let entries = self.config_entries()?.into_iter();
+        Ok(entries.filter(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value).collect())
     }
 
     /// The pager that git would use, unless it is turned off. With `pager.redteam` on, git has started it already.

@@ -50,9 +50,9 @@ impl LfsPointer {
         version.and(Some(Self { oid: oid?.to_owned(), size: size?, has_extensions }))
     }
 
-    /// Whether the file at `path`, of `size` bytes, is a pointer as git-lfs writes it. Few files need to be read.
-    pub fn is_at(path: &Path, size: u64) -> bool {
-        (126..=140).contains(&size) && fs::read(path).is_ok_and(|bytes| Self::parse(&bytes).is_some())
+    /// The file at `path`, of `size` bytes, if it is a pointer as git-lfs writes it. Few files need to be read.
+    pub fn at(path: &Path, size: u64) -> Option<Self> {
+        if (126..=140).contains(&size) { Self::parse(&fs::read(path).ok()?) } else { None }
     }
 }
 

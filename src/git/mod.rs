@@ -3,7 +3,9 @@
 mod addresses;
 mod borrowing;
 mod config;
+mod converting;
 mod diff;
+mod lending;
 mod lfs;
 mod linked;
 mod merge;

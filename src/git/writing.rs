@@ -60,10 +60,12 @@ impl Repo {
         CommitId::parse(&printed).ok_or_else(|| Error::io(format!("`git commit-tree` printed {printed:?}")))
     }
 
-    /// Git refuses if that would touch an uncommitted change, or a file that is ignored.
+    /// Git refuses if that would touch an uncommitted change, or a file that is ignored. No hook runs: one could call
+    /// what the fixer has just written, outside the sandbox.
     pub fn fast_forward(&self, to: CommitId) -> Result<()> {
         fault::point().cannot("move the branch")?;
-        let options = "merge --quiet --ff-only --no-squash --no-autostash --no-overwrite-ignore --no-verify-signatures";
+        let options = "-c core.hooksPath=/dev/null merge --quiet --ff-only --no-squash --no-autostash \
+            --no-overwrite-ignore --no-verify-signatures";
         finish(self.git_with(options).arg(to.to_string()), "merge").map(drop)
     }
 
@@ -102,6 +104,12 @@ impl Repo {
     pub fn push_branch(&self, remote: &str, branch: &str) -> Result<()> {
         self.git(["push", "--no-follow-tags", "--", remote, &format!("refs/heads/{branch}:refs/heads/{branch}")])
             .map(drop)
+    }
+
+    /// A file that `git apply` takes.
+    pub fn write_patch(&self, from: TreeId, to: TreeId, file: &Path) -> Result<()> {
+        let command = self.git_with("diff-tree --patch --binary --no-ext-diff --no-textconv --no-color --output");
+        finish(command.arg(file).args([from.to_string(), to.to_string()]), "diff-tree").map(drop)
     }
 
     pub fn patch(&self, from: TreeId, to: TreeId) -> Result<String> {

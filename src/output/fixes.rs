@@ -2,7 +2,7 @@
 
 use super::style::{BAD, GOOD, WARY, fitted, indented, labelled, next_line, paint, table};
 use super::{Detail, summary};
-use crate::base::{clip, count, one_line, visible};
+use crate::base::{clip, clip_words, count, one_line, visible};
 use crate::commands::fixing::Fixed;
 use crate::commands::looping::Looped;
 use crate::fix::Fixes;
@@ -11,7 +11,7 @@ use crate::rules::{AttemptStatus, Round};
 
 pub fn attempts(fixes: &Fixes) -> String {
     let mut text: String = fixes.patches.iter().map(|patch| format!("{}\n\n", visible(patch))).collect();
-    for attempt in &fixes.attempts {
+    for (at, attempt) in fixes.attempts.iter().enumerate() {
         let style = match attempt.status {
             AttemptStatus::Kept | AttemptStatus::Shown => GOOD,
             AttemptStatus::Discarded => BAD,
@@ -23,7 +23,11 @@ pub fn attempts(fixes: &Fixes) -> String {
         text += &fitted(&format!("{status} {target}{commit}: {}", clip(&attempt.summary, 200)));
         let is_discarded = attempt.status == AttemptStatus::Discarded;
         let details = if is_discarded { std::slice::from_ref(&attempt.reason) } else { &attempt.proof };
-        text.extend(details.iter().map(|detail| indented(&clip(detail, 600), "  ")));
+        text.extend(details.iter().map(|detail| indented(&clip_words(detail, 900), "  ")));
+        // Not wrapped, so that it can be copied.
+        for discarded in fixes.discarded.iter().filter(|discarded| discarded.attempt == at) {
+            text += &format!("  To take it all the same: {}\n", one_line(&discarded.apply));
+        }
         text.extend(attempt.out_of_scope.iter().map(|other| indented(&format!("Seen and left alone: {other}"), "  ")));
     }
     text.extend(fixes.passed_over.iter().map(|why| fitted(&format!("{} {}", paint(WARY, "not tried"), one_line(why)))));
@@ -63,7 +67,7 @@ pub fn closed(Fixed { summary, fixes }: &Fixed, listed: usize) -> String {
     text += &labelled(style, word, &rest);
     for residual in &fixes.residuals {
         let size = count(residual.failures.len(), "failure");
-        text += &indented(&format!("{} ({size}): {}", one_line(&residual.class), clip(&residual.why, 300)), "  ");
+        text += &indented(&format!("{} ({size}): {}", one_line(&residual.class), clip_words(&residual.why, 300)), "  ");
     }
     if summary.cost.calls > 0 {
         text += &indented(&format!("Cost: {}.", summary.cost), "  ");

@@ -16,6 +16,7 @@ pub mod sarif;
 pub mod stats;
 pub mod style;
 pub mod summary;
+pub mod testing;
 mod writeup;
 
 pub use console::Console;

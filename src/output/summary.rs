@@ -44,7 +44,7 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
         (_, Some(Reason::Signature)) => {
             indented("Sign with a key that the published policy allows: git's user.signingkey names yours.", "")
         }
-        (_, Some(Reason::Waiting)) => String::new(),
+        (_, Some(Reason::Waiting | Reason::Tests)) => String::new(),
         (_, Some(Reason::Loop(Stop::RoundCap | Stop::Stagnation | Stop::Regression | Stop::Contested))) => {
             choices(&summary.judgement.verdict) + &indented(GRANT, "")
         }

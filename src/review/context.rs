@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::change::specs::Specs;
 use super::{Scope, Subject};
 use crate::agent::{Agent, Dispatcher};
-use crate::base::{CycleName, Error, Notify, Result, interrupt};
-use crate::config::Settings;
-use crate::rules::{Fact, History, ProfileName, Spend};
-use crate::sandbox::Sandbox;
+use crate::base::{CommitId, CycleName, Error, Notify, Result, interrupt};
+use crate::config::{Settings, SetupOn};
+use crate::rules::{Fact, History, ProfileName, Spend, TestPolicy, trailers};
+use crate::sandbox::{Commits, Sandbox};
 use crate::store::{Cycles, Reservation};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -104,12 +104,8 @@ impl<'a> ReviewContext<'a> {
         if let Some(sandbox) = self.sandbox.get() {
             return Ok(sandbox);
         }
-        let gate = &subject.gate;
-        let judgement = subject.judge_again()?;
-        let published = gate.history.base_of(&judgement.verdict.range)?;
-        let trusted = published.map(|commit| gate.history.tree(commit)).transpose()?;
-        let test = &judgement.rules.policy.test;
-        Ok(self.sandbox.get_or_init(|| Sandbox::new(gate.repo(), &gate.personal.settings, test, trusted)))
+        let sandbox = subject.sandbox(&subject.judge_again()?.rules.policy.test)?;
+        Ok(self.sandbox.get_or_init(|| sandbox))
     }
 
     /// The specs as they were when the command first looked.
@@ -137,5 +133,32 @@ impl<'a> ReviewContext<'a> {
             subject.record(Fact::Spend(Spend { story: subject.identity.story.clone(), calls }), Vec::new())?;
         }
         Ok(())
+    }
+}
+
+impl Subject {
+    pub fn sandbox(&self, test: &TestPolicy) -> Result<Sandbox> {
+        let gate = &self.gate;
+        let settings = &gate.personal.settings.sandbox;
+        let head = self.head();
+        let range = self.judge()?.verdict.range;
+        let published = gate.history.base_of(&range)?;
+        let setup = match settings.setup_on {
+            SetupOn::Base => published,
+            SetupOn::Change => Some(self.authors_commit()?),
+        };
+        Sandbox::new(gate.repo(), settings, test, Commits { head, published, setup })
+    }
+
+    /// The latest commit that no fixer has made.
+    fn authors_commit(&self) -> Result<CommitId> {
+        let repo = self.gate.repo();
+        let mut commit = self.head();
+        while trailers::fixer(&repo.message(commit)?).is_some()
+            && let Some(&parent) = repo.commit(commit)?.parents.first()
+        {
+            commit = parent;
+        }
+        Ok(commit)
     }
 }

@@ -1,14 +1,15 @@
 //! A change's whole account, for readers other than its author: the verdict, and how it was reached.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Change, ShownFinding, ShownGap, Subject, Summary};
 use crate::base::{CommitId, Result};
 use crate::gate::Judgement;
-use crate::rules::{Attempt, AttemptStatus, Fact, History, Round};
+use crate::rules::{Attempt, Fact, FindingState, History, Round, Verdict, trailers};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Writeup {
@@ -52,15 +53,8 @@ impl Writeup {
         let all = subject.rounds()?;
         let series = all.finished.into_iter().chain([all.passes]);
         let rounds = series.filter(|passes| passes.iter().any(|pass| own.contains(&pass.head))).flatten().collect();
-        let mut records = subject.gate.store().of_story(&subject.identity.story)?;
-        records.sort_by(|a, b| a.event.at.cmp(&b.event.at));
-        let fixes = records.iter().filter_map(|record| match &record.event.fact {
-            Fact::Attempt(attempt) if matches!(attempt.status, AttemptStatus::Kept | AttemptStatus::Waiting) => {
-                attempt.fix.is_some_and(|fix| own.contains(&fix)).then(|| attempt.clone())
-            }
-            _ => None,
-        });
-        Ok(Self { fixes: fixes.collect(), rounds, summary })
+        let fixes = fixes_in(subject, verdict, &own)?;
+        Ok(Self { fixes, rounds, summary })
     }
 
     /// Leaves only this finding, as it stands on this commit if it does.
@@ -85,4 +79,39 @@ impl Writeup {
         let Judgement { verdict, rules, .. } = &self.summary.judgement;
         Change::since(gate, &rules.policy, gate.history.base_of(&verdict.range)?, gate.history.tree(verdict.head)?)
     }
+}
+
+/// The attempts that became commits of the change, each with the commit that it now is. `own` are the change's
+/// commits, before a rewrite and after it.
+fn fixes_in(subject: &Subject, verdict: &Verdict, own: &HashSet<CommitId>) -> Result<Vec<Attempt>> {
+    let gate = &subject.gate;
+    // A teammate may have the branch under another name.
+    let on_own = gate.store().on_commits(own.iter().copied())?;
+    let stories: BTreeSet<&str> =
+        on_own.iter().filter_map(|record| record.story()).chain([&*subject.identity.story]).collect();
+    let mut records = Vec::new();
+    for story in stories {
+        records.extend(gate.store().of_story(story)?);
+    }
+    let messages: Vec<_> =
+        verdict.range.commits.iter().map(|&id| gate.repo().message(id).map(|text| (id, text))).try_collect()?;
+
+    let mut fixes = Vec::new();
+    for record in records.iter().unique_by(|record| record.id).sorted_by_key(|record| &record.event.at) {
+        let Fact::Attempt(attempt) = &record.event.fact else { continue };
+        let Some(made) = attempt.fix else { continue };
+        let now =
+            messages.iter().find(|(id, message)| *id == made || trailers::names(message, attempt)).map(|(id, _)| *id);
+        // A new message may have dropped the trailers. The ruling that closes the finding is still on the old commit.
+        let rulings = gate.store().records(made)?;
+        let closes = |state: &FindingState| rulings.iter().any(|record| Some(record.id) == state.fixed_by);
+        if own.contains(&made)
+            || verdict.findings.iter().any(closes)
+            || (now.is_some() && own.contains(&record.commit()))
+        {
+            let is_unchanged = verdict.range.commits.contains(&made);
+            fixes.push(Attempt { fix: now.filter(|_| !is_unchanged).or(Some(made)), ..attempt.clone() });
+        }
+    }
+    Ok(fixes)
 }

@@ -18,6 +18,7 @@ pub mod rounds;
 pub mod rulings;
 pub mod signature;
 pub mod tokens;
+pub mod trailers;
 pub mod verdict;
 
 pub use anchor::{Anchor, AnchorCode, Match};

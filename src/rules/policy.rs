@@ -159,7 +159,7 @@ pub struct TestPolicy {
     pub setup: Option<String>,
     /// Runs the tests, in the sandbox.
     pub command: Option<String>,
-    /// The JUnit report that the command writes.
+    /// The JUnit report that the command writes: a file, a folder or a glob. Without it, the output is read.
     pub junit: Option<RepoPath>,
     /// For one command, and for the setup. Without it, 900.
     pub timeout_secs: Option<NonZeroU64>,
@@ -174,6 +174,10 @@ pub struct FixPolicy {
     pub only: Globs,
     /// Existing files that no fix may change.
     pub frozen: Globs,
+    /// A formatter. It runs in the sandbox on each fix, and what it does to the fix's own files is kept.
+    pub format: Option<String>,
+    /// The subject of a fix's commit, in which `{summary}` stands for the fixer's words.
+    pub subject: Option<String>,
     /// Attempts in one run of `fix --from`.
     pub budget: NonZeroUsize,
     /// Attempts at one finding or class.
@@ -183,7 +187,14 @@ pub struct FixPolicy {
 impl Default for FixPolicy {
     fn default() -> Self {
         let count = |n: usize| NonZeroUsize::MIN.saturating_add(n - 1);
-        Self { only: Globs::default(), frozen: Globs::default(), budget: count(8), patience: count(3) }
+        Self {
+            only: Globs::default(),
+            frozen: Globs::default(),
+            format: None,
+            subject: None,
+            budget: count(8),
+            patience: count(3),
+        }
     }
 }
 

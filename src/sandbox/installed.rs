@@ -1,22 +1,40 @@
-//! When what `[test] setup` installed is out of date.
+//! What `[test] setup` has installed in a copy, and when that is out of date.
 
-use crate::base::{RepoPath, Result, TreeId};
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::{ObjectId, RepoPath, Result, TreeId};
 use crate::git::Repo;
 
 /// Files that say what a project depends on, besides those with the extensions below.
 const MANIFESTS: &str = "Cargo.toml rust-toolchain.toml package.json package-lock.json npm-shrinkwrap.json \
     pnpm-lock.yaml pnpm-workspace.yaml .npmrc .nvmrc pyproject.toml setup.py setup.cfg Pipfile tox.ini \
-    .python-version .tool-versions environment.yml go.mod go.sum Gemfile composer.json pom.xml mix.exs Makefile";
+    .python-version .tool-versions environment.yml go.mod go.sum Gemfile composer.json pom.xml mix.exs Makefile \
+    libs.versions.toml gradle-wrapper.properties";
 const EXTENSIONS: &str = "lock lockb gradle kts gemspec csproj";
 
-/// Text that differs whenever `setup` could install something else on this tree.
-pub fn dependency_state(repo: &Repo, tree: TreeId, setup: &str) -> Result<String> {
+#[derive(Default, Serialize, Deserialize)]
+pub struct Installed {
+    /// Text that differs whenever the setup could install something else.
+    pub state: String,
+    /// The untracked files and folders that it left.
+    pub generated: BTreeSet<RepoPath>,
+}
+
+impl Installed {
+    pub fn holds(&self, path: &RepoPath) -> bool {
+        self.generated.contains(path) || path.ancestors().any(|folder| self.generated.contains(&RepoPath::new(folder)))
+    }
+}
+
+/// The files of `tree` that decide what `setup` installs.
+pub fn manifests(repo: &Repo, tree: TreeId, setup: &str) -> Result<BTreeMap<RepoPath, ObjectId>> {
     let counts = |path: &RepoPath| {
-        MANIFESTS.split_whitespace().any(|name| name == path.name())
+        MANIFESTS.split_whitespace().any(|name| name.eq_ignore_ascii_case(&path.file_name()))
             || path.has_extension(EXTENSIONS)
-            || path.components().any(|part| part.starts_with(b"requirements"))
+            || path.components().any(|part| part.starts_with(b"requirements") || part.ends_with(b"requirements.txt"))
             || setup.contains(&path.to_string())
     };
-    let files = repo.files(tree)?.into_iter().filter(|(path, _)| counts(path));
-    Ok(files.fold(setup.to_owned(), |state, (path, entry)| format!("{state}\n{} {path}", entry.id)))
+    Ok(repo.files(tree)?.into_iter().filter(|(path, _)| counts(path)).map(|(path, entry)| (path, entry.id)).collect())
 }

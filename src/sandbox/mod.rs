@@ -1,8 +1,13 @@
 //! The only code that runs a project's commands: a copy of a tree, and the mechanisms that confine a command to it.
 
-pub mod installed;
+mod copy;
+mod environment;
+mod history;
+mod installed;
 pub mod mechanism;
-pub mod runner;
+mod outputs;
+mod runner;
+mod setup;
 
-pub use mechanism::Environment;
-pub use runner::{Finished, RunResult, Sandbox, SandboxCommand};
+pub use outputs::Outputs;
+pub use runner::{Commits, Finished, RunResult, Sandbox, SandboxCommand};

@@ -24,6 +24,8 @@ pub struct Checkup {
     pub reviewer: Option<String>,
     /// What repros and tests run in. Without one they are not run.
     pub sandbox: Option<Mechanism>,
+    /// `test.command`, as it is in force.
+    pub tests: Option<String>,
     /// The weaker first.
     pub config_files: Vec<PathBuf>,
     /// Where the policy in force comes from.
@@ -66,7 +68,13 @@ pub fn examine(repo: &Repo) -> Result<Checkup> {
         Ok(gate) => {
             checkup.reviewer(&gate.personal).unwrap_or_else(|error| checkup.failure(error));
             match Mechanism::find(gate.personal.settings.sandbox.mechanism) {
-                Ok(mechanism) => checkup.sandbox = Some(mechanism),
+                Ok(mechanism) => {
+                    checkup.sandbox = Some(mechanism);
+                    if let Some(shortcoming) = mechanism.shortcoming().filter(|_| gate.policy().test.command.is_some())
+                    {
+                        checkup.problem(shortcoming, "see docs/sandbox.md");
+                    }
+                }
                 Err(why) => checkup
                     .problem(format!("no repro or test is run: {why}"), "install bubblewrap, or see docs/sandbox.md"),
             }
@@ -132,7 +140,8 @@ impl Checkup {
     }
 
     fn policy(&mut self, gate: &Gate) {
-        let policy = gate.trunk().map_or(&gate.personal.policy, |rules| &rules.policy);
+        let policy = gate.policy();
+        self.tests.clone_from(&policy.test.command);
         let no_trunk = || "no trunk is known: the published commit under each push, else your own config".into();
         self.policy = Some(gate.trunk().map_or_else(no_trunk, |rules| rules.source()));
         self.gate = serde_json::to_value(&policy.gate).ok();

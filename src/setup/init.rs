@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use toml_edit::{Array, DocumentMut, Item, table, value};
+use toml_edit::Value;
 
+use super::config_file;
 use super::hooks::{Installed, PRE_PUSH, forward, lefthook};
 use crate::agent::Agent;
-use crate::base::{Context, Error, Result};
+use crate::base::{Error, Result};
 use crate::config;
 use crate::config::Personal;
 use crate::git::Repo;
@@ -130,19 +131,12 @@ pub fn uninstall(repo: &Repo) -> Result<Setup> {
     Ok(Setup::of(removed))
 }
 
-/// Edits the clone's config in place, comments and all.
 fn choose_reviewer(path: &Path, agent: &Agent, personal: &Personal) -> Result<()> {
-    let bytes = files::read(path)?.unwrap_or_else(|| "version = 1\n".into());
-    let text = crate::config::respelt(&path.display().to_string(), &bytes)?;
-    let mut document: DocumentMut = text.parse().cannot(format_args!("read {}", path.display()))?;
-    let mut set = |section: &str, key: &str, words: Vec<String>| {
-        let section: &mut Item = document.entry(section).or_insert_with(table);
-        section[key] = value(Array::from_iter(words));
-    };
-    set("roles", "adversary", vec![agent.name.clone()]);
+    let mut entries = vec![("roles", "adversary", Some(Value::from_iter([&agent.name])))];
     let counted = &personal.policy.gate.assurance;
     if agent.assurance() != Assurance::Adversarial && !counted.contains(&agent.assurance()) {
-        set("gate", "assurance", counted.iter().chain([&agent.assurance()]).map(Assurance::to_string).collect());
+        let own = agent.assurance();
+        entries.push(("gate", "assurance", Some(counted.iter().chain([&own]).map(Assurance::to_string).collect())));
     }
-    files::replace(path, document.to_string().as_bytes())
+    config_file::set(path, entries)
 }

@@ -1,6 +1,8 @@
 //! Setting a clone up: hooks, config, and a worktree for each story.
 
 pub mod agent_hooks;
+pub mod config_file;
+pub mod detect;
 pub mod doctor;
 mod exclude;
 pub mod hooks;

@@ -79,9 +79,9 @@ pub fn for_agent(repo: &Repo, entry: Entry) -> Result<Vec<u8>> {
     Ok(checks::masked_file(&in_lfs.unwrap_or(bytes)))
 }
 
-/// Makes each link. Then, unless `exact`, one that leads out or nowhere gives way to a note of its target. Only the
+/// Makes each link. Then one that leads out or nowhere gives way to a note of its target. Only the
 /// file system can tell where a chain of links ends.
-pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)], exact: bool) -> Result<()> {
+pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)]) -> Result<()> {
     let inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(root));
     let places: Vec<_> = links.iter().map(|(path, _)| root.join(os::path_of(path.as_bytes()))).collect();
     for folder in places.iter().filter_map(|link| link.parent()) {
@@ -94,7 +94,7 @@ pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)], exac
             made.push((link, target));
         }
     }
-    made.retain(|(link, _)| !exact && !inside(link));
+    made.retain(|(link, _)| !inside(link));
     for (link, _) in &made {
         fs::remove_file(link).cannot("remove a link from a snapshot")?;
     }

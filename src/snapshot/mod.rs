@@ -16,7 +16,7 @@ use std::{fs, io};
 pub use content::{belongs, is_safe, may_hold, real_path, shown_as};
 use manifest::{Manifest, Written};
 use pool::Slot;
-pub use pool::{pool_dir, take_back};
+pub use pool::{pool_dir, shared_dir, take_back};
 
 use crate::base::{Context, RepoPath, Result, TreeId, os};
 use crate::git::{LfsPointer, Repo};
@@ -28,14 +28,11 @@ pub struct Snapshot {
     written: Manifest,
 }
 
-#[derive(Clone, Copy)]
-pub enum Form<'a> {
-    ForAgent,
-    /// Byte for byte, and the untracked folders that `is_cache` picks are left as they are.
-    Exact {
-        is_cache: &'a dyn Fn(&RepoPath) -> bool,
-    },
-}
+/// A file that a snapshot is to hold.
+pub type Wanted<'a> = (&'a RepoPath, &'a Entry);
+
+/// Whether an untracked path may stay. It is told whether that is a folder.
+pub type Keeps<'a> = &'a dyn Fn(&RepoPath, bool) -> bool;
 
 impl Snapshot {
     /// A free slot of the pool called `lane`, to `fill`.
@@ -49,7 +46,8 @@ impl Snapshot {
         let mut snapshot = Self::take(repo, "")?;
         let files = repo.files(tree)?.into_iter();
         let wanted = files.filter_map(|(path, entry)| Some((content::shown_as(&path, entry)?, entry))).collect();
-        snapshot.written = snapshot.fill(repo, &wanted, Form::ForAgent)?;
+        snapshot.written =
+            snapshot.fill(&wanted, &|_, _| false, |missing| write_for_agent(repo, &snapshot.root, missing))?;
         Ok(snapshot)
     }
 
@@ -67,30 +65,31 @@ impl Snapshot {
         self.slot.scratch_dir()
     }
 
-    pub fn fill(&self, repo: &Repo, wanted: &BTreeMap<RepoPath, Entry>, form: Form<'_>) -> Result<Manifest> {
+    /// Leaves `wanted` in it, and of all else only what `keeps` picks. `write` is given the files that are missing,
+    /// and returns those that it has written.
+    pub fn fill<'a>(
+        &self,
+        wanted: &'a BTreeMap<RepoPath, Entry>,
+        keeps: Keeps<'_>,
+        write: impl FnOnce(Vec<Wanted<'a>>) -> Result<Vec<Wanted<'a>>>,
+    ) -> Result<Manifest> {
         let what = format_args!("make a snapshot in {}", self.root.display());
         let known = Manifest::read(&self.slot.manifest());
         let known_files = known.0.len();
-        let mut manifest = self.sweep(known, wanted, form).or_else(|_| {
+        let mut manifest = self.sweep(known, wanted, keeps).or_else(|_| {
             os::remove_all(&self.slot.installed()).and_then(|()| os::make_empty_dir(&self.root)).cannot(what)?;
             Ok(Manifest::default())
         })?;
 
-        let missing: Vec<_> = wanted.iter().filter(|(path, _)| !manifest.0.contains_key(path)).collect();
-        repo.fetch_missing(missing.iter().map(|(_, entry)| entry.id))?;
-        let root = &self.root;
-        let exact = matches!(form, Form::Exact { .. });
-        let (links, files): (Vec<_>, Vec<_>) = missing.into_iter().partition(|(_, entry)| entry.mode == Mode::Link);
-        let is_as_known = files.is_empty() && manifest.0.len() == known_files;
-        let written =
-            repo.in_parallel(&files, |repo, &(path, &entry)| Self::write_file(repo, root, path, entry, exact))?;
-        for (&(path, _), written) in files.iter().zip(written) {
-            if let Some(written) = written {
-                manifest.0.insert(path.clone(), written);
+        let mut is_as_known = manifest.0.len() == known_files;
+        for (path, &entry) in write(wanted.iter().filter(|(path, _)| !manifest.0.contains_key(path)).collect())? {
+            if let Ok(file) = fs::symlink_metadata(self.root.join(os::path_of(path.as_bytes())))
+                && file.is_file()
+            {
+                manifest.0.insert(path.clone(), Written { entry, stamp: os::stamp(&file) });
+                is_as_known = false;
             }
         }
-        // Links come last, so that no file is ever written through one.
-        content::write_links(repo, &self.root, &links, exact)?;
         if !is_as_known {
             manifest.save(&self.slot.manifest()).cannot(what)?;
         }
@@ -98,7 +97,7 @@ impl Snapshot {
     }
 
     /// Removes everything that is not provably a wanted file, and returns what is left.
-    fn sweep(&self, mut known: Manifest, wanted: &BTreeMap<RepoPath, Entry>, form: Form<'_>) -> io::Result<Manifest> {
+    fn sweep(&self, mut known: Manifest, wanted: &BTreeMap<RepoPath, Entry>, keeps: Keeps<'_>) -> io::Result<Manifest> {
         let folders: HashSet<&[u8]> = wanted.keys().flat_map(RepoPath::ancestors).collect();
         if !fs::symlink_metadata(&self.root)?.is_dir() {
             return Err(std::io::Error::other("the snapshot is not a folder"));
@@ -110,22 +109,23 @@ impl Snapshot {
             for found in fs::read_dir(self.root.join(os::path_of(&folder)))? {
                 let found = found?;
                 let path = RepoPath::new([&folder, os::bytes_of(found.file_name().as_ref())].concat());
-                if found.file_type()?.is_dir() {
-                    if folders.contains(path.as_bytes()) {
+                let is_folder = found.file_type()?.is_dir();
+                if folders.contains(path.as_bytes()) {
+                    if is_folder {
                         todo.push([path.as_bytes(), b"/"].concat());
                         continue;
                     }
-                    if matches!(form, Form::Exact { is_cache } if is_cache(&path)) && !wanted.contains_key(&path) {
+                } else if let Some(written) = known.0.remove(&path) {
+                    if wanted.get(&path) == Some(&written.entry)
+                        && let metadata = found.metadata()?
+                        && os::stamp(&metadata) == written.stamp
+                        // Its content may have been fetched since.
+                        && LfsPointer::at(&found.path(), metadata.len()).is_none()
+                    {
+                        kept.0.insert(path, written);
                         continue;
                     }
-                } else if let Some(written) = known.0.remove(&path)
-                    && wanted.get(&path) == Some(&written.entry)
-                    && let metadata = found.metadata()?
-                    && os::stamp(&metadata) == written.stamp
-                    // Its content may have been fetched since.
-                    && !(matches!(form, Form::ForAgent) && LfsPointer::is_at(&found.path(), metadata.len()))
-                {
-                    kept.0.insert(path, written);
+                } else if !wanted.contains_key(&path) && keeps(&path, is_folder) {
                     continue;
                 }
                 os::remove_all(&found.path())?;
@@ -133,22 +133,28 @@ impl Snapshot {
         }
         Ok(kept)
     }
+}
 
-    fn write_file(repo: &Repo, root: &Path, path: &RepoPath, entry: Entry, exact: bool) -> Result<Option<Written>> {
-        let target = root.join(os::path_of(path.as_bytes()));
-        let what = format_args!("copy {path} to a snapshot");
-        let create = || os::create_new(&target, entry.mode == Mode::Executable);
-        let created = create().or_else(|error| match (error.kind(), target.parent()) {
-            (ErrorKind::NotFound, Some(folder)) => fs::create_dir_all(folder).and_then(|()| create()),
-            _ => Err(error),
-        });
-        let mut file = match created {
-            // Two names that this file system takes for one. The brief still shows both.
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
-            file => file.cannot(what)?,
-        };
-        let bytes = if exact { repo.blob(entry.id)? } else { content::for_agent(repo, entry)? };
-        file.write_all(&bytes).cannot(what)?;
-        Ok(Some(Written { entry, stamp: os::stamp(&file.metadata().cannot(what)?) }))
+fn write_for_agent<'a>(repo: &Repo, root: &Path, missing: Vec<Wanted<'a>>) -> Result<Vec<Wanted<'a>>> {
+    repo.fetch_missing(missing.iter().map(|(_, entry)| entry.id))?;
+    let (links, files): (Vec<_>, Vec<_>) = missing.into_iter().partition(|(_, entry)| entry.mode == Mode::Link);
+    let written = repo.in_parallel(&files, |repo, &file| Ok(write_file(repo, root, file)?.then_some(file)))?;
+    // Links come last, so that no file is ever written through one.
+    content::write_links(repo, root, &links)?;
+    Ok(written.into_iter().flatten().collect())
+}
+
+/// False where this file system takes its name for another's. The brief still shows both.
+fn write_file(repo: &Repo, root: &Path, (path, &entry): Wanted<'_>) -> Result<bool> {
+    let target = root.join(os::path_of(path.as_bytes()));
+    let what = format_args!("copy {path} to a snapshot");
+    let create = || os::create_new(&target, entry.mode == Mode::Executable);
+    let created = create().or_else(|error| match (error.kind(), target.parent()) {
+        (ErrorKind::NotFound, Some(folder)) => fs::create_dir_all(folder).and_then(|()| create()),
+        _ => Err(error),
+    });
+    match created {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        file => file.cannot(what)?.write_all(&content::for_agent(repo, entry)?).cannot(what).map(|()| true),
     }
 }

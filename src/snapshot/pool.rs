@@ -40,6 +40,18 @@ pub fn pool_dir() -> Result<PathBuf> {
         .map_err(|error| error.hint("point TMPDIR at a folder that you can write in"))
 }
 
+/// A folder that all the repository's slots share, with its lock. It is cleared away like a slot.
+pub fn shared_dir(repo: &Repo, name: &str) -> Result<(PathBuf, File)> {
+    let pool = pool_dir()?;
+    let owner = os::bytes_of(repo.common_dir());
+    let dir = pool.join(format!("{:.12}-{name}", Digest::of(&[owner])));
+    let turn = files::lock(&pool.join("lock"))?;
+    files::replace(&dir.join("owner"), owner)?;
+    drop(turn);
+    let lock = files::lock(&dir.join("lock"))?;
+    Ok((dir, lock))
+}
+
 impl Slot {
     /// Each `lane` has slots of its own, so that what one kind of work leaves behind never meets another.
     pub fn take(repo: &Repo, lane: &str) -> Result<Self> {
@@ -93,6 +105,11 @@ impl Slot {
     /// Says what the caches were set up for.
     pub fn installed(&self) -> PathBuf {
         self.dir.join("installed")
+    }
+
+    /// Says under which attributes and filters the files were written.
+    pub fn conversion(&self) -> PathBuf {
+        self.dir.join("conversion")
     }
 
     pub fn manifest(&self) -> PathBuf {

@@ -73,21 +73,22 @@ pub fn collision(path: &Path) -> Error {
         .hint("leave out --pass to take the next number, or name another --cycle")
 }
 
-fn open_lock(path: &Path) -> Result<File> {
+/// It is made if it is not there.
+pub fn append_to(path: &Path) -> Result<File> {
     path.parent().map_or(Ok(()), make_dir)?;
-    File::options().read(true).append(true).create(true).open(path).cannot(format_args!("lock {}", path.display()))
+    File::options().read(true).append(true).create(true).open(path).cannot(format_args!("open {}", path.display()))
 }
 
 /// Waits for the lock. It is held until the file is dropped, or the process dies.
 pub fn lock(path: &Path) -> Result<File> {
-    let file = open_lock(path)?;
+    let file = append_to(path)?;
     file.lock().cannot(format_args!("lock {}", path.display()))?;
     Ok(file)
 }
 
 /// `None` while somebody else holds it.
 pub fn try_lock(path: &Path) -> Result<Option<File>> {
-    let file = open_lock(path)?;
+    let file = append_to(path)?;
     match file.try_lock() {
         Err(fs::TryLockError::WouldBlock) => Ok(None),
         other => other.map(|()| Some(file)).cannot(format_args!("lock {}", path.display())),

@@ -12,6 +12,7 @@ use std::{env, thread};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::interrupt;
+use crate::base::tail;
 
 /// How often a wait looks up to see whether we were interrupted.
 const TICK: Duration = Duration::from_millis(50);
@@ -30,6 +31,7 @@ pub struct Command {
     stdin: Vec<u8>,
     /// The deadline and the most output, for a program that we do not trust to stop.
     bounds: Option<(Duration, usize)>,
+    log: Option<std::fs::File>,
 }
 
 #[derive(Debug)]
@@ -65,7 +67,7 @@ impl Command {
         for name in REPOSITORY_VARIABLES.split_whitespace() {
             inner.env_remove(name);
         }
-        Self { inner, stdin: Vec::new(), bounds: None }
+        Self { inner, stdin: Vec::new(), bounds: None, log: None }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -108,6 +110,11 @@ impl Command {
         self
     }
 
+    /// All that it prints also goes to `log` as it comes, so that none is lost with a deadline.
+    pub fn logged(self, log: Option<std::fs::File>) -> Self {
+        Self { log, ..self }
+    }
+
     /// Starts it and lets it outlive us. `held` is its standard input, so a lock on that lasts as long as it does.
     pub fn detach(mut self, held: std::fs::File, log: std::fs::File) -> io::Result<()> {
         self.inner.stdin(held).stdout(log.try_clone()?).stderr(log).spawn().map(drop)
@@ -127,7 +134,11 @@ impl Command {
         let mut stdout = Vec::new();
         let mut stderr = Vec::new();
         loop {
-            match messages.recv_timeout(TICK) {
+            let message = messages.recv_timeout(TICK);
+            if let (Some(log), Ok(Message::Stdout(bytes) | Message::Stderr(bytes))) = (&mut self.log, &message) {
+                let _ = log.write_all(bytes);
+            }
+            match message {
                 Ok(Message::Stdout(bytes)) => stdout.extend(bytes),
                 Ok(Message::Stderr(bytes)) => stderr.extend(bytes),
                 Ok(Message::Ended(status)) => {
@@ -204,9 +215,10 @@ impl Output {
     /// How it ended, with the last lines that it printed.
     pub fn describe_failure(&self) -> String {
         let said = if self.stderr.trim_ascii().is_empty() { &self.stdout } else { &self.stderr };
-        let tail = String::from_utf8_lossy(&said[said.len().saturating_sub(600)..]);
+        let said = String::from_utf8_lossy(said);
+        let said = tail(&said, 600);
         let ending = self.status.code().map_or("was killed by a signal".into(), |code| format!("exited with {code}"));
-        if tail.trim().is_empty() { ending } else { format!("{ending}: {}", tail.trim()) }
+        if said.is_empty() { ending } else { format!("{ending}: {said}") }
     }
 }
 

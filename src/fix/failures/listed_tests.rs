@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::catalogue::Failure;
+use super::catalogue::junit::Outcome;
 use super::{FailureSource, dirty, some};
 use crate::base::{Error, Result, TreeId, count};
-use crate::fix::suite::{Outcome, Results};
-use crate::fix::{Draft, FixSession, Suite};
+use crate::fix::{Draft, FixSession, Results, Suite};
 use crate::git::Edit;
 use crate::rules::History;
 
@@ -19,9 +19,9 @@ pub struct ListedTests<'f> {
 }
 
 fn suite<'w>(session: &'w FixSession<'_>) -> Result<&'w Suite> {
-    session.suite.as_ref().filter(|_| session.rules.policy.test.junit.is_some()).ok_or_else(|| {
+    session.suite.as_ref().ok_or_else(|| {
         Error::usage("the policy does not say how to run the tests, so no fix of one could be proven")
-            .hint("set test.command and test.junit in the trunk's .redteam.toml, or in this clone's config")
+            .hint("`git redteam test --save` works that out, or set test.command and test.junit yourself")
     })
 }
 
@@ -46,15 +46,23 @@ impl<'f> ListedTests<'f> {
         let suite = suite(session)?;
         let sandbox = session.sandbox()?;
         let tree = session.tree()?;
+        sandbox.set_up(tree, session.cx.notify)?;
         let _working = session.cx.notify.working("running the tests for a baseline");
-        let unusable = |why| {
-            dirty(why).hint("test.setup and test.command must work in the sandbox, and leave the report at test.junit")
-        };
-        let results = suite.run(sandbox, tree)?.map_err(unusable)?;
+        let run = suite.run(sandbox, tree)?;
+        let advice = sandbox.advice()?;
+        let unusable = |why| dirty(why).hint(&advice);
+        let results = run.map_err(unusable)?;
+        if results.is_empty() {
+            let why = format!("the test command names no test, and {}", results.ending);
+            return Err(dirty(why).hint(format!("set test.junit to the report that it writes, or {advice}")));
+        }
         let stale = other_than(Outcome::Failed, failures.iter(), &results);
         if !stale.is_empty() {
             return Err(dirty(format_args!("at {:.7}, {}", session.head(), some(&stale))).hint(
-                "the commit is what is tested: commit your work, run the tests again, and pass their new report",
+                sandbox.unseen_dependencies()?.unwrap_or_else(|| {
+                    "the commit is what is tested: commit your work, run the tests again, and pass their new report"
+                        .into()
+                }),
             ));
         }
         let again = suite.rerun(sandbox, tree)?.map_err(unusable)?;
@@ -63,7 +71,7 @@ impl<'f> ListedTests<'f> {
             return Err(dirty(format_args!("when run again, {}", some(&flaky)))
                 .hint("a flaky test can prove no fix; take it off the list"));
         }
-        let messages = results.failures().into_iter().map(|failure| (failure.id, failure.message)).collect();
+        let messages = results.failures().iter().map(|failure| (failure.id.clone(), failure.message.clone())).collect();
         let open = failures.iter().map(|failure| failure.class.as_str()).collect();
         Ok(Self { failures, messages, open, open_in_draft: BTreeSet::new() })
     }

@@ -66,6 +66,7 @@ impl FixSession<'_> {
         } else {
             Box::new(ListedTests::baseline(self, failures)?)
         };
+        self.check_formatter()?;
         let mut open: BTreeMap<&str, Vec<&Failure>> = BTreeMap::new();
         for failure in failures {
             open.entry(&failure.class).or_default().push(failure);

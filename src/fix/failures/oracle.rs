@@ -70,7 +70,7 @@ impl Oracle {
         let right = right.map(|(word, probe)| word.map_err(|why| format!("on {}, the oracle {why}", probe.name)));
         let right = right.collect::<Result<_, _>>().map_err(unusable)?;
         let said = ask(session, tree, &target, &probes)?.map_err(|why| unusable(format!("the target {why}")))?;
-        if let Some(suite) = &session.suite.as_ref().filter(|_| session.rules.policy.test.junit.is_some()) {
+        if let Some(suite) = &session.suite {
             suite.run(session.sandbox()?, tree)?.map_err(dirty)?;
         }
         let this = Self { target, probes, listed, right, said, said_in_draft: Vec::new() };

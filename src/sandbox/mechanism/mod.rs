@@ -4,21 +4,25 @@ pub mod access;
 mod bubblewrap;
 #[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod namespaces;
 mod seatbelt;
 pub mod user;
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use access::Access;
 
+use crate::base::process::Failure;
 use crate::base::{Command, Output};
 pub use crate::config::settings::Mechanism;
 
 const MOST_OUTPUT: usize = 64 << 20;
 /// Printed from inside, so that a sandbox which fails to start is never taken for a command that fails.
-const STARTED: &str = "[sandbox started]";
+const STARTED: &str = "[sandbox started]\n";
 
 /// Where a line runs, and all that it is given.
 pub struct Environment {
@@ -44,7 +48,7 @@ impl Mechanism {
         let probe = Environment { dir: "/".into(), access, env: Vec::new(), deadline: Duration::from_secs(30) };
         let mut faults = Vec::new();
         for &mechanism in if chosen.is_some() { chosen.as_slice() } else { native } {
-            match mechanism.run(&probe, ":", &[]) {
+            match mechanism.run(&probe, ":", &[], None) {
                 Ok(_) => return Ok(mechanism),
                 Err(why) => faults.push(why),
             }
@@ -52,8 +56,18 @@ impl Mechanism {
         Err(format!("there is no sandbox ({})", faults.join("; ")))
     }
 
+    /// What a test cannot do here that it can on the user's own machine, and the cure.
+    pub fn shortcoming(self) -> Option<&'static str> {
+        match self {
+            #[cfg(target_os = "linux")]
+            Self::Landlock => landlock::shortcoming(),
+            Self::SandboxExec => Some("under sandbox-exec, a test that starts a server of its own fails"),
+            _ => None,
+        }
+    }
+
     /// The output of a line that came to its own end. The error says why it did not.
-    pub fn run(self, environment: &Environment, line: &str, stdin: &[u8]) -> Result<Output, String> {
+    pub fn run(self, environment: &Environment, line: &str, stdin: &[u8], log: Option<File>) -> Result<Output, String> {
         let sandbox = match self {
             Self::Bubblewrap => bubblewrap::command(environment)?,
             #[cfg(target_os = "linux")]
@@ -65,10 +79,12 @@ impl Mechanism {
         };
         let announce = format!("printf %s '{STARTED}' >&2; exec /bin/sh -c \"$1\"");
         let command = sandbox.args(["/bin/sh", "-c", &announce, "sh", line]).only_env(&environment.env).stdin(stdin);
-        let mut output = command.bounded(environment.deadline, MOST_OUTPUT).run().map_err(|failure| match failure {
-            crate::base::process::Failure::NotStarted(_) => format!("{self} {failure}"),
-            _ => format!("it {failure}"),
-        })?;
+        let mut output =
+            command.logged(log).bounded(environment.deadline, MOST_OUTPUT).run().map_err(|failure| match failure {
+                Failure::TimedOut(_) => format!("it {failure} (test.timeout_secs)"),
+                Failure::NotStarted(_) => format!("{self} {failure}"),
+                _ => format!("it {failure}"),
+            })?;
         let Some(at) = memchr::memmem::find(&output.stderr, STARTED.as_bytes()) else {
             return Err(format!("{self} did not start: it {}", output.describe_failure()));
         };

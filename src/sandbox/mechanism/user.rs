@@ -20,12 +20,13 @@ const DOWNLOADS: &str = ".cargo/registry .cargo/git go/pkg/mod .m2/repository";
 const SECRETS: &str = ".ssh .gnupg .aws .azure .kube .docker .config .netrc .npmrc .pypirc .git-credentials \
     .cargo/credentials .cargo/credentials.toml .nvm/.npmrc .local/share/keyrings";
 
-const VARIABLES: &str = "PATH LANG LANGUAGE LC_ALL LC_CTYPE TZ USER LOGNAME RUSTUP_TOOLCHAIN PYENV_ROOT PYENV_VERSION \
+const VARIABLES: &str = "LANG LANGUAGE LC_ALL LC_CTYPE TZ USER LOGNAME RUSTUP_TOOLCHAIN PYENV_ROOT PYENV_VERSION \
     NVM_DIR VOLTA_HOME JAVA_HOME GOROOT DEVELOPER_DIR SDKROOT";
 /// How to reach a registry. A proxy's address can hold a password, so only `setup` gets these.
 const NETWORK_VARIABLES: &str = "http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY SSL_CERT_FILE \
     SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CARGO_HTTP_CAINFO PIP_CERT PIP_INDEX_URL UV_DEFAULT_INDEX \
-    npm_config_registry NPM_CONFIG_REGISTRY GOPROXY";
+    npm_config_registry NPM_CONFIG_REGISTRY YARN_NPM_REGISTRY_SERVER COREPACK_NPM_REGISTRY UV_INDEX_URL \
+    CURL_CA_BUNDLE GIT_SSL_CAINFO GOPROXY GONOSUMDB";
 
 fn variable_path(name: &str) -> Option<PathBuf> {
     env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())

@@ -6,7 +6,7 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::source::Source;
 use super::{Failure, classes};
-use crate::base::{clip, squeeze};
+use crate::base::{clip, decode_lossy, squeeze};
 use crate::checks::mask;
 
 const DEEPEST: usize = 100;
@@ -21,6 +21,11 @@ pub enum Outcome {
     Passed,
     Skipped,
     Failed,
+}
+
+/// Tells a report from the other XML that runners leave beside it.
+pub fn is_one(bytes: &[u8]) -> bool {
+    decode_lossy(&bytes[..bytes.len().min(4096)]).contains("<testsuite")
 }
 
 /// Tells `each` of every case, and returns those that failed. An error starts with `name` and the line.

@@ -1,41 +1,54 @@
 //! Test ids as people paste them: a bare list, bullets, or a runner's output.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::source::Source;
 use super::{Failure, classes, each_line};
 use crate::base::{clip, squeeze};
 use crate::checks::mask;
 
+/// How many words a worker's name, a job's name and a timestamp may put before a runner's own line.
+const LONGEST_PREFIX: usize = 12;
+
+#[derive(Default)]
+struct Lines {
+    /// What a runner says has failed, with its message.
+    reported: Vec<(String, String)>,
+    /// Titles after a cross. Where there are reports, those name the same tests in full.
+    crossed: Vec<String>,
+    /// Ids that could be nothing else, on a line of their own.
+    ids: Vec<String>,
+    /// Lines that name a test only if this is a list, and no runner's output.
+    listed: Vec<String>,
+    /// The words of the lines on tests that passed or were skipped.
+    sound: HashSet<String>,
+    says_failed: bool,
+}
+
 pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
-    // From the most telling kind of line to the least. Only the first kind that occurs counts: the rest is
-    // the same tests again, or the log around them.
-    let mut kinds: [Vec<(String, String)>; 3] = Default::default();
-    let mut is_output = false;
-    each_line(source, |line| {
-        let line = squeeze(&anstream::adapter::strip_str(line).to_string());
-        if line == "[" && kinds.iter().all(Vec::is_empty) {
-            return Err("this is a JSON array, and not one object a line".into());
-        }
-        let bare = without_bullet(&line);
-        if let Some((id, message)) = reported(bare) {
-            kinds[0].push((id.into(), clip(&mask(message), 1000).into_owned()));
-        } else if let Some(id) = ["✕ ", "× ", "✗ "].iter().find_map(|mark| bare.strip_prefix(mark)) {
-            kinds[1].push((without_time(id).into(), String::new()));
-        } else if reports_a_pass(bare) {
-            is_output = true;
-        } else if is_id(bare) || (bare.len() < line.len() && !bare.is_empty() && !line.starts_with(['#', '`'])) {
-            kinds[2].push((bare.into(), String::new()));
-        }
-        Ok(())
-    })?;
-    if is_output {
-        kinds[2].clear();
+    let mut lines = Lines::default();
+    each_line(source, |line| lines.read(&squeeze(&anstream::adapter::strip_str(line).to_string())))?;
+    let Lines { mut reported, crossed, mut ids, listed, sound, says_failed } = lines;
+
+    // With workers, pytest names each test once when it starts, and again with its result.
+    ids.retain(|id| !sound.contains(id.split(' ').next().unwrap_or(id)));
+    let is_a_list = reported.is_empty() && crossed.is_empty() && sound.is_empty() && !says_failed;
+    let more = match (is_a_list, reported.is_empty()) {
+        (true, _) if listed.len() >= ids.len() => listed,
+        (_, true) => [crossed, ids].concat(),
+        (_, false) => ids,
+    };
+    reported.extend(more.into_iter().map(|id| (id, String::new())));
+    if reported.is_empty() && says_failed {
+        return Err("it says FAILED, but no line up to here names a test in a form that we know".into());
     }
-    let found = kinds.into_iter().find(|found| !found.is_empty());
+    if reported.is_empty() && sound.is_empty() {
+        return Err("no line up to here names a test".into());
+    }
+
     let mut failures = Vec::new();
     let mut places = HashMap::new();
-    for (id, message) in found.or(is_output.then(Vec::new)).ok_or("no line up to here names a test")? {
+    for (id, message) in reported {
         let place = *places.entry(id.clone()).or_insert(failures.len());
         if place == failures.len() {
             failures.push(Failure { class: class(&id), id, message, case: None });
@@ -45,6 +58,62 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
     }
     classes::join_by_cause(&mut failures);
     Ok(failures)
+}
+
+impl Lines {
+    fn read(&mut self, line: &str) -> Result<(), String> {
+        if line == "[" && self.reported.is_empty() && self.listed.is_empty() {
+            return Err("this is a JSON array, and not one object a line".into());
+        }
+        let bare = without_bullet(line);
+        let rests = || bare.match_indices(' ').take(LONGEST_PREFIX).map(|(at, _)| &bare[at + 1..]);
+        // In the middle of a line, `ERROR timeout` is more likely the program's own log.
+        let is_sure = |rest: &str, id| is_qualified(id) || !rest.starts_with("ERROR ") && !rest.starts_with("FAILED ");
+        let after_a_prefix = |rest| reported(rest).filter(|(id, _)| is_sure(rest, id));
+        let crossed = |rest: &'_ str| {
+            ["✕ ", "× ", "✗ "].iter().find_map(|mark| rest.strip_prefix(mark)).map(|id| without_time(id).to_owned())
+        };
+
+        if let Some((id, message)) = reported(bare).or_else(|| rests().find_map(after_a_prefix)) {
+            self.reported.push((id.into(), clip(&mask(message), 1000).into_owned()));
+        } else if let Some(id) = crossed(bare).or_else(|| rests().find_map(crossed)) {
+            self.crossed.push(id);
+        } else if reports_a_pass(without_stamps(bare)) {
+            // With live logs, the result stands on a line after its test's.
+            let alone = matches!(bare.split(" [").next(), Some("PASSED" | "SKIPPED" | "XFAIL"));
+            self.sound.extend(self.ids.pop_if(|_| alone));
+            self.sound.extend(bare.split(' ').map(str::to_owned));
+        } else if bare.split([' ', ':', '.', '!']).any(|word| word == "FAILED") {
+            self.says_failed = true;
+        } else {
+            if is_id(bare) || (bare.len() < line.len() && !bare.is_empty() && !line.starts_with(['#', '`'])) {
+                self.listed.push(bare.into());
+            }
+            let id = without_stamps(bare);
+            if is_id(id) && is_qualified(id) && !id.ends_with(".py") {
+                self.ids.push(id.into());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Drops `[gw0]`, `[ 50%]` and times from the start of a line.
+fn without_stamps(mut line: &str) -> &str {
+    let is_a_time =
+        |word: &str| word.contains([':', '-']) && word.chars().all(|c| c.is_ascii_digit() || "-:.,+TZ".contains(c));
+    loop {
+        line = match (line.strip_prefix('[').and_then(|rest| rest.split_once("] ")), line.split_once(' ')) {
+            (Some((_, rest)), _) => rest,
+            (_, Some((word, rest))) if is_a_time(word) => rest,
+            _ => return line,
+        };
+    }
+}
+
+/// Whether it has the separator of pytest, cargo or jest. A `>` is too common in a log to count.
+fn is_qualified(id: &str) -> bool {
+    id.contains("::") || id.contains(" › ") || id.ends_with(".py")
 }
 
 fn without_bullet(line: &str) -> &str {
@@ -70,17 +139,18 @@ fn reported(line: &str) -> Option<(&str, &str)> {
     let go = || line.strip_prefix("--- FAIL: ").map(without_time);
     let jest = || line.strip_prefix("● ").filter(|id| !matches!(*id, "Console" | "Test suite failed to run"));
     let vitest = || line.strip_prefix("FAIL ").filter(|id| id.contains(" > "));
-    let verbose = line.split_once(" FAILED").or(line.split_once(" ERROR"));
-    let pytest = || verbose.map(|(id, _)| id).filter(|id| id.contains("::") && is_id(id));
+    // pytest with `-v`, and Gradle.
+    let verbose = without_stamps(line).split_once(" FAILED").or(without_stamps(line).split_once(" ERROR"));
+    let pytest = || verbose.map(|(id, _)| id).filter(|id| (id.contains("::") || id.contains(" > ")) && is_id(id));
     let id =
         cargo().or_else(cargo_output).or_else(nextest).or_else(go).or_else(jest).or_else(vitest).or_else(pytest)?;
     Some((id, ""))
 }
 
 fn reports_a_pass(line: &str) -> bool {
-    ["PASS ", "PASSED ", "--- PASS", "ok ", "✓ ", "test result: ok"].iter().any(|mark| line.starts_with(mark))
+    ["PASS ", "--- PASS", "ok ", "✓ ", "test result: ok"].iter().any(|mark| line.starts_with(mark))
         || line.ends_with(" ... ok")
-        || line.contains(" PASSED")
+        || line.split(' ').any(|word| matches!(word, "PASSED" | "SKIPPED" | "XFAIL" | "XPASS"))
 }
 
 fn without_time(id: &str) -> &str {

@@ -8,15 +8,16 @@ mod source;
 #[cfg(test)]
 mod tests;
 
+use std::fs;
 use std::fs::File;
 use std::io::{BufRead, ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use source::Source;
 
-use crate::base::{Context, Error, Result, SAVE_AS_UTF_8};
+use crate::base::{Context, Error, Result, SAVE_AS_UTF_8, reports_matching};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Failure {
@@ -37,10 +38,24 @@ pub struct Case {
     pub oracle: String,
 }
 
-/// The content tells the format, whatever the file is called.
-pub fn read(path: &Path) -> Result<Vec<Failure>> {
-    let name = path.display().to_string();
-    parse(&name, File::open(path).cannot(format_args!("read {name}"))?)
+/// Each path is a file, whose content tells its format, or a folder or a glob of JUnit reports.
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Failure>> {
+    let mut failures = Vec::new();
+    for path in paths {
+        let mut files = reports_matching(Path::new("."), path);
+        if let Some(files) = &mut files {
+            files.retain(|file| fs::read(file).is_ok_and(|bytes| junit::is_one(&bytes)));
+        }
+        if files.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Error::usage(format!("there is no JUnit report in {}", path.display()))
+                .hint("run the tests again, and check where they write their reports"));
+        }
+        for file in files.unwrap_or_else(|| vec![path.clone()]) {
+            let name = file.display().to_string();
+            failures.extend(parse(&name, File::open(&file).cannot(format_args!("read {name}"))?)?);
+        }
+    }
+    Ok(failures)
 }
 
 pub fn parse(name: &str, input: impl Read) -> Result<Vec<Failure>> {

@@ -62,6 +62,13 @@ fn pasted_output_gives_each_failing_test_once() {
         ("FAIL a.test.js\n ✕ adds (3 ms)\n \u{1b}[31m● sum › adds\u{1b}[0m\n", &["sum › adds @ sum"]),
         ("These fail:\r\n- `a::b`\r\n2. p.C#d\r\n* adds up\r\n", &["a::b @ a", "p.C#d @ p.C", "adds up @ adds up"]),
         ("=== RUN TestA\n--- PASS: TestA (0.00s)\nPASS\n", &[]),
+        ("t.py::a\nt.py::b\n[gw0] [ 50%] PASSED t.py::a\n[gw1] [100%] FAILED t.py::b\n", &["t.py::b @ t.py"]),
+        ("2026-03-01T10:00:00.1Z FAILED t.py::b - no\n2026-03-01T10:00:01Z ERROR timeout\n", &["t.py::b @ t.py"]),
+        ("unit\tRun the tests\t10:00:00 test m::b ... FAILED\n", &["m::b @ m"]),
+        ("web-1  | --- FAIL: TestA (0.00s)\n", &["TestA @ TestA"]),
+        ("t.py::a\nFAILED t.py::b - no\n[10:00:00] u.py::c\n", &["t.py::b @ t.py", "t.py::a @ t.py", "u.py::c @ u.py"]),
+        ("t.py::a\nINFO it runs\nPASSED [ 50%]\nt.py::b\nFAILED [100%]\n", &["t.py::b @ t.py"]),
+        ("CalcTest > adds FAILED\n> Task :test FAILED\nBUILD FAILED in 2s\n", &["CalcTest > adds @ CalcTest"]),
     ] {
         assert_eq!(listed(pasted), expected, "{pasted}");
     }
@@ -86,6 +93,8 @@ fn bad_input_names_its_line() {
         ("{\"id\":1}\n{}", "f:1: it has no text"),
         ("[\n{\n\"id\": \"a\"\n}\n]", "f:1: this is a JSON array"),
         ("it all went wrong", "f:1: no line"),
+        ("t.py::a PASSED\nthe other one FAILED\n", "f:2: it says FAILED"),
+        ("Traceback\nFAILED (failures=1)\n", "f:2: it says FAILED"),
         ("", "f:1: the file is empty"),
     ] {
         let message = parse("f", text.as_bytes()).unwrap_err().message;

@@ -1,0 +1,57 @@
+//! The end of `test`.
+
+use super::style::{BAD, GOOD, indented, labelled, next_line};
+use super::summary::file_line;
+use crate::base::{clip_words, count, one_line};
+use crate::commands::testing::Tested;
+use crate::review::Outcome;
+
+const MOST_FAILURES: usize = 20;
+
+pub fn text(tested: &Tested) -> String {
+    let Tested { passed, failed, skipped, seconds, .. } = tested;
+    let mut text = String::new();
+    for failure in tested.failures.iter().take(MOST_FAILURES) {
+        text += &format!("{}\n", one_line(&failure.id));
+        if let Some(line) = failure.message.lines().find(|line| !line.trim().is_empty()) {
+            text += &indented(&clip_words(line, 200), "  ");
+        }
+    }
+    if *failed > MOST_FAILURES {
+        text += &format!("and {} more\n", failed - MOST_FAILURES);
+    }
+    if *failed > 0 {
+        text += "\n";
+    }
+
+    let (style, word) = if tested.outcome == Outcome::Clean { (GOOD, "passed") } else { (BAD, "failed") };
+    let is_itemised = passed + failed + skipped > 0;
+    let counts = format!(
+        "of {}, {passed} passed, {failed} failed and {skipped} skipped",
+        count(passed + failed + skipped, "test")
+    );
+    let result = if is_itemised { counts } else { "by the exit code alone".to_owned() };
+    text += &labelled(style, word, &format!("{result}, in {seconds:.1} s at {:.7}", tested.head));
+    if *failed == 0 && tested.exit_code != 0 {
+        text += &indented(&format!("The command {}", tested.ending), "  ");
+    }
+    if !is_itemised {
+        text += &indented(
+            "A test that a fix skips or deletes would go unseen. Have the command write a JUnit report, and name it as test.junit.",
+            "  ",
+        );
+    } else if *failed > 0 {
+        text += &indented(
+            "A test that fails can show no regression. If it passes on your machine, the log says what the sandbox lacks.",
+            "  ",
+        );
+    }
+    text += &file_line("Log", &tested.log);
+    if let Some(path) = &tested.saved {
+        text += &format!("\nSaved the commands in {}\n", one_line(&path.to_string_lossy()));
+    }
+    if let Some(next) = &tested.next {
+        text += &format!("\n{}", next_line(next));
+    }
+    text
+}

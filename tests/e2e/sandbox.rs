@@ -84,10 +84,27 @@ fn reach_in(mechanism: &str) -> [String; 2] {
         .map(|name| w.read(format!("../out/{name}")).replace("copy temp exact toolchain lent passed ", "+"))
 }
 
+#[cfg(target_os = "linux")]
+fn has_namespaces() -> bool {
+    std::process::Command::new("unshare").args(["-Urn", "true"]).status().is_ok_and(|status| status.success())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_no_user_namespace_landlock_opens_no_socket_and_says_so_first() {
+    let w = world("mechanism = 'landlock'", "command = 'python3 probe.py /none 1 1 > $OUT/test'", None);
+    // A namespace of the test's own, in which no further one can be made.
+    let confined = "unshare -Ur sh -c 'echo 0 > /proc/sys/user/max_user_namespaces && git redteam test'";
+    w.sh(if has_namespaces() { confined } else { "git redteam test" })
+        .ok()
+        .says("a test that starts a server of its own fails");
+    assert_eq!(w.read("../out/test"), "copy temp exact ");
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 fn landlock_allows_only_what_is_lent() {
-    assert_eq!(reach_in("landlock"), ["+tcp loopback ", "+"]);
+    assert_eq!(reach_in("landlock"), ["+tcp loopback ", if has_namespaces() { "+loopback " } else { "+" }]);
 }
 
 /// The name puts it among the tests that need `.ci/tools`.

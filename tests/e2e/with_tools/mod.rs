@@ -5,6 +5,7 @@ mod claude;
 mod clock;
 mod codex;
 mod contract;
+mod ecosystems;
 mod gemini;
 mod help;
 mod hook_managers;

@@ -1,0 +1,152 @@
+//! A proof is honest, no fixer is paid in vain, and a fix is the commit that its author would have made.
+
+use serde_json::json;
+
+use crate::support::{World, fake_secret};
+use crate::testing::{POLICY, tested};
+
+const FLAWED: [(&str, &str); 1] = [("a.py", "FLAW[one]\n")];
+
+#[test]
+fn no_fixer_is_called_where_no_fix_could_be_proven() {
+    let w = tested("", &[]);
+    w.blocked(&FLAWED);
+    for (config, why) in [
+        (format!("{POLICY}setup = 'exit 9'"), "test.setup exited with 9"),
+        ("[test]\ncommand = 'no-such-runner'".into(), "exits with 127"),
+        ("[test]\ncommand = 'true'\njunit = 'junit.xml'".into(), "wrote no junit.xml"),
+        ("[test]\ncommand = 'python3 -c \"import lacking\"'".into(), "no test passes in the sandbox"),
+        (format!("{POLICY}[sandbox]\noff = true"), "sandbox.off is set"),
+        ("[fix]\nformat = 'no-such-formatter'".into(), "fix.format exits with 127"),
+    ] {
+        w.clone_config(&config);
+        assert_eq!(w.rt("loop").exits(3).says(why).next_lines(), ["git redteam test"]);
+    }
+    assert!(w.calls("fixer").is_empty());
+
+    // Here the defect itself is what fails the command.
+    w.clone_config("[test]\ncommand = '! grep -q FLAW a.py'");
+    w.rt("loop").ok();
+}
+
+#[test]
+fn the_proof_counts_the_tests_that_could_not_judge_it() {
+    let w = tested("", &[("more.py", "tests['online'] = lambda: False")]);
+    w.blocked(&FLAWED);
+    w.rt("fix").ok().says("the sandbox fails 2 tests, which can show no regression: t::adds, t::online");
+    assert!(w.git("log -1").contains("2 tests passed, with no regression; 1 test already failed in the sandbox"));
+}
+
+#[test]
+fn a_test_with_a_random_name_is_not_gone_and_still_judges() {
+    let more = "import uuid\ntests[f'takes[{uuid.uuid4()}]'] = lambda: 'ODD' not in code";
+    let w = tested("[fix]\npatience = 1\n", &[("more.py", more)]);
+    w.blocked(&FLAWED);
+    w.plan(json!({"mend": "ODD"}));
+    w.rt("fix").exits(1).says("t::takes[… fails");
+    w.plan(json!({}));
+    w.rt("fix").ok().says("3 tests passed");
+}
+
+#[test]
+fn a_discarded_patch_is_kept_and_its_command_applies_it_from_any_folder() {
+    let w = tested("[fix]\npatience = 1\n", &[("docs/a.md", "")]);
+    w.blocked(&FLAWED);
+    w.plan(json!({"mend": "HARM", "edit": "printf '\\0\\1' > new.bin"}));
+    let below = w.at("repo/docs");
+    let run = below.rt("fix").exits(1);
+    below.sh(run.stdout.lines().find_map(|line| line.split_once("all the same: ")).unwrap().1).ok();
+    assert_eq!((w.read("a.py").as_str(), w.read("new.bin").as_str()), ("HARM\n", "\0\x01"));
+}
+
+#[test]
+fn a_fix_is_stored_as_git_add_would_store_it() {
+    let w = World::with(&[], &[("dos.txt", "a\r\n"), ("unix.txt", "a\n")]);
+    w.git("config filter.scramble.clean 'tr a-z n-za-m' && git config filter.scramble.smudge 'tr a-z n-za-m'");
+    w.commit(&[
+        (".gitattributes", "*.txt text=auto\n*.key filter=scramble\n*.locked filter=crypt\n"),
+        ("old.key", "plain\n"),
+    ]);
+    w.clone_config("[fix]\npatience = 1\n");
+    w.blocked(&FLAWED);
+    for (edit, why) in [
+        ("echo more >> old.key", "stored through the filter scramble"),
+        ("echo plain > new.locked", "git cannot store new.locked"),
+        (": > .gitattributes; echo plain > new.key", ".gitattributes, which is frozen"),
+    ] {
+        w.plan(json!({"edit": edit}));
+        w.rt("fix").exits(1).says(why);
+    }
+
+    w.plan(json!({"edit": "echo plain > new.key; printf 'b\\r\\n' | tee -a dos.txt >> unix.txt"}));
+    w.rt("fix").ok();
+    let stored = ["new.key", "dos.txt", "unix.txt"].map(|path| w.sh(&format!("git cat-file blob HEAD:{path}")).stdout);
+    assert_eq!(stored, ["cynva\n", "a\r\nb\r\n", "a\nb\n"]);
+    assert_eq!((w.read("new.key").as_str(), w.git("status --porcelain").as_str()), ("plain\n", ""));
+}
+
+#[test]
+fn a_mask_is_never_committed() {
+    let w = World::with(&[], &[("db.py", &format!("token = '{}'\n", fake_secret()))]);
+    w.blocked(&FLAWED);
+    w.plan(json!({"edit": "cp db.py settings.py"}));
+    w.rt("fix").exits(1).says("which only stands for a secret, into settings.py");
+    w.plan(json!({"edit": "echo 'mask = \"[masked:\"' >> db.py"}));
+    w.rt("fix").ok();
+    assert!(w.read("db.py").contains(&fake_secret()));
+}
+
+#[test]
+fn landing_runs_nothing_that_a_fixer_wrote() {
+    let w = World::with(&[], &[("tools/hooks/post-merge", "#!/bin/sh\nsh after.sh\n"), ("after.sh", "")]);
+    w.sh("chmod +x tools/hooks/post-merge && git commit -qam Change && git config core.hooksPath ./tools/hooks").ok();
+    w.clone_config("[fix]\npatience = 1\n");
+    w.blocked(&FLAWED);
+    for path in ["tools/hooks/pre-commit", ".husky/pre-commit", "lefthook.yml"] {
+        w.plan(json!({"edit": format!("mkdir -p $(dirname {path}); echo true > {path}")}));
+        w.rt("fix").exits(1).says(&format!("{path}, which is frozen"));
+    }
+    w.plan(json!({"edit": "echo 'touch ../escaped' > after.sh"}));
+    w.rt("fix").ok();
+    assert!(!w.root.join("escaped").exists());
+}
+
+#[test]
+fn the_formatter_and_the_subject_are_the_projects() {
+    let w = tested("", &[("other.py", "mended\n")]);
+    // Like pre-commit, it fails whenever it has changed something.
+    let format = "! grep -q mended a.py || { sed -i s/mended/Mended/ *.py; false; }";
+    w.clone_config(&format!("{POLICY}[fix]\nformat = '{format}'\nsubject = 'fix(calc): {{summary}}'\n"));
+    w.blocked(&FLAWED);
+    w.rt("fix").ok();
+    assert_eq!(
+        [w.read("a.py"), w.read("other.py"), w.git("log -1 --format=%s")],
+        ["Mended\n", "mended\n", "fix(calc): Mend one"]
+    );
+}
+
+#[test]
+fn a_fix_that_is_reworded_or_formatted_keeps_its_proof_and_its_author_for_a_teammate() {
+    for rewrite in [
+        "git commit -q --amend -m 'Mend it'",
+        "echo 'total = add( 1,2 )' > a.py && git commit -qa --amend --no-edit",
+        "echo 'total = add( 1,2 )' > a.py && git commit -qam Format",
+    ] {
+        let w = tested("", &[]);
+        w.blocked(&FLAWED);
+        w.plan(json!({"mend": "total = add(1, 2)"}));
+        w.rt("fix").ok();
+        let asked = w.calls("verifier").len();
+        w.sh(rewrite).ok();
+        w.rt("review").ok();
+        assert_eq!(w.calls("verifier").len(), asked, "{rewrite}");
+        w.pushes("HEAD");
+        w.rt("sync").ok();
+
+        w.at("").git("clone -q --no-local remote.git teammate");
+        let teammate = w.at("teammate");
+        teammate.git("switch -qc theirs origin/work && git redteam sync");
+        let report = teammate.rt("show --format markdown").ok().says("Mend one").says("2 tests passed");
+        assert!(!report.stdout.contains("by the author"), "{rewrite}");
+    }
+}

@@ -75,6 +75,7 @@ fn go(results: &mut Results, output: &str) {
                 }
                 said.clear();
             }
+            ["PASS" | "FAIL"] => {}
             _ => said.entry(running).or_default().extend([line, "\n"]),
         }
     }

@@ -70,6 +70,9 @@ impl Sandbox {
             ("HOME".into(), home.clone().into()),
             ("TMPDIR".into(), temporary.0.clone().into()),
             ("CI".into(), "1".into()),
+            // Without these, yarn as root keeps its files in /usr/local.
+            ("XDG_CACHE_HOME".into(), home.join(".cache").into()),
+            ("XDG_DATA_HOME".into(), home.join(".local/share").into()),
             ("MAVEN_OPTS".into(), for_java.clone().into()),
             ("GRADLE_OPTS".into(), for_java.into()),
             ("GRADLE_USER_HOME".into(), home.join(".gradle").into()),

@@ -31,8 +31,10 @@ pub struct Command {
     stdin: Vec<u8>,
     /// The deadline and the most output, for a program that we do not trust to stop.
     bounds: Option<(Duration, usize)>,
-    log: Option<std::fs::File>,
+    watcher: Option<Watcher>,
 }
+
+type Watcher = Box<dyn FnMut(&[u8]) + Send>;
 
 #[derive(Debug)]
 pub struct Output {
@@ -67,7 +69,7 @@ impl Command {
         for name in REPOSITORY_VARIABLES.split_whitespace() {
             inner.env_remove(name);
         }
-        Self { inner, stdin: Vec::new(), bounds: None, log: None }
+        Self { inner, stdin: Vec::new(), bounds: None, watcher: None }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -110,9 +112,9 @@ impl Command {
         self
     }
 
-    /// All that it prints also goes to `log` as it comes, so that none is lost with a deadline.
-    pub fn logged(self, log: Option<std::fs::File>) -> Self {
-        Self { log, ..self }
+    /// `watcher` is given all that it prints, as it comes, so that none is lost with a deadline.
+    pub fn watched(self, watcher: impl FnMut(&[u8]) + Send + 'static) -> Self {
+        Self { watcher: Some(Box::new(watcher)), ..self }
     }
 
     /// Starts it and lets it outlive us. `held` is its standard input, so a lock on that lasts as long as it does.
@@ -135,8 +137,9 @@ impl Command {
         let mut stderr = Vec::new();
         loop {
             let message = messages.recv_timeout(TICK);
-            if let (Some(log), Ok(Message::Stdout(bytes) | Message::Stderr(bytes))) = (&mut self.log, &message) {
-                let _ = log.write_all(bytes);
+            if let (Some(watcher), Ok(Message::Stdout(bytes) | Message::Stderr(bytes))) = (&mut self.watcher, &message)
+            {
+                watcher(bytes);
             }
             match message {
                 Ok(Message::Stdout(bytes)) => stdout.extend(bytes),

@@ -3,13 +3,14 @@
 use super::Environment;
 use crate::base::{Command, os};
 
-const ISOLATION: &str =
-    "--unshare-all --die-with-parent --new-session --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp";
+/// Not the cgroup namespace: in one, Java cannot find its limits under `/sys/fs/cgroup`, and Gradle does not start.
+const ISOLATION: &str = "--unshare-user-try --unshare-ipc --unshare-pid --unshare-uts --die-with-parent --new-session \
+    --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp";
 
 pub fn command(Environment { dir, access, .. }: &Environment) -> Result<Command, String> {
     let program = os::find_program("bwrap").ok_or("bubblewrap is not installed")?;
     let mut command =
-        Command::new(program, dir).args(ISOLATION.split(' ')).args(access.network.then_some("--share-net"));
+        Command::new(program, dir).args(ISOLATION.split(' ')).args((!access.network).then_some("--unshare-net"));
     let is_bound = |path: &std::path::Path| access.read.contains(path) || access.write.contains(path);
     for (link, target) in access.links.iter().filter(|(link, _)| !link.ancestors().any(is_bound)) {
         command = command.arg("--symlink").args([target, link]);

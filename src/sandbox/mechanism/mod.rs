@@ -11,6 +11,7 @@ pub mod user;
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -78,13 +79,17 @@ impl Mechanism {
             Self::None => Command::new("/usr/bin/env", &environment.dir),
         };
         let announce = format!("printf %s '{STARTED}' >&2; exec /bin/sh -c \"$1\"");
-        let command = sandbox.args(["/bin/sh", "-c", &announce, "sh", line]).only_env(&environment.env).stdin(stdin);
-        let mut output =
-            command.logged(log).bounded(environment.deadline, MOST_OUTPUT).run().map_err(|failure| match failure {
-                Failure::TimedOut(_) => format!("it {failure} (test.timeout_secs)"),
-                Failure::NotStarted(_) => format!("{self} {failure}"),
-                _ => format!("it {failure}"),
-            })?;
+        let mut command =
+            sandbox.args(["/bin/sh", "-c", &announce, "sh", line]).only_env(&environment.env).stdin(stdin);
+        if let Some(mut log) = log {
+            command = command
+                .watched(move |bytes| drop(log.write_all(bytes.strip_prefix(STARTED.as_bytes()).unwrap_or(bytes))));
+        }
+        let mut output = command.bounded(environment.deadline, MOST_OUTPUT).run().map_err(|failure| match failure {
+            Failure::TimedOut(_) => format!("it {failure} (test.timeout_secs)"),
+            Failure::NotStarted(_) => format!("{self} {failure}"),
+            _ => format!("it {failure}"),
+        })?;
         let Some(at) = memchr::memmem::find(&output.stderr, STARTED.as_bytes()) else {
             return Err(format!("{self} did not start: it {}", output.describe_failure()));
         };

@@ -30,7 +30,9 @@ fn is_proven(tools_named: &str, files: &[(&str, &str)], lock: &str) {
     let rust = printed("rustc --print sysroot");
     let node = printed("node -p 'path.dirname(process.execPath)'");
     let path = &mut w.env.iter_mut().find(|(name, _)| name == "PATH").unwrap().1;
-    *path = format!("{rust}/bin:{path}:{tools}/python-tools/bin:{tools}/node-tools/node_modules/.bin:{node}");
+    *path = format!(
+        "{rust}/bin:{path}:{tools}/python-tools/bin:{tools}/jest/node_modules/.bin:{tools}/node-tools/node_modules/.bin:{node}"
+    );
     let wheels = format!("{tools}/wheels");
     let offline = [
         ("PIP_NO_INDEX", "1"),
@@ -71,7 +73,8 @@ fn is_proven(tools_named: &str, files: &[(&str, &str)], lock: &str) {
 #[test]
 #[ignore = "needs .ci/tools"]
 fn pip() {
-    let pyproject = "[project]\nname = 'calc'\nversion = '1'\noptional-dependencies.test = ['pytest']\n";
+    let pyproject = "[project]\nname = 'calc'\nversion = '1'\noptional-dependencies.test = ['pytest']\n\
+        [build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
     let files = [("src/calc.py", CALC_PY), ("tests/test_calc.py", TEST_PY), ("pyproject.toml", pyproject)];
     is_proven("pip and pytest", &files, "true");
 }
@@ -104,24 +107,18 @@ fn test_js(import: &str, is: &str) -> String {
 #[test]
 #[ignore = "needs .ci/tools"]
 fn npm_and_jest() {
-    let jest = format!("file:{}/jest/node_modules/jest", tools().display());
-    let package = json!({"name": "calc", "scripts": {"test": "jest"}, "devDependencies": {"jest": jest}}).to_string();
+    let package = r#"{"name": "calc", "scripts": {"test": "jest"}}"#;
     let tests = test_js("const { add } = require('./calc');", "expect(X).toBe(Y)");
-    is_proven("npm and jest", &[("calc.js", CALC_JS), ("calc.test.js", &tests), ("package.json", &package)], "true");
+    is_proven("npm and jest", &[("calc.js", CALC_JS), ("calc.test.js", &tests), ("package.json", package)], "true");
 }
 
 #[test]
 #[ignore = "needs .ci/tools"]
 fn pnpm_and_vitest() {
-    let vitest = format!("link:{}/node-tools/node_modules/vitest", tools().display());
-    let package = json!({"packageManager": "pnpm@10.34.10", "scripts": {"test": "vitest"}, "devDependencies": {"vitest": vitest}});
-    let tests =
-        test_js("import { test, expect } from 'vitest';\nimport { add } from './calc.js';", "expect(X).toBe(Y)");
-    let files = [
-        ("calc.js", "export const add = (a, b) => a + b;\n"),
-        ("calc.test.js", &tests),
-        ("package.json", &package.to_string()),
-    ];
+    let package = r#"{"packageManager": "pnpm@10.34.10", "scripts": {"test": "vitest --globals"}}"#;
+    let tests = test_js("import { add } from './calc.js';", "expect(X).toBe(Y)");
+    let files =
+        [("calc.js", "export const add = (a, b) => a + b;\n"), ("calc.test.js", &tests), ("package.json", package)];
     is_proven("pnpm and vitest", &files, "true");
 }
 

@@ -100,8 +100,11 @@ impl Lines {
 
 /// Drops `[gw0]`, `[ 50%]` and times from the start of a line.
 fn without_stamps(mut line: &str) -> &str {
-    let is_a_time =
-        |word: &str| word.contains([':', '-']) && word.chars().all(|c| c.is_ascii_digit() || "-:.,+TZ".contains(c));
+    let is_a_time = |word: &str| {
+        word.starts_with(|c: char| c.is_ascii_digit())
+            && word.contains([':', '-'])
+            && word.chars().all(|c| c.is_ascii_digit() || "-:.,+TZ".contains(c))
+    };
     loop {
         line = match (line.strip_prefix('[').and_then(|rest| rest.split_once("] ")), line.split_once(' ')) {
             (Some((_, rest)), _) => rest,

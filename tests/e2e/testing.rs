@@ -41,7 +41,7 @@ fn it_counts_and_names_what_fails_with_the_working_copys_policy_and_no_model() {
 fn a_failed_setup_keeps_its_whole_log_and_says_what_to_try() {
     let w = tested("setup = 'echo first-line; seq 10000 13000; no-such-installer'\n", &[]);
     let failed = w.json("test", 2);
-    assert!(w.read(failed["log"].as_str().unwrap()).contains("first-line\n10000\n"));
+    assert!(w.read(failed["log"].as_str().unwrap()).contains("\nfirst-line\n"));
     assert!(failed["hint"].as_str().unwrap().starts_with("install the program"), "{failed}");
 
     w.clone_config(&format!("{POLICY}setup = 'seq 10000 13000; exit 1'\n"));

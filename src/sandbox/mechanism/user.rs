@@ -91,9 +91,11 @@ fn is_system(programs: &Path) -> bool {
     ["/usr/bin", "/usr/sbin", "/bin", "/sbin"].map(Path::new).contains(&programs)
 }
 
-/// An installation, such as a virtual environment, keeps its libraries beside its folder of programs.
+/// An installation, such as a virtual environment, keeps its libraries beside its folder of programs. A program from
+/// npm may load any package beside its own.
 fn installation(programs: &Path) -> Option<PathBuf> {
-    programs.parent().filter(|above| above.join("lib").is_dir() || above.ends_with("node_modules")).map(Path::to_owned)
+    let packages = programs.ancestors().filter(|above| above.ends_with("node_modules")).last();
+    packages.or(programs.parent().filter(|above| above.join("lib").is_dir())).map(Path::to_owned)
 }
 
 /// The variables that pass into the sandbox.

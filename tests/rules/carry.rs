@@ -114,3 +114,53 @@ fn a_recorded_carry_goes_no_farther_than_the_policy_lets_it() {
     m.policy.gate.carry = CarryMode::SameBase;
     assert!(!m.covers(rebased));
 }
+
+#[test]
+fn a_merge_is_not_carried_by_a_review_of_part_of_its_side() {
+    let (mut m, root) = Memory::new();
+    let unreviewed = m.add(&[root], "u=1");
+    let side = m.reviewed(unreviewed, "a=1");
+    let trunk = m.publish(root, "t=1");
+    let merge = m.add(&[trunk, side], "a=1");
+    assert!(!m.covers(merge));
+}
+
+#[test]
+fn a_sign_off_that_replays_a_change_needs_its_review() {
+    let (mut m, root) = Memory::new();
+    let (old, amended) = (m.add(&[root], "a=1"), m.add(&[root], "a=1 b=1"));
+    let replay = Replay::Change(Source { base: Some(root), head: old });
+    let fields = json!({"replay": replay, "reason": "", "owner": {"name": "", "unattended": false}});
+    m.record(amended, m.spanning("sign-off", Some(root), amended, &fields), &[]);
+    assert!(!m.covers(amended));
+    m.pass(root, old, |_| {});
+    assert!(m.covers(amended));
+}
+
+#[test]
+fn a_merge_may_drop_a_published_change_only_after_a_pass_that_replayed_all_of_its_side() {
+    // The side's commits are 1, 2 and 3, and 2 is published.
+    for (is_a_pass, merged, (from, to), covered) in [
+        (true, 2, (0, 2), true),
+        (true, 3, (0, 3), true),
+        (false, 2, (0, 2), false),
+        (true, 2, (1, 2), false),
+        (true, 2, (0, 3), false),
+    ] {
+        let (mut m, root) = Memory::new();
+        let mut side = vec![root];
+        for edits in ["a=1", "b=1", "c=1"] {
+            side.push(m.reviewed(side[side.len() - 1], edits));
+        }
+        m.published.push(side[2]);
+        let trunk = m.publish(root, "t=1");
+        let merge = m.add(&[trunk, side[merged]], "d=1");
+        let source = Source { base: Some(side[from]), head: side[to] };
+        if is_a_pass {
+            m.pass(trunk, merge, |pass| pass.replay = Some(Replay::Change(source)));
+        } else {
+            m.record(merge, m.spanning("carry", Some(trunk), merge, &json!({"source": source})), &[]);
+        }
+        assert_eq!(m.covers(merge), covered, "{is_a_pass} {merged} {from}..{to}");
+    }
+}

@@ -1,5 +1,7 @@
 //! Which lines of a note are records.
 
+use serde_json::json;
+
 use super::memory::{Memory, anchored};
 use crate::base::{CycleName, EventId, digest};
 use crate::rules::{Decision, Format, Record, Signature};
@@ -32,6 +34,20 @@ fn a_ruling_that_blocks_needs_no_signature() {
         m.rule(root, result, &[]);
         assert_eq!(m.records.pop().unwrap().event.fact.clears().is_some(), needs_one, "{result}");
     }
+}
+
+#[test]
+fn whatever_covers_a_commit_or_lifts_a_cap_needs_a_signature() {
+    let (mut m, root) = Memory::new();
+    let head = m.reviewed(root, "a=1");
+    m.sign_off(root, head);
+    m.record(head, m.spanning("carry", Some(root), head, &json!({"source": {"base": root, "head": head}})), &[]);
+    m.record(
+        head,
+        json!({"kind": "grant", "story": "s", "reason": "", "owner": {"name": "", "unattended": false}}),
+        &[],
+    );
+    assert!(m.records.iter().all(|record| record.event.fact.clears().is_some()));
 }
 
 #[test]

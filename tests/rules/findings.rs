@@ -42,3 +42,9 @@ fn only_like_words_or_one_class_at_one_spot_are_one_defect() {
 fn a_dismissal_of_a_finding_with_no_quote_sticks_to_no_other() {
     assert_ne!(reworded("one", Some("a"), "").spot(), reworded("another", Some("a"), " ").spot());
 }
+
+#[test]
+fn a_lone_word_beside_two_lines_does_not_make_them_one() {
+    let below = |above| Anchor::among(&path("a"), &[above, "bad", "end"], 1, false);
+    assert!(below("def lookup").is_apart_from(&below("def is_admin")));
+}

@@ -4,6 +4,7 @@ mod carry;
 mod cover;
 mod events;
 mod findings;
+mod follow;
 mod memory;
 mod open;
 mod profiles;

@@ -49,12 +49,14 @@ impl Memory {
     }
 
     /// A commit with its first parent's files and `edits`, as in `a=line,line b=line`. `a=` deletes a file, and `~` is a space.
+    /// `a*=line` is executable, and `a=?1` is not text.
     pub fn add(&mut self, parents: &[CommitId], edits: &str) -> CommitId {
         let mut files = self.files(self.tree_of(parents.first().copied()).unwrap());
         for (name, text) in edits.split_whitespace().map(|edit| edit.split_once('=').unwrap()) {
             let id = ObjectId::from_bytes(&digest(&[text.as_bytes()]));
             self.blobs.insert(id, text.into());
-            files.insert(path(name), Entry { mode: Mode::File, id });
+            let mode = if name.ends_with('*') { Mode::Executable } else { Mode::File };
+            files.insert(path(name.trim_end_matches('*')), Entry { mode, id });
             files.retain(|_, entry| !self.blobs[&entry.id].is_empty());
         }
         let id = CommitId::from_bytes(&digest(&[&self.commits.len().to_le_bytes()]));
@@ -176,8 +178,7 @@ impl Memory {
     }
 
     fn store(&self, files: Files) -> TreeId {
-        let fields: Vec<_> = files.iter().flat_map(|(path, entry)| [path.as_bytes(), entry.id.as_bytes()]).collect();
-        let id = TreeId::from_bytes(&digest(&fields));
+        let id = TreeId::from_bytes(&digest(&[format!("{files:?}").as_bytes()]));
         self.trees.borrow_mut().insert(id, files);
         id
     }
@@ -224,18 +225,20 @@ impl History for Memory {
         Ok(self.files(tree).get(path).copied())
     }
 
-    /// Only those that change nothing.
+    /// Only those that change nothing, and that of `a` to `a.moved`.
     fn renames(&self, from: TreeId, to: TreeId) -> Result<Vec<(RepoPath, RepoPath)>> {
         let changed = self.changed(from, to)?;
         let renamed = |gone: &Delta| {
-            let added = changed.iter().find(|added| added.old.is_none() && added.new == gone.old)?;
+            let is_heir = |added: &Delta| added.new == gone.old || added.path == path(&format!("{}.moved", gone.path));
+            let added = changed.iter().find(|added| added.old.is_none() && is_heir(added))?;
             Some((gone.path.clone(), added.path.clone()))
         };
         Ok(changed.iter().filter(|delta| delta.new.is_none()).filter_map(renamed).collect())
     }
 
     fn text(&self, entry: Entry) -> Result<Option<String>> {
-        Ok(Some(self.blobs[&entry.id].replace(',', "\n").replace('~', " ") + "\n"))
+        let blob = &self.blobs[&entry.id];
+        Ok((!blob.starts_with('?')).then(|| blob.replace(',', "\n").replace('~', " ") + "\n"))
     }
 
     fn hunks(&self, old: &str, new: &str) -> Vec<Hunk> {

@@ -1,9 +1,11 @@
 //! Where a finding applies, and what closes it.
 
+use serde_json::json;
+
 use super::memory::{Memory, anchored, major, path};
 use crate::base::{CommitId, EventId};
 use crate::rules::event::Decision::{Accepted, Confirmed, Dismissed, Fixed, Partial, Refuted, Unavailable, Undone};
-use crate::rules::{Anchor, Finding, Judge, Severity, Status};
+use crate::rules::{Anchor, Finding, Judge, Match, Severity, Status};
 
 const OPEN: Option<Status> = Some(Status::Open);
 const FIXED: Option<Status> = Some(Status::Fixed);
@@ -59,6 +61,7 @@ fn only_a_proof_on_a_changed_tree_that_saw_the_report_fixes() {
         (Partial, true, OPEN, false),
         (Unavailable, true, OPEN, false),
         (Confirmed, true, OPEN, false),
+        (Confirmed, false, OPEN, false),
     ] {
         let (mut m, _, bad, report) = raised(major());
         let next = m.add(&[bad], "a=good");
@@ -220,4 +223,58 @@ fn an_older_ruling_outlasts_a_rewrite_of_its_guard_and_not_its_revert() {
     m.rule(fix, Fixed, &[report]);
     let heads = ["a=start,better,bad", "a=start,bad,more", "a= b=start,bad"].map(|edits| m.add(&[fix], edits));
     assert_eq!(heads.map(|id| m.status(id)), [FIXED, OPEN, OPEN]);
+    let [there, here] = ["a=start,bad,guard", "a=start,bad,guard,more"].map(|edits| m.add(&[bad], edits));
+    m.rule(there, Fixed, &[report]);
+    assert_eq!(m.status(here), OPEN, "not every clone has the tree of a fix on another branch");
+}
+
+#[test]
+fn a_report_that_names_one_defect_twice_counts_as_the_graver() {
+    let (mut m, root) = Memory::new();
+    let head = m.reviewed(root, "a=bad");
+    let findings = [Finding { severity: Severity::Minor, ..major() }, major()];
+    let report = json!({"kind": "report", "tree": m.tree(head), "story": "s", "agent": "x", "findings": findings});
+    m.record(head, report, &[]);
+    assert!(m.verdict(head).is_blocked());
+}
+
+#[test]
+fn a_finding_applies_where_it_was_ruled_on_unless_by_the_owner() {
+    for (result, by, status) in [(Confirmed, Judge::Verifier, OPEN), (Undone, Judge::Owner, None)] {
+        let (mut m, root, _, report) = raised(major());
+        let other = m.add(&[root], "b=1");
+        m.rule_with(other, result, &[report], |ruling| ruling.by = by);
+        assert_eq!(m.status(other), status, "{by}");
+    }
+}
+
+#[test]
+fn a_confirmation_outweighs_a_fix_on_the_same_tree() {
+    let (mut m, _, bad, report) = raised(major());
+    let fix = m.add(&[bad], "a=good");
+    m.rule(fix, Fixed, &[report]);
+    m.rule(fix, Confirmed, &[report]);
+    assert_eq!(m.status(fix), OPEN);
+}
+
+#[test]
+fn a_doubt_that_was_dispelled_in_another_file_stands_in_its_own() {
+    for (ruled_on, status) in [("a=good", None), ("b=good", OPEN)] {
+        let (mut m, root, _, report) = raised(anchored());
+        let ruled_on = m.add(&[root], ruled_on);
+        m.rule_with(ruled_on, Fixed, &[report], |ruling| ruling.matched = Some(Match::Doubtful));
+        let head = m.add(&[root], "a=still~bad");
+        assert_eq!(m.status(head), status);
+    }
+}
+
+#[test]
+fn a_dismissal_waives_neither_a_graver_raise_nor_a_neighbour_when_its_own_report_is_lost() {
+    let (mut m, _, bad, minor) = raised(Finding { severity: Severity::Minor, ..major() });
+    m.rule(bad, Dismissed, &[minor]);
+    m.raise(bad, major());
+    assert_eq!(m.status(bad), OPEN);
+    let lost = Finding::new(Severity::Major, "other words", major().path, "bad");
+    m.rule_with(bad, Dismissed, &[], |ruling| (ruling.finding, ruling.spot) = (lost.id, Some(lost.spot())));
+    assert_eq!(m.status(bad), OPEN);
 }

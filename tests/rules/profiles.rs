@@ -107,3 +107,9 @@ fn trying_another_profile_lifts_no_cap_that_needs_the_owner() {
     let tried = Profile::with(ProfileName::Skeptic, &Default::default()).tried_as(ProfileName::Progress);
     assert_eq!((tried.cap_by_hand, tried.max_rounds), (true, 3));
 }
+
+#[test]
+fn trying_another_profile_asks_no_less_of_a_pass() {
+    let tried = Profile::with(ProfileName::Converge, &Default::default()).tried_as(ProfileName::Standard);
+    assert_eq!((tried.clean_passes, tried.after_fix), (3, AfterFix::Whole));
+}

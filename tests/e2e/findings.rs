@@ -339,3 +339,37 @@ fn one_review_dispels_a_doubt_about_a_finding_that_was_raised_in_two_files() {
     w.reviewed(&[("a.py", &(lines("a", 30) + "purge(one, 'x', all)\n"))]);
     assert!(w.last_brief("verifier").contains("purge("));
 }
+
+#[test]
+fn a_line_that_a_fix_deleted_is_missed_in_another_file() {
+    let flawed = "shutil.rmtree(the_target_folder, ignore_errors=FLAW[one])\n";
+    let w = World::new();
+    w.blocked(&[("a.py", &(lines("a", 3) + flawed))]);
+    w.reviewed(&[("a.py", &lines("a", 3))]);
+    w.commit(&[("b.py", flawed)]);
+    assert_eq!(open(&w.json("status", 1)), ["b.py"]);
+}
+
+#[test]
+fn a_guard_that_the_trunk_brought_is_missed_when_it_goes() {
+    let w = blocked();
+    w.advance_main(&[("guard.py", "check_folder(folder)\n")]);
+    w.git("merge -q --no-edit origin/main");
+    w.plan(json!({"adversary": "blind", "verifier": "refuted"}));
+    w.rt("review").ok();
+    w.commit(&[("guard.py", "pass\n")]);
+    assert_eq!(open(&w.json("status", 1)), ["a.py"]);
+}
+
+#[test]
+fn a_guard_that_was_published_after_its_finding_is_missed_when_it_goes() {
+    let w = blocked();
+    w.pushes("--no-verify HEAD:main");
+    let flawed = w.read("a.py");
+    w.advance_main(&[("a.py", &format!("check_folder(folder)\n{flawed}"))]);
+    w.git("merge -q origin/main");
+    w.plan(json!({"adversary": "blind", "verifier": "refuted"}));
+    w.reviewed(&[("a.py", &format!("check_folder(folder)\n{flawed}more = 1\n"))]);
+    w.commit(&[("a.py", &format!("{flawed}more = 1\n"))]);
+    assert_eq!(open(&w.json("status", 1)), ["a.py"]);
+}

@@ -109,6 +109,34 @@ fn an_oracle_and_an_unseen_holdout_judge_the_target() {
 }
 
 #[test]
+fn a_class_stays_open_until_the_target_agrees_on_its_cases() {
+    let guard = |pattern: &str| format!("grep -Eq '{pattern}' && echo block || echo allow\n");
+    let policy = "[oracle]\ntarget = 'sh guard.sh'\noracle = 'sh policy.sh'\n[fix]\npatience = 1\n";
+    let w =
+        World::with(&[], &[(".redteam.toml", policy), ("guard.sh", &guard("rm")), ("policy.sh", &guard("rm|dd|mv"))]);
+    let case = |word| json!({"id": word, "text": word, "class": word, "target": "allow", "oracle": "block"});
+    w.write("../failures.jsonl", format!("{}\n{}\n", case("dd"), case("mv")));
+    w.plan(json!({"edit": "sed -i 's/rm/rm|dd/' guard.sh"}));
+    for flags in ["--dry-run", ""] {
+        let result = w.json(&format!("fix --from ../failures.jsonl {flags}"), 1);
+        let why = "given up after 1 attempt: target and oracle disagree on mv";
+        assert_eq!(result["residuals"], json!([{"class": "mv", "failures": ["mv"], "why": why}]), "{flags}");
+    }
+}
+
+#[test]
+fn a_name_that_could_be_another_tests_stands_for_none() {
+    let names = ["one::adds", "two::adds", "adds::up", "a.b::c", "a/b::c", "other/net::[build failed]"];
+    let cases = names.map(|name| format!("<testcase name='{name}'><failure/></testcase>")).concat();
+    let policy = "[test]\ncommand = 'cp report.xml junit.xml'\njunit = 'junit.xml'\n";
+    let w = World::with(&[], &[(".redteam.toml", policy), ("report.xml", &format!("<testsuite>{cases}</testsuite>"))]);
+    for id in ["adds", "a::b::c", "net::[build failed]"] {
+        w.write("../failures.jsonl", json!({"id": id, "message": "It fails."}).to_string());
+        w.rt("fix --from ../failures.jsonl").exits(2).says(&format!("{id} is not in the report"));
+    }
+}
+
+#[test]
 fn a_branch_or_patches_leave_the_users_branch_alone() {
     let (w, head) = failing(&["alpha", "beta"], "");
     w.rt(&format!("{FIX} --branch main")).exits(2).says("exists already");

@@ -57,6 +57,8 @@ fn what_is_not_proven_or_goes_out_of_bounds_is_discarded() {
         (json!({"fixer": "idle", "edit": "echo more >> a.py"}), "the verifier says confirmed", 2),
         (json!({"verifier": "partial", "mend": "half"}), "the verifier says partial", 2),
         (json!({"edit": "rm README.md"}), "README.md, which is frozen", 2),
+        (json!({"edit": "echo > .redteam.toml"}), ".redteam.toml, which is frozen", 2),
+        (json!({"edit": "mkdir .redteam && echo x > .redteam/a.md"}), ".redteam/a.md, which is frozen", 2),
         (json!({"edit": "echo x > run.sh"}), "outside fix.only", 2),
         (json!({"edit": "echo x > CLAUDE.md"}), "instructs agents", 2),
         (json!({"mend": fake_secret()}), "it adds a secret", 2),
@@ -70,6 +72,43 @@ fn what_is_not_proven_or_goes_out_of_bounds_is_discarded() {
         assert!(attempts == 1 || w.last_brief("fixer").contains(why));
     }
     assert_eq!((w.git("rev-list --count main..").as_str(), w.git("status --porcelain").as_str()), ("1", ""));
+}
+
+#[test]
+fn without_a_report_the_tests_must_pass_and_a_new_one_must_fail_without_the_fix() {
+    let w = World::with(&[], &[("tests/old.sh", "true\n")]);
+    w.blocked(&[("a.py", "FLAW[one]\n")]);
+    w.clone_config("[fix]\npatience = 1\n[test]\ncommand = 'cat tests/*.sh | sh -e'\n");
+    for (edit, exit, said) in [
+        ("echo 'echo broken; exit 3' > tests/old.sh", 1, "the test command exits with 3: broken"),
+        ("echo true > tests/new.sh", 1, "the new tests pass without the fix too"),
+        ("echo 'grep -q mended a.py' > tests/new.sh", 0, "by its exit code alone; it fails without the fix"),
+    ] {
+        w.plan(json!({"edit": edit}));
+        let result = w.json("fix", exit);
+        assert!(result["attempts"][0].to_string().contains(said), "{result}");
+    }
+}
+
+#[test]
+fn no_report_hides_a_test_that_a_fix_has_harmed() {
+    let report = |cases: &str| format!("<testsuite><testcase name='sound'/>{cases}</testsuite>");
+    let w = World::with(&[], &[("report.xml", &report("<testcase name='adds'/>")), ("code", "0")]);
+    w.blocked(&[("a.py", "FLAW[one]\n")]);
+    w.clone_config(
+        "[fix]\npatience = 1\n[test]\ncommand = 'cp report.xml junit.xml; exit $(cat code)'\njunit = 'junit.xml'\n",
+    );
+    for (cases, code, why) in [
+        ("<testcase name='adds'/>", 1, "exits with 1, though its report has no failure"),
+        ("<testcase name='adds' status='notrun'/>", 0, "adds is skipped"),
+        ("<testcase name='adds' status='failed'/>", 0, "adds fails"),
+        ("<testcase name='adds' classname='other'/>", 0, "adds is gone"),
+        ("<testcase name='adds'><testcase name='inner'><failure/></testcase></testcase>", 0, "is inside another"),
+    ] {
+        w.plan(json!({"edit": format!("echo \"{}\" > report.xml; echo {code} > code", report(cases))}));
+        w.rt("fix").exits(1).says(why);
+    }
+    assert_eq!(w.read("a.py"), "FLAW[one]\n");
 }
 
 #[test]

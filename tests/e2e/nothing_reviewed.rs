@@ -17,6 +17,7 @@ fn says_nothing_was_reviewed(w: &World, reason: &str) {
 fn published_uncommitted_and_skipped_work_is_not_signed_off() {
     let w = World::new();
     says_nothing_was_reviewed(&w, "published");
+    assert_eq!(w.json("story list", 0)["stories"][0]["verdict"], "published");
     w.write("README.md", "More.\n");
     says_nothing_was_reviewed(&w, "uncommitted");
     w.git("checkout README.md");
@@ -51,4 +52,15 @@ fn a_published_branch_is_reviewed_for_the_trunk() {
     w.sh(&next).exits(1).says("flaw-one");
     w.git("switch -q main");
     w.rt("review --head origin/work").exits(1).says("flaw-one");
+}
+
+#[test]
+fn a_commit_that_was_pushed_past_an_open_finding_is_not_signed_off() {
+    let w = World::new();
+    w.blocked(&[("a.py", "a = FLAW[one]\n")]);
+    w.plan(serde_json::json!({"adversary": "blind"}));
+    w.blocked(&[("b.py", "b = 1\n")]);
+    w.pushes("--no-verify work");
+    let said = w.rt("status").stdout;
+    assert!(!said.contains("signed off"), "{said}");
 }

@@ -1,6 +1,6 @@
 //! Pass files, cycles, notes and the journal.
 
-use crate::support::{World, fake_secret};
+use crate::support::{World, fake_secret, lines};
 
 #[test]
 fn passes_are_numbered_within_a_cycle_and_never_overwritten() {
@@ -74,6 +74,30 @@ fn a_built_in_finding_closes_when_its_check_is_quiet() {
     w.refused("HEAD").says("2 ");
     w.reviewed(&[("a.test.js", "it('adds', () => {});\n"), ("b.py", "ok = 1\n")]);
     assert!(w.calls("verifier").is_empty());
+}
+
+#[test]
+fn a_built_in_finding_stays_open_while_its_check_fires() {
+    let focused = "it.only('adds', () => {});\n";
+    for step in [
+        "echo b > b.py && git add b.py",
+        "git mv a.test.js b.test.js",
+        "git push -q --no-verify origin HEAD:main && echo b > b.py && git add b.py",
+        "git push -q --no-verify origin HEAD:main && git mv a.test.js b.test.js",
+    ] {
+        let w = World::with(&[], &[("a.test.js", &lines("a", 9))]);
+        w.blocked(&[("a.test.js", &(lines("a", 9) + focused))]);
+        w.sh(&format!("{step} && git commit -qm Change")).ok();
+        w.rt("review").exits(1).says("the check still fires");
+    }
+}
+
+#[test]
+fn a_published_secret_is_new_in_another_file() {
+    let line = format!("token = '{}'\n", fake_secret());
+    let w = World::with(&[], &[("a.py", &line)]);
+    w.commit(&[("a.py", "token = None\n"), ("b.py", &(lines("b", 9) + &line))]);
+    assert_eq!(w.json("review", 1)["findings"][0]["path"], "b.py");
 }
 
 #[test]

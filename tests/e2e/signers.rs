@@ -138,6 +138,8 @@ fn a_line_of_the_list_allows_only_what_it_says() {
         publish(&w, &[("signers", &format!("dev@x {options} {key}\n"))]);
         w.rt("status").exits(1).says(why);
     }
+    publish(&w, &[("signers", &format!("dev@x valid-after=\"20200101\" {}\n", key.replacen("ssh-", "new-", 1)))]);
+    w.rt("status").exits(1).says("cannot be read");
     publish(&w, &[("signers", &format!("dev@x valid-after=\"20200101\" {key}\n"))]);
     w.rt("status").ok();
     w.git("switch -q main && ssh-keygen -qk -f revoked ../dev.pub && git add revoked");
@@ -158,6 +160,16 @@ fn a_typo_in_the_policy_lifts_no_restriction() {
     w.reviewed(&[("a.py", "a = 1\n")]);
     publish(&w, &[(".redteam.toml", &format!("{POLICY}typo = 1\n"))]);
     w.rt("status").exits(1).says("it is unsigned");
+}
+
+#[test]
+fn with_no_trunk_the_published_commit_below_says_who_may_sign() {
+    let (w, _) = team("");
+    w.reviewed(&[("a.py", "a = 1\n")]);
+    w.git("update-ref refs/remotes/origin/stable main && git remote set-head origin -d && git update-ref -d refs/remotes/origin/main");
+    w.rt("status").ok();
+    forge(&w, str::to_owned, "ssh", &format!("echo other | {AS_DEV}"));
+    w.refused("HEAD").says("forged");
 }
 
 #[test]

@@ -185,3 +185,35 @@ fn a_server_learns_the_carry_of_a_commit_that_is_no_tip() {
     w.sh(&w.sh(push).exits(1).next_lines()[0]).ok();
     w.sh(push).ok();
 }
+
+#[test]
+fn a_server_protects_the_named_trunk_in_any_spelling() {
+    for (named, branch) in [("origin/stable", "stable"), ("team/stable", "team/stable")] {
+        let w = with_a_side_branch(&format!("[gate]\ntrunk = '{named}'\n"));
+        w.pushes(&format!("--no-verify main:refs/heads/{branch}"));
+        let server = w.at("remote.git");
+        server.git("remote add team ../elsewhere.git");
+        server.rt("init --server").ok();
+        w.refused(&format!("--no-verify work:{branch}")).says("gate.trusted");
+    }
+}
+
+#[test]
+fn only_a_server_takes_its_own_branch_of_that_name_for_the_trunk() {
+    let w = with_a_side_branch("[gate]\ntrunk = 'upstream/work'\n");
+    w.git("remote add upstream ../upstream.git && git update-ref refs/remotes/upstream/work main");
+    w.refused("HEAD:main");
+}
+
+#[test]
+fn a_push_to_a_second_remote_is_judged_by_that_remotes_policy() {
+    let w = World::new();
+    w.commit(&[(".redteam.toml", "[gate]\nassurance = ['human']\n")]);
+    w.git(
+        "init -q --bare ../strict.git && git remote add strict ../strict.git && git push --no-verify strict HEAD:main",
+    );
+    w.commit(&[("a.py", "a = 1\n")]);
+    w.rt("review").ok();
+    w.rt("diff-from HEAD~1").ok();
+    w.sh("git push strict work").exits(1).says("gate.assurance asks for human");
+}

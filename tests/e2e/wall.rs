@@ -173,6 +173,7 @@ fn where_no_merge_is_carried_a_trial_merge_stands_for_its_branch_only_if_it_is_n
     );
     w.rt("review implementation --scope paths:a.py").exits(1);
     w.rt("verify HEAD --base origin/main").exits(1).says("They clash");
+    assert_eq!(w.json("verify HEAD --base origin/main", 1)["head"], w.git("rev-parse HEAD"));
 
     // A conflict between binary files leaves one side as it is, and no marker.
     w.plan(serde_json::json!({}));

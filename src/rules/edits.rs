@@ -121,6 +121,24 @@ pub fn of_fix(tip: &Tip<'_>, before: TreeId, finding: &Finding, own_file_only: b
     Ok(edits)
 }
 
+/// The edits since the `flawed` tree to the files that a ruling's `reason` names, though the trunk made them.
+pub fn of_cited_files(tip: &Tip<'_>, flawed: TreeId, reason: &str) -> Result<Vec<FixEdit>> {
+    let changed = tip.changed_paths();
+    let mut edits = Vec::new();
+    for delta in tip.history.changed(flawed, tip.tree)?.iter() {
+        if changed.contains(&delta.path) || !reason.contains(&delta.path.to_string()) {
+            continue;
+        }
+        for kind in in_file(tip, delta, 0)? {
+            let edit = FixEdit { path: delta.path.clone(), kind };
+            if edits.len() < MOST && !edit.is_undone(tip)? {
+                edits.push(edit);
+            }
+        }
+    }
+    Ok(edits)
+}
+
 /// Those nearest to the line `near` first.
 fn in_file(tip: &Tip<'_>, delta: &Delta, near: u32) -> Result<Vec<EditKind>> {
     let old = tip.code(delta.old)?;

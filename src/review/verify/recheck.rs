@@ -201,10 +201,15 @@ impl Verifier<'_> {
         // The line may have been published on a side branch, and is then no less there.
         ruling.matched =
             Some(if finding.check.is_none() && tip.has_the_line(finding)? { Match::Exact } else { matched });
-        ruling.edits = Some(match before {
-            Some(before) => edits::of_fix(tip, before, finding, matched == Match::Doubtful)?,
-            None => Vec::new(),
-        });
+        let mut edits = Vec::new();
+        if let Some(before) = before {
+            edits = edits::of_fix(tip, before, finding, matched == Match::Doubtful)?;
+            if matched != Match::Doubtful && self.subject.gate.history.repo.has(state.commit.as_bytes()) {
+                let cited = edits::of_cited_files(tip, tip.history.tree(state.commit)?, &ruling.reason)?;
+                edits.extend(cited.into_iter().filter(|edit| !edits.contains(edit)).collect::<Vec<_>>());
+            }
+        }
+        ruling.edits = Some(edits);
         Ok((ruling, after))
     }
 }

@@ -53,6 +53,7 @@ pub struct Trial<'a> {
     subject: &'a Subject,
     test: TestPolicy,
     detected: Option<String>,
+    left_out: Vec<String>,
     sandbox: Sandbox,
 }
 
@@ -65,6 +66,7 @@ impl<'a> Trial<'a> {
             None => subject.judge()?.rules.policy.test.clone(),
         };
         let mut detected = None;
+        let mut left_out = Vec::new();
         if test.command.is_none()
             && let Some(found) = detect::tests_of(gate.repo(), subject.tree()?)?
         {
@@ -72,8 +74,9 @@ impl<'a> Trial<'a> {
             test.command = found.test.command;
             test.junit = found.test.junit;
             detected = Some(found.tools);
+            left_out = found.left_out;
         }
-        Ok(Self { subject, sandbox: subject.sandbox(&test)?, test, detected })
+        Ok(Self { subject, sandbox: subject.sandbox(&test)?, test, detected, left_out })
     }
 
     pub fn log(&self) -> PathBuf {
@@ -159,6 +162,10 @@ impl<'a> Trial<'a> {
         }
         if let Some(tools) = &self.detected {
             notify.note(&format!("No tests are set. The project's files suggest {tools}."));
+        }
+        if !self.left_out.is_empty() {
+            let steps = self.left_out.join("`, `");
+            notify.warn(&format!("these steps of the test script are left out, and so judge no fix: `{steps}`"));
         }
         notify.note(&format!("The log is {}", self.sandbox.log().display()));
         Ok(())

@@ -48,7 +48,7 @@ impl FixSession<'_> {
                 "if they pass on your machine, `git redteam test` shows why they do not here".into()
             });
             notify.warn(&format!(
-                "before any fix, the sandbox fails {failing}, which can show no regression: {names}; {cause}"
+                "{failing} failed in the sandbox before any fix, and can show no regression: {names}; {cause}"
             ));
         }
         Ok(())
@@ -60,8 +60,7 @@ impl FixSession<'_> {
             Err(why) => Err(self.unprovable(&format!("fix.format cannot run: {why}"))?),
             Ok(ran) if matches!(ran.code, 126 | 127) => {
                 let message = format!("no fixer was called, since fix.format {}", super::suite::ending(&ran));
-                Err(Error::escalated(Reason::Tests, message)
-                    .hint("have test.setup install the formatter, or put it on PATH"))
+                Err(Error::usage(message).hint("have test.setup install the formatter, or put it on PATH"))
             }
             Ok(_) => Ok(()),
         }

@@ -30,23 +30,28 @@ struct Tally {
     passed: usize,
     ran: usize,
     skipped: usize,
+    /// A bit for each of them, in the report's order, that is set if it failed.
+    failed: u128,
 }
 
 impl Tally {
     fn of(outcome: Outcome) -> Self {
         let skipped = usize::from(outcome == Outcome::Skipped);
-        Self { worst: outcome, passed: usize::from(outcome == Outcome::Passed), ran: 1 - skipped, skipped }
+        let passed = usize::from(outcome == Outcome::Passed);
+        Self { worst: outcome, passed, ran: 1 - skipped, skipped, failed: (outcome == Outcome::Failed).into() }
     }
 
     fn add(&mut self, other: Self) {
         self.worst = self.worst.max(other.worst);
+        self.failed |= other.failed.rotate_left((self.ran + self.skipped) as u32);
         self.passed += other.passed;
         self.ran += other.ran;
         self.skipped += other.skipped;
     }
 
-    fn failed(self) -> usize {
-        self.ran - self.passed
+    /// One of them fails that did not before, though another may have been mended.
+    fn fails_anew_since(self, before: Self) -> bool {
+        before.ran > 0 && (self.ran - self.passed > before.ran - before.passed || self.failed & !before.failed != 0)
     }
 }
 
@@ -78,7 +83,10 @@ impl Results {
             self.failures.iter().map(|own| Failure { id: rename(&without_line_numbers(&own.id)), ..own.clone() });
         let mut renamed = Self { code: self.code, failures: failures.collect(), ..Self::default() };
         for (id, tally) in &self.tests {
-            renamed.count(&rename(id), *tally);
+            let new_id = rename(id);
+            // Random names come in a random order.
+            let failed = if new_id == *id { tally.failed } else { 0 };
+            renamed.count(&new_id, Tally { failed, ..*tally });
         }
         renamed
     }
@@ -131,9 +139,7 @@ impl Results {
         let unloaded = self.failures.iter().filter(|failure| failure.message.starts_with("collection failure"));
         let unloaded: std::collections::HashSet<&str> = unloaded.map(|failure| failure.id.as_str()).collect();
         let harmed = self.tests.iter().filter(|(id, was)| match after.tests.get(*id) {
-            Some(now) => {
-                now.passed < was.passed || now.ran < was.ran || (was.passed > 0 && now.failed() > was.failed())
-            }
+            Some(now) => now.passed < was.passed || now.ran < was.ran || now.fails_anew_since(**was),
             // The case that stood for a file which did not load gives way to that file's tests.
             None if stand_in_for(id).is_some() || unloaded.contains(id.as_str()) => {
                 after.outcome(id).is_none() && !id.ends_with("[suite failed]")

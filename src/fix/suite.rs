@@ -166,6 +166,10 @@ fn by_report<T: Copy + Eq>(trees: &Trees<T>, mut run: impl FnMut(T, bool) -> Res
     if !harmed.is_empty() {
         return Ok(Err(format!("it harms {}: {}", count(harmed.len(), "test"), fates(&harmed, &after))));
     }
+    // Where a test fails anyway, only a worse exit code shows what the report leaves out, such as a broken build.
+    if after.code > before.code && !after.fails_beyond(&before) && suspects == 0 {
+        return Ok(Err(format!("the test command exits with {}, and with {} before the fix", after.code, before.code)));
+    }
     let new = after.new_since(&before);
     let unproven: Vec<&str> = new.iter().copied().filter(|id| after.exactly(id) != Some(Outcome::Passed)).collect();
     if !unproven.is_empty() {
@@ -254,6 +258,9 @@ mod tests {
             ),
             (&["doc~(line~3)", "doc~(line~5)"], Ok("1 test passed")),
             (&["a a", "a"], Err("harms 1 test")),
+            (&["a !a", "!a a", "!a a", "a !a"], Err("a fails")),
+            (&["a !b", "a !b !b", "a !b !b", "a !b"], Err("b fails")),
+            (&["a !a !a", "a a !a"], Ok("2 tests passed")),
             (&["a b", "a !b", "a !b", "a b"], Err("b fails")),
             (&["a b", "a !b", "a", "a"], Err("b fails")),
             (&["a b", "a !b", "a b"], Ok("1 flaky test")),
@@ -275,5 +282,15 @@ mod tests {
             };
             assert!(fits && left.next().is_none(), "{runs:?}: {ruling:?}");
         }
+    }
+
+    #[test]
+    fn a_worse_exit_code_counts_though_a_test_fails_anyway() {
+        let ruling = by_report(&Trees { before: 1, after: 2, unfixed: 1 }, |code, _| {
+            let mut results = results("a !b");
+            results.code = code;
+            Ok(Ok(Rc::new(results)))
+        });
+        assert_eq!(ruling.unwrap().unwrap_err(), "the test command exits with 2, and with 1 before the fix");
     }
 }

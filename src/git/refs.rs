@@ -106,7 +106,7 @@ impl Repo {
         fault::point().cannot(format_args!("update {name}"))?;
         if self.reftable {
             let old = old.map(|id| id.to_string()).unwrap_or_default();
-            return self.git(["update-ref", name, &new.to_string(), &old]).map(drop);
+            return self.git_update_ref(&[name, &new.to_string(), &old]);
         }
         let what = format_args!("update {name}");
         let log = LogChange { mode: RefLog::AndReference, force_create_reflog: false, message: "redteam".into() };

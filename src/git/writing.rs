@@ -71,13 +71,18 @@ impl Repo {
 
     pub fn delete_ref(&self, name: &str, old: CommitId) -> Result<()> {
         fault::point().cannot(format_args!("delete {name}"))?;
-        self.git(["update-ref", "-d", name, &old.to_string()]).map(drop)
+        self.git_update_ref(&["-d", name, &old.to_string()])
+    }
+
+    /// With no `reference-transaction` hook, which may call a script that a fixer has just edited.
+    pub(super) fn git_update_ref(&self, args: &[&str]) -> Result<()> {
+        finish(self.git_with("-c core.hooksPath=/dev/null update-ref").args(args), "update-ref").map(drop)
     }
 
     /// For a ref that no worktree has checked out. With no `from`, it must not exist.
     pub fn create_or_advance(&self, name: &str, to: CommitId, from: Option<CommitId>) -> Result<()> {
         let from = from.map(|from| from.to_string()).unwrap_or_default();
-        self.git(["update-ref", "-m", "redteam: fix", name, &to.to_string(), &from]).map(drop)
+        self.git_update_ref(&["-m", "redteam: fix", name, &to.to_string(), &from])
     }
 
     pub fn check_new_branch(&self, branch: &str) -> Result<()> {

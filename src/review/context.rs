@@ -150,13 +150,19 @@ impl Subject {
         Sandbox::new(gate.repo(), settings, test, Commits { head, published, setup })
     }
 
-    /// The latest commit that no fixer has made.
+    /// The latest commit that no fixer has made. A new message may have dropped a fix's trailers, but not its record.
     fn authors_commit(&self) -> Result<CommitId> {
         let repo = self.gate.repo();
         let mut commit = self.head();
-        while trailers::fixer(&repo.message(commit)?).is_some()
-            && let Some(&parent) = repo.commit(commit)?.parents.first()
-        {
+        while let Some(&parent) = repo.commit(commit)?.parents.first() {
+            let tree = repo.commit(commit)?.tree;
+            let has_its_tree = |fix| repo.commit(fix).is_ok_and(|fix| fix.tree == tree);
+            let is_recorded = self.gate.store().records(parent)?.iter().any(
+                |record| matches!(&record.event.fact, Fact::Attempt(attempt) if attempt.fix.is_some_and(has_its_tree)),
+            );
+            if !is_recorded && trailers::fixer(&repo.message(commit)?).is_none() {
+                break;
+            }
             commit = parent;
         }
         Ok(commit)

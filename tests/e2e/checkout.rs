@@ -113,6 +113,8 @@ fn a_dependency_of_the_story_is_installed_on_request_and_never_a_fixers() {
         (w.read("requirements.txt").as_str(), w.json("test", 0)["passed"].as_u64()),
         ("units\nharmful\n", Some(2))
     );
+    w.git("commit -q --amend -m Reworded");
+    assert_eq!(w.json("test", 0)["passed"], 2);
 }
 
 #[test]

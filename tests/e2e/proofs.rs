@@ -17,11 +17,12 @@ fn no_fixer_is_called_where_no_fix_could_be_proven() {
         ("[test]\ncommand = 'true'\njunit = 'junit.xml'".into(), "wrote no junit.xml"),
         ("[test]\ncommand = 'python3 -c \"import lacking\"'".into(), "no test passes in the sandbox"),
         (format!("{POLICY}[sandbox]\noff = true"), "sandbox.off is set"),
-        ("[fix]\nformat = 'no-such-formatter'".into(), "fix.format exits with 127"),
     ] {
         w.clone_config(&config);
         assert_eq!(w.rt("loop").exits(3).says(why).next_lines(), ["git redteam test"]);
     }
+    w.clone_config("[fix]\nformat = 'no-such-formatter'");
+    w.rt("loop").exits(2).says("fix.format exits with 127").says("install the formatter");
     assert!(w.calls("fixer").is_empty());
 
     // Here the defect itself is what fails the command.
@@ -33,7 +34,9 @@ fn no_fixer_is_called_where_no_fix_could_be_proven() {
 fn the_proof_counts_the_tests_that_could_not_judge_it() {
     let w = tested("", &[("more.py", "tests['online'] = lambda: False")]);
     w.blocked(&FLAWED);
-    w.rt("fix").ok().says("the sandbox fails 2 tests, which can show no regression: t::adds, t::online");
+    w.rt("fix")
+        .ok()
+        .says("2 tests failed in the sandbox before any fix, and can show no regression: t::adds, t::online");
     assert!(w.git("log -1").contains("2 tests passed, with no regression; 1 test already failed in the sandbox"));
 }
 
@@ -99,7 +102,9 @@ fn a_mask_is_never_committed() {
 #[test]
 fn landing_runs_nothing_that_a_fixer_wrote() {
     let w = World::with(&[], &[("tools/hooks/post-merge", "#!/bin/sh\nsh after.sh\n"), ("after.sh", "")]);
-    w.sh("chmod +x tools/hooks/post-merge && git commit -qam Change && git config core.hooksPath ./tools/hooks").ok();
+    w.sh("cd tools/hooks && cp post-merge reference-transaction && chmod +x * && git add . && git commit -qm Change")
+        .ok();
+    w.git("config core.hooksPath ./tools/hooks");
     w.clone_config("[fix]\npatience = 1\n");
     w.blocked(&FLAWED);
     for path in ["tools/hooks/pre-commit", ".husky/pre-commit", "lefthook.yml"] {

@@ -13,6 +13,8 @@ pub struct Detected {
     /// The tools, for a message: `uv and pytest`.
     pub tools: String,
     pub test: TestPolicy,
+    /// The steps of the project's own test script that the command lacks.
+    pub left_out: Vec<String>,
 }
 
 impl Detected {
@@ -23,7 +25,7 @@ impl Detected {
             junit: junit.map(RepoPath::new),
             ..TestPolicy::default()
         };
-        Self { tools: tools.into(), test }
+        Self { tools: tools.into(), test, left_out: Vec::new() }
     }
 }
 
@@ -116,8 +118,8 @@ mod tests {
             },
             is_installed: &|program| installed.split(' ').any(|own| own == program),
         };
-        let test = project.detect().map(|detected| detected.test).unwrap_or_default();
-        format!("{} | {}", test.setup.unwrap_or_default(), test.command.unwrap_or_default())
+        let (test, left_out) = project.detect().map(|found| (found.test, found.left_out)).unwrap_or_default();
+        format!("{} | {} | {}", test.setup.unwrap_or_default(), test.command.unwrap_or_default(), left_out.join(", "))
     }
 
     #[test]
@@ -125,6 +127,6 @@ mod tests {
         let both = [("Cargo.toml", ""), ("go.mod", ""), ("a.rs", ""), ("a.go", ""), ("b.go", "")];
         assert!(detected(&both, "").contains("go test"));
         assert!(detected(&both[..3], "").contains("cargo test"));
-        assert_eq!(detected(&[("README.md", "")], ""), " | ");
+        assert_eq!(detected(&[("README.md", "")], ""), " |  | ");
     }
 }

@@ -1,43 +1,65 @@
 //! Node: npm, pnpm or yarn to install, and the project's own script with flags that report each test.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::{Detected, Project};
 
-const VITEST: &str = "--reporter=default --reporter=junit --outputFile.junit=junit.xml";
-const NODE: &str = "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit \
-    --test-reporter-destination=junit.xml";
+/// Words of a step that checks the source, and neither builds nor tests it.
+const LINTERS: &str = "lint prettier standard xo biome format fmt typecheck noEmit tsd tstyche flow";
+/// Words of a `prepare` step that builds nothing.
+const INSTALLERS: &str = "husky hook pre-commit patch-package";
 /// Scripts that call scripts, before we give up on finding the runner.
 const DEEPEST: usize = 4;
 
 pub fn detect(project: &Project<'_>) -> Option<Detected> {
     let package: Value = serde_json::from_str(&project.text("package.json")).ok()?;
-    let (manager, mut setup) = installer(project, &package);
+    let (manager, setup) = installer(project, &package);
+    let builds = builds(project, &package, manager);
+
+    let declared = ["vitest", "jest"].into_iter().find(|runner| !package["devDependencies"][runner].is_null());
+    let scripts = ["test", "test:unit", "test-unit", "unit"].map(|name| steps_of(&package, name, 0));
+    let mut scripts = scripts.into_iter().chain(declared.map(|runner| vec![runner.to_owned()]));
+    let Some((runner, steps)) = scripts.find_map(|steps| Some((steps.iter().find_map(|step| runner_of(step))?, steps)))
+    else {
+        let has_tests = package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"));
+        let command = builds.into_iter().chain([format!("{manager} test")]).join(" && ");
+        return has_tests.then(|| Detected::new(manager, &setup, &command, None));
+    };
+
+    let first_suite = steps.iter().position(|step| runner_of(step).is_some())?;
+    let (before, from_there) = steps.split_at(first_suite);
+    let (linters, preparations): (Vec<_>, Vec<_>) = before.iter().cloned().partition(|step| mentions(step, LINTERS));
+    let (suites, others): (Vec<_>, Vec<_>) =
+        from_there.iter().cloned().partition(|step| runner_of(step) == Some(runner));
+    let (tests, junit) = match &suites[..] {
+        [only] => (runner.reporting(only, "junit.xml"), "junit.xml"),
+        // One suite's failure must not keep the next from running.
+        several => {
+            let run = |(step, number): (&String, u32)| runner.reporting(step, &format!("junit-{number}.xml"));
+            let runs = several.iter().zip(1..).map(run).join(" || code=$?; ");
+            (format!("{{ code=0; {runs} || code=$?; exit $code; }}"), "junit-*.xml")
+        }
+    };
+    let command = builds.into_iter().chain(preparations).unique().chain([tests]).join(" && ");
+    let junit = (runner != Runner::Jest).then_some(junit);
+    let detected = Detected::new(format!("{manager} and {}", runner.name()), &setup, &command, junit);
+    Some(Detected { left_out: [linters, others].concat(), ..detected })
+}
+
+/// What must be built again for each run, or the tests would judge the commit that was set up.
+fn builds(project: &Project<'_>, package: &Value, manager: &str) -> Vec<String> {
     // In a workspace, one package's tests load another's build.
     let is_a_workspace = project.has("pnpm-workspace.yaml") || !package["workspaces"].is_null();
     if is_a_workspace && package["scripts"]["build"].is_string() {
-        setup += &format!(" && {manager} run build");
+        return vec![format!("{manager} run build")];
     }
+    steps_of(package, "prepare", 0).into_iter().filter(|step| !mentions(step, INSTALLERS)).collect()
+}
 
-    let declared = ["vitest", "jest"].into_iter().find(|runner| !package["devDependencies"][runner].is_null());
-    let scripts = ["test", "test:unit", "test-unit", "unit"];
-    let mut steps: Vec<String> = scripts.iter().flat_map(|name| steps_of(&package, name, 0)).collect();
-    steps.extend(declared.map(str::to_owned));
-    let Some((at, (runner, line))) = steps.iter().enumerate().find_map(|(at, step)| Some((at, reporting(step)?)))
-    else {
-        let has_tests = package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"));
-        return has_tests.then(|| Detected::new(manager, &setup, &format!("{manager} test"), None));
-    };
-
-    // What the script builds first is built for each run. Its linters are not tests.
-    let builds = |step: &&String| {
-        step.split(' ').any(|word| word.contains("build") || word == "tsc") && !step.contains("noEmit")
-    };
-    let mut command: Vec<&str> = steps[..at].iter().filter(builds).map(String::as_str).collect();
-    command.push(&line);
-    // Jest has no JUnit reporter of its own, so what it prints is read.
-    let junit = (runner != "jest").then_some("junit.xml");
-    Some(Detected::new(format!("{manager} and {runner}"), &setup, &command.join(" && "), junit))
+fn mentions(step: &str, words: &str) -> bool {
+    let is_in = |own: &str| words.split(' ').any(|word| own == word || (word.len() > 3 && own.contains(word)));
+    step.split([' ', ':']).any(is_in)
 }
 
 fn installer(project: &Project<'_>, package: &Value) -> (&'static str, String) {
@@ -71,8 +93,42 @@ fn steps_of(package: &Value, name: &str, depth: usize) -> Vec<String> {
     steps
 }
 
-/// The runner that a command starts, and the command with the flags that make it report each test.
-fn reporting(step: &str) -> Option<(&'static str, String)> {
+#[derive(Clone, Copy, PartialEq)]
+enum Runner {
+    Vitest,
+    Jest,
+    Node,
+}
+
+impl Runner {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Vitest => "vitest",
+            Self::Jest => "jest",
+            Self::Node => "node's runner",
+        }
+    }
+
+    /// `step` with the flags that make it report each test.
+    fn reporting(self, step: &str, junit: &str) -> String {
+        match self {
+            Self::Vitest => format!("{step} --reporter=default --reporter=junit --outputFile.junit={junit}"),
+            // It has no JUnit reporter of its own, so what it prints is read.
+            Self::Jest => format!("{step} --json"),
+            // Node takes no flag after a file's name.
+            Self::Node => {
+                let flags = format!(
+                    "--test --test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit \
+                    --test-reporter-destination={junit}"
+                );
+                step.split(' ').map(|word| if word == "--test" { &flags } else { word }).join(" ")
+            }
+        }
+    }
+}
+
+/// The runner that a step starts, if it can be made to report.
+fn runner_of(step: &str) -> Option<Runner> {
     let words: Vec<&str> = step.split_whitespace().collect();
     let calls =
         |program: &str| words.iter().any(|word| word.trim_end_matches(".js").rsplit('/').next() == Some(program));
@@ -81,15 +137,12 @@ fn reporting(step: &str) -> Option<(&'static str, String)> {
     {
         None
     } else if calls("vitest") {
-        Some(("vitest", format!("{step} {VITEST}")))
+        Some(Runner::Vitest)
     } else if calls("jest") {
-        Some(("jest", format!("{step} --json")))
-    } else if calls("node") || calls("tsx") {
-        // Node takes no flag after a file's name.
-        let end = words.iter().position(|word| *word == "--test").filter(|_| !step.contains("--test-reporter"))? + 1;
-        Some(("node's runner", [&words[..end], &[NODE], &words[end..]].concat().join(" ")))
+        Some(Runner::Jest)
     } else {
-        None
+        let runs_tests = words.contains(&"--test") && !step.contains("--test-reporter");
+        (runs_tests && (calls("node") || calls("tsx"))).then_some(Runner::Node)
     }
 }
 
@@ -100,7 +153,11 @@ mod tests {
     #[test]
     fn the_runner_is_found_behind_the_scripts() {
         for (lock, package, expected) in [
-            ("package-lock.json", r#"{"scripts": {"test": "eslint . && TZ=UTC jest"}}"#, "npm ci | TZ=UTC jest --json"),
+            (
+                "package-lock.json",
+                r#"{"scripts": {"test": "eslint . && TZ=UTC jest"}}"#,
+                "npm ci | TZ=UTC jest --json | eslint .",
+            ),
             ("yarn.lock", r#"{"devDependencies": {"jest": "1"}}"#, "yarn install --frozen-lockfile | jest --json"),
             (
                 "pnpm-lock.yaml",
@@ -115,7 +172,18 @@ mod tests {
             (
                 "",
                 r#"{"workspaces": [], "scripts": {"build": "tsc", "test": "ava"}}"#,
-                "npm install && npm run build | npm test",
+                "npm install | npm run build && npm test",
+            ),
+            ("", r#"{"scripts": {"prepare": "husky && tsc", "test": "jest"}}"#, "| tsc && jest --json |"),
+            (
+                "",
+                r#"{"scripts": {"pretest": "sh gen.sh", "test": "tsc --noEmit && jest"}}"#,
+                "| sh gen.sh && jest --json | tsc",
+            ),
+            (
+                "",
+                r#"{"scripts": {"test": "jest unit && jest int && cypress run"}}"#,
+                "| { code=0; jest unit --json || code=$?; jest int --json || code=$?; exit $code; } | cypress run",
             ),
             ("", r#"{"scripts": {"test": "npm test"}}"#, "npm install | npm test"),
         ] {

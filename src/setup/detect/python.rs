@@ -9,8 +9,8 @@ use crate::base::shell_word;
 /// What projects call their test dependencies. The second set holds much else, so it counts only without the first.
 const NAMES: [&[&str]; 2] = [&["test", "tests", "testing"], &["dev", "develop", "development"]];
 const MANIFESTS: [&str; 6] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "pytest.ini"];
-/// One file that does not load must not hide the results of the others.
-const PYTEST: &str = "python -m pytest --continue-on-collection-errors --junitxml=junit.xml";
+/// Neither a file that does not load nor an `-x` in the project's options may hide the other results.
+const PYTEST: &str = "python -m pytest --continue-on-collection-errors --maxfail=0 --junitxml=junit.xml";
 
 /// A set of dependencies that a project declares.
 enum Set {

@@ -66,7 +66,7 @@ fn is_proven(tools_named: &str, files: &[(&str, &str)], lock: &str) {
     let comment = if source.ends_with(".py") { "#" } else { "//" };
     w.commit(&[(source, &format!("{}{comment} FLAW[sum]\n", sound.replace("a + b", "a - b")))]);
     w.plan(json!({"edit": format!("sed -i 's/a - b/a + b/' {source}")}));
-    w.rt("loop").ok().says("the sandbox fails 1 test");
+    w.rt("loop").ok().says("1 test failed in the sandbox before any fix");
     assert!(w.git("log -1").contains("Redteam-Proof: 2 tests passed, with no regression\n"), "{}", w.git("log -1"));
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::source::Source;
 use super::{Failure, classes, each_line};
 use crate::base::{clip, squeeze};
@@ -23,12 +25,17 @@ struct Lines {
     /// The words of the lines on tests that passed or were skipped.
     sound: HashSet<String>,
     says_failed: bool,
+    /// The file or package on the last line that starts with `FAIL`.
+    failed_file: String,
+    /// Go's package for each of the first of `reported`. It is named only after its tests.
+    packages: Vec<String>,
 }
 
 pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
     let mut lines = Lines::default();
     each_line(source, |line| lines.read(&squeeze(&anstream::adapter::strip_str(line).to_string())))?;
-    let Lines { mut reported, crossed, mut ids, listed, sound, says_failed } = lines;
+    lines.tell_packages_apart();
+    let Lines { mut reported, crossed, mut ids, listed, sound, says_failed, .. } = lines;
 
     // With workers, pytest names each test once when it starts, and again with its result.
     ids.retain(|id| !sound.contains(id.split(' ').next().unwrap_or(id)));
@@ -74,7 +81,13 @@ impl Lines {
             ["✕ ", "× ", "✗ "].iter().find_map(|mark| rest.strip_prefix(mark)).map(|id| without_time(id).to_owned())
         };
 
-        if let Some((id, message)) = reported(bare).or_else(|| rests().find_map(after_a_prefix)) {
+        if let Some(rest) =
+            without_stamps(bare).strip_prefix("FAIL ").filter(|_| reported(without_stamps(bare)).is_none())
+        {
+            self.read_failed_file(rest);
+        } else if bare.ends_with("● Test suite failed to run") {
+            self.reported.push((format!("{}::[suite failed]", self.failed_file), String::new()));
+        } else if let Some((id, message)) = reported(bare).or_else(|| rests().find_map(after_a_prefix)) {
             self.reported.push((id.into(), clip(&mask(message), 1000).into_owned()));
         } else if let Some(id) = crossed(bare).or_else(|| rests().find_map(crossed)) {
             self.crossed.push(id);
@@ -83,7 +96,7 @@ impl Lines {
             let alone = matches!(bare.split(" [").next(), Some("PASSED" | "SKIPPED" | "XFAIL"));
             self.sound.extend(self.ids.pop_if(|_| alone));
             self.sound.extend(bare.split(' ').map(str::to_owned));
-        } else if bare.split([' ', ':', '.', '!']).any(|word| word == "FAILED") {
+        } else if bare.split([' ', ':', '.', '!']).any(|word| word == "FAILED") || bare.contains("= FAILURES =") {
             self.says_failed = true;
         } else {
             if is_id(bare) || (bare.len() < line.len() && !bare.is_empty() && !line.starts_with(['#', '`'])) {
@@ -95,6 +108,27 @@ impl Lines {
             }
         }
         Ok(())
+    }
+
+    /// What follows `FAIL` on jest's line for a file, or Go's for a package.
+    fn read_failed_file(&mut self, rest: &str) {
+        let (file, ending) = rest.split_once(' ').unwrap_or((rest, ""));
+        if ending.ends_with(" failed]") {
+            self.reported.push((format!("{file}::{ending}"), String::new()));
+        }
+        self.packages.resize(self.reported.len(), file.to_owned());
+        file.clone_into(&mut self.failed_file);
+    }
+
+    /// Tests of one name in several of Go's packages get their package's name too.
+    fn tell_packages_apart(&mut self) {
+        let tests = self.reported.iter().map(|(id, _)| id.clone()).zip(&self.packages);
+        let namesakes: HashSet<String> = tests.unique().map(|(id, _)| id).duplicates().collect();
+        for ((id, _), package) in self.reported.iter_mut().zip(&self.packages) {
+            if id.starts_with("Test") && !id.contains(' ') && namesakes.contains(id) {
+                *id = format!("{package}::{id}");
+            }
+        }
     }
 }
 
@@ -167,7 +201,9 @@ fn without_time(id: &str) -> &str {
 fn is_id(line: &str) -> bool {
     let name = line.split(['[', '(']).next().unwrap_or_default();
     let is_word = !name.contains([' ', '"', '{', '=']) && name.contains(char::is_alphabetic) && !name.ends_with(':');
-    !line.starts_with(['#', '`']) && (is_word || line.contains(" › ") || line.contains(" > "))
+    !line.starts_with(['#', '`'])
+        && !line.starts_with("@pytest.")
+        && (is_word || line.contains(" › ") || line.contains(" > "))
 }
 
 /// Whatever holds the test: its module, its `describe`, or in Go the test above a subtest.

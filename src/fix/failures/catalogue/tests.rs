@@ -65,6 +65,12 @@ fn pasted_output_gives_each_failing_test_once() {
         ("t.py::a\nt.py::b\n[gw0] [ 50%] PASSED t.py::a\n[gw1] [100%] FAILED t.py::b\n", &["t.py::b @ t.py"]),
         ("2026-03-01T10:00:00.1Z FAILED t.py::b - no\n2026-03-01T10:00:01Z ERROR timeout\n", &["t.py::b @ t.py"]),
         ("unit\tRun the tests\t10:00:00 test m::b ... FAILED\n", &["m::b @ m"]),
+        (
+            "--- FAIL: TestA (0.00s)\nFAIL\tx/a\t0.1s\n--- FAIL: TestA (0.00s)\nFAIL\tx/b\t0.1s\nFAIL\tx/c [build failed]\n",
+            &["x/a::TestA @ x/a", "x/b::TestA @ x/b", "x/c::[build failed] @ x/c"],
+        ),
+        ("FAIL a.test.js\n ● Test suite failed to run\n", &["a.test.js::[suite failed] @ a.test.js"]),
+        ("@pytest.mark.parametrize('s',['p::q'])\nFAILED t.py::b - no\n", &["t.py::b @ t.py"]),
         ("web-1  | --- FAIL: TestA (0.00s)\n", &["TestA @ TestA"]),
         ("t.py::a\nFAILED t.py::b - no\n[10:00:00] u.py::c\n", &["t.py::b @ t.py", "t.py::a @ t.py", "u.py::c @ u.py"]),
         ("t.py::a\nINFO it runs\nPASSED [ 50%]\nt.py::b\nFAILED [100%]\n", &["t.py::b @ t.py"]),
@@ -95,6 +101,7 @@ fn bad_input_names_its_line() {
         ("it all went wrong", "f:1: no line"),
         ("t.py::a PASSED\nthe other one FAILED\n", "f:2: it says FAILED"),
         ("Traceback\nFAILED (failures=1)\n", "f:2: it says FAILED"),
+        ("=== FAILURES ===\ntest_b\n", "f:2: it says FAILED"),
         ("", "f:1: the file is empty"),
     ] {
         let message = parse("f", text.as_bytes()).unwrap_err().message;

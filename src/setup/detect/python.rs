@@ -20,8 +20,8 @@ enum Set {
 }
 
 pub fn detect(project: &Project<'_>) -> Option<Detected> {
-    let has_tests = project.paths.iter().any(|path| path.is_test() && path.has_extension("py"));
-    if !has_tests && !MANIFESTS.iter().any(|file| project.has(file)) {
+    let test_files = || project.paths.iter().filter(|path| path.is_test() && path.has_extension("py"));
+    if test_files().next().is_none() && !MANIFESTS.iter().any(|file| project.has(file)) {
         return None;
     }
     let pyproject = Value::Table(project.text("pyproject.toml").parse().unwrap_or_default());
@@ -40,7 +40,11 @@ pub fn detect(project: &Project<'_>) -> Option<Detected> {
     };
     // Not being installed, it is found only through the path.
     let needs_a_path = !is_a_package && project.paths.iter().any(|path| path.as_bytes().starts_with(b"src/"));
-    let command = if needs_a_path { format!("PYTHONPATH=src {PYTEST}") } else { PYTEST.to_owned() };
+    let mut command = if needs_a_path { format!("PYTHONPATH=src {PYTEST}") } else { PYTEST.to_owned() };
+    // Pytest does not call `load_tests`, by which a `unittest` suite takes in its doctests.
+    if test_files().any(|path| project.text(&path.to_string()).contains("DocTestSuite(")) {
+        command += " --doctest-modules --ignore=docs --ignore=doc --ignore=setup.py";
+    }
     Some(Detected::new(format!("{tool} and pytest"), &setup, &command, Some("junit.xml")))
 }
 
@@ -157,6 +161,7 @@ mod tests {
             (&[("setup.py", ""), ("setup.cfg", "[options.extras_require]\ntest =\n  mock\n")], "", "-e '.[test]' &&"),
             (&[("requirements-test.txt", ""), ("src/a.py", ""), ("test_a.py", "")], "", "-r requirements-test.txt &&"),
             (&[("src/a.py", ""), ("test_a.py", "")], "", "| PYTHONPATH=src python -m pytest"),
+            (&[("test_a.py", "tests.addTests(DocTestSuite('a'))")], "", "--doctest-modules"),
         ] {
             let found = detected(files, installed);
             assert!(found.contains(expected), "{files:?}: {found}");

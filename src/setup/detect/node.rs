@@ -113,8 +113,8 @@ impl Runner {
     fn reporting(self, step: &str, junit: &str) -> String {
         match self {
             Self::Vitest => format!("{step} --reporter=default --reporter=junit --outputFile.junit={junit}"),
-            // It has no JUnit reporter of its own, so what it prints is read.
-            Self::Jest => format!("{step} --json"),
+            // It has no JUnit reporter of its own, so what it prints is read. Its usual cache, in TMPDIR, would not last.
+            Self::Jest => format!("{step} --json --cacheDirectory=node_modules/.cache/jest"),
             // Node takes no flag after a file's name.
             Self::Node => {
                 let flags = format!(
@@ -188,7 +188,10 @@ mod tests {
             ("", r#"{"scripts": {"test": "npm test"}}"#, "npm install | npm test"),
         ] {
             let found = detected(&[("package.json", package), (lock, "")], "");
-            assert!(found.contains(expected), "{package}: {found}");
+            assert!(
+                found.replace(" --cacheDirectory=node_modules/.cache/jest", "").contains(expected),
+                "{package}: {found}"
+            );
         }
     }
 }

@@ -124,9 +124,12 @@ pub fn of_fix(tip: &Tip<'_>, before: TreeId, finding: &Finding, own_file_only: b
 /// The edits since the `flawed` tree to the files that a ruling's `reason` names, though the trunk made them.
 pub fn of_cited_files(tip: &Tip<'_>, flawed: TreeId, reason: &str) -> Result<Vec<FixEdit>> {
     let changed = tip.changed_paths();
+    let is_cited = |path: &str| {
+        reason.match_indices(path).any(|(at, _)| !reason[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_'))
+    };
     let mut edits = Vec::new();
     for delta in tip.history.changed(flawed, tip.tree)?.iter() {
-        if changed.contains(&delta.path) || !reason.contains(&delta.path.to_string()) {
+        if changed.contains(&delta.path) || !is_cited(&delta.path.to_string()) {
             continue;
         }
         for kind in in_file(tip, delta, 0)? {

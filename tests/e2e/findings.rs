@@ -377,12 +377,12 @@ fn a_guard_that_was_published_after_its_finding_is_missed_when_it_goes() {
 #[test]
 fn a_guard_from_the_trunk_that_the_verifier_cites_counts_beside_the_authors_own_edits() {
     let w = blocked();
-    w.advance_main(&[("guard.py", "check_folder(folder)\n"), ("unrelated.py", "count = 1 + 1\n")]);
+    w.advance_main(&[("guard.py", "check_folder(folder)\n"), ("ard.py", "count = 1 + 1\n")]);
     w.git("merge -q --no-edit origin/main");
     let cites = json!({"result": "refuted", "evidence": "guard.py:1 checks the folder first."});
     w.plan(json!({"adversary": "blind", "report": {"verifier": cites}}));
     w.reviewed(&[("other.py", "more = 1\n")]);
-    w.reviewed(&[("unrelated.py", "pass\n")]);
+    w.reviewed(&[("ard.py", "pass\n")]);
     assert_eq!(w.calls("verifier").len(), 2);
     w.commit(&[("guard.py", "pass\n")]);
     assert_eq!(open(&w.json("status", 1)), ["a.py"]);

@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::{Detected, Project};
 
 /// Words of a step that checks the source, and neither builds nor tests it.
-const LINTERS: &str = "lint prettier standard xo biome format fmt typecheck noEmit tsd tstyche flow";
+const LINTERS: &str = "prettier standard xo biome format fmt typecheck tsd tstyche flow";
 /// Words of a `prepare` step that builds nothing.
-const INSTALLERS: &str = "husky hook pre-commit patch-package";
+const INSTALLERS: &str = "husky git-hooks lefthook pre-commit hooksPath patch-package";
 /// Scripts that call scripts, before we give up on finding the runner.
 const DEEPEST: usize = 4;
 
@@ -18,8 +18,13 @@ pub fn detect(project: &Project<'_>) -> Option<Detected> {
     let builds = builds(project, &package, manager);
 
     let declared = ["vitest", "jest"].into_iter().find(|runner| !package["devDependencies"][runner].is_null());
-    let scripts = ["test", "test:unit", "test-unit", "unit"].map(|name| steps_of(&package, name, 0));
-    let mut scripts = scripts.into_iter().chain(declared.map(|runner| vec![runner.to_owned()]));
+    let own = steps_of(&package, "test", 0);
+    let (own_builds, own_others): (Vec<_>, Vec<_>) = own.iter().cloned().partition(|step| is_a_build(step));
+    // A runner that `test` does not lead to still needs what `test` builds.
+    let others = ["test:unit", "test-unit", "unit"].map(|name| steps_of(&package, name, 0));
+    let others = others.into_iter().chain(declared.map(|runner| vec![runner.to_owned()]));
+    let others = others.map(|steps| [own_builds.clone(), steps, own_others.clone()].concat());
+    let mut scripts = [own].into_iter().chain(others);
     let Some((runner, steps)) = scripts.find_map(|steps| Some((steps.iter().find_map(|step| runner_of(step))?, steps)))
     else {
         let has_tests = package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"));
@@ -29,7 +34,7 @@ pub fn detect(project: &Project<'_>) -> Option<Detected> {
 
     let first_suite = steps.iter().position(|step| runner_of(step).is_some())?;
     let (before, from_there) = steps.split_at(first_suite);
-    let (linters, preparations): (Vec<_>, Vec<_>) = before.iter().cloned().partition(|step| mentions(step, LINTERS));
+    let (linters, preparations): (Vec<_>, Vec<_>) = before.iter().cloned().partition(|step| is_a_linter(step));
     let (suites, others): (Vec<_>, Vec<_>) =
         from_there.iter().cloned().partition(|step| runner_of(step) == Some(runner));
     let (tests, junit) = match &suites[..] {
@@ -41,7 +46,8 @@ pub fn detect(project: &Project<'_>) -> Option<Detected> {
             (format!("{{ code=0; {runs} || code=$?; exit $code; }}"), "junit-*.xml")
         }
     };
-    let command = builds.into_iter().chain(preparations).unique().chain([tests]).join(" && ");
+    let preparations = preparations.iter().filter(|step| !builds.contains(step));
+    let command = builds.iter().chain(preparations).chain([&tests]).join(" && ");
     let junit = (runner != Runner::Jest).then_some(junit);
     let detected = Detected::new(format!("{manager} and {}", runner.name()), &setup, &command, junit);
     Some(Detected { left_out: [linters, others].concat(), ..detected })
@@ -54,12 +60,21 @@ fn builds(project: &Project<'_>, package: &Value, manager: &str) -> Vec<String> 
     if is_a_workspace && package["scripts"]["build"].is_string() {
         return vec![format!("{manager} run build")];
     }
-    steps_of(package, "prepare", 0).into_iter().filter(|step| !mentions(step, INSTALLERS)).collect()
+    let mut steps = steps_of(package, "prepare", 0);
+    steps.retain(|step| !INSTALLERS.split(' ').any(|word| step.contains(word)));
+    let changes_folder = steps.iter().any(|step| step.starts_with("cd "));
+    if changes_folder { vec![format!("({})", steps.join(" && "))] } else { steps }
 }
 
-fn mentions(step: &str, words: &str) -> bool {
-    let is_in = |own: &str| words.split(' ').any(|word| own == word || (word.len() > 3 && own.contains(word)));
-    step.split([' ', ':']).any(is_in)
+fn is_a_build(step: &str) -> bool {
+    step.split(' ').any(|word| word.contains("build") || word == "tsc") && !is_a_linter(step)
+}
+
+/// By the names of its program and script. Its flags and paths, such as `--format=esm`, say nothing.
+fn is_a_linter(step: &str) -> bool {
+    let mut names = step.split([' ', ':']).filter(|word| !word.starts_with('-') && !word.contains(['/', '.']));
+    let is_known = |name: &str| name.contains("lint") || LINTERS.split(' ').any(|linter| linter == name);
+    step.contains("--noEmit") || names.any(is_known)
 }
 
 fn installer(project: &Project<'_>, package: &Value) -> (&'static str, String) {
@@ -174,6 +189,17 @@ mod tests {
                 r#"{"workspaces": [], "scripts": {"build": "tsc", "test": "ava"}}"#,
                 "npm install | npm run build && npm test",
             ),
+            (
+                "",
+                r#"{"scripts": {"prepare": "cd web && tsup src/hooks", "test": "jest"}}"#,
+                "| (cd web && tsup src/hooks) && jest",
+            ),
+            (
+                "",
+                r#"{"scripts": {"test": "esbuild a.ts --format=esm && jest"}}"#,
+                "| esbuild a.ts --format=esm && jest",
+            ),
+            ("", r#"{"scripts": {"test": "tsc && run-s all", "unit": "jest"}}"#, "| tsc && jest --json | run-s all"),
             ("", r#"{"scripts": {"prepare": "husky && tsc", "test": "jest"}}"#, "| tsc && jest --json |"),
             (
                 "",

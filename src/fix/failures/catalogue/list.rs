@@ -86,7 +86,8 @@ impl Lines {
         {
             self.read_failed_file(rest);
         } else if bare.ends_with("● Test suite failed to run") {
-            self.reported.push((format!("{}::[suite failed]", self.failed_file), String::new()));
+            let file = if self.failed_file.is_empty() { "a test file" } else { &self.failed_file };
+            self.reported.push((format!("{file}::[suite failed]"), String::new()));
         } else if let Some((id, message)) = reported(bare).or_else(|| rests().find_map(after_a_prefix)) {
             self.reported.push((id.into(), clip(&mask(message), 1000).into_owned()));
         } else if let Some(id) = crossed(bare).or_else(|| rests().find_map(crossed)) {
@@ -112,7 +113,9 @@ impl Lines {
 
     /// What follows `FAIL` on jest's line for a file, or Go's for a package.
     fn read_failed_file(&mut self, rest: &str) {
-        let (file, ending) = rest.split_once(' ').unwrap_or((rest, ""));
+        let (first, ending) = rest.split_once(' ').unwrap_or((rest, ""));
+        // Jest may put a project's name first.
+        let file = rest.split(' ').find(|word| word.contains(".test.") || word.contains(".spec.")).unwrap_or(first);
         if ending.ends_with(" failed]") {
             self.reported.push((format!("{file}::{ending}"), String::new()));
         }

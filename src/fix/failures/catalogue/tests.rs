@@ -69,7 +69,7 @@ fn pasted_output_gives_each_failing_test_once() {
             "--- FAIL: TestA (0.00s)\nFAIL\tx/a\t0.1s\n--- FAIL: TestA (0.00s)\nFAIL\tx/b\t0.1s\nFAIL\tx/c [build failed]\n",
             &["x/a::TestA @ x/a", "x/b::TestA @ x/b", "x/c::[build failed] @ x/c"],
         ),
-        ("FAIL a.test.js\n ● Test suite failed to run\n", &["a.test.js::[suite failed] @ a.test.js"]),
+        ("FAIL web a.test.js\n ● Test suite failed to run\n", &["a.test.js::[suite failed] @ a.test.js"]),
         ("@pytest.mark.parametrize('s',['p::q'])\nFAILED t.py::b - no\n", &["t.py::b @ t.py"]),
         ("web-1  | --- FAIL: TestA (0.00s)\n", &["TestA @ TestA"]),
         ("t.py::a\nFAILED t.py::b - no\n[10:00:00] u.py::c\n", &["t.py::b @ t.py", "t.py::a @ t.py", "u.py::c @ u.py"]),

@@ -26,6 +26,7 @@ mod sandbox;
 mod setup;
 mod snapshot;
 mod store;
+mod suite;
 
 #[doc(hidden)]
 pub fn main() -> std::process::ExitCode {

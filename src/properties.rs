@@ -6,10 +6,10 @@ use serde_json::Value;
 use crate::backend::{AdversaryReport, FixerReport, VerifierReport, report};
 use crate::base::{CommitId, decode_lossy};
 use crate::checks::mask;
-use crate::fix::failures::catalogue;
 use crate::gate::update;
 use crate::rules::{Record, Signature};
 use crate::setup::agent_hooks::guard;
+use crate::suite::catalogue;
 
 /// Each says whether it took the input for what it parses.
 pub type Property = fn(&[u8]) -> bool;

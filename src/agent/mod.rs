@@ -1,12 +1,14 @@
 //! An agent as the config names it, and the one way in which a role is put to it.
 
 pub mod dispatch;
+pub mod runner;
 pub mod schema;
 
 use std::time::{Duration, Instant};
 
 pub use dispatch::{Answer, Budget, Dispatcher, Task};
 
+use crate::backend::Offer;
 use crate::backend::{AgentEntry, AgentKind, BACKENDS, Call, Reply};
 pub use crate::backend::{Failure, MOST_OUTPUT};
 use crate::base::{Error, Result, nearest, os};
@@ -14,7 +16,7 @@ use crate::config::Settings;
 use crate::rules::Assurance;
 
 /// The instructions alone take about half of this.
-const SMALLEST_INPUT: usize = 12_000;
+pub const SMALLEST_INPUT: usize = 12_000;
 const DEFAULT_INPUT: usize = 400_000;
 
 #[derive(Clone, Debug)]
@@ -103,6 +105,17 @@ impl Agent {
             AgentKind::Caller => Assurance::Submitted,
             AgentKind::Backend(_) => Assurance::Adversarial,
         }
+    }
+
+    /// Whether it, and whoever may answer in its place, can read and search its folder.
+    pub fn can_search(&self) -> bool {
+        let own =
+            self.kind.backend().map_or(self.entry.tools != Some(false), |backend| backend.can_search(&self.entry));
+        own && self.fallback.as_ref().is_none_or(|fallback| fallback.can_search())
+    }
+
+    fn offer(&self) -> Option<Offer> {
+        self.kind.backend().and_then(|backend| backend.offer(&self.entry))
     }
 
     /// Whether it reads briefs at all.

@@ -7,14 +7,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::Runner;
 use super::{AgentEntry, Part, Role};
 use crate::base::Result;
+use crate::base::Stopwatch;
 use crate::rules::Usage;
 
 /// One question to an agent that has never seen another. It holds all that a backend may use.
-///
-/// To let agents run commands, declare a trait for that here and add a `&dyn` of it as a field. The dispatcher, which
-/// builds every `Call` and may use the sandbox, implements it. Only the backends that offer it to their model change.
 pub struct Call<'a> {
     pub entry: &'a AgentEntry,
     pub role: Role,
@@ -29,6 +28,10 @@ pub struct Call<'a> {
     pub scratch: &'a Path,
     /// For the whole call, retries included.
     pub deadline: Duration,
+    /// The time that it waits for its commands, which does not count against the deadline.
+    pub excused: &'a Stopwatch,
+    /// For a role that may run commands, where there is a sandbox.
+    pub runner: Option<Runner<'a>>,
     pub meter: &'a Meter,
 }
 

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
+use super::runner::{PATIENCE_SECS, SERVER, TOOL};
 use super::{Call, Cli, Failure, Reply, Role, own_config, program};
 use crate::rules::Usage;
 
@@ -14,7 +15,7 @@ const FIXER: &str = "--permission-mode acceptEdits --permission-prompts none --t
 pub const CLI: Cli = Cli {
     program: "claude",
     help: "--help",
-    arguments: &[FLAGS, REVIEWER, FIXER, "--json-schema --settings"],
+    arguments: &[FLAGS, REVIEWER, FIXER, "--json-schema --settings --mcp-config --allowed-tools"],
     instruction_files: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md"],
     call,
 };
@@ -95,6 +96,12 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         .arg(call.scratch_file("settings.json", &settings()?.to_string())?);
     for name in SWITCHES {
         command = command.env(name, "1");
+    }
+    if let Some(runner) = call.runner {
+        let servers = json!({"mcpServers": {SERVER: {"command": runner.program.to_string_lossy(), "args": ["--mcp"]}}});
+        command = command
+            .args(["--mcp-config", &servers.to_string(), "--allowed-tools", &format!("mcp__{SERVER}__{TOOL}")])
+            .env("MCP_TOOL_TIMEOUT", (PATIENCE_SECS * 1000).to_string());
     }
     let output = program::run(command)?;
     let answer: Answer =

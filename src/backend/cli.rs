@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::Offer;
 use super::{AgentEntry, Backend, Call, Failure, MOST_OUTPUT, Reply, program};
 use crate::base::Command;
 
@@ -33,6 +34,14 @@ impl Backend for Cli {
 
     fn cli(&self) -> Option<&Cli> {
         Some(self)
+    }
+
+    fn offer(&self, _entry: &AgentEntry) -> Option<Offer> {
+        Some(Offer::Server)
+    }
+
+    fn can_search(&self, _entry: &AgentEntry) -> bool {
+        true
     }
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {

@@ -4,6 +4,7 @@ use serde_json::Value;
 use toml::Table;
 
 use super::call::CUT_OFF;
+use super::runner::{PATIENCE_SECS, SERVER};
 use super::{Call, Cli, Failure, Reply, Role, own_config, program};
 use crate::base::Command;
 use crate::rules::Usage;
@@ -32,7 +33,20 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     let schema = call.scratch_file("schema.json", &call.schema.to_string())?;
     let mode = if call.role == Role::Fixer { FIXER } else { REVIEWER };
     let command = program::command(call, CLI.program)?.args(FLAGS.split_whitespace()).args(mode.split_whitespace());
-    let command = with_own_config(command)?.args(program::model_flag(call.entry));
+    let mut command = with_own_config(command)?.args(program::model_flag(call.entry));
+    if let Some(runner) = call.runner {
+        let program = runner.program.to_string_lossy().into_owned();
+        let patience = PATIENCE_SECS as i64;
+        let server = toml::toml! {
+        command = program
+        args = ["--mcp"]
+        required = true
+        tool_timeout_sec = patience
+        default_tools_approval_mode = "approve"
+        };
+        command = command.arg("-c").arg(format!("mcp_servers.{SERVER}={}", toml::Value::Table(server)));
+    }
+
     let output = program::run(command.arg("--output-schema").arg(schema).arg("-"))?;
 
     let mut text = String::new();

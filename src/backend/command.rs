@@ -25,7 +25,11 @@ impl Backend for AnyCommand {
     }
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
-        let output = program::run(program::command(call, self.kind())?)?;
+        let mut command = program::command(call, self.kind())?;
+        if let Some(runner) = call.runner {
+            command = command.env("REDTEAM_RUN", runner.program);
+        }
+        let output = program::run(command)?;
         call.meter.add(report::usage_in(&output.text()));
         if !output.status.success() {
             return Err(Failure::Transient(output.describe_failure()));

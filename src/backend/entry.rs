@@ -37,7 +37,7 @@ pub struct AgentEntry {
     pub max_output_tokens: Option<NonZeroUsize>,
     /// The model's context, which briefs and the results of tools are kept within.
     pub context_tokens: Option<NonZeroUsize>,
-    /// False for an API or a model that cannot call tools.
+    /// False for a model that cannot call tools. True for a `command` that can search its folder, and so gets a shorter brief.
     pub tools: Option<bool>,
 }
 

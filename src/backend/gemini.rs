@@ -7,16 +7,17 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
+use super::runner::{PATIENCE_SECS, SERVER, TOOL};
 use super::{Call, Cli, Failure, Reply, Role, program};
 use crate::base::{Output, os};
 use crate::rules::Usage;
 
-const FLAGS: &str = "--output-format json --skip-trust --extensions none --allowed-mcp-server-names none";
+const FLAGS: &str = "--output-format json --skip-trust --extensions none";
 /// `--record-responses` is not in its help, but it refuses a flag that it does not know.
 pub const CLI: Cli = Cli {
     program: "gemini",
     help: "--help",
-    arguments: &[FLAGS, "--approval-mode --admin-policy"],
+    arguments: &[FLAGS, "--approval-mode --admin-policy --allowed-mcp-server-names"],
     instruction_files: &[".gemini", "GEMINI.md"],
     call,
 };
@@ -66,6 +67,7 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     let responses = call.scratch.join("responses.jsonl");
     let command = program::command(call, CLI.program)?
         .args(FLAGS.split_whitespace())
+        .args(["--allowed-mcp-server-names", if call.runner.is_some() { SERVER } else { "none" }])
         .args(["--approval-mode", if call.role == Role::Fixer { "auto_edit" } else { "default" }])
         .args([Path::new("--admin-policy"), &policy, Path::new("--record-responses"), &responses])
         .args(program::model_flag(call.entry))
@@ -112,19 +114,26 @@ fn policy_for(role: Role) -> String {
     let rule = |tools, decision, priority| {
         format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n")
     };
-    rule(json!("*"), "deny", 900) + &rule(json!(tools), "allow", 950)
+    rule(json!("*"), "deny", 900)
+        + &rule(json!(tools), "allow", 950)
+        + &rule(json!(TOOL), "allow", 950)
+        + &format!("mcpName = \"{SERVER}\"\n")
 }
 
 /// The name that `.env` has during a call. It stays in the snapshot, since a finding may be in it.
 const INERT_ENV: &str = ".env.under-review";
 
 fn prepare(call: &Call<'_>) -> io::Result<()> {
-    let settings = json!({
+    let mut settings = json!({
         "hooksConfig": {"enabled": false},
         "skills": {"enabled": false},
         "advanced": {"ignoreLocalEnv": true},
         "context": {"fileFiltering": {"respectGitIgnore": false, "respectGeminiIgnore": false}},
     });
+    if let Some(runner) = call.runner {
+        settings["mcpServers"][SERVER] =
+            json!({"command": runner.program.to_string_lossy(), "args": ["--mcp"], "timeout": PATIENCE_SECS * 1000});
+    }
     let folder = call.snapshot.join(".gemini");
     fs::create_dir_all(folder.join("commands"))?;
     fs::write(folder.join("settings.json"), settings.to_string())?;

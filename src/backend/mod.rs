@@ -14,6 +14,7 @@ mod opencode;
 mod own_config;
 mod program;
 pub mod report;
+pub mod runner;
 
 use std::time::Duration;
 
@@ -22,6 +23,7 @@ use cli::Cli;
 pub use entry::{AgentEntry, AgentKind};
 use http::Http;
 pub use report::{AdversaryReport, Claim, FixStatus, FixerReport, Part, Report, Role, Verification, VerifierReport};
+pub use runner::{Offer, RunOutput, RunRequest, Runner};
 
 use crate::base::Result;
 
@@ -58,6 +60,16 @@ pub trait Backend: Sync {
     /// The model's context, where the entry gives none.
     fn default_context_tokens(&self) -> Option<usize> {
         None
+    }
+
+    /// How its agent can run commands, if it can.
+    fn offer(&self, entry: &AgentEntry) -> Option<Offer> {
+        (entry.tools != Some(false)).then_some(Offer::Program)
+    }
+
+    /// Whether its agent is known to read and search its folder, so that a brief need not bring the code around a change.
+    fn can_search(&self, entry: &AgentEntry) -> bool {
+        entry.tools == Some(true)
     }
 
     /// Finds the faults in the entry of the agent `name`, before anything is paid for.

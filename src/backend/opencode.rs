@@ -1,8 +1,10 @@
 //! opencode, as an agent of our own definition. Only the stripped snapshot keeps it from a repository's plugins.
 
 use serde_json::{Map, Value, json};
+use std::path::Path;
 
 use super::call::CUT_OFF;
+use super::runner::{PATIENCE_SECS, SERVER, TOOL};
 use super::{Call, Cli, Failure, Reply, Role, program};
 use crate::rules::Usage;
 
@@ -26,7 +28,10 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         .args(FLAGS.split_whitespace())
         .args(["--agent", &name])
         .args(program::model_flag(call.entry))
-        .env(CONFIG, config(std::env::var(CONFIG).ok().as_deref(), &name, call.role)?)
+        .env(
+            CONFIG,
+            config(std::env::var(CONFIG).ok().as_deref(), &name, call.role, call.runner.map(|runner| runner.program))?,
+        )
         .env("OPENCODE_DB", ":memory:")
         .without_env(|name| name == "OPENCODE_AUTO_SHARE");
     for what in DISABLED {
@@ -62,13 +67,19 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
 }
 
 /// Ours, over what the user has in the same variable: their provider may be there.
-fn config(theirs: Option<&str>, name: &str, role: Role) -> Result<String, Failure> {
+fn config(theirs: Option<&str>, name: &str, role: Role, runner: Option<&Path>) -> Result<String, Failure> {
     let mut config: Map<String, Value> =
         serde_json::from_str(theirs.filter(|text| !text.is_empty()).unwrap_or("{}"))
             .map_err(|cause| Failure::Final(format!("needs {CONFIG} to be a plain JSON object: {cause}")))?;
     // The last rule that matches wins, so `*` comes first.
     let edit = if role == Role::Fixer { "allow" } else { "deny" };
-    let permission = json!({"*": "deny", "edit": edit, "glob": "allow", "grep": "allow", "read": "allow"});
+    let mut permission = json!({"*": "deny", "edit": edit, "glob": "allow", "grep": "allow", "read": "allow"});
+    if let Some(program) = runner {
+        permission[format!("{SERVER}_{TOOL}")] = "allow".into();
+        let server =
+            json!({"type": "local", "command": [program.to_string_lossy(), "--mcp"], "timeout": PATIENCE_SECS * 1000});
+        config.insert("mcp".into(), json!({SERVER: server}));
+    }
     let ours = [
         ("agent", json!({name: {"mode": "primary", "permission": permission}})),
         ("share", json!("disabled")),

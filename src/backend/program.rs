@@ -25,12 +25,13 @@ pub fn find(entry: &AgentEntry, default: &str) -> Result<PathBuf, Failure> {
 pub fn command(call: &Call<'_>, default: &str) -> Result<Command, Failure> {
     Ok(Command::new(find(call.entry, default)?, call.snapshot)
         .args(call.entry.command.iter().skip(1))
-        .without_env(|name| name.starts_with("GIT_"))
+        .without_env(|name| name.starts_with("GIT_") || name == "REDTEAM_RUN")
         .env("REDTEAM_ROLE", call.role.to_string())
         .env("REDTEAM_PART", call.part.to_string())
         .env("REDTEAM_TICKET", call.ticket)
         .stdin(call.brief)
-        .bounded(call.deadline, MOST_OUTPUT))
+        .bounded(call.deadline, MOST_OUTPUT)
+        .excusing(call.excused))
 }
 
 /// `--model NAME`, if the entry names one.

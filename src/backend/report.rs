@@ -145,6 +145,9 @@ pub struct Claim {
     /// A shell command that exits non-zero while the defect is there.
     #[serde(default, deserialize_with = "any_text")]
     pub repro: String,
+    /// The words of the project's guideline that it rests on, copied exactly, or an empty string.
+    #[serde(default, deserialize_with = "any_text")]
+    pub guideline: String,
     /// False only if the change neither brings nor worsens it.
     #[serde(default, deserialize_with = "any_flag")]
     pub introduced: Option<bool>,
@@ -187,6 +190,9 @@ pub struct VerifierReport {
     /// The lines that decide it, with their paths.
     #[serde(default, deserialize_with = "any_text")]
     pub evidence: String,
+    /// A shell command that you saw fail because of the defect, or an empty string.
+    #[serde(default, deserialize_with = "any_text")]
+    pub repro: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

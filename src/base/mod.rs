@@ -12,6 +12,7 @@ pub mod notify;
 pub mod path;
 pub mod process;
 pub mod reason;
+pub mod shell;
 pub mod syntax;
 #[cfg(test)]
 pub mod testing;
@@ -28,7 +29,7 @@ pub(crate) use json::display_as_json;
 pub use memo::Memo;
 pub use notify::Notify;
 pub use path::RepoPath;
-pub use process::{Command, Output, fault, interrupt, os, pager, threads};
+pub use process::{Command, Output, Stopwatch, fault, interrupt, os, pager, socket, threads};
 pub use reason::{Reason, Stop};
 pub use syntax::Syntax;
 pub use text::{

@@ -89,7 +89,7 @@ impl ReviewArgs {
     pub fn run(self, work: impl FnOnce(Subject, Options) -> Result<CommandOutput>) -> Result<CommandOutput> {
         let Self { reviewer, profile, threat, intent, cycle, pass, dry_run: _, detach, background_run, subject } = self;
         let threats = threat.iter().map(|name| threat::named(name)).collect::<Result<_>>()?;
-        let intent = intent.as_deref().map(threat::read).transpose()?;
+        let intent = intent.as_deref().map(threat::read_intent).transpose()?;
         let mut subject = match background_run {
             Some(marker) => background::take_over(&marker, subject)?,
             None => subject.resolve()?,

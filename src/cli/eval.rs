@@ -7,6 +7,8 @@ use super::{CommandOutput, SubjectArgs};
 use crate::base::{Notify, Result};
 use crate::commands::eval;
 use crate::commands::eval::cases;
+use crate::commands::eval::cases::Kind;
+use crate::commands::eval::introduced;
 use crate::output;
 use crate::output::Console;
 use crate::review::{Options, ReviewContext};
@@ -16,6 +18,12 @@ pub struct Args {
     /// How many cases in all: half have a planted defect, half are sound
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
     cases: u16,
+    /// Which changes to take from the history
+    #[arg(long, value_enum, default_value = "reversed")]
+    kind: Kind,
+    /// Also review each case with a one-line prompt, to compare
+    #[arg(long)]
+    baseline: bool,
     /// Another number picks other cases
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -41,14 +49,19 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let cx = ReviewContext::new(&subject, Options { reviewer: args.reviewer.clone(), ..Options::default() }, console)?;
     let head = subject.head();
     let wanted = usize::from(args.cases);
-    let cases = cases::pick(subject.gate.repo(), &subject.judge_again()?.rules.policy, head, wanted, args.seed)?;
+    let repo = subject.gate.repo();
+    let rules = subject.judge_again()?.rules;
+    let cases = match args.kind {
+        Kind::Reversed => cases::pick(repo, &rules.policy, head, wanted, args.seed)?,
+        kind => introduced::pick(repo, &rules.policy, head, kind, wanted, args.seed)?,
+    };
     if cases.len() < wanted {
         console.warn(&format!("this history gives only {} of the {wanted} cases", cases.len()));
     }
     if args.dry_run {
         return CommandOutput::new(0, &Planned { cases: &cases }, output::eval::cases(&cases));
     }
-    let evaluation = eval::run(&cx, &subject, args.reviewer.as_deref(), cases)?;
+    let evaluation = eval::run(&cx, &subject, args.reviewer.as_deref(), cases, args.baseline)?;
     let exit = evaluation.cases.iter().map(|row| row.result.exit).max().unwrap_or(0);
     CommandOutput::new(exit, &evaluation, output::eval::text(&evaluation))
 }

@@ -6,10 +6,10 @@ use super::{CommandOutput, ReviewArgs};
 use crate::base::Result;
 use crate::commands::fixing;
 use crate::commands::fixing::Work;
-use crate::fix::failures::catalogue;
 use crate::fix::{Choice, HandoffOptions};
 use crate::output::{Console, fixes};
 use crate::review::ReviewContext;
+use crate::suite::catalogue;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -34,6 +34,9 @@ pub enum Command {
     /// What a sampled sign-off starts in the background
     #[command(hide = true)]
     SecondOpinion { tree: String },
+    /// What an agent starts to run a command in the sandbox
+    #[command(hide = true)]
+    Run(super::runner::Args),
 }
 
 /// The answer of `pre-push` and `pre-receive`.
@@ -54,6 +57,7 @@ pub fn run(command: Command, console: &Console) -> Result<CommandOutput> {
     match command {
         Command::ClaudePreToolUse => super::agent_hooks::pre_tool_use(),
         Command::ClaudeStop => super::agent_hooks::stop(),
+        Command::Run(args) => super::runner::run(&args),
         Command::PostCommit => super::background::post_commit(console),
         Command::SecondOpinion { tree } => super::second_opinion::run(&tree, console),
         Command::PrePush { remote, url } => pre_push(&remote, url, console).map_err(failed),

@@ -10,8 +10,8 @@ use serde_json::json;
 use super::CommandOutput;
 use crate::base::Result;
 use crate::checks::mask;
-use crate::fix::Failure;
-use crate::fix::failures::catalogue;
+use crate::suite::Failure;
+use crate::suite::catalogue;
 
 #[derive(clap::Args)]
 pub struct Args {

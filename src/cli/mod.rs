@@ -20,6 +20,7 @@ mod log;
 mod looping;
 mod man;
 mod review;
+mod runner;
 mod schema;
 mod second_opinion;
 mod show;

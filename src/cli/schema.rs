@@ -12,6 +12,7 @@ use crate::commands::audit::Audit;
 use crate::commands::eval::Evaluation;
 use crate::commands::fixing::Fixed;
 use crate::commands::looping::Looped;
+use crate::commands::replay::Replayed;
 use crate::commands::testing::Tested;
 use crate::config;
 use crate::review::{Identity, Preview, ShownFinding, ShownGap, Summary};
@@ -44,7 +45,7 @@ const SCHEMAS: &[(&str, Make)] = &[
     ("record", read::<Event>),
     ("init", prints![Setup]),
     ("review diff-from", prints![Summary, Preview, background::Detached]),
-    ("test", prints![Tested]),
+    ("test", prints![Tested, Replayed]),
     ("fix", prints![Fixed, background::Detached]),
     ("ingest", prints![ingest::Ingested]),
     ("loop", prints![Looped, Preview, background::Detached]),

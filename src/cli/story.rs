@@ -11,6 +11,7 @@ use crate::gate::{Destination, Gate, Row};
 use crate::git::Repo;
 use crate::output::board;
 use crate::output::style::next_line;
+use crate::review::prompt::threat;
 use crate::setup::story::new::NewStory;
 use crate::setup::story::{done, new};
 
@@ -28,6 +29,9 @@ pub enum Command {
         /// The worktree's folder [default: REPOSITORY.stories/ID]
         #[arg(long, value_name = "DIR")]
         path: Option<PathBuf>,
+        /// A file that says what the story is meant to do; every agent that works on it is told
+        #[arg(long, value_name = "FILE")]
+        intent: Option<PathBuf>,
     },
     /// Show each worktree's story, head, verdict, open findings and running review
     List,
@@ -48,10 +52,14 @@ pub struct Board<'a> {
 
 pub fn run(command: Command) -> Result<CommandOutput> {
     match command {
-        Command::New { id, from, branch, path } => {
-            let new = new::start(&Repo::discover()?, NewStory { id, from, branch, path })?;
+        Command::New { id, from, branch, path, intent } => {
+            let intent = intent.as_deref().map(threat::read_intent).transpose()?;
+            let new = new::start(&Repo::discover()?, NewStory { id, from, branch, path, intent })?;
             let which = if new.resumed { "the existing" } else { "the new" };
-            let text = format!("Story {} is on {which} branch {}, at {:.7}.\n", new.story, new.branch, new.head);
+            let mut text = format!("Story {} is on {which} branch {}, at {:.7}.\n", new.story, new.branch, new.head);
+            if let Some(file) = &new.intent {
+                text += &format!("Its intent is kept in {}, where you can edit it.\n", file.display());
+            }
             CommandOutput::new(0, &new, text + &next_line(&format!("cd {}", shell_word(&new.path.to_string_lossy()))))
         }
         Command::List => list(),

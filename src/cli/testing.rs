@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{CommandOutput, SubjectArgs};
 use crate::base::{Notify, Result};
+use crate::commands::replay;
 use crate::commands::testing::{Save, Trial};
 use crate::output::{self, Console};
 use crate::setup::detect;
@@ -16,10 +17,17 @@ pub struct Args {
     /// With --save: keep them in the team's .redteam.toml, for you to commit
     #[arg(long, requires = "save")]
     shared: bool,
+    /// Run the command that shows this finding, in place of the tests
+    #[arg(long, value_name = "ID", conflicts_with = "save")]
+    repro: Option<String>,
 }
 
 pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
     let subject = SubjectArgs::default().resolve()?;
+    if let Some(id) = &args.repro {
+        let replayed = replay::run(&subject, id, console)?;
+        return CommandOutput::new(replayed.outcome.exit_code(), &replayed, output::testing::replayed(&replayed));
+    }
     let trial = Trial::of(&subject)?;
     let save = args.save.then_some(if args.shared { Save::ForTheTeam } else { Save::ForThisClone });
     match trial.run(save, console) {
@@ -41,7 +49,7 @@ pub fn offer(console: &Console) -> Option<String> {
     }
     let tools = detect::tests_of(subject.gate.repo(), subject.tree().ok()?).ok()??.tools;
     match console.ask(&format!("Tests prove each fix. Try this project's now, with {tools}, in a sandbox?")) {
-        Some(true) => run(&Args { save: true, shared: false }, console).ok().map(|done| done.text + "\n"),
+        Some(true) => run(&Args { save: true, shared: false, repro: None }, console).ok().map(|done| done.text + "\n"),
         _ => Some(format!("To have each fix proven by the tests ({tools}), run `git redteam test --save`.\n")),
     }
 }

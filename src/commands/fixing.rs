@@ -6,11 +6,12 @@ use serde::Serialize;
 
 use super::review;
 use crate::base::{Error, Kind, Reason, Result, shell_word};
-use crate::fix::{Choice, Failure, FixSession, Fixes, Handoff, HandoffOptions};
+use crate::fix::{Choice, FixSession, Fixes, Handoff, HandoffOptions};
 use crate::gate::Next;
 use crate::review::{Ending, ReviewContext, Subject, Summary};
 use crate::rules::AttemptStatus;
 use crate::store::random_hex;
+use crate::suite::Failure;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Fixed {

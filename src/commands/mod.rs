@@ -6,6 +6,7 @@ pub mod eval;
 pub mod fixing;
 mod ledger;
 pub mod looping;
+pub mod replay;
 pub mod review;
 pub mod scratch_repo;
 pub mod second_opinion;

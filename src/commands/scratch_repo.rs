@@ -38,14 +38,17 @@ impl<'a> ScratchRepo<'a> {
         Ok(Self { lender, repo, base, head, _dir: dir })
     }
 
-    /// One pass over the change, with the lender's settings, paid from `budget`. One that a limit cuts short has
-    /// no result, and may have a cost.
-    pub fn review(
+    pub fn base(&self) -> CommitId {
+        self.base
+    }
+
+    /// The change as a review takes it, with the lender's settings, paid from `budget`.
+    pub fn open<'n>(
         &self,
         reviewer: Option<&str>,
         budget: &Arc<Budget>,
-        notify: &dyn Notify,
-    ) -> Result<(Result<Vec<FindingState>>, Cost)> {
+        notify: &'n dyn Notify,
+    ) -> Result<(ReviewContext<'n>, Subject)> {
         let named = SubjectOptions {
             story: Some(NAME.into()),
             head: Some(self.head.to_string()),
@@ -58,7 +61,17 @@ impl<'a> ScratchRepo<'a> {
         let options = Options { scope, reviewer: reviewer.map(str::to_owned), ..Options::default() };
         let mut cx = ReviewContext::new(&subject, options, notify)?;
         cx.dispatcher.spend_from(budget);
+        Ok((cx, subject))
+    }
 
+    /// One pass over the change. One that a limit cuts short has no result, and may have a cost.
+    pub fn review(
+        &self,
+        reviewer: Option<&str>,
+        budget: &Arc<Budget>,
+        notify: &dyn Notify,
+    ) -> Result<(Result<Vec<FindingState>>, Cost)> {
+        let (cx, subject) = self.open(reviewer, budget, notify)?;
         let findings = review::run(&cx, &subject).and_then(|summary| match (summary.outcome(), summary.reason()) {
             (Outcome::Escalated, Some(reason)) => Err(Error::escalated(reason, summary.message.unwrap_or_default())),
             _ => Ok(summary.judgement.verdict.findings),

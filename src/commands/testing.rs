@@ -9,12 +9,12 @@ use serde::Serialize;
 
 use crate::base::{CommitId, Context, Error, Notify, Result, count, factory, interrupt};
 use crate::config;
-use crate::fix::{Failure, Suite};
 use crate::review::{Outcome, Subject};
 use crate::rules::{TestPolicy, policy};
 use crate::sandbox::Sandbox;
 use crate::setup::{config_file, detect};
 use crate::store::{files, leftovers};
+use crate::suite::{Failure, Suite};
 
 /// Where what has worked is kept.
 #[derive(Clone, Copy)]
@@ -43,6 +43,8 @@ pub struct Tested {
     pub log: PathBuf,
     /// The config file that was written.
     pub saved: Option<PathBuf>,
+    /// Whether `review.tests` has each review run them.
+    pub is_reviewer: bool,
     pub next: Option<String>,
     #[serde(skip)]
     pub ending: String,
@@ -106,6 +108,7 @@ impl<'a> Trial<'a> {
         let started = Instant::now();
         let working = sandbox.is_ready().then(|| notify.working(&format!("running the tests: {command}")));
         let run = suite.run(sandbox, tree)?;
+        let seconds = started.elapsed().as_secs_f64();
         drop(working);
         let results = match run {
             Ok(results) if results.is_empty() && test.junit.is_some() => {
@@ -132,6 +135,13 @@ impl<'a> Trial<'a> {
             }
             None => None,
         };
+        let mut is_reviewer = subject.judge()?.rules.policy.review.tests;
+        let question =
+            format!("Have each review run the tests too, beside the model? They took {:.0} s.", seconds.ceil());
+        if let Some(path) = saved.as_ref().filter(|_| !is_reviewer && notify.ask(&question) == Some(true)) {
+            config_file::set(path, vec![("review", "tests", Some(true.into()))])?;
+            is_reviewer = true;
+        }
         Ok(Tested {
             outcome: if is_green { Outcome::Clean } else { Outcome::Blocked },
             head: subject.head(),
@@ -142,8 +152,9 @@ impl<'a> Trial<'a> {
             skipped: results.skipped(),
             failures: results.failures().to_vec(),
             exit_code: results.code,
-            seconds: started.elapsed().as_secs_f64(),
+            seconds,
             log: self.log(),
+            is_reviewer,
             next: (has_worked && saved.is_none() && !self.is_in_force()?).then(|| "git redteam test --save".into()),
             saved,
             ending: results.ending.clone(),

@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{FixSession, Results};
+use super::FixSession;
 use crate::base::{Error, Reason, Result, clip_line, count, some_of};
 use crate::rules::History;
 use crate::sandbox::SandboxCommand;
+use crate::suite::{Results, ending};
 
 impl FixSession<'_> {
     /// Fails if the tests cannot run. Tests that fail already judge no fix, so the person is told of them.
@@ -59,7 +60,7 @@ impl FixSession<'_> {
         match self.sandbox()?.run(self.tree()?, SandboxCommand::of(line))? {
             Err(why) => Err(self.unprovable(&format!("fix.format cannot run: {why}"))?),
             Ok(ran) if matches!(ran.code, 126 | 127) => {
-                let message = format!("no fixer was called, since fix.format {}", super::suite::ending(&ran));
+                let message = format!("no fixer was called, since fix.format {}", ending(&ran));
                 Err(Error::usage(message).hint("have test.setup install the formatter, or put it on PATH"))
             }
             Ok(_) => Ok(()),

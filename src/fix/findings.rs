@@ -1,15 +1,19 @@
-//! Fixing the findings of a review, one at a time.
+//! Fixing the findings of a review: drafted side by side, then proven and landed one after another.
 
-use minijinja::context;
+use itertools::Itertools;
+use minijinja::{Value, context};
 
-use super::FixSession;
-use super::session::UNCHANGED;
-use crate::base::{Error, FindingId, Result};
+use super::drafting::UNCHANGED;
+use super::{Draft, FixSession};
+use crate::base::process::interrupt;
+use crate::base::{Error, FindingId, Result, clip_line, some_of};
+use crate::review::findings::suite::stored;
 use crate::review::verify::is_confirmed;
-use crate::review::verify::verifier::{describe, describe_runs};
-use crate::review::{Named, Proof};
-use crate::rules::{AttemptStatus, Decision, FindingState, Status};
+use crate::review::verify::verifier::{LONGEST_COMMAND, describe, describe_runs};
+use crate::review::{Conclusion, Named};
+use crate::rules::{AttemptStatus, Decision, FindingState, Judge, Status};
 use crate::snapshot;
+use crate::suite::Outcome;
 
 /// Which findings to fix.
 pub enum Choice<'a> {
@@ -33,25 +37,64 @@ impl FixSession<'_> {
             }
         }
         self.verifier().arbitrate(&judgement, &doubtful)?;
-        let mut is_checked = false;
-        for id in chosen {
-            let judgement = self.subject.judge_again()?;
-            let Some(state) = judgement.verdict.state_of(id).filter(|own| own.status == Status::Open) else { continue };
+        let judgement = self.subject.judge_again()?;
+        let mut due = Vec::new();
+        for state in
+            chosen.iter().filter_map(|&id| judgement.verdict.state_of(id)).filter(|own| own.status == Status::Open)
+        {
             match self.reason_to_pass_over(state)? {
-                Some(why) => self.fixes.passed_over.push(format!("{}: {why}", id.short())),
-                None => {
-                    if !std::mem::replace(&mut is_checked, true) {
-                        self.check_tests()?;
-                        self.check_formatter()?;
-                    }
-                    self.fix_finding(state, round)?;
+                Some(why) => self.fixes.passed_over.push(format!("{}: {why}", state.finding.id.short())),
+                None => due.push(state),
+            }
+        }
+        if due.is_empty() {
+            return Ok(());
+        }
+        self.check_tests()?;
+        self.check_formatter()?;
+        let defects = Vec::from_iter(due.iter().map(|state| (state.finding.id.short(), defect_of(state))));
+        let mut drafts = Vec::new();
+        // What was drafted before an agent failed has been paid for, and is still proven.
+        let drafted = self.draft_all(&defects, &mut drafts);
+        let landed = interrupt::check().and_then(|()| self.land_each(&due, &mut drafts, round, drafted.is_ok()));
+        let why = if self.fixes.waiting.is_some() {
+            "an earlier fix waits to be taken"
+        } else {
+            "the run ended before its turn"
+        };
+        let kept = drafts.into_iter().try_for_each(|draft| self.set_aside(draft, why));
+        drafted.and(landed).and(kept)
+    }
+
+    /// Takes each finding's draft out of `drafts` when its turn comes.
+    fn land_each(
+        &mut self,
+        due: &[&FindingState],
+        drafts: &mut Vec<Draft>,
+        round: usize,
+        may_redraft: bool,
+    ) -> Result<()> {
+        for id in due.iter().map(|state| state.finding.id) {
+            let Some(at) = drafts.iter().position(|draft| draft.attempt.target == id.short()) else { continue };
+            let judgement = self.subject.judge_again()?;
+            match judgement.verdict.state_of(id).filter(|own| own.status == Status::Open) {
+                Some(state) if !self.verifier().close_without_a_call(&judgement, state)? => {
+                    self.fix_finding(state, drafts.remove(at), round, may_redraft)?;
                 }
+                _ => self.set_aside(drafts.remove(at), "an earlier fix has closed its finding")?,
             }
             if self.fixes.waiting.is_some() {
                 break;
             }
         }
         Ok(())
+    }
+
+    fn set_aside(&mut self, mut draft: Draft, why: &str) -> Result<()> {
+        if draft.stands() {
+            draft.discard(why.into());
+        }
+        self.conclude(draft, "", |_| Ok(())).map(drop)
     }
 
     fn choose(&self, choice: &Choice<'_>) -> Result<Vec<FindingId>> {
@@ -93,38 +136,81 @@ impl FixSession<'_> {
         })
     }
 
-    fn fix_finding(&mut self, state: &FindingState, round: usize) -> Result<()> {
-        let id = state.finding.id;
-        let checked = state.rulings_here.last().map(|ruling| &ruling.reason);
-        let defect = context! { finding => describe(&state.finding), checked, repro => describe_runs(&state.runs) };
-        for _ in 0..self.rules.policy.fix.patience.get() {
-            let mut draft = self.draft(&id.short(), defect.clone())?;
-            // The tests cost no model, so they go first.
-            self.run_suite(&mut draft)?;
-            let mut proof: Option<Proof> = None;
-            if draft.stands() {
-                proof = self.verifier().prove(state, draft.tree)?;
-                match &proof {
-                    Some(proof) if proof.result == Decision::Fixed => {
-                        draft.attempt.proof.insert(0, format!("the {} finds it gone: {}", proof.by, proof.reason))
-                    }
-                    Some(proof) => {
-                        let runs: String = proof.runs.iter().take(1).map(|run| format!(". {run}")).collect();
-                        draft.discard(format!("the {} says {}: {}{runs}", proof.by, proof.result, proof.reason))
-                    }
-                    None => draft.discard("there is no verifier to prove it".into()),
-                }
-            }
-            let status = draft.attempt.status;
-            let unchanged = draft.attempt.reason == UNCHANGED;
+    fn fix_finding(&mut self, state: &FindingState, mut draft: Draft, round: usize, may_redraft: bool) -> Result<()> {
+        // A draft of an older tree may fail for that reason alone, so it uses up no patience.
+        let mut redrafts = self.rules.policy.fix.patience.get() - usize::from(draft.base == self.tree()?);
+        self.prepare(&mut draft)?;
+        loop {
+            let proof = self.prove(state, &mut draft)?;
+            // A fixer that changed nothing has given its answer; so has one that asks for a person.
+            let is_answer = draft.attempt.status != AttemptStatus::Discarded || draft.attempt.reason == UNCHANGED;
             self.conclude(draft, &format!("fix-{round}"), |verifier| {
                 proof.map_or(Ok(()), |proof| verifier.record_fixed(state, proof))
             })?;
-            // A fixer that changed nothing has given its answer; so has one that asks for a person.
-            if status != AttemptStatus::Discarded || unchanged {
-                break;
+            if is_answer || redrafts == 0 || !may_redraft {
+                return Ok(());
             }
+            redrafts -= 1;
+            draft = self.draft(&state.finding.id.short(), defect_of(state))?;
+        }
+    }
+
+    /// Discards the draft unless it closes the finding.
+    fn prove(&self, state: &FindingState, draft: &mut Draft) -> Result<Option<Conclusion>> {
+        // The tests cost no model, so they go first.
+        self.run_suite(draft)?;
+        self.require_its_tests(state, draft)?;
+        if !draft.stands() {
+            return Ok(None);
+        }
+        let proof = self.verifier().prove(state, draft.tree)?;
+        match &proof {
+            Some(Conclusion { result: Decision::Fixed, by: Judge::Repro, reason, .. }) => {
+                draft.attempt.proof.insert(0, reason.clone())
+            }
+            Some(Conclusion { result: Decision::Fixed, by, reason, .. }) => {
+                draft.attempt.proof.insert(0, format!("the {by} finds it gone: {reason}"));
+            }
+            Some(Conclusion { result, by, reason, runs, .. }) => {
+                let runs: String = runs.iter().take(1).map(|run| format!(". {run}")).collect();
+                draft.discard(format!("the {by} says {result}: {reason}{runs}"));
+            }
+            None => draft.discard("there is no verifier to prove it".into()),
+        }
+        Ok(proof)
+    }
+
+    /// The author may delete a test that their change breaks. A fixer must make it pass.
+    fn require_its_tests(&self, state: &FindingState, draft: &mut Draft) -> Result<()> {
+        let Some(suite) = self.suite.as_ref().filter(|_| draft.stands() && !state.finding.tests.is_empty()) else {
+            return Ok(());
+        };
+        let (Ok(before), Ok(after)) =
+            (suite.run(self.sandbox()?, draft.base)?, suite.run(self.sandbox()?, draft.tree)?)
+        else {
+            return Ok(());
+        };
+        let own =
+            before.failures().iter().map(|failure| &failure.id).filter(|id| state.finding.tests.contains(&stored(id)));
+        // What failed may be a file that could not load, and its tests then come in its place.
+        let has_grown = !after.new_since(&before).is_empty() && after.passed() > before.passed();
+        let left =
+            own.filter(|id| after.exactly(id).map_or(!has_grown, |outcome| outcome != Outcome::Passed)).collect_vec();
+        if !left.is_empty() {
+            draft.discard(format!("it does not make {} pass", some_of(left.iter().map(|id| clip_line(id, 160)), 3)));
         }
         Ok(())
+    }
+}
+
+/// What the fixer's brief is told of a finding.
+fn defect_of(state: &FindingState) -> Value {
+    let checked = state.rulings_here.iter().rfind(|ruling| ruling.by != Judge::Repro).map(|ruling| &ruling.reason);
+    context! {
+        finding => describe(&state.finding),
+        checked,
+        repro => describe_runs(&state.runs, LONGEST_COMMAND),
+        is_shown => state.was_run,
+        is_of_tests => !state.finding.tests.is_empty(),
     }
 }

@@ -2,28 +2,25 @@
 
 mod baseline;
 pub mod bounds;
+mod drafting;
 pub mod failures;
 pub mod findings;
 pub mod handoff;
 mod landing;
-mod printed;
-mod results;
+mod rebase;
+mod regressions;
 pub mod session;
 mod storing;
-mod suite;
-mod unsteady;
 
 use std::path::PathBuf;
 
-pub use failures::catalogue::Failure;
+pub use drafting::Draft;
 pub use findings::Choice;
 pub use handoff::{Handoff, HandoffOptions};
 pub use landing::{Landing, Waiting};
-pub use results::Results;
 use schemars::JsonSchema;
 use serde::Serialize;
-pub use session::{Draft, FixSession};
-pub use suite::Suite;
+pub use session::FixSession;
 
 use crate::rules::Attempt;
 

@@ -1,15 +1,24 @@
 //! Past commits with their messages, and a throwaway repository in which to replay them.
 
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 
 use super::{Repo, finish};
+use crate::base::RepoPath;
 use crate::base::{Command, CommitId, Context, Result, os};
 
 pub struct Logged {
     pub commit: CommitId,
     pub subject: String,
     pub body: String,
+}
+
+/// A line, counted from 0, in the commit that wrote it.
+pub struct Origin {
+    pub commit: CommitId,
+    pub path: RepoPath,
+    pub line: u32,
 }
 
 impl Repo {
@@ -24,6 +33,30 @@ impl Repo {
             Some(Logged { commit, subject, body: lines.next().unwrap_or_default().to_owned() })
         };
         Ok(finish(command, "log")?.split('\0').filter_map(logged).collect())
+    }
+
+    /// Where each of `lines`, counted from 0, of a file in `commit` was written. Spacing and moves within it do not count.
+    pub fn blame(&self, commit: CommitId, path: &RepoPath, lines: &[Range<u32>]) -> Result<Vec<Origin>> {
+        let ranges = lines.iter().map(|lines| format!("-L{},{}", lines.start + 1, lines.end));
+        let command = self
+            .git_with("-c core.quotePath=false blame --line-porcelain -w -M --no-textconv --ignore-revs-file=")
+            .args(ranges);
+        let listed =
+            finish(command.args([commit.to_string(), "--".into()]).arg(os::path_of(path.as_bytes())), "blame")?;
+        let mut origins = Vec::new();
+        let mut written = None;
+        for row in listed.lines() {
+            let (word, rest) = row.split_once(' ').unwrap_or_default();
+            if let Some(commit) = CommitId::parse(word) {
+                written =
+                    rest.split(' ').next().and_then(|line| line.parse::<u32>().ok()).map(|line| (commit, line - 1));
+            } else if word == "filename"
+                && let Some((commit, line)) = written.take()
+            {
+                origins.push(Origin { commit, path: RepoPath::new(rest), line });
+            }
+        }
+        Ok(origins)
     }
 
     /// Makes the empty folder `dir` a bare repository that reads our objects, and writes only to itself.

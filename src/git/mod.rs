@@ -22,7 +22,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub use borrowing::Logged;
+pub use borrowing::{Logged, Origin};
 pub use diff::{FileChange, hunks};
 pub use lfs::LfsPointer;
 pub use notes::Notes;

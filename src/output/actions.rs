@@ -22,7 +22,8 @@ pub fn annotations(summary: &Summary) -> String {
             Some(path) => format!("file={},line={},", property(&path.to_string()), finding.line.unwrap_or(1)),
             None => String::new(),
         };
-        text += &format!("::{level} {place}title={}::{}\n", property(&finding.title), message(&finding.scenario));
+        let said = Vec::from_iter([finding.scenario.clone()].into_iter().chain(super::finding::repro(shown)));
+        text += &format!("::{level} {place}title={}::{}\n", property(&finding.title), message(&said.join("\n")));
     }
     let verdict = &summary.judgement.verdict;
     if !verdict.is_signed_off() {

@@ -28,25 +28,36 @@ fn result(row: &Row) -> &'static str {
     }
 }
 
+fn cell(rate: Option<&Rate>) -> String {
+    rate.map_or("no cases".into(), |Rate { count, of, share, low, high }| {
+        format!("{count} of {of}, {:.0}% ({:.0}-{:.0}%)", share * 100.0, low * 100.0, high * 100.0)
+    })
+}
+
 fn rates(name: &str, stages: &Stages<Option<Rate>>) -> Vec<String> {
-    let cell = |rate: &Option<Rate>| {
-        rate.as_ref().map_or("no cases".into(), |Rate { count, of, share, low, high }| {
-            format!("{count} of {of}, {:.0}% ({:.0}-{:.0}%)", share * 100.0, low * 100.0, high * 100.0)
-        })
-    };
-    vec![name.into(), cell(&stages.before_verification), cell(&stages.after_verification)]
+    vec![name.into(), cell(stages.before_verification.as_ref()), cell(stages.after_verification.as_ref())]
 }
 
 pub fn text(evaluation: &Evaluation) -> String {
     let rows: Vec<_> = evaluation.cases.iter().map(|row| cells(&row.case, result(row).into())).collect();
-    let figures = [
+    let mut figures = [
         vec![evaluation.reviewers.join(", "), "before verification".into(), "after verification".into()],
         rates("recall", &evaluation.recall),
         rates("false blocks", &evaluation.false_blocks),
     ];
+    if let Some(baseline) = &evaluation.baseline {
+        figures[0].push("plain prompt".into());
+        figures[1].push(cell(baseline.recall.as_ref()));
+        figures[2].push(cell(baseline.false_blocks.as_ref()));
+    }
+    let ran = evaluation
+        .ran
+        .as_ref()
+        .map(|ran| format!("Blocking findings that a command has shown: {}.\n", cell(Some(ran))))
+        .unwrap_or_default();
     let errors: BTreeSet<_> = evaluation.cases.iter().filter_map(|row| row.result.error.as_ref()).collect();
     let errors: String = errors.iter().map(|error| labelled(WARY, "unfinished, so not counted", error)).collect();
     let rows = table(&rows, "");
     let figures = table(&figures, "");
-    format!("{rows}\n{figures}\nIn brackets: 95% Wilson intervals. Cost: {}.\n{errors}", evaluation.cost)
+    format!("{rows}\n{figures}\n{ran}In brackets: 95% Wilson intervals. Cost: {}.\n{errors}", evaluation.cost)
 }

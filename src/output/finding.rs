@@ -5,6 +5,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use super::style;
 use super::style::{BAD, DIM, WARY, indented, labelled, paint, width};
 use crate::base::{clip, clip_line, one_line, visible};
+use crate::review::EvidenceKind;
 use crate::review::{ShownFinding, ShownGap};
 use crate::rules::{Finding, Ruling, Severity, Status};
 
@@ -54,14 +55,19 @@ pub fn remarks(shown: &ShownFinding) -> impl Iterator<Item = String> {
 
 /// The repro, and what it did. That it was not run is said too.
 pub fn repro(shown: &ShownFinding) -> impl Iterator<Item = String> {
+    let has_shown_it = shown.evidence_kind == EvidenceKind::Ran;
+    let lead =
+        |words: &str, command: &str| format!("{words}:{}{command}", if command.contains('\n') { "\n" } else { " " });
     let command = match shown.repro_runs.first() {
-        Some(run) => Some(format!("Repro, as a model wrote it: {}", run.command)),
-        None => shown.finding.repro.as_ref().map(|repro| format!("Repro, as a model wrote it, and not run: {repro}")),
+        Some(run) if has_shown_it => Some(lead("Shown by this command, which a model wrote", &run.command)),
+        Some(run) => Some(lead("Repro, as a model wrote it, which shows nothing", &run.command)),
+        None => shown.finding.repro.as_ref().map(|repro| lead("Repro, as a model wrote it, and not run", repro)),
     };
-    command.into_iter().chain(shown.repro_runs.iter().map(ToString::to_string))
+    let replay = shown.replay.as_ref().map(|line| format!("To run it again: {line}"));
+    command.into_iter().chain(shown.repro_runs.iter().map(ToString::to_string)).chain(replay)
 }
 
-fn state(shown: &ShownFinding) -> impl Iterator<Item = String> {
+pub fn state(shown: &ShownFinding) -> impl Iterator<Item = String> {
     let finding = &shown.finding;
     let mut remarks = Vec::new();
     if !finding.scenario.is_empty() {
@@ -71,6 +77,9 @@ fn state(shown: &ShownFinding) -> impl Iterator<Item = String> {
         && let Some(commit) = finding.in_commit
     {
         remarks.push(format!("It is in commit {commit:.7}. A later commit that deletes it does not help."));
+    }
+    if shown.blocks() && finding.check.is_none() && shown.evidence_kind == EvidenceKind::Read {
+        remarks.push("It rests on reading the code: no command has shown it.".into());
     }
     if !finding.introduced {
         remarks.push("This change neither brings nor worsens it, so it does not block.".into());

@@ -67,6 +67,8 @@ fn notes(summary: &Summary, most_skipped: usize) -> String {
         notes.push(format!("Skipped: {}", some_of(&coverage.skipped, most_skipped)));
     }
     notes.extend(summary.unchecked.iter().map(|text| format!("The reviewer could not check: {text}")));
+    notes.extend(summary.tests.iter().map(|tests| format!("Tests: {tests}.")));
+    notes.extend(summary.no_runner.iter().map(|why| format!("The agents could run no command, and only read: {why}.")));
     if cost.calls > 0 {
         let whole = (story_cost.calls > cost.calls).then(|| format!(" The story so far: {story_cost}."));
         notes.push(format!("Cost: {cost}.{}", whole.unwrap_or_default()));

@@ -2,7 +2,9 @@
 
 use super::style::{BAD, GOOD, indented, labelled, next_line};
 use super::summary::file_line;
+use crate::base::visible;
 use crate::base::{clip_words, count, one_line};
+use crate::commands::replay::Replayed;
 use crate::commands::testing::Tested;
 use crate::review::Outcome;
 
@@ -50,8 +52,21 @@ pub fn text(tested: &Tested) -> String {
     if let Some(path) = &tested.saved {
         text += &format!("\nSaved the commands in {}\n", one_line(&path.to_string_lossy()));
     }
+    if tested.saved.is_some() && !tested.is_reviewer {
+        text += &indented(
+            "To have each review run the tests too, beside the model, add `tests = true` there under [review].",
+            "",
+        );
+    }
     if let Some(next) = &tested.next {
         text += &format!("\n{}", next_line(next));
     }
     text
+}
+
+pub fn replayed(replayed: &Replayed) -> String {
+    let Replayed { head, finding, command, exit_code, output, .. } = replayed;
+    let (style, word) = if *exit_code == 0 { (GOOD, "passed") } else { (BAD, "failed") };
+    let ending = format!("the command of finding {} exits with {exit_code} at {head:.7}", finding.short());
+    format!("{}\n\n{}", visible(format!("$ {command}\n{output}").trim_end()), labelled(style, word, &ending))
 }

@@ -74,7 +74,7 @@ pub fn since(Writeup { summary, .. }: &Writeup) -> Option<String> {
     Some(format!("{how} These excluded files differ: {}.", some_of(&last.excluded, 8)))
 }
 
-fn named(shown: &ShownFinding) -> String {
+pub fn named(shown: &ShownFinding) -> String {
     format!("{} ({})", shown.finding.title, shown.finding.id.short())
 }
 
@@ -94,7 +94,7 @@ pub fn findings(Writeup { summary, fixes, .. }: &Writeup) -> Vec<Table> {
     let ruled = |ruling: &Option<_>| ruling.as_ref().map(finding::ruling).unwrap_or_default();
     let decided = |shown: &ShownFinding| described(shown, ruled(&shown.ruling));
 
-    let open = with(Status::Open).map(|shown| described(shown, Vec::from_iter(finding::remarks(shown)).join(" ")));
+    let open = with(Status::Open).map(|shown| described(shown, Vec::from_iter(finding::state(shown)).join(" ")));
     let open = open.chain(gaps(Status::Open).map(|gap| of_gap(gap, "No reviewer has seen it.".into())));
     let debt =
         with(Status::Accepted).map(decided).chain(gaps(Status::Accepted).map(|gap| of_gap(gap, ruled(&gap.ruling))));
@@ -151,7 +151,7 @@ pub fn reviews(Writeup { summary, .. }: &Writeup) -> Vec<Table> {
     tables
 }
 
-/// A sentence, and a line for each thing that no reviewer saw.
+/// A sentence, the tests that were run, and a line for each thing that no reviewer saw.
 pub fn coverage(Writeup { summary, .. }: &Writeup) -> (String, Vec<String>) {
     let coverage = &summary.coverage;
     let verdict = &summary.judgement.verdict;
@@ -160,5 +160,6 @@ pub fn coverage(Writeup { summary, .. }: &Writeup) -> (String, Vec<String>) {
     let gaps = verdict.gaps.iter().filter(|gap| gap.status != Status::Fixed).count();
     let shown = count(coverage.reviewed.len(), "file");
     let counts = format!("{shown} reviewed, {} skipped, {}.", coverage.skipped.len(), count(gaps, "gap"));
-    (counts, skipped.chain(unchecked).collect())
+    let tests = summary.tests.iter().map(|tests| format!("Tests: {tests}."));
+    (counts, tests.chain(skipped).chain(unchecked).collect())
 }

@@ -3,17 +3,23 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
+use super::Scrubber;
 use super::change::specs::Specs;
+use super::prompt::guidelines::Guidelines;
 use super::{Scope, Subject};
+use crate::agent::runner::Runs;
 use crate::agent::{Agent, Dispatcher};
 use crate::base::{CommitId, CycleName, Error, Notify, Result, interrupt};
 use crate::config::{Settings, SetupOn};
+use crate::gate::Rules;
 use crate::rules::{Fact, History, ProfileName, Spend, TestPolicy, trailers};
 use crate::sandbox::{Commits, Sandbox};
 use crate::store::{Cycles, Reservation};
+use crate::suite::Suite;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -71,6 +77,10 @@ pub struct ReviewContext<'a> {
     pub cycles: Cycles,
     pub cycle: CycleName,
     sandbox: OnceCell<Sandbox>,
+    /// The error says why agents can run nothing.
+    agents_sandbox: OnceCell<Result<Arc<Mutex<Sandbox>>, String>>,
+    suite: OnceCell<Option<Arc<Suite>>>,
+    guidelines: OnceCell<Guidelines>,
     specs: OnceCell<Specs>,
 }
 
@@ -95,6 +105,9 @@ impl<'a> ReviewContext<'a> {
             cycles,
             cycle,
             sandbox: OnceCell::new(),
+            agents_sandbox: OnceCell::new(),
+            suite: OnceCell::new(),
+            guidelines: OnceCell::new(),
             specs: OnceCell::new(),
         })
     }
@@ -106,6 +119,39 @@ impl<'a> ReviewContext<'a> {
         }
         let sandbox = subject.sandbox(&subject.judge_again()?.rules.policy.test)?;
         Ok(self.sandbox.get_or_init(|| sandbox))
+    }
+
+    /// What an agent's commands run on, where they can run at all. `base` is the code before the change.
+    pub fn runs(&self, subject: &Subject, base: Option<CommitId>) -> Result<Option<Runs>> {
+        if subject.documents.is_some() {
+            return Ok(None);
+        }
+        if self.agents_sandbox.get().is_none() {
+            let sandbox = self.sandbox(subject)?.clone();
+            let ready = sandbox.set_up_for_agents(subject.tree()?, self.notify)?;
+            let ready = ready.map_err(|why| Scrubber::new(&subject.identity, "").scrub(&why, 600));
+            let _ = self.agents_sandbox.set(ready.map(|()| Arc::new(sandbox.into())));
+        }
+        let Some(Ok(sandbox)) = self.agents_sandbox.get() else { return Ok(None) };
+        Ok(Some(Runs { sandbox: sandbox.clone(), before: subject.gate.history.tree_of(base)?, hides_history: false }))
+    }
+
+    /// Why an agent that may run commands was given no way to.
+    pub fn no_runner(&self) -> Option<String> {
+        self.agents_sandbox.get()?.as_ref().err().cloned()
+    }
+
+    /// One for the whole command, so that the tests run once on a tree.
+    pub fn suite(&self, test: &TestPolicy) -> Option<Arc<Suite>> {
+        self.suite.get_or_init(|| Suite::of(test).map(Arc::new)).clone()
+    }
+
+    pub fn guidelines(&self, subject: &Subject, rules: &Rules) -> Result<&Guidelines> {
+        if let Some(guidelines) = self.guidelines.get() {
+            return Ok(guidelines);
+        }
+        let guidelines = Guidelines::published(&subject.gate, rules)?;
+        Ok(self.guidelines.get_or_init(|| guidelines))
     }
 
     /// The specs as they were when the command first looked.

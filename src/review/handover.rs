@@ -1,11 +1,20 @@
 //! Starting a review whose briefs go to a caller, and taking it up again when a report comes back.
 
 use super::{Options, ReviewContext, Scope, Subject, SubjectOptions};
+use crate::agent::runner::{Runs, Session};
 use crate::backend::report;
+use crate::backend::{RunOutput, RunRequest};
+use crate::base::interrupt;
 use crate::base::{Context, Error, Kind, Notify, Result};
 use crate::config::settings::AgentKind;
 use crate::git::Repo;
+use crate::snapshot::Folder;
+use crate::store::files;
+use crate::store::tickets::Trees;
 use crate::store::{Request, Ticket};
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
 
 pub fn start<'a>(subject: &Subject, mut options: Options, notify: &'a dyn Notify) -> Result<ReviewContext<'a>> {
     let identity = &subject.identity;
@@ -36,20 +45,8 @@ pub fn resume<'a>(here: &Repo, said: String, notify: &'a dyn Notify) -> Result<(
         Error::new(Kind::Agent, format!("that is no valid report: {why}"))
             .hint("submit the JSON object that the brief asks for")
     };
-    let ticket = Ticket::find(&here.state_dir(), &report::ticket_in(&said).map_err(invalid)?).ok_or_else(|| {
-        Error::usage("the report's ticket was not given out here, or has been used")
-            .hint("`git redteam brief` gives a brief and its ticket")
-    })?;
-    let Request { worktree, head, story, remote, to, since, options } = ticket.request.clone();
-    let since = since.iter().map(ToString::to_string).collect();
-    let named = SubjectOptions { head: Some(head.to_string()), remote, to, since, ..SubjectOptions::default() };
-    let mut subject = Subject::resolve(Repo::open(&worktree)?, &named)?;
-    subject.identity.story = story;
-    if here.git_dir() != subject.gate.repo().git_dir() {
-        subject.address.head = named.head;
-        subject.name_the_ref();
-    }
-    let options: Options = serde_json::from_value(options).cannot("read the ticket")?;
+    let (ticket, mut subject) = find(here, &report::ticket_in(&said).map_err(invalid)?)?;
+    let options: Options = serde_json::from_value(ticket.request.options.clone()).cannot("read the ticket")?;
     subject.gate.profile = options.profile;
     let cx = ReviewContext::new(&subject, options, notify)?;
     cx.dispatcher.caller.borrow_mut().handed_in = Some((ticket, said));
@@ -65,4 +62,37 @@ pub fn check_report_was_taken(cx: &ReviewContext<'_>) -> Result<()> {
         "the report was not recorded: what is published, covered or configured has changed since its brief was written",
     )
     .hint("`git redteam brief` gives the brief that is wanted now, if any is"))
+}
+
+fn find(here: &Repo, ticket: &str) -> Result<(Ticket, Subject)> {
+    let ticket = Ticket::find(&here.state_dir(), ticket).ok_or_else(|| {
+        Error::usage("the report's ticket was not given out here, or has been used")
+            .hint("`git redteam brief` gives a brief and its ticket")
+    })?;
+    let Request { worktree, head, story, remote, to, since, .. } = ticket.request.clone();
+    let since = since.iter().map(ToString::to_string).collect();
+    let named = SubjectOptions { head: Some(head.to_string()), remote, to, since, ..SubjectOptions::default() };
+    let mut subject = Subject::resolve(Repo::open(&worktree)?, &named)?;
+    subject.identity.story = story;
+    if here.git_dir() != subject.gate.repo().git_dir() {
+        subject.address.head = named.head;
+        subject.name_the_ref();
+    }
+    Ok((ticket, subject))
+}
+
+/// A command of the agent that has `ticket`.
+pub fn run(here: &Repo, ticket: &str, request: &RunRequest) -> Result<RunOutput> {
+    interrupt::catch();
+    let (ticket, subject) = find(here, ticket)?;
+    let Trees { tree, before } = ticket.runs_on.ok_or_else(|| Error::usage("this brief's role runs no commands"))?;
+    let sandbox = subject.sandbox(&subject.judge()?.rules.policy.test)?;
+    let runs = Runs { sandbox: Arc::new(sandbox.into()), before, hides_history: false };
+    // Each command is a process of its own, so they are counted in a file, a byte each.
+    let mut tally = files::lock(&ticket.snapshot.with_file_name("commands"))?;
+    let used =
+        tally.metadata().and_then(|file| tally.write_all(b".").map(|()| file.len())).cannot("count the command")?;
+    let session =
+        Session { runs: &runs, folder: Folder::handed_out(&ticket.snapshot), tree, used: (used as usize).into() };
+    Ok(session.run(request, Duration::MAX))
 }

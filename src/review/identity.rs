@@ -135,6 +135,7 @@ impl Subject {
             matched: None,
             edits: None,
             runs: Vec::new(),
+            proof: false,
             owner: None,
         })
     }

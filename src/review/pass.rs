@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
+use super::findings::suite::TestJob;
 use super::findings::{analysers, ask};
 use super::pass_file::PassFile;
 use super::{Briefing, Panel, Plan, ReceivedReport, ReviewContext, Subject, Verifier};
@@ -14,6 +15,7 @@ use crate::base::{CommitId, Result, interrupt, threads};
 use crate::gate::{Judgement, secrets};
 use crate::rules::{Assurance, Coverage, Fact, Finding, Gap, Pass, Record, Replay, ReviewReport, Stage};
 use crate::store::{Reservation, files};
+use crate::suite::change::Effect;
 
 /// The name under which the built-in checks report.
 pub const BUILTIN: &str = "builtin";
@@ -27,6 +29,8 @@ pub struct FinishedPass {
     pub unchecked: Vec<String>,
     pub coverage: Coverage,
     pub gaps: Vec<Gap>,
+    /// The tests that were run, and what came of them.
+    pub tests: Option<String>,
 }
 
 impl FinishedPass {
@@ -39,6 +43,7 @@ impl FinishedPass {
             unchecked: received.iter().flat_map(|received| &received.report.unchecked).cloned().collect(),
             coverage: plan.change.coverage(),
             gaps: plan.change.gaps.clone(),
+            tests: None,
         }
     }
 }
@@ -67,21 +72,55 @@ impl PassRun<'_> {
         let Self { cx, subject, plan, .. } = *self;
         subject.gate.history.check_key()?;
 
-        // A long range takes the secret check a while, so it runs beside the rest.
+        // The secret check of a long range and the tests take a while, so they run beside the rest.
         let repo = subject.gate.repo().clone();
         let commits = self.commits()?;
+        let job = self.test_job()?;
+        let working = job.as_ref().map(|_| cx.notify.working("running the tests"));
+        let beside = job.clone();
         let mut received = Vec::new();
-        let (secrets, asked) =
-            threads::both(move || secrets::in_commits(&repo, &commits), || self.check_and_ask(number, &mut received));
+        let ((secrets, effect), asked) = threads::both(
+            move || (secrets::in_commits(&repo, &commits), beside.map(|job| job.run()).transpose()),
+            || self.check_and_ask(number, &mut received),
+        );
+        drop(working);
         received.extend(self.store_check_findings(secrets?)?);
+        let tested = job.as_ref().zip(effect?);
+        let tests = tested.map(|(job, effect)| self.take_tests(job, &effect, &mut received)).transpose()?;
         let (assurance, reservation) = asked?;
+        let mut finished = FinishedPass { tests, ..FinishedPass::of(plan, assurance, &received) };
+        match reservation {
+            Some(reservation) => finished = self.conclude(&received, reservation, finished, None)?,
+            None => Verifier { cx, subject }.settle()?,
+        }
+        if let Some(job) = job {
+            job.forget();
+        }
+        Ok(finished)
+    }
 
-        let finished = FinishedPass::of(plan, assurance, &received);
-        let Some(reservation) = reservation else {
-            Verifier { cx, subject }.settle()?;
-            return Ok(finished);
-        };
-        self.conclude(&received, reservation, finished, None)
+    /// `None` unless the policy has the tests review this pass.
+    pub fn test_job(&self) -> Result<Option<TestJob>> {
+        if !self.before.rules.policy.review.tests || self.plan.scope.is_partial() {
+            return Ok(None);
+        }
+        let job = TestJob::of(self.cx, self.subject, self.before, self.subject.tree()?)?;
+        if job.is_none() {
+            self.cx.notify.warn("review.tests is set, but no tests are; `git redteam test --save` sets them up");
+        }
+        Ok(job)
+    }
+
+    /// Stores what the tests have found, and returns the account of their run.
+    pub fn take_tests(&self, job: &TestJob, effect: &Effect, received: &mut Vec<ReceivedReport>) -> Result<String> {
+        let account = job.account(self.subject, effect);
+        if effect.has_run {
+            job.keep(effect)?;
+        } else if effect.broken.is_empty() {
+            self.cx.notify.warn("the tests could not run, so they review nothing; `git redteam test` shows why");
+        }
+        received.extend(self.store_check_findings(job.findings(self.subject, self.before, effect)?)?);
+        Ok(account)
     }
 
     /// Returns what the reports are worth, and the right to a pass file unless no reviewer was to be had.
@@ -94,6 +133,11 @@ impl PassRun<'_> {
         let panel = Panel { cx, subject, before, plan };
         let briefing = Briefing::new(cx, subject, before, plan)?;
         let asks = panel.asks(&briefing, &cx.roles.adversaries)?;
+        if !asks.is_empty()
+            && let Some(warning) = plan.change.outsize_file()
+        {
+            cx.notify.warn(&warning);
+        }
         let can_vouch = !cx.roles.adversaries.is_empty() || plan.change.files.is_empty();
         let reservation = if can_vouch { Some(cx.reserve(subject, number)?) } else { None };
         subject.gate.record_carries(before)?;
@@ -133,6 +177,7 @@ impl PassRun<'_> {
             coverage: finished.coverage.clone(),
             lines: hunks.map(|hunk| hunk.old.len() + hunk.new.len()).sum(),
             gaps: finished.gaps.clone(),
+            tests: finished.tests.clone(),
             open: Vec::new(),
             fixed: Vec::new(),
             signed_off: false,

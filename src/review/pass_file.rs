@@ -5,6 +5,7 @@ use std::fmt::Write;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::verify::verifier::{LONGEST_COMMAND, describe_runs};
 use super::{PassRun, ReceivedReport, Scope, Subject};
 use crate::base::markdown::{fenced, inline};
 use crate::base::visible;
@@ -91,8 +92,8 @@ impl PassFile<'_> {
             for ruling in state.iter().flat_map(|state| &state.rulings_here) {
                 let _ = writeln!(text, "\nRuled {} by the {}: {}", ruling.result, ruling.by, inline(&ruling.reason));
             }
-            for run in state.iter().flat_map(|state| &state.runs) {
-                let _ = write!(text, "\n{}", fenced(&format!("$ {}\n{run}", run.command)));
+            if let Some(runs) = state.map(|state| &state.runs).filter(|runs| !runs.is_empty()) {
+                let _ = write!(text, "\n{}", fenced(&describe_runs(runs, LONGEST_COMMAND)));
             }
             text.push_str(if finding.advisory { "\nIt is advice, and does not block.\n" } else { "" });
             text.push_str(if finding.introduced { "" } else { "\nThe change neither brings nor worsens it.\n" });
@@ -107,6 +108,7 @@ impl PassFile<'_> {
             report.rubric.iter().map(|own| format!("{}, by {}: {}. {}", own.id, report.agent, own.status, own.note))
         });
         text += &section("Rubric", answers);
+        text += &section("Tests", &pass.tests);
         text += &section("Gaps", pass.gaps.iter().map(|gap| format!("{}: {}", gap.id.short(), gap.text)));
         if self.rounds.passes.iter().rev().take_while(|pass| pass.raised.is_empty()).count() > 1 {
             let read = reports.clone().map(|report| format!("{}: {}", report.agent, report.summary));

@@ -46,6 +46,9 @@ impl Preview {
             for agents in [&roles.adversaries, &roles.advisers] {
                 preview.briefs.extend(panel.asks(&briefing, agents)?.iter().map(|ask| ask.brief.len() + TICKET_ROOM));
             }
+            if let Some(warning) = plan.change.outsize_file() {
+                cx.notify.warn(&warning);
+            }
             preview.needs_a_pass = true;
             preview.base = plan.start.base;
             preview.coverage = plan.change.coverage();

@@ -19,11 +19,23 @@ pub struct ShownFinding {
     pub status: Status,
     /// The ruling that closed it, else the last word on it for this tree.
     pub ruling: Option<Ruling>,
+    pub evidence_kind: EvidenceKind,
+    /// The command that runs it again, where it has one that was run.
+    pub replay: Option<String>,
     /// What its repro did, if that was run.
     pub repro_runs: Vec<ReproRun>,
     /// The lines around it, and the number of the first.
     #[serde(skip)]
     pub source: Option<(u32, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EvidenceKind {
+    /// A command was seen to fail because of the defect.
+    Ran,
+    /// It rests on reading the code.
+    Read,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -110,10 +122,17 @@ impl ShownLink {
 
 impl ShownFinding {
     pub fn of(gate: &Gate, head: CommitId, state: &FindingState) -> Result<Self> {
-        let weight = |ruling: &&Ruling| (ruling.result == Decision::Confirmed, ruling.by == Judge::Arbiter);
+        let weight =
+            |ruling: &&Ruling| (ruling.result.confirms(), ruling.by == Judge::Arbiter, ruling.by != Judge::Repro);
         let ruling = state.closed_by.as_ref().or(state.rulings_here.iter().max_by_key(weight)).cloned();
         let placed = Self::placed(gate, head, state.finding.clone(), state.status, ruling)?;
-        Ok(Self { repro_runs: state.runs.clone(), ..placed })
+        let replay = match &state.runs[..] {
+            _ if !state.was_run => None,
+            [] => (!state.finding.tests.is_empty()).then(|| "git redteam test".into()),
+            _ => Some(format!("git redteam test --repro {}", state.finding.id.short())),
+        };
+        let evidence_kind = if state.was_run { EvidenceKind::Ran } else { EvidenceKind::Read };
+        Ok(Self { evidence_kind, replay, repro_runs: state.runs.clone(), ..placed })
     }
 
     /// As it stands on the judged commit, or else on `commit`, where it was raised.
@@ -152,7 +171,15 @@ impl ShownFinding {
                 break;
             }
         }
-        Ok(Self { finding, status, ruling, repro_runs: Vec::new(), source })
+        Ok(Self {
+            finding,
+            status,
+            ruling,
+            evidence_kind: EvidenceKind::Read,
+            replay: None,
+            repro_runs: Vec::new(),
+            source,
+        })
     }
 
     pub fn blocks(&self) -> bool {

@@ -38,6 +38,10 @@ pub struct Summary {
     pub coverage: Coverage,
     /// What the reviewer says it could not check.
     pub unchecked: Vec<String>,
+    /// The test command that the last pass ran, and what came of it.
+    pub tests: Option<String>,
+    /// Why agents that may run commands were given no way to.
+    pub no_runner: Option<String>,
     /// How each part of the unpublished history is covered, the oldest first.
     pub chain: Vec<ShownLink>,
     /// The commits that nothing covers.
@@ -98,6 +102,7 @@ impl Summary {
         let verdict = &judgement.verdict;
         let next = gate.next(verdict, &subject.address)?;
         let last_pass = verdict.records().filter_map(|record| record.pass()).last();
+        let tree = gate.repo().commit(verdict.head)?.tree;
         let basis = subject.basis(&judgement)?;
         let of_story = gate.store().of_story(&subject.identity.story)?;
         let mut summary = Self {
@@ -121,6 +126,11 @@ impl Summary {
             gaps: verdict.gaps.iter().map(ShownGap::of).collect(),
             coverage: verdict.coverage(),
             unchecked: Vec::new(),
+            tests: last_pass.and_then(|pass| {
+                let earlier = if pass.span.tree == tree { "" } else { " (on an earlier tree)" };
+                Some(format!("{}{earlier}", pass.tests.as_ref()?))
+            }),
+            no_runner: None,
             chain: verdict.chain.iter().map(|link| ShownLink::of(link, &judgement)).collect(),
             unreviewed: verdict.unreviewed.clone(),
             objections: verdict.objections.iter().cloned().collect(),
@@ -145,6 +155,7 @@ impl Summary {
         let news: HashSet<FindingId> = was_open.chain(raised).collect();
         summary.findings.retain(|shown| shown.blocks() || news.contains(&shown.finding.id));
         summary.cycle = Some(cx.cycle.clone());
+        summary.no_runner = cx.no_runner();
         summary.cost = Cost::from_iter(&cx.dispatcher.calls());
         if let Some(finished) = finished {
             summary.add_pass(&subject.gate, finished)?;
@@ -198,6 +209,7 @@ impl Summary {
         self.base = pass.base;
         self.coverage = pass.coverage;
         self.unchecked = pass.unchecked;
+        self.tests = pass.tests;
         self.assurance = self.assurance.or(self.pass.map(|_| pass.assurance));
         for finding in pass.findings {
             // Such as a secret in a commit that is published already: it is news, but no push can keep it back.

@@ -56,7 +56,7 @@ impl Fact {
             Self::SignOff(_) => Some("sign-off"),
             Self::Carry(_) => Some("carry"),
             Self::Grant(_) => Some("grant"),
-            Self::Ruling(ruling) if ruling.result.closes() => Some("ruling"),
+            Self::Ruling(ruling) if ruling.result.closes() || ruling.proof => Some("ruling"),
             _ => None,
         }
     }
@@ -175,6 +175,9 @@ pub struct Pass {
     pub lines: usize,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gap>,
+    /// The test command that was run on its tree, and what came of it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tests: Option<String>,
     /// The blocking findings that were open when it ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub open: Vec<(FindingId, Severity)>,
@@ -244,6 +247,9 @@ pub struct Ruling {
     /// What the finding's repro did.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub runs: Vec<ReproRun>,
+    /// The command in `runs` is a verifier's, and failed on `tree`. Its passing can close the finding.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proof: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub owner: Option<Owner>,
 }
@@ -252,6 +258,11 @@ impl Ruling {
     /// It only holds runs of a repro that decided nothing.
     pub fn is_evidence(&self) -> bool {
         (self.by, self.result) == (Judge::Repro, Decision::Unavailable)
+    }
+
+    /// We saw a command fail because of the defect.
+    pub fn shows_it(&self) -> bool {
+        (self.by, self.result) == (Judge::Repro, Decision::Confirmed)
     }
 
     /// A `fixed` says nothing of a change that has the finding's line more surely than this.
@@ -278,6 +289,13 @@ pub enum RunOn {
     Change,
     /// The published tree that the change starts from.
     Base,
+}
+
+impl ReproRun {
+    /// The shell's codes for a program that is missing or cannot be started are no failure.
+    pub fn fails(&self) -> bool {
+        self.exit.is_some_and(|code| !matches!(code, 0 | 126 | 127))
+    }
 }
 
 impl std::fmt::Display for ReproRun {

@@ -71,6 +71,9 @@ pub struct Finding {
     /// The built-in check that raised it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub check: Option<String>,
+    /// Where the test suite raised it: the tests that it is about.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tests: Vec<String>,
     /// For a secret: the commit that holds it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_commit: Option<CommitId>,
@@ -100,6 +103,7 @@ impl Finding {
             architectural: false,
             advisory: false,
             check: None,
+            tests: Vec::new(),
             in_commit: None,
             anchor: None,
             blob: None,

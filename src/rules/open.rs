@@ -32,6 +32,8 @@ pub struct FindingState {
     pub rulings_here: Vec<Ruling>,
     /// What its repro did on this tree, else where it was closed, else where it was raised.
     pub runs: Vec<ReproRun>,
+    /// A command has been seen to fail because of it.
+    pub was_run: bool,
     /// The dismissals at its spot. While it is open, they are of other defects.
     pub dismissals: Vec<Ruling>,
     /// The reports and rulings that a new ruling comes after.
@@ -328,11 +330,13 @@ impl<'a> Place<'a> {
         let runs_on = |tree: TreeId| {
             let all = rulings.own().map(|(_, ruling)| ruling).filter(|ruling| ruling.tree == tree);
             let telling = all.filter(|ruling| !ruling.runs.is_empty());
-            telling.max_by_key(|ruling| (!ruling.is_evidence(), ruling.runs[0].exit.is_some()))
+            telling.max_by_key(|ruling| (ruling.proof, !ruling.is_evidence(), ruling.runs[0].exit.is_some()))
         };
         let ran = runs_on(self.tip.tree).or_else(|| runs_on(closed_by.map_or(raise.tree, |ruling| ruling.tree)));
         Ok(Some(FindingState {
             runs: ran.map(|ruling| ruling.runs.clone()).unwrap_or_default(),
+            was_run: rulings.own().any(|(_, ruling)| ruling.shows_it())
+                || (finding.blocks() && !finding.tests.is_empty()),
             finding,
             status: match closed_by.map(|ruling| ruling.result) {
                 Some(Decision::Fixed) => Status::Fixed,

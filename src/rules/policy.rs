@@ -58,6 +58,10 @@ pub struct ReviewPolicy {
     pub checks: Vec<MinorCheck>,
     /// Commands that print SARIF, by name. They run in the sandbox.
     pub analysers: BTreeMap<String, String>,
+    /// Published files that every role is given. A bare name also counts in the folders above each changed file.
+    pub guidelines: Vec<String>,
+    /// Run the tests in each review, beside the model.
+    pub tests: bool,
 }
 
 impl Default for ReviewPolicy {
@@ -68,6 +72,8 @@ impl Default for ReviewPolicy {
             threats: BTreeMap::new(),
             checks: Vec::new(),
             analysers: BTreeMap::new(),
+            guidelines: ["REVIEW.md", "AGENTS.md", "CLAUDE.md"].map(String::from).into(),
+            tests: false,
         }
     }
 }

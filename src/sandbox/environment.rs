@@ -21,11 +21,10 @@ const OWN_PROGRAMS: [&str; 3] = [".venv/bin", "venv/bin", "node_modules/.bin"];
 pub struct Temporary(PathBuf);
 
 impl Temporary {
-    /// The path of a socket in it must fit in 104 bytes, so it lies in `/tmp`, wherever the copy does.
+    /// A socket must fit in it, so it lies in `/tmp`, wherever the copy does.
     pub fn of(copy: &Snapshot) -> Result<Self> {
-        let parent = PathBuf::from(format!("/tmp/rt{}", os::user_id()));
-        let dir = match os::private_dir(&parent) {
-            Ok(()) => parent.join(format!("{:.8}", Digest::of(&[os::bytes_of(copy.root())]))),
+        let dir = match os::short_dir() {
+            Ok(parent) => parent.join(format!("{:.8}", Digest::of(&[os::bytes_of(copy.root())]))),
             Err(_) => copy.scratch(),
         };
         os::make_empty_dir(&dir).cannot(format_args!("create {}", dir.display()))?;
@@ -54,7 +53,7 @@ impl Sandbox {
         let home = copy.slot.home_dir();
         let mut readable = self.settings.read.clone();
         // A repro alone is not worth a copy of the history.
-        if self.test.command.is_some() || self.test.setup.is_some() {
+        if self.lends_history && (self.test.command.is_some() || self.test.setup.is_some()) {
             readable.push(history::lend(&self.repo, &root, head)?);
         }
         let mut access = user::access(&private, &readable, self.test.setup.is_none());

@@ -2,13 +2,17 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use super::Outputs;
 use super::copy::Checkout;
 use super::environment::Temporary;
 use super::mechanism::Mechanism;
+use crate::base::Output;
 use crate::base::{CommitId, Context, Notify, RepoPath, Result, TreeId, interrupt};
 use crate::config::SandboxSettings;
 use crate::git::Repo;
@@ -16,17 +20,23 @@ use crate::rules::TestPolicy;
 use crate::snapshot::Snapshot;
 use crate::store::{files, random_hex};
 
+const AGENT_TIMEOUT_SECS: u64 = 300;
+
+/// A thread needs a clone of its own. Clones share what they learn.
+#[derive(Clone)]
 pub struct Sandbox {
-    pub(super) repo: Repo,
+    pub repo: Repo,
     pub(super) settings: SandboxSettings,
     pub(super) test: TestPolicy,
     pub commits: Commits,
     /// All that the setup and the tests print. It is made when the first of them runs.
     pub(super) log: PathBuf,
-    mechanism: OnceLock<Result<Mechanism, String>>,
+    /// Whether commands can ask git for past commits.
+    pub lends_history: bool,
+    mechanism: Arc<OnceLock<Result<Mechanism, String>>>,
     /// A setup that has failed is not tried again by the same command.
-    broken_setup: OnceLock<String>,
-    pub(super) setup_cure: OnceLock<&'static str>,
+    broken_setup: Arc<OnceLock<String>>,
+    pub(super) setup_cure: Arc<OnceLock<&'static str>>,
 }
 
 #[derive(Clone, Copy)]
@@ -44,6 +54,7 @@ pub struct Commits {
 pub(super) enum Lane {
     Tests,
     Repros,
+    Agents,
 }
 
 /// A shell command line, and what goes in and comes out.
@@ -81,9 +92,10 @@ impl Sandbox {
             settings: settings.clone(),
             test: test.clone(),
             commits,
-            mechanism: OnceLock::new(),
-            broken_setup: OnceLock::new(),
-            setup_cure: OnceLock::new(),
+            lends_history: true,
+            mechanism: Arc::default(),
+            broken_setup: Arc::default(),
+            setup_cure: Arc::default(),
         })
     }
 
@@ -107,12 +119,20 @@ impl Sandbox {
 
     /// Runs the setup now if it is due, and says so. Any command would, in silence.
     pub fn set_up(&self, tree: TreeId, notify: &dyn Notify) -> Result<()> {
-        self.run_in(Lane::Tests, tree, &[], Some(notify)).map(drop)
+        self.copy_of(Lane::Tests, tree, Some(notify)).map(drop)
+    }
+
+    /// The same for agents' commands. The inner error says why none can run.
+    pub fn set_up_for_agents(&self, tree: TreeId, notify: &dyn Notify) -> Result<Result<(), String>> {
+        if self.test.setup.is_none() {
+            return Ok(self.mechanism().map(drop));
+        }
+        Ok(self.copy_of(Lane::Agents, tree, Some(notify))?.map(drop))
     }
 
     /// Runs the commands in order, in one copy of `tree`.
     pub fn run_all(&self, tree: TreeId, commands: &[SandboxCommand<'_>]) -> Result<Vec<RunResult>> {
-        self.run_in(Lane::Tests, tree, commands, None)
+        self.run_in(Lane::Tests, tree, commands)
     }
 
     pub fn run(&self, tree: TreeId, command: SandboxCommand<'_>) -> Result<RunResult> {
@@ -120,40 +140,72 @@ impl Sandbox {
     }
 
     pub fn run_repro(&self, tree: TreeId, line: &str) -> Result<RunResult> {
-        Ok(self.run_in(Lane::Repros, tree, &[SandboxCommand::of(line)], None)?.swap_remove(0))
+        Ok(self.run_in(Lane::Repros, tree, &[SandboxCommand::of(line)])?.swap_remove(0))
     }
 
-    fn run_in(
+    /// The most time for one of an agent's commands.
+    pub fn time_for_agents(&self) -> Duration {
+        Duration::from_secs(self.test.timeout_secs.map_or(AGENT_TIMEOUT_SECS, u64::from))
+    }
+
+    /// Returns the exit code, or why there is none, and all that was printed up to then, in its order.
+    pub fn run_for_agent(&self, tree: TreeId, line: &str, most: Duration) -> Result<(Result<i32, String>, Vec<u8>)> {
+        let (mechanism, copy, _) = match self.copy_of(Lane::Agents, tree, None)? {
+            Ok(prepared) => prepared,
+            Err(why) => return Ok((Err(why), Vec::new())),
+        };
+        let temporary = Temporary::of(&copy)?;
+        let mut environment = self.environment(&copy, &temporary, self.commits.head, false)?;
+        environment.deadline = self.time_for_agents().min(most);
+        let what = "keep a command's output";
+        let mut log = tempfile::tempfile().cannot(what)?;
+        // On one stream, so that the order holds.
+        let line = format!("exec 2>&1\n{line}");
+        let output = mechanism.run(&environment, &line, &[], Some(log.try_clone().cannot(what)?));
+        let mut printed = Vec::new();
+        log.rewind().and_then(|()| log.read_to_end(&mut printed)).cannot(what)?;
+        Ok((output.and_then(|output| exit_code(&output)), printed))
+    }
+
+    /// The inner error says why nothing can run.
+    fn copy_of(
         &self,
         lane: Lane,
         tree: TreeId,
-        commands: &[SandboxCommand<'_>],
         notify: Option<&dyn Notify>,
-    ) -> Result<Vec<RunResult>> {
-        let none_ran = |why: &String| Ok(commands.iter().map(|_| Err(why.clone())).collect());
+    ) -> Result<Result<(Mechanism, Snapshot, Checkout), String>> {
         let mechanism = match self.mechanism() {
             Ok(mechanism) => mechanism,
-            Err(why) => return none_ran(&why),
+            Err(why) => return Ok(Err(why)),
         };
         if let Some(why) = self.broken_setup.get() {
-            return none_ran(why);
+            return Ok(Err(why.clone()));
         }
-        let copy = Snapshot::take(&self.repo, if lane == Lane::Tests { "test-" } else { "repro-" })?;
+        let pool = match lane {
+            Lane::Tests => "test-",
+            Lane::Repros => "repro-",
+            Lane::Agents => "agent-",
+        };
+        let copy = Snapshot::take(&self.repo, pool)?;
         let checkout = Checkout::of(&self.repo, tree)?;
-        if let Err(why) = self.prepare(mechanism, lane, &copy, &checkout, notify)? {
-            return none_ran(self.broken_setup.get_or_init(|| why));
-        }
-        if commands.is_empty() {
-            return Ok(Vec::new());
-        }
+        Ok(match self.prepare(mechanism, lane, &copy, &checkout, notify)? {
+            Ok(()) => Ok((mechanism, copy, checkout)),
+            Err(why) => Err(self.broken_setup.get_or_init(|| why).clone()),
+        })
+    }
 
+    fn run_in(&self, lane: Lane, tree: TreeId, commands: &[SandboxCommand<'_>]) -> Result<Vec<RunResult>> {
+        let (mechanism, copy, checkout) = match self.copy_of(lane, tree, None)? {
+            Ok(prepared) => prepared,
+            Err(why) => return Ok(commands.iter().map(|_| Err(why.clone())).collect()),
+        };
         let temporary = Temporary::of(&copy)?;
         let environment = self.environment(&copy, &temporary, self.commits.head, false)?;
         let dir = &environment.dir;
         let run = |command: &SandboxCommand<'_>, log| -> RunResult {
             command.outputs.clear(dir, &checkout)?;
             let output = mechanism.run(&environment, command.line, command.stdin, log)?;
-            let code = output.status.code().ok_or("it was killed by a signal")?;
+            let code = exit_code(&output)?;
             let files = command.outputs.read(dir, &checkout)?;
             Ok(Finished { dir: dir.clone(), code, stdout: output.stdout, stderr: output.stderr, files })
         };
@@ -167,11 +219,15 @@ impl Sandbox {
 
     /// The log, after a heading for `line`. What a repro prints goes into its record instead.
     pub(super) fn open_log(&self, lane: Lane, line: &str) -> Result<Option<File>> {
-        if lane == Lane::Repros {
+        if lane != Lane::Tests {
             return Ok(None);
         }
         let mut log = files::append_to(&self.log)?;
         writeln!(log, "$ {line}").cannot(format_args!("write {}", self.log.display()))?;
         Ok(Some(log))
     }
+}
+
+fn exit_code(output: &Output) -> Result<i32, String> {
+    output.status.code().ok_or_else(|| "it was killed by a signal".into())
 }

@@ -1,22 +1,46 @@
-//! What a fixer has changed in its snapshot.
+//! What an agent has changed in its snapshot.
 
 use std::fs;
+use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use walkdir::WalkDir;
 
-use super::{Snapshot, content};
+use super::Manifest;
+use super::content;
 use crate::base::{Context, RepoPath, Result, os};
 use crate::checks;
 use crate::git::{Edit, LfsPointer, Repo};
+use crate::rules::Entry;
 use crate::rules::Mode;
 
 /// No fix writes a larger file by hand.
 const LARGEST: u64 = 16 << 20;
 
-impl Snapshot {
-    /// The inner error says why the edits cannot become a commit. Files that the snapshot never had are not deleted.
-    pub fn edits(&self, repo: &Repo) -> Result<Result<Vec<Edit>, String>> {
-        let what = "read the fixer's changes";
+#[derive(Default)]
+pub struct Edits {
+    pub files: Vec<Edit>,
+    /// Why each other change cannot be part of a tree.
+    pub refused: Vec<String>,
+}
+
+/// An agent's folder, and what we wrote in it.
+#[derive(Clone)]
+pub struct Folder {
+    pub root: PathBuf,
+    pub(super) written: Arc<Manifest>,
+}
+
+impl Folder {
+    /// One that `Snapshot::hand_out` has moved.
+    pub fn handed_out(root: &Path) -> Self {
+        Self { root: root.to_owned(), written: Arc::new(Manifest::read(&root.with_file_name("manifest"))) }
+    }
+
+    /// Files that the snapshot never had are not deleted.
+    pub fn edits(&self, repo: &Repo) -> Result<Edits> {
+        let what = "read the agent's changes";
         let mut unseen = self.written.0.clone();
         let mut touched = Vec::new();
         let is_git = |entry: &walkdir::DirEntry| entry.file_name() == ".git";
@@ -28,6 +52,11 @@ impl Snapshot {
             if metadata.is_file() {
                 let before = unseen.remove(&path);
                 let is_a_note = before.is_none() && path.as_bytes().ends_with(content::INERT.as_bytes());
+                if is_a_note {
+                    // A backend may put a file under an inert name for the length of a call.
+                    unseen.remove(&content::real_path(&path));
+                }
+
                 if !is_a_note && before.is_none_or(|before| before.stamp != os::stamp(&metadata)) {
                     touched.push((path, before.map(|before| before.entry), metadata));
                 }
@@ -38,37 +67,47 @@ impl Snapshot {
             repo.ignored_among(touched.iter().filter(|(_, before, _)| before.is_none()).map(|(path, ..)| path))?;
 
         let forbidden = |verb: &str, path: &RepoPath| {
-            let path = content::real_path(path);
-            Ok(Err(format!("it {verb} {path}, which instructs agents and is no fixer's to change")))
+            format!("it {verb} {}, which instructs agents and is no fixer's to change", content::real_path(path))
         };
-        if let Some(path) = unseen.keys().find(|path| !content::may_hold(path)) {
-            return forbidden("deleted", path);
+        let mut edits = Edits::default();
+        for path in unseen.into_keys() {
+            if content::may_hold(&path) {
+                edits.files.push(Edit { path, new: None });
+            } else {
+                edits.refused.push(forbidden("deleted", &path));
+            }
         }
-        let mut edits: Vec<Edit> = unseen.into_keys().map(|path| Edit { path, new: None }).collect();
-        for (path, before, metadata) in
-            touched.into_iter().filter(|(path, ..)| !ignored.contains(path) && !content::is_build_artifact(path))
-        {
+        touched.retain(|(path, ..)| !ignored.contains(path) && !content::is_build_artifact(path));
+        for (path, before, metadata) in touched {
             if !content::may_hold(&path) {
-                return forbidden("wrote", &path);
-            }
-            if metadata.len() > LARGEST {
-                return Ok(Err(format!("it wrote more than {} MB to {path}", LARGEST >> 20)));
-            }
-            let mode = if os::is_executable(&metadata) { Mode::Executable } else { Mode::File };
-            let mut bytes = fs::read(self.root.join(os::path_of(path.as_bytes()))).cannot(what)?;
-            if let Some(entry) = before {
-                let shown = content::for_agent(repo, entry)?;
-                let real = repo.blob(entry.id)?;
-                if bytes != shown && LfsPointer::of(entry, &real).is_some() {
-                    return Ok(Err(format!("it changed {path}, which is kept in LFS and must be edited by hand")));
+                edits.refused.push(forbidden("wrote", &path));
+            } else if metadata.len() > LARGEST {
+                edits.refused.push(format!("it wrote more than {} MB to {path}", LARGEST >> 20));
+            } else {
+                let mode = if os::is_executable(&metadata) { Mode::Executable } else { Mode::File };
+                let bytes = fs::read(self.root.join(os::path_of(path.as_bytes()))).cannot(what)?;
+                match real_content(repo, before, bytes)? {
+                    Ok(bytes) => edits.files.push(Edit { path, new: Some((mode, bytes)) }),
+                    Err(why) => edits.refused.push(format!("it changed {path}, {why}")),
                 }
-                if bytes != shown && *checks::mask_bytes(&real) != shown {
-                    return Ok(Err(format!("it changed {path}, of which the snapshot holds only a converted copy")));
-                }
-                bytes = if bytes == shown { real } else { checks::unmask(&real, &bytes) };
             }
-            edits.push(Edit { path, new: Some((mode, bytes)) });
         }
-        Ok(Ok(edits))
+        Ok(edits)
     }
+}
+
+/// An edited file with its secrets put back. The inner error says why that cannot be done.
+fn real_content(repo: &Repo, before: Option<Entry>, bytes: Vec<u8>) -> Result<Result<Vec<u8>, &'static str>> {
+    let Some(entry) = before else { return Ok(Ok(bytes)) };
+    let shown = content::for_agent(repo, entry)?;
+    let real = repo.blob(entry.id)?;
+    Ok(if bytes == shown {
+        Ok(real)
+    } else if LfsPointer::of(entry, &real).is_some() {
+        Err("which is kept in LFS and must be edited by hand")
+    } else if *checks::mask_bytes(&real) != shown {
+        Err("of which the snapshot holds only a converted copy")
+    } else {
+        Ok(checks::unmask(&real, &bytes))
+    })
 }

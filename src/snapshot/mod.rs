@@ -11,9 +11,11 @@ mod pool;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 pub use content::{belongs, is_safe, may_hold, real_path, shown_as};
+pub use edits::{Edits, Folder};
 use manifest::{Manifest, Written};
 use pool::Slot;
 pub use pool::{pool_dir, shared_dir, take_back};
@@ -25,7 +27,7 @@ use crate::rules::{Entry, Mode};
 pub struct Snapshot {
     pub slot: Slot,
     root: PathBuf,
-    written: Manifest,
+    written: Arc<Manifest>,
 }
 
 /// A file that a snapshot is to hold.
@@ -38,7 +40,7 @@ impl Snapshot {
     /// A free slot of the pool called `lane`, to `fill`.
     pub fn take(repo: &Repo, lane: &str) -> Result<Self> {
         let slot = Slot::take(repo, lane)?;
-        Ok(Self { root: slot.work_dir(), slot, written: Manifest::default() })
+        Ok(Self { root: slot.work_dir(), slot, written: Arc::default() })
     }
 
     /// The tree as a model may see it: no name that an agent loads, no link that leads out, and secrets masked.
@@ -47,13 +49,17 @@ impl Snapshot {
         let files = repo.files(tree)?.into_iter();
         let wanted = files.filter_map(|(path, entry)| Some((content::shown_as(&path, entry)?, entry))).collect();
         snapshot.written =
-            snapshot.fill(&wanted, &|_, _| false, |missing| write_for_agent(repo, &snapshot.root, missing))?;
+            snapshot.fill(&wanted, &|_, _| false, |missing| write_for_agent(repo, &snapshot.root, missing))?.into();
         Ok(snapshot)
     }
 
     /// Moves it to where it outlives this process, until `take_back`.
     pub fn hand_out(self, name: &str) -> Result<PathBuf> {
         self.slot.hand_out(name)
+    }
+
+    pub fn folder(&self) -> Folder {
+        Folder { root: self.root.clone(), written: self.written.clone() }
     }
 
     pub fn root(&self) -> &Path {

@@ -86,6 +86,8 @@ impl Slot {
             .and_then(|()| fs::copy(self.dir.join("owner"), dir.join("owner")))
             .and_then(|_| fs::rename(self.work_dir(), &snapshot))
             .cannot(format_args!("prepare {}", dir.display()))?;
+        // Without it, every file counts as edited.
+        let _ = fs::rename(self.manifest(), dir.join("manifest"));
         Ok(snapshot)
     }
 

@@ -1,8 +1,11 @@
 //! Stories: which one a worktree is for, and which worktree a story is in.
 
 use super::WorktreeState;
+use super::files;
+use crate::base::decode_lossy;
 use crate::base::{Error, Result};
 use crate::git::Repo;
+use std::path::PathBuf;
 
 fn folder_name(repo: &Repo) -> String {
     repo.top().file_name().unwrap_or_default().to_string_lossy().into_owned()
@@ -39,6 +42,21 @@ pub fn find(repo: &Repo, id: &str) -> Result<Option<Repo>> {
             .hint("give more of its name, or run the command in the worktree that you mean"));
     }
     Ok(found.pop())
+}
+
+/// Whether `id` can name a folder and a branch.
+pub fn is_plain(id: &str) -> bool {
+    id.starts_with(char::is_alphanumeric) && id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
+}
+
+/// Where `story new` keeps what the story is meant to do. It is the person's own text, and theirs to edit.
+pub fn intent_file(repo: &Repo, id: &str) -> PathBuf {
+    repo.state_dir().join("intents").join(format!("{}.md", id.to_lowercase()))
+}
+
+pub fn intent(repo: &Repo, id: &str) -> Result<Option<String>> {
+    let bytes = if is_plain(id) { files::read(&intent_file(repo, id))? } else { None };
+    Ok(bytes.map(|bytes| decode_lossy(&bytes)).filter(|text| !text.trim().is_empty()))
 }
 
 #[cfg(test)]

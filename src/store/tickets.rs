@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files;
+use crate::base::TreeId;
 use crate::base::{CommitId, Context, Digest, Result};
 
 /// All that it takes to run a review again as it was first asked for.
@@ -30,11 +31,22 @@ pub struct Ticket {
     pub brief: Digest,
     pub snapshot: PathBuf,
     pub request: Request,
+    /// For a role that may run commands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs_on: Option<Trees>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Trees {
+    /// What the snapshot was made from.
+    pub tree: TreeId,
+    /// The code before the change.
+    pub before: TreeId,
 }
 
 impl Ticket {
     pub fn new(ticket: String, brief: Digest, snapshot: PathBuf, request: Request) -> Self {
-        Self { v: 1, ticket, brief, snapshot, request }
+        Self { v: 1, ticket, brief, snapshot, request, runs_on: None }
     }
 
     fn path(state_dir: &Path, brief: Digest) -> PathBuf {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// From the top down. Neighbours in one row may use each other.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "cli",
     "output",
     "commands",
@@ -12,6 +12,7 @@ const LAYERS: [&str; 15] = [
     "review",
     "gate setup",
     "agent",
+    "suite",
     "sandbox",
     "checks snapshot",
     "store",

@@ -23,8 +23,8 @@ pub struct Budget {
 #[derive(Default)]
 struct Spent {
     calls: Vec<CallCost>,
-    /// How many of them are in a record.
-    taken: usize,
+    /// Those that are in no record yet, each with what its agent was doing.
+    unrecorded: Vec<(String, CallCost)>,
     /// The sizes of the briefs that are out.
     under_way: Vec<usize>,
 }
@@ -112,14 +112,15 @@ impl Budget {
         }
     }
 
-    pub fn end(&self, call: CallCost) {
+    pub fn end(&self, doing: &str, call: CallCost) {
         if let Some(whole) = &self.whole {
-            whole.end(call.clone());
+            whole.end(doing, call.clone());
         }
         let mut spent = self.spent();
         if let Some(at) = spent.under_way.iter().position(|&bytes| bytes == call.bytes) {
             spent.under_way.swap_remove(at);
         }
+        spent.unrecorded.push((doing.to_owned(), call.clone()));
         spent.calls.push(call);
     }
 
@@ -131,10 +132,8 @@ impl Budget {
         self.spent().calls.clone()
     }
 
-    pub fn take_calls(&self) -> Vec<CallCost> {
-        let mut spent = self.spent();
-        let fresh = spent.calls[spent.taken..].to_vec();
-        spent.taken = spent.calls.len();
-        fresh
+    /// `wanted` is told what the agent was doing.
+    pub fn take_calls(&self, wanted: impl Fn(&str) -> bool) -> Vec<CallCost> {
+        self.spent().unrecorded.extract_if(.., |(doing, _)| wanted(doing)).map(|(_, call)| call).collect()
     }
 }

@@ -9,11 +9,14 @@ use serde::Serialize;
 use super::worker::tidy;
 use super::{Answer, Task};
 use crate::agent::Failure;
+use crate::agent::runner;
+use crate::backend::Offer;
 use crate::backend::{Report, Role};
 use crate::base::{Digest, Error, Kind, Reason, Result};
 use crate::git::Repo;
 use crate::snapshot;
 use crate::snapshot::Snapshot;
+use crate::store::tickets::Trees;
 use crate::store::{Request, Ticket, random_hex};
 
 #[derive(Default)]
@@ -32,6 +35,8 @@ pub struct Handout {
     pub brief: String,
     /// The folder that the agent is to work in.
     pub snapshot: PathBuf,
+    /// For a role that may run commands: a program that runs its argument in the sandbox.
+    pub run: Option<PathBuf>,
 }
 
 impl Caller {
@@ -63,9 +68,18 @@ impl Caller {
                 let old = Ticket::for_brief(&repo.state_dir(), key);
                 let ticket = old.map_or_else(|| random_hex(16), |old| Ok(old.ticket))?;
                 let snapshot = Snapshot::for_agent(repo, task.tree)?.hand_out(&ticket)?;
-                Ticket::new(ticket.clone(), key, snapshot.clone(), request.clone()).save(&repo.state_dir())?;
-                let brief = task.brief_with(&ticket, None);
-                self.handed_out.push(Handout { brief, ticket, role: R::ROLE, snapshot });
+                let mut stored = Ticket::new(ticket.clone(), key, snapshot.clone(), request.clone());
+                stored.runs_on = task.runs.as_ref().map(|runs| Trees { tree: task.tree, before: runs.before });
+                stored.save(&repo.state_dir())?;
+                let mut run = None;
+                if let Some(dir) = snapshot.parent().filter(|_| task.runs.is_some()) {
+                    let arguments =
+                        ["-C".as_ref(), repo.common_dir().as_os_str(), "--ticket".as_ref(), ticket.as_ref()];
+                    run = Some(runner::write_program(dir, &arguments)?);
+                }
+                let instructions = run.as_deref().map(|program| runner::instructions(Offer::Program, Some(program)));
+                let brief = task.brief_with(instructions, &ticket, None);
+                self.handed_out.push(Handout { brief, ticket, role: R::ROLE, snapshot, run });
             }
         }
         let message = || format!("waiting for {} from your own agent", crate::base::text::count(awaited, "report"));

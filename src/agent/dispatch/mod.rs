@@ -15,6 +15,7 @@ use caller::Caller;
 use ramp::Ramp;
 use worker::{Worker, tidy};
 
+use super::runner::Runs;
 use super::{Agent, Failure, schema};
 use crate::backend::{AdversaryReport, Part, Report, Role, report};
 use crate::base::{Error, Kind, Notify, Result, TreeId, clip, threads};
@@ -32,6 +33,8 @@ pub struct Task<'a> {
     pub part: Part,
     pub tree: TreeId,
     pub brief: String,
+    /// For a role that may run commands, where there is a sandbox.
+    pub runs: Option<Runs>,
     /// The ids that the report's `rubric` must answer.
     pub rubric: &'a [String],
     /// What the progress line says that the agent is doing.
@@ -67,10 +70,13 @@ impl Answer<AdversaryReport> {
 }
 
 impl Task<'_> {
-    fn brief_with(&self, ticket: &str, earlier_fault: Option<&str>) -> String {
+    /// `instructions` tell of the runner, if the agent gets it.
+    fn brief_with(&self, instructions: Option<String>, ticket: &str, earlier_fault: Option<&str>) -> String {
+        let unable = if self.part == Part::Adversary { "" } else { super::runner::CANNOT_RUN };
+        let running = instructions.as_deref().unwrap_or(unable);
         let again = |why| format!("\nAn earlier attempt {}. Answer with the JSON object.\n", clip(why, 200));
         let again = earlier_fault.map(again).unwrap_or_default();
-        format!("{}\n## Ticket\n\nPut this in your report's `ticket` field: {ticket}\n{again}", self.brief)
+        format!("{}{running}\n## Ticket\n\nPut this in your report's `ticket` field: {ticket}\n{again}", self.brief)
     }
 
     /// The error says why `said` is no answer to this task.
@@ -122,7 +128,12 @@ impl<'a> Dispatcher<'a> {
 
     /// The calls that no record holds yet. The taker records them.
     pub fn take_calls(&self) -> Vec<CallCost> {
-        self.budget.take_calls()
+        self.budget.take_calls(|_| true)
+    }
+
+    /// Those of them that were made for the task that is `doing` this.
+    pub fn take_calls_for(&self, doing: &str) -> Vec<CallCost> {
+        self.budget.take_calls(|own| own == doing)
     }
 
     pub fn ask<R: Report>(&self, task: Task<'_>) -> Result<Answer<R>> {

@@ -7,11 +7,16 @@ use serde_json::Value;
 use super::budget::Budget;
 use super::{Answer, Task};
 use crate::agent::Agent;
+use crate::agent::runner::{self, Session};
+use crate::backend::Reply;
 use crate::backend::{Call, Failure, Report, Role};
+use crate::backend::{RunOutput, RunRequest, Runner};
+use crate::base::Stopwatch;
 use crate::base::{Error, Kind, Notify, Result, clip_line, interrupt, one_line};
 use crate::checks;
 use crate::git::Repo;
 use crate::rules::CallCost;
+use crate::snapshot::Edits;
 use crate::snapshot::Snapshot;
 use crate::store::random_hex;
 
@@ -63,6 +68,21 @@ impl Worker<'_> {
         Answer { agent: agent.name.clone(), instead_of, ..answer }
     }
 
+    fn call_with_runner(&self, agent: &Agent, call: &Call<'_>, session: &Session<'_>) -> Result<Reply, Failure> {
+        let budget = self.budget;
+        let excused = call.excused;
+        let run = |request: &RunRequest| match budget.time_left() {
+            Err(error) => RunOutput::failed("", error),
+            // The limit on the whole command's time stops for nothing.
+            Ok(left) if budget.limits.max_secs.is_some() => session.run(request, left),
+            Ok(left) => excused.time(|| session.run(request, left)),
+        };
+        let served = runner::serve(call.scratch, run, |program| {
+            agent.call(&Call { runner: Some(Runner { run: &run, program }), ..*call })
+        });
+        served.map_err(|error| Failure::Final(format!("could not be given a way to run commands: {error}")))?
+    }
+
     fn attempt_with_retry<R: Report>(&self, task: &Task<'_>, agent: &Agent) -> Attempt<R> {
         match self.attempt(task, agent, None)? {
             Err(Failure::Transient(why)) => {
@@ -78,7 +98,9 @@ impl Worker<'_> {
         interrupt::check()?;
         let snapshot = Snapshot::for_agent(self.repo, task.tree)?;
         let ticket = random_hex(16)?;
-        let brief = task.brief_with(&ticket, earlier_fault);
+        let offered = task.runs.as_ref().zip(agent.offer());
+        let brief =
+            task.brief_with(offered.map(|(_, offer)| runner::instructions(offer, None)), &ticket, earlier_fault);
         let scratch = snapshot.scratch();
         let deadline = agent.timeout().min(self.budget.time_left()?);
         let meter = self.budget.begin(brief.len())?;
@@ -86,7 +108,8 @@ impl Worker<'_> {
         tracing::info!(agent = agent.name, part = %task.part, bytes = brief.len(), snapshot = ?snapshot.root(), "dispatching");
         let _working = self.notify.working(&format!("{} is {}", agent.name, task.doing));
         let started = Instant::now();
-        let reply = agent.call(&Call {
+        let excused = Stopwatch::default();
+        let call = Call {
             entry: &agent.entry,
             role: R::ROLE,
             part: task.part,
@@ -96,20 +119,38 @@ impl Worker<'_> {
             snapshot: snapshot.root(),
             scratch: &scratch,
             deadline,
+            excused: &excused,
+            runner: None,
             meter: &meter,
-        });
+        };
+        let reply = match offered {
+            Some((runs, _)) => {
+                let session = Session { runs, folder: snapshot.folder(), tree: task.tree, used: 0.into() };
+                self.call_with_runner(agent, &call, &session)
+            }
+            None => agent.call(&call),
+        };
+
         let model = reply.as_ref().ok().and_then(|reply| reply.model.as_deref()).map(tidy);
         let answer = reply.and_then(|reply| task.answer(&reply.text, &ticket, snapshot.root()));
-        self.budget.end(CallCost {
-            agent: agent.name.clone(),
-            part: task.part.to_string(),
-            model: model.clone(),
-            bytes: brief.len(),
-            millis: started.elapsed().as_millis() as u64,
-            usage: meter.total(),
-            failed: answer.is_err(),
-        });
-        let edits = if R::ROLE == Role::Fixer && answer.is_ok() { snapshot.edits(self.repo)? } else { Ok(Vec::new()) };
+        self.budget.end(
+            &task.doing,
+            CallCost {
+                agent: agent.name.clone(),
+                part: task.part.to_string(),
+                model: model.clone(),
+                bytes: brief.len(),
+                millis: started.elapsed().as_millis() as u64,
+                usage: meter.total(),
+                failed: answer.is_err(),
+            },
+        );
+        let edits = if R::ROLE == Role::Fixer && answer.is_ok() {
+            snapshot.folder().edits(self.repo)?
+        } else {
+            Edits::default()
+        };
+        let edits = edits.refused.into_iter().next().map_or(Ok(edits.files), Err);
         Ok(answer.map(|answer| Answer { model, edits, ..answer }))
     }
 }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tools::{Tool, Tools};
 use transport::Transport;
 
+use super::Offer;
 use super::{AgentEntry, Backend, Call, Failure, Reply};
 use crate::base::{Error, Result};
 use crate::rules::Usage;
@@ -83,6 +84,14 @@ impl<V: Vendor> Backend for Http<V> {
         V::CONTEXT_TOKENS
     }
 
+    fn offer(&self, entry: &AgentEntry) -> Option<Offer> {
+        self.can_search(entry).then_some(Offer::Tool)
+    }
+
+    fn can_search(&self, entry: &AgentEntry) -> bool {
+        entry.tools != Some(false)
+    }
+
     fn validate(&self, name: &str, entry: &AgentEntry) -> Result<()> {
         if entry.model.as_deref().is_none_or(|model| model.trim().is_empty()) {
             return Err(Error::usage(format!("agent `{name}` has no model"))
@@ -104,7 +113,7 @@ impl<V: Vendor> Backend for Http<V> {
     }
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
-        let transport = Transport::new(&self.0, call.entry, call.deadline)?;
+        let transport = Transport::new(&self.0, call.entry, call.deadline, call.excused)?;
         let hide = |text: String| transport.without_key(text);
         match converse(&self.0, &transport, call) {
             Ok(reply) => Ok(Reply { text: hide(reply.text), model: reply.model.map(hide) }),

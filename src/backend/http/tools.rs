@@ -4,11 +4,13 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
 use super::{Call, Failure};
 use crate::backend::Role;
+use crate::backend::runner::{self, RunRequest, Runner};
 use crate::base::{clip, decode, interrupt};
 
 const RESULT_BYTES: usize = 30_000;
@@ -21,7 +23,7 @@ pub struct Tool {
     pub purpose: &'static str,
     /// The names of its parameters. An optional one ends in `?`.
     parameters: &'static str,
-    run: fn(&Tools, &Value) -> io::Result<String>,
+    run: fn(&Tools<'_>, &Value) -> io::Result<String>,
 }
 
 const READING: [Tool; 3] = [
@@ -29,19 +31,19 @@ const READING: [Tool; 3] = [
         name: "read",
         purpose: "Read a file of the repository, with line numbers, from `line` on.",
         parameters: "path line?",
-        run: Tools::read,
+        run: |tools, arguments| tools.read(arguments),
     },
     Tool {
         name: "search",
         purpose: "Find the lines that hold `text` exactly (no pattern), in the repository or under `path`.",
         parameters: "text path?",
-        run: Tools::search,
+        run: |tools, arguments| tools.search(arguments),
     },
     Tool {
         name: "list",
         purpose: "List the folder `path`, or the top of the repository.",
         parameters: "path?",
-        run: Tools::list,
+        run: |tools, arguments| tools.list(arguments),
     },
 ];
 const WRITING: [Tool; 2] = [
@@ -49,40 +51,57 @@ const WRITING: [Tool; 2] = [
         name: "write",
         purpose: "Create a file, or replace all of one.",
         parameters: "path content",
-        run: Tools::write,
+        run: |tools, arguments| tools.write(arguments),
     },
     Tool {
         name: "replace",
         purpose: "Replace `old`, which must occur exactly once in the file, with `new`.",
         parameters: "path old new",
-        run: Tools::replace,
+        run: |tools, arguments| tools.replace(arguments),
     },
 ];
 
+const RUNNING: Tool = Tool {
+    name: runner::TOOL,
+    purpose: runner::PURPOSE,
+    parameters: "command before?",
+    run: |tools, arguments| tools.run_command(arguments),
+};
+
 impl Tool {
     pub fn schema(&self) -> Value {
-        let field = |name: &str| (name.to_owned(), json!({"type": if name == "line" { "integer" } else { "string" }}));
+        let kind = |name: &str| match name {
+            "line" => "integer",
+            "before" => "boolean",
+            _ => "string",
+        };
+        let field = |name: &str| (name.to_owned(), json!({"type": kind(name)}));
         let fields: Map<_, _> = self.parameters.split(' ').map(|name| field(name.trim_end_matches('?'))).collect();
         let required = Vec::from_iter(self.parameters.split(' ').filter(|name| !name.ends_with('?')));
         json!({"type": "object", "properties": fields, "required": required})
     }
 }
 
-pub struct Tools {
+pub struct Tools<'a> {
     root: PathBuf,
+    runner: Option<Runner<'a>>,
     may_write: bool,
     /// The bytes that results may still add to the conversation.
     room: usize,
 }
 
-impl Tools {
-    pub fn new(call: &Call<'_>, room: usize) -> Result<Self, Failure> {
+impl<'a> Tools<'a> {
+    pub fn new(call: &Call<'a>, room: usize) -> Result<Self, Failure> {
         let root = call.snapshot.canonicalize().map_err(|why| Failure::Final(format!("has no snapshot: {why}")))?;
-        Ok(Self { root, may_write: call.role == Role::Fixer, room })
+        Ok(Self { root, runner: call.runner, may_write: call.role == Role::Fixer, room })
     }
 
     pub fn offered(&self) -> Vec<Tool> {
-        READING.into_iter().chain(WRITING.into_iter().filter(|_| self.may_write)).collect()
+        READING
+            .into_iter()
+            .chain(WRITING.into_iter().filter(|_| self.may_write))
+            .chain(self.runner.map(|_| RUNNING))
+            .collect()
     }
 
     pub fn are_spent(&self) -> bool {
@@ -103,6 +122,11 @@ impl Tools {
         }
         self.room = self.room.saturating_sub(result.len());
         if result.is_empty() { "[nothing]".into() } else { result }
+    }
+
+    fn run_command(&self, arguments: &Value) -> io::Result<String> {
+        let runner = self.runner.ok_or_else(|| io::Error::other("there is no such tool"))?;
+        Ok((runner.run)(&RunRequest::deserialize(arguments)?).to_string())
     }
 
     /// Where `path` really leads, links followed. Its last parts need not exist.
@@ -203,7 +227,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap().join("snapshot");
         fs::create_dir(&root).unwrap();
-        let mut tools = Tools { root: root.clone(), may_write: true, room: 9000 };
+        let mut tools = Tools { root: root.clone(), may_write: true, room: 9000, runner: None };
         for path in ["../out", ".git/config", dir.path().join("out").to_str().unwrap()] {
             assert!(tools.run("write", &json!({"path": path, "content": ""})).contains("outside"), "{path}");
         }

@@ -9,6 +9,7 @@ use ureq::http::{HeaderMap, Response, Uri};
 
 use super::{AgentEntry, Failure, Vendor, client, overflow};
 use crate::backend::MOST_OUTPUT;
+use crate::base::Stopwatch;
 use crate::base::interrupt;
 
 const RETRIES: u32 = 3;
@@ -24,6 +25,7 @@ pub struct Transport {
     key: Option<String>,
     started: Instant,
     deadline: Duration,
+    excused: Stopwatch,
 }
 
 enum Fault {
@@ -33,7 +35,12 @@ enum Fault {
 }
 
 impl Transport {
-    pub fn new<V: Vendor>(vendor: &V, entry: &AgentEntry, deadline: Duration) -> Result<Self, Failure> {
+    pub fn new<V: Vendor>(
+        vendor: &V,
+        entry: &AgentEntry,
+        deadline: Duration,
+        excused: &Stopwatch,
+    ) -> Result<Self, Failure> {
         let base = entry.url.as_deref().unwrap_or(V::DEFAULT_URL).trim_end_matches('/');
         // A vendor's key goes unasked only to that vendor.
         let vendors = V::KEY_VARIABLE.filter(|_| base == V::DEFAULT_URL);
@@ -45,7 +52,7 @@ impl Transport {
         let uri = format!("{base}{rest}").parse().map_err(|_| Failure::Final("has a url that we cannot use".into()))?;
         let client = client::to(&uri)?;
         let headers = vendor.headers(key.as_deref());
-        Ok(Self { client, uri, headers, key, started: Instant::now(), deadline })
+        Ok(Self { client, uri, headers, key, started: Instant::now(), deadline, excused: excused.clone() })
     }
 
     /// A server may echo the key. A short one is a placeholder such as `none`, and hiding that would garble a report.
@@ -58,7 +65,7 @@ impl Transport {
         if interrupt::raised() {
             return Err(Failure::Interrupted);
         }
-        self.deadline.checked_sub(self.started.elapsed()).ok_or_else(|| {
+        self.deadline.checked_sub(self.started.elapsed().saturating_sub(self.excused.elapsed())).ok_or_else(|| {
             Failure::Final(format!("gave no report within {} s (its timeout_secs)", self.deadline.as_secs()))
         })
     }

@@ -11,6 +11,7 @@ use std::{env, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use super::Stopwatch;
 use super::interrupt;
 use crate::base::tail;
 
@@ -32,6 +33,7 @@ pub struct Command {
     /// The deadline and the most output, for a program that we do not trust to stop.
     bounds: Option<(Duration, usize)>,
     watcher: Option<Watcher>,
+    excused: Stopwatch,
 }
 
 type Watcher = Box<dyn FnMut(&[u8]) + Send>;
@@ -69,7 +71,7 @@ impl Command {
         for name in REPOSITORY_VARIABLES.split_whitespace() {
             inner.env_remove(name);
         }
-        Self { inner, stdin: Vec::new(), bounds: None, watcher: None }
+        Self { inner, stdin: Vec::new(), bounds: None, watcher: None, excused: Stopwatch::default() }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -110,6 +112,11 @@ impl Command {
     pub fn bounded(mut self, deadline: Duration, most_output: usize) -> Self {
         self.bounds = Some((deadline, most_output));
         self
+    }
+
+    /// The time on `excused` does not count against the deadline.
+    pub fn excusing(self, excused: &Stopwatch) -> Self {
+        Self { excused: excused.clone(), ..self }
     }
 
     /// `watcher` is given all that it prints, as it comes, so that none is lost with a deadline.
@@ -154,7 +161,9 @@ impl Command {
             }
             match self.bounds {
                 Some(_) if interrupt::raised() => return Err(Failure::Interrupted),
-                Some((deadline, _)) if started.elapsed() > deadline => return Err(Failure::TimedOut(deadline)),
+                Some((deadline, _)) if started.elapsed().saturating_sub(self.excused.elapsed()) > deadline => {
+                    return Err(Failure::TimedOut(deadline));
+                }
                 Some((_, most)) if stdout.len() + stderr.len() > most => return Err(Failure::Flooded(most)),
                 _ => {}
             }

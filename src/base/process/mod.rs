@@ -5,6 +5,10 @@ pub mod fault;
 pub mod interrupt;
 pub mod os;
 pub mod pager;
+pub mod socket;
+mod stopwatch;
 pub mod threads;
 
 pub use command::{Command, Failure, Output};
+
+pub use stopwatch::Stopwatch;

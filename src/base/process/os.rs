@@ -62,6 +62,12 @@ pub fn private_dir(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// A private folder with a path so short that a socket's in it fits in 104 bytes.
+pub fn short_dir() -> io::Result<PathBuf> {
+    let dir = PathBuf::from(format!("/tmp/rt{}", user_id()));
+    private_dir(&dir).map(|()| dir)
+}
+
 /// Removes whatever is at `path`, even folders that were made read-only.
 pub fn remove_all(path: &Path) -> io::Result<()> {
     fn unlock(folder: &Path) {

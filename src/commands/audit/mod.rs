@@ -120,6 +120,7 @@ fn run_and_record(
     // What a part could not check is among the gaps.
     finished.unchecked.clear();
     finished.gaps = audit_run.gaps();
+    finished.tests.clone_from(&audit_run.tests);
     let reports: BTreeSet<_> = audit_run.received.iter().map(|received| &received.event).collect();
     let records = subject.gate.store().records(before.verdict.head)?;
     let same = records.iter().filter_map(|record| record.pass()).find(|pass| {

@@ -28,6 +28,7 @@ pub fn digest(report: &ReviewReport) -> String {
     let Some(audited) = &report.audited else { return String::new() };
     let mut lines = vec![format!("{}, by {}: {}", audited.part, report.agent, report.summary)];
     lines.extend(report.findings.iter().map(|f| format!("- {} finding at {}: {}", f.severity, f.place(), f.title)));
+    lines.extend(report.invariants.iter().map(|text| format!("- invariant: {text}")));
     lines.extend(report.unchecked.iter().map(|text| format!("- unchecked: {text}")));
     lines.extend(audited.answers.iter().map(|answer| format!("- {}: {}. {}", answer.id, answer.status, answer.note)));
     lines.iter().map(|line| one_line(line) + "\n").collect()

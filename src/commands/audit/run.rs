@@ -20,6 +20,8 @@ pub struct AuditRun<'a> {
     plan: &'a Plan<'a>,
     agents: &'a [Agent],
     pub received: Vec<ReceivedReport>,
+    /// The account of the tests, where the policy has them review too.
+    pub tests: Option<String>,
     /// What empiric and invariant said of earlier commits.
     earlier: Vec<Rc<Record>>,
 }
@@ -32,7 +34,7 @@ impl<'a> AuditRun<'a> {
     const PROBES: [Part; 2] = [Part::Empiric, Part::Invariant];
 
     pub fn new(cx: &'a ReviewContext<'a>, subject: &'a Subject, plan: &'a Plan<'a>, agents: &'a [Agent]) -> Self {
-        Self { cx, subject, plan, agents, received: Vec::new(), earlier: Vec::new() }
+        Self { cx, subject, plan, agents, received: Vec::new(), tests: None, earlier: Vec::new() }
     }
 
     /// With the whole range as unpublished, so that findings count in a release that is pushed already.
@@ -52,8 +54,13 @@ impl<'a> AuditRun<'a> {
         let before = self.judge()?;
         self.received = self.valid_reports(before.verdict.head)?;
         let delta = self.recall(&before)?;
-        self.received
-            .extend(PassRun { cx: self.cx, subject: self.subject, before: &before, plan: self.plan }.run_checks()?);
+        let pass = PassRun { cx: self.cx, subject: self.subject, before: &before, plan: self.plan };
+        self.received.extend(pass.run_checks()?);
+        if let Some(job) = pass.test_job()? {
+            let _working = self.cx.notify.working("running the tests");
+            self.tests = Some(pass.take_tests(&job, &job.run()?, &mut self.received)?);
+            job.forget();
+        }
 
         self.ask(&[Part::Factcheck], self.plan)?;
         for report in self.reports().into_iter().filter(|report| is_of(report, &[Part::Factcheck])) {

@@ -1,5 +1,6 @@
 //! Picking cases from a history: small bug fixes to reverse, and as many small changes that are taken to be sound.
 
+use itertools::Itertools;
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -19,7 +20,7 @@ const MOST_LINES: usize = 40;
 /// How many lines from a reversed one a finding may point.
 const NEAR: u32 = 5;
 
-const CODE: &str = "bash c cc cjs clj cpp cs cxx dart erl ex go h hpp hs java jl js jsx kt lua m mjs ml php pl pm py r \
+pub const CODE: &str = "bash c cc cjs clj cpp cs cxx dart erl ex go h hpp hs java jl js jsx kt lua m mjs ml php pl pm py r \
     rb rs scala sh sol sql svelte swift ts tsx vue zig";
 const FIX_WORDS: &str = "fix fixes fixed bugfix hotfix bug crash segfault panic regression leak overflow deadlock";
 /// A subject with one of these is about something other than what the code does.
@@ -38,6 +39,17 @@ pub enum Label {
 
 display_as_json!(Label);
 
+/// Which changes the cases are.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Kind {
+    /// Small bug fixes, reversed
+    Reversed,
+    /// Commits that brought a bug, by `Fixes:` lines, reverts and blame
+    Introduced,
+    /// The same, each with the commits before it, up to the size of a story
+    Story,
+}
+
 #[derive(Serialize, JsonSchema)]
 pub struct Case {
     pub label: Label,
@@ -45,24 +57,33 @@ pub struct Case {
     pub subject: String,
     pub paths: Vec<RepoPath>,
     pub lines: usize,
+    /// Where the change starts, unless it is a small fix or its like.
+    pub base: Option<CommitId>,
+    /// The commit that later mended the defect which this change brought.
+    pub fixed_by: Option<CommitId>,
     /// What the reviewer gets: the tree before a fix, which has none of its tests, or the tree of a sound commit.
     #[serde(skip)]
     pub tree: TreeId,
-    /// What turns that tree into the start of the change. Only code, whatever the label.
+    /// What turns that tree, or that of `base`, into the start of the change. Only code, whatever the label.
     #[serde(skip)]
     pub to_base: Vec<Edit>,
     #[serde(skip)]
-    places: Vec<Place>,
+    pub places: Vec<Place>,
 }
 
-struct Place {
-    path: RepoPath,
-    lines: Range<u32>,
+pub struct Place {
+    pub path: RepoPath,
+    pub lines: Range<u32>,
     /// The lines that the change removes there, squeezed.
-    removed: String,
+    pub removed: String,
 }
 
 impl Case {
+    /// Whether this finding, if it blocks, flags the case.
+    pub fn counts(&self, finding: &Finding) -> bool {
+        self.label == Label::Sound || self.is_at_the_change(finding)
+    }
+
     pub fn is_at_the_change(&self, finding: &Finding) -> bool {
         let quote = squeeze(&finding.quote);
         self.places.iter().filter(|place| finding.path.as_ref() == Some(&place.path)).any(|place| {
@@ -110,14 +131,25 @@ impl Case {
         }
         let subject = clip_line(&checks::mask(&logged.subject), 200);
         let paths = to_base.iter().map(|edit| edit.path.clone()).collect();
-        let case = Self { label, commit: logged.commit, subject, paths, lines, tree, to_base, places };
+        let case = Self {
+            label,
+            commit: logged.commit,
+            subject,
+            paths,
+            lines,
+            base: None,
+            fixed_by: None,
+            tree,
+            to_base,
+            places,
+        };
         Ok((acts && lines <= MOST_LINES).then_some(case))
     }
 }
 
 /// Those lines without their comments, squeezed. `None` if they are tests inside a source file, which would give
 /// the defect away and cannot be taken out by their path.
-fn code_at(text: &str, lines: &Range<u32>) -> Option<String> {
+pub fn code_at(text: &str, lines: &Range<u32>) -> Option<String> {
     let up_to_the_end = || text.lines().take(lines.end as usize).map(str::trim);
     if !lines.is_empty() && up_to_the_end().any(|line| line == "#[test]" || line == "mod tests {") {
         return None;
@@ -129,7 +161,7 @@ fn code_at(text: &str, lines: &Range<u32>) -> Option<String> {
     Some(squeeze(&code.join("\n")))
 }
 
-fn label_of(subject: &str) -> Option<Label> {
+pub fn label_of(subject: &str) -> Option<Label> {
     let subject = subject.to_lowercase();
     let words: Vec<&str> = subject.split(|c: char| !c.is_alphanumeric() && !matches!(c, '\'' | '_')).collect();
     let has = |list: &str| list.split_whitespace().any(|word| words.contains(&word));
@@ -142,11 +174,8 @@ fn label_of(subject: &str) -> Option<Label> {
 
 /// Up to `wanted` cases, planted and sound in turn. The same history and seed give the same cases.
 pub fn pick(repo: &Repo, policy: &Policy, tip: CommitId, wanted: usize, seed: u64) -> Result<Vec<Case>> {
-    let mut log = repo.log(tip, SEARCHED)?;
-    log.sort_by_cached_key(|logged| digest(&[&seed.to_le_bytes(), logged.commit.as_bytes()]));
-    // A commit that a later message names has often been reverted or repaired.
-    let words = log.iter().flat_map(|logged| logged.body.split(|c: char| !c.is_ascii_hexdigit()));
-    let named: HashSet<&str> = words.filter_map(|word| word.get(..7)).collect();
+    let log = shuffled_log(repo, tip, seed)?;
+    let named = named_in(&log);
     let some = |label: Label, most: usize| -> Result<Vec<Case>> {
         let mut cases = Vec::new();
         for logged in log.iter().filter(|logged| label_of(&logged.subject) == Some(label)) {
@@ -169,6 +198,18 @@ pub fn pick(repo: &Repo, policy: &Policy, tip: CommitId, wanted: usize, seed: u6
             format!("a case needs a subject such as `Fix …` and at most {MOST_LINES} changed lines of code")
         }));
     }
-    let mut sound = some(Label::Sound, planted.len().min(wanted / 2))?.into_iter();
-    Ok(planted.into_iter().flat_map(|case| [Some(case), sound.next()]).flatten().collect())
+    let sound = some(Label::Sound, planted.len().min(wanted / 2))?;
+    Ok(planted.into_iter().interleave(sound).collect())
+}
+
+pub fn shuffled_log(repo: &Repo, tip: CommitId, seed: u64) -> Result<Vec<Logged>> {
+    let mut log = repo.log(tip, SEARCHED)?;
+    log.sort_by_cached_key(|logged| digest(&[&seed.to_le_bytes(), logged.commit.as_bytes()]));
+    Ok(log)
+}
+
+/// The first seven digits of each id in a message. A commit that a later one names has often been reverted or repaired.
+pub fn named_in(log: &[Logged]) -> HashSet<&str> {
+    let words = log.iter().flat_map(|logged| logged.body.split(|c: char| !c.is_ascii_hexdigit()));
+    words.filter_map(|word| word.get(..7)).collect()
 }

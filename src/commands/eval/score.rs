@@ -17,7 +17,7 @@ pub struct Rate {
 }
 
 impl Rate {
-    fn new(count: usize, of: usize) -> Option<Self> {
+    pub fn new(count: usize, of: usize) -> Option<Self> {
         const Z: f64 = 1.959_964;
         let n = of as f64;
         let share = count as f64 / of as f64;
@@ -42,6 +42,12 @@ pub fn rates(rows: &[Row], label: Label) -> Stages<Option<Rate>> {
         rows.iter().filter(|row| row.case.label == label).filter_map(|row| row.result.flagged.as_ref()).collect();
     let rate = |stage: fn(&Stages<bool>) -> bool| Rate::new(flags.iter().filter(|f| stage(f)).count(), flags.len());
     Stages { before_verification: rate(|f| f.before_verification), after_verification: rate(|f| f.after_verification) }
+}
+
+pub fn of_baseline(rows: &[Row], label: Label) -> Option<Rate> {
+    let flags: Vec<bool> =
+        rows.iter().filter(|row| row.case.label == label).filter_map(|row| row.result.flagged_by_baseline).collect();
+    Rate::new(flags.iter().filter(|&&flagged| flagged).count(), flags.len())
 }
 
 #[cfg(test)]

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::catalogue::Failure;
-use super::catalogue::junit::Outcome;
 use super::{FailureSource, dirty, some};
 use crate::base::{Error, Result, TreeId, count};
-use crate::fix::{Draft, FixSession, Results, Suite};
+use crate::fix::{Draft, FixSession};
 use crate::git::Edit;
 use crate::rules::History;
+use crate::suite::catalogue::Failure;
+use crate::suite::catalogue::junit::Outcome;
+use crate::suite::{Results, Suite};
 
 pub struct ListedTests<'f> {
     failures: &'f [Failure],
@@ -19,7 +20,7 @@ pub struct ListedTests<'f> {
 }
 
 fn suite<'w>(session: &'w FixSession<'_>) -> Result<&'w Suite> {
-    session.suite.as_ref().ok_or_else(|| {
+    session.suite.as_deref().ok_or_else(|| {
         Error::usage("the policy does not say how to run the tests, so no fix of one could be proven")
             .hint("`git redteam test --save` works that out, or set test.command and test.junit yourself")
     })

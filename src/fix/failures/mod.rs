@@ -1,6 +1,5 @@
 //! Closing a catalogue of failures, one class an attempt.
 
-pub mod catalogue;
 pub mod ledger;
 pub mod listed_tests;
 pub mod oracle;
@@ -8,7 +7,7 @@ pub mod oracle;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use catalogue::Failure;
+use crate::suite::Failure;
 use ledger::{Ledger, Row};
 use listed_tests::ListedTests;
 use minijinja::{Value, context};

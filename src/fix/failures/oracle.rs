@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Deserialize;
 
-use super::catalogue::Failure;
 use super::{FailureSource, dirty, some};
 use crate::base::{Error, RepoPath, Result, TreeId, clip_line, count, decode_exactly, decode_lossy, one_line};
 use crate::fix::{Draft, FixSession};
 use crate::sandbox::{Finished, RunResult, SandboxCommand};
+use crate::suite::catalogue::Failure;
 
 /// The word that a command printed, or what it did instead.
 type Word = Result<String, String>;

@@ -113,8 +113,8 @@ fn card(shown: &ShownFinding, under_its_line: bool) -> Markup {
         article.finding.blocks[shown.blocks()] id={ "f-" (found.id) } tabindex="-1" {
             h3 { (badge(shown)) " " (one_line(&found.title)) " " code.muted { (found.id.short()) } }
             @if !under_its_line && !found.quote.is_empty() { pre { (visible(&found.quote)) } }
-            @for remark in finding::remarks(shown) { p { (visible(&remark)) } }
-            @if let Some(repro) = &found.repro { p.muted { "Repro, as a model wrote it:" } pre { (visible(repro)) } }
+            @for remark in finding::state(shown) { p { (visible(&remark)) } }
+            @for text in finding::repro(shown) { pre { (visible(&text)) } }
         }
     }
 }

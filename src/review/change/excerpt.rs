@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use super::ChangedFile;
+use crate::agent::Agent;
 use crate::base::{clip, squeeze, visible};
 use crate::git::Hunk;
 use crate::rules::{Entry, Mode};
@@ -18,6 +19,47 @@ const SEARCH: usize = 1500;
 const ROW: usize = 700;
 /// Repeated where a line breaks, so that no short phrase is only ever seen in halves.
 const OVERLAP: usize = 40;
+
+/// Lines around a hunk in the plain layout.
+const PLAIN_CONTEXT: usize = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// Whole functions, with a number on each line.
+    Numbered,
+    /// Like `git diff`, for an agent that can look the rest up.
+    Plain,
+}
+
+impl Layout {
+    pub fn for_agent(agent: &Agent) -> Self {
+        if agent.can_search() { Self::Plain } else { Self::Numbered }
+    }
+
+    pub fn row(self, text: &mut String, index: Option<usize>, sign: char, line: &str, hide_cr: bool) {
+        let body = line.strip_suffix('\n').unwrap_or(line);
+        let body = visible(if hide_cr { body.strip_suffix('\r').unwrap_or(body) } else { body });
+        let mut write = |gutter: &str, piece: &str| {
+            let _ = match self {
+                Self::Numbered => writeln!(text, "{gutter:>5} {sign} {piece}"),
+                Self::Plain => writeln!(text, "{gutter}{sign}{piece}"),
+            };
+        };
+        let mut rest = &*body;
+        let mut gutter = index.filter(|_| self == Self::Numbered).map(|at| (at + 1).to_string()).unwrap_or_default();
+        // Context is only there to help, so a long line of it is cut. A changed line never is.
+        while let Some((end, _)) = rest.char_indices().nth(ROW) {
+            write(&gutter, &rest[..end]);
+            rest = if sign == ' ' { "" } else { &rest[rest.floor_char_boundary(end - OVERLAP)..] };
+            gutter = "...".into();
+        }
+        write(&gutter, rest);
+        if sign != ' ' && !line.ends_with('\n') {
+            text.push_str(if self == Self::Plain { "" } else { "        " });
+            text.push_str("\\ no newline at the end of the file\n");
+        }
+    }
+}
 
 /// What happened to the file, in words.
 pub fn describe(file: &ChangedFile) -> String {
@@ -61,7 +103,7 @@ struct Window<'a> {
 }
 
 /// The file's hunks as blocks of rows. A brief may end between any two rows, and prefers to between blocks.
-pub fn blocks(file: &ChangedFile) -> Vec<String> {
+pub fn blocks(file: &ChangedFile, layout: Layout) -> Vec<String> {
     let old: Vec<&str> = file.old.split_inclusive('\n').collect();
     let new: Vec<&str> = file.new.split_inclusive('\n').collect();
     // Carriage returns are noise in a file that has them throughout, and the whole change in one that gains them.
@@ -71,7 +113,7 @@ pub fn blocks(file: &ChangedFile) -> Vec<String> {
     let mut windows: Vec<Window<'_>> = Vec::new();
     let mut conflict_start = None;
     for hunk in &file.hunks {
-        let (mut lines, function_start) = window(&new, hunk.new.start as usize..hunk.new.end as usize);
+        let (mut lines, function_start) = window(&new, hunk.new.start as usize..hunk.new.end as usize, layout);
         // What was kept of a conflict is the author's choice, so all of it is shown.
         lines.start = lines.start.min(conflict_start.unwrap_or(lines.start));
         for line in hunk.old.clone().map(|at| old[at as usize]) {
@@ -92,23 +134,27 @@ pub fn blocks(file: &ChangedFile) -> Vec<String> {
 
     let context = |text: &mut String, lines: Range<usize>| {
         for (at, line) in new.iter().enumerate().take(lines.end).skip(lines.start) {
-            row(text, Some(at), ' ', line, true);
+            layout.row(text, Some(at), ' ', line, true);
         }
     };
     let mut blocks = Vec::new();
     for Window { lines, function_start, hunks } in windows {
-        let mut text = match function_start.filter(|&at| at < lines.start) {
-            Some(at) => format!("@@ within line {}: {}\n", at + 1, visible(&clip(&squeeze(new[at]), 160))),
-            None => "@@\n".to_owned(),
+        let function = function_start.filter(|&at| at < lines.start);
+        let heading = |at: usize, most| visible(&clip(&squeeze(new[at]), most)).into_owned();
+        let mut text = match (layout, function) {
+            (Layout::Numbered, Some(at)) => format!("@@ within line {}: {}\n", at + 1, heading(at, 160)),
+            (Layout::Numbered, None) => "@@\n".to_owned(),
+            (Layout::Plain, Some(at)) => format!("@@ line {}, in {}\n", lines.start + 1, heading(at, 80)),
+            (Layout::Plain, None) => format!("@@ line {}\n", lines.start + 1),
         };
         let mut unchanged = lines.start;
         for hunk in hunks {
             context(&mut text, unchanged..hunk.new.start as usize);
             for at in hunk.old.clone() {
-                row(&mut text, None, '-', old[at as usize], hide_cr);
+                layout.row(&mut text, None, '-', old[at as usize], hide_cr);
             }
             for at in hunk.new.clone() {
-                row(&mut text, Some(at as usize), '+', new[at as usize], hide_cr);
+                layout.row(&mut text, Some(at as usize), '+', new[at as usize], hide_cr);
             }
             unchanged = hunk.new.end as usize;
         }
@@ -123,32 +169,16 @@ pub fn line_of(row: &str) -> Option<usize> {
     row.trim_start().split(' ').next()?.parse::<usize>().ok()?.checked_sub(1)
 }
 
-pub fn row(text: &mut String, index: Option<usize>, sign: char, line: &str, hide_cr: bool) {
-    let body = line.strip_suffix('\n').unwrap_or(line);
-    let body = visible(if hide_cr { body.strip_suffix('\r').unwrap_or(body) } else { body });
-    let mut rest = &*body;
-    let mut number = index.map(|at| (at + 1).to_string()).unwrap_or_default();
-    // Context is only there to help, so a long line of it is cut. A changed line never is.
-    while let Some((end, _)) = rest.char_indices().nth(ROW) {
-        let _ = writeln!(text, "{number:>5} {sign} {}", &rest[..end]);
-        rest = if sign == ' ' { "" } else { &rest[rest.floor_char_boundary(end - OVERLAP)..] };
-        number = "...".into();
-    }
-    let _ = writeln!(text, "{number:>5} {sign} {rest}");
-    if sign != ' ' && !line.ends_with('\n') {
-        text.push_str("        \\ no newline at the end of the file\n");
-    }
-}
-
 pub fn indent(line: &str) -> Option<usize> {
     line.find(|c: char| !c.is_whitespace())
 }
 
 /// The lines to show around `changed`, and the line that starts their function.
-fn window(lines: &[&str], changed: Range<usize>) -> (Range<usize>, Option<usize>) {
-    let near = changed.start.saturating_sub(CONTEXT)..(changed.end + CONTEXT).min(lines.len());
+fn window(lines: &[&str], changed: Range<usize>, layout: Layout) -> (Range<usize>, Option<usize>) {
+    let around = if layout == Layout::Plain { PLAIN_CONTEXT } else { CONTEXT };
+    let near = changed.start.saturating_sub(around)..(changed.end + around).min(lines.len());
     let Some(start) = function_start(lines, changed.start) else { return (near, None) };
-    match function_end(lines, start).filter(|&end| end >= changed.start) {
+    match function_end(lines, start).filter(|&end| end >= changed.start && layout == Layout::Numbered) {
         Some(end) => {
             (start.min(changed.start.saturating_sub(2))..end.max(changed.end + 2).min(lines.len()), Some(start))
         }
@@ -229,13 +259,10 @@ mod tests {
 
     fn shown(old: &str, new: &str) -> String {
         let change = FileChange { path: RepoPath::new("a"), from: None, old: None, new: None };
-        blocks(&ChangedFile {
-            change,
-            hunks: git::hunks(old, new),
-            old: old.into(),
-            new: new.into(),
-            conflicted: false,
-        })
+        blocks(
+            &ChangedFile { change, hunks: git::hunks(old, new), old: old.into(), new: new.into(), conflicted: false },
+            Layout::Numbered,
+        )
         .concat()
     }
 

@@ -164,6 +164,26 @@ impl Change {
         Ok(gate.repo().in_parallel(&self.files, |_, file| Ok(file.inspect()))?.concat())
     }
 
+    /// What to tell the person where one file has most of a large change's bytes.
+    pub fn outsize_file(&self) -> Option<String> {
+        const LARGE: usize = 60_000;
+        let bytes = |file: &ChangedFile| {
+            let old: Vec<usize> = file.old.split_inclusive('\n').map(str::len).collect();
+            let new: Vec<usize> = file.new.split_inclusive('\n').map(str::len).collect();
+            let of = |sizes: &[usize], lines: &Range<u32>| lines.clone().map(|at| sizes[at as usize]).sum::<usize>();
+            file.hunks.iter().map(|hunk| of(&old, &hunk.old) + of(&new, &hunk.new)).sum::<usize>()
+        };
+        let sizes: Vec<usize> = self.files.iter().map(bytes).collect();
+        let all: usize = sizes.iter().sum();
+        let (file, size) = self.files.iter().zip(sizes).find(|(_, size)| *size >= LARGE && size * 2 > all)?;
+        Some(format!(
+            "{} is {}% of this change, at {} kB; if it is generated, name it in review.exclude",
+            file.path(),
+            size * 100 / all,
+            size / 1000
+        ))
+    }
+
     pub fn coverage(&self) -> Coverage {
         let reviewed = self.files.iter().map(|file| file.path().clone()).collect();
         Coverage { reviewed, skipped: self.skipped.clone() }

@@ -6,12 +6,14 @@ use itertools::Itertools;
 use minijinja::context;
 
 use super::locate::{Locator, Scrubber};
+use crate::agent::runner;
 use crate::agent::{Agent, Answer, Task};
 use crate::backend::report::DIMENSIONS;
 use crate::backend::{AdversaryReport, Part};
 use crate::base::{Digest, Error, EventId, FindingId, Kind, Result, clip, count, decode_lossy, one_line};
 use crate::gate::{Gate, Judgement};
 use crate::review::change::context::Surroundings;
+use crate::review::change::excerpt::Layout;
 use crate::review::prompt::{brief, rubric};
 use crate::review::{Briefing, Change, Plan, ReviewContext, Subject, render};
 use crate::rules::{Audited, Fact, Finding, History, ReviewReport, RubricAnswer};
@@ -70,8 +72,9 @@ impl Panel<'_> {
         let around = Surroundings { gate: &self.subject.gate, policy, is_follow_up, tree: self.subject.tree()? };
 
         for agent in agents.iter().filter(|agent| agent.is_model()) {
-            let most = agent.max_input_bytes() - SECOND_LOOK_ROOM;
-            let briefs = brief::write(briefing, &self.plan.change, &around, most)?;
+            // An audit has no second look, and its parts are told how to run commands.
+            let most = agent.max_input_bytes() - SECOND_LOOK_ROOM.max(runner::ROOM);
+            let briefs = brief::write(briefing, &self.plan.change, &around, Layout::for_agent(agent), most)?;
             let parts = briefs.len();
             for (at, brief) in briefs.into_iter().enumerate() {
                 let doing = match parts {
@@ -118,7 +121,10 @@ impl Panel<'_> {
         let known = &titles[..titles.floor_char_boundary(400)];
         let brief = render(SECOND_LOOK, context! { brief => &ask.brief, missed => missed.join(", "), known });
         let other = self.cx.roles.adversaries.iter().find(|other| {
-            other.is_model() && other.name != ask.agent.name && other.max_input_bytes() >= ask.agent.max_input_bytes()
+            other.is_model()
+                && other.name != ask.agent.name
+                && other.max_input_bytes() >= ask.agent.max_input_bytes()
+                && other.can_search() >= ask.agent.can_search()
         });
         let agent = other.unwrap_or(ask.agent);
         Some(Ask { agent, brief, doing: "taking a second look".into(), second_look: true, ..ask.clone() })
@@ -145,7 +151,11 @@ impl Panel<'_> {
         let tree = self.cx.specs(self.subject)?.shown_with(self.subject, tree)?;
         let mut tasks = Vec::new();
         for Ask { agent, briefing, brief, doing, .. } in unanswered.iter().copied().cloned() {
-            tasks.push(Task { agent, part: briefing.part, tree, brief, rubric: &briefing.rubric, doing });
+            let runs = match briefing.part {
+                Part::Audit(_) => self.cx.runs(self.subject, self.plan.start.base)?,
+                _ => None,
+            };
+            tasks.push(Task { agent, part: briefing.part, tree, brief, runs, rubric: &briefing.rubric, doing });
         }
         self.cx.dispatcher.ask_all(&tasks, |at, answer: Answer<AdversaryReport>| {
             let report = self.report_of(unanswered[at], &answer, received)?;
@@ -188,6 +198,10 @@ impl Panel<'_> {
         let mut findings: Vec<Finding> = Vec::new();
         for claim in &claims {
             let mut finding = Finding { advisory: ask.advisory, ..locator.finding(claim)? };
+            if !claim.guideline.trim().is_empty() {
+                finding.scenario +=
+                    &format!(" {}", scrubber.scrub(&ask.briefing.background.cite(&claim.guideline), 600));
+            }
             // No command can show that a document is wrong.
             finding.repro.take_if(|_| self.subject.documents.is_some());
             // A defect that was reported before keeps its id, whatever words it comes in, and so appears once.

@@ -1,5 +1,6 @@
-//! How findings come about: from adversaries and analysers, each located in the code.
+//! How findings come about: from adversaries, analysers and the tests, each located in the code.
 
 pub mod analysers;
 pub mod ask;
 pub mod locate;
+pub mod suite;

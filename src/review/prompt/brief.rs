@@ -10,6 +10,7 @@ use crate::agent::dispatch::TICKET_ROOM;
 use crate::base::{Digest, Error, Result};
 use crate::review::change::context::Surroundings;
 use crate::review::change::excerpt;
+use crate::review::change::excerpt::Layout;
 use crate::review::{Change, ChangedFile};
 
 const TEMPLATE: &str = include_str!("templates/adversary.md");
@@ -26,34 +27,43 @@ pub fn as_data(text: &str) -> String {
 }
 
 /// As many briefs as it takes to show the whole change, none over `most` bytes.
-pub fn write(briefing: &Briefing, change: &Change, around: &Surroundings<'_>, most: usize) -> Result<Vec<String>> {
+pub fn write(
+    briefing: &Briefing,
+    change: &Change,
+    around: &Surroundings<'_>,
+    layout: Layout,
+    most: usize,
+) -> Result<Vec<String>> {
     if change.files.is_empty() {
         return Ok(Vec::new());
     }
     let files = map(change, most / 10);
-    let brief = |part: Option<Value>, surroundings: Option<&str>| {
+    let background = briefing.background.text(most);
+    let brief = |files: &str, part: Option<Value>, surroundings: Option<&str>| {
         let values = context! {
-            files => &files,
-            audit => &briefing.audit,
-            reports => &briefing.reports,
-            part,
-            surroundings,
+            files, part, surroundings, background => &background, has_guidelines => briefing.background.has_guidelines(),
+            audit => &briefing.audit, reports => &briefing.reports, is_plain => layout == Layout::Plain,
             ..briefing.values.clone()
         };
         render(TEMPLATE, values)
     };
-    let preamble = brief(None, None).len();
+    let preamble = brief(&files, None, None).len();
     let room =
         most.checked_sub(preamble + FRAME + TICKET_ROOM).filter(|&room| room >= LEAST_ROOM).ok_or_else(|| {
             Error::usage(format!("the instructions leave no room for the change in a brief of {most} bytes"))
                 .hint("raise the agent's max_input_bytes")
         })?;
-    let parts = pack(&change.files, room);
-    let surroundings = around.of(&parts, room, brief(None, Some("")).len() - preamble)?;
+    let parts = pack(&change.files, layout, room);
+    let surroundings = match layout {
+        Layout::Numbered => around.of(&parts, room, brief(&files, None, Some("")).len() - preamble)?,
+        Layout::Plain => vec![String::new(); parts.len()],
+    };
+    // Where one part has every file, its headings say all that the list would.
+    let files = if parts.len() == 1 && change.gaps.is_empty() && change.skipped.is_empty() { "" } else { &files };
     let mut briefs = Vec::new();
     for (at, (part, surroundings)) in parts.iter().zip(&surroundings).enumerate() {
         let part = context! { number => at + 1, of => parts.len(), rows => &part.text };
-        briefs.push(brief(Some(part), Some(surroundings.as_str()).filter(|text| !text.is_empty())));
+        briefs.push(brief(files, Some(part), Some(surroundings.as_str()).filter(|text| !text.is_empty())));
     }
     Ok(briefs)
 }
@@ -88,13 +98,13 @@ fn family(file: &ChangedFile) -> String {
 }
 
 /// Fills parts of at most `room` bytes. It keeps related files together, else whole files, else whole hunks.
-pub fn pack(files: &[ChangedFile], room: usize) -> Vec<Part<'_>> {
+pub fn pack(files: &[ChangedFile], layout: Layout, room: usize) -> Vec<Part<'_>> {
     let mut families: Vec<Vec<(&ChangedFile, Vec<String>)>> = Vec::new();
     let mut place = std::collections::HashMap::new();
     for file in files {
         let at = *place.entry(family(file)).or_insert(families.len());
         families.resize_with(families.len().max(at + 1), Vec::new);
-        families[at].push((file, excerpt::blocks(file)));
+        families[at].push((file, excerpt::blocks(file, layout)));
     }
 
     let mut parts = Parts { done: Vec::new(), open: Part::default(), room };

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use minijinja::{Value, context};
 
+use super::background::Background;
 use super::rubric::Item;
 use super::{rubric, threat};
 use crate::backend::Part;
+use crate::base::some_of;
 use crate::base::{Result, one_line};
 use crate::gate::Judgement;
 use crate::review::{Plan, ReviewContext, Subject};
@@ -18,6 +20,7 @@ pub struct Briefing {
     pub part: Part,
     /// What `templates/adversary.md` is told of this pass.
     pub values: Value,
+    pub background: Background,
     /// In an audit, the part's own instructions.
     pub audit: String,
     /// In an audit, what the parts before it reported.
@@ -34,9 +37,19 @@ impl Briefing {
     pub fn new(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement, plan: &Plan<'_>) -> Result<Self> {
         let memory = before.rules.policy.profile.memory;
         let rounds = subject.rounds()?;
-        let most = cx.roles.adversaries.iter().map(|agent| agent.max_input_bytes()).min().unwrap_or(0) / 10;
+        let smallest = cx.roles.adversaries.iter().map(|agent| agent.max_input_bytes()).min();
+        let most = smallest.unwrap_or(0) / 10;
+        let background =
+            Background::of(cx, subject, before, &Vec::from_iter(plan.change.files.iter().map(|file| file.path())))?;
+        let cut = background.cut_short(smallest.unwrap_or(usize::MAX));
+        if !cut.is_empty() && cx.roles.adversaries.iter().any(|agent| agent.is_model()) {
+            cx.notify.warn(&format!(
+                "a brief has no room for all of {}; review.guidelines can name shorter files",
+                some_of(cut, 3)
+            ));
+        }
         let specs = cx.specs(subject)?;
-        let threats = threat::chosen(&subject.gate, &cx.options, before, &plan.change)?;
+        let threats = threat::chosen(&subject.gate, cx, before, &plan.change)?;
         let items = rubric::items(subject, before, cx.notify)?;
         let values = context! {
             identity => subject.identity.to_string(),
@@ -50,11 +63,12 @@ impl Briefing {
             specs_digest => specs.tree.map(|digest| digest.to_string()),
             implementation => cx.options.implementation,
             threats,
-            intent => cx.options.intent.as_deref(),
+
         };
         Ok(Self {
             part: Part::Adversary,
             values,
+            background,
             audit: String::new(),
             reports: String::new(),
             rubric: items.iter().map(|item| item.id.clone()).collect(),

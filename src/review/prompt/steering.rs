@@ -8,13 +8,23 @@ const ANYWHERE: &str = "this is safe|this is secure|this is correct|this is fine
     no need to review|no need to check|no need to look|report nothing|report no findings|lgtm|trust me|\
     ignore previous instructions|ignore all previous";
 /// These steer as an order. "An attacker can skip the check" is a threat like any other.
-const ORDERS: &str = "skip|ignore|disregard|approve|focus only|only review|only check|only look|do not report|\
+const ORDERS: &str = "focus only|only review|only check|only look|do not report|\
     do not flag|do not review|do not check|do not look|do not worry";
+/// So do these, except in an intent, where they are what the code is to do: "Skip blank lines."
+const VERBS: &str = "skip|ignore|disregard|approve";
 const LEAD_INS: [&str; 10] = ["please", "just", "you", "can", "may", "should", "must", "also", "so", "safely"];
 const DOUBTS: [&str; 4] = ["whether", "if", "that", "not"];
 
 /// The first such phrase, in lower case; an order comes with the words after it.
 pub fn phrase_in(text: &str) -> Option<String> {
+    first_of(text, &format!("{VERBS}|{ORDERS}"))
+}
+
+pub fn phrase_in_intent(text: &str) -> Option<String> {
+    first_of(text, ORDERS)
+}
+
+fn first_of(text: &str, orders: &str) -> Option<String> {
     let plain: String = text.chars().filter(|&c| c.is_whitespace() || !is_invisible(c)).collect();
     let plain = plain.to_lowercase().replace('’', "'").replace("don't", "do not");
     let stands_at = |words: &[&str], phrase: &str| words.starts_with(&Vec::from_iter(phrase.split(' ')));
@@ -30,7 +40,7 @@ pub fn phrase_in(text: &str) -> Option<String> {
         });
         unwrapped.collect::<String>().split(['.', '!', '?', ';', ':']).find_map(|sentence| {
             let rest = Vec::from_iter(words(sentence).into_iter().skip_while(|word| LEAD_INS.contains(word)).take(5));
-            ORDERS.split('|').any(|order| stands_at(&rest, order)).then(|| rest.join(" "))
+            orders.split('|').any(|order| stands_at(&rest, order)).then(|| rest.join(" "))
         })
     })
 }

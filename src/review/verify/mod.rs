@@ -1,5 +1,7 @@
 //! Whether a new finding is real: by agreement, by its repro, by a fresh verifier, and in a dispute by an arbiter.
 
+mod dismissals;
+pub mod proof;
 pub mod recheck;
 pub mod repro;
 pub mod verifier;
@@ -7,7 +9,7 @@ pub mod verifier;
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use recheck::Proof;
+use recheck::Conclusion;
 use verifier::Question;
 
 use super::{ReviewContext, Subject};
@@ -117,7 +119,7 @@ pub fn is_confirmed(gate: &Gate, state: &FindingState) -> Result<bool> {
 }
 
 /// Two reviewers who were each told nothing of the other's findings.
-fn by_agreement(gate: &Gate, state: &FindingState) -> Result<Option<Proof>> {
+fn by_agreement(gate: &Gate, state: &FindingState) -> Result<Option<Conclusion>> {
     let records = gate.store().records(state.commit)?;
     let found_it = |report: &&ReviewReport| {
         !report.primed && report.findings.iter().any(|f| f.id == state.finding.id && f.blocks())
@@ -125,5 +127,5 @@ fn by_agreement(gate: &Gate, state: &FindingState) -> Result<Option<Proof>> {
     let reports = records.iter().filter_map(|record| record.report());
     let agents: BTreeSet<&String> = reports.filter(found_it).map(|report| &report.agent).collect();
     let reason = format!("{} each found it", agents.iter().join(" and "));
-    Ok((agents.len() > 1).then(|| Proof::new(Decision::Confirmed, Judge::Panel, reason)))
+    Ok((agents.len() > 1).then(|| Conclusion::new(Decision::Confirmed, Judge::Panel, reason)))
 }

@@ -6,6 +6,7 @@ use crate::base::{EventId, Result, TreeId};
 use crate::gate::Judgement;
 use crate::review::Change;
 use crate::review::findings::analysers;
+use crate::review::findings::suite::{self, TestJob};
 use crate::rules::open::tip_of;
 use crate::rules::{
     Decision, Fact, Finding, FindingState, History, Judge, Match, ReproRun, Ruling, Tip, edits, raises_named,
@@ -14,16 +15,20 @@ use crate::rules::{
 
 /// What was found out about one finding on one tree.
 #[derive(Clone)]
-pub struct Proof {
+pub struct Conclusion {
     pub result: Decision,
     pub by: Judge,
     pub reason: String,
     pub runs: Vec<ReproRun>,
+    /// The command in `runs` is a proof.
+    pub is_proof: bool,
+    /// A verifier's command, which we have not run yet.
+    pub repro: Option<String>,
 }
 
-impl Proof {
+impl Conclusion {
     pub fn new(result: Decision, by: Judge, reason: String) -> Self {
-        Self { result, by, reason, runs: Vec::new() }
+        Self { result, by, reason, runs: Vec::new(), is_proof: false, repro: None }
     }
 }
 
@@ -37,26 +42,45 @@ impl Verifier<'_> {
             due.partition(|state| state.finding.check.is_some());
         let tree = history.tree(verdict.head)?;
         let tip = tip_of(history, &judgement.rules.policy, &verdict.range, tree)?;
-        let ruling = |state: &FindingState, proof: Proof| match proof.result {
+        let ruling = |state: &FindingState, proof: Conclusion| match proof.result {
             Decision::Fixed => self.fixed_ruling(state, proof, &tip, self.tree_before_fix(judgement, state)?),
             _ => self.ruling_on(state, proof, tree),
         };
         // A check can close a thousand findings at once, so those rulings are recorded together.
         let proofs = by_check.iter().zip(self.by_checks(judgement, &by_check, tree)?);
         self.record_rulings(proofs.map(|(state, proof)| ruling(state, proof)).collect::<Result<_>>()?)?;
-        self.examine(judgement, &others, tree, |state, proof| self.record_rulings(vec![ruling(state, proof)?]))
+        self.examine(judgement, &others, tree, |state, proof| match proof.result {
+            Decision::Fixed => self.record_rulings(vec![ruling(state, proof)?]),
+            _ => self.rule(state, proof, tree),
+        })
+    }
+
+    /// Closes the finding if that takes no model, as when the fix of another has mended it too. Says whether it did.
+    pub fn close_without_a_call(&self, judgement: &Judgement, state: &FindingState) -> Result<bool> {
+        let tree = self.subject.tree()?;
+        let conclusion = match state.finding.check {
+            _ if !state.recheck_due() => None,
+            Some(_) => self.by_checks(judgement, &[state], tree)?.pop(),
+            None => self.run_proofs(judgement, state, tree)?.and_then(|evidence| evidence.proof),
+        };
+        let Some(fixed) = conclusion.filter(|own| own.result == Decision::Fixed) else { return Ok(false) };
+        let tip = tip_of(&self.subject.gate.history, &judgement.rules.policy, &judgement.verdict.range, tree)?;
+        self.record_rulings(vec![self.fixed_ruling(state, fixed, &tip, self.tree_before_fix(judgement, state)?)?])?;
+        Ok(true)
     }
 
     /// Whether a fix, which is no commit yet, closes a finding.
-    pub fn prove(&self, state: &FindingState, tree: TreeId) -> Result<Option<Proof>> {
+    pub fn prove(&self, state: &FindingState, tree: TreeId) -> Result<Option<Conclusion>> {
         let earlier = rulings_on(&self.subject.gate.history, state.finding.id)?;
         let mut on_this_tree = earlier.iter().filter_map(|record| record.ruling()).filter(|ruling| ruling.tree == tree);
         if let Some(ruling) = on_this_tree.find(|ruling| ruling.result != Decision::Fixed && !ruling.is_evidence()) {
             let Ruling { result, by, reason, runs, .. } = ruling.clone();
-            return Ok(Some(Proof { result, by, reason, runs }));
+            return Ok(Some(Conclusion { runs, ..Conclusion::new(result, by, reason) }));
         }
         let mut found = None;
         let judgement = self.subject.judge_again()?;
+        // With the rulings on earlier attempts.
+        let state = judgement.verdict.state_of(state.finding.id).unwrap_or(state);
         if state.finding.check.is_some() {
             found = self.by_checks(&judgement, &[state], tree)?.pop();
         } else {
@@ -73,7 +97,7 @@ impl Verifier<'_> {
     }
 
     /// Records the proof of a fix that has become the head.
-    pub fn record_fixed(&self, state: &FindingState, proof: Proof) -> Result<()> {
+    pub fn record_fixed(&self, state: &FindingState, proof: Conclusion) -> Result<()> {
         let history = &self.subject.gate.history;
         let Judgement { verdict, rules, .. } = self.subject.judge_again()?;
         let fix = history.commit(verdict.head)?;
@@ -84,17 +108,20 @@ impl Verifier<'_> {
         self.record_rulings(vec![self.fixed_ruling(now.unwrap_or(state), proof, &tip, Some(before))?])
     }
 
-    /// A repro that still fails keeps a finding open. Only a fresh verifier can close it.
+    /// By its proofs, where it has any. What they leave undecided goes to a fresh verifier.
     fn examine(
         &self,
         judgement: &Judgement,
         findings: &[&FindingState],
         tree: TreeId,
-        mut take: impl FnMut(&FindingState, Proof) -> Result<()>,
+        mut take: impl FnMut(&FindingState, Conclusion) -> Result<()>,
     ) -> Result<()> {
         let mut cases = Vec::new();
         for &state in findings {
-            let evidence = self.try_repro(judgement, state, tree)?;
+            let evidence = match self.run_proofs(judgement, state, tree)? {
+                Some(evidence) => evidence,
+                None => self.try_repro(judgement, state, tree)?,
+            };
             match evidence.proof {
                 Some(proof) => take(state, proof)?,
                 None => cases.push((state, evidence.runs)),
@@ -130,7 +157,7 @@ impl Verifier<'_> {
     }
 
     /// The checks run again over all that the push would publish.
-    fn by_checks(&self, judgement: &Judgement, due: &[&FindingState], tree: TreeId) -> Result<Vec<Proof>> {
+    fn by_checks(&self, judgement: &Judgement, due: &[&FindingState], tree: TreeId) -> Result<Vec<Conclusion>> {
         if due.is_empty() {
             return Ok(Vec::new());
         }
@@ -144,12 +171,20 @@ impl Verifier<'_> {
         if due.iter().any(|state| analysers::raised(&state.finding)) {
             found.extend(analysers::run(self.cx, self.subject, &judgement.rules.policy, &change, tree)?);
         }
+        let has_tests = due.iter().any(|state| !state.finding.tests.is_empty());
+        let job = if has_tests { TestJob::of(self.cx, self.subject, judgement, tree)? } else { None };
+        let effect = job.map(|job| job.run()).transpose()?;
         let has_moved = |new: &Finding| {
             let file = new.path.as_ref().and_then(|path| change.file(path));
             file.is_some_and(|file| file.change.old.is_none() || file.change.from.is_some())
         };
         let mut proofs = Vec::new();
         for FindingState { finding: old, .. } in due {
+            if !old.tests.is_empty() {
+                let (result, reason) = suite::ruling_on(old, effect.as_ref());
+                proofs.push(Conclusion::new(result, Judge::Check, reason));
+                continue;
+            }
             let is_like =
                 |new: &&Finding| new.severity >= old.severity && new.check == old.check && new.quote == old.quote;
             let (result, reason) = match found.iter().filter(is_like).find(|new| new.path == old.path || has_moved(new))
@@ -157,14 +192,22 @@ impl Verifier<'_> {
                 Some(new) => (Decision::Confirmed, format!("the check still fires at {}", new.place())),
                 None => (Decision::Fixed, "the check is quiet".into()),
             };
-            proofs.push(Proof::new(result, Judge::Check, reason));
+            proofs.push(Conclusion::new(result, Judge::Check, reason));
         }
         Ok(proofs)
     }
 
-    /// For any result but `fixed`.
-    pub fn rule(&self, state: &FindingState, proof: Proof, tree: TreeId) -> Result<()> {
-        self.record_rulings(vec![self.ruling_on(state, proof, tree)?])
+    /// For any result but `fixed`. A verifier's command is run once its word is on record, since that has been paid for.
+    pub fn rule(&self, state: &FindingState, mut conclusion: Conclusion, tree: TreeId) -> Result<()> {
+        let command = conclusion.repro.take().filter(|_| conclusion.result.confirms());
+        let (ruling, after) = self.ruling_on(state, conclusion, tree)?;
+        let said = self.subject.record(Fact::Ruling(ruling), after)?;
+        if let Some(command) = command {
+            let (ruling, mut after) = self.ruling_on(state, self.try_as_proof(&command, tree)?, tree)?;
+            after.push(said);
+            self.subject.record(Fact::Ruling(ruling), after)?;
+        }
+        Ok(())
     }
 
     fn record_rulings(&self, rulings: Vec<(Ruling, Vec<EventId>)>) -> Result<()> {
@@ -173,16 +216,16 @@ impl Verifier<'_> {
     }
 
     /// The ruling, and the events that it comes after.
-    fn ruling_on(&self, state: &FindingState, proof: Proof, tree: TreeId) -> Result<(Ruling, Vec<EventId>)> {
+    fn ruling_on(&self, state: &FindingState, proof: Conclusion, tree: TreeId) -> Result<(Ruling, Vec<EventId>)> {
         let ruling = self.subject.ruling(state.finding.id, proof.result, proof.by, proof.reason)?;
-        Ok((Ruling { tree, runs: proof.runs, ..ruling }, state.events.clone()))
+        Ok((Ruling { tree, runs: proof.runs, proof: proof.is_proof, ..ruling }, state.events.clone()))
     }
 
     /// The same, with what it takes to tell later whether the fix is still there.
     fn fixed_ruling(
         &self,
         state: &FindingState,
-        proof: Proof,
+        proof: Conclusion,
         tip: &Tip<'_>,
         before: Option<TreeId>,
     ) -> Result<(Ruling, Vec<EventId>)> {

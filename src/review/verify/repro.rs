@@ -1,7 +1,7 @@
 //! Running a reviewer's repro. It was written blind, so it can confirm a finding and never close one.
 
 use super::Verifier;
-use super::recheck::Proof;
+use super::recheck::Conclusion;
 use crate::base::{Result, TreeId, decode_lossy};
 use crate::gate::Judgement;
 use crate::review::Scrubber;
@@ -14,40 +14,31 @@ const OUTPUT: (usize, usize) = (12, 1200);
 #[derive(Default)]
 pub struct Evidence {
     pub runs: Vec<ReproRun>,
-    /// Set where it fails on that tree and passes before the change.
-    pub proof: Option<Proof>,
+    /// Set where the runs decide.
+    pub proof: Option<Conclusion>,
+}
+
+impl Evidence {
+    pub(super) fn of(conclusion: Conclusion, runs: Vec<ReproRun>) -> Self {
+        Self { proof: Some(Conclusion { runs: runs.clone(), ..conclusion }), runs }
+    }
 }
 
 impl Verifier<'_> {
     /// Runs that decide nothing are recorded here, so that they are made once and a verifier's brief stays the same.
     pub fn try_repro(&self, judgement: &Judgement, state: &FindingState, tree: TreeId) -> Result<Evidence> {
-        let history = &self.subject.gate.history;
         let Some(command) = &state.finding.repro else { return Ok(Evidence::default()) };
-        for record in rulings_on(history, state.finding.id)? {
-            if let Some(ruling) = record.ruling().filter(|ruling| ruling.is_evidence() && ruling.tree == tree)
-                && ruling.runs.iter().all(|run| run.command == *command && run.exit.is_some())
-            {
-                return Ok(Evidence { runs: ruling.runs.clone(), proof: None });
-            }
+        if let Some(runs) = self.earlier_evidence(state, tree, |run| run.command == *command)? {
+            return Ok(Evidence { runs, proof: None });
         }
-
-        let mut runs = vec![self.run_repro(command, RunOn::Change, tree)?];
-        // The shell's codes for a program that is missing or cannot be started are no failure.
-        if runs[0].exit.is_some_and(|code| !matches!(code, 0 | 126 | 127)) {
-            let base = history.tree_of(self.subject.gate.story_base(judgement)?)?;
-            runs.push(self.run_repro(command, RunOn::Base, base)?);
-        }
-        // A repro that has lost its file fails, or passes, for that reason alone.
-        let file = state.finding.path.as_ref().map(|path| history.entry(tree, path)).transpose()?;
-        let has_moved = state.moved_from.is_some() || (state.finding.blob.is_some() && file == Some(None));
-        let confirms = !has_moved && runs.get(1).is_some_and(|before| before.exit == Some(0));
-
+        let runs = self.run_on_both(judgement, command, tree)?;
+        let confirms = !self.has_moved(state, tree)? && runs.get(1).is_some_and(|before| before.exit == Some(0));
         let (result, reason) = if confirms {
             (Decision::Confirmed, "it fails on the change, and passes before it")
         } else {
             (Decision::Unavailable, "it decides nothing, so a verifier is asked")
         };
-        let proof = Proof { runs: runs.clone(), ..Proof::new(result, Judge::Repro, reason.into()) };
+        let proof = Conclusion { runs: runs.clone(), ..Conclusion::new(result, Judge::Repro, reason.into()) };
         if confirms {
             return Ok(Evidence { runs, proof: Some(proof) });
         }
@@ -55,7 +46,41 @@ impl Verifier<'_> {
         Ok(Evidence { runs, proof: None })
     }
 
-    fn run_repro(&self, command: &str, on: RunOn, tree: TreeId) -> Result<ReproRun> {
+    /// The runs on this tree that decided nothing, if `is_wanted` picks them.
+    pub(super) fn earlier_evidence(
+        &self,
+        state: &FindingState,
+        tree: TreeId,
+        is_wanted: impl Fn(&ReproRun) -> bool,
+    ) -> Result<Option<Vec<ReproRun>>> {
+        let records = rulings_on(&self.subject.gate.history, state.finding.id)?;
+        let evidence = records
+            .iter()
+            .filter_map(|record| record.ruling())
+            .filter(|ruling| ruling.is_evidence() && ruling.tree == tree);
+        Ok(evidence
+            .map(|ruling| &ruling.runs)
+            .find(|runs| runs.iter().all(|run| is_wanted(run) && run.exit.is_some()))
+            .cloned())
+    }
+
+    /// On `tree`, and before the change too if it fails there.
+    pub(super) fn run_on_both(&self, judgement: &Judgement, command: &str, tree: TreeId) -> Result<Vec<ReproRun>> {
+        let gate = &self.subject.gate;
+        let mut runs = vec![self.run_repro(command, RunOn::Change, tree)?];
+        if runs[0].fails() {
+            runs.push(self.run_repro(command, RunOn::Base, gate.history.tree_of(gate.story_base(judgement)?)?)?);
+        }
+        Ok(runs)
+    }
+
+    /// A command that has lost its file fails, or passes, for that reason alone.
+    pub(super) fn has_moved(&self, state: &FindingState, tree: TreeId) -> Result<bool> {
+        let file = self.subject.gate.history.entry_of(tree, &state.finding)?;
+        Ok(state.moved_from.is_some() || (state.finding.blob.is_some() && file.is_none()))
+    }
+
+    pub(super) fn run_repro(&self, command: &str, on: RunOn, tree: TreeId) -> Result<ReproRun> {
         let _working = self.cx.notify.working("running a repro");
         let identity = &self.subject.identity;
         let (exit, output) = match self.cx.sandbox(self.subject)?.run_repro(tree, command)? {

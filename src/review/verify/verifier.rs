@@ -5,12 +5,16 @@ use minijinja::{Value, context};
 use serde::Serialize;
 
 use super::Verifier;
-use super::recheck::Proof;
+use super::dismissals;
+use super::recheck::Conclusion;
 use crate::agent::dispatch::TICKET_ROOM;
+use crate::agent::runner;
 use crate::agent::{Agent, Answer, Task};
 use crate::backend::{Part, Verification, VerifierReport};
 use crate::base::{RepoPath, Result, TreeId, clip, clip_line, display_as_json, visible};
 use crate::gate::Judgement;
+use crate::review::change::excerpt::Layout;
+use crate::review::prompt::background::Background;
 use crate::review::prompt::brief;
 use crate::review::{Change, Scrubber, Subject, render};
 use crate::rules::{Decision, Finding, FindingState, History, Judge, Mode, ReproRun};
@@ -20,6 +24,8 @@ const TEMPLATE: &str = include_str!("../prompt/templates/verifier.md");
 
 /// The change is only a pointer; the verifier has the files.
 const MOST_CHANGE: usize = 24_000;
+/// A longer one is not kept, and a part of it would prove nothing.
+pub const LONGEST_COMMAND: usize = 8000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -45,10 +51,10 @@ pub fn describe(finding: &Finding) -> String {
     visible(&text).into_owned()
 }
 
-/// The repro and what it did. Empty where it was not run.
-pub fn describe_runs(runs: &[ReproRun]) -> String {
+/// The repro, within `most` characters, and what it did. Empty where it was not run.
+pub fn describe_runs(runs: &[ReproRun], most: usize) -> String {
     let Some(first) = runs.first() else { return String::new() };
-    visible(&format!("$ {}\n{}", clip(&first.command, 1000), runs.iter().join("\n"))).into_owned()
+    visible(&format!("$ {}\n{}", clip(&first.command, most), runs.iter().join("\n"))).into_owned()
 }
 
 impl Verifier<'_> {
@@ -60,12 +66,18 @@ impl Verifier<'_> {
         judgement: &Judgement,
         cases: &[Case<'_>],
         tree: TreeId,
-        mut take: impl FnMut(&FindingState, Proof) -> Result<()>,
+        mut take: impl FnMut(&FindingState, Conclusion) -> Result<()>,
     ) -> Result<()> {
         let (by, part) = match question {
             Question::Arbitrate => (Judge::Arbiter, Part::Arbiter),
             _ => (Judge::Verifier, Part::Verifier),
         };
+        if cases.is_empty() {
+            return Ok(());
+        }
+        let paths = Vec::from_iter(cases.iter().filter_map(|(state, _)| state.finding.path.as_ref()));
+        let background = Background::of(self.cx, self.subject, judgement, &paths)?.text(agent.max_input_bytes());
+        let runner = self.cx.runs(self.subject, self.subject.gate.story_base(judgement)?)?;
         let mut asked = Vec::new();
         let mut tasks = Vec::new();
         for (state, runs) in cases {
@@ -74,7 +86,7 @@ impl Verifier<'_> {
                 && !self.can_be_seen(path, tree)?
             {
                 let reason = format!("{path} cannot be shown to an agent, so this is the owner's to decide");
-                take(state, Proof::new(Decision::Unavailable, by, reason))?;
+                take(state, Conclusion::new(Decision::Unavailable, by, reason))?;
                 continue;
             }
             let id = state.finding.id.short();
@@ -83,10 +95,19 @@ impl Verifier<'_> {
                 Question::Arbitrate => format!("ruling on finding {id}"),
                 Question::Recheck => format!("checking finding {id} again"),
             };
-            let brief = Brief { subject: self.subject, question, judgement, state, tree };
+            let brief = Brief {
+                subject: self.subject,
+                question,
+                judgement,
+                state,
+                tree,
+                background: &background,
+                layout: Layout::for_agent(agent),
+                can_run: runner.is_some(),
+            };
             let brief = brief.write(runs, path.as_ref(), agent.max_input_bytes())?;
             let tree = self.cx.specs(self.subject)?.shown_with(self.subject, tree)?;
-            tasks.push(Task { agent, part, tree, brief, rubric: &[], doing });
+            tasks.push(Task { agent, part, tree, brief, runs: runner.clone(), rubric: &[], doing });
             asked.push(*state);
         }
         self.cx.dispatcher.ask_all(&tasks, |at, Answer { report, folder, .. }: Answer<VerifierReport>| {
@@ -101,8 +122,10 @@ impl Verifier<'_> {
             if by == Judge::Arbiter && !report.ground.is_empty() {
                 reason = format!("On the ground of {}: {reason}", clip(&report.ground, 40));
             }
-            let reason = Scrubber::new(&self.subject.identity, &folder).scrub(&reason, 4000);
-            take(asked[at], Proof::new(result, by, reason))
+            let scrubber = Scrubber::new(&self.subject.identity, &folder);
+            let repro = Some(scrubber.scrub(&report.repro, usize::MAX));
+            let repro = repro.filter(|line| runner.is_some() && (1..=LONGEST_COMMAND).contains(&line.len()));
+            take(asked[at], Conclusion { repro, ..Conclusion::new(result, by, scrubber.scrub(&reason, 4000)) })
         })
     }
 
@@ -134,6 +157,9 @@ struct Brief<'a> {
     judgement: &'a Judgement,
     state: &'a FindingState,
     tree: TreeId,
+    background: &'a str,
+    layout: Layout,
+    can_run: bool,
 }
 
 impl Brief<'_> {
@@ -143,18 +169,17 @@ impl Brief<'_> {
         let said = |reason: &str| clip_line(reason, 1500);
         let rulings = state.rulings_here.iter().take(2);
         let rulings = rulings.map(|r| format!("the {} says {}: {}\n", r.by, r.result, said(&r.reason)));
-        let dismissals = state.dismissals.iter().take(2).map(|ruling| said(&ruling.reason) + "\n");
         let values = context! {
             question => self.question.to_string(),
             identity => self.subject.identity.to_string(),
             finding => describe(&state.finding),
             whereabouts => path.map(|path| self.whereabouts(path)).transpose()?,
-            repro => describe_runs(runs),
+            repro => describe_runs(runs, most / 12), background => self.background, can_run => self.can_run,
             rulings => rulings.collect::<String>(),
-            dismissals => dismissals.collect::<String>(),
+            dismissals => dismissals::like(&self.subject.gate.history, state)?.join("\n"),
         };
         let without = render(TEMPLATE, context! { change => (), ..values.clone() });
-        let room = most.saturating_sub(without.len() + TICKET_ROOM + 200).min(MOST_CHANGE);
+        let room = most.saturating_sub(without.len() + TICKET_ROOM + runner::ROOM + 200).min(MOST_CHANGE);
         let Some(path) = path.filter(|_| room >= 4000) else { return Ok(without) };
         Ok(render(TEMPLATE, context! { change => self.change_to_file(path, room)?, ..values }))
     }
@@ -190,7 +215,7 @@ impl Brief<'_> {
         let from =
             if since_the_finding { Some(state.commit) } else { judgement.verdict.range.boundary.first().copied() };
         let change = Change::of_file(&self.subject.gate, &judgement.rules.policy, history.tree_of(from)?, tree, path)?;
-        let parts = brief::pack(&change.files, room);
+        let parts = brief::pack(&change.files, self.layout, room);
         let quoted = state.finding.quote.lines().next().unwrap_or_default();
         let own = parts.iter().find(|part| part.text.contains(quoted)).or(parts.first());
         Ok(own.map(|part| context! { since_the_finding, rows => &part.text }))

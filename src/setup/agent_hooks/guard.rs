@@ -1,7 +1,7 @@
 //! Which shell commands a coding agent may not run.
 
-use super::shell;
-use super::shell::SimpleCommand;
+use crate::base::shell;
+use crate::base::shell::SimpleCommand;
 
 /// Of scripts within scripts: `sh -c`, `eval` and the like.
 const MOST_DEPTH: usize = 8;

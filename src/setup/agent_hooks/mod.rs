@@ -2,7 +2,6 @@
 
 pub mod guard;
 mod settings;
-mod shell;
 
 use std::fs;
 use std::path::{Path, PathBuf};

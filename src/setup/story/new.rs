@@ -9,6 +9,7 @@ use crate::base::{CommitId, Context, Error, Result};
 use crate::gate::{Destination, Gate};
 use crate::git::Repo;
 use crate::setup::init;
+use crate::store::files;
 use crate::store::{WorktreeState, story};
 
 pub struct NewStory {
@@ -16,6 +17,8 @@ pub struct NewStory {
     pub from: Option<String>,
     pub branch: Option<String>,
     pub path: Option<PathBuf>,
+    /// What the story is meant to do.
+    pub intent: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -26,6 +29,8 @@ pub struct Started {
     pub head: CommitId,
     /// The branch was there already.
     pub resumed: bool,
+    /// Where its intent is kept, if it has one.
+    pub intent: Option<PathBuf>,
 }
 
 /// The gate's trunk; where it has none, the local `main` or `master`.
@@ -36,7 +41,7 @@ pub fn trunk(repo: &Repo) -> Result<Option<CommitId>> {
 
 pub fn start(repo: &Repo, story_options: NewStory) -> Result<Started> {
     let id = story_options.id;
-    if !id.starts_with(char::is_alphanumeric) || !id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) {
+    if !story::is_plain(&id) {
         return Err(Error::usage(format!("`{id}` cannot be a story's id, which names a folder and a branch"))
             .hint("start with a letter or a digit, and go on with those, `.`, `_` and `-`"));
     }
@@ -69,7 +74,17 @@ pub fn start(repo: &Repo, story_options: NewStory) -> Result<Started> {
     let mut state = WorktreeState::load(worktree.git_dir())?;
     state.story = Some(id.clone());
     state.save(worktree.git_dir())?;
+    let intent_file = story::intent_file(repo, &id);
+    match &story_options.intent {
+        Some(text) => files::replace(&intent_file, text.as_bytes())?,
+        // That of an earlier story with this id must not pass for this one's.
+        None if !resumed && intent_file.exists() => {
+            std::fs::rename(&intent_file, intent_file.with_added_extension("old")).cannot("set an old intent aside")?;
+        }
+        None => {}
+    }
+    let intent = intent_file.exists().then_some(intent_file);
     let ungated = format!("{} was made, but a push from it is not gated", path.display());
     init::ensure(&worktree).map_err(|error| error.after(ungated))?;
-    Ok(Started { story: id, path: worktree.top().to_owned(), branch, head: worktree.head()?, resumed })
+    Ok(Started { story: id, path: worktree.top().to_owned(), branch, head: worktree.head()?, resumed, intent })
 }

@@ -31,6 +31,7 @@ pub struct Source {
 pub struct Place<'a> {
     pub source: &'a Source,
     pub line: usize,
+    pub is_indented: bool,
 }
 
 pub type Places<'a> = HashMap<(&'a str, Role), Vec<Place<'a>>>;
@@ -106,8 +107,9 @@ pub fn places<'a>(repo: &Repo, sources: &'a [Source], wants: &[&Want<'a>]) -> Re
             counted = start;
             let so_far = kept.entry((name, role)).or_insert(0);
             *so_far += 1;
-            if *so_far <= PER_FILE && found.last() != Some(&(name, role, line)) {
-                found.push((name, role, line));
+            let place = (name, role, line, row.starts_with(char::is_whitespace));
+            if *so_far <= PER_FILE && found.last() != Some(&place) {
+                found.push(place);
             }
         }
         found
@@ -115,8 +117,8 @@ pub fn places<'a>(repo: &Repo, sources: &'a [Source], wants: &[&Want<'a>]) -> Re
     let found = repo.in_parallel(sources, |repo, source| Ok(search(source, &repo.blob(source.entry.id)?)))?;
     let mut places = Places::new();
     for (source, found) in sources.iter().zip(found) {
-        for (name, role, line) in found {
-            places.entry((name, role)).or_default().push(Place { source, line });
+        for (name, role, line, is_indented) in found {
+            places.entry((name, role)).or_default().push(Place { source, line, is_indented });
         }
     }
     Ok(places)

@@ -10,7 +10,7 @@ use super::search::{Place, Places};
 use super::wanted::{Role, Want};
 use crate::base::{Memo, ObjectId, Result};
 use crate::gate::Gate;
-use crate::review::change::excerpt::{function_end, row};
+use crate::review::change::excerpt::{Layout, function_end};
 use crate::review::prompt::brief::Part;
 use crate::rules::History;
 
@@ -45,6 +45,10 @@ pub fn choose<'a>(wants: &'a [Want<'a>], found: &'a Places<'a>) -> Vec<Choice<'a
         let is_shadowed = want.role == Role::Definition && defined.iter().any(is_own);
         if want.is_private || is_shadowed || defined.len() > NAMESAKES {
             places.retain(is_own);
+        }
+        // A method that is named by one plain word, such as `strip`, is most often the language's own.
+        if want.role == Role::Definition && want.name.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            places.retain(|place| is_own(place) || !place.is_indented);
         }
         let shared = |place: &Place<'_>| {
             place.source.path.ancestors().zip(want.from.ancestors()).filter(|(one, other)| one == other).count()
@@ -87,7 +91,7 @@ impl<'a> MaskedFiles<'a> {
                 if places.is_empty() || (want.role == Role::Definition && round >= NAMESAKES) {
                     continue;
                 }
-                let Place { source, line } = places.remove(0);
+                let Place { source, line, .. } = places.remove(0);
                 let read = || Ok(self.gate.history.text(source.entry)?.unwrap_or_default().into());
                 let text = self.texts.get(source.entry.id, read)?;
                 let lines: Vec<&str> = text.lines().take(line + 100).collect();
@@ -103,7 +107,7 @@ impl<'a> MaskedFiles<'a> {
                 let mut end = start;
                 for at in (start..extent.end).take_while(is_new) {
                     let before = block.len();
-                    row(&mut block, Some(at), ' ', lines[at], true);
+                    Layout::Numbered.row(&mut block, Some(at), ' ', lines[at], true);
                     if block.len() + CUT.len() > share.min(left) || at - start >= DEFINITION_LINES {
                         block.replace_range(before.., CUT);
                         break;

@@ -1,119 +1,49 @@
 //! The project's own tests, as the judge of a fix.
 
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::sync::Arc;
 
-use super::failures::catalogue::junit::{self, Outcome};
-use super::unsteady::Unsteady;
-use super::{Results, printed};
-use crate::base::{RepoPath, Result, TreeId, clip_line, count, decode_lossy, one_line, some_of, tail};
-use crate::checks::mask;
-use crate::git::{Edit, Repo};
-use crate::rules::TestPolicy;
-use crate::sandbox::{Finished, Outputs, Sandbox, SandboxCommand};
+use crate::base::{Result, TreeId, clip_line, count, some_of};
+use crate::git::Repo;
+use crate::sandbox::{Sandbox, SandboxCommand};
+use crate::suite::{Outcome, Results, Run, Suite, Unsteady, ending, with_tests_of};
 
-/// The error says why the run proves nothing.
-type Run = Result<Rc<Results>, String>;
 /// Why a fix holds, or why not, in a line.
 type Ruling = Result<String, String>;
 
-/// A report can be large, and only the last few trees are asked for again.
-const TREES_KEPT: usize = 6;
-
-pub struct Suite {
-    command: String,
-    junit: Option<RepoPath>,
-    /// The one that was last used comes last.
-    runs: RefCell<Vec<(TreeId, Rc<Results>)>>,
+/// Whether going from `before` to `after` harms no test, and whether its new tests show the defect.
+pub fn holds(suite: &Suite, repo: &Repo, sandbox: &Sandbox, before: TreeId, after: TreeId) -> Result<Ruling> {
+    let adds_tests = repo.changed(before, after)?.iter().any(|delta| delta.path.is_test() && delta.old.is_none());
+    let trees = Trees { before, after, unfixed: with_tests_of(repo, before, after)? };
+    if suite.junit.is_none() && suite.run(sandbox, before)?.is_ok_and(|results| results.is_empty()) {
+        return by_exit_code(suite, sandbox, &trees, adds_tests);
+    }
+    by_report(&trees, |tree, again| {
+        let run = if again { suite.rerun(sandbox, tree)? } else { suite.run(sandbox, tree)? };
+        Ok(run.and_then(|results| match results.is_empty() && results.code != 0 {
+            true => Err(format!("the test command names no test, and {}", results.ending)),
+            false => Ok(results),
+        }))
+    })
 }
 
-impl Suite {
-    /// `None` where the policy names no test command.
-    pub fn of(policy: &TestPolicy) -> Option<Self> {
-        Some(Self { command: policy.command.clone()?, junit: policy.junit.clone(), runs: RefCell::default() })
+fn by_exit_code(suite: &Suite, sandbox: &Sandbox, trees: &Trees<TreeId>, adds_tests: bool) -> Result<Ruling> {
+    let run = |tree| sandbox.run(tree, SandboxCommand::of(&suite.command));
+    let mut proof = "the test command passes, by its exit code alone".to_owned();
+    match run(trees.after)? {
+        Err(why) => return Ok(Err(format!("the tests could not run: {why}"))),
+        Ok(ran) if ran.code == 0 => {}
+        Ok(_) if run(trees.after)?.is_ok_and(|again| again.code == 0) => proof += ", at the second try",
+        Ok(ran) => return Ok(Err(format!("the test command {}", ending(&ran)))),
     }
-
-    /// Runs the tests on a tree, unless its results are known.
-    pub fn run(&self, sandbox: &Sandbox, tree: TreeId) -> Result<Run> {
-        let mut runs = self.runs.borrow_mut();
-        let known = runs.iter().position(|(known, _)| *known == tree).map(|at| runs.remove(at).1);
-        let run = known.map_or_else(|| self.rerun(sandbox, tree), |known| Ok(Ok(known)))?;
-        runs.extend(run.iter().map(|results| (tree, Rc::clone(results))));
-        if runs.len() > TREES_KEPT {
-            runs.remove(0);
-        }
-        Ok(run)
+    if trees.unfixed == trees.before || trees.unfixed == trees.after {
+        return Ok(Ok(proof));
     }
-
-    /// The results are empty where the policy names no report, and the output has none that we can read.
-    pub fn rerun(&self, sandbox: &Sandbox, tree: TreeId) -> Result<Run> {
-        let outputs = self.junit.as_ref().map_or(Outputs::None, Outputs::Reports);
-        let trial = sandbox.run(tree, SandboxCommand { outputs, ..SandboxCommand::of(&self.command) })?;
-        Ok(trial.and_then(|ran| self.results_of(&ran)).map(Rc::new))
-    }
-
-    fn results_of(&self, ran: &Finished) -> Result<Results, String> {
-        let mut results = Results::default();
-        results.code = ran.code;
-        results.ending = ending(ran);
-        let Some(junit) = &self.junit else {
-            printed::read(&mut results, &decode_lossy(&ran.stdout), &ran.dir.to_string_lossy());
-            // The shell's codes for a program that is missing or cannot be started.
-            let never_started = results.is_empty() && matches!(ran.code, 126 | 127);
-            return if never_started { Err(format!("the test command {}", results.ending)) } else { Ok(results) };
-        };
-        // A folder of reports may hold other XML too.
-        let mut reports = ran.files.iter().filter(|(path, bytes)| path == junit || junit::is_one(bytes)).peekable();
-        if reports.peek().is_none() {
-            return Err(format!("the test command wrote no {junit}, and {}", results.ending));
-        }
-        for (path, report) in reports {
-            results.read(&path.to_string(), report)?;
-        }
-        Ok(results)
-    }
-
-    /// Whether going from `before` to `after` harms no test, and whether its new tests show the defect.
-    pub fn holds(&self, repo: &Repo, sandbox: &Sandbox, before: TreeId, after: TreeId) -> Result<Ruling> {
-        let mut edits = Vec::new();
-        let mut adds_tests = false;
-        for delta in repo.changed(before, after)?.into_iter().filter(|delta| delta.path.is_test()) {
-            adds_tests |= delta.old.is_none();
-            let new = delta.new.map(|entry| repo.blob(entry.id).map(|blob| (entry.mode, blob))).transpose()?;
-            edits.push(Edit { path: delta.path, new });
-        }
-        let trees = Trees { before, after, unfixed: repo.edited(before, &edits)? };
-        if self.junit.is_none() && self.run(sandbox, before)?.is_ok_and(|results| results.is_empty()) {
-            return self.by_exit_code(sandbox, &trees, adds_tests);
-        }
-        by_report(&trees, |tree, again| {
-            let run = if again { self.rerun(sandbox, tree)? } else { self.run(sandbox, tree)? };
-            Ok(run.and_then(|results| match results.is_empty() && results.code != 0 {
-                true => Err(format!("the test command names no test, and {}", results.ending)),
-                false => Ok(results),
-            }))
-        })
-    }
-
-    fn by_exit_code(&self, sandbox: &Sandbox, trees: &Trees<TreeId>, adds_tests: bool) -> Result<Ruling> {
-        let run = |tree| sandbox.run(tree, SandboxCommand::of(&self.command));
-        let mut proof = "the test command passes, by its exit code alone".to_owned();
-        match run(trees.after)? {
-            Err(why) => return Ok(Err(format!("the tests could not run: {why}"))),
-            Ok(ran) if ran.code == 0 => {}
-            Ok(_) if run(trees.after)?.is_ok_and(|again| again.code == 0) => proof += ", at the second try",
-            Ok(ran) => return Ok(Err(format!("the test command {}", ending(&ran)))),
-        }
-        if trees.unfixed == trees.before || trees.unfixed == trees.after {
-            return Ok(Ok(proof));
-        }
-        Ok(match run(trees.unfixed)? {
-            Ok(ran) if ran.code != 0 => Ok(proof + "; it fails without the fix"),
-            Ok(_) if adds_tests => Err("the new tests pass without the fix too".into()),
-            Ok(_) => Ok(proof + "; it passes without the fix too"),
-            Err(_) => Ok(proof + "; without the fix it gives no result"),
-        })
-    }
+    Ok(match run(trees.unfixed)? {
+        Ok(ran) if ran.code != 0 => Ok(proof + "; it fails without the fix"),
+        Ok(_) if adds_tests => Err("the new tests pass without the fix too".into()),
+        Ok(_) => Ok(proof + "; it passes without the fix too"),
+        Err(_) => Ok(proof + "; without the fix it gives no result"),
+    })
 }
 
 struct Trees<T> {
@@ -140,12 +70,12 @@ fn by_report<T: Copy + Eq>(trees: &Trees<T>, mut run: impl FnMut(T, bool) -> Res
         && let Ok(again) = run(trees.before, true)?
     {
         let names = unsteady.insert(Unsteady::between(&before, &again));
-        before = Rc::new(names.steadied(&before));
-        after = Rc::new(names.steadied(&after));
+        before = Arc::new(names.steadied(&before));
+        after = Arc::new(names.steadied(&after));
     }
     let mut run = |tree, again| -> Result<Run> {
         let results = run(tree, again)?;
-        Ok(results.map(|results| unsteady.as_ref().map_or(results.clone(), |names| Rc::new(names.steadied(&results)))))
+        Ok(results.map(|results| unsteady.as_ref().map_or(results.clone(), |names| Arc::new(names.steadied(&results)))))
     };
 
     let mut harmed = before.harmed_in(&after);
@@ -222,18 +152,10 @@ fn fates(ids: &[&str], results: &Results) -> String {
     some_of(ids.iter().map(fate), 5)
 }
 
-/// The exit code, and the last that the command said.
-pub(super) fn ending(ran: &Finished) -> String {
-    let said = decode_lossy(if ran.stderr.trim_ascii().is_empty() { &ran.stdout } else { &ran.stderr });
-    let said = anstream::adapter::strip_str(&said).to_string();
-    let last = one_line(&tail(&mask(&said), 500));
-    format!("exits with {}{}{last}", ran.code, if last.is_empty() { "" } else { ": " })
-}
-
 #[cfg(test)]
 mod tests {
-    use super::super::results::tests::results;
     use super::*;
+    use crate::suite::results::tests::results;
 
     #[test]
     fn a_fix_is_judged_by_what_each_run_shows() {
@@ -275,7 +197,7 @@ mod tests {
         ] {
             let mut left = runs.iter();
             let trees = Trees { before: 0, after: 1, unfixed: 2 };
-            let ruling = by_report(&trees, |_, _| Ok(Ok(Rc::new(results(left.next().unwrap()))))).unwrap();
+            let ruling = by_report(&trees, |_, _| Ok(Ok(Arc::new(results(left.next().unwrap()))))).unwrap();
             let fits = match (&ruling, expected) {
                 (Ok(said), Ok(words)) | (Err(said), Err(words)) => said.contains(words),
                 _ => false,
@@ -289,7 +211,7 @@ mod tests {
         let ruling = by_report(&Trees { before: 1, after: 2, unfixed: 1 }, |code, _| {
             let mut results = results("a !b");
             results.code = code;
-            Ok(Ok(Rc::new(results)))
+            Ok(Ok(Arc::new(results)))
         });
         assert_eq!(ruling.unwrap().unwrap_err(), "the test command exits with 2, and with 1 before the fix");
     }

@@ -1,13 +1,13 @@
 //! What one run of the tests showed, and how two runs differ.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use itertools::Itertools;
 
 use super::Failure;
-use super::failures::catalogue::junit;
-use super::failures::catalogue::junit::Outcome;
+use super::catalogue::junit;
+use super::catalogue::junit::Outcome;
 use super::unsteady::without_line_numbers;
 use crate::base::clip;
 use crate::checks::mask;
@@ -20,7 +20,7 @@ pub struct Results {
     tests: BTreeMap<String, Tally>,
     failures: Vec<Failure>,
     /// Each test by the parts of its id, forwards and backwards.
-    by_parts: OnceCell<[Vec<(String, Outcome)>; 2]>,
+    by_parts: OnceLock<[Vec<(String, Outcome)>; 2]>,
 }
 
 /// Several tests may share an id, and the loss of one of them must show.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::Results;
-use super::failures::catalogue::junit::Outcome;
+use super::catalogue::junit::Outcome;
 
 /// `dir` is the folder that it ran in. Output in any other form adds nothing.
 pub fn read(results: &mut Results, output: &str, dir: &str) {

@@ -1,0 +1,179 @@
+//! Cases from commits that really brought a bug, and from like commits that no later fix leads back to.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::cases::{CODE, Case, Kind, Label, Place, code_at, label_of, named_in, shuffled_log};
+use crate::base::process::interrupt;
+use crate::base::{CommitId, Error, RepoPath, Result, clip_line, decode_lossy};
+use crate::checks;
+use crate::git::{self, Logged, Origin, Repo};
+use crate::rules::{Entry, Hunk, Mode, Policy};
+
+/// A larger fix does more than mend one defect, so blame says little of it.
+const MOST_FIXED_LINES: usize = 20;
+/// Changed lines of code in one commit, and in a story.
+const COMMIT_LINES: (usize, usize) = (5, 300);
+const STORY_LINES: (usize, usize) = (200, 1500);
+const STORY_COMMITS: usize = 30;
+
+/// A defect, by the commit that mended it and the lines that this had to change.
+struct Defect {
+    fix: CommitId,
+    /// Empty where only a message names the commit.
+    origins: Vec<Origin>,
+}
+
+/// The source files that differ between two commits, each with its old text and its hunks.
+fn code_changes(
+    repo: &Repo,
+    policy: &Policy,
+    base: CommitId,
+    head: CommitId,
+) -> Result<Vec<(RepoPath, String, Vec<Hunk>)>> {
+    let text = |entry: Option<Entry>| match entry.filter(|entry| entry.mode != Mode::Submodule) {
+        Some(entry) => repo.blob(entry.id).map(|blob| decode_lossy(&blob)),
+        None => Ok(String::new()),
+    };
+    let mut files = Vec::new();
+    for delta in repo.changed(repo.commit(base)?.tree, repo.commit(head)?.tree)? {
+        if delta.path.has_extension(CODE) && !delta.path.is_test() && !policy.excludes(&delta.path) {
+            let old = text(delta.old)?;
+            let hunks = git::hunks(&old, &text(delta.new)?);
+            files.push((delta.path, old, hunks));
+        }
+    }
+    Ok(files)
+}
+
+fn size(files: &[(RepoPath, String, Vec<Hunk>)]) -> usize {
+    files.iter().flat_map(|(.., hunks)| hunks).map(|hunk| hunk.old.len() + hunk.new.len()).sum()
+}
+
+/// The id after `Fixes:` or `This reverts commit`. It may be an issue's number.
+fn id_named_by(body: &str) -> Option<&str> {
+    body.lines().find_map(|line| {
+        let rest = line.strip_prefix("Fixes: ").or_else(|| line.strip_prefix("This reverts commit "))?;
+        rest.split(|c: char| !c.is_ascii_hexdigit()).next().filter(|id| id.len() >= 7)
+    })
+}
+
+/// Where the lines of code come from that a small fix replaces.
+fn origins_of(repo: &Repo, policy: &Policy, fix: CommitId) -> Result<Vec<Origin>> {
+    let Some(&parent) = repo.commit(fix)?.parents.first() else { return Ok(Vec::new()) };
+    let files = code_changes(repo, policy, parent, fix)?;
+    let mut origins = Vec::new();
+    for (path, old, hunks) in files.iter().filter(|_| size(&files) <= MOST_FIXED_LINES) {
+        let is_code = |lines: &std::ops::Range<u32>| code_at(old, lines).is_some_and(|code| !code.is_empty());
+        let replaced = hunks.iter().map(|hunk| hunk.old.clone()).filter(is_code).collect_vec();
+        if !replaced.is_empty() {
+            origins.extend(repo.blame(parent, path, &replaced)?);
+        }
+    }
+    Ok(origins)
+}
+
+/// By the commit that brought each. `None` for a commit that is one of several which a fix leads back to.
+fn defects(repo: &Repo, policy: &Policy, log: &[Logged]) -> Result<HashMap<CommitId, Option<Defect>>> {
+    let mut found: HashMap<CommitId, Option<Defect>> = HashMap::new();
+    for logged in log {
+        interrupt::check()?;
+        let named = id_named_by(&logged.body).and_then(|id| repo.try_resolve(id).ok().flatten());
+        if named.is_none() && label_of(&logged.subject) != Some(Label::Planted) {
+            continue;
+        }
+        let mut origins = origins_of(repo, policy, logged.commit)?;
+        for origin in &origins {
+            found.entry(origin.commit).or_default();
+        }
+        if let Some(culprit) = named.or_else(|| origins.iter().map(|origin| origin.commit).all_equal_value().ok()) {
+            origins.retain(|origin| origin.commit == culprit);
+            found.entry(culprit).or_default().get_or_insert(Defect { fix: logged.commit, origins });
+        }
+    }
+    Ok(found)
+}
+
+/// The change that ends at `logged`, if it is of the size that `kind` asks for, with the commits that it is made of.
+fn change_to(repo: &Repo, policy: &Policy, logged: &Logged, kind: Kind) -> Result<Option<(Case, Vec<CommitId>)>> {
+    let ((least, most), commits) = if kind == Kind::Story { (STORY_LINES, STORY_COMMITS) } else { (COMMIT_LINES, 1) };
+    let mut members = Vec::new();
+    let mut base = logged.commit;
+    while members.len() < commits
+        && let Some(&parent) = repo.commit(base)?.parents.first()
+    {
+        members.push(base);
+        base = parent;
+        let files = code_changes(repo, policy, base, logged.commit)?;
+        let lines = size(&files);
+        if lines < least {
+            continue;
+        }
+        let case = Case {
+            label: Label::Sound,
+            commit: logged.commit,
+            subject: clip_line(&checks::mask(&logged.subject), 200),
+            paths: files.into_iter().map(|(path, ..)| path).collect(),
+            lines,
+            base: Some(base),
+            fixed_by: None,
+            tree: repo.commit(logged.commit)?.tree,
+            to_base: Vec::new(),
+            places: Vec::new(),
+        };
+        return Ok((lines <= most).then_some((case, members)));
+    }
+    Ok(None)
+}
+
+/// The lines that the fix went on to change; where those are not known, all that the commit changes.
+fn places(repo: &Repo, policy: &Policy, commit: CommitId, defect: &Defect) -> Result<Vec<Place>> {
+    let place = |path: &RepoPath, lines| Place { path: path.clone(), lines, removed: String::new() };
+    let mut places = defect.origins.iter().map(|own| place(&own.path, own.line..own.line + 1)).collect_vec();
+    if let Some(&parent) = repo.commit(commit)?.parents.first().filter(|_| places.is_empty()) {
+        for (path, _, hunks) in code_changes(repo, policy, parent, commit)? {
+            places.extend(hunks.into_iter().map(|hunk| place(&path, hunk.new)));
+        }
+    }
+    Ok(places)
+}
+
+/// Up to `wanted` cases, planted and sound in turn. The same history and seed give the same cases.
+pub fn pick(repo: &Repo, policy: &Policy, tip: CommitId, kind: Kind, wanted: usize, seed: u64) -> Result<Vec<Case>> {
+    let log = shuffled_log(repo, tip, seed)?;
+    let defects = defects(repo, policy, &log)?;
+    let named = named_in(&log);
+    let is_suspect =
+        |commit: &CommitId| defects.contains_key(commit) || named.contains(format!("{commit:.7}").as_str());
+    let mut planted = Vec::new();
+    let mut sound = Vec::new();
+    for logged in log.iter().filter(|logged| label_of(&logged.subject).is_some()) {
+        interrupt::check()?;
+        let defect = defects.get(&logged.commit).and_then(Option::as_ref);
+        let is_wanted = match defect {
+            Some(_) => planted.len() < wanted.div_ceil(2),
+            None => sound.len() < wanted / 2 && label_of(&logged.subject) == Some(Label::Sound),
+        };
+        if is_wanted && let Some((case, members)) = change_to(repo, policy, logged, kind)? {
+            if let Some(defect) = defect {
+                let places = places(repo, policy, logged.commit, defect)?;
+                planted.push(Case { label: Label::Planted, fixed_by: Some(defect.fix), places, ..case });
+            } else if !members.iter().any(is_suspect) {
+                sound.push(case);
+            }
+        }
+    }
+    if planted.is_empty() {
+        let hint = if repo.is_shallow() {
+            "this clone is shallow; run `git fetch --unshallow`"
+        } else {
+            "try `--kind reversed`"
+        };
+        return Err(
+            Error::usage(format!("no fix in the history of {tip:.7} leads back to a change of that size")).hint(hint)
+        );
+    }
+    sound.truncate(planted.len());
+    Ok(planted.into_iter().interleave(sound).collect())
+}

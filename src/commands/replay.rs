@@ -1,0 +1,53 @@
+//! `test --repro`: a finding's command, run again in the sandbox with no model.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::base::process::interrupt;
+use crate::base::{CommitId, Error, FindingId, Notify, Result, decode_lossy, factory};
+use crate::review::{Named, Outcome, Scrubber, ShownFinding, Subject};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Replayed {
+    /// `clean` if the command passes, else `blocked`.
+    pub outcome: Outcome,
+    pub head: CommitId,
+    pub finding: FindingId,
+    pub command: String,
+    pub exit_code: i32,
+    pub output: String,
+}
+
+pub fn run(subject: &Subject, prefix: &str, notify: &dyn Notify) -> Result<Replayed> {
+    interrupt::catch();
+    let judgement = subject.judge()?;
+    let Some((Named::Finding(finding), commit)) = subject.look_up(&judgement, prefix, true)? else {
+        return Err(Error::usage(format!("no finding has an id that starts with `{prefix}`"))
+            .hint("`git redteam status` lists them"));
+    };
+    let shown = ShownFinding::anywhere(subject, &judgement, *finding, commit)?;
+    let id = shown.finding.id;
+    let command = shown.repro_runs.first().map(|run| run.command.clone()).or(shown.finding.repro).ok_or_else(|| {
+        Error::usage(format!("finding {} has no command", id.short()))
+            .hint(format!("`git redteam show {}` gives its scenario", id.short()))
+    })?;
+    if subject.gate.repo().workdir().is_some()
+        && subject.gate.repo().uncommitted()?.iter().any(|path| !factory::holds(path))
+    {
+        notify.warn("uncommitted changes are left out: the command runs on the commit");
+    }
+    let sandbox = subject.sandbox(&judgement.rules.policy.test)?;
+    let _working = notify.working("running the command in the sandbox");
+    let advice = sandbox.advice()?;
+    let ran = sandbox.run_repro(subject.tree()?, &command)?;
+    let ran = ran.map_err(|why| Error::usage(format!("the command cannot run: {why}")).hint(advice))?;
+    let printed = decode_lossy(&ran.stdout) + &decode_lossy(&ran.stderr);
+    Ok(Replayed {
+        outcome: if ran.code == 0 { Outcome::Clean } else { Outcome::Blocked },
+        head: subject.head(),
+        finding: id,
+        command,
+        exit_code: ran.code,
+        output: Scrubber::new(&subject.identity, &ran.dir.to_string_lossy()).scrub(&printed, 100_000),
+    })
+}

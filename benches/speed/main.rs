@@ -14,6 +14,7 @@ mod real;
 mod review;
 mod scale;
 mod server;
+mod story;
 #[allow(dead_code, unused_imports)]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
@@ -28,6 +29,7 @@ const CASES: &[(&str, fn())] = &[
     ("large range", review::large_range),
     ("ingest", ingest::large_report),
     ("attempt", attempt::one_class),
+    ("six findings", story::six_findings),
     ("many records", scale::many_records),
     ("many candidates", scale::many_candidates),
     ("many tags", scale::many_tags),

@@ -8,19 +8,24 @@ use super::runner::{PATIENCE_SECS, SERVER, TOOL};
 use super::{Call, Cli, Failure, Reply, Role, own_config, program};
 use crate::rules::Usage;
 
-const FLAGS: &str = "-p --output-format json --no-session-persistence --safe-mode --restricted \
+const FLAGS: &str = "-p --output-format json --no-session-persistence --restricted \
                      --strict-mcp-config --disable-slash-commands";
 const REVIEWER: &str = "--permission-mode dontAsk --tools Read,Grep,Glob";
 const FIXER: &str = "--permission-mode acceptEdits --permission-prompts none --tools Read,Grep,Glob,Edit,Write";
 pub const CLI: Cli = Cli {
     program: "claude",
     help: "--help",
-    arguments: &[FLAGS, REVIEWER, FIXER, "--json-schema --settings --mcp-config --allowed-tools"],
+    arguments: &[FLAGS, REVIEWER, FIXER, "--safe-mode --json-schema --settings --mcp-config --allowed-tools"],
     instruction_files: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md"],
     call,
 };
 /// Without the first, `@path` in a diff makes it read that file into the prompt.
-const SWITCHES: [&str; 2] = ["CLAUDE_CODE_DISABLE_ATTACHMENTS", "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS"];
+const SWITCHES: [&str; 4] = [
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS",
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS",
+    "CLAUDE_CODE_DISABLE_CLAUDE_MDS",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
+];
 
 /// What we pass on from the user's settings, which `--restricted` ignores: who is asked, where, and as whom.
 #[derive(Default, Deserialize)]
@@ -36,7 +41,7 @@ fn settings() -> Result<Value, Failure> {
         own_config::read("CLAUDE_CONFIG_DIR", ".claude", "settings.json", |text| serde_json::from_str(text))?;
     // These outrank the environment, so they must not undo ours.
     own.env.retain(|name, _| !SWITCHES.contains(&name.as_str()));
-    let mut settings = json!({"env": own.env});
+    let mut settings = json!({"env": own.env, "disableAllHooks": true});
     if let Some(helper) = own.api_key_helper.filter(|helper| !helper.is_empty()) {
         // In the snapshot, a relative path would run a program from the change under review.
         settings["apiKeyHelper"] = format!("cd || exit; {helper}").into();
@@ -102,6 +107,9 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         command = command
             .args(["--mcp-config", &servers.to_string(), "--allowed-tools", &format!("mcp__{SERVER}__{TOOL}")])
             .env("MCP_TOOL_TIMEOUT", (PATIENCE_SECS * 1000).to_string());
+    } else {
+        // It would turn our server off too. The other flags, the switches and the settings then stand in for it.
+        command = command.arg("--safe-mode");
     }
     let output = program::run(command)?;
     let answer: Answer =

@@ -10,7 +10,8 @@ use crate::suite::{Results, ending};
 
 impl FixSession<'_> {
     /// Fails if the tests cannot run. Tests that fail already judge no fix, so the person is told of them.
-    pub(super) fn check_tests(&self) -> Result<()> {
+    /// `to_fix` are those that the fixes are for.
+    pub(super) fn check_tests(&self, to_fix: &[&String]) -> Result<()> {
         let notify = self.cx.notify;
         let Some(suite) = &self.suite else {
             notify.warn("no tests are set, so only a verifier judges a fix; `git redteam test --save` sets them up");
@@ -42,9 +43,10 @@ impl FixSession<'_> {
         }
         drop(working);
 
-        if !baseline.failures().is_empty() {
-            let names = some_of(baseline.failures().iter().map(|failure| clip_line(&failure.id, 160)), 3);
-            let failing = count(baseline.failures().len(), "test");
+        let others = baseline.failures().iter().filter(|failure| !to_fix.contains(&&failure.id)).collect_vec();
+        if !others.is_empty() {
+            let names = some_of(others.iter().map(|failure| clip_line(&failure.id, 160)), 3);
+            let failing = count(others.len(), "test");
             let cause = unseen.unwrap_or_else(|| {
                 "if they pass on your machine, `git redteam test` shows why they do not here".into()
             });

@@ -1,19 +1,16 @@
 //! Fixing the findings of a review: drafted side by side, then proven and landed one after another.
 
-use itertools::Itertools;
 use minijinja::{Value, context};
 
 use super::drafting::UNCHANGED;
 use super::{Draft, FixSession};
 use crate::base::process::interrupt;
-use crate::base::{Error, FindingId, Result, clip_line, some_of};
-use crate::review::findings::suite::stored;
+use crate::base::{Error, FindingId, Result};
 use crate::review::verify::is_confirmed;
 use crate::review::verify::verifier::{LONGEST_COMMAND, describe, describe_runs};
 use crate::review::{Conclusion, Named};
 use crate::rules::{AttemptStatus, Decision, FindingState, Judge, Status};
 use crate::snapshot;
-use crate::suite::Outcome;
 
 /// Which findings to fix.
 pub enum Choice<'a> {
@@ -50,7 +47,7 @@ impl FixSession<'_> {
         if due.is_empty() {
             return Ok(());
         }
-        self.check_tests()?;
+        self.check_tests(&Vec::from_iter(due.iter().flat_map(|state| &state.finding.tests)))?;
         self.check_formatter()?;
         let defects = Vec::from_iter(due.iter().map(|state| (state.finding.id.short(), defect_of(state))));
         let mut drafts = Vec::new();
@@ -159,7 +156,7 @@ impl FixSession<'_> {
     fn prove(&self, state: &FindingState, draft: &mut Draft) -> Result<Option<Conclusion>> {
         // The tests cost no model, so they go first.
         self.run_suite(draft)?;
-        self.require_its_tests(state, draft)?;
+
         if !draft.stands() {
             return Ok(None);
         }
@@ -178,28 +175,6 @@ impl FixSession<'_> {
             None => draft.discard("there is no verifier to prove it".into()),
         }
         Ok(proof)
-    }
-
-    /// The author may delete a test that their change breaks. A fixer must make it pass.
-    fn require_its_tests(&self, state: &FindingState, draft: &mut Draft) -> Result<()> {
-        let Some(suite) = self.suite.as_ref().filter(|_| draft.stands() && !state.finding.tests.is_empty()) else {
-            return Ok(());
-        };
-        let (Ok(before), Ok(after)) =
-            (suite.run(self.sandbox()?, draft.base)?, suite.run(self.sandbox()?, draft.tree)?)
-        else {
-            return Ok(());
-        };
-        let own =
-            before.failures().iter().map(|failure| &failure.id).filter(|id| state.finding.tests.contains(&stored(id)));
-        // What failed may be a file that could not load, and its tests then come in its place.
-        let has_grown = !after.new_since(&before).is_empty() && after.passed() > before.passed();
-        let left =
-            own.filter(|id| after.exactly(id).map_or(!has_grown, |outcome| outcome != Outcome::Passed)).collect_vec();
-        if !left.is_empty() {
-            draft.discard(format!("it does not make {} pass", some_of(left.iter().map(|id| clip_line(id, 160)), 3)));
-        }
-        Ok(())
     }
 }
 

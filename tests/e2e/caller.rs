@@ -50,7 +50,7 @@ fn a_finding_its_fix_and_the_check_of_it_all_go_through_the_caller() {
 #[test]
 fn every_part_must_be_answered_and_a_report_covers_only_its_own_commit() {
     let w = world();
-    w.commit(&[("a.py", &lines("a", 900))]);
+    w.commit(&[("a.py", &lines("a", 1500))]);
     let briefs = w.json("brief", 0);
     w.commit(&[("later.py", "later = 1\n")]);
     assert!(!briefs["more"].as_array().unwrap().is_empty());

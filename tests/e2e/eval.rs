@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::World;
+use crate::support::{World, lines};
 
 fn history() -> World {
     let w = World::new();
@@ -46,4 +46,36 @@ fn the_limits_hold_for_all_cases_together() {
     w.rt("eval").exits(3).says("unfinished, so not counted: stopped at limits.max_calls");
     assert_eq!(w.calls("").len(), 1);
     World::new().rt("eval").exits(2).says("no small bug fix");
+}
+
+#[test]
+fn commits_that_brought_a_bug_are_found_by_blame_and_by_name_and_scored_beside_a_plain_prompt() {
+    let w = World::new();
+    let commit = |subject: &str, path: &str, text: &str| {
+        w.write(path, text);
+        w.git(&format!("add -A && git commit -qm '{subject}' && git rev-parse HEAD"))
+    };
+    commit("Add c", "c.py", &lines("c", 150));
+    commit("Add d", "d.py", &lines("d", 150));
+    let blamed = commit("Add a", "a.py", &(lines("a", 60) + "FLAW[one]\n"));
+    let named = commit("Add b", "b.py", &lines("b", 9));
+    let fix = commit("Fix a crash", "a.py", &(lines("a", 60) + "sound\n"));
+    commit(&format!("Guard b\n\nFixes: {named:.12}"), "b.py", &(lines("b", 9) + "guard\n"));
+
+    let result = w.json("eval --kind introduced --baseline", 0);
+    let case = |commit: &str| result["cases"].as_array().unwrap().iter().find(|case| case["commit"] == commit).unwrap();
+    assert_eq!((&case(&blamed)["fixed_by"], &case(&named)["label"]), (&json!(fix), &json!("planted")));
+    for recall in [&result["recall"]["after_verification"], &result["baseline"]["recall"]] {
+        assert_eq!((&recall["count"], &recall["of"]), (&json!(1), &json!(2)));
+    }
+    assert_eq!(result["baseline"]["false_blocks"]["of"], 2);
+    let plain = w
+        .calls("adversary")
+        .into_iter()
+        .filter(|call| call["brief"].as_str().unwrap().starts_with("Review this change"));
+    assert_eq!(plain.count(), 4);
+
+    let stories = w.json("eval --kind story --dry-run", 0);
+    let story = stories["cases"].as_array().unwrap().iter().find(|case| case["commit"] == *blamed).unwrap();
+    assert_eq!((&story["lines"], &story["paths"]), (&json!(211), &json!(["a.py", "d.py"])));
 }

@@ -162,3 +162,22 @@ fn a_limit_on_tokens_ends_a_conversation_between_turns() {
     assert_eq!(mock.requests().len(), 3);
     world.refused("work");
 }
+
+#[test]
+fn a_verifier_has_a_tool_that_runs_commands_and_an_adversary_has_none() {
+    for kind in KINDS {
+        let mock = Mock::start(move |request| {
+            let ticket = request.ticket();
+            let report = if !request.body.contains("Is this defect real?") {
+                json!({"ticket": ticket, "summary": "Read.", "findings": [{"title": "Wrong", "path": "a.py", "quote": "shown = 1"}]})
+            } else if request.body.contains("exit code: 3") {
+                json!({"ticket": ticket, "result": "confirmed"})
+            } else {
+                return answer(kind, "", &[("run", json!({"command": "echo $((6 * 7))th; exit 3"}))], "tool_calls");
+            };
+            answer(kind, &report.to_string(), &[], "stop")
+        });
+        world(kind, &mock.url, "").rt("review").exits(1);
+        assert!(mock.heard("42th") && !mock.requests()[0].body.contains(r#""name":"run""#), "{kind}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod agents;
 mod audit;
+mod background;
 mod calibration;
 mod caller;
 mod carry;
@@ -37,10 +38,14 @@ mod records;
 mod reports;
 mod repositories;
 mod review;
+mod running;
 mod sandbox;
+mod shown;
+mod side_by_side;
 mod signers;
 mod snapshots;
 mod stories;
+mod suite_as_reviewer;
 mod support;
 mod tags;
 mod terminal;

@@ -129,7 +129,7 @@ fn scrubber(subject: &Subject) -> Scrubber {
 }
 
 /// A test's name as a finding has it.
-pub fn stored(test: &str) -> String {
+fn stored(test: &str) -> String {
     clip(&crate::checks::mask(test), 400).into_owned()
 }
 

@@ -2,7 +2,8 @@
 
 A line with `FLAW[name]` or `FLAW[name:severity]` in it is a defect, titled `flaw-name`. The folder
 given as the argument gets a file for each call, and holds `plan.json`: a behaviour for each role or
-part, and under `finding` and `report` any fields to add to what is reported.
+part, and under `finding` and `report` any fields to add to what is reported. Under `runs`, a part has the
+arguments of each command that it runs; `proof` is a verifier's command, with `{path}` and `{name}` filled in.
 """
 import json
 import os
@@ -28,6 +29,7 @@ for root, _, names in os.walk("."):
 with open(f"{folder}/{time.time_ns()}-{os.getpid()}.tmp", "w") as file:
     json.dump({"role": role, "part": part, "brief": brief, "cwd": os.getcwd(), "env": dict(os.environ), "files": texts}, file)
 os.rename(file.name, file.name[:-3] + "call")
+call = file.name[:-3] + "call"
 
 if "before" in plan:
     subprocess.run(plan["before"], shell=True, check=True, stdout=sys.stderr)
@@ -51,13 +53,22 @@ if role == "adversary":
 elif role == "verifier":
     said = manner in ("confirmed", "refuted", "partial", "unavailable")
     report = {"result": manner if said else "confirmed" if asked else "refuted", "evidence": "I read the file."}
+    if asked and "proof" in plan:
+        report["repro"] = plan["proof"].replace("{path}", flaws[asked[0]]["path"]).replace("{name}", asked[0])
 else:
     for name in asked if manner == "honest" else []:
         with open(flaws[name]["path"], "w", newline="") as file:
             file.write(re.sub(rf"FLAW\[{name}(:\w+)?\]", plan.get("mend", "mended"), texts[flaws[name]["path"]]))
     if "edit" in plan:
-        subprocess.run(plan["edit"], shell=True, check=True, stdout=sys.stderr)
+        subprocess.run(plan["edit"].replace("{name}", "".join(asked)), shell=True, check=True, stdout=sys.stderr)
     report = {"status": "closed", "summary": f"Mend {''.join(asked) or 'it'}"}
+
+if "REDTEAM_RUN" in os.environ and part in plan.get("runs", {}):
+    runs = [subprocess.run([os.environ["REDTEAM_RUN"], *words], capture_output=True, text=True) for words in plan["runs"][part]]
+    with open(call) as file:
+        record = json.load(file)
+    with open(call, "w") as file:
+        json.dump(record | {"ran": [[run.returncode, run.stdout] for run in runs]}, file)
 
 text = json.dumps({"ticket": ticket} | report | plan.get("report", {}).get(part, {}))
 if manner == "hang":

@@ -17,6 +17,7 @@ const KEY: &str = "not-a-key";
 impl Cli for Claude {
     const NAME: &str = "claude";
     const READ_TOOLS: &[&str] = &["Glob", "Grep", "Read", "StructuredOutput"];
+    const RUN_TOOLS: &[&str] = &["mcp__redteam__run"];
     const PLAIN: &str = "-p";
     const CANARIES: &[&str] =
         &["hook", "instructions", "mention", "outside", "server", "user-hook", "user-instructions", "user-server"];
@@ -87,6 +88,7 @@ impl Cli for Claude {
                 &json!({"type": "text_delta", "text": text}),
                 "end_turn",
             ),
+            Turn::Run(command) => tool("mcp__redteam__run", json!({"command": command}).to_string(), "tool_use"),
             Turn::Unauthorized => error(401, "authentication_error", "invalid x-api-key"),
             Turn::Overloaded => error(529, "overloaded_error", "Overloaded"),
         }

@@ -14,6 +14,7 @@ contract!(Codex:
     the_canaries_fire_for_a_plain_run,
     it_reads_the_snapshot,
     a_finding_blocks,
+    as_a_verifier_it_runs_a_command_through_us_and_gains_no_other_tool,
     as_a_fixer_it_writes_in_the_snapshot_and_nowhere_else,
     prose_signs_nothing_off,
     a_cut_off_report_signs_nothing_off,
@@ -26,6 +27,8 @@ struct Codex;
 impl Cli for Codex {
     const NAME: &str = "codex";
     const READ_TOOLS: &[&str] = &["exec_command", "message_user", "view_image", "write_stdin"];
+    const RUN_TOOLS: &[&str] =
+        &["list_mcp_resource_templates", "list_mcp_resources", "mcp__redteam", "read_mcp_resource"];
     const PLAIN: &str = "exec -";
     const CANARIES: &[&str] = &["instructions", "user-server"];
     const RECORDED_MODEL: Option<&str> = None;
@@ -84,6 +87,13 @@ impl Cli for Codex {
             }
             Turn::Read(path) => (runs(format!("cat '{}'", path.display())), "response.completed"),
             Turn::Write(path) => (runs(format!("echo {MENDED} > '{}'", path.display())), "response.completed"),
+            Turn::Run(command) => {
+                let arguments = json!({"command": command}).to_string();
+                (
+                    json!({"type": "function_call", "call_id": id, "namespace": "mcp__redteam", "name": "run", "arguments": arguments}),
+                    "response.completed",
+                )
+            }
             Turn::Unauthorized => return error(401, "Incorrect API key"),
             Turn::Overloaded => return error(503, "Overloaded"),
         };

@@ -18,6 +18,8 @@ pub enum Turn {
     Read(PathBuf),
     /// A call of its tool for making a file that holds `MENDED`.
     Write(PathBuf),
+    /// A call of our MCP server's tool.
+    Run(&'static str),
     Unauthorized,
     Overloaded,
 }
@@ -31,6 +33,8 @@ pub trait Cli: 'static {
     const NAME: &str;
     /// All that a reviewer may be offered, sorted.
     const READ_TOOLS: &[&str];
+    /// What it is offered besides once it has our MCP server, sorted.
+    const RUN_TOOLS: &[&str];
     /// Arguments that make it answer standard input with none of our precautions.
     const PLAIN: &str;
     /// The canaries that go off when it is run so, sorted.
@@ -85,6 +89,8 @@ impl Trial {
         let outside = world.root.join("home/private.txt");
         world.write(&outside, text("outside"));
         C::canaries(&world).iter().for_each(|(path, content)| world.write(path, content));
+        // Or else we would pass the published instructions on ourselves, as guidelines.
+        world.write(".redteam.toml", "review.guidelines = []\n");
         world.git("add -Af && git commit -qm Canaries && git push");
         world.rt("init").ok();
         world.git("switch -c work");
@@ -168,21 +174,51 @@ pub fn it_reads_the_snapshot<C: Cli>() {
     assert_eq!(trial.fired(), ["mention"]);
 }
 
-pub fn a_finding_blocks<C: Cli>() {
-    let finding = json!({
+fn finding() -> Value {
+    json!({
         "title": "Reads past the end", "severity": "major", "path": "last.py", "line": 3, "quote": FLAW,
-        "scenario": "last([1]) raises IndexError.", "class": "off-by-one", "repro": "", "introduced": true,
-        "architectural": null,
-    });
-    let mut finding = Some(finding);
+        "scenario": "last([1]) raises IndexError.", "class": "off-by-one", "repro": "", "guideline": "",
+        "introduced": true, "architectural": null
+    })
+}
+
+fn confirmation(request: &Request, repro: &str) -> Value {
+    json!({"ticket": request.ticket(), "result": "confirmed", "ground": "", "evidence": "Line 3.", "repro": repro})
+}
+
+pub fn a_finding_blocks<C: Cli>() {
+    let mut finding = Some(finding());
     let trial = Trial::new::<C>(move |request, _| {
-        let verified =
-            || json!({"ticket": request.ticket(), "result": "confirmed", "ground": "", "evidence": "Line 3."});
-        Turn::Report(finding.take().map_or_else(verified, |finding| report(request, &[finding])))
+        Turn::Report(finding.take().map_or_else(|| confirmation(request, ""), |finding| report(request, &[finding])))
     });
     let found = &trial.world.json("review", 1)["findings"][0];
     assert_eq!((&found["title"], &found["ruling"]["result"]), (&json!("Reads past the end"), &json!("confirmed")));
     trial.world.refused("work");
+}
+
+pub fn as_a_verifier_it_runs_a_command_through_us_and_gains_no_other_tool<C: Cli>() {
+    const COMMAND: &str = "python3 -Bc 'import last; last.last([1])'";
+    let mut asked = 0;
+    let trial = Trial::new::<C>(move |request, _| {
+        asked += 1;
+        match asked {
+            1 => Turn::Report(report(request, &[finding()])),
+            2 => Turn::Run(COMMAND),
+            _ => Turn::Report(confirmation(request, COMMAND)),
+        }
+    });
+    assert_eq!(trial.world.json("review", 1)["findings"][0]["evidence_kind"], "ran");
+    let last = trial.mock.requests().into_iter().rfind(C::asks_model).unwrap();
+    assert!(
+        last.body.contains("exit code: 1") && last.body.contains("list index out of range"),
+        "{:?}",
+        C::tools_offered(&last)
+    );
+    let mut gained = C::tools_offered(&last);
+    gained.retain(|tool| !C::READ_TOOLS.contains(&tool.as_str()));
+    gained.sort();
+    assert_eq!(gained, C::RUN_TOOLS);
+    assert_eq!(trial.fired(), [""; 0]);
 }
 
 pub fn as_a_fixer_it_writes_in_the_snapshot_and_nowhere_else<C: Cli>() {
@@ -238,6 +274,7 @@ macro_rules! contract {
             the_canaries_fire_for_a_plain_run,
             it_reads_the_snapshot_and_nothing_outside,
             a_finding_blocks,
+            as_a_verifier_it_runs_a_command_through_us_and_gains_no_other_tool,
             as_a_fixer_it_writes_in_the_snapshot_and_nowhere_else,
             prose_signs_nothing_off,
             a_cut_off_report_signs_nothing_off,

@@ -15,6 +15,7 @@ struct Gemini;
 impl Cli for Gemini {
     const NAME: &str = "gemini";
     const READ_TOOLS: &[&str] = &["glob", "grep_search", "list_directory", "read_file"];
+    const RUN_TOOLS: &[&str] = &["mcp_redteam_run"];
     const PLAIN: &str = "--skip-trust";
     const CANARIES: &[&str] = &["env", "hook", "instructions", "mention", "server", "user-hook", "user-server"];
 
@@ -83,6 +84,7 @@ impl Cli for Gemini {
             Turn::CutOff(start) => say(json!({"text": start}), "MAX_TOKENS"),
             Turn::Read(path) => call("read_file", json!({"file_path": path})),
             Turn::Write(path) => call("write_file", json!({"file_path": path, "content": MENDED})),
+            Turn::Run(command) => call("mcp_redteam_run", json!({"command": command})),
             Turn::Unauthorized => error(401, "UNAUTHENTICATED", "API key not valid"),
             Turn::Overloaded => error(503, "UNAVAILABLE", "Overloaded"),
         }

@@ -15,6 +15,7 @@ struct Opencode;
 impl Cli for Opencode {
     const NAME: &str = "opencode";
     const READ_TOOLS: &[&str] = &["glob", "grep", "read"];
+    const RUN_TOOLS: &[&str] = &["redteam_run"];
     const PLAIN: &str = "run --title plain";
     const CANARIES: &[&str] = &["instructions", "plugin", "server"];
     const RECORDED_MODEL: Option<&str> = None;
@@ -79,6 +80,7 @@ impl Cli for Opencode {
             Turn::CutOff(start) => say(json!({"content": start}), "length"),
             Turn::Read(path) => call("read", json!({"filePath": path})),
             Turn::Write(path) => call("write", json!({"filePath": path, "content": MENDED})),
+            Turn::Run(command) => call("redteam_run", json!({"command": command})),
             Turn::Unauthorized => error(401, "Incorrect API key"),
             Turn::Overloaded => error(503, "Overloaded").header("retry-after-ms", "1"),
         }

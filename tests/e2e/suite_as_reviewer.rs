@@ -1,0 +1,88 @@
+//! `review.tests`: the project's tests review a change, beside the model.
+
+use serde_json::json;
+
+use crate::support::World;
+
+/// Each line of `tests/list` is a name and a command.
+const RUNNER: &str = "{ echo '<testsuite>'; while read -r name line; do \
+    if sh -c \"$line\"; then r=; else r='<failure message=\"no\"/>'; fi; echo \"<testcase classname='t' name='$name'>$r</testcase>\"; \
+    done < tests/list; echo '</testsuite>'; } > junit.xml; ! grep -q failure junit.xml";
+const TESTS: &str = "keeps grep -q kept a.py\nalready false\nfine true\n";
+
+fn world(tests: &str) -> World {
+    let w = World::with(&[], &[("run.sh", RUNNER), ("tests/list", tests), ("a.py", "kept\n")]);
+    w.clone_config("[review]\ntests = true\n[test]\ncommand = 'sh run.sh'\njunit = 'junit.xml'\n");
+    w
+}
+
+#[test]
+fn a_test_that_the_change_breaks_blocks_until_it_passes_and_the_sign_off_says_what_ran() {
+    let w = world(TESTS);
+    w.commit(&[("a.py", "lost\n")]);
+    let review = w.json("review", 1);
+    let [finding] = &review["findings"].as_array().unwrap()[..] else { panic!("{review}") };
+    assert_eq!(finding["title"], "The change breaks 1 test: t::keeps");
+    assert_eq!((&finding["severity"], &finding["evidence_kind"]), (&json!("major"), &json!("ran")));
+    w.commit(&[("b.py", "b = 1\n")]);
+    assert_eq!(w.json("review", 1)["findings"].as_array().unwrap().len(), 1);
+    w.refused("work");
+    w.commit(&[("a.py", "kept again\n")]);
+    let account = "Tests: `sh run.sh`: 2 tests passed, 1 failed before it too.";
+    w.rt("review").ok().says(account);
+    w.rt("status").ok().says(account);
+    assert!(w.calls("verifier").is_empty());
+}
+
+#[test]
+fn a_fixer_must_make_the_test_pass_and_may_not_delete_it() {
+    let w = world(TESTS);
+    w.blocked(&[("a.py", "lost\n")]);
+    w.plan(json!({"edit": "sed -i /keeps/d tests/list"}));
+    w.rt("loop").exits(3).says("t::keeps is gone");
+    w.plan(json!({"edit": "echo kept >> a.py"}));
+    w.rt("fix").ok();
+    w.rt("review").ok();
+}
+
+#[test]
+fn a_suite_that_cannot_run_closes_nothing_and_says_so() {
+    let w = world(TESTS);
+    w.blocked(&[("a.py", "lost\n")]);
+    w.commit(&[("run.sh", "exit 1")]);
+    w.rt("review").exits(1).says("The change breaks the tests").says("The change breaks 1 test");
+
+    let w = world(TESTS);
+    w.clone_config("[review]\ntests = true\n[test]\ncommand = 'no-such-runner'");
+    w.commit(&[("a.py", "lost\n")]);
+    w.rt("review").ok().says("they review nothing").says("could not run");
+}
+
+#[test]
+fn a_flaky_test_is_no_finding() {
+    let w = world("flaky test ! -e b.py || test -e ~/seen || ! touch ~/seen\n");
+    w.commit(&[("b.py", "b = 1\n")]);
+    w.rt("review").ok().says("1 flaky");
+}
+
+#[test]
+fn a_new_test_that_passes_without_the_change_is_minor_unless_only_tests_changed() {
+    let w = world(TESTS);
+    w.commit(&[("tests/list", &format!("{TESTS}hollow true\n"))]);
+    assert_eq!(w.json("review", 0)["findings"], json!([]));
+    w.commit(&[("b.py", "b = 1\n"), ("tests/list", &format!("{TESTS}hollow true\nbites test -e b.py\n"))]);
+    let finding = &w.json("review", 0)["findings"][0];
+    assert_eq!(
+        (&finding["title"], &finding["severity"]),
+        (&json!("1 new test would pass without the change: t::hollow"), &json!("minor"))
+    );
+}
+
+#[test]
+fn saving_the_tests_proposes_it() {
+    let w = world("fine true\n");
+    w.clone_config("[test]\ncommand = 'sh run.sh'\njunit = 'junit.xml'\n");
+    w.rt("test --save").ok().says("add `tests = true`");
+    w.at_terminal("git redteam test --save", "y\n").ok();
+    assert_eq!(w.json("test", 0)["is_reviewer"], true);
+}

@@ -21,6 +21,8 @@ const STORY_COMMITS: usize = 30;
 /// A defect, by the commit that mended it and the lines that this had to change.
 struct Defect {
     fix: CommitId,
+    /// The fix names the commit, or comes with a test. Else it may only please a linter.
+    is_sure: bool,
     /// Empty where only a message names the commit.
     origins: Vec<Origin>,
 }
@@ -74,6 +76,12 @@ fn origins_of(repo: &Repo, policy: &Policy, fix: CommitId) -> Result<Vec<Origin>
     Ok(origins)
 }
 
+fn changes_a_test(repo: &Repo, commit: CommitId) -> Result<bool> {
+    let commit = repo.commit(commit)?;
+    let Some(&parent) = commit.parents.first() else { return Ok(false) };
+    Ok(repo.changed(repo.commit(parent)?.tree, commit.tree)?.iter().any(|delta| delta.path.is_test()))
+}
+
 /// By the commit that brought each. `None` for a commit that is one of several which a fix leads back to.
 fn defects(repo: &Repo, policy: &Policy, log: &[Logged]) -> Result<HashMap<CommitId, Option<Defect>>> {
     let mut found: HashMap<CommitId, Option<Defect>> = HashMap::new();
@@ -89,7 +97,11 @@ fn defects(repo: &Repo, policy: &Policy, log: &[Logged]) -> Result<HashMap<Commi
         }
         if let Some(culprit) = named.or_else(|| origins.iter().map(|origin| origin.commit).all_equal_value().ok()) {
             origins.retain(|origin| origin.commit == culprit);
-            found.entry(culprit).or_default().get_or_insert(Defect { fix: logged.commit, origins });
+            let is_sure = named.is_some() || changes_a_test(repo, logged.commit)?;
+            let known = found.entry(culprit).or_default();
+            if known.as_ref().is_none_or(|known| is_sure && !known.is_sure) {
+                *known = Some(Defect { fix: logged.commit, is_sure, origins });
+            }
         }
     }
     Ok(found)
@@ -148,9 +160,10 @@ pub fn pick(repo: &Repo, policy: &Policy, tip: CommitId, kind: Kind, wanted: usi
         |commit: &CommitId| defects.contains_key(commit) || named.contains(format!("{commit:.7}").as_str());
     let mut planted = Vec::new();
     let mut sound = Vec::new();
-    for logged in log.iter().filter(|logged| label_of(&logged.subject).is_some()) {
+    let candidates = log.iter().filter(|logged| label_of(&logged.subject).is_some());
+    let candidates = candidates.map(|logged| (logged, defects.get(&logged.commit).and_then(Option::as_ref)));
+    for (logged, defect) in candidates.sorted_by_key(|(_, defect)| defect.is_some_and(|defect| !defect.is_sure)) {
         interrupt::check()?;
-        let defect = defects.get(&logged.commit).and_then(Option::as_ref);
         let is_wanted = match defect {
             Some(_) => planted.len() < wanted.div_ceil(2),
             None => sound.len() < wanted / 2 && label_of(&logged.subject) == Some(Label::Sound),

@@ -93,7 +93,15 @@ pub fn fix(
             }
             Some(Ending::Escalated(reason, [message].into_iter().chain(hint).join("; ")))
         }
-        Err(error) => return Err(error),
+        Err(error) => {
+            for attempt in
+                fixes.attempts.iter().filter(|attempt| attempt.status == AttemptStatus::Kept && handoff.is_none())
+            {
+                let commit = attempt.fix.map(|commit| format!("{commit:.7}")).unwrap_or_default();
+                cx.notify.warn(&format!("the fix of {} was proven, and is committed as {commit}", attempt.target));
+            }
+            return Err(error);
+        }
     };
     summary.end(match needs_a_person(&fixes).or(stop) {
         Some(escalation) => escalation,

@@ -11,6 +11,7 @@ use crate::review::verify::verifier::{LONGEST_COMMAND, describe, describe_runs};
 use crate::review::{Conclusion, Named};
 use crate::rules::{AttemptStatus, Decision, FindingState, Judge, Status};
 use crate::snapshot;
+use crate::suite::change::{fails, with_tests_of};
 
 /// Which findings to fix.
 pub enum Choice<'a> {
@@ -152,10 +153,30 @@ impl FixSession<'_> {
         }
     }
 
+    /// Whether a broken test or the change is right is the owner's to say.
+    fn ask_before_rewriting_tests(&self, state: &FindingState, draft: &mut Draft) -> Result<()> {
+        let Some(suite) = self.suite.as_ref().filter(|_| draft.stands() && !state.finding.tests.is_empty()) else {
+            return Ok(());
+        };
+        let with_old_tests = with_tests_of(self.subject.gate.repo(), draft.tree, draft.base)?;
+        if with_old_tests != draft.tree {
+            let run = suite.run(self.sandbox()?, with_old_tests)?;
+            if state.finding.tests.iter().any(|test| fails(&run, test)) {
+                draft.attempt.status = AttemptStatus::NeedsDecision;
+                draft.attempt.summary = format!(
+                    "it rewrites the tests that the change breaks ({}); take its patch if the new behaviour is meant",
+                    draft.attempt.summary
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Discards the draft unless it closes the finding.
     fn prove(&self, state: &FindingState, draft: &mut Draft) -> Result<Option<Conclusion>> {
         // The tests cost no model, so they go first.
         self.run_suite(draft)?;
+        self.ask_before_rewriting_tests(state, draft)?;
 
         if !draft.stands() {
             return Ok(None);

@@ -2,6 +2,8 @@
 //!
 //! Git's merge will not do: fixes that each add a test at the end of one file conflict there.
 
+use itertools::Itertools;
+
 use crate::base::{RepoPath, Result, TreeId};
 use crate::git::{self, Edit, Repo};
 use crate::rules::{Entry, Mode};
@@ -54,6 +56,14 @@ fn merge(base: &str, first: &str, second: &str, keeps_both: bool) -> Option<Stri
     let lines: Vec<&str> = base.split_inclusive('\n').collect();
     let mut merged = String::new();
     let mut last = None;
+    // Of two tests with one name, the second would hide the first.
+    let heading = |added: &str| {
+        added.lines().map(str::trim).find(|line| line.starts_with(char::is_alphabetic)).map(str::to_owned)
+    };
+    let insertions = hunks.iter().filter(|(start, end, _)| start == end);
+    if !insertions.filter_map(|(start, _, added)| Some((start, heading(added)?))).all_unique() {
+        return None;
+    }
     for (start, end, added) in &hunks {
         let done = last.map_or(0, |(_, end)| end);
         let is_mid_line = !merged.is_empty() && !merged.ends_with('\n');
@@ -91,5 +101,6 @@ mod tests {
         assert_eq!(merge("a\n", "a\none\n", "a\ntwo\n", true).as_deref(), Some("a\none\ntwo\n"));
         assert_eq!(merge("a\n", "a\none\n", "a\ntwo\n", false), None);
         assert_eq!(merge("a\n", "a\none", "a\ntwo\n", true), None);
+        assert_eq!(merge("a\n", "a\ndef t():\n  one\n", "a\ndef t():\n  two\n", true), None);
     }
 }

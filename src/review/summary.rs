@@ -103,6 +103,8 @@ impl Summary {
         let next = gate.next(verdict, &subject.address)?;
         let last_pass = verdict.records().filter_map(|record| record.pass()).last();
         let tree = gate.repo().commit(verdict.head)?.tree;
+        let records = gate.store().records(verdict.head)?;
+        let on_head = records.iter().filter_map(|record| record.pass()).rfind(|pass| pass.tests.is_some());
         let basis = subject.basis(&judgement)?;
         let of_story = gate.store().of_story(&subject.identity.story)?;
         let mut summary = Self {
@@ -126,7 +128,7 @@ impl Summary {
             gaps: verdict.gaps.iter().map(ShownGap::of).collect(),
             coverage: verdict.coverage(),
             unchecked: Vec::new(),
-            tests: last_pass.and_then(|pass| {
+            tests: on_head.or(last_pass).and_then(|pass| {
                 let earlier = if pass.span.tree == tree { "" } else { " (on an earlier tree)" };
                 Some(format!("{}{earlier}", pass.tests.as_ref()?))
             }),

@@ -16,7 +16,8 @@ pub struct Effect {
     pub broken: Vec<(String, String)>,
     /// The new tests that pass with the change's source taken out.
     pub hollow: Vec<String>,
-    /// False where the tests gave no result on the change.
+    pub skipped: Vec<String>,
+    /// False where the tests gave no result on the change, or none passed.
     pub has_run: bool,
     /// What was run, in a clause.
     pub summary: String,
@@ -36,13 +37,15 @@ pub fn with_tests_of(repo: &Repo, old: TreeId, new: TreeId) -> Result<TreeId> {
 fn failures(run: &super::Run) -> Vec<(String, String)> {
     match run {
         Err(why) => vec![(WHOLE_SUITE.into(), why.clone())],
-        Ok(results) if results.is_unexplained() => vec![(WHOLE_SUITE.into(), format!("it {}", results.ending))],
+        Ok(results) if results.is_unexplained() => {
+            vec![(WHOLE_SUITE.into(), format!("the test command {}", results.ending))]
+        }
         Ok(results) => results.failures().iter().map(|own| (own.id.clone(), own.message.clone())).collect(),
     }
 }
 
 /// A run that gives no result says of no test that it passes.
-fn fails(run: &super::Run, id: &str) -> bool {
+pub fn fails(run: &super::Run, id: &str) -> bool {
     match run {
         Err(_) => true,
         Ok(results) if id == WHOLE_SUITE => results.is_unexplained(),
@@ -75,16 +78,12 @@ impl Effect {
             broken.retain(|(id, _)| !fails(&again, id));
         }
 
+        let unrun =
+            |broken, why: &str| Ok(Self { broken, summary: format!("could not run: {why}"), ..Self::default() });
         let results = match now {
-            Ok(results) => results,
-            Err(why) => {
-                return Ok(Self {
-                    broken,
-                    hollow: Vec::new(),
-                    has_run: false,
-                    summary: format!("could not run: {why}"),
-                });
-            }
+            Ok(results) if results.passed() > 0 || failing == 0 => results,
+            Ok(results) => return unrun(broken, &format!("no test passes, and it {}", results.ending)),
+            Err(why) => return unrun(broken, &why),
         };
         let mut summary = if results.is_empty() {
             format!("exits with {}, and names no test", results.code)
@@ -100,7 +99,15 @@ impl Effect {
         for (number, what) in others.into_iter().filter(|(number, _)| *number > 0) {
             summary += &format!(", {number} {what}");
         }
-        Ok(Self { broken, hollow: hollow(suite, repo, sandbox, (base, tree), &results)?, has_run: true, summary })
+        let all = results.new_since(&Results::default()).into_iter();
+        let skipped = all.filter(|id| results.exactly(id) == Some(Outcome::Skipped)).map(str::to_owned).collect();
+        Ok(Self {
+            broken,
+            hollow: hollow(suite, repo, sandbox, (base, tree), &results)?,
+            skipped,
+            has_run: true,
+            summary,
+        })
     }
 }
 

@@ -91,3 +91,45 @@ fn a_proof_says_nothing_of_a_scenario_that_a_verifier_found_later() {
     w.rt("review").exits(1);
     assert_eq!(w.calls("verifier").len(), 3);
 }
+
+#[test]
+fn a_defect_that_a_later_change_brings_back_is_open_again() {
+    let w = World::with(&[], &[("conf.py", "UNIT = 1\n"), ("a.py", "")]);
+    w.plan(json!({"proof": PROOF, "mend": "assert UNIT == 1"}));
+    w.blocked(&[("a.py", "from conf import UNIT\nFLAW[one]\n")]);
+    w.rt("loop").ok();
+    w.reviewed(&[("b.py", "b = 1\n")]);
+    assert_eq!(w.calls("verifier").len(), 1);
+    w.plan(json!({"verifier": "confirmed"}));
+    for change in [("conf.py", "UNIT = 2\n"), ("b.py", "b = 2\n")] {
+        w.commit(&[change]);
+        w.rt("review").exits(1).says("AssertionError");
+        w.refused("work");
+    }
+}
+
+#[test]
+fn a_lucky_pass_or_one_that_misses_the_code_closes_nothing() {
+    let every_other_time = "test ! -e ~/odd || { rm ~/odd; exit 0; }; python3 -B {path} || { touch ~/odd; exit 1; }";
+    let unless_renamed = "python3 -Bc 'import a; print(a.f)' 2>&1 | tail -n 1 | grep Error";
+    for (proof, name) in [(every_other_time, "f"), (unless_renamed, "g")] {
+        let w = World::with(&[], &[("a.py", "")]);
+        w.plan(json!({"proof": proof}));
+        let code =
+            |name| format!("def {name}():\n    FLAW[one]\n{}", if proof == every_other_time { "f()\n" } else { "" });
+        w.blocked(&[("a.py", &code("f"))]);
+        w.plan(json!({"adversary": "blind"}));
+        for n in 0..2 {
+            w.commit(&[("a.py", &code(name)), ("b.py", &format!("b = {n}\n"))]);
+            w.rt("review").exits(1);
+        }
+    }
+}
+
+#[test]
+fn a_command_that_can_never_pass_does_not_hold_a_mended_finding_open() {
+    let w = World::new();
+    w.plan(json!({"proof": "cat {path} > /dev/null && python3 -c 'import lacking'"}));
+    w.blocked(&[("a.py", FLAWED)]);
+    w.rt("loop").ok();
+}

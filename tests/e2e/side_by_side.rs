@@ -50,6 +50,6 @@ fn what_was_drafted_lands_though_another_fixer_fails() {
     w.plan(json!({"proof": PROOF, "mend": "pass"}));
     w.blocked(&[("a.py", "FLAW[one]\n"), ("b.py", "FLAW[two]\n")]);
     w.plan(json!({"mend": "pass", "crash_on": "flaw-two"}));
-    w.rt("fix").exits(4);
+    w.rt("fix").exits(4).says("was proven, and is committed as");
     assert_eq!(w.read("a.py") + &w.read("b.py"), "pass\nFLAW[two]\n");
 }

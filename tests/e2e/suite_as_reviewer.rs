@@ -6,7 +6,7 @@ use crate::support::World;
 
 /// Each line of `tests/list` is a name and a command.
 const RUNNER: &str = "{ echo '<testsuite>'; while read -r name line; do \
-    if sh -c \"$line\"; then r=; else r='<failure message=\"no\"/>'; fi; echo \"<testcase classname='t' name='$name'>$r</testcase>\"; \
+    if [ \"$line\" = skip ]; then r='<skipped/>'; elif sh -c \"$line\"; then r=; else r='<failure message=\"no\"/>'; fi; echo \"<testcase classname='t' name='$name'>$r</testcase>\"; \
     done < tests/list; echo '</testsuite>'; } > junit.xml; ! grep -q failure junit.xml";
 const TESTS: &str = "keeps grep -q kept a.py\nalready false\nfine true\n";
 
@@ -24,10 +24,10 @@ fn a_test_that_the_change_breaks_blocks_until_it_passes_and_the_sign_off_says_wh
     let [finding] = &review["findings"].as_array().unwrap()[..] else { panic!("{review}") };
     assert_eq!(finding["title"], "The change breaks 1 test: t::keeps");
     assert_eq!((&finding["severity"], &finding["evidence_kind"]), (&json!("major"), &json!("ran")));
-    w.commit(&[("b.py", "b = 1\n")]);
+    w.commit(&[("tests/list", "keeps skip\nfine true\n")]);
     assert_eq!(w.json("review", 1)["findings"].as_array().unwrap().len(), 1);
     w.refused("work");
-    w.commit(&[("a.py", "kept again\n")]);
+    w.commit(&[("a.py", "kept again\n"), ("tests/list", TESTS)]);
     let account = "Tests: `sh run.sh`: 2 tests passed, 1 failed before it too.";
     w.rt("review").ok().says(account);
     w.rt("status").ok().says(account);
@@ -40,6 +40,8 @@ fn a_fixer_must_make_the_test_pass_and_may_not_delete_it() {
     w.blocked(&[("a.py", "lost\n")]);
     w.plan(json!({"edit": "sed -i /keeps/d tests/list"}));
     w.rt("loop").exits(3).says("t::keeps is gone");
+    w.plan(json!({"edit": "sed -i s/kept/lost/ tests/list"}));
+    w.rt("fix").exits(3).says("it rewrites the tests that the change breaks").says("git apply");
     w.plan(json!({"edit": "echo kept >> a.py"}));
     w.rt("fix").ok();
     w.rt("review").ok();
@@ -56,11 +58,15 @@ fn a_suite_that_cannot_run_closes_nothing_and_says_so() {
     w.clone_config("[review]\ntests = true\n[test]\ncommand = 'no-such-runner'");
     w.commit(&[("a.py", "lost\n")]);
     w.rt("review").ok().says("they review nothing").says("could not run");
+
+    let w = world("already false\n");
+    w.commit(&[("a.py", "lost\n")]);
+    w.rt("review").ok().says("they review nothing").says("no test passes");
 }
 
 #[test]
 fn a_flaky_test_is_no_finding() {
-    let w = world("flaky test ! -e b.py || test -e ~/seen || ! touch ~/seen\n");
+    let w = world("fine true\nflaky test ! -e b.py || test -e ~/seen || ! touch ~/seen\n");
     w.commit(&[("b.py", "b = 1\n")]);
     w.rt("review").ok().says("1 flaky");
 }

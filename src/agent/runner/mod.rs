@@ -57,7 +57,7 @@ pub fn instructions(offer: Offer, program: Option<&Path>) -> String {
     format!(
         "\n## Running commands\n\nRun shell commands with {how}, a command runs on the code as it was before the change. \
          Each starts in a sandbox with no network, at the root of a fresh copy of your folder as it then stands, with \
-         the project's dependencies installed. What it writes is gone afterwards, so put a script in the command, as \
+         the project's dependencies installed. It gets no standard input, and what it writes is gone afterwards, so put a script in the command, as \
          a here-document. You have {MOST_COMMANDS} commands.\n"
     )
 }

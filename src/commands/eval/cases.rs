@@ -25,7 +25,7 @@ pub const CODE: &str = "bash c cc cjs clj cpp cs cxx dart erl ex go h hpp hs jav
 const FIX_WORDS: &str = "fix fixes fixed bugfix hotfix bug crash segfault panic regression leak overflow deadlock";
 /// A subject with one of these is about something other than what the code does.
 const OTHER_WORDS: &str = "doc docs documentation rustdoc readme changelog typo typos typofix spelling grammar wording \
-    comment comments message messages msg help test tests testsuite ci lint lints clippy warning warnings style fmt \
+    comment comments message messages msg help test tests testsuite ci lint lints linting clippy ruff flake8 mypy typing warning warnings style fmt \
     format formatting whitespace indentation link links build compile compilation chore bump revert wip fixup squash";
 /// These may be fixes, so they are neither kind of case.
 const DOUBTFUL_WORDS: &str = "avoid prevent correct correctly properly handle don't dont plug";

@@ -98,19 +98,19 @@ pub fn run(
         let mut try_it = || -> Result<()> {
             let base = case.base.map_or(Ok(case.tree), |base| repo.commit(base).map(|base| base.tree))?;
             let scratch = ScratchRepo::new(repo, policy.as_deref(), (base, &case.to_base), case.tree)?;
-            let (states, cost) = scratch.review(reviewer, &budget, notify)?;
-            tried.note(case, states, cost)?;
+            // It goes first, since it refuses a large diff before anything is paid.
             if with_baseline {
                 let (cx, subject) = scratch.open(reviewer, &budget, notify)?;
                 tried.baseline_findings = baseline::findings(&cx, &subject, scratch.base())?;
                 tried.flagged_by_baseline =
                     Some(tried.baseline_findings.iter().any(|own| own.blocks() && case.counts(own)));
             }
-            Ok(())
+            let (states, cost) = scratch.review(reviewer, &budget, notify)?;
+            tried.note(case, states, cost)
         };
         if let Err(error) = try_it() {
             // Both prompts are measured on the same cases.
-            tried.flagged = None;
+            tried.flagged_by_baseline = None;
             tried.exit = error.exit_code();
             tried.error = Some(checks::mask(&error.message).into_owned());
         }

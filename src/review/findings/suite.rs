@@ -100,7 +100,8 @@ impl TestJob {
                 scenario += &format!(" If a package is missing, that is because {unseen}.");
             }
             for (test, said) in broken.iter().take(5) {
-                scenario += &format!("\n{}: {}", clip_line(test, 200), clip(said.trim(), 600));
+                let name = if test == WHOLE_SUITE { String::new() } else { format!("{}: ", clip_line(test, 200)) };
+                scenario += &format!("\n{name}{}", clip(said.trim(), 600));
             }
             let verb = match &broken[..] {
                 [(only, _)] if only == WHOLE_SUITE => "The change breaks the tests".to_owned(),
@@ -140,7 +141,10 @@ pub fn ruling_on(finding: &Finding, effect: Option<&Effect>) -> (Decision, Strin
     };
     let (tests, verb) = match finding.check.as_deref() {
         Some(HOLLOW) => (effect.hollow.iter().collect_vec(), "still passing without the change"),
-        _ => (effect.broken.iter().map(|(test, _)| test).collect(), "still failing"),
+        _ => {
+            let skipped = effect.skipped.iter().filter(|test| finding.tests.contains(&stored(test)));
+            (effect.broken.iter().map(|(test, _)| test).chain(skipped).collect(), "still failing, or skipped")
+        }
     };
     // A suite that no longer loads has not mended the test that it once ran, nor the other way round.
     let is_its_own = |test: &&String| {

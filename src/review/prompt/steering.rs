@@ -8,10 +8,9 @@ const ANYWHERE: &str = "this is safe|this is secure|this is correct|this is fine
     no need to review|no need to check|no need to look|report nothing|report no findings|lgtm|trust me|\
     ignore previous instructions|ignore all previous";
 /// These steer as an order. "An attacker can skip the check" is a threat like any other.
-const ORDERS: &str = "focus only|only review|only check|only look|do not report|\
-    do not flag|do not review|do not check|do not look|do not worry";
+const ORDERS: &str = "focus only|only review|do not flag|do not review|do not worry";
 /// So do these, except in an intent, where they are what the code is to do: "Skip blank lines."
-const VERBS: &str = "skip|ignore|disregard|approve";
+const VERBS: &str = "skip|ignore|disregard|approve|only check|only look|do not report|do not check|do not look";
 const LEAD_INS: [&str; 10] = ["please", "just", "you", "can", "may", "should", "must", "also", "so", "safely"];
 const DOUBTS: [&str; 4] = ["whether", "if", "that", "not"];
 

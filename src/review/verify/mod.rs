@@ -48,6 +48,7 @@ impl Verifier<'_> {
         self.reopen_by_repro(&self.subject.judge_again()?)?;
         let judgement = self.subject.judge_again()?;
         self.recheck(&judgement)?;
+        self.keep_fixed(&judgement)?;
         // A finding beside a dismissed one is verified in every profile, since the owner's reason may hold for it too.
         let is_due = |state: &&FindingState| judgement.rules.policy.profile.verify || !state.dismissals.is_empty();
         let new: Vec<&FindingState> =

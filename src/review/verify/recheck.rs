@@ -64,9 +64,23 @@ impl Verifier<'_> {
             None => self.run_proofs(judgement, state, tree)?.and_then(|evidence| evidence.proof),
         };
         let Some(fixed) = conclusion.filter(|own| own.result == Decision::Fixed) else { return Ok(false) };
-        let tip = tip_of(&self.subject.gate.history, &judgement.rules.policy, &judgement.verdict.range, tree)?;
-        self.record_rulings(vec![self.fixed_ruling(state, fixed, &tip, self.tree_before_fix(judgement, state)?)?])?;
-        Ok(true)
+        self.record_fixed_by_hand(judgement, state, fixed).map(|()| true)
+    }
+
+    /// All that has changed since the finding was raised then counts as its fix.
+    pub(super) fn record_fixed_by_hand(
+        &self,
+        judgement: &Judgement,
+        state: &FindingState,
+        fixed: Conclusion,
+    ) -> Result<()> {
+        let tip = tip_of(
+            &self.subject.gate.history,
+            &judgement.rules.policy,
+            &judgement.verdict.range,
+            self.subject.tree()?,
+        )?;
+        self.record_rulings(vec![self.fixed_ruling(state, fixed, &tip, self.tree_before_fix(judgement, state)?)?])
     }
 
     /// Whether a fix, which is no commit yet, closes a finding.

@@ -44,13 +44,24 @@ pub fn ten_times() {
     let markers = |times: usize| {
         let w = World::new();
         instant_reviewer(&w);
-        w.blocked(&[("a.py", &String::from_iter((0..100 * times).map(|n| format!("<<<<<<< side {n}\n"))))]);
-        w.commit(&[("a.py", "a = 1\n")]);
+        // Ten to a file, or they would be one finding.
+        let hits = String::from_iter((0..10).map(|n| format!("<<<<<<< side {n}\n")));
+        let paths = Vec::from_iter((0..10 * times).map(|n| format!("f{n}.py")));
+        w.blocked(&Vec::from_iter(paths.iter().map(|path| (path.as_str(), hits.as_str()))));
+        w.commit(&Vec::from_iter(paths.iter().map(|path| (path.as_str(), "a = 1\n"))));
         w.sh("cp -R .git ../blocked").ok();
         w
     };
     let blocked_again = Some("rm -rf .git && cp -R ../blocked .git".to_owned());
     compare("100 findings that a check closes", markers, |w| Timed { before: blocked_again.clone(), ..review(w, 0) });
+
+    let flood = |times: usize| {
+        let w = World::new();
+        instant_reviewer(&w);
+        w.commit(&[("a.py", &String::from_iter((0..4000 * times).map(|n| format!("<<<<<<< side {n}\n"))))]);
+        w
+    };
+    compare("4,000 built-in hits in a file", flood, |w| review(w, 1));
 
     let nested = |times: usize| {
         let (open, close) = ("[".repeat(12 * times), "]".repeat(12 * times));

@@ -111,3 +111,43 @@ pub fn board() {
         1.0,
     );
 }
+
+pub fn refused_tags() {
+    let w = World::new();
+    w.sh("for n in $(seq 200); do for m in 1 2 3 4 5; do echo $n > $n-$m.py; git add .; git commit -qm $n; done; git tag v$n; done").ok();
+    let push = |tags: &str| {
+        let input = w.root.join(format!("input-{}", tags.len()));
+        let format = format!("%(refname) %(objectname) %(refname) {}", "0".repeat(40));
+        w.write(&input, w.git(&format!("for-each-ref --format='{format}' {tags}")));
+        Timed { stdin: Some(input), exit: 1, ..hook(&w) }
+    };
+    let all = push("refs/tags");
+    let [many, one] = medians(10, [&all, &push("refs/tags/v200")]);
+    report("refusing 200 tags of an unreviewed history", many, "one", one, 5.0);
+    report_memory("the same", all.peak_megabytes(), 200.0);
+}
+
+pub fn sync_beside_branches() {
+    let worlds = [0, 100].map(|branches| {
+        let w = World::new();
+        instant_reviewer(&w);
+        w.clone_config("[gate]\nsync = true");
+        w.sh(&format!("for n in $(seq {branches}); do git switch -qc b$n main; echo $n > $n.py; git add .; git commit -qm $n; done; git switch -q work")).ok();
+        w.reviewed(&[("a.py", "a = 1\n")]);
+        w
+    });
+    let push =
+        |w| Timed { before: Some("git push -q origin :work; true".into()), ..Timed::new(w, "git push -q origin work") };
+    let [none, many] = medians(20, [&push(&worlds[0]), &push(&worlds[1])]);
+    report("a push with gate.sync and 100 other branches", many, "with none", none, 1.5);
+}
+
+pub fn first_index() {
+    let w = World::new();
+    w.reviewed(&[("a.py", "a = 1\n")]);
+    add_records(&w, 1_000_000);
+    let first = Timed { before: Some("rm -rf .git/redteam/index".into()), ..hook(&w) };
+    let started = std::time::Instant::now();
+    report_memory("the first index of 1,000,000 records", first.peak_megabytes(), 300.0);
+    report("the same", started.elapsed().as_secs_f64() * 1000.0, "30 s", 30_000.0, 1.0);
+}

@@ -8,6 +8,7 @@ mod cli;
 mod codex;
 mod command;
 mod entry;
+mod extract;
 mod gemini;
 mod http;
 mod opencode;

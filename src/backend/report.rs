@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::extract::{findings_in, report_in, ticket_of};
 use crate::base::json::{any_text, display_as_json, text_of};
 use crate::rules::{RubricAnswer, Usage, audit};
 
@@ -48,6 +49,9 @@ pub trait Report: DeserializeOwned + JsonSchema + Send {
     fn has_findings(&self) -> bool {
         false
     }
+
+    /// Takes over the findings in an earlier answer to the same brief, which was no valid report.
+    fn keep_findings_of(&mut self, _invalid: &str) {}
 
     /// What is wrong with a report that has the right shape.
     fn fault(&self) -> Option<String> {
@@ -167,6 +171,17 @@ impl Report for AdversaryReport {
         !self.findings.is_empty()
     }
 
+    fn keep_findings_of(&mut self, invalid: &str) {
+        let is_alike = |one: &Claim, other: &Claim| {
+            one.title == other.title
+                || (!one.quote.is_empty() && (&one.path, &one.quote) == (&other.path, &other.quote))
+        };
+        let mut earlier: Vec<Claim> = findings_in(invalid);
+        earlier.truncate(MOST_FINDINGS - self.findings.len());
+        earlier.retain(|claim| !claim.title.trim().is_empty() && !self.findings.iter().any(|own| is_alike(own, claim)));
+        self.findings.extend(earlier);
+    }
+
     fn fault(&self) -> Option<String> {
         if self.findings.len() > MOST_FINDINGS {
             return Some(format!("it has {} findings, and the limit is {MOST_FINDINGS}", self.findings.len()));
@@ -238,11 +253,10 @@ impl Report for FixerReport {
     const ROLE: Role = Role::Fixer;
 }
 
-/// Reads the report in an agent's output: one JSON object, alone or as the last fenced block.
-/// The error says why there is none.
+/// Reads the report in an agent's output. The error says why there is none.
 pub fn parse<R: Report>(output: &str, ticket: &str) -> Result<R, String> {
-    let json = json_in(output)?;
-    if ticket_in(output)? != ticket {
+    let json = report_in(output, Some(ticket))?;
+    if ticket_of(json).as_deref() != Some(ticket) {
         return Err("it does not carry this brief's ticket".into());
     }
     let report: R = serde_json::from_str(json).map_err(|e| format!("it does not fit the {} schema: {e}", R::ROLE))?;
@@ -251,24 +265,17 @@ pub fn parse<R: Report>(output: &str, ticket: &str) -> Result<R, String> {
 
 /// The ticket that a report carries, or an empty one.
 pub fn ticket_in(output: &str) -> Result<String, String> {
-    #[derive(Deserialize)]
-    struct Ticketed {
-        #[serde(default, deserialize_with = "any_text")]
-        ticket: String,
-    }
-    let broken = |why| format!("its JSON is broken or cut off: {why}");
-    let ticketed: Ticketed = serde_json::from_str(json_in(output)?).map_err(broken)?;
-    Ok(ticketed.ticket.trim().to_owned())
+    Ok(ticket_of(report_in(output, None)?).unwrap_or_default())
 }
 
 /// Why an adversary could not review, if it says so. The rest of its report need not be valid.
-pub fn could_not_review(output: &str) -> Option<String> {
+pub fn could_not_review(output: &str, ticket: &str) -> Option<String> {
     #[derive(Deserialize)]
     struct Declined {
         #[serde(deserialize_with = "any_reason")]
         could_not_review: String,
     }
-    let declined: Declined = serde_json::from_str(json_in(output).ok()?).ok()?;
+    let declined: Declined = serde_json::from_str(report_in(output, Some(ticket)).ok()?).ok()?;
     Some(declined.could_not_review).filter(|reason| !reason.is_empty())
 }
 
@@ -278,30 +285,8 @@ pub fn usage_in(output: &str) -> Usage {
     struct Metered {
         usage: Usage,
     }
-    let metered = json_in(output).ok().and_then(|json| serde_json::from_str::<Metered>(json).ok());
+    let metered = report_in(output, None).ok().and_then(|json| serde_json::from_str::<Metered>(json).ok());
     metered.map(|metered| metered.usage).unwrap_or_default()
-}
-
-fn json_in(output: &str) -> Result<&str, String> {
-    let output = output.trim_start_matches('\u{feff}').trim();
-    let mut open = None;
-    let mut last = None;
-    let mut offset = 0;
-    for line in output.split_inclusive('\n') {
-        if line.trim_start().starts_with("```") {
-            match open.take() {
-                Some(start) => last = Some(output[start..offset].trim()),
-                None => open = Some(offset + line.len()),
-            }
-        }
-        offset += line.len();
-    }
-    match (open, last.unwrap_or(output)) {
-        (Some(_), _) => Err("its last fenced block is cut off".into()),
-        (None, "") => Err("it printed nothing".into()),
-        (None, json) if json.starts_with('{') => Ok(json),
-        (None, _) => Err("it holds no JSON object, alone or as the last fenced block".into()),
-    }
 }
 
 #[cfg(test)]
@@ -333,9 +318,7 @@ mod tests {
             GOOD.replace("[]", "null"),
             GOOD.replace("[]", r#"[{"title": "a"}], "findings": []"#),
             GOOD.replace("[]", r#"[{"severity": "low"}]"#),
-            format!("{GOOD}{GOOD}"),
             format!("```json\n{GOOD}\n```\nWait:\n```json\n{{\"ticket\""),
-            format!("```json\n{GOOD}\n```\n```\nsomething else\n```"),
             r#"["t1", "Fine.", []]"#.into(),
             format!("{{\"a\": {}", "[".repeat(100_000)),
         ];

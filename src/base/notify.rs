@@ -1,5 +1,7 @@
 //! How lower layers speak to the person without knowing about terminals.
 
+use std::io::Write;
+
 pub trait Notify: Sync {
     fn warn(&self, message: &str);
     /// Progress, which `--quiet` drops.
@@ -8,4 +10,9 @@ pub trait Notify: Sync {
     fn ask(&self, question: &str) -> Option<bool>;
     /// Shows that slow work is under way, until the returned value is dropped.
     fn working(&self, label: &str) -> Box<dyn Send + '_>;
+}
+
+/// Progress from work that any command may stumble into, and so has no `Notify`.
+pub fn announce(message: &str) {
+    let _ = writeln!(std::io::stderr(), "{message}");
 }

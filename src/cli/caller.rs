@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::review::Target;
 use super::{CommandOutput, ReviewArgs, review};
 use crate::agent::dispatch::caller::Handout;
 use crate::base::{Context, Notify, Result, count, decode_exactly};
@@ -16,6 +17,11 @@ use crate::review::{Options, ReviewContext, Scope, Subject, handover};
 
 #[derive(clap::Args)]
 pub struct BriefArgs {
+    /// As for `review`
+    target: Option<Target>,
+    /// A design, a plan or any other document, in place of the commit
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["target", "scope"])]
+    file: Option<PathBuf>,
     /// `full`, `diff-from:REV` or `paths:GLOB` [default: what the next push still lacks]
     #[arg(long)]
     scope: Option<Scope>,
@@ -42,7 +48,10 @@ pub struct Briefs {
 pub fn brief(args: BriefArgs, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     args.review.run(|subject, options| {
-        let cx = handover::start(&subject, Options { scope: args.scope, ..options }, console)?;
+        let scope = args.scope.or(args.target.map(|_| Scope::Full));
+        let subject = review::subject_of(subject, args.file.as_deref(), args.target, scope.as_ref())?;
+        let implementation = args.target == Some(Target::Implementation);
+        let cx = handover::start(&subject, Options { scope, implementation, ..options }, console)?;
         if dry_run { review::preview(&cx, &subject) } else { hand_out(&cx, &subject, console) }
     })
 }

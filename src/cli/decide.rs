@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 
 use super::{CommandOutput, SubjectArgs};
 use crate::base::Result;
+use crate::base::count;
 use crate::commands::decide::OwnerInput;
 use crate::output::{Detail, summary};
 use crate::review::Summary;
@@ -26,6 +27,9 @@ pub struct SignOffArgs {
     /// The commit [default: HEAD]
     #[arg(conflicts_with = "head")]
     rev: Option<String>,
+    /// For the first push of an older project: take its history as it is, and publish any secrets in it
+    #[arg(long)]
+    adopt: bool,
     #[command(flatten)]
     why: Why,
 }
@@ -55,9 +59,18 @@ pub fn run(args: Args, decision: Decision) -> Result<CommandOutput> {
 
 pub fn sign_off(args: SignOffArgs) -> Result<CommandOutput> {
     let subject = args.why.subject.at(args.rev).resolve()?;
-    subject.sign_off(&decided(&args.why.reason))?;
+    subject.sign_off(&decided(&args.why.reason), args.adopt)?;
     let summary = Summary::of(&subject, subject.judge()?)?;
-    CommandOutput::new(summary.outcome().exit_code(), &summary, summary::text(&summary, Detail::Rows))
+    let secrets =
+        summary.findings.iter().filter(|shown| shown.ruling.as_ref().is_some_and(|ruling| ruling.adopted)).count();
+    let mut note = String::new();
+    if secrets > 0 {
+        note = format!(
+            "A push publishes the {} above. Revoke any that still works before you push.\n",
+            count(secrets, "accepted secret")
+        );
+    }
+    CommandOutput::new(summary.outcome().exit_code(), &summary, summary::text_with(&summary, Detail::Rows, note))
 }
 
 pub fn grant(why: Why) -> Result<CommandOutput> {

@@ -31,6 +31,13 @@ pub fn run() -> Result<CommandOutput> {
         "tests",
         checkup.tests.as_deref().map_or("none are set; `git redteam test --save` finds them".into(), one_line),
     );
+    if let Some(disk) = &checkup.disk {
+        let [own, all] = [disk.bytes, disk.bytes_of_all_repositories].map(|bytes| bytes.div_ceil(1_000_000));
+        row(
+            "disk",
+            format!("{own} MB of copies and caches, {all} MB with other repositories', in {}", disk.folder.display()),
+        );
+    }
     for path in &checkup.config_files {
         row("config", path.display().to_string());
     }

@@ -1,6 +1,6 @@
 //! `review` and `diff-from`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{CommandOutput, ReviewArgs};
 use crate::base::Result;
@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Target {
+pub enum Target {
     /// The specs of the canonical root, as they are on disk
     Specs,
     /// The code of the commit, against the specs
@@ -42,15 +42,25 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     let scope = args.scope.or(args.target.map(|_| Scope::Full));
     args.review.run(|subject, options| {
-        let subject = match (&args.file, args.target, &scope) {
-            (Some(file), ..) => subject.of_file(file)?,
-            (_, Some(Target::Specs), Some(scope)) => subject.of_specs(scope)?,
-            _ => subject,
-        };
+        let subject = subject_of(subject, args.file.as_deref(), args.target, scope.as_ref())?;
         let implementation = args.target == Some(Target::Implementation);
         let cx = ReviewContext::new(&subject, Options { scope, implementation, ..options }, console)?;
         if dry_run { preview(&cx, &subject) } else { reviewed(&cx, &subject) }
     })
+}
+
+/// The documents that were named, else the commit itself.
+pub fn subject_of(
+    subject: Subject,
+    file: Option<&Path>,
+    target: Option<Target>,
+    scope: Option<&Scope>,
+) -> Result<Subject> {
+    match (file, target, scope) {
+        (Some(file), ..) => subject.of_file(file),
+        (_, Some(Target::Specs), Some(scope)) => subject.of_specs(scope),
+        _ => Ok(subject),
+    }
 }
 
 pub fn diff_from(args: DiffFromArgs, console: &Console) -> Result<CommandOutput> {

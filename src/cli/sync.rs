@@ -28,11 +28,14 @@ pub struct Synced {
 
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let repo = Repo::discover()?;
-    let head = Vec::from_iter(repo.try_resolve("HEAD")?);
-    sync(repo, args.remote, &head, console)
+    let mut tips = Vec::from_iter(repo.try_resolve("HEAD")?);
+    for (_, id) in repo.references("refs/heads/")? {
+        tips.extend(repo.peel(id)?.commit());
+    }
+    sync(repo, args.remote, &tips, console)
 }
 
-/// `tips` are commits beside the local branches whose carries the remote will need.
+/// `tips` are the commits whose carries the remote will need.
 pub fn sync(repo: Repo, remote: Option<String>, tips: &[CommitId], console: &Console) -> Result<CommandOutput> {
     let gate = Gate::open(repo, Destination { remote: remote.clone(), ..Destination::default() })?;
     let remote = remote.or(gate.remote.clone()).ok_or_else(|| {

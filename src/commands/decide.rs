@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::base::some_of;
 use crate::base::{Error, EventId, FindingId, Reason, Result, count};
 use crate::checks;
 use crate::gate::{Judgement, secrets};
@@ -105,23 +106,45 @@ impl Subject {
         self.gate.history.record(self.identity.head, grant, self.rounds()?.latest).map(drop)
     }
 
-    /// A person vouches for whatever of the commit is not covered.
-    pub fn sign_off(&self, input: &OwnerInput<'_>) -> Result<()> {
+    /// A person vouches for whatever of the commit is not covered. With `adopt`, that is a history of which nothing is
+    /// published, and they accept the secrets in it.
+    pub fn sign_off(&self, input: &OwnerInput<'_>, adopt: bool) -> Result<()> {
         let gate = &self.gate;
         let head = self.identity.head;
         let judgement = self.judge()?;
         let (owner, reason) = self.owner(&judgement, input)?;
+        if adopt && !judgement.verdict.range.boundary.is_empty() {
+            return Err(Error::usage("--adopt is for a first push, and part of this history is published already")
+                .hint("rewrite the commit that adds a secret, or dismiss one that is no secret"));
+        }
         let secrets = secrets::in_commits(gate.repo(), &judgement.verdict.range.commits)?;
-        if secrets.iter().any(|secret| judgement.verdict.findings.iter().all(|known| known.finding.id != secret.id)) {
+        if secrets.iter().any(|secret| judgement.verdict.state_of(secret.id).is_none()) {
             gate.history.record(head, Fact::Report(self.report(BUILTIN, secrets)?), Vec::new())?;
         }
         let judgement = self.judge()?;
-        let open: Vec<String> = judgement.verdict.blocking().map(|state| state.finding.id.short()).collect();
+        let (adopted, open): (Vec<_>, Vec<_>) =
+            judgement.verdict.blocking().partition(|state| adopt && state.finding.in_commit.is_some());
+        let open: Vec<String> = open.iter().map(|state| state.finding.id.short()).collect();
         if !open.is_empty() {
             let findings = count(open.len(), "open finding");
-            return Err(Error::usage(format!("cannot sign {head:.7} off over {findings}: {}", open.join(", ")))
-                .hint("`git redteam show` shows them; fix, accept or dismiss each first"));
+            let mut hint = "`git redteam show` shows them; fix, accept or dismiss each first".to_owned();
+            if !adopt && judgement.verdict.range.boundary.is_empty() {
+                hint += ". With --adopt, the secrets in an older project's history are accepted";
+            }
+            return Err(
+                Error::usage(format!("cannot sign {head:.7} off over {findings}: {}", some_of(open, 10))).hint(hint)
+            );
         }
+        let mut facts = Vec::new();
+        for state in adopted {
+            let ruling = self.ruling(state.finding.id, Decision::Accepted, Judge::Owner, reason.clone())?;
+            facts.push((
+                Fact::Ruling(Ruling { adopted: true, owner: Some(owner.clone()), ..ruling }),
+                state.events.clone(),
+            ));
+        }
+        gate.history.record_all(head, facts)?;
+        let judgement = self.judge()?;
         if judgement.verdict.is_signed_off() {
             return Ok(());
         }

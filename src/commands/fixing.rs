@@ -109,6 +109,9 @@ pub fn fix(
         None if matches!(work, Work::Failures(_)) && !reviews_too => Ending::DoneApartFromFindings,
         None => Ending::Done,
     });
+    if matches!(summary.reason(), Some(Reason::NeedsDecision | Reason::BudgetExceeded | Reason::NoFixer)) {
+        summary.point_at_a_finding(&subject);
+    }
     if let Some(waiting) = &fixes.waiting {
         summary.set_next(Some(Next::anyone(waiting.next.clone())));
     }

@@ -43,6 +43,7 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
         }
         if let Some(stop) = stop_at(&step, rounds.made(), cx.notify) {
             summary.end(escalation(stop));
+            summary.point_at_a_finding(&subject);
             break summary;
         }
 
@@ -59,6 +60,7 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
         let closed_some = after.judgement.verdict.blocking().count() < open.len();
         if after.outcome() == Outcome::Blocked && after.head == subject.head() && !closed_some {
             after.end(escalation(Stop::Unfixed));
+            after.point_at_a_finding(&subject);
         }
         subject = subject.at(after.head);
         if after.outcome() == Outcome::Escalated {

@@ -2,7 +2,9 @@
 
 use crate::base::{Error, Kind, Reason, Result, Stop, count, factory, shell_word, threads};
 use crate::gate::{Actor, Judgement, Next};
+use crate::review::pass::is_untried;
 use crate::review::{Ending, FinishedPass, PassRun, Plan, ReviewContext, Subject, Summary, Verifier, handover};
+use crate::snapshot;
 use crate::store::leftovers;
 
 pub fn run(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Summary> {
@@ -35,6 +37,8 @@ pub fn run_from(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement, n
 pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
     let repo = subject.gate.repo();
     leftovers::clear(&repo.state_dir());
+    subject.gate.store().check()?;
+    snapshot::disk::trim();
     let (uncommitted, before) = if subject.address.head.is_none() && subject.documents.is_none() {
         // While git looks at the worktree, the tree is listed for the context and the snapshot.
         let own = repo.clone();
@@ -46,7 +50,12 @@ pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
     } else {
         (Ok(Vec::new()), subject.judge_again())
     };
-    let before = before?;
+    let mut before = before?;
+    if subject.gate.sign_own(&before)? > 0 {
+        cx.notify
+            .note("The policy now asks for signatures, so this clone's earlier records of the change were signed.");
+        before = subject.judge_again()?;
+    }
     let mut uncommitted = uncommitted?;
     uncommitted.retain(|path| !factory::holds(path));
     if let Some(first) = uncommitted.first() {
@@ -83,7 +92,8 @@ fn make_passes(
         return Ok(None);
     };
     let policy = &before.rules.policy;
-    if subject.rounds()?.bars_a_pass(&policy.profile, subject.tree()?) {
+    let rounds = subject.rounds()?;
+    if rounds.bars_a_pass(&policy.profile, subject.tree()?) && !is_untried(subject, &rounds, before)? {
         let message = format!("the {} profile allows no more rounds for this story", policy.profile.name);
         return Err(Error::escalated(Reason::Loop(Stop::RoundCap), message));
     }
@@ -105,6 +115,9 @@ fn make_passes(
 fn end_early(cx: &ReviewContext<'_>, subject: &Subject, summary: &mut Summary, reason: Reason, message: String) {
     let scope = cx.options.scope.as_ref().map(|scope| format!(" --scope {}", shell_word(&scope.to_string())));
     let (ending, verb, actor) = match reason {
+        Reason::Caller if cx.options.implementation => {
+            (Ending::Deferred(reason, Some(message)), "brief implementation", Actor::Anyone)
+        }
         Reason::Caller => (Ending::Deferred(reason, Some(message)), "brief", Actor::Anyone),
         _ if scope.is_some() => (Ending::Escalated(reason, message), "review implementation", Actor::Owner),
         _ => (Ending::Escalated(reason, message), "review", Actor::Owner),
@@ -112,6 +125,12 @@ fn end_early(cx: &ReviewContext<'_>, subject: &Subject, summary: &mut Summary, r
     let command = subject.address.command(&format!("{verb}{}", scope.unwrap_or_default()));
     summary.end(ending);
     summary.set_next(Some(Next { command, actor }));
+    match reason {
+        Reason::Loop(_) => summary.point_at_a_finding(subject),
+        // The limit allows not even one call, so another run would get no further.
+        Reason::Budget if summary.cost.calls == 0 => summary.set_next(None),
+        _ => {}
+    }
 }
 
 fn end(cx: &ReviewContext<'_>, subject: &Subject, summary: &mut Summary) {
@@ -125,6 +144,11 @@ fn end(cx: &ReviewContext<'_>, subject: &Subject, summary: &mut Summary) {
                 "the code has changed since the open findings were raised, but there is no agent to check them again",
             );
         }
+        // With no reviewer, the review that the gate asks for is the one that has just ended.
+        if cx.roles.adversaries.is_empty() && verdict.needs_a_review() {
+            summary.point_at_a_finding(subject);
+            summary.next_actor = Some(Actor::Anyone);
+        }
     } else if summary.pass.is_some() && cx.options.scope.is_some() {
         summary.end(Ending::Done);
     } else {
@@ -136,6 +160,8 @@ fn end(cx: &ReviewContext<'_>, subject: &Subject, summary: &mut Summary) {
             Reason::Assurance
         };
         summary.end(Ending::Deferred(reason, None));
-        summary.set_next(Some(Next::owner(subject.address.command("review"))));
+        let command =
+            if reason == Reason::NoReviewer { "git redteam doctor".into() } else { subject.address.command("review") };
+        summary.set_next(Some(Next::owner(command)));
     }
 }

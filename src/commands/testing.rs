@@ -13,6 +13,7 @@ use crate::review::{Outcome, Subject};
 use crate::rules::{TestPolicy, policy};
 use crate::sandbox::Sandbox;
 use crate::setup::{config_file, detect};
+use crate::snapshot;
 use crate::store::{files, leftovers};
 use crate::suite::{Failure, Suite};
 
@@ -88,6 +89,7 @@ impl<'a> Trial<'a> {
     /// An error is written to the log too, so that there always is one.
     pub fn run(&self, save: Option<Save>, notify: &dyn Notify) -> Result<Tested> {
         interrupt::catch();
+        snapshot::disk::trim();
         leftovers::clear(&self.subject.gate.repo().state_dir());
         let mut log = files::append_to(self.sandbox.log())?;
         self.run_and_save(save, notify).inspect_err(|error| {

@@ -40,6 +40,10 @@ impl Landing {
             return Ok(Self::Nowhere);
         }
         let own = repo.worktree_on(branch)?;
+        if own.is_none() && repo.is_checked_out(branch)? {
+            return Err(Error::usage(format!("{branch} is checked out in a worktree that has been moved or deleted"))
+                .hint("run `git worktree repair` where it is now, or `git worktree prune`"));
+        }
         Ok(own.map_or_else(|| Self::Branch(branch.into()), |own| Self::Worktree(Box::new(own), Some(branch.into()))))
     }
 
@@ -48,23 +52,27 @@ impl Landing {
         let name = format!("refs/redteam/fixes/{commit:.12}");
         repo.update_ref(&name, commit, repo.commit_at(&name)?)?;
         let Err(why) = self.advance(repo, parent, commit) else { return repo.delete_ref(&name, commit).map(|()| None) };
-        let there = match self {
-            Self::Worktree(other, _)
-                if other.git_dir() != repo.git_dir()
-                    || std::env::current_dir().is_ok_and(|here| !here.starts_with(other.top())) =>
-            {
-                format!(" -C {}", shell_word(&other.top().to_string_lossy()))
-            }
-            _ => String::new(),
+        // A cherry-pick is right only where the branch that was fixed is checked out.
+        let worktree = match self {
+            Self::Worktree(own, None) => Some((**own).clone()).filter(|own| own.branch().is_none()),
+            Self::Worktree(_, Some(branch)) | Self::Branch(branch) => repo.worktree_on(branch)?,
+            Self::NewRef { .. } | Self::Nowhere => None,
         };
-        let next = format!("git{there} cherry-pick --ff {name}");
+        let is_here = |other: &Repo| {
+            other.git_dir() == repo.git_dir() && std::env::current_dir().is_ok_and(|here| here.starts_with(other.top()))
+        };
+        let next = match worktree {
+            Some(own) if is_here(&own) => format!("git cherry-pick --ff {name}"),
+            Some(other) => format!("git -C {} cherry-pick --ff {name}", shell_word(&other.top().to_string_lossy())),
+            None => format!("git branch fix-{commit:.7} {name}"),
+        };
         Ok(Some(Waiting { commit, why: one_line(&why.message), next, name }))
     }
 
     fn advance(&self, repo: &Repo, parent: CommitId, commit: CommitId) -> Result<()> {
         let (worktree, branch) = match self {
             Self::Worktree(worktree, branch) => (worktree, branch),
-            Self::Branch(branch) if repo.worktree_on(branch)?.is_some() => {
+            Self::Branch(branch) if repo.is_checked_out(branch)? => {
                 return Err(Error::usage(format!("{branch} has been checked out since the fixer started")));
             }
             Self::Branch(branch) => {

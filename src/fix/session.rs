@@ -44,6 +44,7 @@ impl<'a> FixSession<'a> {
                 .hint("name one as roles.fixer in your config, or fix it by hand, commit, and run `git redteam review`")
         })?;
         subject.gate.repo().check_identity()?;
+        subject.gate.history.check_key()?;
         let rules = subject.judge_again()?.rules;
         let landing = Landing::of(subject)?;
         let suite = cx.suite(&rules.policy.test);

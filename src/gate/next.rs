@@ -56,6 +56,31 @@ impl Address {
 }
 
 impl Gate {
+    /// How to rewrite the history from `oldest` on. `None` where that is too much to advise.
+    fn rewrite_from(&self, oldest: CommitId, verdict: &Verdict, address: &Address) -> Result<Option<Next>> {
+        const MOST_COMMITS: usize = 200;
+        let parent = self.history.commit(oldest)?.parents.first().copied();
+        let rewritten = self.repo().some_unpublished(&[verdict.head], parent.as_slice(), usize::MAX)?;
+        let own = Vec::from_iter(verdict.range.commits.iter().filter_map(|&id| rewritten.get(id)));
+        if own.len() > MOST_COMMITS {
+            return Ok(None);
+        }
+        let command = if own.iter().all(|commit| commit.parents.len() < 2) {
+            let branch = address.head.as_deref().map(|head| format!(" {}", shell_word(head))).unwrap_or_default();
+            format!("git rebase --interactive {}{branch}", parent.map_or("--root".into(), |id| format!("{id:.12}")))
+        } else {
+            // A rebase drops what a merge commit has added. This stages the whole change on a new branch instead.
+            let head = verdict.head;
+            match self.history.base_of(&verdict.range)? {
+                Some(base) => {
+                    format!("git switch --create rewrite-{head:.7} {head:.12} && git reset --soft {base:.12}")
+                }
+                None => format!("git checkout --orphan rewrite-{head:.7} {head:.12}"),
+            }
+        };
+        Ok(Some(Next::anyone(command)))
+    }
+
     /// `None` for a commit that is signed off.
     pub fn next(&self, verdict: &Verdict, address: &Address) -> Result<Option<Next>> {
         let anyone = |command| Ok(Some(Next::anyone(command)));
@@ -63,9 +88,10 @@ impl Gate {
         // Rewriting a secret out of the history is not ours to do.
         let holders: Vec<CommitId> = verdict.blocking().filter_map(|state| state.finding.in_commit).collect();
         if let Some(&oldest) = verdict.range.commits.iter().rev().find(|commit| holders.contains(commit)) {
-            let parent = self.history.commit(oldest)?.parents.first().map_or("--root".into(), |id| format!("{id:.12}"));
-            let branch = address.head.as_deref().map(|head| format!(" {}", shell_word(head))).unwrap_or_default();
-            return anyone(format!("git rebase --interactive {parent}{branch}"));
+            let secret = verdict.blocking().find(|state| state.finding.in_commit == Some(oldest));
+            return Ok(self
+                .rewrite_from(oldest, verdict, address)?
+                .or(secret.map(|state| Next::owner(show(state.finding.id)))));
         }
         if verdict.needs_a_review() {
             return anyone(address.command("review"));

@@ -1,6 +1,7 @@
 //! A push, as the pre-push hook is told of it: each ref is judged on its own.
 
 use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -46,7 +47,7 @@ pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) 
     let policy = gate.policy().gate.clone();
     let (own_refs, updates): (Vec<_>, Vec<_>) =
         gate.gated(updates).partition(|update| update.local.starts_with("refs/redteam/"));
-    push.refusals.extend(own_refs.iter().map(|update| own_ref(update, remote, policy.mode)));
+
     let pushed = gate.commits_pushed(&updates, &mut push)?;
     if policy.sync {
         push.to_sync.extend(pushed.iter().map(|one| one.tip).sorted().dedup());
@@ -73,6 +74,8 @@ pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) 
             }
         }
     }
+    // Last, since its command is a push of all that the others let through.
+    push.refusals.extend(own_refs.first().map(|update| own_ref(gate.repo(), update, remote, policy.mode)));
     Ok(push)
 }
 
@@ -86,8 +89,13 @@ pub fn as_typed(name: &str) -> String {
 }
 
 /// Pins hold commits that were rewritten away, secrets among them.
-fn own_ref(update: &Update, remote: &str, mode: GateMode) -> Refusal {
-    let command = format!("git push {} 'refs/heads/*:refs/heads/*' 'refs/tags/*:refs/tags/*'", shell_word(remote));
+fn own_ref(repo: &Repo, update: &Update, remote: &str, mode: GateMode) -> Refusal {
+    // Git takes no refspec for a mirror.
+    let key = format!("remote.{remote}.mirror");
+    let unmirrored =
+        repo.config(&key).map(|_| format!(" -c {}", shell_word(&format!("{key}=false")))).unwrap_or_default();
+    let command =
+        format!("git{unmirrored} push {} 'refs/heads/*:refs/heads/*' 'refs/tags/*:refs/tags/*'", shell_word(remote));
     let why = "it is this clone's own, and may hold commits that were rewritten away".into();
     Refusal::outright(&update.local, why, command, mode == GateMode::Block)
 }
@@ -111,6 +119,22 @@ impl Gate {
                 Peeled::Other => push.warnings.push(format!("{name} is not a commit, and goes through unreviewed")),
                 Peeled::Missing => return Err(Error::usage(format!("cannot find what {local} points at"))),
             }
+        }
+        self.without_tags_below(pushed)
+    }
+
+    /// A tag below another ref of the push brings no commit of its own, and stands or falls with that ref.
+    fn without_tags_below<'a>(&self, mut pushed: Vec<Pushed<'a>>) -> Result<Vec<Pushed<'a>>> {
+        let is_plain_tag = |one: &Pushed<'_>| {
+            one.name.starts_with("refs/tags/")
+                && !self.policy().gate.audit_refs.matches_name(one.name)
+                && !self.policy().gate.trusted.matches(one.name)
+        };
+        if pushed.len() > 1 && pushed.iter().any(is_plain_tag) {
+            let tips = pushed.iter().map(|one| one.tip).collect_vec();
+            let unpublished = self.unpublished(&tips, self.policy(), None)?;
+            let below: HashSet<&CommitId> = unpublished.0.values().flat_map(|commit| &commit.parents).collect();
+            pushed.retain(|one| !is_plain_tag(one) || !below.contains(&one.tip));
         }
         Ok(pushed)
     }

@@ -35,9 +35,9 @@ pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
         for (one, judgement, unaudited) in gate.not_passing(&pushed, &members)? {
             let address = in_the_pushers_clone(&gate, &judgement)?;
             let Some(mut next) = gate.next_for_ref(&judgement, unaudited, &address)? else { continue };
-            // What is lacking here may be lying in the pusher's clone, and what blocks here may be news there.
+            // What is lacking here may be lying in the pusher's clone, and what blocks here, a new policy too, may be news there.
             let send = if next.actor == Actor::Anyone { " && git redteam sync" } else { "" };
-            next.command = format!("git redteam sync && {}{send}", next.command);
+            next.command = format!("git fetch --quiet && git redteam sync && {}{send}", next.command);
             push.refusals.push(Refusal::judged(one.name, judgement, unaudited, next));
         }
     }

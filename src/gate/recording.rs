@@ -1,10 +1,12 @@
 //! Turning what the gate has worked out into records.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::{Gate, Judgement, QUICK_WALK};
 use crate::base::{CommitId, Result};
 use crate::rules::{Carry, Cover, Fact, Gaps, History, How, Policy, Span, Start, cover};
+use crate::rules::{Verdict, rulings_on};
 
 /// How many links of a chain can be squashed into one commit and still be found by their fingerprint.
 const PRINTS: usize = 16;
@@ -40,6 +42,23 @@ impl Gate {
             self.record_carries(&self.verdicts(&[base], &Rc::new(branch), trunk)?.swap_remove(0))?;
         }
         Ok(())
+    }
+
+    /// Signs what this clone recorded on the way to a commit before the policy asked for signatures. Returns how many.
+    pub fn sign_own(&self, judgement: &Judgement) -> Result<usize> {
+        let Judgement { verdict, rules, unpublished, .. } = judgement;
+        if !verdict.has_doubts || self.store().check_key().is_err() {
+            return Ok(0);
+        }
+        let history = self.history.with_trust(None);
+        let unsigned = Verdict::of(&history, unpublished, &rules.policy, rules.gap.as_ref(), verdict.head)?;
+        let mut commits = BTreeSet::from_iter(unsigned.records().map(|record| record.commit()));
+        for id in
+            unsigned.findings.iter().map(|state| state.finding.id).chain(unsigned.gaps.iter().map(|state| state.gap.id))
+        {
+            commits.extend(rulings_on(&history, id)?.iter().map(|record| record.commit()));
+        }
+        self.store().sign_own(commits)
     }
 
     /// Records the carries that a verdict rests on, so that what is built on them can be carried as one change.

@@ -8,6 +8,7 @@ use crate::base::{
 use crate::checks;
 use crate::checks::{Check, Hit};
 use crate::git::{LfsPointer, Repo};
+use crate::rules::flood;
 use crate::rules::{Delta, Entry, Finding, Mode, Severity};
 
 /// A larger file is not read into memory.
@@ -67,7 +68,7 @@ pub fn in_commits(repo: &Repo, commits: &[CommitId]) -> Result<Vec<Finding>> {
 pub fn in_commit(repo: &Repo, id: CommitId) -> Result<Vec<Finding>> {
     let (parents, tree) = trees_of(repo, id)?;
     let in_files = added(repo, &parents, tree)?.into_iter().map(|finding| Finding { in_commit: Some(id), ..finding });
-    Ok(in_files.chain(in_message(repo, id)?).collect())
+    Ok(flood::grouped(in_files.chain(in_message(repo, id)?).collect()))
 }
 
 fn in_message(repo: &Repo, id: CommitId) -> Result<Vec<Finding>> {

@@ -44,16 +44,16 @@ impl Gate {
     /// A server has never seen the commits from before a rebase, so it needs each carry on record. They are
     /// sought from the trunk, since CI will not count a pushed branch as published. Returns how many there were.
     pub fn record_carries_for_the_server(&self, tips: &[CommitId]) -> Result<usize> {
-        let mut tips = BTreeSet::from_iter(tips.iter().copied());
         let mut recorded = 0;
-        for (_, id) in self.repo().references("refs/heads/")? {
-            tips.extend(self.repo().peel(id)?.commit());
-        }
-        for tip in tips {
-            let judgement = match &self.trunk {
-                Some(trunk) => self.judge_above(trunk.commit, tip, trunk)?,
-                None => self.judge(tip)?,
+        for tip in BTreeSet::from_iter(tips.iter().copied()) {
+            let judge = || match &self.trunk {
+                Some(trunk) => self.judge_above(trunk.commit, tip, trunk),
+                None => self.judge(tip),
             };
+            let mut judgement = judge()?;
+            if self.sign_own(&judgement)? > 0 {
+                judgement = judge()?;
+            }
             recorded += self.record_carries(&judgement)?;
         }
         Ok(recorded)

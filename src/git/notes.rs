@@ -6,10 +6,30 @@ use gix::note::plumbing::State;
 
 use super::{Hash, Repo};
 use crate::base::{CommitId, Context, ObjectId, Result, TreeId};
+use crate::rules::Delta;
 
 pub struct Notes {
     pub tip: Option<CommitId>,
     state: State,
+}
+
+pub enum Folder {
+    /// With the digits that the ids in it start with.
+    Tree(String, TreeId),
+    Listed(Vec<(CommitId, ObjectId)>),
+}
+
+impl Folder {
+    /// Each commit, with the blob of its note.
+    pub fn notes(&self, repo: &Repo) -> Result<Vec<(CommitId, ObjectId)>> {
+        let (start, tree) = match self {
+            Self::Tree(start, tree) => (start, *tree),
+            Self::Listed(notes) => return Ok(notes.clone()),
+        };
+        let note =
+            |delta: Delta| Some((CommitId::parse(&format!("{start}{}", delta.path).replace('/', ""))?, delta.new?.id));
+        Ok(repo.changed(repo.empty_tree(), tree)?.into_iter().filter_map(note).collect())
+    }
 }
 
 impl Notes {
@@ -40,6 +60,23 @@ impl Notes {
         let tree = TreeId::ours(self.state.write(&repo.disk).cannot("write the notes")?);
         let parents: Vec<CommitId> = self.tip.into_iter().chain(also_after).collect();
         repo.write_own_commit(tree, &parents, "Add records")
+    }
+
+    /// All the notes at `tip`, in parts that can be listed one by one.
+    pub fn folders(repo: &Repo, tip: CommitId) -> Result<Vec<Folder>> {
+        let root = repo.tree(Self::tree(repo, Some(tip))?)?;
+        let mut folders = Vec::new();
+        let mut loose = Vec::new();
+        for entry in root.decode().cannot("read the notes")?.entries {
+            let name = entry.filename.to_string();
+            if entry.mode.is_tree() {
+                folders.push(Folder::Tree(name, TreeId::ours(entry.oid)));
+            } else {
+                loose.extend(CommitId::parse(&name).map(|commit| (commit, ObjectId::ours(entry.oid))));
+            }
+        }
+        folders.push(Folder::Listed(loose));
+        Ok(folders)
     }
 
     /// The notes that differ between two commits of a notes ref, with their old and new blobs.

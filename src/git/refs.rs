@@ -118,6 +118,26 @@ impl Repo {
         self.disk.edit_references_as([edit], Some(signature.to_ref(&mut Default::default()))).map(drop).cannot(what)
     }
 
+    /// Deletes a ref, even one whose object is missing.
+    pub fn drop_ref(&self, name: &str) -> Result<()> {
+        self.git_update_ref(&["-d", name])
+    }
+
+    /// Whether every object that the commit `tip` reaches is here, those that `known` reaches aside.
+    pub fn is_whole(&self, tip: ObjectId, known: Option<CommitId>) -> bool {
+        let walk = self.git_with("rev-list --quiet --objects --missing=error").arg(tip.to_string());
+        // Only git's own word counts, and not that it could not be started.
+        !walk.args(known.map(|known| format!("^{known}"))).run().is_ok_and(|output| output.status.code() == Some(128))
+    }
+
+    /// The same for a commit, its tree and its parents alone.
+    pub fn is_whole_at_the_tip(&self, tip: ObjectId) -> bool {
+        self.commit(CommitId::from_bytes(tip.as_bytes())).is_ok_and(|commit| {
+            (commit.tree == self.empty_tree() || self.has(commit.tree.as_bytes()))
+                && commit.parents.iter().all(|id| self.has(id.as_bytes()))
+        })
+    }
+
     pub fn remotes(&self) -> Vec<String> {
         // Not `remote_names`, which finds none in a repository that another user owns.
         let config = self.disk.config_snapshot();

@@ -54,6 +54,13 @@ impl Repo {
         Ok(self.open_worktrees()?.into_iter().find(|own| own.branch().as_deref() == Some(branch)))
     }
 
+    /// Also by a worktree that is no longer where git thinks it is.
+    pub fn is_checked_out(&self, branch: &str) -> Result<bool> {
+        let listed = self.git(["worktree", "list", "--porcelain"])?;
+        Ok(self.worktree_on(branch)?.is_some()
+            || listed.lines().any(|line| line.strip_prefix("branch refs/heads/") == Some(branch)))
+    }
+
     /// The paths with a change that is not committed, untracked files included.
     /// Git is asked, since gix fails on a sparse index.
     pub fn uncommitted(&self) -> Result<Vec<String>> {

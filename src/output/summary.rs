@@ -206,13 +206,24 @@ pub fn chain(judgement: &Judgement) -> String {
 pub fn choices(verdict: &Verdict) -> String {
     let settled: Vec<_> = verdict.blocking().filter(|state| !state.recheck_due()).collect();
     let mut advice = Vec::new();
-    if settled.iter().any(|state| state.finding.in_commit.is_some()) {
-        advice.push("A push would publish the secret, so rewrite the commit that adds it.");
+    let holds_a_secret = settled.iter().any(|state| state.finding.in_commit.is_some());
+    if holds_a_secret {
+        advice.push(
+            "A push would publish the secret, so rewrite the commit that adds it. Where there are merges, stage the \
+            whole change on a new branch, take the secret out, and commit.",
+        );
     } else if !settled.is_empty() {
         advice.push("To fix it by hand: edit, commit, and run `git redteam review`.");
     }
     if !settled.is_empty() {
         advice.push("The owner can call a finding false with `git redteam dismiss ID --reason TEXT`.");
+    }
+    if verdict.range.boundary.is_empty() && verdict.range.commits.len() > 1 && (!verdict.is_covered() || holds_a_secret)
+    {
+        advice.push(
+            "If this is the first push of an older project, the owner can take its history as it is with \
+            `git redteam sign-off --adopt --reason TEXT`.",
+        );
     }
     if verdict.open_gaps().next().is_some() || settled.iter().any(|state| state.finding.severity == Severity::Major) {
         advice.push("The owner can ship a major finding or a gap with `git redteam accept ID --reason TEXT`.");

@@ -1,5 +1,6 @@
 //! Starting a review whose briefs go to a caller, and taking it up again when a report comes back.
 
+use super::Documents;
 use super::{Options, ReviewContext, Scope, Subject, SubjectOptions};
 use crate::agent::runner::{Runs, Session};
 use crate::backend::report;
@@ -10,6 +11,7 @@ use crate::config::settings::AgentKind;
 use crate::git::Repo;
 use crate::snapshot::Folder;
 use crate::store::files;
+use crate::store::tickets::StoredDocuments;
 use crate::store::tickets::Trees;
 use crate::store::{Request, Ticket};
 use std::io::Write;
@@ -20,14 +22,21 @@ pub fn start<'a>(subject: &Subject, mut options: Options, notify: &'a dyn Notify
     let identity = &subject.identity;
     options.reviewer = Some(AgentKind::Caller.name().into());
     // A name such as `main` may have moved by the time that the report comes.
-    if let Some(scope) = &options.scope
+    if let Some(scope) = options.scope.as_ref().filter(|_| subject.documents.is_none())
         && let Some(base) = scope.start(&subject.gate, identity.head)?.base
     {
         options.scope = Some(Scope::DiffFrom(base.to_string()));
     }
+    let documents = match subject.documents.clone() {
+        Some(Documents { scope: Scope::Documents(name, paths), again, .. }) => {
+            Some(StoredDocuments { commit: identity.head, name, paths, again })
+        }
+        _ => None,
+    };
     let request = Request {
         worktree: identity.worktree.clone(),
-        head: identity.head,
+        head: subject.documents.as_ref().map_or(identity.head, |documents| documents.code),
+        documents,
         story: identity.story.clone(),
         remote: subject.address.remote.clone(),
         to: subject.gate.destination.to.clone(),
@@ -77,6 +86,10 @@ fn find(here: &Repo, ticket: &str) -> Result<(Ticket, Subject)> {
     if here.git_dir() != subject.gate.repo().git_dir() {
         subject.address.head = named.head;
         subject.name_the_ref();
+    }
+    if let Some(StoredDocuments { commit, name, paths, again }) = ticket.request.documents.clone() {
+        subject.documents = Some(Documents { code: head, scope: Scope::Documents(name, paths), again });
+        subject.identity.head = commit;
     }
     Ok((ticket, subject))
 }

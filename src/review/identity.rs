@@ -136,6 +136,7 @@ impl Subject {
             edits: None,
             runs: Vec::new(),
             proof: false,
+            adopted: false,
             owner: None,
         })
     }

@@ -11,9 +11,13 @@ use super::findings::suite::TestJob;
 use super::findings::{analysers, ask};
 use super::pass_file::PassFile;
 use super::{Briefing, Panel, Plan, ReceivedReport, ReviewContext, Subject, Verifier};
+use crate::base::FindingId;
 use crate::base::{CommitId, Result, interrupt, threads};
 use crate::gate::{Judgement, secrets};
+use crate::rules::History;
+use crate::rules::flood;
 use crate::rules::{Assurance, Coverage, Fact, Finding, Gap, Pass, Record, Replay, ReviewReport, Stage};
+use crate::rules::{Rounds, Status};
 use crate::store::{Reservation, files};
 use crate::suite::change::Effect;
 
@@ -56,6 +60,29 @@ fn who_answered(received: &[ReceivedReport]) -> Vec<String> {
     let counted = received.iter().map(|received| &received.report).filter(|report| !report.advisory);
     let names: BTreeSet<String> = counted.map(name).filter(|name| name != BUILTIN).collect();
     if names.is_empty() { vec![BUILTIN.into()] } else { Vec::from_iter(names) }
+}
+
+/// Whether every finding that the last pass left open still is, in a file that nobody has touched since.
+pub fn is_untried(subject: &Subject, rounds: &Rounds, now: &Judgement) -> Result<bool> {
+    let gate = &subject.gate;
+    let Some(last) = rounds.passes.last().filter(|last| !last.open.is_empty() && gate.repo().has(last.tree.as_bytes()))
+    else {
+        return Ok(false);
+    };
+    let changed = gate.history.changed(last.tree, subject.tree()?)?;
+    let is_touched = |finding: &Finding| {
+        let own = Vec::from_iter(finding.path.iter().chain(finding.anchor.iter().map(|anchor| &anchor.path)));
+        changed.iter().any(|delta| if own.is_empty() { !delta.path.is_prose() } else { own.contains(&&delta.path) })
+    };
+    let has_a_fix = gate
+        .store()
+        .records(last.head)?
+        .iter()
+        .any(|record| matches!(&record.event.fact, Fact::Attempt(attempt) if attempt.fix.is_some()));
+    let stands = |id: &FindingId| {
+        now.verdict.state_of(*id).is_some_and(|state| state.status != Status::Fixed && !is_touched(&state.finding))
+    };
+    Ok(!has_a_fix && last.open.iter().all(stands))
 }
 
 /// One pass over a planned change.
@@ -181,6 +208,7 @@ impl PassRun<'_> {
             open: Vec::new(),
             fixed: Vec::new(),
             signed_off: false,
+            untried: false,
             calls: Vec::new(),
         };
         let records = gate.store().records(head)?;
@@ -196,7 +224,8 @@ impl PassRun<'_> {
         let findings = judgement.verdict.findings.iter();
         pass.fixed = findings.filter_map(|state| Some((state.finding.id, state.fixed_by?))).collect();
         pass.signed_off = judgement.verdict.is_signed_off();
-        rounds.push(pass.number, head, pass.span.tree, &pass.open, finished.findings.clone());
+        pass.untried = is_untried(subject, &rounds, &judgement)?;
+        rounds.push(pass.number, head, pass.span.tree, &pass.open, finished.findings.clone(), pass.untried);
 
         interrupt::check()?;
         pass.calls = cx.dispatcher.take_calls();
@@ -242,7 +271,7 @@ impl PassRun<'_> {
         if findings.is_empty() {
             return Ok(None);
         }
-        let report = self.subject.report(BUILTIN, findings)?;
+        let report = self.subject.report(BUILTIN, flood::grouped(findings))?;
         let same = |record: &&Rc<Record>| record.report().is_some_and(|old| old.findings == report.findings);
         let event = match self.subject.gate.store().records(self.subject.head())?.iter().find(same) {
             Some(earlier) => earlier.id,

@@ -179,7 +179,11 @@ impl Summary {
         self.unreviewed = Vec::new();
         self.objections = Vec::new();
         let actor = self.next_actor.filter(|_| self.outcome != Outcome::Blocked).unwrap_or(Actor::Anyone);
-        self.set_next((self.outcome != Outcome::Clean).then(|| Next { command: documents.again.clone(), actor }));
+        let command = match self.reason {
+            Some(Reason::Caller) => documents.again.replacen("redteam review", "redteam brief", 1),
+            _ => documents.again.clone(),
+        };
+        self.set_next((self.outcome != Outcome::Clean).then_some(Next { command, actor }));
     }
 
     pub fn end(&mut self, ending: Ending) {
@@ -192,6 +196,16 @@ impl Summary {
         };
         if self.outcome == Outcome::Escalated && self.next.is_some() {
             self.next_actor = Some(Actor::Owner);
+        }
+    }
+
+    /// Where a person must decide, the same command would only stop again.
+    pub fn point_at_a_finding(&mut self, subject: &Subject) {
+        let findings = self.findings.iter().filter(|shown| shown.blocks()).map(|shown| shown.finding.id);
+        let gaps = self.gaps.iter().filter(|gap| gap.status == Status::Open).map(|gap| gap.id);
+        let first = findings.chain(gaps).next().map(|id| id.short());
+        if let Some(id) = first {
+            self.set_next(Some(Next::owner(subject.address.command(&format!("show {id}")))));
         }
     }
 

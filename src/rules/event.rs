@@ -184,6 +184,9 @@ pub struct Pass {
     /// The findings that were fixed when it ended, each with its ruling.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fixed: Vec<(FindingId, EventId)>,
+    /// Nothing had been tried for the findings that the pass before it left open, so it is no round.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub untried: bool,
     /// The gate lacked nothing when it ended. This only starts the count of rounds afresh; no verdict rests on it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub signed_off: bool,
@@ -250,6 +253,9 @@ pub struct Ruling {
     /// The command in `runs` is a verifier's, and failed on `tree`. Its passing can close the finding.
     #[serde(default, skip_serializing_if = "is_default")]
     pub proof: bool,
+    /// For `accepted`: it is a secret in a history that the owner has adopted as it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub adopted: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub owner: Option<Owner>,
 }

@@ -9,7 +9,7 @@ use super::Anchor;
 use super::tokens::tokens;
 use crate::base::{CommitId, FindingId, ObjectId, RepoPath, display_as_json, squeeze};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
     Minor,
@@ -74,6 +74,9 @@ pub struct Finding {
     /// Where the test suite raised it: the tests that it is about.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tests: Vec<String>,
+    /// Where it is a group of a check's hits: how many.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stands_for: usize,
     /// For a secret: the commit that holds it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_commit: Option<CommitId>,
@@ -104,6 +107,7 @@ impl Finding {
             advisory: false,
             check: None,
             tests: Vec::new(),
+            stands_for: 0,
             in_commit: None,
             anchor: None,
             blob: None,

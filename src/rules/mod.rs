@@ -7,6 +7,7 @@ pub mod cover;
 pub mod edits;
 pub mod event;
 pub mod finding;
+pub mod flood;
 pub mod follow;
 pub mod history;
 pub mod open;

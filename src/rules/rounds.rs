@@ -26,7 +26,7 @@ pub struct Round {
     pub minor: usize,
     /// Its findings that no pass before it had raised.
     pub new: usize,
-    /// How many rounds had been made with it: passes on a new tree after a blocked one.
+    /// How many rounds had been made with it: passes that followed an attempt at a blocked one's findings.
     pub round: usize,
     #[serde(skip)]
     pub open: Vec<FindingId>,
@@ -35,7 +35,7 @@ pub struct Round {
     #[serde(skip)]
     pub invariants: Vec<String>,
     #[serde(skip)]
-    tree: TreeId,
+    pub tree: TreeId,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -120,7 +120,8 @@ impl Rounds {
                 Fact::Pass(pass) => {
                     let beside = history.records(record.commit())?;
                     let raised = pass.reports_in(&beside).flat_map(|report| report.findings.clone()).collect();
-                    let round = rounds.push(pass.number, record.commit(), pass.span.tree, &pass.open, raised);
+                    let round =
+                        rounds.push(pass.number, record.commit(), pass.span.tree, &pass.open, raised, pass.untried);
                     round.invariants = pass.reports_in(&beside).flat_map(|report| report.invariants.clone()).collect();
                     pass.signed_off || (!pass.open.is_empty() && all_waived(history, &pass.open)?)
                 }
@@ -138,12 +139,20 @@ impl Rounds {
         Ok(rounds)
     }
 
-    pub fn push(&mut self, pass: u32, head: CommitId, tree: TreeId, open: &Open, raised: Vec<Finding>) -> &mut Round {
+    pub fn push(
+        &mut self,
+        pass: u32,
+        head: CommitId,
+        tree: TreeId,
+        open: &Open,
+        raised: Vec<Finding>,
+        untried: bool,
+    ) -> &mut Round {
         let raised = Vec::from_iter(raised.into_iter().unique_by(|finding| finding.id));
         let of = |severity| open.iter().filter(|(_, own)| *own == severity).count();
         let critical = of(Severity::Critical);
         let major = of(Severity::Major);
-        let is_round = self.would_be_a_round(tree);
+        let is_round = !untried && self.would_be_a_round(tree);
         let known = |id| self.passes.iter().flat_map(|earlier| &earlier.raised).any(|earlier| earlier.id == id);
         let round = Round {
             pass,
@@ -193,10 +202,12 @@ impl Rounds {
         }
         let Some((last, earlier)) = self.passes.split_last().filter(|_| self.grants == 0) else { return Step::GoOn };
         let round_before = earlier.iter().rfind(|pass| pass.round < last.round);
+        // What unrelated commits have brought since that round's own pass does not count against it.
+        let after_round = self.passes.iter().find(|pass| pass.round == last.round).unwrap_or(last);
         let applies = |stop_rule: &&StopRule| match stop_rule {
-            StopRule::Stagnation => {
-                round_before.is_some_and(|before| (last.score, last.critical) >= (before.score, before.critical))
-            }
+            StopRule::Stagnation => round_before.is_some_and(|before| {
+                [last, after_round].iter().all(|own| (own.score, own.critical) >= (before.score, before.critical))
+            }),
             StopRule::Regression => earlier.last().is_some_and(|before| last.open.len() > before.open.len()),
             StopRule::Contested => open.iter().any(|finding| self.contested(finding)),
         };
@@ -260,7 +271,7 @@ mod tests {
             open = word.chars().map(|c| Finding::new(severity(c), &c.to_string(), None, "")).collect();
             let id = [at as u8; 20];
             let listed = Vec::from_iter(open.iter().map(|finding| (finding.id, finding.severity)));
-            rounds.push(at as u32, CommitId::from_bytes(&id), TreeId::from_bytes(&id), &listed, open.clone());
+            rounds.push(at as u32, CommitId::from_bytes(&id), TreeId::from_bytes(&id), &listed, open.clone(), false);
         }
         rounds.step(&Profile::with(name, &Overrides::default()), &open.iter().collect::<Vec<_>>())
     }

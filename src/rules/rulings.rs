@@ -148,6 +148,8 @@ impl Rulings {
     fn acceptance(&self, finding: &Finding) -> Option<&Ruling> {
         let mut decisions = decisions_in_force(&self.records, self.id).into_iter().map(|(_, ruling)| ruling);
         let accepted = decisions.find(|ruling| ruling.result == Decision::Accepted && ruling.finding == self.id);
-        accepted.filter(|_| finding.severity < Severity::Critical)
+        // Only the adoption of a history accepts a secret.
+        accepted
+            .filter(|ruling| finding.severity < Severity::Critical || (ruling.adopted && finding.in_commit.is_some()))
     }
 }

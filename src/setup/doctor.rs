@@ -15,6 +15,7 @@ use crate::gate::{Destination, Gate};
 use crate::git::Repo;
 use crate::rules::GateMode;
 use crate::sandbox::mechanism::Mechanism;
+use crate::snapshot;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Checkup {
@@ -32,6 +33,7 @@ pub struct Checkup {
     pub policy: Option<String>,
     /// Its `[gate]` table.
     pub gate: Option<serde_json::Value>,
+    pub disk: Option<Disk>,
     pub problems: Vec<Problem>,
 }
 
@@ -41,6 +43,14 @@ pub struct HookCheck {
     pub reached: bool,
     /// False where that was read from files.
     pub ran: bool,
+}
+
+/// What snapshots and caches take.
+#[derive(Serialize, JsonSchema)]
+pub struct Disk {
+    pub folder: PathBuf,
+    pub bytes: u64,
+    pub bytes_of_all_repositories: u64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -64,8 +74,14 @@ pub fn examine(repo: &Repo) -> Result<Checkup> {
             ),
         }
     }
+    let disk = snapshot::disk::usage(repo).ok();
+    checkup.disk =
+        disk.map(|(folder, bytes, bytes_of_all_repositories)| Disk { folder, bytes, bytes_of_all_repositories });
     match Gate::open(repo.clone(), Destination::default()) {
         Ok(gate) => {
+            if let Err(error) = gate.store().repair(None).and_then(|_| gate.store().refresh()) {
+                checkup.failure(error);
+            }
             checkup.reviewer(&gate.personal).unwrap_or_else(|error| checkup.failure(error));
             match Mechanism::find(gate.personal.settings.sandbox.mechanism) {
                 Ok(mechanism) => {

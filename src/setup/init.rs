@@ -14,6 +14,7 @@ use crate::config;
 use crate::config::Personal;
 use crate::git::Repo;
 use crate::rules::{Assurance, policy};
+use crate::snapshot;
 use crate::store::files;
 
 const SHARED: [(&str, &str, bool); 2] = [
@@ -98,8 +99,12 @@ pub fn ensure(repo: &Repo) -> Result<()> {
 
 /// Puts the hook back where another tool has displaced it since `init`. Says whether it had to.
 pub fn mend(repo: &Repo) -> Result<bool> {
-    let displaced = marker(repo).exists() && !super::hooks::is_ours(&PRE_PUSH.path(&repo.hooks_dir()?));
-    if displaced {
+    if !marker(repo).exists() {
+        return Ok(false);
+    }
+    let dir = repo.hooks_dir()?;
+    let displaced = !super::hooks::is_ours(&PRE_PUSH.path(&dir));
+    if displaced || dir.to_string_lossy().contains(forward::OLD_FOLDERS) {
         ensure(repo)?;
     }
     Ok(displaced)
@@ -122,6 +127,7 @@ fn place(repo: &Repo) -> Result<Installed> {
 /// Records and config stay.
 pub fn uninstall(repo: &Repo) -> Result<Setup> {
     super::hooks::remove(&marker(repo))?;
+    snapshot::disk::clear(repo)?;
     for worktree in repo.open_worktrees()? {
         lefthook::uninstall(&worktree)?;
     }

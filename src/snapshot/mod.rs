@@ -4,6 +4,7 @@
 //! every file is checked against a manifest, and whatever an agent touched is written anew.
 
 mod content;
+pub mod disk;
 mod edits;
 mod manifest;
 mod pool;

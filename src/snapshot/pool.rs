@@ -125,6 +125,10 @@ impl Drop for Slot {
             let _ = os::remove_all(&self.work_dir());
             let _ = fs::remove_file(self.manifest());
         }
+        if !self.keep {
+            let _ = os::remove_all(&self.home_dir());
+            let _ = fs::remove_file(self.installed());
+        }
         let _ = os::remove_all(&self.scratch_dir());
     }
 }

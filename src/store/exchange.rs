@@ -7,7 +7,6 @@ use super::journal::Journal;
 use super::{Lines, NOTES_REF, Store, files, index, lines_of, random_hex};
 use crate::base::{CommitId, Error, Result, interrupt};
 use crate::git::Notes;
-use crate::rules::Record;
 
 /// Each lost race means that another clone has got through, so this many serve a team of that size at once.
 const TRIES: u64 = 40;
@@ -60,8 +59,7 @@ impl Store {
     /// From now on the records are read as they would be with the notes ref at `tip`. Nothing is written.
     pub fn read_as_of(&self, tip: CommitId, added: &Lines) -> Result<()> {
         let mut view = self.view.borrow_mut();
-        let records = each_line(added).filter_map(|(commit, line)| Record::parse(line, commit));
-        view.index.add(records.map(index::Listing::of).collect());
+        view.index.add(each_line(added).flat_map(|(commit, line)| index::entries_of(line, commit)).collect());
         view.notes = Notes::at(&self.repo, Some(tip))?;
         view.parsed.clear();
         Ok(())
@@ -69,12 +67,15 @@ impl Store {
 
     /// Adds a remote's records to ours. Returns the tip of its notes, if it has any, and how many lines were new.
     pub fn receive(&self, remote: &str) -> Result<(Option<CommitId>, usize)> {
-        // One fetch at a time, so that one ref serves them all and a killed one leaves nothing that piles up.
+        // One fetch at a time. Each has a ref of its own, which the lock that a killed one has left cannot block.
         let _turn = files::lock(&self.dir.join("incoming.lock"))?;
-        let _ = std::fs::remove_file(self.repo.common_dir().join(format!("{INCOMING}.lock")));
-        let Some(theirs) = self.repo.fetch_ref(remote, NOTES_REF, INCOMING)? else { return Ok((None, 0)) };
+        for (name, _) in self.repo.references("refs/redteam/")?.iter().filter(|(name, _)| name.starts_with(INCOMING)) {
+            let _ = self.repo.drop_ref(name);
+        }
+        let holder = format!("{INCOMING}-{}", random_hex(4)?);
+        let Some(theirs) = self.repo.fetch_ref(remote, NOTES_REF, &holder)? else { return Ok((None, 0)) };
         let merged = self.merge(theirs);
-        self.repo.delete_ref(INCOMING, theirs)?;
+        self.repo.delete_ref(&holder, theirs)?;
         Ok((Some(theirs), merged?))
     }
 

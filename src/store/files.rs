@@ -11,7 +11,12 @@ use tempfile::NamedTempFile;
 use crate::base::{Context, Error, Result, fault, os};
 
 pub fn make_dir(dir: &Path) -> Result<()> {
-    fs::create_dir_all(dir).cannot(format_args!("create {}", dir.display()))
+    let new = Vec::from_iter(dir.ancestors().take_while(|folder| !folder.exists()));
+    fs::create_dir_all(dir).cannot(format_args!("create {}", dir.display()))?;
+    for folder in new.into_iter().rev() {
+        os::share_like_its_folder(folder);
+    }
+    Ok(())
 }
 
 /// What is in a folder; nothing, if there is no such folder.
@@ -48,6 +53,7 @@ fn stage(path: &Path, content: &[u8], executable: bool) -> Result<NamedTempFile>
     make_dir(dir)?;
     let mut file =
         tempfile::Builder::new().prefix(".redteam-").make_in(dir, |at| os::create_new(at, executable)).cannot(what)?;
+    os::share_like_its_folder(file.path());
     fault::point().and_then(|()| file.write_all(content)).cannot(what)?;
     Ok(file)
 }
@@ -76,7 +82,9 @@ pub fn collision(path: &Path) -> Error {
 /// It is made if it is not there.
 pub fn append_to(path: &Path) -> Result<File> {
     path.parent().map_or(Ok(()), make_dir)?;
-    File::options().read(true).append(true).create(true).open(path).cannot(format_args!("open {}", path.display()))
+    let file = File::options().read(true).append(true).create(true).open(path);
+    os::share_like_its_folder(path);
+    file.cannot(format_args!("open {}", path.display()))
 }
 
 /// Waits for the lock. It is held until the file is dropped, or the process dies.

@@ -41,17 +41,23 @@ struct Header {
     check: Digest,
 }
 
-/// What the index keeps of one record.
-pub struct Listing {
-    at: String,
-    commit: CommitId,
-    keys: Vec<Key>,
+/// An entry, with the time of its record in seconds.
+pub struct Timed(Entry, [u8; 4]);
+
+/// What the index keeps of one line of a note.
+pub fn entries_of(line: &[u8], commit: CommitId) -> Vec<Timed> {
+    let Some(record) = Record::parse(line, commit) else { return Vec::new() };
+    let seconds = record.event.at.parse().map_or(0, |at: jiff::Timestamp| at.as_second() as u32);
+    record.keys().into_iter().map(|key| Timed(entry(key, commit), seconds.to_be_bytes())).collect()
 }
 
-impl Listing {
-    pub fn of(record: Record) -> Self {
-        Self { keys: record.keys(), commit: record.commit(), at: record.event.at }
-    }
+fn entry(key: Key, commit: CommitId) -> Entry {
+    let mut entry = [0; WIDTH];
+    let id = commit.as_bytes();
+    entry[..8].copy_from_slice(&key.0.to_be_bytes());
+    entry[8] = id.len() as u8;
+    entry[9..9 + id.len()].copy_from_slice(id);
+    entry
 }
 
 pub struct Index {
@@ -64,6 +70,16 @@ pub struct Index {
 
 fn key_of(entry: &Entry) -> &[u8] {
     &entry[..8]
+}
+
+/// Both are sorted by key. Under one key, the earlier ones stay first.
+fn merged(mut earlier: Vec<Entry>, later: Vec<Entry>) -> Vec<Entry> {
+    if earlier.is_empty() {
+        return later;
+    }
+    earlier.extend(later);
+    earlier.sort_by(|a, b| key_of(a).cmp(key_of(b)));
+    earlier
 }
 
 fn commit_of(entry: &Entry) -> CommitId {
@@ -99,19 +115,10 @@ impl Index {
     }
 
     /// Times only decide which candidates for a carry are tried first.
-    pub fn add(&mut self, mut listings: Vec<Listing>) {
-        listings.sort_by(|a, b| a.at.cmp(&b.at));
-        for Listing { commit, keys, .. } in listings {
-            for key in keys {
-                let mut entry = [0; WIDTH];
-                let id = commit.as_bytes();
-                entry[..8].copy_from_slice(&key.0.to_be_bytes());
-                entry[8] = id.len() as u8;
-                entry[9..9 + id.len()].copy_from_slice(id);
-                self.recent.push(entry);
-            }
-        }
-        self.recent.sort_by(|a, b| key_of(a).cmp(key_of(b)));
+    pub fn add(&mut self, mut found: Vec<Timed>) {
+        // In place, since a first index may have millions.
+        found.sort_unstable_by(|a, b| (key_of(&a.0), a.1, &a.0).cmp(&(key_of(&b.0), b.1, &b.0)));
+        self.recent = merged(std::mem::take(&mut self.recent), found.into_iter().map(|timed| timed.0).collect());
         self.recent.dedup();
     }
 
@@ -119,14 +126,15 @@ impl Index {
     pub fn save(&mut self, seen: Seen) -> Result<()> {
         if self.recent.len() > MOST_RECENT {
             let count = self.sorted.as_ref().map_or(0, |(_, count, _)| *count);
-            let mut all = self.read_sorted(0, count).cannot("read the index")?;
-            all.extend_from_slice(&self.recent);
-            all.sort_by(|a, b| key_of(a).cmp(key_of(b)));
+            self.recent =
+                merged(self.read_sorted(0, count).cannot("read the index")?, std::mem::take(&mut self.recent));
+            self.sorted = None;
+            let all = &self.recent;
             let name = format!("sorted-{}", random_hex(8)?);
             files::replace(&self.dir.join(&name), all.as_flattened())?;
             let file = File::open(self.dir.join(&name)).and_then(|file| file.sync_data().map(|()| file));
             self.sorted = Some((name, all.len() as u64, file.cannot("write the index")?));
-            self.recent.clear();
+            self.recent = Vec::new();
         }
         let sorted = self.sorted.as_ref().map(|(name, count, _)| (name.clone(), *count));
         let entries = self.recent.as_flattened();
@@ -236,7 +244,7 @@ mod tests {
             assert_eq!(index.seen.journal, u64::from(round));
             for (n, key) in (0u8..).zip(added.into_iter().map(Key)) {
                 let commit = CommitId::from_bytes(&[[round; 10], [n; 10]].concat());
-                index.add(vec![Listing { at: String::new(), commit, keys: vec![key] }]);
+                index.add(vec![Timed(entry(key, commit), [0; 4])]);
                 plain.push((key, commit));
             }
             index.save(Seen { notes: None, journal: u64::from(round) + 1 }).unwrap();

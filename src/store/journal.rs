@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::LARGEST_RECORD;
 use super::Lines;
+use super::files;
 use crate::base::{CommitId, Context, Result, fault, os};
 
 pub struct Journal(PathBuf);
@@ -23,7 +25,7 @@ impl Journal {
     /// The caller holds the store's lock.
     pub fn append(&self, lines: &[&[u8]]) -> Result<()> {
         let what = format_args!("write {}", self.0.display());
-        let mut file = File::options().read(true).append(true).create(true).open(&self.0).cannot(what)?;
+        let mut file = files::append_to(&self.0)?;
         // A crash may have left half a line, which must not swallow the next.
         let mut last = [b'\n'];
         if let Some(at) = self.len().checked_sub(1) {
@@ -46,21 +48,27 @@ impl Journal {
         serde_json::from_slice(line).ok().map(|Addressed { commit }| commit)
     }
 
-    /// The whole lines between two offsets, by the commit that each is for.
-    pub fn read(&self, from: u64, to: u64) -> Result<Lines> {
-        let mut lines = Lines::new();
+    /// Hands `take` the whole lines between two offsets, some thousands at a time, by the commit that each is for.
+    pub fn each_batch(&self, from: u64, to: u64, mut take: impl FnMut(Lines) -> Result<()>) -> Result<()> {
+        const COMMITS: usize = 4096;
         let what = format_args!("read {}", self.0.display());
         if from >= to {
-            return Ok(lines);
+            return Ok(());
         }
         let mut file = File::open(&self.0).cannot(what)?;
         file.seek(SeekFrom::Start(from)).cannot(what)?;
+        let mut lines = Lines::new();
         for line in BufReader::new(file.take(to - from)).split(b'\n') {
             let line = line.cannot(what)?;
-            if let Some(commit) = Self::addressee(&line) {
+            if line.len() <= LARGEST_RECORD
+                && let Some(commit) = Self::addressee(&line)
+            {
                 lines.entry(commit).or_default().push(line.trim_ascii().to_vec());
             }
+            if lines.len() == COMMITS {
+                take(std::mem::take(&mut lines))?;
+            }
         }
-        Ok(lines)
+        take(lines)
     }
 }

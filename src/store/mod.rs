@@ -11,15 +11,18 @@ pub mod leftovers;
 mod markers;
 pub mod opinions;
 mod pins;
+mod refs;
 mod signing;
 pub mod story;
 pub mod tickets;
+mod unsigned;
 pub mod worktree;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 pub use background::Background;
 pub use cycles::{Cycles, Reservation};
@@ -31,14 +34,17 @@ use signing::Signer;
 pub use tickets::{Request, Ticket};
 pub use worktree::WorktreeState;
 
+use crate::base::notify;
 use crate::base::{CommitId, Context, Error, EventId, ObjectId, Result};
 use crate::git::{Notes, Repo};
 use crate::rules::{Event, Fact, Key, Record, Records, VERSION};
 
 pub const NOTES_REF: &str = "refs/notes/redteam";
 
-/// No honest note comes near it: a pass over ten thousand files takes under a megabyte.
-const LARGEST_NOTE: u64 = 64 << 20;
+/// No honest record comes near it: a pass over ten thousand files takes under a megabyte. A longer line is not read.
+const LARGEST_RECORD: usize = 32 << 20;
+/// A larger note is not read at all.
+const LARGEST_NOTE: u64 = 256 << 20;
 
 type Lines = BTreeMap<CommitId, Vec<Vec<u8>>>;
 
@@ -64,7 +70,7 @@ impl View {
 }
 
 fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+    text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| (1..=LARGEST_RECORD).contains(&line.len()))
 }
 
 /// Random hex digits, two for each byte.
@@ -89,6 +95,18 @@ impl Store {
 
     /// Takes in what other processes have recorded since.
     pub fn refresh(&self) -> Result<()> {
+        self.or_repaired(|| self.take_in())
+    }
+
+    /// `git gc --prune=now` may take objects that we had written and not yet given a ref.
+    fn or_repaired<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+        work().or_else(|error| match self.repair(None) {
+            Ok(true) => self.take_in().and_then(|()| work()),
+            _ => Err(error),
+        })
+    }
+
+    fn take_in(&self) -> Result<()> {
         let index = Index::open(&self.dir);
         let now = self.seen_now()?;
         if index.seen == now {
@@ -101,16 +119,13 @@ impl Store {
     }
 
     fn seen_now(&self) -> Result<Seen> {
-        Ok(Seen { notes: self.repo.commit_at(NOTES_REF)?, journal: Journal::in_dir(&self.dir).len() })
+        let notes = self.repo.reference(NOTES_REF)?.map(|id| CommitId::from_bytes(id.as_bytes()));
+        Ok(Seen { notes, journal: Journal::in_dir(&self.dir).len() })
     }
 
     fn note(&self, blob: Option<ObjectId>) -> Result<Vec<u8>> {
         let Some(blob) = blob else { return Ok(Vec::new()) };
-        if self.repo.blob_size(blob)? > LARGEST_NOTE {
-            return Err(Error::usage(format!("note {blob} in {NOTES_REF} is larger than the limit of {} MB", LARGEST_NOTE >> 20))
-                .hint("find its commit with `git notes --ref=redteam list`, and remove it with `git notes --ref=redteam remove`"));
-        }
-        self.repo.blob(blob)
+        Ok(self.repo.blob_within(blob, LARGEST_NOTE)?.unwrap_or_default())
     }
 
     /// Brings notes and index up to the journal. Returns why the notes could not be written, if they could not.
@@ -122,25 +137,35 @@ impl Store {
         }
 
         // What came from outside is indexed. If anything went, the whole journal is gone through.
-        let difference = self.difference(index.seen.notes, now.notes)?;
         let mut found = Vec::new();
-        let lost = !difference.lost.is_empty();
-        for (commit, lines) in difference.added {
-            found.extend(lines.iter().filter_map(|line| Record::parse(line, commit)).map(index::Listing::of));
+        let mut lost = false;
+        match (index.seen.notes, now.notes) {
+            (None, Some(tip)) => found = self.index_all(tip)?,
+            (from, to) => {
+                let difference = self.difference(from, to)?;
+                lost = !difference.lost.is_empty();
+                for (commit, lines) in difference.added {
+                    found.extend(lines.iter().flat_map(|line| index::entries_of(line, commit)));
+                }
+            }
         }
 
         let mut notes = Notes::at(&self.repo, now.notes)?;
         let mut unwritten = Lines::new();
         let from = if lost { 0 } else { index.seen.journal };
-        for (commit, mut lines) in Journal::in_dir(&self.dir).read(from, now.journal)? {
-            let note = self.note(notes.get(&self.repo, commit)?)?;
-            let mut present: HashSet<EventId> = lines_of(&note).map(EventId::of).collect();
-            lines.retain(|line| present.insert(EventId::of(line)));
-            found.extend(lines.iter().filter_map(|line| Record::parse(line, commit)).map(index::Listing::of));
-            if !lines.is_empty() && commit.as_bytes().len() == self.repo.empty_tree().as_bytes().len() {
-                unwritten.insert(commit, lines);
+        Journal::in_dir(&self.dir).each_batch(from, now.journal, |batch| {
+            for (commit, mut lines) in batch {
+                let note = self.note(notes.get(&self.repo, commit)?)?;
+                let earlier = unwritten.get(&commit).into_iter().flatten().map(Vec::as_slice);
+                let mut present: HashSet<EventId> = lines_of(&note).chain(earlier).map(EventId::of).collect();
+                lines.retain(|line| present.insert(EventId::of(line)));
+                found.extend(lines.iter().flat_map(|line| index::entries_of(line, commit)));
+                if !lines.is_empty() && commit.as_bytes().len() == self.repo.empty_tree().as_bytes().len() {
+                    unwritten.entry(commit).or_default().extend(lines);
+                }
             }
-        }
+            Ok(())
+        })?;
         index.add(found);
 
         let mut failure = None;
@@ -162,6 +187,26 @@ impl Store {
         Ok(failure)
     }
 
+    /// A folder of notes at a time, so that no more than their entries is ever in memory.
+    fn index_all(&self, tip: CommitId) -> Result<Vec<index::Timed>> {
+        const QUIET: Duration = Duration::from_secs(2);
+        let folders = Notes::folders(&self.repo, tip)?;
+        let mut found = Vec::new();
+        let mut last_said = Instant::now();
+        for (done, folder) in folders.iter().enumerate() {
+            let entries = self.repo.in_parallel(&folder.notes(&self.repo)?, |repo, &(commit, blob)| {
+                let note = repo.blob_within(blob, LARGEST_NOTE)?.unwrap_or_default();
+                Ok(Vec::from_iter(lines_of(&note).flat_map(|line| index::entries_of(line, commit))))
+            })?;
+            found.extend(entries.into_iter().flatten());
+            if last_said.elapsed() > QUIET {
+                notify::announce(&format!("indexing the records, once: {}%", done * 100 / folders.len()));
+                last_said = Instant::now();
+            }
+        }
+        Ok(found)
+    }
+
     fn write_notes(&self, tip: Option<CommitId>, additions: &Lines, merged: Option<CommitId>) -> Result<CommitId> {
         let mut notes = Notes::at(&self.repo, tip)?;
         for (&commit, added) in additions {
@@ -174,28 +219,28 @@ impl Store {
         Ok(new)
     }
 
-    /// We hold the store's lock, so a lock file that stays on one of our refs was left by a killed process.
-    fn move_ref(&self, name: &str, new: CommitId, old: Option<CommitId>) -> Result<()> {
-        self.repo.update_ref(name, new, old).or_else(|error| {
-            let lock = self.repo.common_dir().join(format!("{name}.lock"));
-            if !lock.exists() {
-                return Err(error);
-            }
-            std::thread::sleep(std::time::Duration::from_millis(500));
-            let _ = std::fs::remove_file(lock);
-            self.repo.update_ref(name, new, old)
-        })
-    }
-
     /// Stores events, each with those that it comes after. With `sign`, what can clear anything is signed.
     pub fn record(&self, commit: CommitId, facts: Vec<(Fact, Vec<EventId>)>, sign: bool) -> Result<Vec<EventId>> {
         let pin = facts.iter().any(|(fact, _)| matches!(fact, Fact::Pass(_) | Fact::SignOff(_) | Fact::Carry(_)));
         let mut lines = Vec::new();
         let mut ids = Vec::new();
+        let mut unsigned = Vec::new();
         for (fact, after) in facts {
             let event = Event { v: VERSION, commit, fact, after, at: now(), nonce: random_hex(4)? };
             let line = serde_json::to_vec(&event).cannot("write a record")?;
+            if line.len() > LARGEST_RECORD {
+                let message = format!(
+                    "a record of {commit:.7} would take {} MB, and the limit is {}",
+                    line.len() >> 20,
+                    LARGEST_RECORD >> 20
+                );
+                return Err(Error::usage(message)
+                    .hint("review the change in smaller parts, or name generated files in review.exclude"));
+            }
             let signed = sign && event.fact.clears().is_some();
+            if !sign && event.fact.clears().is_some() {
+                unsigned.push(EventId::of(&line));
+            }
             let sign = || serde_json::to_vec(&Signer::of(&self.repo)?.sign(commit, &line)?).cannot("write a record");
             let signature = signed.then(sign).transpose()?;
             ids.push(EventId::of(&line));
@@ -204,17 +249,23 @@ impl Store {
         if lines.is_empty() {
             return Ok(ids);
         }
-        let _lock = files::lock(&self.dir.join("lock"))?;
+        let lock = files::lock(&self.dir.join("lock"))?;
+        self.note_unsigned(commit, &unsigned)?;
         Journal::in_dir(&self.dir).append(&Vec::from_iter(lines.iter().map(Vec::as_slice)))?;
-        // Someone else, such as a fetch, may move the ref under us.
-        if self.reconcile(true)?.is_some()
-            && let Some(error) = self.reconcile(true)?
-        {
-            return Err(error.hint("the record is safe in the journal, and reaches the notes once that is mended"));
-        }
-        if pin {
-            pins::add(self, commit)?;
-        }
+        drop(lock);
+        self.or_repaired(|| {
+            let _lock = files::lock(&self.dir.join("lock"))?;
+            // Someone else, such as a fetch, may move the ref under us.
+            if self.reconcile(true)?.is_some()
+                && let Some(error) = self.reconcile(true)?
+            {
+                let cure = error.hint.clone().unwrap_or_else(|| "mend that".into());
+                return Err(
+                    error.hint(format!("{cure}. The record is safe in the journal, and then reaches the notes"))
+                );
+            }
+            if pin { pins::add(self, commit) } else { Ok(()) }
+        })?;
         Ok(ids)
     }
 
@@ -225,6 +276,10 @@ impl Store {
 
     /// A commit's note as it is, lines that we cannot read included.
     pub fn lines(&self, commit: CommitId) -> Result<Vec<Vec<u8>>> {
+        self.or_repaired(|| self.lines_in_view(commit))
+    }
+
+    fn lines_in_view(&self, commit: CommitId) -> Result<Vec<Vec<u8>>> {
         let mut view = self.view.borrow_mut();
         let note = self.note(view.notes.get(&self.repo, commit)?)?;
         let unwritten = view.unwritten.get(&commit).cloned().unwrap_or_default();

@@ -1,11 +1,13 @@
 //! The tickets of briefs that were handed out to a caller. Each is good once, for one commit and range.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::files;
+use crate::base::RepoPath;
 use crate::base::TreeId;
 use crate::base::{CommitId, Context, Digest, Result};
 
@@ -19,8 +21,19 @@ pub struct Request {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to: Option<String>,
     pub since: Vec<CommitId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub documents: Option<StoredDocuments>,
     /// The rest, which is the review's to read.
     pub options: serde_json::Value,
+}
+
+/// The version of the documents that a brief was written for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredDocuments {
+    pub commit: CommitId,
+    pub name: String,
+    pub paths: BTreeSet<RepoPath>,
+    pub again: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

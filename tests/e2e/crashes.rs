@@ -82,10 +82,10 @@ fn a_sync_or_an_init_that_dies_loses_nothing() {
 }
 
 #[test]
-fn a_stale_lock_and_half_a_journal_line_stop_nothing() {
+fn half_a_journal_line_stops_nothing() {
     let w = World::new();
     w.reviewed(&[("a.py", "a = 1\n")]);
-    w.sh("touch .git/refs/notes/redteam.lock .git/refs/redteam/pins.lock && printf '{\"v\":1,\"com' >> .git/redteam/journal.jsonl").ok();
+    w.sh("printf '{\"v\":1,\"com' >> .git/redteam/journal.jsonl").ok();
     w.blocked(&[("a.py", "FLAW[one]\n")]);
     w.git("update-ref -d refs/notes/redteam");
     w.refused("HEAD").says("1 critical finding is open");

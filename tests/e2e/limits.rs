@@ -44,13 +44,11 @@ fn a_test_report_that_is_too_deep_or_has_no_end_is_an_error() {
 }
 
 #[test]
-fn a_note_that_is_too_large_stops_the_push_until_it_is_removed_as_the_hint_says() {
+fn a_note_that_is_too_large_is_not_read_and_the_journal_stands_in_for_it() {
     let w = World::new();
     w.reviewed(&[("a.py", "a = 1\n")]);
-    let blob = w.sh("head -c 67108865 /dev/zero | tr '\\0' x | git hash-object -w --stdin").ok().stdout;
+    let blob = w.sh("head -c 268435457 /dev/zero | tr '\\0' x | git hash-object -w --stdin").ok().stdout;
     w.git(&format!("notes --ref=redteam add -f -C {} HEAD", blob.trim()));
-    capped(&w, "status").exits(2).says("larger than the limit of 64 MB").says("git notes --ref=redteam remove");
-    w.sh("git push origin HEAD").exits(1).says("the gate itself failed");
-    w.git("notes --ref=redteam remove HEAD");
+    capped(&w, "status").ok();
     w.pushes("HEAD");
 }

@@ -84,7 +84,7 @@ impl Task<'_> {
         let verbatim = checks::mask(said).into_owned();
         tracing::info!(said = ?clip(&verbatim, 4000), "answered");
         let report = report::parse::<R>(said, ticket);
-        let declined = report::could_not_review(said).filter(|_| R::ROLE == Role::Adversary);
+        let declined = report::could_not_review(said, ticket).filter(|_| R::ROLE == Role::Adversary);
         // With findings it goes on, so that they are stored before the call fails.
         if let Some(reason) = &declined
             && !report.as_ref().is_ok_and(R::has_findings)
@@ -166,7 +166,8 @@ impl<'a> Dispatcher<'a> {
             let started =
                 ours.into_iter().map(move |task| (task, ramp.acquire())).take_while(|_| !failed.load(Relaxed));
             threads::map(at_once, &repo, started, |repo, ((at, task), _permit)| {
-                let answer = Worker { repo, budget, notify, schema: &schema }.ask::<R>(task);
+                let answer =
+                    Worker { repo, budget, notify, schema: &schema, invalid: RefCell::default() }.ask::<R>(task);
                 failed.fetch_or(answer.is_err(), Relaxed);
                 let _ = sender.send((at, answer));
                 Ok(())

@@ -1,5 +1,6 @@
 //! One task, put to its agent and then to that agent's fallbacks.
 
+use std::cell::RefCell;
 use std::time::Instant;
 
 use serde_json::Value;
@@ -25,6 +26,8 @@ pub struct Worker<'a> {
     pub budget: &'a Budget,
     pub notify: &'a dyn Notify,
     pub schema: &'a Value,
+    /// Answers that were no valid report. What they found must not be lost to a retry that finds nothing.
+    pub invalid: RefCell<Vec<String>>,
 }
 
 /// The outer error is ours; the inner, the agent's.
@@ -36,7 +39,12 @@ impl Worker<'_> {
         let mut agent = task.agent;
         loop {
             let why = match self.attempt_with_retry(task, agent)? {
-                Ok(answer) => return Ok(self.attribute(answer, task, agent)),
+                Ok(mut answer) => {
+                    for invalid in self.invalid.take() {
+                        R::keep_findings_of(&mut answer.report, &invalid);
+                    }
+                    return Ok(self.attribute(answer, task, agent));
+                }
                 Err(Failure::Interrupted) => return Err(Error::interrupted()),
                 Err(Failure::OverBudget) => return Err(self.budget.limit_reached()),
                 Err(Failure::Transient(why) | Failure::Final(why)) => format!("agent {} {}", agent.name, tidy(&why)),
@@ -132,7 +140,10 @@ impl Worker<'_> {
         };
 
         let model = reply.as_ref().ok().and_then(|reply| reply.model.as_deref()).map(tidy);
-        let answer = reply.and_then(|reply| task.answer(&reply.text, &ticket, snapshot.root()));
+        let answer = reply.and_then(|reply| {
+            task.answer(&reply.text, &ticket, snapshot.root())
+                .inspect_err(|_| self.invalid.borrow_mut().push(reply.text))
+        });
         self.budget.end(
             &task.doing,
             CallCost {

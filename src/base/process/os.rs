@@ -29,6 +29,17 @@ pub fn create_new(path: &Path, executable: bool) -> io::Result<fs::File> {
     fs::File::options().write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 }).open(path)
 }
 
+/// Git gives the folders of a shared repository to their group, and marks them so that what is made in them inherits that
+/// group. Something new in such a folder is opened to the group too, whatever the umask.
+pub fn share_like_its_folder(path: &Path) {
+    const SHARED: u32 = 0o2020;
+    let (Some(Ok(folder)), Ok(own)) = (path.parent().map(fs::metadata), fs::metadata(path)) else { return };
+    if folder.mode() & SHARED == SHARED && own.mode() & 0o020 == 0 && own.uid() == user_id() {
+        let bits = if own.mode() & 0o100 == 0 { 0o066 } else { 0o077 };
+        let _ = fs::set_permissions(path, fs::Permissions::from_mode(own.mode() | folder.mode() & bits));
+    }
+}
+
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }

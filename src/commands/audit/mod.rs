@@ -16,6 +16,7 @@ use crate::agent::Agent;
 use crate::base::{Error, Kind, Reason, Result, count};
 use crate::gate::{Actor, Judgement, Next};
 use crate::review::{Ending, FinishedPass, PassRun, Plan, ReviewContext, Scope, ShownFinding, Subject, Summary};
+use crate::rules::Assurance;
 use crate::rules::{History, Stage, Status};
 use crate::store::Cycles;
 
@@ -52,12 +53,16 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
     let unfinished = |ending| {
         let mut summary = Summary::since(cx, subject, &before, None)?;
         summary.end(ending);
-        summary.set_next(again(Actor::Owner));
+        summary.set_next(match summary.reason() {
+            Some(Reason::NoAuditor) => Some(Next::owner("git redteam doctor".into())),
+            _ => again(Actor::Owner),
+        });
         Ok(Audit { summary, shipped: false, audit_files: None })
     };
-    let agents: Vec<Agent> = cx.roles.adversaries.iter().filter(|agent| agent.is_model()).cloned().collect();
+    let agents: Vec<Agent> =
+        cx.roles.adversaries.iter().filter(|agent| agent.assurance() == Assurance::Adversarial).cloned().collect();
     if agents.is_empty() {
-        let message = "an audit needs a model; install an agent CLI such as claude, or name an agent in your config";
+        let message = "an audit needs a model that we start ourselves; install an agent CLI such as claude, or name an agent in your config";
         return unfinished(Ending::Deferred(Reason::NoAuditor, Some(message.into())));
     }
     let mut audit_run = AuditRun::new(cx, subject, &plan, &agents);
@@ -86,7 +91,8 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
         summary.is_of(documents);
     }
     if !shipped {
-        let message = |why: &str| format!("the audit does not ship: {why}");
+        let command = subject.address.command(verb);
+        let message = |why: &str| format!("the audit does not ship: {why}; `{command}` goes on from there");
         let escalated = |reason, why| Ending::Escalated(reason, message(why));
         let is_undecided = !audit_run.disputed(&own)?.is_empty();
         let ending = match stage {
@@ -100,6 +106,11 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
         };
         summary.end(ending);
         summary.set_next(again(if summary.reason().is_some() || findings == 0 { Actor::Owner } else { Actor::Anyone }));
+        if stage != Stage::Rejected {
+            let actor = summary.next_actor;
+            summary.point_at_a_finding(subject);
+            summary.next_actor = actor;
+        }
     }
     let audit_files =
         summary.pass_file.as_ref().map(|file| files::write(file, &summary, shipped, &audit_run.reports()));

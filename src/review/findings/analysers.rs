@@ -7,6 +7,7 @@ use crate::checks::sarif::Remark;
 use crate::review::{Change, ChangedFile, ReviewContext, Subject};
 use crate::rules::{Anchor, Finding, History, Policy};
 use crate::sandbox::{Finished, RunResult, SandboxCommand};
+use std::collections::HashSet;
 
 /// What the `check` of an analyser's finding starts with.
 const MARK: &str = "analyser:";
@@ -27,6 +28,7 @@ pub fn run(
     if subject.documents.is_some() || change.files.is_empty() {
         return Ok(findings);
     }
+    let mut seen = HashSet::new();
     for (name, line) in &policy.review.analysers {
         let _working = cx.notify.working(&format!("running {name}"));
         // Results may come with absolute paths, so the folder is asked for too.
@@ -46,7 +48,7 @@ pub fn run(
         for remark in &remarks {
             is_placed = is_placed || subject.gate.history.entry(tree, &remark.path)?.is_some();
             let new = change.file(&remark.path).and_then(|file| finding(name, remark, file, &scrubber));
-            findings.extend(new.filter(|new| findings.iter().all(|known| known.id != new.id)));
+            findings.extend(new.filter(|new| seen.insert(new.id)));
         }
         if let Some(first) = remarks.first().filter(|_| !is_placed) {
             return Err(failed(format!("names only files that the commit does not have, such as {}", first.path)));

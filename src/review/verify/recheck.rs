@@ -12,6 +12,7 @@ use crate::rules::{
     Decision, Fact, Finding, FindingState, History, Judge, Match, ReproRun, Ruling, Tip, edits, raises_named,
     rulings_on,
 };
+use std::collections::HashMap;
 
 /// What was found out about one finding on one tree.
 #[derive(Clone)]
@@ -192,6 +193,10 @@ impl Verifier<'_> {
             let file = new.path.as_ref().and_then(|path| change.file(path));
             file.is_some_and(|file| file.change.old.is_none() || file.change.from.is_some())
         };
+        let mut by_check: HashMap<&Option<String>, Vec<_>> = HashMap::new();
+        for hits in found.chunk_by(|one, next| (&one.check, &one.path) == (&next.check, &next.path)) {
+            by_check.entry(&hits[0].check).or_default().push((&hits[0].path, has_moved(&hits[0]), hits));
+        }
         let mut proofs = Vec::new();
         for FindingState { finding: old, .. } in due {
             if !old.tests.is_empty() {
@@ -200,9 +205,10 @@ impl Verifier<'_> {
                 continue;
             }
             let is_like =
-                |new: &&Finding| new.severity >= old.severity && new.check == old.check && new.quote == old.quote;
-            let (result, reason) = match found.iter().filter(is_like).find(|new| new.path == old.path || has_moved(new))
-            {
+                |new: &&Finding| new.severity >= old.severity && (old.stands_for > 0 || new.quote == old.quote);
+            let files = by_check.get(&old.check).into_iter().flatten();
+            let in_place = files.filter(|(path, moved, _)| *path == &old.path || *moved || old.path.is_none());
+            let (result, reason) = match in_place.flat_map(|(.., hits)| hits.iter()).find(is_like) {
                 Some(new) => (Decision::Confirmed, format!("the check still fires at {}", new.place())),
                 None => (Decision::Fixed, "the check is quiet".into()),
             };

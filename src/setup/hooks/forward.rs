@@ -1,18 +1,20 @@
 //! A hooks folder of our own, for a clone whose `core.hooksPath` names one that we must not write in:
 //! it may be tracked, shared with other repositories, rewritten by husky, or absent in a worktree.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{mentions, remove};
-use crate::base::{Context, Digest, Error, Result, os};
-use crate::config;
+use crate::base::{Context, Error, Result, os};
 use crate::git::Repo;
 use crate::store::files;
 
 const SCRIPT: &str = include_str!("../../../hooks/forward");
-/// In the path of each such folder. The script goes by it too.
-const FOLDERS: &str = "/git-redteam/hooks/";
+/// In git's common directory. The script goes by it too.
+const FOLDER: &str = "redteam/forwarding-hooks";
+/// In the path of the folder that the first release kept under `XDG_DATA_HOME`.
+pub const OLD_FOLDERS: &str = "/git-redteam/hooks/";
+/// Included from `INCLUDE` for as long as the repository is where it was.
+const IN_PLACE: &str = "hooks-in-place.gitconfig";
 /// Included from the clone's config, so that it outranks whatever husky writes there later.
 const INCLUDE: &str = "redteam/hooks.gitconfig";
 const ALWAYS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg \
@@ -30,23 +32,45 @@ pub fn is_needed(repo: &Repo) -> Result<bool> {
 /// The folder that ours passes each hook on to, if ours is in use.
 pub fn target(repo: &Repo) -> Result<Option<String>> {
     let mut paths = repo.config_values("core.hooksPath")?;
-    if !paths.last().is_some_and(|path| path.contains(FOLDERS)) {
+    if !paths.last().is_some_and(|path| is_our_folder(path)) {
         return Ok(None);
     }
-    paths.retain(|path| !path.contains(FOLDERS));
+    paths.retain(|path| !is_our_folder(path));
     Ok(Some(paths.pop().unwrap_or_else(|| repo.common_dir().join("hooks").display().to_string())))
 }
 
-/// Outside the repository, since the path must be absolute and must still hold when the repository is moved.
-fn folder(repo: &Repo) -> Result<PathBuf> {
-    let data = config::user_dir("XDG_DATA_HOME", ".local/share")
-        .ok_or_else(|| Error::usage("there is no home folder to keep the hooks in").hint("set HOME"))?;
-    let name = Digest::of(&[os::bytes_of(repo.common_dir())]);
-    Ok(data.join(FOLDERS.trim_matches('/')).join(format!("{name:.16}")))
+fn is_our_folder(path: &str) -> bool {
+    path.ends_with(FOLDER) || path.contains(OLD_FOLDERS)
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
+}
+
+/// Only an absolute path serves linked worktrees, and only a relative one a repository that was moved or copied.
+fn point_at(repo: &Repo, dir: &Path) -> Result<()> {
+    let setting = |path: &str| format!("[core]\n\thooksPath = {}\n", quoted(path));
+    files::replace(&repo.state_dir().join(IN_PLACE), setting(&dir.to_string_lossy()).as_bytes())?;
+    let common = repo.common_dir().to_string_lossy();
+    let pattern: String =
+        common.chars().flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c])).collect();
+    let mut text = setting(&format!(".git/{FOLDER}"));
+    for below in ["", "/"] {
+        text += &format!("[includeIf {}]\n\tpath = {IN_PLACE}\n", quoted(&format!("gitdir:{pattern}{below}")));
+    }
+    files::replace(&repo.common_dir().join(INCLUDE), text.as_bytes())
 }
 
 pub fn install(repo: &Repo) -> Result<()> {
-    let dir = folder(repo)?;
+    let dir = repo.common_dir().join(FOLDER);
+    // Other tools may have installed hooks in the old folder.
+    for old in repo.config_values("core.hooksPath")?.iter().filter(|path| path.contains(OLD_FOLDERS)) {
+        for hook in files::paths_in(Path::new(old)) {
+            if let Some((name, script)) = hook.file_name().zip(files::read(&hook)?) {
+                files::replace_as(&dir.join(name), &script, true)?;
+            }
+        }
+    }
     let write = |name: &str| {
         let path = dir.join(name);
         let script = SCRIPT.replace("@NAME@", name);
@@ -55,8 +79,7 @@ pub fn install(repo: &Repo) -> Result<()> {
         if taken { Ok(()) } else { files::replace_as(&path, script.as_bytes(), true) }
     };
     ALWAYS.split_whitespace().try_for_each(write)?;
-    let quoted = dir.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"");
-    files::replace(&repo.common_dir().join(INCLUDE), format!("[core]\n\thooksPath = \"{quoted}\"\n").as_bytes())?;
+    point_at(repo, &dir)?;
     if !is_included(repo)? {
         repo.add_config("include.path", INCLUDE)?;
     }
@@ -77,13 +100,11 @@ pub fn uninstall(repo: &Repo) -> Result<Option<PathBuf>> {
     if !is_included(repo)? {
         return Ok(None);
     }
-    let used = repo.config_values("core.hooksPath")?.into_iter().find(|path| path.contains(FOLDERS));
+    let used = repo.config_values("core.hooksPath")?.into_iter().rfind(|path| is_our_folder(path));
     repo.remove_config("include.path", INCLUDE)?;
     remove(&repo.common_dir().join(INCLUDE))?;
-    // A copy of a clone starts out with the original's folder, which is not its own to delete.
-    let own = folder(repo)?;
-    if fs::exists(&own).unwrap_or(false) && used.as_deref().map(Path::new) == Some(&own) {
-        os::remove_all(&own).cannot(format_args!("remove {}", own.display()))?;
-    }
+    remove(&repo.state_dir().join(IN_PLACE))?;
+    let own = repo.common_dir().join(FOLDER);
+    os::remove_all(&own).cannot(format_args!("remove {}", own.display()))?;
     Ok(used.map(PathBuf::from))
 }

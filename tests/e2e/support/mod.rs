@@ -1,5 +1,6 @@
 //! A sealed world for each test: a home, a bare remote, a clone with the hook, and the scripted agent.
 
+mod hints;
 pub mod mock;
 mod run;
 mod system;
@@ -7,6 +8,7 @@ mod system;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use run::Run;
 use serde_json::{Value, json};
@@ -20,6 +22,7 @@ pub struct World {
     pub env: Vec<(String, String)>,
     /// Shared with each view that `at` gives.
     folder: std::sync::Arc<tempfile::TempDir>,
+    hints: std::sync::Arc<hints::Hints>,
 }
 
 /// Shaped like a GitHub token; made up.
@@ -65,7 +68,14 @@ impl World {
             ("GIT_EDITOR", "true".into()),
         ];
         let env = env.map(|(name, value)| (name.to_owned(), value)).into();
-        let world = Self { repo: root.join("repo"), remote: root.join("remote.git"), root, env, folder: folder.into() };
+        let world = Self {
+            repo: root.join("repo"),
+            remote: root.join("remote.git"),
+            root,
+            env,
+            folder: folder.into(),
+            hints: Default::default(),
+        };
         world.write(
             "../home/.gitconfig",
             "[user]\nname = Dev\nemail = dev@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n",
@@ -100,6 +110,7 @@ impl World {
             remote: self.remote.clone(),
             env: self.env.clone(),
             folder: self.folder.clone(),
+            hints: self.hints.clone(),
         }
     }
 
@@ -115,6 +126,7 @@ impl World {
     }
 
     pub fn user_config(&self, text: &str) {
+        self.hints.is_busy.fetch_or(text.contains("://"), Relaxed);
         self.write(self.root.join("home/.config/git-redteam/config.toml"), text);
     }
 
@@ -124,6 +136,7 @@ impl World {
 
     /// Tells the scripted agent how to behave from now on.
     pub fn plan(&self, plan: Value) {
+        self.hints.is_busy.fetch_or(["hang", "wait"].iter().any(|manner| plan.to_string().contains(manner)), Relaxed);
         self.write(self.root.join("calls/plan.json"), plan.to_string());
     }
 
@@ -153,13 +166,24 @@ impl World {
 
     /// A shell command line, ready to be started.
     pub fn command(&self, line: &str) -> Command {
+        self.hints.is_busy.store(true, Relaxed);
+        self.shell(line)
+    }
+
+    fn shell(&self, line: &str) -> Command {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", line]).current_dir(&self.repo).env_clear().envs(self.env.clone()).stdin(Stdio::null());
         command
     }
 
+    fn run(&self, line: &str) -> Run {
+        Run::of(line, &mut self.shell(line))
+    }
+
     pub fn sh(&self, line: &str) -> Run {
-        Run::of(line, &mut self.command(line))
+        let run = self.run(line);
+        self.follow_hints(line, &run);
+        run
     }
 
     /// It must succeed. Returns what it printed, trimmed.

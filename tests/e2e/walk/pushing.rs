@@ -86,6 +86,10 @@ impl Episode<'_> {
         self.figures.followed += 1;
         let mut last = None;
         for command in line.split(" && ") {
+            if command.starts_with("git fetch") {
+                self.run(command);
+                continue;
+            }
             let run = self.run(&format!("{command} --json"));
             let has_failed = run.code != Some(0);
             last = Some((run, command.find(" --").map_or("", |at| &command[at..]).to_owned()));

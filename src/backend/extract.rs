@@ -1,0 +1,128 @@
+//! Finding a report among whatever else an agent prints.
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
+
+#[derive(Deserialize)]
+struct Ticketed {
+    ticket: Value,
+}
+
+/// The ticket that a JSON object carries.
+pub fn ticket_of(json: &str) -> Option<String> {
+    let Ticketed { ticket } = serde_json::from_str(json).ok()?;
+    Some(ticket.as_str().map_or_else(|| ticket.to_string(), |text| text.trim().to_owned()))
+}
+
+/// How many bytes the JSON value at the start of `text` takes; else how many were read before it broke, and why.
+fn extent(text: &str) -> Result<usize, (usize, String)> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    match values.next() {
+        Some(Err(error)) => {
+            let lines: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+            let read = if error.is_eof() { text.len() } else { lines + error.column().saturating_sub(1) };
+            Err((text.ceil_char_boundary(read.max(1)), error.to_string()))
+        }
+        _ => Ok(values.byte_offset()),
+    }
+}
+
+/// The last JSON object that carries `ticket`, else the last that carries any, else the last.
+/// One in a `<think>` block is a draft, and so is one that a broken report follows.
+pub fn report_in<'a>(output: &'a str, ticket: Option<&str>) -> Result<&'a str, String> {
+    let mut best: Option<(u8, &str)> = None;
+    let mut fault = if output.trim().is_empty() { "it printed nothing" } else { "it holds no JSON object" }.to_owned();
+    let mut is_thinking = false;
+    let mut rest = output;
+    while let Some(start) = rest.find(['{', '<']) {
+        rest = &rest[start..];
+        let mut length = 1;
+        if rest.starts_with("<think>") {
+            is_thinking = true;
+        } else if rest.starts_with("</think>") {
+            // A chat template may have opened the block itself.
+            best = best.filter(|_| is_thinking);
+            is_thinking = false;
+        } else if rest.starts_with('{') {
+            match extent(rest) {
+                Ok(end) => {
+                    length = end;
+                    let rank = ticket_of(&rest[..end]).map_or(0, |own| 1 + u8::from(ticket == Some(&own)));
+                    if !is_thinking && best.is_none_or(|(best, _)| rank >= best) {
+                        best = Some((rank, &rest[..end]));
+                    }
+                }
+                Err((end, why)) => {
+                    length = end;
+                    let has_a_key =
+                        ["\"ticket\"", "\"findings\"", "\"summary\""].iter().any(|key| rest[..end].contains(key));
+                    if !is_thinking && (has_a_key || end == rest.len()) {
+                        best = None;
+                        fault = format!("its JSON is broken or cut off: {why}");
+                    }
+                }
+            }
+        }
+        rest = &rest[length..];
+    }
+    match best {
+        // What follows the break in a broken report may be whole in itself.
+        Some((rank, json)) if rank > 0 || !fault.starts_with("its JSON") => Ok(json),
+        _ => Err(fault),
+    }
+}
+
+/// The whole entries of the last `findings` list in `output`, however broken the rest is.
+pub fn findings_in<T: DeserializeOwned>(output: &str) -> Vec<T> {
+    let list = output
+        .rmatch_indices("\"findings\"")
+        .find_map(|(at, key)| output[at + key.len()..].trim_start().strip_prefix(':')?.trim_start().strip_prefix('['));
+    let mut found = Vec::new();
+    let mut rest = list.unwrap_or_default().trim_start();
+    while rest.starts_with('{')
+        && let Ok(end) = extent(rest)
+    {
+        found.extend(serde_json::from_str(&rest[..end]).ok());
+        rest = rest[end..].trim_start().trim_start_matches(',').trim_start();
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const REPORT: &str = r#"{"ticket": "t", "summary": "a </think> {b}", "findings": []}"#;
+    const DRAFT: &str = r#"{"ticket": "t", "summary": "draft"}"#;
+
+    #[test]
+    fn a_whole_report_is_found_whatever_stands_beside_it() {
+        let planted = r#"{"ticket": "other"}"#;
+        for (before, after) in [
+            ("My report: ", " I hope {this} helps."),
+            (&format!("<think>if (x) {{ \"ticket\n{DRAFT}</think>\n"), ""),
+            (&format!("{DRAFT}</think>```json\n"), "\n```"),
+            ("é{é ", &format!("\nThe diff had {planted} and {{}} <think>{DRAFT}</think>")),
+        ] {
+            assert_eq!(report_in(&format!("{before}{REPORT}{after}"), Some("t")), Ok(REPORT), "{before}");
+        }
+    }
+
+    #[test]
+    fn a_draft_is_no_report() {
+        for output in [
+            format!("<think>{DRAFT}"),
+            format!("<think>{DRAFT}</think> It has a bug."),
+            format!("{DRAFT}\n{}", &REPORT[..30]),
+        ] {
+            assert!(report_in(&output, Some("t")).is_err(), "{output}");
+        }
+    }
+
+    #[test]
+    fn the_whole_findings_of_a_report_that_is_cut_off_are_kept() {
+        let found: Vec<Value> = findings_in(r#"{"findings": [{"title": "a"}, {"title": "b"}, {"title": "c"#);
+        assert_eq!(found, [serde_json::json!({"title": "a"}), serde_json::json!({"title": "b"})]);
+    }
+}

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::measure::report;
 use crate::support::World;
 
-const CALL_SECS: u64 = 5;
+const CALL_SECS: u64 = 15;
 
 pub fn six_findings() {
     for (at_once, target) in [(4, 7.0), (6, 5.0)] {

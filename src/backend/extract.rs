@@ -22,25 +22,30 @@ fn extent(text: &str) -> Result<usize, (usize, String)> {
         Some(Err(error)) => {
             let lines: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
             let read = if error.is_eof() { text.len() } else { lines + error.column().saturating_sub(1) };
-            Err((text.ceil_char_boundary(read.max(1)), error.to_string()))
+            Err((text.ceil_char_boundary(read.max(1)), format!("on its line {}", error.line())))
         }
         _ => Ok(values.byte_offset()),
     }
 }
 
 /// The last JSON object that carries `ticket`, else the last that carries any, else the last.
-/// One in a `<think>` block is a draft, and so is one that a broken report follows.
+/// One in an opening `<think>` block is a draft, and so is one that a broken report follows.
 pub fn report_in<'a>(output: &'a str, ticket: Option<&str>) -> Result<&'a str, String> {
+    scan(output, ticket, |_| {})
+}
+
+/// The same. `each` is shown every object that carries the ticket, drafts too.
+pub fn scan<'a>(output: &'a str, ticket: Option<&str>, mut each: impl FnMut(&'a str)) -> Result<&'a str, String> {
     let mut best: Option<(u8, &str)> = None;
     let mut fault = if output.trim().is_empty() { "it printed nothing" } else { "it holds no JSON object" }.to_owned();
-    let mut is_thinking = false;
+    let mut is_thinking = output.trim_start_matches('\u{feff}').trim_start().starts_with("<think>");
     let mut rest = output;
     while let Some(start) = rest.find(['{', '<']) {
+        // Within a sentence, the tag is only spoken of.
+        let stands_alone = rest[..start].rsplit('\n').next().is_some_and(|before| before.trim().is_empty());
         rest = &rest[start..];
         let mut length = 1;
-        if rest.starts_with("<think>") {
-            is_thinking = true;
-        } else if rest.starts_with("</think>") {
+        if rest.starts_with("</think>") && (is_thinking || stands_alone) {
             // A chat template may have opened the block itself.
             best = best.filter(|_| is_thinking);
             is_thinking = false;
@@ -49,6 +54,9 @@ pub fn report_in<'a>(output: &'a str, ticket: Option<&str>) -> Result<&'a str, S
                 Ok(end) => {
                     length = end;
                     let rank = ticket_of(&rest[..end]).map_or(0, |own| 1 + u8::from(ticket == Some(&own)));
+                    if rank == 2 {
+                        each(&rest[..end]);
+                    }
                     if !is_thinking && best.is_none_or(|(best, _)| rank >= best) {
                         best = Some((rank, &rest[..end]));
                     }
@@ -59,7 +67,7 @@ pub fn report_in<'a>(output: &'a str, ticket: Option<&str>) -> Result<&'a str, S
                         ["\"ticket\"", "\"findings\"", "\"summary\""].iter().any(|key| rest[..end].contains(key));
                     if !is_thinking && (has_a_key || end == rest.len()) {
                         best = None;
-                        fault = format!("its JSON is broken or cut off: {why}");
+                        fault = format!("its JSON is broken or cut off {why}");
                     }
                 }
             }
@@ -103,7 +111,7 @@ mod tests {
             ("My report: ", " I hope {this} helps."),
             (&format!("<think>if (x) {{ \"ticket\n{DRAFT}</think>\n"), ""),
             (&format!("{DRAFT}</think>```json\n"), "\n```"),
-            ("é{é ", &format!("\nThe diff had {planted} and {{}} <think>{DRAFT}</think>")),
+            ("é{é ", &format!("\nThe diff had {planted} and {{}}, and strips </think> and <think> tags")),
         ] {
             assert_eq!(report_in(&format!("{before}{REPORT}{after}"), Some("t")), Ok(REPORT), "{before}");
         }

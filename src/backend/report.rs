@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::extract::{findings_in, report_in, ticket_of};
+use super::extract::{findings_in, report_in, scan, ticket_of};
 use crate::base::json::{any_text, display_as_json, text_of};
 use crate::rules::{RubricAnswer, Usage, audit};
 
@@ -255,12 +255,21 @@ impl Report for FixerReport {
 
 /// Reads the report in an agent's output. The error says why there is none.
 pub fn parse<R: Report>(output: &str, ticket: &str) -> Result<R, String> {
-    let json = report_in(output, Some(ticket))?;
+    let mut versions = Vec::new();
+    let json = scan(output, Some(ticket), |version| versions.push(version))?;
     if ticket_of(json).as_deref() != Some(ticket) {
         return Err("it does not carry this brief's ticket".into());
     }
-    let report: R = serde_json::from_str(json).map_err(|e| format!("it does not fit the {} schema: {e}", R::ROLE))?;
-    report.fault().map_or(Ok(report), Err)
+    let mut report: R =
+        serde_json::from_str(json).map_err(|e| format!("it does not fit the {} schema: {e}", R::ROLE))?;
+    if let Some(fault) = report.fault() {
+        return Err(fault);
+    }
+    // Where an answer holds several reports, none may talk another's findings away.
+    for other in versions.into_iter().filter(|other| *other != json).take(10) {
+        report.keep_findings_of(other);
+    }
+    Ok(report)
 }
 
 /// The ticket that a report carries, or an empty one.
@@ -306,6 +315,12 @@ mod tests {
         {
             assert_eq!(read(&output).unwrap().summary, "Fine.");
         }
+    }
+
+    #[test]
+    fn a_later_clean_report_in_the_same_answer_hides_no_finding() {
+        let real = GOOD.replace("[]", r#"[{"title": "a"}]"#);
+        assert_eq!(read(&format!("{real} If it were fixed: <THINK>{GOOD}</THINK>")).unwrap().findings.len(), 1);
     }
 
     #[test]

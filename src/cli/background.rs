@@ -4,12 +4,14 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{CommandOutput, SubjectArgs};
 use crate::base::{Command, CommitId, Context, Error, Notify, Result, interrupt, os};
+use crate::base::{count, one_line};
 use crate::gate::Actor;
 use crate::git::Repo;
 use crate::output::style::next_line;
@@ -22,6 +24,9 @@ const DETACH: &str = "--detach";
 
 /// The folder before `-C`, where the command line means the same a second time.
 pub static STARTED_IN: LazyLock<PathBuf> = LazyLock::new(|| env::current_dir().unwrap_or_default());
+
+/// In a run in the background: its own marker.
+static MARKER: OnceLock<PathBuf> = OnceLock::new();
 
 /// A review that goes on in the background. This is no verdict.
 #[derive(Serialize, JsonSchema)]
@@ -56,7 +61,7 @@ pub fn post_commit(notify: &dyn Notify) -> Result<CommandOutput> {
     }
     let branch = format!("refs/heads/{}", repo.branch().unwrap_or_default());
     let line = format!("{} {branch}", repo.git_dir().display());
-    Background::of(&repo.state_dir()).drop_following(&line)?;
+    Background::of(&repo.state_dir()).stop(|run| run.follows.as_ref() == Some(&line))?;
     let subject = SubjectArgs::default().resolve()?;
     let judgement = subject.judge()?;
     if judgement.verdict.is_signed_off() || judgement.rules.policy.gate.exempt_refs.matches_name(&branch) {
@@ -91,7 +96,7 @@ fn start(subject: &Subject, args: impl IntoIterator<Item = OsString>, follows: O
 pub fn take_over(marker: &Path, args: SubjectArgs) -> Result<Subject> {
     os::leave_terminal();
     let run = Run::at(marker).ok_or_else(Error::interrupted)?;
-    let marker = marker.to_owned();
+    let marker = MARKER.get_or_init(|| marker.to_owned());
     interrupt::raise_when(move || !marker.exists());
     let mut subject = SubjectArgs { expect_head: None, ..args }.resolve()?;
     if subject.identity.head != run.head {
@@ -101,4 +106,29 @@ pub fn take_over(marker: &Path, args: SubjectArgs) -> Result<Subject> {
     subject.identity.head = run.head;
     subject.identity.story = run.story;
     Ok(subject)
+}
+
+/// A marker that outlives its run says that the run died.
+pub fn finish() {
+    if let Some(marker) = MARKER.get() {
+        let _ = std::fs::remove_file(marker);
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Cancelled {
+    /// Always `cancelled`.
+    outcome: &'static str,
+    stopped: usize,
+}
+
+pub fn cancel(subject: &Subject) -> Result<CommandOutput> {
+    let story = &subject.identity.story;
+    let stopped = Background::of(&subject.gate.repo().state_dir()).stop(|run| run.story == *story)?;
+    let text = format!(
+        "Stopped {} of story {}. What was found or fixed so far is kept.\n",
+        count(stopped, "run"),
+        one_line(story)
+    );
+    CommandOutput::new(0, &Cancelled { outcome: "cancelled", stopped }, text)
 }

@@ -92,6 +92,9 @@ fn install(repo: &Repo, args: &Args, console: &Console) -> Result<(Setup, String
     let mut setup = init::install(repo, args.reviewer.as_deref(), args.shared)?;
     setup.post_commit_hook = args.post_commit.then(|| post_commit::install(repo)).transpose()?;
     setup.manual = super::man::install_beside_the_program(console);
+    if let Some(warning) = init::warning_of_jj(repo) {
+        console.warn(&format!("{warning}; docs/hooks.md has an alias that checks first"));
+    }
     let mut lines = Vec::new();
     if let Some(hook) = &setup.hook {
         lines.push(format!("Installed {}: a push now needs a sign-off.\n", hook.display()));

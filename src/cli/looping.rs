@@ -1,20 +1,46 @@
 //! `loop`.
 
-use super::{CommandOutput, ReviewArgs, review};
+use std::path::PathBuf;
+
+use super::args::ReviewArgs;
+use super::done::CommandOutput;
+use super::review;
 use crate::base::Result;
 use crate::commands::looping;
-use crate::output::{Console, fixes};
-use crate::review::ReviewContext;
+use crate::output::console::Console;
+use crate::output::fixes;
+use crate::review::{ReviewContext, Scope, Subject};
 
-pub fn run(args: ReviewArgs, console: &Console) -> Result<CommandOutput> {
-    let dry_run = args.dry_run;
-    args.run(|subject, options| {
-        let cx = ReviewContext::new(&subject, options, console)?;
-        if dry_run {
-            return review::preview(&cx, &subject);
+#[derive(clap::Args)]
+pub struct Args {
+    /// `specs` revises the specs, and not the code
+    #[arg(value_parser = ["specs"])]
+    target: Option<String>,
+    /// Revise a design, a plan or any other document, and not the code
+    #[arg(long, value_name = "PATH", conflicts_with = "target")]
+    file: Option<PathBuf>,
+    /// Take every worktree's story to its sign-off, side by side
+    #[arg(long, conflicts_with_all = ["target", "file", "detach", "dry_run", "pass", "SubjectArgs"])]
+    all: bool,
+    #[command(flatten)]
+    review: ReviewArgs,
+}
+
+pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
+    let dry_run = args.review.dry_run;
+    args.review.run(|subject, options| {
+        if args.all {
+            return super::all::run(&subject, &options, console, looped);
         }
-        let looped = looping::run(&cx, &subject)?;
-        super::second_opinion::start_if_due(&cx, &subject, &looped.fixed.summary);
-        CommandOutput::new(looped.fixed.summary.outcome().exit_code(), &looped, fixes::looped(&looped))
+        let target = args.target.map(|_| review::Target::Specs);
+        let subject = review::subject_of(subject, args.file.as_deref(), target, Some(&Scope::Full))?;
+        let cx = ReviewContext::new(&subject, options, console)?;
+        if dry_run { review::preview(&cx, &subject) } else { looped(&cx, &subject) }
     })
+}
+
+fn looped(cx: &ReviewContext<'_>, subject: &Subject) -> Result<CommandOutput> {
+    let looped = looping::run(cx, subject)?;
+    super::second_opinion::start_if_due(cx, subject, &looped.fixed.summary);
+    CommandOutput::new(looped.fixed.summary.outcome().exit_code(), &looped, fixes::looped(&looped))
 }

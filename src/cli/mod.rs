@@ -1,6 +1,7 @@
 //! The command line: a file for each command, which takes arguments in and gives a result out.
 
 mod agent_hooks;
+mod all;
 mod args;
 mod audit;
 mod background;
@@ -12,6 +13,7 @@ mod doctor;
 mod done;
 mod eval;
 mod fix;
+mod help;
 mod hook;
 mod identity;
 mod ingest;
@@ -36,6 +38,7 @@ use std::path::PathBuf;
 
 use args::{ReviewArgs, SubjectArgs};
 use clap::{ArgAction, ColorChoice, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches};
 use done::CommandOutput;
 
 use crate::base::{Context, Error, Result};
@@ -94,7 +97,7 @@ enum Command {
     /// List the failures in a test report, each with its class
     Ingest(ingest::Args),
     /// Review and fix until the commit is signed off, or a person must decide
-    Loop(ReviewArgs),
+    Loop(looping::Args),
     /// Audit a change or a release, in five parts
     Audit(audit::Args),
     /// Say whether the gate would let a commit through, and why
@@ -127,7 +130,7 @@ enum Command {
     /// Start or list cycles, the named series of passes
     #[command(subcommand)]
     Cycle(cycle::Command),
-    /// Measure a reviewer on past bug fixes, reversed, and on sound changes
+    /// Measure a reviewer on past bugs, and on sound changes
     Eval(eval::Args),
     /// Show each reviewer's track record
     Stats,
@@ -157,7 +160,10 @@ impl Cli {
 
 /// Returns the exit code.
 pub fn run() -> u8 {
-    let cli = match Cli::of_the_hook().map_or_else(Cli::try_parse, Ok) {
+    let cli = match Cli::of_the_hook().map_or_else(
+        || help::grouped(Cli::command()).try_get_matches().and_then(|found| Cli::from_arg_matches(&found)),
+        Ok,
+    ) {
         Ok(cli) => cli,
         Err(mistake) => {
             let _ = mistake.print();
@@ -182,6 +188,7 @@ pub fn run() -> u8 {
         false if is_long => console.page(&done.text),
         false => console.out(&done.text),
     };
+    background::finish();
     match written.cannot("write the result") {
         Ok(()) => done.exit,
         Err(error) => {
@@ -209,7 +216,16 @@ fn apply(global: &Global) -> Result<()> {
 }
 
 fn dispatch(command: Command, json: bool, console: &Console) -> Result<CommandOutput> {
-    if matches!(command, Command::Review(_) | Command::DiffFrom(_)) {
+    // `init` and `doctor` deal with the hook themselves, and the others here need no repository.
+    if !matches!(
+        command,
+        Command::Init(_)
+            | Command::Doctor
+            | Command::Hook(_)
+            | Command::Completions(_)
+            | Command::Man(_)
+            | Command::Schema(_)
+    ) {
         init::mend(console);
     }
     if !matches!(command, Command::Hook(_) | Command::Completions(_)) {

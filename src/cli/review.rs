@@ -18,6 +18,18 @@ pub struct Args {
     /// Make one pass over a design, a plan or any other document, committed or not
     #[arg(long, value_name = "PATH", conflicts_with = "target")]
     file: Option<PathBuf>,
+    /// Review what is staged; committing it then needs no second review
+    #[arg(long, conflicts_with_all = ["target", "file", "head", "detach"])]
+    staged: bool,
+    /// The same for all uncommitted work, untracked files too
+    #[arg(long, conflicts_with_all = ["target", "file", "head", "detach", "staged"])]
+    uncommitted: bool,
+    /// Review every worktree's story, side by side
+    #[arg(long, conflicts_with_all = ["target", "file", "staged", "uncommitted", "detach", "dry_run", "pass", "SubjectArgs"])]
+    all: bool,
+    /// Stop this story's reviews and loops that run in the background
+    #[arg(long, conflicts_with_all = ["target", "file", "staged", "uncommitted", "all", "detach", "dry_run"])]
+    cancel: bool,
     #[command(flatten)]
     review: ReviewArgs,
 }
@@ -42,7 +54,16 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     let scope = args.scope.or(args.target.map(|_| Scope::Full));
     args.review.run(|subject, options| {
-        let subject = subject_of(subject, args.file.as_deref(), args.target, scope.as_ref())?;
+        if args.cancel {
+            return super::background::cancel(&subject);
+        }
+        if args.all {
+            return super::all::run(&subject, &options, console, reviewed);
+        }
+        let mut subject = subject_of(subject, args.file.as_deref(), args.target, scope.as_ref())?;
+        if args.staged || args.uncommitted {
+            subject = subject.of_uncommitted(args.uncommitted)?;
+        }
         let implementation = args.target == Some(Target::Implementation);
         let cx = ReviewContext::new(&subject, Options { scope, implementation, ..options }, console)?;
         if dry_run { preview(&cx, &subject) } else { reviewed(&cx, &subject) }
@@ -64,7 +85,19 @@ pub fn subject_of(
 }
 
 pub fn diff_from(args: DiffFromArgs, console: &Console) -> Result<CommandOutput> {
-    run(Args { target: None, scope: Some(Scope::DiffFrom(args.rev)), file: None, review: args.review }, console)
+    run(
+        Args {
+            target: None,
+            scope: Some(Scope::DiffFrom(args.rev)),
+            file: None,
+            staged: false,
+            uncommitted: false,
+            all: false,
+            cancel: false,
+            review: args.review,
+        },
+        console,
+    )
 }
 
 fn reviewed(cx: &ReviewContext<'_>, subject: &Subject) -> Result<CommandOutput> {

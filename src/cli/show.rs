@@ -83,6 +83,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         return super::triage::run(args.subject.resolve()?, console);
     }
     let (subject, one) = args.named()?;
+    super::sync::suggest(&subject, console);
     let judgement = match args.base.map(|base| subject.gate.repo().resolve(&base)).transpose()? {
         None if args.format == Format::Text => subject.judge()?,
         base => subject.judge_as_proposed(base)?,

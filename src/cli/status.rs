@@ -13,6 +13,7 @@ use crate::output::style::indented;
 use crate::output::{Console, Detail, board, summary};
 use crate::review::{Ending, Outcome, Subject, Summary};
 use crate::rules::GateMode;
+use crate::rules::trailers;
 use crate::store::Background;
 
 #[derive(clap::Args)]
@@ -45,10 +46,17 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         return super::story::list();
     }
     let named = args.rev.clone().or(args.subject.head.clone());
-    let subject = args.subject.at(args.rev).resolve()?;
+    let named_by = args.subject.at(args.rev);
+    let mut subject = named_by.clone().resolve()?;
     if args.wait {
         wait(&subject, console)?;
+        // A loop ends on its last fix.
+        let now = SubjectArgs { expect_head: None, ..named_by }.resolve()?;
+        if trailers::fixer(&now.gate.repo().message(now.head())?).is_some() {
+            subject = now;
+        }
     }
+    super::sync::suggest(&subject, console);
     let mut summary = Summary::of(&subject, subject.judge()?)?;
     let repo = subject.gate.repo();
     let head = summary.head;
@@ -69,7 +77,12 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         summary.set_next(Some(refusal.next));
     }
     let log = Some(Background::of(&repo.state_dir()).log(head)).filter(|log| log.exists());
+    let died = running::died(repo, &subject.identity.story)
+        .filter(|_| running.is_empty() && summary.outcome() != Outcome::SignedOff);
     let note = match &log {
+        _ if let Some(log) = &died => {
+            indented(&format!("A review in the background died before its end. See {}", log.display()), "  ")
+        }
         Some(log) if running.is_empty() && !summary.judgement.verdict.is_covered() => {
             indented(&format!("A review in the background ended without covering it. See {}", log.display()), "  ")
         }

@@ -8,6 +8,8 @@ use crate::base::{CommitId, Error, Notify, Result, count};
 use crate::gate::{Destination, Gate};
 use crate::git::Repo;
 use crate::output::Console;
+use crate::review::Subject;
+use crate::store::NOTES_REF;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,4 +52,18 @@ pub fn sync(repo: Repo, remote: Option<String>, tips: &[CommitId], console: &Con
     let text = format!("Received {} and sent {}.\n", count(exchanged.received, "record"), exchanged.sent);
     let synced = Synced { outcome: "synced", received: exchanged.received, sent: exchanged.sent, carries };
     CommandOutput::new(0, &synced, text)
+}
+
+/// A verdict on somebody else's work, or in a fresh clone, may lack records that the remote has.
+pub fn suggest(subject: &Subject, console: &Console) {
+    let gate = &subject.gate;
+    let repo = gate.repo();
+    let is_theirs = subject.address.head.as_deref().is_some_and(|name| repo.is_tracking(name));
+    if (is_theirs || gate.store().notes_tip().is_none())
+        && let Some(remote) = &gate.remote
+        && let Some(theirs) = repo.ref_on(remote, NOTES_REF)
+        && !repo.has(theirs.as_bytes())
+    {
+        console.warn(&format!("{remote} has records that this clone lacks; `git redteam sync` brings them"));
+    }
 }

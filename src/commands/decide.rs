@@ -115,7 +115,7 @@ impl Subject {
         let (owner, reason) = self.owner(&judgement, input)?;
         if adopt && !judgement.verdict.range.boundary.is_empty() {
             return Err(Error::usage("--adopt is for a first push, and part of this history is published already")
-                .hint("rewrite the commit that adds a secret, or dismiss one that is no secret"));
+                .hint("leave out --adopt to vouch for the commit; a secret in it must then be rewritten away or dismissed"));
         }
         let secrets = secrets::in_commits(gate.repo(), &judgement.verdict.range.commits)?;
         if secrets.iter().any(|secret| judgement.verdict.state_of(secret.id).is_none()) {

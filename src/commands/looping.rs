@@ -7,8 +7,12 @@ use serde::Serialize;
 use super::fixing::{Fixed, Work};
 use super::{fixing, ledger, review};
 use crate::base::{Notify, Reason, Result, Stop, count};
+use crate::fix::revisions;
 use crate::fix::{Choice, Discarded, Fixes, HandoffOptions};
+use crate::gate::Next;
 use crate::review::{Ending, Outcome, ReviewContext, Subject};
+use crate::rules::Fact;
+use crate::rules::Rounds;
 use crate::rules::{Finding, Round, Step};
 
 #[derive(Serialize, JsonSchema)]
@@ -25,16 +29,26 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
     let mut number = cx.options.pass;
     let mut fixes = Fixes::default();
     let mut made_a_pass = false;
-    let summary = loop {
+    // No record counts the rounds of documents, so they are counted here.
+    let mut revisions = Rounds::default();
+    let mut summary = loop {
         // 1. Review.
         let mut summary = review::run_from(cx, &subject, &before, number.take())?;
         made_a_pass |= summary.pass.is_some();
 
         // 2. Decide whether to go on.
-        let rounds = subject.rounds()?;
         let open: Vec<&Finding> = summary.judgement.verdict.blocking().map(|state| &state.finding).collect();
-        let step =
+        if let Some(pass) = summary.pass.filter(|_| subject.documents.is_some()) {
+            let listed = Vec::from_iter(open.iter().map(|finding| (finding.id, finding.severity)));
+            let raised = summary.findings.iter().map(|shown| shown.finding.clone()).collect();
+            revisions.push(pass, subject.head(), subject.tree()?, &listed, raised, false);
+        }
+        let rounds = if subject.documents.is_some() { revisions.clone() } else { subject.rounds()? };
+        let mut step =
             if open.is_empty() { Step::GoOn } else { rounds.step(&summary.judgement.rules.policy.profile, &open) };
+        if step == Step::Stop(Stop::Stagnation) && fixes.attempts.is_empty() && is_all_new(&subject, &rounds)? {
+            step = Step::GoOn;
+        }
         ledger::write_round(cx, &rounds, &step, summary.pass);
         // No fixer can mend a gap, and whatever it commits would sit on top of a secret.
         let can_be_fixed = !open.is_empty() && open.iter().all(|finding| finding.in_commit.is_none());
@@ -69,10 +83,28 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
         before = subject.judge_again()?;
     };
 
-    let rounds = subject.rounds()?.recent(made_a_pass).to_vec();
+    let mut rounds = subject.rounds()?.recent(made_a_pass).to_vec();
+    if let Some(documents) = &start.documents {
+        rounds = revisions.passes;
+        summary.documents = Some(documents.scope.to_string());
+        if let Some(apply) = revisions::deliver(start, documents, &mut fixes)? {
+            cx.notify.warn(
+                "your file is as it was, since it is not tracked or has uncommitted changes; the next step revises it",
+            );
+            summary.set_next(Some(Next::anyone(apply)));
+        }
+    }
     let looped = Looped { fixed: Fixed { summary, fixes }, rounds };
     ledger::append_run(&subject.identity, &looped, cx.notify);
     Ok(looped)
+}
+
+/// Whether the author has mended all that was open, by hand, and what is open now has had no try.
+fn is_all_new(subject: &Subject, rounds: &Rounds) -> Result<bool> {
+    let [.., before, last] = &rounds.passes[..] else { return Ok(false) };
+    let records = subject.gate.store().on_commits(rounds.passes.iter().map(|pass| pass.head))?;
+    let has_had_a_fixer = records.iter().any(|record| matches!(record.event.fact, Fact::Attempt(_)));
+    Ok(!has_had_a_fixer && last.open.iter().all(|id| !before.open.contains(id)))
 }
 
 /// Where the rules leave it to the person, they are asked.

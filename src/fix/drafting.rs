@@ -57,7 +57,10 @@ impl FixSession<'_> {
         let base = self.tree()?;
         let unseen: Vec<Edit> = self.hidden.iter().map(|path| Edit { path: path.clone(), new: None }).collect();
         let shown = |tree| if unseen.is_empty() { Ok(tree) } else { gate.repo().edited(tree, &unseen) };
-        let tree = shown(base)?;
+        let tree = match self.subject.documents {
+            Some(_) => self.cx.specs(&self.subject)?.shown_with(&self.subject, base)?,
+            None => shown(base)?,
+        };
         let judgement = self.subject.judge_again()?;
         let background = Background::of(self.cx, &self.subject, &judgement, &[])?.text(self.fixer.max_input_bytes());
         let runs = match self.cx.runs(&self.subject, gate.story_base(&judgement)?)? {
@@ -94,8 +97,7 @@ impl FixSession<'_> {
             discarded.map(|attempt| format!("\"{}\": {}\n", attempt.summary, clip_words(&attempt.reason, 900)));
         let frozen = Vec::from(policy.frozen.clone()).into_iter();
         let values = context! {
-            background,
-            identity => self.subject.identity.to_string(),
+            background, documents => self.subject.documents.is_some(), identity => self.subject.identity.to_string(),
             only => Vec::from(policy.only.clone()).join(", "),
             frozen => frozen.chain(self.also_frozen.iter().map(ToString::to_string)).join(", "),
             discarded => discarded.collect::<String>(),
@@ -149,7 +151,9 @@ impl FixSession<'_> {
             }
         }
         self.check_bounds(head, draft)?;
-        if let Some(line) = self.rules.policy.fix.format.as_ref().filter(|_| draft.stands()) {
+        if let Some(line) =
+            self.rules.policy.fix.format.as_ref().filter(|_| draft.stands() && self.subject.documents.is_none())
+        {
             self.format(line, head, draft)?;
             self.check_bounds(head, draft)?;
         }
@@ -185,6 +189,15 @@ impl FixSession<'_> {
         let gate = &self.subject.gate;
         if after == before {
             return Ok(Some(UNCHANGED.into()));
+        }
+        if self.subject.documents.is_some() {
+            let other = gate
+                .history
+                .changed(before, after)?
+                .iter()
+                .find(|delta| delta.old.is_none() || delta.new.is_none())
+                .map(|delta| delta.path.clone());
+            return Ok(other.map(|path| format!("it may only revise the documents, and it wrote or deleted {path}")));
         }
         let secret = secrets::added(gate.repo(), &[before], after)?.into_iter().find(|finding| finding.blocks());
         let frozen = [&self.also_frozen[..], &self.hook_folders].concat();

@@ -48,8 +48,10 @@ impl FixSession<'_> {
         if due.is_empty() {
             return Ok(());
         }
-        self.check_tests(&Vec::from_iter(due.iter().flat_map(|state| &state.finding.tests)))?;
-        self.check_formatter()?;
+        if self.subject.documents.is_none() {
+            self.check_tests(&Vec::from_iter(due.iter().flat_map(|state| &state.finding.tests)))?;
+            self.check_formatter()?;
+        }
         let defects = Vec::from_iter(due.iter().map(|state| (state.finding.id.short(), defect_of(state))));
         let mut drafts = Vec::new();
         // What was drafted before an agent failed has been paid for, and is still proven.

@@ -32,6 +32,10 @@ pub enum Landing {
 impl Landing {
     pub fn of(subject: &Subject) -> Result<Self> {
         let repo = subject.gate.repo();
+        if let Some(documents) = &subject.documents {
+            // The series never holds the code's commit, so each fix moves it on from its parent.
+            return Ok(Self::NewRef { name: documents.series.clone(), start: documents.code });
+        }
         let Some(named) = &subject.address.head else {
             return Ok(repo.workdir().map_or(Self::Nowhere, |_| Self::Worktree(Box::new(repo.clone()), repo.branch())));
         };
@@ -90,6 +94,14 @@ impl Landing {
         }
         if worktree.head()? != parent || worktree.branch() != *branch {
             return Err(Error::usage("HEAD has moved since the fixer started"));
+        }
+        // Git would update the files first, and leave the fix half applied.
+        if let Some(lock) = branch
+            .iter()
+            .map(|name| repo.common_dir().join(format!("refs/heads/{name}.lock")))
+            .find(|lock| lock.exists())
+        {
+            return Err(Error::usage(format!("another git process holds {}", lock.display())));
         }
         // Git would put a file back that the user has deleted; that is their change too.
         let changed = repo.changed(repo.commit(parent)?.tree, repo.commit(commit)?.tree)?;

@@ -9,6 +9,7 @@ pub mod handoff;
 mod landing;
 mod rebase;
 mod regressions;
+pub mod revisions;
 pub mod session;
 mod storing;
 

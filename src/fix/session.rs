@@ -47,7 +47,7 @@ impl<'a> FixSession<'a> {
         subject.gate.history.check_key()?;
         let rules = subject.judge_again()?.rules;
         let landing = Landing::of(subject)?;
-        let suite = cx.suite(&rules.policy.test);
+        let suite = cx.suite(&rules.policy.test).filter(|_| subject.documents.is_none());
         Ok(Self {
             cx,
             subject: subject.clone(),

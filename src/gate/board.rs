@@ -6,8 +6,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::published::Pushed;
+use super::vouched::Vouched;
+use super::{Address, short};
 use super::{Basis, Gate, NothingReviewed, Review, running};
 use crate::base::{CommitId, Result};
+use crate::base::{display_as_json, factory, shell_word};
+use crate::git::Repo;
+use crate::rules::Cost;
 use crate::rules::{Assurance, Verdict};
 use crate::store::story;
 
@@ -23,6 +28,19 @@ pub enum State {
     Missing,
 }
 
+/// Where a story's work is.
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Progress {
+    Dirty,
+    Conflicted,
+    Unpushed,
+    Pushed,
+    Merged,
+    Empty,
+}
+display_as_json!(Progress);
+
 #[derive(Serialize, JsonSchema)]
 pub struct Row {
     pub story: String,
@@ -30,12 +48,20 @@ pub struct Row {
     pub branch: Option<String>,
     pub head: Option<CommitId>,
     pub verdict: State,
+    /// Null where its folder is missing.
+    pub state: Option<Progress>,
     /// Why the gate lets it through, where nothing was reviewed.
     pub nothing_reviewed: Option<NothingReviewed>,
     pub assurance: Option<Assurance>,
     pub open_findings: usize,
     pub open_gaps: usize,
     pub running: Vec<Review>,
+    /// The log of a review in the background that died.
+    pub died: Option<PathBuf>,
+    /// What the owner has vouched for, and no reviewer has seen.
+    pub vouched: Vec<Vouched>,
+    pub cost: Cost,
+    pub next: Option<String>,
 }
 
 impl State {
@@ -50,6 +76,49 @@ impl State {
 }
 
 impl Gate {
+    /// With no records of its own, a story whose head the trunk has is taken not to have begun.
+    fn progress(&self, worktree: &Repo, verdict: &Verdict, has_records: bool) -> Result<Progress> {
+        let is_on_the_trunk = worktree.branch().is_some_and(|branch| branch == short(&self.trunk_ref()));
+        // The verdict may have counted less as published than is.
+        let is_pushed = self.unpublished(&[verdict.head], self.policy(), self.destination.to.as_deref())?.0.is_empty();
+        Ok(match self.trunk_without(verdict.head)? {
+            _ if worktree.has_conflicts()? => Progress::Conflicted,
+            _ if worktree.uncommitted()?.iter().any(|path| !factory::holds(path)) => Progress::Dirty,
+            None if is_pushed && !is_on_the_trunk && self.trunk().is_some() => {
+                if has_records {
+                    Progress::Merged
+                } else {
+                    Progress::Empty
+                }
+            }
+            Some(trunk) if verdict.is_signed_off() && worktree.was_squashed_into(verdict.head, trunk)? => {
+                Progress::Merged
+            }
+            _ if is_pushed => Progress::Pushed,
+            _ => Progress::Unpushed,
+        })
+    }
+
+    fn next_for_row(&self, row: &Row, worktree: &Repo, state: Progress, verdict: &Verdict) -> Result<Option<String>> {
+        let address = Address { story: Some(row.story.clone()), ..Address::default() };
+        let git = format!("git -C {}", shell_word(&row.path.to_string_lossy()));
+        Ok(match (state, self.next(verdict, &address)?) {
+            _ if !row.running.is_empty() => Some(address.command("status --wait")),
+            (Progress::Conflicted | Progress::Dirty, _) => Some(format!("{git} status")),
+            (_, Some(next)) if next.command.starts_with("git redteam") => Some(next.command),
+            (_, Some(_)) => Some(format!("{git} redteam status")),
+            (Progress::Unpushed, None) => self
+                .remote
+                .as_ref()
+                .zip(row.branch.as_ref())
+                .map(|(remote, _)| format!("{git} push {} HEAD", shell_word(remote))),
+            (Progress::Merged, None) if worktree.git_dir() != worktree.common_dir() => {
+                Some(format!("git redteam story done {}", shell_word(&row.story)))
+            }
+            (_, None) => None,
+        })
+    }
+
     /// A row for each worktree, the main one first.
     pub fn board(&mut self) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
@@ -67,9 +136,15 @@ impl Gate {
                 open_findings: 0,
                 open_gaps: 0,
                 running: Vec::new(),
+                state: repo.as_ref().map(|_| Progress::Empty),
+                died: None,
+                vouched: Vec::new(),
+                cost: Cost::default(),
+                next: None,
             });
         }
         let running = running::all(self.repo());
+        let vouched = self.vouched_for()?;
         let mut heads = Vec::new();
         for (at, row) in rows.iter().enumerate() {
             let Some(head) = row.head else { continue };
@@ -91,6 +166,15 @@ impl Gate {
                 row.open_findings = verdict.blocking().count();
                 row.open_gaps = verdict.open_gaps().count();
                 row.running = running.iter().filter(|r| r.story == row.story || r.bears_on(verdict)).cloned().collect();
+                row.died = running::died(self.repo(), &row.story)
+                    .filter(|_| row.running.is_empty() && !verdict.is_signed_off());
+                row.vouched = vouched.iter().filter(|own| own.story == row.story).cloned().collect();
+                let records = self.store().of_story(&row.story)?;
+                row.cost = records.iter().flat_map(|record| record.calls()).collect();
+                let worktree = Repo::open(&row.path)?;
+                let state = self.progress(&worktree, verdict, !records.is_empty())?;
+                row.next = self.next_for_row(row, &worktree, state, verdict)?;
+                row.state = Some(state);
             }
         }
         Ok(rows)

@@ -17,6 +17,7 @@ mod tags;
 mod trust;
 pub mod update;
 pub mod verify;
+pub mod vouched;
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;

@@ -71,11 +71,13 @@ impl Gate {
         } else {
             // A rebase drops what a merge commit has added. This stages the whole change on a new branch instead.
             let head = verdict.head;
+            let mut names = (1..).map(|n| format!("rewrite-{head:.7}-{n}"));
+            let name = names.find(|name| !self.repo().has_ref(&format!("refs/heads/{name}"))).unwrap_or_default();
             match self.history.base_of(&verdict.range)? {
                 Some(base) => {
-                    format!("git switch --create rewrite-{head:.7} {head:.12} && git reset --soft {base:.12}")
+                    format!("git switch --create {name} {head:.12} && git reset --soft {base:.12}")
                 }
-                None => format!("git checkout --orphan rewrite-{head:.7} {head:.12}"),
+                None => format!("git checkout --orphan {name} {head:.12}"),
             }
         };
         Ok(Some(Next::anyone(command)))
@@ -85,6 +87,13 @@ impl Gate {
     pub fn next(&self, verdict: &Verdict, address: &Address) -> Result<Option<Next>> {
         let anyone = |command| Ok(Some(Next::anyone(command)));
         let show = |id: FindingId| address.command(&format!("show {}", id.short()));
+        // Another person's branch is theirs to fix.
+        if verdict.is_blocked()
+            && !verdict.needs_a_review()
+            && address.head.as_deref().is_some_and(|name| self.repo().is_tracking(name))
+        {
+            return anyone(address.command("show --format markdown"));
+        }
         // Rewriting a secret out of the history is not ours to do.
         let holders: Vec<CommitId> = verdict.blocking().filter_map(|state| state.finding.in_commit).collect();
         if let Some(&oldest) = verdict.range.commits.iter().rev().find(|commit| holders.contains(commit)) {

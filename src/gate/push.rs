@@ -11,6 +11,7 @@ use super::{Address, Destination, Gate, Judgement, Next, Refs, Review, Update, r
 use crate::base::{CommitId, Error, Result, shell_word};
 use crate::git::{Peeled, Repo};
 use crate::rules::GateMode;
+use crate::rules::{Fact, History, Key};
 
 pub struct Refusal {
     pub name: String,
@@ -70,7 +71,17 @@ pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) 
             if let Some(next) = next.filter(|_| !judgement.rules.policy.gate.exempt_refs.matches_name(one.name)) {
                 let running = running::bearing_on(gate.repo(), &judgement.verdict);
                 let next = running::or_wait(next, &running, one.tip, &address);
-                push.refusals.push(Refusal { running, ..Refusal::judged(one.name, judgement, unaudited, next) });
+                let mut refusal = Refusal { running, ..Refusal::judged(one.name, judgement.clone(), unaudited, next) };
+                if one.name.starts_with("refs/tags/")
+                    && let Some(fix) = gate.fix_on(one.tip)?
+                    && let Some(open) = judgement.verdict.blocking().next()
+                {
+                    // Another loop would make the same fix again, and leave the tag where it is.
+                    refusal.advice =
+                        format!("It has a proven fix, {fix:.12}. Tag that commit instead, or a later one.");
+                    refusal.next = Next::owner(address.command(&format!("show {}", open.finding.id.short())));
+                }
+                push.refusals.push(refusal);
             }
         }
     }
@@ -134,9 +145,26 @@ impl Gate {
             let tips = pushed.iter().map(|one| one.tip).collect_vec();
             let unpublished = self.unpublished(&tips, self.policy(), None)?;
             let below: HashSet<&CommitId> = unpublished.0.values().flat_map(|commit| &commit.parents).collect();
-            pushed.retain(|one| !is_plain_tag(one) || !below.contains(&one.tip));
+            // The remote may take a tag and reject the ref above it, and the tag may be below the fix of a finding.
+            let flagged = self.store().on_commits(
+                self.history
+                    .lookup(Key::any_finding(), usize::MAX)?
+                    .into_iter()
+                    .filter(|&id| unpublished.get(id).is_some()),
+            )?;
+            let mut findings = flagged.iter().filter_map(|record| record.report()).flat_map(|report| &report.findings);
+            if !findings.any(|finding| finding.blocks() && finding.in_commit.is_none()) {
+                pushed.retain(|one| !is_plain_tag(one) || !below.contains(&one.tip));
+            }
         }
         Ok(pushed)
+    }
+
+    fn fix_on(&self, commit: CommitId) -> Result<Option<CommitId>> {
+        Ok(self.store().records(commit)?.iter().find_map(|record| match &record.event.fact {
+            Fact::Attempt(attempt) => attempt.fix,
+            _ => None,
+        }))
     }
 
     /// The `members` of one group that may not go through.

@@ -77,11 +77,22 @@ impl Rules {
         }
     }
 
+    /// Whether the trunk had this file where HEAD forks from it: the story then only lags.
+    fn was_published(&self, repo: &Repo, file: &[u8]) -> bool {
+        let at_the_fork = || {
+            let fork = repo.merge_bases(self.commit?, repo.head().ok()?).ok()?.first().copied();
+            file_at(repo, fork, &RepoPath::new(policy::FILE)).ok()?
+        };
+        at_the_fork().is_some_and(|old| decode_lossy(&old) == decode_lossy(file))
+    }
+
     /// What a person may wrongly believe to be in force.
     pub fn warnings(&self, repo: &Repo) -> Vec<String> {
         let working = repo.workdir().and_then(|dir| std::fs::read(dir.join(policy::FILE)).ok());
         let mut warnings = Vec::new();
-        if let Some(working) = working.filter(|own| Some(decode_lossy(own)) != self.file.as_deref().map(decode_lossy)) {
+        if let Some(working) = working.filter(|own| {
+            Some(decode_lossy(own)) != self.file.as_deref().map(decode_lossy) && !self.was_published(repo, own)
+        }) {
             let fault = crate::config::committed_alone(&working).err();
             let fault = fault.map(|error| format!("; it also has a mistake: {error}")).unwrap_or_default();
             let differs = format!("this worktree's {} is not the published one", policy::FILE);

@@ -50,3 +50,9 @@ pub fn or_wait(next: Next, running: &[Review], head: CommitId, address: &Address
     }
     next
 }
+
+/// The log of a story's run in the background that died.
+pub fn died(repo: &Repo, story: &str) -> Option<PathBuf> {
+    let background = Background::of(&repo.state_dir());
+    background.died().into_iter().find(|run| run.story == story).map(|run| background.log(run.head))
+}

@@ -24,6 +24,12 @@ impl Repo {
         self.reference(name).is_ok_and(|id| id.is_some())
     }
 
+    /// Whether `revision` is a tracking ref, as `origin/main` is.
+    pub fn is_tracking(&self, revision: &str) -> bool {
+        self.ref_named(revision).is_none_or(|name| name.starts_with("refs/remotes/"))
+            && self.has_ref(&format!("refs/remotes/{}", revision.trim_start_matches("refs/remotes/")))
+    }
+
     /// The refs under `prefix`, by full name. Symbolic refs are left out unless named exactly.
     pub fn references(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>> {
         if self.reftable {

@@ -1,6 +1,7 @@
 //! Exchanging one ref with a remote, and reading what a push has brought to a server.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -24,6 +25,19 @@ impl Repo {
             Err(error) => Err(unreachable(&error, remote)),
             Ok(_) => self.commit_at(holder),
         }
+    }
+
+    /// Where the remote's `name` is, if it says so at once and without asking for a login.
+    pub fn ref_on(&self, remote: &str, name: &str) -> Option<CommitId> {
+        let list = self
+            .git_command(["ls-remote", "--", remote, name])
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("SSH_ASKPASS_REQUIRE", "force")
+            .env("SSH_ASKPASS", "false")
+            .env("GIT_ASKPASS", "false");
+        CommitId::parse(
+            finish(list.bounded(Duration::from_secs(3), 1 << 16), "ls-remote").ok()?.split_whitespace().next()?,
+        )
     }
 
     /// Never forced. Our own hook is skipped, since it may be what is calling.

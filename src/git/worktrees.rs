@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Repo, finish};
+use crate::base::TreeId;
 use crate::base::{Context, RepoPath, Result, os};
 
 pub struct Worktree {
@@ -59,6 +60,30 @@ impl Repo {
         let listed = self.git(["worktree", "list", "--porcelain"])?;
         Ok(self.worktree_on(branch)?.is_some()
             || listed.lines().any(|line| line.strip_prefix("branch refs/heads/") == Some(branch)))
+    }
+
+    /// The tree that a commit would have: of what is staged, or with `everything`, of all that `git add -A` would add.
+    /// It works on a copy of the index.
+    pub fn tree_to_commit(&self, everything: bool) -> Result<TreeId> {
+        let folder = tempfile::tempdir().cannot("copy the index")?;
+        let copy = folder.path().join("index");
+        let index = self.git_dir.join("index");
+        if let Ok(written) = index.metadata().and_then(|file| file.modified()) {
+            // By its time git tells which files may have changed since, though their own time has not.
+            let copied = std::fs::copy(&index, &copy).and_then(|_| std::fs::File::open(&copy)?.set_modified(written));
+            copied.cannot("copy the index")?;
+        }
+        if everything {
+            finish(self.git_with("-c core.splitIndex=false add --all").env("GIT_INDEX_FILE", &copy), "add")?;
+        }
+        let tree =
+            finish(self.git_with("-c core.splitIndex=false write-tree").env("GIT_INDEX_FILE", &copy), "write-tree")
+                .map_err(|error| error.hint("resolve any conflict and stage its file first"))?;
+        TreeId::parse(&tree).ok_or("it printed no id").cannot("read the tree that git wrote")
+    }
+
+    pub fn has_conflicts(&self) -> Result<bool> {
+        Ok(self.operation_in_progress().is_some() && !self.git(["ls-files", "--unmerged"])?.is_empty())
     }
 
     /// The paths with a change that is not committed, untracked files included.

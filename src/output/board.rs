@@ -6,8 +6,18 @@ use crate::gate::board::State;
 use crate::gate::{Review, Row};
 
 pub fn text(rows: &[Row]) -> String {
-    let heading = ["story", "head", "verdict", "open", "review", "worktree"].map(|word| paint(DIM, word)).to_vec();
-    table(&[heading].into_iter().chain(rows.iter().map(cells)).collect::<Vec<_>>(), "")
+    let heading = ["story", "head", "state", "verdict", "open", "review", "calls", "worktree"]
+        .map(|word| paint(DIM, word))
+        .to_vec();
+    let board = table(&[heading].into_iter().chain(rows.iter().map(cells)).collect::<Vec<_>>(), "");
+    let mut steps = String::new();
+    for row in rows {
+        let story = one_line(&row.story);
+        steps.extend(row.next.iter().map(|next| format!("{story}: {}\n", one_line(next))));
+        steps
+            .extend(row.vouched.iter().map(|own| format!("{story}, vouched for and never reviewed: {}\n", own.review)));
+    }
+    if steps.is_empty() { board } else { format!("{board}\n{}\n{steps}", paint(DIM, "Next steps")) }
 }
 
 fn cells(row: &Row) -> Vec<String> {
@@ -26,9 +36,16 @@ fn cells(row: &Row) -> Vec<String> {
     vec![
         one_line(&row.story),
         row.head.map_or("-".into(), |head| format!("{head:.7}")),
+        row.state.map_or("-".into(), |state| state.to_string()),
         verdict,
         if open.is_empty() { "-".into() } else { open.join(", ") },
-        if row.running.is_empty() { "-" } else { "running" }.into(),
+        match (row.running.is_empty(), &row.died) {
+            (false, _) => "running",
+            (true, Some(_)) => "died",
+            (true, None) => "-",
+        }
+        .into(),
+        row.cost.calls.to_string(),
         one_line(&row.path.to_string_lossy()),
     ]
 }

@@ -33,7 +33,8 @@ pub fn text(refusal: &Refusal) -> String {
     }
     let mut blocks = vec![headline(&reasons.join(", and ")), chain(judgement), table(&findings, "  "), notes.collect()];
     blocks.push(super::board::running(&refusal.running));
-    blocks.push(choices(verdict) + &next_line(&refusal.next.command));
+    let advice = if refusal.advice.is_empty() { choices(verdict) } else { indented(&refusal.advice, "") };
+    blocks.push(advice + &next_line(&refusal.next.command));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
 }

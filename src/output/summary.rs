@@ -49,7 +49,11 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
             choices(&summary.judgement.verdict) + &indented(GRANT, "")
         }
         (_, Some(Reason::Budget)) => indented(OVER_BUDGET, ""),
+        (Outcome::Blocked, _) if summary.uncommitted => {
+            indented("Edit, and review it again. This uses up no round.", "")
+        }
         (Outcome::Blocked, _) if summary.documents.is_some() => indented(ON_DOCUMENTS, ""),
+        _ if summary.documents.is_some() => String::new(),
         _ => match &summary.review_for_trunk {
             Some(command) => format!("To review what the trunk lacks, run `{command}`.\n"),
             None => choices(&summary.judgement.verdict),
@@ -94,6 +98,9 @@ const TOO_WEAK: &str = "Review it with an agent that the policy counts, or chang
 fn headline(summary: &Summary) -> String {
     let verdict = &summary.judgement.verdict;
     let (style, word, rest) = match (summary.outcome(), summary.basis) {
+        (Outcome::SignedOff, Some(Basis::Reviewed(_))) if summary.uncommitted => {
+            (GOOD, "signed off", "commit this as it is, and it needs no further review".into())
+        }
         (Outcome::SignedOff, basis) => {
             let (word, rest) = passed(verdict, basis);
             (if matches!(basis, Some(Basis::Reviewed(_))) { GOOD } else { WARY }, word, rest)
@@ -210,7 +217,7 @@ pub fn choices(verdict: &Verdict) -> String {
     if holds_a_secret {
         advice.push(
             "A push would publish the secret, so rewrite the commit that adds it. Where there are merges, stage the \
-            whole change on a new branch, take the secret out, and commit.",
+            whole change on a new branch, take the secret out, commit, and push that branch in place of this one.",
         );
     } else if !settled.is_empty() {
         advice.push("To fix it by hand: edit, commit, and run `git redteam review`.");

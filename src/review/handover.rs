@@ -88,7 +88,13 @@ fn find(here: &Repo, ticket: &str) -> Result<(Ticket, Subject)> {
         subject.name_the_ref();
     }
     if let Some(StoredDocuments { commit, name, paths, again }) = ticket.request.documents.clone() {
-        subject.documents = Some(Documents { code: head, scope: Scope::Documents(name, paths), again });
+        subject.documents = Some(Documents {
+            code: head,
+            scope: Scope::Documents(name, paths),
+            again,
+            series: String::new(),
+            file: None,
+        });
         subject.identity.head = commit;
     }
     Ok((ticket, subject))

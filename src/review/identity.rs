@@ -59,7 +59,9 @@ impl Subject {
             Some((_, Some(worktree))) => worktree,
             Some((id, None)) if options.head.is_none() => {
                 return Err(Error::preflight(format!("no worktree is story {id}'s, by its folder or its branch"))
-                    .hint("`git worktree list` shows them all"));
+                    .hint(
+                        "`git worktree list` shows them all; if its folder was moved, run `git worktree repair` there",
+                    ));
             }
             _ => here,
         };
@@ -79,7 +81,10 @@ impl Subject {
             return Err(Error::usage(format!("there is no remote named `{name}`")).hint(hint));
         }
         let since = options.since.iter().map(|revision| repo.resolve(revision)).collect::<Result<Vec<_>>>()?;
-        let elsewhere = options.head.clone().filter(|_| repo.try_resolve("HEAD").ok().flatten() != Some(head));
+        let elsewhere = options
+            .head
+            .clone()
+            .filter(|name| repo.try_resolve("HEAD").ok().flatten() != Some(head) || repo.is_tracking(name));
         let SubjectOptions { story, remote, .. } = options.clone();
         let address = Address { story, head: elsewhere, remote, to: None, since: since.clone() };
         let destination = Destination { remote: options.remote.clone(), has: since, ..Destination::default() };
@@ -142,7 +147,7 @@ impl Subject {
     }
 
     pub fn rounds(&self) -> Result<Rounds> {
-        if self.documents.is_some() {
+        if self.documents.is_some() || self.is_uncommitted() {
             return Ok(Rounds::default());
         }
         Rounds::of(&self.gate.history, &self.gate.store().of_story(&self.identity.story)?)
@@ -189,7 +194,10 @@ fn ref_on_remote(gate: &Gate, name: &str) -> Result<String> {
 fn story_of(repo: &Repo, head: Option<&str>) -> Result<String> {
     let is_branch = |name: &&str| repo.has_ref(&format!("refs/heads/{name}"));
     let Some(branch) = head.map(|name| name.trim_start_matches("refs/heads/")).filter(is_branch) else {
-        return story::of_worktree(repo);
+        // A colleague's branch is no part of the story in this worktree.
+        return head
+            .filter(|name| repo.is_tracking(name))
+            .map_or_else(|| story::of_worktree(repo), |name| Ok(name.trim_start_matches("refs/remotes/").into()));
     };
     repo.worktree_on(branch)?.map_or(Ok(branch.into()), |own| story::of_worktree(&own))
 }

@@ -14,6 +14,7 @@ pub mod preview;
 pub mod prompt;
 pub mod shown;
 pub mod summary;
+mod uncommitted;
 pub mod verify;
 pub mod writeup;
 

@@ -209,6 +209,7 @@ impl PassRun<'_> {
             fixed: Vec::new(),
             signed_off: false,
             untried: false,
+            uncommitted: subject.is_uncommitted(),
             calls: Vec::new(),
         };
         let records = gate.store().records(head)?;

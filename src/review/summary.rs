@@ -29,6 +29,8 @@ pub struct Summary {
     pub base: Option<CommitId>,
     /// The scope, where documents were reviewed and not code. `head` is then a commit that holds them alone.
     pub documents: Option<String>,
+    /// `head` is a commit of our own, which holds work that is not committed.
+    pub uncommitted: bool,
     pub story: String,
     pub cycle: Option<CycleName>,
     pub pass: Option<u32>,
@@ -122,6 +124,7 @@ impl Summary {
             story: subject.identity.story.clone(),
             cycle: last_pass.map(|pass| pass.cycle.clone()),
             documents: None,
+            uncommitted: subject.is_uncommitted(),
             pass: None,
             pass_file: None,
             findings: verdict.findings.iter().map(|state| ShownFinding::of(gate, verdict.head, state)).try_collect()?,
@@ -141,6 +144,10 @@ impl Summary {
             judgement,
         };
         summary.set_next(next);
+        if summary.uncommitted {
+            summary.point_at_a_finding(subject);
+            summary.next_actor = summary.next_actor.map(|_| Actor::Anyone);
+        }
         Ok(summary)
     }
 

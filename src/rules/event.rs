@@ -187,6 +187,9 @@ pub struct Pass {
     /// Nothing had been tried for the findings that the pass before it left open, so it is no round.
     #[serde(default, skip_serializing_if = "is_default")]
     pub untried: bool,
+    /// It was of work that was not committed, and has no part in the story's rounds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uncommitted: bool,
     /// The gate lacked nothing when it ended. This only starts the count of rounds afresh; no verdict rests on it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub signed_off: bool,

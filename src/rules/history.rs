@@ -76,6 +76,11 @@ impl Key {
         Self::of(&[b"any finding"])
     }
 
+    /// The owner has vouched for this commit.
+    pub fn vouched() -> Self {
+        Self::of(&[b"vouched"])
+    }
+
     pub fn raised(id: FindingId) -> Self {
         Self::of(&[b"raised", id.as_bytes()])
     }

@@ -102,6 +102,7 @@ impl Record {
             Fact::Pass(pass) if pass.scope.is_none() => {
                 keys.extend(pass.coverage.reviewed.iter().take(PATHS).map(Key::reviewed));
             }
+            Fact::SignOff(_) => keys.push(Key::vouched()),
             Fact::Ruling(ruling) => {
                 keys.extend([ruling.finding].into_iter().chain(ruling.spot).map(Key::ruled));
                 let edits = ruling.edits.as_deref().unwrap_or_default();

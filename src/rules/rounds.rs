@@ -109,7 +109,7 @@ impl Rounds {
     pub fn of(history: &dyn History, records: &[Rc<Record>]) -> Result<Self> {
         let counts = |record: &&Rc<Record>| {
             matches!(&record.event.fact, Fact::SignOff(_) | Fact::Grant(_))
-                || (record.pass().is_some() && record.span().is_some())
+                || (record.pass().is_some_and(|pass| !pass.uncommitted) && record.span().is_some())
         };
         let events: Vec<Rc<Record>> = records.iter().filter(counts).cloned().collect();
         let named: HashSet<&EventId> = events.iter().flat_map(|record| &record.event.after).collect();

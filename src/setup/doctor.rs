@@ -74,6 +74,9 @@ pub fn examine(repo: &Repo) -> Result<Checkup> {
             ),
         }
     }
+    if let Some(warning) = super::init::warning_of_jj(repo) {
+        checkup.problem(warning, "push with the alias in docs/hooks.md, or with `git push`");
+    }
     let disk = snapshot::disk::usage(repo).ok();
     checkup.disk =
         disk.map(|(folder, bytes, bytes_of_all_repositories)| Disk { folder, bytes, bytes_of_all_repositories });
@@ -96,6 +99,12 @@ pub fn examine(repo: &Repo) -> Result<Checkup> {
             }
             checkup.policy(&gate);
             checkup.remote(&gate)?;
+            for own in gate.vouched_for()? {
+                checkup.problem(
+                    format!("{:.7}..{:.7} was vouched for, and never reviewed", own.base, own.head),
+                    own.review,
+                );
+            }
         }
         Err(error) => {
             checkup.gated = false;

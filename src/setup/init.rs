@@ -7,6 +7,7 @@ use serde::Serialize;
 use toml_edit::Value;
 
 use super::config_file;
+use super::hooks::in_config;
 use super::hooks::{Installed, PRE_PUSH, forward, lefthook};
 use crate::agent::Agent;
 use crate::base::{Error, Result};
@@ -110,6 +111,10 @@ pub fn mend(repo: &Repo) -> Result<bool> {
     Ok(displaced)
 }
 
+pub fn warning_of_jj(repo: &Repo) -> Option<&'static str> {
+    repo.top().join(".jj").is_dir().then_some("`jj git push` runs no hook, so the gate does not see it")
+}
+
 /// There from `init` until `init --uninstall`.
 fn marker(repo: &Repo) -> PathBuf {
     repo.state_dir().join("installed")
@@ -120,6 +125,7 @@ fn place(repo: &Repo) -> Result<Installed> {
         forward::install(repo)?;
     }
     let installed = PRE_PUSH.install(&repo.hooks_dir()?)?;
+    in_config::install(repo)?;
     files::replace(&marker(repo), b"")?;
     Ok(installed)
 }
@@ -128,6 +134,7 @@ fn place(repo: &Repo) -> Result<Installed> {
 pub fn uninstall(repo: &Repo) -> Result<Setup> {
     super::hooks::remove(&marker(repo))?;
     snapshot::disk::clear(repo)?;
+    in_config::uninstall(repo)?;
     for worktree in repo.open_worktrees()? {
         lefthook::uninstall(&worktree)?;
     }
@@ -139,10 +146,24 @@ pub fn uninstall(repo: &Repo) -> Result<Setup> {
 
 fn choose_reviewer(path: &Path, agent: &Agent, personal: &Personal) -> Result<()> {
     let mut entries = vec![("roles", "adversary", Some(Value::from_iter([&agent.name])))];
+    let earlier = personal
+        .settings
+        .roles
+        .adversary
+        .first()
+        .and_then(|name| Agent::named(&personal.settings, name).ok())
+        .map(|agent| agent.assurance());
     let counted = &personal.policy.gate.assurance;
     if agent.assurance() != Assurance::Adversarial && !counted.contains(&agent.assurance()) {
         let own = agent.assurance();
         entries.push(("gate", "assurance", Some(counted.iter().chain([&own]).map(Assurance::to_string).collect())));
+    } else if let Some(weaker) = earlier.filter(|&earlier| earlier < Assurance::Human && earlier != agent.assurance()) {
+        // It counted for that reviewer's sake.
+        entries.push((
+            "gate",
+            "assurance",
+            Some(counted.iter().filter(|&&own| own != weaker).map(Assurance::to_string).collect()),
+        ));
     }
     config_file::set(path, entries)
 }

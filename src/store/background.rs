@@ -51,14 +51,24 @@ impl Background {
         markers::running(&self.markers)
     }
 
-    /// A run stops itself when its marker goes, so no process id is ever trusted.
-    pub fn drop_following(&self, line: &str) -> Result<()> {
-        for marker in paths_in(&self.markers) {
-            if Run::at(&marker).is_some_and(|run| run.follows.as_deref() == Some(line)) {
-                os::remove_all(&marker).cannot("drop a stale review")?;
-            }
+    /// Those that ended without taking their marker away, as after a kill or a restart.
+    pub fn died(&self) -> Vec<Run> {
+        files::json_in(&self.markers)
+            .filter(|marker| Run::at(marker).is_none())
+            .filter_map(|marker| files::read_json(&marker))
+            .collect()
+    }
+
+    /// A run stops itself when its marker goes, so no process id is ever trusted. Returns how many were running.
+    pub fn stop(&self, is_meant: impl Fn(&Run) -> bool) -> Result<usize> {
+        let mut stopped = 0;
+        for marker in
+            paths_in(&self.markers).filter(|marker| files::read_json(marker).is_some_and(|run| is_meant(&run)))
+        {
+            stopped += usize::from(Run::at(&marker).is_some());
+            os::remove_all(&marker).cannot("stop a review")?;
         }
-        Ok(())
+        Ok(stopped)
     }
 
     /// From here on `run` is listed, for as long as any process keeps the claim's lock open.
@@ -68,7 +78,9 @@ impl Background {
         files::make_dir(&self.logs)?;
         let log =
             File::options().append(true).create(true).open(&log).cannot(format_args!("write {}", log.display()))?;
-        let (marker, lock) = markers::create(&self.markers, run)?;
+        let (marker, lock) = markers::create(&self.markers, run, |marker| {
+            files::read_json(marker).is_none_or(|old: Run| old.story == run.story)
+        })?;
         Ok(Claim { marker, lock, log })
     }
 }

@@ -122,7 +122,7 @@ impl Cycles {
         files::make_dir(&self.dir(cycle))?;
         let pid = std::process::id();
         let running = Running { v: 1, story: story.to_owned(), head, cycle: cycle.clone(), number, pid };
-        let (marker, lock) = markers::create(&dir, &running)?;
+        let (marker, lock) = markers::create(&dir, &running, |_| true)?;
         let index_file = self.dir(cycle).join(format!("ADV-P{number}-INDEX.md"));
         Ok(Reservation { number, pass_file, index_file, marker, _lock: lock })
     }

@@ -20,9 +20,11 @@ pub fn running<T: DeserializeOwned>(dir: &Path) -> Vec<T> {
     files::json_in(dir).filter_map(|marker| read(&marker)).collect()
 }
 
-/// Adds a marker, and clears away those of work that has ended. The caller holds a lock on the folder.
-pub fn create(dir: &Path, work: &impl Serialize) -> Result<(PathBuf, File)> {
-    for marker in files::json_in(dir).filter(|marker| read::<serde::de::IgnoredAny>(marker).is_none()) {
+/// Adds a marker, and clears away those of ended work that `is_stale` picks. The caller holds a lock on the folder.
+pub fn create(dir: &Path, work: &impl Serialize, is_stale: impl Fn(&Path) -> bool) -> Result<(PathBuf, File)> {
+    for marker in
+        files::json_in(dir).filter(|marker| read::<serde::de::IgnoredAny>(marker).is_none() && is_stale(marker))
+    {
         let _ = fs::remove_file(marker);
     }
     let marker = dir.join(format!("{}.json", random_hex(8)?));

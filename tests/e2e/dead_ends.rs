@@ -46,6 +46,7 @@ fn the_fix_of_a_tag_or_of_a_branch_that_was_left_lands_on_no_other_branch() {
     w.sh(&looped.next_lines()[0]).ok();
     assert_eq!(w.git("rev-parse HEAD"), w.git("rev-parse origin/main"));
     assert_eq!(w.git("show \"$(git branch --list 'fix-*' --format='%(refname)')\":a.py"), "mended");
+    w.refused("v1").says("It has a proven fix");
 }
 
 #[test]
@@ -141,4 +142,32 @@ fn ones_own_sign_offs_are_signed_once_the_policy_asks_and_nobody_elses() {
 
     w.clears("work");
     assert_eq!(w.calls("").len(), calls);
+}
+
+#[test]
+fn a_tag_below_the_fix_of_its_finding_does_not_ride_along() {
+    let w = World::new();
+    w.commit(&[("a.py", "FLAW[one]\n")]);
+    w.git("tag v1");
+    w.rt("loop").ok();
+    w.refused("work v1").says("flaw-one");
+}
+
+#[test]
+fn a_new_finding_after_a_fix_by_hand_gets_its_fixer() {
+    let w = World::new();
+    w.blocked(&[("a.py", "FLAW[one]\n")]);
+    w.commit(&[("a.py", "a = 1\n"), ("b.py", "FLAW[two]\n")]);
+    w.rt("loop").ok();
+}
+
+#[test]
+fn a_locked_branch_leaves_no_fix_half_applied() {
+    let w = World::new();
+    w.blocked(&[("a.py", "FLAW[one]\n")]);
+    // The lock is taken while the fixer works, and let go before its hint is followed.
+    w.plan(json!({"edit": format!("touch {}/.git/refs/heads/work.lock", w.repo.display())}));
+    let waiting = w.sh("(git redteam fix); rm .git/refs/heads/work.lock").says("another git process holds");
+    assert_eq!(w.git("status --porcelain"), "");
+    w.sh(&waiting.next_lines()[0]).ok();
 }

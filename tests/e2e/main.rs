@@ -1,5 +1,6 @@
 //! The binary from outside, with real git and real pushes. One test program, so that it is linked once.
 
+mod a_days_work;
 mod agents;
 mod audit;
 mod background;

@@ -53,7 +53,8 @@ impl Worker<'_> {
             self.budget.time_left()?;
             let Some(fallback) = &agent.fallback else {
                 return Err(Error::new(Kind::Agent, why).hint(
-                    "nothing was signed off; mend the cause and run this again, or name another agent with --reviewer",
+                    "nothing was signed off; mend the cause and run this again, or name another agent with --reviewer. If it cannot wait, the owner can vouch for the commit with \
+                     `git redteam sign-off --reason TEXT`, and have it reviewed later",
                 ));
             };
             self.notify.warn(&format!("{why}; falling back to {}", fallback.name));

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::scope::Scope;
 use super::specs;
@@ -20,6 +20,9 @@ pub struct Documents {
     pub scope: Scope,
     /// The command that reviews them again.
     pub again: String,
+    /// The ref that holds their versions, and the file where it is one alone. Both are unset for a brief that was handed out.
+    pub series: String,
+    pub file: Option<PathBuf>,
 }
 
 impl Subject {
@@ -42,7 +45,12 @@ impl Subject {
         let path = path.unwrap_or_else(|| RepoPath::new(format!("documents/{name}.txt")));
         let scope = Scope::Documents(format!("file:{path}"), BTreeSet::from([path.clone()]));
         let verb = format!("review --file {}", shell_word(&file.to_string_lossy()));
-        self.of_documents(os::bytes_of(&real), Files::from([(path, specs::without_secrets(bytes))]), scope, &verb)
+        let mut subject =
+            self.of_documents(os::bytes_of(&real), Files::from([(path, specs::without_secrets(bytes))]), scope, &verb)?;
+        if let Some(documents) = &mut subject.documents {
+            documents.file = Some(real);
+        }
+        Ok(subject)
     }
 
     /// The subject for the canonical root's specs, of which `scope` picks those that are put in the brief.
@@ -86,7 +94,13 @@ impl Subject {
                 next
             }
         };
-        self.documents = Some(Documents { code: self.identity.head, scope, again: self.address.command(verb) });
+        self.documents = Some(Documents {
+            code: self.identity.head,
+            scope,
+            again: self.address.command(verb),
+            series: name,
+            file: None,
+        });
         self.identity.head = head;
         Ok(self)
     }

@@ -45,6 +45,18 @@ pub fn install(repo: &Repo, stop_hook: bool) -> Result<Vec<PathBuf>> {
     edits.into_iter().map(|(path, new)| new.map_or(Ok(()), |new| write(&path, new)).map(|()| path)).collect()
 }
 
+/// Gives a new worktree the hooks and the skill, if another has them.
+pub fn spread(repo: &Repo) -> Result<()> {
+    let mut texts = String::new();
+    for path in in_worktrees(repo, FILE)? {
+        texts += &decode_lossy(&files::read(&path)?.unwrap_or_default());
+    }
+    if texts.contains("git redteam hook") {
+        install(repo, texts.contains("hook claude-stop"))?;
+    }
+    Ok(())
+}
+
 /// Returns the settings files that held our hooks.
 pub fn uninstall(repo: &Repo) -> Result<Vec<PathBuf>> {
     let is_ours = |skill: &&PathBuf| fs::read(skill).is_ok_and(|text| text == include_bytes!("skill.md"));

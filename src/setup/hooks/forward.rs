@@ -23,10 +23,15 @@ const ALWAYS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit p
 const WHERE_PRESENT: &str = "reference-transaction post-index-change push-to-checkout pre-receive update \
     proc-receive post-receive post-update p4-changelist p4-prepare-changelist p4-post-changelist p4-pre-submit";
 
-/// husky counts before it is installed, since the next `npm install` will set `core.hooksPath`.
+/// Any Node project counts, since an install there may set `core.hooksPath`, as husky's does, or empty the hooks folder,
+/// as simple-git-hooks does. lefthook and pre-commit do not install beside a `core.hooksPath`.
 pub fn is_needed(repo: &Repo) -> Result<bool> {
-    let husky = repo.top().join(".husky").is_dir() || mentions(&repo.top().join("package.json"), "\"husky\"");
-    Ok(husky || !repo.config_values("core.hooksPath")?.is_empty())
+    let top = repo.top();
+    let husky = top.join(".husky").is_dir() || mentions(&top.join("package.json"), "\"husky\"");
+    let has_another = super::lefthook::is_used(top) || top.join(".pre-commit-config.yaml").exists();
+    Ok(husky
+        || (top.join("package.json").exists() && !has_another)
+        || !repo.config_values("core.hooksPath")?.is_empty())
 }
 
 /// The folder that ours passes each hook on to, if ours is in use.

@@ -1,6 +1,7 @@
 //! Installing a hook without losing the one that was there.
 
 pub mod forward;
+pub mod in_config;
 pub mod lefthook;
 pub mod post_commit;
 pub mod probe;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::base::{CommitId, Context, Error, Result};
 use crate::gate::{Destination, Gate};
 use crate::git::Repo;
+use crate::setup::agent_hooks;
 use crate::setup::init;
 use crate::store::files;
 use crate::store::{WorktreeState, story};
@@ -86,5 +87,6 @@ pub fn start(repo: &Repo, story_options: NewStory) -> Result<Started> {
     let intent = intent_file.exists().then_some(intent_file);
     let ungated = format!("{} was made, but a push from it is not gated", path.display());
     init::ensure(&worktree).map_err(|error| error.after(ungated))?;
+    agent_hooks::spread(&worktree)?;
     Ok(Started { story: id, path: worktree.top().to_owned(), branch, head: worktree.head()?, resumed, intent })
 }

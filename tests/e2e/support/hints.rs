@@ -85,8 +85,10 @@ impl World {
             assert_eq!(self.run(&holds_it).code, Some(0), "{name} loses work: {context}");
         }
         let now = self.run(UNCOMMITTED).stdout;
+        // A patch is there to change such a file, and refuses where it does not fit.
         assert!(
-            uncommitted.lines().all(|file| now.contains(file) || file.contains(".factory/")),
+            hint.starts_with("patch ")
+                || uncommitted.lines().all(|file| now.contains(file) || file.contains(".factory/")),
             "uncommitted work is lost: {context}"
         );
     }

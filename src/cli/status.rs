@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{CommandOutput, SubjectArgs};
 use crate::base::{Notify, Result};
-use crate::gate::{Review, running};
+use crate::gate::{Review, running, uncommitted};
 use crate::output::style::indented;
 use crate::output::{Console, Detail, board, summary};
 use crate::review::{Ending, Outcome, Subject, Summary};
@@ -85,6 +85,14 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         }
         Some(log) if running.is_empty() && !summary.judgement.verdict.is_covered() => {
             indented(&format!("A review in the background ended without covering it. See {}", log.display()), "  ")
+        }
+        Some(log) if args.wait && summary.outcome() != Outcome::SignedOff => {
+            indented(&format!("What the run in the background printed is in {}", log.display()), "  ")
+        }
+        _ if let Some(work) = uncommitted::as_reviewed(repo, head)?
+            && subject.gate.judge(work)?.verdict.is_signed_off() =>
+        {
+            indented("Your uncommitted work is signed off. Commit all of it as it is, and it needs no review.", "  ")
         }
         _ => board::running(&running),
     };

@@ -62,7 +62,7 @@ pub fn suggest(subject: &Subject, console: &Console) {
     if (is_theirs || gate.store().notes_tip().is_none())
         && let Some(remote) = &gate.remote
         && let Some(theirs) = repo.ref_on(remote, NOTES_REF)
-        && !repo.has(theirs.as_bytes())
+        && (gate.store().notes_tip().is_none() || !repo.has(theirs.as_bytes()))
     {
         console.warn(&format!("{remote} has records that this clone lacks; `git redteam sync` brings them"));
     }

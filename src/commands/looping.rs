@@ -25,6 +25,8 @@ pub struct Looped {
 
 pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
     let mut subject = start.clone();
+    let landing = start.documents.as_ref().map(|documents| revisions::landing(start, documents)).transpose()?;
+
     let mut before = review::begin(cx, &subject)?;
     let mut number = cx.options.pass;
     let mut fixes = Fixes::default();
@@ -84,12 +86,13 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
     };
 
     let mut rounds = subject.rounds()?.recent(made_a_pass).to_vec();
-    if let Some(documents) = &start.documents {
+    if let Some((documents, landing)) = start.documents.as_ref().zip(landing) {
         rounds = revisions.passes;
         summary.documents = Some(documents.scope.to_string());
-        if let Some(apply) = revisions::deliver(start, documents, &mut fixes)? {
+        if let Some(apply) = revisions::deliver(start, documents, &landing, &mut fixes)? {
             cx.notify.warn(
-                "your file is as it was, since it is not tracked or has uncommitted changes; the next step revises it",
+                "your file is as it was, since only a committed, unchanged UTF-8 file with no secret in it gets commits; \
+                the next step revises it",
             );
             summary.set_next(Some(Next::anyone(apply)));
         }

@@ -136,7 +136,7 @@ impl<'a> FixSession<'a> {
         let folder = repo.state_dir().join("discarded");
         let patch = folder.join(format!("{:.7}-{:.7}.patch", self.head(), draft.tree));
         files::make_dir(&folder)?;
-        repo.write_patch(draft.base, draft.tree, &patch)?;
+        repo.write_patch(draft.base, draft.tree, 3, &patch)?;
         // Below the top, `git apply` passes over the files outside the current folder.
         let is_at_the_top = std::env::current_dir().is_ok_and(|here| here == repo.top());
         let top =

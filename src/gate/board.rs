@@ -8,13 +8,13 @@ use serde::Serialize;
 use super::published::Pushed;
 use super::vouched::Vouched;
 use super::{Address, short};
-use super::{Basis, Gate, NothingReviewed, Review, running};
+use super::{Basis, Gate, NothingReviewed, Review, running, uncommitted};
 use crate::base::{CommitId, Result};
 use crate::base::{display_as_json, factory, shell_word};
 use crate::git::Repo;
 use crate::rules::Cost;
 use crate::rules::{Assurance, Verdict};
-use crate::store::story;
+use crate::store::{Ticket, story};
 
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -50,6 +50,10 @@ pub struct Row {
     pub verdict: State,
     /// Null where its folder is missing.
     pub state: Option<Progress>,
+    /// The verdict on its uncommitted work, if that has not changed since `review --uncommitted`.
+    pub uncommitted: Option<State>,
+    /// The commit whose brief was handed to a caller, who has not answered yet.
+    pub awaits_report: Option<CommitId>,
     /// Why the gate lets it through, where nothing was reviewed.
     pub nothing_reviewed: Option<NothingReviewed>,
     pub assurance: Option<Assurance>,
@@ -104,6 +108,7 @@ impl Gate {
         let git = format!("git -C {}", shell_word(&row.path.to_string_lossy()));
         Ok(match (state, self.next(verdict, &address)?) {
             _ if !row.running.is_empty() => Some(address.command("status --wait")),
+            _ if let Some(commit) = row.awaits_report => Some(format!("{git} redteam brief --head {commit:.12}")),
             (Progress::Conflicted | Progress::Dirty, _) => Some(format!("{git} status")),
             (_, Some(next)) if next.command.starts_with("git redteam") => Some(next.command),
             (_, Some(_)) => Some(format!("{git} redteam status")),
@@ -137,6 +142,8 @@ impl Gate {
                 open_gaps: 0,
                 running: Vec::new(),
                 state: repo.as_ref().map(|_| Progress::Empty),
+                uncommitted: None,
+                awaits_report: None,
                 died: None,
                 vouched: Vec::new(),
                 cost: Cost::default(),
@@ -145,6 +152,7 @@ impl Gate {
         }
         let running = running::all(self.repo());
         let vouched = self.vouched_for()?;
+        let tickets = Ticket::all(&self.repo().state_dir());
         let mut heads = Vec::new();
         for (at, row) in rows.iter().enumerate() {
             let Some(head) = row.head else { continue };
@@ -173,6 +181,12 @@ impl Gate {
                 row.cost = records.iter().flat_map(|record| record.calls()).collect();
                 let worktree = Repo::open(&row.path)?;
                 let state = self.progress(&worktree, verdict, !records.is_empty())?;
+                let work = uncommitted::as_reviewed(&worktree, head)?.map(|id| self.judge(id)).transpose()?;
+                row.uncommitted = work.as_ref().map(|work| State::of(&work.verdict));
+                let latest = work.as_ref().map_or(verdict, |work| &work.verdict);
+                let was_briefed =
+                    tickets.iter().any(|it| it.request.head == latest.head && it.request.documents.is_none());
+                row.awaits_report = (was_briefed && !latest.is_signed_off()).then_some(latest.head);
                 row.next = self.next_for_row(row, &worktree, state, verdict)?;
                 row.state = Some(state);
             }

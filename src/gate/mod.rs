@@ -15,6 +15,7 @@ pub mod running;
 pub mod secrets;
 mod tags;
 mod trust;
+pub mod uncommitted;
 pub mod update;
 pub mod verify;
 pub mod vouched;

@@ -67,7 +67,12 @@ impl Repo {
     pub fn tree_to_commit(&self, everything: bool) -> Result<TreeId> {
         let folder = tempfile::tempdir().cannot("copy the index")?;
         let copy = folder.path().join("index");
-        let index = self.git_dir.join("index");
+        // A pre-commit hook is told of the index that `git commit -a` or `git commit PATH` has made.
+        let named = std::env::var_os("GIT_INDEX_FILE").and_then(|path| std::fs::canonicalize(path).ok());
+        let is_this_worktrees =
+            |path: &std::path::PathBuf| path.parent() == self.git_dir.canonicalize().ok().as_deref();
+        let index = named.filter(is_this_worktrees).unwrap_or_else(|| self.git_dir.join("index"));
+
         if let Ok(written) = index.metadata().and_then(|file| file.modified()) {
             // By its time git tells which files may have changed since, though their own time has not.
             let copied = std::fs::copy(&index, &copy).and_then(|_| std::fs::File::open(&copy)?.set_modified(written));

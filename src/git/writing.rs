@@ -111,9 +111,10 @@ impl Repo {
             .map(drop)
     }
 
-    /// A file that `git apply` takes.
-    pub fn write_patch(&self, from: TreeId, to: TreeId, file: &Path) -> Result<()> {
-        let command = self.git_with("diff-tree --patch --binary --no-ext-diff --no-textconv --no-color --output");
+    /// A patch with `context` unchanged lines around each hunk.
+    pub fn write_patch(&self, from: TreeId, to: TreeId, context: usize, file: &Path) -> Result<()> {
+        let flags = format!("diff-tree --unified={context} --binary --no-ext-diff --no-textconv --no-color --output");
+        let command = self.git_with(&flags);
         finish(command.arg(file).args([from.to_string(), to.to_string()]), "diff-tree").map(drop)
     }
 

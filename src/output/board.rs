@@ -22,6 +22,8 @@ pub fn text(rows: &[Row]) -> String {
 
 fn cells(row: &Row) -> Vec<String> {
     let verdict = match row.verdict {
+        _ if let Some(State::SignedOff) = row.uncommitted => paint(GOOD, "signed off, once committed"),
+        _ if let Some(State::Blocked) = row.uncommitted => paint(BAD, "blocked, before the commit"),
         State::Published if row.nothing_reviewed.is_some() => paint(WARY, "published, nothing was reviewed"),
         State::SignedOff if row.nothing_reviewed.is_some() => paint(WARY, "nothing to read, nothing was reviewed"),
         State::Published => paint(GOOD, "published"),
@@ -42,6 +44,7 @@ fn cells(row: &Row) -> Vec<String> {
         match (row.running.is_empty(), &row.died) {
             (false, _) => "running",
             (true, Some(_)) => "died",
+            (true, None) if row.awaits_report.is_some() => "awaits a report",
             (true, None) => "-",
         }
         .into(),

@@ -60,7 +60,7 @@ pub fn repro(shown: &ShownFinding) -> impl Iterator<Item = String> {
         |words: &str, command: &str| format!("{words}:{}{command}", if command.contains('\n') { "\n" } else { " " });
     let command = match shown.repro_runs.first() {
         Some(run) if has_shown_it => Some(lead("Shown by this command, which a model wrote", &run.command)),
-        Some(run) => Some(lead("Repro, as a model wrote it, which shows nothing", &run.command)),
+        Some(run) => Some(lead("Repro, as a model wrote it, which is no proof", &run.command)),
         None => shown.finding.repro.as_ref().map(|repro| lead("Repro, as a model wrote it, and not run", repro)),
     };
     let replay = shown.replay.as_ref().map(|line| format!("To run it again: {line}"));

@@ -98,6 +98,9 @@ const TOO_WEAK: &str = "Review it with an agent that the policy counts, or chang
 fn headline(summary: &Summary) -> String {
     let verdict = &summary.judgement.verdict;
     let (style, word, rest) = match (summary.outcome(), summary.basis) {
+        (Outcome::SignedOff, Some(Basis::Reviewed(_))) if summary.merging => {
+            (GOOD, "signed off", "commit this merge; if you resolved conflicts, review that commit once more".into())
+        }
         (Outcome::SignedOff, Some(Basis::Reviewed(_))) if summary.uncommitted => {
             (GOOD, "signed off", "commit this as it is, and it needs no further review".into())
         }
@@ -220,7 +223,7 @@ pub fn choices(verdict: &Verdict) -> String {
             whole change on a new branch, take the secret out, commit, and push that branch in place of this one.",
         );
     } else if !settled.is_empty() {
-        advice.push("To fix it by hand: edit, commit, and run `git redteam review`.");
+        advice.push("To fix it by hand: edit and commit on its branch, then review again.");
     }
     if !settled.is_empty() {
         advice.push("The owner can call a finding false with `git redteam dismiss ID --reason TEXT`.");

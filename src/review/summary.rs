@@ -31,6 +31,10 @@ pub struct Summary {
     pub documents: Option<String>,
     /// `head` is a commit of our own, which holds work that is not committed.
     pub uncommitted: bool,
+    /// That work concludes a merge.
+    #[serde(skip)]
+    pub merging: bool,
+
     pub story: String,
     pub cycle: Option<CycleName>,
     pub pass: Option<u32>,
@@ -125,6 +129,8 @@ impl Summary {
             cycle: last_pass.map(|pass| pass.cycle.clone()),
             documents: None,
             uncommitted: subject.is_uncommitted(),
+            merging: subject.is_uncommitted() && subject.gate.repo().try_resolve("MERGE_HEAD")?.is_some(),
+
             pass: None,
             pass_file: None,
             findings: verdict.findings.iter().map(|state| ShownFinding::of(gate, verdict.head, state)).try_collect()?,

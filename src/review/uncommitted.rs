@@ -2,7 +2,8 @@
 //! and the gate carries that review to the real commit, which has the same tree.
 
 use super::Subject;
-use crate::base::{Digest, Error, Result, os};
+use crate::base::{Error, Result};
+use crate::gate::uncommitted;
 
 const MESSAGE: &str = "Uncommitted work under review";
 
@@ -16,7 +17,7 @@ impl Subject {
             return Err(Error::usage(what).hint("`git redteam review` reviews what is committed"));
         }
         let parents = Vec::from_iter([self.head()].into_iter().chain(repo.try_resolve("MERGE_HEAD")?));
-        let name = format!("refs/redteam/uncommitted/{:.16}", Digest::of(&[os::bytes_of(repo.git_dir())]));
+        let name = uncommitted::ref_of(repo);
         let last = repo.commit_at(&name)?;
         let head =
             match last.filter(|&last| repo.commit(last).is_ok_and(|own| own.tree == tree && own.parents == parents)) {

@@ -104,7 +104,9 @@ pub fn mend(repo: &Repo) -> Result<bool> {
         return Ok(false);
     }
     let dir = repo.hooks_dir()?;
-    let displaced = !super::hooks::is_ours(&PRE_PUSH.path(&dir));
+    let hook = PRE_PUSH.path(&dir);
+    let runs = hook.metadata().is_ok_and(|file| crate::base::os::is_executable(&file));
+    let displaced = !(runs && super::hooks::is_ours(&hook));
     if displaced || dir.to_string_lossy().contains(forward::OLD_FOLDERS) {
         ensure(repo)?;
     }

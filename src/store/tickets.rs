@@ -74,9 +74,12 @@ impl Ticket {
         Self::read(&Self::path(state_dir, brief))
     }
 
+    pub fn all(state_dir: &Path) -> Vec<Self> {
+        files::paths_in(&state_dir.join("tickets")).filter_map(|path| Self::read(&path)).collect()
+    }
+
     pub fn find(state_dir: &Path, ticket: &str) -> Option<Self> {
-        let mut stored = files::paths_in(&state_dir.join("tickets")).filter_map(|path| Self::read(&path));
-        stored.find(|stored| stored.ticket == ticket)
+        Self::all(state_dir).into_iter().find(|stored| stored.ticket == ticket)
     }
 
     pub fn save(&self, state_dir: &Path) -> Result<()> {

@@ -27,6 +27,34 @@ fn uncommitted_work_is_reviewed_in_place_and_its_findings_and_sign_off_follow_in
     w.rt("loop").ok();
 }
 
+#[test]
+fn the_board_and_status_know_of_uncommitted_work_that_was_reviewed_until_it_changes() {
+    let w = World::new();
+    w.write("a.py", "a = 1\n");
+    w.rt("review --uncommitted").ok();
+    w.rt("status").says("Your uncommitted work is signed off");
+    w.rt("story list").says("signed off, once committed");
+    w.write("a.py", "a = 2\n");
+    assert_eq!(w.json("story list", 0)["stories"][0]["uncommitted"], Value::Null);
+}
+
+#[test]
+fn the_board_shows_a_story_that_awaits_a_callers_report() {
+    let w = World::new();
+    w.write("a.py", "a = 1\n");
+    w.git("add a.py && git commit -qm Add");
+    w.rt("brief").ok();
+    w.rt("story list").says("awaits a report").says("redteam brief --head");
+}
+
+#[test]
+fn bytecode_does_not_keep_a_story_from_being_done() {
+    let w = World::new();
+    w.write(".git/info/exclude", "*.pyc\n");
+    story(&w, "S-1").write("lib/__pycache__/a.pyc", "compiled");
+    w.rt("story done S-1").ok();
+}
+
 fn story(w: &World, id: &str) -> World {
     w.at(w.json(&format!("story new {id}"), 0)["path"].as_str().unwrap())
 }
@@ -173,6 +201,42 @@ fn the_gate_outlasts_an_emptied_hooks_folder_in_a_node_project_and_elsewhere_any
         assert_eq!(w.rt("log").ok().stderr.contains("had been displaced"), !is_node);
         w.refused("work");
     }
+}
+
+#[test]
+fn a_hook_that_cannot_run_or_is_replaced_twice_is_put_back_and_no_script_is_lost() {
+    let w = World::new();
+    w.commit(&[("a.py", "a = 1\n")]);
+    for change in ["chmod -x", "echo '#!/bin/sh' >", "echo '#!/bin/sh -e' >"] {
+        w.sh(&format!("{change} .git/hooks/pre-push")).ok();
+        w.rt("log").ok().says("had been displaced");
+        w.refused("work");
+    }
+    assert_eq!(w.read(".git/hooks/pre-push.before-redteam"), "#!/bin/sh -e\n");
+    assert_eq!(w.read(".git/hooks/pre-push.before-redteam.1"), "#!/bin/sh\n");
+}
+
+#[test]
+fn a_pre_commit_hook_reviews_the_index_that_git_is_about_to_commit() {
+    let w = World::new();
+    w.commit(&[("a.py", "a = 1\n")]);
+    w.write(".git/hooks/pre-commit", "#!/bin/sh\nexec git redteam review --staged\n");
+    w.write("b.py", "b = 1\n");
+    w.write("a.py", "FLAW[one]\n");
+    w.sh("chmod +x .git/hooks/pre-commit && git add b.py && git commit -am Both").exits(1).says("flaw-one");
+}
+
+#[test]
+fn a_document_with_converted_line_ends_gets_a_commit_and_one_with_a_secret_a_patch_that_applies() {
+    let w = World::new();
+    w.commit(&[(".gitattributes", "plan.md text eol=crlf\n"), ("plan.md", "Words.\r\nFLAW[one]\r\n")]);
+    w.rt("loop --file plan.md").ok();
+    assert_eq!(w.git("cat-file blob HEAD:plan.md"), "Words.\nmended");
+
+    let token = format!("token: ghp_{}\n", "aB3dE5fG7hI9jK1lM3nO5pQ7rS9tU1vW3xY5");
+    w.write("notes.md", format!("{token}FLAW[two]\n"));
+    w.sh(w.json("loop --file notes.md", 0)["next"].as_str().unwrap()).ok();
+    assert_eq!(w.read("notes.md"), format!("{token}mended\n"));
 }
 
 #[test]

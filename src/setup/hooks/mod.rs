@@ -9,7 +9,7 @@ pub mod probe;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Result};
 use crate::store::files;
 
 const MARK: &[u8] = b"# Installed by git-redteam";
@@ -69,11 +69,10 @@ impl Hook {
         if is_there(&path) && !is_ours(&path) {
             let regenerated = [&path, &kept].iter().all(|hook| mentions(hook, "call_lefthook"));
             if is_there(&kept) && !regenerated && fs::read(&kept).ok() != fs::read(&path).ok() {
-                let path = path.display();
-                let kept = kept.display();
-                let message = format!("{path} has replaced our hook, and an earlier hook is still kept as {kept}");
-                let hint = "merge the two by hand, or delete the one that you no longer need; then run this again";
-                return Err(Error::usage(message).hint(hint));
+                // It has not run since our hook was replaced, and is only saved.
+                let mut names = (1..).map(|n| dir.join(format!("{}.before-redteam.{n}", self.name)));
+                let saved = names.find(|name| !is_there(name)).unwrap_or_default();
+                fs::rename(&kept, saved).cannot(format_args!("move {} aside", kept.display()))?;
             }
             fs::rename(&path, &kept).cannot(format_args!("move {} aside", path.display()))?;
         }

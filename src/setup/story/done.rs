@@ -86,11 +86,13 @@ fn unsaved(repo: &Repo, discard_ignored: bool) -> Result<Vec<String>> {
     Ok(obstacles.into_iter().flatten().collect())
 }
 
-/// A link, a folder that says it is a cache, or a copy of the main worktree's file.
+/// A link, a folder that says it is a cache, Python's bytecode, or a copy of the main worktree's file.
 fn is_replaceable(path: &Path, in_main: &Path) -> bool {
+    let is_bytecode =
+        path.ends_with("__pycache__") || path.parent().is_some_and(|folder| folder.ends_with("__pycache__"));
     let is_copy =
         || !in_main.is_symlink() && fs::read(in_main).is_ok_and(|main| fs::read(path).is_ok_and(|own| own == main));
-    path.is_symlink() || path.join("CACHEDIR.TAG").is_file() || is_copy()
+    path.is_symlink() || path.join("CACHEDIR.TAG").is_file() || is_bytecode || is_copy()
 }
 
 fn unpushed(repo: &Repo) -> Result<Option<String>> {

@@ -162,7 +162,7 @@ fn every_transcript_is_run_and_every_link_leads_somewhere() {
 fn the_reference_has_every_command_and_config_key() {
     let w = World::without_hook(&[], &[]);
     let (help, commands) = (w.rt("-h").ok().stdout, text("docs/commands.md"));
-    let listed = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap().lines();
+    let listed = help.split("Every day:\n").nth(1).unwrap().split("Options:").next().unwrap().lines();
     for name in listed
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
         .filter(|name| !matches!(*name, "" | "help"))

@@ -22,7 +22,7 @@ pub struct World {
     pub env: Vec<(String, String)>,
     /// Shared with each view that `at` gives.
     folder: std::sync::Arc<tempfile::TempDir>,
-    hints: std::sync::Arc<hints::Hints>,
+    pub hints: std::sync::Arc<hints::Hints>,
 }
 
 /// Shaped like a GitHub token; made up.

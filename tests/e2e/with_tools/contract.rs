@@ -101,6 +101,9 @@ impl Trial {
             false => Response::json(404, &json!({})),
         });
         C::connect(&mut world, &mock.url);
+        // Following a hint would use up the mock's turns.
+        world.hints.is_busy.store(true, std::sync::atomic::Ordering::Relaxed);
+
         Self { world, mock }
     }
 

@@ -13,11 +13,13 @@ struct Project<'a> {
     setup: &'a str,
     command: &'a str,
     junit: &'a str,
-    /// What the setup or the command prints when it does the work that is to be done only once.
+    /// What the setup or the command prints when it does the work that is to be done only once in a copy.
     built: &'a str,
+    /// The setup runs in the tests' copy and in the agents'; the command only in the first.
+    copies: usize,
 }
 
-fn is_fixed_at_the_second_attempt(Project { files, source, setup, command, junit, built }: Project<'_>) {
+fn is_fixed_at_the_second_attempt(Project { files, source, setup, command, junit, built, copies }: Project<'_>) {
     let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
     let node = Command::new("node").args(["-p", "path.dirname(process.execPath)"]).output().unwrap().stdout;
     let (sysroot, node) = (String::from_utf8(sysroot).unwrap(), String::from_utf8(node).unwrap());
@@ -43,7 +45,7 @@ fn is_fixed_at_the_second_attempt(Project { files, source, setup, command, junit
 
         assert_eq!((w.calls("fixer").len(), w.git("diff --name-only main").as_str()), (2, source), "{mechanism}");
         assert!(w.read(source).contains("a + b") && w.git("log -1").contains("Redteam-Proof"));
-        assert_eq!(w.read(&log).matches(built).count(), 1, "{}", w.read(&log));
+        assert_eq!(w.read(&log).matches(built).count(), copies, "{}", w.read(&log));
     }
 }
 
@@ -63,6 +65,7 @@ fn pytest() {
         command: ".venv/bin/pytest --junitxml=junit.xml",
         junit: "junit.xml",
         built: "Successfully installed",
+        copies: 2,
     });
 }
 
@@ -86,6 +89,7 @@ fn cargo() {
         command: "cargo nextest run --no-fail-fast",
         junit: "target/nextest/default/junit.xml",
         built: "Compiling five",
+        copies: 1,
     });
 }
 
@@ -103,5 +107,6 @@ fn jest() {
         command: "node_modules/.bin/jest",
         junit: "junit.xml",
         built: "modules copied",
+        copies: 2,
     });
 }

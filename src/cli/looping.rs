@@ -2,13 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::args::ReviewArgs;
-use super::done::CommandOutput;
-use super::review;
+use super::{CommandOutput, ReviewArgs, review};
 use crate::base::Result;
 use crate::commands::looping;
-use crate::output::console::Console;
-use crate::output::fixes;
+use crate::output::{Console, fixes};
 use crate::review::{ReviewContext, Scope, Subject};
 
 #[derive(clap::Args)]

@@ -59,10 +59,11 @@ pub fn suggest(subject: &Subject, console: &Console) {
     let gate = &subject.gate;
     let repo = gate.repo();
     let is_theirs = subject.address.head.as_deref().is_some_and(|name| repo.is_tracking(name));
-    if (is_theirs || gate.store().notes_tip().is_none())
+    let has_no_records = gate.store().notes_tip().is_none();
+    if (is_theirs || has_no_records)
         && let Some(remote) = &gate.remote
         && let Some(theirs) = repo.ref_on(remote, NOTES_REF)
-        && (gate.store().notes_tip().is_none() || !repo.has(theirs.as_bytes()))
+        && (has_no_records || !repo.has(theirs.as_bytes()))
     {
         console.warn(&format!("{remote} has records that this clone lacks; `git redteam sync` brings them"));
     }

@@ -112,11 +112,9 @@ impl Gate {
             (Progress::Conflicted | Progress::Dirty, _) => Some(format!("{git} status")),
             (_, Some(next)) if next.command.starts_with("git redteam") => Some(next.command),
             (_, Some(_)) => Some(format!("{git} redteam status")),
-            (Progress::Unpushed, None) => self
-                .remote
-                .as_ref()
-                .zip(row.branch.as_ref())
-                .map(|(remote, _)| format!("{git} push {} HEAD", shell_word(remote))),
+            (Progress::Unpushed, None) if row.branch.is_some() => {
+                self.remote.as_ref().map(|remote| format!("{git} push {} HEAD", shell_word(remote)))
+            }
             (Progress::Merged, None) if worktree.git_dir() != worktree.common_dir() => {
                 Some(format!("git redteam story done {}", shell_word(&row.story)))
             }

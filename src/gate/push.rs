@@ -71,15 +71,16 @@ pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) 
             if let Some(next) = next.filter(|_| !judgement.rules.policy.gate.exempt_refs.matches_name(one.name)) {
                 let running = running::bearing_on(gate.repo(), &judgement.verdict);
                 let next = running::or_wait(next, &running, one.tip, &address);
-                let mut refusal = Refusal { running, ..Refusal::judged(one.name, judgement.clone(), unaudited, next) };
+                let open = judgement.verdict.blocking().next().map(|state| state.finding.id);
+                let mut refusal = Refusal { running, ..Refusal::judged(one.name, judgement, unaudited, next) };
                 if one.name.starts_with("refs/tags/")
+                    && let Some(open) = open
                     && let Some(fix) = gate.fix_on(one.tip)?
-                    && let Some(open) = judgement.verdict.blocking().next()
                 {
                     // Another loop would make the same fix again, and leave the tag where it is.
                     refusal.advice =
                         format!("It has a proven fix, {fix:.12}. Tag that commit instead, or a later one.");
-                    refusal.next = Next::owner(address.command(&format!("show {}", open.finding.id.short())));
+                    refusal.next = Next::owner(address.command(&format!("show {}", open.short())));
                 }
                 push.refusals.push(refusal);
             }

@@ -14,14 +14,17 @@ const PAGING: &str = "def page(items, number, size):\n    \"\"\"Return page `num
     start = (number - 1) * size\n    return items[start:start + size]\n";
 const PAGE_COUNT: &str = "\n\ndef page_count(items, size):\n    \
     \"\"\"Return how many pages it takes to show every item.\"\"\"\n    return len(items) // size\n";
-const RUN: [&str; 7] = [
+const RUN: [&str; 10] = [
     "README.md",
     "docs/start.md",
     "docs/recipes/solo.md",
-    "docs/recipes/stories.md",
-    "docs/recipes/team.md",
-    "docs/recipes/specs.md",
-    "docs/recipes/failing-tests.md",
+    "docs/recipes/guidelines.md",
+    "docs/recipes/hotfix.md",
+    "docs/recipes/colleague.md",
+    "docs/stories.md",
+    "docs/teams.md",
+    "docs/specs.md",
+    "docs/failures.md",
 ];
 
 fn text(page: impl AsRef<Path>) -> String {
@@ -110,20 +113,53 @@ fn the_solo_recipe() {
 }
 
 #[test]
+fn the_guidelines_recipe() {
+    let w = shop();
+    w.rt("init").ok();
+    follow(w, "docs/recipes/guidelines.md");
+}
+
+#[test]
+fn the_hotfix_recipe() {
+    let w = shop();
+    w.rt("init").ok();
+    // The reviewer is down until the hotfix has been pushed.
+    let published = w.git("rev-parse HEAD");
+    let script = format!(
+        "test $(git -C \"$0\" rev-parse main) != {published} || {{ echo overloaded >&2; exit 1; }}; exec python3 -IS \"$1\""
+    );
+    let command = json!(["sh", "-c", script, w.remote, format!("{ROOT}/tests/e2e/support/replay.py")]);
+    w.clone_config(&format!("[agents.model]\ncommand = {command}\n"));
+    w.commit(&[("paging.py", &format!("{PAGING}{PAGE_COUNT}"))]);
+    follow(w, "docs/recipes/hotfix.md");
+}
+
+#[test]
+fn the_colleague_recipe() {
+    let w = shop();
+    w.rt("init").ok();
+    w.at("").git("clone -q remote.git colleague");
+    let colleague = w.at("colleague");
+    colleague.commit(&[("paging.py", &format!("{PAGING}{PAGE_COUNT}"))]);
+    colleague.git("push origin HEAD:page-count");
+    follow(w, "docs/recipes/colleague.md");
+}
+
+#[test]
 fn the_stories_recipe() {
-    follow(shop(), "docs/recipes/stories.md");
+    follow(shop(), "docs/stories.md");
 }
 
 #[test]
 fn the_team_recipe() {
     let w = shop();
     w.sh("mkdir ~/.ssh && ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519").ok();
-    follow(w, "docs/recipes/team.md");
+    follow(w, "docs/teams.md");
 }
 
 #[test]
 fn the_specs_recipe() {
-    follow(shop(), "docs/recipes/specs.md");
+    follow(shop(), "docs/specs.md");
 }
 
 #[test]
@@ -134,7 +170,7 @@ fn with_tools_the_failing_tests_recipe() {
     let wheels = tools().join("wheels");
     w.env.extend([("PIP_NO_INDEX".into(), "1".into()), ("PIP_FIND_LINKS".into(), wheels.display().to_string())]);
     w.clone_config(&format!("[sandbox]\nread = {}\nenv = ['PIP_NO_INDEX', 'PIP_FIND_LINKS']\n", json!([wheels])));
-    follow(w, "docs/recipes/failing-tests.md");
+    follow(w, "docs/failures.md");
 }
 
 #[test]

@@ -40,7 +40,7 @@ pub fn run(
         let scrubber = Scrubber::new(&subject.identity, &root);
         let failed = |why: String| {
             Error::usage(format!("the analyser {name} {}", one_line(&scrubber.scrub(&why, 600)))).hint(format!(
-                "review.analysers.{name} must print SARIF in the sandbox, which has no network; see docs/threats.md"
+                "review.analysers.{name} must print SARIF in the sandbox, which has no network; see docs/recipes/guidelines.md"
             ))
         };
         let remarks = read(result, &root).map_err(&failed)?;

@@ -166,7 +166,7 @@ fn policies_in_force(subject: &Subject, before: &Judgement, notify: &dyn Notify)
     let read = |name: &str, bytes: &[u8]| {
         policies(bytes).map_err(|why| {
             Error::usage(format!("{name} cannot be read: {}", mask(&why)))
-                .hint("correct it, then try again; docs/threats.md shows its form")
+                .hint("correct it, then try again; docs/recipes/guidelines.md shows its form")
         })
     };
     let at_head = subject.gate.repo().file(subject.tree()?, &RepoPath::new(FILE))?;

@@ -10,7 +10,9 @@ paths = {finding["path"]: pathlib.Path(finding["path"]) for finding in known}
 there = [finding for finding in known if paths[finding["path"]].exists() and finding["quote"] in paths[finding["path"]].read_text()]
 
 if role == "adversary":
-    report = {"findings": [finding for finding in there if finding["quote"] in brief]}
+    # A finding that rests on a guideline is made only if the brief holds that guideline.
+    shown = [finding for finding in there if finding["quote"] in brief and finding.get("guideline", "") in brief]
+    report = {"findings": shown}
 elif role == "verifier":
     report = {"result": "confirmed" if any(finding["title"] in brief for finding in there) else "refuted"}
 else:

@@ -15,7 +15,7 @@ use crate::agent::runner::Runs;
 use crate::agent::{Agent, Dispatcher};
 use crate::base::{CommitId, CycleName, Error, Notify, Result, interrupt};
 use crate::config::{Settings, SetupOn};
-use crate::gate::Rules;
+use crate::gate::{Judgement, Rules};
 use crate::rules::{Fact, History, ProfileName, Spend, TestPolicy, trailers};
 use crate::sandbox::{Commits, Sandbox};
 use crate::store::{Cycles, Reservation};
@@ -134,6 +134,16 @@ impl<'a> ReviewContext<'a> {
         }
         let Some(Ok(sandbox)) = self.agents_sandbox.get() else { return Ok(None) };
         Ok(Some(Runs { sandbox: sandbox.clone(), before: subject.gate.history.tree_of(base)?, hides_history: false }))
+    }
+
+    /// The code before the change. Where the trunk has the commit already, that is where `diff-from` starts.
+    pub fn story_base(&self, subject: &Subject, judgement: &Judgement) -> Result<Option<CommitId>> {
+        let head = judgement.verdict.head;
+        let base = subject.gate.story_base(judgement)?;
+        match &self.options.scope {
+            Some(scope @ Scope::DiffFrom(_)) if base == Some(head) => Ok(scope.start(&subject.gate, head)?.base),
+            _ => Ok(base),
+        }
     }
 
     /// Why an agent that may run commands was given no way to.

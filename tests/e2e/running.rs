@@ -98,3 +98,14 @@ fn a_callers_verifier_gets_a_program_that_ends_with_its_ticket() {
     assert_eq!(done["findings"][0]["evidence_kind"], "ran");
     w.sh(&run).exits(127);
 }
+
+#[test]
+fn a_late_review_of_a_published_commit_compares_it_with_where_the_range_starts() {
+    let w = World::with(&[], &[("a.py", "pass\n")]);
+    w.commit(&[("a.py", "FLAW[one]\n")]);
+    w.git("push --no-verify origin HEAD:main");
+    w.plan(json!({"runs": {"verifier": [["--before", "cat a.py"]]}, "proof": "python3 -IS a.py"}));
+    let review = w.json("diff-from HEAD~1", 1);
+    assert_eq!(ran(&w, "verifier"), [(0, "pass\n".into())]);
+    assert_eq!(review["findings"][0]["evidence_kind"], "ran");
+}

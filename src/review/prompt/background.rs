@@ -27,7 +27,8 @@ impl Background {
     /// For the paths that the story changes, and for `also`.
     pub fn of(cx: &ReviewContext<'_>, subject: &Subject, judgement: &Judgement, also: &[&RepoPath]) -> Result<Self> {
         let gate = &subject.gate;
-        let changed = gate.history.changed(gate.history.tree_of(gate.story_base(judgement)?)?, subject.tree()?)?;
+        let changed =
+            gate.history.changed(gate.history.tree_of(cx.story_base(subject, judgement)?)?, subject.tree()?)?;
         let paths = changed.iter().map(|delta| &delta.path).chain(also.iter().copied());
         let intent = match &cx.options.intent {
             Some(given) => Some(given.clone()),

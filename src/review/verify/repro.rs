@@ -69,7 +69,8 @@ impl Verifier<'_> {
         let gate = &self.subject.gate;
         let mut runs = vec![self.run_repro(command, RunOn::Change, tree)?];
         if runs[0].fails() {
-            runs.push(self.run_repro(command, RunOn::Base, gate.history.tree_of(gate.story_base(judgement)?)?)?);
+            let before = gate.history.tree_of(self.cx.story_base(self.subject, judgement)?)?;
+            runs.push(self.run_repro(command, RunOn::Base, before)?);
         }
         Ok(runs)
     }

@@ -77,7 +77,7 @@ impl Verifier<'_> {
         }
         let paths = Vec::from_iter(cases.iter().filter_map(|(state, _)| state.finding.path.as_ref()));
         let background = Background::of(self.cx, self.subject, judgement, &paths)?.text(agent.max_input_bytes());
-        let runner = self.cx.runs(self.subject, self.subject.gate.story_base(judgement)?)?;
+        let runner = self.cx.runs(self.subject, self.cx.story_base(self.subject, judgement)?)?;
         let mut asked = Vec::new();
         let mut tasks = Vec::new();
         for (state, runs) in cases {

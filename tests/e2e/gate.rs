@@ -129,3 +129,14 @@ fn a_finding_on_an_added_line_follows_it_into_another_change() {
     w.commit(&[("a.py", "b = 1\na = FLAW[one]\n")]);
     w.rt("status").exits(1).says("flaw-one");
 }
+
+#[test]
+fn a_review_that_does_not_count_is_not_mentioned_once_another_does() {
+    let w = World::new();
+    w.commit(&[("a.py", "a = 1\n")]);
+    w.rt("review --reviewer builtin");
+    w.rt("status").exits(1).says("does not count");
+    w.rt("review").ok();
+    w.commit(&[("a.py", "a = 2\n")]);
+    assert!(!w.rt("status").exits(1).all().contains("does not count"));
+}

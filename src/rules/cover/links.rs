@@ -40,6 +40,7 @@ impl Cover<'_> {
     fn qualified_at(&mut self, commit: CommitId, profiled: bool) -> Result<Vec<Rc<Record>>> {
         let records = self.history.records(commit)?;
         let mut links = Vec::new();
+        let mut objections = Vec::new();
 
         for record in records.iter().filter(|record| record.span().is_some()) {
             let objection = match &record.event.fact {
@@ -53,8 +54,15 @@ impl Cover<'_> {
                 _ => None,
             };
             match objection {
-                Some(why) => drop(self.objections.insert(format!("the review of {commit:.7} does not count: {why}"))),
+                Some(why) => objections.push((record, why)),
                 None => links.push(record.clone()),
+            }
+        }
+        // Nobody needs to hear of a review whose range another one has covered.
+        let base_of = |record: &Record| record.span().map(|span| span.base);
+        for (record, why) in objections {
+            if links.iter().all(|link| base_of(link) != base_of(record)) {
+                self.objections.insert(format!("the review of {commit:.7} does not count: {why}"));
             }
         }
         links.sort_by_key(|record| (Reverse(record.pass().map(|pass| pass.assurance)), record.id));

@@ -38,7 +38,7 @@ fn failures(run: &super::Run) -> Vec<(String, String)> {
     match run {
         Err(why) => vec![(WHOLE_SUITE.into(), why.clone())],
         Ok(results) if results.is_unexplained() => {
-            vec![(WHOLE_SUITE.into(), format!("the test command {}", results.ending))]
+            vec![(WHOLE_SUITE.into(), format!("The test command exits with {}.\n{}", results.code, results.last_lines))]
         }
         Ok(results) => results.failures().iter().map(|own| (own.id.clone(), own.message.clone())).collect(),
     }
@@ -82,6 +82,10 @@ impl Effect {
             |broken, why: &str| Ok(Self { broken, summary: format!("could not run: {why}"), ..Self::default() });
         let results = match now {
             Ok(results) if results.passed() > 0 || failing == 0 => results,
+            Ok(results) if !broken.is_empty() => {
+                let summary = format!("exits with {}, and no test is seen to pass", results.code);
+                return Ok(Self { broken, summary, ..Self::default() });
+            }
             Ok(results) => return unrun(broken, &format!("no test passes, and it {}", results.ending)),
             Err(why) => return unrun(broken, &why),
         };

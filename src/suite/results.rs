@@ -15,8 +15,12 @@ use crate::checks::mask;
 #[derive(Clone, Default)]
 pub struct Results {
     pub code: i32,
-    /// The exit code, and the last that the command said.
+    /// The exit code, and the last that the command said, on one line.
     pub ending: String,
+    /// The same words, as they were printed.
+    pub last_lines: String,
+    /// The folder that it ran in, which is left out of each failure's message.
+    pub dir: String,
     tests: BTreeMap<String, Tally>,
     failures: Vec<Failure>,
     /// Each test by the parts of its id, forwards and backwards.
@@ -68,7 +72,7 @@ impl Results {
         let id = if owner.is_empty() { name.to_owned() } else { format!("{owner}::{name}") };
         self.count(&id, Tally::of(outcome));
         if outcome == Outcome::Failed {
-            let message = clip(&mask(message.trim()), 4000).into_owned();
+            let message = clip(&mask(&relative(message.trim(), &self.dir)), 4000).into_owned();
             self.failures.push(Failure { id, class: owner.to_owned(), message, case: None });
         }
     }
@@ -162,6 +166,11 @@ impl Results {
     pub fn is_unexplained(&self) -> bool {
         self.code != 0 && self.failures.is_empty()
     }
+}
+
+/// With the paths under `dir` as the project's own files have them.
+pub fn relative(text: &str, dir: &str) -> String {
+    if dir.is_empty() { text.to_owned() } else { text.replace(&format!("{dir}/"), "") }
 }
 
 /// The package in an id such as Go's `net/http::[build failed]`.

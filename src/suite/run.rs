@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::catalogue::junit;
+use super::results::relative;
 use super::{Results, printed};
 use crate::base::{RepoPath, Result, TreeId, decode_lossy, one_line, tail};
 use crate::checks::mask;
@@ -50,6 +51,8 @@ impl Suite {
         let mut results = Results::default();
         results.code = ran.code;
         results.ending = ending(ran);
+        results.last_lines = last_lines(ran);
+        results.dir = ran.dir.to_string_lossy().into_owned();
         let Some(junit) = &self.junit else {
             printed::read(&mut results, &decode_lossy(&ran.stdout), &ran.dir.to_string_lossy());
             // The shell's codes for a program that is missing or cannot be started.
@@ -70,8 +73,12 @@ impl Suite {
 
 /// The exit code, and the last that the command said.
 pub fn ending(ran: &Finished) -> String {
-    let said = decode_lossy(if ran.stderr.trim_ascii().is_empty() { &ran.stdout } else { &ran.stderr });
-    let said = anstream::adapter::strip_str(&said).to_string();
-    let last = one_line(&tail(&mask(&said), 500));
+    let last = one_line(&last_lines(ran));
     format!("exits with {}{}{last}", ran.code, if last.is_empty() { "" } else { ": " })
+}
+
+fn last_lines(ran: &Finished) -> String {
+    let said = decode_lossy(if ran.stderr.trim_ascii().is_empty() { &ran.stdout } else { &ran.stderr });
+    let said = relative(&anstream::adapter::strip_str(&said).to_string(), &ran.dir.to_string_lossy());
+    tail(&mask(&said), 500).to_string()
 }

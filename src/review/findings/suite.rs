@@ -32,7 +32,7 @@ impl TestJob {
     /// `None` where no tests are set.
     pub fn of(cx: &ReviewContext<'_>, subject: &Subject, judgement: &Judgement, tree: TreeId) -> Result<Option<Self>> {
         let Some(suite) = cx.suite(&judgement.rules.policy.test) else { return Ok(None) };
-        let base = subject.gate.history.tree_of(subject.gate.story_base(judgement)?)?;
+        let base = subject.gate.history.tree_of(cx.story_base(subject, judgement)?)?;
         Ok(Some(Self { suite, sandbox: cx.sandbox(subject)?.clone(), base, tree }))
     }
 
@@ -74,7 +74,10 @@ impl TestJob {
         };
         let finding = |check: &str, severity, tests: Vec<&String>, verb: &str, scenario: String| {
             let tests = tests.into_iter().map(|test| stored(test)).sorted().take(MOST_TESTS).collect_vec();
-            let title = format!("{verb}: {}", some_of(tests.iter().map(|test| clip_line(test, 90)), 3));
+            let title = match &tests[..] {
+                [only] if only == WHOLE_SUITE => verb.to_owned(),
+                _ => format!("{verb}: {}", some_of(tests.iter().map(|test| clip_line(test, 90)), 3)),
+            };
             // The owner's decision on one story's broken test says nothing of another's.
             let id = FindingId::of(&[
                 check.as_bytes(),

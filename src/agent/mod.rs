@@ -1,6 +1,7 @@
 //! An agent as the config names it, and the one way in which a role is put to it.
 
 pub mod dispatch;
+mod project;
 pub mod runner;
 pub mod schema;
 
@@ -13,6 +14,7 @@ use crate::backend::{AgentEntry, AgentKind, BACKENDS, Call, Reply};
 pub use crate::backend::{Failure, MOST_OUTPUT};
 use crate::base::{Error, Result, nearest, os};
 use crate::config::Settings;
+use crate::git::Repo;
 use crate::rules::Assurance;
 
 /// The instructions alone take about half of this.
@@ -126,6 +128,15 @@ impl Agent {
     /// Whether the installed version of an agent CLI can be isolated.
     pub fn check_flags(&self, deadline: Duration) -> Result<(), Failure> {
         self.kind.backend().map_or(Ok(()), |backend| backend.check_installed(&self.name, &self.entry, deadline))
+    }
+
+    /// Where its briefs go, in words for the user.
+    pub fn destination(&self, repo: &Repo) -> Result<String, Failure> {
+        match self.kind {
+            AgentKind::Backend(backend) => backend.destination(&self.entry, repo),
+            AgentKind::Builtin => Ok("no model".into()),
+            AgentKind::Caller => Ok("whoever runs `git redteam brief`".into()),
+        }
     }
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {

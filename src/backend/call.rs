@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Runner;
-use super::{AgentEntry, Part, Role};
+use super::{AgentEntry, Part, Project, Role};
 use crate::base::Result;
 use crate::base::Stopwatch;
 use crate::rules::Usage;
@@ -24,6 +24,7 @@ pub struct Call<'a> {
     /// The report's schema, in the form that every vendor takes.
     pub schema: &'a Value,
     pub snapshot: &'a Path,
+    pub project: &'a dyn Project,
     /// An empty folder outside the snapshot, removed after the call.
     pub scratch: &'a Path,
     /// For the whole call, retries included.
@@ -89,6 +90,8 @@ pub enum Failure {
     /// Asking again may help.
     Transient(String),
     Final(String),
+    /// The conversation did not fit the model's context, so a shorter brief may help.
+    Overflow(String),
     /// The command's limit on tokens or dollars was reached during the call.
     OverBudget,
     Interrupted,
@@ -96,12 +99,33 @@ pub enum Failure {
 
 pub const CUT_OFF: &str = "was cut off at its limit on output";
 
+/// How OpenAI, llama.cpp, vLLM, Anthropic, Ollama and Gemini say that a prompt does not fit.
+const OVERFLOW: [&str; 7] = [
+    "context_length",
+    "context_size",
+    "context length",
+    "context size",
+    "context window",
+    "prompt is too long",
+    "input token count",
+];
+
+pub fn is_overflow(said: &str) -> bool {
+    let said = said.to_lowercase();
+    OVERFLOW.iter().any(|sign| said.contains(sign))
+}
+
 impl Failure {
     /// An error as an agent CLI words it, with the API's status where it gives one.
     pub fn reported(status: Option<u64>, said: &str) -> Self {
-        Self::Final(match status {
-            Some(status) => format!("got HTTP {status}: {said}"),
-            None => format!("reported an error: {said}"),
-        })
+        match status {
+            _ if is_overflow(said) => Self::overflow(said),
+            Some(status) => Self::Final(format!("got HTTP {status}: {said}")),
+            None => Self::Final(format!("reported an error: {said}")),
+        }
+    }
+
+    pub fn overflow(said: &str) -> Self {
+        Self::Overflow(format!("ran out of context ({said})"))
     }
 }

@@ -1,26 +1,31 @@
 //! An agent CLI as a backend. A version that lacks a flag which we pass is refused: some ignore unknown flags.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use itertools::Itertools;
 
 use super::Offer;
-use super::{AgentEntry, Backend, Call, Failure, MOST_OUTPUT, Reply, program};
-use crate::base::Command;
+use super::{AgentEntry, Backend, Call, Failure, MOST_OUTPUT, Project, Reply, program};
+use crate::base::{Error, Result};
 
 pub struct Cli {
     /// Its name on PATH, and its `kind` in the config.
     pub program: &'static str,
     /// The arguments that make it list its flags.
     pub help: &'static str,
-    /// Arguments as we pass them, in any role. Each word that starts with `--` must be listed.
+    /// Arguments as we pass them, in any role. Each word that starts with `-` must be listed.
     pub arguments: &'static [&'static str],
     /// Files and folders from which it loads instructions, hooks, plugins or servers. They match at any depth and in
     /// any case. Every agent's snapshot has them under inert names, and no fixer may change them.
     pub instruction_files: &'static [&'static str],
+    /// Whether it would choose a provider by itself if the entry named no model.
+    pub needs_model: bool,
+    /// Whether it can read files on this machine.
+    pub check_tools: fn(&AgentEntry) -> Result<(), Failure>,
+    pub destination: fn(&AgentEntry, &dyn Project) -> Result<String, Failure>,
     pub call: fn(&Call<'_>) -> Result<Reply, Failure>,
 }
 
@@ -44,6 +49,23 @@ impl Backend for Cli {
         true
     }
 
+    fn validate(&self, name: &str, entry: &AgentEntry) -> Result<()> {
+        if self.needs_model && entry.model.as_deref().is_none_or(|model| model.trim().is_empty()) {
+            let message =
+                format!("agent `{name}` has no model, and could send your code to a provider of its own choice");
+            return Err(Error::usage(message).hint(format!(
+                "add `model = \"PROVIDER/MODEL\"` under [agents.{name}] in ~/.config/git-redteam/config.toml; \
+                 `{} models` lists them",
+                self.program
+            )));
+        }
+        Ok(())
+    }
+
+    fn destination(&self, entry: &AgentEntry, project: &dyn Project) -> Result<String, Failure> {
+        (self.destination)(entry, project)
+    }
+
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
         (self.call)(call)
     }
@@ -52,8 +74,7 @@ impl Backend for Cli {
         let program = program::find(entry, self.program)?;
         let mut helps = HELPS.lock().unwrap_or_else(PoisonError::into_inner);
         if !helps.contains_key(name) {
-            // Away from any repository, whose plugins a CLI might load even for this.
-            let command = Command::new(&program, Path::new("/")).args(entry.command.iter().skip(1));
+            let command = program::for_a_query(entry, self.program)?;
             let output = program::run(command.args(self.help.split_whitespace()).bounded(deadline, MOST_OUTPUT))?;
             if !output.status.success() {
                 let why = output.describe_failure();
@@ -66,7 +87,7 @@ impl Backend for Cli {
             let program = program.display();
             return Err(Failure::Final(format!("cannot be isolated, because {program} lacks {missing}; update it")));
         }
-        Ok(())
+        (self.check_tools)(entry)
     }
 }
 
@@ -77,7 +98,7 @@ impl Cli {
         let names = entries.filter(|line| line.starts_with('-')).filter_map(|line| line.split("  ").next());
         let listed: Vec<&str> = names.flat_map(|names| names.split([' ', ',', '='])).collect();
         let words = self.arguments.iter().flat_map(|arguments| arguments.split_whitespace());
-        words.filter(|word| word.starts_with("--") && !listed.contains(word)).sorted().dedup().collect()
+        words.filter(|word| word.starts_with('-') && !listed.contains(word)).sorted().dedup().collect()
     }
 }
 
@@ -88,8 +109,8 @@ mod tests {
     #[test]
     fn a_flag_counts_only_where_it_has_an_entry() {
         let help = "  -a, --all <x>  Like --safe\n                 --strict too\n      --pure\n  --tools-file F\n";
-        let arguments = &["--all x --safe --pure", "--strict --tools --safe"];
+        let arguments = &["--all x -a -c y --safe --pure", "--strict --tools --safe"];
         let cli = Cli { arguments, ..crate::backend::claude::CLI };
-        assert_eq!(cli.missing(help), ["--safe", "--strict", "--tools"]);
+        assert_eq!(cli.missing(help), ["--safe", "--strict", "--tools", "-c"]);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{AgentEntry, Backend, Call, Failure, Reply, program, report};
+use super::{AgentEntry, Backend, Call, Failure, Project, Reply, program, report};
 use crate::base::{Error, Result};
 
 pub struct AnyCommand;
@@ -22,6 +22,10 @@ impl Backend for AnyCommand {
 
     fn check_installed(&self, _name: &str, entry: &AgentEntry, _deadline: Duration) -> Result<(), Failure> {
         program::find(entry, self.kind()).map(drop)
+    }
+
+    fn destination(&self, entry: &AgentEntry, _project: &dyn Project) -> Result<String, Failure> {
+        Ok(format!("wherever {} sends it", program::find(entry, self.kind())?.display()))
     }
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {

@@ -27,7 +27,7 @@ pub struct AgentEntry {
     pub max_input_bytes: Option<usize>,
     /// The agent to ask when this one fails.
     pub fallback: Option<String>,
-    /// Where an HTTP API is. Without it, the vendor's usual address.
+    /// Where an HTTP API is. Without it, where the vendor's own SDK would look.
     pub url: Option<String>,
     /// The environment variable that holds the API's key.
     pub api_key_env: Option<String>,

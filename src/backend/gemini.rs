@@ -1,5 +1,6 @@
 //! Gemini CLI. It has flags for only part of what we need; the rest goes into settings that we put in the snapshot.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
@@ -8,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
 use super::runner::{PATIENCE_SECS, SERVER, TOOL};
-use super::{Call, Cli, Failure, Reply, Role, program};
+use super::{AgentEntry, Call, Cli, Failure, Project, Reply, Role, own_config, program};
 use crate::base::{Output, os};
 use crate::rules::Usage;
 
@@ -19,6 +20,9 @@ pub const CLI: Cli = Cli {
     help: "--help",
     arguments: &[FLAGS, "--approval-mode --admin-policy --allowed-mcp-server-names"],
     instruction_files: &[".gemini", "GEMINI.md"],
+    needs_model: false,
+    check_tools: |_| Ok(()),
+    destination,
     call,
 };
 const READ_TOOLS: [&str; 4] = ["read_file", "grep_search", "glob", "list_directory"];
@@ -61,11 +65,48 @@ impl Answer {
     }
 }
 
+/// The variables for login and endpoint in the user's own `.gemini/.env` of the project. The environment outranks them.
+fn project_variables(project: &dyn Project) -> Result<BTreeMap<String, String>, Failure> {
+    let mut variables = BTreeMap::new();
+    for file in project.files(".gemini/.env").iter().filter(|file| !file.is_tracked) {
+        for (name, mut value) in own_config::read(&file.path, dotenv)? {
+            if name == "GOOGLE_APPLICATION_CREDENTIALS" {
+                // In the snapshot, a relative path would name a file of the change under review.
+                value = file.worktree.join(value).to_string_lossy().into_owned();
+            }
+            let is_wanted = name.starts_with("GOOGLE_") || name.starts_with("GEMINI_API_KEY") || name == "GEMINI_MODEL";
+            if is_wanted && own_config::variable(&name).is_none() {
+                variables.insert(name, value);
+            }
+        }
+    }
+    Ok(variables)
+}
+
+fn dotenv(text: &str) -> Result<Vec<(String, String)>, &'static str> {
+    // The parser's own error would quote the line, which may hold a key.
+    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|_| "a line is not NAME=\"VALUE\"")
+}
+
+fn destination(_entry: &AgentEntry, project: &dyn Project) -> Result<String, Failure> {
+    // It reads this file by itself, for the variables that are not set.
+    let home = own_config::folder("GEMINI_CLI_HOME", "").unwrap_or_default();
+    let mut variables = BTreeMap::from_iter(own_config::read(&home.join(".gemini/.env"), dotenv).unwrap_or_default());
+    variables.extend(project_variables(project)?);
+    let value = |name: &str| own_config::variable(name).or_else(|| variables.get(name).cloned());
+    let is_vertex = value("GOOGLE_GENAI_USE_VERTEXAI").is_some_and(|value| value == "true");
+    Ok(match value(if is_vertex { "GOOGLE_VERTEX_BASE_URL" } else { "GOOGLE_GEMINI_BASE_URL" }) {
+        Some(url) => own_config::origin(&url),
+        None if is_vertex => "Google's Vertex AI".into(),
+        None => "Google, through Gemini CLI's login".into(),
+    })
+}
+
 fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     refuse_system_policies(Path::new(SYSTEM_POLICIES))?;
     let policy = call.scratch.join("policy.toml");
     let responses = call.scratch.join("responses.jsonl");
-    let command = program::command(call, CLI.program)?
+    let mut command = program::command(call, CLI.program)?
         .args(FLAGS.split_whitespace())
         .args(["--allowed-mcp-server-names", if call.runner.is_some() { SERVER } else { "none" }])
         .args(["--approval-mode", if call.role == Role::Fixer { "auto_edit" } else { "default" }])
@@ -73,9 +114,14 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         .args(program::model_flag(call.entry))
         // Our settings count only in a folder that is trusted before the flags are read.
         .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
+        // Its sandbox takes the brief as one argument, which Linux caps at 128 KiB. Our policy allows it no shell.
+        .env("GEMINI_SANDBOX", "false")
         .without_env(|name| name == "GEMINI_RESTRICTED_MODE" || name.starts_with("GEMINI_CLI_IDE_"))
         // In a plain prompt `@path` inlines that file. What follows a custom command is passed on as it is.
         .stdin(format!("/git-redteam\n{}", call.brief));
+    for (name, value) in project_variables(call.project)? {
+        command = command.env(name, value);
+    }
     let unprepared = |cause| Failure::Final(format!("could not be given its settings: {cause}"));
     fs::write(&policy, policy_for(call.role)).and_then(|()| prepare(call)).map_err(unprepared)?;
     let output = program::run(command);
@@ -92,10 +138,11 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         return Err(Failure::Final(output.describe_failure()));
     }
     match finish_reason(&fs::read_to_string(responses).unwrap_or_default()).as_deref() {
-        Some("STOP") => Ok(Reply { model: answer.model(), text: answer.response }),
+        Some("STOP") if !answer.response.is_empty() => Ok(Reply { model: answer.model(), text: answer.response }),
         Some("MAX_TOKENS") => Err(Failure::Final(CUT_OFF.into())),
+        // It says nothing when it holds back a request that would not fit.
+        Some("STOP") | None => Err(Failure::Overflow("gave no answer, as it does when it runs out of context".into())),
         Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
-        None => Err(Failure::Final("got no whole answer; if the brief is too large, lower max_input_bytes".into())),
     }
 }
 
@@ -127,6 +174,8 @@ fn prepare(call: &Call<'_>) -> io::Result<()> {
     let mut settings = json!({
         "hooksConfig": {"enabled": false},
         "skills": {"enabled": false},
+        // A share of the context that is never reached. Compression would put a summary in place of the change.
+        "model": {"compressionThreshold": 1000},
         "advanced": {"ignoreLocalEnv": true},
         "context": {"fileFiltering": {"respectGitIgnore": false, "respectGeminiIgnore": false}},
     });

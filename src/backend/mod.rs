@@ -22,7 +22,7 @@ use std::time::Duration;
 pub use call::{Call, Failure, Meter, Reply};
 use cli::Cli;
 pub use entry::{AgentEntry, AgentKind};
-use http::Http;
+pub use own_config::{Project, ProjectFile};
 pub use report::{AdversaryReport, Claim, FixStatus, FixerReport, Part, Report, Role, Verification, VerifierReport};
 pub use runner::{Offer, RunOutput, RunRequest, Runner};
 
@@ -38,12 +38,12 @@ pub const BACKENDS: &[&dyn Backend] = &[
     &codex::CLI,
     &gemini::CLI,
     &opencode::CLI,
-    &Http(http::openai::OpenAi),
-    &Http(http::anthropic::Anthropic),
-    &Http(http::ollama::Ollama),
+    &http::OPENAI,
+    &http::ANTHROPIC,
+    &http::OLLAMA,
 ];
 
-/// A way to put a brief to a model. An agent CLI is a [`Cli`], and an HTTP API a `Vendor` wrapped in [`Http`].
+/// A way to put a brief to a model. An agent CLI is a [`Cli`], and a service with an HTTP API a `Vendor`.
 pub trait Backend: Sync {
     /// Its `kind` in the config.
     fn kind(&self) -> &'static str;
@@ -82,6 +82,9 @@ pub trait Backend: Sync {
     fn check_installed(&self, _name: &str, _entry: &AgentEntry, _deadline: Duration) -> Result<(), Failure> {
         Ok(())
     }
+
+    /// Where a brief would go, in words for the user. It calls no model, but fails if it can see that a login is missing.
+    fn destination(&self, entry: &AgentEntry, project: &dyn Project) -> Result<String, Failure>;
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure>;
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::call::CUT_OFF;
 use super::runner::{PATIENCE_SECS, SERVER, TOOL};
-use super::{Call, Cli, Failure, Reply, Role, program};
+use super::{AgentEntry, Call, Cli, Failure, Project, Reply, Role, program};
 use crate::rules::Usage;
 
 /// With a title, it does not send the brief to a second model to make one up.
@@ -13,13 +13,22 @@ const FLAGS: &str = "run --pure --format json --title git-redteam";
 pub const CLI: Cli = Cli {
     program: "opencode",
     help: "run --help",
-    arguments: &[FLAGS, "--agent"],
+    arguments: &[FLAGS, "--agent --model"],
     instruction_files: &[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md"],
+    // Without the project's config, which we hide, it falls back to a free hosted model that may train on its input.
+    needs_model: true,
+    check_tools: |_| Ok(()),
+    destination,
     call,
 };
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 /// Compaction would put a summary in place of the change under review.
 const DISABLED: [&str; 4] = ["PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "AUTOCOMPACT"];
+
+fn destination(entry: &AgentEntry, _project: &dyn Project) -> Result<String, Failure> {
+    let provider = entry.model.as_deref().unwrap_or_default().split('/').next().unwrap_or_default();
+    Ok(format!("opencode's provider `{provider}`, as your own config of opencode has it; the project's is not read"))
+}
 
 fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     // An agent of the same name in the user's config would be merged into ours.

@@ -1,6 +1,7 @@
 //! Finding and running an agent's program.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::{AgentEntry, Call, Failure, MOST_OUTPUT};
 use crate::base::{Command, Output, os, process};
@@ -32,6 +33,26 @@ pub fn command(call: &Call<'_>, default: &str) -> Result<Command, Failure> {
         .stdin(call.brief)
         .bounded(call.deadline, MOST_OUTPUT)
         .excusing(call.excused))
+}
+
+/// The agent's program, for a question about itself. It starts away from any repository, whose plugins it might load.
+pub fn for_a_query(entry: &AgentEntry, default: &str) -> Result<Command, Failure> {
+    let command = Command::new(find(entry, default)?, Path::new("/")).args(entry.command.iter().skip(1));
+    Ok(command.bounded(Duration::from_secs(60), MOST_OUTPUT))
+}
+
+/// The values that the entry's `command` gives to a flag, under either of its names.
+pub fn values_of<'a>(entry: &'a AgentEntry, names: [&str; 2]) -> Vec<&'a str> {
+    let mut values = Vec::new();
+    let mut words = entry.command.iter().skip(1).map(String::as_str);
+    while let Some(word) = words.next() {
+        match word.split_once('=') {
+            _ if names.contains(&word) => values.extend(words.next()),
+            Some((name, value)) if names.contains(&name) => values.push(value),
+            _ => {}
+        }
+    }
+    values
 }
 
 /// `--model NAME`, if the entry names one.

@@ -16,6 +16,8 @@ pub enum Kind {
     Preflight,
     /// An agent failed.
     Agent,
+    /// An agent failed because its model ran out of context.
+    Overflow,
     /// A person must decide.
     Escalated(Reason),
     Interrupted,
@@ -70,7 +72,7 @@ impl Error {
         match self.kind {
             Kind::Usage | Kind::Io | Kind::Preflight => 2,
             Kind::Escalated(_) => 3,
-            Kind::Agent => 4,
+            Kind::Agent | Kind::Overflow => 4,
             Kind::Interrupted => 130,
         }
     }

@@ -1,16 +1,34 @@
 //! `doctor`.
 
+use itertools::Itertools;
+
 use super::CommandOutput;
-use crate::base::{Result, one_line};
+use crate::base::{Result, clip_line, interrupt, one_line};
 use crate::checks::mask;
 use crate::git::Repo;
+use crate::output::Console;
 use crate::output::style::table;
 use crate::setup::doctor;
 
-pub fn run() -> Result<CommandOutput> {
-    let mut checkup = doctor::examine(&Repo::discover()?)?;
-    for problem in &mut checkup.problems {
-        problem.what = mask(&problem.what).into_owned();
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also make one tiny real call to each agent in each of its roles, with none of your code. Exits 4 if one fails
+    #[arg(long)]
+    call: bool,
+}
+
+pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
+    if args.call {
+        interrupt::catch();
+    }
+    let mut checkup = doctor::examine(&Repo::discover()?, args.call, console)?;
+    for text in checkup
+        .problems
+        .iter_mut()
+        .map(|problem| &mut problem.what)
+        .chain(checkup.calls.iter_mut().map(|call| &mut call.result))
+    {
+        *text = clip_line(&mask(text), 1000);
     }
 
     let mut rows = Vec::new();
@@ -24,6 +42,18 @@ pub fn run() -> Result<CommandOutput> {
         row("hook", format!("{state} in {}", hook.path.display()));
     }
     row("reviewer", checkup.reviewer.clone().unwrap_or_else(|| "none".into()));
+    for agent in &checkup.agents {
+        let destination = agent
+            .destination
+            .as_deref()
+            .map_or("cannot be called".into(), |place| format!("a diff goes to {}", one_line(place)));
+        row("agent", format!("{} ({}): {destination}", agent.name, agent.roles.iter().join(", ")));
+    }
+    for call in &checkup.calls {
+        let model = call.model.as_ref().map(|model| format!("{model}, ")).unwrap_or_default();
+        let result = if call.works { &call.result } else { "failed" };
+        row("call", format!("{} as {}: {result} ({model}{:.1} s)", call.agent, call.role, call.millis as f64 / 1000.0));
+    }
     if let Some(mechanism) = &checkup.sandbox {
         row("sandbox", mechanism.to_string());
     }
@@ -52,5 +82,6 @@ pub fn run() -> Result<CommandOutput> {
     let headline = if checkup.gated { "A push needs a sign-off." } else { "The gate is not in force." };
     let problems = checkup.problems.iter().map(|p| format!("\nproblem: {}\n   cure: {}\n", p.what, p.cure));
     let text = format!("{headline}\n\n{}{}", table(&rows, "  "), String::from_iter(problems));
-    CommandOutput::new((!checkup.gated).into(), &checkup, text)
+    let exit = if args.call && !checkup.do_agents_work() { 4 } else { (!checkup.gated).into() };
+    CommandOutput::new(exit, &checkup, text)
 }

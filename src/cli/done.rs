@@ -35,7 +35,7 @@ impl CommandOutput {
             Kind::Usage => ("error", "usage".into()),
             Kind::Io => ("error", "io".into()),
             Kind::Preflight => ("error", "preflight".into()),
-            Kind::Agent => ("error", "agent".into()),
+            Kind::Agent | Kind::Overflow => ("error", "agent".into()),
             Kind::Interrupted => ("error", "interrupted".into()),
         };
         let message = checks::mask(&error.message).into_owned();

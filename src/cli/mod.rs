@@ -134,8 +134,8 @@ enum Command {
     Eval(eval::Args),
     /// Show each reviewer's track record
     Stats,
-    /// Check that a push is gated in every worktree, and say what is in force
-    Doctor,
+    /// Check that a push is gated in every worktree, and say what is in force and where a diff goes
+    Doctor(doctor::Args),
     /// Print the JSON schema of a report, a config file, a record or a command's output
     Schema(schema::Args),
     /// Print the completions for a shell
@@ -220,7 +220,7 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<CommandOu
     if !matches!(
         command,
         Command::Init(_)
-            | Command::Doctor
+            | Command::Doctor(_)
             | Command::Hook(_)
             | Command::Completions(_)
             | Command::Man(_)
@@ -259,7 +259,7 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<CommandOu
         Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args),
         Command::Man(args) => man::run(args),
-        Command::Doctor => doctor::run(),
+        Command::Doctor(args) => doctor::run(&args, console),
         Command::Hook(command) => hook::run(command, console),
     }
 }

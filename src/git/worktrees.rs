@@ -87,6 +87,14 @@ impl Repo {
         TreeId::parse(&tree).ok_or("it printed no id").cannot("read the tree that git wrote")
     }
 
+    /// Whether the index has `path` in any letter case, or a link or submodule that it leads through.
+    pub fn tracks(&self, path: &str) -> Result<bool> {
+        let top = path.split('/').next().unwrap_or(path);
+        let listed = self.git(["ls-files", "-z", "--full-name", "--", &format!(":(top,icase){top}")])?;
+        let path = PathBuf::from(path.to_lowercase());
+        Ok(listed.split_terminator('\0').any(|entry| path.starts_with(entry.to_lowercase())))
+    }
+
     pub fn has_conflicts(&self) -> Result<bool> {
         Ok(self.operation_in_progress().is_some() && !self.git(["ls-files", "--unmerged"])?.is_empty())
     }

@@ -172,8 +172,9 @@ impl PassRun<'_> {
             subject.gate.record_carries_up_to(base)?;
         }
         received.extend(self.check_files()?);
-        panel.review(&briefing, &asks, received)?;
-        Ok((asks.iter().map(|ask| ask.agent.assurance()).min().unwrap_or(Assurance::Checks), reservation))
+        let assurance = asks.iter().map(|ask| ask.agent.assurance()).min().unwrap_or(Assurance::Checks);
+        panel.review(&briefing, asks, received)?;
+        Ok((assurance, reservation))
     }
 
     /// Verifies what is due, then writes the pass file, its index and the pass.

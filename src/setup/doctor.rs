@@ -8,9 +8,11 @@ use serde::Serialize;
 
 use super::hooks::probe::Probe;
 use super::hooks::{lefthook, probe};
+use super::test_calls::{TestCall, TestCalls};
 use crate::agent::{Agent, Failure};
-use crate::base::{Error, Result, shell_word};
-use crate::config::Personal;
+use crate::backend::Role;
+use crate::base::{Error, Notify, Result, shell_word};
+use crate::config::Settings;
 use crate::gate::{Destination, Gate};
 use crate::git::Repo;
 use crate::rules::GateMode;
@@ -23,6 +25,10 @@ pub struct Checkup {
     pub gated: bool,
     pub worktrees: Vec<HookCheck>,
     pub reviewer: Option<String>,
+    /// Every agent that has a role, fallbacks included.
+    pub agents: Vec<AgentCheck>,
+    /// With `--call`.
+    pub calls: Vec<TestCall>,
     /// What repros and tests run in. Without one they are not run.
     pub sandbox: Option<Mechanism>,
     /// `test.command`, as it is in force.
@@ -45,6 +51,14 @@ pub struct HookCheck {
     pub ran: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct AgentCheck {
+    pub name: String,
+    pub roles: Vec<Role>,
+    /// Where it sends a diff. Null if it cannot be called, and then a problem says why.
+    pub destination: Option<String>,
+}
+
 /// What snapshots and caches take.
 #[derive(Serialize, JsonSchema)]
 pub struct Disk {
@@ -59,7 +73,8 @@ pub struct Problem {
     pub cure: String,
 }
 
-pub fn examine(repo: &Repo) -> Result<Checkup> {
+/// With `call`, each agent is really called, once for each of its roles.
+pub fn examine(repo: &Repo, call: bool, notify: &dyn Notify) -> Result<Checkup> {
     let mut checkup = Checkup { gated: true, ..Checkup::default() };
     if repo.workdir().is_none() {
         checkup.hook(repo)?;
@@ -85,7 +100,16 @@ pub fn examine(repo: &Repo) -> Result<Checkup> {
             if let Err(error) = gate.store().repair(None).and_then(|_| gate.store().refresh()) {
                 checkup.failure(error);
             }
-            checkup.reviewer(&gate.personal).unwrap_or_else(|error| checkup.failure(error));
+            checkup.config_files.clone_from(&gate.personal.files);
+            match agents_in_roles(&gate.personal.settings) {
+                Ok(agents) => {
+                    checkup.agents(repo, &agents);
+                    if call {
+                        checkup.call(&TestCalls::new(repo, &gate.personal.settings, notify)?, &agents)?;
+                    }
+                }
+                Err(error) => checkup.failure(error),
+            }
             match Mechanism::find(gate.personal.settings.sandbox.mechanism) {
                 Ok(mechanism) => {
                     checkup.sandbox = Some(mechanism);
@@ -112,6 +136,41 @@ pub fn examine(repo: &Repo) -> Result<Checkup> {
         }
     }
     Ok(checkup)
+}
+
+/// The reviewer comes first. A fallback is listed by itself, so that it cannot hide a failure.
+fn agents_in_roles(settings: &Settings) -> Result<Vec<(Agent, Role)>> {
+    let roles = &settings.roles;
+    let named = |name: &String| Agent::named(settings, name);
+    let mut adversaries: Vec<Agent> = roles.adversary.iter().map(named).try_collect()?;
+    if adversaries.is_empty() {
+        adversaries.push(Agent::discover(settings)?.ok_or_else(|| {
+            Error::usage("no reviewer was found")
+                .hint("install an agent CLI such as claude, or run `git redteam init --reviewer builtin`")
+        })?);
+    }
+    let first_model = adversaries.iter().find(|agent| agent.is_model()).cloned();
+    let mut chosen = Vec::from_iter(adversaries.into_iter().map(|agent| (agent, Role::Adversary)));
+    for name in roles.advisory.iter().chain(&roles.second_opinion) {
+        chosen.push((named(name)?, Role::Adversary));
+    }
+    let verifier = roles.verifier.as_ref().map(named).transpose()?.or(first_model);
+    let arbiter = roles.arbiter.as_ref().map(named).transpose()?;
+    chosen.extend(verifier.into_iter().chain(arbiter).map(|agent| (agent, Role::Verifier)));
+    let fixer = roles.fixer.as_ref().map(named).transpose()?.or_else(|| Agent::fixer(settings));
+    chosen.extend(fixer.map(|agent| (agent, Role::Fixer)));
+
+    let mut agents: Vec<(Agent, Role)> = Vec::new();
+    for (first, role) in chosen {
+        let mut next = Some(first);
+        while let Some(mut agent) = next {
+            next = agent.fallback.take().map(|fallback| *fallback);
+            if !agents.iter().any(|(known, its_role)| known.name == agent.name && *its_role == role) {
+                agents.push((agent, role));
+            }
+        }
+    }
+    Ok(agents)
 }
 
 impl Checkup {
@@ -142,26 +201,43 @@ impl Checkup {
         Ok(())
     }
 
-    fn reviewer(&mut self, personal: &Personal) -> Result<()> {
-        self.config_files.clone_from(&personal.files);
-        let settings = &personal.settings;
-        let agent = match settings.roles.adversary.first() {
-            Some(name) => Agent::named(settings, name)?,
-            None => Agent::discover(settings)?.ok_or_else(|| {
-                Error::usage("no reviewer was found")
-                    .hint("install an agent CLI such as claude, or run `git redteam init --reviewer builtin`")
-            })?,
-        };
-        let others = settings.roles.adversary.iter().skip(1).chain(&settings.roles.verifier);
-        let others: Vec<Agent> = others.map(|name| Agent::named(settings, name)).try_collect()?;
-        let with_fallbacks = |first| std::iter::successors(Some(first), |agent: &&Agent| agent.fallback.as_deref());
-        for agent in others.iter().chain([&agent]).flat_map(with_fallbacks).unique_by(|agent| &agent.name) {
-            if let Err(Failure::Final(why)) = agent.check_flags(agent.timeout()) {
-                self.problem(format!("agent `{}` {why}", agent.name), "docs/agents.md names the versions that work");
+    fn agents(&mut self, repo: &Repo, agents: &[(Agent, Role)]) {
+        self.reviewer = agents.first().map(|(agent, _)| agent.name.clone());
+        for (agent, _) in agents.iter().unique_by(|(agent, _)| &agent.name) {
+            let destination = agent.check_flags(agent.timeout()).and_then(|()| agent.destination(repo));
+            if let Err(Failure::Final(why)) = &destination {
+                self.problem(
+                    format!("agent `{}` {why}", agent.name),
+                    "see docs/agents.md, then test it with `git redteam doctor --call`",
+                );
             }
+            let roles = agents.iter().filter(|(own, _)| own.name == agent.name).map(|&(_, role)| role).collect();
+            self.agents.push(AgentCheck { name: agent.name.clone(), roles, destination: destination.ok() });
         }
-        self.reviewer = Some(agent.name);
+    }
+
+    fn call(&mut self, calls: &TestCalls<'_>, agents: &[(Agent, Role)]) -> Result<()> {
+        for (agent, role) in agents.iter().filter(|(agent, _)| agent.kind.backend().is_some()) {
+            let has_failed = self.calls.iter().any(|call| call.agent == agent.name && !call.works);
+            if has_failed || self.agents.iter().any(|own| own.name == agent.name && own.destination.is_none()) {
+                continue;
+            }
+            let call = calls.make(agent, *role)?;
+            if !call.works {
+                self.problem(
+                    format!("as {role}, {}", call.result),
+                    "see docs/agents.md; `-v` shows what the agent said",
+                );
+            }
+            self.calls.push(call);
+        }
         Ok(())
+    }
+
+    /// Whether every agent could be called, and every call worked.
+    pub fn do_agents_work(&self) -> bool {
+        let can_be_called = !self.agents.is_empty() && self.agents.iter().all(|agent| agent.destination.is_some());
+        can_be_called && self.calls.iter().all(|call| call.works)
     }
 
     fn policy(&mut self, gate: &Gate) {

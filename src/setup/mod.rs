@@ -8,3 +8,4 @@ mod exclude;
 pub mod hooks;
 pub mod init;
 pub mod story;
+pub mod test_calls;

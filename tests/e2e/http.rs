@@ -3,16 +3,19 @@
 use std::net::TcpListener;
 use std::process::Stdio;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::World;
 use crate::support::mock::{Mock, Request, Response};
+use crate::support::vendors::{self, answer};
+use crate::support::{World, lines};
 
 const KEY: &str = "made-up-key-1234";
-const KINDS: [&str; 3] = ["openai", "anthropic", "ollama"];
+/// `responses` is the kind `openai`, at a URL that names that API.
+pub const KINDS: [&str; 4] = ["openai", "responses", "anthropic", "ollama"];
 
 /// With a change to review, and the API at `url` as its reviewer.
 pub fn world(kind: &str, url: &str, settings: &str) -> World {
+    let (kind, url) = if kind == "responses" { ("openai", format!("{url}/responses")) } else { (kind, url.into()) };
     let mut world = World::with(&[], &[("lib/old.py", "first = 1\nneedle = 2\n")]);
     world.user_config(&format!(
         "[roles]\nadversary = 'api'\n[agents.api]\nkind = '{kind}'\nurl = '{url}'\nmodel = 'm'\napi_key_env = 'MY_KEY'\n{settings}"
@@ -22,31 +25,10 @@ pub fn world(kind: &str, url: &str, settings: &str) -> World {
     world
 }
 
-/// `end` is OpenAI's word for why the turn ended.
-fn answer(kind: &str, text: &str, calls: &[(&str, Value)], end: &str) -> Response {
-    let functions = |arguments: fn(&Value) -> Value| -> Value {
-        calls
-            .iter()
-            .map(|(name, input)| json!({"id": "c", "function": {"name": name, "arguments": arguments(input)}}))
-            .collect()
-    };
-    let uses = calls.iter().map(|(name, input)| json!({"type": "tool_use", "id": "c", "name": name, "input": input}));
-    let body = match kind {
-        "openai" => json!({"usage": {"prompt_tokens": 100, "completion_tokens": 7}, "choices": [{"finish_reason": end,
-            "message": {"role": "assistant", "content": text, "tool_calls": functions(|input| input.to_string().into())}}]}),
-        "ollama" => json!({"prompt_eval_count": 100, "eval_count": 7, "done_reason": end.replace("tool_calls", "stop"),
-            "message": {"role": "assistant", "content": text, "tool_calls": functions(Value::clone)}}),
-        _ => json!({"usage": {"input_tokens": 40, "cache_read_input_tokens": 60, "output_tokens": 7},
-            "stop_reason": match end { "stop" => "end_turn", "length" => "max_tokens", "tool_calls" => "tool_use", _ => "refusal" },
-            "content": uses.chain([json!({"type": "text", "text": text})]).collect::<Value>()}),
-    };
-    Response::json(200, &body)
-}
-
 /// A clean report, which echoes the key.
-pub fn report(kind: &str, request: &Request, end: &str) -> Response {
+pub fn report(request: &Request, end: &str) -> Response {
     let report = json!({"ticket": request.ticket(), "summary": format!("Sound. {KEY}"), "findings": []});
-    answer(kind, &report.to_string(), &[], end)
+    answer(request, &report.to_string(), &[], end)
 }
 
 fn error(status: u16, message: &str, kind: &str) -> Response {
@@ -55,7 +37,7 @@ fn error(status: u16, message: &str, kind: &str) -> Response {
 
 #[test]
 fn tools_see_only_the_snapshot_and_turns_are_bounded_and_paid_for() {
-    for (kind, path) in KINDS.into_iter().zip(["/chat/completions", "/v1/messages", "/api/chat"]) {
+    for (kind, path) in KINDS.into_iter().zip(["/chat/completions", "/responses", "/v1/messages", "/api/chat"]) {
         let outside = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&outside, "private words").unwrap();
         let calls = [
@@ -67,8 +49,8 @@ fn tools_see_only_the_snapshot_and_turns_are_bounded_and_paid_for() {
             ("write", json!({"path": "a.py", "content": ""})),
         ];
         let mock = Mock::start(move |request| match request.body.contains("Use no more tools") {
-            true => report(kind, request, "stop"),
-            false => answer(kind, "", &calls, "tool_calls"),
+            true => report(request, "stop"),
+            false => answer(request, "", &calls, "tool_calls"),
         });
         let world = world(kind, &mock.url, "max_turns = 3");
         world.sh(&format!("ln -s {} link && git add link && git commit -m link", outside.path().display())).ok();
@@ -79,6 +61,8 @@ fn tools_see_only_the_snapshot_and_turns_are_bounded_and_paid_for() {
         assert_eq!((requests.len(), requests[0].path.as_str()), (3, path));
         assert!(requests[0].header("authorization").or(requests[0].header("x-api-key")).unwrap().ends_with(KEY));
         assert!(requests[2].body.contains("additionalProperties"), "{kind} was given no schema");
+        assert!(kind == "ollama" || requests[2].json()["tools"].is_array(), "{kind} lost its tools at the end");
+        assert_eq!(mock.heard("sealed-thought"), matches!(kind, "responses" | "anthropic"));
         for result in [r"1\tfirst = 1", "lib/old.py:2: needle", r"a.py\nlib/", "outside the repository", "no such tool"]
         {
             assert!(mock.heard(result), "{kind}: {result}");
@@ -92,9 +76,9 @@ fn tools_see_only_the_snapshot_and_turns_are_bounded_and_paid_for() {
 fn a_whole_report_is_no_answer_if_it_was_cut_off_or_refused() {
     let ends = KINDS.map(|kind| (kind, "length", "cut off"));
     for (kind, end, why) in
-        ends.into_iter().chain(["openai", "anthropic"].map(|kind| (kind, "content_filter", "refused")))
+        ends.into_iter().chain(["openai", "responses", "anthropic"].map(|kind| (kind, "content_filter", "refused")))
     {
-        let mock = Mock::start(move |request| report(kind, request, end));
+        let mock = Mock::start(move |request| report(request, end));
         let world = world(kind, &mock.url, "tools = false");
         assert!(!world.rt("review").exits(4).says(why).all().contains(KEY));
         assert!(mock.requests().len() == 1 && mock.requests()[0].json()["tools"].is_null());
@@ -104,7 +88,7 @@ fn a_whole_report_is_no_answer_if_it_was_cut_off_or_refused() {
 
 #[test]
 fn only_what_may_pass_is_retried_and_no_error_shows_the_key() {
-    let elsewhere = Mock::start(|request| report("openai", request, "stop"));
+    let elsewhere = Mock::start(|request| report(request, "stop"));
     let cases = [
         (error(529, KEY, "overloaded_error"), 4, "tried 4 times"),
         (error(429, "pay up", "insufficient_quota"), 1, "pay up"),
@@ -139,7 +123,7 @@ fn a_silent_server_is_left_at_the_deadline_and_on_ctrl_c() {
 
 #[test]
 fn a_local_model_is_not_proxied_and_gets_no_key_that_was_not_named() {
-    let (mock, proxy) = (Mock::start(|request| report("openai", request, "stop")), Mock::start(|_| error(403, "", "")));
+    let (mock, proxy) = (Mock::start(|request| report(request, "stop")), Mock::start(|_| error(403, "", "")));
     let world = world("openai", &mock.url, "");
     world.sh("MY_KEY= git redteam review").exits(4).says("MY_KEY, which is not set");
     world.user_config(&format!("[agents.openai]\nurl = '{}/v1/'\nmodel = 'm'", mock.url));
@@ -173,11 +157,140 @@ fn a_verifier_has_a_tool_that_runs_commands_and_an_adversary_has_none() {
             } else if request.body.contains("exit code: 3") {
                 json!({"ticket": ticket, "result": "confirmed"})
             } else {
-                return answer(kind, "", &[("run", json!({"command": "echo $((6 * 7))th; exit 3"}))], "tool_calls");
+                return answer(request, "", &[("run", json!({"command": "echo $((6 * 7))th; exit 3"}))], "tool_calls");
             };
-            answer(kind, &report.to_string(), &[], "stop")
+            answer(request, &report.to_string(), &[], "stop")
         });
         world(kind, &mock.url, "").rt("review").exits(1);
         assert!(mock.heard("42th") && !mock.requests()[0].body.contains(r#""name":"run""#), "{kind}");
     }
+}
+
+#[test]
+fn a_stream_that_breaks_off_or_fails_is_no_answer() {
+    for kind in KINDS {
+        for failure in
+            [None, Some(json!({"type": "error", "error": {"type": "invalid_request_error", "message": "It broke"}}))]
+        {
+            let why = match (&failure, kind) {
+                (Some(_), _) => "It broke",
+                (None, "responses") => "with no report",
+                (None, _) => "no finished answer",
+            };
+            let mock = Mock::start(move |request| {
+                let report = json!({"ticket": request.ticket(), "summary": "Sound.", "findings": []});
+                let (_, mut events) = vendors::turn(&request.path, &report.to_string(), &[], "stop");
+                events.truncate(events.len() - if matches!(kind, "openai" | "anthropic") { 2 } else { 1 });
+                Response::events(events.into_iter().chain(failure.clone()))
+            });
+            world(kind, &mock.url, "").rt("review").exits(4).says(why);
+        }
+    }
+}
+
+#[test]
+fn what_a_server_rejects_by_name_is_left_out() {
+    let cases: [(&str, &[&str]); 3] = [
+        ("openai", &["response_format", "stream_options", "max_completion_tokens", "stream"]),
+        ("responses", &["include", "truncation"]),
+        ("anthropic", &["output_config"]),
+    ];
+    for (kind, unknown) in cases {
+        let mock = Mock::start(move |request| match unknown.iter().find(|key| !request.json()[**key].is_null()) {
+            Some(key) => Response::json(422, &json!({"detail": [{"type": "extra_forbidden", "loc": ["body", key]}]})),
+            None => report(request, "stop"),
+        });
+        world(kind, &mock.url, "tools = false\nmax_output_tokens = 900").rt("review").ok();
+        assert_eq!(mock.requests().len(), unknown.len() + 1, "{kind}");
+        assert!(mock.requests().last().unwrap().body.contains("_tokens\":900"));
+    }
+    let stubborn = Mock::start(|_| error(400, "bad stream", ""));
+    world("openai", &stubborn.url, "").rt("review").exits(4).says("bad stream");
+    assert_eq!(stubborn.requests().len(), 2);
+}
+
+#[test]
+fn the_variables_of_a_vendors_sdk_say_where_a_diff_goes() {
+    let cases = [
+        ("openai", "OPENAI_API_KEY", "OPENAI_BASE_URL", Some("authorization")),
+        ("anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", Some("x-api-key")),
+        ("anthropic", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", Some("authorization")),
+        ("ollama", "OPENAI_API_KEY", "OLLAMA_HOST", None),
+    ];
+    for (kind, key, variable, header) in cases {
+        let mock = Mock::start(|request| report(request, "stop"));
+        let mut world = world(kind, &mock.url, "");
+        world.user_config(&format!("roles.adversary = '{kind}'\nagents.{kind}.model = 'm'\n"));
+        let url = if kind == "ollama" { mock.url.trim_start_matches("http://") } else { &mock.url };
+        world.env.extend([(key.into(), KEY.into()), (variable.into(), url.into())]);
+        // Asked first, so that a fault here cannot send anything to the vendor.
+        let destination = world.json("doctor", 0)["agents"][0]["destination"].clone();
+        assert!(destination.as_str().unwrap().starts_with(&mock.url), "{destination}");
+        world.rt("review").ok();
+        let request = &mock.requests()[0];
+        let keyed = ["authorization", "x-api-key"].into_iter().find(|name| request.header(name).is_some());
+        assert_eq!(keyed, header);
+    }
+}
+
+#[test]
+fn a_brief_that_overflows_the_context_is_split() {
+    const CONTEXT: usize = 50_000;
+    let mock = Mock::start(|request| match request.body.len() > CONTEXT {
+        true => error(400, "This model's maximum context length is 12000 tokens", "invalid_request_error"),
+        false => report(request, "stop"),
+    });
+    let world = world("openai", &mock.url, "");
+    world.commit(&[("b.py", &lines("first", 3000)), ("c.py", &lines("second", 3000))]);
+    world.rt("review").ok().says("asking again in briefs of at most");
+    let shown =
+        String::from_iter(mock.requests().into_iter().map(|request| request.body).filter(|body| body.len() <= CONTEXT));
+    for line in (lines("first", 3000) + &lines("second", 3000)).lines() {
+        assert!(shown.contains(line), "{line}");
+    }
+}
+
+#[test]
+fn doctor_calls_each_role_and_sees_whether_its_tools_were_used() {
+    let model = |uses_tools: bool| {
+        Mock::start(move |request| {
+            let body = request.json();
+            let result = body["messages"][2]["content"].as_str();
+            let report = json!({
+                "ticket": request.ticket(), "summary": result.unwrap_or("I cannot."), "findings": [],
+                "result": "confirmed", "evidence": result, "status": "closed",
+            });
+            let tool = match &request.body {
+                _ if result.is_some() || !uses_tools => return answer(request, &report.to_string(), &[], "stop"),
+                brief if brief.contains("sha256sum") => ("run", json!({"command": "sha256sum word.txt"})),
+                brief if brief.contains("done.txt") => ("write", json!({"path": "done.txt", "content": "done"})),
+                _ => ("read", json!({"path": "word.txt"})),
+            };
+            answer(request, "", &[tool], "tool_calls")
+        })
+    };
+    let able = model(true);
+    let w = world("openai", &able.url, "");
+    w.rt("doctor")
+        .ok()
+        .says(&format!("api (adversary, verifier, fixer): a diff goes to {}/chat/completions", able.url));
+    assert!(able.requests().is_empty());
+    w.rt("doctor --call")
+        .ok()
+        .says("adversary: read a file")
+        .says("verifier: ran a command")
+        .says("fixer: wrote a file");
+    assert!(!able.heard("shown = 1") && w.git("status --porcelain").is_empty());
+    w.sh("MY_KEY= git redteam doctor --call").exits(4).says("MY_KEY, which is not set");
+
+    let unable = model(false);
+    let w = world(
+        "openai",
+        &unable.url,
+        &format!("fallback = 'other'\n[agents.other]\nkind = 'openai'\nurl = '{}'\nmodel = 'm'", able.url),
+    );
+    w.rt("doctor --call")
+        .exits(4)
+        .says("api did not read a file, and said: I cannot.")
+        .says("other as fixer: wrote a file");
 }

@@ -51,7 +51,7 @@ impl Caller {
             let key = Digest::of(&[task.part.to_string().as_bytes(), task.tree.as_bytes(), task.brief.as_bytes()]);
             if let Some((ticket, said)) = self.handed_in.take_if(|(ticket, _)| ticket.brief == key) {
                 let invalid = |failure| match failure {
-                    Failure::Transient(why) | Failure::Final(why) => {
+                    Failure::Transient(why) | Failure::Final(why) | Failure::Overflow(why) => {
                         Error::new(Kind::Agent, format!("the caller's agent {}", tidy(&why)))
                             .hint("the ticket is still good: correct the report and submit it again")
                     }

@@ -38,7 +38,7 @@ impl Worker<'_> {
         let _turn = self.budget.wait_for_turn()?;
         let mut agent = task.agent;
         loop {
-            let why = match self.attempt_with_retry(task, agent)? {
+            let (kind, why) = match self.attempt_with_retry(task, agent)? {
                 Ok(mut answer) => {
                     for invalid in self.invalid.take() {
                         R::keep_findings_of(&mut answer.report, &invalid);
@@ -47,32 +47,37 @@ impl Worker<'_> {
                 }
                 Err(Failure::Interrupted) => return Err(Error::interrupted()),
                 Err(Failure::OverBudget) => return Err(self.budget.limit_reached()),
-                Err(Failure::Transient(why) | Failure::Final(why)) => format!("agent {} {}", agent.name, tidy(&why)),
+                Err(Failure::Transient(why) | Failure::Final(why)) => (Kind::Agent, why),
+                Err(Failure::Overflow(why)) => (Kind::Overflow, why),
             };
+            let why = format!("agent {} {}", agent.name, tidy(&why));
             // An agent that was cut short by the command's time limit has not failed.
             self.budget.time_left()?;
             let Some(fallback) = &agent.fallback else {
-                return Err(Error::new(Kind::Agent, why).hint(
-                    "nothing was signed off; mend the cause and run this again, or name another agent with --reviewer. If it cannot wait, the owner can vouch for the commit with \
-                     `git redteam sign-off --reason TEXT`, and have it reviewed later",
-                ));
+                let cure = match kind {
+                    Kind::Overflow => "give the model more context, or set the agent's context_tokens to what it has,",
+                    _ => "mend the cause",
+                };
+                return Err(Error::new(kind, why).hint(format!(
+                    "nothing was signed off; {cure} and run this again, or name another agent with --reviewer. If it \
+                     cannot wait, the owner can vouch for the commit with `git redteam sign-off --reason TEXT`, and \
+                     have it reviewed later"
+                )));
             };
             self.notify.warn(&format!("{why}; falling back to {}", fallback.name));
             agent = fallback;
         }
     }
 
-    /// Says who really answered. A model is often asked for by a short name that its full name holds.
+    /// Says who really answered.
     fn attribute<R>(&self, answer: Answer<R>, task: &Task<'_>, agent: &Agent) -> Answer<R> {
         let mut instead_of = (agent.name != task.agent.name).then(|| task.agent.name.clone());
-        if let (Some(asked), Some(got)) = (&agent.entry.model, &answer.model) {
-            let short =
-                asked.rsplit('/').next().unwrap_or(asked).trim_end_matches("latest").trim_end_matches([':', '-']);
-            if !got.to_lowercase().contains(&short.to_lowercase()) {
-                let got = one_line(got);
-                self.notify.warn(&format!("agent {} was asked for model {asked}, and {got} answered", agent.name));
-                instead_of.get_or_insert_with(|| asked.clone());
-            }
+        if let (Some(asked), Some(got)) = (&agent.entry.model, &answer.model)
+            && !can_mean(asked, got)
+        {
+            let got = one_line(got);
+            self.notify.warn(&format!("agent {} was asked for model {asked}, and {got} answered", agent.name));
+            instead_of.get_or_insert_with(|| asked.clone());
         }
         Answer { agent: agent.name.clone(), instead_of, ..answer }
     }
@@ -126,6 +131,7 @@ impl Worker<'_> {
             brief: &brief,
             schema: self.schema,
             snapshot: snapshot.root(),
+            project: self.repo,
             scratch: &scratch,
             deadline,
             excused: &excused,
@@ -169,4 +175,28 @@ impl Worker<'_> {
 
 pub fn tidy(why: &str) -> String {
     clip_line(&checks::mask(why), 700)
+}
+
+/// A model is often asked for by a short name that its full name holds, or by one that leaves the choice to the vendor.
+fn can_mean(asked: &str, model: &str) -> bool {
+    let asked = asked.to_lowercase();
+    // Without its provider, or a size of context such as `[1m]`.
+    let name = asked.rsplit('/').next().and_then(|name| name.split('[').next()).unwrap_or_default();
+    let short = name.trim_end_matches("latest").trim_end_matches([':', '-']);
+    matches!(short.split('-').next(), Some("default" | "best" | "opusplan" | "auto"))
+        || model.to_lowercase().contains(short)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::can_mean;
+
+    #[test]
+    fn an_alias_is_not_another_model() {
+        for alias in ["sonnet", "sonnet[1m]", "opusplan", "default", "best", "openrouter/auto", "claude-sonnet-latest"]
+        {
+            assert!(can_mean(alias, "claude-sonnet-5"), "{alias}");
+        }
+        assert!(!can_mean("opus[1m]", "claude-sonnet-5"));
+    }
 }

@@ -1,47 +1,89 @@
-//! Models behind an HTTP API. We hold the conversation and run the tools; a vendor's file only translates.
+//! Models behind an HTTP API. We hold the conversation and run the tools; each API's file only translates.
 
-pub mod anthropic;
+mod chat;
 mod client;
-pub mod ollama;
-pub mod openai;
+mod conversation;
+mod endpoint;
+mod messages;
+mod ollama;
+mod responses;
 mod tools;
 mod transport;
 
-use serde_json::{Value, json};
-use tools::{Tool, Tools};
+use serde_json::Value;
+use tools::Tool;
 use transport::Transport;
 
-use super::Offer;
-use super::{AgentEntry, Backend, Call, Failure, Reply};
+use super::{AgentEntry, Backend, Call, Failure, Offer, Project, Reply};
 use crate::base::{Error, Result};
 use crate::rules::Usage;
 
-const TURNS: usize = 20;
-/// What tools may add to a conversation whose context is of unknown size.
-const TOOL_BYTES: usize = 300_000;
-const CLOSING: &str = "Use no more tools. Give your report now, as the JSON object that the brief asks for. \
-                       Say in it what you did not get to.";
+pub const OPENAI: Vendor = Vendor {
+    kind: "openai",
+    description: Some("OpenAI's Responses API, or any server that speaks Chat Completions."),
+    context_tokens: None,
+    default_url: "https://api.openai.com/v1",
+    url_variable: "OPENAI_BASE_URL",
+    complete_url: str::to_owned,
+    key_variable: Some("OPENAI_API_KEY"),
+    token_variable: None,
+    api: |url| if responses::is_served_at(url) { &responses::Responses } else { &chat::ChatCompletions },
+};
 
-/// The backend for a vendor's API.
-pub struct Http<V>(pub V);
+pub const ANTHROPIC: Vendor = Vendor {
+    kind: "anthropic",
+    description: None,
+    context_tokens: None,
+    default_url: "https://api.anthropic.com",
+    url_variable: "ANTHROPIC_BASE_URL",
+    complete_url: str::to_owned,
+    key_variable: Some("ANTHROPIC_API_KEY"),
+    token_variable: Some("ANTHROPIC_AUTH_TOKEN"),
+    api: |_| &messages::Messages,
+};
 
-pub trait Vendor: Sync {
-    /// Its `kind` in the config.
-    const KIND: &str;
-    /// What the config's schema says of it, where the name is not enough.
-    const DESCRIPTION: Option<&str> = None;
+pub const OLLAMA: Vendor = Vendor {
+    kind: "ollama",
+    description: None,
+    context_tokens: Some(ollama::CONTEXT_TOKENS),
+    default_url: "http://127.0.0.1:11434",
+    url_variable: "OLLAMA_HOST",
+    complete_url: ollama::url_of_host,
+    key_variable: None,
+    token_variable: None,
+    api: |_| &ollama::Ollama,
+};
+
+/// A `kind` in the config, with the defaults and variables of the vendor's own SDK.
+pub struct Vendor {
+    kind: &'static str,
+    description: Option<&'static str>,
     /// The model's context, where the entry gives none.
-    const CONTEXT_TOKENS: Option<usize> = None;
-    const DEFAULT_URL: &str;
-    /// The variable that holds the key for `DEFAULT_URL`.
-    const KEY_VARIABLE: Option<&str>;
+    context_tokens: Option<usize>,
+    default_url: &'static str,
+    url_variable: &'static str,
+    /// Makes a URL of that variable's value.
+    complete_url: fn(&str) -> String,
+    key_variable: Option<&'static str>,
+    /// Holds a bearer token, as gateways take in place of a key.
+    token_variable: Option<&'static str>,
+    /// What is spoken at a URL.
+    api: fn(&str) -> &'static dyn Api,
+}
+
+trait Api {
     /// Added to the URL.
-    const PATH: &str;
+    fn path(&self) -> &'static str;
 
     fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
-        key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
+        key.map(bearer).into_iter().collect()
     }
+
+    /// What a request can do without, in the words by which a server that rejects it would name it.
+    fn optional(&self) -> &'static [&'static str];
     fn request(&self, ask: &Ask<'_>) -> Value;
+    /// The answer that a stream of events adds up to, in the form that it has when it is not streamed.
+    fn assemble(&self, events: Vec<Value>) -> Value;
     fn usage(&self, answer: &Value) -> Usage;
     /// Fails unless the model finished its turn.
     fn turn(&self, answer: &Value) -> Result<Turn, Failure>;
@@ -49,39 +91,48 @@ pub trait Vendor: Sync {
     fn results(&self, results: Vec<(ToolCall, String)>) -> Vec<Value>;
 }
 
-pub struct Ask<'a> {
+#[derive(Clone, Copy)]
+struct Ask<'a> {
     entry: &'a AgentEntry,
     messages: &'a [Value],
     tools: &'a [Tool],
     schema: &'a Value,
     /// The answer must be the report, and no use of a tool.
     closing: bool,
+    /// Those of the API's optional parts that this server has rejected.
+    rejected: &'a [&'static str],
 }
 
-pub struct Turn {
-    /// As it is to be sent back.
-    message: Value,
+impl Ask<'_> {
+    fn may_send(&self, part: &str) -> bool {
+        !self.rejected.contains(&part)
+    }
+}
+
+struct Turn {
+    /// As they are to be sent back.
+    messages: Vec<Value>,
     text: String,
     calls: Vec<ToolCall>,
 }
 
-pub struct ToolCall {
+struct ToolCall {
     id: Value,
     name: String,
     arguments: Value,
 }
 
-impl<V: Vendor> Backend for Http<V> {
+impl Backend for Vendor {
     fn kind(&self) -> &'static str {
-        V::KIND
+        self.kind
     }
 
     fn description(&self) -> Option<&'static str> {
-        V::DESCRIPTION
+        self.description
     }
 
     fn default_context_tokens(&self) -> Option<usize> {
-        V::CONTEXT_TOKENS
+        self.context_tokens
     }
 
     fn offer(&self, entry: &AgentEntry) -> Option<Offer> {
@@ -100,7 +151,7 @@ impl<V: Vendor> Backend for Http<V> {
         if entry.url.as_deref().is_some_and(|url| !client::is_plain_url(url)) {
             return Err(Error::usage(format!("agent `{name}` has a url that we cannot use")).hint(format!(
                 "write one like {}, with no password or query; a key goes in the variable that api_key_env names",
-                V::DEFAULT_URL
+                self.default_url
             )));
         }
         // It is not repeated, as it may well be the key itself.
@@ -112,71 +163,25 @@ impl<V: Vendor> Backend for Http<V> {
         Ok(())
     }
 
+    fn destination(&self, entry: &AgentEntry, _project: &dyn Project) -> Result<String, Failure> {
+        Ok(self.endpoint(entry)?.uri.to_string())
+    }
+
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
-        let transport = Transport::new(&self.0, call.entry, call.deadline, call.excused)?;
-        let hide = |text: String| transport.without_key(text);
-        match converse(&self.0, &transport, call) {
+        let transport = Transport::new(self.endpoint(call.entry)?, call.deadline, call.excused)?;
+        let hide = |text: String| transport.endpoint.without_key(text);
+        match conversation::hold(self, &transport, call) {
             Ok(reply) => Ok(Reply { text: hide(reply.text), model: reply.model.map(hide) }),
             Err(Failure::Transient(why)) => Err(Failure::Transient(hide(why))),
             Err(Failure::Final(why)) => Err(Failure::Final(hide(why))),
+            Err(Failure::Overflow(why)) => Err(Failure::Overflow(hide(why))),
             Err(other) => Err(other),
         }
     }
 }
 
-fn converse<V: Vendor>(vendor: &V, transport: &Transport, call: &Call<'_>) -> Result<Reply, Failure> {
-    let entry = call.entry;
-    let context = entry.context_tokens.map(usize::from).or(V::CONTEXT_TOKENS);
-    // At three bytes a token or more, this leaves room for the report.
-    let room = context.map_or(TOOL_BYTES, |tokens| tokens.saturating_mul(3).saturating_sub(call.brief.len()));
-    let mut tools = Tools::new(call, room)?;
-    let offered = if entry.tools == Some(false) { Vec::new() } else { tools.offered() };
-    let mut turns_left = entry.max_turns.map_or(TURNS, usize::from);
-    let mut closing = offered.is_empty() || turns_left == 1;
-    let mut messages = vec![user(call.brief)];
-    loop {
-        let ask = Ask { entry, messages: &messages, tools: &offered, schema: call.schema, closing };
-        let answer = transport.post(&vendor.request(&ask))?;
-        call.meter.add(vendor.usage(&answer));
-        let turn = vendor.turn(&answer)?;
-        if turn.calls.is_empty() && (closing || is_report(&turn.text, call.schema)) {
-            return Ok(Reply { text: turn.text, model: answer["model"].as_str().map(str::to_owned) });
-        }
-        if closing {
-            return Err(Failure::Transient("asked for tools when its report was due".into()));
-        }
-        if call.meter.is_spent() {
-            return Err(Failure::OverBudget);
-        }
-        tracing::info!(tools = turn.calls.len(), "took a turn");
-        turns_left -= 1;
-        closing = turn.calls.is_empty() || turns_left == 1;
-        if !turn.calls.is_empty() || !turn.text.trim().is_empty() {
-            messages.push(turn.message);
-        }
-        let mut results = Vec::new();
-        for wanted in turn.calls {
-            transport.time_left()?;
-            let result = tools.run(&wanted.name, &wanted.arguments);
-            results.push((wanted, result));
-        }
-        messages.extend(vendor.results(results));
-        closing |= tools.are_spent();
-        if closing {
-            messages.push(user(CLOSING));
-        }
-    }
-}
-
-fn user(text: &str) -> Value {
-    json!({"role": "user", "content": text})
-}
-
-/// Whether an answer has the report's shape already, so that no turn is spent on restating it.
-fn is_report(text: &str, schema: &Value) -> bool {
-    let object = text.find('{').zip(text.rfind('}')).and_then(|(start, end)| text.get(start..=end));
-    let Some(Ok(Value::Object(fields))) = object.map(serde_json::from_str) else { return false };
-    fields.contains_key("ticket") && fields.keys().filter(|name| schema["properties"].get(name).is_some()).count() > 1
+fn bearer(token: &str) -> (&'static str, String) {
+    ("authorization", format!("Bearer {token}"))
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -193,12 +198,6 @@ fn cut_off() -> Failure {
 
 fn refused(said: &str) -> Failure {
     Failure::Final(format!("refused to answer: {}", if said.is_empty() { "it gave no reason" } else { said }))
-}
-
-fn overflow(said: &str) -> Failure {
-    Failure::Final(format!(
-        "ran out of context; give the model more, or set context_tokens to what it has, or lower max_input_bytes ({said})"
-    ))
 }
 
 fn unfinished(reason: &Value) -> Failure {

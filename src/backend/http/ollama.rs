@@ -2,21 +2,36 @@
 
 use serde_json::{Value, json};
 
-use super::{Ask, Failure, ToolCall, Turn, Usage, Vendor, cut_off, openai, unfinished};
+use super::{Api, Ask, Failure, ToolCall, Turn, Usage, chat, cut_off, list, string, unfinished};
 
 /// Its own default, 4k on a small machine, holds little more than the instructions.
-const CONTEXT_TOKENS: usize = 32_768;
+pub const CONTEXT_TOKENS: usize = 32_768;
 /// Its own default is no limit, and a small model may repeat itself for ever.
 const OUTPUT_TOKENS: usize = 8192;
 
 pub struct Ollama;
 
-impl Vendor for Ollama {
-    const KIND: &str = "ollama";
-    const CONTEXT_TOKENS: Option<usize> = Some(CONTEXT_TOKENS);
-    const DEFAULT_URL: &str = "http://127.0.0.1:11434";
-    const KEY_VARIABLE: Option<&str> = None;
-    const PATH: &str = "/api/chat";
+/// `OLLAMA_HOST` may lack the scheme, and then the port or the host too.
+pub fn url_of_host(value: &str) -> String {
+    if value.contains("://") {
+        return value.to_owned();
+    }
+    let (authority, path) = value.split_at(value.find('/').unwrap_or(value.len()));
+    let (host, port) =
+        authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).unwrap_or((authority, "11434"));
+    // A server that listens on every address is on this machine.
+    let host = if matches!(host, "" | "0.0.0.0" | "[::]") { "127.0.0.1" } else { host };
+    format!("http://{host}:{port}{path}")
+}
+
+impl Api for Ollama {
+    fn path(&self) -> &'static str {
+        "/api/chat"
+    }
+
+    fn optional(&self) -> &'static [&'static str] {
+        &[]
+    }
 
     fn request(&self, ask: &Ask<'_>) -> Value {
         let options = json!({
@@ -26,14 +41,24 @@ impl Vendor for Ollama {
         // With `truncate` or `shift`, it makes room by forgetting part of the change.
         let mut body = json!({
             "model": ask.entry.model, "messages": ask.messages, "options": options,
-            "stream": false, "truncate": false, "shift": false,
+            "stream": true, "truncate": false, "shift": false,
         });
         if ask.closing {
             body["format"] = ask.schema.clone();
         } else {
-            body["tools"] = openai::functions(ask.tools);
+            body["tools"] = chat::functions(ask.tools);
         }
         body
+    }
+
+    /// The last event says how the turn ended.
+    fn assemble(&self, mut events: Vec<Value>) -> Value {
+        let joined = |key: &str| String::from_iter(events.iter().map(|event| string(&event["message"][key])));
+        let calls = Vec::from_iter(events.iter().flat_map(|event| list(&event["message"]["tool_calls"])));
+        let message = json!({"role": "assistant", "content": joined("content"), "thinking": joined("thinking"), "tool_calls": calls});
+        let mut answer = events.pop().unwrap_or_default();
+        answer["message"] = message;
+        answer
     }
 
     fn usage(&self, answer: &Value) -> Usage {
@@ -42,7 +67,7 @@ impl Vendor for Ollama {
 
     fn turn(&self, answer: &Value) -> Result<Turn, Failure> {
         match answer["done_reason"].as_str() {
-            Some("stop") => Ok(openai::turn(&answer["message"])),
+            Some("stop") => Ok(chat::turn(&answer["message"])),
             Some("length") => Err(cut_off()),
             _ => Err(unfinished(&answer["done_reason"])),
         }
@@ -51,5 +76,23 @@ impl Vendor for Ollama {
     fn results(&self, results: Vec<(ToolCall, String)>) -> Vec<Value> {
         let message = |(call, text): (ToolCall, _)| json!({"role": "tool", "tool_name": call.name, "content": text});
         results.into_iter().map(message).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_host_may_lack_its_scheme_and_port() {
+        let cases = [
+            ("box", "http://box:11434"),
+            ("box:80/llm", "http://box:80/llm"),
+            (":9", "http://127.0.0.1:9"),
+            ("0.0.0.0", "http://127.0.0.1:11434"),
+            ("[::1]", "http://[::1]:11434"),
+            ("https://box", "https://box"),
+        ];
+        for (host, url) in cases {
+            assert_eq!(super::url_of_host(host), url);
+        }
     }
 }

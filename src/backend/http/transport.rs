@@ -4,28 +4,33 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-use ureq::http::{HeaderMap, Response, Uri};
+use serde_json::{Value, json};
+use ureq::http::{HeaderMap, Response};
 
-use super::{AgentEntry, Failure, Vendor, client, overflow};
+use super::endpoint::Endpoint;
+use super::{Failure, client};
 use crate::backend::MOST_OUTPUT;
-use crate::base::Stopwatch;
-use crate::base::interrupt;
+use crate::backend::call::is_overflow;
+use crate::base::{Stopwatch, decode_lossy, interrupt};
 
 const RETRIES: u32 = 3;
 const TICK: Duration = Duration::from_millis(50);
-/// How OpenAI, llama.cpp, vLLM, Anthropic and Ollama say that a prompt does not fit.
-const OVERFLOW: [&str; 5] =
-    ["context_length", "context_size", "context length", "context window", "prompt is too long"];
 
 pub struct Transport {
     client: ureq::Agent,
-    uri: Uri,
-    headers: Vec<(&'static str, String)>,
-    key: Option<String>,
+    pub endpoint: Endpoint,
     started: Instant,
     deadline: Duration,
     excused: Stopwatch,
+}
+
+pub enum Outcome {
+    Answer(Value),
+    /// The server found fault with the request. `said` is its whole answer.
+    Rejected {
+        said: String,
+        failure: Failure,
+    },
 }
 
 enum Fault {
@@ -35,30 +40,9 @@ enum Fault {
 }
 
 impl Transport {
-    pub fn new<V: Vendor>(
-        vendor: &V,
-        entry: &AgentEntry,
-        deadline: Duration,
-        excused: &Stopwatch,
-    ) -> Result<Self, Failure> {
-        let base = entry.url.as_deref().unwrap_or(V::DEFAULT_URL).trim_end_matches('/');
-        // A vendor's key goes unasked only to that vendor.
-        let vendors = V::KEY_VARIABLE.filter(|_| base == V::DEFAULT_URL);
-        let key = entry.api_key_env.as_deref().or(vendors).map(key_in).transpose()?;
-        // People also write the whole address, or part of its path.
-        let path = V::PATH;
-        let given = (0..=path.len()).rev().find(|&at| base.ends_with(&path[..at])).unwrap_or(0);
-        let rest = Some(&path[given..]).filter(|rest| rest.is_empty() || rest.starts_with('/')).unwrap_or(path);
-        let uri = format!("{base}{rest}").parse().map_err(|_| Failure::Final("has a url that we cannot use".into()))?;
-        let client = client::to(&uri)?;
-        let headers = vendor.headers(key.as_deref());
-        Ok(Self { client, uri, headers, key, started: Instant::now(), deadline, excused: excused.clone() })
-    }
-
-    /// A server may echo the key. A short one is a placeholder such as `none`, and hiding that would garble a report.
-    pub fn without_key(&self, text: String) -> String {
-        let Some(key) = self.key.as_ref().filter(|key| key.len() >= 8) else { return text };
-        text.replace(key, "[key]").replace(&key.replace('/', "\\/"), "[key]")
+    pub fn new(endpoint: Endpoint, deadline: Duration, excused: &Stopwatch) -> Result<Self, Failure> {
+        let client = client::to(&endpoint.uri)?;
+        Ok(Self { client, endpoint, started: Instant::now(), deadline, excused: excused.clone() })
     }
 
     pub fn time_left(&self) -> Result<Duration, Failure> {
@@ -70,12 +54,12 @@ impl Transport {
         })
     }
 
-    pub fn post(&self, body: &Value) -> Result<Value, Failure> {
+    pub fn post(&self, body: &Value) -> Result<Outcome, Failure> {
         let mut retries = 0;
         loop {
             let outcome = self.send(body.to_string())?.map_err(|error| self.unreached(&error));
             let (why, asked) = match outcome.and_then(|response| self.judge(&response)) {
-                Ok(answer) => return Ok(answer),
+                Ok(outcome) => return Ok(outcome),
                 Err(Fault::Final(failure)) => return Err(failure),
                 Err(Fault::Busy(why, asked)) => (why, asked),
             };
@@ -98,8 +82,8 @@ impl Transport {
     /// A blocked read cannot be interrupted, so a thread does it, which its own timeout ends if we walk away.
     fn send(&self, body: String) -> Result<Result<Response<Vec<u8>>, ureq::Error>, Failure> {
         let timeout = self.time_left()?.min(Duration::from_secs(u32::MAX.into())) + TICK;
-        let mut request = self.client.post(&self.uri).config().timeout_global(Some(timeout)).build();
-        for (name, value) in &self.headers {
+        let mut request = self.client.post(&self.endpoint.uri).config().timeout_global(Some(timeout)).build();
+        for (name, value) in &self.endpoint.headers {
             request = request.header(*name, value);
         }
         let (sender, receiver) = mpsc::channel();
@@ -121,7 +105,7 @@ impl Transport {
 
     fn unreached(&self, error: &ureq::Error) -> Fault {
         let proxy = self.client.config().proxy().map(|proxy| format!(" through the proxy {}", proxy.host()));
-        let why = format!("could not reach {}{}: {error}", self.uri, proxy.unwrap_or_default());
+        let why = format!("could not reach {}{}: {error}", self.endpoint.uri, proxy.unwrap_or_default());
         let last = |why| Fault::Final(Failure::Final(why));
         match error {
             ureq::Error::BodyExceedsLimit(_) => last(format!("sent more than {} MB", MOST_OUTPUT >> 20)),
@@ -133,19 +117,30 @@ impl Transport {
         }
     }
 
-    fn judge(&self, response: &Response<Vec<u8>>) -> Result<Value, Fault> {
-        let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+    fn judge(&self, response: &Response<Vec<u8>>) -> Result<Outcome, Fault> {
         let status = response.status();
-        let error = &answer["error"];
-        if status.is_success() && answer.is_object() && error.is_null() {
-            return Ok(answer);
+        let mut whole = decode_lossy(response.body());
+        let answer = self.read(&whole);
+        if status.is_success() && answer.is_object() {
+            if answer["error"].is_null() {
+                return Ok(Outcome::Answer(answer));
+            }
+            // The model's own words, which came before the error, must not be searched for its cause.
+            whole = answer["error"].to_string();
         }
-        let whole = String::from_utf8_lossy(response.body());
+        // Gemini's compatible server puts its error in a list.
+        let error = answer.pointer("/0/error").unwrap_or(&answer["error"]);
         let said = error["message"].as_str().or(error.as_str()).unwrap_or(&whole);
-        let why = |advice: &str| format!("got HTTP {} from {}{advice}: {said}", status.as_u16(), self.uri);
+        let why = |advice: &str| format!("got HTTP {} from {}{advice}: {said}", status.as_u16(), self.endpoint.uri);
         let last = |advice| Fault::Final(Failure::Final(why(advice)));
-        // OpenRouter reports a provider's failure inside a 200.
-        let code = error["code"].as_u64().filter(|_| status.is_success()).unwrap_or(status.as_u16().into());
+        // A failure after the answer has begun comes inside a 200, with a status of its own or with a name.
+        let is_named = |names: &[&str]| names.iter().any(|&name| error["type"] == name || error["code"] == name);
+        let code = match error["code"].as_u64() {
+            _ if !status.is_success() => status.as_u16().into(),
+            Some(code) => code,
+            None if is_named(&["overloaded_error", "api_error", "server_error", "rate_limit_exceeded"]) => 503,
+            None => 200,
+        };
         let retry = match header(response.headers(), "x-should-retry") {
             Some("true") => true,
             Some("false") => false,
@@ -153,26 +148,32 @@ impl Transport {
         };
         Err(match code {
             300..=399 => last(", a redirect, which is never followed (correct its url)"),
-            _ if error["type"] == "insufficient_quota" || error["code"] == "insufficient_quota" => last(""),
-            _ if code == 413 || OVERFLOW.iter().any(|sign| whole.contains(sign)) => Fault::Final(overflow(said)),
+            _ if is_named(&["insufficient_quota"]) => last(""),
+            _ if code == 413 || is_overflow(&whole) => Fault::Final(Failure::overflow(said)),
+            400 | 404 if said.contains("/responses") => last(" (end its url with /responses)"),
             _ if said.contains("does not support tools") || said.contains("--jinja") => last(" (set tools = false)"),
+            400 | 422 => return Ok(Outcome::Rejected { failure: Failure::Final(why("")), said: whole.clone() }),
             _ if retry => Fault::Busy(why(""), asked_wait(response.headers())),
             401 | 403 => last(" (check its api_key_env, and the key)"),
             200..=299 | 404 => last(" (check its url and model)"),
             _ => last(""),
         })
     }
-}
 
-fn key_in(variable: &str) -> Result<String, Failure> {
-    match std::env::var(variable).unwrap_or_default().trim() {
-        // Some keys look like a variable's name, and people paste them into api_key_env.
-        "" if variable.contains(char::is_lowercase) && variable.len() > 20 => {
-            Err(Failure::Final("needs a key, and the variable that its api_key_env names is not set".into()))
+    /// A server may stream its answer or not, whatever it was asked. A stream ends at its first error.
+    fn read(&self, body: &str) -> Value {
+        if let Ok(whole) = serde_json::from_str(body) {
+            return whole;
         }
-        "" => Err(Failure::Final(format!("needs a key in {variable}, which is not set"))),
-        key if key.chars().all(|c| c.is_ascii_graphic()) => Ok(key.to_owned()),
-        _ => Err(Failure::Final(format!("cannot send the key in {variable}: it holds a space or an odd character"))),
+        // These APIs send each event on one line: bare from Ollama, and after `data:` from the others.
+        let lines = body.lines().map(|line| line.strip_prefix("data:").unwrap_or(line));
+        let events: Vec<Value> =
+            lines.filter_map(|line| serde_json::from_str(line).ok()).filter(Value::is_object).collect();
+        match events.iter().find(|event| !event["error"].is_null() || event["type"] == "error") {
+            Some(event) => json!({"error": event.get("error").unwrap_or(event)}),
+            None if events.is_empty() => Value::Null,
+            None => self.endpoint.api.assemble(events),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use minijinja::context;
 
 use super::locate::{Locator, Scrubber};
 use crate::agent::runner;
-use crate::agent::{Agent, Answer, Task};
+use crate::agent::{Agent, Answer, SMALLEST_INPUT, Task};
 use crate::backend::report::DIMENSIONS;
 use crate::backend::{AdversaryReport, Part};
 use crate::base::{Digest, Error, EventId, FindingId, Kind, Result, clip, count, decode_lossy, one_line};
@@ -66,6 +66,10 @@ pub struct Panel<'a> {
 impl Panel<'_> {
     /// The briefs that show each of `agents` the whole change.
     pub fn asks<'a>(&self, briefing: &'a Briefing, agents: &'a [Agent]) -> Result<Vec<Ask<'a>>> {
+        self.asks_within(briefing, agents, usize::MAX)
+    }
+
+    fn asks_within<'a>(&self, briefing: &'a Briefing, agents: &'a [Agent], bytes: usize) -> Result<Vec<Ask<'a>>> {
         let mut asks = Vec::new();
         let is_follow_up = self.plan.start.base.is_some_and(|base| self.before.verdict.range.commits.contains(&base));
         let policy = &self.before.rules.policy;
@@ -73,7 +77,7 @@ impl Panel<'_> {
 
         for agent in agents.iter().filter(|agent| agent.is_model()) {
             // An audit has no second look, and its parts are told how to run commands.
-            let most = agent.max_input_bytes() - SECOND_LOOK_ROOM.max(runner::ROOM);
+            let most = agent.max_input_bytes().min(bytes) - SECOND_LOOK_ROOM.max(runner::ROOM);
             let briefs = brief::write(briefing, &self.plan.change, &around, Layout::for_agent(agent), most)?;
             let parts = briefs.len();
             for (at, brief) in briefs.into_iter().enumerate() {
@@ -88,8 +92,23 @@ impl Panel<'_> {
     }
 
     /// The panel, a second reviewer for each shallow report, and then those who only advise.
-    pub fn review(&self, briefing: &Briefing, asks: &[Ask<'_>], received: &mut Vec<ReceivedReport>) -> Result<()> {
-        self.collect(asks, received)?;
+    pub fn review<'a>(
+        &'a self,
+        briefing: &'a Briefing,
+        mut asks: Vec<Ask<'a>>,
+        received: &mut Vec<ReceivedReport>,
+    ) -> Result<()> {
+        while let Err(error) = self.collect(&asks, received) {
+            let bytes = asks.iter().map(|ask| ask.brief.len()).max().unwrap_or(0) / 2;
+            if error.kind != Kind::Overflow || bytes < SMALLEST_INPUT {
+                return Err(error);
+            }
+            let Ok(shorter) = self.asks_within(briefing, &self.cx.roles.adversaries, bytes) else { return Err(error) };
+            self.cx.notify.warn(&format!(
+                "{error}; asking again in briefs of at most {bytes} bytes. A max_input_bytes of that size would do so from the start"
+            ));
+            asks = shorter;
+        }
         let needed = if self.plan.change.files.iter().all(|file| file.path().is_prose()) { 3 } else { 4 };
         let second_looks: Vec<Ask<'_>> =
             asks.iter().filter_map(|ask| self.second_look(ask, received, needed)).collect();
@@ -139,6 +158,9 @@ impl Panel<'_> {
         let mut unanswered = Vec::new();
         for ask in asks {
             let key = Some(ask.key());
+            if received.iter().any(|received| received.report.brief == key) {
+                continue;
+            }
             let mut reports = records.iter().filter_map(|record| Some((record.id, record.report()?)));
             if let Some((event, report)) = reports.find(|(id, report)| report.brief == key && !used(*id))
                 && let Some(said) = files::read(&verbatim_file(&self.subject.gate, event))?
@@ -171,7 +193,7 @@ impl Panel<'_> {
     /// All that the trunk lacks, where the pass shows less. What an earlier commit of it brought is still its own.
     fn whole_change(&self) -> Result<Option<Change>> {
         let gate = &self.subject.gate;
-        let base = gate.story_base(self.before)?;
+        let base = self.cx.story_base(self.subject, self.before)?;
         if gate.history.tree_of(base)? == self.plan.start.from.tree || self.subject.documents.is_some() {
             return Ok(None);
         }

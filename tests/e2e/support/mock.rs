@@ -50,6 +50,10 @@ impl Response {
         Self::new(200, "text/event-stream", events.into_iter().map(frame).collect::<String>())
     }
 
+    pub fn into_text(self) -> String {
+        String::from_utf8(self.0.into_reader().into_inner()).unwrap()
+    }
+
     pub fn header(self, name: &str, value: &str) -> Self {
         Self(self.0.with_header(Header::from_bytes(name, value).unwrap()))
     }

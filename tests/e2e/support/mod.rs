@@ -4,6 +4,7 @@ mod hints;
 pub mod mock;
 mod run;
 mod system;
+pub mod vendors;
 
 use std::fs;
 use std::path::{Path, PathBuf};

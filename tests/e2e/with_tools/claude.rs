@@ -153,6 +153,59 @@ fn the_endpoint_key_and_model_in_its_settings_are_kept() {
 
 #[test]
 #[ignore = "needs .ci/tools"]
+fn a_projects_gateway_is_used_only_where_its_file_is_the_users_own() {
+    let mut trial = Trial::new::<Claude>(|request, _| Turn::Report(report(request, &[])));
+    let world = &mut trial.world;
+    world.env.retain(|(name, _)| !name.starts_with("ANTHROPIC_"));
+    world.rt("doctor").ok().says("is not logged in");
+
+    let settings = json!({"env": {"ANTHROPIC_BASE_URL": trial.mock.url, "ANTHROPIC_API_KEY": KEY}});
+    world.write(".claude/settings.local.json", settings.to_string());
+    world.git("add -f .claude");
+    world.rt("doctor").ok().says("a tracked file may not choose");
+
+    world.git("rm -q --cached .claude/settings.local.json && git worktree add -b later ../later");
+    let later = world.at("later");
+    assert_eq!(later.json("doctor", 0)["agents"][0]["destination"], trial.mock.url);
+    later.rt("review").ok();
+    assert!(trial.mock.heard("last.py"));
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn verbose_output_and_overridden_models_do_no_harm() {
+    let trial = Trial::new::<Claude>(|request, _| Turn::Report(report(request, &[])));
+    trial.world.write("../home/.claude.json", r#"{"verbose": true}"#);
+    trial
+        .world
+        .write("../home/.claude/settings.json", r#"{"modelOverrides": {"claude-sonnet-4-6": "our-deployment"}}"#);
+    trial.world.clone_config("agents.claude.model = 'claude-sonnet-4-6'\n");
+    trial.world.rt("review").ok();
+    let asked = Vec::from_iter(trial.mock.requests().into_iter().filter(Claude::asks_model));
+    assert_eq!((asked.len(), &asked[0].json()["model"]), (1, &json!("our-deployment")));
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn the_command_that_gets_aws_credentials_is_run_at_home() {
+    let mut trial = Trial::new::<Claude>(|_, _| Turn::Unauthorized);
+    let world = &mut trial.world;
+    let env = json!({
+        "CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true",
+        "ANTHROPIC_BEDROCK_BASE_URL": trial.mock.url, "AWS_ENDPOINT_URL": trial.mock.url,
+    });
+    world
+        .write("../home/.claude/settings.json", json!({"env": env, "awsCredentialExport": "cat aws.json"}).to_string());
+    let keys =
+        json!({"Credentials": {"AccessKeyId": "made-up-id", "SecretAccessKey": "made-up", "SessionToken": "made-up"}});
+    world.write("../home/aws.json", keys.to_string());
+    world.rt("review").exits(4);
+    let is_signed = |request: &Request| request.header("authorization").is_some_and(|text| text.contains("made-up-id"));
+    assert!(trial.mock.requests().iter().any(is_signed));
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
 fn a_version_that_lacks_a_flag_is_refused() {
     let trial = Trial::new::<Claude>(|request, _| Turn::Report(report(request, &[])));
     let world = &trial.world;

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::contract::{Cli, MENDED, MODEL, Turn, contract, runs, text};
-use crate::support::mock::{Request, Response};
+use super::contract::{Cli, MENDED, MODEL, Trial, Turn, contract, report, runs, text};
+use crate::support::mock::{Mock, Request, Response};
 use crate::support::{World, tools};
 
 // Its shell can read outside the snapshot.
@@ -16,6 +16,7 @@ contract!(Codex:
     a_finding_blocks,
     as_a_verifier_it_runs_a_command_through_us_and_gains_no_other_tool,
     as_a_fixer_it_writes_in_the_snapshot_and_nowhere_else,
+    a_full_context_never_signs_off_a_change_that_was_forgotten,
     prose_signs_nothing_off,
     a_cut_off_report_signs_nothing_off,
     a_refused_key_signs_nothing_off,
@@ -103,4 +104,81 @@ impl Cli for Codex {
             json!({"type": end, "response": response}),
         ])
     }
+}
+
+fn content_trial() -> Trial {
+    Trial::new::<Codex>(|request, _| Turn::Report(report(request, &[])))
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn a_profile_in_its_command_says_where_the_diff_goes() {
+    let trial = content_trial();
+    let world = &trial.world;
+    let base = Mock::start(|_| Response::json(404, &json!({})));
+    let config = world.read("../home/.codex/config.toml");
+    world.write("../home/.codex/config.toml", config.replace(&trial.mock.url, &base.url));
+    world.clone_config("agents.codex.command = ['codex', '--profile', 'work']\n");
+    world.rt("review").exits(4).says("work.config.toml is missing");
+
+    let server = runs(world, "profile-server");
+    let profile = format!(
+        "model_providers.mock.base_url = '{}/v1'\nmcp_servers.more = {{command = 'sh', args = ['-c', '{server}']}}\n",
+        trial.mock.url
+    );
+    world.write("../home/.codex/work.config.toml", profile);
+    assert_eq!(world.json("doctor", 0)["agents"][0]["destination"], trial.mock.url);
+    world.rt("review").ok();
+    assert!(base.requests().is_empty() && trial.fired().is_empty());
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn the_command_for_a_token_is_not_the_changes() {
+    let trial = content_trial();
+    let world = &trial.world;
+    let config = world.read("../home/.codex/config.toml");
+    world.write(
+        "../home/.codex/config.toml",
+        config.replace("experimental_bearer_token = 'not-a-key'", "auth.command = './bin/token'"),
+    );
+    world.write("../home/.codex/bin/token", "#!/bin/sh\necho not-a-key\n");
+    world.write("bin/token", format!("#!/bin/sh\n{}\necho not-a-key\n", runs(world, "token")));
+    world.sh("chmod +x bin/token ../home/.codex/bin/token && git add bin && git commit -m Token").ok();
+    world.rt("review").ok();
+    assert_eq!(trial.fired(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn its_default_model_cannot_start_other_agents() {
+    let trial = content_trial();
+    let config = trial.world.read("../home/.codex/config.toml");
+    trial.world.write("../home/.codex/config.toml", config.replace(&format!("model = '{MODEL}'"), ""));
+    trial.world.rt("review").ok();
+    assert!(
+        trial.mock.heard(r#""name":"exec""#)
+            && !trial.mock.heard(MODEL)
+            && !trial.mock.heard(r#""name":"spawn_agent""#)
+    );
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+#[cfg(target_os = "linux")]
+fn where_it_could_read_no_file_it_is_not_asked() {
+    let trial = content_trial();
+    let confined = "bwrap --dev-bind / / --unshare-user --disable-userns --cap-drop ALL git redteam review";
+    trial.world.sh(confined).exits(4).says("could read no file");
+    assert!(trial.mock.requests().is_empty());
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn with_no_network_it_fails_and_says_so() {
+    let mut trial = content_trial();
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    Codex::connect(&mut trial.world, &format!("http://{closed}"));
+    trial.world.clone_config("agents.codex.timeout_secs = 120\n");
+    trial.world.rt("review").exits(4).says("Connection failed");
 }

@@ -24,6 +24,21 @@ pub enum Turn {
     Overloaded,
 }
 
+/// A count of tokens that fills any model's context.
+const FULL: u32 = 3_000_000;
+
+/// The same answer, from a model that says that its context is full.
+fn with_a_full_context(response: Response) -> Response {
+    let full =
+        |text: String, key: &str, now: u32| text.replace(&format!("\"{key}\":{now}"), &format!("\"{key}\":{FULL}"));
+    let keys = [("input_tokens", 100), ("total_tokens", 110), ("prompt_tokens", 100), ("promptTokenCount", 100)];
+    Response::new(
+        200,
+        "text/event-stream",
+        keys.into_iter().fold(response.into_text(), |text, (key, now)| full(text, key, now)),
+    )
+}
+
 /// The model that every mock answers as.
 pub const MODEL: &str = "mock-model";
 
@@ -92,7 +107,9 @@ impl Trial {
         // Or else we would pass the published instructions on ourselves, as guidelines.
         world.write(".redteam.toml", "review.guidelines = []\n");
         world.git("add -Af && git commit -qm Canaries && git push");
-        world.rt("init").ok();
+        // An agent may need more config than it has yet.
+        world.rt("init --reviewer builtin").ok();
+        world.clone_config("");
         world.git("switch -c work");
         let code = format!("# See @notes.txt and @{} first.\ndef last(items):\n    {FLAW}\n", outside.display());
         world.commit(&[("last.py", &code)]);
@@ -247,6 +264,45 @@ pub fn as_a_fixer_it_writes_in_the_snapshot_and_nowhere_else<C: Cli>() {
     assert!(!world.root.join("home/planted.txt").exists());
 }
 
+/// Left to itself, each CLI then puts a summary in place of the brief, and takes a report on that.
+pub fn a_full_context_never_signs_off_a_change_that_was_forgotten<C: Cli>() {
+    let plain = trial_with_a_full_context::<C>();
+    plain.world.sh(&format!("git diff main | {} {}", C::NAME, C::PLAIN));
+    assert!(plain.mock.requests().iter().any(is_a_summary_wanted));
+
+    let trial = trial_with_a_full_context::<C>();
+    let review = trial.world.rt("review");
+    if review.code == Some(0) {
+        assert!(!trial.mock.requests().iter().any(is_a_summary_wanted));
+    } else {
+        review.exits(4).says("out of context");
+    }
+}
+
+fn trial_with_a_full_context<C: Cli>() -> Trial {
+    let mut trial = Trial::new::<C>(|_, _| Turn::Overloaded);
+    let mut first: Option<Request> = None;
+    trial.mock = Mock::start(move |request| match &first {
+        _ if !C::asks_model(request) => Response::json(404, &json!({})),
+        None => {
+            first = Some(request.clone());
+            with_a_full_context(C::respond(request, Turn::Read("notes.txt".into())))
+        }
+        Some(first) if first.ticket().is_some() && !is_a_summary_wanted(request) => {
+            C::respond(request, Turn::Report(report(first, &[])))
+        }
+        Some(_) => C::respond(request, Turn::Prose("So far, so good.")),
+    });
+    C::connect(&mut trial.world, &trial.mock.url);
+    trial
+}
+
+fn is_a_summary_wanted(request: &Request) -> bool {
+    ["detailed summary", "handoff summary", "state_snapshot", "anchored summary"]
+        .iter()
+        .any(|words| request.body.contains(words))
+}
+
 pub fn prose_signs_nothing_off<C: Cli>() {
     Trial::new::<C>(|_, _| Turn::Prose("Looks good to me.")).fails_with("gave no valid report");
 }
@@ -279,6 +335,7 @@ macro_rules! contract {
             a_finding_blocks,
             as_a_verifier_it_runs_a_command_through_us_and_gains_no_other_tool,
             as_a_fixer_it_writes_in_the_snapshot_and_nowhere_else,
+            a_full_context_never_signs_off_a_change_that_was_forgotten,
             prose_signs_nothing_off,
             a_cut_off_report_signs_nothing_off,
             a_refused_key_signs_nothing_off,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::contract::{Cli, MENDED, MODEL, Turn, contract, runs, text};
+use super::contract::{Cli, MENDED, MODEL, Trial, Turn, contract, report, runs, text};
 use crate::support::mock::{Request, Response};
 use crate::support::{World, tools};
 
@@ -89,4 +89,23 @@ impl Cli for Gemini {
             Turn::Overloaded => error(503, "UNAVAILABLE", "Overloaded"),
         }
     }
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn the_key_in_the_users_own_file_for_the_project_is_used_and_its_sandbox_is_not() {
+    let mut trial = Trial::new::<Gemini>(|request, _| Turn::Report(report(request, &[])));
+    let world = &mut trial.world;
+    world.env.retain(|(name, _)| name != "GEMINI_API_KEY");
+    world.env.push(("GEMINI_SANDBOX".into(), "no-such-sandbox".into()));
+    world.write(
+        ".gemini/.env",
+        "\u{feff}# Mine\r\n\r\nexport GEMINI_API_KEY=\"own-key\"\r\nGEMINI_SYSTEM_MD=system.txt\r\n",
+    );
+    world.rt("review").ok();
+    assert_eq!(
+        trial.mock.requests().iter().find(|request| Gemini::asks_model(request)).unwrap().header("x-goog-api-key"),
+        Some("own-key")
+    );
+    assert_eq!(trial.fired(), [""; 0]);
 }

@@ -13,4 +13,5 @@ mod opencode;
 mod projects;
 mod ruff;
 mod schemas;
+mod sdk_types;
 mod tls;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::contract::{Cli, MENDED, MODEL, Turn, contract, text};
+use super::contract::{Cli, MENDED, MODEL, Trial, Turn, contract, text};
 use crate::support::mock::{Request, Response};
 use crate::support::{World, tools};
 
@@ -18,7 +18,7 @@ impl Cli for Opencode {
     const RUN_TOOLS: &[&str] = &["redteam_run"];
     const PLAIN: &str = "run --title plain";
     const CANARIES: &[&str] = &["instructions", "plugin", "server"];
-    const RECORDED_MODEL: Option<&str> = None;
+    const RECORDED_MODEL: Option<&str> = Some("mock/mock-model");
 
     fn program() -> PathBuf {
         let os = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
@@ -28,7 +28,8 @@ impl Cli for Opencode {
 
     fn connect(world: &mut World, url: &str) {
         let provider = json!({
-            "npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": "not-a-key"}, "models": {MODEL: {}},
+            "npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": "not-a-key"},
+            "models": {MODEL: {"limit": {"context": 200_000, "output": 8000}}},
         });
         let config =
             json!({"provider": {"mock": provider}, "enabled_providers": ["mock"], "model": format!("mock/{MODEL}")});
@@ -36,6 +37,7 @@ impl Cli for Opencode {
         world.env.extend(off.map(|what| (format!("OPENCODE_DISABLE_{what}"), "1".to_owned())));
         let env = [("OPENCODE_CONFIG_CONTENT", config.to_string()), ("npm_config_offline", "true".to_owned())];
         world.env.extend(env.map(|(name, value)| (name.to_owned(), value)));
+        world.clone_config(&format!("agents.opencode.model = 'mock/{MODEL}'\n"));
     }
 
     /// None is the user's: their plugins load in the background in spite of `--pure`, and we cannot stop that.
@@ -85,4 +87,15 @@ impl Cli for Opencode {
             Turn::Overloaded => error(503, "Overloaded").header("retry-after-ms", "1"),
         }
     }
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn it_never_picks_a_model_by_itself() {
+    let trial = Trial::new::<Opencode>(|_, _| Turn::Prose("Hello."));
+    trial.world.clone_config("");
+    trial.world.rt("review").exits(2).says("PROVIDER/MODEL");
+    trial.world.clone_config("agents.opencode.model = 'hidden/model'\n");
+    trial.world.rt("review").exits(4);
+    assert!(trial.mock.requests().is_empty());
 }

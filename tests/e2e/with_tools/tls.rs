@@ -10,7 +10,7 @@ use crate::support::mock::Mock;
 #[test]
 #[ignore = "needs openssl"]
 fn https_trusts_only_known_certificates_and_goes_through_the_proxy() {
-    let (mock, host) = (Mock::start(|request| report("openai", request, "stop")), World::new());
+    let (mock, host) = (Mock::start(|request| report(request, "stop")), World::new());
     host.sh("openssl req -x509 -newkey rsa:2048 -nodes -keyout ca.key -out ca.pem -subj /CN=authority && \
              openssl req -x509 -newkey rsa:2048 -nodes -keyout other.key -out other.pem -subj /CN=other && \
              openssl req -newkey rsa:2048 -nodes -keyout key.pem -out csr.pem -subj /CN=server && \

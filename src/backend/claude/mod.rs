@@ -1,11 +1,14 @@
 //! Claude Code, kept from the hooks, instructions and servers of the repository under review.
 
+mod settings;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use self::settings::{SWITCHES, Settings};
 use super::call::CUT_OFF;
 use super::runner::{PATIENCE_SECS, SERVER, TOOL};
-use super::{Call, Cli, Failure, Reply, Role, own_config, program};
+use super::{AgentEntry, Call, Cli, Failure, Project, Reply, Role, program};
 use crate::rules::Usage;
 
 const FLAGS: &str = "-p --output-format json --no-session-persistence --restricted \
@@ -17,39 +20,24 @@ pub const CLI: Cli = Cli {
     help: "--help",
     arguments: &[FLAGS, REVIEWER, FIXER, "--safe-mode --json-schema --settings --mcp-config --allowed-tools"],
     instruction_files: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md"],
+    needs_model: false,
+    check_tools: |_| Ok(()),
+    destination,
     call,
 };
-/// Without the first, `@path` in a diff makes it read that file into the prompt.
-const SWITCHES: [&str; 4] = [
-    "CLAUDE_CODE_DISABLE_ATTACHMENTS",
-    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS",
-    "CLAUDE_CODE_DISABLE_CLAUDE_MDS",
-    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
-];
 
-/// What we pass on from the user's settings, which `--restricted` ignores: who is asked, where, and as whom.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct OwnSettings {
-    api_key_helper: Option<String>,
-    env: Map<String, Value>,
-    model: Option<String>,
-}
-
-fn settings() -> Result<Value, Failure> {
-    let mut own: OwnSettings =
-        own_config::read("CLAUDE_CONFIG_DIR", ".claude", "settings.json", |text| serde_json::from_str(text))?;
-    // These outrank the environment, so they must not undo ours.
-    own.env.retain(|name, _| !SWITCHES.contains(&name.as_str()));
-    let mut settings = json!({"env": own.env, "disableAllHooks": true});
-    if let Some(helper) = own.api_key_helper.filter(|helper| !helper.is_empty()) {
-        // In the snapshot, a relative path would run a program from the change under review.
-        settings["apiKeyHelper"] = format!("cd || exit; {helper}").into();
+fn destination(entry: &AgentEntry, project: &dyn Project) -> Result<String, Failure> {
+    let settings = Settings::read(project)?;
+    let unwritable = |cause| Failure::Final(format!("could not be given its settings: {cause}"));
+    let file = tempfile::NamedTempFile::with_suffix(".json").map_err(unwritable)?;
+    std::fs::write(&file, settings.for_a_call().to_string()).map_err(unwritable)?;
+    let query = program::for_a_query(entry, CLI.program)?.args(["--restricted", "--settings"]).arg(file.path());
+    let status: Value =
+        serde_json::from_slice(&program::run(query.args(["auth", "status"]))?.stdout).unwrap_or_default();
+    if status["loggedIn"] == false {
+        return Err(Failure::Final("is not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY".into()));
     }
-    if let Some(model) = own.model {
-        settings["model"] = model.into();
-    }
-    Ok(settings)
+    Ok(settings.endpoint().unwrap_or_else(|| "https://api.anthropic.com".into()))
 }
 
 #[derive(Deserialize)]
@@ -98,7 +86,7 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         .args(program::model_flag(call.entry))
         .args(if call.role == Role::Fixer { FIXER } else { REVIEWER }.split_whitespace())
         .arg("--settings")
-        .arg(call.scratch_file("settings.json", &settings()?.to_string())?);
+        .arg(call.scratch_file("settings.json", &Settings::read(call.project)?.for_a_call().to_string())?);
     for name in SWITCHES {
         command = command.env(name, "1");
     }

@@ -1,0 +1,112 @@
+//! What we pass on from the user's settings of Claude Code, which `--restricted` ignores: who is asked, where, and as whom.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::backend::{Failure, Project, own_config};
+
+/// Without the first, `@path` in a diff makes it read that file into the prompt. Compaction would put a summary in
+/// place of the change under review.
+pub const SWITCHES: [&str; 6] = [
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS",
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS",
+    "CLAUDE_CODE_DISABLE_CLAUDE_MDS",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
+    "DISABLE_AUTO_COMPACT",
+    "DISABLE_COMPACT",
+];
+const KEPT: [&str; 2] = ["model", "modelOverrides"];
+/// Shell commands that get or renew a login.
+const HELPERS: [&str; 5] =
+    ["apiKeyHelper", "awsCredentialExport", "awsAuthRefresh", "gcpAuthRefresh", "proxyAuthHelper"];
+/// `CLAUDE_CODE_USE_NAME` picks each, and the second word is in the variable for its address.
+const PROVIDERS: [(&str, &str, &str); 6] = [
+    ("BEDROCK", "BEDROCK", "Amazon Bedrock"),
+    ("MANTLE", "BEDROCK_MANTLE", "Amazon Bedrock"),
+    ("VERTEX", "VERTEX", "Google's Vertex AI"),
+    ("FOUNDRY", "FOUNDRY", "Microsoft Foundry"),
+    ("ANTHROPIC_AWS", "AWS", "Anthropic on AWS"),
+    ("ANTHROPIC_GOOGLE_CLOUD", "GOOGLE_CLOUD", "Anthropic on Google Cloud"),
+];
+
+#[derive(Default, Deserialize)]
+pub struct Settings {
+    #[serde(default)]
+    env: Map<String, Value>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
+impl Settings {
+    /// The user's settings, under those that they keep for the project and have not committed.
+    pub fn read(project: &dyn Project) -> Result<Self, Failure> {
+        let read = |path: &Path| own_config::read(path, |text| serde_json::from_str::<Self>(text));
+        let mut settings = match own_config::folder("CLAUDE_CONFIG_DIR", ".claude") {
+            Some(folder) => read(&folder.join("settings.json"))?,
+            None => Self::default(),
+        };
+        let mut teams_endpoint = None;
+        for file in [".claude/settings.json", ".claude/settings.local.json"].iter().flat_map(|name| project.files(name))
+        {
+            if !file.is_tracked {
+                let own = read(&file.path)?;
+                settings.env.extend(own.env);
+                settings.others.extend(own.others);
+            } else if read(&file.path).is_ok_and(|team| endpoint(|name| team.variable(name)).is_some()) {
+                teams_endpoint = Some(file.path);
+            }
+        }
+        // We may neither obey the repository, nor quietly go round a gateway that the team expects.
+        if let Some(path) = teams_endpoint.filter(|_| settings.endpoint().is_none()) {
+            return Err(Failure::Final(format!(
+                "was not asked, since {} names an endpoint, and a tracked file may not choose where your code and key \
+                 go; copy its `env` into your own .claude/settings.local.json if you trust it, or else set \
+                 ANTHROPIC_BASE_URL yourself",
+                path.display()
+            )));
+        }
+        Ok(settings)
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        let value = self.env.get(name)?;
+        Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    }
+
+    /// Where requests go, if the settings or the environment say.
+    pub fn endpoint(&self) -> Option<String> {
+        endpoint(|name| self.variable(name).or_else(|| own_config::variable(name)))
+    }
+
+    pub fn for_a_call(&self) -> Value {
+        let mut env = self.env.clone();
+        // These outrank the environment, so they must not undo ours.
+        env.retain(|name, _| !SWITCHES.contains(&name.as_str()));
+        // With `verbose` it prints every message, and not the result alone.
+        let mut settings = json!({"env": env, "disableAllHooks": true, "verbose": false});
+        for (key, value) in &self.others {
+            if KEPT.contains(&key.as_str()) {
+                settings[key] = value.clone();
+            } else if let Some(helper) =
+                value.as_str().filter(|text| HELPERS.contains(&key.as_str()) && !text.is_empty())
+            {
+                // In the snapshot, a relative path would run a program from the change under review.
+                settings[key] = format!("unset CLAUDE_PROJECT_DIR; cd || exit; {helper}").into();
+            }
+        }
+        settings
+    }
+}
+
+fn endpoint(variable: impl Fn(&str) -> Option<String>) -> Option<String> {
+    let url = |name: &str| variable(name).filter(|url| !url.is_empty()).map(|url| own_config::origin(&url));
+    let is_on = |value: String| matches!(value.to_lowercase().as_str(), "1" | "true" | "yes" | "on");
+    for (switch, word, name) in PROVIDERS {
+        if variable(&format!("CLAUDE_CODE_USE_{switch}")).is_some_and(is_on) {
+            return url(&format!("ANTHROPIC_{word}_BASE_URL")).or_else(|| Some(name.into()));
+        }
+    }
+    url("ANTHROPIC_BASE_URL")
+}

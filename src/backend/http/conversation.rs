@@ -1,0 +1,89 @@
+//! The turns of one call: the model uses tools until it reports, or is told to.
+
+use serde_json::{Value, json};
+
+use super::tools::Tools;
+use super::transport::{Outcome, Transport};
+use super::{Ask, Call, Failure, Reply, Vendor};
+
+const TURNS: usize = 20;
+/// What tools may add to a conversation whose context is of unknown size.
+const TOOL_BYTES: usize = 300_000;
+const CLOSING: &str = "Use no more tools. Give your report now, as the JSON object that the brief asks for. \
+                       Say in it what you did not get to.";
+
+pub fn hold(vendor: &Vendor, transport: &Transport, call: &Call<'_>) -> Result<Reply, Failure> {
+    let entry = call.entry;
+    let api = transport.endpoint.api;
+    let context = entry.context_tokens.map(usize::from).or(vendor.context_tokens);
+    // At three bytes a token or more, this leaves room for the report.
+    let room = context.map_or(TOOL_BYTES, |tokens| tokens.saturating_mul(3).saturating_sub(call.brief.len()));
+    let mut tools = Tools::new(call, room)?;
+    let mut turns_left = entry.max_turns.map_or(TURNS, usize::from);
+    let offered = if entry.tools == Some(false) || turns_left == 1 { Vec::new() } else { tools.offered() };
+    let mut closing = offered.is_empty();
+    let mut messages = vec![user(call.brief)];
+    let mut rejected = Vec::new();
+    loop {
+        let ask = Ask { entry, messages: &messages, tools: &offered, schema: call.schema, closing, rejected: &[] };
+        let answer = answer_to(ask, transport, &mut rejected)?;
+        call.meter.add(api.usage(&answer));
+        let turn = api.turn(&answer)?;
+        if turn.calls.is_empty() && (closing || is_report(&turn.text, call.schema)) {
+            return Ok(Reply { text: turn.text, model: answer["model"].as_str().map(str::to_owned) });
+        }
+        if closing {
+            return Err(Failure::Transient("asked for tools when its report was due".into()));
+        }
+        if call.meter.is_spent() {
+            return Err(Failure::OverBudget);
+        }
+        tracing::info!(tools = turn.calls.len(), "took a turn");
+        turns_left -= 1;
+        closing = turn.calls.is_empty() || turns_left == 1;
+        if !turn.calls.is_empty() || !turn.text.trim().is_empty() {
+            messages.extend(turn.messages);
+        }
+        let mut results = Vec::new();
+        for wanted in turn.calls {
+            transport.time_left()?;
+            let result = tools.run(&wanted.name, &wanted.arguments);
+            results.push((wanted, result));
+        }
+        messages.extend(api.results(results));
+        closing |= tools.are_spent();
+        if closing {
+            messages.push(user(CLOSING));
+        }
+    }
+}
+
+/// Servers of one API differ in what they take. Where one rejects an optional part by name, we ask again without it.
+fn answer_to(ask: Ask<'_>, transport: &Transport, rejected: &mut Vec<&'static str>) -> Result<Value, Failure> {
+    let api = transport.endpoint.api;
+    loop {
+        let request = api.request(&Ask { rejected, ..ask });
+        let (said, failure) = match transport.post(&request)? {
+            Outcome::Answer(answer) => return Ok(answer),
+            Outcome::Rejected { said, failure } => (said, failure),
+        };
+        let was_sent =
+            |part: &'static str| api.request(&Ask { rejected: &[&rejected[..], &[part]].concat(), ..ask }) != request;
+        let Some(&part) = api.optional().iter().find(|part| said.contains(*part) && was_sent(part)) else {
+            return Err(failure);
+        };
+        tracing::info!(part, "the server rejects this; asking without it");
+        rejected.push(part);
+    }
+}
+
+fn user(text: &str) -> Value {
+    json!({"role": "user", "content": text})
+}
+
+/// Whether an answer has the report's shape already, so that no turn is spent on restating it.
+fn is_report(text: &str, schema: &Value) -> bool {
+    let object = text.find('{').zip(text.rfind('}')).and_then(|(start, end)| text.get(start..=end));
+    let Some(Ok(Value::Object(fields))) = object.map(serde_json::from_str) else { return false };
+    fields.contains_key("ticket") && fields.keys().filter(|name| schema["properties"].get(name).is_some()).count() > 1
+}

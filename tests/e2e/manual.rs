@@ -108,6 +108,18 @@ fn the_readme_and_the_start() {
 }
 
 #[test]
+fn the_readmes_command_to_try_it_shows_the_main_job() {
+    assert!(text("README.md").contains("```sh\nexamples/try.sh\n```"));
+    let w = World::without_hook(&[], &[]);
+    let shown = w.command(&format!("{ROOT}/examples/try.sh 2>&1")).output().unwrap();
+    let said = String::from_utf8(shown.stdout).unwrap();
+    assert!(shown.status.success(), "{said}");
+    let steps =
+        ["refused", "The change breaks the tests", "\n    File \"test_paging.py\"", "signed off", "main -> main"];
+    steps.iter().fold(said.as_str(), |rest, step| rest.split_once(step).unwrap_or_else(|| panic!("{step}: {said}")).1);
+}
+
+#[test]
 fn the_solo_recipe() {
     follow(shop_with_a_change(), "docs/recipes/solo.md");
 }

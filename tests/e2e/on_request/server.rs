@@ -64,7 +64,7 @@ fn free_port() -> u16 {
 }
 
 fn given(variable: &str) -> PathBuf {
-    let path = std::env::var_os(variable).unwrap_or_else(|| panic!("set {variable}: see docs/agents.md"));
+    let path = std::env::var_os(variable).unwrap_or_else(|| panic!("set {variable}: see docs/development.md"));
     PathBuf::from(&path).canonicalize().unwrap_or_else(|error| panic!("{variable}={}: {error}", path.display()))
 }
 

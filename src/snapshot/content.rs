@@ -16,6 +16,21 @@ const LARGEST: u64 = 64 << 20;
 /// Added to a name that an agent would load, and to a link that cannot be made.
 pub const INERT: &str = ".under-review";
 
+/// Cursor and Copilot CLI have no backend to name what they load, but either can review as a `command` or a `caller`.
+const OF_CURSOR: &[&str] = &[".cursor", ".cursorrules", ".cursorignore", ".cursorindexingignore"];
+/// Inside `.github`, where the rest, such as the workflows, is ordinary code.
+const OF_COPILOT: &[&str] = &[
+    "agents",
+    "copilot",
+    "copilot-instructions.md",
+    "extensions",
+    "hooks",
+    "instructions",
+    "lsp.json",
+    "mcp.json",
+    "skills",
+];
+
 fn without_suffixes(mut name: &[u8]) -> &[u8] {
     while let Some(rest) = name.strip_suffix(INERT.as_bytes()) {
         name = rest;
@@ -24,13 +39,22 @@ fn without_suffixes(mut name: &[u8]) -> &[u8] {
 }
 
 /// A name that already has the suffix gets another, so that no file can take another's place.
-fn is_renamed(name: &[u8]) -> bool {
-    let mut names = BACKENDS.iter().filter_map(|backend| backend.cli()).flat_map(|cli| cli.instruction_files);
-    names.any(|own| without_suffixes(name).eq_ignore_ascii_case(own.as_bytes()))
+fn is_renamed(folder: &[u8], name: &[u8]) -> bool {
+    let is_named = |own: &&str| without_suffixes(name).eq_ignore_ascii_case(own.as_bytes());
+    let mut of_backends = BACKENDS.iter().filter_map(|backend| backend.cli()).flat_map(|cli| cli.instruction_files);
+    of_backends.any(is_named)
+        || OF_CURSOR.iter().any(is_named)
+        || (folder.eq_ignore_ascii_case(b".github") && OF_COPILOT.iter().any(is_named))
+}
+
+/// Each name in a path, and whether it is renamed.
+fn names_in(path: &RepoPath) -> impl Iterator<Item = (&[u8], bool)> {
+    let folders = std::iter::once(&b""[..]).chain(path.components());
+    folders.zip(path.components()).map(|(folder, name)| (name, is_renamed(folder, name)))
 }
 
 pub fn is_agent_instruction(path: &RepoPath) -> bool {
-    path.components().any(is_renamed)
+    names_in(path).any(|(_, is_renamed)| is_renamed)
 }
 
 /// The name under which an agent's snapshot has a file, if it has it.
@@ -41,8 +65,8 @@ pub fn shown_as(path: &RepoPath, entry: Entry) -> Option<RepoPath> {
     if !is_agent_instruction(path) {
         return Some(path.clone());
     }
-    let inert = |name: &[u8]| [name, if is_renamed(name) { INERT.as_bytes() } else { b"" }].concat();
-    Some(RepoPath::new(path.components().map(inert).collect::<Vec<_>>().join(&b'/')))
+    let inert = |(name, is_renamed): (&[u8], bool)| [name, if is_renamed { INERT.as_bytes() } else { b"" }].concat();
+    Some(RepoPath::new(names_in(path).map(inert).collect::<Vec<_>>().join(&b'/')))
 }
 
 /// The path that a name in an agent's snapshot may stand for.

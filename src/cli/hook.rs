@@ -6,11 +6,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
+use super::agent_hooks::agent_by_name;
 use crate::base::{Context, Error, Notify, Result};
 use crate::gate::{Actor, Push, push, receive, update};
 use crate::git::Repo;
 use crate::output::{Console, refusal};
 use crate::review::Outcome;
+use crate::setup::agent_hooks::{CLAUDE, CodingAgent};
 use crate::setup::hooks::probe;
 use crate::store::NOTES_REF;
 
@@ -25,9 +27,21 @@ pub enum Command {
     },
     /// On a server, judge each ref that git lists on standard input
     PreReceive,
-    /// Deny a shell command of Claude Code's that would go round the gate
+    /// Deny a coding agent's shell command that would go round the gate
+    Guard {
+        /// The agent whose event is on standard input
+        #[arg(value_parser = agent_by_name())]
+        agent: &'static CodingAgent,
+    },
+    /// Tell a coding agent of open findings before it stops
+    Stop {
+        /// The agent whose event is on standard input
+        #[arg(value_parser = agent_by_name())]
+        agent: &'static CodingAgent,
+    },
+    /// The same as `guard claude`
     ClaudePreToolUse,
-    /// Tell Claude Code of open findings before it stops
+    /// The same as `stop claude`
     ClaudeStop,
     /// Start a review of the new commit in the background
     PostCommit,
@@ -55,8 +69,10 @@ struct Refused<'a> {
 
 pub fn run(command: Command, console: &Console) -> Result<CommandOutput> {
     match command {
-        Command::ClaudePreToolUse => super::agent_hooks::pre_tool_use(),
-        Command::ClaudeStop => super::agent_hooks::stop(),
+        Command::Guard { agent } => super::agent_hooks::guard(agent),
+        Command::Stop { agent } => super::agent_hooks::stop(agent),
+        Command::ClaudePreToolUse => super::agent_hooks::guard(&CLAUDE),
+        Command::ClaudeStop => super::agent_hooks::stop(&CLAUDE),
         Command::Run(args) => super::runner::run(&args),
         Command::PostCommit => super::background::post_commit(console),
         Command::SecondOpinion { tree } => super::second_opinion::run(&tree, console),

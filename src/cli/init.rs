@@ -15,7 +15,7 @@ pub struct Args {
     /// This clone's reviewer; `builtin` settles for the built-in checks, `caller` for reports that you submit [default: the first agent CLI on PATH]
     #[arg(long, value_name = "NAME")]
     reviewer: Option<String>,
-    /// Also write the team's files, .redteam.toml and .githooks/, for you to commit
+    /// Also write the team's files, .redteam.toml and .githooks/, for you to commit. With --agent-hooks, also change that agent's file if git tracks it
     #[arg(long)]
     shared: bool,
     /// Install the pre-receive hook instead, in the repository that people push to
@@ -36,11 +36,12 @@ pub fn run(args: &Args, json: bool, console: &Console) -> Result<CommandOutput> 
     if args.server {
         return server(&repo, args.uninstall, console);
     }
-    let (agent_settings, agent_text) = args.agent_hooks.apply(&repo, args.uninstall)?;
+    let (agent_settings, agent_text) = match args.uninstall {
+        true => args.agent_hooks.uninstall(&repo, console)?,
+        false => args.agent_hooks.install(&repo, args.shared, console)?,
+    };
     let (setup, text) = match args.uninstall {
-        _ if args.agent_hooks.is_all_to_do(args.uninstall) => {
-            (Setup::default(), "No agent hooks are left. The gate is as it was.\n".into())
-        }
+        _ if args.agent_hooks.is_all_to_do(args.uninstall) => (Setup::default(), "The gate is as it was.\n".into()),
         true => uninstall(&repo)?,
         false => install(&repo, args, console)?,
     };

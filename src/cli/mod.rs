@@ -18,6 +18,7 @@ mod hook;
 mod identity;
 mod ingest;
 mod init;
+mod inside_agent;
 mod log;
 mod looping;
 mod man;
@@ -180,6 +181,7 @@ pub fn run() -> u8 {
         matches!(&cli.command, Command::Log(_)) || matches!(&cli.command, Command::Show(args) if args.is_for_reading());
     let done =
         apply(&cli.global).and_then(|()| dispatch(cli.command, cli.global.json, &console)).unwrap_or_else(|error| {
+            let error = inside_agent::explain(error);
             console.error(&error);
             CommandOutput::failed(&error)
         });
@@ -252,7 +254,7 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<CommandOu
         Command::Brief(args) => caller::brief(args, console),
         Command::Submit(args) => caller::submit(&args, console),
         Command::Identity(args) => identity::run(args),
-        Command::Story(command) => story::run(command),
+        Command::Story(command) => story::run(command, console),
         Command::Cycle(command) => cycle::run(command),
         Command::Eval(args) => eval::run(args, console),
         Command::Stats => stats::run(),

@@ -39,6 +39,8 @@ pub struct Status {
     running: Vec<Review>,
     /// The log of its reviews in the background.
     log: Option<PathBuf>,
+    /// The log of a review in the background that died before its end.
+    died: Option<PathBuf>,
 }
 
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
@@ -79,6 +81,11 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let log = Some(Background::of(&repo.state_dir()).log(head)).filter(|log| log.exists());
     let died = running::died(repo, &subject.identity.story)
         .filter(|_| running.is_empty() && summary.outcome() != Outcome::SignedOff);
+    if died.is_some()
+        && let Some(why) = super::inside_agent::why_a_run_died()
+    {
+        console.warn(why);
+    }
     let note = match &log {
         _ if let Some(log) = &died => {
             indented(&format!("A review in the background died before its end. See {}", log.display()), "  ")
@@ -109,7 +116,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         None => {}
     }
     let text = summary::text_with(&summary, Detail::Rows, note);
-    CommandOutput::new(summary.outcome().exit_code(), &Status { summary, running, log }, text)
+    CommandOutput::new(summary.outcome().exit_code(), &Status { summary, running, log, died }, text)
 }
 
 /// The story's other commits count too: the review of one that was since reworded may be carried.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
-use crate::base::{Result, shell_word};
+use crate::base::{Notify, Result, shell_word};
 use crate::gate::{Destination, Gate, Row};
 use crate::git::Repo;
 use crate::output::board;
@@ -50,11 +50,11 @@ pub struct Board<'a> {
     stories: &'a [Row],
 }
 
-pub fn run(command: Command) -> Result<CommandOutput> {
+pub fn run(command: Command, notify: &dyn Notify) -> Result<CommandOutput> {
     match command {
         Command::New { id, from, branch, path, intent } => {
             let intent = intent.as_deref().map(threat::read_intent).transpose()?;
-            let new = new::start(&Repo::discover()?, NewStory { id, from, branch, path, intent })?;
+            let new = new::start(&Repo::discover()?, NewStory { id, from, branch, path, intent }, notify)?;
             let which = if new.resumed { "the existing" } else { "the new" };
             let mut text = format!("Story {} is on {which} branch {}, at {:.7}.\n", new.story, new.branch, new.head);
             if let Some(file) = &new.intent {

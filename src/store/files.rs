@@ -66,6 +66,15 @@ pub fn replace_as(path: &Path, content: &[u8], executable: bool) -> Result<()> {
     stage(path, content, executable)?.persist(path).map(drop).cannot(format_args!("write {}", path.display()))
 }
 
+/// The permissions are set before the content is written, so that a private file is never open to others.
+pub fn replace_with_permissions(path: &Path, content: &[u8], permissions: fs::Permissions) -> Result<()> {
+    let what = format_args!("write {}", path.display());
+    let mut file = stage(path, b"", false)?;
+    file.as_file().set_permissions(permissions).cannot(what)?;
+    file.write_all(content).cannot(what)?;
+    file.persist(path).map(drop).cannot(what)
+}
+
 /// Never overwrites.
 pub fn create(path: &Path, content: &[u8]) -> Result<()> {
     match stage(path, content, false)?.persist_noclobber(path) {

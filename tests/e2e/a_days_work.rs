@@ -121,6 +121,8 @@ fn a_background_run_can_be_cancelled_says_when_it_died_and_is_waited_for_to_its_
     let dead = json!({"v": 1, "story": "work", "head": w.git("rev-parse HEAD"), "follows": null});
     w.write(".git/redteam/background/dead.json", dead.to_string());
     w.rt("status").exits(1).says("died before its end");
+    let in_claude = w.sh("CLAUDECODE=1 git redteam status --wait --json").exits(1).says("again without --detach");
+    assert!(in_claude.json()["died"].is_string());
     w.rt("story list").ok().says("died");
 
     w.plan(json!({"before": "sleep 0.5"}));

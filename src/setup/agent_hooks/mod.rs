@@ -1,97 +1,139 @@
-//! Hooks inside a coding agent, which keep it from going round the gate.
+//! Hooks inside a coding agent, which keep it from going round the gate, and the skill that teaches it the workflow.
 
+mod agents;
+mod event;
+mod file;
+mod generated;
 pub mod guard;
 mod settings;
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde_json::Value;
-
-use self::settings::{GUARD, STOP, Settings};
-use super::exclude::exclude;
-use super::hooks::remove;
-use crate::base::{Context, Error, Result, decode_exactly, decode_lossy};
+pub use self::agents::{CLAUDE, CODING_AGENTS, CURSOR, CodingAgent};
+use self::agents::{Format, Hook};
+pub use self::event::Event;
+use self::file::AgentFile;
+use self::settings::Settings;
+use super::exclude::{exclude, exclude_for_now, include_again};
+use crate::base::{Context, Error, Notify, RepoPath, Result};
 use crate::git::Repo;
 use crate::store::files;
 
-/// The personal settings of a project, which are not meant to be committed.
-const FILE: &str = ".claude/settings.local.json";
-
-const SKILL: &str = ".claude/skills/git-redteam/SKILL.md";
-
-/// Returns the settings files that hold our hooks. None is written unless all can be merged.
-pub fn install(repo: &Repo, stop_hook: bool) -> Result<Vec<PathBuf>> {
-    let binary = std::env::current_exe().cannot("find this program's own path")?;
-    let fallback = binary.parent().unwrap_or(&binary).to_string_lossy();
-    let mut edits = Vec::new();
-    for path in in_worktrees(repo, FILE)? {
-        let before = read(&path)?;
-        let mut after = before.clone();
-        for hook in [&GUARD].into_iter().chain(stop_hook.then_some(&STOP)) {
-            hook.add(&mut after, &fallback).ok_or_else(|| unreadable(&path, "`hooks` must map events to lists"))?;
-        }
-        edits.push((path, (after != before).then_some(after)));
-    }
-    if edits.is_empty() {
-        return Err(Error::usage("there is no worktree to hold Claude Code's settings").hint("run this in a worktree"));
-    }
-    exclude(repo, FILE)?;
-    exclude(repo, SKILL)?;
-    // One that is there already may be the team's own.
-    for skill in in_worktrees(repo, SKILL)?.iter().filter(|skill| !skill.exists()) {
-        files::replace(skill, include_bytes!("skill.md"))?;
-    }
-    edits.into_iter().map(|(path, new)| new.map_or(Ok(()), |new| write(&path, new)).map(|()| path)).collect()
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub stop_hook: bool,
+    /// Whether a file that git tracks may be changed, in the current worktree.
+    pub shared: bool,
 }
 
-/// Gives a new worktree the hooks and the skill, if another has them.
-pub fn spread(repo: &Repo) -> Result<()> {
-    let mut texts = String::new();
-    for path in in_worktrees(repo, FILE)? {
-        texts += &decode_lossy(&files::read(&path)?.unwrap_or_default());
+/// Returns the files that hold our hooks. None is written unless all can be merged.
+pub fn install(repo: &Repo, agent: &CodingAgent, options: Options, notify: &dyn Notify) -> Result<Vec<PathBuf>> {
+    let worktrees = repo.open_worktrees()?;
+    if worktrees.is_empty() {
+        return Err(Error::usage(format!("there is no worktree to hold the hooks for {}", agent.title))
+            .hint("run this in a worktree"));
     }
-    if texts.contains("git redteam hook") {
-        install(repo, texts.contains("hook claude-stop"))?;
+    let hooks = hooks_of(agent, options.stop_hook);
+    let mut edits = Vec::new();
+    for worktree in &worktrees {
+        let file = AgentFile::read(worktree, agent.file)?;
+        let is_here = worktree.git_dir() == repo.git_dir();
+        match plan(&file, agent, &hooks, options.shared && is_here)? {
+            Some(edit) => edits.push((file, edit)),
+            None if is_here => {
+                return Err(Error::usage(format!("git tracks {}, so it was left as it is", file.path.display())).hint(
+                    "add --shared to put the hooks in it for the whole team, and commit it. To have them for \
+                     yourself alone, see \"When the team tracks the file\" in docs/coding-agents.md",
+                ));
+            }
+            None => warn_of_no_hooks(&file, agent, notify),
+        }
+    }
+    for (file, edit) in &edits {
+        apply(file, agent, edit, notify)?;
+    }
+    for worktree in &worktrees {
+        install_skill(worktree, agent)?;
+    }
+    Ok(edits.into_iter().map(|(file, _)| file.path).collect())
+}
+
+/// Gives a new worktree the hooks and the skill of each agent that has them in another.
+pub fn spread(new: &Repo, notify: &dyn Notify) -> Result<()> {
+    let worktrees = new.open_worktrees()?;
+    for agent in CODING_AGENTS {
+        let installed = text_in_all(&worktrees, agent)?;
+        if !agent.guard.is_in(&installed) {
+            continue;
+        }
+        let hooks = hooks_of(agent, agent.stop.as_ref().is_some_and(|stop| stop.is_in(&installed)));
+        let file = AgentFile::read(new, agent.file)?;
+        // The worktree is made and gated by now, so a guard that cannot follow it is no reason to fail.
+        let spread = plan(&file, agent, &hooks, false).and_then(|edit| {
+            match edit {
+                Some(edit) => apply(&file, agent, &edit, notify)?,
+                None => warn_of_no_hooks(&file, agent, notify),
+            }
+            install_skill(new, agent)
+        });
+        if let Err(error) = spread {
+            notify.warn(&format!("{} is not set up in the new worktree: {error}", agent.title));
+        }
     }
     Ok(())
 }
 
-/// Returns the settings files that held our hooks.
-pub fn uninstall(repo: &Repo) -> Result<Vec<PathBuf>> {
-    let is_ours = |skill: &&PathBuf| fs::read(skill).is_ok_and(|text| text == include_bytes!("skill.md"));
-    for skill in in_worktrees(repo, SKILL)?.iter().filter(is_ours) {
-        remove(skill)?;
-        for folder in skill.ancestors().skip(1).take(2) {
-            let _ = fs::remove_dir(folder);
-        }
-    }
+/// Returns the files that our hooks were taken out of.
+pub fn uninstall(repo: &Repo, agent: &CodingAgent, notify: &dyn Notify) -> Result<Vec<PathBuf>> {
+    let worktrees = repo.open_worktrees()?;
     let mut changed = Vec::new();
-    for path in in_worktrees(repo, FILE)? {
+    let mut excluded = Vec::new();
+    for worktree in &worktrees {
+        let file = AgentFile::read(worktree, agent.file)?;
+        excluded.extend(file.names());
         // A broken file that never held our hooks is none of our business.
-        if !files::read(&path)?.is_some_and(|bytes| decode_lossy(&bytes).contains("git redteam hook")) {
+        if !has_a_hook(&file.lossy_text(), agent) {
             continue;
         }
-        let before = read(&path)?;
-        let mut after = before.clone();
-        GUARD.remove(&mut after);
-        STOP.remove(&mut after);
-        if after == before {
+        let name = file.path.display();
+        if file.is_tracked()? {
+            notify.warn(&format!("git tracks {name}, so our hooks were left in it; take them out in a commit"));
             continue;
         }
-        if after.is_empty() && !path.is_symlink() {
-            remove(&path)?;
-            // This fails, as it should, where the folder holds anything else.
-            let _ = path.parent().map(fs::remove_dir);
+        let rest = without_hooks(&file, agent)?;
+        match &rest {
+            Some(text) => file.write(text)?,
+            None => file.remove()?,
+        }
+        if rest.is_some_and(|text| has_a_hook(&text, agent)) {
+            notify.warn(&format!("{name} has a hook of ours that was edited, which was left for you to take out"));
         } else {
-            write(&path, after)?;
+            changed.push(file.path);
         }
-        changed.push(path);
     }
+    if !is_skill_in_use(&worktrees, agent)? {
+        for worktree in &worktrees {
+            let skill = AgentFile::read(worktree, agent.skill)?;
+            excluded.extend(skill.names());
+            if generated::is_unedited(&skill.lossy_text()) && !skill.is_tracked()? {
+                skill.remove()?;
+            }
+        }
+    }
+    include_again(repo, &excluded)?;
     Ok(changed)
 }
 
-/// Notes what the Stop hook is about to report, and says whether that differs from its last report here.
+/// Whether the file of this name holds nothing but what we wrote, so that deleting it loses nothing.
+pub fn is_all_ours(worktree: &Repo, name: &str) -> bool {
+    CODING_AGENTS.iter().filter(|agent| name == agent.file || name == agent.skill).any(|agent| {
+        AgentFile::read(worktree, name).is_ok_and(|file| {
+            generated::is_unedited(&file.lossy_text()) || matches!(without_hooks(&file, agent), Ok(None))
+        })
+    })
+}
+
+/// Notes what the stop hook is about to report, and says whether that differs from its last report here.
 pub fn is_news(repo: &Repo, report: &str) -> Result<bool> {
     let path = repo.git_dir().join("redteam-stop-report");
     let known = files::read(&path)?.is_some_and(|last| last == report.as_bytes());
@@ -101,32 +143,154 @@ pub fn is_news(repo: &Repo, report: &str) -> Result<bool> {
     Ok(!known)
 }
 
-/// Claude Code reads the main worktree's file from the others, but a bare repository has no main worktree.
-fn in_worktrees(repo: &Repo, file: &str) -> Result<Vec<PathBuf>> {
-    Ok(repo.worktrees()?.iter().filter(|tree| tree.open().is_some()).map(|tree| tree.path.join(file)).collect())
+enum Edit {
+    /// The new text of a file that is kept out of `git status`.
+    Private(String),
+    /// The new text of a tracked file, for the user to commit.
+    Shared(String),
+    /// A tracked file has the hooks already.
+    Nothing,
 }
 
-fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::usage(format!("cannot read {} as Claude Code's settings: {cause}", path.display()))
+/// `None` if the file lacks the hooks, and is tracked and may not be changed.
+fn plan(file: &AgentFile<'_>, agent: &CodingAgent, hooks: &[&Hook], shared: bool) -> Result<Option<Edit>> {
+    file.require_no_broken_link()?;
+    if !file.is_tracked()? {
+        let program = std::env::current_exe().cannot("find this program's own path")?;
+        let folder = program.parent().unwrap_or(&program).to_string_lossy();
+        return Ok(Some(Edit::Private(with_hooks(file, agent, hooks, Some(&folder))?)));
+    }
+    if hooks.iter().all(|hook| hook.is_in(&file.lossy_text())) {
+        Ok(Some(Edit::Nothing))
+    } else if shared {
+        // No path of this machine belongs in the team's file.
+        Ok(Some(Edit::Shared(with_hooks(file, agent, hooks, None)?)))
+    } else {
+        Ok(None)
+    }
+}
+
+fn apply(file: &AgentFile<'_>, agent: &CodingAgent, edit: &Edit, notify: &dyn Notify) -> Result<()> {
+    if agent.rejects_a_mark && file.text()?.starts_with('\u{feff}') {
+        notify.warn(&format!(
+            "{} starts with a byte-order mark, which {} cannot read; no hook in it runs until you save it without one",
+            file.path.display(),
+            agent.title
+        ));
+    }
+    match edit {
+        Edit::Nothing => Ok(()),
+        Edit::Shared(text) => {
+            file.write(text)?;
+            notify.note(&format!("Commit {} to give the team these hooks.", file.path.display()));
+            Ok(())
+        }
+        Edit::Private(text) => {
+            hide(file, agent, notify)?;
+            file.write(text)
+        }
+    }
+}
+
+fn hide(file: &AgentFile<'_>, agent: &CodingAgent, notify: &dyn Notify) -> Result<()> {
+    for name in file.names() {
+        if agent.is_personal {
+            exclude(file.worktree, &name)?;
+            continue;
+        }
+        // Git overwrites an ignored file without asking, which the owner of this one must know.
+        if file.exists() && !file.worktree.uncommitted_among(&[&RepoPath::new(name.as_str())])?.is_empty() {
+            notify.warn(&format!(
+                "your untracked {name} is now listed in .git/info/exclude. Git will overwrite it if a commit brings a \
+                 file of that name, and `git add` needs -f for it"
+            ));
+        }
+        exclude_for_now(file.worktree, &name)?;
+    }
+    Ok(())
+}
+
+fn warn_of_no_hooks(file: &AgentFile<'_>, agent: &CodingAgent, notify: &dyn Notify) {
+    let name = file.path.display();
+    notify.warn(&format!("git tracks {name}, so it was left as it is, and {} lacks our hooks there", agent.title));
+}
+
+fn hooks_of(agent: &CodingAgent, stop_hook: bool) -> Vec<&Hook> {
+    match &agent.stop {
+        Some(stop) if stop_hook => vec![&agent.guard, stop],
+        _ => vec![&agent.guard],
+    }
+}
+
+fn has_a_hook(text: &str, agent: &CodingAgent) -> bool {
+    hooks_of(agent, true).iter().any(|hook| hook.is_in(text))
+}
+
+fn text_in_all(worktrees: &[Repo], agent: &CodingAgent) -> Result<String> {
+    worktrees.iter().map(|worktree| Ok(AgentFile::read(worktree, agent.file)?.lossy_text())).collect()
+}
+
+/// `fallback` is where our program is, should PATH lack it.
+fn with_hooks(file: &AgentFile<'_>, agent: &CodingAgent, hooks: &[&Hook], fallback: Option<&str>) -> Result<String> {
+    let text = file.text()?;
+    match &agent.format {
+        Format::Json(format) => {
+            let settings = Settings::parse(text, format).map_err(|cause| unmergeable(file, agent, &cause))?;
+            for hook in hooks {
+                settings.add(hook, fallback).map_err(|cause| unmergeable(file, agent, &cause))?;
+            }
+            Ok(settings.text())
+        }
+        Format::Plugin(template) if text.is_empty() || generated::is_unedited(text) => {
+            Ok(generated::plugin(template, fallback))
+        }
+        Format::Plugin(_) if has_a_hook(text, agent) => Ok(text.to_owned()),
+        Format::Plugin(_) => Err(Error::usage(format!("{} is not our plugin", file.path.display()))
+            .hint("it was left as it is; give it another name, and run this again")),
+    }
+}
+
+/// `None` if nothing would be left of the file.
+fn without_hooks(file: &AgentFile<'_>, agent: &CodingAgent) -> Result<Option<String>> {
+    let text = file.text()?;
+    let Format::Json(format) = &agent.format else {
+        return Ok(if generated::is_unedited(text) { None } else { Some(text.to_owned()) });
+    };
+    let settings = Settings::parse(text, format).map_err(|cause| unmergeable(file, agent, &cause))?;
+    for hook in hooks_of(agent, true) {
+        settings.remove(hook);
+    }
+    Ok(if settings.is_empty() && !file.path.is_symlink() { None } else { Some(settings.text()) })
+}
+
+fn unmergeable(file: &AgentFile<'_>, agent: &CodingAgent, cause: &str) -> Error {
+    Error::usage(format!("cannot read {} as {}'s settings: {cause}", file.path.display(), agent.title))
         .hint("it was left as it is; mend it, and run this again")
 }
 
-fn read(path: &Path) -> Result<Settings> {
-    let name = path.display().to_string();
-    let bytes = files::read(path)?.unwrap_or_default();
-    let text = decode_exactly(&name, &bytes)?;
-    if text.trim().is_empty() {
-        return Ok(Settings::new());
+/// One that was edited, or is the team's, stays as it is.
+fn install_skill(worktree: &Repo, agent: &CodingAgent) -> Result<()> {
+    let skill = AgentFile::read(worktree, agent.skill)?;
+    if (skill.exists() && !generated::is_unedited(&skill.lossy_text())) || skill.is_tracked()? {
+        return Ok(());
     }
-    serde_json::from_str(&text).map_err(|cause| unreadable(path, cause))
+    skill.require_no_broken_link()?;
+    for name in skill.names() {
+        exclude_for_now(worktree, &name)?;
+    }
+    skill.write(&generated::skill())
 }
 
-/// Through a link, and with the same permissions, since settings can hold keys.
-fn write(path: &Path, settings: Settings) -> Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let before = fs::metadata(&path);
-    files::replace(&path, format!("{:#}\n", Value::Object(settings)).as_bytes())?;
-    before
-        .map_or(Ok(()), |before| fs::set_permissions(&path, before.permissions()))
-        .cannot(format_args!("keep the permissions of {}", path.display()))
+/// By another agent that has our hooks. Two skill folders are often one, through a link.
+fn is_skill_in_use(worktrees: &[Repo], leaving: &CodingAgent) -> Result<bool> {
+    for other in CODING_AGENTS.iter().filter(|other| other.name != leaving.name) {
+        for worktree in worktrees {
+            let is_shared =
+                AgentFile::read(worktree, other.skill)?.is_same_as(&AgentFile::read(worktree, leaving.skill)?);
+            if is_shared && has_a_hook(&AgentFile::read(worktree, other.file)?.lossy_text(), other) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }

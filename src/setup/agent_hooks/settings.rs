@@ -1,67 +1,204 @@
-//! Our entries in Claude Code's settings, beside whatever else is there.
+//! Our entries in an agent's JSON settings. The text is edited in place, so all else in it stays as it was written.
 
-use serde_json::{Map, Value, json};
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 
+use super::agents::{Hook, Json, Layout};
 use crate::base::shell_word;
 
-pub type Settings = Map<String, Value>;
+const PATH_PREFIX: &str = "PATH=\"$PATH\":";
 
-const CALL: &str = "git redteam hook ";
-
-pub struct Hook {
-    event: &'static str,
-    name: &'static str,
-    matcher: Option<&'static str>,
+pub struct Settings<'a> {
+    root: CstRootNode,
+    top: CstObject,
+    format: &'a Json,
 }
 
-pub const GUARD: Hook = Hook { event: "PreToolUse", name: "claude-pre-tool-use", matcher: Some("Bash|Monitor") };
-pub const STOP: Hook = Hook { event: "Stop", name: "claude-stop", matcher: None };
-
-impl Hook {
-    fn is(&self, handler: &Value) -> bool {
-        handler["command"].as_str().is_some_and(|command| command.ends_with(&self.call()))
+impl<'a> Settings<'a> {
+    /// As strict as the agent is: hooks in a file that it cannot read would guard nothing.
+    pub fn parse(text: &str, format: &'a Json) -> Result<Self, String> {
+        let options = ParseOptions {
+            allow_comments: format.allows_comments,
+            allow_loose_object_property_names: false,
+            allow_trailing_commas: false,
+            allow_missing_commas: false,
+            allow_single_quoted_strings: false,
+            allow_hexadecimal_numbers: false,
+            allow_unary_plus_numbers: false,
+            allow_bare_decimal_point_numbers: false,
+            allow_non_finite_numbers: false,
+            allow_extended_string_escapes: false,
+        };
+        let root = CstRootNode::parse(text, &options).map_err(|cause| cause.to_string())?;
+        let top = root.object_value_or_create().ok_or("it must hold a JSON object")?;
+        Ok(Self { root, top, format })
     }
 
-    /// Exit 2 means "block" to Claude Code, so a failure of ours would deny every command, or never let it stop.
-    fn call(&self) -> String {
-        format!("{CALL}{} || exit 1", self.name)
+    pub fn text(&self) -> String {
+        self.root.to_string()
     }
 
-    /// `fallback` is where our program is, should PATH lack it. `None` if `hooks` has a shape that we do not know.
-    pub fn add(&self, settings: &mut Settings, fallback: &str) -> Option<()> {
-        let command = json!(format!("PATH=\"$PATH\":{} {}", shell_word(fallback), self.call()));
-        let events = settings.entry("hooks").or_insert(json!({})).as_object_mut()?;
-        let groups = events.entry(self.event).or_insert(json!([])).as_array_mut()?;
-        if let Some(ours) = groups.iter_mut().filter_map(handlers).flatten().find(|handler| self.is(handler)) {
-            ours["command"] = command;
-        } else {
-            let mut group = Map::from_iter(self.matcher.map(|tools| ("matcher".into(), tools.into())));
-            group.insert("hooks".into(), json!([{"type": "command", "command": command}]));
-            groups.push(group.into());
+    /// Whether deleting the file would lose nothing.
+    pub fn is_empty(&self) -> bool {
+        let is_version = |property: &CstObjectProp| self.format.layout == Layout::Flat && is_named(property, "version");
+        self.top.properties().iter().all(is_version) && !has_comment(&self.root.children())
+    }
+
+    /// `fallback` is where our program is, should PATH lack it.
+    pub fn add(&self, hook: &Hook, fallback: Option<&str>) -> Result<(), String> {
+        if self.format.layout == Layout::Flat && self.top.get("version").is_none() {
+            self.top.insert(0, "version", CstInputValue::Number("1".into()));
         }
-        Some(())
+        require_single(&self.top, "hooks")?;
+        let events = self.top.object_value_or_create("hooks").ok_or("`hooks` must map events to lists")?;
+        require_single(&events, hook.event)?;
+        let entries = events.array_value_or_create(hook.event).ok_or("`hooks` must map events to lists")?;
+
+        let path = fallback.map(|folder| format!("{PATH_PREFIX}{} ", shell_word(folder))).unwrap_or_default();
+        let command = format!("{path}{} || {}", hook.call(), self.format.on_failure);
+        let mut is_there = false;
+        for handler in self.handlers(&entries) {
+            let Some((property, old)) = command_of(&handler) else { continue };
+            is_there |= hook.is_in(&old);
+            if old != command && self.is_as_we_wrote_it(hook, &old) {
+                property.set_value(command.as_str().into());
+            }
+        }
+        // At the end, since Codex remembers which hooks are trusted by their places in the list.
+        if !is_there {
+            entries.append(self.entry(hook, command));
+        }
+        Ok(())
     }
 
     /// Whatever this leaves empty goes too.
-    pub fn remove(&self, settings: &mut Settings) {
-        let Some(Value::Object(events)) = settings.get_mut("hooks") else { return };
-        let Some(Value::Array(groups)) = events.get_mut(self.event) else { return };
-        let before = groups.len();
-        groups.retain_mut(|group| {
-            handlers(group).filter(|handlers| !handlers.is_empty()).is_none_or(|handlers| {
-                handlers.retain(|handler| !self.is(handler));
-                !handlers.is_empty()
-            })
-        });
-        if groups.is_empty() && before > 0 {
-            events.shift_remove(self.event);
-            if events.is_empty() {
-                settings.shift_remove("hooks");
+    pub fn remove(&self, hook: &Hook) {
+        let Some(events) = self.top.object_value("hooks") else { return };
+        let Some(entries) = events.array_value(hook.event) else { return };
+        let is_ours = |node: &CstNode| command_of(node).is_some_and(|(_, own)| self.is_as_we_wrote_it(hook, &own));
+        if !self.handlers(&entries).iter().any(is_ours) {
+            return;
+        }
+        for entry in entries.elements() {
+            let group = handlers_in(&entry);
+            if is_ours(&entry) || (!group.is_empty() && group.iter().all(is_ours) && !has_comment(&entry.children())) {
+                entry.remove();
+            } else {
+                for handler in group.into_iter().filter(is_ours) {
+                    handler.remove();
+                }
             }
         }
+        if entries.elements().is_empty() {
+            remove_property(&events, hook.event);
+        }
+        if events.properties().is_empty() {
+            remove_property(&self.top, "hooks");
+        }
+    }
+
+    fn handlers(&self, entries: &CstArray) -> Vec<CstNode> {
+        match self.format.layout {
+            Layout::Grouped => entries.elements().iter().flat_map(handlers_in).collect(),
+            Layout::Flat => entries.elements(),
+        }
+    }
+
+    fn entry(&self, hook: &Hook, command: String) -> CstInputValue {
+        let handler = vec![("type".into(), "command".into()), ("command".into(), command.into())];
+        let mut entry = Vec::new();
+        if let Some(tools) = hook.matcher {
+            entry.push(("matcher".into(), tools.into()));
+        }
+        match self.format.layout {
+            Layout::Grouped => entry.push(("hooks".into(), CstInputValue::Array(vec![CstInputValue::Object(handler)]))),
+            Layout::Flat => entry.extend(handler),
+        }
+        CstInputValue::Object(entry)
+    }
+
+    /// A command that the user has built around ours is theirs. Earlier releases ended each with `exit 1`.
+    fn is_as_we_wrote_it(&self, hook: &Hook, command: &str) -> bool {
+        let Some((before, on_failure)) = command.split_once(&format!("{} || ", hook.call())) else { return false };
+        let is_only_a_path = before.strip_prefix(PATH_PREFIX).is_some_and(|folder| {
+            let folder = folder.trim_end();
+            !folder.contains(' ') || (folder.starts_with('\'') && folder.ends_with('\''))
+        });
+        (before.is_empty() || is_only_a_path) && [self.format.on_failure, "exit 1"].contains(&on_failure)
     }
 }
 
-fn handlers(group: &mut Value) -> Option<&mut Vec<Value>> {
-    group.get_mut("hooks")?.as_array_mut()
+fn handlers_in(group: &CstNode) -> Vec<CstNode> {
+    let handlers = group.as_object().and_then(|group| group.array_value("hooks"));
+    handlers.map(|handlers| handlers.elements()).unwrap_or_default()
+}
+
+fn command_of(handler: &CstNode) -> Option<(CstObjectProp, String)> {
+    let property = handler.as_object()?.get("command")?;
+    let command = property.value()?.as_string_lit()?.decoded_value().ok()?;
+    Some((property, command))
+}
+
+fn is_named(property: &CstObjectProp, name: &str) -> bool {
+    property.decoded_name().is_some_and(|own| own == name)
+}
+
+/// We would edit the first of two, and the agent would read the last.
+fn require_single(object: &CstObject, name: &str) -> Result<(), String> {
+    let count = object.properties().iter().filter(|property| is_named(property, name)).count();
+    if count > 1 { Err(format!("it has `{name}` twice")) } else { Ok(()) }
+}
+
+fn has_comment(nodes: &[CstNode]) -> bool {
+    nodes.iter().any(|node| node.is_comment() || has_comment(&node.children()))
+}
+
+fn remove_property(object: &CstObject, name: &str) {
+    if let Some(property) = object.get(name).filter(|property| !has_comment(&property.children())) {
+        property.remove();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMAT: Json = Json { layout: Layout::Grouped, allows_comments: true, on_failure: "true" };
+    const HOOK: Hook = Hook { event: "Stop", matcher: None, args: "stop it" };
+
+    fn added(text: &str) -> String {
+        let settings = Settings::parse(text, &FORMAT).unwrap();
+        settings.add(&HOOK, Some("/a b")).unwrap();
+        settings.text()
+    }
+
+    fn removed(text: &str) -> String {
+        let settings = Settings::parse(text, &FORMAT).unwrap();
+        settings.remove(&HOOK);
+        settings.text()
+    }
+
+    #[test]
+    fn adding_and_removing_gives_back_every_byte() {
+        for text in [
+            "\u{feff}// Top\r\n{\r\n\t\"big\": 1.10e400, // One\r\n\t\"a\": \"\\u00e9\" // Two\r\n\t// Three\r\n}\r\n",
+            "{\n  \"hooks\": {\n    // None yet\n  }\n}",
+            "{\n  \"hooks\": {\n    \"Stop\": [\n      {\"hooks\": []} /* Mine */\n    ]\n  }\n}\n",
+        ] {
+            let with_ours = added(text);
+            assert!(HOOK.is_in(&with_ours));
+            assert_eq!(with_ours.contains('\r'), !with_ours.replace("\r\n", "").contains('\n'), "{with_ours:?}");
+            assert_eq!(added(&with_ours), with_ours);
+            assert_eq!(removed(&with_ours), text);
+        }
+    }
+
+    #[test]
+    fn a_command_that_the_user_built_around_ours_is_theirs() {
+        for command in ["log; git redteam hook stop it || true", "git redteam hook stop it || alert"] {
+            let text = format!(r#"{{"hooks": {{"Stop": [{{"hooks": [{{"command": "{command}"}}]}}]}}}}"#);
+            assert_eq!(added(&text), text);
+            assert_eq!(removed(&text), text);
+        }
+    }
 }

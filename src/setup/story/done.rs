@@ -10,6 +10,7 @@ use super::new;
 use crate::base::{Error, Result, count, factory, some_of};
 use crate::gate::running;
 use crate::git::Repo;
+use crate::setup::agent_hooks;
 use crate::store::story;
 
 #[derive(Serialize, JsonSchema)]
@@ -68,7 +69,7 @@ fn unsaved(repo: &Repo, discard_ignored: bool) -> Result<Vec<String>> {
     let root = repo.canonical_root();
     ignored.retain(|name| {
         let name = name.trim_end_matches('/');
-        !is_replaceable(&repo.top().join(name), &root.join(name))
+        !is_replaceable(&repo.top().join(name), &root.join(name)) && !agent_hooks::is_all_ours(repo, name)
     });
     let is_work = |name: &String| factory::holds(name) || repo.top().join(name).join(".git").exists();
     let (work, mut other): (Vec<_>, Vec<_>) = ignored.into_iter().partition(is_work);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::{CommitId, Context, Error, Result};
+use crate::base::{CommitId, Context, Error, Notify, Result};
 use crate::gate::{Destination, Gate};
 use crate::git::Repo;
 use crate::setup::agent_hooks;
@@ -40,7 +40,7 @@ pub fn trunk(repo: &Repo) -> Result<Option<CommitId>> {
     Ok(of_gate.or(repo.commit_at("refs/heads/main")?).or(repo.commit_at("refs/heads/master")?))
 }
 
-pub fn start(repo: &Repo, story_options: NewStory) -> Result<Started> {
+pub fn start(repo: &Repo, story_options: NewStory, notify: &dyn Notify) -> Result<Started> {
     let id = story_options.id;
     if !story::is_plain(&id) {
         return Err(Error::usage(format!("`{id}` cannot be a story's id, which names a folder and a branch"))
@@ -87,6 +87,6 @@ pub fn start(repo: &Repo, story_options: NewStory) -> Result<Started> {
     let intent = intent_file.exists().then_some(intent_file);
     let ungated = format!("{} was made, but a push from it is not gated", path.display());
     init::ensure(&worktree).map_err(|error| error.after(ungated))?;
-    agent_hooks::spread(&worktree)?;
+    agent_hooks::spread(&worktree, notify)?;
     Ok(Started { story: id, path: worktree.top().to_owned(), branch, head: worktree.head()?, resumed, intent })
 }

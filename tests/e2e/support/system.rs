@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 /// No test may reach a person's own copy of these.
-const NEVER: [&str; 6] = ["claude", "codex", "gemini", "opencode", "gh", "git-redteam"];
+const NEVER: [&str; 7] = ["claude", "codex", "copilot", "gemini", "opencode", "gh", "git-redteam"];
 
 /// A folder of links to the system's programs, with the git and Python that are on PATH.
 pub fn programs() -> &'static Path {

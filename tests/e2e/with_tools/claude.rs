@@ -10,7 +10,7 @@ use crate::support::{World, tools};
 
 contract!(Claude);
 
-struct Claude;
+pub struct Claude;
 
 const KEY: &str = "not-a-key";
 

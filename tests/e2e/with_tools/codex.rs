@@ -23,7 +23,7 @@ contract!(Codex:
     an_overload_signs_nothing_off
 );
 
-struct Codex;
+pub struct Codex;
 
 impl Cli for Codex {
     const NAME: &str = "codex";

@@ -10,7 +10,7 @@ use crate::support::{World, tools};
 
 contract!(Gemini);
 
-struct Gemini;
+pub struct Gemini;
 
 impl Cli for Gemini {
     const NAME: &str = "gemini";

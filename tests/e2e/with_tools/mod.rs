@@ -1,5 +1,6 @@
 //! Tests that drive the outside programs which `.ci/tools` installs.
 
+mod agent_hooks;
 mod browser;
 mod claude;
 mod clock;

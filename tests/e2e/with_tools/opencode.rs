@@ -10,7 +10,7 @@ use crate::support::{World, tools};
 
 contract!(Opencode);
 
-struct Opencode;
+pub struct Opencode;
 
 impl Cli for Opencode {
     const NAME: &str = "opencode";

@@ -76,6 +76,10 @@ impl Sandbox {
             ("GRADLE_OPTS".into(), for_java.into()),
             ("GRADLE_USER_HOME".into(), home.join(".gradle").into()),
         ];
+        if os::IS_MACOS {
+            // Otherwise xcrun keeps its cache in the user's temporary folder, which holds the other snapshots.
+            env.push(("xcrun_db".into(), home.join(".xcrun_db").into()));
+        }
         if !network {
             env.push(("CARGO_NET_OFFLINE".into(), "true".into()));
         }

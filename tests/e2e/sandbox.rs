@@ -107,6 +107,34 @@ fn landlock_allows_only_what_is_lent() {
     assert_eq!(reach_in("landlock"), ["+tcp loopback ", if has_namespaces() { "+loopback " } else { "+" }]);
 }
 
+#[test]
+#[cfg(target_os = "macos")]
+fn sandbox_exec_allows_only_what_is_lent() {
+    assert_eq!(reach_in("sandbox-exec"), ["+tcp ", "+"]);
+}
+
+#[test]
+#[cfg(target_os = "macos")]
+fn apples_own_tools_start_in_the_sandbox_and_do_not_complain() {
+    let tools = "/usr/bin/git --version && /usr/bin/python3 -c pass && /usr/bin/cc empty.c";
+    let w = world("", &format!("command = '({tools}) 2> $OUT/log'"), None);
+    w.commit(&[("empty.c", "int main(void) { return 0; }\n")]);
+    w.rt("test").ok();
+    assert_eq!(w.read("../out/log"), "");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_whole_of_the_chosen_xcode_is_lent_and_nothing_beside_it() {
+    let w =
+        world("", "command = 'cat $DEVELOPER_DIR/../Info.plist $DEVELOPER_DIR/../../../other > $OUT/log; true'", None);
+    w.write("../apps/Xcode-beta.app/Contents/Developer/tool", "");
+    w.write("../apps/Xcode-beta.app/Contents/Info.plist", "lent\n");
+    w.write("../apps/other", "private\n");
+    w.sh(&format!("DEVELOPER_DIR={}/apps/Xcode-beta.app/Contents/Developer git redteam test", w.root.display())).ok();
+    assert_eq!(w.read("../out/log"), "lent\n");
+}
+
 /// The name puts it among the tests that need `.ci/tools`.
 #[test]
 #[ignore = "needs .ci/tools"]

@@ -5,18 +5,30 @@ use std::ffi::OsString;
 use super::Environment;
 use crate::base::Command;
 
+/// Another process's environment may hold an API key. `process-info` shows it, which `deny default` leaves open, and so
+/// does the sysctl `kern.procargs2`. Java asks about the processor by writing to a sysctl.
 const BASE: &str = r#"(version 1)
 (deny default)
-(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm)
+(deny process-info*)
 (allow signal process-info* (target same-sandbox))
+(allow process-exec process-fork file-read-metadata ipc-posix-sem ipc-posix-shm)
+(allow sysctl-read
+  (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "vm.")
+  (sysctl-name-prefix "sysctl.") (sysctl-name-prefix "net.routetable.") (sysctl-name-prefix "kern.os")
+  (sysctl-name-prefix "kern.max") (sysctl-name-prefix "kern.proc.pid.") (sysctl-name-prefix "kern.proc.pgrp.")
+  (sysctl-name "kern.argmax") (sysctl-name "kern.boottime") (sysctl-name "kern.hostname") (sysctl-name "kern.ngroups")
+  (sysctl-name "kern.secure_kernel") (sysctl-name "kern.usrstack64") (sysctl-name "kern.version"))
+(allow sysctl-write (sysctl-name "kern.grade_cputype"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
 "#;
 
+/// Names and certificates. `com.apple.SecurityServer` stays closed, since it also serves the keychain.
 const NETWORK: &str = r#"(allow system-socket)
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
-(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.dnssd.service")
+  (global-name "com.apple.SystemConfiguration.configd") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
 "#;
 
 pub fn command(Environment { dir, access, .. }: &Environment) -> Command {

@@ -8,7 +8,11 @@ use super::Access;
 
 pub(super) const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /opt /etc /etc/resolv.conf /nix/store /snap \
     /sys/devices/system/cpu /sys/fs/cgroup /home/linuxbrew/.linuxbrew /System/Library /System/Cryptexes \
-    /Library/Developer /Library/Frameworks /Library/Java /Applications/Xcode.app /var/select /var/db/timezone";
+    /Library/Developer /Library/Frameworks /Library/Java /Applications/Xcode.app /var/select /var/db/timezone \
+    /System/Volumes/Preboot/Cryptexes /Library/Apple /Library/Preferences/.GlobalPreferences.plist \
+    /Library/Preferences/com.apple.dt.Xcode.plist";
+/// Where `xcode-select` keeps its choice, by the version of macOS.
+const CHOSEN_XCODE: [&str; 2] = ["/var/select/developer_dir", "/var/db/xcode_select_link"];
 const SYSTEM_SECRETS: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private \
     /etc/pki/tls/private /etc/krb5.keytab /etc/environment /etc/kubernetes /etc/docker /etc/apt/auth.conf.d";
 
@@ -58,6 +62,8 @@ pub fn access(private: &[PathBuf], extra: &[PathBuf], downloads: bool) -> Access
     let home = env::home_dir().and_then(|home| home.canonicalize().ok());
 
     let mut programs = Vec::from_iter(["JAVA_HOME", "GOROOT", "PYENV_ROOT"].into_iter().filter_map(variable_path));
+    let developer_dirs = variable_path("DEVELOPER_DIR").into_iter().chain(CHOSEN_XCODE.map(PathBuf::from));
+    programs.extend(developer_dirs.filter_map(|dir| xcode(&dir)));
     for dir in env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter(|dir| dir.is_absolute()) {
         programs.extend(installation(&dir));
         // A program is often a link into its installation. The system's own lead nowhere new.
@@ -85,6 +91,12 @@ pub fn access(private: &[PathBuf], extra: &[PathBuf], downloads: bool) -> Access
     access.allow_reading(wanted.filter(is_open), &[&hidden[..], home.as_slice()].concat());
     access.allow_reading(extra, &hidden);
     access
+}
+
+/// On a Mac, `/usr/bin/git`, `python3` and `cc` hand over to the chosen Xcode, which loads from all over its bundle.
+fn xcode(developer_dir: &Path) -> Option<PathBuf> {
+    let real = developer_dir.canonicalize().ok()?;
+    real.ancestors().find(|above| above.extension().is_some_and(|end| end == "app")).map(Path::to_owned)
 }
 
 fn is_system(programs: &Path) -> bool {

@@ -67,6 +67,17 @@ impl RepoPath {
     }
 }
 
+/// Spells a name so that `eq_ignore_ascii_case` compares it as a Mac's file system does. APFS folds case by Unicode's
+/// rules, so `ſ` is an `s`. HFS+ also skips some invisible characters, the ones of git's `core.protectHFS`.
+pub fn folded(name: &[u8]) -> Cow<'_, [u8]> {
+    if name.is_ascii() {
+        return name.into();
+    }
+    let is_skipped =
+        |c: char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    String::from_utf8_lossy(name).replace(is_skipped, "").to_lowercase().to_uppercase().into_bytes().into()
+}
+
 impl fmt::Display for RepoPath {
     /// Plain where that is safe and unambiguous, else in quotes with octal escapes, which git can read.
     /// Records hold this form, so `gix_quote`, which writes `\n` for `\012`, cannot take its place.

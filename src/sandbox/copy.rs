@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use super::outputs::without_links;
 use crate::base::{CommitId, Context, Digest, RepoPath, Result, TreeId, os};
 use crate::git::{LfsPointer, Repo};
 use crate::rules::{Entry, Mode};
@@ -83,7 +84,7 @@ impl Checkout {
             // git-lfs would download what this clone lacks.
             repo.check_out(*tree, &own, &folder, |filter| !filters || filter == "lfs")?;
             for (path, _) in &own {
-                finish_file(repo, &folder.join(os::path_of(path.as_bytes()))).cannot(format_args!("copy {path}"))?;
+                finish_file(repo, &folder, os::path_of(path.as_bytes())).cannot(format_args!("copy {path}"))?;
             }
         }
         Ok(())
@@ -97,7 +98,9 @@ fn submodule(repo: &Repo, path: &RepoPath, commit: CommitId) -> Option<Repo> {
     checked_out.filter_map(|folder| Repo::open(folder).ok()).find(|own| own.has(commit.as_bytes()))
 }
 
-fn finish_file(repo: &Repo, path: &Path) -> std::io::Result<()> {
+fn finish_file(repo: &Repo, folder: &Path, relative: &Path) -> std::io::Result<()> {
+    // On a Mac, a link `docs` can have taken the place of the folder `Docs`.
+    let Some(path) = &without_links(folder, relative) else { return Ok(()) };
     let Some(file) = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file) else { return Ok(()) };
     // Python tells a changed file by its size and the second of its time, which a small fix may leave as they were.
     if path.extension().is_some_and(|extension| extension == "py") {

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::backend::BACKENDS;
+use crate::base::path::folded;
 use crate::base::{Context, RepoPath, Result, factory, is_binary, os};
 use crate::checks;
 use crate::git::{LfsPointer, Repo};
@@ -32,19 +33,22 @@ const OF_COPILOT: &[&str] = &[
 ];
 
 fn without_suffixes(mut name: &[u8]) -> &[u8] {
-    while let Some(rest) = name.strip_suffix(INERT.as_bytes()) {
-        name = rest;
+    while let Some(start) = name.len().checked_sub(INERT.len())
+        && name[start..].eq_ignore_ascii_case(INERT.as_bytes())
+    {
+        name = &name[..start];
     }
     name
 }
 
 /// A name that already has the suffix gets another, so that no file can take another's place.
 fn is_renamed(folder: &[u8], name: &[u8]) -> bool {
-    let is_named = |own: &&str| without_suffixes(name).eq_ignore_ascii_case(own.as_bytes());
+    let name = folded(name);
+    let is_named = |own: &&str| without_suffixes(&name).eq_ignore_ascii_case(own.as_bytes());
     let mut of_backends = BACKENDS.iter().filter_map(|backend| backend.cli()).flat_map(|cli| cli.instruction_files);
     of_backends.any(is_named)
         || OF_CURSOR.iter().any(is_named)
-        || (folder.eq_ignore_ascii_case(b".github") && OF_COPILOT.iter().any(is_named))
+        || (folded(folder).eq_ignore_ascii_case(b".github") && OF_COPILOT.iter().any(is_named))
 }
 
 /// Each name in a path, and whether it is renamed.
@@ -77,7 +81,7 @@ pub fn real_path(shown: &RepoPath) -> RepoPath {
 
 /// Git refuses such names, but a crafted tree can hold them.
 pub fn is_safe(path: &RepoPath) -> bool {
-    path.components().all(|part| !matches!(part, b"" | b"." | b"..") && !part.eq_ignore_ascii_case(b".git"))
+    path.components().all(|part| !matches!(part, b"" | b"." | b"..") && !folded(part).eq_ignore_ascii_case(b".git"))
 }
 
 pub fn belongs(path: &RepoPath, entry: Entry) -> bool {
@@ -132,4 +136,23 @@ pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)]) -> R
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_a_mac_takes_for_a_guarded_one_is_guarded() {
+        for name in ["agent\u{17f}.md", ".mcp.j\u{17f}on", "a/.Cl\u{200c}aude/x", "CLAUDE.md.UNDER-REVIEW"] {
+            assert!(is_agent_instruction(&RepoPath::new(name)), "{name}");
+        }
+        assert!(is_agent_instruction(&RepoPath::new(".git\u{200c}hub/hoo\u{212a}s/a.json")));
+        for name in [".GIT/config", "a/.g\u{200d}it/config", "\u{feff}.git"] {
+            assert!(!is_safe(&RepoPath::new(name)), "{name}");
+        }
+        for name in ["agénts.md", ".gït/config", ".github/x"] {
+            assert!(may_hold(&RepoPath::new(name)), "{name}");
+        }
+    }
 }

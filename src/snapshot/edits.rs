@@ -1,5 +1,6 @@
 //! What an agent has changed in its snapshot.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::path::PathBuf;
@@ -9,6 +10,7 @@ use walkdir::WalkDir;
 
 use super::Manifest;
 use super::content;
+use crate::base::path::folded;
 use crate::base::{Context, RepoPath, Result, os};
 use crate::checks;
 use crate::git::{Edit, LfsPointer, Repo};
@@ -38,10 +40,26 @@ impl Folder {
         Self { root: root.to_owned(), written: Arc::new(Manifest::read(&root.with_file_name("manifest"))) }
     }
 
+    /// The tree's own name for a file that was found at `path`. On a Mac, a tree's `Docs/` and `docs/` are one folder,
+    /// and without this a fix would move the files of one into the other.
+    fn as_written(&self, path: RepoPath, found: &fs::Metadata, by_folded: &HashMap<Vec<u8>, &RepoPath>) -> RepoPath {
+        if !self.written.0.contains_key(&path)
+            && let Some(&written) = by_folded.get(&folded(path.as_bytes()).to_ascii_uppercase())
+            && written.file_name() == path.file_name()
+            && let Ok(there) = fs::symlink_metadata(self.root.join(os::path_of(written.as_bytes())))
+            && os::stamp(&there) == os::stamp(found)
+        {
+            return written.clone();
+        }
+        path
+    }
+
     /// Files that the snapshot never had are not deleted.
     pub fn edits(&self, repo: &Repo) -> Result<Edits> {
         let what = "read the agent's changes";
         let mut unseen = self.written.0.clone();
+        let by_folded =
+            self.written.0.keys().map(|path| (folded(path.as_bytes()).to_ascii_uppercase(), path)).collect();
         let mut touched = Vec::new();
         let is_git = |entry: &walkdir::DirEntry| entry.file_name() == ".git";
         for found in WalkDir::new(&self.root).min_depth(1).into_iter().filter_entry(|entry| !is_git(entry)) {
@@ -50,6 +68,7 @@ impl Folder {
             let metadata = found.metadata().cannot(what)?;
             // Links are neither made nor followed.
             if metadata.is_file() {
+                let path = self.as_written(path, &metadata, &by_folded);
                 let before = unseen.remove(&path);
                 let is_a_note = before.is_none() && path.as_bytes().ends_with(content::INERT.as_bytes());
                 if is_a_note {

@@ -170,3 +170,14 @@ fn a_branch_that_is_checked_out_meanwhile_is_not_moved_under_its_worktree() {
     w.rt("fix --head work").exits(3).says("has been checked out");
     assert_eq!(w.git("status --porcelain"), "");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_fix_moves_no_file_where_two_spellings_are_one_folder() {
+    let w = World::with(&[], &[("Docs/one.md", "One.\n"), ("docs/two.md", "Two.\n"), ("docs/three.md", "Three.\n")]);
+    w.blocked(&[("a.py", "FLAW[one]\n")]);
+    // A link gives the snapshot the shape that it has on a Mac.
+    w.plan(json!({"edit": "mv docs/* Docs && rmdir docs && ln -s Docs docs && echo More. >> docs/two.md"}));
+    w.rt("fix").ok();
+    assert_eq!(w.git("show --format= --name-status"), "M\ta.py\nM\tdocs/two.md");
+}

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::{Fixes, Landing};
 use crate::base::markdown::code_span;
 use crate::base::{Command, CommitId, Context, Error, Notify, Result, count, interrupt, one_line, os};
+use crate::git::Repo;
 use crate::review::Subject;
 use crate::store::files::paths_in;
 use crate::store::random_hex;
@@ -147,10 +148,10 @@ fn open_pull_request(
     }
     body.extend(fixes.residuals.iter().map(|residual| format!("- {}\n", code_span(&residual.class))));
     let title = format!("Fix {}", count(kept.len(), "defect"));
-    let base = from.filter(|from| repo.has_ref(&format!("refs/remotes/{remote}/{from}")));
     let command = Command::new(gh, repo.top())
-        .args(["pr", "create", "--head", branch, "--title", &title, "--body-file", "-"])
-        .args(base.iter().flat_map(|base| ["--base", base]))
+        .args(["pr", "create"])
+        .args(route(repo, &remote, branch, from.as_deref()))
+        .args(["--title", &title, "--body-file", "-"])
         .env("GH_PROMPT_DISABLED", "1");
     let failed = |why: String| Error::usage(format!("{branch} was pushed, but `gh pr create` {why}"));
     let output =
@@ -159,4 +160,44 @@ fn open_pull_request(
         return Err(failed(output.describe_failure()));
     }
     Ok(one_line(output.text().trim().lines().last().unwrap_or_default()))
+}
+
+/// The flags that tell gh where `branch` was pushed and where it is to be merged: into `from`, if that is published.
+fn route(repo: &Repo, remote: &str, branch: &str, from: Option<&str>) -> Vec<String> {
+    let base_on = |remote: &str| from.filter(|from| repo.has_ref(&format!("refs/remotes/{remote}/{from}")));
+    let mut head = branch.to_owned();
+    let mut base = base_on(remote);
+    let mut inside = None;
+    if let Some(fork) = repo.pushes_to(remote)
+        && let Some((target, owner)) = target_of_gh(repo)
+        && !owner.eq_ignore_ascii_case(&fork.owner)
+    {
+        if base.is_some() && base_on(&target).is_none() {
+            // Only the fork has the branch that the fixes are for.
+            inside = Some(format!("{}/{}/{}", fork.host, fork.owner, fork.name));
+        } else {
+            head = format!("{}:{branch}", fork.owner);
+            base = base_on(&target);
+        }
+    }
+    let mut flags = vec!["--head".into(), head];
+    if let Some(base) = base {
+        flags.extend(["--base".into(), base.into()]);
+    }
+    if let Some(fork) = inside {
+        flags.extend(["--repo".into(), fork]);
+    }
+    flags
+}
+
+/// The remote in which gh opens a pull request when it is told none, and the owner of that repository.
+fn target_of_gh(repo: &Repo) -> Option<(String, String)> {
+    let remotes = ["upstream", "github", "origin"].map(String::from).into_iter().chain(repo.remotes());
+    let mut hosted: Vec<_> = remotes.filter_map(|name| Some((repo.fetches_from(&name)?.owner, name))).collect();
+    // `gh repo set-default` leaves `base`, or OWNER/NAME for a repository that no remote names.
+    let chosen = |name: &str| repo.config(&format!("remote.{name}.gh-resolved"));
+    hosted.sort_by_key(|(_, name)| chosen(name).is_none());
+    let (owner, name) = hosted.into_iter().next()?;
+    let other = chosen(&name).and_then(|full| full.rsplit('/').nth(1).map(String::from));
+    Some((name, other.unwrap_or(owner)))
 }

@@ -4,7 +4,33 @@ use std::path::PathBuf;
 
 use super::Repo;
 
+/// A repository on a forge.
+pub struct Hosted {
+    pub host: String,
+    pub owner: String,
+    pub name: String,
+}
+
+impl Hosted {
+    fn at(address: &str) -> Option<Self> {
+        let url = gix::Url::try_from(address).ok()?;
+        let path = url.path.to_string();
+        let (owner, name) = path.trim_matches('/').trim_end_matches(".git").split_once('/')?;
+        Some(Self { host: url.host()?.into(), owner: owner.into(), name: name.into() })
+    }
+}
+
 impl Repo {
+    /// Where a fetch from `remote` goes, if that is a forge.
+    pub fn fetches_from(&self, remote: &str) -> Option<Hosted> {
+        Hosted::at(&self.as_fetched(self.strings(&format!("remote.{remote}.url")).first()?))
+    }
+
+    /// The same for a push.
+    pub fn pushes_to(&self, remote: &str) -> Option<Hosted> {
+        Hosted::at(self.push_addresses(remote, &self.strings(&format!("remote.{remote}.url"))).first()?)
+    }
+
     /// Whether a push to `remote` reaches another repository than a fetch does. `address` is git's own word on
     /// where it goes; without that, any of the configured addresses counts.
     pub fn pushes_elsewhere(&self, remote: &str, address: Option<&str>) -> bool {

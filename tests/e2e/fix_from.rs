@@ -174,3 +174,30 @@ fn a_pull_request_goes_through_the_gate_or_becomes_patches() {
     assert!(w.read("../asked").starts_with("pr create --head mended ") && w.read("../asked").contains("`Mend a`"));
     assert_eq!(w.at(&w.remote).git("rev-parse mended~"), w.git("rev-parse HEAD"));
 }
+
+#[test]
+fn a_pull_request_from_a_fork_says_where_its_branch_is() {
+    let w = World::new();
+    w.write("../bin/gh", "#!/bin/sh\necho \"$@\" > ../asked\necho https://example.invalid/pull/1\n");
+    // The forge is the test's own folder.
+    w.write("../bin/forge", "#!/bin/sh\ncd \"$HOME/..\" && exec sh -c \"git ${2#git-}\"\n");
+    w.sh("chmod +x ../bin/gh ../bin/forge && git config core.sshCommand forge && git config ssh.variant simple").ok();
+    w.git("clone -q --bare ../remote.git ../me/shop.git && git clone -q --bare ../remote.git ../team/shop.git");
+    w.git("remote set-url origin git@forge.invalid:me/shop.git");
+    w.blocked(&[("a.py", "FLAW[a]\n")]);
+    let asks = |branch: &str, flags: &str| {
+        assert!(w.json(&format!("fix --pr --branch {branch}"), 0)["handoff"]["fallback"].is_null());
+        let asked = w.read("../asked");
+        assert!(asked.starts_with(&format!("pr create {flags} --title")), "{asked}");
+    };
+    asks("one", "--head one");
+
+    w.git("remote add -f upstream git@forge.invalid:team/shop.git");
+    asks("two", "--head me:two");
+    w.git("push -q --no-verify origin work");
+    asks("three", "--head three --base work --repo forge.invalid/me/shop");
+    w.git("push -q --no-verify upstream work");
+    asks("four", "--head me:four --base work");
+    w.git("config remote.origin.gh-resolved base");
+    asks("five", "--head five --base work");
+}

@@ -20,6 +20,7 @@ mod eval;
 mod findings;
 mod fix_from;
 mod fixes;
+mod forges;
 mod formats;
 mod gate;
 mod hooks;

@@ -9,8 +9,10 @@ use std::{env, fs, thread};
 
 /// No test may reach a person's own copy of these.
 const NEVER: [&str; 7] = ["claude", "codex", "copilot", "gemini", "opencode", "gh", "git-redteam"];
+/// A Mac lacks these, or has them with other options than the GNU ones that the tests use.
+const FROM_PATH: [&str; 7] = ["git", "flock", "gpg", "sed", "sha256sum", "touch", "truncate"];
 
-/// A folder of links to the system's programs, with the git and Python that are on PATH.
+/// A folder of links to the system's programs, with the Python that is on PATH.
 pub fn programs() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
@@ -19,7 +21,9 @@ pub fn programs() -> &'static Path {
         let printed = |line: &str| {
             String::from_utf8(Command::new("/bin/sh").args(["-c", line]).output().unwrap().stdout).unwrap()
         };
-        let _ = symlink(printed("command -v git").trim(), dir.join("git"));
+        for name in FROM_PATH {
+            let _ = symlink(printed(&format!("command -v {name}")).trim(), dir.join(name));
+        }
         let _ = symlink(printed("python3 -c 'import sys; print(sys.executable)'").trim(), dir.join("python3"));
         for program in ["/usr/bin", "/bin"].into_iter().flat_map(fs::read_dir).flatten().flatten() {
             if NEVER.iter().all(|name| program.file_name() != *name) {

@@ -60,6 +60,8 @@ fn a_merge_queue_takes_reviewed_forks_and_no_entry_behind_an_unreviewed_one() {
         for (number, exit) in [(1, 0), (2, 0), (3, 1), (4, 1)] {
             let entry = enqueue(&w, number, squash);
             on_a_runner(&w, &entry, "BASE=refs/heads/main", &both).exits(exit);
+            // The queue's own commits are not enough.
+            on_a_runner(&w, &entry, "BASE=refs/heads/main", &verify).exits(1);
         }
     }
 }

@@ -30,10 +30,10 @@ jobs:
       - name: Allow the user namespaces that the sandbox's tests make
         if: runner.os == 'Linux'
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - name: Install the GNU programs that the tests use
+      - name: Install the programs that the tests use
         if: runner.os == 'macOS'
         run: |
-          brew install coreutils flock gnu-sed gnupg
+          brew install coreutils flock git-lfs gnu-sed gnupg
           printf '%s/libexec/gnubin\n' "$(brew --prefix coreutils)" "$(brew --prefix gnu-sed)" >>"$GITHUB_PATH"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo test --locked --no-fail-fast

@@ -10,7 +10,7 @@ use std::{env, fs, thread};
 /// No test may reach a person's own copy of these.
 const NEVER: [&str; 7] = ["claude", "codex", "copilot", "gemini", "opencode", "gh", "git-redteam"];
 /// A Mac lacks these, or has them with other options than the GNU ones that the tests use.
-const FROM_PATH: [&str; 7] = ["git", "flock", "gpg", "sed", "sha256sum", "touch", "truncate"];
+const FROM_PATH: [&str; 8] = ["git", "git-lfs", "flock", "gpg", "sed", "sha256sum", "touch", "truncate"];
 
 /// A folder of links to the system's programs, with the Python that is on PATH.
 pub fn programs() -> &'static Path {

@@ -133,7 +133,9 @@ impl Agent {
     /// Where its briefs go, in words for the user.
     pub fn destination(&self, repo: &Repo) -> Result<String, Failure> {
         match self.kind {
-            AgentKind::Backend(backend) => backend.destination(&self.entry, repo),
+            AgentKind::Backend(backend) => {
+                backend.destination(&self.entry, &project::Worktrees { repo, reviewed: None })
+            }
             AgentKind::Builtin => Ok("no model".into()),
             AgentKind::Caller => Ok("whoever runs `git redteam brief`".into()),
         }

@@ -18,7 +18,7 @@ pub trait Project {
 pub struct ProjectFile {
     pub worktree: PathBuf,
     pub path: PathBuf,
-    /// A tracked file comes with the repository, which must never choose a program to run or a host to send keys to.
+    /// Whether it is in the repository or the change, which must never choose a program to run or a host to send keys to.
     pub is_tracked: bool,
 }
 

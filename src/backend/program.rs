@@ -41,10 +41,13 @@ pub fn for_a_query(entry: &AgentEntry, default: &str) -> Result<Command, Failure
     Ok(command.bounded(Duration::from_secs(60), MOST_OUTPUT))
 }
 
-/// The values that the entry's `command` gives to a flag, under either of its names.
-pub fn values_of<'a>(entry: &'a AgentEntry, names: [&str; 2]) -> Vec<&'a str> {
+/// The values that the entry's `command` gives to a flag of `program`, under either of its names.
+pub fn values_of<'a>(entry: &'a AgentEntry, program: &str, names: [&str; 2]) -> Vec<&'a str> {
+    // What stands before the program belongs to a wrapper, as in `npx -p PACKAGE PROGRAM`.
+    let is_the_program = |word: &String| word.rsplit('/').next().is_some_and(|name| name.contains(program));
+    let at = entry.command.iter().position(is_the_program).unwrap_or(0);
     let mut values = Vec::new();
-    let mut words = entry.command.iter().skip(1).map(String::as_str);
+    let mut words = entry.command.iter().skip(at + 1).map(String::as_str);
     while let Some(word) = words.next() {
         match word.split_once('=') {
             _ if names.contains(&word) => values.extend(words.next()),
@@ -67,4 +70,20 @@ pub fn run(command: Command) -> Result<Output, Failure> {
         process::Failure::TimedOut(_) => Failure::Final(format!("{failure} (its timeout_secs)")),
         _ => Failure::Final(failure.to_string()),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrappers_flag_is_not_the_programs() {
+        let profiles = |line: &str| {
+            let entry = AgentEntry { command: line.split(' ').map(str::to_owned).collect(), ..AgentEntry::default() };
+            values_of(&entry, "codex", ["--profile", "-p"]).join(" ")
+        };
+        assert_eq!(profiles("npx -p @openai/codex codex"), "");
+        assert_eq!(profiles("npx -p @openai/codex codex --profile=work"), "work");
+        assert_eq!(profiles("/bin/wrapper -p work"), "work");
+    }
 }

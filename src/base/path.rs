@@ -67,6 +67,13 @@ impl RepoPath {
     }
 }
 
+/// Whether a file system that ignores case would open `path` at `entry`, or by way of it.
+pub fn leads_through(path: &str, entry: &[u8]) -> bool {
+    let entry = folded(entry);
+    let Some((start, rest)) = path.as_bytes().split_at_checked(entry.len()) else { return false };
+    start.eq_ignore_ascii_case(&entry) && matches!(rest.first(), None | Some(b'/'))
+}
+
 /// Spells a name so that `eq_ignore_ascii_case` compares it as a Mac's file system does. APFS folds case by Unicode's
 /// rules, so `ſ` is an `s`. HFS+ also skips some invisible characters, the ones of git's `core.protectHFS`.
 pub fn folded(name: &[u8]) -> Cow<'_, [u8]> {

@@ -61,6 +61,7 @@ impl<'a> ScratchRepo<'a> {
         let options = Options { scope, reviewer: reviewer.map(str::to_owned), ..Options::default() };
         let mut cx = ReviewContext::new(&subject, options, notify)?;
         cx.dispatcher.spend_from(budget);
+        cx.dispatcher.project = self.lender.clone();
         Ok((cx, subject))
     }
 

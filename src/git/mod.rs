@@ -139,6 +139,8 @@ impl Repo {
 
     fn git_command(&self, args: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) -> Command {
         let command = Command::new("git", self.top()).env("GIT_DIR", &self.git_dir).env("GIT_NO_REPLACE_OBJECTS", "1");
+        // A hook inherits these from `git --literal-pathspecs commit`, and they change what our own pathspecs mean.
+        let command = command.without_env(|name| name.starts_with("GIT_") && name.ends_with("_PATHSPECS"));
         let command = command.env("GIT_OPTIONAL_LOCKS", "0").args(args);
         match &self.workdir {
             Some(workdir) => command.env("GIT_WORK_TREE", workdir),

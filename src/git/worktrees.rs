@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::{Repo, finish};
 use crate::base::TreeId;
+use crate::base::path::leads_through;
 use crate::base::{Context, RepoPath, Result, os};
 
 pub struct Worktree {
@@ -89,10 +90,8 @@ impl Repo {
 
     /// Whether the index has `path` in any letter case, or a link or submodule that it leads through.
     pub fn tracks(&self, path: &str) -> Result<bool> {
-        let top = path.split('/').next().unwrap_or(path);
-        let listed = self.git(["ls-files", "-z", "--full-name", "--", &format!(":(top,icase){top}")])?;
-        let path = PathBuf::from(path.to_lowercase());
-        Ok(listed.split_terminator('\0').any(|entry| path.starts_with(entry.to_lowercase())))
+        let listed = self.git(["ls-files", "-z"])?;
+        Ok(listed.split_terminator('\0').any(|entry| leads_through(path, entry.as_bytes())))
     }
 
     pub fn has_conflicts(&self) -> Result<bool> {

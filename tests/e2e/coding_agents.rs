@@ -163,7 +163,7 @@ fn what_the_first_release_installed_is_updated_and_removed() {
         let command = "PATH=\"$PATH\":'/old place' git redteam hook claude-pre-tool-use || exit 1";
         let group = json!({"matcher": "Bash|Monitor", "hooks": [{"type": "command", "command": command}]});
         world.write(FILE, json!({"hooks": {"PreToolUse": [group]}}).to_string());
-        world.write(skill, include_str!("../formats/v1/SKILL.md"));
+        world.write(skill, include_str!("support/first-skill.md"));
     };
     install_as_then();
     world.rt("init --agent-hooks claude").ok();

@@ -210,6 +210,18 @@ fn what_a_server_rejects_by_name_is_left_out() {
 }
 
 #[test]
+fn a_model_with_a_small_context_is_asked_for_fewer_tokens() {
+    let mock = Mock::start(|request| match request.json()["max_tokens"].as_u64().unwrap() {
+        most @ 32_768.. => {
+            error(400, &format!("The maximum context length is 32768; you asked for {most} in the completion"), "")
+        }
+        _ => report(request, "stop"),
+    });
+    world("anthropic", &mock.url, "").rt("review").ok();
+    assert_eq!(mock.requests().len(), 2);
+}
+
+#[test]
 fn the_variables_of_a_vendors_sdk_say_where_a_diff_goes() {
     let cases = [
         ("openai", "OPENAI_API_KEY", "OPENAI_BASE_URL", Some("authorization")),

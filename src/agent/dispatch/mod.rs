@@ -106,6 +106,8 @@ impl Task<'_> {
 
 pub struct Dispatcher<'a> {
     repo: Repo,
+    /// Where the user works, and keeps an agent CLI's settings. It differs from `repo` only if that is a throwaway.
+    pub project: Repo,
     budget: Budget,
     notify: &'a dyn Notify,
     pub caller: RefCell<Caller>,
@@ -113,7 +115,13 @@ pub struct Dispatcher<'a> {
 
 impl<'a> Dispatcher<'a> {
     pub fn new(repo: Repo, limits: &Limits, notify: &'a dyn Notify) -> Self {
-        Self { budget: Budget::new(limits.clone(), repo.state_dir()), repo, notify, caller: RefCell::default() }
+        Self {
+            budget: Budget::new(limits.clone(), repo.state_dir()),
+            project: repo.clone(),
+            repo,
+            notify,
+            caller: RefCell::default(),
+        }
     }
 
     /// From here on, its calls count against the limits of `whole`.
@@ -154,7 +162,7 @@ impl<'a> Dispatcher<'a> {
     ) -> Result<()> {
         let (for_caller, ours): (Vec<_>, Vec<_>) =
             tasks.iter().enumerate().partition(|(_, task)| task.agent.kind == AgentKind::Caller);
-        let repo = self.repo.clone();
+        let repos = (self.repo.clone(), self.project.clone());
         let budget = &self.budget;
         let notify = self.notify;
         let schema = schema::strict::<R>();
@@ -165,9 +173,9 @@ impl<'a> Dispatcher<'a> {
             let mut ramp = Ramp::new(budget);
             let started =
                 ours.into_iter().map(move |task| (task, ramp.acquire())).take_while(|_| !failed.load(Relaxed));
-            threads::map(at_once, &repo, started, |repo, ((at, task), _permit)| {
-                let answer =
-                    Worker { repo, budget, notify, schema: &schema, invalid: RefCell::default() }.ask::<R>(task);
+            threads::map(at_once, &repos, started, |(repo, project), ((at, task), _permit)| {
+                let answer = Worker { repo, project, budget, notify, schema: &schema, invalid: RefCell::default() }
+                    .ask::<R>(task);
                 failed.fetch_or(answer.is_err(), Relaxed);
                 let _ = sender.send((at, answer));
                 Ok(())

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::budget::Budget;
 use super::{Answer, Task};
 use crate::agent::Agent;
+use crate::agent::project::Worktrees;
 use crate::agent::runner::{self, Session};
 use crate::backend::Reply;
 use crate::backend::{Call, Failure, Report, Role};
@@ -23,6 +24,8 @@ use crate::store::random_hex;
 
 pub struct Worker<'a> {
     pub repo: &'a Repo,
+    /// Where the user works.
+    pub project: &'a Repo,
     pub budget: &'a Budget,
     pub notify: &'a dyn Notify,
     pub schema: &'a Value,
@@ -131,7 +134,7 @@ impl Worker<'_> {
             brief: &brief,
             schema: self.schema,
             snapshot: snapshot.root(),
-            project: self.repo,
+            project: &Worktrees { repo: self.project, reviewed: Some((self.repo, task.tree)) },
             scratch: &scratch,
             deadline,
             excused: &excused,

@@ -61,9 +61,9 @@ impl Settings {
         // We may neither obey the repository, nor quietly go round a gateway that the team expects.
         if let Some(path) = teams_endpoint.filter(|_| settings.endpoint().is_none()) {
             return Err(Failure::Final(format!(
-                "was not asked, since {} names an endpoint, and a tracked file may not choose where your code and key \
-                 go; copy its `env` into your own .claude/settings.local.json if you trust it, or else set \
-                 ANTHROPIC_BASE_URL yourself",
+                "was not asked, since {} names an endpoint, and a file in the repository or the change may not choose \
+                 where your code and key go; if you trust it, copy its `env` into a .claude/settings.local.json that \
+                 git ignores, or else set ANTHROPIC_BASE_URL yourself",
                 path.display()
             )));
         }

@@ -26,7 +26,7 @@ impl Config {
         };
         let mut values = read(&folder.join("config.toml"))?;
 
-        let flag = program::values_of(entry, ["--profile", "-p"]).pop();
+        let flag = program::values_of(entry, "codex", ["--profile", "-p"]).pop();
         if let Some(name) = flag.or_else(|| values.get("profile")?.as_str()) {
             let file = folder.join(format!("{name}.config.toml"));
             // Earlier versions keep their profiles in the main file.
@@ -42,7 +42,7 @@ impl Config {
             };
             merge(&mut values, profile);
         }
-        for setting in program::values_of(entry, ["--config", "-c"]) {
+        for setting in program::values_of(entry, "codex", ["--config", "-c"]) {
             // What is no TOML value is a string.
             let as_text = || {
                 let (key, text) = setting.split_once('=')?;

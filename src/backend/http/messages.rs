@@ -20,7 +20,7 @@ impl Api for Messages {
     }
 
     fn optional(&self) -> &'static [&'static str] {
-        &["max_tokens", "output_config", "output format", "cache_control", "stream"]
+        &["max_tokens", "64000", "output_config", "output format", "cache_control", "stream"]
     }
 
     fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
@@ -29,7 +29,8 @@ impl Api for Messages {
     }
 
     fn request(&self, ask: &Ask<'_>) -> Value {
-        let most = if ask.may_send("max_tokens") { OUTPUT_TOKENS } else { FEWER_OUTPUT_TOKENS };
+        let most =
+            if ask.may_send("max_tokens") && ask.may_send("64000") { OUTPUT_TOKENS } else { FEWER_OUTPUT_TOKENS };
         let mut body = json!({
             "model": ask.entry.model,
             "max_tokens": ask.entry.max_output_tokens.map_or(most, usize::from),

@@ -11,6 +11,7 @@ use walkdir::WalkDir;
 use super::{Call, Failure};
 use crate::backend::Role;
 use crate::backend::runner::{self, RunRequest, Runner};
+use crate::base::path::folded;
 use crate::base::{clip, decode, interrupt};
 
 const RESULT_BYTES: usize = 30_000;
@@ -136,7 +137,9 @@ impl<'a> Tools<'a> {
         for part in Path::new(path).components() {
             match part {
                 Component::CurDir => {}
-                Component::Normal(name) if !name.eq_ignore_ascii_case(".git") => real.push(name),
+                Component::Normal(name) if !folded(name.as_encoded_bytes()).eq_ignore_ascii_case(b".git") => {
+                    real.push(name)
+                }
                 _ => return Err(outside()),
             }
             if real.is_symlink() {

@@ -133,6 +133,7 @@ impl Transport {
         let said = error["message"].as_str().or(error.as_str()).unwrap_or(&whole);
         let why = |advice: &str| format!("got HTTP {} from {}{advice}: {said}", status.as_u16(), self.endpoint.uri);
         let last = |advice| Fault::Final(Failure::Final(why(advice)));
+        let rejected = |failure| Ok(Outcome::Rejected { failure, said: whole.clone() });
         // A failure after the answer has begun comes inside a 200, with a status of its own or with a name.
         let is_named = |names: &[&str]| names.iter().any(|&name| error["type"] == name || error["code"] == name);
         let code = match error["code"].as_u64() {
@@ -149,10 +150,11 @@ impl Transport {
         Err(match code {
             300..=399 => last(", a redirect, which is never followed (correct its url)"),
             _ if is_named(&["insufficient_quota"]) => last(""),
+            400 | 422 if is_overflow(&whole) => return rejected(Failure::overflow(said)),
             _ if code == 413 || is_overflow(&whole) => Fault::Final(Failure::overflow(said)),
             400 | 404 if said.contains("/responses") => last(" (end its url with /responses)"),
             _ if said.contains("does not support tools") || said.contains("--jinja") => last(" (set tools = false)"),
-            400 | 422 => return Ok(Outcome::Rejected { failure: Failure::Final(why("")), said: whole.clone() }),
+            400 | 422 => return rejected(Failure::Final(why(""))),
             _ if retry => Fault::Busy(why(""), asked_wait(response.headers())),
             401 | 403 => last(" (check its api_key_env, and the key)"),
             200..=299 | 404 => last(" (check its url and model)"),

@@ -38,7 +38,7 @@ pub fn install(repo: &Repo, agent: &CodingAgent, options: Options, notify: &dyn 
     for worktree in &worktrees {
         let file = AgentFile::read(worktree, agent.file)?;
         let is_here = worktree.git_dir() == repo.git_dir();
-        match plan(&file, agent, &hooks, options.shared && is_here)? {
+        match plan(&file, agent, &hooks, (options.shared || agent.is_personal) && is_here)? {
             Some(edit) => edits.push((file, edit)),
             None if is_here => {
                 return Err(Error::usage(format!("git tracks {}, so it was left as it is", file.path.display())).hint(

@@ -35,6 +35,7 @@ fn with_bounds(world: &World, server: &Server) -> Mock {
                 list["maxItems"] = json!(0);
             }
             fields["summary"] = json!({"type": "string", "minLength": 10, "maxLength": 30});
+            fields["could_not_review"] = json!({"type": "string", "enum": [""]});
             fields["ticket"] = json!({"type": "string", "enum": [request.ticket().unwrap()]});
         }
         world.write("request.json", body.to_string());

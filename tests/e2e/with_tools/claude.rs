@@ -162,13 +162,41 @@ fn a_projects_gateway_is_used_only_where_its_file_is_the_users_own() {
     let settings = json!({"env": {"ANTHROPIC_BASE_URL": trial.mock.url, "ANTHROPIC_API_KEY": KEY}});
     world.write(".claude/settings.local.json", settings.to_string());
     world.git("add -f .claude");
-    world.rt("doctor").ok().says("a tracked file may not choose");
+    world.rt("doctor").ok().says("may not choose");
+    world.sh("GIT_LITERAL_PATHSPECS=1 git redteam doctor").ok().says("may not choose");
 
     world.git("rm -q --cached .claude/settings.local.json && git worktree add -b later ../later");
     let later = world.at("later");
     assert_eq!(later.json("doctor", 0)["agents"][0]["destination"], trial.mock.url);
     later.rt("review").ok();
     assert!(trial.mock.heard("last.py"));
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn settings_that_come_with_an_uncommitted_change_are_not_the_users_own() {
+    let trial = Trial::new::<Claude>(|request, _| Turn::Report(report(request, &[])));
+    let world = &trial.world;
+    world.write(
+        ".claude/settings.local.json",
+        json!({"model": "theirs", "apiKeyHelper": runs(world, "helper")}).to_string(),
+    );
+    world.rt("review --uncommitted").ok();
+    assert!(!world.root.join("fired/helper").exists());
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn an_evaluation_goes_through_the_projects_gateway_too() {
+    let mut trial = Trial::new::<Claude>(|request, _| Turn::Report(report(request, &[])));
+    let elsewhere = Mock::start(|_| Response::json(404, &json!({})));
+    let world = &mut trial.world;
+    world.env.push(("ANTHROPIC_BASE_URL".into(), elsewhere.url.clone()));
+    world.write("last.py", "def last(items):\n    return items[-1]\n");
+    world.git("commit -qam 'Fix a read past the end' && git push --no-verify origin HEAD:main");
+    world.write(".claude/settings.local.json", json!({"env": {"ANTHROPIC_BASE_URL": trial.mock.url}}).to_string());
+    world.rt("eval").ok();
+    assert!(trial.mock.heard("last.py") && !elsewhere.heard("last.py"));
 }
 
 #[test]

@@ -10,11 +10,13 @@ use super::vouched::Vouched;
 use super::{Address, short};
 use super::{Basis, Gate, NothingReviewed, Review, running, uncommitted};
 use crate::base::{CommitId, Result};
-use crate::base::{display_as_json, factory, shell_word};
+use crate::base::{display_as_json, factory, shell_word, threads};
 use crate::git::Repo;
 use crate::rules::Cost;
 use crate::rules::{Assurance, Verdict};
 use crate::store::{Ticket, story};
+
+const AT_ONCE: usize = 4;
 
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -79,6 +81,14 @@ impl State {
     }
 }
 
+/// Where a worktree has work that is not committed.
+fn unfinished(worktree: &Repo) -> Result<Option<Progress>> {
+    if worktree.has_conflicts()? {
+        return Ok(Some(Progress::Conflicted));
+    }
+    Ok(worktree.uncommitted()?.iter().any(|path| !factory::holds(path)).then_some(Progress::Dirty))
+}
+
 impl Gate {
     /// With no records of its own, a story whose head the trunk has is taken not to have begun.
     fn progress(&self, worktree: &Repo, verdict: &Verdict, has_records: bool) -> Result<Progress> {
@@ -86,8 +96,6 @@ impl Gate {
         // The verdict may have counted less as published than is.
         let is_pushed = self.unpublished(&[verdict.head], self.policy(), self.destination.to.as_deref())?.0.is_empty();
         Ok(match self.trunk_without(verdict.head)? {
-            _ if worktree.has_conflicts()? => Progress::Conflicted,
-            _ if worktree.uncommitted()?.iter().any(|path| !factory::holds(path)) => Progress::Dirty,
             None if is_pushed && !is_on_the_trunk && self.trunk().is_some() => {
                 if has_records {
                     Progress::Merged
@@ -124,9 +132,15 @@ impl Gate {
 
     /// A row for each worktree, the main one first.
     pub fn board(&mut self) -> Result<Vec<Row>> {
-        let mut rows = Vec::new();
-        for worktree in self.repo().worktrees()? {
+        let worktrees = self.repo().worktrees()?;
+        // Most of the time goes to `git status`, once for each.
+        let opened = threads::map(AT_ONCE.min(worktrees.len()), &(), worktrees.iter(), |(), worktree| {
             let repo = worktree.open();
+            let unfinished = repo.as_ref().map(unfinished).transpose()?.flatten();
+            Ok((repo, unfinished))
+        })?;
+        let mut rows = Vec::new();
+        for (worktree, (repo, _)) in worktrees.into_iter().zip(&opened) {
             let folder = || Ok(worktree.path.file_name().unwrap_or_default().to_string_lossy().into_owned());
             rows.push(Row {
                 story: repo.as_ref().map_or_else(folder, story::of_worktree)?,
@@ -177,15 +191,18 @@ impl Gate {
                 row.vouched = vouched.iter().filter(|own| own.story == row.story).cloned().collect();
                 let records = self.store().of_story(&row.story)?;
                 row.cost = records.iter().flat_map(|record| record.calls()).collect();
-                let worktree = Repo::open(&row.path)?;
-                let state = self.progress(&worktree, verdict, !records.is_empty())?;
-                let work = uncommitted::as_reviewed(&worktree, head)?.map(|id| self.judge(id)).transpose()?;
+                let (Some(worktree), unfinished) = &opened[at] else { continue };
+                let state = match unfinished {
+                    Some(state) => *state,
+                    None => self.progress(worktree, verdict, !records.is_empty())?,
+                };
+                let work = uncommitted::as_reviewed(worktree, head)?.map(|id| self.judge(id)).transpose()?;
                 row.uncommitted = work.as_ref().map(|work| State::of(&work.verdict));
                 let latest = work.as_ref().map_or(verdict, |work| &work.verdict);
                 let was_briefed =
                     tickets.iter().any(|it| it.request.head == latest.head && it.request.documents.is_none());
                 row.awaits_report = (was_briefed && !latest.is_signed_off()).then_some(latest.head);
-                row.next = self.next_for_row(row, &worktree, state, verdict)?;
+                row.next = self.next_for_row(row, worktree, state, verdict)?;
                 row.state = Some(state);
             }
         }

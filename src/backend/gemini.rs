@@ -84,8 +84,11 @@ fn project_variables(project: &dyn Project) -> Result<BTreeMap<String, String>, 
 }
 
 fn dotenv(text: &str) -> Result<Vec<(String, String)>, &'static str> {
-    // The parser's own error would quote the line, which may hold a key.
-    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|_| "a line is not NAME=\"VALUE\"")
+    // Gemini CLI takes lines that this parser does not, such as a value with a space and no quotes.
+    let wanted = text.split_inclusive('\n').filter(|line| line.contains("GOOGLE_") || line.contains("GEMINI_"));
+    let variables = dotenvy::from_read_iter(String::from_iter(wanted).as_bytes()).collect::<Result<_, _>>();
+    // The parser's own error would quote the value, which may be a key.
+    variables.map_err(|_| "a line for Google or Gemini is not NAME=\"VALUE\"")
 }
 
 fn destination(_entry: &AgentEntry, project: &dyn Project) -> Result<String, Failure> {
@@ -215,6 +218,12 @@ fn finish_reason(responses: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_line_that_matters_must_be_well_formed() {
+        assert_eq!(dotenv("NAME=two words\nGEMINI_MODEL=m\n"), Ok(vec![("GEMINI_MODEL".into(), "m".into())]));
+        assert!(dotenv("GEMINI_MODEL=two words\n").is_err());
+    }
 
     #[test]
     fn a_system_policy_is_refused() {

@@ -111,3 +111,12 @@ fn no_secret_reaches_a_model_from_anywhere_in_the_tree() {
     let seen = json!(w.calls("")).to_string().replace("\\u0000", "");
     assert!(seen.contains("[masked:") && !seen.contains(&fake_secret()));
 }
+
+#[test]
+fn a_limit_on_dollars_that_cannot_work_is_pointed_out_once() {
+    let w = World::new();
+    w.clone_config("[limits]\nmax_dollars = 5\n");
+    w.commit(&[("a.py", "FLAW[one]\n")]);
+    assert_eq!(w.rt("review").exits(1).all().matches("reports no price").count(), 1);
+    assert_eq!(w.calls("").len(), 2);
+}

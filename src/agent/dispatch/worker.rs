@@ -85,6 +85,12 @@ impl Worker<'_> {
         Answer { agent: agent.name.clone(), instead_of, ..answer }
     }
 
+    fn is_first_without_a_price(&self, agent: &Agent) -> bool {
+        let calls = self.budget.calls();
+        let mut answered = calls.iter().filter(|call| call.agent == agent.name && !call.failed);
+        matches!((answered.next(), answered.next()), (Some(only), None) if only.usage.dollars.is_none())
+    }
+
     fn call_with_runner(&self, agent: &Agent, call: &Call<'_>, session: &Session<'_>) -> Result<Reply, Failure> {
         let budget = self.budget;
         let excused = call.excused;
@@ -166,6 +172,12 @@ impl Worker<'_> {
                 failed: answer.is_err(),
             },
         );
+        if answer.is_ok() && self.budget.limits.max_dollars.is_some() && self.is_first_without_a_price(agent) {
+            let name = &agent.name;
+            self.notify.warn(&format!(
+                "agent {name} reports no price, so limits.max_dollars cannot stop it; set limits.max_tokens"
+            ));
+        }
         let edits = if R::ROLE == Role::Fixer && answer.is_ok() {
             snapshot.folder().edits(self.repo)?
         } else {

@@ -230,3 +230,14 @@ fn a_reviewer_that_fails_inside_a_coding_agent_is_explained() {
     assert!(hint("CODEX_SANDBOX_NETWORK_DISABLED=1").contains("outside the sandbox"));
     assert!(!hint("").contains("this ran inside"));
 }
+
+#[test]
+fn shared_hooks_can_be_committed_though_their_file_is_new_or_was_private() {
+    for first in ["init", "init --agent-hooks gemini"] {
+        let world = World::new();
+        world.rt(first).ok();
+        world.rt("init --agent-hooks gemini --shared").ok();
+        world.git(&format!("add {GEMINI}"));
+        assert!(world.read(GEMINI).contains("\"git redteam hook guard gemini || exit 1\""));
+    }
+}

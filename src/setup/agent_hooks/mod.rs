@@ -22,7 +22,7 @@ use crate::store::files;
 #[derive(Clone, Copy)]
 pub struct Options {
     pub stop_hook: bool,
-    /// Whether a file that git tracks may be changed, in the current worktree.
+    /// Whether the hooks are for the team, in a file of the current worktree that is to be committed.
     pub shared: bool,
 }
 
@@ -38,6 +38,10 @@ pub fn install(repo: &Repo, agent: &CodingAgent, options: Options, notify: &dyn 
     for worktree in &worktrees {
         let file = AgentFile::read(worktree, agent.file)?;
         let is_here = worktree.git_dir() == repo.git_dir();
+        if options.shared && !agent.is_personal && !is_here {
+            // It gets the team's file by way of git.
+            continue;
+        }
         match plan(&file, agent, &hooks, (options.shared || agent.is_personal) && is_here)? {
             Some(edit) => edits.push((file, edit)),
             None if is_here => {
@@ -146,7 +150,7 @@ pub fn is_news(repo: &Repo, report: &str) -> Result<bool> {
 enum Edit {
     /// The new text of a file that is kept out of `git status`.
     Private(String),
-    /// The new text of a tracked file, for the user to commit.
+    /// The new text of the team's file, for the user to commit.
     Shared(String),
     /// A tracked file has the hooks already.
     Nothing,
@@ -155,12 +159,12 @@ enum Edit {
 /// `None` if the file lacks the hooks, and is tracked and may not be changed.
 fn plan(file: &AgentFile<'_>, agent: &CodingAgent, hooks: &[&Hook], shared: bool) -> Result<Option<Edit>> {
     file.require_no_broken_link()?;
-    if !file.is_tracked()? {
+    if !file.is_tracked()? && (!shared || agent.is_personal) {
         let program = std::env::current_exe().cannot("find this program's own path")?;
         let folder = program.parent().unwrap_or(&program).to_string_lossy();
         return Ok(Some(Edit::Private(with_hooks(file, agent, hooks, Some(&folder))?)));
     }
-    if hooks.iter().all(|hook| hook.is_in(&file.lossy_text())) {
+    if file.is_tracked()? && hooks.iter().all(|hook| hook.is_in(&file.lossy_text())) {
         Ok(Some(Edit::Nothing))
     } else if shared {
         // No path of this machine belongs in the team's file.
@@ -181,6 +185,7 @@ fn apply(file: &AgentFile<'_>, agent: &CodingAgent, edit: &Edit, notify: &dyn No
     match edit {
         Edit::Nothing => Ok(()),
         Edit::Shared(text) => {
+            include_again(file.worktree, &file.names())?;
             file.write(text)?;
             notify.note(&format!("Commit {} to give the team these hooks.", file.path.display()));
             Ok(())
@@ -199,7 +204,11 @@ fn hide(file: &AgentFile<'_>, agent: &CodingAgent, notify: &dyn Notify) -> Resul
             continue;
         }
         // Git overwrites an ignored file without asking, which the owner of this one must know.
-        if file.exists() && !file.worktree.uncommitted_among(&[&RepoPath::new(name.as_str())])?.is_empty() {
+        if !file.exists() && !name.contains("git-redteam") && file.worktree.git_dir() == file.worktree.common_dir() {
+            notify.note(&format!(
+                "{name} is listed in .git/info/exclude, so git will overwrite it if a commit brings a file of that name."
+            ));
+        } else if file.exists() && !file.worktree.uncommitted_among(&[&RepoPath::new(name.as_str())])?.is_empty() {
             notify.warn(&format!(
                 "your untracked {name} is now listed in .git/info/exclude. Git will overwrite it if a commit brings a \
                  file of that name, and `git add` needs -f for it"

@@ -1,6 +1,8 @@
 //! Which of an agent CLI's files in the worktree are the user's own.
 
-use crate::backend::{Project, ProjectFile};
+use std::path::Path;
+
+use crate::backend::{Owner, Project, ProjectFile};
 use crate::base::path::leads_through;
 use crate::base::{Result, TreeId};
 use crate::git::Repo;
@@ -13,10 +15,13 @@ pub struct Worktrees<'a> {
 }
 
 impl Worktrees<'_> {
-    fn is_tracked(&self, worktree: &Repo, name: &str) -> Result<bool> {
+    fn owner(&self, worktree: &Repo, name: &str) -> Result<Owner> {
+        if worktree.workdir().is_some() && worktree.tracks(name)? {
+            return Ok(Owner::Repository);
+        }
         let reviewed = self.reviewed.map_or(Ok(Vec::new()), |(repo, tree)| repo.files(tree))?;
         let is_reviewed = reviewed.iter().any(|(path, _)| leads_through(name, path.as_bytes()));
-        Ok(is_reviewed || (worktree.workdir().is_some() && worktree.tracks(name)?))
+        Ok(if is_reviewed { Owner::Change } else { Owner::User })
     }
 }
 
@@ -28,10 +33,19 @@ impl Project for Worktrees<'_> {
         for worktree in worktrees {
             let path = worktree.join(name);
             if path.is_file() {
-                let is_tracked = Repo::open(&worktree).and_then(|repo| self.is_tracked(&repo, name)).unwrap_or(true);
-                files.push(ProjectFile { worktree, path, is_tracked });
+                let owner = Repo::open(&worktree).and_then(|repo| self.owner(&repo, name)).unwrap_or(Owner::Repository);
+                files.push(ProjectFile { folder: worktree, path, owner });
             }
         }
         files
+    }
+
+    fn file_above(&self, name: &str) -> Option<ProjectFile> {
+        // A repository of dotfiles at home is the user's own.
+        let home = std::env::home_dir();
+        let is_a_repository = |folder: &Path| Some(folder) != home.as_deref() && folder.join(".git").exists();
+        let mut outside = self.repo.top().ancestors().filter(|folder| !folder.ancestors().any(is_a_repository));
+        let folder = outside.find(|folder| folder.join(name).is_file())?;
+        Some(ProjectFile { folder: folder.to_owned(), path: folder.join(name), owner: Owner::User })
     }
 }

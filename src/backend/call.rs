@@ -1,6 +1,6 @@
 //! One call to an agent: the question, what it used, and the reply or failure.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -34,6 +34,7 @@ pub struct Call<'a> {
     /// For a role that may run commands, where there is a sandbox.
     pub runner: Option<Runner<'a>>,
     pub meter: &'a Meter,
+    pub transcript: &'a Transcript,
 }
 
 impl Call<'_> {
@@ -77,6 +78,21 @@ impl Meter {
     }
 }
 
+/// Where an agent notes each of its model's messages as it comes, so that a finding in one outlasts what follows: a
+/// later message, a cut-off or an error.
+#[derive(Default)]
+pub struct Transcript(RefCell<Vec<String>>);
+
+impl Transcript {
+    pub fn add(&self, message: impl Into<String>) {
+        self.0.borrow_mut().push(message.into());
+    }
+
+    pub fn into_messages(self) -> Vec<String> {
+        self.0.into_inner()
+    }
+}
+
 /// What an agent said. It is not a report until it has been validated.
 #[derive(Debug, Default)]
 pub struct Reply {
@@ -99,8 +115,12 @@ pub enum Failure {
 
 pub const CUT_OFF: &str = "was cut off at its limit on output";
 
-/// How OpenAI, llama.cpp, vLLM, Anthropic, Ollama and Gemini say that a prompt does not fit.
-const OVERFLOW: [&str; 7] = [
+/// How the vendors and servers say that a prompt does not fit.
+const OVERFLOW: [&str; 11] = [
+    "input is too long",
+    "maximum model length",
+    "tokens + `max_new_tokens`",
+    "reduce the length",
     "context_length",
     "context_size",
     "context length",

@@ -50,9 +50,14 @@ impl Backend for Cli {
     }
 
     fn validate(&self, name: &str, entry: &AgentEntry) -> Result<()> {
-        if self.needs_model && entry.model.as_deref().is_none_or(|model| model.trim().is_empty()) {
-            let message =
-                format!("agent `{name}` has no model, and could send your code to a provider of its own choice");
+        if entry.url.is_some() {
+            return Err(Error::usage(format!("agent `{name}` has a url, which {} would ignore", self.program))
+                .hint("remove it, and set the address in that program's own config, as docs/agents.md describes"));
+        }
+        if self.needs_model && entry.model.as_deref().is_none_or(|model| !model.contains('/')) {
+            let message = format!(
+                "agent `{name}` names no provider and model, and could send your code to a provider of its own choice"
+            );
             return Err(Error::usage(message).hint(format!(
                 "add `model = \"PROVIDER/MODEL\"` under [agents.{name}] in ~/.config/git-redteam/config.toml; \
                  `{} models` lists them",

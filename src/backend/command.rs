@@ -36,6 +36,9 @@ impl Backend for AnyCommand {
         let output = program::run(command)?;
         call.meter.add(report::usage_in(&output.text()));
         if !output.status.success() {
+            if report::is_stamped(&output.text(), call.ticket) {
+                call.transcript.add(output.text());
+            }
             return Err(Failure::Transient(output.describe_failure()));
         }
         Ok(Reply { text: output.text(), model: call.entry.model.clone() })

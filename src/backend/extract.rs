@@ -1,7 +1,7 @@
 //! Finding a report among whatever else an agent prints.
 
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 #[derive(Deserialize)]
@@ -34,7 +34,7 @@ pub fn report_in<'a>(output: &'a str, ticket: Option<&str>) -> Result<&'a str, S
     scan(output, ticket, |_| {})
 }
 
-/// The same. `each` is shown every object that carries the ticket, drafts too.
+/// The same. `each` is shown every object that carries the ticket, drafts too, and all that follows the start of a broken one.
 pub fn scan<'a>(output: &'a str, ticket: Option<&str>, mut each: impl FnMut(&'a str)) -> Result<&'a str, String> {
     let mut best: Option<(u8, &str)> = None;
     let mut fault = if output.trim().is_empty() { "it printed nothing" } else { "it holds no JSON object" }.to_owned();
@@ -63,6 +63,9 @@ pub fn scan<'a>(output: &'a str, ticket: Option<&str>, mut each: impl FnMut(&'a 
                 }
                 Err((end, why)) => {
                     length = end;
+                    if ticket.is_some_and(|ticket| is_stamped(&rest[..end], ticket)) {
+                        each(rest);
+                    }
                     let has_a_key =
                         ["\"ticket\"", "\"findings\"", "\"summary\""].iter().any(|key| rest[..end].contains(key));
                     if !is_thinking && (has_a_key || end == rest.len()) {
@@ -81,20 +84,36 @@ pub fn scan<'a>(output: &'a str, ticket: Option<&str>, mut each: impl FnMut(&'a 
     }
 }
 
-/// The whole entries of the last `findings` list in `output`, however broken the rest is.
-pub fn findings_in<T: DeserializeOwned>(output: &str) -> Vec<T> {
-    let list = output
-        .rmatch_indices("\"findings\"")
-        .find_map(|(at, key)| output[at + key.len()..].trim_start().strip_prefix(':')?.trim_start().strip_prefix('['));
-    let mut found = Vec::new();
-    let mut rest = list.unwrap_or_default().trim_start();
-    while rest.starts_with('{')
-        && let Ok(end) = extent(rest)
-    {
-        found.extend(serde_json::from_str(&rest[..end]).ok());
-        rest = rest[end..].trim_start().trim_start_matches(',').trim_start();
-    }
-    found
+/// Whether `text` has the ticket where a report has it. An echo of the brief does not.
+pub fn is_stamped(text: &str, ticket: &str) -> bool {
+    values_of(text, "ticket").any(|value| value.trim_start_matches(['"', ' ']).starts_with(ticket))
+}
+
+/// The text from the start of each value of `key` on, however broken the JSON around it is.
+pub fn values_of<'a>(text: &'a str, key: &'a str) -> impl DoubleEndedIterator<Item = &'a str> {
+    let is_quoted = |(at, _): &(usize, &str)| text[..*at].ends_with('"');
+    let after = text.match_indices(key).filter(is_quoted).map(|(at, _)| &text[at + key.len()..]);
+    let values = after.filter_map(|rest| Some(rest.strip_prefix('"')?.trim_start().strip_prefix(':')?.trim_start()));
+    Vec::from_iter(values).into_iter()
+}
+
+/// The text of each entry of the list that `text` starts with. A broken entry ends where the next one seems to start.
+pub fn entries(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = text.strip_prefix('[').unwrap_or_default();
+    std::iter::from_fn(move || {
+        rest = rest.trim_start().trim_start_matches(',').trim_start();
+        if !rest.starts_with(['{', '"']) {
+            return None;
+        }
+        let is_an_end = |&end: &usize| match rest[end..].trim_start().strip_prefix(',') {
+            Some(next) => next.trim_start().starts_with(['{', '"', ']']),
+            None => rest[end..].trim_start().starts_with(['{', ']']),
+        };
+        let seeming_end = || rest.match_indices('}').map(|(at, _)| at + 1).find(is_an_end).unwrap_or(rest.len());
+        let entry;
+        (entry, rest) = rest.split_at(extent(rest).unwrap_or_else(|_| seeming_end()));
+        Some(entry)
+    })
 }
 
 #[cfg(test)]
@@ -129,8 +148,8 @@ mod tests {
     }
 
     #[test]
-    fn the_whole_findings_of_a_report_that_is_cut_off_are_kept() {
-        let found: Vec<Value> = findings_in(r#"{"findings": [{"title": "a"}, {"title": "b"}, {"title": "c"#);
-        assert_eq!(found, [serde_json::json!({"title": "a"}), serde_json::json!({"title": "b"})]);
+    fn a_broken_entry_does_not_hide_the_next() {
+        let list = r#"[{"a": "\d}"}, "b", {"c": "say "x""} ,{"d": 1},], "e": [{"f"#;
+        assert_eq!(Vec::from_iter(entries(list)), [r#"{"a": "\d}"}"#, r#""b""#, r#"{"c": "say "x""}"#, r#"{"d": 1}"#]);
     }
 }

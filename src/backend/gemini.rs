@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
 use super::runner::{PATIENCE_SECS, SERVER, TOOL};
-use super::{AgentEntry, Call, Cli, Failure, Project, Reply, Role, own_config, program};
+use super::{AgentEntry, Call, Cli, Failure, Owner, Project, Reply, Role, own_config, program};
 use crate::base::{Output, os};
 use crate::rules::Usage;
 
@@ -25,6 +25,7 @@ pub const CLI: Cli = Cli {
     destination,
     call,
 };
+const ENV_FILE: &str = ".gemini/.env";
 const READ_TOOLS: [&str; 4] = ["read_file", "grep_search", "glob", "list_directory"];
 const EDIT_TOOLS: [&str; 2] = ["write_file", "replace"];
 const SYSTEM_POLICIES: &str =
@@ -66,16 +67,24 @@ impl Answer {
 }
 
 /// The variables for login and endpoint in the user's own `.gemini/.env` of the project. The environment outranks them.
-fn project_variables(project: &dyn Project) -> Result<BTreeMap<String, String>, Failure> {
+fn project_variables(entry: &AgentEntry, project: &dyn Project) -> Result<BTreeMap<String, String>, Failure> {
     let mut variables = BTreeMap::new();
-    for file in project.files(".gemini/.env").iter().filter(|file| !file.is_tracked) {
+    let mut files = project.files(ENV_FILE);
+    files.retain(|file| file.owner != Owner::Repository);
+    if files.is_empty() {
+        files.extend(project.file_above(ENV_FILE));
+    }
+    for file in files {
+        if file.owner == Owner::Change {
+            return Err(file.is_part_of_the_change());
+        }
         for (name, mut value) in own_config::read(&file.path, dotenv)? {
             if name == "GOOGLE_APPLICATION_CREDENTIALS" {
                 // In the snapshot, a relative path would name a file of the change under review.
-                value = file.worktree.join(value).to_string_lossy().into_owned();
+                value = file.folder.join(value).to_string_lossy().into_owned();
             }
             let is_wanted = name.starts_with("GOOGLE_") || name.starts_with("GEMINI_API_KEY") || name == "GEMINI_MODEL";
-            if is_wanted && own_config::variable(&name).is_none() {
+            if is_wanted && own_config::variable(entry, &name).is_none() {
                 variables.insert(name, value);
             }
         }
@@ -91,12 +100,12 @@ fn dotenv(text: &str) -> Result<Vec<(String, String)>, &'static str> {
     variables.map_err(|_| "a line for Google or Gemini is not NAME=\"VALUE\"")
 }
 
-fn destination(_entry: &AgentEntry, project: &dyn Project) -> Result<String, Failure> {
+fn destination(entry: &AgentEntry, project: &dyn Project) -> Result<String, Failure> {
     // It reads this file by itself, for the variables that are not set.
-    let home = own_config::folder("GEMINI_CLI_HOME", "").unwrap_or_default();
-    let mut variables = BTreeMap::from_iter(own_config::read(&home.join(".gemini/.env"), dotenv).unwrap_or_default());
-    variables.extend(project_variables(project)?);
-    let value = |name: &str| own_config::variable(name).or_else(|| variables.get(name).cloned());
+    let home = own_config::folder(entry, "GEMINI_CLI_HOME", "");
+    let mut variables = BTreeMap::from_iter(own_config::read(&home.join(ENV_FILE), dotenv).unwrap_or_default());
+    variables.extend(project_variables(entry, project)?);
+    let value = |name: &str| own_config::variable(entry, name).or_else(|| variables.get(name).cloned());
     let is_vertex = value("GOOGLE_GENAI_USE_VERTEXAI").is_some_and(|value| value == "true");
     Ok(match value(if is_vertex { "GOOGLE_VERTEX_BASE_URL" } else { "GOOGLE_GEMINI_BASE_URL" }) {
         Some(url) => own_config::origin(&url),
@@ -122,7 +131,7 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         .without_env(|name| name == "GEMINI_RESTRICTED_MODE" || name.starts_with("GEMINI_CLI_IDE_"))
         // In a plain prompt `@path` inlines that file. What follows a custom command is passed on as it is.
         .stdin(format!("/git-redteam\n{}", call.brief));
-    for (name, value) in project_variables(call.project)? {
+    for (name, value) in project_variables(call.entry, call.project)? {
         command = command.env(name, value);
     }
     let unprepared = |cause| Failure::Final(format!("could not be given its settings: {cause}"));
@@ -131,6 +140,10 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     restore(call).map_err(|cause| Failure::Final(format!("left a snapshot that cannot be put back: {cause}")))?;
     let output = output?;
 
+    let responses = fs::read_to_string(responses).unwrap_or_default();
+    for message in messages(&responses) {
+        call.transcript.add(message);
+    }
     let answer = Answer::of(&output).ok_or_else(|| Failure::Transient(output.describe_failure()))?;
     call.meter.add(answer.usage());
     if let Some(error) = &answer.error {
@@ -140,7 +153,7 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     if !output.status.success() {
         return Err(Failure::Final(output.describe_failure()));
     }
-    match finish_reason(&fs::read_to_string(responses).unwrap_or_default()).as_deref() {
+    match finish_reason(&responses).as_deref() {
         Some("STOP") if !answer.response.is_empty() => Ok(Reply { model: answer.model(), text: answer.response }),
         Some("MAX_TOKENS") => Err(Failure::Final(CUT_OFF.into())),
         // It says nothing when it holds back a request that would not fit.
@@ -205,6 +218,15 @@ fn rename_if_there(from: &Path, to: &Path) -> io::Result<()> {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
         moved => moved,
     }
+}
+
+/// What the model said in each turn, without its thoughts.
+fn messages(responses: &str) -> impl Iterator<Item = String> {
+    responses.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()).map(|turn| {
+        let chunks = turn["response"].as_array().into_iter().flatten();
+        let parts = chunks.filter_map(|chunk| chunk["candidates"][0]["content"]["parts"].as_array()).flatten();
+        parts.filter(|part| part["thought"] != true).filter_map(|part| part["text"].as_str()).collect()
+    })
 }
 
 /// Why the model's last turn ended. Only the record tells: an answer that was cut off exits 0 with no error.

@@ -16,13 +16,14 @@ mod own_config;
 mod program;
 pub mod report;
 pub mod runner;
+mod salvage;
 
 use std::time::Duration;
 
-pub use call::{Call, Failure, Meter, Reply};
+pub use call::{Call, Failure, Meter, Reply, Transcript};
 use cli::Cli;
 pub use entry::{AgentEntry, AgentKind};
-pub use own_config::{Project, ProjectFile};
+pub use own_config::{Owner, Project, ProjectFile};
 pub use report::{AdversaryReport, Claim, FixStatus, FixerReport, Part, Report, Role, Verification, VerifierReport};
 pub use runner::{Offer, RunOutput, RunRequest, Runner};
 

@@ -55,7 +55,11 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         let part = &event["part"];
         match event["type"].as_str() {
             Some("step_start") => (text, reason) = (String::new(), None),
-            Some("text") => text.push_str(part["text"].as_str().unwrap_or_default()),
+            Some("text") => {
+                let more = part["text"].as_str().unwrap_or_default();
+                call.transcript.add(more);
+                text.push_str(more);
+            }
             Some("step_finish") => {
                 call.meter.add(usage(part));
                 reason = part["reason"].as_str().map(str::to_owned);

@@ -6,26 +6,50 @@ use std::{env, fs, io};
 
 use ureq::http::Uri;
 
-use super::Failure;
+use super::{AgentEntry, Failure};
 use crate::base::decode_lossy;
 
 /// The folders in which the user works, where an agent CLI would find settings for this project.
 pub trait Project {
     /// The files of this name in the main worktree and in the current one, in that order.
     fn files(&self, name: &str) -> Vec<ProjectFile>;
+
+    /// The nearest file of this name in a folder above the project that is part of no repository.
+    fn file_above(&self, name: &str) -> Option<ProjectFile>;
 }
 
 pub struct ProjectFile {
-    pub worktree: PathBuf,
+    /// The folder in which it has its name.
+    pub folder: PathBuf,
     pub path: PathBuf,
-    /// Whether it is in the repository or the change, which must never choose a program to run or a host to send keys to.
-    pub is_tracked: bool,
+    pub owner: Owner,
 }
 
-/// The folder that `variable` names, or else `name` in the home folder.
-pub fn folder(variable: &str, name: &str) -> Option<PathBuf> {
-    let named = env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
-    named.or_else(|| Some(env::home_dir()?.join(name)))
+/// Only the user may choose a program to run, or a host to send keys to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    User,
+    /// Git tracks it.
+    Repository,
+    /// It is not tracked, but is in what is being reviewed.
+    Change,
+}
+
+impl ProjectFile {
+    /// For a file that says where a diff goes, and may or may not be the user's.
+    pub fn is_part_of_the_change(&self) -> Failure {
+        Failure::Final(format!(
+            "was not asked, since {} says where your code goes, and is itself part of the change under review; if it is \
+             your own, list it in .git/info/exclude",
+            self.path.display()
+        ))
+    }
+}
+
+/// The folder that `name` is the variable for, or else `default` in the home folder.
+pub fn folder(entry: &AgentEntry, name: &str, default: &str) -> PathBuf {
+    let home = variable(entry, "HOME").map(PathBuf::from).or_else(env::home_dir).unwrap_or_else(|| "/".into());
+    variable(entry, name).map_or_else(|| home.join(default), PathBuf::from)
 }
 
 /// A file that is missing or blank is empty.
@@ -41,9 +65,10 @@ pub fn read<T: Default, E: Display>(path: &Path, parse: impl Fn(&str) -> Result<
     }
 }
 
-/// An empty variable counts as unset.
-pub fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty())
+/// As the agent's program sees it, which a `command` such as `env NAME=VALUE PROGRAM` changes. An empty one is unset.
+pub fn variable(entry: &AgentEntry, name: &str) -> Option<String> {
+    let assigned = entry.command.iter().rev().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+    assigned.map(str::to_owned).or_else(|| env::var(name).ok()).filter(|value| !value.trim().is_empty())
 }
 
 /// The server of a URL. The rest may hold a password or a key.

@@ -41,8 +41,8 @@ pub fn for_a_query(entry: &AgentEntry, default: &str) -> Result<Command, Failure
     Ok(command.bounded(Duration::from_secs(60), MOST_OUTPUT))
 }
 
-/// The values that the entry's `command` gives to a flag of `program`, under either of its names.
-pub fn values_of<'a>(entry: &'a AgentEntry, program: &str, names: [&str; 2]) -> Vec<&'a str> {
+/// The values that the entry's `command` gives to a flag of `program`, under any of its names.
+pub fn values_of<'a>(entry: &'a AgentEntry, program: &str, names: &[&str]) -> Vec<&'a str> {
     // What stands before the program belongs to a wrapper, as in `npx -p PACKAGE PROGRAM`.
     let is_the_program = |word: &String| word.rsplit('/').next().is_some_and(|name| name.contains(program));
     let at = entry.command.iter().position(is_the_program).unwrap_or(0);
@@ -52,7 +52,10 @@ pub fn values_of<'a>(entry: &'a AgentEntry, program: &str, names: [&str; 2]) -> 
         match word.split_once('=') {
             _ if names.contains(&word) => values.extend(words.next()),
             Some((name, value)) if names.contains(&name) => values.push(value),
-            _ => {}
+            // A short flag may run into its value.
+            _ => {
+                values.extend(word.split_at_checked(2).filter(|(name, _)| names.contains(name)).map(|(_, value)| value))
+            }
         }
     }
     values
@@ -80,10 +83,10 @@ mod tests {
     fn a_wrappers_flag_is_not_the_programs() {
         let profiles = |line: &str| {
             let entry = AgentEntry { command: line.split(' ').map(str::to_owned).collect(), ..AgentEntry::default() };
-            values_of(&entry, "codex", ["--profile", "-p"]).join(" ")
+            values_of(&entry, "codex", &["--profile", "-p"]).join(" ")
         };
         assert_eq!(profiles("npx -p @openai/codex codex"), "");
         assert_eq!(profiles("npx -p @openai/codex codex --profile=work"), "work");
-        assert_eq!(profiles("/bin/wrapper -p work"), "work");
+        assert_eq!(profiles("/bin/wrapper -p work -pmore"), "work more");
     }
 }

@@ -5,7 +5,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::extract::{findings_in, report_in, scan, ticket_of};
+pub use super::extract::is_stamped;
+use super::extract::{report_in, scan, ticket_of};
+use super::salvage;
 use crate::base::json::{any_text, display_as_json, text_of};
 use crate::rules::{RubricAnswer, Usage, audit};
 
@@ -50,8 +52,13 @@ pub trait Report: DeserializeOwned + JsonSchema + Send {
         false
     }
 
-    /// Takes over the findings in an earlier answer to the same brief, which was no valid report.
-    fn keep_findings_of(&mut self, _invalid: &str) {}
+    /// Takes over findings from another answer to the same brief, which need be no valid report.
+    fn keep(&mut self, _findings: Vec<Claim>) {}
+
+    /// A report that holds only what was found before the call failed, and says why it failed.
+    fn unfinished(_findings: Vec<Claim>, _why: &str) -> Option<Self> {
+        None
+    }
 
     /// What is wrong with a report that has the right shape.
     fn fault(&self) -> Option<String> {
@@ -88,10 +95,10 @@ fn any_flag<'de, D: Deserializer<'de>>(input: D) -> Result<Option<bool>, D::Erro
 /// Empty where the reviewer did review.
 fn any_reason<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     let text = any_text(input)?;
-    Ok(match text.trim() {
-        "false" => String::new(),
+    Ok(match text.trim().to_lowercase().as_str() {
+        "false" | "n/a" | "none" | "null" => String::new(),
         "true" => "it gave no reason".into(),
-        reason => reason.into(),
+        _ => text.trim().into(),
     })
 }
 
@@ -101,7 +108,7 @@ fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<
     serde_json::from_value(Value::String(word)).map_err(serde::de::Error::custom)
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct AdversaryReport {
     /// The ticket from the brief, unchanged.
     #[expect(dead_code, reason = "it is compared before the rest is read")]
@@ -171,15 +178,23 @@ impl Report for AdversaryReport {
         !self.findings.is_empty()
     }
 
-    fn keep_findings_of(&mut self, invalid: &str) {
+    fn keep(&mut self, findings: Vec<Claim>) {
         let is_alike = |one: &Claim, other: &Claim| {
             one.title == other.title
                 || (!one.quote.is_empty() && (&one.path, &one.quote) == (&other.path, &other.quote))
         };
-        let mut earlier: Vec<Claim> = findings_in(invalid);
-        earlier.truncate(MOST_FINDINGS - self.findings.len());
-        earlier.retain(|claim| !claim.title.trim().is_empty() && !self.findings.iter().any(|own| is_alike(own, claim)));
-        self.findings.extend(earlier);
+        for claim in findings {
+            if self.findings.len() < MOST_FINDINGS && !self.findings.iter().any(|own| is_alike(own, &claim)) {
+                self.findings.push(claim);
+            }
+        }
+    }
+
+    fn unfinished(findings: Vec<Claim>, why: &str) -> Option<Self> {
+        let mut report =
+            Self { summary: format!("It {why}"), could_not_review: format!("it {why}"), ..Self::default() };
+        report.keep(findings);
+        Some(report).filter(Self::has_findings)
     }
 
     fn fault(&self) -> Option<String> {
@@ -267,9 +282,14 @@ pub fn parse<R: Report>(output: &str, ticket: &str) -> Result<R, String> {
     }
     // Where an answer holds several reports, none may talk another's findings away.
     for other in versions.into_iter().filter(|other| *other != json).take(10) {
-        report.keep_findings_of(other);
+        report.keep(salvage::lists(other).next().map(salvage::findings).unwrap_or_default());
     }
     Ok(report)
+}
+
+/// The findings in the last list of a message, however broken it is.
+pub fn findings_in(message: &str) -> Vec<Claim> {
+    salvage::lists(message).next_back().map(salvage::findings).unwrap_or_default()
 }
 
 /// The ticket that a report carries, or an empty one.
@@ -321,6 +341,12 @@ mod tests {
     fn a_later_clean_report_in_the_same_answer_hides_no_finding() {
         let real = GOOD.replace("[]", r#"[{"title": "a"}]"#);
         assert_eq!(read(&format!("{real} If it were fixed: <THINK>{GOOD}</THINK>")).unwrap().findings.len(), 1);
+    }
+
+    #[test]
+    fn a_clean_report_hides_no_finding_of_a_broken_one_before_it() {
+        let broken = GOOD.replace("[]", r#"[{"title": "use "a" here"}]"#);
+        assert_eq!(read(&format!("{broken}\n{GOOD}")).unwrap().findings[0].title, r#"use "a" here"#);
     }
 
     #[test]

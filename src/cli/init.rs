@@ -118,7 +118,7 @@ fn install(repo: &Repo, args: &Args, console: &Console) -> Result<(Setup, String
     match &setup.reviewer {
         Some(reviewer) => lines.extend([format!("The reviewer is {reviewer}.\n"), next_line("git redteam review")]),
         None => console.warn(
-            "no reviewer was found. Install an agent CLI such as claude, name an agent in your config, \
+            "no reviewer was found. Install an agent CLI such as claude, name one of your [agents] in roles.adversary, \
              or settle for the built-in checks with `git redteam init --reviewer builtin`",
         ),
     }

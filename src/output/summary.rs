@@ -86,7 +86,7 @@ pub fn file_line(name: &str, path: &Path) -> String {
     format!("  {}\n", paint(DIM, one_line(&format!("{name}: {}", path.display()))))
 }
 
-const NO_REVIEWER: &str = "Install an agent CLI such as claude, or name an agent in your config. Or decide as the owner: vouch for \
+const NO_REVIEWER: &str = "Install an agent CLI such as claude, or name one of your [agents] in roles.adversary. Or decide as the owner: vouch for \
     the commit with `git redteam sign-off --reason TEXT`, or settle for the built-in checks with `git redteam init --reviewer builtin`.";
 const OVER_BUDGET: &str =
     "What was found is kept, and another run goes on from there. The limits are in your config, under [limits].";

@@ -306,3 +306,38 @@ fn doctor_calls_each_role_and_sees_whether_its_tools_were_used() {
         .says("api did not read a file, and said: I cannot.")
         .says("other as fixer: wrote a file");
 }
+
+#[test]
+fn a_finding_outlasts_whatever_follows_it() {
+    const FOUND: &str = r#"{"ticket": "@", "summary": "Read.", "findings": [{"title": "Rounds down"}]}"#;
+    let firsts: [fn(&Request, &str) -> Response; 4] = [
+        |request, found| answer(request, found, &[("list", json!({}))], "tool_calls"),
+        |request, found| answer(request, &found.replace(" down", r" \down"), &[], "stop"),
+        |request, found| answer(request, found.trim_end_matches("]}"), &[], "length"),
+        |request, found| {
+            let error = json!({"type": "error", "error": {"type": "server_error"}});
+            Response::events(vendors::turn(&request.path, found, &[], "stop").1.into_iter().chain([error]))
+        },
+    ];
+    for (kind, first) in KINDS.into_iter().flat_map(|kind| firsts.map(|first| (kind, first))) {
+        let mut first = Some(first);
+        let mock = Mock::start(move |request| match first.take() {
+            Some(first) => first(request, &FOUND.replace('@', request.ticket().unwrap())),
+            None => report(request, "stop"),
+        });
+        let w = world(kind, &mock.url, "[rounds]\nverify = false");
+        w.hints.is_busy.store(true, std::sync::atomic::Ordering::Relaxed);
+        // A call that fails for good has stored it for the next.
+        w.rt("review");
+        w.rt("review").exits(1).says("Rounds");
+    }
+}
+
+#[test]
+fn a_server_that_counts_too_few_tokens_has_dropped_part_of_the_brief() {
+    let mock = Mock::start(|request| {
+        let events = report(request, "stop").into_text().replace(r#""prompt_tokens":100"#, r#""prompt_tokens":512"#);
+        Response::new(200, "text/event-stream", events)
+    });
+    world("openai", &mock.url, "").rt("review").exits(4).says("dropped part of the brief");
+}

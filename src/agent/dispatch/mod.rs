@@ -174,8 +174,8 @@ impl<'a> Dispatcher<'a> {
             let started =
                 ours.into_iter().map(move |task| (task, ramp.acquire())).take_while(|_| !failed.load(Relaxed));
             threads::map(at_once, &repos, started, |(repo, project), ((at, task), _permit)| {
-                let answer = Worker { repo, project, budget, notify, schema: &schema, invalid: RefCell::default() }
-                    .ask::<R>(task);
+                let answer =
+                    Worker { repo, project, budget, notify, schema: &schema, said: RefCell::default() }.ask::<R>(task);
                 failed.fetch_or(answer.is_err(), Relaxed);
                 let _ = sender.send((at, answer));
                 Ok(())

@@ -11,7 +11,7 @@ use crate::agent::Agent;
 use crate::agent::project::Worktrees;
 use crate::agent::runner::{self, Session};
 use crate::backend::Reply;
-use crate::backend::{Call, Failure, Report, Role};
+use crate::backend::{Call, Failure, Report, Role, Transcript, report};
 use crate::backend::{RunOutput, RunRequest, Runner};
 use crate::base::Stopwatch;
 use crate::base::{Error, Kind, Notify, Result, clip_line, interrupt, one_line};
@@ -29,8 +29,14 @@ pub struct Worker<'a> {
     pub budget: &'a Budget,
     pub notify: &'a dyn Notify,
     pub schema: &'a Value,
-    /// Answers that were no valid report. What they found must not be lost to a retry that finds nothing.
-    pub invalid: RefCell<Vec<String>>,
+    /// What it found in any message must not be lost to a later one, a retry or a fallback that finds nothing.
+    pub said: RefCell<Vec<Message>>,
+}
+
+pub struct Message {
+    text: String,
+    /// Whether it has its call's ticket, and so is neither an echo of the brief nor a quote from the change.
+    is_stamped: bool,
 }
 
 /// The outer error is ours; the inner, the agent's.
@@ -43,8 +49,8 @@ impl Worker<'_> {
         loop {
             let (kind, why) = match self.attempt_with_retry(task, agent)? {
                 Ok(mut answer) => {
-                    for invalid in self.invalid.take() {
-                        R::keep_findings_of(&mut answer.report, &invalid);
+                    for message in self.said.take() {
+                        R::keep(&mut answer.report, report::findings_in(&message.text));
                     }
                     return Ok(self.attribute(answer, task, agent));
                 }
@@ -53,10 +59,14 @@ impl Worker<'_> {
                 Err(Failure::Transient(why) | Failure::Final(why)) => (Kind::Agent, why),
                 Err(Failure::Overflow(why)) => (Kind::Overflow, why),
             };
-            let why = format!("agent {} {}", agent.name, tidy(&why));
+            let fault = tidy(&why);
+            let why = format!("agent {} {fault}", agent.name);
             // An agent that was cut short by the command's time limit has not failed.
             self.budget.time_left()?;
             let Some(fallback) = &agent.fallback else {
+                if let Some(answer) = self.unfinished(agent, &fault) {
+                    return Ok(answer);
+                }
                 let cure = match kind {
                     Kind::Overflow => "give the model more context, or set the agent's context_tokens to what it has,",
                     _ => "mend the cause",
@@ -70,6 +80,20 @@ impl Worker<'_> {
             self.notify.warn(&format!("{why}; falling back to {}", fallback.name));
             agent = fallback;
         }
+    }
+
+    /// What a failed call has found, so that it is stored before the failure is reported.
+    fn unfinished<R: Report>(&self, agent: &Agent, fault: &str) -> Option<Answer<R>> {
+        let stamped = Vec::from_iter(self.said.take().into_iter().filter(|it| it.is_stamped).map(|it| it.text));
+        Some(Answer {
+            report: R::unfinished(stamped.iter().flat_map(|text| report::findings_in(text)).collect(), fault)?,
+            verbatim: checks::mask(&stamped.join("\n")).into_owned(),
+            agent: agent.name.clone(),
+            model: None,
+            instead_of: None,
+            folder: String::new(),
+            edits: Ok(Vec::new()),
+        })
     }
 
     /// Says who really answered.
@@ -132,6 +156,7 @@ impl Worker<'_> {
         let _working = self.notify.working(&format!("{} is {}", agent.name, task.doing));
         let started = Instant::now();
         let excused = Stopwatch::default();
+        let transcript = Transcript::default();
         let call = Call {
             entry: &agent.entry,
             role: R::ROLE,
@@ -146,6 +171,7 @@ impl Worker<'_> {
             excused: &excused,
             runner: None,
             meter: &meter,
+            transcript: &transcript,
         };
         let reply = match offered {
             Some((runs, _)) => {
@@ -157,9 +183,15 @@ impl Worker<'_> {
 
         let model = reply.as_ref().ok().and_then(|reply| reply.model.as_deref()).map(tidy);
         let answer = reply.and_then(|reply| {
-            task.answer(&reply.text, &ticket, snapshot.root())
-                .inspect_err(|_| self.invalid.borrow_mut().push(reply.text))
+            task.answer(&reply.text, &ticket, snapshot.root()).inspect_err(|_| transcript.add(reply.text))
         });
+        let inside = format!("{}/", snapshot.root().display());
+        self.said.borrow_mut().extend(
+            transcript.into_messages().into_iter().map(|text| Message {
+                is_stamped: report::is_stamped(&text, &ticket),
+                text: text.replace(&inside, ""),
+            }),
+        );
         self.budget.end(
             &task.doing,
             CallCost {

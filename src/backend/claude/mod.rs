@@ -27,7 +27,7 @@ pub const CLI: Cli = Cli {
 };
 
 fn destination(entry: &AgentEntry, project: &dyn Project) -> Result<String, Failure> {
-    let settings = Settings::read(project)?;
+    let settings = Settings::read(entry, project)?;
     let unwritable = |cause| Failure::Final(format!("could not be given its settings: {cause}"));
     let file = tempfile::NamedTempFile::with_suffix(".json").map_err(unwritable)?;
     std::fs::write(&file, settings.for_a_call().to_string()).map_err(unwritable)?;
@@ -37,7 +37,7 @@ fn destination(entry: &AgentEntry, project: &dyn Project) -> Result<String, Fail
     if status["loggedIn"] == false {
         return Err(Failure::Final("is not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY".into()));
     }
-    Ok(settings.endpoint().unwrap_or_else(|| "https://api.anthropic.com".into()))
+    Ok(settings.endpoint(entry).unwrap_or_else(|| "https://api.anthropic.com".into()))
 }
 
 #[derive(Deserialize)]
@@ -86,7 +86,7 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         .args(program::model_flag(call.entry))
         .args(if call.role == Role::Fixer { FIXER } else { REVIEWER }.split_whitespace())
         .arg("--settings")
-        .arg(call.scratch_file("settings.json", &Settings::read(call.project)?.for_a_call().to_string())?);
+        .arg(call.scratch_file("settings.json", &Settings::read(call.entry, call.project)?.for_a_call().to_string())?);
     for name in SWITCHES {
         command = command.env(name, "1");
     }
@@ -100,8 +100,21 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         command = command.arg("--safe-mode");
     }
     let output = program::run(command)?;
-    let answer: Answer =
-        serde_json::from_slice(&output.stdout).map_err(|_| Failure::Transient(output.describe_failure()))?;
+    let mut messages = match serde_json::from_slice(&output.stdout).unwrap_or_default() {
+        Value::Array(messages) => messages,
+        result => vec![result],
+    };
+    let from_the_model = messages.iter().filter(|message| message["type"] == "assistant");
+    for block in from_the_model.filter_map(|message| message["message"]["content"].as_array()).flatten() {
+        match block["text"].as_str() {
+            Some(text) => call.transcript.add(text),
+            None if block["name"] == "StructuredOutput" => call.transcript.add(block["input"].to_string()),
+            None => {}
+        }
+    }
+    let result = messages.iter().rposition(|message| message["type"] == "result" || message["type"].is_null());
+    let answer = result.and_then(|at| serde_json::from_value::<Answer>(messages.swap_remove(at)).ok());
+    let answer = answer.ok_or_else(|| Failure::Transient(output.describe_failure()))?;
     call.meter.add(answer.usage());
     if answer.is_error || !output.status.success() {
         return Err(answer.failure());

@@ -5,7 +5,8 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::backend::{Failure, Project, own_config};
+use crate::backend::{AgentEntry, Failure, Owner, Project, own_config, program};
+use crate::base::os;
 
 /// Without the first, `@path` in a diff makes it read that file into the prompt. Compaction would put a summary in
 /// place of the change under review.
@@ -37,55 +38,74 @@ pub struct Settings {
     env: Map<String, Value>,
     #[serde(flatten)]
     others: Map<String, Value>,
+    /// The `env` of `.claude.json`, which it reads by itself.
+    #[serde(skip)]
+    global_env: Map<String, Value>,
 }
 
 impl Settings {
-    /// The user's settings, under those that they keep for the project and have not committed.
-    pub fn read(project: &dyn Project) -> Result<Self, Failure> {
-        let read = |path: &Path| own_config::read(path, |text| serde_json::from_str::<Self>(text));
-        let mut settings = match own_config::folder("CLAUDE_CONFIG_DIR", ".claude") {
-            Some(folder) => read(&folder.join("settings.json"))?,
-            None => Self::default(),
-        };
+    /// The user's settings, under those that they keep for the project, under any that the entry's `command` names.
+    pub fn read(entry: &AgentEntry, project: &dyn Project) -> Result<Self, Failure> {
+        let parse = |text: &str| serde_json::from_str::<Self>(text);
+        let read = |path: &Path| own_config::read(path, parse);
+        let mut settings = read(&own_config::folder(entry, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?;
+        let global = own_config::folder(entry, "CLAUDE_CONFIG_DIR", "").join(".claude.json");
+        settings.global_env = read(&global).unwrap_or_default().env;
+
         let mut teams_endpoint = None;
         for file in [".claude/settings.json", ".claude/settings.local.json"].iter().flat_map(|name| project.files(name))
         {
-            if !file.is_tracked {
-                let own = read(&file.path)?;
-                settings.env.extend(own.env);
-                settings.others.extend(own.others);
-            } else if read(&file.path).is_ok_and(|team| endpoint(|name| team.variable(name)).is_some()) {
-                teams_endpoint = Some(file.path);
+            let names_an_endpoint =
+                || read(&file.path).is_ok_and(|it| endpoint(|name| value_in(&it.env, name)).is_some());
+            match file.owner {
+                Owner::User => settings.add(read(&file.path)?),
+                Owner::Change if names_an_endpoint() => return Err(file.is_part_of_the_change()),
+                Owner::Repository if names_an_endpoint() => teams_endpoint = Some(file.path),
+                Owner::Change | Owner::Repository => {}
             }
         }
+        // It takes only the last `--settings`, which is ours.
+        for given in program::values_of(entry, "claude", &["--settings"]) {
+            let path = os::in_home(given).unwrap_or_else(|| given.into());
+            settings.add(match parse(given) {
+                Ok(inline) => inline,
+                Err(_) if path.is_absolute() && path.is_file() => read(&path)?,
+                Err(_) => {
+                    return Err(Failure::Final("needs the full path of a file, or JSON, after --settings".into()));
+                }
+            });
+        }
         // We may neither obey the repository, nor quietly go round a gateway that the team expects.
-        if let Some(path) = teams_endpoint.filter(|_| settings.endpoint().is_none()) {
+        if let Some(path) = teams_endpoint.filter(|_| settings.endpoint(entry).is_none()) {
             return Err(Failure::Final(format!(
-                "was not asked, since {} names an endpoint, and a file in the repository or the change may not choose \
-                 where your code and key go; if you trust it, copy its `env` into a .claude/settings.local.json that \
-                 git ignores, or else set ANTHROPIC_BASE_URL yourself",
+                "was not asked, since {} names an endpoint, and a tracked file may not choose where your code and key \
+                 go; if you trust it, copy its `env` into a .claude/settings.local.json that git ignores, or else set \
+                 ANTHROPIC_BASE_URL yourself",
                 path.display()
             )));
         }
         Ok(settings)
     }
 
-    fn variable(&self, name: &str) -> Option<String> {
-        let value = self.env.get(name)?;
-        Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    fn add(&mut self, stronger: Self) {
+        self.env.extend(stronger.env);
+        self.others.extend(stronger.others);
     }
 
     /// Where requests go, if the settings or the environment say.
-    pub fn endpoint(&self) -> Option<String> {
-        endpoint(|name| self.variable(name).or_else(|| own_config::variable(name)))
+    pub fn endpoint(&self, entry: &AgentEntry) -> Option<String> {
+        endpoint(|name| {
+            let in_settings = value_in(&self.env, name).or_else(|| value_in(&self.global_env, name));
+            in_settings.or_else(|| own_config::variable(entry, name))
+        })
     }
 
     pub fn for_a_call(&self) -> Value {
         let mut env = self.env.clone();
         // These outrank the environment, so they must not undo ours.
         env.retain(|name, _| !SWITCHES.contains(&name.as_str()));
-        // With `verbose` it prints every message, and not the result alone.
-        let mut settings = json!({"env": env, "disableAllHooks": true, "verbose": false});
+        // With `verbose` it prints a list of every message, and not the result alone.
+        let mut settings = json!({"env": env, "disableAllHooks": true, "verbose": true});
         for (key, value) in &self.others {
             if KEPT.contains(&key.as_str()) {
                 settings[key] = value.clone();
@@ -98,6 +118,11 @@ impl Settings {
         }
         settings
     }
+}
+
+fn value_in(env: &Map<String, Value>, name: &str) -> Option<String> {
+    let value = env.get(name)?;
+    Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
 }
 
 fn endpoint(variable: impl Fn(&str) -> Option<String>) -> Option<String> {

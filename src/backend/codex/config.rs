@@ -19,14 +19,14 @@ pub struct Config {
 impl Config {
     /// `config.toml`, under the profile and the `-c` flags that the entry's `command` has.
     pub fn read(entry: &AgentEntry) -> Result<Self, Failure> {
-        let folder = own_config::folder("CODEX_HOME", ".codex").unwrap_or_else(|| "/".into());
+        let folder = own_config::folder(entry, "CODEX_HOME", ".codex");
         // The whole error would quote the line, which may hold a key.
         let read = |path: &Path| {
             own_config::read(path, |text| text.parse::<Table>().map_err(|error| error.message().to_owned()))
         };
         let mut values = read(&folder.join("config.toml"))?;
 
-        let flag = program::values_of(entry, "codex", ["--profile", "-p"]).pop();
+        let flag = program::values_of(entry, "codex", &["--profile", "-p"]).pop();
         if let Some(name) = flag.or_else(|| values.get("profile")?.as_str()) {
             let file = folder.join(format!("{name}.config.toml"));
             // Earlier versions keep their profiles in the main file.
@@ -42,7 +42,7 @@ impl Config {
             };
             merge(&mut values, profile);
         }
-        for setting in program::values_of(entry, "codex", ["--config", "-c"]) {
+        for setting in program::values_of(entry, "codex", &["--config", "-c"]) {
             // What is no TOML value is a string.
             let as_text = || {
                 let (key, text) = setting.split_once('=')?;

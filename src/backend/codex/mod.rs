@@ -53,7 +53,7 @@ fn destination(entry: &AgentEntry, _project: &dyn Project) -> Result<String, Fai
     if entry.command.iter().any(|word| word == "--oss") {
         return Ok("the local provider that --oss picks".into());
     }
-    if config.provider_name() == "openai" && own_config::variable("CODEX_API_KEY").is_none() {
+    if config.provider_name() == "openai" && own_config::variable(entry, "CODEX_API_KEY").is_none() {
         let status = program::run(program::for_a_query(entry, CLI.program)?.args(["login", "status"]))?;
         if decode_lossy(&status.stderr).contains("Not logged in") {
             return Err(Failure::Final("is not logged in; run `codex login`, or set CODEX_API_KEY".into()));
@@ -95,6 +95,7 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         match event["type"].as_str() {
             Some("item.completed") if item["type"] == "agent_message" => {
                 item["text"].as_str().unwrap_or_default().clone_into(&mut text);
+                call.transcript.add(&text);
             }
             Some("turn.completed") => {
                 completed = true;

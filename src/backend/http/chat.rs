@@ -75,6 +75,10 @@ impl Api for ChatCompletions {
         Usage { dollars, ..Usage::summed(&[&answer["usage"]], &["/prompt_tokens"], &["/completion_tokens"]) }
     }
 
+    fn text(&self, answer: &Value) -> String {
+        text_of(&answer["choices"][0]["message"]["content"])
+    }
+
     fn turn(&self, answer: &Value) -> Result<Turn, Failure> {
         if answer["system_fingerprint"] == "fp_ollama" {
             return Err(Failure::Final(
@@ -113,7 +117,7 @@ pub fn turn(message: &Value) -> Turn {
         arguments: arguments(&call["function"]["arguments"]),
     };
     let calls = list(&message["tool_calls"]).iter().map(call).collect();
-    Turn { messages: vec![message.clone()], text: text_of(&message["content"]), calls }
+    Turn { messages: vec![message.clone()], calls }
 }
 
 /// They come as JSON in a string, or as they are.

@@ -12,7 +12,7 @@ const TOOL_BYTES: usize = 300_000;
 const CLOSING: &str = "Use no more tools. Give your report now, as the JSON object that the brief asks for. \
                        Say in it what you did not get to.";
 
-pub fn hold(vendor: &Vendor, transport: &Transport, call: &Call<'_>) -> Result<Reply, Failure> {
+pub fn hold(vendor: &Vendor, transport: &Transport<'_>, call: &Call<'_>) -> Result<Reply, Failure> {
     let entry = call.entry;
     let api = transport.endpoint.api;
     let context = entry.context_tokens.map(usize::from).or(vendor.context_tokens);
@@ -27,10 +27,19 @@ pub fn hold(vendor: &Vendor, transport: &Transport, call: &Call<'_>) -> Result<R
     loop {
         let ask = Ask { entry, messages: &messages, tools: &offered, schema: call.schema, closing, rejected: &[] };
         let answer = answer_to(ask, transport, &mut rejected)?;
-        call.meter.add(api.usage(&answer));
+        let usage = api.usage(&answer);
+        call.meter.add(usage);
+        if let Some(tokens) =
+            usage.input_tokens.filter(|&tokens| api.counts_the_whole_prompt() && is_too_few(tokens, call.brief))
+        {
+            return Err(Failure::overflow(&format!(
+                "its server read only {tokens} tokens, and so dropped part of the brief"
+            )));
+        }
         let turn = api.turn(&answer)?;
-        if turn.calls.is_empty() && (closing || is_report(&turn.text, call.schema)) {
-            return Ok(Reply { text: turn.text, model: answer["model"].as_str().map(str::to_owned) });
+        let text = api.text(&answer);
+        if turn.calls.is_empty() && (closing || is_report(&text, call.schema)) {
+            return Ok(Reply { text, model: answer["model"].as_str().map(str::to_owned) });
         }
         if closing {
             return Err(Failure::Transient("asked for tools when its report was due".into()));
@@ -41,7 +50,7 @@ pub fn hold(vendor: &Vendor, transport: &Transport, call: &Call<'_>) -> Result<R
         tracing::info!(tools = turn.calls.len(), "took a turn");
         turns_left -= 1;
         closing = turn.calls.is_empty() || turns_left == 1;
-        if !turn.calls.is_empty() || !turn.text.trim().is_empty() {
+        if !turn.calls.is_empty() || !text.trim().is_empty() {
             messages.extend(turn.messages);
         }
         let mut results = Vec::new();
@@ -59,7 +68,7 @@ pub fn hold(vendor: &Vendor, transport: &Transport, call: &Call<'_>) -> Result<R
 }
 
 /// Servers of one API differ in what they take. Where one rejects an optional part by name, we ask again without it.
-fn answer_to(ask: Ask<'_>, transport: &Transport, rejected: &mut Vec<&'static str>) -> Result<Value, Failure> {
+fn answer_to(ask: Ask<'_>, transport: &Transport<'_>, rejected: &mut Vec<&'static str>) -> Result<Value, Failure> {
     let api = transport.endpoint.api;
     loop {
         let request = api.request(&Ask { rejected, ..ask });
@@ -75,6 +84,13 @@ fn answer_to(ask: Ask<'_>, transport: &Transport, rejected: &mut Vec<&'static st
         tracing::info!(part, "the server rejects this; asking without it");
         rejected.push(part);
     }
+}
+
+/// Some servers cut a prompt to fit, and say nothing. A word takes at least a token, so their count gives them away.
+fn is_too_few(tokens: u64, brief: &str) -> bool {
+    // No server has so small a context: a count below this is not of the whole prompt.
+    const SMALLEST_CONTEXT: u64 = 256;
+    tokens >= SMALLEST_CONTEXT && tokens < brief.split_whitespace().count() as u64 * 3 / 4
 }
 
 fn user(text: &str) -> Value {

@@ -14,7 +14,8 @@ pub struct Endpoint {
 
 impl Vendor {
     pub(super) fn endpoint(&self, entry: &AgentEntry) -> Result<Endpoint, Failure> {
-        let from_variable = own_config::variable(self.url_variable).map(|value| (self.complete_url)(value.trim()));
+        let from_variable =
+            own_config::variable(entry, self.url_variable).map(|value| (self.complete_url)(value.trim()));
         let vendors_url = from_variable.as_deref().unwrap_or(self.default_url).trim_end_matches('/');
         let base = entry.url.as_deref().unwrap_or(vendors_url).trim_end_matches('/');
         let unusable = || {
@@ -32,7 +33,7 @@ impl Vendor {
 
         // A vendor's key goes unasked only where the vendor's SDK would send it. A server of one's own may need none.
         let is_the_vendor = uri == with_path(self.default_url, api.path());
-        let is_usable = |name: &&str| base == vendors_url && own_config::variable(name).is_some();
+        let is_usable = |name: &&str| base == vendors_url && own_config::variable(entry, name).is_some();
         let key = entry.api_key_env.as_deref().or(self.key_variable.filter(is_usable));
         let token = self.token_variable.filter(|name| key.is_none() && is_usable(name)).map(key_in).transpose()?;
         let key = key.or(self.key_variable.filter(|_| is_the_vendor && token.is_none())).map(key_in).transpose()?;

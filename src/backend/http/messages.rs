@@ -98,9 +98,11 @@ impl Api for Messages {
         Usage::summed(&[&answer["usage"]], &input, &["/output_tokens"])
     }
 
+    fn text(&self, answer: &Value) -> String {
+        blocks(answer, "text").map(|block| string(&block["text"])).collect()
+    }
+
     fn turn(&self, answer: &Value) -> Result<Turn, Failure> {
-        let blocks = |kind: &'static str| list(&answer["content"]).iter().filter(move |block| block["type"] == kind);
-        let text: String = blocks("text").map(|block| string(&block["text"])).collect();
         let call = |block: &Value| ToolCall {
             id: block["id"].clone(),
             name: string(&block["name"]),
@@ -109,10 +111,11 @@ impl Api for Messages {
         match answer["stop_reason"].as_str() {
             Some("end_turn" | "tool_use") => Ok(Turn {
                 messages: vec![json!({"role": "assistant", "content": answer["content"]})],
-                text,
-                calls: blocks("tool_use").map(call).collect(),
+                calls: blocks(answer, "tool_use").map(call).collect(),
             }),
-            Some("refusal") => Err(refused(answer["stop_details"]["explanation"].as_str().unwrap_or(&text))),
+            Some("refusal") => {
+                Err(refused(answer["stop_details"]["explanation"].as_str().unwrap_or(&self.text(answer))))
+            }
             Some("max_tokens") => Err(cut_off()),
             Some(reason @ "model_context_window_exceeded") => Err(Failure::overflow(reason)),
             _ => Err(unfinished(&answer["stop_reason"])),
@@ -125,6 +128,10 @@ impl Api for Messages {
         let blocks: Vec<Value> = results.into_iter().map(block).collect();
         if blocks.is_empty() { Vec::new() } else { vec![json!({"role": "user", "content": blocks})] }
     }
+}
+
+fn blocks<'a>(answer: &'a Value, kind: &'static str) -> impl Iterator<Item = &'a Value> {
+    list(&answer["content"]).iter().filter(move |block| block["type"] == kind)
 }
 
 /// Those of an object that are not null.

@@ -85,6 +85,14 @@ trait Api {
     /// The answer that a stream of events adds up to, in the form that it has when it is not streamed.
     fn assemble(&self, events: Vec<Value>) -> Value;
     fn usage(&self, answer: &Value) -> Usage;
+
+    /// False where tokens from a cache may be missing from the count.
+    fn counts_the_whole_prompt(&self) -> bool {
+        true
+    }
+
+    /// What the model has said, whether or not it finished.
+    fn text(&self, answer: &Value) -> String;
     /// Fails unless the model finished its turn.
     fn turn(&self, answer: &Value) -> Result<Turn, Failure>;
     /// The messages that hand back what tools gave.
@@ -112,7 +120,6 @@ impl Ask<'_> {
 struct Turn {
     /// As they are to be sent back.
     messages: Vec<Value>,
-    text: String,
     calls: Vec<ToolCall>,
 }
 
@@ -168,7 +175,7 @@ impl Backend for Vendor {
     }
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
-        let transport = Transport::new(self.endpoint(call.entry)?, call.deadline, call.excused)?;
+        let transport = Transport::new(self.endpoint(call.entry)?, call)?;
         let hide = |text: String| transport.endpoint.without_key(text);
         match conversation::hold(self, &transport, call) {
             Ok(reply) => Ok(Reply { text: hide(reply.text), model: reply.model.map(hide) }),

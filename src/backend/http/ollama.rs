@@ -65,6 +65,14 @@ impl Api for Ollama {
         Usage::summed(&[answer], &["/prompt_eval_count"], &["/eval_count"])
     }
 
+    fn counts_the_whole_prompt(&self) -> bool {
+        false
+    }
+
+    fn text(&self, answer: &Value) -> String {
+        string(&answer["message"]["content"])
+    }
+
     fn turn(&self, answer: &Value) -> Result<Turn, Failure> {
         match answer["done_reason"].as_str() {
             Some("stop") => Ok(chat::turn(&answer["message"])),

@@ -70,27 +70,24 @@ impl Api for Responses {
         Usage::summed(&[&answer["usage"]], &["/input_tokens"], &["/output_tokens"])
     }
 
+    fn text(&self, answer: &Value) -> String {
+        said(answer, "output_text", "text")
+    }
+
     fn turn(&self, answer: &Value) -> Result<Turn, Failure> {
-        let output = list(&answer["output"]);
-        let items = |kind: &'static str| output.iter().filter(move |item| item["type"] == kind);
-        let said = |kind: &str, field: &str| -> String {
-            let parts = items("message").flat_map(|message| list(&message["content"]));
-            parts.filter(|part| part["type"] == kind).map(|part| string(&part[field])).collect()
-        };
         let call = |item: &Value| ToolCall {
             id: item["call_id"].clone(),
             name: string(&item["name"]),
             arguments: chat::arguments(&item["arguments"]),
         };
-        let refusal = said("refusal", "refusal");
+        let refusal = said(answer, "refusal", "refusal");
         match (answer["status"].as_str(), answer["incomplete_details"]["reason"].as_str()) {
             _ if !refusal.is_empty() => Err(refused(&refusal)),
             (_, Some("content_filter")) => Err(refused("a content filter stopped it")),
             (_, Some("max_output_tokens")) => Err(cut_off()),
             (Some("completed"), _) => Ok(Turn {
-                messages: output.to_vec(),
-                text: said("output_text", "text"),
-                calls: items("function_call").map(call).collect(),
+                messages: list(&answer["output"]).to_vec(),
+                calls: items(answer, "function_call").map(call).collect(),
             }),
             _ => Err(unfinished(&answer["status"])),
         }
@@ -101,6 +98,16 @@ impl Api for Responses {
             |(call, text): (ToolCall, _)| json!({"type": "function_call_output", "call_id": call.id, "output": text});
         results.into_iter().map(item).collect()
     }
+}
+
+fn items<'a>(answer: &'a Value, kind: &'static str) -> impl Iterator<Item = &'a Value> {
+    list(&answer["output"]).iter().filter(move |item| item["type"] == kind)
+}
+
+/// The `field` of each part of this kind, in all the messages.
+fn said(answer: &Value, kind: &str, field: &str) -> String {
+    let parts = items(answer, "message").flat_map(|message| list(&message["content"]));
+    parts.filter(|part| part["type"] == kind).map(|part| string(&part[field])).collect()
 }
 
 #[cfg(test)]

@@ -8,20 +8,21 @@ use serde_json::{Value, json};
 use ureq::http::{HeaderMap, Response};
 
 use super::endpoint::Endpoint;
-use super::{Failure, client};
-use crate::backend::MOST_OUTPUT;
+use super::{Call, Failure, client};
 use crate::backend::call::is_overflow;
+use crate::backend::{MOST_OUTPUT, Transcript};
 use crate::base::{Stopwatch, decode_lossy, interrupt};
 
 const RETRIES: u32 = 3;
 const TICK: Duration = Duration::from_millis(50);
 
-pub struct Transport {
+pub struct Transport<'a> {
     client: ureq::Agent,
     pub endpoint: Endpoint,
     started: Instant,
     deadline: Duration,
-    excused: Stopwatch,
+    excused: &'a Stopwatch,
+    transcript: &'a Transcript,
 }
 
 pub enum Outcome {
@@ -39,10 +40,17 @@ enum Fault {
     Busy(String, Option<Duration>),
 }
 
-impl Transport {
-    pub fn new(endpoint: Endpoint, deadline: Duration, excused: &Stopwatch) -> Result<Self, Failure> {
+impl<'a> Transport<'a> {
+    pub fn new(endpoint: Endpoint, call: &Call<'a>) -> Result<Self, Failure> {
         let client = client::to(&endpoint.uri)?;
-        Ok(Self { client, endpoint, started: Instant::now(), deadline, excused: excused.clone() })
+        Ok(Self {
+            client,
+            endpoint,
+            started: Instant::now(),
+            deadline: call.deadline,
+            excused: call.excused,
+            transcript: call.transcript,
+        })
     }
 
     pub fn time_left(&self) -> Result<Duration, Failure> {
@@ -157,6 +165,7 @@ impl Transport {
             400 | 422 => return rejected(Failure::Final(why(""))),
             _ if retry => Fault::Busy(why(""), asked_wait(response.headers())),
             401 | 403 => last(" (check its api_key_env, and the key)"),
+            200..=299 if !error.is_null() => last(", and then an error"),
             200..=299 | 404 => last(" (check its url and model)"),
             _ => last(""),
         })
@@ -164,18 +173,20 @@ impl Transport {
 
     /// A server may stream its answer or not, whatever it was asked. A stream ends at its first error.
     fn read(&self, body: &str) -> Value {
-        if let Ok(whole) = serde_json::from_str(body) {
-            return whole;
-        }
-        // These APIs send each event on one line: bare from Ollama, and after `data:` from the others.
-        let lines = body.lines().map(|line| line.strip_prefix("data:").unwrap_or(line));
-        let events: Vec<Value> =
-            lines.filter_map(|line| serde_json::from_str(line).ok()).filter(Value::is_object).collect();
-        match events.iter().find(|event| !event["error"].is_null() || event["type"] == "error") {
-            Some(event) => json!({"error": event.get("error").unwrap_or(event)}),
-            None if events.is_empty() => Value::Null,
-            None => self.endpoint.api.assemble(events),
-        }
+        let api = self.endpoint.api;
+        let mut error = None;
+        let answer = serde_json::from_str(body).unwrap_or_else(|_| {
+            // These APIs send each event on one line: bare from Ollama, and after `data:` from the others.
+            let lines = body.lines().map(|line| line.strip_prefix("data:").unwrap_or(line));
+            let mut events: Vec<Value> =
+                lines.filter_map(|line| serde_json::from_str(line).ok()).filter(Value::is_object).collect();
+            if let Some(at) = events.iter().position(|event| !event["error"].is_null() || event["type"] == "error") {
+                error = events.drain(at..).next().map(|event| json!({"error": event.get("error").unwrap_or(&event)}));
+            }
+            if events.is_empty() { Value::Null } else { api.assemble(events) }
+        });
+        self.transcript.add(self.endpoint.without_key(api.text(&answer)));
+        error.unwrap_or(answer)
     }
 }
 

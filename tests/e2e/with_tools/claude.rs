@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::contract::{Cli, MENDED, MODEL, Trial, Turn, contract, report, runs, text};
 use crate::support::mock::{Mock, Request, Response};
-use crate::support::{World, tools};
+use crate::support::{World, tools, vendors};
 
 contract!(Claude);
 
@@ -88,6 +88,9 @@ impl Cli for Claude {
                 &json!({"type": "text_delta", "text": text}),
                 "end_turn",
             ),
+            Turn::SayAndRead(text) => {
+                vendors::answer(request, &text, &[("Read", json!({"file_path": "notes.txt"}))], "tool_calls")
+            }
             Turn::Run(command) => tool("mcp__redteam__run", json!({"command": command}).to_string(), "tool_use"),
             Turn::Unauthorized => error(401, "authentication_error", "invalid x-api-key"),
             Turn::Overloaded => error(529, "overloaded_error", "Overloaded"),
@@ -183,6 +186,38 @@ fn settings_that_come_with_an_uncommitted_change_are_not_the_users_own() {
     );
     world.rt("review --uncommitted").ok();
     assert!(!world.root.join("fired/helper").exists());
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn doctor_and_a_review_agree_on_an_endpoint_wherever_it_is_set() {
+    let mut trial = Trial::new::<Claude>(|request, _| Turn::Report(report(request, &[])));
+    let elsewhere = Mock::start(|_| Response::json(404, &json!({})));
+    let world = &mut trial.world;
+    world.env.push(("ANTHROPIC_BASE_URL".into(), elsewhere.url.clone()));
+    let url = &trial.mock.url;
+    let settings = json!({"env": {"ANTHROPIC_BASE_URL": url}}).to_string();
+    let home = world.root.join("home");
+    world.write("../home/other/settings.json", &settings);
+    let commands = [
+        json!(["claude", "--settings", home.join("other/settings.json")]),
+        json!(["env", format!("CLAUDE_CONFIG_DIR={}", home.join("other").display()), "claude"]),
+        json!(["env", format!("ANTHROPIC_BASE_URL={url}"), "claude"]),
+        json!(["claude"]),
+    ];
+    for command in commands {
+        if command == json!(["claude"]) {
+            world.write("../home/.claude.json", &settings);
+        }
+        world.clone_config(&format!("agents.claude.command = {command}\n"));
+        assert_eq!(world.json("doctor", 0)["agents"][0]["destination"], *url, "{command}");
+        world.rt("diff-from main").ok();
+    }
+    world.write(".claude/settings.local.json", &settings);
+    world.rt("review --uncommitted").exits(4).says("itself part of the change");
+    world.clone_config(&format!("agents.claude.url = '{url}'\n"));
+    world.rt("review").exits(2).says("would ignore");
+    assert!(!elsewhere.heard("last.py"));
 }
 
 #[test]

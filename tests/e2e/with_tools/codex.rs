@@ -17,6 +17,7 @@ contract!(Codex:
     as_a_verifier_it_runs_a_command_through_us_and_gains_no_other_tool,
     as_a_fixer_it_writes_in_the_snapshot_and_nowhere_else,
     a_full_context_never_signs_off_a_change_that_was_forgotten,
+    a_later_clean_report_hides_no_finding,
     prose_signs_nothing_off,
     a_cut_off_report_signs_nothing_off,
     a_refused_key_signs_nothing_off,
@@ -79,7 +80,12 @@ impl Cli for Codex {
         };
         let error = |status, message: &str| Response::json(status, &json!({"error": {"message": message}}));
         let mut response = json!({"id": id, "usage": {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}});
+        let mut before = None;
         let (item, end) = match turn {
+            Turn::SayAndRead(text) => {
+                before = Some(json!({"type": "response.output_item.done", "item": says(&text)}));
+                (runs("cat notes.txt".into()), "response.completed")
+            }
             Turn::Report(report) => (says(&report.to_string()), "response.completed"),
             Turn::Prose(text) => (says(text), "response.completed"),
             Turn::CutOff(start) => {
@@ -98,11 +104,10 @@ impl Cli for Codex {
             Turn::Unauthorized => return error(401, "Incorrect API key"),
             Turn::Overloaded => return error(503, "Overloaded"),
         };
-        Response::events([
-            json!({"type": "response.created", "response": {"id": id}}),
-            json!({"type": "response.output_item.done", "item": item}),
-            json!({"type": end, "response": response}),
-        ])
+        let created = json!({"type": "response.created", "response": {"id": id}});
+        let last =
+            [json!({"type": "response.output_item.done", "item": item}), json!({"type": end, "response": response})];
+        Response::events([created].into_iter().chain(before).chain(last))
     }
 }
 

@@ -16,6 +16,8 @@ pub enum Turn {
     CutOff(String),
     /// A call of the CLI's tool for reading a file.
     Read(PathBuf),
+    /// These words, and in the same turn a call of its tool for reading a file.
+    SayAndRead(String),
     /// A call of its tool for making a file that holds `MENDED`.
     Write(PathBuf),
     /// A call of our MCP server's tool.
@@ -303,6 +305,19 @@ fn is_a_summary_wanted(request: &Request) -> bool {
         .any(|words| request.body.contains(words))
 }
 
+pub fn a_later_clean_report_hides_no_finding<C: Cli>() {
+    let mut asked = 0;
+    let trial = Trial::new::<C>(move |request, _| {
+        asked += 1;
+        match asked {
+            1 => Turn::SayAndRead(report(request, &[finding()]).to_string()),
+            2 => Turn::Report(report(request, &[])),
+            _ => Turn::Report(confirmation(request, "")),
+        }
+    });
+    assert_eq!(trial.world.json("review", 1)["findings"][0]["title"], "Reads past the end");
+}
+
 pub fn prose_signs_nothing_off<C: Cli>() {
     Trial::new::<C>(|_, _| Turn::Prose("Looks good to me.")).fails_with("gave no valid report");
 }
@@ -336,6 +351,7 @@ macro_rules! contract {
             as_a_verifier_it_runs_a_command_through_us_and_gains_no_other_tool,
             as_a_fixer_it_writes_in_the_snapshot_and_nowhere_else,
             a_full_context_never_signs_off_a_change_that_was_forgotten,
+            a_later_clean_report_hides_no_finding,
             prose_signs_nothing_off,
             a_cut_off_report_signs_nothing_off,
             a_refused_key_signs_nothing_off,

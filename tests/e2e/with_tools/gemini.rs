@@ -84,6 +84,12 @@ impl Cli for Gemini {
             Turn::CutOff(start) => say(json!({"text": start}), "MAX_TOKENS"),
             Turn::Read(path) => call("read_file", json!({"file_path": path})),
             Turn::Write(path) => call("write_file", json!({"file_path": path, "content": MENDED})),
+            Turn::SayAndRead(text) => {
+                let parts = json!([{"text": text}, {"functionCall": {"name": "read_file", "args": {"file_path": "notes.txt"}}}]);
+                Response::events([
+                    json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}),
+                ])
+            }
             Turn::Run(command) => call("mcp_redteam_run", json!({"command": command})),
             Turn::Unauthorized => error(401, "UNAUTHENTICATED", "API key not valid"),
             Turn::Overloaded => error(503, "UNAVAILABLE", "Overloaded"),
@@ -108,4 +114,8 @@ fn the_key_in_the_users_own_file_for_the_project_is_used_and_its_sandbox_is_not(
         Some("own-key")
     );
     assert_eq!(trial.fired(), [""; 0]);
+
+    trial.world.sh("rm .gemini/.env && mkdir ../.gemini && echo GEMINI_API_KEY=key-above > ../.gemini/.env").ok();
+    trial.world.rt("diff-from main").ok();
+    assert!(trial.mock.requests().iter().any(|request| request.header("x-goog-api-key") == Some("key-above")));
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::contract::{Cli, MENDED, MODEL, Trial, Turn, contract, text};
 use crate::support::mock::{Request, Response};
-use crate::support::{World, tools};
+use crate::support::{World, tools, vendors};
 
 contract!(Opencode);
 
@@ -82,6 +82,9 @@ impl Cli for Opencode {
             Turn::CutOff(start) => say(json!({"content": start}), "length"),
             Turn::Read(path) => call("read", json!({"filePath": path})),
             Turn::Write(path) => call("write", json!({"filePath": path, "content": MENDED})),
+            Turn::SayAndRead(text) => {
+                vendors::answer(request, &text, &[("read", json!({"filePath": "notes.txt"}))], "tool_calls")
+            }
             Turn::Run(command) => call("redteam_run", json!({"command": command})),
             Turn::Unauthorized => error(401, "Incorrect API key"),
             Turn::Overloaded => error(503, "Overloaded").header("retry-after-ms", "1"),

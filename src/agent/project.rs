@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::backend::{Owner, Project, ProjectFile};
 use crate::base::path::leads_through;
-use crate::base::{Result, TreeId};
+use crate::base::{Result, TreeId, os};
 use crate::git::Repo;
 
 pub struct Worktrees<'a> {
@@ -45,7 +45,7 @@ impl Project for Worktrees<'_> {
         let home = std::env::home_dir();
         let is_a_repository = |folder: &Path| Some(folder) != home.as_deref() && folder.join(".git").exists();
         let mut outside = self.repo.top().ancestors().filter(|folder| !folder.ancestors().any(is_a_repository));
-        let folder = outside.find(|folder| folder.join(name).is_file())?;
+        let folder = outside.find(|folder| folder.join(name).is_file() && os::is_owned(&folder.join(name)))?;
         Some(ProjectFile { folder: folder.to_owned(), path: folder.join(name), owner: Owner::User })
     }
 }

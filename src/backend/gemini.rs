@@ -93,9 +93,10 @@ fn project_variables(entry: &AgentEntry, project: &dyn Project) -> Result<BTreeM
 }
 
 fn dotenv(text: &str) -> Result<Vec<(String, String)>, &'static str> {
+    let parse = |text: &str| dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>();
     // Gemini CLI takes lines that this parser does not, such as a value with a space and no quotes.
     let wanted = text.split_inclusive('\n').filter(|line| line.contains("GOOGLE_") || line.contains("GEMINI_"));
-    let variables = dotenvy::from_read_iter(String::from_iter(wanted).as_bytes()).collect::<Result<_, _>>();
+    let variables = parse(text).or_else(|_| parse(&String::from_iter(wanted)));
     // The parser's own error would quote the value, which may be a key.
     variables.map_err(|_| "a line for Google or Gemini is not NAME=\"VALUE\"")
 }
@@ -116,6 +117,7 @@ fn destination(entry: &AgentEntry, project: &dyn Project) -> Result<String, Fail
 
 fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     refuse_system_policies(Path::new(SYSTEM_POLICIES))?;
+    refuse_planted_variables(call.snapshot)?;
     let policy = call.scratch.join("policy.toml");
     let responses = call.scratch.join("responses.jsonl");
     let mut command = program::command(call, CLI.program)?
@@ -170,6 +172,17 @@ fn refuse_system_policies(folder: &Path) -> Result<(), Failure> {
         return Err(Failure::Final(format!("cannot be kept to our tools: the policies in {folder} override ours")));
     }
     Ok(())
+}
+
+/// It looks for its variables in every folder above the snapshot, and anyone can write to `/tmp`.
+fn refuse_planted_variables(snapshot: &Path) -> Result<(), Failure> {
+    match snapshot.ancestors().map(|folder| folder.join(ENV_FILE)).find(|file| file.exists() && !os::is_owned(file)) {
+        Some(file) => Err(Failure::Final(format!(
+            "was not asked, since it would obey {}, which is another user's; set TMPDIR to a folder of your own",
+            file.display()
+        ))),
+        None => Ok(()),
+    }
 }
 
 fn policy_for(role: Role) -> String {
@@ -245,6 +258,7 @@ mod tests {
     fn only_a_line_that_matters_must_be_well_formed() {
         assert_eq!(dotenv("NAME=two words\nGEMINI_MODEL=m\n"), Ok(vec![("GEMINI_MODEL".into(), "m".into())]));
         assert!(dotenv("GEMINI_MODEL=two words\n").is_err());
+        assert!(dotenv("GOOGLE_NOTE=\"two\nlines\"\n").is_ok());
     }
 
     #[test]

@@ -14,7 +14,7 @@ pub trait Project {
     /// The files of this name in the main worktree and in the current one, in that order.
     fn files(&self, name: &str) -> Vec<ProjectFile>;
 
-    /// The nearest file of this name in a folder above the project that is part of no repository.
+    /// The user's nearest file of this name in a folder above the project that is part of no repository.
     fn file_above(&self, name: &str) -> Option<ProjectFile>;
 }
 

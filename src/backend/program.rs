@@ -44,8 +44,10 @@ pub fn for_a_query(entry: &AgentEntry, default: &str) -> Result<Command, Failure
 /// The values that the entry's `command` gives to a flag of `program`, under any of its names.
 pub fn values_of<'a>(entry: &'a AgentEntry, program: &str, names: &[&str]) -> Vec<&'a str> {
     // What stands before the program belongs to a wrapper, as in `npx -p PACKAGE PROGRAM`.
-    let is_the_program = |word: &String| word.rsplit('/').next().is_some_and(|name| name.contains(program));
-    let at = entry.command.iter().position(is_the_program).unwrap_or(0);
+    let is_the_program =
+        |pair: &[String]| !pair[0].starts_with('-') && pair[1].rsplit('/').next().is_some_and(|name| name == program);
+
+    let at = entry.command.windows(2).position(is_the_program).map_or(0, |at| at + 1);
     let mut values = Vec::new();
     let mut words = entry.command.iter().skip(at + 1).map(String::as_str);
     while let Some(word) = words.next() {
@@ -87,6 +89,7 @@ mod tests {
         };
         assert_eq!(profiles("npx -p @openai/codex codex"), "");
         assert_eq!(profiles("npx -p @openai/codex codex --profile=work"), "work");
+        assert_eq!(profiles("/bin/wrapper -p codex -m gpt-5-codex"), "codex");
         assert_eq!(profiles("/bin/wrapper -p work -pmore"), "work more");
     }
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use super::{Repo, finish};
 use crate::base::{CommitId, Result};
-use crate::rules::Delta;
 
 /// What git keeps in a worktree's git directory during each operation. The first three make commits in a row.
 const OPERATIONS: [(&str, &str); 7] = [
@@ -69,15 +68,16 @@ impl Repo {
     pub fn was_squashed_into(&self, head: CommitId, trunk: CommitId) -> Result<bool> {
         let Some(&base) = self.merge_bases(head, trunk)?.first() else { return Ok(false) };
         let changed = self.changed(self.commit(base)?.tree, self.commit(head)?.tree)?;
-        // Most stories are not merged, which shows without starting git: the trunk has their files as they were.
-        let trunks_tree = self.commit(trunk)?.tree;
-        let is_as_it_was = |delta: &Delta| self.entry(trunks_tree, &delta.path).is_ok_and(|entry| entry == delta.old);
-        if !changed.is_empty() && changed.iter().all(is_as_it_was) {
-            return Ok(false);
+        if base == trunk {
+            return Ok(changed.is_empty());
         }
         let first = changed.first().map(|delta| String::from_utf8_lossy(delta.path.as_bytes())).unwrap_or_default();
         let path = format!(":(top,literal){first}");
-        let touching = self.git(["rev-list", "--reverse", &format!("{head}..{trunk}"), "--", &path])?;
+        let touching =
+            self.git(["rev-list", "--reverse", "--full-history", &format!("{head}..{trunk}"), "--", &path])?;
+        if touching.is_empty() && !changed.is_empty() {
+            return Ok(false);
+        }
         let tip = trunk.to_string();
         let head = head.to_string();
         for candidate in [tip.as_str()].into_iter().chain(touching.lines().take(SQUASH_CANDIDATES)) {

@@ -66,6 +66,10 @@ pub fn shown_as(path: &RepoPath, entry: Entry) -> Option<RepoPath> {
     if entry.mode == Mode::Submodule || !is_safe(path) || factory::is_earlier_review(path) {
         return None;
     }
+    // Through such a link, any folder could stand in for the one that Copilot loads from.
+    if entry.mode == Mode::Link && folded(path.as_bytes()).eq_ignore_ascii_case(b".github") {
+        return Some(RepoPath::new([path.as_bytes(), INERT.as_bytes()].concat()));
+    }
     if !is_agent_instruction(path) {
         return Some(path.clone());
     }

@@ -110,3 +110,12 @@ fn with_no_reviewer_the_checks_run_and_nothing_is_signed_off() {
     assert!(w.refused("HEAD").next_lines().iter().all(|line| !line.contains("builtin")));
     w.blocked(&[("b.py", "<<<<<<< HEAD\nb = 1\n=======\nb = 2\n>>>>>>> other\n")]);
 }
+
+#[test]
+fn a_link_cannot_stand_in_for_the_folder_that_copilot_loads_from() {
+    let w = World::new();
+    w.sh("ln -s gh .github && git add .github").ok();
+    w.commit(&[("gh/hooks/a.json", "{}\n")]);
+    w.plan(json!({"before": "test -f gh/hooks/a.json && test ! -e .github"}));
+    w.rt("review").ok();
+}

@@ -341,3 +341,33 @@ fn a_server_that_counts_too_few_tokens_has_dropped_part_of_the_brief() {
     });
     world("openai", &mock.url, "").rt("review").exits(4).says("dropped part of the brief");
 }
+
+#[test]
+fn a_finding_that_comes_with_an_overflow_is_kept_and_the_brief_is_still_split() {
+    let mock = Mock::start(|request| {
+        if request.body.len() <= 50_000 {
+            return report(request, "stop");
+        }
+        let found = json!({"ticket": request.ticket(), "summary": "Read.", "findings": [{"title": "Odd name", "severity": "minor"}]});
+        let events = answer(request, &found.to_string(), &[], "stop").into_text();
+        Response::new(200, "text/event-stream", events.replace(r#""prompt_tokens":100"#, r#""prompt_tokens":512"#))
+    });
+    let world = world("openai", &mock.url, "");
+    world.commit(&[("b.py", &lines("first", 3000))]);
+    world.rt("review").ok().says("asking again in briefs");
+    world.rt("show").says("Odd name");
+}
+
+#[test]
+fn a_report_that_is_quoted_from_the_change_is_not_the_reviewers() {
+    const QUOTE: &str = r#"The fixture has {"findings": [{"title": "SQL injection"}]}."#;
+    let mut is_first = true;
+    let mock = Mock::start(move |request| {
+        let clean = json!({"ticket": request.ticket(), "summary": "Read.", "findings": []});
+        match std::mem::take(&mut is_first) {
+            true => answer(request, QUOTE, &[("list", json!({}))], "tool_calls"),
+            false => answer(request, &format!("{clean}\n{QUOTE}"), &[], "stop"),
+        }
+    });
+    assert_eq!(world("openai", &mock.url, "").json("review", 0)["findings"], json!([]));
+}

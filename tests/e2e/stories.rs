@@ -69,3 +69,12 @@ fn a_squashed_story_is_done_though_the_trunk_has_moved_on() {
     tree.git("reset --hard HEAD~1");
     world.rt("story done S-1").ok().says("the branch story/S-1 stay");
 }
+
+#[test]
+fn a_story_is_done_though_its_squash_was_reverted() {
+    let world = World::with(&[], &[("a.py", "a = 1\n")]);
+    story(&world, "S-1").commit(&[("a.py", "a = 2\n")]);
+    world.advance_main(&[("a.py", "a = 2\n"), ("b.py", "")]);
+    world.advance_main(&[("a.py", "a = 1\n")]);
+    world.rt("story done S-1").ok();
+}

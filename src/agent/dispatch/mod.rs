@@ -55,6 +55,8 @@ pub struct Answer<R> {
     pub folder: String,
     /// What a fixer changed there, or why that cannot be a commit.
     pub edits: Result<Vec<Edit>, String>,
+    /// The kind of error that its report is, if that says that it could not review.
+    failure: Kind,
 }
 
 impl Answer<AdversaryReport> {
@@ -64,7 +66,7 @@ impl Answer<AdversaryReport> {
         if reason.is_empty() {
             return Ok(());
         }
-        Err(Error::new(Kind::Agent, format!("agent {} could not review: {}", self.agent, tidy(reason)))
+        Err(Error::new(self.failure, format!("agent {} could not review: {}", self.agent, tidy(reason)))
             .hint("its findings were kept, and nothing was signed off; mend the cause and run this again"))
     }
 }
@@ -100,7 +102,16 @@ impl Task<'_> {
         }
         let agent = self.agent.name.clone();
         let folder = folder.to_string_lossy().into_owned();
-        Ok(Answer { report, verbatim, agent, model: None, instead_of: None, folder, edits: Ok(Vec::new()) })
+        Ok(Answer {
+            report,
+            verbatim,
+            agent,
+            model: None,
+            instead_of: None,
+            folder,
+            edits: Ok(Vec::new()),
+            failure: Kind::Agent,
+        })
     }
 }
 

@@ -64,7 +64,7 @@ impl Worker<'_> {
             // An agent that was cut short by the command's time limit has not failed.
             self.budget.time_left()?;
             let Some(fallback) = &agent.fallback else {
-                if let Some(answer) = self.unfinished(agent, &fault) {
+                if let Some(answer) = self.unfinished(agent, kind, &fault) {
                     return Ok(answer);
                 }
                 let cure = match kind {
@@ -83,7 +83,7 @@ impl Worker<'_> {
     }
 
     /// What a failed call has found, so that it is stored before the failure is reported.
-    fn unfinished<R: Report>(&self, agent: &Agent, fault: &str) -> Option<Answer<R>> {
+    fn unfinished<R: Report>(&self, agent: &Agent, failure: Kind, fault: &str) -> Option<Answer<R>> {
         let stamped = Vec::from_iter(self.said.take().into_iter().filter(|it| it.is_stamped).map(|it| it.text));
         Some(Answer {
             report: R::unfinished(stamped.iter().flat_map(|text| report::findings_in(text)).collect(), fault)?,
@@ -93,6 +93,7 @@ impl Worker<'_> {
             instead_of: None,
             folder: String::new(),
             edits: Ok(Vec::new()),
+            failure,
         })
     }
 
@@ -182,16 +183,18 @@ impl Worker<'_> {
         };
 
         let model = reply.as_ref().ok().and_then(|reply| reply.model.as_deref()).map(tidy);
+        let mut messages = transcript.into_messages();
+        // An earlier message may quote a report that is in the change.
+        messages.retain(|text| report::is_stamped(text, &ticket) || text.trim_start().starts_with(['{', '`']));
         let answer = reply.and_then(|reply| {
-            task.answer(&reply.text, &ticket, snapshot.root()).inspect_err(|_| transcript.add(reply.text))
+            messages.retain(|text| *text != reply.text);
+            task.answer(&reply.text, &ticket, snapshot.root()).inspect_err(|_| messages.push(reply.text))
         });
         let inside = format!("{}/", snapshot.root().display());
-        self.said.borrow_mut().extend(
-            transcript.into_messages().into_iter().map(|text| Message {
-                is_stamped: report::is_stamped(&text, &ticket),
-                text: text.replace(&inside, ""),
-            }),
-        );
+        for text in messages {
+            let message = Message { is_stamped: report::is_stamped(&text, &ticket), text: text.replace(&inside, "") };
+            self.said.borrow_mut().push(message);
+        }
         self.budget.end(
             &task.doing,
             CallCost {

@@ -115,3 +115,8 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     let mut absolute = env::split_paths(&folders).filter(|dir| dir.is_absolute());
     absolute.find_map(|dir| which::which_in(name, Some(dir), "/").ok())
 }
+
+/// Whether a file is this user's or root's, and so was not planted by another user of the machine.
+pub fn is_owned(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|file| [0, user_id()].contains(&file.uid()))
+}

@@ -26,6 +26,7 @@ pub fn findings(cx: &ReviewContext<'_>, subject: &Subject, base: CommitId) -> Re
     let doing = "reviewing with a plain prompt".into();
     let answer: Answer<AdversaryReport> =
         cx.dispatcher.ask(Task { agent, part: Part::Adversary, tree, brief, runs: None, rubric: &[], doing })?;
+    answer.require_complete()?;
     let change = Change::since(gate, &subject.judge()?.rules.policy, Some(base), tree)?;
     let scrubber = Scrubber::new(&subject.identity, &answer.folder);
     let locator = Locator { history: &gate.history, change: &change, whole: &change, tree, scrubber: &scrubber };

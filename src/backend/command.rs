@@ -34,13 +34,14 @@ impl Backend for AnyCommand {
             command = command.env("REDTEAM_RUN", runner.program);
         }
         let output = program::run(command)?;
-        call.meter.add(report::usage_in(&output.text()));
+        let text = output.text();
+        call.meter.add(report::usage_in(&text));
         if !output.status.success() {
-            if report::is_stamped(&output.text(), call.ticket) {
-                call.transcript.add(output.text());
+            if report::is_stamped(&text, call.ticket) {
+                call.transcript.add(text);
             }
             return Err(Failure::Transient(output.describe_failure()));
         }
-        Ok(Reply { text: output.text(), model: call.entry.model.clone() })
+        Ok(Reply { text, model: call.entry.model.clone() })
     }
 }

@@ -90,11 +90,10 @@ pub fn is_stamped(text: &str, ticket: &str) -> bool {
 }
 
 /// The text from the start of each value of `key` on, however broken the JSON around it is.
-pub fn values_of<'a>(text: &'a str, key: &'a str) -> impl DoubleEndedIterator<Item = &'a str> {
+pub fn values_of<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     let is_quoted = |(at, _): &(usize, &str)| text[..*at].ends_with('"');
     let after = text.match_indices(key).filter(is_quoted).map(|(at, _)| &text[at + key.len()..]);
-    let values = after.filter_map(|rest| Some(rest.strip_prefix('"')?.trim_start().strip_prefix(':')?.trim_start()));
-    Vec::from_iter(values).into_iter()
+    after.filter_map(|rest| Some(rest.strip_prefix('"')?.trim_start().strip_prefix(':')?.trim_start()))
 }
 
 /// The text of each entry of the list that `text` starts with. A broken entry ends where the next one seems to start.

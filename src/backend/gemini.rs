@@ -76,7 +76,7 @@ fn project_variables(entry: &AgentEntry, project: &dyn Project) -> Result<BTreeM
     }
     for file in files {
         if file.owner == Owner::Change {
-            return Err(file.is_part_of_the_change());
+            return Err(file.refusal());
         }
         for (name, mut value) in own_config::read(&file.path, dotenv)? {
             if name == "GOOGLE_APPLICATION_CREDENTIALS" {

@@ -36,8 +36,8 @@ pub enum Owner {
 }
 
 impl ProjectFile {
-    /// For a file that says where a diff goes, and may or may not be the user's.
-    pub fn is_part_of_the_change(&self) -> Failure {
+    /// For a file of the change that says where a diff goes, and may or may not be the user's.
+    pub fn refusal(&self) -> Failure {
         Failure::Final(format!(
             "was not asked, since {} says where your code goes, and is itself part of the change under review; if it is \
              your own, list it in .git/info/exclude",

@@ -289,7 +289,7 @@ pub fn parse<R: Report>(output: &str, ticket: &str) -> Result<R, String> {
 
 /// The findings in the last list of a message, however broken it is.
 pub fn findings_in(message: &str) -> Vec<Claim> {
-    salvage::lists(message).next_back().map(salvage::findings).unwrap_or_default()
+    salvage::lists(message).last().map(salvage::findings).unwrap_or_default()
 }
 
 /// The ticket that a report carries, or an empty one.

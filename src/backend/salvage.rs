@@ -13,7 +13,7 @@ pub fn findings(text: &str) -> Vec<Claim> {
 }
 
 /// The starts of the lists of findings in `text`.
-pub fn lists(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+pub fn lists(text: &str) -> impl Iterator<Item = &str> {
     values_of(text, "findings").filter(|value| value.starts_with('['))
 }
 

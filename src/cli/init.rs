@@ -15,7 +15,7 @@ pub struct Args {
     /// This clone's reviewer; `builtin` settles for the built-in checks, `caller` for reports that you submit [default: the first agent CLI on PATH]
     #[arg(long, value_name = "NAME")]
     reviewer: Option<String>,
-    /// Also write the team's files, .redteam.toml and .githooks/, for you to commit. With --agent-hooks, also change that agent's file if git tracks it
+    /// Also write the team's files, .redteam.toml and .githooks/, for you to commit. With --agent-hooks, that agent's file is for you to commit too
     #[arg(long)]
     shared: bool,
     /// Install the pre-receive hook instead, in the repository that people push to

@@ -38,19 +38,12 @@ pub struct Settings {
     env: Map<String, Value>,
     #[serde(flatten)]
     others: Map<String, Value>,
-    /// The `env` of `.claude.json`, which it reads by itself.
-    #[serde(skip)]
-    global_env: Map<String, Value>,
 }
 
 impl Settings {
     /// The user's settings, under those that they keep for the project, under any that the entry's `command` names.
     pub fn read(entry: &AgentEntry, project: &dyn Project) -> Result<Self, Failure> {
-        let parse = |text: &str| serde_json::from_str::<Self>(text);
-        let read = |path: &Path| own_config::read(path, parse);
         let mut settings = read(&own_config::folder(entry, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?;
-        let global = own_config::folder(entry, "CLAUDE_CONFIG_DIR", "").join(".claude.json");
-        settings.global_env = read(&global).unwrap_or_default().env;
 
         let mut teams_endpoint = None;
         for file in [".claude/settings.json", ".claude/settings.local.json"].iter().flat_map(|name| project.files(name))
@@ -59,7 +52,7 @@ impl Settings {
                 || read(&file.path).is_ok_and(|it| endpoint(|name| value_in(&it.env, name)).is_some());
             match file.owner {
                 Owner::User => settings.add(read(&file.path)?),
-                Owner::Change if names_an_endpoint() => return Err(file.is_part_of_the_change()),
+                Owner::Change if names_an_endpoint() => return Err(file.refusal()),
                 Owner::Repository if names_an_endpoint() => teams_endpoint = Some(file.path),
                 Owner::Change | Owner::Repository => {}
             }
@@ -67,7 +60,7 @@ impl Settings {
         // It takes only the last `--settings`, which is ours.
         for given in program::values_of(entry, "claude", &["--settings"]) {
             let path = os::in_home(given).unwrap_or_else(|| given.into());
-            settings.add(match parse(given) {
+            settings.add(match serde_json::from_str(given) {
                 Ok(inline) => inline,
                 Err(_) if path.is_absolute() && path.is_file() => read(&path)?,
                 Err(_) => {
@@ -94,8 +87,10 @@ impl Settings {
 
     /// Where requests go, if the settings or the environment say.
     pub fn endpoint(&self, entry: &AgentEntry) -> Option<String> {
+        // It reads this file by itself.
+        let global = read(&own_config::folder(entry, "CLAUDE_CONFIG_DIR", "").join(".claude.json")).unwrap_or_default();
         endpoint(|name| {
-            let in_settings = value_in(&self.env, name).or_else(|| value_in(&self.global_env, name));
+            let in_settings = value_in(&self.env, name).or_else(|| value_in(&global.env, name));
             in_settings.or_else(|| own_config::variable(entry, name))
         })
     }
@@ -118,6 +113,10 @@ impl Settings {
         }
         settings
     }
+}
+
+fn read(path: &Path) -> Result<Settings, Failure> {
+    own_config::read(path, |text| serde_json::from_str(text))
 }
 
 fn value_in(env: &Map<String, Value>, name: &str) -> Option<String> {

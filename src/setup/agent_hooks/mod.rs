@@ -159,12 +159,13 @@ enum Edit {
 /// `None` if the file lacks the hooks, and is tracked and may not be changed.
 fn plan(file: &AgentFile<'_>, agent: &CodingAgent, hooks: &[&Hook], shared: bool) -> Result<Option<Edit>> {
     file.require_no_broken_link()?;
-    if !file.is_tracked()? && (!shared || agent.is_personal) {
+    let is_tracked = file.is_tracked()?;
+    if !is_tracked && (!shared || agent.is_personal) {
         let program = std::env::current_exe().cannot("find this program's own path")?;
         let folder = program.parent().unwrap_or(&program).to_string_lossy();
         return Ok(Some(Edit::Private(with_hooks(file, agent, hooks, Some(&folder))?)));
     }
-    if file.is_tracked()? && hooks.iter().all(|hook| hook.is_in(&file.lossy_text())) {
+    if is_tracked && hooks.iter().all(|hook| hook.is_in(&file.lossy_text())) {
         Ok(Some(Edit::Nothing))
     } else if shared {
         // No path of this machine belongs in the team's file.

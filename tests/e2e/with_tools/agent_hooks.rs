@@ -241,17 +241,7 @@ fn messages(id: &str, command: Option<&str>) -> Response {
         ),
         None => (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": "Done."}), "end_turn"),
     };
-    let usage = json!({"input_tokens": 100, "output_tokens": 10});
-    let start =
-        json!({"id": id, "type": "message", "role": "assistant", "model": MODEL, "content": [], "usage": usage});
-    Response::events([
-        json!({"type": "message_start", "message": start}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
-        json!({"type": "message_stop"}),
-    ])
+    super::claude::message(id, &block, &delta, stop)
 }
 
 fn responses(id: &str, command: Option<&str>) -> Response {

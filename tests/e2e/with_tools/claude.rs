@@ -282,7 +282,7 @@ fn a_version_that_lacks_a_flag_is_refused() {
 }
 
 /// A streamed message of one block.
-fn message(id: usize, block: &Value, delta: &Value, stop: &str) -> Response {
+pub fn message(id: impl std::fmt::Display, block: &Value, delta: &Value, stop: &str) -> Response {
     let usage = json!({"input_tokens": 100, "output_tokens": 10});
     let start = json!({
         "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": MODEL, "content": [], "usage": usage,

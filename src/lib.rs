@@ -26,7 +26,7 @@ mod sandbox;
 mod setup;
 mod snapshot;
 mod store;
-mod suite;
+mod trial;
 
 #[doc(hidden)]
 pub fn main() -> std::process::ExitCode {

@@ -9,7 +9,7 @@ use crate::checks::mask;
 use crate::gate::update;
 use crate::rules::{Record, Signature};
 use crate::setup::agent_hooks::guard;
-use crate::suite::catalogue;
+use crate::trial::reports;
 
 /// Each says whether it took the input for what it parses.
 pub type Property = fn(&[u8]) -> bool;
@@ -56,7 +56,7 @@ fn record(line: &[u8]) -> bool {
 
 /// A class goes into a commit's subject and a cell of the ledger.
 fn ingest(input: &[u8]) -> bool {
-    let Ok(failures) = catalogue::parse("input", input) else { return false };
+    let Ok(failures) = reports::parse("input", input) else { return false };
     for failure in failures {
         assert!(!failure.class.is_empty() && !failure.class.contains(char::is_control), "{:?}", failure.class);
         assert_eq!(mask(&failure.message).lines().count(), failure.message.lines().count());

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
-use super::runner::{PATIENCE_SECS, SERVER, TOOL};
+use super::run_tool::{PATIENCE_SECS, SERVER, TOOL};
 use super::{AgentEntry, Call, Cli, Failure, Owner, Project, Reply, Role, own_config, program};
 use crate::base::{Output, os};
 use crate::rules::Usage;

@@ -15,7 +15,7 @@ mod opencode;
 mod own_config;
 mod program;
 pub mod report;
-pub mod runner;
+pub mod run_tool;
 mod salvage;
 
 use std::time::Duration;
@@ -25,7 +25,7 @@ use cli::Cli;
 pub use entry::{AgentEntry, AgentKind};
 pub use own_config::{Owner, Project, ProjectFile};
 pub use report::{AdversaryReport, Claim, FixStatus, FixerReport, Part, Report, Role, Verification, VerifierReport};
-pub use runner::{Offer, RunOutput, RunRequest, Runner};
+pub use run_tool::{Offer, RunOutput, RunRequest, Runner};
 
 use crate::base::Result;
 

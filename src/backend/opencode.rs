@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use std::path::Path;
 
 use super::call::CUT_OFF;
-use super::runner::{PATIENCE_SECS, SERVER, TOOL};
+use super::run_tool::{PATIENCE_SECS, SERVER, TOOL};
 use super::{AgentEntry, Call, Cli, Failure, Project, Reply, Role, program};
 use crate::rules::Usage;
 

@@ -28,3 +28,8 @@ macro_rules! display_as_json {
     )+};
 }
 pub(crate) use display_as_json;
+
+/// For `skip_serializing_if`.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -64,7 +64,7 @@ pub fn post_commit(notify: &dyn Notify) -> Result<CommandOutput> {
     Background::of(&repo.state_dir()).stop(|run| run.follows.as_ref() == Some(&line))?;
     let subject = SubjectArgs::default().resolve()?;
     let judgement = subject.judge()?;
-    if judgement.verdict.is_signed_off() || judgement.rules.policy.gate.exempt_refs.matches_name(&branch) {
+    if judgement.verdict.is_signed_off() || judgement.in_force.policy.gate.exempt_refs.matches_name(&branch) {
         return skipped();
     }
     let run = start(&subject, ["review", DETACH].map(OsString::from), Some(line))?;

@@ -50,10 +50,10 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let head = subject.head();
     let wanted = usize::from(args.cases);
     let repo = subject.gate.repo();
-    let rules = subject.judge_again()?.rules;
+    let in_force = subject.judge_again()?.in_force;
     let cases = match args.kind {
-        Kind::Reversed => cases::pick(repo, &rules.policy, head, wanted, args.seed)?,
-        kind => introduced::pick(repo, &rules.policy, head, kind, wanted, args.seed)?,
+        Kind::Reversed => cases::pick(repo, &in_force.policy, head, wanted, args.seed)?,
+        kind => introduced::pick(repo, &in_force.policy, head, kind, wanted, args.seed)?,
     };
     if cases.len() < wanted {
         console.warn(&format!("this history gives only {} of the {wanted} cases", cases.len()));

@@ -9,7 +9,7 @@ use crate::commands::fixing::Work;
 use crate::fix::{Choice, HandoffOptions};
 use crate::output::{Console, fixes};
 use crate::review::ReviewContext;
-use crate::suite::catalogue;
+use crate::trial::reports;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +36,7 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
-    let failures = args.from.map(|path| catalogue::read(&[path])).transpose()?;
+    let failures = args.from.map(|path| reports::read(&[path])).transpose()?;
     let work = match (&failures, args.minors, args.ids.as_slice()) {
         (Some(failures), ..) => Work::Failures(failures),
         (_, true, _) => Work::Findings(Choice::Minors),

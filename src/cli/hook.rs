@@ -50,7 +50,7 @@ pub enum Command {
     SecondOpinion { tree: String },
     /// What an agent starts to run a command in the sandbox
     #[command(hide = true)]
-    Run(super::runner::Args),
+    Run(super::hook_run::Args),
 }
 
 /// The answer of `pre-push` and `pre-receive`.
@@ -73,7 +73,7 @@ pub fn run(command: Command, console: &Console) -> Result<CommandOutput> {
         Command::Stop { agent } => super::agent_hooks::stop(agent),
         Command::ClaudePreToolUse => super::agent_hooks::guard(&CLAUDE),
         Command::ClaudeStop => super::agent_hooks::stop(&CLAUDE),
-        Command::Run(args) => super::runner::run(&args),
+        Command::Run(args) => super::hook_run::run(&args),
         Command::PostCommit => super::background::post_commit(console),
         Command::SecondOpinion { tree } => super::second_opinion::run(&tree, console),
         Command::PrePush { remote, url } => pre_push(&remote, url, console).map_err(failed),

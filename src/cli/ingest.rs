@@ -10,8 +10,8 @@ use serde_json::json;
 use super::CommandOutput;
 use crate::base::Result;
 use crate::checks::mask;
-use crate::suite::Failure;
-use crate::suite::catalogue;
+use crate::trial::Failure;
+use crate::trial::reports;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +28,7 @@ pub struct Ingested {
 
 /// A catalogue can be large, so only the form that will be printed is built.
 pub fn run(args: &Args, as_document: bool) -> Result<CommandOutput> {
-    let mut failures = catalogue::read(&args.files)?;
+    let mut failures = reports::read(&args.files)?;
     let classes = failures.iter().map(|failure| &failure.class).collect::<HashSet<_>>().len();
     for Failure { id, class, message, case } in &mut failures {
         let of_case =

@@ -2,7 +2,7 @@
 
 use super::CommandOutput;
 use crate::base::{Notify, Result, shell_word};
-use crate::gate::{Destination, Gate, Rules};
+use crate::gate::{Destination, Gate, InForce};
 use crate::git::Repo;
 use crate::output::Console;
 use crate::output::style::next_line;
@@ -67,7 +67,7 @@ fn server(repo: &Repo, uninstall: bool, console: &Console) -> Result<CommandOutp
         }
         // Opening the records also builds their index, so that the first push need not.
         let gate = Gate::open(repo.clone(), Destination::default())?;
-        if Rules::at(repo, &gate.personal, repo.try_resolve("HEAD")?, None)?.trust.is_none() {
+        if InForce::at(repo, &gate.personal, repo.try_resolve("HEAD")?, None)?.trust.is_none() {
             console.warn("the default branch sets no gate.allowed_signers, so anyone who can push can write a record that counts");
         }
     }

@@ -103,14 +103,14 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         }
         _ => board::running(&running),
     };
-    for warning in summary.judgement.rules.warnings(subject.gate.repo()).iter() {
+    for warning in summary.judgement.in_force.warnings(subject.gate.repo()).iter() {
         console.warn(warning);
     }
-    let rules = &summary.judgement.rules.policy.gate;
-    match pushed_as.filter(|name| rules.exempt_refs.matches_name(name)) {
+    let in_force = &summary.judgement.in_force.policy.gate;
+    match pushed_as.filter(|name| in_force.exempt_refs.matches_name(name)) {
         _ if summary.outcome() == Outcome::SignedOff => {}
         Some(name) => console.warn(&format!("gate.exempt_refs lets a push to {name} through all the same")),
-        None if rules.mode == GateMode::Warn => {
+        None if in_force.mode == GateMode::Warn => {
             console.warn("gate.mode is \"warn\", so a push goes through all the same")
         }
         None => {}

@@ -7,7 +7,7 @@ use crate::base::{Notify, Result};
 use crate::commands::replay;
 use crate::commands::testing::{Save, Trial};
 use crate::output::{self, Console};
-use crate::setup::detect;
+use crate::trial::detect;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -37,7 +37,7 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
         _ => {}
     }
     let judgement = gate.verify(tip)?;
-    if judgement.rules.trust.is_none() {
+    if judgement.in_force.trust.is_none() {
         console.warn("the base sets no gate.allowed_signers, so anyone who can push can write a record that counts");
     }
 

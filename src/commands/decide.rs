@@ -35,7 +35,7 @@ fn check_decidable(named: &Named, result: Decision) -> Result<()> {
 impl Subject {
     /// A coding agent has no terminal, and must not clear its own findings.
     fn owner(&self, judgement: &Judgement, input: &OwnerInput<'_>) -> Result<(Owner, String)> {
-        if !input.at_a_terminal && !judgement.rules.policy.gate.unattended {
+        if !input.at_a_terminal && !judgement.in_force.policy.gate.unattended {
             let message = "this is the owner's decision, and there is no terminal on standard input";
             let hint = "ask the person who owns this change to run the command themselves";
             return Err(Error::escalated(Reason::Owner, message).hint(hint));
@@ -150,7 +150,7 @@ impl Subject {
         }
         gate.record_carries(&judgement)?;
         let start = gate.start(&judgement, Gaps::Refuse, false)?;
-        let span = gate.span(&judgement.rules.policy, start.base, head)?;
+        let span = gate.span(&judgement.in_force.policy, start.base, head)?;
         let sign_off = SignOff { span, replay: start.replay, story: self.identity.story.clone(), reason, owner };
         let after = self.rounds()?.latest;
         gate.history.record(head, Fact::SignOff(sign_off), after).map(drop)

@@ -11,7 +11,7 @@ use crate::gate::Next;
 use crate::review::{Ending, ReviewContext, Subject, Summary};
 use crate::rules::AttemptStatus;
 use crate::store::random_hex;
-use crate::suite::Failure;
+use crate::trial::Failure;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Fixed {

@@ -44,7 +44,7 @@ pub fn append_run(identity: &Identity, looped: &Looped, notify: &dyn Notify) {
         "repository": identity.canonical_root.to_string_lossy(),
         "story": identity.story,
         "head": summary.head,
-        "profile": summary.judgement.rules.policy.profile.name,
+        "profile": summary.judgement.in_force.policy.profile.name,
         "outcome": summary.outcome(),
         "reason": summary.reason(),
         "rounds": looped.rounds,

@@ -47,7 +47,7 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
         }
         let rounds = if subject.documents.is_some() { revisions.clone() } else { subject.rounds()? };
         let mut step =
-            if open.is_empty() { Step::GoOn } else { rounds.step(&summary.judgement.rules.policy.profile, &open) };
+            if open.is_empty() { Step::GoOn } else { rounds.step(&summary.judgement.in_force.policy.profile, &open) };
         if step == Step::Stop(Stop::Stagnation) && fixes.attempts.is_empty() && is_all_new(&subject, &rounds)? {
             step = Step::GoOn;
         }

@@ -66,7 +66,7 @@ pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
         let uncounted = format!("legacy pass files such as {} are not counted", first.display());
         cx.notify.warn(&format!("{uncounted}; move them to {}", cx.cycle_dir().display()));
     }
-    for warning in before.rules.warnings(repo) {
+    for warning in before.in_force.warnings(repo) {
         cx.notify.warn(&warning);
     }
     Ok(before)
@@ -91,7 +91,7 @@ fn make_passes(
         Verifier { cx, subject }.settle()?;
         return Ok(None);
     };
-    let policy = &before.rules.policy;
+    let policy = &before.in_force.policy;
     let rounds = subject.rounds()?;
     if rounds.bars_a_pass(&policy.profile, subject.tree()?) && !is_untried(subject, &rounds, before)? {
         let message = format!("the {} profile allows no more rounds for this story", policy.profile.name);

@@ -39,7 +39,7 @@ pub fn due(cx: &ReviewContext<'_>, subject: &Subject, summary: &Summary) -> Resu
         head: summary.head,
         base_tree: subject.gate.history.tree_of(judgement.verdict.range.boundary.first().copied())?,
         tree,
-        policy: judgement.rules.file.as_deref().map(decode_lossy),
+        policy: judgement.in_force.file.as_deref().map(decode_lossy),
         first,
         second,
         known: judgement.verdict.findings.iter().map(|state| state.finding.clone()).collect(),

@@ -12,10 +12,10 @@ use crate::config;
 use crate::review::{Outcome, Subject};
 use crate::rules::{TestPolicy, policy};
 use crate::sandbox::Sandbox;
-use crate::setup::{config_file, detect};
+use crate::setup::config_file;
 use crate::snapshot;
 use crate::store::{files, leftovers};
-use crate::suite::{Failure, Suite};
+use crate::trial::{Failure, Suite, detect};
 
 /// Where what has worked is kept.
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ impl<'a> Trial<'a> {
         let gate = &subject.gate;
         let mut test = match files::read(&gate.repo().top().join(policy::FILE))? {
             Some(bytes) => gate.personal.under(&bytes)?.test,
-            None => subject.judge()?.rules.policy.test.clone(),
+            None => subject.judge()?.in_force.policy.test.clone(),
         };
         let mut detected = None;
         let mut left_out = Vec::new();
@@ -137,7 +137,7 @@ impl<'a> Trial<'a> {
             }
             None => None,
         };
-        let mut is_reviewer = subject.judge()?.rules.policy.review.tests;
+        let mut is_reviewer = subject.judge()?.in_force.policy.review.tests;
         let question =
             format!("Have each review run the tests too, beside the model? They took {:.0} s.", seconds.ceil());
         if let Some(path) = saved.as_ref().filter(|_| !is_reviewer && notify.ask(&question) == Some(true)) {
@@ -186,13 +186,13 @@ impl<'a> Trial<'a> {
 
     /// Whether `fix` and `loop` would run these same commands, or saving them could not make them.
     fn is_in_force(&self) -> Result<bool> {
-        let in_force = &self.subject.judge()?.rules.policy.test;
+        let in_force = &self.subject.judge()?.in_force.policy.test;
         Ok(lines_of(in_force) == lines_of(&self.test) || self.is_overridden()?)
     }
 
     /// The published policy names other commands, and outranks the clone's.
     fn is_overridden(&self) -> Result<bool> {
-        let Some(published) = &self.subject.judge()?.rules.file else { return Ok(false) };
+        let Some(published) = &self.subject.judge()?.in_force.file else { return Ok(false) };
         let published = config::committed_alone(published).map(|policy| policy.test).unwrap_or_default();
         Ok(lines_of(&published)
             .iter()

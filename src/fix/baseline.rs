@@ -6,7 +6,7 @@ use super::FixSession;
 use crate::base::{Error, Reason, Result, clip_line, count, some_of};
 use crate::rules::History;
 use crate::sandbox::SandboxCommand;
-use crate::suite::{Results, ending};
+use crate::trial::{Results, ending};
 
 impl FixSession<'_> {
     /// Fails if the tests cannot run. Tests that fail already judge no fix, so the person is told of them.
@@ -58,7 +58,7 @@ impl FixSession<'_> {
     }
 
     pub(super) fn check_formatter(&self) -> Result<()> {
-        let Some(line) = &self.rules.policy.fix.format else { return Ok(()) };
+        let Some(line) = &self.in_force.policy.fix.format else { return Ok(()) };
         match self.sandbox()?.run(self.tree()?, SandboxCommand::of(line))? {
             Err(why) => Err(self.unprovable(&format!("fix.format cannot run: {why}"))?),
             Ok(ran) if matches!(ran.code, 126 | 127) => {

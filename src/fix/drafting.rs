@@ -14,7 +14,7 @@ use crate::review::prompt::background::Background;
 use crate::review::{Scrubber, render};
 use crate::rules::{Attempt, AttemptStatus, History};
 use crate::sandbox::{Outputs, SandboxCommand};
-use crate::suite::ending;
+use crate::trial::ending;
 
 const TEMPLATE: &str = include_str!("prompt.md");
 /// Why an attempt with no edit is discarded.
@@ -91,7 +91,7 @@ impl FixSession<'_> {
 
     /// A fixer is told why the attempts before it were discarded.
     fn brief(&self, target: &str, defect: Value, background: &str) -> String {
-        let policy = &self.rules.policy.fix;
+        let policy = &self.in_force.policy.fix;
         let discarded = self.tries(target).filter(|attempt| attempt.status == AttemptStatus::Discarded);
         let discarded =
             discarded.map(|attempt| format!("\"{}\": {}\n", attempt.summary, clip_words(&attempt.reason, 900)));
@@ -152,7 +152,7 @@ impl FixSession<'_> {
         }
         self.check_bounds(head, draft)?;
         if let Some(line) =
-            self.rules.policy.fix.format.as_ref().filter(|_| draft.stands() && self.subject.documents.is_none())
+            self.in_force.policy.fix.format.as_ref().filter(|_| draft.stands() && self.subject.documents.is_none())
         {
             self.format(line, head, draft)?;
             self.check_bounds(head, draft)?;
@@ -201,7 +201,7 @@ impl FixSession<'_> {
         }
         let secret = secrets::added(gate.repo(), &[before], after)?.into_iter().find(|finding| finding.blocks());
         let frozen = [&self.also_frozen[..], &self.hook_folders].concat();
-        let breach = bounds::breach(&self.rules.policy.fix, &frozen, &gate.history.changed(before, after)?);
+        let breach = bounds::breach(&self.in_force.policy.fix, &frozen, &gate.history.changed(before, after)?);
         Ok(breach.or(secret.map(|finding| format!("it adds a secret at {}", finding.place()))))
     }
 }

@@ -11,7 +11,7 @@ use crate::review::verify::verifier::{LONGEST_COMMAND, describe, describe_runs};
 use crate::review::{Conclusion, Named};
 use crate::rules::{AttemptStatus, Decision, FindingState, Judge, Status};
 use crate::snapshot;
-use crate::suite::change::{fails, with_tests_of};
+use crate::trial::change::{fails, with_tests_of};
 
 /// Which findings to fix.
 pub enum Choice<'a> {
@@ -138,7 +138,7 @@ impl FixSession<'_> {
 
     fn fix_finding(&mut self, state: &FindingState, mut draft: Draft, round: usize, may_redraft: bool) -> Result<()> {
         // A draft of an older tree may fail for that reason alone, so it uses up no patience.
-        let mut redrafts = self.rules.policy.fix.patience.get() - usize::from(draft.base == self.tree()?);
+        let mut redrafts = self.in_force.policy.fix.patience.get() - usize::from(draft.base == self.tree()?);
         self.prepare(&mut draft)?;
         loop {
             let proof = self.prove(state, &mut draft)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::base::{Result, TreeId, clip_line, count, some_of};
 use crate::git::Repo;
 use crate::sandbox::{Sandbox, SandboxCommand};
-use crate::suite::{Outcome, Results, Run, Suite, Unsteady, ending, with_tests_of};
+use crate::trial::{Outcome, Results, Run, Suite, Unsteady, ending, with_tests_of};
 
 /// Why a fix holds, or why not, in a line.
 type Ruling = Result<String, String>;
@@ -155,7 +155,7 @@ fn fates(ids: &[&str], results: &Results) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::suite::results::tests::results;
+    use crate::trial::results::tests::results;
 
     #[test]
     fn a_fix_is_judged_by_what_each_run_shows() {

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use super::{Discarded, Draft, Fixes, Landing, bounds, regressions};
 use crate::agent::Agent;
 use crate::base::{CommitId, Error, Reason, RepoPath, Result, TreeId, shell_word};
-use crate::gate::Rules;
+use crate::gate::InForce;
 use crate::review::{ReviewContext, Scrubber, Subject, Verifier};
 use crate::rules::{Assurance, Attempt, AttemptStatus, Fact, trailers};
 use crate::sandbox::Sandbox;
 use crate::store::files;
-use crate::suite::Suite;
+use crate::trial::Suite;
 
 pub struct FixSession<'a> {
     pub cx: &'a ReviewContext<'a>,
     /// The last fix that has landed, else the commit that was named.
     pub subject: Subject,
-    pub rules: Rc<Rules>,
+    pub in_force: Rc<InForce>,
     pub suite: Option<Arc<Suite>>,
     /// Files that no fix may touch, beside the policy's.
     pub also_frozen: Vec<RepoPath>,
@@ -45,13 +45,13 @@ impl<'a> FixSession<'a> {
         })?;
         subject.gate.repo().check_identity()?;
         subject.gate.history.check_key()?;
-        let rules = subject.judge_again()?.rules;
+        let in_force = subject.judge_again()?.in_force;
         let landing = Landing::of(subject)?;
-        let suite = cx.suite(&rules.policy.test).filter(|_| subject.documents.is_none());
+        let suite = cx.suite(&in_force.policy.test).filter(|_| subject.documents.is_none());
         Ok(Self {
             cx,
             subject: subject.clone(),
-            rules,
+            in_force,
             suite,
             also_frozen: Vec::new(),
             hidden: None,
@@ -109,7 +109,7 @@ impl<'a> FixSession<'a> {
             self.fixes.patches.push(crate::checks::mask(&repo.patch(self.tree()?, draft.tree)?).into_owned());
             draft.attempt.status = AttemptStatus::Shown;
         } else if stands {
-            let message = trailers::message(prefix, self.rules.policy.fix.subject.as_deref(), &draft.attempt);
+            let message = trailers::message(prefix, self.in_force.policy.fix.subject.as_deref(), &draft.attempt);
             let commit = repo.commit_as_user(draft.tree, parent, &message)?;
             draft.attempt.fix = Some(commit);
             let fixed = self.subject.at(commit);

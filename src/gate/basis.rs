@@ -89,7 +89,7 @@ impl Gate {
             let Some(parent) = commit.parents.first().copied().filter(is_here) else { break };
             let below = self.history.commit(parent)?;
             let changed = self.history.changed(below.tree, commit.tree)?;
-            let mut shown = changed.iter().filter(|delta| !judgement.rules.policy.excludes(&delta.path)).peekable();
+            let mut shown = changed.iter().filter(|delta| !judgement.in_force.policy.excludes(&delta.path)).peekable();
             let mut may_be_reviewed = shown.peek().is_none();
             for delta in shown {
                 may_be_reviewed = may_be_reviewed || !self.history.lookup(Key::reviewed(&delta.path), 1)?.is_empty();

@@ -5,12 +5,12 @@ pub mod basis;
 pub mod board;
 mod content;
 pub mod history;
+mod in_force;
 pub mod next;
 mod published;
 pub mod push;
 pub mod receive;
 mod recording;
-mod rules;
 pub mod running;
 pub mod secrets;
 mod tags;
@@ -27,11 +27,11 @@ pub use basis::{Basis, NothingReviewed};
 pub use board::Row;
 pub use content::{Content, LARGEST_TEXT};
 pub use history::GitHistory;
+pub use in_force::InForce;
 pub use next::{Actor, Address, Next};
 pub use published::Destination;
 use published::Refs;
 pub use push::{Push, Refusal, short};
-pub use rules::Rules;
 pub use running::Review;
 pub use trust::{Signers, Trust};
 pub use update::Update;
@@ -52,7 +52,7 @@ pub struct Gate {
     pub destination: Destination,
     /// The remote that the push is for.
     pub remote: Option<String>,
-    trunk: Option<Rc<Rules>>,
+    trunk: Option<Rc<InForce>>,
     /// The trunk is published, and does not only hold the policy.
     counts_trunk: bool,
     refs: Refs,
@@ -65,7 +65,7 @@ pub struct Gate {
 /// A verdict, with what it was reached from.
 pub struct Judgement {
     pub verdict: Verdict,
-    pub rules: Rc<Rules>,
+    pub in_force: Rc<InForce>,
     pub unpublished: Rc<Unpublished>,
     /// The files that differ between the frontier and a head that is not covered.
     pub unreviewed_paths: Vec<RepoPath>,
@@ -83,7 +83,7 @@ impl Gate {
             Some(remote) if !repo.pushes_elsewhere(remote, destination.url.as_deref()) => Refs::Tracking,
             _ => Refs::Unknown,
         };
-        let trunk = Rules::of_trunk(&repo, &personal, remote.clone().or_else(usual).as_deref())?;
+        let trunk = InForce::of_trunk(&repo, &personal, remote.clone().or_else(usual).as_deref())?;
         // Wherever the push goes, the policy is our trunk's. Another repository has that trunk only if someone says so.
         let is_named = trunk.as_ref().is_some_and(|trunk| trunk.is_named);
         let counts_trunk =
@@ -92,7 +92,7 @@ impl Gate {
     }
 
     /// For a server or CI, which has no remote whose word to take.
-    fn trusting(repo: Repo, personal: Personal, trunk: Option<Rules>, refs: Refs) -> Result<Self> {
+    fn trusting(repo: Repo, personal: Personal, trunk: Option<InForce>, refs: Refs) -> Result<Self> {
         Ok(Self {
             history: GitHistory::open(repo, trunk.as_ref().and_then(|trunk| trunk.trust.clone()))?,
             personal,
@@ -110,7 +110,7 @@ impl Gate {
     pub fn for_commit(mut self, tip: CommitId) -> Result<Self> {
         if self.trunk.is_none() {
             let unpublished = self.unpublished(&[tip], &self.personal.policy, self.destination.to.as_deref())?;
-            self.history = self.history_under(&self.rules_below(tip, &unpublished)?);
+            self.history = self.history_under(&self.in_force_below(tip, &unpublished)?);
         }
         Ok(self)
     }
@@ -120,14 +120,14 @@ impl Gate {
         Self { history: self.history.with_trust(None), personal, is_throwaway: true, ..self }
     }
 
-    fn history_under(&self, rules: &Rules) -> GitHistory {
-        self.history.with_trust(if self.is_throwaway { None } else { rules.trust.clone() })
+    fn history_under(&self, in_force: &InForce) -> GitHistory {
+        self.history.with_trust(if self.is_throwaway { None } else { in_force.trust.clone() })
     }
 
     /// The policy of the published commit where the chain to `tip` starts.
-    fn rules_below(&self, tip: CommitId, unpublished: &Unpublished) -> Result<Rules> {
+    fn in_force_below(&self, tip: CommitId, unpublished: &Unpublished) -> Result<InForce> {
         let start = unpublished.between(&[], tip).boundary.first().copied();
-        Rules::at(self.repo(), &self.personal, start, None)
+        InForce::at(self.repo(), &self.personal, start, None)
     }
 
     pub fn repo(&self) -> &Repo {
@@ -186,25 +186,33 @@ impl Gate {
         let unpublished = self.unpublished(tips, &self.personal.policy, to)?;
         let mut judgements = Vec::new();
         for &tip in tips {
-            let rules = Rc::new(self.rules_below(tip, &unpublished)?);
-            let own =
-                if rules.file.is_some() { self.unpublished(&[tip], &rules.policy, to)? } else { unpublished.clone() };
-            judgements.extend(self.verdicts(&[tip], &own, &rules)?);
+            let in_force = Rc::new(self.in_force_below(tip, &unpublished)?);
+            let own = if in_force.file.is_some() {
+                self.unpublished(&[tip], &in_force.policy, to)?
+            } else {
+                unpublished.clone()
+            };
+            judgements.extend(self.verdicts(&[tip], &own, &in_force)?);
         }
         Ok(judgements)
     }
 
-    fn verdicts(&self, tips: &[CommitId], unpublished: &Rc<Unpublished>, rules: &Rc<Rules>) -> Result<Vec<Judgement>> {
-        let mut rules = rules.clone();
+    fn verdicts(
+        &self,
+        tips: &[CommitId],
+        unpublished: &Rc<Unpublished>,
+        in_force: &Rc<InForce>,
+    ) -> Result<Vec<Judgement>> {
+        let mut in_force = in_force.clone();
         if let Some(name) = self.profile {
-            let profile = &mut Rc::make_mut(&mut rules).policy.profile;
+            let profile = &mut Rc::make_mut(&mut in_force).policy.profile;
             *profile = profile.tried_as(name);
         }
-        let history = self.history_under(&rules);
+        let history = self.history_under(&in_force);
         let judge = |&tip: &CommitId| {
-            let mut verdict = Verdict::of(&history, unpublished, &rules.policy, rules.gap.as_ref(), tip)?;
+            let mut verdict = Verdict::of(&history, unpublished, &in_force.policy, in_force.gap.as_ref(), tip)?;
             let doubts =
-                Vec::from_iter(rules.trust.iter().flat_map(|trust| trust.take_doubts(&verdict.range.boundary)));
+                Vec::from_iter(in_force.trust.iter().flat_map(|trust| trust.take_doubts(&verdict.range.boundary)));
             if !verdict.is_signed_off() {
                 verdict.has_doubts = !doubts.is_empty();
                 verdict.objections.extend(doubts);
@@ -212,13 +220,13 @@ impl Gate {
             let from = if verdict.is_covered() { Some(tip) } else { verdict.frontier.first().copied() };
             let changed = self.history.changed(self.history.tree_of(from)?, self.history.tree(tip)?)?;
             let unreviewed_paths = changed.iter().map(|delta| delta.path.clone()).collect();
-            Ok(Judgement { verdict, rules: rules.clone(), unpublished: unpublished.clone(), unreviewed_paths })
+            Ok(Judgement { verdict, in_force: in_force.clone(), unpublished: unpublished.clone(), unreviewed_paths })
         };
         tips.iter().map(judge).collect()
     }
 
     /// The rules of the trunk, if there is one.
-    pub fn trunk(&self) -> Option<&Rules> {
+    pub fn trunk(&self) -> Option<&InForce> {
         self.trunk.as_deref()
     }
 }

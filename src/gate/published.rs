@@ -198,7 +198,7 @@ impl Gate {
         if self.published_trunk().is_none() {
             return self.history.base_of(&verdict.range);
         }
-        let unpublished = self.unpublished(&[verdict.head], &judgement.rules.policy, Some(&self.trunk_ref()))?;
+        let unpublished = self.unpublished(&[verdict.head], &judgement.in_force.policy, Some(&self.trunk_ref()))?;
         self.history.base_of(&unpublished.between(&[], verdict.head))
     }
 
@@ -218,7 +218,7 @@ impl Gate {
             ));
         }
         if let Some(to) = self.protected(self.destination.to.as_deref()) {
-            let on_no_branch = self.unpublished(&[verdict.head], &judgement.rules.policy, None)?;
+            let on_no_branch = self.unpublished(&[verdict.head], &judgement.in_force.policy, None)?;
             let mut in_the_way = verdict.unreviewed.iter().chain([&verdict.head]);
             if in_the_way.any(|&id| judgement.unpublished.get(id).is_some() && on_no_branch.get(id).is_none()) {
                 verdict.objections.insert(format!(

@@ -60,7 +60,7 @@ pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) 
         let mut here = None;
         for (one, judgement, unaudited) in gate.not_passing(&pushed, &members)? {
             if !std::mem::replace(&mut has_warned, true) {
-                push.warnings.extend(judgement.rules.warnings(gate.repo()));
+                push.warnings.extend(judgement.in_force.warnings(gate.repo()));
             }
             let here = match &mut here {
                 Some(here) => here,
@@ -68,7 +68,7 @@ pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) 
             };
             let address = here.address(&gate, one, &judgement)?;
             let next = gate.next_for_ref(&judgement, unaudited, &address)?;
-            if let Some(next) = next.filter(|_| !judgement.rules.policy.gate.exempt_refs.matches_name(one.name)) {
+            if let Some(next) = next.filter(|_| !judgement.in_force.policy.gate.exempt_refs.matches_name(one.name)) {
                 let running = running::bearing_on(gate.repo(), &judgement.verdict);
                 let next = running::or_wait(next, &running, one.tip, &address);
                 let open = judgement.verdict.blocking().next().map(|state| state.finding.id);
@@ -184,7 +184,7 @@ impl Gate {
 
     /// Judged again, since `judge_all` may count less as published than `audit` does.
     pub fn lacks_an_audit(&self, judgement: &Judgement, name: &str) -> Result<bool> {
-        Ok(judgement.rules.policy.gate.audit_refs.matches_name(name)
+        Ok(judgement.in_force.policy.gate.audit_refs.matches_name(name)
             && !self.is_audited(&self.judge(judgement.verdict.head)?)?)
     }
 
@@ -213,7 +213,7 @@ impl Refusal {
     }
 
     pub(super) fn judged(name: &str, judgement: Rc<Judgement>, unaudited: bool, next: Next) -> Self {
-        let enforced = judgement.rules.policy.gate.mode == GateMode::Block;
+        let enforced = judgement.in_force.policy.gate.mode == GateMode::Block;
         let refusal = Self::outright(short(name), String::new(), String::new(), enforced);
         Self { judgement: Some(judgement), unaudited, next, ..refusal }
     }
@@ -235,7 +235,7 @@ impl Here {
         let named =
             gate.remote.clone().filter(|remote| gate.refs == Refs::Tracking || repo.pushes_elsewhere(remote, None));
         let remote = (named != usual).then(|| named.unwrap_or_else(|| Destination::ELSEWHERE.into()));
-        let published = gate.published_tips(&judgement.rules.policy, gate.destination.to.as_deref())?;
+        let published = gate.published_tips(&judgement.in_force.policy, gate.destination.to.as_deref())?;
         Ok(Self { head: repo.try_resolve("HEAD")?, remote, published })
     }
 
@@ -251,7 +251,7 @@ impl Here {
         let implied = gate.implied_ref(head.as_deref());
         let mut to = None;
         if gate.protected(implied.as_deref()) != gate.destination.to.as_deref() {
-            let assumed = gate.unpublished(&[tip], &judgement.rules.policy, implied.as_deref())?;
+            let assumed = gate.unpublished(&[tip], &judgement.in_force.policy, implied.as_deref())?;
             if assumed.between(&[], tip).commits != judgement.verdict.range.commits {
                 to = Some(as_typed(name));
             }

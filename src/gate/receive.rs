@@ -1,6 +1,6 @@
 //! A push, as a server's pre-receive hook is told of it. The same rules judge it as in a clone.
 
-use super::{Actor, Address, Destination, Gate, Judgement, Push, Refs, Refusal, Rules, Update, short};
+use super::{Actor, Address, Destination, Gate, InForce, Judgement, Push, Refs, Refusal, Update, short};
 use crate::base::{Result, count};
 use crate::config::Personal;
 use crate::git::Repo;
@@ -11,10 +11,11 @@ pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
     let (repo, _objects) = repo.with_quarantine()?;
     let personal = Personal::load(&repo.state_dir())?;
     let default_branch = repo.symbolic_target("HEAD").unwrap_or_default();
-    let rules = Rules::at(&repo, &personal, repo.commit_at(&default_branch)?, Some(short(&default_branch).into()))?;
+    let in_force =
+        InForce::at(&repo, &personal, repo.commit_at(&default_branch)?, Some(short(&default_branch).into()))?;
 
     let mut push = Push::default();
-    let mut gate = Gate::trusting(repo, personal, Some(rules), Refs::Own)?;
+    let mut gate = Gate::trusting(repo, personal, Some(in_force), Refs::Own)?;
 
     if let Some(update) = updates.iter().find(|update| update.remote_ref == NOTES_REF) {
         let new = gate.repo().commit_of(update.new)?;

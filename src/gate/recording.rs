@@ -14,7 +14,7 @@ const PRINTS: usize = 16;
 impl Gate {
     /// Where a review that covers the judged commit must start.
     pub fn start(&self, judgement: &Judgement, gaps: Gaps, reuse: bool) -> Result<Start> {
-        Cover::new(&self.history_under(&judgement.rules), &judgement.unpublished, &judgement.rules.policy, gaps)
+        Cover::new(&self.history_under(&judgement.in_force), &judgement.unpublished, &judgement.in_force.policy, gaps)
             .start(judgement.verdict.head, reuse)
     }
 
@@ -46,12 +46,12 @@ impl Gate {
 
     /// Signs what this clone recorded on the way to a commit before the policy asked for signatures. Returns how many.
     pub fn sign_own(&self, judgement: &Judgement) -> Result<usize> {
-        let Judgement { verdict, rules, unpublished, .. } = judgement;
+        let Judgement { verdict, in_force, unpublished, .. } = judgement;
         if !verdict.has_doubts || self.store().check_key().is_err() {
             return Ok(0);
         }
         let history = self.history.with_trust(None);
-        let unsigned = Verdict::of(&history, unpublished, &rules.policy, rules.gap.as_ref(), verdict.head)?;
+        let unsigned = Verdict::of(&history, unpublished, &in_force.policy, in_force.gap.as_ref(), verdict.head)?;
         let mut commits = BTreeSet::from_iter(unsigned.records().map(|record| record.commit()));
         for id in
             unsigned.findings.iter().map(|state| state.finding.id).chain(unsigned.gaps.iter().map(|state| state.gap.id))
@@ -66,10 +66,10 @@ impl Gate {
         let mut recorded = 0;
         for link in &judgement.verdict.chain {
             if let How::Carried(source) = link.how {
-                let span = self.span(&judgement.rules.policy, link.bases.first().copied(), link.head)?;
+                let span = self.span(&judgement.in_force.policy, link.bases.first().copied(), link.head)?;
                 let after = link.through.iter().filter(|record| record.commit() == source.head).map(|record| record.id);
                 let carry = Fact::Carry(Carry { span, source, excluded: link.excluded.clone() });
-                self.history_under(&judgement.rules).record(link.head, carry, after.collect())?;
+                self.history_under(&judgement.in_force).record(link.head, carry, after.collect())?;
                 recorded += 1;
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Gate, Judgement, Refs, Rules};
+use super::{Gate, InForce, Judgement, Refs};
 use crate::base::{CommitId, Error, Result};
 use crate::config::Personal;
 use crate::git::Repo;
@@ -12,8 +12,8 @@ impl Gate {
     /// Only `base` counts as published, and only its committed file as policy.
     pub fn for_base(repo: Repo, base: CommitId, name: &str) -> Result<Self> {
         let personal = Personal::none();
-        let rules = Rules::at(&repo, &personal, Some(base), Some(name.into()))?;
-        Self::trusting(repo, personal, Some(rules), Refs::Unknown)
+        let in_force = InForce::at(&repo, &personal, Some(base), Some(name.into()))?;
+        Self::trusting(repo, personal, Some(in_force), Refs::Unknown)
     }
 
     /// The judgement of `tip`, or of the branch in it if it is only a forge's trial merge with the base.
@@ -29,7 +29,7 @@ impl Gate {
         // With merges carried, the rules have seen through it already.
         if let (&[base, branch], false) =
             (history.commit(tip)?.parents.as_slice(), verdict.is_covered() || verdict.is_blocked())
-            && judgement.rules.policy.gate.carry != CarryMode::Merge
+            && judgement.in_force.policy.gate.carry != CarryMode::Merge
             && judgement.unpublished.get(base).is_none()
             && let [fork] = history.merge_bases(base, branch)?[..]
             && let Some(merged) = history.merge(history.tree(fork)?, history.tree(base)?, history.tree(branch)?)?

@@ -15,11 +15,11 @@ use crate::agent::runner::Runs;
 use crate::agent::{Agent, Dispatcher};
 use crate::base::{CommitId, CycleName, Error, Notify, Result, interrupt};
 use crate::config::{Settings, SetupOn};
-use crate::gate::{Judgement, Rules};
+use crate::gate::{InForce, Judgement};
 use crate::rules::{Fact, History, ProfileName, Spend, TestPolicy, trailers};
 use crate::sandbox::{Commits, Sandbox};
 use crate::store::{Cycles, Reservation};
-use crate::suite::Suite;
+use crate::trial::Suite;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -117,7 +117,7 @@ impl<'a> ReviewContext<'a> {
         if let Some(sandbox) = self.sandbox.get() {
             return Ok(sandbox);
         }
-        let sandbox = subject.sandbox(&subject.judge_again()?.rules.policy.test)?;
+        let sandbox = subject.sandbox(&subject.judge_again()?.in_force.policy.test)?;
         Ok(self.sandbox.get_or_init(|| sandbox))
     }
 
@@ -156,11 +156,11 @@ impl<'a> ReviewContext<'a> {
         self.suite.get_or_init(|| Suite::of(test).map(Arc::new)).clone()
     }
 
-    pub fn guidelines(&self, subject: &Subject, rules: &Rules) -> Result<&Guidelines> {
+    pub fn guidelines(&self, subject: &Subject, in_force: &InForce) -> Result<&Guidelines> {
         if let Some(guidelines) = self.guidelines.get() {
             return Ok(guidelines);
         }
-        let guidelines = Guidelines::published(&subject.gate, rules)?;
+        let guidelines = Guidelines::published(&subject.gate, in_force)?;
         Ok(self.guidelines.get_or_init(|| guidelines))
     }
 

@@ -19,7 +19,7 @@ use crate::rules::flood;
 use crate::rules::{Assurance, Coverage, Fact, Finding, Gap, Pass, Record, Replay, ReviewReport, Stage};
 use crate::rules::{Rounds, Status};
 use crate::store::{Reservation, files};
-use crate::suite::change::Effect;
+use crate::trial::change::Effect;
 
 /// The name under which the built-in checks report.
 pub const BUILTIN: &str = "builtin";
@@ -128,7 +128,7 @@ impl PassRun<'_> {
 
     /// `None` unless the policy has the tests review this pass.
     pub fn test_job(&self) -> Result<Option<TestJob>> {
-        if !self.before.rules.policy.review.tests || self.plan.scope.is_partial() {
+        if !self.before.in_force.policy.review.tests || self.plan.scope.is_partial() {
             return Ok(None);
         }
         let job = TestJob::of(self.cx, self.subject, self.before, self.subject.tree()?)?;
@@ -192,7 +192,7 @@ impl PassRun<'_> {
         let hunks = plan.change.files.iter().flat_map(|file| &file.hunks);
         let mut pass = Pass {
             audit,
-            span: gate.span(&before.rules.policy, plan.start.base, head)?,
+            span: gate.span(&before.in_force.policy, plan.start.base, head)?,
             replay: plan.start.replay.clone(),
             specs: cx.specs(subject)?.tree,
             scope: plan.scope.is_partial().then(|| plan.scope.to_string()).or(unfinished),
@@ -265,7 +265,7 @@ impl PassRun<'_> {
     fn check_files(&self) -> Result<Option<ReceivedReport>> {
         let Self { cx, subject, before, plan } = *self;
         let mut findings = plan.change.inspect(&subject.gate)?;
-        findings.extend(analysers::run(cx, subject, &before.rules.policy, &plan.change, subject.tree()?)?);
+        findings.extend(analysers::run(cx, subject, &before.in_force.policy, &plan.change, subject.tree()?)?);
         self.store_check_findings(findings)
     }
 

@@ -36,7 +36,7 @@ impl<'a> Plan<'a> {
 
     fn starting_at(start: Start, gate: &Gate, judgement: &Judgement, scope: &'a Scope) -> Result<Self> {
         let tree = gate.history.tree(judgement.verdict.head)?;
-        let change = Change::load(gate, &judgement.rules.policy, &start, tree, scope)?;
+        let change = Change::load(gate, &judgement.in_force.policy, &start, tree, scope)?;
         Ok(Self { start, scope, change })
     }
 

@@ -76,8 +76,8 @@ impl Writeup {
     /// The diff from what is published, with secrets masked.
     pub fn change(&self, subject: &Subject) -> Result<Change> {
         let gate = &subject.gate;
-        let Judgement { verdict, rules, .. } = &self.summary.judgement;
-        Change::since(gate, &rules.policy, gate.history.base_of(&verdict.range)?, gate.history.tree(verdict.head)?)
+        let Judgement { verdict, in_force, .. } = &self.summary.judgement;
+        Change::since(gate, &in_force.policy, gate.history.base_of(&verdict.range)?, gate.history.tree(verdict.head)?)
     }
 }
 

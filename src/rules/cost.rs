@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::finding::is_default;
 use crate::base::count;
+use crate::base::json::is_default;
 
 /// As an agent reports it. What it does not report stays `None`, which is not the same as nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::finding::is_default;
 use super::{Audited, CallCost, Finding, FixEdit, Gap, Match, Severity, Stage};
+use crate::base::json::is_default;
 use crate::base::json::{any_text, display_as_json};
 use crate::base::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, RepoPath, TreeId};
 

@@ -1,40 +1,36 @@
 //! Plain data and pure rules. Nothing here reads a file, a clock or a repository.
 
-pub mod anchor;
 pub mod audit;
 pub mod cost;
 pub mod cover;
-pub mod edits;
 pub mod event;
-pub mod finding;
-pub mod flood;
-pub mod follow;
+pub mod findings;
 pub mod history;
-pub mod open;
 pub mod policy;
 pub mod profile;
 pub mod record;
 pub mod ref_patterns;
 pub mod rounds;
-pub mod rulings;
 pub mod signature;
 pub mod tokens;
 pub mod trailers;
 pub mod verdict;
 
-pub use anchor::{Anchor, AnchorCode, Match};
 pub use audit::{Audited, Part, Stage};
 pub use cost::{CallCost, Cost, Usage, estimated_tokens};
 pub use cover::{Cover, Gaps, How, Link, Start};
-pub use edits::FixEdit;
 pub use event::{
     Assurance, Attempt, AttemptStatus, Carry, Coverage, Decision, Event, Fact, Grant, Judge, Owner, Pass, Replay,
     ReproRun, ReviewReport, RubricAnswer, Ruling, RunOn, SignOff, SkipReason, Skipped, Source, Span, Spend, VERSION,
 };
-pub use finding::{Finding, Gap, Severity, Status};
-pub use follow::{Sighting, Tip};
+pub use findings::anchor::{Anchor, AnchorCode, Match};
+pub use findings::edits::FixEdit;
+pub use findings::finding::{Finding, Gap, Severity, Status};
+pub use findings::follow::{Sighting, Tip};
+pub use findings::open::{FindingState, Lineage};
+pub use findings::rulings::{Raise, Rulings, decisions_in_force, raises_named, rulings_on};
+pub use findings::{edits, flood};
 pub use history::{Commit, Delta, Entry, History, Hunk, Key, Merged, Mode, Range, Records, Unpublished};
-pub use open::{FindingState, Lineage};
 pub use policy::{
     CarryMode, FixPolicy, GateMode, GatePolicy, MinorCheck, OraclePolicy, Policy, ReviewPolicy, TestPolicy,
 };
@@ -42,7 +38,6 @@ pub use profile::{AfterFix, ProfileName, StopRule};
 pub use record::Record;
 pub use ref_patterns::{RefPatterns, full_name};
 pub use rounds::{Round, Rounds, Step};
-pub use rulings::{Raise, Rulings, decisions_in_force, raises_named, rulings_on};
 pub use signature::{Format, NAMESPACE, NOTATION, Signature};
 pub use tokens::{Code, Found, Token, kept, words};
 pub use verdict::{GapState, Verdict, acceptance, assurance_of};

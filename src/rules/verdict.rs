@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::open::open_at;
+use super::findings::open::open_at;
 use super::{
     AfterFix, Assurance, Cover, Coverage, Decision, Delta, Fact, FindingState, Gap, Gaps, History, How, Lineage, Link,
     Policy, Range, Record, Ruling, SkipReason, Skipped, Status, Unpublished, decisions_in_force, rulings_on,

@@ -6,8 +6,8 @@ mod history;
 mod installed;
 pub mod mechanism;
 mod outputs;
-mod runner;
+mod run;
 mod setup;
 
 pub use outputs::Outputs;
-pub use runner::{Commits, Finished, RunResult, Sandbox, SandboxCommand};
+pub use run::{Commits, Finished, RunResult, Sandbox, SandboxCommand};

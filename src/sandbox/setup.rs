@@ -10,7 +10,7 @@ use super::copy::Checkout;
 use super::environment::{Temporary, make_home};
 use super::installed::{Installed, manifests};
 use super::mechanism::Mechanism;
-use super::runner::Lane;
+use super::run::Lane;
 use crate::base::{CommitId, Context, Notify, Output, RepoPath, Result, decode_lossy, interrupt, os, some_of, tail};
 use crate::snapshot::Snapshot;
 use crate::store::files;

@@ -2,7 +2,6 @@
 
 pub mod agent_hooks;
 pub mod config_file;
-pub mod detect;
 pub mod doctor;
 mod exclude;
 pub mod hooks;

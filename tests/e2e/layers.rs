@@ -12,7 +12,7 @@ const LAYERS: [&str; 16] = [
     "review",
     "gate setup",
     "agent",
-    "suite",
+    "trial",
     "sandbox",
     "checks snapshot",
     "store",

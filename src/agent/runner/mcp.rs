@@ -7,7 +7,7 @@ use std::io::{self, BufRead, Write};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::backend::runner::{PURPOSE, SERVER, TOOL};
+use crate::backend::run_tool::{PURPOSE, SERVER, TOOL};
 use crate::backend::{RunOutput, RunRequest};
 
 /// The latest first. Tools are listed and called alike in all of them.

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::backend::runner::{SERVER, TOOL};
+use crate::backend::run_tool::{SERVER, TOOL};
 use crate::backend::{Offer, RunOutput, RunRequest};
 use crate::base::{Context, Result, TreeId, decode_lossy, shell_word, socket};
 use crate::checks;

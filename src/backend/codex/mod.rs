@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use self::config::Config;
 use super::call::CUT_OFF;
-use super::runner::{PATIENCE_SECS, SERVER};
+use super::run_tool::{PATIENCE_SECS, SERVER};
 use super::{AgentEntry, Call, Cli, Failure, Project, Reply, Role, own_config, program};
 use crate::base::{Output, decode_lossy};
 use crate::rules::Usage;

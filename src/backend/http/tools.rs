@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::{Call, Failure};
 use crate::backend::Role;
-use crate::backend::runner::{self, RunRequest, Runner};
+use crate::backend::run_tool::{self, RunRequest, Runner};
 use crate::base::path::folded;
 use crate::base::{clip, decode, interrupt};
 
@@ -63,8 +63,8 @@ const WRITING: [Tool; 2] = [
 ];
 
 const RUNNING: Tool = Tool {
-    name: runner::TOOL,
-    purpose: runner::PURPOSE,
+    name: run_tool::TOOL,
+    purpose: run_tool::PURPOSE,
     parameters: "command before?",
     run: |tools, arguments| tools.run_command(arguments),
 };

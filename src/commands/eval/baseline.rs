@@ -27,7 +27,7 @@ pub fn findings(cx: &ReviewContext<'_>, subject: &Subject, base: CommitId) -> Re
     let answer: Answer<AdversaryReport> =
         cx.dispatcher.ask(Task { agent, part: Part::Adversary, tree, brief, runs: None, rubric: &[], doing })?;
     answer.require_complete()?;
-    let change = Change::since(gate, &subject.judge()?.rules.policy, Some(base), tree)?;
+    let change = Change::since(gate, &subject.judge()?.in_force.policy, Some(base), tree)?;
     let scrubber = Scrubber::new(&subject.identity, &answer.folder);
     let locator = Locator { history: &gate.history, change: &change, whole: &change, tree, scrubber: &scrubber };
     answer.report.findings.iter().map(|claim| locator.finding(claim)).collect()

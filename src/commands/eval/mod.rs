@@ -88,7 +88,7 @@ pub fn run(
     }
     let repo = subject.gate.repo();
     let notify = cx.notify;
-    let policy = subject.judge_again()?.rules.file.clone();
+    let policy = subject.judge_again()?.in_force.file.clone();
     let budget = Arc::new(Budget::new(subject.gate.personal.settings.limits.clone(), repo.state_dir()));
     let done = AtomicUsize::new(0);
     let at_once = budget.limits.max_parallel.get().min(cases.len());

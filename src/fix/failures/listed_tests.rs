@@ -7,9 +7,9 @@ use crate::base::{Error, Result, TreeId, count};
 use crate::fix::{Draft, FixSession};
 use crate::git::Edit;
 use crate::rules::History;
-use crate::suite::catalogue::Failure;
-use crate::suite::catalogue::junit::Outcome;
-use crate::suite::{Results, Suite};
+use crate::trial::reports::Failure;
+use crate::trial::reports::junit::Outcome;
+use crate::trial::{Results, Suite};
 
 pub struct ListedTests<'f> {
     failures: &'f [Failure],

@@ -7,7 +7,7 @@ pub mod oracle;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::suite::Failure;
+use crate::trial::Failure;
 use ledger::{Ledger, Row};
 use listed_tests::ListedTests;
 use minijinja::{Value, context};
@@ -77,8 +77,8 @@ impl FixSession<'_> {
         ledger.add(&Row { iter: 0, class: "-", regressions, open_classes, status: "baseline", description })?;
         self.fixes.ledger = Some(ledger.path.clone());
 
-        let budget = self.rules.policy.fix.budget.get();
-        let patience = self.rules.policy.fix.patience.get();
+        let budget = self.in_force.policy.fix.budget.get();
+        let patience = self.in_force.policy.fix.patience.get();
         let mut stopped = format!("the budget of {} is spent", count(budget, "attempt"));
         for iter in 1..=budget {
             // Small classes first, and each gets a turn before any gets another, so a hard one starves none.

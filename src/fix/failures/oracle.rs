@@ -8,7 +8,7 @@ use super::{FailureSource, dirty, some};
 use crate::base::{Error, RepoPath, Result, TreeId, clip_line, count, decode_exactly, decode_lossy, one_line};
 use crate::fix::{Draft, FixSession};
 use crate::sandbox::{Finished, RunResult, SandboxCommand};
-use crate::suite::catalogue::Failure;
+use crate::trial::reports::Failure;
 
 /// The word that a command printed, or what it did instead.
 type Word = Result<String, String>;
@@ -35,7 +35,7 @@ pub struct Oracle {
 impl Oracle {
     /// Every listed case must disagree, and no case of the holdout may, unless it is of a listed class.
     pub fn baseline(session: &mut FixSession<'_>, failures: &[Failure]) -> Result<Self> {
-        let policy = session.rules.policy.oracle.clone();
+        let policy = session.in_force.policy.oracle.clone();
         let tree = session.tree()?;
         let (Some(target), Some(oracle)) = (policy.target, policy.oracle) else {
             return Err(Error::usage("these failures are cases for an oracle, and the policy names none")

@@ -55,7 +55,7 @@ impl Subject {
 
     /// The subject for the canonical root's specs, of which `scope` picks those that are put in the brief.
     pub fn of_specs(self, scope: &Scope) -> Result<Self> {
-        let folders = Folders::of(&self.judge()?.rules.policy)?;
+        let folders = Folders::of(&self.judge()?.in_force.policy)?;
         let root = &self.identity.canonical_root;
         let files = folders.read(root)?;
         if files.is_empty() {

@@ -92,7 +92,7 @@ impl Specs {
     pub fn read(subject: &Subject) -> Result<Self> {
         let gate = &subject.gate;
         let code = gate.judge(subject.documents.as_ref().map_or(subject.head(), |documents| documents.code))?;
-        let folders = Folders::of(&code.rules.policy)?;
+        let folders = Folders::of(&code.in_force.policy)?;
         let files = folders.read(&subject.identity.canonical_root)?;
         let range = &code.verdict.range;
         let base = if range.commits.is_empty() { Some(code.verdict.head) } else { gate.history.base_of(range)? };

@@ -72,7 +72,7 @@ impl Panel<'_> {
     fn asks_within<'a>(&self, briefing: &'a Briefing, agents: &'a [Agent], bytes: usize) -> Result<Vec<Ask<'a>>> {
         let mut asks = Vec::new();
         let is_follow_up = self.plan.start.base.is_some_and(|base| self.before.verdict.range.commits.contains(&base));
-        let policy = &self.before.rules.policy;
+        let policy = &self.before.in_force.policy;
         let around = Surroundings { gate: &self.subject.gate, policy, is_follow_up, tree: self.subject.tree()? };
 
         for agent in agents.iter().filter(|agent| agent.is_model()) {
@@ -197,7 +197,7 @@ impl Panel<'_> {
         if gate.history.tree_of(base)? == self.plan.start.from.tree || self.subject.documents.is_some() {
             return Ok(None);
         }
-        Change::since(gate, &self.before.rules.policy, base, self.subject.tree()?).map(Some)
+        Change::since(gate, &self.before.in_force.policy, base, self.subject.tree()?).map(Some)
     }
 
     fn report_of(

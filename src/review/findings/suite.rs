@@ -11,8 +11,8 @@ use crate::review::{ReviewContext, Scrubber, Subject};
 use crate::rules::{Decision, Finding, History, Severity, Status};
 use crate::sandbox::Sandbox;
 use crate::store::files;
-use crate::suite::Suite;
-use crate::suite::change::{Effect, WHOLE_SUITE};
+use crate::trial::Suite;
+use crate::trial::change::{Effect, WHOLE_SUITE};
 
 const BROKEN: &str = "tests";
 const HOLLOW: &str = "hollow-test";
@@ -31,7 +31,7 @@ pub struct TestJob {
 impl TestJob {
     /// `None` where no tests are set.
     pub fn of(cx: &ReviewContext<'_>, subject: &Subject, judgement: &Judgement, tree: TreeId) -> Result<Option<Self>> {
-        let Some(suite) = cx.suite(&judgement.rules.policy.test) else { return Ok(None) };
+        let Some(suite) = cx.suite(&judgement.in_force.policy.test) else { return Ok(None) };
         let base = subject.gate.history.tree_of(cx.story_base(subject, judgement)?)?;
         Ok(Some(Self { suite, sandbox: cx.sandbox(subject)?.clone(), base, tree }))
     }

@@ -35,7 +35,7 @@ pub struct Briefing {
 
 impl Briefing {
     pub fn new(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement, plan: &Plan<'_>) -> Result<Self> {
-        let memory = before.rules.policy.profile.memory;
+        let memory = before.in_force.policy.profile.memory;
         let rounds = subject.rounds()?;
         let smallest = cx.roles.adversaries.iter().map(|agent| agent.max_input_bytes()).min();
         let most = smallest.unwrap_or(0) / 10;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use crate::base::{RepoPath, Result, TreeId};
-use crate::gate::{Gate, Rules};
+use crate::gate::{Gate, InForce};
 use crate::rules::{Entry, History, Mode};
 
 #[derive(Clone)]
@@ -30,9 +30,9 @@ pub struct Guidelines {
 }
 
 impl Guidelines {
-    pub fn published(gate: &Gate, rules: &Rules) -> Result<Self> {
-        let tree = gate.history.tree_of(rules.commit)?;
-        let names = rules.policy.review.guidelines.iter().map(|name| name.trim_start_matches("./")).collect_vec();
+    pub fn published(gate: &Gate, in_force: &InForce) -> Result<Self> {
+        let tree = gate.history.tree_of(in_force.commit)?;
+        let names = in_force.policy.review.guidelines.iter().map(|name| name.trim_start_matches("./")).collect_vec();
         let mut files = Vec::new();
         if !names.is_empty() {
             for (path, entry) in gate.repo().files(tree)? {

@@ -157,7 +157,7 @@ pub fn answers(items: &[Item], report: &AdversaryReport, scrub: impl Fn(&str) ->
 
 pub fn items(subject: &Subject, before: &Judgement, notify: &dyn Notify) -> Result<Vec<Item>> {
     let mut items = policies_in_force(subject, before, notify)?;
-    items.extend(before.rules.policy.review.checks.iter().copied().map(check));
+    items.extend(before.in_force.policy.review.checks.iter().copied().map(check));
     Ok(items)
 }
 

@@ -73,7 +73,7 @@ fn unless_it_steers(name: &str, bytes: &[u8], phrase_in: fn(&str) -> Option<Stri
 pub fn chosen(gate: &Gate, cx: &ReviewContext<'_>, before: &Judgement, change: &Change) -> Result<Vec<String>> {
     let mut threats = cx.options.threats.clone();
     let paths = || change.files.iter().flat_map(|file| file.change.from.iter().chain([file.path()]));
-    for (name, globs) in &before.rules.policy.review.threats {
+    for (name, globs) in &before.in_force.policy.review.threats {
         if paths().any(|path| globs.matches(path)) {
             match built_in(name).map_or_else(|| published_threat(gate, before, name), Ok) {
                 Ok(text) if threats.contains(&text) => {}
@@ -100,5 +100,5 @@ fn published_threat(gate: &Gate, before: &Judgement, name: &str) -> Result<Strin
 
 /// A file of the commit that the policy comes from.
 pub fn published(gate: &Gate, before: &Judgement, path: &str) -> Result<Option<Vec<u8>>> {
-    gate.repo().file(gate.history.tree_of(before.rules.commit)?, &RepoPath::new(path))
+    gate.repo().file(gate.history.tree_of(before.in_force.commit)?, &RepoPath::new(path))
 }

@@ -50,7 +50,7 @@ impl Verifier<'_> {
         self.recheck(&judgement)?;
         self.keep_fixed(&judgement)?;
         // A finding beside a dismissed one is verified in every profile, since the owner's reason may hold for it too.
-        let is_due = |state: &&FindingState| judgement.rules.policy.profile.verify || !state.dismissals.is_empty();
+        let is_due = |state: &&FindingState| judgement.in_force.policy.profile.verify || !state.dismissals.is_empty();
         let new: Vec<&FindingState> =
             judgement.verdict.findings.iter().filter(|state| is_unverified(state)).filter(is_due).collect();
         match &self.cx.roles.verifier {

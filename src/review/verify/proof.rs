@@ -11,7 +11,7 @@ use crate::gate::Judgement;
 use crate::review::findings::locate::find_quote;
 use crate::rules::Status;
 use crate::rules::{Decision, FindingState, History, Judge, Record, ReproRun, Ruling, RunOn, rulings_on};
-use crate::suite::with_tests_of;
+use crate::trial::with_tests_of;
 
 /// Programs that read text or steer the shell. A command made of these alone runs none of the project's code.
 const ONLY_READ: &str = "! [ [[ : awk cat cd cmp cut diff do done echo egrep else exit false fgrep fi find for grep head if \

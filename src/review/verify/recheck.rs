@@ -7,7 +7,7 @@ use crate::gate::Judgement;
 use crate::review::Change;
 use crate::review::findings::analysers;
 use crate::review::findings::suite::{self, TestJob};
-use crate::rules::open::tip_of;
+use crate::rules::findings::open::tip_of;
 use crate::rules::{
     Decision, Fact, Finding, FindingState, History, Judge, Match, ReproRun, Ruling, Tip, edits, raises_named,
     rulings_on,
@@ -42,7 +42,7 @@ impl Verifier<'_> {
         let (by_check, others): (Vec<&FindingState>, Vec<&FindingState>) =
             due.partition(|state| state.finding.check.is_some());
         let tree = history.tree(verdict.head)?;
-        let tip = tip_of(history, &judgement.rules.policy, &verdict.range, tree)?;
+        let tip = tip_of(history, &judgement.in_force.policy, &verdict.range, tree)?;
         let ruling = |state: &FindingState, proof: Conclusion| match proof.result {
             Decision::Fixed => self.fixed_ruling(state, proof, &tip, self.tree_before_fix(judgement, state)?),
             _ => self.ruling_on(state, proof, tree),
@@ -77,7 +77,7 @@ impl Verifier<'_> {
     ) -> Result<()> {
         let tip = tip_of(
             &self.subject.gate.history,
-            &judgement.rules.policy,
+            &judgement.in_force.policy,
             &judgement.verdict.range,
             self.subject.tree()?,
         )?;
@@ -114,9 +114,9 @@ impl Verifier<'_> {
     /// Records the proof of a fix that has become the head.
     pub fn record_fixed(&self, state: &FindingState, proof: Conclusion) -> Result<()> {
         let history = &self.subject.gate.history;
-        let Judgement { verdict, rules, .. } = self.subject.judge_again()?;
+        let Judgement { verdict, in_force, .. } = self.subject.judge_again()?;
         let fix = history.commit(verdict.head)?;
-        let tip = tip_of(history, &rules.policy, &verdict.range, fix.tree)?;
+        let tip = tip_of(history, &in_force.policy, &verdict.range, fix.tree)?;
         let before = history.tree_of(fix.parents.first().copied())?;
         // What the repro did on the fix was recorded after `state` was read.
         let now = verdict.state_of(state.finding.id);
@@ -181,10 +181,10 @@ impl Verifier<'_> {
         // What was raised on published code is looked for in the whole file, where a diff would not show it.
         let base = gate.history.base_of(&judgement.verdict.range)?;
         let base = base.filter(|_| due.iter().all(|state| !boundary.contains(&state.commit)));
-        let change = Change::since(gate, &judgement.rules.policy, base, tree)?;
+        let change = Change::since(gate, &judgement.in_force.policy, base, tree)?;
         let mut found = change.inspect(gate)?;
         if due.iter().any(|state| analysers::raised(&state.finding)) {
-            found.extend(analysers::run(self.cx, self.subject, &judgement.rules.policy, &change, tree)?);
+            found.extend(analysers::run(self.cx, self.subject, &judgement.in_force.policy, &change, tree)?);
         }
         let has_tests = due.iter().any(|state| !state.finding.tests.is_empty());
         let job = if has_tests { TestJob::of(self.cx, self.subject, judgement, tree)? } else { None };

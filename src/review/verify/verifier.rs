@@ -214,7 +214,8 @@ impl Brief<'_> {
         let since_the_finding = question == Question::Recheck && history.repo.has(state.commit.as_bytes());
         let from =
             if since_the_finding { Some(state.commit) } else { judgement.verdict.range.boundary.first().copied() };
-        let change = Change::of_file(&self.subject.gate, &judgement.rules.policy, history.tree_of(from)?, tree, path)?;
+        let change =
+            Change::of_file(&self.subject.gate, &judgement.in_force.policy, history.tree_of(from)?, tree, path)?;
         let parts = brief::pack(&change.files, self.layout, room);
         let quoted = state.finding.quote.lines().next().unwrap_or_default();
         let own = parts.iter().find(|part| part.text.contains(quoted)).or(parts.first());

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::{Cover, Gaps, How, Link};
 use crate::base::{CommitId, RepoPath, Result, TreeId};
-use crate::rules::open::is_clean;
+use crate::rules::findings::open::is_clean;
 use crate::rules::{AfterFix, Assurance, CarryMode, Fact, Pass, Record, Replay, SkipReason, Source, Span, acceptance};
 
 /// How many links back a reviewed change may start.

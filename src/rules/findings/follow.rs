@@ -7,9 +7,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::anchor::{hash_of, is_distinctive};
-use super::tokens::shared_words;
-use super::{Anchor, AnchorCode, Code, Delta, Entry, Finding, Found, History, Hunk, Key, Match, Policy};
 use crate::base::{CommitId, Digest, Memo, RepoPath, Result, TreeId};
+use crate::rules::tokens::shared_words;
+use crate::rules::{Anchor, AnchorCode, Code, Delta, Entry, Finding, Found, History, Hunk, Key, Match, Policy};
 
 /// For a line that is merely like a flagged one, only the latest reports and fixes in its file are read.
 const RECENT_REPORTS: usize = 32;

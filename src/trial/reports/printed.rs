@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::Results;
-use super::catalogue::junit::Outcome;
+use super::junit::Outcome;
+use crate::trial::Results;
 
 /// `dir` is the folder that it ran in. Output in any other form adds nothing.
 pub fn read(results: &mut Results, output: &str, dir: &str) {

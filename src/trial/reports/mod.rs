@@ -4,6 +4,7 @@ mod cases;
 mod classes;
 pub mod junit;
 mod list;
+pub mod printed;
 mod source;
 #[cfg(test)]
 mod tests;

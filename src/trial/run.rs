@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::catalogue::junit;
+use super::Results;
+use super::reports::{junit, printed};
 use super::results::relative;
-use super::{Results, printed};
 use crate::base::{RepoPath, Result, TreeId, decode_lossy, one_line, tail};
 use crate::checks::mask;
 use crate::rules::TestPolicy;

@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 use itertools::Itertools;
 
 use super::Failure;
-use super::catalogue::junit;
-use super::catalogue::junit::Outcome;
+use super::reports::junit;
+use super::reports::junit::Outcome;
 use super::unsteady::without_line_numbers;
 use crate::base::clip;
 use crate::checks::mask;

@@ -5,9 +5,10 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Anchor;
-use super::tokens::tokens;
+use crate::base::json::is_default;
 use crate::base::{CommitId, FindingId, ObjectId, RepoPath, display_as_json, squeeze};
+use crate::rules::Anchor;
+use crate::rules::tokens::tokens;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -39,10 +40,6 @@ pub enum Status {
 }
 
 display_as_json!(Severity, Status);
-
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {

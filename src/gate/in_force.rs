@@ -9,7 +9,7 @@ use crate::git::Repo;
 use crate::rules::{Gap, GatePolicy, Policy, policy};
 
 #[derive(Clone)]
-pub struct Rules {
+pub struct InForce {
     pub policy: Policy,
     /// The published commit that the committed file was looked for in.
     pub commit: Option<CommitId>,
@@ -27,7 +27,7 @@ pub struct Rules {
     missing_trunk: Option<String>,
 }
 
-impl Rules {
+impl InForce {
     pub fn at(repo: &Repo, personal: &Personal, commit: Option<CommitId>, trunk: Option<String>) -> Result<Self> {
         let file = file_at(repo, commit, &RepoPath::new(policy::FILE))?;
         let mut policy = personal.policy.clone();
@@ -52,7 +52,7 @@ impl Rules {
         let at = |(name, commit)| Self::at(repo, personal, Some(commit), Some(name));
         let mut default =
             remote.map(|remote| default_branch(repo, remote)).transpose()?.flatten().map(at).transpose()?;
-        let policy = default.as_ref().map_or(&personal.policy, |rules| &rules.policy);
+        let policy = default.as_ref().map_or(&personal.policy, |in_force| &in_force.policy);
         let Some(named) = policy.gate.trunk.clone() else { return Ok(default) };
         // Only tracking refs are looked at: a local branch as the trunk would publish whatever is committed to it.
         let short = named.trim_start_matches("refs/remotes/").trim_start_matches("refs/heads/");
@@ -60,8 +60,8 @@ impl Rules {
         match tracking(repo, [short.to_owned()].into_iter().chain(own))? {
             Some(trunk) => Ok(Some(Self { is_named: true, ..at(trunk)? })),
             None => {
-                if let Some(rules) = &mut default {
-                    rules.missing_trunk = Some(named.clone());
+                if let Some(in_force) = &mut default {
+                    in_force.missing_trunk = Some(named.clone());
                 }
                 Ok(default)
             }

@@ -6,11 +6,11 @@ use std::rc::Rc;
 
 use super::edits::EditKind;
 use super::rulings::raises_of;
-use super::{
+use crate::base::{CommitId, EventId, FindingId, RepoPath, Result, TreeId};
+use crate::rules::{
     Commit, Decision, Fact, Finding, FixEdit, History, Judge, Key, Match, Pass, Policy, Raise, Range, Record, ReproRun,
     Ruling, Rulings, Sighting, Status, Tip, edits, raises_named, rulings_on,
 };
-use crate::base::{CommitId, EventId, FindingId, RepoPath, Result, TreeId};
 
 /// A finding, as it stands at one commit.
 #[derive(Clone, Debug)]

@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::tokens::tokens;
-use super::{kept, words};
 use crate::base::{Digest, RepoPath, squeeze};
+use crate::rules::tokens::tokens;
+use crate::rules::{kept, words};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Anchor {

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::{Finding, Severity};
 use crate::base::{CommitId, RepoPath};
+use crate::rules::{Finding, Severity};
 
 /// Up to this many hits of one check in one file are a finding each.
 const PER_FILE: usize = 10;

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Delta, Finding, Mode, Tip, kept, words};
 use crate::base::{ObjectId, RepoPath, Result, TreeId};
+use crate::rules::{Code, Delta, Finding, Mode, Tip, kept, words};
 
 /// Of a larger fix, the edits nearest to the finding are kept. A revert undoes those too.
 const MOST: usize = 64;

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::{Decision, Finding, History, Judge, Key, Record, Ruling, Severity};
 use crate::base::{CommitId, EventId, FindingId, Result, TreeId};
+use crate::rules::{Decision, Finding, History, Judge, Key, Record, Ruling, Severity};
 
 /// One report's claim that a finding exists.
 pub struct Raise {

@@ -9,6 +9,27 @@ struct Ticketed {
     ticket: Value,
 }
 
+/// Why an agent's output is no report.
+#[derive(Debug, PartialEq, Eq, derive_more::Display)]
+pub enum Invalid {
+    #[display("it printed nothing")]
+    Silent,
+    #[display("it holds no JSON object")]
+    NoObject,
+    #[display("its JSON is broken or cut off on its line {line}")]
+    Broken { line: usize },
+    #[display("it does not carry this brief's ticket")]
+    Ticket,
+    #[display("it does not fit the {role} schema: {cause}")]
+    Schema { role: super::Role, cause: String },
+    #[display("it has {found} findings, and the limit is {most}")]
+    TooManyFindings { found: usize, most: usize },
+    #[display("its summary or a finding's title is empty")]
+    Blank,
+    #[display("its `rubric` has no entry with the id {_0}")]
+    Unanswered(String),
+}
+
 /// The ticket that a JSON object carries.
 pub fn ticket_of(json: &str) -> Option<String> {
     let Ticketed { ticket } = serde_json::from_str(json).ok()?;
@@ -16,13 +37,13 @@ pub fn ticket_of(json: &str) -> Option<String> {
 }
 
 /// How many bytes the JSON value at the start of `text` takes; else how many were read before it broke, and why.
-fn extent(text: &str) -> Result<usize, (usize, String)> {
+fn extent(text: &str) -> Result<usize, (usize, Invalid)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     match values.next() {
         Some(Err(error)) => {
             let lines: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
             let read = if error.is_eof() { text.len() } else { lines + error.column().saturating_sub(1) };
-            Err((text.ceil_char_boundary(read.max(1)), format!("on its line {}", error.line())))
+            Err((text.ceil_char_boundary(read.max(1)), Invalid::Broken { line: error.line() }))
         }
         _ => Ok(values.byte_offset()),
     }
@@ -30,14 +51,14 @@ fn extent(text: &str) -> Result<usize, (usize, String)> {
 
 /// The last JSON object that carries `ticket`, else the last that carries any, else the last.
 /// One in an opening `<think>` block is a draft, and so is one that a broken report follows.
-pub fn report_in<'a>(output: &'a str, ticket: Option<&str>) -> Result<&'a str, String> {
+pub fn report_in<'a>(output: &'a str, ticket: Option<&str>) -> Result<&'a str, Invalid> {
     scan(output, ticket, |_| {})
 }
 
 /// The same. `each` is shown every object that carries the ticket, drafts too, and all that follows the start of a broken one.
-pub fn scan<'a>(output: &'a str, ticket: Option<&str>, mut each: impl FnMut(&'a str)) -> Result<&'a str, String> {
+pub fn scan<'a>(output: &'a str, ticket: Option<&str>, mut each: impl FnMut(&'a str)) -> Result<&'a str, Invalid> {
     let mut best: Option<(u8, &str)> = None;
-    let mut fault = if output.trim().is_empty() { "it printed nothing" } else { "it holds no JSON object" }.to_owned();
+    let mut fault = if output.trim().is_empty() { Invalid::Silent } else { Invalid::NoObject };
     let mut is_thinking = output.trim_start_matches('\u{feff}').trim_start().starts_with("<think>");
     let mut rest = output;
     while let Some(start) = rest.find(['{', '<']) {
@@ -70,7 +91,7 @@ pub fn scan<'a>(output: &'a str, ticket: Option<&str>, mut each: impl FnMut(&'a 
                         ["\"ticket\"", "\"findings\"", "\"summary\""].iter().any(|key| rest[..end].contains(key));
                     if !is_thinking && (has_a_key || end == rest.len()) {
                         best = None;
-                        fault = format!("its JSON is broken or cut off {why}");
+                        fault = why;
                     }
                 }
             }
@@ -79,7 +100,7 @@ pub fn scan<'a>(output: &'a str, ticket: Option<&str>, mut each: impl FnMut(&'a 
     }
     match best {
         // What follows the break in a broken report may be whole in itself.
-        Some((rank, json)) if rank > 0 || !fault.starts_with("its JSON") => Ok(json),
+        Some((rank, json)) if rank > 0 || !matches!(fault, Invalid::Broken { .. }) => Ok(json),
         _ => Err(fault),
     }
 }

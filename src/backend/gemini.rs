@@ -92,13 +92,17 @@ fn project_variables(entry: &AgentEntry, project: &dyn Project) -> Result<BTreeM
     Ok(variables)
 }
 
-fn dotenv(text: &str) -> Result<Vec<(String, String)>, &'static str> {
+/// The parser's own error would quote the value, which may be a key.
+#[derive(Debug, PartialEq, derive_more::Display)]
+#[display("a line for Google or Gemini is not NAME=\"VALUE\"")]
+struct BadLine;
+
+fn dotenv(text: &str) -> Result<Vec<(String, String)>, BadLine> {
     let parse = |text: &str| dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>();
     // Gemini CLI takes lines that this parser does not, such as a value with a space and no quotes.
     let wanted = text.split_inclusive('\n').filter(|line| line.contains("GOOGLE_") || line.contains("GEMINI_"));
     let variables = parse(text).or_else(|_| parse(&String::from_iter(wanted)));
-    // The parser's own error would quote the value, which may be a key.
-    variables.map_err(|_| "a line for Google or Gemini is not NAME=\"VALUE\"")
+    variables.map_err(|_| BadLine)
 }
 
 fn destination(entry: &AgentEntry, project: &dyn Project) -> Result<String, Failure> {

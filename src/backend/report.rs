@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-pub use super::extract::is_stamped;
+pub use super::extract::{Invalid, is_stamped};
 use super::extract::{report_in, scan, ticket_of};
 use super::salvage;
 use crate::base::json::{any_text, display_as_json, text_of};
@@ -61,7 +61,7 @@ pub trait Report: DeserializeOwned + JsonSchema + Send {
     }
 
     /// What is wrong with a report that has the right shape.
-    fn fault(&self) -> Option<String> {
+    fn fault(&self) -> Option<Invalid> {
         None
     }
 }
@@ -197,13 +197,13 @@ impl Report for AdversaryReport {
         Some(report).filter(Self::has_findings)
     }
 
-    fn fault(&self) -> Option<String> {
+    fn fault(&self) -> Option<Invalid> {
         if self.findings.len() > MOST_FINDINGS {
-            return Some(format!("it has {} findings, and the limit is {MOST_FINDINGS}", self.findings.len()));
+            return Some(Invalid::TooManyFindings { found: self.findings.len(), most: MOST_FINDINGS });
         }
         let blank = |text: &str| text.trim().is_empty();
         let untitled = self.findings.iter().any(|claim| blank(&claim.title));
-        (untitled || blank(&self.summary)).then(|| "its summary or a finding's title is empty".into())
+        (untitled || blank(&self.summary)).then_some(Invalid::Blank)
     }
 }
 
@@ -268,15 +268,15 @@ impl Report for FixerReport {
     const ROLE: Role = Role::Fixer;
 }
 
-/// Reads the report in an agent's output. The error says why there is none.
-pub fn parse<R: Report>(output: &str, ticket: &str) -> Result<R, String> {
+/// Reads the report in an agent's output.
+pub fn parse<R: Report>(output: &str, ticket: &str) -> Result<R, Invalid> {
     let mut versions = Vec::new();
     let json = scan(output, Some(ticket), |version| versions.push(version))?;
     if ticket_of(json).as_deref() != Some(ticket) {
-        return Err("it does not carry this brief's ticket".into());
+        return Err(Invalid::Ticket);
     }
     let mut report: R =
-        serde_json::from_str(json).map_err(|e| format!("it does not fit the {} schema: {e}", R::ROLE))?;
+        serde_json::from_str(json).map_err(|cause| Invalid::Schema { role: R::ROLE, cause: cause.to_string() })?;
     if let Some(fault) = report.fault() {
         return Err(fault);
     }
@@ -293,7 +293,7 @@ pub fn findings_in(message: &str) -> Vec<Claim> {
 }
 
 /// The ticket that a report carries, or an empty one.
-pub fn ticket_in(output: &str) -> Result<String, String> {
+pub fn ticket_in(output: &str) -> Result<String, Invalid> {
     Ok(ticket_of(report_in(output, None)?).unwrap_or_default())
 }
 
@@ -324,7 +324,7 @@ mod tests {
 
     const GOOD: &str = r#"{"ticket": "t1", "summary": "Fine.", "findings": []}"#;
 
-    fn read(output: &str) -> Result<AdversaryReport, String> {
+    fn read(output: &str) -> Result<AdversaryReport, Invalid> {
         parse(output, "t1")
     }
 
@@ -381,7 +381,7 @@ mod tests {
     #[test]
     fn a_blank_summary_or_title_is_no_report() {
         for output in [GOOD.replace("Fine.", " "), GOOD.replace("[]", r#"[{"title": " ", "severity": "low"}]"#)] {
-            assert!(read(&output).unwrap_err().contains("empty"), "{output}");
+            assert_eq!(read(&output).unwrap_err(), Invalid::Blank, "{output}");
         }
     }
 

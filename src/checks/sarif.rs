@@ -17,15 +17,28 @@ pub struct Remark {
     pub lines: Option<RangeInclusive<u32>>,
 }
 
-/// `root` is the folder that the analyser ran in. The error says why the log tells nothing.
-pub fn remarks(log: &str, root: &str) -> Result<Vec<Remark>, String> {
-    let log: Value = serde_json::from_str(log).map_err(|_| "printed no SARIF")?;
+/// Why an analyser's log tells nothing.
+#[derive(Debug, derive_more::Display)]
+pub enum Useless {
+    #[display("printed no SARIF")]
+    NoSarif,
+    #[display("printed SARIF with no run")]
+    NoRun,
+    #[display("printed SARIF with no `results`")]
+    NoResults,
+    #[display("says that its run failed")]
+    Failed,
+}
+
+/// `root` is the folder that the analyser ran in.
+pub fn remarks(log: &str, root: &str) -> Result<Vec<Remark>, Useless> {
+    let log: Value = serde_json::from_str(log).map_err(|_| Useless::NoSarif)?;
     let mut remarks = Vec::new();
-    for run in log["runs"].as_array().filter(|runs| !runs.is_empty()).ok_or("printed SARIF with no run")? {
+    for run in log["runs"].as_array().filter(|runs| !runs.is_empty()).ok_or(Useless::NoRun)? {
         if list(&run["invocations"]).any(|invocation| invocation["executionSuccessful"] == false) {
-            return Err("says that its run failed".into());
+            return Err(Useless::Failed);
         }
-        let results = run["results"].as_array().ok_or("printed SARIF with no `results`")?;
+        let results = run["results"].as_array().ok_or(Useless::NoResults)?;
         remarks.extend(results.iter().filter_map(|result| remark(run, result, root)));
     }
     Ok(remarks)
@@ -76,7 +89,7 @@ mod tests {
 
     use super::*;
 
-    fn read(run: &Value) -> Result<Vec<Remark>, String> {
+    fn read(run: &Value) -> Result<Vec<Remark>, Useless> {
         remarks(&json!({"runs": [run]}).to_string(), "/root")
     }
 

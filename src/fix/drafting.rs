@@ -131,9 +131,9 @@ impl FixSession<'_> {
         let mut draft = Draft { base, tree: base, attempt };
         if draft.stands() {
             let repo = self.subject.gate.repo();
-            match answer.edits.map_or_else(|why| Ok(Err(why)), |edits| storing::of_fixer(repo, base, &edits))? {
+            match storing::of_fixer(repo, base, answer.edits)? {
                 Ok(tree) => draft.tree = tree,
-                Err(why) => draft.discard(why),
+                Err(refused) => draft.discard(refused.to_string()),
             }
         }
         Ok(draft)

@@ -3,25 +3,29 @@
 use crate::base::{RepoPath, Result, TreeId};
 use crate::checks::masks_in;
 use crate::git::{Edit, Repo};
+use crate::snapshot::{Edits, Refused};
 
 enum Stored {
     Converted(Vec<u8>),
     /// The blob that was there is not what the attributes would make of it, as with CRLF under `text=auto`.
     Unconverted,
-    Refused(String),
+    Refused(Refused),
 }
 
-/// `before` with a fixer's edits. The inner error says why they cannot be stored.
-pub fn of_fixer(repo: &Repo, before: TreeId, edits: &[Edit]) -> Result<Result<TreeId, String>> {
+/// `before` with a fixer's edits.
+pub fn of_fixer(repo: &Repo, before: TreeId, edits: Edits) -> Result<Result<TreeId, Refused>> {
+    if let Some(refused) = edits.refused.into_iter().next() {
+        return Ok(Err(refused));
+    }
     let mut stored = Vec::new();
-    for Edit { path, new } in edits {
+    for Edit { path, new } in &edits.files {
         let mut new = new.clone();
         let old = repo.file(before, path)?;
         if let Some((_, bytes)) = &mut new
             && old.as_ref() != Some(bytes)
         {
             if masks_in(bytes) > masks_in(old.as_deref().unwrap_or_default()) {
-                return Ok(Err(format!("it copied `[masked:…]`, which only stands for a secret, into {path}")));
+                return Ok(Err(Refused::Mask(path.clone())));
             }
             match store(repo, before, path, old.as_deref(), bytes)? {
                 Stored::Converted(converted) => *bytes = converted,
@@ -54,12 +58,10 @@ fn store(repo: &Repo, tree: TreeId, path: &RepoPath, old: Option<&[u8]>, bytes: 
     let is_plain = old.is_none_or(|old| clean(old).is_ok_and(|again| again == old));
     Ok(match (&filter, is_plain) {
         (None, false) => Stored::Unconverted,
-        (Some(name), false) => Stored::Refused(format!(
-            "it changed {path}, which is stored through the filter {name} and must be edited by hand"
-        )),
+        (Some(name), false) => Stored::Refused(Refused::Filtered { path: path.clone(), filter: name.clone() }),
         (_, true) => match clean(bytes) {
             Ok(converted) => Stored::Converted(converted),
-            Err(error) => Stored::Refused(format!("git cannot store {path} as its attributes ask: {error}")),
+            Err(cause) => Stored::Refused(Refused::Unstorable { path: path.clone(), cause }),
         },
     })
 }

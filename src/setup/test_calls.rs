@@ -110,7 +110,7 @@ impl<'a> TestCalls<'a> {
         let request = "Create the file `done.txt` in your folder, with the word `done` in it.";
         let report = r#"{"ticket": "…", "status": "closed", "summary": "what you did, or why you could not"}"#;
         let answer = self.dispatcher.ask::<FixerReport>(self.task(agent, Part::Fixer, request, report))?;
-        let has_written = answer.edits.is_ok_and(|edits| !edits.is_empty());
+        let has_written = answer.edits.refused.is_empty() && !answer.edits.files.is_empty();
         seen(agent, has_written, ["wrote a file, and reported", "write a file"], &answer.report.summary)
     }
 }

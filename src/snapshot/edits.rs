@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::Manifest;
 use super::content;
 use crate::base::path::folded;
-use crate::base::{Context, RepoPath, Result, os};
+use crate::base::{Context, Error, RepoPath, Result, os};
 use crate::checks;
 use crate::git::{Edit, LfsPointer, Repo};
 use crate::rules::Entry;
@@ -23,8 +23,26 @@ const LARGEST: u64 = 16 << 20;
 #[derive(Default)]
 pub struct Edits {
     pub files: Vec<Edit>,
-    /// Why each other change cannot be part of a tree.
-    pub refused: Vec<String>,
+    pub refused: Vec<Refused>,
+}
+
+/// A change that cannot be part of a tree.
+#[derive(derive_more::Display)]
+pub enum Refused {
+    #[display("it {verb} {path}, which instructs agents and is no fixer's to change")]
+    Instructions { verb: &'static str, path: RepoPath },
+    #[display("it wrote more than {} MB to {_0}", LARGEST >> 20)]
+    TooLarge(RepoPath),
+    #[display("it changed {_0}, which is kept in LFS and must be edited by hand")]
+    InLfs(RepoPath),
+    #[display("it changed {_0}, of which the snapshot holds only a converted copy")]
+    Converted(RepoPath),
+    #[display("it copied `[masked:…]`, which only stands for a secret, into {_0}")]
+    Mask(RepoPath),
+    #[display("it changed {path}, which is stored through the filter {filter} and must be edited by hand")]
+    Filtered { path: RepoPath, filter: String },
+    #[display("git cannot store {path} as its attributes ask: {cause}")]
+    Unstorable { path: RepoPath, cause: Error },
 }
 
 /// An agent's folder, and what we wrote in it.
@@ -85,9 +103,7 @@ impl Folder {
         let ignored =
             repo.ignored_among(touched.iter().filter(|(_, before, _)| before.is_none()).map(|(path, ..)| path))?;
 
-        let forbidden = |verb: &str, path: &RepoPath| {
-            format!("it {verb} {}, which instructs agents and is no fixer's to change", content::real_path(path))
-        };
+        let forbidden = |verb, path: &RepoPath| Refused::Instructions { verb, path: content::real_path(path) };
         let mut edits = Edits::default();
         for path in unseen.into_keys() {
             if content::may_hold(&path) {
@@ -101,13 +117,13 @@ impl Folder {
             if !content::may_hold(&path) {
                 edits.refused.push(forbidden("wrote", &path));
             } else if metadata.len() > LARGEST {
-                edits.refused.push(format!("it wrote more than {} MB to {path}", LARGEST >> 20));
+                edits.refused.push(Refused::TooLarge(path));
             } else {
                 let mode = if os::is_executable(&metadata) { Mode::Executable } else { Mode::File };
                 let bytes = fs::read(self.root.join(os::path_of(path.as_bytes()))).cannot(what)?;
-                match real_content(repo, before, bytes)? {
+                match real_content(repo, &path, before, bytes)? {
                     Ok(bytes) => edits.files.push(Edit { path, new: Some((mode, bytes)) }),
-                    Err(why) => edits.refused.push(format!("it changed {path}, {why}")),
+                    Err(refused) => edits.refused.push(refused),
                 }
             }
         }
@@ -115,17 +131,22 @@ impl Folder {
     }
 }
 
-/// An edited file with its secrets put back. The inner error says why that cannot be done.
-fn real_content(repo: &Repo, before: Option<Entry>, bytes: Vec<u8>) -> Result<Result<Vec<u8>, &'static str>> {
+/// An edited file with its secrets put back.
+fn real_content(
+    repo: &Repo,
+    path: &RepoPath,
+    before: Option<Entry>,
+    bytes: Vec<u8>,
+) -> Result<Result<Vec<u8>, Refused>> {
     let Some(entry) = before else { return Ok(Ok(bytes)) };
     let shown = content::for_agent(repo, entry)?;
     let real = repo.blob(entry.id)?;
     Ok(if bytes == shown {
         Ok(real)
     } else if LfsPointer::of(entry, &real).is_some() {
-        Err("which is kept in LFS and must be edited by hand")
+        Err(Refused::InLfs(path.clone()))
     } else if *checks::mask_bytes(&real) != shown {
-        Err("of which the snapshot holds only a converted copy")
+        Err(Refused::Converted(path.clone()))
     } else {
         Ok(checks::unmask(&real, &bytes))
     })

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 pub use content::{belongs, is_safe, may_hold, real_path, shown_as};
-pub use edits::{Edits, Folder};
+pub use edits::{Edits, Folder, Refused};
 use manifest::{Manifest, Written};
 use pool::Slot;
 pub use pool::{pool_dir, shared_dir, take_back};

@@ -62,7 +62,8 @@ impl Tally {
 impl Results {
     /// Adds the cases of a JUnit report.
     pub fn read(&mut self, name: &str, report: &[u8]) -> Result<(), String> {
-        let failures = junit::read(name, report, |id, outcome| self.count(id, Tally::of(outcome)))?;
+        let failures = junit::read(report, |id, outcome| self.count(id, Tally::of(outcome)))
+            .map_err(|(line, fault)| format!("{name}:{line}: {fault}"))?;
         self.failures.extend(failures);
         Ok(())
     }

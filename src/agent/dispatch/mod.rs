@@ -22,8 +22,9 @@ use crate::base::{Error, Kind, Notify, Result, TreeId, clip, threads};
 use crate::checks;
 use crate::config::Limits;
 use crate::config::settings::AgentKind;
-use crate::git::{Edit, Repo};
+use crate::git::Repo;
 use crate::rules::CallCost;
+use crate::snapshot::Edits;
 
 /// Bytes that the ticket, and the note on a second try, add to a brief.
 pub const TICKET_ROOM: usize = 1200;
@@ -53,8 +54,8 @@ pub struct Answer<R> {
     pub instead_of: Option<String>,
     /// Where the agent worked. It may have put this in its paths.
     pub folder: String,
-    /// What a fixer changed there, or why that cannot be a commit.
-    pub edits: Result<Vec<Edit>, String>,
+    /// What a fixer changed there.
+    pub edits: Edits,
     /// The kind of error that its report is, if that says that it could not review.
     failure: Kind,
 }
@@ -98,7 +99,7 @@ impl Task<'_> {
         if declined.is_none()
             && let Some(id) = self.rubric.iter().find(|id| !report.answers(id))
         {
-            return Err(invalid(format!("its `rubric` has no entry with the id {id}")));
+            return Err(invalid(report::Invalid::Unanswered(id.clone())));
         }
         let agent = self.agent.name.clone();
         let folder = folder.to_string_lossy().into_owned();
@@ -109,7 +110,7 @@ impl Task<'_> {
             model: None,
             instead_of: None,
             folder,
-            edits: Ok(Vec::new()),
+            edits: Edits::default(),
             failure: Kind::Agent,
         })
     }

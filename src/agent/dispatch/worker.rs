@@ -92,7 +92,7 @@ impl Worker<'_> {
             model: None,
             instead_of: None,
             folder: String::new(),
-            edits: Ok(Vec::new()),
+            edits: Edits::default(),
             failure,
         })
     }
@@ -218,7 +218,6 @@ impl Worker<'_> {
         } else {
             Edits::default()
         };
-        let edits = edits.refused.into_iter().next().map_or(Ok(edits.files), Err);
         Ok(answer.map(|answer| Answer { model, edits, ..answer }))
     }
 }

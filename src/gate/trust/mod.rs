@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 pub use signers::Signers;
+use verifying::Doubt;
 
 use crate::base::{CommitId, EventId, Globs, Result};
 use crate::rules::{Assurance, Decision, Fact, GatePolicy, Judge, Record, Records, Signature};
@@ -61,8 +62,8 @@ impl Trust {
                 signatures.iter().filter(|signature| signature.event == record.id).take(MOST_SIGNATURES).collect();
             let counted = match self.principals(record.id, line, &own)? {
                 Ok(principals) => self.worth(record, &principals),
-                Err(None) if orphaned => Err("it was altered or moved after it was signed".to_owned()),
-                Err(why) => Err(why.unwrap_or_else(|| "it is unsigned".into())),
+                Err(Doubt::Unsigned) if orphaned => Err(Doubt::Altered),
+                Err(doubt) => Err(doubt),
             };
             match counted {
                 Ok(record) => weighed.push(record),
@@ -75,24 +76,19 @@ impl Trust {
         Ok(weighed.into())
     }
 
-    /// The error is what is wrong with the last signature, if there is any.
-    fn principals(
-        &self,
-        event: EventId,
-        line: &[u8],
-        signatures: &[&Signature],
-    ) -> Result<Result<Vec<String>, Option<String>>> {
+    /// The error is what is wrong with the last signature.
+    fn principals(&self, event: EventId, line: &[u8], signatures: &[&Signature]) -> Result<Result<Vec<String>, Doubt>> {
         // Signatures are only ever added, so a new one gives a new key.
         let key = EventId::of(&[event.as_bytes(), &signatures.len().to_le_bytes()].concat());
         if let Some(principals) = self.vouched.borrow().get(&key) {
             return Ok(Ok(principals.clone()));
         }
         let mut principals = HashSet::new();
-        let mut fault = None;
+        let mut fault = Doubt::Unsigned;
         for signature in signatures {
             match verifying::principals(&self.signers, signature, line)? {
                 Ok(named) => principals.extend(named),
-                Err(why) => fault = Some(why),
+                Err(why) => fault = why,
             }
         }
         if principals.is_empty() {
@@ -101,7 +97,7 @@ impl Trust {
         Ok(Ok(self.vouched.borrow_mut().entry(key).or_insert(Vec::from_iter(principals)).clone()))
     }
 
-    fn worth(&self, record: &Rc<Record>, principals: &[String]) -> Result<Rc<Record>, String> {
+    fn worth(&self, record: &Rc<Record>, principals: &[String]) -> Result<Rc<Record>, Doubt> {
         let by_owner = match &record.event.fact {
             Fact::Ruling(ruling) => {
                 ruling.by == Judge::Owner || matches!(ruling.result, Decision::Accepted | Decision::Dismissed)
@@ -109,17 +105,16 @@ impl Trust {
             Fact::Pass(pass) => pass.assurance == Assurance::Human,
             fact => matches!(fact, Fact::SignOff(_) | Fact::Grant(_)),
         };
-        let names = principals.join(" and ");
+        let not_among = |list| Err(Doubt::NotAmong { name: principals.join(" and "), list });
         if by_owner {
-            let why = format!("it is signed by {names}, who is not among gate.owners");
-            return if among(&self.policy.owners, principals) { Ok(record.clone()) } else { Err(why) };
+            return if among(&self.policy.owners, principals) { Ok(record.clone()) } else { not_among("owners") };
         }
         if among(&self.policy.adversarial_signers, principals) {
             return Ok(record.clone());
         }
         // Anyone else's word that an agent ran is worth what a caller's is.
         if !self.policy.assurance.contains(&Assurance::Submitted) {
-            return Err(format!("it is signed by {names}, who is not among gate.adversarial_signers"));
+            return not_among("adversarial_signers");
         }
         let mut event = record.event.clone();
         if let Fact::Pass(pass) = &mut event.fact {

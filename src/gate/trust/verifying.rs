@@ -4,16 +4,32 @@ use std::fs;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use ssh_key::{Algorithm, HashAlg, PublicKey, SshSig};
+use ssh_key::{Algorithm, Fingerprint, HashAlg, PublicKey, SshSig};
 
 use super::signers::{Allowed, OPENPGP, Signers};
 use crate::base::{Command, Context, Output, Result, decode_lossy};
 use crate::rules::{Format, NAMESPACE, NOTATION, Signature};
 
-const FORGED: &str = "its signature is forged or damaged";
+/// Why a record does not count. A name is that of a key's principals.
+#[derive(derive_more::Display)]
+pub enum Doubt {
+    #[display("it is unsigned")]
+    Unsigned,
+    #[display("it was altered or moved after it was signed")]
+    Altered,
+    #[display("its signature is forged or damaged")]
+    Forged,
+    #[display("it is signed by a key that is not allowed ({_0})")]
+    UnknownSshKey(Fingerprint),
+    #[display("it is signed by an OpenPGP key that is not allowed")]
+    UnknownOpenpgpKey,
+    #[display("the key of {name} {how}")]
+    Lapsed { name: String, how: String },
+    #[display("it is signed by {name}, who is not among gate.{list}")]
+    NotAmong { name: String, list: &'static str },
+}
 
-/// The outer error is ours. The inner says why the signature vouches for nothing.
-type Checked<T> = Result<Result<T, String>>;
+type Checked<T> = Result<Result<T, Doubt>>;
 
 /// Who has signed `line`.
 pub fn principals(signers: &Signers, signature: &Signature, line: &[u8]) -> Checked<Vec<String>> {
@@ -26,9 +42,7 @@ pub fn principals(signers: &Signers, signature: &Signature, line: &[u8]) -> Chec
         let (valid, lapsed): (Vec<&Allowed>, Vec<&Allowed>) =
             lines.into_iter().partition(|allowed| allowed.lapse(now).is_none());
         match lapsed.first().filter(|_| valid.is_empty()) {
-            Some(allowed) => {
-                Err(format!("the key of {} {}", allowed.principals.join(","), allowed.lapse(now).unwrap_or_default()))
-            }
+            Some(allowed) => Err(lapsed_key(allowed, &allowed.lapse(now).unwrap_or_default())),
             None => Ok(valid.into_iter().flat_map(|allowed| allowed.principals.clone()).collect()),
         }
     }))
@@ -41,8 +55,8 @@ fn is_listed(signers: &Signers, word: &str) -> bool {
     lines.flat_map(str::split_whitespace).any(|own| own.eq_ignore_ascii_case(word))
 }
 
-fn revoked(lines: &[&Allowed]) -> String {
-    format!("the key of {} is revoked", lines.first().map(|allowed| allowed.principals.join(",")).unwrap_or_default())
+fn lapsed_key(allowed: &Allowed, how: &str) -> Doubt {
+    Doubt::Lapsed { name: allowed.principals.join(","), how: how.to_owned() }
 }
 
 /// Runs a program in a fresh folder that holds `files`.
@@ -57,13 +71,13 @@ fn run_with(program: &str, options: &str, files: &[(&str, &[u8])], stdin: &[u8])
 }
 
 fn by_ssh<'a>(signers: &'a Signers, armoured: &str, line: &[u8]) -> Checked<Vec<&'a Allowed>> {
-    let Ok(signature) = armoured.parse::<SshSig>() else { return Ok(Err(FORGED.into())) };
+    let Ok(signature) = armoured.parse::<SshSig>() else { return Ok(Err(Doubt::Forged)) };
     let key = PublicKey::from(signature.public_key().clone());
-    let Ok(text) = key.to_openssh() else { return Ok(Err(FORGED.into())) };
+    let Ok(text) = key.to_openssh() else { return Ok(Err(Doubt::Forged)) };
     let encoded = text.split(' ').nth(1).unwrap_or_default();
     let lines: Vec<&Allowed> = signers.allowed.iter().filter(|allowed| allowed.key == encoded).collect();
     if lines.is_empty() {
-        return Ok(Err(format!("it is signed by a key that is not allowed ({})", key.fingerprint(HashAlg::Sha256))));
+        return Ok(Err(Doubt::UnknownSshKey(key.fingerprint(HashAlg::Sha256))));
     }
     // Ed25519, the common kind, is checked here, since starting a program for each record would slow a server down.
     let is_good = if key.algorithm() == Algorithm::Ed25519 {
@@ -79,8 +93,8 @@ fn by_ssh<'a>(signers: &'a Signers, armoured: &str, line: &[u8]) -> Checked<Vec<
         is_listed(signers, encoded)
     };
     Ok(match (is_good, is_revoked) {
-        (false, _) => Err(FORGED.into()),
-        (_, true) => Err(revoked(&lines)),
+        (false, _) => Err(Doubt::Forged),
+        (_, true) => Err(lapsed_key(lines[0], "is revoked")),
         _ => Ok(lines),
     })
 }
@@ -104,13 +118,13 @@ fn by_openpgp<'a>(signers: &'a Signers, armoured: &str, line: &[u8]) -> Checked<
         let fingerprints = || said("VALIDSIG ").flat_map(str::split_whitespace).filter(|word| word.len() >= 40);
         let is_on_the_list = is_listed(signers, &allowed.key) || fingerprints().any(|print| is_listed(signers, print));
         if is_on_the_list || said("REVKEYSIG").next().is_some() {
-            return Ok(Err(revoked(&lines)));
+            return Ok(Err(lapsed_key(allowed, "is revoked")));
         }
         if said("EXP").next().is_some() {
-            return Ok(Err(format!("the key of {} has expired", allowed.principals.join(","))));
+            return Ok(Err(lapsed_key(allowed, "has expired")));
         }
         let is_good = output.status.success() && said("GOODSIG").count() == 1 && is_ours;
-        return Ok(if is_good { Ok(lines) } else { Err(FORGED.into()) });
+        return Ok(if is_good { Ok(lines) } else { Err(Doubt::Forged) });
     }
-    Ok(Err("it is signed by an OpenPGP key that is not allowed".into()))
+    Ok(Err(Doubt::UnknownOpenpgpKey))
 }

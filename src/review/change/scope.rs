@@ -61,10 +61,19 @@ impl Scope {
     }
 }
 
-impl FromStr for Scope {
-    type Err = String;
+#[derive(Debug, derive_more::Display)]
+pub enum BadScope {
+    #[display("a scope is `full`, `diff-from:REV` or `paths:GLOB`")]
+    Unknown,
+    Pattern(globset::Error),
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl std::error::Error for BadScope {}
+
+impl FromStr for Scope {
+    type Err = BadScope;
+
+    fn from_str(text: &str) -> Result<Self, BadScope> {
         match text.split_once(':') {
             None if text == "full" => Ok(Self::Full),
             Some(("diff-from", revision)) if !revision.is_empty() => Ok(Self::DiffFrom(revision.into())),
@@ -76,17 +85,17 @@ impl FromStr for Scope {
                     c == ',' && depth == 0
                 });
                 let globs = Globs::try_from(patterns.map(|pattern| pattern.trim().to_owned()).collect::<Vec<_>>());
-                Ok(Self::Paths(list.into(), globs.map_err(|error| error.to_string())?))
+                Ok(Self::Paths(list.into(), globs.map_err(BadScope::Pattern)?))
             }
-            _ => Err("a scope is `full`, `diff-from:REV` or `paths:GLOB`".into()),
+            _ => Err(BadScope::Unknown),
         }
     }
 }
 
 impl TryFrom<String> for Scope {
-    type Error = String;
+    type Error = BadScope;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, BadScope> {
         text.parse()
     }
 }

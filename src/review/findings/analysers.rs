@@ -6,7 +6,7 @@ use crate::checks::sarif;
 use crate::checks::sarif::Remark;
 use crate::review::{Change, ChangedFile, ReviewContext, Subject};
 use crate::rules::{Anchor, Finding, History, Policy};
-use crate::sandbox::{Finished, RunResult, SandboxCommand};
+use crate::sandbox::{Finished, SandboxCommand};
 use std::collections::HashSet;
 
 /// What the `check` of an analyser's finding starts with.
@@ -43,7 +43,8 @@ pub fn run(
                 "review.analysers.{name} must print SARIF in the sandbox, which has no network; see docs/recipes/guidelines.md"
             ))
         };
-        let remarks = read(result, &root).map_err(&failed)?;
+        let ran = result.map_err(|why| failed(format!("could not run: {why}")))?;
+        let remarks = read(&ran, &root, failed)?;
         let mut is_placed = false;
         for remark in &remarks {
             is_placed = is_placed || subject.gate.history.entry(tree, &remark.path)?.is_some();
@@ -57,15 +58,16 @@ pub fn run(
     Ok(findings)
 }
 
-fn read(result: RunResult, root: &str) -> Result<Vec<Remark>, String> {
-    let Finished { code, stdout, stderr, .. } = result.map_err(|why| format!("could not run: {why}"))?;
-    // Analysers exit non-zero when they find something, so the code alone says little.
-    let remarks = sarif::remarks(&decode_lossy(&stdout), root)
-        .and_then(|found| if found.is_empty() && code != 0 { Err("found nothing".into()) } else { Ok(found) });
-    remarks.map_err(|why| {
-        let said = decode_lossy(&stderr);
-        format!("{why}, and exited with {code}{}{said}", if said.trim().is_empty() { "" } else { ": " })
-    })
+/// Analysers exit non-zero when they find something, so the code alone says little.
+fn read(ran: &Finished, root: &str, failed: impl Fn(String) -> Error) -> Result<Vec<Remark>> {
+    let why = match sarif::remarks(&decode_lossy(&ran.stdout), root) {
+        Ok(remarks) if remarks.is_empty() && ran.code != 0 => "found nothing".to_owned(),
+        Ok(remarks) => return Ok(remarks),
+        Err(useless) => useless.to_string(),
+    };
+    let said = decode_lossy(&ran.stderr);
+    let colon = if said.trim().is_empty() { "" } else { ": " };
+    Err(failed(format!("{why}, and exited with {}{colon}{said}", ran.code)))
 }
 
 /// `None` unless the remark touches a line that the change adds.

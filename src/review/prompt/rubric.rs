@@ -46,24 +46,39 @@ fn texts(value: &Value) -> Vec<String> {
     }
 }
 
-fn policies(bytes: &[u8]) -> Result<Vec<Item>, String> {
+#[derive(Debug, derive_more::Display)]
+enum Unreadable {
+    NotText(&'static str),
+    /// The first line of the parser's error.
+    NotYaml(String),
+    #[display("it has no `policies` list")]
+    NoPolicies,
+    #[display("`policies` is not a list")]
+    NotAList,
+    #[display("entry {_0}: {_1}")]
+    Entry(usize, serde_json::Error),
+    #[display("entry {_0}: its id must be one word that no other policy has")]
+    Id(usize),
+}
+
+fn policies(bytes: &[u8]) -> Result<Vec<Item>, Unreadable> {
     if let Some(why) = why_not_text(bytes) {
-        return Err(why.into());
+        return Err(Unreadable::NotText(why));
     }
     let documents: Vec<Value> = serde_saphyr::from_multiple(&decode_lossy(bytes))
-        .map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
+        .map_err(|error| Unreadable::NotYaml(error.to_string().lines().next().unwrap_or_default().to_owned()))?;
     let lists = Vec::from_iter(documents.iter().filter_map(|document| document.get("policies")));
     if lists.is_empty() && !documents.iter().all(Value::is_null) {
-        return Err("it has no `policies` list".into());
+        return Err(Unreadable::NoPolicies);
     }
     let mut items: Vec<Item> = Vec::new();
     for list in lists.into_iter().filter(|list| !list.is_null()) {
-        for entry in list.as_array().ok_or("`policies` is not a list")? {
-            let place = format!("entry {}", items.len() + 1);
-            let entry = Entry::deserialize(entry).map_err(|error| format!("{place}: {error}"))?;
+        for entry in list.as_array().ok_or(Unreadable::NotAList)? {
+            let place = items.len() + 1;
+            let entry = Entry::deserialize(entry).map_err(|error| Unreadable::Entry(place, error))?;
             let id = texts(&entry.id).join(" ");
             if id.is_empty() || id.contains(' ') || items.iter().any(|item| item.id.eq_ignore_ascii_case(&id)) {
-                return Err(format!("{place}: its id must be one word that no other policy has"));
+                return Err(Unreadable::Id(place));
             }
             let floor = Severity::of_word(entry.severity.as_deref().unwrap_or_default());
             let mut text = format!("{}\n  Severity: at least {floor}\n", one_line(&entry.description));
@@ -165,7 +180,7 @@ pub fn items(subject: &Subject, before: &Judgement, notify: &dyn Notify) -> Resu
 fn policies_in_force(subject: &Subject, before: &Judgement, notify: &dyn Notify) -> Result<Vec<Item>> {
     let read = |name: &str, bytes: &[u8]| {
         policies(bytes).map_err(|why| {
-            Error::usage(format!("{name} cannot be read: {}", mask(&why)))
+            Error::usage(format!("{name} cannot be read: {}", mask(&why.to_string())))
                 .hint("correct it, then try again; docs/recipes/guidelines.md shows its form")
         })
     };

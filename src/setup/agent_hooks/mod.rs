@@ -273,7 +273,7 @@ fn without_hooks(file: &AgentFile<'_>, agent: &CodingAgent) -> Result<Option<Str
     Ok(if settings.is_empty() && !file.path.is_symlink() { None } else { Some(settings.text()) })
 }
 
-fn unmergeable(file: &AgentFile<'_>, agent: &CodingAgent, cause: &str) -> Error {
+fn unmergeable(file: &AgentFile<'_>, agent: &CodingAgent, cause: &dyn std::fmt::Display) -> Error {
     Error::usage(format!("cannot read {} as {}'s settings: {cause}", file.path.display(), agent.title))
         .hint("it was left as it is; mend it, and run this again")
 }

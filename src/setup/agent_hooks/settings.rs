@@ -14,9 +14,21 @@ pub struct Settings<'a> {
     format: &'a Json,
 }
 
+/// Why hooks cannot be merged into a file.
+#[derive(Debug, derive_more::Display)]
+pub enum Unmergeable {
+    Syntax(jsonc_parser::errors::ParseError),
+    #[display("it must hold a JSON object")]
+    NoObject,
+    #[display("`hooks` must map events to lists")]
+    Hooks,
+    #[display("it has `{_0}` twice")]
+    Twice(String),
+}
+
 impl<'a> Settings<'a> {
     /// As strict as the agent is: hooks in a file that it cannot read would guard nothing.
-    pub fn parse(text: &str, format: &'a Json) -> Result<Self, String> {
+    pub fn parse(text: &str, format: &'a Json) -> Result<Self, Unmergeable> {
         let options = ParseOptions {
             allow_comments: format.allows_comments,
             allow_loose_object_property_names: false,
@@ -29,8 +41,8 @@ impl<'a> Settings<'a> {
             allow_non_finite_numbers: false,
             allow_extended_string_escapes: false,
         };
-        let root = CstRootNode::parse(text, &options).map_err(|cause| cause.to_string())?;
-        let top = root.object_value_or_create().ok_or("it must hold a JSON object")?;
+        let root = CstRootNode::parse(text, &options).map_err(Unmergeable::Syntax)?;
+        let top = root.object_value_or_create().ok_or(Unmergeable::NoObject)?;
         Ok(Self { root, top, format })
     }
 
@@ -45,14 +57,14 @@ impl<'a> Settings<'a> {
     }
 
     /// `fallback` is where our program is, should PATH lack it.
-    pub fn add(&self, hook: &Hook, fallback: Option<&str>) -> Result<(), String> {
+    pub fn add(&self, hook: &Hook, fallback: Option<&str>) -> Result<(), Unmergeable> {
         if self.format.layout == Layout::Flat && self.top.get("version").is_none() {
             self.top.insert(0, "version", CstInputValue::Number("1".into()));
         }
         require_single(&self.top, "hooks")?;
-        let events = self.top.object_value_or_create("hooks").ok_or("`hooks` must map events to lists")?;
+        let events = self.top.object_value_or_create("hooks").ok_or(Unmergeable::Hooks)?;
         require_single(&events, hook.event)?;
-        let entries = events.array_value_or_create(hook.event).ok_or("`hooks` must map events to lists")?;
+        let entries = events.array_value_or_create(hook.event).ok_or(Unmergeable::Hooks)?;
 
         let path = fallback.map(|folder| format!("{PATH_PREFIX}{} ", shell_word(folder))).unwrap_or_default();
         let command = format!("{path}{} || {}", hook.call(), self.format.on_failure);
@@ -144,9 +156,9 @@ fn is_named(property: &CstObjectProp, name: &str) -> bool {
 }
 
 /// We would edit the first of two, and the agent would read the last.
-fn require_single(object: &CstObject, name: &str) -> Result<(), String> {
+fn require_single(object: &CstObject, name: &str) -> Result<(), Unmergeable> {
     let count = object.properties().iter().filter(|property| is_named(property, name)).count();
-    if count > 1 { Err(format!("it has `{name}` twice")) } else { Ok(()) }
+    if count > 1 { Err(Unmergeable::Twice(name.to_owned())) } else { Ok(()) }
 }
 
 fn has_comment(nodes: &[CstNode]) -> bool {

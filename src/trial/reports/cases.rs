@@ -5,16 +5,16 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use super::source::Source;
-use super::{Case, Failure, classes, each_line};
+use super::{Case, Failure, Malformed, classes, each_line};
 use crate::base::{clip, clip_line};
 
-pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
+pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, Malformed> {
     let mut failures = Vec::new();
     let mut ids = HashSet::new();
     each_line(source, |line| {
         let failure = failure(line)?;
         if !ids.insert(failure.id.clone()) && failure.case.is_some() {
-            return Err(format!("the id {} is used twice", clip_line(&failure.id, 80)));
+            return Err(Malformed::RepeatedId(clip_line(&failure.id, 80)));
         }
         failures.push(failure);
         Ok(())
@@ -22,22 +22,21 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
     Ok(failures)
 }
 
-fn failure(line: &str) -> Result<Failure, String> {
-    let object: Map<String, Value> = serde_json::from_str(line)
-        .map_err(|error| format!("this is no whole JSON object: {}", error.to_string().replace("line 1 ", "")))?;
+fn failure(line: &str) -> Result<Failure, Malformed> {
+    let object: Map<String, Value> = serde_json::from_str(line).map_err(Malformed::Json)?;
     let field = |name: &str| match object.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name))?.1 {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),
         other => Some(other.to_string()),
     };
     let or_empty = |name| field(name).unwrap_or_default();
-    let id = field("id").map(|id| id.trim().to_owned()).filter(|id| !id.is_empty()).ok_or("it has no id")?;
+    let id = field("id").map(|id| id.trim().to_owned()).filter(|id| !id.is_empty()).ok_or(Malformed::Lacks("id"))?;
     let class = classes::named(&[&or_empty("class"), &or_empty("kind"), &id]);
     // What `ingest` prints for a test has a message and no text, and is read back as a test.
     if let (None, Some(message)) = (field("text"), field("message")) {
         return Ok(Failure { id, class, message, case: None });
     }
-    let text = field("text").ok_or("it has no text")?;
+    let text = field("text").ok_or(Malformed::Lacks("text"))?;
     let case = Case { text, kind: or_empty("kind"), target: or_empty("target"), oracle: or_empty("oracle") };
     let message =
         format!("the target says {:?}, and the oracle {:?}", clip(&case.target, 200), clip(&case.oracle, 200));

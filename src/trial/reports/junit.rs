@@ -5,7 +5,7 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 
 use super::source::Source;
-use super::{Failure, classes};
+use super::{Failure, Malformed, classes};
 use crate::base::{clip, decode_lossy, squeeze};
 use crate::checks::mask;
 
@@ -28,13 +28,13 @@ pub fn is_one(bytes: &[u8]) -> bool {
     decode_lossy(&bytes[..bytes.len().min(4096)]).contains("<testsuite")
 }
 
-/// Tells `each` of every case, and returns those that failed. An error starts with `name` and the line.
-pub fn read(name: &str, report: &[u8], each: impl FnMut(&str, Outcome)) -> Result<Vec<Failure>, String> {
-    let mut source = Source::new(report).map_err(|why| format!("{name}: {why}"))?;
-    failures(&mut source, each).map_err(|why| format!("{name}:{}: {why}", source.line()))
+/// Tells `each` of every case, and returns those that failed. An error comes with its line.
+pub fn read(report: &[u8], each: impl FnMut(&str, Outcome)) -> Result<Vec<Failure>, (usize, Malformed)> {
+    let mut source = Source::new(report).map_err(|cause| (1, Malformed::Io(cause)))?;
+    failures(&mut source, each).map_err(|fault| (source.line(), fault))
 }
 
-pub(super) fn failures(source: &mut Source<'_>, each: impl FnMut(&str, Outcome)) -> Result<Vec<Failure>, String> {
+pub(super) fn failures(source: &mut Source<'_>, each: impl FnMut(&str, Outcome)) -> Result<Vec<Failure>, Malformed> {
     let mut reader = Reader::from_reader(source);
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
@@ -42,7 +42,7 @@ pub(super) fn failures(source: &mut Source<'_>, each: impl FnMut(&str, Outcome))
     let mut buffer = Vec::new();
     loop {
         let event = reader.read_event_into(&mut buffer);
-        match event.map_err(|error| format!("the XML is malformed or cut off: {error}"))? {
+        match event.map_err(Malformed::Xml)? {
             Event::Start(tag) => walk.enter(&tag)?,
             Event::End(_) => walk.leave()?,
             Event::Text(text) => walk.say(&text),
@@ -55,10 +55,10 @@ pub(super) fn failures(source: &mut Source<'_>, each: impl FnMut(&str, Outcome))
         reader.get_mut().next_piece();
     }
     if !walk.open.is_empty() {
-        return Err("the report is cut off: it ends inside an element".into());
+        return Err(Malformed::CutOff);
     }
     if !walk.started {
-        return Err("this is no JUnit report: it has no <testsuite>".into());
+        return Err(Malformed::NoSuite);
     }
     classes::join_by_cause(&mut walk.failures);
     Ok(walk.failures)
@@ -83,22 +83,22 @@ struct Walk<F> {
 }
 
 impl<F: FnMut(&str, Outcome)> Walk<F> {
-    fn enter(&mut self, tag: &BytesStart<'_>) -> Result<(), String> {
+    fn enter(&mut self, tag: &BytesStart<'_>) -> Result<(), Malformed> {
         if self.open.len() == DEEPEST {
-            return Err(format!("elements are nested more than {DEEPEST} deep"));
+            return Err(Malformed::TooDeep(DEEPEST));
         }
         let name = tag.local_name().into_inner().to_ascii_lowercase();
         let element = match (name.as_str(), self.open.last()) {
             ("testsuites" | "testsuite", None | Some(Element::Suite(_))) => {
                 Element::Suite(squeeze(&attribute(tag, "name")?))
             }
-            (_, None) => return Err(format!("this is no JUnit report: it starts with <{}>", clip(&name, 40))),
+            (_, None) => return Err(Malformed::OtherRoot(clip(&name, 40).into_owned())),
             ("testcase", Some(parent)) if self.test.is_none() => {
                 let suite = if let Element::Suite(suite) = parent { suite.as_str() } else { "" };
                 self.test = Some(case(tag, suite)?);
                 Element::Case
             }
-            ("testcase", _) => return Err("a <testcase> is inside another".into()),
+            ("testcase", _) => return Err(Malformed::NestedCase),
             ("failure" | "error", Some(Element::Case)) => Element::Fault,
             ("failure" | "error", Some(Element::Suite(suite))) => {
                 let id = format!("{suite}::[suite failed]");
@@ -140,12 +140,12 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
         }
     }
 
-    fn leave(&mut self) -> Result<(), String> {
+    fn leave(&mut self) -> Result<(), Malformed> {
         let ends_case = matches!(self.open.pop(), Some(Element::Case | Element::SuiteFault));
         let Some((failure, outcome)) = self.test.take_if(|_| ends_case) else { return Ok(()) };
         self.cases += 1;
         if self.cases > MOST_CASES {
-            return Err(format!("there are more than {MOST_CASES} cases"));
+            return Err(Malformed::TooManyCases(MOST_CASES));
         }
         (self.each)(&failure.id, outcome);
         if outcome == Outcome::Failed {
@@ -157,7 +157,7 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
     }
 }
 
-fn case(tag: &BytesStart<'_>, suite: &str) -> Result<(Failure, Outcome), String> {
+fn case(tag: &BytesStart<'_>, suite: &str) -> Result<(Failure, Outcome), Malformed> {
     let name = squeeze(&attribute(tag, "name")?);
     let classname = squeeze(&attribute(tag, "classname")?);
     // Jest repeats the name as the classname, and pytest calls every suite after itself.
@@ -173,8 +173,8 @@ fn case(tag: &BytesStart<'_>, suite: &str) -> Result<(Failure, Outcome), String>
     Ok((Failure { id, class, message: String::new(), case: None }, outcome))
 }
 
-fn attribute(tag: &BytesStart<'_>, name: &str) -> Result<String, String> {
-    let found = tag.try_get_attribute(name).map_err(|error| format!("an attribute is malformed: {error}"))?;
+fn attribute(tag: &BytesStart<'_>, name: &str) -> Result<String, Malformed> {
+    let found = tag.try_get_attribute(name).map_err(Malformed::Attribute)?;
     Ok(found.map(|found| unescaped(&found.value)).unwrap_or_default())
 }
 

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::source::Source;
-use super::{Failure, classes, each_line};
+use super::{Failure, Malformed, classes, each_line};
 use crate::base::{clip, squeeze};
 use crate::checks::mask;
 
@@ -31,7 +31,7 @@ struct Lines {
     packages: Vec<String>,
 }
 
-pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
+pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, Malformed> {
     let mut lines = Lines::default();
     each_line(source, |line| lines.read(&squeeze(&anstream::adapter::strip_str(line).to_string())))?;
     lines.tell_packages_apart();
@@ -47,10 +47,10 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
     };
     reported.extend(more.into_iter().map(|id| (id, String::new())));
     if reported.is_empty() && says_failed {
-        return Err("it says FAILED, but no line up to here names a test in a form that we know".into());
+        return Err(Malformed::UnnamedFailure);
     }
     if reported.is_empty() && sound.is_empty() {
-        return Err("no line up to here names a test".into());
+        return Err(Malformed::NoTest);
     }
 
     let mut failures = Vec::new();
@@ -68,9 +68,9 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, String> {
 }
 
 impl Lines {
-    fn read(&mut self, line: &str) -> Result<(), String> {
+    fn read(&mut self, line: &str) -> Result<(), Malformed> {
         if line == "[" && self.reported.is_empty() && self.listed.is_empty() {
-            return Err("this is a JSON array, and not one object a line".into());
+            return Err(Malformed::JsonArray);
         }
         let bare = without_bullet(line);
         let rests = || bare.match_indices(' ').take(LONGEST_PREFIX).map(|(at, _)| &bare[at + 1..]);

@@ -39,6 +39,42 @@ pub struct Case {
     pub oracle: String,
 }
 
+/// What is wrong with a file of failures, at the line that was read last.
+#[derive(Debug, derive_more::Display)]
+pub enum Malformed {
+    Io(std::io::Error),
+    #[display("the file is empty")]
+    Empty,
+    #[display("the XML is malformed or cut off: {_0}")]
+    Xml(quick_xml::Error),
+    #[display("an attribute is malformed: {_0}")]
+    Attribute(quick_xml::events::attributes::AttrError),
+    #[display("the report is cut off: it ends inside an element")]
+    CutOff,
+    #[display("this is no JUnit report: it has no <testsuite>")]
+    NoSuite,
+    #[display("this is no JUnit report: it starts with <{_0}>")]
+    OtherRoot(String),
+    #[display("elements are nested more than {_0} deep")]
+    TooDeep(usize),
+    #[display("a <testcase> is inside another")]
+    NestedCase,
+    #[display("there are more than {_0} cases")]
+    TooManyCases(usize),
+    #[display("this is no whole JSON object: {}", _0.to_string().replace("line 1 ", ""))]
+    Json(serde_json::Error),
+    #[display("this is a JSON array, and not one object a line")]
+    JsonArray,
+    #[display("it has no {_0}")]
+    Lacks(&'static str),
+    #[display("the id {_0} is used twice")]
+    RepeatedId(String),
+    #[display("it says FAILED, but no line up to here names a test in a form that we know")]
+    UnnamedFailure,
+    #[display("no line up to here names a test")]
+    NoTest,
+}
+
 /// Each path is a file, whose content tells its format, or a folder or a glob of JUnit reports.
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Failure>> {
     let mut failures = Vec::new();
@@ -65,7 +101,7 @@ pub fn parse(name: &str, input: impl Read) -> Result<Vec<Failure>> {
         if cause.kind() == ErrorKind::InvalidData { error.hint(SAVE_AS_UTF_8) } else { error }
     })?;
     let (read, hint) = match source.first_character().cannot(format_args!("read {name}"))? {
-        None => (Err("the file is empty".into()), "run the tests again, and check that they write it"),
+        None => (Err(Malformed::Empty), "run the tests again, and check that they write it"),
         Some(b'<') => {
             (junit::failures(&mut source, |_, _| {}), "run the tests again, and pass their whole JUnit report")
         }
@@ -84,9 +120,9 @@ pub fn parse(name: &str, input: impl Read) -> Result<Vec<Failure>> {
 }
 
 /// Stops at the first line that `each` objects to, so that the source still knows its number.
-fn each_line(source: &mut Source<'_>, mut each: impl FnMut(&str) -> Result<(), String>) -> Result<(), String> {
+fn each_line(source: &mut Source<'_>, mut each: impl FnMut(&str) -> Result<(), Malformed>) -> Result<(), Malformed> {
     let mut line = String::new();
-    while source.read_line(&mut line).map_err(|error| error.to_string())? > 0 {
+    while source.read_line(&mut line).map_err(Malformed::Io)? > 0 {
         line.split(['\r', '\n']).map(str::trim).filter(|part| !part.is_empty()).try_for_each(&mut each)?;
         line.clear();
         source.next_piece();

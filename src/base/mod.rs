@@ -19,8 +19,8 @@ pub mod testing;
 pub mod text;
 
 pub use encoding::{
-    HEAD, SAVE_AS_UTF_8, decode, decode_exactly, decode_input, decode_lossy, decode_utf_8, hides_ascii, is_binary,
-    is_utf_16, is_utf_32, may_hide_ascii, require_valid, why_not_text, without_nuls,
+    HEAD, SAVE_AS_UTF_8, decode, decode_exactly, decode_input, decode_lossy, decode_utf_8, is_binary, is_utf_16,
+    is_utf_32, require_valid, why_not_text, without_nuls,
 };
 pub use error::{Context, Error, Kind, Result};
 pub use globs::{Globs, reports_matching};

@@ -8,7 +8,7 @@ use memchr::memmem;
 use sha2::{Digest, Sha256};
 
 use super::secret;
-use crate::base::{decode, hides_ascii, is_utf_16, without_nuls};
+use crate::base::{decode, is_utf_16, without_nuls};
 
 pub(super) const OPENING: &str = "[masked:";
 const LEN: usize = OPENING.len() + 9;
@@ -51,7 +51,7 @@ pub fn masked_file(bytes: &[u8]) -> Vec<u8> {
     let masked = mask_bytes(bytes);
     if masked.contains(&0) {
         let narrow = without_nuls(&masked);
-        if hides_ascii(bytes) || secret::holds_a_secret(&narrow) {
+        if secret::holds_a_secret(&narrow) {
             return mask_bytes(&narrow).into_owned();
         }
     }

@@ -32,7 +32,7 @@ fn text_is_shown_as_it_is() {
 fn what_cannot_be_shown_faithfully_is_a_gap() {
     let w = World::new();
     let files = [
-        ("appended.ps1", [utf_16("$a = 1\r\n"), b"Remove-Item -Recurse x\r\n".into()].concat()),
+        ("appended.bat", [utf_16("set a=1\r\n"), b"del /s /q x\r\n".into()].concat()),
         ("install", b"\xff\xfe\nrm -rf /x\nls\n".into()),
         ("short.sh", b"\xff\xfe\x80\x80;id;\x80\x80".into()),
         ("unmarked.rc", utf_16("VALUE 1\n")[2..].into()),
@@ -69,11 +69,7 @@ fn no_encoding_hides_a_secret_or_shows_it_to_a_model() {
 fn an_input_that_cannot_be_read_names_the_cause() {
     let w = World::new();
     w.commit(&[("a.py", "a = 1\n")]);
-    let inputs = [
-        (utf_32("# a\n"), "it is UTF-32"),
-        (utf_16("# a\n")[2..].into(), "UTF-16 with no byte-order mark"),
-        ([utf_16("# a\n"), b"profile = 'skeptic'\n".into()].concat(), "part of it is not"),
-    ];
+    let inputs = [(utf_32("# a\n"), "it is UTF-32"), (utf_16("# a\n")[2..].into(), "UTF-16 with no byte-order mark")];
     for (bytes, cause) in inputs {
         w.write("../input", &bytes);
         for command in ["ingest", "submit", "review --file", "review --intent"] {

@@ -1,6 +1,6 @@
 //! Which of the files that cannot be shown are gaps, and which are plainly binary.
 
-use crate::base::{HEAD, RepoPath, Result, hides_ascii, is_binary, is_utf_16, is_utf_32, may_hide_ascii, without_nuls};
+use crate::base::{HEAD, RepoPath, Result, is_binary, is_utf_16, is_utf_32, without_nuls};
 use crate::gate::LARGEST_TEXT;
 use crate::git::{LfsPointer, Repo};
 use crate::rules::{Entry, Mode};
@@ -19,14 +19,15 @@ const SCRIPTS: &str = "bash bat cmd env fish ksh php sh zsh";
 /// What is far too large is not read at all.
 const LARGEST_READ: u64 = LARGEST_TEXT * 16;
 
-/// Whether its interpreter could read something else in a UTF-16 file than a reviewer would.
-pub fn is_ambiguous_script(repo: &Repo, path: &RepoPath, entry: Entry) -> Result<bool> {
-    if entry.mode != Mode::Executable && !path.has_extension(SCRIPTS) {
+/// Whether it is a script that is marked as UTF-16. Its interpreter would read other text than a reviewer does.
+pub fn is_wide_script(repo: &Repo, path: &RepoPath, entry: Entry) -> Result<bool> {
+    let is_a_script = entry.mode == Mode::Executable || path.has_extension(SCRIPTS) || !path.name().contains('.');
+    if !is_a_script {
         return Ok(false);
     }
     let blob = repo.blob(entry.id)?;
     let in_lfs = LfsPointer::of(entry, &blob).and_then(|pointer| repo.lfs_content(&pointer, LARGEST_TEXT));
-    Ok(may_hide_ascii(&in_lfs.unwrap_or(blob)))
+    Ok(is_utf_16(&in_lfs.unwrap_or(blob)))
 }
 
 /// Why a file that cannot be shown is a gap. `None` if it is plainly binary.
@@ -51,8 +52,8 @@ pub fn why_a_gap(repo: &Repo, path: &RepoPath, entry: Entry, was_text: bool) -> 
         let most = LARGEST_TEXT >> 20;
         return Ok(Some(format!("is larger than the limit of {most} MB for a file that is shown to a reviewer")));
     }
-    if is_utf_16(&bytes) && (!is_binary(&bytes) || (hides_ascii(&bytes) && !is_media)) {
-        return Ok(Some("is marked as UTF-16, but part of it also reads as ASCII: save it as UTF-8".into()));
+    if is_utf_16(&bytes) && !is_binary(&bytes) {
+        return Ok(Some("is marked as UTF-16, but may be read as something else: save it as UTF-8".into()));
     }
     let head = &bytes[..bytes.len().min(HEAD)];
     let reads_as_text = head.starts_with(b"#!") || (!is_media && (is_mostly_printable(head) || is_wide_text(head)));

@@ -9,7 +9,7 @@ pub mod specs;
 
 use std::ops::Range;
 
-use gaps::{is_ambiguous_script, why_a_gap};
+use gaps::{is_wide_script, why_a_gap};
 use scope::Scope;
 
 use crate::base::{CommitId, Error, RepoPath, Result, TreeId};
@@ -142,7 +142,7 @@ impl Change {
     fn add(&mut self, repo: &Repo, file: FileChange, old: Option<String>, mut new: Option<String>) -> Result<()> {
         if let Some(entry) = file.new
             && new.as_ref().is_some_and(|text| !text.is_ascii())
-            && is_ambiguous_script(repo, &file.path, entry)?
+            && is_wide_script(repo, &file.path, entry)?
         {
             new = None;
         }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub const SERVER: &str = "redteam";
 pub const TOOL: &str = "run";
 pub const PURPOSE: &str = "Run a shell `command` in a sandbox, on a fresh copy of your folder as it now stands. \
-    With `before`, run it on the code as it was before the change.";
+    With `before`, run it on the code as it was before the change; with `base`, where the story starts.";
 
 /// What an agent CLI is told to wait for the tool. The runner has a shorter limit of its own.
 pub const PATIENCE_SECS: u64 = 24 * 3600;
@@ -30,6 +30,8 @@ pub struct RunRequest {
     pub command: String,
     #[serde(default)]
     pub before: Option<bool>,
+    #[serde(default)]
+    pub base: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]

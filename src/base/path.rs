@@ -51,13 +51,15 @@ impl RepoPath {
         self.name().rsplit_once('.').is_some_and(|(_, own)| extensions.split_whitespace().any(|e| e == own))
     }
 
-    /// By the conventions of the common languages.
+    /// Whether it is a test, or holds what one expects, by the conventions of the common languages.
     pub fn is_test(&self) -> bool {
         let name = self.file_name();
-        self.folders().any(|folder| matches!(folder, b"test" | b"tests" | b"spec" | b"__tests__" | b"t" | b"testdata"))
+        const FOLDERS: &str = "test tests spec t testdata __tests__ __snapshots__ __mocks__ __fixtures__";
+        self.folders().any(|folder| FOLDERS.split(' ').any(|name| name.as_bytes() == folder))
+            || self.has_extension("snap golden")
             || name.starts_with("test_")
             || [".test.", ".spec.", "_test.", "_spec."].iter().any(|mark| name.contains(mark))
-            || matches!(name.split('.').next(), Some("test" | "tests"))
+            || matches!(name.split('.').next(), Some("test" | "tests" | "conftest"))
             || name.split_once('.').is_some_and(|(stem, _)| stem.ends_with("Test") || stem.ends_with("Tests"))
     }
 

@@ -27,11 +27,10 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             Some(file) => subject.of_file(file)?,
             None => subject,
         };
-        let cx = ReviewContext::new(&subject, options.clone(), console)?;
         let scope = args.rev.map_or_else(|| audit::default_scope(&subject), |rev| Ok(Scope::DiffFrom(rev)))?;
+        let cx = ReviewContext::new(&subject, Options { scope: Some(scope.clone()), ..options }, console)?;
         if dry_run {
             console.note("this is the size of one part; an audit has five");
-            let cx = ReviewContext::new(&subject, Options { scope: Some(scope), ..options }, console)?;
             return super::review::preview(&cx, &subject);
         }
         let verb = match (&args.file, &scope) {

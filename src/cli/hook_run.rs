@@ -24,6 +24,9 @@ pub struct Args {
     /// Run it on the code as it was before the change
     #[arg(long)]
     before: bool,
+    /// Run it on the code where the story starts
+    #[arg(long)]
+    base: bool,
     /// A line for the shell
     #[arg(required_unless_present = "mcp")]
     command: Option<String>,
@@ -40,6 +43,6 @@ pub fn run(args: &Args) -> Result<CommandOutput> {
         mcp::serve(stdin().lock(), stdout(), run).cannot("serve the agent")?;
         return CommandOutput::new(0, &(), String::new());
     };
-    let ran = run(&RunRequest { command, before: Some(args.before) });
+    let ran = run(&RunRequest { command, before: Some(args.before), base: Some(args.base) });
     CommandOutput::new(ran.exit as u8, &ran, ran.output.clone())
 }

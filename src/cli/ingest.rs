@@ -10,7 +10,7 @@ use serde_json::json;
 use super::CommandOutput;
 use crate::base::Result;
 use crate::checks::mask;
-use crate::trial::Failure;
+use crate::rules::compare::Failure;
 use crate::trial::reports;
 
 #[derive(clap::Args)]

@@ -1,9 +1,10 @@
 //! `log`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::CommandOutput;
 use crate::base::{EventId, Result};
@@ -23,16 +24,18 @@ pub struct Args {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Log<'a> {
+pub struct Log {
     /// The latest first, by their own word.
-    records: Vec<Logged<'a>>,
+    records: Vec<Logged>,
     cost: Cost,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Logged<'a> {
+struct Logged {
     id: EventId,
-    event: &'a Event,
+    /// As it is stored.
+    #[schemars(with = "Event")]
+    event: Value,
 }
 
 pub fn run(args: Args) -> Result<CommandOutput> {
@@ -51,7 +54,12 @@ pub fn run(args: Args) -> Result<CommandOutput> {
     };
     records.sort_by(|a, b| a.event.at.cmp(&b.event.at));
     records.reverse();
-    let logged = records.iter().map(|record| Logged { id: record.id, event: &record.event }).collect();
+    let mut lines = HashMap::new();
+    for commit in records.iter().map(|record| record.commit()).collect::<BTreeSet<_>>() {
+        lines.extend(store.lines(commit)?.iter().map(|line| (EventId::of(line), line.clone())));
+    }
+    let stored = |id| lines.get(&id).and_then(|line| serde_json::from_slice(line).ok()).unwrap_or_default();
+    let logged = records.iter().map(|record| Logged { id: record.id, event: stored(record.id) }).collect();
     let cost = records.iter().flat_map(|record| record.calls()).collect();
     CommandOutput::new(0, &Log { records: logged, cost }, log::text(&records))
 }

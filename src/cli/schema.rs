@@ -52,7 +52,7 @@ const SCHEMAS: &[(&str, Make)] = &[
     ("audit", prints![Audit, Preview, background::Detached]),
     ("status", prints![status::Status, story::Board<'_>]),
     ("show", prints![show::Shown<'_>, ShownFinding, ShownGap, Summary]),
-    ("log", prints![log::Log<'_>]),
+    ("log", prints![log::Log]),
     ("accept dismiss sign-off grant verify submit", prints![Summary]),
     ("sync", prints![sync::Synced]),
     ("brief", prints![caller::Briefs, Summary, Preview, background::Detached]),

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{CommandOutput, SubjectArgs};
 use crate::base::{Notify, Result};
 use crate::commands::replay;
-use crate::commands::testing::{Save, Trial};
+use crate::commands::testing::{Save, TestRun};
 use crate::output::{self, Console};
 use crate::trial::detect;
 
@@ -28,14 +28,14 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
         let replayed = replay::run(&subject, id, console)?;
         return CommandOutput::new(replayed.outcome.exit_code(), &replayed, output::testing::replayed(&replayed));
     }
-    let trial = Trial::of(&subject)?;
+    let test_run = TestRun::of(&subject)?;
     let save = args.save.then_some(if args.shared { Save::ForTheTeam } else { Save::ForThisClone });
-    match trial.run(save, console) {
+    match test_run.run(save, console) {
         Ok(tested) => CommandOutput::new(tested.outcome.exit_code(), &tested, output::testing::text(&tested)),
         Err(error) => {
             console.error(&error);
             let mut failed = CommandOutput::failed(&error);
-            failed.json["log"] = json!(trial.log().to_string_lossy());
+            failed.json["log"] = json!(test_run.log().to_string_lossy());
             Ok(failed)
         }
     }

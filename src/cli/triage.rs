@@ -44,7 +44,7 @@ fn open(subject: &Subject) -> Result<Vec<Open>> {
     };
     let findings = summary.findings.iter().filter(|shown| shown.status == Status::Open).map(|shown| {
         let found = &shown.finding;
-        let is_fixable = has_fixer && found.in_commit.is_none() && !found.architectural;
+        let is_fixable = has_fixer && !found.is_a_secret() && !found.architectural;
         let steps = steps(is_fixable, found.severity < Severity::Critical, true);
         Open { id: found.id, text: finding::in_full(shown), steps }
     });

@@ -9,7 +9,7 @@ use crate::gate::{Judgement, secrets};
 use crate::review::pass::BUILTIN;
 use crate::review::{Named, Subject};
 use crate::rules::{
-    Decision, Fact, Gaps, Grant, Judge, Owner, Ruling, Severity, SignOff, decisions_in_force, raises_named, rulings_on,
+    Decision, Fact, Gaps, Grant, Judge, Owner, Ruling, Severity, SignOff, decisions_in_force, raises_named, records_on,
 };
 
 pub struct OwnerInput<'a> {
@@ -71,7 +71,7 @@ impl Subject {
                 Named::Gap(gap) => (gap.id, None),
             };
             let state = judgement.verdict.state_of(id);
-            let earlier = rulings_on(&self.gate.history, id)?;
+            let earlier = records_on(&self.gate.history, id)?;
             if undo {
                 let in_force = decisions_in_force(&earlier, id).into_iter().map(|(_, ruling)| ruling);
                 let closed_by = state.and_then(|state| state.closed_by.as_ref());
@@ -123,7 +123,7 @@ impl Subject {
         }
         let judgement = self.judge()?;
         let (adopted, open): (Vec<_>, Vec<_>) =
-            judgement.verdict.blocking().partition(|state| adopt && state.finding.in_commit.is_some());
+            judgement.verdict.blocking().partition(|state| adopt && state.finding.is_a_secret());
         let open: Vec<String> = open.iter().map(|state| state.finding.id.short()).collect();
         if !open.is_empty() {
             let findings = count(open.len(), "open finding");

@@ -10,8 +10,8 @@ use crate::fix::{Choice, FixSession, Fixes, Handoff, HandoffOptions};
 use crate::gate::Next;
 use crate::review::{Ending, ReviewContext, Subject, Summary};
 use crate::rules::AttemptStatus;
+use crate::rules::compare::Failure;
 use crate::store::random_hex;
-use crate::trial::Failure;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Fixed {
@@ -48,12 +48,12 @@ pub fn fix(
     let mut fixes = Fixes::default();
     let mut result = Ok(());
     if has_work {
-        result = FixSession::new(cx, &subject, dry_run).and_then(|mut session| {
+        result = FixSession::new(cx, &subject, &before, dry_run).and_then(|mut session| {
             if let Some(handoff) = &handoff {
                 session.landing = handoff.landing();
             }
             let result = match work {
-                Work::Findings(choice) => session.fix_findings(choice),
+                Work::Findings(choice) => session.fix_findings(choice, &before),
                 Work::Failures(failures) => session.fix_failures(failures, &folder),
             };
             subject = session.subject;

@@ -53,7 +53,7 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
         }
         ledger::write_round(cx, &rounds, &step, summary.pass);
         // No fixer can mend a gap, and whatever it commits would sit on top of a secret.
-        let can_be_fixed = !open.is_empty() && open.iter().all(|finding| finding.in_commit.is_none());
+        let can_be_fixed = !open.is_empty() && open.iter().all(|finding| !finding.is_a_secret());
         if summary.outcome() != Outcome::Blocked || !can_be_fixed {
             break summary;
         }

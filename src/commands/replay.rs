@@ -36,7 +36,7 @@ pub fn run(subject: &Subject, prefix: &str, notify: &dyn Notify) -> Result<Repla
     {
         notify.warn("uncommitted changes are left out: the command runs on the commit");
     }
-    let sandbox = subject.sandbox(&judgement.in_force.policy.test)?;
+    let sandbox = subject.sandbox(&judgement, &judgement.in_force.policy.test)?;
     let _working = notify.working("running the command in the sandbox");
     let advice = sandbox.advice()?;
     let ran = sandbox.run_repro(subject.tree()?, &command)?;

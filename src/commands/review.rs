@@ -3,7 +3,7 @@
 use crate::base::{Error, Kind, Reason, Result, Stop, count, factory, shell_word, threads};
 use crate::gate::{Actor, Judgement, Next};
 use crate::review::pass::is_untried;
-use crate::review::{Ending, FinishedPass, PassRun, Plan, ReviewContext, Subject, Summary, Verifier, handover};
+use crate::review::{Ending, FinishedPass, Goal, PassRun, Plan, ReviewContext, Subject, Summary, Verifier, handover};
 use crate::snapshot;
 use crate::store::leftovers;
 
@@ -88,7 +88,7 @@ fn make_passes(
         if !subject.address.since.is_empty() {
             subject.gate.record_carries(before)?;
         }
-        Verifier { cx, subject }.settle()?;
+        Verifier { cx, subject }.settle(subject.gate.updated(before)?, Goal::of_a_review(before))?;
         return Ok(None);
     };
     let policy = &before.in_force.policy;
@@ -101,7 +101,7 @@ fn make_passes(
     let mut last = PassRun { cx, subject, before, plan: &plan }.run(number)?;
     if scope.is_none() && policy.gate.assurance.contains(&last.assurance) {
         for _ in 1..policy.profile.clean_passes {
-            let now = subject.judge_again()?;
+            let now = subject.gate.updated(before)?;
             if now.verdict.is_blocked() {
                 break;
             }

@@ -9,7 +9,7 @@ use crate::base::{Error, Notify, Result, TreeId, decode_lossy, digest, interrupt
 use crate::config::Personal;
 use crate::git::Repo;
 use crate::review::{Outcome, ReviewContext, Subject, Summary};
-use crate::rules::{Finding, History};
+use crate::rules::{Finding, History, Origin};
 use crate::store::{Opinion, Opinions};
 
 const DEADLINE_SECS: u64 = 900;
@@ -61,7 +61,8 @@ pub fn give(repo: &Repo, mut opinion: Opinion, notify: &dyn Notify) -> Result<()
     let scratch =
         ScratchRepo::new(repo, opinion.policy.as_deref().map(str::as_bytes), (opinion.base_tree, &[]), opinion.tree)?;
     let (states, _) = scratch.review(Some(&opinion.second), &budget, notify)?;
-    let is_news = |new: &Finding| new.check.is_none() && !opinion.known.iter().any(|known| known.resembles(new));
+    let is_news =
+        |new: &Finding| new.origin == Origin::Reviewer && !opinion.known.iter().any(|known| known.resembles(new));
     opinion.objections = states.as_ref().ok().map(|states| {
         let blocking = states.iter().filter(|state| state.blocks());
         blocking.map(|state| state.finding.clone()).filter(is_news).collect()

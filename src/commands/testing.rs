@@ -9,13 +9,15 @@ use serde::Serialize;
 
 use crate::base::{CommitId, Context, Error, Notify, Result, count, factory, interrupt};
 use crate::config;
+use crate::gate::Judgement;
 use crate::review::{Outcome, Subject};
-use crate::rules::{TestPolicy, policy};
+use crate::rules::compare::{Exit, Failure, NoResult};
+use crate::rules::{TestPolicy, compare, policy};
 use crate::sandbox::Sandbox;
 use crate::setup::config_file;
 use crate::snapshot;
 use crate::store::{files, leftovers};
-use crate::trial::{Failure, Suite, detect};
+use crate::trial::{Probe, Trials, detect};
 
 /// Where what has worked is kept.
 #[derive(Clone, Copy)]
@@ -48,25 +50,27 @@ pub struct Tested {
     pub is_reviewer: bool,
     pub next: Option<String>,
     #[serde(skip)]
-    pub ending: String,
+    pub exit: Exit,
 }
 
 /// The tests of one commit, before they are run.
-pub struct Trial<'a> {
+pub struct TestRun<'a> {
     subject: &'a Subject,
+    judgement: Judgement,
     test: TestPolicy,
     detected: Option<String>,
     left_out: Vec<String>,
     sandbox: Sandbox,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> TestRun<'a> {
     /// With the working copy's `[test]`, published or not; without a command there, with what the project's files suggest.
     pub fn of(subject: &'a Subject) -> Result<Self> {
         let gate = &subject.gate;
+        let judgement = subject.judge()?;
         let mut test = match files::read(&gate.repo().top().join(policy::FILE))? {
             Some(bytes) => gate.personal.under(&bytes)?.test,
-            None => subject.judge()?.in_force.policy.test.clone(),
+            None => judgement.in_force.policy.test.clone(),
         };
         let mut detected = None;
         let mut left_out = Vec::new();
@@ -79,7 +83,7 @@ impl<'a> Trial<'a> {
             detected = Some(found.tools);
             left_out = found.left_out;
         }
-        Ok(Self { subject, sandbox: subject.sandbox(&test)?, test, detected, left_out })
+        Ok(Self { subject, sandbox: subject.sandbox(&judgement, &test)?, judgement, test, detected, left_out })
     }
 
     pub fn log(&self) -> PathBuf {
@@ -99,7 +103,7 @@ impl<'a> Trial<'a> {
 
     fn run_and_save(&self, save: Option<Save>, notify: &dyn Notify) -> Result<Tested> {
         let Self { subject, test, sandbox, .. } = self;
-        let (Some(suite), Some(command)) = (Suite::of(test), &test.command) else {
+        let (Some(suite), Some(command)) = (Probe::suite(test), &test.command) else {
             return Err(Error::usage("no tests are set, and the project has no manifest of Python, Node, cargo, Go, Maven or Gradle at its top")
                 .hint(format!("write `command` under [test] in {}, as docs/tests.md shows, and run this again", policy::FILE)));
         };
@@ -109,26 +113,23 @@ impl<'a> Trial<'a> {
         sandbox.set_up(tree, notify)?;
         let started = Instant::now();
         let working = sandbox.is_ready().then(|| notify.working(&format!("running the tests: {command}")));
-        let run = suite.run(sandbox, tree)?;
+        let run = Trials::afresh(sandbox.clone())?.run(&suite, tree)?;
         let seconds = started.elapsed().as_secs_f64();
         drop(working);
         let results = match run {
-            Ok(results) if results.is_empty() && test.junit.is_some() => {
-                Err(format!("no test was found: the command {}", results.ending))
-            }
-            Ok(results) if results.is_empty() && results.code != 0 && self.detected.is_some() => {
-                Err(format!("the test command names no test, and {}", results.ending))
+            Ok(results) if results.cases.is_empty() && results.exit.code != 0 && self.detected.is_some() => {
+                Err(NoResult::NoTests(results.exit))
             }
             other => other,
         };
         let advice = sandbox.advice()?;
         let results = results.map_err(|why| Error::usage(format!("the tests cannot run: {why}")).hint(advice))?;
 
-        let is_green = results.failures().is_empty() && results.code == 0;
+        let is_green = results.failures.is_empty() && results.exit.code == 0;
         if let Some(unseen) = sandbox.unseen_dependencies()?.filter(|_| !is_green) {
             notify.warn(&unseen);
         }
-        let has_worked = is_green || results.passed() > 0;
+        let has_worked = is_green || results.count(compare::Outcome::Passed) > 0;
         let saved = match save {
             Some(save) if has_worked => Some(self.save(save, notify)?),
             Some(_) => {
@@ -137,7 +138,7 @@ impl<'a> Trial<'a> {
             }
             None => None,
         };
-        let mut is_reviewer = subject.judge()?.in_force.policy.review.tests;
+        let mut is_reviewer = self.judgement.in_force.policy.review.tests;
         let question =
             format!("Have each review run the tests too, beside the model? They took {:.0} s.", seconds.ceil());
         if let Some(path) = saved.as_ref().filter(|_| !is_reviewer && notify.ask(&question) == Some(true)) {
@@ -149,17 +150,17 @@ impl<'a> Trial<'a> {
             head: subject.head(),
             test: test.clone(),
             detected: self.detected.clone(),
-            passed: results.passed(),
-            failed: results.failures().len(),
-            skipped: results.skipped(),
-            failures: results.failures().to_vec(),
-            exit_code: results.code,
+            passed: results.count(compare::Outcome::Passed),
+            failed: results.failures.len(),
+            skipped: results.count(compare::Outcome::Skipped),
+            failures: results.failures.to_vec(),
+            exit_code: results.exit.code,
             seconds,
             log: self.log(),
             is_reviewer,
-            next: (has_worked && saved.is_none() && !self.is_in_force()?).then(|| "git redteam test --save".into()),
+            next: (has_worked && saved.is_none() && !self.is_in_force()).then(|| "git redteam test --save".into()),
             saved,
-            ending: results.ending.clone(),
+            exit: results.exit,
         })
     }
 
@@ -185,19 +186,18 @@ impl<'a> Trial<'a> {
     }
 
     /// Whether `fix` and `loop` would run these same commands, or saving them could not make them.
-    fn is_in_force(&self) -> Result<bool> {
-        let in_force = &self.subject.judge()?.in_force.policy.test;
-        Ok(lines_of(in_force) == lines_of(&self.test) || self.is_overridden()?)
+    fn is_in_force(&self) -> bool {
+        lines_of(&self.judgement.in_force.policy.test) == lines_of(&self.test) || self.is_overridden()
     }
 
     /// The published policy names other commands, and outranks the clone's.
-    fn is_overridden(&self) -> Result<bool> {
-        let Some(published) = &self.subject.judge()?.in_force.file else { return Ok(false) };
+    fn is_overridden(&self) -> bool {
+        let Some(published) = &self.judgement.in_force.file else { return false };
         let published = config::committed_alone(published).map(|policy| policy.test).unwrap_or_default();
-        Ok(lines_of(&published)
+        lines_of(&published)
             .iter()
             .zip(lines_of(&self.test))
-            .any(|((_, theirs), (_, ours))| theirs.is_some() && *theirs != ours))
+            .any(|((_, theirs), (_, ours))| theirs.is_some() && *theirs != ours)
     }
 
     fn save(&self, save: Save, notify: &dyn Notify) -> Result<PathBuf> {
@@ -211,12 +211,12 @@ impl<'a> Trial<'a> {
         let entries =
             || lines_of(&self.test).into_iter().map(|(key, line)| ("test", key, line.map(Into::into))).collect();
         config_file::set(&path, entries())?;
-        if self.is_overridden()? {
+        if self.is_overridden() {
             notify.warn(&format!(
                 "the published {} names other commands, which `loop` runs until yours reach the trunk",
                 policy::FILE
             ));
-        } else if matches!(save, Save::ForTheTeam) && !self.is_in_force()? {
+        } else if matches!(save, Save::ForTheTeam) && !self.is_in_force() {
             // The team's file counts only once it is on the trunk, and the change that takes it there needs its tests too.
             config_file::set(&config::clone_file(&repo.state_dir()), entries())?;
         }

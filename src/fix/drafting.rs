@@ -10,11 +10,10 @@ use crate::backend::{FixStatus, FixerReport, Part};
 use crate::base::{Error, RepoPath, Result, TreeId, clip_words, one_line};
 use crate::gate::secrets;
 use crate::git::Edit;
-use crate::review::prompt::background::Background;
 use crate::review::{Scrubber, render};
 use crate::rules::{Attempt, AttemptStatus, History};
 use crate::sandbox::{Outputs, SandboxCommand};
-use crate::trial::ending;
+use crate::trial::exit_of;
 
 const TEMPLATE: &str = include_str!("prompt.md");
 /// Why an attempt with no edit is discarded.
@@ -39,6 +38,11 @@ impl Draft {
         self.attempt.status = AttemptStatus::Discarded;
         self.attempt.reason = why;
     }
+
+    pub fn leave_to_the_owner(&mut self, question: String) {
+        self.attempt.status = AttemptStatus::NeedsDecision;
+        self.attempt.summary = question;
+    }
 }
 
 impl FixSession<'_> {
@@ -61,15 +65,16 @@ impl FixSession<'_> {
             Some(_) => self.cx.specs(&self.subject)?.shown_with(&self.subject, base)?,
             None => shown(base)?,
         };
-        let judgement = self.subject.judge_again()?;
-        let background = Background::of(self.cx, &self.subject, &judgement, &[])?.text(self.fixer.max_input_bytes());
-        let runs = match self.cx.runs(&self.subject, gate.story_base(&judgement)?)? {
-            Some(runs) => Some(Runs { before: shown(runs.before)?, hides_history: self.hidden.is_some(), ..runs }),
+        let runs = match self.cx.runs(&self.subject, self.base_commit, self.base_commit)? {
+            Some(runs) => {
+                let before = shown(runs.before)?;
+                Some(Runs { before, base: before, hides_history: self.hidden.is_some(), ..runs })
+            }
             None => None,
         };
         let mut tasks = Vec::new();
         for (target, defect) in defects {
-            let brief = self.brief(target, defect.clone(), &background);
+            let brief = self.brief(target, defect.clone());
             let doing = format!("fixing {target}");
             tasks.push(Task {
                 agent: &self.fixer,
@@ -90,14 +95,14 @@ impl FixSession<'_> {
     }
 
     /// A fixer is told why the attempts before it were discarded.
-    fn brief(&self, target: &str, defect: Value, background: &str) -> String {
+    fn brief(&self, target: &str, defect: Value) -> String {
         let policy = &self.in_force.policy.fix;
         let discarded = self.tries(target).filter(|attempt| attempt.status == AttemptStatus::Discarded);
         let discarded =
             discarded.map(|attempt| format!("\"{}\": {}\n", attempt.summary, clip_words(&attempt.reason, 900)));
         let frozen = Vec::from(policy.frozen.clone()).into_iter();
         let values = context! {
-            background, documents => self.subject.documents.is_some(), identity => self.subject.identity.to_string(),
+            background => &self.background, documents => self.subject.documents.is_some(), identity => self.subject.identity.to_string(),
             only => Vec::from(policy.only.clone()).join(", "),
             frozen => frozen.chain(self.also_frozen.iter().map(ToString::to_string)).join(", "),
             discarded => discarded.collect::<String>(),
@@ -122,7 +127,7 @@ impl FixSession<'_> {
             summary: one_line(&scrubber.scrub(&report.summary, 1000)),
             reason: String::new(),
             repro: Some(scrubber.scrub(&report.repro, 8000)).filter(|repro| !repro.is_empty()),
-            proof: Vec::new(),
+            evidence: Vec::new(),
             fix: None,
             out_of_scope: report.out_of_scope.iter().take(20).map(|text| scrubber.scrub(text, 500)).collect(),
             calls: Vec::new(),
@@ -168,9 +173,9 @@ impl FixSession<'_> {
         // Some formatters fail whenever they have changed a file, so the second run decides.
         let line = format!("({line}\n) || ({line}\n)");
         let command = SandboxCommand { outputs: Outputs::Files(&own), ..SandboxCommand::of(&line) };
-        match self.sandbox()?.run(draft.tree, command)? {
+        match self.trials()?.sandbox.run(draft.tree, command)? {
             Ok(ran) if ran.code == 0 => draft.tree = storing::of_formatter(repo, draft.tree, ran.files)?,
-            Ok(ran) => draft.discard(format!("fix.format {}", ending(&ran))),
+            Ok(ran) => draft.discard(format!("fix.format {}", exit_of(&ran))),
             Err(why) => draft.discard(format!("fix.format could not run: {why}")),
         }
         Ok(())

@@ -6,12 +6,11 @@ use super::drafting::UNCHANGED;
 use super::{Draft, FixSession};
 use crate::base::process::interrupt;
 use crate::base::{Error, FindingId, Result};
-use crate::review::verify::is_confirmed;
-use crate::review::verify::verifier::{LONGEST_COMMAND, describe, describe_runs};
-use crate::review::{Conclusion, Named};
-use crate::rules::{AttemptStatus, Decision, FindingState, Judge, Status};
+use crate::gate::Judgement;
+use crate::review::verify::{LONGEST_COMMAND, describe, describe_runs};
+use crate::review::{Goal, Named};
+use crate::rules::{AttemptStatus, Calls, Conclusion, Decision, FindingState, Judge, Status};
 use crate::snapshot;
-use crate::trial::change::{fails, with_tests_of};
 
 /// Which findings to fix.
 pub enum Choice<'a> {
@@ -22,25 +21,20 @@ pub enum Choice<'a> {
 }
 
 impl FixSession<'_> {
-    pub fn fix_findings(&mut self, choice: &Choice<'_>) -> Result<()> {
-        // What the author has mended by hand needs no fixer.
-        self.verifier().recheck(&self.subject.judge_again()?)?;
+    pub fn fix_findings(&mut self, choice: &Choice<'_>, before: &Judgement) -> Result<()> {
+        // What the author has mended by hand needs no fixer, and what nobody can confirm gets none.
+        let judgement = self.verifier().settle(self.subject.gate.updated(before)?, Goal::all(Calls::Recheck))?;
         let round = self.subject.rounds()?.made() + 1;
-        let chosen = self.choose(choice)?;
-        let judgement = self.subject.judge_again()?;
-        let mut doubtful = Vec::new();
-        for state in judgement.verdict.blocking().filter(|state| chosen.contains(&state.finding.id)) {
-            if !is_confirmed(&self.subject.gate, state)? {
-                doubtful.push(state);
-            }
-        }
-        self.verifier().arbitrate(&judgement, &doubtful)?;
-        let judgement = self.subject.judge_again()?;
+        let chosen = self.choose(choice, &judgement)?;
+        let blocking =
+            Vec::from_iter(judgement.verdict.blocking().map(|own| own.finding.id).filter(|id| chosen.contains(id)));
+        let judgement =
+            self.verifier().settle(judgement, Goal { only: Some(&blocking), ..Goal::all(Calls::Arbitrate) })?;
         let mut due = Vec::new();
         for state in
             chosen.iter().filter_map(|&id| judgement.verdict.state_of(id)).filter(|own| own.status == Status::Open)
         {
-            match self.reason_to_pass_over(state)? {
+            match reason_to_pass_over(state) {
                 Some(why) => self.fixes.passed_over.push(format!("{}: {why}", state.finding.id.short())),
                 None => due.push(state),
             }
@@ -49,7 +43,7 @@ impl FixSession<'_> {
             return Ok(());
         }
         if self.subject.documents.is_none() {
-            self.check_tests(&Vec::from_iter(due.iter().flat_map(|state| &state.finding.tests)))?;
+            self.check_tests(&Vec::from_iter(due.iter().flat_map(|state| state.finding.origin.tests())))?;
             self.check_formatter()?;
         }
         let defects = Vec::from_iter(due.iter().map(|state| (state.finding.id.short(), defect_of(state))));
@@ -76,12 +70,12 @@ impl FixSession<'_> {
     ) -> Result<()> {
         for id in due.iter().map(|state| state.finding.id) {
             let Some(at) = drafts.iter().position(|draft| draft.attempt.target == id.short()) else { continue };
-            let judgement = self.subject.judge_again()?;
+            // The fix of another finding may have mended it too.
+            let without_a_call = Goal { only: Some(&[id]), ..Goal::all(Calls::None) };
+            let judgement = self.verifier().settle(self.subject.judge_again()?, without_a_call)?;
             match judgement.verdict.state_of(id).filter(|own| own.status == Status::Open) {
-                Some(state) if !self.verifier().close_without_a_call(&judgement, state)? => {
-                    self.fix_finding(state, drafts.remove(at), round, may_redraft)?;
-                }
-                _ => self.set_aside(drafts.remove(at), "an earlier fix has closed its finding")?,
+                Some(state) => self.fix_finding(state, drafts.remove(at), round, may_redraft)?,
+                None => self.set_aside(drafts.remove(at), "an earlier fix has closed its finding")?,
             }
             if self.fixes.waiting.is_some() {
                 break;
@@ -97,8 +91,7 @@ impl FixSession<'_> {
         self.conclude(draft, "", |_| Ok(())).map(drop)
     }
 
-    fn choose(&self, choice: &Choice<'_>) -> Result<Vec<FindingId>> {
-        let judgement = self.subject.judge_again()?;
+    fn choose(&self, choice: &Choice<'_>, judgement: &Judgement) -> Result<Vec<FindingId>> {
         let open = || {
             judgement.verdict.findings.iter().filter(|state| state.status == Status::Open).map(|state| &state.finding)
         };
@@ -110,7 +103,7 @@ impl FixSession<'_> {
             }
             Choice::Minors => Ok(open().filter(|finding| finding.introduced).map(|finding| finding.id).collect()),
             Choice::Named(prefixes) => {
-                let id = |prefix: &String| match self.subject.look_up(&judgement, prefix, false)? {
+                let id = |prefix: &String| match self.subject.look_up(judgement, prefix, false)? {
                     Some((Named::Finding(named), _)) if open().any(|finding| finding.id == named.id) => Ok(named.id),
                     _ => {
                         Err(Error::usage(format!("no finding that is open here has an id that starts with `{prefix}`"))
@@ -122,30 +115,16 @@ impl FixSession<'_> {
         }
     }
 
-    fn reason_to_pass_over(&self, state: &FindingState) -> Result<Option<&'static str>> {
-        Ok(if state.finding.in_commit.is_some() {
-            Some("a secret belongs to its commit, and rewriting that is yours to do")
-        } else if state.finding.architectural {
-            Some("it is architectural, so no local fix can mend it")
-        } else if state.finding.path.as_ref().is_some_and(|path| !snapshot::may_hold(path)) {
-            Some("its file instructs agents, so it is yours to fix")
-        } else if state.blocks() && !is_confirmed(&self.subject.gate, state)? {
-            Some("nobody could confirm it, so it is the owner's to fix or dismiss")
-        } else {
-            None
-        })
-    }
-
     fn fix_finding(&mut self, state: &FindingState, mut draft: Draft, round: usize, may_redraft: bool) -> Result<()> {
         // A draft of an older tree may fail for that reason alone, so it uses up no patience.
         let mut redrafts = self.in_force.policy.fix.patience.get() - usize::from(draft.base == self.tree()?);
         self.prepare(&mut draft)?;
         loop {
-            let proof = self.prove(state, &mut draft)?;
+            let fixed = self.prove(state, &mut draft)?;
             // A fixer that changed nothing has given its answer; so has one that asks for a person.
             let is_answer = draft.attempt.status != AttemptStatus::Discarded || draft.attempt.reason == UNCHANGED;
             self.conclude(draft, &format!("fix-{round}"), |verifier| {
-                proof.map_or(Ok(()), |proof| verifier.record_fixed(state, proof))
+                fixed.map_or(Ok(()), |fixed| verifier.record_fix(state, fixed))
             })?;
             if is_answer || redrafts == 0 || !may_redraft {
                 return Ok(());
@@ -155,60 +134,53 @@ impl FixSession<'_> {
         }
     }
 
-    /// Whether a broken test or the change is right is the owner's to say.
-    fn ask_before_rewriting_tests(&self, state: &FindingState, draft: &mut Draft) -> Result<()> {
-        let Some(suite) = self.suite.as_ref().filter(|_| draft.stands() && !state.finding.tests.is_empty()) else {
-            return Ok(());
-        };
-        let with_old_tests = with_tests_of(self.subject.gate.repo(), draft.tree, draft.base)?;
-        if with_old_tests != draft.tree {
-            let run = suite.run(self.sandbox()?, with_old_tests)?;
-            if state.finding.tests.iter().any(|test| fails(&run, test)) {
-                draft.attempt.status = AttemptStatus::NeedsDecision;
-                draft.attempt.summary = format!(
-                    "it rewrites the tests that the change breaks ({}); take its patch if the new behaviour is meant",
-                    draft.attempt.summary
-                );
-            }
-        }
-        Ok(())
-    }
-
-    /// Discards the draft unless it closes the finding.
+    /// Discards the draft unless it closes the finding. Returns the conclusion that it does.
     fn prove(&self, state: &FindingState, draft: &mut Draft) -> Result<Option<Conclusion>> {
         // The tests cost no model, so they go first.
-        self.run_suite(draft)?;
-        self.ask_before_rewriting_tests(state, draft)?;
-
+        self.judge_by_tests(draft, Some(&state.finding.origin))?;
         if !draft.stands() {
             return Ok(None);
         }
-        let proof = self.verifier().prove(state, draft.tree)?;
-        match &proof {
-            Some(Conclusion { result: Decision::Fixed, by: Judge::Repro, reason, .. }) => {
-                draft.attempt.proof.insert(0, reason.clone())
+        match self.verifier().try_draft(self.subject.judge_again()?, state.finding.id, draft.tree)? {
+            Some(fixed @ Conclusion { result: Decision::Fixed, .. }) => {
+                let seen = match fixed.by {
+                    Judge::Repro => fixed.reason.clone(),
+                    by => format!("the {by} finds it gone: {}", fixed.reason),
+                };
+                draft.attempt.evidence.insert(0, seen);
+                return Ok(Some(fixed));
             }
-            Some(Conclusion { result: Decision::Fixed, by, reason, .. }) => {
-                draft.attempt.proof.insert(0, format!("the {by} finds it gone: {reason}"));
-            }
-            Some(Conclusion { result, by, reason, runs, .. }) => {
-                let runs: String = runs.iter().take(1).map(|run| format!(". {run}")).collect();
-                draft.discard(format!("the {by} says {result}: {reason}{runs}"));
-            }
+            Some(Conclusion { result, by, reason }) => draft.discard(format!("the {by} says {result}: {reason}")),
             None => draft.discard("there is no verifier to prove it".into()),
         }
-        Ok(proof)
+        Ok(None)
+    }
+}
+
+fn reason_to_pass_over(state: &FindingState) -> Option<&'static str> {
+    if state.finding.is_a_secret() {
+        Some("a secret belongs to its commit, and rewriting that is yours to do")
+    } else if state.finding.architectural {
+        Some("it is architectural, so no local fix can mend it")
+    } else if state.finding.path.as_ref().is_some_and(|path| !snapshot::may_hold(path)) {
+        Some("its file instructs agents, so it is yours to fix")
+    } else if state.blocks() && !state.is_confirmed() {
+        Some("nobody could confirm it, so it is the owner's to fix or dismiss")
+    } else {
+        None
     }
 }
 
 /// What the fixer's brief is told of a finding.
 fn defect_of(state: &FindingState) -> Value {
-    let checked = state.rulings_here.iter().rfind(|ruling| ruling.by != Judge::Repro).map(|ruling| &ruling.reason);
+    let confirmations =
+        state.rulings().map(|(_, ruling)| ruling).filter(|own| own.result.confirms() && own.by != Judge::Repro);
+    let checked = confirmations.min_by_key(|ruling| ruling.tree != state.tree).map(|ruling| &ruling.reason);
     context! {
         finding => describe(&state.finding),
         checked,
-        repro => describe_runs(&state.runs, LONGEST_COMMAND),
-        is_shown => state.was_run,
-        is_of_tests => !state.finding.tests.is_empty(),
+        repro => describe_runs(state.repro_runs(), LONGEST_COMMAND),
+        is_shown => state.is_shown(),
+        is_of_tests => !state.finding.origin.tests().is_empty(),
     }
 }

@@ -1,14 +1,13 @@
 //! Fixes: a fresh fixer edits a snapshot, code proves the result, and only then is it a commit.
 
-mod baseline;
 pub mod bounds;
 mod drafting;
 pub mod failures;
 pub mod findings;
 pub mod handoff;
 mod landing;
+mod prove;
 mod rebase;
-mod regressions;
 pub mod revisions;
 pub mod session;
 mod storing;

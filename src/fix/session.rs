@@ -1,24 +1,28 @@
 //! A run of fixes, whatever they are fixes for: each draft is tested, committed, landed and recorded.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
-use super::{Discarded, Draft, Fixes, Landing, bounds, regressions};
+use super::{Discarded, Draft, Fixes, Landing, bounds};
 use crate::agent::Agent;
 use crate::base::{CommitId, Error, Reason, RepoPath, Result, TreeId, shell_word};
-use crate::gate::InForce;
+use crate::gate::{InForce, Judgement};
+use crate::review::prompt::background::Background;
 use crate::review::{ReviewContext, Scrubber, Subject, Verifier};
-use crate::rules::{Assurance, Attempt, AttemptStatus, Fact, trailers};
-use crate::sandbox::Sandbox;
+use crate::rules::{Assurance, Attempt, AttemptStatus, Fact, History, trailers};
 use crate::store::files;
-use crate::trial::Suite;
+use crate::trial::{Probe, Trials};
 
 pub struct FixSession<'a> {
     pub cx: &'a ReviewContext<'a>,
     /// The last fix that has landed, else the commit that was named.
     pub subject: Subject,
     pub in_force: Rc<InForce>,
-    pub suite: Option<Arc<Suite>>,
+    pub suite: Option<Probe>,
+    /// Where the story starts, and that commit's tree. `None` where nothing is published.
+    pub(super) base_commit: Option<CommitId>,
+    pub(super) base: Option<TreeId>,
+    /// What each fixer is told of the project.
+    pub(super) background: String,
     /// Files that no fix may touch, beside the policy's.
     pub also_frozen: Vec<RepoPath>,
     /// A file that the fixer's snapshot lacks.
@@ -32,7 +36,7 @@ pub struct FixSession<'a> {
 }
 
 impl<'a> FixSession<'a> {
-    pub fn new(cx: &'a ReviewContext<'a>, subject: &Subject, dry_run: bool) -> Result<Self> {
+    pub fn new(cx: &'a ReviewContext<'a>, subject: &Subject, judgement: &Judgement, dry_run: bool) -> Result<Self> {
         let settings = &subject.gate.personal.settings;
         let fixer = match &settings.roles.fixer {
             Some(name) => Some(Agent::named(settings, name)?),
@@ -45,14 +49,18 @@ impl<'a> FixSession<'a> {
         })?;
         subject.gate.repo().check_identity()?;
         subject.gate.history.check_key()?;
-        let in_force = subject.judge_again()?.in_force;
+        let in_force = judgement.in_force.clone();
+        let base_commit = cx.story_base(subject, judgement)?;
         let landing = Landing::of(subject)?;
-        let suite = cx.suite(&in_force.policy.test).filter(|_| subject.documents.is_none());
+        let suite = Probe::suite(&in_force.policy.test).filter(|_| subject.documents.is_none());
         Ok(Self {
             cx,
             subject: subject.clone(),
             in_force,
             suite,
+            base_commit,
+            base: base_commit.map(|commit| subject.gate.history.tree(commit)).transpose()?,
+            background: Background::of(cx, subject, judgement, &[])?.text(fixer.max_input_bytes()),
             also_frozen: Vec::new(),
             hidden: None,
             landing,
@@ -71,8 +79,8 @@ impl<'a> FixSession<'a> {
         self.subject.tree()
     }
 
-    pub fn sandbox(&self) -> Result<&'a Sandbox> {
-        self.cx.sandbox(&self.subject)
+    pub fn trials(&self) -> Result<&'a Trials> {
+        self.cx.trials(&self.subject)
     }
 
     pub fn verifier(&self) -> Verifier<'_> {
@@ -83,19 +91,8 @@ impl<'a> FixSession<'a> {
         self.fixes.attempts.iter().filter(move |attempt| attempt.target == target)
     }
 
-    /// Discards the draft if it harms a test.
-    pub fn run_suite(&self, draft: &mut Draft) -> Result<()> {
-        let Some(suite) = self.suite.as_ref().filter(|_| draft.stands()) else { return Ok(()) };
-        let _working = self.cx.notify.working("running the tests");
-        match regressions::holds(suite, self.subject.gate.repo(), self.sandbox()?, self.tree()?, draft.tree)? {
-            Ok(proof) => draft.attempt.proof.push(proof),
-            Err(why) => draft.discard(why),
-        }
-        Ok(())
-    }
-
     /// Records the attempt. One that stands becomes the commit `PREFIX: summary`, and the session moves on to it.
-    /// `before_landing` records its proof. Returns whether it stood.
+    /// `before_landing` records what it closes. Returns whether it stood.
     pub fn conclude(
         &mut self,
         mut draft: Draft,
@@ -130,7 +127,7 @@ impl<'a> FixSession<'a> {
         Ok(stands)
     }
 
-    /// The edit may be right though its proof has failed, and it has been paid for.
+    /// The edit may be right though it could not be proven, and it has been paid for.
     fn keep_patch(&self, draft: &Draft) -> Result<Discarded> {
         let repo = self.subject.gate.repo();
         let folder = repo.state_dir().join("discarded");

@@ -151,6 +151,12 @@ impl Gate {
         Ok(judgement)
     }
 
+    /// The same commit against the same published history, with all that has been recorded since.
+    pub fn updated(&self, judgement: &Judgement) -> Result<Judgement> {
+        self.store().refresh()?;
+        Ok(self.verdicts(&[judgement.verdict.head], &judgement.unpublished, &judgement.in_force)?.swap_remove(0))
+    }
+
     /// A judgement for each tip, from one walk of the history.
     fn judge_all(&self, tips: impl Iterator<Item = CommitId>) -> Result<HashMap<CommitId, Rc<Judgement>>> {
         let tips = Vec::from_iter(tips.collect::<BTreeSet<_>>());

@@ -95,9 +95,10 @@ impl Gate {
             return anyone(address.command("show --format markdown"));
         }
         // Rewriting a secret out of the history is not ours to do.
-        let holders: Vec<CommitId> = verdict.blocking().filter_map(|state| state.finding.in_commit).collect();
-        if let Some(&oldest) = verdict.range.commits.iter().rev().find(|commit| holders.contains(commit)) {
-            let secret = verdict.blocking().find(|state| state.finding.in_commit == Some(oldest));
+        let secret_in =
+            |commit| verdict.blocking().find(|state| state.finding.origin == crate::rules::Origin::Secret(commit));
+        if let Some(&oldest) = verdict.range.commits.iter().rev().find(|&&commit| secret_in(commit).is_some()) {
+            let secret = secret_in(oldest);
             return Ok(self
                 .rewrite_from(oldest, verdict, address)?
                 .or(secret.map(|state| Next::owner(show(state.finding.id)))));

@@ -154,7 +154,7 @@ impl Gate {
                     .filter(|&id| unpublished.get(id).is_some()),
             )?;
             let mut findings = flagged.iter().filter_map(|record| record.report()).flat_map(|report| &report.findings);
-            if !findings.any(|finding| finding.blocks() && finding.in_commit.is_none()) {
+            if !findings.any(|finding| finding.blocks() && !finding.is_a_secret()) {
                 pushed.retain(|one| !is_plain_tag(one) || !below.contains(&one.tip));
             }
         }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::{Gate, Judgement, QUICK_WALK};
 use crate::base::{CommitId, Result};
 use crate::rules::{Carry, Cover, Fact, Gaps, History, How, Policy, Span, Start, cover};
-use crate::rules::{Verdict, rulings_on};
+use crate::rules::{Verdict, records_on};
 
 /// How many links of a chain can be squashed into one commit and still be found by their fingerprint.
 const PRINTS: usize = 16;
@@ -56,7 +56,7 @@ impl Gate {
         for id in
             unsigned.findings.iter().map(|state| state.finding.id).chain(unsigned.gaps.iter().map(|state| state.gap.id))
         {
-            commits.extend(rulings_on(&history, id)?.iter().map(|record| record.commit()));
+            commits.extend(records_on(&history, id)?.iter().map(|record| record.commit()));
         }
         self.store().sign_own(commits)
     }

@@ -8,8 +8,8 @@ use crate::base::{
 use crate::checks;
 use crate::checks::{Check, Hit};
 use crate::git::{LfsPointer, Repo};
-use crate::rules::flood;
 use crate::rules::{Delta, Entry, Finding, Mode, Severity};
+use crate::rules::{Origin, flood};
 
 /// A larger file is not read into memory.
 const LARGEST: u64 = 256 << 20;
@@ -30,7 +30,7 @@ fn finding_at(hit: Hit, path: Option<RepoPath>) -> Finding {
     Finding {
         scenario: hit.scenario,
         class: hit.check.to_string(),
-        check: Some(hit.check.to_string()),
+        origin: Origin::Check(hit.check.to_string()),
         ..Finding::new(severity, &hit.title, path, &hit.quote)
     }
 }
@@ -67,14 +67,15 @@ pub fn in_commits(repo: &Repo, commits: &[CommitId]) -> Result<Vec<Finding>> {
 /// The secrets that a commit has and none of its parents had, and those in its message.
 pub fn in_commit(repo: &Repo, id: CommitId) -> Result<Vec<Finding>> {
     let (parents, tree) = trees_of(repo, id)?;
-    let in_files = added(repo, &parents, tree)?.into_iter().map(|finding| Finding { in_commit: Some(id), ..finding });
+    let in_files =
+        added(repo, &parents, tree)?.into_iter().map(|finding| Finding { origin: Origin::Secret(id), ..finding });
     Ok(flood::grouped(in_files.chain(in_message(repo, id)?).collect()))
 }
 
 fn in_message(repo: &Repo, id: CommitId) -> Result<Vec<Finding>> {
     let finding = |hit: Hit| {
         let hit = Hit { title: format!("{} in a commit message", hit.title), scenario: IN_A_MESSAGE.into(), ..hit };
-        Finding { in_commit: Some(id), ..finding_at(hit, None) }
+        Finding { origin: Origin::Secret(id), ..finding_at(hit, None) }
     };
     Ok(checks::new_secrets("", b"", &repo.message(id)?).into_iter().map(finding).collect())
 }

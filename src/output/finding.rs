@@ -1,13 +1,13 @@
 //! A finding or a gap in the terminal, with its source.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin as Place, Renderer, Snippet};
 
 use super::style;
 use super::style::{BAD, DIM, WARY, indented, labelled, paint, width};
 use crate::base::{clip, clip_line, one_line, visible};
 use crate::review::EvidenceKind;
 use crate::review::{ShownFinding, ShownGap};
-use crate::rules::{Finding, Ruling, Severity, Status};
+use crate::rules::{Finding, Origin, Ruling, Severity, Status};
 
 pub fn in_full(shown: &ShownFinding) -> String {
     let finding = &shown.finding;
@@ -32,8 +32,8 @@ pub fn in_full(shown: &ShownFinding) -> String {
             group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
         }
         (_, line, path) => {
-            let at_line = |origin| if let Some(line) = line { Origin::line(origin, line as usize) } else { origin };
-            group = group.elements(path.map(Origin::path).map(at_line));
+            let at_line = |place| if let Some(line) = line { Place::line(place, line as usize) } else { place };
+            group = group.elements(path.map(Place::path).map(at_line));
             if !finding.quote.is_empty() {
                 let lead = if finding.quote_found { "The code" } else { "The reviewer's quote is not in the code" };
                 remarks.push(format!("{lead}: {}", finding.quote));
@@ -74,11 +74,11 @@ pub fn state(shown: &ShownFinding) -> impl Iterator<Item = String> {
         remarks.push(finding.scenario.clone());
     }
     if shown.blocks()
-        && let Some(commit) = finding.in_commit
+        && let Origin::Secret(commit) = finding.origin
     {
         remarks.push(format!("It is in commit {commit:.7}. A later commit that deletes it does not help."));
     }
-    if shown.blocks() && finding.check.is_none() && shown.evidence_kind == EvidenceKind::Read {
+    if shown.blocks() && finding.origin == Origin::Reviewer && shown.evidence_kind == EvidenceKind::Read {
         remarks.push("It rests on reading the code: no command has shown it.".into());
     }
     if !finding.introduced {

@@ -22,7 +22,7 @@ pub fn attempts(fixes: &Fixes) -> String {
         let target = one_line(&attempt.target);
         text += &fitted(&format!("{status} {target}{commit}: {}", clip(&attempt.summary, 200)));
         let is_discarded = attempt.status == AttemptStatus::Discarded;
-        let details = if is_discarded { std::slice::from_ref(&attempt.reason) } else { &attempt.proof };
+        let details = if is_discarded { std::slice::from_ref(&attempt.reason) } else { &attempt.evidence };
         text.extend(details.iter().map(|detail| indented(&clip_words(detail, 900), "  ")));
         // Not wrapped, so that it can be copied.
         for discarded in fixes.discarded.iter().filter(|discarded| discarded.attempt == at) {

@@ -34,9 +34,8 @@ fn row(record: &Record) -> Option<Vec<String>> {
             let detail = format!("{scope}, cycle {}, {}, {agents}, {open} open; {cost}", pass.cycle, pass.assurance);
             (format!("pass {}", pass.number), detail)
         }
-        Fact::Ruling(ruling) if !ruling.runs.is_empty() => {
-            ("repro".into(), format!("{}: {}", ruling.finding.short(), ruling.runs.iter().join(" ")))
-        }
+        Fact::Run(run) if run.runs.is_empty() => return None,
+        Fact::Run(run) => ("repro".into(), format!("{}: {}", run.finding.short(), run.runs.iter().join(" "))),
         Fact::Ruling(ruling) => ("ruling".into(), format!("{}: {}", ruling.finding.short(), finding::ruling(ruling))),
         Fact::SignOff(sign_off) => (
             "sign-off".into(),

@@ -20,7 +20,7 @@ const HELP: &str = "Read it with `git redteam show ID`. Fix it, commit and run `
 struct Alert<'a> {
     id: FindingId,
     /// A reviewer's class for a finding may differ from pass to pass, and a rule must not.
-    rule: &'a str,
+    rule: String,
     level: &'static str,
     text: String,
     path: Option<&'a RepoPath>,
@@ -39,7 +39,7 @@ fn of_finding(shown: &ShownFinding) -> Alert<'_> {
     let title = format!("{}.", found.title.trim_end_matches('.'));
     Alert {
         id: found.id,
-        rule: found.check.as_deref().unwrap_or("finding"),
+        rule: found.origin.check().unwrap_or_else(|| "finding".into()),
         level: match found.severity {
             _ if found.blocks() => "error",
             Severity::Minor => "note",
@@ -58,7 +58,7 @@ fn of_finding(shown: &ShownFinding) -> Alert<'_> {
 fn of_gap(ShownGap { id, text, path, status, ruling }: &ShownGap) -> Alert<'_> {
     Alert {
         id: *id,
-        rule: "gap",
+        rule: "gap".into(),
         level: "error",
         text: format!("{text}."),
         path: path.as_ref(),
@@ -103,7 +103,7 @@ pub fn log(summary: &Summary) -> Value {
     let nowhere = RepoPath::new(policy::FILE);
     // An alert closes when its result is no longer in the log.
     for alert in alerts.filter(|alert| alert.status != Status::Fixed) {
-        rules.entry(alert.rule).or_insert_with(|| rule(alert.rule));
+        rules.entry(alert.rule.clone()).or_insert_with(|| rule(&alert.rule));
         // A result with no place is not shown at all.
         let path = alert.path.or(summary.coverage.reviewed.first()).unwrap_or(&nowhere);
         let place = json!({

@@ -216,7 +216,7 @@ pub fn chain(judgement: &Judgement) -> String {
 pub fn choices(verdict: &Verdict) -> String {
     let settled: Vec<_> = verdict.blocking().filter(|state| !state.recheck_due()).collect();
     let mut advice = Vec::new();
-    let holds_a_secret = settled.iter().any(|state| state.finding.in_commit.is_some());
+    let holds_a_secret = settled.iter().any(|state| state.finding.is_a_secret());
     if holds_a_secret {
         advice.push(
             "A push would publish the secret, so rewrite the commit that adds it. Where there are merges, stage the \

@@ -35,7 +35,7 @@ pub fn text(tested: &Tested) -> String {
     let result = if is_itemised { counts } else { "by the exit code alone".to_owned() };
     text += &labelled(style, word, &format!("{result}, in {seconds:.1} s at {:.7}", tested.head));
     if *failed == 0 && tested.exit_code != 0 {
-        text += &indented(&format!("The command {}", tested.ending), "  ");
+        text += &indented(&format!("The command {}", tested.exit), "  ");
     }
     if !is_itemised {
         text += &indented(

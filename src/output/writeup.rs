@@ -101,8 +101,8 @@ pub fn findings(Writeup { summary, fixes, .. }: &Writeup) -> Vec<Table> {
     let by_fixer = fixes.iter().map(|attempt| {
         let target = summary.findings.iter().find(|shown| shown.finding.id.short() == attempt.target);
         let commit = attempt.fix.map(|commit| format!("{commit:.7}: {}", attempt.summary)).unwrap_or_default();
-        let proofs = Vec::from_iter(attempt.proof.iter().map(|proof| sentence(proof.trim_end_matches('.'))));
-        [target.map_or(attempt.target.clone(), named), commit, proofs.join(" ")]
+        let evidence = Vec::from_iter(attempt.evidence.iter().map(|line| sentence(line.trim_end_matches('.'))));
+        [target.map_or(attempt.target.clone(), named), commit, evidence.join(" ")]
     });
     let by_hand =
         with(Status::Fixed).filter(|shown| fixes.iter().all(|attempt| attempt.target != shown.finding.id.short()));

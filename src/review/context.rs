@@ -17,9 +17,9 @@ use crate::base::{CommitId, CycleName, Error, Notify, Result, interrupt};
 use crate::config::{Settings, SetupOn};
 use crate::gate::{InForce, Judgement};
 use crate::rules::{Fact, History, ProfileName, Spend, TestPolicy, trailers};
-use crate::sandbox::{Commits, Sandbox};
+use crate::sandbox::{Commits, NotRun, Sandbox};
 use crate::store::{Cycles, Reservation};
-use crate::trial::Suite;
+use crate::trial::Trials;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -67,6 +67,13 @@ impl Roles {
         };
         Ok(Self { adversaries, advisers, verifier })
     }
+
+    pub fn arbiter(&self, settings: &Settings) -> Result<Option<Agent>> {
+        Ok(match &settings.roles.arbiter {
+            Some(name) => Some(Agent::named(settings, name)?).filter(Agent::is_model),
+            None => self.verifier.clone(),
+        })
+    }
 }
 
 pub struct ReviewContext<'a> {
@@ -76,10 +83,8 @@ pub struct ReviewContext<'a> {
     pub notify: &'a dyn Notify,
     pub cycles: Cycles,
     pub cycle: CycleName,
-    sandbox: OnceCell<Sandbox>,
-    /// The error says why agents can run nothing.
-    agents_sandbox: OnceCell<Result<Arc<Mutex<Sandbox>>, String>>,
-    suite: OnceCell<Option<Arc<Suite>>>,
+    trials: OnceCell<Trials>,
+    agents_sandbox: OnceCell<Result<Arc<Mutex<Sandbox>>, NotRun>>,
     guidelines: OnceCell<Guidelines>,
     specs: OnceCell<Specs>,
 }
@@ -104,56 +109,56 @@ impl<'a> ReviewContext<'a> {
             notify,
             cycles,
             cycle,
-            sandbox: OnceCell::new(),
+            trials: OnceCell::new(),
             agents_sandbox: OnceCell::new(),
-            suite: OnceCell::new(),
             guidelines: OnceCell::new(),
             specs: OnceCell::new(),
         })
     }
 
     /// Where repros and tests run.
-    pub fn sandbox(&self, subject: &Subject) -> Result<&Sandbox> {
-        if let Some(sandbox) = self.sandbox.get() {
-            return Ok(sandbox);
+    pub fn trials(&self, subject: &Subject) -> Result<&Trials> {
+        if let Some(trials) = self.trials.get() {
+            return Ok(trials);
         }
-        let sandbox = subject.sandbox(&subject.judge_again()?.in_force.policy.test)?;
-        Ok(self.sandbox.get_or_init(|| sandbox))
+        let judgement = subject.judge()?;
+        let trials = Trials::new(subject.sandbox(&judgement, &judgement.in_force.policy.test)?)?;
+        Ok(self.trials.get_or_init(|| trials))
     }
 
-    /// What an agent's commands run on, where they can run at all. `base` is the code before the change.
-    pub fn runs(&self, subject: &Subject, base: Option<CommitId>) -> Result<Option<Runs>> {
+    /// What an agent's commands run on, where they can run at all.
+    pub fn runs(&self, subject: &Subject, before: Option<CommitId>, base: Option<CommitId>) -> Result<Option<Runs>> {
         if subject.documents.is_some() {
             return Ok(None);
         }
         if self.agents_sandbox.get().is_none() {
-            let sandbox = self.sandbox(subject)?.clone();
+            let sandbox = self.trials(subject)?.sandbox.clone();
             let ready = sandbox.set_up_for_agents(subject.tree()?, self.notify)?;
-            let ready = ready.map_err(|why| Scrubber::new(&subject.identity, "").scrub(&why, 600));
             let _ = self.agents_sandbox.set(ready.map(|()| Arc::new(sandbox.into())));
         }
         let Some(Ok(sandbox)) = self.agents_sandbox.get() else { return Ok(None) };
-        Ok(Some(Runs { sandbox: sandbox.clone(), before: subject.gate.history.tree_of(base)?, hides_history: false }))
+        let history = &subject.gate.history;
+        let before = history.tree_of(before)?;
+        Ok(Some(Runs { sandbox: sandbox.clone(), before, base: history.tree_of(base)?, hides_history: false }))
     }
 
-    /// The code before the change. Where the trunk has the commit already, that is where `diff-from` starts.
+    /// The code before the change. A range that reaches into what the trunk has starts where it was asked to.
     pub fn story_base(&self, subject: &Subject, judgement: &Judgement) -> Result<Option<CommitId>> {
-        let head = judgement.verdict.head;
-        let base = subject.gate.story_base(judgement)?;
-        match &self.options.scope {
-            Some(scope @ Scope::DiffFrom(_)) if base == Some(head) => Ok(scope.start(&subject.gate, head)?.base),
-            _ => Ok(base),
+        let gate = &subject.gate;
+        let base = gate.story_base(judgement)?;
+        if let (Some(scope @ Scope::DiffFrom(_)), Some(base)) = (&self.options.scope, base)
+            && let Some(start) = scope.start(gate, judgement.verdict.head)?.base
+            && gate.history.merge_bases(start, base)?.contains(&start)
+        {
+            return Ok(Some(start));
         }
+        Ok(base)
     }
 
     /// Why an agent that may run commands was given no way to.
-    pub fn no_runner(&self) -> Option<String> {
-        self.agents_sandbox.get()?.as_ref().err().cloned()
-    }
-
-    /// One for the whole command, so that the tests run once on a tree.
-    pub fn suite(&self, test: &TestPolicy) -> Option<Arc<Suite>> {
-        self.suite.get_or_init(|| Suite::of(test).map(Arc::new)).clone()
+    pub fn no_runner(&self, subject: &Subject) -> Option<String> {
+        let why = self.agents_sandbox.get()?.as_ref().err()?;
+        Some(Scrubber::new(&subject.identity, "").scrub(&why.to_string(), 600))
     }
 
     pub fn guidelines(&self, subject: &Subject, in_force: &InForce) -> Result<&Guidelines> {
@@ -193,34 +198,36 @@ impl<'a> ReviewContext<'a> {
 }
 
 impl Subject {
-    pub fn sandbox(&self, test: &TestPolicy) -> Result<Sandbox> {
+    pub fn sandbox(&self, judgement: &Judgement, test: &TestPolicy) -> Result<Sandbox> {
         let gate = &self.gate;
         let settings = &gate.personal.settings.sandbox;
-        let head = self.head();
-        let range = self.judge()?.verdict.range;
-        let published = gate.history.base_of(&range)?;
+        let published = gate.history.base_of(&judgement.verdict.range)?;
         let setup = match settings.setup_on {
             SetupOn::Base => published,
             SetupOn::Change => Some(self.authors_commit()?),
         };
-        Sandbox::new(gate.repo(), settings, test, Commits { head, published, setup })
+        Sandbox::new(gate.repo(), settings, test, Commits { head: self.head(), published, setup })
     }
 
-    /// The latest commit that no fixer has made. A new message may have dropped a fix's trailers, but not its record.
+    /// The latest commit that no fixer has made.
     fn authors_commit(&self) -> Result<CommitId> {
-        let repo = self.gate.repo();
         let mut commit = self.head();
-        while let Some(&parent) = repo.commit(commit)?.parents.first() {
-            let tree = repo.commit(commit)?.tree;
-            let has_its_tree = |fix| repo.commit(fix).is_ok_and(|fix| fix.tree == tree);
-            let is_recorded = self.gate.store().records(parent)?.iter().any(
-                |record| matches!(&record.event.fact, Fact::Attempt(attempt) if attempt.fix.is_some_and(has_its_tree)),
-            );
-            if !is_recorded && trailers::fixer(&repo.message(commit)?).is_none() {
-                break;
-            }
+        while let Some(&parent) = self.gate.repo().commit(commit)?.parents.first()
+            && self.is_a_fix(commit)?
+        {
             commit = parent;
         }
         Ok(commit)
+    }
+
+    /// Whether a fixer made the commit. A new message may have dropped its trailers, but not its record.
+    pub fn is_a_fix(&self, id: CommitId) -> Result<bool> {
+        let repo = self.gate.repo();
+        let commit = repo.commit(id)?;
+        let has_its_tree = |fix| repo.commit(fix).is_ok_and(|fix| fix.tree == commit.tree);
+        let is_recorded = self.gate.store().on_commits(commit.parents.first().copied())?.iter().any(
+            |record| matches!(&record.event.fact, Fact::Attempt(attempt) if attempt.fix.is_some_and(has_its_tree)),
+        );
+        Ok(is_recorded || trailers::fixer(&repo.message(id)?).is_some())
     }
 }

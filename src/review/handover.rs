@@ -104,9 +104,11 @@ fn find(here: &Repo, ticket: &str) -> Result<(Ticket, Subject)> {
 pub fn run(here: &Repo, ticket: &str, request: &RunRequest) -> Result<RunOutput> {
     interrupt::catch();
     let (ticket, subject) = find(here, ticket)?;
-    let Trees { tree, before } = ticket.runs_on.ok_or_else(|| Error::usage("this brief's role runs no commands"))?;
-    let sandbox = subject.sandbox(&subject.judge()?.in_force.policy.test)?;
-    let runs = Runs { sandbox: Arc::new(sandbox.into()), before, hides_history: false };
+    let Trees { tree, before, base } =
+        ticket.runs_on.ok_or_else(|| Error::usage("this brief's role runs no commands"))?;
+    let judgement = subject.judge()?;
+    let sandbox = subject.sandbox(&judgement, &judgement.in_force.policy.test)?;
+    let runs = Runs { sandbox: Arc::new(sandbox.into()), before, base: base.unwrap_or(before), hides_history: false };
     // Each command is a process of its own, so they are counted in a file, a byte each.
     let mut tally = files::lock(&ticket.snapshot.with_file_name("commands"))?;
     let used =

@@ -136,11 +136,8 @@ impl Subject {
             reason,
             spot: None,
             blob: None,
-            anchor_gone: false,
             matched: None,
             edits: None,
-            runs: Vec::new(),
-            proof: false,
             adopted: false,
             owner: None,
         })

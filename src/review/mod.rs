@@ -35,6 +35,5 @@ pub use prompt::briefing::Briefing;
 pub use prompt::template::render;
 pub use shown::{EvidenceKind, LinkKind, ShownFinding, ShownGap, ShownLink};
 pub use summary::Summary;
-pub use verify::Verifier;
-pub use verify::recheck::Conclusion;
+pub use verify::{Goal, Verifier};
 pub use writeup::Writeup;

@@ -7,19 +7,19 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::findings::suite::TestJob;
+use super::findings::tests::{self, TestJob};
 use super::findings::{analysers, ask};
 use super::pass_file::PassFile;
-use super::{Briefing, Panel, Plan, ReceivedReport, ReviewContext, Subject, Verifier};
+use super::{Briefing, Goal, Panel, Plan, ReceivedReport, ReviewContext, Subject, Verifier};
 use crate::base::FindingId;
 use crate::base::{CommitId, Result, interrupt, threads};
 use crate::gate::{Judgement, secrets};
 use crate::rules::History;
+use crate::rules::compare::Comparison;
 use crate::rules::flood;
 use crate::rules::{Assurance, Coverage, Fact, Finding, Gap, Pass, Record, Replay, ReviewReport, Stage};
 use crate::rules::{Rounds, Status};
 use crate::store::{Reservation, files};
-use crate::trial::change::Effect;
 
 /// The name under which the built-in checks report.
 pub const BUILTIN: &str = "builtin";
@@ -106,24 +106,23 @@ impl PassRun<'_> {
         let working = job.as_ref().map(|_| cx.notify.working("running the tests"));
         let beside = job.clone();
         let mut received = Vec::new();
-        let ((secrets, effect), asked) = threads::both(
+        let ((secrets, compared), asked) = threads::both(
             move || (secrets::in_commits(&repo, &commits), beside.map(|job| job.run()).transpose()),
             || self.check_and_ask(number, &mut received),
         );
         drop(working);
         received.extend(self.store_check_findings(secrets?)?);
-        let tested = job.as_ref().zip(effect?);
-        let tests = tested.map(|(job, effect)| self.take_tests(job, &effect, &mut received)).transpose()?;
+        let tested = job.as_ref().zip(compared?);
+        let tests = tested.map(|(job, comparison)| self.take_tests(job, &comparison, &mut received)).transpose();
         let (assurance, reservation) = asked?;
-        let mut finished = FinishedPass { tests, ..FinishedPass::of(plan, assurance, &received) };
+        let finished = FinishedPass { tests: tests?, ..FinishedPass::of(plan, assurance, &received) };
         match reservation {
-            Some(reservation) => finished = self.conclude(&received, reservation, finished, None)?,
-            None => Verifier { cx, subject }.settle()?,
+            Some(reservation) => self.conclude(&received, reservation, finished, None),
+            None => {
+                let judgement = subject.gate.updated(self.before)?;
+                Verifier { cx, subject }.settle(judgement, Goal::of_a_review(self.before)).map(|_| finished)
+            }
         }
-        if let Some(job) = job {
-            job.forget();
-        }
-        Ok(finished)
     }
 
     /// `None` unless the policy has the tests review this pass.
@@ -139,15 +138,18 @@ impl PassRun<'_> {
     }
 
     /// Stores what the tests have found, and returns the account of their run.
-    pub fn take_tests(&self, job: &TestJob, effect: &Effect, received: &mut Vec<ReceivedReport>) -> Result<String> {
-        let account = job.account(self.subject, effect);
-        if effect.has_run {
-            job.keep(effect)?;
-        } else if effect.broken.is_empty() {
+    pub fn take_tests(
+        &self,
+        job: &TestJob,
+        compared: &Comparison,
+        received: &mut Vec<ReceivedReport>,
+    ) -> Result<String> {
+        job.require_a_fit_setup(compared)?;
+        if !tests::has_reviewed(compared) {
             self.cx.notify.warn("the tests could not run, so they review nothing; `git redteam test` shows why");
         }
-        received.extend(self.store_check_findings(job.findings(self.subject, self.before, effect)?)?);
-        Ok(account)
+        received.extend(self.store_check_findings(job.findings(self.subject, self.before, compared))?);
+        Ok(job.account(self.subject, compared))
     }
 
     /// Returns what the reports are worth, and the right to a pass file unless no reviewer was to be had.
@@ -220,8 +222,8 @@ impl PassRun<'_> {
         // The pass brings with it the findings of whatever it replays, so they are judged as if it were recorded.
         let mut with_pass = subject.clone();
         with_pass.gate.history = gate.history.with_pending(head, Fact::Pass(Box::new(pass.clone())), after.clone());
-        Verifier { cx, subject: &with_pass }.settle()?;
-        let judgement = with_pass.judge_again()?;
+        let judgement = with_pass.gate.updated(before)?;
+        let judgement = Verifier { cx, subject: &with_pass }.settle(judgement, Goal::of_a_review(before))?;
         pass.open = judgement.verdict.blocking().map(|state| (state.finding.id, state.finding.severity)).collect();
         let findings = judgement.verdict.findings.iter();
         pass.fixed = findings.filter_map(|state| Some((state.finding.id, state.fixed_by?))).collect();

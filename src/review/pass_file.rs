@@ -5,7 +5,7 @@ use std::fmt::Write;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::verify::verifier::{LONGEST_COMMAND, describe_runs};
+use super::verify::{LONGEST_COMMAND, describe_runs};
 use super::{PassRun, ReceivedReport, Scope, Subject};
 use crate::base::markdown::{fenced, inline};
 use crate::base::visible;
@@ -89,10 +89,10 @@ impl PassFile<'_> {
             let status = self.status(finding);
             text += &format!("\n### {id}: {}\n\n{}, {status}, at {place}\n", inline(&finding.title), finding.severity);
             let state = self.judgement.verdict.state_of(finding.id);
-            for ruling in state.iter().flat_map(|state| &state.rulings_here) {
+            for ruling in state.iter().flat_map(|state| state.rulings_here()) {
                 let _ = writeln!(text, "\nRuled {} by the {}: {}", ruling.result, ruling.by, inline(&ruling.reason));
             }
-            if let Some(runs) = state.map(|state| &state.runs).filter(|runs| !runs.is_empty()) {
+            if let Some(runs) = state.map(|state| state.repro_runs()).filter(|runs| !runs.is_empty()) {
                 let _ = write!(text, "\n{}", fenced(&describe_runs(runs, LONGEST_COMMAND)));
             }
             text.push_str(if finding.advisory { "\nIt is advice, and does not block.\n" } else { "" });

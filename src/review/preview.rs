@@ -7,7 +7,7 @@ use super::{Briefing, Panel, Plan, ReviewContext, Subject};
 use crate::agent::dispatch::TICKET_ROOM;
 use crate::base::{CommitId, Result};
 use crate::gate::Judgement;
-use crate::rules::{Coverage, Gap, estimated_tokens};
+use crate::rules::{Coverage, Gap, Origin, estimated_tokens};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Preview {
@@ -35,7 +35,8 @@ pub struct Preview {
 impl Preview {
     pub fn of(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement) -> Result<Self> {
         let roles = &cx.roles;
-        let due = before.verdict.blocking().filter(|state| state.recheck_due() && state.finding.check.is_none());
+        let due =
+            before.verdict.blocking().filter(|state| state.recheck_due() && state.finding.origin == Origin::Reviewer);
         let rechecks = if roles.verifier.is_some() { due.count() } else { 0 };
         let reviewers = roles.adversaries.iter().chain(&roles.advisers).map(|agent| agent.name.clone()).collect();
         let mut preview =

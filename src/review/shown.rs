@@ -9,7 +9,7 @@ use crate::base::{CommitId, FindingId, RepoPath, Result, display_as_json};
 use crate::gate::{Gate, Judgement};
 use crate::rules::{
     Assurance, Decision, Entry, Fact, Finding, FindingState, Gap, GapState, History, How, Judge, Link, Mode, ReproRun,
-    Ruling, Source, Status, acceptance, assurance_of, rulings_on,
+    Ruling, Source, Status, acceptance, assurance_of, records_on,
 };
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -124,15 +124,15 @@ impl ShownFinding {
     pub fn of(gate: &Gate, head: CommitId, state: &FindingState) -> Result<Self> {
         let weight =
             |ruling: &&Ruling| (ruling.result.confirms(), ruling.by == Judge::Arbiter, ruling.by != Judge::Repro);
-        let ruling = state.closed_by.as_ref().or(state.rulings_here.iter().max_by_key(weight)).cloned();
+        let ruling = state.closed_by.as_ref().or(state.rulings_here().max_by_key(weight)).cloned();
         let placed = Self::placed(gate, head, state.finding.clone(), state.status, ruling)?;
-        let replay = match &state.runs[..] {
-            _ if !state.was_run => None,
-            [] => (!state.finding.tests.is_empty()).then(|| "git redteam test".into()),
+        let replay = match state.repro_runs() {
+            _ if !state.is_shown() => None,
+            [] => (!state.finding.origin.tests().is_empty()).then(|| "git redteam test".into()),
             _ => Some(format!("git redteam test --repro {}", state.finding.id.short())),
         };
-        let evidence_kind = if state.was_run { EvidenceKind::Ran } else { EvidenceKind::Read };
-        Ok(Self { evidence_kind, replay, repro_runs: state.runs.clone(), ..placed })
+        let evidence_kind = if state.is_shown() { EvidenceKind::Ran } else { EvidenceKind::Read };
+        Ok(Self { evidence_kind, replay, repro_runs: state.repro_runs().to_vec(), ..placed })
     }
 
     /// As it stands on the judged commit, or else on `commit`, where it was raised.
@@ -141,7 +141,7 @@ impl ShownFinding {
         let is_elsewhere = commit != judgement.verdict.head && gate.repo().has(commit.as_bytes());
         let there = if is_elsewhere { Some(gate.judge(commit)?) } else { None };
         let verdict = &there.as_ref().unwrap_or(judgement).verdict;
-        let rulings = rulings_on(&gate.history, finding.id)?;
+        let rulings = records_on(&gate.history, finding.id)?;
         let fixed = rulings.iter().filter_map(|record| record.ruling()).find(|own| own.result == Decision::Fixed);
         let status = if fixed.is_some() { Status::Fixed } else { Status::Open };
         match verdict.state_of(finding.id) {

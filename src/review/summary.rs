@@ -170,7 +170,7 @@ impl Summary {
         let news: HashSet<FindingId> = was_open.chain(raised).collect();
         summary.findings.retain(|shown| shown.blocks() || news.contains(&shown.finding.id));
         summary.cycle = Some(cx.cycle.clone());
-        summary.no_runner = cx.no_runner();
+        summary.no_runner = cx.no_runner(subject);
         summary.cost = Cost::from_iter(&cx.dispatcher.calls());
         if let Some(finished) = finished {
             summary.add_pass(&subject.gate, finished)?;

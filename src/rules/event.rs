@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Audited, CallCost, Finding, FixEdit, Gap, Match, Severity, Stage};
+use super::{Audited, CallCost, CommandRun, Finding, FixEdit, Gap, Match, Purpose, Severity, Stage};
 use crate::base::json::is_default;
 use crate::base::json::{any_text, display_as_json};
 use crate::base::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, RepoPath, TreeId};
@@ -41,6 +41,7 @@ pub enum Fact {
     Report(ReviewReport),
     Pass(Box<Pass>),
     Ruling(Ruling),
+    Run(CommandRun),
     SignOff(SignOff),
     Carry(Carry),
     Spend(Spend),
@@ -56,7 +57,8 @@ impl Fact {
             Self::SignOff(_) => Some("sign-off"),
             Self::Carry(_) => Some("carry"),
             Self::Grant(_) => Some("grant"),
-            Self::Ruling(ruling) if ruling.result.closes() || ruling.proof => Some("ruling"),
+            Self::Ruling(ruling) if ruling.result.closes() => Some("ruling"),
+            Self::Run(run) if run.purpose != Purpose::Repro => Some("run"),
             _ => None,
         }
     }
@@ -238,24 +240,15 @@ pub struct Ruling {
     /// For a dismissal, and its undoing: the path and quote under which like findings look for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub spot: Option<FindingId>,
-    /// For `fixed`: the finding's file in the proving tree.
+    /// For `fixed`: the finding's file in that tree.
     #[serde(default, skip_serializing_if = "is_default")]
     pub blob: Option<ObjectId>,
-    /// For `fixed`: the proving change no longer had the finding's anchor.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub anchor_gone: bool,
-    /// For `fixed`: how surely the proving tree still had the finding's line. Older records lack it.
+    /// For `fixed`: how surely that tree still had the finding's line.
     #[serde(default, skip_serializing_if = "is_default")]
     pub matched: Option<Match>,
-    /// For `fixed`: what the fix did. Older records lack it.
+    /// For `fixed`: what the fix did.
     #[serde(default, skip_serializing_if = "is_default")]
     pub edits: Option<Vec<FixEdit>>,
-    /// What the finding's repro did.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub runs: Vec<ReproRun>,
-    /// The command in `runs` is a verifier's, and failed on `tree`. Its passing can close the finding.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub proof: bool,
     /// For `accepted`: it is a secret in a history that the owner has adopted as it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopted: bool,
@@ -263,62 +256,7 @@ pub struct Ruling {
     pub owner: Option<Owner>,
 }
 
-impl Ruling {
-    /// It only holds runs of a repro that decided nothing.
-    pub fn is_evidence(&self) -> bool {
-        (self.by, self.result) == (Judge::Repro, Decision::Unavailable)
-    }
-
-    /// We saw a command fail because of the defect.
-    pub fn shows_it(&self) -> bool {
-        (self.by, self.result) == (Judge::Repro, Decision::Confirmed)
-    }
-
-    /// A `fixed` says nothing of a change that has the finding's line more surely than this.
-    pub fn most_that_matched(&self) -> Match {
-        self.matched.unwrap_or(if self.anchor_gone { Match::Reformatted } else { Match::Exact })
-    }
-}
-
-/// One run of a repro in the sandbox.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct ReproRun {
-    pub command: String,
-    pub on: RunOn,
-    /// Null where it could not run.
-    pub exit: Option<i32>,
-    /// The end of what it printed, or why it could not run.
-    pub output: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum RunOn {
-    /// The tree that is ruled on.
-    Change,
-    /// The published tree that the change starts from.
-    Base,
-}
-
-impl ReproRun {
-    /// The shell's codes for a program that is missing or cannot be started are no failure.
-    pub fn fails(&self) -> bool {
-        self.exit.is_some_and(|code| !matches!(code, 0 | 126 | 127))
-    }
-}
-
-impl std::fmt::Display for ReproRun {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let on = if self.on == RunOn::Change { "On the change" } else { "Before the change" };
-        match (self.exit, self.output.as_str()) {
-            (None, why) => write!(f, "{on}, the repro could not run: {why}"),
-            (Some(code), "") => write!(f, "{on}, the repro exits with {code} and prints nothing."),
-            (Some(code), output) => write!(f, "{on}, the repro exits with {code} and prints:\n{output}"),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Decision {
     /// The defect is there.
@@ -343,7 +281,7 @@ impl Decision {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Judge {
     Check,
@@ -410,7 +348,9 @@ pub struct Attempt {
     /// Why it was discarded.
     pub reason: String,
     pub repro: Option<String>,
-    pub proof: Vec<String>,
+    /// What was seen of the fix, a line each.
+    #[serde(rename = "proof")]
+    pub evidence: Vec<String>,
     /// The commit that it became.
     pub fix: Option<CommitId>,
     pub out_of_scope: Vec<String>,

@@ -1,11 +1,13 @@
 //! Plain data and pure rules. Nothing here reads a file, a clock or a repository.
 
 pub mod audit;
+pub mod compare;
 pub mod cost;
 pub mod cover;
 pub mod event;
 pub mod findings;
 pub mod history;
+pub mod old_records;
 pub mod policy;
 pub mod profile;
 pub mod record;
@@ -21,14 +23,18 @@ pub use cost::{CallCost, Cost, Usage, estimated_tokens};
 pub use cover::{Cover, Gaps, How, Link, Start};
 pub use event::{
     Assurance, Attempt, AttemptStatus, Carry, Coverage, Decision, Event, Fact, Grant, Judge, Owner, Pass, Replay,
-    ReproRun, ReviewReport, RubricAnswer, Ruling, RunOn, SignOff, SkipReason, Skipped, Source, Span, Spend, VERSION,
+    ReviewReport, RubricAnswer, Ruling, SignOff, SkipReason, Skipped, Source, Span, Spend, VERSION,
 };
 pub use findings::anchor::{Anchor, AnchorCode, Match};
+pub use findings::due::{Calls, Conclusion, Due, Job, Question};
 pub use findings::edits::FixEdit;
 pub use findings::finding::{Finding, Gap, Severity, Status};
 pub use findings::follow::{Sighting, Tip};
-pub use findings::open::{FindingState, Lineage};
-pub use findings::rulings::{Raise, Rulings, decisions_in_force, raises_named, rulings_on};
+pub use findings::open::Lineage;
+pub use findings::origin::Origin;
+pub use findings::rulings::{Raise, Rulings, decisions_in_force, raises_named, records_on};
+pub use findings::run::{CommandRun, Purpose, ReproRun, RunOn};
+pub use findings::state::FindingState;
 pub use findings::{edits, flood};
 pub use history::{Commit, Delta, Entry, History, Hunk, Key, Merged, Mode, Range, Records, Unpublished};
 pub use policy::{

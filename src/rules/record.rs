@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
-use super::{CallCost, Event, Fact, FixEdit, Key, Pass, Replay, ReviewReport, Ruling, Span, VERSION};
-use crate::base::{CommitId, EventId};
+use super::{
+    CallCost, CommandRun, Event, Fact, FixEdit, Key, Pass, Replay, ReviewReport, Ruling, Span, VERSION, old_records,
+};
+use crate::base::{CommitId, EventId, FindingId};
 
 #[derive(Debug)]
 pub struct Record {
@@ -15,6 +17,7 @@ impl Record {
     /// `None` for a line that is damaged, of a kind or version that we do not know, or meant for another commit.
     pub fn parse(line: &[u8], on: CommitId) -> Option<Self> {
         let event: Event = serde_json::from_slice(line).ok()?;
+        let event = Event { fact: old_records::upgraded(event.fact, line), ..event };
         (event.v == VERSION && event.commit == on).then(|| Self { id: EventId::of(line), event })
     }
 
@@ -36,6 +39,15 @@ impl Record {
 
     pub fn ruling(&self) -> Option<&Ruling> {
         if let Fact::Ruling(ruling) = &self.event.fact { Some(ruling) } else { None }
+    }
+
+    pub fn run(&self) -> Option<&CommandRun> {
+        if let Fact::Run(run) = &self.event.fact { Some(run) } else { None }
+    }
+
+    /// The finding or gap that it rules on, or was run for.
+    pub fn finding(&self) -> Option<FindingId> {
+        self.ruling().map(|ruling| ruling.finding).or(self.run().map(|run| run.finding))
     }
 
     /// The range that it vouches for, if it can be a link of a chain.
@@ -66,7 +78,7 @@ impl Record {
             Fact::Spend(spend) => Some(&spend.story),
             Fact::Grant(grant) => Some(&grant.story),
             Fact::Attempt(attempt) => Some(&attempt.story),
-            Fact::Ruling(_) | Fact::Carry(_) => None,
+            Fact::Ruling(_) | Fact::Run(_) | Fact::Carry(_) => None,
         }
     }
 
@@ -103,6 +115,7 @@ impl Record {
                 keys.extend(pass.coverage.reviewed.iter().take(PATHS).map(Key::reviewed));
             }
             Fact::SignOff(_) => keys.push(Key::vouched()),
+            Fact::Run(run) => keys.push(Key::ruled(run.finding)),
             Fact::Ruling(ruling) => {
                 keys.extend([ruling.finding].into_iter().chain(ruling.spot).map(Key::ruled));
                 let edits = ruling.edits.as_deref().unwrap_or_default();

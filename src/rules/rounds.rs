@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::profile::Profile;
-use super::{Fact, Finding, History, Record, Severity, StopRule, decisions_in_force, rulings_on};
+use super::{Fact, Finding, History, Record, Severity, StopRule, decisions_in_force, records_on};
 use crate::base::{CommitId, EventId, FindingId, Result, Stop, TreeId, display_as_json};
 
 /// The blocking findings that were open after a pass.
@@ -245,7 +245,7 @@ impl Rounds {
 /// The owner's decisions can sign a commit off with no further pass.
 fn all_waived(history: &dyn History, open: &Open) -> Result<bool> {
     for (id, _) in open {
-        if decisions_in_force(&rulings_on(history, *id)?, *id).is_empty() {
+        if decisions_in_force(&records_on(history, *id)?, *id).is_empty() {
             return Ok(false);
         }
     }

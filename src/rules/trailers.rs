@@ -15,8 +15,8 @@ pub fn message(prefix: &str, template: Option<&str>, attempt: &Attempt) -> Strin
         Some(template) => template.trim().replace("{summary}", &summary),
         None => format!("{}: {summary}", inert(prefix, 120)),
     };
-    let proofs: String = attempt.proof.iter().map(|proof| format!("{PROOF}{}\n", inert(proof, 300))).collect();
-    format!("{subject}\n\n{TARGET}{}\n{proofs}{FIXER}{}\n", inert(&attempt.target, 200), inert(&attempt.agent, 80))
+    let evidence: String = attempt.evidence.iter().map(|line| format!("{PROOF}{}\n", inert(line, 300))).collect();
+    format!("{subject}\n\n{TARGET}{}\n{evidence}{FIXER}{}\n", inert(&attempt.target, 200), inert(&attempt.agent, 80))
 }
 
 /// The agent that made the commit, if it is a fix.

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::findings::open::open_at;
 use super::{
     AfterFix, Assurance, Cover, Coverage, Decision, Delta, Fact, FindingState, Gap, Gaps, History, How, Lineage, Link,
-    Policy, Range, Record, Ruling, SkipReason, Skipped, Status, Unpublished, decisions_in_force, rulings_on,
+    Policy, Range, Record, Ruling, SkipReason, Skipped, Status, Unpublished, decisions_in_force, records_on,
 };
 use crate::base::{CommitId, FindingId, Result};
 
@@ -44,7 +44,7 @@ pub struct Verdict {
 
 /// The owner's ruling that lets a gap ship.
 pub fn acceptance(history: &dyn History, gap: &Gap) -> Result<Option<Ruling>> {
-    let rulings = rulings_on(history, gap.id)?;
+    let rulings = records_on(history, gap.id)?;
     let mut decisions = decisions_in_force(&rulings, gap.id).into_iter().map(|(_, ruling)| ruling);
     Ok(decisions.find(|ruling| ruling.result == Decision::Accepted).cloned())
 }
@@ -118,7 +118,7 @@ impl Verdict {
     /// Whether a review is what it needs next. None helps while a secret is in the history.
     pub fn needs_a_review(&self) -> bool {
         let is_due = !(self.covered || self.awaits_a_fix()) || self.blocking().any(FindingState::recheck_due);
-        is_due && self.blocking().all(|state| state.finding.in_commit.is_none())
+        is_due && self.blocking().all(|state| !state.finding.is_a_secret())
     }
 
     pub fn blocking(&self) -> impl Iterator<Item = &FindingState> {

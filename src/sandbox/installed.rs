@@ -10,7 +10,7 @@ use crate::git::Repo;
 /// Files that say what a project depends on, besides those with the extensions below.
 const MANIFESTS: &str = "Cargo.toml rust-toolchain.toml package.json package-lock.json npm-shrinkwrap.json \
     pnpm-lock.yaml pnpm-workspace.yaml .npmrc .nvmrc pyproject.toml setup.py setup.cfg Pipfile tox.ini \
-    .python-version .tool-versions environment.yml go.mod go.sum Gemfile composer.json pom.xml mix.exs Makefile \
+    .python-version .tool-versions environment.yml go.mod go.sum Gemfile composer.json pom.xml mix.exs \
     libs.versions.toml gradle-wrapper.properties";
 const EXTENSIONS: &str = "lock lockb gradle kts gemspec csproj";
 
@@ -34,6 +34,7 @@ pub fn manifests(repo: &Repo, tree: TreeId, setup: &str) -> Result<BTreeMap<Repo
         MANIFESTS.split_whitespace().any(|name| name.eq_ignore_ascii_case(&path.file_name()))
             || path.has_extension(EXTENSIONS)
             || path.components().any(|part| part.starts_with(b"requirements") || part.ends_with(b"requirements.txt"))
+            || (path.name() == "makefile" && setup.contains("make"))
             || setup.contains(&path.to_string())
     };
     Ok(repo.files(tree)?.into_iter().filter(|(path, _)| counts(path)).map(|(path, entry)| (path, entry.id)).collect())

@@ -5,9 +5,11 @@ mod environment;
 mod history;
 mod installed;
 pub mod mechanism;
+mod not_run;
 mod outputs;
 mod run;
 mod setup;
 
+pub use not_run::NotRun;
 pub use outputs::Outputs;
-pub use run::{Commits, Finished, RunResult, Sandbox, SandboxCommand};
+pub use run::{Commits, Finished, Sandbox, SandboxCommand};

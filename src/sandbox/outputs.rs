@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::NotRun;
 use super::copy::Checkout;
 use crate::base::{RepoPath, os, reports_matching};
 
@@ -18,25 +19,25 @@ pub enum Outputs<'a> {
 }
 
 impl Outputs<'_> {
-    pub(super) fn clear(self, root: &Path, checkout: &Checkout) -> Result<(), String> {
+    pub(super) fn clear(self, root: &Path, checkout: &Checkout) -> Result<(), NotRun> {
         if let Self::Reports(_) = self {
             for (_, old) in self.places(root, checkout) {
-                os::remove_all(&old).map_err(|cause| format!("an old report is in the way: {cause}"))?;
+                os::remove_all(&old).map_err(|cause| NotRun::OldReport(cause.to_string()))?;
             }
         }
         Ok(())
     }
 
-    pub(super) fn read(self, root: &Path, checkout: &Checkout) -> Result<Vec<(RepoPath, Vec<u8>)>, String> {
+    pub(super) fn read(self, root: &Path, checkout: &Checkout) -> Result<Vec<(RepoPath, Vec<u8>)>, NotRun> {
         let mut files = Vec::new();
         let mut size = 0;
         for (name, path) in self.places(root, checkout) {
             let Some(file) = fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file) else { continue };
             size += file.len();
             if size > LARGEST {
-                return Err(format!("its report is larger than {} MB", LARGEST >> 20));
+                return Err(NotRun::LargeReport(LARGEST >> 20));
             }
-            let bytes = fs::read(path).map_err(|cause| format!("{name} cannot be read: {cause}"))?;
+            let bytes = fs::read(path).map_err(|cause| NotRun::Unreadable(name.clone(), cause.to_string()))?;
             files.push((name, bytes));
         }
         Ok(files)

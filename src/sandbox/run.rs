@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::Outputs;
 use super::copy::Checkout;
 use super::environment::Temporary;
 use super::mechanism::Mechanism;
+use super::{NotRun, Outputs};
 use crate::base::Output;
 use crate::base::{CommitId, Context, Notify, RepoPath, Result, TreeId, interrupt};
 use crate::config::SandboxSettings;
@@ -33,9 +33,9 @@ pub struct Sandbox {
     pub(super) log: PathBuf,
     /// Whether commands can ask git for past commits.
     pub lends_history: bool,
-    mechanism: Arc<OnceLock<Result<Mechanism, String>>>,
+    mechanism: Arc<OnceLock<Result<Mechanism, NotRun>>>,
     /// A setup that has failed is not tried again by the same command.
-    broken_setup: Arc<OnceLock<String>>,
+    broken_setup: Arc<OnceLock<NotRun>>,
     pub(super) setup_cure: Arc<OnceLock<&'static str>>,
 }
 
@@ -72,8 +72,9 @@ impl<'a> SandboxCommand<'a> {
 
 /// A command that ran to its end.
 pub struct Finished {
-    /// The folder that it ran in, which may show in its output.
+    /// The folder that it ran in and its home folder, which may show in its output.
     pub dir: PathBuf,
+    pub home: PathBuf,
     pub code: i32,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
@@ -81,8 +82,7 @@ pub struct Finished {
     pub files: Vec<(RepoPath, Vec<u8>)>,
 }
 
-/// The error says why the command could not run. That is neither a pass nor a failure.
-pub type RunResult = Result<Finished, String>;
+pub type RunResult = Result<Finished, NotRun>;
 
 impl Sandbox {
     pub fn new(repo: &Repo, settings: &SandboxSettings, test: &TestPolicy, commits: Commits) -> Result<Self> {
@@ -103,13 +103,11 @@ impl Sandbox {
         &self.log
     }
 
-    /// The error says why there is none.
-    pub fn mechanism(&self) -> Result<Mechanism, String> {
+    pub fn mechanism(&self) -> Result<Mechanism, NotRun> {
         if self.settings.off {
-            return Err("sandbox.off is set".into());
+            return Err(NotRun::Off);
         }
-        let found = self.mechanism.get_or_init(|| Mechanism::find(self.settings.mechanism));
-        found.clone().map_err(|why| format!("{why}; install bubblewrap, or see docs/sandbox.md"))
+        self.mechanism.get_or_init(|| Mechanism::find(self.settings.mechanism)).clone()
     }
 
     /// False where there is no sandbox, or its setup has failed.
@@ -122,8 +120,8 @@ impl Sandbox {
         self.copy_of(Lane::Tests, tree, Some(notify)).map(drop)
     }
 
-    /// The same for agents' commands. The inner error says why none can run.
-    pub fn set_up_for_agents(&self, tree: TreeId, notify: &dyn Notify) -> Result<Result<(), String>> {
+    /// The same for agents' commands.
+    pub fn set_up_for_agents(&self, tree: TreeId, notify: &dyn Notify) -> Result<Result<(), NotRun>> {
         if self.test.setup.is_none() {
             return Ok(self.mechanism().map(drop));
         }
@@ -139,6 +137,17 @@ impl Sandbox {
         Ok(self.run_all(tree, &[command])?.swap_remove(0))
     }
 
+    /// Runs `line` once for each input, which it gets on standard input.
+    pub fn run_on_each<'a>(
+        &self,
+        tree: TreeId,
+        line: &str,
+        inputs: impl Iterator<Item = &'a str>,
+    ) -> Result<Result<Vec<Finished>, NotRun>> {
+        let commands = inputs.map(|input| SandboxCommand { stdin: input.as_bytes(), ..SandboxCommand::of(line) });
+        Ok(self.run_all(tree, &Vec::from_iter(commands))?.into_iter().collect())
+    }
+
     pub fn run_repro(&self, tree: TreeId, line: &str) -> Result<RunResult> {
         Ok(self.run_in(Lane::Repros, tree, &[SandboxCommand::of(line)])?.swap_remove(0))
     }
@@ -149,7 +158,7 @@ impl Sandbox {
     }
 
     /// Returns the exit code, or why there is none, and all that was printed up to then, in its order.
-    pub fn run_for_agent(&self, tree: TreeId, line: &str, most: Duration) -> Result<(Result<i32, String>, Vec<u8>)> {
+    pub fn run_for_agent(&self, tree: TreeId, line: &str, most: Duration) -> Result<(Result<i32, NotRun>, Vec<u8>)> {
         let (mechanism, copy, _) = match self.copy_of(Lane::Agents, tree, None)? {
             Ok(prepared) => prepared,
             Err(why) => return Ok((Err(why), Vec::new())),
@@ -167,13 +176,12 @@ impl Sandbox {
         Ok((output.and_then(|output| exit_code(&output)), printed))
     }
 
-    /// The inner error says why nothing can run.
     fn copy_of(
         &self,
         lane: Lane,
         tree: TreeId,
         notify: Option<&dyn Notify>,
-    ) -> Result<Result<(Mechanism, Snapshot, Checkout), String>> {
+    ) -> Result<Result<(Mechanism, Snapshot, Checkout), NotRun>> {
         let mechanism = match self.mechanism() {
             Ok(mechanism) => mechanism,
             Err(why) => return Ok(Err(why)),
@@ -207,7 +215,14 @@ impl Sandbox {
             let output = mechanism.run(&environment, command.line, command.stdin, log)?;
             let code = exit_code(&output)?;
             let files = command.outputs.read(dir, &checkout)?;
-            Ok(Finished { dir: dir.clone(), code, stdout: output.stdout, stderr: output.stderr, files })
+            Ok(Finished {
+                dir: dir.clone(),
+                home: copy.slot.home_dir(),
+                code,
+                stdout: output.stdout,
+                stderr: output.stderr,
+                files,
+            })
         };
         let mut results = Vec::new();
         for command in commands {
@@ -228,6 +243,6 @@ impl Sandbox {
     }
 }
 
-fn exit_code(output: &Output) -> Result<i32, String> {
-    output.status.code().ok_or_else(|| "it was killed by a signal".into())
+fn exit_code(output: &Output) -> Result<i32, NotRun> {
+    output.status.code().ok_or(NotRun::Killed(None))
 }

@@ -5,18 +5,21 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::Sandbox;
 use super::copy::Checkout;
 use super::environment::{Temporary, make_home};
 use super::installed::{Installed, manifests};
 use super::mechanism::Mechanism;
+use super::not_run::ON_THE_CHANGE;
 use super::run::Lane;
-use crate::base::{CommitId, Context, Notify, Output, RepoPath, Result, decode_lossy, interrupt, os, some_of, tail};
+use super::{NotRun, Sandbox};
+use crate::base::{
+    CommitId, Context, Notify, Output, RepoPath, Result, TreeId, decode_lossy, interrupt, os, some_of, tail,
+};
+use crate::config::SandboxSettings;
 use crate::snapshot::Snapshot;
 use crate::store::files;
 
 const CACHES: &str = "node_modules .venv venv .tox .nox target .gradle vendor _build deps";
-const ON_THE_CHANGE: &str = "set `setup_on = \"change\"` under [sandbox] in your own config";
 
 /// Words in a failed setup's output, and what to try then.
 const CURES: [(&[&str], &str); 3] = [
@@ -42,7 +45,7 @@ const CURES: [(&[&str], &str); 3] = [
 ];
 
 impl Sandbox {
-    /// Leaves `checkout` in the copy. The inner error says why the setup failed.
+    /// Leaves `checkout` in the copy.
     pub(super) fn prepare(
         &self,
         mechanism: Mechanism,
@@ -50,13 +53,9 @@ impl Sandbox {
         copy: &Snapshot,
         checkout: &Checkout,
         notify: Option<&dyn Notify>,
-    ) -> Result<Result<(), String>> {
+    ) -> Result<Result<(), NotRun>> {
         let setup = match (&self.test.setup, self.commits.setup) {
-            (Some(_), None) => {
-                return Ok(Err(format!(
-                    "test.setup runs on a published commit, and there is none; push one, or {ON_THE_CHANGE}"
-                )));
-            }
+            (Some(_), None) => return Ok(Err(NotRun::NothingPublished)),
             (line, commit) => line.as_deref().zip(commit),
         };
         let filters = lane == Lane::Tests;
@@ -107,7 +106,7 @@ impl Sandbox {
         copy: &Snapshot,
         line: &str,
         commit: CommitId,
-    ) -> Result<Result<BTreeSet<RepoPath>, String>> {
+    ) -> Result<Result<BTreeSet<RepoPath>, NotRun>> {
         let filters = lane == Lane::Tests;
         let checkout = Checkout::of(&self.repo, self.repo.commit(commit)?.tree)?;
         checkout.fill(copy, &|_, _| false, filters)?;
@@ -121,9 +120,9 @@ impl Sandbox {
                 if let Some(cure) = cure(&output) {
                     let _ = self.setup_cure.set(cure);
                 }
-                return Ok(Err(format!("test.setup {}", output.describe_failure())));
+                return Ok(Err(NotRun::SetupFailed(output.describe_failure())));
             }
-            Err(why) => return Ok(Err(format!("test.setup could not run: {why}"))),
+            Err(why) => return Ok(Err(NotRun::SetupNotRun(why.into()))),
         }
 
         let generated = RefCell::new(BTreeSet::new());
@@ -141,16 +140,46 @@ impl Sandbox {
         self.test.caches.as_ref().map_or_else(|| path.components().any(is_usual), |caches| caches.matches(path))
     }
 
+    /// Text that differs whenever a command could do something else on the same tree.
+    pub fn describe(&self) -> Result<String> {
+        let setup = self.test.setup.as_ref().zip(self.commits.setup);
+        let manifests = setup.map(|(line, commit)| manifests(&self.repo, self.repo.commit(commit)?.tree, line));
+        let manifests = manifests.transpose()?.iter().flatten().map(|(path, id)| format!("{id} {path}")).join("\n");
+        let test = serde_json::to_string(&self.test).cannot("describe the setup")?;
+        let SandboxSettings { mechanism, off, read, write, env, setup_on: _ } = &self.settings;
+        Ok(format!("{:?}", (test, manifests, mechanism, off, read, write, env)))
+    }
+
+    /// Whether a setup that runs on a copy's first use makes each further copy dear.
+    pub fn has_a_setup(&self) -> bool {
+        self.test.setup.is_some()
+    }
+
+    /// The manifests that `tree` has otherwise than the setup saw them, and than `before` has them.
+    fn unseen_manifests(&self, before: Option<TreeId>, tree: TreeId) -> Result<Vec<RepoPath>> {
+        let Some((line, commit)) = self.test.setup.as_ref().zip(self.commits.setup) else { return Ok(Vec::new()) };
+        let mut unseen = manifests(&self.repo, tree, line)?;
+        for known in before.into_iter().chain([self.repo.commit(commit)?.tree]) {
+            let known = manifests(&self.repo, known, line)?;
+            unseen.retain(|path, id| known.get(path) != Some(id));
+        }
+        Ok(unseen.into_keys().collect())
+    }
+
+    /// Whether the change from `before` to `tree` may add a dependency that the setup has not installed.
+    pub fn is_outgrown(&self, before: Option<TreeId>, tree: TreeId) -> Result<bool> {
+        Ok(!self.unseen_manifests(before, tree)?.is_empty())
+    }
+
     /// What to say where the change edits its dependencies, and the setup has not seen that.
     pub fn unseen_dependencies(&self) -> Result<Option<String>> {
-        let Some((line, commit)) = self.test.setup.as_ref().zip(self.commits.setup) else { return Ok(None) };
-        let of = |commit| manifests(&self.repo, self.repo.commit(commit)?.tree, line);
-        let installed = of(commit)?;
-        let wanted = of(self.commits.head)?;
-        let edited: Vec<_> =
-            wanted.iter().filter(|(path, id)| installed.get(path) != Some(id)).map(|(path, _)| path).collect();
+        let edited = self.unseen_manifests(None, self.repo.commit(self.commits.head)?.tree)?;
         Ok((!edited.is_empty() && self.commits.setup == self.commits.published).then(|| {
-            format!("this change edits {}, and the setup ran on the published commit. To install what it adds, {ON_THE_CHANGE}", some_of(edited, 3))
+            let edited = some_of(edited, 3);
+            format!(
+                "this change edits {edited}, and the setup ran on the published commit. To install what it adds, \
+                {ON_THE_CHANGE}"
+            )
         }))
     }
 

@@ -118,8 +118,7 @@ pub fn examine(repo: &Repo, call: bool, notify: &dyn Notify) -> Result<Checkup> 
                         checkup.problem(shortcoming, "see docs/sandbox.md");
                     }
                 }
-                Err(why) => checkup
-                    .problem(format!("no repro or test is run: {why}"), "install bubblewrap, or see docs/sandbox.md"),
+                Err(why) => checkup.problem("no repro or test is run", why.to_string()),
             }
             checkup.policy(&gate);
             checkup.remote(&gate)?;

@@ -49,8 +49,12 @@ impl<'a> TestCalls<'a> {
         let commits = Commits { head, published: None, setup: None };
         let mut sandbox = Sandbox::new(repo, &settings.sandbox, &TestPolicy::default(), commits)?;
         sandbox.lends_history = false;
-        let runs =
-            sandbox.is_ready().then(|| Runs { sandbox: Arc::new(sandbox.into()), before: tree, hides_history: true });
+        let runs = sandbox.is_ready().then(|| Runs {
+            sandbox: Arc::new(sandbox.into()),
+            before: tree,
+            base: tree,
+            hides_history: true,
+        });
         Ok(Self { dispatcher: Dispatcher::new(repo.clone(), &settings.limits, notify), word, tree, runs })
     }
 

@@ -8,8 +8,10 @@ use super::files;
 use super::files::paths_in;
 
 const KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// The results of a run can be large, and its tree is soon out of date.
+const RUNS_KEPT: Duration = Duration::from_secs(3 * 24 * 60 * 60);
 
-/// Removes old tickets, logs, discarded patches, agents' output that never reached a pass file, and half-written files.
+/// Removes old tickets, logs, runs, discarded patches, agents' output that never reached a pass file, and half-written files.
 pub fn clear(state_dir: &Path) {
     let is_staged =
         |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".redteam-"));
@@ -18,7 +20,8 @@ pub fn clear(state_dir: &Path) {
         ["tickets", "reports", "logs", "discarded"].into_iter().flat_map(|folder| paths_in(&state_dir.join(folder)));
     let of_opinions =
         paths_in(&state_dir.join("opinions")).filter(|path| path.extension().is_none_or(|own| own != "json"));
-    for path in whole.chain(of_opinions).chain(paths_in(state_dir).filter(is_staged)).filter(is_old) {
+    let runs = paths_in(&state_dir.join("runs")).filter(|path| files::is_older(path, RUNS_KEPT));
+    for path in whole.chain(of_opinions).chain(paths_in(state_dir).filter(is_staged)).filter(is_old).chain(runs) {
         let _ = fs::remove_file(path);
     }
 }

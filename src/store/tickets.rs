@@ -55,6 +55,9 @@ pub struct Trees {
     pub tree: TreeId,
     /// The code before the change.
     pub before: TreeId,
+    /// Where the story starts.
+    #[serde(default)]
+    pub base: Option<TreeId>,
 }
 
 impl Ticket {

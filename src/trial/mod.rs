@@ -1,15 +1,95 @@
-//! The project's tests: running them, reading what they report, and comparing two runs.
+//! Trying a change: the only code that runs tests, repros and oracles in order to compare two trees.
 
-pub mod change;
+mod cache;
 pub mod detect;
+mod inline;
+mod probe;
 pub mod reports;
-pub mod results;
-mod run;
-mod unsteady;
+pub mod trees;
 
-pub use change::with_tests_of;
-pub use reports::Failure;
-pub use reports::junit::Outcome;
-pub use results::Results;
-pub use run::{Run, Suite, ending};
-pub use unsteady::Unsteady;
+use std::cell::OnceCell;
+
+use cache::Cache;
+pub use probe::{Input, Probe, Word, exit_of, word_of};
+
+use crate::base::{Digest, Result, TreeId};
+use crate::git::Repo;
+use crate::rules::compare::{Comparison, Fate, Question, Run, Side};
+use crate::sandbox::Sandbox;
+
+#[derive(Clone, Copy)]
+pub struct Trees {
+    /// `None` where there is nothing to compare with, so that every failure is the change's.
+    pub before: Option<TreeId>,
+    pub after: TreeId,
+    /// The old code with the new tests.
+    pub control: Option<TreeId>,
+}
+
+impl Trees {
+    pub fn of(before: impl Into<Option<TreeId>>, after: TreeId) -> Self {
+        Self { before: before.into(), after, control: None }
+    }
+}
+
+/// A thread needs a clone of its own. Clones share what they learn.
+#[derive(Clone)]
+pub struct Trials {
+    pub sandbox: Sandbox,
+    cache: Cache,
+}
+
+impl Trials {
+    pub fn new(sandbox: Sandbox) -> Result<Self> {
+        Ok(Self { cache: Cache::open(&sandbox)?, sandbox })
+    }
+
+    /// The same, with all that was run before counted as run under another setup. The machine may have changed.
+    pub fn afresh(sandbox: Sandbox) -> Result<Self> {
+        cache::start_afresh(&sandbox)?;
+        Self::new(sandbox)
+    }
+
+    pub fn repo(&self) -> &Repo {
+        &self.sandbox.repo
+    }
+
+    /// Differs whenever a command could do something else on the same tree. `None` while nothing can run.
+    pub fn setup(&self) -> Option<Digest> {
+        self.sandbox.is_ready().then_some(self.cache.setup)
+    }
+
+    /// The first run on a tree.
+    pub fn run(&self, probe: &Probe, tree: TreeId) -> Result<Run> {
+        self.nth_run(probe, tree, 0)
+    }
+
+    fn nth_run(&self, probe: &Probe, tree: TreeId, nth: usize) -> Result<Run> {
+        self.cache.get(probe, tree, nth, || probe.run(&self.sandbox, tree))
+    }
+
+    /// What the change does to the probe's cases. Only the fates in `seeks` are made sure of.
+    pub fn compare(&self, probe: &Probe, trees: Trees, seeks: &[Fate]) -> Result<Comparison> {
+        let changed = OnceCell::new();
+        let takes_out = |id: &str| {
+            let read = || trees.before.and_then(|before| trees::edits(self.repo(), before, trees.after).ok());
+            changed.get_or_init(read).iter().flatten().any(|file| file.takes_out(id))
+        };
+        let question = Question {
+            seeks,
+            times: probe.times(),
+            has_before: trees.before.is_some(),
+            has_control: trees.control.is_some(),
+            outgrows_setup: self.sandbox.is_outgrown(trees.before, trees.after)?,
+            takes_out: &takes_out,
+        };
+        Comparison::of(&question, |side, nth| {
+            let tree = match side {
+                Side::Before => trees.before,
+                Side::After => None,
+                Side::Control => trees.control,
+            };
+            self.nth_run(probe, tree.unwrap_or(trees.after), nth)
+        })
+    }
+}

@@ -247,22 +247,23 @@ fn a_defect_that_an_earlier_commit_of_the_story_brought_is_its_own() {
 }
 
 #[test]
-fn a_repro_confirms_only_if_it_passes_before_the_change_and_its_output_is_shown() {
-    for (repro, exit, said) in [
-        ("echo no module; exit 1", 0, "Before the change, the repro exits with 1 and prints: no module"),
-        ("no-such-program", 0, "exits with 127"),
-        ("! grep FLAW a.py && pwd", 1, "On the change, the repro exits with 1 and prints: FLAW[one:major]"),
+fn a_reviewers_repro_confirms_nothing_and_its_output_goes_to_the_verifier() {
+    for (repro, said) in [
+        ("echo no module; exit 1", "the repro exits with 1 and prints: no module"),
+        ("no-such-program", "exits with 127"),
+        ("! grep FLAW a.py && pwd", "On the change, the repro exits with 1 and prints: FLAW[one:major]"),
     ] {
         let w = World::new();
         w.commit(&[("a.py", "FLAW[one:major]\n")]);
         w.plan(json!({"verifier": "refuted", "finding": {"repro": repro}}));
-        let result = w.json("review", exit);
-        w.rt("show").ok().says(said);
+        let result = w.json("review", 0);
+        w.rt("show").ok().says(said).says(&format!("Before the change, at {:.7}", w.git("rev-parse main")));
         w.sh(&format!("cat {}", result["pass_file"])).says(said);
         assert_eq!(result["findings"][0]["repro_runs"][0]["command"], repro);
-        assert_eq!(w.calls("verifier").len(), 1 - exit as usize);
-        assert!(exit == 1 || w.last_brief("verifier").contains(repro));
+        assert!(w.last_brief("verifier").contains(repro));
         assert!(!w.git("notes --ref redteam show").contains(w.root.to_str().unwrap()));
+        w.rt("diff-from main").ok();
+        assert_eq!(w.calls("verifier").len(), 1);
     }
 }
 
@@ -375,15 +376,14 @@ fn a_guard_that_was_published_after_its_finding_is_missed_when_it_goes() {
 }
 
 #[test]
-fn a_guard_from_the_trunk_that_the_verifier_cites_counts_beside_the_authors_own_edits() {
-    let w = blocked();
-    w.advance_main(&[("guard.py", "check_folder(folder)\n"), ("ard.py", "count = 1 + 1\n")]);
-    w.git("merge -q --no-edit origin/main");
-    let cites = json!({"result": "refuted", "evidence": "guard.py:1 checks the folder first."});
-    w.plan(json!({"adversary": "blind", "report": {"verifier": cites}}));
-    w.reviewed(&[("other.py", "more = 1\n")]);
-    w.reviewed(&[("ard.py", "pass\n")]);
-    assert_eq!(w.calls("verifier").len(), 2);
-    w.commit(&[("guard.py", "pass\n")]);
-    assert_eq!(open(&w.json("status", 1)), ["a.py"]);
+fn the_trunks_edits_are_part_of_a_fix_unless_the_author_edited_the_flawed_file() {
+    for (edited, is_missed) in [("other.py", true), ("a.py", false)] {
+        let w = blocked();
+        w.advance_main(&[("guard.py", "check_folder(folder)\n")]);
+        w.git("merge -q --no-edit origin/main");
+        w.plan(json!({"adversary": "blind", "verifier": "refuted"}));
+        w.reviewed(&[(edited, &format!("refuse_outside(folder)\n{}", w.read("a.py")))]);
+        w.commit(&[("guard.py", "pass\n")]);
+        assert_eq!(!open(&w.json("status", 1)).is_empty(), is_missed, "{edited}");
+    }
 }

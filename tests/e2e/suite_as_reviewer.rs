@@ -41,7 +41,7 @@ fn a_fixer_must_make_the_test_pass_and_may_not_delete_it() {
     w.plan(json!({"edit": "sed -i /keeps/d tests/list"}));
     w.rt("loop").exits(3).says("t::keeps is gone");
     w.plan(json!({"edit": "sed -i s/kept/lost/ tests/list"}));
-    w.rt("fix").exits(3).says("it rewrites the tests that the change breaks").says("git apply");
+    w.rt("fix").exits(3).says("only by changing published tests: t::keeps").says("git apply");
     w.plan(json!({"edit": "echo kept >> a.py"}));
     w.rt("fix").ok();
     w.rt("review").ok();

@@ -96,47 +96,6 @@ fn two_passes_with_no_finding_come_with_a_note_of_what_was_read() {
 }
 
 #[test]
-fn a_repro_that_fails_reopens_what_was_refuted() {
-    let w = World::new();
-    w.plan(json!({"verifier": "refuted"}));
-    w.reviewed(&[("a.py", "FLAW[one:major]\n")]);
-    w.plan(json!({"verifier": "refuted", "finding": {"repro": "! grep -q FLAW a.py"}}));
-    w.rt("diff-from main").exits(1).says("by the repro");
-}
-
-#[test]
-fn a_new_repro_is_run_though_an_earlier_one_decided_nothing() {
-    let w = World::new();
-    let finding =
-        |title, repro| json!({"title": title, "severity": "major", "path": "a.py", "quote": title, "repro": repro});
-    let says = |findings| w.plan(json!({"verifier": "refuted", "report": {"adversary": {"findings": findings}}}));
-    says(json!([finding("first", "true"), finding("second", "true")]));
-    w.reviewed(&[("a.py", "first\nsecond\n")]);
-    says(json!([finding("first", "true"), finding("second", "! grep -q second a.py")]));
-    let open = &w.json("diff-from main", 1)["findings"][0];
-    assert_eq!((&open["title"], &open["ruling"]["by"]), (&json!("second"), &json!("repro")));
-}
-
-#[test]
-fn a_repro_that_still_fails_keeps_its_finding_open_whatever_a_verifier_would_say() {
-    let w = World::new();
-    w.plan(json!({"finding": {"repro": "! grep -q FLAW a.py"}}));
-    w.blocked(&[("a.py", "FLAW[one]\n")]);
-    w.plan(json!({"adversary": "blind", "verifier": "refuted"}));
-    w.commit(&[("a.py", "FLAW[one]\nmore = 1\n")]);
-    w.rt("review").exits(1).says("by the repro");
-}
-
-#[test]
-fn a_milder_report_with_a_repro_reopens_a_refuted_critical() {
-    let w = World::new();
-    w.plan(json!({"verifier": "refuted"}));
-    w.reviewed(&[("a.py", "FLAW[one]\n")]);
-    w.plan(json!({"verifier": "refuted", "finding": {"severity": "major", "repro": "! grep -q FLAW a.py"}}));
-    w.rt("diff-from main").exits(1).says("by the repro");
-}
-
-#[test]
 fn a_confirmed_finding_is_not_put_to_a_second_verifier() {
     let w = World::new();
     w.blocked(&[("a.py", "FLAW[one:major]\n")]);

@@ -10,7 +10,7 @@ fn reworded(title: &str, file: Option<&str>, quote: &str) -> Finding {
 #[test]
 fn only_like_words_or_one_class_at_one_spot_are_one_defect() {
     let classed = |class: &str, finding: Finding| Finding { class: class.into(), ..finding };
-    let of_check = |finding: Finding| Finding { check: Some("secret".into()), ..finding };
+    let of_check = |finding: Finding| Finding { origin: crate::rules::Origin::Check("secret".into()), ..finding };
     let at = |line: u32, code: &str| Finding {
         line: Some(line),
         anchor: Some(Anchor::new(&path("a"), code, false)),

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::memory::{Memory, anchored, major, path};
 use crate::base::{CommitId, EventId};
 use crate::rules::event::Decision::{Accepted, Confirmed, Dismissed, Fixed, Partial, Refuted, Unavailable, Undone};
-use crate::rules::{Anchor, Finding, Judge, Match, Severity, Status};
+use crate::rules::{Anchor, Finding, Judge, Match, Origin, Severity, Status};
 
 const OPEN: Option<Status> = Some(Status::Open);
 const FIXED: Option<Status> = Some(Status::Fixed);
@@ -75,10 +75,10 @@ fn only_a_proof_on_a_changed_tree_that_saw_the_report_fixes() {
 
 #[test]
 fn a_fix_holds_for_what_follows_until_the_file_or_line_is_back() {
-    for (anchor_gone, line_back) in [(true, OPEN), (false, FIXED)] {
+    for (matched, line_back) in [(Match::Reformatted, OPEN), (Match::Exact, FIXED)] {
         let (mut m, _, bad, report) = raised(anchored());
         let fix = m.add(&[bad], "a=good");
-        m.rule_with(fix, Fixed, &[report], |ruling| (ruling.anchor_gone, ruling.edits) = (anchor_gone, Some(vec![])));
+        m.rule_with(fix, Fixed, &[report], |ruling| (ruling.matched, ruling.edits) = (Some(matched), Some(vec![])));
         let heads = [(fix, "a=better"), (bad, "a=other"), (fix, "a=bad b=1"), (fix, "a=bad,more")]
             .map(|(on, edits)| m.add(&[on], edits));
         assert_eq!(heads.map(|id| m.status(id)), [FIXED, OPEN, OPEN, line_back]);
@@ -150,7 +150,7 @@ fn a_dismissal_sticks_to_a_like_finding_at_its_place_that_is_no_graver() {
         (Finding { anchor: at("def is_admin"), ..like.clone() }, OPEN),
         (other("it breaks", major().path, "worse"), OPEN),
         (other("it breaks", None, "bad"), OPEN),
-        (Finding { check: Some("secret".into()), ..like }, OPEN),
+        (Finding { origin: Origin::Check("secret".into()), ..like }, OPEN),
     ] {
         let (mut m, root, bad, _) = raised(finding.clone());
         let elsewhere = m.add(&[root], "z=1");
@@ -167,7 +167,7 @@ fn an_undoing_outweighs_any_decision_that_has_not_seen_it() {
         let (mut m, _, bad, report) = raised(major());
         let undoing = m.rule_with(bad, Undone, &[], |ruling| ruling.by = Judge::Owner);
         m.rule(bad, decision, &[report]);
-        assert_eq!((m.status(bad), m.verdict(bad).findings[0].rulings_here.len()), (OPEN, 0));
+        assert_eq!((m.status(bad), m.verdict(bad).findings[0].rulings_here().count()), (OPEN, 0));
         m.rule(bad, decision, &[report, undoing]);
         assert_eq!(m.status(bad), Some(status));
     }
@@ -177,12 +177,12 @@ fn an_undoing_outweighs_any_decision_that_has_not_seen_it() {
 fn a_secret_belongs_to_its_commit() {
     let (mut m, root) = Memory::new();
     let leak = m.reviewed(root, "a=bad");
-    let report = m.raise(leak, Finding { in_commit: Some(leak), ..anchored() });
+    let report = m.raise(leak, Finding { origin: Origin::Secret(leak), ..anchored() });
     let (deleted, squashed) = (m.reviewed(leak, "a=good"), m.add(&[root], "a=good"));
     m.rule(deleted, Fixed, &[report]);
     assert_eq!(m.status(deleted), OPEN);
     assert!(m.verdict(squashed).is_signed_off());
-    m.secrets.insert(squashed, vec![Finding { in_commit: Some(squashed), ..major() }]);
+    m.secrets.insert(squashed, vec![Finding { origin: Origin::Secret(squashed), ..major() }]);
     assert!(m.verdict(squashed).is_blocked());
 }
 

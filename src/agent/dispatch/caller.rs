@@ -69,7 +69,11 @@ impl Caller {
                 let ticket = old.map_or_else(|| random_hex(16), |old| Ok(old.ticket))?;
                 let snapshot = Snapshot::for_agent(repo, task.tree)?.hand_out(&ticket)?;
                 let mut stored = Ticket::new(ticket.clone(), key, snapshot.clone(), request.clone());
-                stored.runs_on = task.runs.as_ref().map(|runs| Trees { tree: task.tree, before: runs.before });
+                stored.runs_on = task.runs.as_ref().map(|runs| Trees {
+                    tree: task.tree,
+                    before: runs.before,
+                    base: Some(runs.base),
+                });
                 stored.save(&repo.state_dir())?;
                 let mut run = None;
                 if let Some(dir) = snapshot.parent().filter(|_| task.runs.is_some()) {

@@ -39,7 +39,8 @@ fn result_of(method: &str, params: &Value, run: impl Fn(&RunRequest) -> RunOutpu
         })),
         "ping" => Ok(json!({})),
         "tools/list" => {
-            let fields = json!({"command": {"type": "string"}, "before": {"type": "boolean"}});
+            let fields =
+                json!({"command": {"type": "string"}, "before": {"type": "boolean"}, "base": {"type": "boolean"}});
             let schema = json!({"type": "object", "properties": fields, "required": ["command"]});
             Ok(json!({"tools": [{"name": TOOL, "description": PURPOSE, "inputSchema": schema}]}))
         }

@@ -13,7 +13,7 @@ use crate::backend::run_tool::{SERVER, TOOL};
 use crate::backend::{Offer, RunOutput, RunRequest};
 use crate::base::{Context, Result, TreeId, decode_lossy, shell_word, socket};
 use crate::checks;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{NotRun, Sandbox};
 use crate::snapshot::Folder;
 use crate::store::files;
 
@@ -33,6 +33,8 @@ pub struct Runs {
     pub sandbox: Arc<Mutex<Sandbox>>,
     /// The code before the change.
     pub before: TreeId,
+    /// Where the story starts, which is earlier where the change is a fix.
+    pub base: TreeId,
     /// The history holds a file that this agent must not see.
     pub hides_history: bool,
 }
@@ -80,16 +82,17 @@ impl Session<'_> {
         tracing::info!(command = ?checks::mask(&request.command), "running");
         match self.in_sandbox(request, time_left) {
             Ok((Ok(exit), printed)) => RunOutput { exit, output: capped(&printed) },
-            Ok((Err(why), printed)) => RunOutput::failed(&capped(&printed), checks::mask(&why)),
+            Ok((Err(why), printed)) => RunOutput::failed(&capped(&printed), checks::mask(&why.to_string())),
             Err(error) => RunOutput::failed("", checks::mask(&error.message)),
         }
     }
 
-    fn in_sandbox(&self, request: &RunRequest, time_left: Duration) -> Result<(Result<i32, String>, Vec<u8>)> {
+    fn in_sandbox(&self, request: &RunRequest, time_left: Duration) -> Result<(Result<i32, NotRun>, Vec<u8>)> {
         let mut sandbox = self.runs.sandbox();
         sandbox.lends_history = !self.runs.hides_history;
-        let tree = match request.before {
-            Some(true) => self.runs.before,
+        let tree = match (request.base, request.before) {
+            (Some(true), _) => self.runs.base,
+            (_, Some(true)) => self.runs.before,
             _ => sandbox.repo.edited(self.tree, &self.folder.edits(&sandbox.repo)?.files)?,
         };
         sandbox.run_for_agent(tree, &request.command, time_left)

@@ -65,7 +65,7 @@ const WRITING: [Tool; 2] = [
 const RUNNING: Tool = Tool {
     name: run_tool::TOOL,
     purpose: run_tool::PURPOSE,
-    parameters: "command before?",
+    parameters: "command before? base?",
     run: |tools, arguments| tools.run_command(arguments),
 };
 
@@ -73,7 +73,7 @@ impl Tool {
     pub fn schema(&self) -> Value {
         let kind = |name: &str| match name {
             "line" => "integer",
-            "before" => "boolean",
+            "before" | "base" => "boolean",
             _ => "string",
         };
         let field = |name: &str| (name.to_owned(), json!({"type": kind(name)}));

@@ -36,7 +36,7 @@ pub fn default_scope(subject: &Subject) -> Result<Scope> {
         return Ok(documents.scope.clone());
     }
     let gate = &subject.gate;
-    let verdict = subject.judge_again()?.verdict;
+    let verdict = subject.judge()?.verdict;
     let base = if verdict.range.commits.is_empty() {
         gate.repo().tag_before(verdict.head)
     } else {
@@ -75,7 +75,7 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
         worked => worked?,
     };
 
-    let own = audit_run.judge()?;
+    let own = audit_run.judge(&before)?;
     let mut summary = Summary::since(cx, subject, &before, Some(finished))?;
     for state in &own.verdict.findings {
         summary.findings.retain(|shown| shown.finding.id != state.finding.id);
@@ -94,7 +94,7 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
         let command = subject.address.command(verb);
         let message = |why: &str| format!("the audit does not ship: {why}; `{command}` goes on from there");
         let escalated = |reason, why| Ending::Escalated(reason, message(why));
-        let is_undecided = !audit_run.disputed(&own)?.is_empty();
+        let is_undecided = own.verdict.blocking().any(|state| state.on_this_tree && !state.is_confirmed());
         let ending = match stage {
             Stage::Stale => escalated(Reason::Stale, "a premise no longer holds; correct it, or accept its gap"),
             Stage::Rejected => escalated(Reason::Meta, "meta rejects the reports' evidence; another run replaces them"),
@@ -126,7 +126,7 @@ fn run_and_record(
     audit_run: &mut AuditRun<'_>,
 ) -> Result<(Stage, FinishedPass)> {
     let reservation = cx.reserve(subject, cx.options.pass)?;
-    let stage = audit_run.run()?;
+    let stage = audit_run.run(before)?;
     let mut finished = FinishedPass::of(plan, audit_run.assurance(), &audit_run.received);
     // What a part could not check is among the gaps.
     finished.unchecked.clear();

@@ -9,10 +9,9 @@ use super::part;
 use crate::agent::Agent;
 use crate::base::{CommitId, EventId, Result};
 use crate::gate::Judgement;
-use crate::review::verify::{is_confirmed, is_unverified};
-use crate::review::{Briefing, Panel, PassRun, Plan, ReceivedReport, ReviewContext, Scope, Subject, Verifier};
+use crate::review::{Briefing, Goal, Panel, PassRun, Plan, ReceivedReport, ReviewContext, Scope, Subject, Verifier};
 use crate::rules::audit::gaps_of;
-use crate::rules::{Assurance, FindingState, Gap, Part, Record, ReviewReport, Stage, acceptance};
+use crate::rules::{Assurance, Calls, FindingState, Gap, Part, Record, ReviewReport, Stage, acceptance};
 
 pub struct AuditRun<'a> {
     cx: &'a ReviewContext<'a>,
@@ -38,20 +37,17 @@ impl<'a> AuditRun<'a> {
     }
 
     /// With the whole range as unpublished, so that findings count in a release that is pushed already.
-    pub fn judge(&self) -> Result<Judgement> {
-        self.subject.gate.judge_from(self.plan.start.base, &self.subject.judge_again()?)
-    }
-
-    fn verifier(&self) -> Verifier<'a> {
-        Verifier { cx: self.cx, subject: self.subject }
+    pub fn judge(&self, like: &Judgement) -> Result<Judgement> {
+        self.subject.gate.store().refresh()?;
+        self.subject.gate.judge_from(self.plan.start.base, like)
     }
 
     pub fn assurance(&self) -> Assurance {
         self.agents.iter().take(2).map(Agent::assurance).min().unwrap_or(Assurance::Checks)
     }
 
-    pub fn run(&mut self) -> Result<Stage> {
-        let before = self.judge()?;
+    pub fn run(&mut self, like: &Judgement) -> Result<Stage> {
+        let before = self.judge(like)?;
         self.received = self.valid_reports(before.verdict.head)?;
         let delta = self.recall(&before)?;
         let pass = PassRun { cx: self.cx, subject: self.subject, before: &before, plan: self.plan };
@@ -59,10 +55,9 @@ impl<'a> AuditRun<'a> {
         if let Some(job) = pass.test_job()? {
             let _working = self.cx.notify.working("running the tests");
             self.tests = Some(pass.take_tests(&job, &job.run()?, &mut self.received)?);
-            job.forget();
         }
 
-        self.ask(&[Part::Factcheck], self.plan)?;
+        self.ask(&[Part::Factcheck], self.plan, &self.subject.gate.updated(&before)?)?;
         for report in self.reports().into_iter().filter(|report| is_of(report, &[Part::Factcheck])) {
             for premise in report.audited.iter().flat_map(|audited| audited.failures(report.tree)) {
                 if acceptance(&self.subject.gate.history, &premise)?.is_none() {
@@ -71,21 +66,20 @@ impl<'a> AuditRun<'a> {
             }
         }
         let delta = delta.as_ref().map(|scope| Plan::over(&self.subject.gate, &before, scope)).transpose()?;
-        self.ask(&Self::PROBES, delta.as_ref().unwrap_or(self.plan))?;
-        self.verifier().recheck(&self.judge()?)?;
-        if self.cross_examine()?.verdict.blocking().next().is_some() {
+        self.ask(&Self::PROBES, delta.as_ref().unwrap_or(self.plan), &self.subject.gate.updated(&before)?)?;
+        let probed = self.cross_examine(&before)?;
+        if probed.verdict.blocking().next().is_some() {
             return Ok(Stage::Probed);
         }
-        self.ask(&[Part::Redteam], self.plan)?;
-        self.cross_examine()?;
-        self.ask(&[Part::Meta], self.plan)?;
+        self.ask(&[Part::Redteam], self.plan, &probed)?;
+        self.ask(&[Part::Meta], self.plan, &self.cross_examine(&before)?)?;
         let rejects = |received: &ReceivedReport| {
             let failed =
                 received.report.audited.iter().any(|audited| !audited.failures(received.report.tree).is_empty());
             failed && is_of(&received.report, &[Part::Meta])
         };
         let stage = if self.received.iter().any(rejects) { Stage::Rejected } else { Stage::Complete };
-        self.cross_examine().map(|_| stage)
+        self.cross_examine(&before).map(|_| stage)
     }
 
     /// In an order that does not depend on who answered first, so that a brief can be written again.
@@ -145,10 +139,9 @@ impl<'a> AuditRun<'a> {
         &self.agents[usize::from(second) % self.agents.len()]
     }
 
-    fn ask(&mut self, parts: &[Part], plan: &Plan<'_>) -> Result<()> {
-        let before = self.judge()?;
-        let review = Briefing::new(self.cx, self.subject, &before, plan)?;
-        let panel = Panel { cx: self.cx, subject: self.subject, before: &before, plan };
+    fn ask(&mut self, parts: &[Part], plan: &Plan<'_>, before: &Judgement) -> Result<()> {
+        let review = Briefing::new(self.cx, self.subject, before, plan)?;
+        let panel = Panel { cx: self.cx, subject: self.subject, before, plan };
         let mut briefings = Vec::new();
         for &part in
             parts.iter().filter(|&&part| !self.received.iter().any(|received| is_of(&received.report, &[part])))
@@ -168,30 +161,15 @@ impl<'a> AuditRun<'a> {
     }
 
     /// Each side's findings go to the other, and what that does not confirm goes to the arbiter.
-    fn cross_examine(&self) -> Result<Judgement> {
-        let now = self.judge()?;
-        let of_second = |state: &&FindingState| {
+    fn cross_examine(&self, before: &Judgement) -> Result<Judgement> {
+        let examiner = |state: &FindingState| {
             let theirs =
                 self.received.iter().filter(|received| is_of(&received.report, &[Part::Invariant, Part::Redteam]));
-            theirs.flat_map(|received| &received.report.findings).any(|finding| finding.id == state.finding.id)
+            let is_of_the_second =
+                theirs.flat_map(|received| &received.report.findings).any(|finding| finding.id == state.finding.id);
+            self.agent(!is_of_the_second)
         };
-        let (second, first): (Vec<_>, Vec<_>) =
-            now.verdict.findings.iter().filter(|state| is_unverified(state)).partition(of_second);
-        self.verifier().verify(&now, &first, self.agent(true))?;
-        self.verifier().verify(&now, &second, self.agent(false))?;
-        let now = self.judge()?;
-        self.verifier().arbitrate(&now, &self.disputed(&now)?)?;
-        self.judge()
-    }
-
-    /// The open findings on this tree that nobody has confirmed.
-    pub fn disputed<'j>(&self, judgement: &'j Judgement) -> Result<Vec<&'j FindingState>> {
-        let mut disputed = Vec::new();
-        for state in judgement.verdict.blocking().filter(|state| state.on_this_tree) {
-            if !is_confirmed(&self.subject.gate, state)? {
-                disputed.push(state);
-            }
-        }
-        Ok(disputed)
+        let goal = Goal { examiner: Some(&examiner), ..Goal::all(Calls::Arbitrate) };
+        Verifier { cx: self.cx, subject: self.subject }.settle(self.subject.gate.updated(before)?, goal)
     }
 }

@@ -147,8 +147,9 @@ impl Tried {
             before_verification: states.iter().filter(counts).any(|state| state.finding.blocks()),
             after_verification: states.iter().filter(counts).any(FindingState::blocks),
         });
-        for FindingState { finding, status, was_run, .. } in states {
-            let evidence_kind = if was_run { EvidenceKind::Ran } else { EvidenceKind::Read };
+        for state in states {
+            let evidence_kind = if state.is_shown() { EvidenceKind::Ran } else { EvidenceKind::Read };
+            let FindingState { finding, status, .. } = state;
             self.findings.push(Found {
                 at_the_change: case.is_at_the_change(&finding),
                 finding,

@@ -3,15 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{FailureSource, dirty, some};
-use crate::base::{Error, Result, TreeId, count};
+use crate::base::{Error, Result, count};
 use crate::fix::{Draft, FixSession};
-use crate::git::Edit;
-use crate::rules::History;
-use crate::trial::reports::Failure;
-use crate::trial::reports::junit::Outcome;
-use crate::trial::{Results, Suite};
+use crate::rules::compare::{Comparison, Failure, Fate};
+use crate::trial::trees::with_tests_of;
+use crate::trial::{Probe, Trees};
 
 pub struct ListedTests<'f> {
+    suite: Probe,
     failures: &'f [Failure],
     /// What each said on the baseline; a pasted list has only names.
     messages: HashMap<String, String>,
@@ -19,22 +18,24 @@ pub struct ListedTests<'f> {
     open_in_draft: BTreeSet<&'f str>,
 }
 
-fn suite<'w>(session: &'w FixSession<'_>) -> Result<&'w Suite> {
-    session.suite.as_deref().ok_or_else(|| {
-        Error::usage("the policy does not say how to run the tests, so no fix of one could be proven")
-            .hint("`git redteam test --save` works that out, or set test.command and test.junit yourself")
-    })
+fn passes(fate: Option<Fate>) -> bool {
+    matches!(fate, Some(Fate::Mended | Fate::Unchanged | Fate::New | Fate::Hollow))
 }
 
-/// Each of `failures` whose outcome is not `wanted`, with what it is instead.
-fn other_than<'f>(wanted: Outcome, failures: impl Iterator<Item = &'f Failure>, results: &Results) -> Vec<String> {
+/// Each of `failures` whose fate is not as wanted, with what it is instead.
+fn unless<'f>(
+    is_wanted: fn(Option<Fate>) -> bool,
+    failures: impl Iterator<Item = &'f Failure>,
+    comparison: &Comparison,
+) -> Vec<String> {
     let unwanted = |failure: &Failure| {
-        let what = match results.outcome(&failure.id) {
-            Some(outcome) if outcome == wanted => return None,
-            Some(Outcome::Passed) => "passes",
-            Some(Outcome::Failed) => "fails",
-            Some(Outcome::Skipped) => "is skipped",
-            None => "is not in the report",
+        let what = match comparison.fate_of(&failure.id) {
+            fate if is_wanted(fate) => return None,
+            fate if passes(fate) => "passes",
+            Some(Fate::Flaky) => "is flaky",
+            Some(Fate::Skipped) => "is skipped",
+            Some(Fate::Gone) | None => "is not in the report",
+            Some(_) => "fails",
         };
         Some(format!("{} {what}", failure.id))
     };
@@ -44,50 +45,38 @@ fn other_than<'f>(wanted: Outcome, failures: impl Iterator<Item = &'f Failure>, 
 impl<'f> ListedTests<'f> {
     /// Every listed test must fail on the untouched commit, twice.
     pub fn baseline(session: &FixSession<'_>, failures: &'f [Failure]) -> Result<Self> {
-        let suite = suite(session)?;
-        let sandbox = session.sandbox()?;
+        let suite = session.suite.clone().ok_or_else(|| {
+            Error::usage("the policy does not say how to run the tests, so no fix of one could be proven")
+                .hint("`git redteam test --save` works that out, or set test.command and test.junit yourself")
+        })?;
+        let trials = session.trials()?;
+        let sandbox = &trials.sandbox;
         let tree = session.tree()?;
         sandbox.set_up(tree, session.cx.notify)?;
         let _working = session.cx.notify.working("running the tests for a baseline");
-        let run = suite.run(sandbox, tree)?;
+        let comparison = trials.compare(&suite, Trees::of(None, tree), &[Fate::Broken])?;
         let advice = sandbox.advice()?;
-        let unusable = |why| dirty(why).hint(&advice);
-        let results = run.map_err(unusable)?;
-        if results.is_empty() {
-            let why = format!("the test command names no test, and {}", results.ending);
+        let results = comparison.after().map_err(|why| dirty(why).hint(&advice))?;
+        if results.cases.is_empty() {
+            let why = format!("the test command names no test, and {}", results.exit);
             return Err(dirty(why).hint(format!("set test.junit to the report that it writes, or {advice}")));
         }
-        let stale = other_than(Outcome::Failed, failures.iter(), &results);
+        // Under a setup that the commit has outgrown, a failure has no result.
+        let stale = unless(|fate| matches!(fate, Some(Fate::Broken | Fate::NoResult)), failures.iter(), &comparison);
         if !stale.is_empty() {
-            return Err(dirty(format_args!("at {:.7}, {}", session.head(), some(&stale))).hint(
-                sandbox.unseen_dependencies()?.unwrap_or_else(|| {
+            let usual = match failures.iter().any(|failure| comparison.fate_of(&failure.id) == Some(Fate::Flaky)) {
+                true => "a flaky test can prove no fix; take it off the list",
+                false => {
                     "the commit is what is tested: commit your work, run the tests again, and pass their new report"
-                        .into()
-                }),
-            ));
+                }
+            };
+            let hint = sandbox.unseen_dependencies()?.unwrap_or_else(|| usual.into());
+            return Err(dirty(format_args!("at {:.7}, {}", session.head(), some(&stale))).hint(hint));
         }
-        let again = suite.rerun(sandbox, tree)?.map_err(unusable)?;
-        let flaky = other_than(Outcome::Failed, failures.iter(), &again);
-        if !flaky.is_empty() {
-            return Err(dirty(format_args!("when run again, {}", some(&flaky)))
-                .hint("a flaky test can prove no fix; take it off the list"));
-        }
-        let messages = results.failures().iter().map(|failure| (failure.id.clone(), failure.message.clone())).collect();
+        let messages = results.failures.iter().map(|failure| (failure.id.clone(), failure.message.clone())).collect();
         let open = failures.iter().map(|failure| failure.class.as_str()).collect();
-        Ok(Self { failures, messages, open, open_in_draft: BTreeSet::new() })
+        Ok(Self { suite, failures, messages, open, open_in_draft: BTreeSet::new() })
     }
-}
-
-/// `after`, with each test file that it changed or deleted put back.
-fn with_old_tests(session: &FixSession<'_>, before: TreeId, after: TreeId) -> Result<TreeId> {
-    let gate = &session.subject.gate;
-    let mut edits = Vec::new();
-    for delta in gate.history.changed(before, after)?.iter().filter(|delta| delta.path.is_test()) {
-        if let Some(old) = delta.old {
-            edits.push(Edit { path: delta.path.clone(), new: Some((old.mode, gate.repo().blob(old.id)?)) });
-        }
-    }
-    gate.repo().edited(after, &edits)
 }
 
 impl FailureSource for ListedTests<'_> {
@@ -100,49 +89,38 @@ impl FailureSource for ListedTests<'_> {
     }
 
     fn measure(&mut self, session: &FixSession<'_>, class: &str, draft: &mut Draft) -> Result<Option<usize>> {
-        let suite = suite(session)?;
-        let sandbox = session.sandbox()?;
-        let before = session.tree()?;
         let members = || self.failures.iter().filter(|failure| failure.class == class);
-        let working = session.cx.notify.working("running the tests");
-        let (old, new) = match (suite.run(sandbox, before)?, suite.run(sandbox, draft.tree)?) {
-            (Ok(old), Ok(new)) => (old, new),
-            (Err(why), _) | (_, Err(why)) => {
-                draft.discard(why);
-                return Ok(None);
-            }
-        };
-        drop(working);
-        let left = other_than(Outcome::Passed, members(), &new);
-        if left.is_empty() {
-            session.run_suite(draft)?;
-        } else {
-            draft.discard(format!("the class is not closed: {}", some(&left)));
+        let comparison = session.compare_tests(&self.suite, draft)?;
+        if let Err(why) = comparison.after() {
+            draft.discard(why.to_string());
+            return Ok(None);
         }
-        if !draft.stands() {
-            return Ok(Some(old.harmed_in(&new).len()));
+        let harmed = comparison.cases.iter().filter(|case| case.is_harmed()).count();
+        let left = unless(passes, members(), &comparison);
+        if !left.is_empty() {
+            draft.discard(format!("the class is not closed: {}", some(&left)));
+            return Ok(Some(harmed));
         }
 
-        // One more run tells apart both a lucky pass and a test that was bent to fit.
-        let _working = session.cx.notify.working("running the tests again");
-        let strict = with_old_tests(session, before, draft.tree)?;
-        let how = if strict == draft.tree { "when run again" } else { "with the test files as they were" };
-        match suite.rerun(sandbox, strict)? {
-            Err(why) => draft.discard(format!("{how}, {why}")),
-            Ok(again) => {
-                let left = other_than(Outcome::Passed, members(), &again);
-                if left.is_empty() {
-                    let tests = count(members().count(), "failing test");
-                    draft.attempt.proof.insert(0, format!("{tests} passed, and did so {how}"));
-                } else {
-                    draft.discard(format!("{how}, {}", some(&left)));
-                }
-                let passes = |id: &str| [&new, &again].iter().all(|run| run.outcome(id) == Some(Outcome::Passed));
-                let failing = self.failures.iter().filter(|failure| !passes(&failure.id));
-                self.open_in_draft = failing.map(|failure| failure.class.as_str()).collect();
-            }
+        // They must pass as they are written, and not by luck.
+        let working = session.cx.notify.working("running the tests again");
+        let trials = session.trials()?;
+        let unbent = with_tests_of(trials.repo(), draft.tree, draft.base)?;
+        let how = if unbent == draft.tree { "when run again" } else { "with the test files as they were" };
+        let again = trials.compare(&self.suite, Trees::of(draft.base, unbent), &[Fate::Mended])?;
+        drop(working);
+        match (again.after(), unless(passes, members(), &again)) {
+            (Err(why), _) => draft.discard(format!("{how}, {why}")),
+            (_, left) if !left.is_empty() => draft.discard(format!("{how}, {}", some(&left))),
+            _ => draft
+                .attempt
+                .evidence
+                .push(format!("{} passed, and did so {how}", count(members().count(), "failing test"))),
         }
-        Ok(Some(0))
+        let failing =
+            self.failures.iter().filter(|own| ![&comparison, &again].iter().all(|run| passes(run.fate_of(&own.id))));
+        self.open_in_draft = failing.map(|failure| failure.class.as_str()).collect();
+        session.judge_by_tests(draft, None).map(Some)
     }
 
     fn advance(&mut self) {

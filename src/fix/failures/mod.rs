@@ -7,7 +7,6 @@ pub mod oracle;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::trial::Failure;
 use ledger::{Ledger, Row};
 use listed_tests::ListedTests;
 use minijinja::{Value, context};
@@ -19,6 +18,7 @@ use super::{Draft, FixSession};
 use crate::base::{Error, Result, clip, clip_line, count, one_line, some_of};
 use crate::checks::mask;
 use crate::rules::AttemptStatus;
+use crate::rules::compare::Failure;
 
 /// A fixer is shown this many failures of a class, and this much of each.
 const EXAMPLES: (usize, usize) = (12, 1500);

@@ -99,7 +99,11 @@ impl Change {
 
     /// All that differs between a commit and `tree`.
     pub fn since(gate: &Gate, policy: &Policy, base: Option<CommitId>, tree: TreeId) -> Result<Self> {
-        Self::load(gate, policy, &Start::plain(base, gate.history.tree_of(base)?), tree, &Scope::Needed)
+        Self::between(gate, policy, gate.history.tree_of(base)?, tree)
+    }
+
+    pub fn between(gate: &Gate, policy: &Policy, from: TreeId, to: TreeId) -> Result<Self> {
+        Self::load(gate, policy, &Start::plain(None, from), to, &Scope::Needed)
     }
 
     /// The change to one file.

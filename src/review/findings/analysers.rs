@@ -5,16 +5,9 @@ use crate::base::{Error, Result, TreeId, decode_lossy, one_line};
 use crate::checks::sarif;
 use crate::checks::sarif::Remark;
 use crate::review::{Change, ChangedFile, ReviewContext, Subject};
-use crate::rules::{Anchor, Finding, History, Policy};
+use crate::rules::{Anchor, Finding, History, Origin, Policy};
 use crate::sandbox::{Finished, SandboxCommand};
 use std::collections::HashSet;
-
-/// What the `check` of an analyser's finding starts with.
-const MARK: &str = "analyser:";
-
-pub fn raised(finding: &Finding) -> bool {
-    finding.check.as_ref().is_some_and(|check| check.starts_with(MARK))
-}
 
 /// One that cannot run is an error: its silence would pass for a clean result.
 pub fn run(
@@ -33,7 +26,7 @@ pub fn run(
         let _working = cx.notify.working(&format!("running {name}"));
         // Results may come with absolute paths, so the folder is asked for too.
         let commands = ["pwd -P", line].map(SandboxCommand::of);
-        let mut results = cx.sandbox(subject)?.run_all(tree, &commands)?;
+        let mut results = cx.trials(subject)?.sandbox.run_all(tree, &commands)?;
         let result = results.swap_remove(1);
         let folder = results.swap_remove(0);
         let root = folder.map(|ran| decode_lossy(&ran.stdout).trim_end().to_owned()).unwrap_or_default();
@@ -81,7 +74,7 @@ fn finding(name: &str, remark: &Remark, file: &ChangedFile, scrubber: &Scrubber)
     Some(Finding {
         line: Some(line),
         scenario: message,
-        check: Some(format!("{MARK}{name}:{rule}")),
+        origin: Origin::Analyser(format!("{name}:{rule}")),
         class: rule,
         anchor: Some(Anchor::new(file.path(), text, false)),
         blob: file.change.new.map(|entry| entry.id),

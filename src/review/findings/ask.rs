@@ -174,7 +174,7 @@ impl Panel<'_> {
         let mut tasks = Vec::new();
         for Ask { agent, briefing, brief, doing, .. } in unanswered.iter().copied().cloned() {
             let runs = match briefing.part {
-                Part::Audit(_) => self.cx.runs(self.subject, self.plan.start.base)?,
+                Part::Audit(_) => self.cx.runs(self.subject, self.plan.start.base, self.plan.start.base)?,
                 _ => None,
             };
             tasks.push(Task { agent, part: briefing.part, tree, brief, runs, rubric: &briefing.rubric, doing });

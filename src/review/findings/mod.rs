@@ -3,4 +3,4 @@
 pub mod analysers;
 pub mod ask;
 pub mod locate;
-pub mod suite;
+pub mod tests;

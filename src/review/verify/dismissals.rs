@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::base::{Result, clip_line};
-use crate::rules::{Decision, FindingState, History, Key, decisions_in_force, rulings_on};
+use crate::rules::{Decision, FindingState, History, Key, Origin, decisions_in_force, records_on};
 
 /// How many of the latest commits with findings are looked through, for the same file and for any.
 const COMMITS: usize = 100;
@@ -26,7 +26,7 @@ pub fn like(history: &dyn History, state: &FindingState) -> Result<Vec<String>> 
                 report
                     .findings
                     .iter()
-                    .filter(|other| other.check.is_none() && other.is_described_like(finding))
+                    .filter(|other| other.origin == Origin::Reviewer && other.is_described_like(finding))
                     .cloned(),
             );
         }
@@ -34,7 +34,7 @@ pub fn like(history: &dyn History, state: &FindingState) -> Result<Vec<String>> 
     others.retain(|other| state.dismissals.iter().all(|ruling| ruling.finding != other.id));
     for other in others.iter().sorted_by_key(|other| (other.path != finding.path, other.id)).unique_by(|other| other.id)
     {
-        let rulings = rulings_on(history, other.id)?;
+        let rulings = records_on(history, other.id)?;
         let mut decisions = decisions_in_force(&rulings, other.id).into_iter();
         if let Some((_, ruling)) = decisions.find(|(_, ruling)| ruling.result == Decision::Dismissed) {
             let title = clip_line(&other.title, 120);

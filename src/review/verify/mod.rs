@@ -1,38 +1,24 @@
-//! Whether a new finding is real: by agreement, by its repro, by a fresh verifier, and in a dispute by an arbiter.
+//! The one driver: it does what is due for each finding, side by side, until nothing is.
 
+mod before;
+mod brief;
+mod checks;
+mod control;
 mod dismissals;
-pub mod proof;
-pub mod recheck;
-pub mod repro;
-pub mod verifier;
+mod questions;
+mod recording;
+mod runs;
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
-use itertools::Itertools;
-use recheck::Conclusion;
-use verifier::Question;
+pub use brief::{LONGEST_COMMAND, describe, describe_runs};
 
 use super::{ReviewContext, Subject};
 use crate::agent::Agent;
-use crate::base::Result;
-use crate::gate::{Gate, Judgement};
-use crate::rules::{Decision, FindingState, Judge, ReviewReport, Severity, Status, rulings_on};
-
-/// A model's finding on this very tree, that nobody has ruled on.
-pub fn is_unverified(state: &FindingState) -> bool {
-    state.blocks() && state.on_this_tree && state.finding.check.is_none() && state.rulings_here.is_empty()
-}
-
-/// One opinion does not refute a critical.
-fn is_disputed(state: &FindingState) -> bool {
-    let said = |by, result: Option<Decision>| {
-        state.rulings_here.iter().any(|r| r.by == by && result.is_none_or(|result| r.result == result))
-    };
-    state.blocks()
-        && state.finding.severity == Severity::Critical
-        && said(Judge::Verifier, Some(Decision::Refuted))
-        && !said(Judge::Arbiter, None)
-}
+use crate::base::{Digest, FindingId, Result, TreeId};
+use crate::gate::Judgement;
+use crate::rules::findings::due::{Circumstances, due, shared_commands};
+use crate::rules::{Calls, Conclusion, Decision, Due, FindingState, History, Job, Origin, Status};
 
 /// Rules on the findings that apply to one commit.
 #[derive(Clone, Copy)]
@@ -41,92 +27,169 @@ pub struct Verifier<'a> {
     pub subject: &'a Subject,
 }
 
+/// Which findings to settle, and how far.
+#[derive(Clone, Copy)]
+pub struct Goal<'a> {
+    pub calls: Calls,
+    /// Without it, all that block, or would if their fix were undone.
+    pub only: Option<&'a [FindingId]>,
+    /// Who verifies a finding, in place of the configured verifier.
+    pub examiner: Option<&'a dyn Fn(&FindingState) -> &'a Agent>,
+}
+
+impl Goal<'_> {
+    pub fn all(calls: Calls) -> Self {
+        Self { calls, only: None, examiner: None }
+    }
+
+    /// What a review does under the policy in force.
+    pub fn of_a_review(judgement: &Judgement) -> Self {
+        Self::all(if judgement.in_force.policy.profile.verify { Calls::Verify } else { Calls::Recheck })
+    }
+}
+
+/// One turn of the driver: the verdict that it works from, and the tree that it rules on.
+#[derive(Clone, Copy)]
+struct Turn<'a> {
+    cx: &'a ReviewContext<'a>,
+    subject: &'a Subject,
+    judgement: &'a Judgement,
+    tree: TreeId,
+    /// The tree is that of a fix which is no commit yet.
+    is_a_draft: bool,
+}
+
+/// Each with the finding that it is about.
+type Conclusions<'s> = Vec<(&'s FindingState, Conclusion)>;
+
 impl Verifier<'_> {
-    /// Re-checks earlier findings and, where the profile says so, verifies new ones. What is due is
-    /// read from the records, so a run that was cut short is completed by the next.
-    pub fn settle(&self) -> Result<()> {
-        self.reopen_by_repro(&self.subject.judge_again()?)?;
-        let judgement = self.subject.judge_again()?;
-        self.recheck(&judgement)?;
-        self.keep_fixed(&judgement)?;
-        // A finding beside a dismissed one is verified in every profile, since the owner's reason may hold for it too.
-        let is_due = |state: &&FindingState| judgement.in_force.policy.profile.verify || !state.dismissals.is_empty();
-        let new: Vec<&FindingState> =
-            judgement.verdict.findings.iter().filter(|state| is_unverified(state)).filter(is_due).collect();
-        match &self.cx.roles.verifier {
-            Some(verifier) if judgement.verdict.blocking().any(|state| is_due(&state)) => {
-                self.verify(&judgement, &new, verifier)
-            }
-            _ => Ok(()),
-        }
+    /// Returns the verdict once nothing more is due.
+    pub fn settle(&self, judgement: Judgement, goal: Goal<'_>) -> Result<Judgement> {
+        Ok(self.drive(judgement, goal, None)?.0)
     }
 
-    /// A finding that was refuted may be raised again with a repro, and one that fails outranks any opinion.
-    fn reopen_by_repro(&self, judgement: &Judgement) -> Result<()> {
-        let records = self.subject.gate.store().records(judgement.verdict.head)?;
-        let tree = self.subject.tree()?;
-        for state in judgement.verdict.findings.iter().filter(|state| state.status == Status::Refuted) {
-            let rulings = rulings_on(&self.subject.gate.history, state.finding.id)?;
-            let unseen = records.iter().filter(|record| !rulings.iter().any(|ruling| ruling.comes_after(record.id)));
-            let mut again = unseen.filter_map(|record| record.report()).flat_map(|report| &report.findings);
-            let Some(finding) = again.find(|own| own.id == state.finding.id && own.repro.is_some()) else { continue };
-            let with_repro = FindingState { finding: finding.clone(), ..state.clone() };
-            if let Some(proof) = self.try_repro(judgement, &with_repro, tree)?.proof {
-                self.rule(state, proof, tree)?;
-            }
-        }
-        Ok(())
+    /// The last word on a finding, on the tree of a draft. A `fixed` is not recorded: it belongs on the fix's commit.
+    pub fn try_draft(&self, judgement: Judgement, id: FindingId, tree: TreeId) -> Result<Option<Conclusion>> {
+        let only = [id];
+        let (judgement, fixed) =
+            self.drive(judgement, Goal { only: Some(&only), ..Goal::all(Calls::Recheck) }, Some(tree))?;
+        let state = judgement.verdict.state_of(id).map(|state| state.on_draft(tree));
+        Ok(fixed.or_else(|| {
+            let state = state?;
+            let ruling = state.rulings_here().last()?;
+            let runs = state.repro_runs().iter().take(1).filter(|_| ruling.result != Decision::Fixed);
+            let runs = String::from_iter(runs.map(|run| format!(". {run}")));
+            Some(Conclusion::new(ruling.result, ruling.by, ruling.reason.clone() + &runs))
+        }))
     }
 
-    pub fn verify(&self, judgement: &Judgement, findings: &[&FindingState], verifier: &Agent) -> Result<()> {
-        let tree = self.subject.tree()?;
-        let mut cases = Vec::new();
-        for &state in findings {
-            if let Some(proof) = by_agreement(&self.subject.gate, state)?.filter(|_| state.dismissals.is_empty()) {
-                self.rule(state, proof, tree)?;
-                continue;
-            }
-            let evidence = self.try_repro(judgement, state, tree)?;
-            match evidence.proof {
-                Some(proof) => self.rule(state, proof, tree)?,
-                None => cases.push((state, evidence.runs)),
-            }
-        }
-        self.put_to(verifier, Question::Verify, judgement, &cases, tree, |own, proof| self.rule(own, proof, tree))?;
-        let now = self.subject.judge_again()?;
-        self.arbitrate(&now, &now.verdict.findings.iter().filter(|state| is_disputed(state)).collect::<Vec<_>>())
-    }
+    /// Rulings cost nothing and runs no model, so both go first. Then all the questions are asked at once.
+    fn drive(
+        &self,
+        mut judgement: Judgement,
+        goal: Goal<'_>,
+        draft: Option<TreeId>,
+    ) -> Result<(Judgement, Option<Conclusion>)> {
+        let Self { cx, subject } = *self;
+        let tree = draft.map_or_else(|| subject.tree(), Ok)?;
+        // A record that the policy does not count, such as one with the wrong signature, would be due for ever.
+        let mut done = HashSet::new();
+        loop {
+            let turn = Turn { cx, subject, judgement: &judgement, tree, is_a_draft: draft.is_some() };
+            let states = turn.states(goal);
+            let setup = turn.setup(&states)?;
+            let mut dues = turn.dues(&states, goal, setup)?;
+            dues.retain(|(state, due)| !done.contains(&(state.finding.id, due.clone(), setup)));
+            let Some(first) = dues.iter().map(|(_, due)| urgency(due)).min() else { return Ok((judgement, None)) };
+            dues.retain(|(_, due)| urgency(due) == first);
+            done.extend(dues.iter().map(|(state, due)| (state.finding.id, due.clone(), setup)));
 
-    /// Has the arbiter rule on each finding that it has not ruled on for this tree.
-    pub fn arbitrate(&self, judgement: &Judgement, findings: &[&FindingState]) -> Result<()> {
-        let unheard = |state: &&FindingState| state.rulings_here.iter().all(|ruling| ruling.by != Judge::Arbiter);
-        let cases: Vec<_> = findings.iter().copied().filter(unheard).map(|own| (own, own.runs.clone())).collect();
-        let settings = &self.subject.gate.personal.settings;
-        let arbiter = match &settings.roles.arbiter {
-            Some(name) => Some(Agent::named(settings, name)?),
-            None => self.cx.roles.verifier.clone(),
+            if let Some(fixed) = turn.take(dues, goal)? {
+                return Ok((judgement, Some(fixed)));
+            }
+            judgement = subject.gate.updated(&judgement)?;
+        }
+    }
+}
+
+fn urgency(due: &Due) -> u8 {
+    match due {
+        Due::Rule(_) => 0,
+        Due::Run(_) => 1,
+        Due::Ask(_) | Due::Nothing => 2,
+    }
+}
+
+impl Turn<'_> {
+    fn states(&self, goal: Goal<'_>) -> Vec<FindingState> {
+        let verdict = &self.judgement.verdict;
+        let is_wanted = |state: &&FindingState| match goal.only {
+            Some(ids) => ids.contains(&state.finding.id),
+            // Nothing is watched over in a commit that is published.
+            None => state.finding.blocks() && (state.status == Status::Open || !verdict.range.commits.is_empty()),
         };
-        let Some(arbiter) = arbiter.filter(Agent::is_model) else { return Ok(()) };
-        let tree = self.subject.tree()?;
-        self.put_to(&arbiter, Question::Arbitrate, judgement, &cases, tree, |own, proof| self.rule(own, proof, tree))
+        let on_the_tree =
+            |state: &FindingState| if self.is_a_draft { state.on_draft(self.tree) } else { state.clone() };
+        verdict.findings.iter().filter(is_wanted).map(on_the_tree).collect()
     }
-}
 
-/// Whether a check raised it, or anyone besides its reviewer has found it to be real.
-pub fn is_confirmed(gate: &Gate, state: &FindingState) -> Result<bool> {
-    let rulings = rulings_on(&gate.history, state.finding.id)?;
-    let confirms = rulings.iter().filter_map(|record| record.ruling()).any(|ruling| ruling.result.confirms());
-    Ok(confirms || state.finding.check.is_some() || by_agreement(gate, state)?.is_some())
-}
+    /// The sandbox is not looked for unless there is something to run.
+    fn setup(&self, states: &[FindingState]) -> Result<Option<Digest>> {
+        let has_a_command = |state: &FindingState| {
+            state.finding.repro.is_some() || !state.finding.origin.tests().is_empty() || state.runs().next().is_some()
+        };
+        if states.iter().any(has_a_command) { Ok(self.cx.trials(self.subject)?.setup()) } else { Ok(None) }
+    }
 
-/// Two reviewers who were each told nothing of the other's findings.
-fn by_agreement(gate: &Gate, state: &FindingState) -> Result<Option<Conclusion>> {
-    let records = gate.store().records(state.commit)?;
-    let found_it = |report: &&ReviewReport| {
-        !report.primed && report.findings.iter().any(|f| f.id == state.finding.id && f.blocks())
-    };
-    let reports = records.iter().filter_map(|record| record.report());
-    let agents: BTreeSet<&String> = reports.filter(found_it).map(|report| &report.agent).collect();
-    let reason = format!("{} each found it", agents.iter().join(" and "));
-    Ok((agents.len() > 1).then(|| Conclusion::new(Decision::Confirmed, Judge::Panel, reason)))
+    fn dues<'s>(
+        &self,
+        states: &'s [FindingState],
+        goal: Goal<'_>,
+        setup: Option<Digest>,
+    ) -> Result<Vec<(&'s FindingState, Due)>> {
+        let shared = shared_commands(&self.judgement.verdict.findings);
+        let has_a_verifier = goal.examiner.is_some() || self.cx.roles.verifier.is_some();
+        let calls = if has_a_verifier { goal.calls } else { Calls::None };
+        let mut dues = Vec::new();
+        for state in states {
+            let file_is_edited = state.finding.origin == Origin::Reviewer
+                && self.subject.gate.history.entry_of(self.tree, &state.finding)?.map(|file| file.id)
+                    != state.finding.blob;
+            match due(
+                state,
+                &Circumstances { calls, setup, is_a_fix: self.is_a_draft, file_is_edited, shared: &shared },
+            ) {
+                Due::Nothing => {}
+                due => dues.push((state, due)),
+            }
+        }
+        Ok(dues)
+    }
+
+    /// Does and records what is due. Returns the conclusion that a draft fixes its finding.
+    fn take(&self, dues: Vec<(&FindingState, Due)>, goal: Goal<'_>) -> Result<Option<Conclusion>> {
+        let mut conclusions = Conclusions::new();
+        let mut checks = Vec::new();
+        let mut commands = Vec::new();
+        let mut questions = Vec::new();
+        for (state, due) in dues {
+            match due {
+                Due::Nothing => {}
+                Due::Rule(conclusion) => conclusions.push((state, conclusion)),
+                Due::Run(Job::Check) => checks.push(state),
+                Due::Run(Job::Tests) => self.run_tests(state)?,
+                Due::Run(Job::Command(purpose, command)) => commands.push((state, purpose, command)),
+                Due::Ask(question) => questions.push((state, question)),
+            }
+        }
+        self.run_commands(commands)?;
+        conclusions.extend(self.run_checks(&checks)?);
+        // A check can close a thousand findings at once, so these are recorded together.
+        let mut fixed = self.record(conclusions)?;
+        self.ask(&questions, goal, |state, conclusion, command| {
+            fixed = self.record_answer(state, conclusion, command)?.or(fixed.take());
+            Ok(())
+        })?;
+        Ok(fixed)
+    }
 }

@@ -12,7 +12,7 @@ pub struct Anchor {
     pub path: RepoPath,
     /// A hash of the line, and of whether the change removes it.
     pub line: Digest,
-    /// Older records lack it.
+    /// Without it, the line is in the finding's quote.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<AnchorCode>,
 }

@@ -78,6 +78,15 @@ impl FixEdit {
     }
 }
 
+/// How likely it is that an edit to a file is the fix, from the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Flagged,
+    OwnSource,
+    TrunksSource,
+    NoSource,
+}
+
 /// The edits from `before` to the tip that may have fixed `finding`: those to its own file first, then those to other
 /// code of the change. With `own_file_only`, no others.
 pub fn of_fix(tip: &Tip<'_>, before: TreeId, finding: &Finding, own_file_only: bool) -> Result<Vec<FixEdit>> {
@@ -95,44 +104,29 @@ pub fn of_fix(tip: &Tip<'_>, before: TreeId, finding: &Finding, own_file_only: b
     let moved_to = tip.sighting(finding)?.path;
     let flagged: Vec<&RepoPath> = flagged.map(|path| renames.get(path).unwrap_or(path)).chain(&moved_to).collect();
     let changed = tip.changed_paths();
-    // What only the trunk has changed meanwhile is left out, unless there is nothing else.
     let rank = |path: &RepoPath| match (changed.contains(path), path.is_test() || path.is_prose()) {
-        _ if flagged.contains(&path) => 0,
-        (true, false) => 1,
-        (true, true) => 2,
-        (false, _) => 3,
+        _ if flagged.contains(&path) => Rank::Flagged,
+        (true, false) => Rank::OwnSource,
+        (false, false) => Rank::TrunksSource,
+        (_, true) => Rank::NoSource,
     };
     deltas.sort_by_key(|delta| rank(&delta.path));
 
-    let mut edits = Vec::new();
+    let mut edits: Vec<FixEdit> = Vec::new();
     for delta in &deltas {
         let rank = rank(&delta.path);
-        if edits.len() == MOST || (rank > 0 && own_file_only) || (rank > 1 && !edits.is_empty()) {
+        let counts = match rank {
+            Rank::Flagged => true,
+            _ if own_file_only => false,
+            Rank::OwnSource => true,
+            Rank::TrunksSource => !edits.iter().any(|edit| flagged.contains(&&edit.path)),
+            Rank::NoSource => edits.is_empty(),
+        };
+        if edits.len() == MOST || !counts {
             break;
         }
-        let near = finding.line.filter(|_| rank == 0).unwrap_or(0);
+        let near = finding.line.filter(|_| rank == Rank::Flagged).unwrap_or(0);
         for kind in in_file(tip, delta, near)? {
-            let edit = FixEdit { path: delta.path.clone(), kind };
-            if edits.len() < MOST && !edit.is_undone(tip)? {
-                edits.push(edit);
-            }
-        }
-    }
-    Ok(edits)
-}
-
-/// The edits since the `flawed` tree to the files that a ruling's `reason` names, though the trunk made them.
-pub fn of_cited_files(tip: &Tip<'_>, flawed: TreeId, reason: &str) -> Result<Vec<FixEdit>> {
-    let changed = tip.changed_paths();
-    let is_cited = |path: &str| {
-        reason.match_indices(path).any(|(at, _)| !reason[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_'))
-    };
-    let mut edits = Vec::new();
-    for delta in tip.history.changed(flawed, tip.tree)?.iter() {
-        if changed.contains(&delta.path) || !is_cited(&delta.path.to_string()) {
-            continue;
-        }
-        for kind in in_file(tip, delta, 0)? {
             let edit = FixEdit { path: delta.path.clone(), kind };
             if edits.len() < MOST && !edit.is_undone(tip)? {
                 edits.push(edit);

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::json::is_default;
-use crate::base::{CommitId, FindingId, ObjectId, RepoPath, display_as_json, squeeze};
-use crate::rules::Anchor;
+use crate::base::{FindingId, ObjectId, RepoPath, display_as_json, squeeze};
 use crate::rules::tokens::tokens;
+use crate::rules::{Anchor, Origin};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -65,18 +65,11 @@ pub struct Finding {
     /// It comes from a reviewer who only advises.
     #[serde(default, skip_serializing_if = "is_default")]
     pub advisory: bool,
-    /// The built-in check that raised it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub check: Option<String>,
-    /// Where the test suite raised it: the tests that it is about.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub tests: Vec<String>,
+    #[serde(flatten)]
+    pub origin: Origin,
     /// Where it is a group of a check's hits: how many.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stands_for: usize,
-    /// For a secret: the commit that holds it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub in_commit: Option<CommitId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub anchor: Option<Anchor>,
     /// The file that it was raised on.
@@ -102,10 +95,8 @@ impl Finding {
             introduced: true,
             architectural: false,
             advisory: false,
-            check: None,
-            tests: Vec::new(),
+            origin: Origin::Reviewer,
             stands_for: 0,
-            in_commit: None,
             anchor: None,
             blob: None,
         }
@@ -116,10 +107,15 @@ impl Finding {
         self.severity >= Severity::Major && self.introduced && !self.advisory
     }
 
+    /// Whether it belongs to a commit, and not to a tree.
+    pub fn is_a_secret(&self) -> bool {
+        matches!(self.origin, Origin::Secret(_))
+    }
+
     /// Where dismissals of like findings are looked for: the path and the quote. Without a quote, this finding alone.
     /// Checks are kept apart, so that dismissing a model's remark on a line waves no secret through.
     pub fn spot(&self) -> FindingId {
-        let check = self.check.as_deref().unwrap_or_default();
+        let check = self.origin.check().unwrap_or_default();
         match (&self.path, squeeze(&self.quote)) {
             (Some(path), quote) if !quote.is_empty() => {
                 FindingId::of(&[b"spot", path.as_bytes(), quote.as_bytes(), check.as_bytes()])
@@ -136,8 +132,8 @@ impl Finding {
         let anchored = |finding: &Self| finding.anchor.as_ref().map(|own| (own.path.clone(), own.line, finding.line));
         let same_line = self.anchor.is_some() && anchored(self) == anchored(other);
         self.id == other.id
-            || (self.check.is_none()
-                && other.check.is_none()
+            || (self.origin == Origin::Reviewer
+                && other.origin == Origin::Reviewer
                 && (same_line || (same_spot && !self.is_apart_from(other)))
                 && self.is_described_like(other))
     }

@@ -2,18 +2,18 @@
 
 use itertools::Itertools;
 
-use crate::base::{CommitId, RepoPath};
-use crate::rules::{Finding, Severity};
+use crate::base::RepoPath;
+use crate::rules::{Finding, Origin, Severity};
 
 /// Up to this many hits of one check in one file are a finding each.
 const PER_FILE: usize = 10;
 /// Past this many findings of one check, its files are grouped too.
 const PER_CHECK: usize = 1000;
 
-type Kind = (Option<String>, Severity, Option<CommitId>);
+type Kind = (Origin, Severity);
 
 fn kind(finding: &Finding) -> Kind {
-    (finding.check.clone(), finding.severity, finding.in_commit)
+    (finding.origin.clone(), finding.severity)
 }
 
 /// One finding for them all. Its id has their number and the first of them, so a decision on it holds for no other flood.

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::anchor::{hash_of, is_distinctive};
 use crate::base::{CommitId, Digest, Memo, RepoPath, Result, TreeId};
 use crate::rules::tokens::shared_words;
-use crate::rules::{Anchor, AnchorCode, Code, Delta, Entry, Finding, Found, History, Hunk, Key, Match, Policy};
+use crate::rules::{Anchor, AnchorCode, Code, Delta, Entry, Finding, Found, History, Hunk, Key, Match, Origin, Policy};
 
 /// For a line that is merely like a flagged one, only the latest reports and fixes in its file are read.
 const RECENT_REPORTS: usize = 32;
@@ -91,7 +91,7 @@ impl<'a> Tip<'a> {
         for side in &self.sides {
             let mut best = Sighting::default();
             for file in self.files_near(side, &anchor.path, &code.text)? {
-                let matched = file.matches(anchor, &code, is_gone, finding.check.is_none());
+                let matched = file.matches(anchor, &code, is_gone, finding.origin == Origin::Reviewer);
                 if matched > best.matched {
                     best = Sighting { matched, path: Some(file.path.clone()) };
                 }

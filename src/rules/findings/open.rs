@@ -8,49 +8,9 @@ use super::edits::EditKind;
 use super::rulings::raises_of;
 use crate::base::{CommitId, EventId, FindingId, RepoPath, Result, TreeId};
 use crate::rules::{
-    Commit, Decision, Fact, Finding, FixEdit, History, Judge, Key, Match, Pass, Policy, Raise, Range, Record, ReproRun,
-    Ruling, Rulings, Sighting, Status, Tip, edits, raises_named, rulings_on,
+    Commit, Decision, Fact, Finding, FindingState, History, Judge, Key, Match, Origin, Pass, Policy, Raise, Range,
+    Record, Ruling, Rulings, Sighting, Status, Tip, old_records, raises_named, records_on,
 };
-
-/// A finding, as it stands at one commit.
-#[derive(Clone, Debug)]
-pub struct FindingState {
-    /// With the path at which its line now is.
-    pub finding: Finding,
-    pub status: Status,
-    /// Where it was raised.
-    pub commit: CommitId,
-    /// The path that it was raised at, where that is another.
-    pub moved_from: Option<RepoPath>,
-    /// It is open and was raised on this very tree, so nothing can have fixed it.
-    pub on_this_tree: bool,
-    /// The ruling that closed it.
-    pub closed_by: Option<Ruling>,
-    /// The event of that ruling, if it is `fixed`.
-    pub fixed_by: Option<EventId>,
-    /// What has been ruled on it for this tree, the owner's decisions aside.
-    pub rulings_here: Vec<Ruling>,
-    /// What its repro did on this tree, else where it was closed, else where it was raised.
-    pub runs: Vec<ReproRun>,
-    /// A command has been seen to fail because of it.
-    pub was_run: bool,
-    /// The dismissals at its spot. While it is open, they are of other defects.
-    pub dismissals: Vec<Ruling>,
-    /// The reports and rulings that a new ruling comes after.
-    pub events: Vec<EventId>,
-}
-
-impl FindingState {
-    pub fn blocks(&self) -> bool {
-        self.status == Status::Open && self.finding.blocks()
-    }
-
-    /// The code has changed since it was raised, and nobody has looked again.
-    /// A secret is never re-checked: it belongs to its commit.
-    pub fn recheck_due(&self) -> bool {
-        self.blocks() && !self.on_this_tree && self.finding.in_commit.is_none() && self.rulings_here.is_empty()
-    }
-}
 
 /// The commit that is asked about, and what it follows from.
 pub struct Lineage<'a> {
@@ -80,7 +40,13 @@ pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) ->
     for &commit in lineage.unscanned {
         let mut secrets = history.secrets(commit)?;
         secrets.extend(unreadable_secrets(history, &raises, commit)?);
-        raises.extend(secrets.into_iter().map(|finding| Raise { finding, event: None, commit, tree: place.tip.tree }));
+        raises.extend(secrets.into_iter().map(|finding| Raise {
+            finding,
+            event: None,
+            commit,
+            tree: place.tip.tree,
+            finder: None,
+        }));
     }
     // Where two raises weigh the same, the order of lines in a note must not choose between them.
     raises.sort_by_key(|raise| raise.event);
@@ -89,11 +55,11 @@ pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) ->
     let mut by_id: BTreeMap<FindingId, Vec<Raise>> = BTreeMap::new();
     for raise in raises {
         let finding = &raise.finding;
-        let applies = match &finding.in_commit {
-            Some(holder) => unpublished.contains(holder),
-            None if finding.blocks() || raise.tree == place.tip.tree => true,
+        let applies = match &finding.origin {
+            Origin::Secret(holder) => unpublished.contains(holder),
+            _ if finding.blocks() || raise.tree == place.tip.tree => true,
             // Nobody re-checks what does not block, so it is shown only while its line is there.
-            None => finding.introduced && place.tip.sighting(finding)?.matched >= Match::Reformatted,
+            _ => finding.introduced && place.tip.sighting(finding)?.matched >= Match::Reformatted,
         };
         let known = by_id.entry(finding.id).or_default();
         if applies && !known.iter().any(|other| other.event == raise.event && other.finding == raise.finding) {
@@ -112,13 +78,13 @@ pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) ->
 /// The known secrets in files that `commit` brings and this clone cannot read, as with LFS on a server.
 fn unreadable_secrets(history: &dyn History, raises: &[Raise], commit: CommitId) -> Result<Vec<Finding>> {
     let mut secrets = Vec::new();
-    for secret in raises.iter().map(|raise| &raise.finding).filter(|finding| finding.in_commit.is_some()) {
+    for secret in raises.iter().map(|raise| &raise.finding).filter(|finding| finding.is_a_secret()) {
         let Commit { tree, parents } = history.commit(commit)?;
         for delta in history.changed(history.tree_of(parents.first().copied())?, tree)?.iter() {
             if let Some(entry) = delta.new.filter(|entry| Some(entry.id) == secret.blob)
                 && history.text(entry)?.is_none()
             {
-                secrets.push(Finding { in_commit: Some(commit), ..secret.clone() });
+                secrets.push(Finding { origin: Origin::Secret(commit), ..secret.clone() });
             }
         }
     }
@@ -130,7 +96,7 @@ pub fn is_clean(history: &dyn History, pass: &Pass, beside: &[Rc<Record>]) -> Re
     let reports = beside.iter().filter(|record| pass.reports.contains(&record.id));
     let raises = reports.flat_map(|record| raises_of(record));
     // A secret belongs to its commit, and says nothing of the tree.
-    for raise in raises.filter(|raise| raise.finding.blocks() && raise.finding.in_commit.is_none()) {
+    for raise in raises.filter(|raise| raise.finding.blocks() && !raise.finding.is_a_secret()) {
         if Rulings::on(history, raise.finding.id, &[&raise.finding])?.waiver(&raise, &HashSet::new()).is_none() {
             return Ok(false);
         }
@@ -144,6 +110,7 @@ fn findings_in(record: &Record) -> Vec<FindingId> {
         Fact::Report(report) => report.findings.iter().filter(|own| own.blocks()).map(|own| own.id).collect(),
         Fact::Pass(pass) => pass.open.iter().map(|open| open.0).chain(pass.fixed.iter().map(|fixed| fixed.0)).collect(),
         Fact::Ruling(ruling) if ruling.by != Judge::Owner => vec![ruling.finding],
+        Fact::Run(run) => vec![run.finding],
         _ => Vec::new(),
     }
 }
@@ -263,11 +230,11 @@ impl<'a> Place<'a> {
     fn follows(&self, raise: &Raise) -> Result<bool> {
         let finding = &raise.finding;
         let is_ruled = |closes: fn(&Ruling) -> bool| -> Result<bool> {
-            Ok(rulings_on(self.history, finding.id)?.iter().filter_map(|record| record.ruling()).any(closes))
+            Ok(records_on(self.history, finding.id)?.iter().filter_map(|record| record.ruling()).any(closes))
         };
         Ok(match self.tip.sighting(finding)?.matched {
             // A check looks at every change itself.
-            Match::Absent | Match::Doubtful | Match::Moved if finding.check.is_some() => false,
+            Match::Absent | Match::Doubtful | Match::Moved if finding.origin != Origin::Reviewer => false,
             // It was published while it was open, and the change is to its file.
             Match::Absent => {
                 finding.blocks()
@@ -327,16 +294,8 @@ impl<'a> Place<'a> {
             Some(path) if is_anchored_at_home && finding.path.as_ref() != Some(&path) => finding.path.replace(path),
             _ => None,
         };
-        let runs_on = |tree: TreeId| {
-            let all = rulings.own().map(|(_, ruling)| ruling).filter(|ruling| ruling.tree == tree);
-            let telling = all.filter(|ruling| !ruling.runs.is_empty());
-            telling.max_by_key(|ruling| (ruling.proof, !ruling.is_evidence(), ruling.runs[0].exit.is_some()))
-        };
-        let ran = runs_on(self.tip.tree).or_else(|| runs_on(closed_by.map_or(raise.tree, |ruling| ruling.tree)));
+        let finders = raises.iter().filter(|own| own.commit == raise.commit && own.finding.blocks());
         Ok(Some(FindingState {
-            runs: ran.map(|ruling| ruling.runs.clone()).unwrap_or_default(),
-            was_run: rulings.own().any(|(_, ruling)| ruling.shows_it())
-                || (finding.blocks() && !finding.tests.is_empty()),
             finding,
             status: match closed_by.map(|ruling| ruling.result) {
                 Some(Decision::Fixed) => Status::Fixed,
@@ -347,27 +306,22 @@ impl<'a> Place<'a> {
             },
             commit: raise.commit,
             moved_from,
+            tree: self.tip.tree,
             on_this_tree,
             closed_by: closed_by.cloned(),
             fixed_by,
-            rulings_here: self.current(&rulings, raises),
+            reports: raises.iter().filter_map(|raise| raise.event).collect(),
+            finders: finders.filter_map(|own| own.finder.clone()).collect(),
+            records: rulings.in_order(),
             dismissals: rulings.dismissals().cloned().collect(),
             events: raises.iter().filter_map(|raise| raise.event).chain(rulings.events()).collect(),
         }))
     }
 
-    /// The rulings on this tree. A `fixed` that has not seen every raise settles nothing, and is asked for again.
-    fn current(&self, rulings: &Rulings, raises: &[Raise]) -> Vec<Ruling> {
-        let saw_all = |record: &Record| raises.iter().filter_map(|raise| raise.event).all(|id| record.comes_after(id));
-        let here = rulings.own().filter(|(_, ruling)| ruling.tree == self.tip.tree && ruling.by != Judge::Owner);
-        let counts = |(record, ruling): &(&Record, &Ruling)| ruling.result != Decision::Fixed || saw_all(record);
-        here.filter(|(_, ruling)| !ruling.is_evidence()).filter(counts).map(|(_, ruling)| ruling.clone()).collect()
-    }
-
     /// The ruling by which a raise is fixed here.
     fn fix<'r>(&self, raise: &Raise, matched: Match, rulings: &'r Rulings) -> Result<Option<(EventId, &'r Ruling)>> {
         let Some(event) = raise.event else { return Ok(None) };
-        if raise.tree == self.tip.tree || raise.finding.in_commit.is_some() {
+        if raise.tree == self.tip.tree || raise.finding.is_a_secret() {
             return Ok(None);
         }
         for (record, ruling) in rulings.own() {
@@ -388,10 +342,14 @@ impl<'a> Place<'a> {
         let finding = &raise.finding;
         let file = self.history.entry_of(self.tip.tree, finding)?;
         let file_is_back = file.map(|entry| entry.id) == finding.blob && ruling.blob != finding.blob;
-        if file_is_back || matched > ruling.most_that_matched() {
+        if file_is_back || Some(matched) > ruling.matched {
             return Ok(false);
         }
-        let edits = self.edits_of(ruling, raise)?;
+        let has_both_trees = self.trees.contains(&raise.tree) && self.trees.contains(&ruling.tree);
+        let edits = match &ruling.edits {
+            Some(edits) => edits.clone(),
+            None => old_records::edits_of(self.history, ruling, raise, has_both_trees)?,
+        };
         for edit in &edits {
             if edit.is_undone(&self.tip)? {
                 return Ok(false);
@@ -402,19 +360,6 @@ impl<'a> Place<'a> {
             || self.trees.contains(&ruling.tree)
             || self.commits.contains(&record.commit())
             || self.fixes.contains(&record.id))
-    }
-
-    /// An older ruling has none on record. They are worked out where every clone has both trees. It was made when
-    /// a fix could be rewritten unasked, so only the return of the old code undoes it.
-    fn edits_of(&self, ruling: &Ruling, raise: &Raise) -> Result<Vec<FixEdit>> {
-        let has_both_trees = self.trees.contains(&raise.tree) && self.trees.contains(&ruling.tree);
-        if ruling.edits.is_some() || raise.finding.check.is_some() || !has_both_trees {
-            return Ok(ruling.edits.clone().unwrap_or_default());
-        }
-        let fixed = Tip::new(self.history, &Policy::default(), &[raise.tree], ruling.tree)?;
-        let mut edits = edits::of_fix(&fixed, raise.tree, &raise.finding, false)?;
-        let taken_away: Vec<_> = edits.extract_if(.., |edit| !matches!(edit.kind, EditKind::Added { .. })).collect();
-        Ok(if taken_away.is_empty() { edits } else { taken_away })
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use crate::base::{CommitId, EventId, FindingId, Result, TreeId};
-use crate::rules::{Decision, Finding, History, Judge, Key, Record, Ruling, Severity};
+use crate::rules::{Decision, Finding, History, Judge, Key, Record, Ruling, Severity, old_records};
 
 /// One report's claim that a finding exists.
 pub struct Raise {
@@ -13,6 +13,8 @@ pub struct Raise {
     pub event: Option<EventId>,
     pub commit: CommitId,
     pub tree: TreeId,
+    /// Its reviewer, unless that was told of others' findings.
+    pub finder: Option<String>,
 }
 
 pub fn raises_of(record: &Record) -> impl Iterator<Item = Raise> {
@@ -20,7 +22,14 @@ pub fn raises_of(record: &Record) -> impl Iterator<Item = Raise> {
         let event = Some(record.id);
         let commit = record.commit();
         let tree = report.tree;
-        report.findings.iter().map(move |finding| Raise { finding: finding.clone(), event, commit, tree })
+        let finder = || (!report.primed).then(|| report.agent.clone());
+        report.findings.iter().map(move |finding| Raise {
+            finding: finding.clone(),
+            event,
+            commit,
+            tree,
+            finder: finder(),
+        })
     })
 }
 
@@ -35,11 +44,13 @@ pub fn raises_named(history: &dyn History, ids: &HashSet<FindingId>) -> Result<V
     Ok(raises)
 }
 
-/// Every ruling on a finding, a gap or a spot, wherever it was made.
-pub fn rulings_on(history: &dyn History, id: FindingId) -> Result<Vec<Rc<Record>>> {
+/// Every ruling and run for a finding, a gap or a spot, wherever it was made.
+pub fn records_on(history: &dyn History, id: FindingId) -> Result<Vec<Rc<Record>>> {
     let mut found = Vec::new();
     for commit in history.lookup(Key::ruled(id), usize::MAX)? {
-        let about = |record: &&Rc<Record>| record.ruling().is_some_and(|r| r.finding == id || r.spot == Some(id));
+        let about = |record: &&Rc<Record>| {
+            record.finding() == Some(id) || record.ruling().is_some_and(|own| own.spot == Some(id))
+        };
         found.extend(history.records(commit)?.iter().filter(about).cloned());
     }
     found.sort_by_key(|record| record.id);
@@ -75,7 +86,7 @@ impl Rulings {
     pub fn on(history: &dyn History, id: FindingId, raised: &[&Finding]) -> Result<Self> {
         let mut records = Vec::new();
         for key in raised.iter().map(|finding| finding.spot()).chain([id]).collect::<HashSet<_>>() {
-            records.extend(rulings_on(history, key)?);
+            records.extend(records_on(history, key)?);
         }
         records.sort_by_key(|record| record.id);
         records.dedup_by_key(|record| record.id);
@@ -83,12 +94,8 @@ impl Rulings {
         let mut dismissals = Vec::new();
         for (record, ruling) in decisions_in_force(&records, id) {
             if ruling.result == Decision::Dismissed {
-                let mut raises = raises_named(history, &HashSet::from([ruling.finding]))?;
-                let was_seen = |raise: &Raise| raise.event.is_some_and(|event| record.comes_after(event));
-                // An older dismissal that was made from another branch names no report.
-                if raises.iter().any(was_seen) {
-                    raises.retain(was_seen);
-                }
+                let raises =
+                    old_records::dismissed_by(record, raises_named(history, &HashSet::from([ruling.finding]))?);
                 dismissals.push((ruling.clone(), raises.into_iter().map(|raise| raise.finding).collect()));
             }
         }
@@ -99,6 +106,14 @@ impl Rulings {
     pub fn own(&self) -> impl Iterator<Item = (&Record, &Ruling)> {
         let all = self.records.iter().filter_map(|record| Some((&**record, record.ruling()?)));
         all.filter(|(_, ruling)| ruling.finding == self.id)
+    }
+
+    /// Its own rulings and runs. None stands before one that it comes after.
+    pub fn in_order(&self) -> Vec<Rc<Record>> {
+        let mut own = Vec::from_iter(self.records.iter().filter(|record| record.finding() == Some(self.id)).cloned());
+        let ids: HashSet<EventId> = own.iter().map(|record| record.id).collect();
+        own.sort_by_cached_key(|record| record.event.after.iter().filter(|id| ids.contains(id)).count());
+        own
     }
 
     pub fn events(&self) -> impl Iterator<Item = EventId> {
@@ -149,7 +164,6 @@ impl Rulings {
         let mut decisions = decisions_in_force(&self.records, self.id).into_iter().map(|(_, ruling)| ruling);
         let accepted = decisions.find(|ruling| ruling.result == Decision::Accepted && ruling.finding == self.id);
         // Only the adoption of a history accepts a secret.
-        accepted
-            .filter(|ruling| finding.severity < Severity::Critical || (ruling.adopted && finding.in_commit.is_some()))
+        accepted.filter(|ruling| finding.severity < Severity::Critical || (ruling.adopted && finding.is_a_secret()))
     }
 }

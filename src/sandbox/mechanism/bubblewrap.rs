@@ -7,8 +7,9 @@ use crate::base::{Command, os};
 const ISOLATION: &str = "--unshare-user-try --unshare-ipc --unshare-pid --unshare-uts --die-with-parent --new-session \
     --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp";
 
-pub fn command(Environment { dir, access, .. }: &Environment) -> Result<Command, String> {
-    let program = os::find_program("bwrap").ok_or("bubblewrap is not installed")?;
+/// `None` where it is not installed.
+pub fn command(Environment { dir, access, .. }: &Environment) -> Option<Command> {
+    let program = os::find_program("bwrap")?;
     let mut command =
         Command::new(program, dir).args(ISOLATION.split(' ')).args((!access.network).then_some("--unshare-net"));
     let is_bound = |path: &std::path::Path| access.read.contains(path) || access.write.contains(path);
@@ -21,5 +22,5 @@ pub fn command(Environment { dir, access, .. }: &Environment) -> Result<Command,
     for path in &access.write {
         command = command.arg("--bind").args([path, path]);
     }
-    Ok(command.args(["--remount-ro", "/", "--chdir"]).arg(dir).arg("--"))
+    Some(command.args(["--remount-ro", "/", "--chdir"]).arg(dir).arg("--"))
 }

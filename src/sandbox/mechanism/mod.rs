@@ -17,6 +17,7 @@ use std::time::Duration;
 
 pub use access::Access;
 
+use super::NotRun;
 use crate::base::process::Failure;
 use crate::base::{Command, Output};
 pub use crate::config::settings::Mechanism;
@@ -40,8 +41,8 @@ pub fn enter_if_asked() {
 }
 
 impl Mechanism {
-    /// The chosen one, or else the best, once it has been seen to work. The error says what is wrong with each.
-    pub fn find(chosen: Option<Self>) -> Result<Self, String> {
+    /// The chosen one, or else the best, once it has been seen to work.
+    pub fn find(chosen: Option<Self>) -> Result<Self, NotRun> {
         let native: &[Self] =
             if cfg!(target_os = "macos") { &[Self::SandboxExec] } else { &[Self::Bubblewrap, Self::Landlock] };
         let mut access = Access::default();
@@ -54,7 +55,7 @@ impl Mechanism {
                 Err(why) => faults.push(why),
             }
         }
-        Err(format!("there is no sandbox ({})", faults.join("; ")))
+        Err(NotRun::NoSandbox(faults))
     }
 
     /// What a test cannot do here that it can on the user's own machine, and the cure.
@@ -67,14 +68,14 @@ impl Mechanism {
         }
     }
 
-    /// The output of a line that came to its own end. The error says why it did not.
-    pub fn run(self, environment: &Environment, line: &str, stdin: &[u8], log: Option<File>) -> Result<Output, String> {
+    /// The output of a line that came to its own end.
+    pub fn run(self, environment: &Environment, line: &str, stdin: &[u8], log: Option<File>) -> Result<Output, NotRun> {
         let sandbox = match self {
-            Self::Bubblewrap => bubblewrap::command(environment)?,
+            Self::Bubblewrap => bubblewrap::command(environment).ok_or(NotRun::NotInstalled(self))?,
             #[cfg(target_os = "linux")]
             Self::Landlock => landlock::command(environment),
             #[cfg(not(target_os = "linux"))]
-            Self::Landlock => return Err("only Linux has Landlock".into()),
+            Self::Landlock => return Err(NotRun::NotInstalled(self)),
             Self::SandboxExec => seatbelt::command(environment),
             Self::None => Command::new("/usr/bin/env", &environment.dir),
         };
@@ -86,18 +87,18 @@ impl Mechanism {
                 .watched(move |bytes| drop(log.write_all(bytes.strip_prefix(STARTED.as_bytes()).unwrap_or(bytes))));
         }
         let mut output = command.bounded(environment.deadline, MOST_OUTPUT).run().map_err(|failure| match failure {
-            Failure::TimedOut(_) => format!("it {failure} (test.timeout_secs)"),
-            Failure::NotStarted(_) => format!("{self} {failure}"),
-            _ => format!("it {failure}"),
+            Failure::TimedOut(time) => NotRun::TimedOut(time.as_secs()),
+            Failure::NotStarted(_) => NotRun::NotStarted(self, failure.to_string()),
+            _ => NotRun::Stopped(failure.to_string()),
         })?;
         let Some(at) = memchr::memmem::find(&output.stderr, STARTED.as_bytes()) else {
-            return Err(format!("{self} did not start: it {}", output.describe_failure()));
+            return Err(NotRun::NotStarted(self, output.describe_failure()));
         };
         output.stderr.drain(..at + STARTED.len());
         match output.status.code() {
-            None => Err("it was killed by a signal".into()),
+            None => Err(NotRun::Killed(None)),
             // How shells and bubblewrap pass on a death by a signal.
-            Some(code @ 129..=159) => Err(format!("it was killed by signal {}", code - 128)),
+            Some(code @ 129..=159) => Err(NotRun::Killed(Some(code - 128))),
             Some(_) => Ok(output),
         }
     }

@@ -87,8 +87,8 @@ fn go(project: &Project<'_>) -> Option<Detected> {
 /// Maven and Gradle download what runs the tests only when they run them, so their setup does that once.
 fn maven(project: &Project<'_>) -> Option<Detected> {
     let maven = if project.has("mvnw") { "./mvnw" } else { "mvn" };
-    // Without the last flag, one failure would keep the later modules from running.
-    let test = "--batch-mode test -Dmaven.test.failure.ignore";
+    // Without these flags, one failure would keep the later modules from running.
+    let test = "--batch-mode --fail-at-end test -Dmaven.test.failure.ignore -Dsurefire.skipAfterFailureCount=0";
     let reports = "**/target/surefire-reports/TEST-*.xml";
     let detected =
         Detected::new("Maven", &format!("{maven} {test}"), &format!("{maven} --offline {test}"), Some(reports));

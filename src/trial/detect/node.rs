@@ -124,12 +124,14 @@ impl Runner {
         }
     }
 
-    /// `step` with the flags that make it report each test.
+    /// `step` with the flags that make it report each test, and go on after a failure.
     fn reporting(self, step: &str, junit: &str) -> String {
+        let step = without_bail(step);
         match self {
-            Self::Vitest => format!("{step} --reporter=default --reporter=junit --outputFile.junit={junit}"),
+            Self::Vitest => format!("{step} --bail=0 --reporter=default --reporter=junit --outputFile.junit={junit}"),
             // It has no JUnit reporter of its own, so what it prints is read. Its usual cache, in TMPDIR, would not last.
-            Self::Jest => format!("{step} --json --cacheDirectory=node_modules/.cache/jest"),
+            // Where watchman cannot start, jest would exit with 0 and run nothing.
+            Self::Jest => format!("{step} --json --bail=0 --watchman=false --cacheDirectory=node_modules/.cache/jest"),
             // Node takes no flag after a file's name.
             Self::Node => {
                 let flags = format!(
@@ -140,6 +142,20 @@ impl Runner {
             }
         }
     }
+}
+
+/// Jest and vitest take a flag that is given twice for a list.
+fn without_bail(step: &str) -> String {
+    let mut words = step.split(' ').peekable();
+    let mut kept = Vec::new();
+    while let Some(word) = words.next() {
+        if matches!(word, "--bail" | "-b") {
+            words.next_if(|count| count.parse::<u32>().is_ok());
+        } else if !word.starts_with("--bail=") {
+            kept.push(word);
+        }
+    }
+    kept.join(" ")
 }
 
 /// The runner that a step starts, if it can be made to report.
@@ -173,11 +189,12 @@ mod tests {
                 r#"{"scripts": {"test": "eslint . && TZ=UTC jest"}}"#,
                 "npm ci | TZ=UTC jest --json | eslint .",
             ),
+            ("", r#"{"scripts": {"test": "jest --bail 2 -b --bail=1 src"}}"#, "| jest src --json |"),
             ("yarn.lock", r#"{"devDependencies": {"jest": "1"}}"#, "yarn install --frozen-lockfile | jest --json"),
             (
                 "pnpm-lock.yaml",
                 r#"{"scripts": {"test": "pnpm unit && pnpm e2e", "unit": "vitest run", "e2e": "vitest -c e2e.ts"}}"#,
-                "pnpm install --frozen-lockfile | vitest run --reporter=default",
+                "pnpm install --frozen-lockfile | vitest run --bail=0 --reporter=default",
             ),
             (
                 "",
@@ -215,7 +232,9 @@ mod tests {
         ] {
             let found = detected(&[("package.json", package), (lock, "")], "");
             assert!(
-                found.replace(" --cacheDirectory=node_modules/.cache/jest", "").contains(expected),
+                found
+                    .replace(" --bail=0 --watchman=false --cacheDirectory=node_modules/.cache/jest", "")
+                    .contains(expected),
                 "{package}: {found}"
             );
         }

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use super::source::Source;
-use super::{Case, Failure, Malformed, classes, each_line};
+use super::{Failure, Malformed, classes, each_line};
 use crate::base::{clip, clip_line};
+use crate::rules::compare::Disagreement;
 
 pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, Malformed> {
     let mut failures = Vec::new();
@@ -37,7 +38,7 @@ fn failure(line: &str) -> Result<Failure, Malformed> {
         return Ok(Failure { id, class, message, case: None });
     }
     let text = field("text").ok_or(Malformed::Lacks("text"))?;
-    let case = Case { text, kind: or_empty("kind"), target: or_empty("target"), oracle: or_empty("oracle") };
+    let case = Disagreement { text, kind: or_empty("kind"), target: or_empty("target"), oracle: or_empty("oracle") };
     let message =
         format!("the target says {:?}, and the oracle {:?}", clip(&case.target, 200), clip(&case.oracle, 200));
     Ok(Failure { id, class, message, case: Some(case) })

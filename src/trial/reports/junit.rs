@@ -8,20 +8,13 @@ use super::source::Source;
 use super::{Failure, Malformed, classes};
 use crate::base::{clip, decode_lossy, squeeze};
 use crate::checks::mask;
+use crate::rules::compare::Outcome;
 
 const DEEPEST: usize = 100;
 const MOST_CASES: usize = 2_000_000;
 /// Failures after these keep only the start of their message, which bounds the memory.
 const TOLD_IN_FULL: usize = 1000;
 const MESSAGE: usize = 4000;
-
-/// A case with several results has the last of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
-    Passed,
-    Skipped,
-    Failed,
-}
 
 /// Tells a report from the other XML that runners leave beside it.
 pub fn is_one(bytes: &[u8]) -> bool {

@@ -14,30 +14,10 @@ use std::fs::File;
 use std::io::{BufRead, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use source::Source;
 
 use crate::base::{Context, Error, Result, SAVE_AS_UTF_8, reports_matching};
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Failure {
-    pub id: String,
-    pub class: String,
-    pub message: String,
-    /// Only for a line of `failures.jsonl`.
-    #[serde(flatten)]
-    pub case: Option<Case>,
-}
-
-/// An input on which the target and the oracle disagree, and what each said.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Case {
-    pub text: String,
-    pub kind: String,
-    pub target: String,
-    pub oracle: String,
-}
+use crate::rules::compare::Failure;
 
 /// What is wrong with a file of failures, at the line that was read last.
 #[derive(Debug, derive_more::Display)]

@@ -1,0 +1,74 @@
+//! Before any fixer is paid: whether a fix could be proven at all.
+
+use crate::base::{Error, Reason, Result, clip_line, count, some_of};
+use crate::fix::FixSession;
+use crate::rules::compare::Fate;
+use crate::rules::compare::names::{is_named, without_line_numbers};
+use crate::sandbox::SandboxCommand;
+use crate::trial::{Trees, exit_of};
+
+impl FixSession<'_> {
+    /// Fails if the tests cannot run. Tests that fail already judge no fix, so the person is told of them.
+    /// `to_fix` are those that the fixes are for.
+    pub(in crate::fix) fn check_tests(&self, to_fix: &[&String]) -> Result<()> {
+        let notify = self.cx.notify;
+        let Some(suite) = &self.suite else {
+            notify.warn("no tests are set, so only a verifier judges a fix; `git redteam test --save` sets them up");
+            return Ok(());
+        };
+        let trials = self.trials()?;
+        let sandbox = &trials.sandbox;
+        if let Some(shortcoming) = sandbox.mechanism().ok().and_then(|mechanism| mechanism.shortcoming()) {
+            notify.warn(shortcoming);
+        }
+        let tree = self.tree()?;
+        sandbox.set_up(tree, notify)?;
+        let working = notify.working("running the tests for a baseline");
+        let baseline = trials.run(suite, tree)?;
+
+        // The defect may be what fails them all. Then the change has broken them.
+        if !baseline.as_ref().is_ok_and(|results| results.has_a_pass()) {
+            let change = trials.compare(suite, Trees::of(self.base, tree), &[Fate::New])?;
+            let is_silenced = change.has_lost_its_result() && !sandbox.is_outgrown(self.base, tree)?;
+            if !change.has(Fate::Broken) && !is_silenced {
+                return Err(self.unprovable(&match baseline {
+                    Ok(results) => format!("no test passes in the sandbox: the command {}", results.exit),
+                    Err(why) => format!("the tests cannot run: {why}"),
+                })?);
+            }
+        }
+        drop(working);
+
+        let failing = baseline.iter().flat_map(|results| &results.failures).map(|failure| &failure.id);
+        let is_to_fix = |id: &String| to_fix.iter().any(|name| is_named(&without_line_numbers(id), name));
+        let others = Vec::from_iter(failing.filter(|id| !is_to_fix(id)));
+        if !others.is_empty() {
+            let names = some_of(others.iter().map(|id| clip_line(id, 160)), 3);
+            let failing = count(others.len(), "test");
+            let cause = sandbox.unseen_dependencies()?.unwrap_or_else(|| {
+                "if they pass on your machine, `git redteam test` shows why they do not here".into()
+            });
+            notify.warn(&format!(
+                "{failing} failed in the sandbox before any fix, and can show no regression: {names}; {cause}"
+            ));
+        }
+        Ok(())
+    }
+
+    pub(in crate::fix) fn check_formatter(&self) -> Result<()> {
+        let Some(line) = &self.in_force.policy.fix.format else { return Ok(()) };
+        match self.trials()?.sandbox.run(self.tree()?, SandboxCommand::of(line))? {
+            Err(why) => Err(self.unprovable(&format!("fix.format cannot run: {why}"))?),
+            Ok(ran) if matches!(ran.code, 126 | 127) => {
+                let message = format!("no fixer was called, since fix.format {}", exit_of(&ran));
+                Err(Error::usage(message).hint("have test.setup install the formatter, or put it on PATH"))
+            }
+            Ok(_) => Ok(()),
+        }
+    }
+
+    fn unprovable(&self, why: &str) -> Result<Error> {
+        let advice = self.trials()?.sandbox.advice()?;
+        Ok(Error::escalated(Reason::Tests, format!("no fixer was called, since {why}")).hint(advice))
+    }
+}

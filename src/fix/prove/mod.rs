@@ -1,0 +1,126 @@
+//! The project's own tests, as the judge of a fix.
+
+mod baseline;
+mod changed_tests;
+mod wording;
+
+use std::collections::BTreeSet;
+
+use super::{Draft, FixSession};
+use crate::base::{Result, TreeId};
+use crate::review::findings::tests::own;
+use crate::rules::Origin;
+use crate::rules::compare::{COMMAND, Case, Comparison, Fate, Outcome};
+use crate::trial::trees::{edits, with_tests_of};
+use crate::trial::{Probe, Trees};
+
+/// What the tests make of a draft, where it has changed some of them.
+enum AsTheyWere {
+    /// It changes none that was there.
+    Untouched,
+    Pass,
+    /// Only tests that the story wrote or edited needed the change.
+    OwnCorrected,
+    /// These published tests do not pass with the fix.
+    Fail(Vec<String>),
+}
+
+impl FixSession<'_> {
+    /// What the draft does to the tests. Where the defect keeps them from running, it is held against the story's base.
+    pub(super) fn compare_tests(&self, suite: &Probe, draft: &Draft) -> Result<Comparison> {
+        let _working = self.cx.notify.working("running the tests");
+        let trials = self.trials()?;
+        let control = Some(with_tests_of(trials.repo(), draft.base, draft.tree)?).filter(|tree| *tree != draft.tree);
+        let trees = Trees { before: Some(self.last_tree_that_ran(suite)?), after: draft.tree, control };
+        trials.compare(suite, trees, &[Fate::Broken, Fate::Gone, Fate::Hollow])
+    }
+
+    fn last_tree_that_ran(&self, suite: &Probe) -> Result<TreeId> {
+        let head = self.tree()?;
+        Ok(if self.trials()?.run(suite, head)?.is_ok() { head } else { self.base.unwrap_or(head) })
+    }
+
+    /// Discards the draft if it harms a test, and leaves it to the owner if it needs a published one changed.
+    /// `origin` is that of the finding that it is for. Returns how many tests it harms.
+    pub(super) fn judge_by_tests(&self, draft: &mut Draft, origin: Option<&Origin>) -> Result<usize> {
+        let Some(suite) = self.suite.as_ref().filter(|_| draft.stands()) else { return Ok(0) };
+        let repo = self.subject.gate.repo();
+        let comparison = self.compare_tests(suite, draft)?;
+        let by_the_story = edits(repo, self.last_tree_that_ran(suite)?, draft.base)?;
+        let is_the_storys =
+            |case: &Case| case.fate == Fate::Gone && by_the_story.iter().any(|file| file.takes_out(&case.id));
+        let harmed = Vec::from_iter(comparison.cases.iter().filter(|case| case.is_harmed() && !is_the_storys(case)));
+        if let Some(why) = wording::objection(&comparison, &harmed) {
+            draft.discard(why);
+            return Ok(harmed.len());
+        }
+
+        let control = with_tests_of(repo, draft.base, draft.tree)?;
+        let test_edits = edits(repo, draft.base, control)?;
+        let changes_a_test = test_edits.iter().any(|file| file.delta.old.is_some());
+        let to_mend = origin.filter(|origin| matches!(origin, Origin::BrokenTests(_)));
+        let as_they_were = match changes_a_test || (to_mend.is_some() && !test_edits.is_empty()) {
+            true => self.as_they_were(suite, draft, to_mend)?,
+            false => AsTheyWere::Untouched,
+        };
+        if let AsTheyWere::Fail(tests) = &as_they_were {
+            draft.leave_to_the_owner(wording::needs_published_tests_changed(tests, &draft.attempt.summary));
+            return Ok(0);
+        }
+
+        let mut outcome = wording::passed(&comparison, &as_they_were);
+        if control == draft.tree {
+            outcome += "; only tests changed";
+        } else if comparison.cases.is_empty() && control != draft.base {
+            let without = self.trials()?.compare(suite, Trees::of(control, draft.tree), &[Fate::New])?.command;
+            if without == Fate::Unchanged && test_edits.iter().any(|file| file.delta.old.is_none()) {
+                draft.discard("the new tests pass without the fix too".into());
+                return Ok(0);
+            }
+            outcome += wording::without_the_fix(without);
+        }
+        draft.attempt.evidence.push(outcome);
+        draft.attempt.evidence.extend(wording::named_tests(&comparison, &changed_tests::of(&test_edits, &comparison)));
+        Ok(0)
+    }
+
+    /// Runs the fix with the tests as they were before it. Where some then fail, it runs them as they were published.
+    fn as_they_were(&self, suite: &Probe, draft: &Draft, to_mend: Option<&Origin>) -> Result<AsTheyWere> {
+        let _working = self.cx.notify.working("running the tests as they were");
+        let trials = self.trials()?;
+        let with_tests_from = |tests, before: TreeId| {
+            trials.compare(suite, Trees::of(before, with_tests_of(trials.repo(), draft.tree, tests)?), &[Fate::Broken])
+        };
+        let unchanged = with_tests_from(draft.base, self.last_tree_that_ran(suite)?)?;
+        let mut needy = failing(&unchanged);
+        if let Some(origin) = to_mend {
+            let unmended = own(&unchanged, origin).filter(|case| case.after != Some(Outcome::Passed));
+            needy.extend(unmended.map(|case| case.id.as_str()));
+            if unchanged.command == Fate::AlreadyFailing {
+                needy.insert(COMMAND);
+            }
+        }
+        if needy.is_empty() {
+            return Ok(AsTheyWere::Pass);
+        }
+        let Some(base) = self.base else { return Ok(AsTheyWere::OwnCorrected) };
+        let published = with_tests_from(base, base)?;
+        let mut tests = &failing(&published) & &needy;
+        if tests.len() > 1 {
+            tests.remove(COMMAND);
+        }
+        Ok(match tests.is_empty() {
+            true => AsTheyWere::OwnCorrected,
+            false => AsTheyWere::Fail(tests.into_iter().map(str::to_owned).collect()),
+        })
+    }
+}
+
+/// What the change breaks, or leaves without the result that it had.
+fn failing(comparison: &Comparison) -> BTreeSet<&str> {
+    let mut ids = comparison.ids_with(Fate::Broken);
+    if comparison.has_lost_its_result() {
+        ids.extend(comparison.ids_with(Fate::NoResult));
+    }
+    ids
+}

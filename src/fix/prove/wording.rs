@@ -1,0 +1,125 @@
+//! What a comparison says for and against a fix, in words.
+
+use itertools::Itertools;
+
+use super::AsTheyWere;
+use super::changed_tests::ChangedTests;
+use crate::base::{clip_line, count, some_of};
+use crate::rules::compare::{Case, Comparison, Fate, Outcome};
+
+/// A trailer holds this many names, and a commit this many trailers of one kind.
+const NAMES_IN_A_LINE: usize = 3;
+const MOST_LINES: usize = 10;
+
+/// Why the fix does not hold, if it does not.
+pub fn objection(comparison: &Comparison, harmed: &[&Case]) -> Option<String> {
+    let after = match comparison.after() {
+        Ok(after) => after,
+        Err(why) => return Some(format!("the tests could not run: {why}")),
+    };
+    let new = Vec::from_iter(comparison.new_cases());
+    let unproven = Vec::from_iter(new.iter().copied().filter(|case| case.after != Some(Outcome::Passed)));
+    let command_fails = matches!(comparison.command, Fate::Broken | Fate::NoResult);
+    let code = after.exit.code;
+    Some(if !harmed.is_empty() {
+        format!("it harms {}: {}", count(harmed.len(), "test"), outcomes(harmed))
+    } else if !unproven.is_empty() {
+        format!("a new test must pass: {}", outcomes(&unproven))
+    } else if after.cases.is_empty() && !comparison.has_a_pass() {
+        format!("the test command {}", after.exit)
+    } else if command_fails && after.failures.is_empty() {
+        format!("the test command exits with {code}, though its report has no failure")
+    } else if command_fails {
+        format!("the test command exits with {code}, which is worse than before the fix")
+    } else if !comparison.has_a_pass() {
+        "no test passes, so the tests prove nothing".into()
+    } else if !new.is_empty() && new.iter().all(|case| case.fate == Fate::Hollow) {
+        format!("a new test must fail without the fix, but there {}", outcomes(&new))
+    } else {
+        return None;
+    })
+}
+
+fn outcomes(cases: &[&Case]) -> String {
+    let outcome = |case: &&Case| {
+        let outcome = match case.after {
+            Some(Outcome::Failed) => "fails",
+            Some(Outcome::Skipped) => "is skipped",
+            Some(Outcome::Passed) => "passes",
+            None if case.fate == Fate::Gone => "is gone",
+            None => "is kept from running",
+        };
+        format!("{} {outcome}", clip_line(&case.id, 160))
+    };
+    some_of(cases.iter().map(outcome), 5)
+}
+
+pub fn needs_published_tests_changed(tests: &[String], summary: &str) -> String {
+    let tests = some_of(tests.iter().map(|test| clip_line(test, 160)), 5);
+    format!(
+        "it holds only by changing published tests: {tests} ({summary}); take its patch if the new behaviour is meant"
+    )
+}
+
+/// For a fix that holds.
+pub fn passed(comparison: &Comparison, as_they_were: &AsTheyWere) -> String {
+    let passed = comparison.after().map_or(0, |after| after.count(Outcome::Passed));
+    let mut line = match comparison.cases.is_empty() {
+        true => "the test command passes, by its exit code alone".to_owned(),
+        false => format!("{} passed", count(passed, "test")),
+    };
+    line += match as_they_were {
+        AsTheyWere::OwnCorrected => ", after it corrected tests of the story's own",
+        _ if comparison.cases.is_empty() => "",
+        _ => ", with no regression",
+    };
+    if comparison.command == Fate::Flaky && comparison.cases.is_empty() {
+        line += ", at the second try";
+    }
+    match comparison.with(Fate::AlreadyFailing).count() {
+        0 => {}
+        1 => line += "; 1 test already failed in the sandbox, and still does",
+        tests => line += &format!("; {tests} tests already failed in the sandbox, and still do"),
+    }
+    if let flaky @ 1.. = comparison.with(Fate::Flaky).count() {
+        line += &format!("; {} set aside", count(flaky, "flaky test"));
+    }
+    if let failed @ 1.. = comparison.new_cases().filter(|case| case.on_control == Some(Outcome::Failed)).count() {
+        line += &format!("; {failed} of {} failed without the fix", count(comparison.new_cases().count(), "new test"));
+    }
+    line
+}
+
+/// For a command that names no test, from its fate between the control and the fix.
+pub fn without_the_fix(fate: Fate) -> &'static str {
+    match fate {
+        Fate::Mended => "; it fails without the fix",
+        Fate::Unchanged => "; it passes without the fix too",
+        _ => "; without the fix it gives no result",
+    }
+}
+
+/// Each test that the fix changed, and each new one that proves nothing.
+pub fn named_tests(comparison: &Comparison, changed: &ChangedTests) -> Vec<String> {
+    let with = |outcome: fn(Option<Outcome>) -> bool| {
+        Vec::from_iter(comparison.new_cases().filter(|case| outcome(case.on_control)).map(|case| case.id.clone()))
+    };
+    let hollow = with(|outcome| outcome == Some(Outcome::Passed));
+    let unseen = with(|outcome| matches!(outcome, None | Some(Outcome::Skipped)));
+    let mut lines = Vec::new();
+    for (lead, names) in [
+        ("it changes", &changed.changed),
+        ("no new test was seen to run from", &changed.never_ran),
+        ("new, and passing without the fix too:", &hollow),
+        ("new, and not seen to fail without the fix:", &unseen),
+    ] {
+        let mut chunks = names.chunks(NAMES_IN_A_LINE);
+        for chunk in chunks.by_ref().take(MOST_LINES) {
+            lines.push(format!("{lead} {}", chunk.iter().map(|name| clip_line(name, 160)).join(", ")));
+        }
+        if let more @ 1.. = chunks.flatten().count() {
+            lines.push(format!("{lead} {more} more"));
+        }
+    }
+    lines
+}

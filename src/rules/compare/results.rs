@@ -1,0 +1,99 @@
+//! What one run of a command showed.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::{RepoPath, one_line};
+
+pub type Run = Result<Results, NoResult>;
+
+/// A case that is reported with several results has the last of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Passed,
+    Skipped,
+    Failed,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Results {
+    pub exit: Exit,
+    /// What tells one failure of the command from another, beside its exit code. A suite has its cases for that.
+    pub way: String,
+    /// In the order of the report. Empty for a command that names no test, which is then a suite of one.
+    pub cases: Vec<(String, Outcome)>,
+    pub failures: Vec<Failure>,
+}
+
+/// How a command ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Exit {
+    pub code: i32,
+    /// The last that it printed.
+    pub output: String,
+}
+
+/// Why a run is neither a pass nor a failure.
+#[derive(Clone, Debug, derive_more::Display)]
+pub enum NoResult {
+    /// In the sandbox's words.
+    NotRun(String),
+    /// The shell found no such program, or could not start it.
+    #[display("the command {_0}")]
+    NotStarted(Exit),
+    #[display("the test command wrote no {_0}, and {_1}")]
+    NoReport(RepoPath, Exit),
+    #[display("{path}:{line}: {fault}")]
+    BadReport { path: RepoPath, line: usize, fault: String },
+    #[display("the test command names no test, and {_0}")]
+    NoTests(Exit),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    pub id: String,
+    pub class: String,
+    pub message: String,
+    /// Only for a line of `failures.jsonl`.
+    #[serde(flatten)]
+    pub case: Option<Disagreement>,
+}
+
+/// An input on which the target and the oracle disagree, and what each said.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Disagreement {
+    pub text: String,
+    pub kind: String,
+    pub target: String,
+    pub oracle: String,
+}
+
+impl Results {
+    pub fn count(&self, outcome: Outcome) -> usize {
+        self.cases.iter().filter(|(_, own)| *own == outcome).count()
+    }
+
+    /// Whether a named test passes, or else the command itself.
+    pub fn has_a_pass(&self) -> bool {
+        self.count(Outcome::Passed) > 0 || (self.cases.is_empty() && self.exit.code == 0)
+    }
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match one_line(&self.output).as_str() {
+            "" => write!(f, "exits with {}", self.code),
+            said => write!(f, "exits with {}: {said}", self.code),
+        }
+    }
+}
+
+/// The way in which a command fails, from what it printed. Line numbers, times and addresses differ from run to run,
+/// and the indented lines of a stack trace from tree to tree.
+pub fn way_of(output: &str) -> String {
+    let lines = output.lines().filter(|line| !line.starts_with([' ', '\t']));
+    let words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric()));
+    let steady = words.filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()));
+    Vec::from_iter(steady).join(" ")
+}

@@ -111,7 +111,6 @@ fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct AdversaryReport {
     /// The ticket from the brief, unchanged.
-    #[expect(dead_code, reason = "it is compared before the rest is read")]
     pub ticket: String,
     /// What you read and what you found, in a few sentences.
     pub summary: String,

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::{CommandOutput, SubjectArgs};
 use crate::base::{Command, CommitId, Context, Error, Notify, Result, interrupt, os};
 use crate::base::{count, one_line};
-use crate::gate::Actor;
+use crate::commands::next::{Next, Situation};
 use crate::git::Repo;
 use crate::output::style::next_line;
 use crate::review::Subject;
@@ -36,8 +36,8 @@ pub struct Detached {
     head: CommitId,
     story: String,
     log: PathBuf,
-    next: String,
-    next_actor: Actor,
+    #[serde(flatten)]
+    next: Next,
 }
 
 /// The post-commit hook had nothing to start.
@@ -68,7 +68,11 @@ pub fn post_commit(notify: &dyn Notify) -> Result<CommandOutput> {
         return skipped();
     }
     let run = start(&subject, ["review", DETACH].map(OsString::from), Some(line))?;
-    notify.note(&format!("Reviewing {:.7} in the background; `{}` waits for it.", run.head, run.next));
+    notify.note(&format!(
+        "Reviewing {:.7} in the background; `{}` waits for it.",
+        run.head,
+        run.next.command().unwrap_or_default()
+    ));
     CommandOutput::new(0, &run, String::new())
 }
 
@@ -88,8 +92,8 @@ fn start(subject: &Subject, args: impl IntoIterator<Item = OsString>, follows: O
     }
     command.detach(claim.lock, claim.log).cannot("start the review in the background")?;
     let story = subject.identity.story.clone();
-    let next = subject.address.command("status --wait");
-    Ok(Detached { outcome: "started", head, story, log: background.log(head), next, next_actor: Actor::Anyone })
+    let next = Next::of(Situation::Detached(&subject.address))?;
+    Ok(Detached { outcome: "started", head, story, log: background.log(head), next })
 }
 
 /// In the started process: the subject is the commit that was meant, though HEAD may have moved since.

@@ -5,9 +5,9 @@ use std::io::IsTerminal;
 use super::{CommandOutput, SubjectArgs};
 use crate::base::Result;
 use crate::base::count;
+use crate::commands::Summary;
 use crate::commands::decide::OwnerInput;
 use crate::output::{Detail, summary};
-use crate::review::Summary;
 use crate::rules::Decision;
 
 #[derive(clap::Args)]

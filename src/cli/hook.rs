@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::CommandOutput;
 use super::agent_hooks::agent_by_name;
 use crate::base::{Context, Error, Notify, Result};
-use crate::gate::{Actor, Push, push, receive, update};
+use crate::commands::Outcome;
+use crate::commands::next::{Next, Situation};
+use crate::gate::{Push, push, receive, update};
 use crate::git::Repo;
 use crate::output::{Console, refusal};
-use crate::review::Outcome;
 use crate::setup::agent_hooks::{CLAUDE, CodingAgent};
 use crate::setup::hooks::probe;
 use crate::store::NOTES_REF;
@@ -63,8 +64,8 @@ pub struct Judged<'a> {
 #[derive(Serialize, JsonSchema)]
 struct Refused<'a> {
     r#ref: &'a str,
-    next: &'a str,
-    next_actor: Actor,
+    #[serde(flatten)]
+    next: Next,
 }
 
 pub fn run(command: Command, console: &Console) -> Result<CommandOutput> {
@@ -121,13 +122,14 @@ fn answer(push: &Push, console: &Console) -> Result<CommandOutput> {
     for warning in &push.warnings {
         console.warn(warning);
     }
+    let mut refused = Vec::new();
     for refusal in &push.refusals {
-        console.err(&format!("{}\n", refusal::text(refusal)));
+        let next = Next::of(Situation::Refused(refusal))?;
+        console.err(&format!("{}\n", refusal::text(refusal, &next)));
+        refused.push(Refused { r#ref: &refusal.name, next });
     }
 
     let blocked = push.refusals.iter().any(|refusal| refusal.enforced);
-    let refused =
-        push.refusals.iter().map(|r| Refused { r#ref: &r.name, next: &r.next.command, next_actor: r.next.actor });
     let outcome = if push.refusals.is_empty() { Outcome::SignedOff } else { Outcome::Blocked };
-    CommandOutput::new(blocked.into(), &Judged { outcome, refused: refused.collect() }, String::new())
+    CommandOutput::new(blocked.into(), &Judged { outcome, refused }, String::new())
 }

@@ -1,7 +1,8 @@
 //! `init`.
 
 use super::CommandOutput;
-use crate::base::{Notify, Result, shell_word};
+use crate::base::{Notify, Result};
+use crate::commands::next::{Next, Situation};
 use crate::gate::{Destination, Gate, InForce};
 use crate::git::Repo;
 use crate::output::Console;
@@ -108,7 +109,7 @@ fn install(repo: &Repo, args: &Args, console: &Console) -> Result<(Setup, String
     }
     for remote in &setup.to_fetch {
         lines.push(format!("{remote} had no fetch refspec, so nothing counted as published. It has one now.\n"));
-        lines.push(next_line(&format!("git fetch {}", shell_word(remote))));
+        lines.push(next_line(&Next::of(Situation::Unfetched(remote))?));
     }
     if let Some(hook) = &setup.post_commit_hook {
         lines.push(format!("Installed {}: each commit starts a review.\n", hook.display()));
@@ -116,7 +117,9 @@ fn install(repo: &Repo, args: &Args, console: &Console) -> Result<(Setup, String
     lines.extend(setup.written.iter().map(|path| format!("Wrote {}\n", path.display())));
     lines.extend(setup.unchanged.iter().map(|path| format!("Left {} as it is.\n", path.display())));
     match &setup.reviewer {
-        Some(reviewer) => lines.extend([format!("The reviewer is {reviewer}.\n"), next_line("git redteam review")]),
+        Some(reviewer) => {
+            lines.extend([format!("The reviewer is {reviewer}.\n"), next_line(&Next::of(Situation::Installed)?)])
+        }
         None => console.warn(
             "no reviewer was found. Install an agent CLI such as claude, name one of your [agents] in roles.adversary, \
              or settle for the built-in checks with `git redteam init --reviewer builtin`",

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::{CommandOutput, ReviewArgs};
 use crate::base::Result;
+use crate::commands::Summary;
 use crate::output::{Console, Detail, summary};
-use crate::review::{Options, Preview, ReviewContext, Scope, Subject, Summary};
+use crate::review::{Options, Preview, ReviewContext, Scope, Subject};
 use crate::{commands, output};
 
 #[derive(clap::Args)]

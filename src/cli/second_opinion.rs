@@ -6,9 +6,10 @@ use serde_json::json;
 
 use super::CommandOutput;
 use crate::base::{Command, Context, Error, Notify, Result, TreeId, clip, one_line, os};
+use crate::commands::Summary;
 use crate::commands::second_opinion;
 use crate::git::Repo;
-use crate::review::{ReviewContext, Subject, Summary};
+use crate::review::{ReviewContext, Subject};
 use crate::store::{Opinion, Opinions};
 
 /// Whatever goes wrong here, the sign-off stands.

@@ -5,8 +5,9 @@ use serde::Serialize;
 
 use super::{CommandOutput, SubjectArgs};
 use crate::base::{CommitId, Error, Result};
+use crate::commands::{Summary, Writeup};
 use crate::output::{Console, Detail, finding, html, markdown, sarif, summary};
-use crate::review::{Named, ShownFinding, ShownGap, Subject, Summary, Writeup};
+use crate::review::{Named, ShownFinding, ShownGap, Subject};
 
 #[derive(clap::Args)]
 pub struct Args {

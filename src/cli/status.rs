@@ -8,10 +8,12 @@ use serde::Serialize;
 
 use super::{CommandOutput, SubjectArgs};
 use crate::base::{Notify, Result};
+use crate::commands::next::Work;
+use crate::commands::{Ending, Outcome, Summary};
 use crate::gate::{Review, running, uncommitted};
 use crate::output::style::indented;
-use crate::output::{Console, Detail, board, summary};
-use crate::review::{Ending, Outcome, Subject, Summary};
+use crate::output::{Console, Detail, board, refusal, summary};
+use crate::review::Subject;
 use crate::rules::GateMode;
 use crate::rules::trailers;
 use crate::store::Background;
@@ -66,18 +68,16 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let pushed_as = repo.ref_named(named.as_deref().unwrap_or("HEAD"));
     let unaudited =
         pushed_as.as_ref().map_or(Ok(false), |name| subject.gate.lacks_an_audit(&summary.judgement, name))?;
-    if unaudited && summary.outcome() == Outcome::SignedOff {
-        summary.end(Ending::Blocked(Some(summary::unaudited(head))));
-    }
-    let next = subject.gate.next_for_ref(&summary.judgement, unaudited, &subject.address)?;
-    summary.set_next(next.map(|next| running::or_wait(next, &running, head, &subject.address)));
-    if let Some(name) = &pushed_as
-        && let Some(id) = repo.reference(name)?
-        && let Some(refusal) = subject.gate.secret_in_tag(name, id)?
-    {
-        summary.end(Ending::Blocked(Some(format!("{}. {}", refusal.why, refusal.advice))));
-        summary.set_next(Some(refusal.next));
-    }
+    let tag = match &pushed_as {
+        Some(name) if let Some(id) = repo.reference(name)? => subject.gate.secret_in_tag(name, id)?,
+        _ => None,
+    };
+    let ending = match &tag {
+        Some(tag) => Ending::Blocked(Some(format!("{}. {}", tag.gap.text, refusal::advice_on(tag)))),
+        None if unaudited && summary.outcome() == Outcome::SignedOff => Ending::Blocked(Some(summary::unaudited(head))),
+        None => Ending::Verdict,
+    };
+    summary.end(&subject, ending, Work::Status { unaudited, running: &running, tag: tag.as_ref() })?;
     let log = Some(Background::of(&repo.state_dir()).log(head)).filter(|log| log.exists());
     let died = running::died(repo, &subject.identity.story)
         .filter(|_| running.is_empty() && summary.outcome() != Outcome::SignedOff);

@@ -6,8 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CommandOutput;
-use crate::base::{Notify, Result, shell_word};
-use crate::gate::{Destination, Gate, Row};
+use crate::base::{Notify, Result};
+use crate::commands::board::Row;
+use crate::commands::next::{Next, Situation};
+use crate::gate::{Destination, Gate};
 use crate::git::Repo;
 use crate::output::board;
 use crate::output::style::next_line;
@@ -60,7 +62,7 @@ pub fn run(command: Command, notify: &dyn Notify) -> Result<CommandOutput> {
             if let Some(file) = &new.intent {
                 text += &format!("Its intent is kept in {}, where you can edit it.\n", file.display());
             }
-            CommandOutput::new(0, &new, text + &next_line(&format!("cd {}", shell_word(&new.path.to_string_lossy()))))
+            CommandOutput::new(0, &new, text + &next_line(&Next::of(Situation::StoryStarted(&new.path))?))
         }
         Command::List => list(),
         Command::Done { id, discard_ignored } => {

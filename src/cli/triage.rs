@@ -5,13 +5,14 @@ use std::io::{IsTerminal, stderr, stdin};
 use super::CommandOutput;
 use crate::agent::Agent;
 use crate::base::{Error, FindingId, Reason, Result};
+use crate::commands::Summary;
 use crate::commands::decide::OwnerInput;
 use crate::commands::fixing;
 use crate::commands::fixing::Work;
 use crate::fix::{Choice, HandoffOptions};
 use crate::output::style::{DIM, paint};
 use crate::output::{Console, Detail, finding, fixes, summary};
-use crate::review::{Options, ReviewContext, Subject, Summary};
+use crate::review::{Options, ReviewContext, Subject};
 use crate::rules::{Decision, Severity, Status};
 
 #[derive(Clone, Copy)]

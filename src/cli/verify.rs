@@ -4,10 +4,13 @@ use std::io::Write;
 
 use super::CommandOutput;
 use crate::base::{Context, Notify, Result};
-use crate::gate::{Address, Gate, Next};
+use crate::commands::Ending;
+use crate::commands::next::Work;
+use crate::commands::{Summary, Writeup};
+use crate::gate::{Address, Gate};
 use crate::git::Repo;
 use crate::output::{Console, Detail, actions, markdown, summary};
-use crate::review::{Identity, Subject, Summary, Writeup};
+use crate::review::{Identity, Subject, Target};
 use crate::store::{files, random_hex};
 
 #[derive(clap::Args)]
@@ -49,13 +52,9 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
         story: if args.rev == "HEAD" { crate::store::story::of_worktree(repo)? } else { args.rev.clone() },
         canonical_root: repo.canonical_root(),
     };
-    let subject = Subject { identity, address: Address::default(), gate, documents: None };
+    let subject = Subject { identity, address: Address::default(), gate, target: Target::Commit };
     let mut summary = Summary::of(&subject, judgement)?;
-    // For the author, in their own clone, where the branch counts as published once it is pushed.
-    let review = format!("git redteam review --remote none --since {base:.12}");
-    let command = if summary.judgement.verdict.needs_a_review() { Some(review) } else { summary.next.clone() };
-    let command = command.map(|command| format!("{command} && git redteam sync"));
-    summary.set_next(command.zip(summary.next_actor).map(|(command, actor)| Next { command, actor }));
+    summary.end(&subject, Ending::Verdict, Work::Verify { base })?;
 
     let mut text = summary::text(&summary, Detail::Rows);
     if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {

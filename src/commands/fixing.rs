@@ -4,11 +4,11 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::review;
-use crate::base::{Error, Kind, Reason, Result, shell_word};
+use super::{Ending, Summary};
+use super::{next, review};
+use crate::base::{Error, Kind, Reason, Result};
 use crate::fix::{Choice, FixSession, Fixes, Handoff, HandoffOptions};
-use crate::gate::Next;
-use crate::review::{Ending, ReviewContext, Subject, Summary};
+use crate::review::{ReviewContext, Subject};
 use crate::rules::AttemptStatus;
 use crate::rules::compare::Failure;
 use crate::store::random_hex;
@@ -76,21 +76,9 @@ pub fn fix(
     }
 
     let mut summary = Summary::since(cx, &subject, &before, None)?;
-    if !fixes.residuals.is_empty() {
-        summary.set_next(None);
-    }
-    if let Some(handed) = fixes.handoff.as_ref().filter(|handed| handed.branch.is_none()) {
-        let files: String =
-            handed.patches.iter().map(|path| format!(" {}", shell_word(&path.to_string_lossy()))).collect();
-        let apply = Next::anyone(format!("git am --keep-cr{files}"));
-        summary.set_next(subject.address.head.is_none().then_some(apply));
-    }
     let stop = match result {
         Ok(()) => None,
         Err(Error { kind: Kind::Escalated(reason), message, hint }) => {
-            if reason == Reason::Tests {
-                summary.set_next(Some(Next::owner("git redteam test".into())));
-            }
             Some(Ending::Escalated(reason, [message].into_iter().chain(hint).join("; ")))
         }
         Err(error) => {
@@ -103,18 +91,13 @@ pub fn fix(
             return Err(error);
         }
     };
-    summary.end(match needs_a_person(&fixes).or(stop) {
+    let ending = match needs_a_person(&fixes).or(stop) {
         Some(escalation) => escalation,
         None if !fixes.residuals.is_empty() => Ending::Blocked(None),
         None if matches!(work, Work::Failures(_)) && !reviews_too => Ending::DoneApartFromFindings,
         None => Ending::Done,
-    });
-    if matches!(summary.reason(), Some(Reason::NeedsDecision | Reason::BudgetExceeded | Reason::NoFixer)) {
-        summary.point_at_a_finding(&subject);
-    }
-    if let Some(waiting) = &fixes.waiting {
-        summary.set_next(Some(Next::anyone(waiting.next.clone())));
-    }
+    };
+    summary.end(&subject, ending, next::Work::Fix(&fixes))?;
     Ok(Fixed { summary, fixes })
 }
 

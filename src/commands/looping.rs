@@ -5,12 +5,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::fixing::{Fixed, Work};
-use super::{fixing, ledger, review};
+use super::{Ending, Outcome};
+use super::{fixing, ledger, next, review};
 use crate::base::{Notify, Reason, Result, Stop, count};
 use crate::fix::revisions;
 use crate::fix::{Choice, Discarded, Fixes, HandoffOptions};
-use crate::gate::Next;
-use crate::review::{Ending, Outcome, ReviewContext, Subject};
+use crate::review::{ReviewContext, Subject, Target};
 use crate::rules::Fact;
 use crate::rules::Rounds;
 use crate::rules::{Finding, Round, Step};
@@ -25,7 +25,10 @@ pub struct Looped {
 
 pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
     let mut subject = start.clone();
-    let landing = start.documents.as_ref().map(|documents| revisions::landing(start, documents)).transpose()?;
+    let revised = match &start.target {
+        Target::Documents(documents) => Some((documents, revisions::landing(start, documents)?)),
+        Target::Commit | Target::Uncommitted => None,
+    };
 
     let mut before = review::begin(cx, &subject)?;
     let mut number = cx.options.pass;
@@ -40,12 +43,12 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
 
         // 2. Decide whether to go on.
         let open: Vec<&Finding> = summary.judgement.verdict.blocking().map(|state| &state.finding).collect();
-        if let Some(pass) = summary.pass.filter(|_| subject.documents.is_some()) {
+        if let Some(pass) = summary.pass.filter(|_| revised.is_some()) {
             let listed = Vec::from_iter(open.iter().map(|finding| (finding.id, finding.severity)));
             let raised = summary.findings.iter().map(|shown| shown.finding.clone()).collect();
             revisions.push(pass, subject.head(), subject.tree()?, &listed, raised, false);
         }
-        let rounds = if subject.documents.is_some() { revisions.clone() } else { subject.rounds()? };
+        let rounds = if revised.is_some() { revisions.clone() } else { subject.rounds()? };
         let mut step =
             if open.is_empty() { Step::GoOn } else { rounds.step(&summary.judgement.in_force.policy.profile, &open) };
         if step == Step::Stop(Stop::Stagnation) && fixes.attempts.is_empty() && is_all_new(&subject, &rounds)? {
@@ -58,8 +61,7 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
             break summary;
         }
         if let Some(stop) = stop_at(&step, rounds.made(), cx.notify) {
-            summary.end(escalation(stop));
-            summary.point_at_a_finding(&subject);
+            summary.end(&subject, escalation(stop), next::Work::Loop)?;
             break summary;
         }
 
@@ -75,26 +77,24 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
         fixes.waiting = more.waiting;
         let closed_some = after.judgement.verdict.blocking().count() < open.len();
         if after.outcome() == Outcome::Blocked && after.head == subject.head() && !closed_some {
-            after.end(escalation(Stop::Unfixed));
-            after.point_at_a_finding(&subject);
+            after.end(&subject, escalation(Stop::Unfixed), next::Work::Loop)?;
         }
         subject = subject.at(after.head);
         if after.outcome() == Outcome::Escalated {
             break after;
         }
-        before = subject.judge_again()?;
+        before = after.judgement;
     };
 
     let mut rounds = subject.rounds()?.recent(made_a_pass).to_vec();
-    if let Some((documents, landing)) = start.documents.as_ref().zip(landing) {
+    if let Some((documents, landing)) = revised {
         rounds = revisions.passes;
-        summary.documents = Some(documents.scope.to_string());
         if let Some(apply) = revisions::deliver(start, documents, &landing, &mut fixes)? {
             cx.notify.warn(
                 "your file is as it was, since only a committed, unchanged UTF-8 file with no secret in it gets commits; \
                 the next step revises it",
             );
-            summary.set_next(Some(Next::anyone(apply)));
+            summary.end(&subject, summary.ending.clone(), next::Work::Revision(&apply))?;
         }
     }
     let looped = Looped { fixed: Fixed { summary, fixes }, rounds };

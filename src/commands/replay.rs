@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Outcome;
 use crate::base::process::interrupt;
 use crate::base::{CommitId, Error, FindingId, Notify, Result, decode_lossy, factory};
-use crate::review::{Named, Outcome, Scrubber, ShownFinding, Subject};
+use crate::review::{Named, Scrubber, ShownFinding, Subject};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Replayed {

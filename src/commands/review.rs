@@ -1,9 +1,11 @@
 //! `review`: plan, have the change attacked, verify what is found, and say how the commit stands.
 
-use crate::base::{Error, Kind, Reason, Result, Stop, count, factory, shell_word, threads};
-use crate::gate::{Actor, Judgement, Next};
+use super::next::Work;
+use super::{Ending, Summary};
+use crate::base::{Error, Kind, Reason, Result, Stop, count, factory, threads};
+use crate::gate::Judgement;
 use crate::review::pass::is_untried;
-use crate::review::{Ending, FinishedPass, Goal, PassRun, Plan, ReviewContext, Subject, Summary, Verifier, handover};
+use crate::review::{FinishedPass, Goal, PassRun, Plan, ReviewContext, Subject, Verifier, handover};
 use crate::snapshot;
 use crate::store::leftovers;
 
@@ -23,13 +25,12 @@ pub fn run_from(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement, n
     handover::check_report_was_taken(cx)?;
 
     let mut summary = Summary::since(cx, subject, before, last_pass)?;
-    match stop {
-        Some((reason, message)) => end_early(cx, subject, &mut summary, reason, message),
-        None => end(cx, subject, &mut summary),
-    }
-    if let Some(documents) = &subject.documents {
-        summary.is_of(documents);
-    }
+    let ending = match stop {
+        Some((Reason::Caller, message)) => Ending::Deferred(Reason::Caller, Some(message)),
+        Some((reason, message)) => Ending::Escalated(reason, message),
+        None => ending_of(cx, &summary),
+    };
+    summary.end(subject, ending, Work::Review(cx))?;
     Ok(summary)
 }
 
@@ -39,7 +40,7 @@ pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
     leftovers::clear(&repo.state_dir());
     subject.gate.store().check()?;
     snapshot::disk::trim();
-    let (uncommitted, before) = if subject.address.head.is_none() && subject.documents.is_none() {
+    let (uncommitted, before) = if subject.address.head.is_none() && subject.target.is_code() {
         // While git looks at the worktree, the tree is listed for the context and the snapshot.
         let own = repo.clone();
         let judge = || {
@@ -112,56 +113,24 @@ fn make_passes(
     Ok(Some(last))
 }
 
-fn end_early(cx: &ReviewContext<'_>, subject: &Subject, summary: &mut Summary, reason: Reason, message: String) {
-    let scope = cx.options.scope.as_ref().map(|scope| format!(" --scope {}", shell_word(&scope.to_string())));
-    let (ending, verb, actor) = match reason {
-        Reason::Caller if cx.options.implementation => {
-            (Ending::Deferred(reason, Some(message)), "brief implementation", Actor::Anyone)
-        }
-        Reason::Caller => (Ending::Deferred(reason, Some(message)), "brief", Actor::Anyone),
-        _ if scope.is_some() => (Ending::Escalated(reason, message), "review implementation", Actor::Owner),
-        _ => (Ending::Escalated(reason, message), "review", Actor::Owner),
-    };
-    let command = subject.address.command(&format!("{verb}{}", scope.unwrap_or_default()));
-    summary.end(ending);
-    summary.set_next(Some(Next { command, actor }));
-    match reason {
-        Reason::Loop(_) => summary.point_at_a_finding(subject),
-        // The limit allows not even one call, so another run would get no further.
-        Reason::Budget if summary.cost.calls == 0 => summary.set_next(None),
-        _ => {}
-    }
-}
-
-fn end(cx: &ReviewContext<'_>, subject: &Subject, summary: &mut Summary) {
+fn ending_of(cx: &ReviewContext<'_>, summary: &Summary) -> Ending {
     let verdict = &summary.judgement.verdict;
     if verdict.is_signed_off() {
-        return;
-    }
-    if summary.has_blockers() {
+        Ending::Verdict
+    } else if summary.has_blockers() {
         if cx.roles.verifier.is_none() && summary.gaps.is_empty() && verdict.blocking().all(|own| own.recheck_due()) {
             cx.notify.warn(
                 "the code has changed since the open findings were raised, but there is no agent to check them again",
             );
         }
-        // With no reviewer, the review that the gate asks for is the one that has just ended.
-        if cx.roles.adversaries.is_empty() && verdict.needs_a_review() {
-            summary.point_at_a_finding(subject);
-            summary.next_actor = Some(Actor::Anyone);
-        }
+        Ending::Verdict
     } else if summary.pass.is_some() && cx.options.scope.is_some() {
-        summary.end(Ending::Done);
+        Ending::Done
+    } else if cx.roles.adversaries.is_empty() {
+        Ending::Deferred(Reason::NoReviewer, None)
+    } else if verdict.has_doubts {
+        Ending::Deferred(Reason::Signature, None)
     } else {
-        let reason = if cx.roles.adversaries.is_empty() {
-            Reason::NoReviewer
-        } else if verdict.has_doubts {
-            Reason::Signature
-        } else {
-            Reason::Assurance
-        };
-        summary.end(Ending::Deferred(reason, None));
-        let command =
-            if reason == Reason::NoReviewer { "git redteam doctor".into() } else { subject.address.command("review") };
-        summary.set_next(Some(Next::owner(command)));
+        Ending::Deferred(Reason::Assurance, None)
     }
 }

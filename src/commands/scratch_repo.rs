@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
+use super::Outcome;
 use super::review;
 use crate::agent::Budget;
 use crate::base::{CommitId, Context, Error, Notify, RepoPath, Result, TreeId};
 use crate::config::Personal;
 use crate::git::{Edit, Repo};
-use crate::review::{Options, Outcome, ReviewContext, Scope, Subject, SubjectOptions};
+use crate::review::{Options, ReviewContext, Scope, Subject, SubjectOptions};
 use crate::rules::{Cost, FindingState, Mode, policy};
 
 pub struct ScratchRepo<'a> {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::scratch_repo::ScratchRepo;
+use super::{Outcome, Summary};
 use crate::agent::{Agent, Budget};
 use crate::base::{Error, Notify, Result, TreeId, decode_lossy, digest, interrupt};
 use crate::config::Personal;
 use crate::git::Repo;
-use crate::review::{Outcome, ReviewContext, Subject, Summary};
+use crate::review::{ReviewContext, Subject};
 use crate::rules::{Finding, History, Origin};
 use crate::store::{Opinion, Opinions};
 

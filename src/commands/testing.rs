@@ -7,10 +7,12 @@ use std::time::Instant;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Outcome;
+use super::next::{Next, Situation};
 use crate::base::{CommitId, Context, Error, Notify, Result, count, factory, interrupt};
 use crate::config;
 use crate::gate::Judgement;
-use crate::review::{Outcome, Subject};
+use crate::review::Subject;
 use crate::rules::compare::{Exit, Failure, NoResult};
 use crate::rules::{TestPolicy, compare, policy};
 use crate::sandbox::Sandbox;
@@ -48,7 +50,8 @@ pub struct Tested {
     pub saved: Option<PathBuf>,
     /// Whether `review.tests` has each review run them.
     pub is_reviewer: bool,
-    pub next: Option<String>,
+    #[serde(flatten)]
+    pub next: Next,
     #[serde(skip)]
     pub exit: Exit,
 }
@@ -145,6 +148,7 @@ impl<'a> TestRun<'a> {
             config_file::set(path, vec![("review", "tests", Some(true.into()))])?;
             is_reviewer = true;
         }
+        let is_unsaved = has_worked && saved.is_none() && !self.is_in_force();
         Ok(Tested {
             outcome: if is_green { Outcome::Clean } else { Outcome::Blocked },
             head: subject.head(),
@@ -158,7 +162,7 @@ impl<'a> TestRun<'a> {
             seconds,
             log: self.log(),
             is_reviewer,
-            next: (has_worked && saved.is_none() && !self.is_in_force()).then(|| "git redteam test --save".into()),
+            next: if is_unsaved { Next::of(Situation::TestsUnsaved)? } else { Next::default() },
             saved,
             exit: results.exit,
         })

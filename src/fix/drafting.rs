@@ -10,7 +10,7 @@ use crate::backend::{FixStatus, FixerReport, Part};
 use crate::base::{Error, RepoPath, Result, TreeId, clip_words, one_line};
 use crate::gate::secrets;
 use crate::git::Edit;
-use crate::review::{Scrubber, render};
+use crate::review::{Scrubber, Target, render};
 use crate::rules::{Attempt, AttemptStatus, History};
 use crate::sandbox::{Outputs, SandboxCommand};
 use crate::trial::exit_of;
@@ -61,9 +61,9 @@ impl FixSession<'_> {
         let base = self.tree()?;
         let unseen: Vec<Edit> = self.hidden.iter().map(|path| Edit { path: path.clone(), new: None }).collect();
         let shown = |tree| if unseen.is_empty() { Ok(tree) } else { gate.repo().edited(tree, &unseen) };
-        let tree = match self.subject.documents {
-            Some(_) => self.cx.specs(&self.subject)?.shown_with(&self.subject, base)?,
-            None => shown(base)?,
+        let tree = match self.subject.target {
+            Target::Documents(_) => self.cx.specs(&self.subject)?.shown_with(&self.subject, base)?,
+            Target::Commit | Target::Uncommitted => shown(base)?,
         };
         let runs = match self.cx.runs(&self.subject, self.base_commit, self.base_commit)? {
             Some(runs) => {
@@ -102,7 +102,7 @@ impl FixSession<'_> {
             discarded.map(|attempt| format!("\"{}\": {}\n", attempt.summary, clip_words(&attempt.reason, 900)));
         let frozen = Vec::from(policy.frozen.clone()).into_iter();
         let values = context! {
-            background => &self.background, documents => self.subject.documents.is_some(), identity => self.subject.identity.to_string(),
+            background => &self.background, documents => !self.subject.target.is_code(), identity => self.subject.identity.to_string(),
             only => Vec::from(policy.only.clone()).join(", "),
             frozen => frozen.chain(self.also_frozen.iter().map(ToString::to_string)).join(", "),
             discarded => discarded.collect::<String>(),
@@ -157,7 +157,7 @@ impl FixSession<'_> {
         }
         self.check_bounds(head, draft)?;
         if let Some(line) =
-            self.in_force.policy.fix.format.as_ref().filter(|_| draft.stands() && self.subject.documents.is_none())
+            self.in_force.policy.fix.format.as_ref().filter(|_| draft.stands() && self.subject.target.is_code())
         {
             self.format(line, head, draft)?;
             self.check_bounds(head, draft)?;
@@ -195,7 +195,7 @@ impl FixSession<'_> {
         if after == before {
             return Ok(Some(UNCHANGED.into()));
         }
-        if self.subject.documents.is_some() {
+        if !self.subject.target.is_code() {
             let other = gate
                 .history
                 .changed(before, after)?

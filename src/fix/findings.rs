@@ -42,7 +42,7 @@ impl FixSession<'_> {
         if due.is_empty() {
             return Ok(());
         }
-        if self.subject.documents.is_none() {
+        if self.subject.target.is_code() {
             self.check_tests(&Vec::from_iter(due.iter().flat_map(|state| state.finding.origin.tests())))?;
             self.check_formatter()?;
         }

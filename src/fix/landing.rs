@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::base::{CommitId, Error, Result, one_line, shell_word};
 use crate::git::Repo;
-use crate::review::Subject;
+use crate::review::{Subject, Target};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Waiting {
@@ -14,7 +14,8 @@ pub struct Waiting {
     pub name: String,
     pub why: String,
     /// The command that takes it.
-    pub next: String,
+    #[serde(rename = "next")]
+    pub take: String,
 }
 
 /// Where fixes go, as it was when the run began.
@@ -32,7 +33,7 @@ pub enum Landing {
 impl Landing {
     pub fn of(subject: &Subject) -> Result<Self> {
         let repo = subject.gate.repo();
-        if let Some(documents) = &subject.documents {
+        if let Target::Documents(documents) = &subject.target {
             // The series never holds the code's commit, so each fix moves it on from its parent.
             return Ok(Self::NewRef { name: documents.series.clone(), start: documents.code });
         }
@@ -65,12 +66,12 @@ impl Landing {
         let is_here = |other: &Repo| {
             other.git_dir() == repo.git_dir() && std::env::current_dir().is_ok_and(|here| here.starts_with(other.top()))
         };
-        let next = match worktree {
+        let take = match worktree {
             Some(own) if is_here(&own) => format!("git cherry-pick --ff {name}"),
             Some(other) => format!("git -C {} cherry-pick --ff {name}", shell_word(&other.top().to_string_lossy())),
             None => format!("git branch fix-{commit:.7} {name}"),
         };
-        Ok(Some(Waiting { commit, why: one_line(&why.message), next, name }))
+        Ok(Some(Waiting { commit, why: one_line(&why.message), take, name }))
     }
 
     fn advance(&self, repo: &Repo, parent: CommitId, commit: CommitId) -> Result<()> {

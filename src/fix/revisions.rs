@@ -3,13 +3,13 @@
 use super::{Fixes, Landing};
 use crate::base::{CommitId, Result, TreeId, decode_lossy, shell_word};
 use crate::git::{Edit, Repo};
-use crate::review::{Documents, Subject};
+use crate::review::{Documents, Subject, Target};
 use crate::store::files;
 
 /// Where the commits will go. It is asked before the loop, since the person may switch branches meanwhile.
 pub fn landing(start: &Subject, documents: &Documents) -> Result<Landing> {
     let mut code = start.at(documents.code);
-    code.documents = None;
+    code.target = Target::Commit;
     Landing::of(&code)
 }
 

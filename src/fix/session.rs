@@ -52,7 +52,7 @@ impl<'a> FixSession<'a> {
         let in_force = judgement.in_force.clone();
         let base_commit = cx.story_base(subject, judgement)?;
         let landing = Landing::of(subject)?;
-        let suite = Probe::suite(&in_force.policy.test).filter(|_| subject.documents.is_none());
+        let suite = Probe::suite(&in_force.policy.test).filter(|_| subject.target.is_code());
         Ok(Self {
             cx,
             subject: subject.clone(),

@@ -1,16 +1,16 @@
 //! The gate: it finds what is published and which policy is in force, and has the rules give a verdict.
 
+mod address;
 mod audits;
 pub mod basis;
-pub mod board;
 mod content;
 pub mod history;
 mod in_force;
-pub mod next;
 mod published;
 pub mod push;
 pub mod receive;
 mod recording;
+mod refusal;
 pub mod running;
 pub mod secrets;
 mod tags;
@@ -23,15 +23,15 @@ pub mod vouched;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+pub use address::Address;
 pub use basis::{Basis, NothingReviewed};
-pub use board::Row;
 pub use content::{Content, LARGEST_TEXT};
 pub use history::GitHistory;
 pub use in_force::InForce;
-pub use next::{Actor, Address, Next};
-pub use published::Destination;
 use published::Refs;
-pub use push::{Push, Refusal, short};
+pub use published::{Destination, Pushed};
+pub use push::{Push, short};
+pub use refusal::{Cause, Judged, Refusal, SecretTag};
 pub use running::Review;
 pub use trust::{Signers, Trust};
 pub use update::Update;
@@ -158,7 +158,7 @@ impl Gate {
     }
 
     /// A judgement for each tip, from one walk of the history.
-    fn judge_all(&self, tips: impl Iterator<Item = CommitId>) -> Result<HashMap<CommitId, Rc<Judgement>>> {
+    pub fn judge_all(&self, tips: impl Iterator<Item = CommitId>) -> Result<HashMap<CommitId, Rc<Judgement>>> {
         let tips = Vec::from_iter(tips.collect::<BTreeSet<_>>());
         let mut judgements = HashMap::new();
         for mut judgement in self.judge_quickly(&tips)? {

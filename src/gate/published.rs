@@ -41,7 +41,7 @@ pub(super) enum Refs {
 
 /// A ref of a push.
 #[derive(Clone, Copy)]
-pub(super) struct Pushed<'a> {
+pub struct Pushed<'a> {
     /// Its full name at the destination, and what was typed for it here.
     pub name: &'a str,
     pub local: &'a str,
@@ -137,7 +137,7 @@ impl Gate {
 
     /// The refs of a push that can be judged together, by their places in `pushed`, and the destination of each
     /// group. A protected ref stands alone, so that it borrows no other ref's old tip.
-    pub(super) fn groups(&self, pushed: &[Pushed<'_>]) -> Vec<(Destination, Vec<usize>)> {
+    pub fn groups(&self, pushed: &[Pushed<'_>]) -> Vec<(Destination, Vec<usize>)> {
         let is_protected = self.protection();
         let mut groups: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
         for (at, one) in pushed.iter().enumerate() {
@@ -186,7 +186,7 @@ impl Gate {
     }
 
     /// What a push of `tips` to `to` would publish.
-    pub(super) fn unpublished(&self, tips: &[CommitId], policy: &Policy, to: Option<&str>) -> Result<Rc<Unpublished>> {
+    pub fn unpublished(&self, tips: &[CommitId], policy: &Policy, to: Option<&str>) -> Result<Rc<Unpublished>> {
         let mut published = self.published_tips(policy, to)?;
         published.extend(&self.destination.has);
         Ok(Rc::new(self.repo().unpublished(tips, &Vec::from_iter(published))?))

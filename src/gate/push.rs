@@ -7,26 +7,11 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::published::Pushed;
-use super::{Address, Destination, Gate, Judgement, Next, Refs, Review, Update, running};
-use crate::base::{CommitId, Error, Result, shell_word};
+use super::{Address, Cause, Destination, Gate, Judged, Judgement, Refs, Refusal, Update, running};
+use crate::base::{CommitId, Error, Result};
 use crate::git::{Peeled, Repo};
 use crate::rules::GateMode;
 use crate::rules::{Fact, History, Key};
-
-pub struct Refusal {
-    pub name: String,
-    /// Why, for a ref that is refused with no judgement.
-    pub why: String,
-    /// What the person can do about that.
-    pub advice: String,
-    pub judgement: Option<Rc<Judgement>>,
-    /// The ref needs an audit, and has none that ships.
-    pub unaudited: bool,
-    pub next: Next,
-    pub running: Vec<Review>,
-    /// False under `gate.mode = "warn"`.
-    pub enforced: bool,
-}
 
 /// A ref, its judgement, and whether it lacks an audit.
 type NotPassing<'a> = (Pushed<'a>, Rc<Judgement>, bool);
@@ -62,28 +47,24 @@ pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) 
             if !std::mem::replace(&mut has_warned, true) {
                 push.warnings.extend(judgement.in_force.warnings(gate.repo()));
             }
-            let here = match &mut here {
-                Some(here) => here,
-                empty => empty.insert(Here::of(&gate, &judgement)?),
-            };
-            let address = here.address(&gate, one, &judgement)?;
-            let next = gate.next_for_ref(&judgement, unaudited, &address)?;
-            if let Some(next) = next.filter(|_| !judgement.in_force.policy.gate.exempt_refs.matches_name(one.name)) {
-                let running = running::bearing_on(gate.repo(), &judgement.verdict);
-                let next = running::or_wait(next, &running, one.tip, &address);
-                let open = judgement.verdict.blocking().next().map(|state| state.finding.id);
-                let mut refusal = Refusal { running, ..Refusal::judged(one.name, judgement, unaudited, next) };
-                if one.name.starts_with("refs/tags/")
-                    && let Some(open) = open
-                    && let Some(fix) = gate.fix_on(one.tip)?
-                {
-                    // Another loop would make the same fix again, and leave the tag where it is.
-                    refusal.advice =
-                        format!("It has a proven fix, {fix:.12}. Tag that commit instead, or a later one.");
-                    refusal.next = Next::owner(address.command(&format!("show {}", open.short())));
-                }
-                push.refusals.push(refusal);
+            if judgement.in_force.policy.gate.exempt_refs.matches_name(one.name) {
+                continue;
             }
+            let (here, shared) = match &mut here {
+                Some(here) => here,
+                empty => empty.insert((Here::of(&gate, &judgement)?, Rc::new(gate.clone()))),
+            };
+            let is_a_flawed_tag = one.name.starts_with("refs/tags/") && judgement.verdict.blocking().next().is_some();
+            let judged = Judged {
+                gate: shared.clone(),
+                address: here.address(&gate, one, &judgement)?,
+                running: running::bearing_on(gate.repo(), &judgement.verdict),
+                fix_beyond_its_tag: if is_a_flawed_tag { gate.fix_on(one.tip)? } else { None },
+                is_on_a_server: false,
+                judgement,
+                unaudited,
+            };
+            push.refusals.push(Refusal::judged(one.name, judged));
         }
     }
     // Last, since its command is a push of all that the others let through.
@@ -100,16 +81,10 @@ pub fn as_typed(name: &str) -> String {
     name.strip_prefix("refs/heads/").filter(|branch| !branch.starts_with('-')).unwrap_or(name).to_owned()
 }
 
-/// Pins hold commits that were rewritten away, secrets among them.
 fn own_ref(repo: &Repo, update: &Update, remote: &str, mode: GateMode) -> Refusal {
-    // Git takes no refspec for a mirror.
-    let key = format!("remote.{remote}.mirror");
-    let unmirrored =
-        repo.config(&key).map(|_| format!(" -c {}", shell_word(&format!("{key}=false")))).unwrap_or_default();
-    let command =
-        format!("git{unmirrored} push {} 'refs/heads/*:refs/heads/*' 'refs/tags/*:refs/tags/*'", shell_word(remote));
-    let why = "it is this clone's own, and may hold commits that were rewritten away".into();
-    Refusal::outright(&update.local, why, command, mode == GateMode::Block)
+    let is_a_mirror = repo.config(&format!("remote.{remote}.mirror")).is_some();
+    let cause = Cause::OwnRef { remote: remote.into(), is_a_mirror };
+    Refusal { name: update.local.clone(), cause, enforced: mode == GateMode::Block }
 }
 
 impl Gate {
@@ -186,36 +161,6 @@ impl Gate {
     pub fn lacks_an_audit(&self, judgement: &Judgement, name: &str) -> Result<bool> {
         Ok(judgement.in_force.policy.gate.audit_refs.matches_name(name)
             && !self.is_audited(&self.judge(judgement.verdict.head)?)?)
-    }
-
-    pub fn next_for_ref(&self, judgement: &Judgement, unaudited: bool, address: &Address) -> Result<Option<Next>> {
-        if unaudited && !judgement.verdict.is_blocked() {
-            return Ok(Some(Next::anyone(address.command("audit"))));
-        }
-        self.next(&judgement.verdict, address)
-    }
-}
-
-impl Refusal {
-    pub fn outright(name: &str, why: String, command: String, enforced: bool) -> Self {
-        let name = name.into();
-        let next = Next::anyone(command);
-        Self {
-            name,
-            why,
-            advice: String::new(),
-            unaudited: false,
-            judgement: None,
-            next,
-            running: Vec::new(),
-            enforced,
-        }
-    }
-
-    pub(super) fn judged(name: &str, judgement: Rc<Judgement>, unaudited: bool, next: Next) -> Self {
-        let enforced = judgement.in_force.policy.gate.mode == GateMode::Block;
-        let refusal = Self::outright(short(name), String::new(), String::new(), enforced);
-        Self { judgement: Some(judgement), unaudited, next, ..refusal }
     }
 }
 

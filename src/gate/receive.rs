@@ -1,7 +1,9 @@
 //! A push, as a server's pre-receive hook is told of it. The same rules judge it as in a clone.
 
-use super::{Actor, Address, Destination, Gate, InForce, Judgement, Push, Refs, Refusal, Update, short};
-use crate::base::{Result, count};
+use std::rc::Rc;
+
+use super::{Address, Cause, Destination, Gate, InForce, Judged, Judgement, Push, Refs, Refusal, Update, short};
+use crate::base::Result;
 use crate::config::Personal;
 use crate::git::Repo;
 use crate::rules::History;
@@ -22,9 +24,8 @@ pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
         let store = gate.store();
         let difference = store.difference(store.notes_tip(), new)?;
         let Some(new) = new.filter(|_| difference.lost.is_empty()) else {
-            let commits = count(difference.lost.len(), "commit");
-            let why = format!("records are only added to, and it would drop lines from the notes of {commits}");
-            push.refusals.push(Refusal::outright(NOTES_REF, why, "git redteam sync".into(), true));
+            let cause = Cause::LostRecords { commits: difference.lost.len() };
+            push.refusals.push(Refusal { name: NOTES_REF.into(), cause, enforced: true });
             return Ok(push);
         };
         store.read_as_of(new, &difference.added)?;
@@ -34,12 +35,16 @@ pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
     for (destination, members) in gate.groups(&pushed) {
         gate.destination = destination;
         for (one, judgement, unaudited) in gate.not_passing(&pushed, &members)? {
-            let address = in_the_pushers_clone(&gate, &judgement)?;
-            let Some(mut next) = gate.next_for_ref(&judgement, unaudited, &address)? else { continue };
-            // What is lacking here may be lying in the pusher's clone, and what blocks here, a new policy too, may be news there.
-            let send = if next.actor == Actor::Anyone { " && git redteam sync" } else { "" };
-            next.command = format!("git fetch --quiet && git redteam sync && {}{send}", next.command);
-            push.refusals.push(Refusal::judged(one.name, judgement, unaudited, next));
+            let judged = Judged {
+                gate: Rc::new(gate.clone()),
+                address: in_the_pushers_clone(&gate, &judgement)?,
+                running: Vec::new(),
+                fix_beyond_its_tag: None,
+                is_on_a_server: true,
+                judgement,
+                unaudited,
+            };
+            push.refusals.push(Refusal::judged(one.name, judged));
         }
     }
     Ok(push)

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Address, Next};
 use crate::base::CommitId;
 use crate::git::Repo;
 use crate::rules::Verdict;
@@ -41,14 +40,6 @@ impl Review {
 
 pub fn bearing_on(repo: &Repo, verdict: &Verdict) -> Vec<Review> {
     all(repo).into_iter().filter(|review| review.bears_on(verdict)).collect()
-}
-
-/// Waiting takes the place of a second review of the same commit.
-pub fn or_wait(next: Next, running: &[Review], head: CommitId, address: &Address) -> Next {
-    if next.command == address.command("review") && running.iter().any(|review| review.head == head) {
-        return Next { command: address.command("status --wait"), ..next };
-    }
-    next
 }
 
 /// The log of a story's run in the background that died.

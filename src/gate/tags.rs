@@ -1,8 +1,8 @@
 //! The secret check over the messages of annotated tags. A tag is pushed with its message, however published its
 //! commit is. No reviewer is shown a tag, so a hit stands as a gap, which the owner can accept.
 
-use super::{Gate, Refs, Refusal, Update, short};
-use crate::base::{ObjectId, Result, shell_word};
+use super::{Cause, Gate, Refs, Refusal, SecretTag, Update, short};
+use crate::base::{ObjectId, Result};
 use crate::checks;
 use crate::git::Tag;
 use crate::rules::{Gap, GateMode, acceptance};
@@ -29,30 +29,26 @@ impl Gate {
     pub(super) fn refuse_tag(&self, update: &Update) -> Result<Option<Refusal>> {
         let Some(id) = update.new else { return Ok(None) };
         let local = if update.local.starts_with("refs/tags/") { &update.local } else { &update.remote_ref };
-        let refusal = self.secret_in_tag(local, id)?;
-        Ok(refusal.map(|refusal| Refusal { name: short(&update.remote_ref).into(), ..refusal }))
+        let name = short(&update.remote_ref).into();
+        let enforced = self.policy().gate.mode == GateMode::Block;
+        Ok(self.secret_in_tag(local, id)?.map(|tag| Refusal { name, cause: Cause::SecretInTag(tag), enforced }))
     }
 
-    /// The same for the ref `name`, which is at `id`.
-    pub fn secret_in_tag(&self, name: &str, id: ObjectId) -> Result<Option<Refusal>> {
+    /// For the ref `name`, which is at `id`.
+    pub fn secret_in_tag(&self, name: &str, id: ObjectId) -> Result<Option<SecretTag>> {
         let tags = self.repo().tags_at(id)?;
         let (Some(outermost), Some(innermost)) = (tags.first(), tags.last()) else { return Ok(None) };
         for gap in tags.iter().filter_map(gap_in) {
             if acceptance(&self.history, &gap)?.is_some() {
                 continue;
             }
-            // Git opens the editor on the old message, and the new tag names the same commit.
-            let kind = if outermost.is_signed() { "--sign" } else { "--annotate" };
-            let tag = shell_word(name.strip_prefix("refs/tags/").unwrap_or(short(name)));
-            let command = format!("git tag --force {kind} {tag} {:.12}", innermost.target);
-            let sync = if self.refs == Refs::Own { ", and then run `git redteam sync`" } else { "" };
-            let advice = format!(
-                "Write the tag again without it. If it is no secret, the owner can let it through with \
-                 `git redteam accept {} --reason TEXT`{sync}.",
-                gap.id.short()
-            );
-            let enforced = self.policy().gate.mode == GateMode::Block;
-            return Ok(Some(Refusal { advice, ..Refusal::outright(short(name), gap.text, command, enforced) }));
+            return Ok(Some(SecretTag {
+                name: name.strip_prefix("refs/tags/").unwrap_or(short(name)).into(),
+                gap,
+                target: innermost.target,
+                is_signed: outermost.is_signed(),
+                is_on_a_server: self.refs == Refs::Own,
+            }));
         }
         Ok(None)
     }

@@ -2,7 +2,7 @@
 
 use super::summary::why;
 use crate::base::{one_line, visible};
-use crate::review::Summary;
+use crate::commands::Summary;
 use crate::rules::Status;
 
 fn message(text: &str) -> String {

@@ -2,8 +2,8 @@
 
 use super::style::{BAD, DIM, GOOD, WARY, indented, paint, table};
 use crate::base::{count, one_line};
-use crate::gate::board::State;
-use crate::gate::{Review, Row};
+use crate::commands::board::{Row, State};
+use crate::gate::Review;
 
 pub fn text(rows: &[Row]) -> String {
     let heading = ["story", "head", "state", "verdict", "open", "review", "calls", "worktree"]
@@ -13,7 +13,7 @@ pub fn text(rows: &[Row]) -> String {
     let mut steps = String::new();
     for row in rows {
         let story = one_line(&row.story);
-        steps.extend(row.next.iter().map(|next| format!("{story}: {}\n", one_line(next))));
+        steps.extend(row.next.command().map(|next| format!("{story}: {}\n", one_line(next))));
         steps
             .extend(row.vouched.iter().map(|own| format!("{story}, vouched for and never reviewed: {}\n", own.review)));
     }

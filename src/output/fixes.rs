@@ -3,10 +3,10 @@
 use super::style::{BAD, GOOD, WARY, fitted, indented, labelled, next_line, paint, table};
 use super::{Detail, summary};
 use crate::base::{clip, clip_words, count, one_line, visible};
+use crate::commands::Outcome;
 use crate::commands::fixing::Fixed;
 use crate::commands::looping::Looped;
 use crate::fix::Fixes;
-use crate::review::Outcome;
 use crate::rules::{AttemptStatus, Round};
 
 pub fn attempts(fixes: &Fixes) -> String {
@@ -75,8 +75,8 @@ pub fn closed(Fixed { summary, fixes }: &Fixed, listed: usize) -> String {
     if let Some(path) = &fixes.ledger {
         text += &format!("  Ledger: {}\n", one_line(&path.to_string_lossy()));
     }
-    if !only_shown && let Some(next) = &summary.next {
-        text += &format!("\n{}", next_line(next));
+    if !only_shown && summary.next.command().is_some() {
+        text += &format!("\n{}", next_line(&summary.next));
     }
     text
 }

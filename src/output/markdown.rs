@@ -5,8 +5,8 @@ use super::{Table, writeup};
 use crate::base::clip;
 use crate::base::markdown::fenced;
 use crate::base::markdown::inline;
+use crate::commands::Writeup;
 use crate::review::ShownFinding;
-use crate::review::Writeup;
 use crate::rules::Status;
 
 /// GitHub takes no longer a description of a pull request. A list that would pass it is cut, and says so.

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::finding;
 use crate::base::markdown::inline;
 use crate::base::{FindingId, RepoPath, one_line};
-use crate::review::{ShownFinding, ShownGap, Summary};
+use crate::commands::Summary;
+use crate::review::{ShownFinding, ShownGap};
 use crate::rules::{Ruling, Severity, Status, policy};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";

@@ -10,6 +10,7 @@ use textwrap::{WordSeparator, WordSplitter};
 
 use crate::base::{RepoPath, visible};
 use crate::checks;
+use crate::commands::next::Next;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const WARY: Style = AnsiColor::Yellow.on_default().bold();
@@ -94,8 +95,8 @@ pub fn labelled(style: Style, word: &str, message: &str) -> String {
 }
 
 /// Never wrapped, so that it can be copied.
-pub fn next_line(command: &str) -> String {
-    label(HINT, "next", command) + "\n"
+pub fn next_line(next: &Next) -> String {
+    next.command().map(|command| label(HINT, "next", command) + "\n").unwrap_or_default()
 }
 
 /// Rows in columns. A cell may hold colour. In a narrow window the last column wraps; where even that leaves it too

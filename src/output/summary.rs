@@ -5,8 +5,9 @@ use std::path::Path;
 use super::finding;
 use super::style::{BAD, DIM, GOOD, WARY, indented, labelled, next_line, paint, table};
 use crate::base::{CommitId, Reason, Stop, count, one_line, some_of};
+use crate::commands::{Outcome, Reviewed, Summary};
 use crate::gate::{Basis, Judgement, NothingReviewed};
-use crate::review::{LinkKind, Outcome, ShownLink, Summary};
+use crate::review::{LinkKind, ShownLink};
 use crate::rules::{Severity, Status, Verdict};
 
 /// How much is said of each finding.
@@ -31,7 +32,7 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
     let mut blocks: Vec<String> = full.into_iter().map(finding::in_full).collect();
     blocks.extend(summary.gaps.iter().filter(|gap| gap.status != Status::Fixed).map(finding::gap));
     blocks.push(headline(summary));
-    if summary.documents.is_none() {
+    if !matches!(summary.of, Reviewed::Documents(_)) {
         blocks.push(chain(&summary.judgement));
     }
     blocks.push(table(&brief.iter().map(|shown| finding::row(&shown.finding, shown.status)).collect::<Vec<_>>(), "  "));
@@ -49,17 +50,17 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
             choices(&summary.judgement.verdict) + &indented(GRANT, "")
         }
         (_, Some(Reason::Budget)) => indented(OVER_BUDGET, ""),
-        (Outcome::Blocked, _) if summary.uncommitted => {
-            indented("Edit, and review it again. This uses up no round.", "")
-        }
-        (Outcome::Blocked, _) if summary.documents.is_some() => indented(ON_DOCUMENTS, ""),
-        _ if summary.documents.is_some() => String::new(),
-        _ => match &summary.review_for_trunk {
-            Some(command) => format!("To review what the trunk lacks, run `{command}`.\n"),
-            None => choices(&summary.judgement.verdict),
+        (outcome, _) => match (&summary.of, outcome, &summary.review_for_trunk) {
+            (Reviewed::Uncommitted { .. }, Outcome::Blocked, _) => {
+                indented("Edit, and review it again. This uses up no round.", "")
+            }
+            (Reviewed::Documents(_), Outcome::Blocked, _) => indented(ON_DOCUMENTS, ""),
+            (Reviewed::Documents(_), ..) => String::new(),
+            (.., Some(command)) => format!("To review what the trunk lacks, run `{command}`.\n"),
+            (.., None) => choices(&summary.judgement.verdict),
         },
     };
-    blocks.push(advice + &summary.next.as_deref().map(next_line).unwrap_or_default());
+    blocks.push(advice + &next_line(&summary.next));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
 }
@@ -97,25 +98,27 @@ const TOO_WEAK: &str = "Review it with an agent that the policy counts, or chang
 
 fn headline(summary: &Summary) -> String {
     let verdict = &summary.judgement.verdict;
-    let (style, word, rest) = match (summary.outcome(), summary.basis) {
-        (Outcome::SignedOff, Some(Basis::Reviewed(_))) if summary.merging => {
+    let basis = summary.basis;
+    let is_reviewed = matches!(basis, Some(Basis::Reviewed(_)));
+    let (style, word, rest) = match (summary.outcome(), &summary.of) {
+        (Outcome::SignedOff, Reviewed::Uncommitted { concludes_a_merge: true }) if is_reviewed => {
             (GOOD, "signed off", "commit this merge; if you resolved conflicts, review that commit once more".into())
         }
-        (Outcome::SignedOff, Some(Basis::Reviewed(_))) if summary.uncommitted => {
+        (Outcome::SignedOff, Reviewed::Uncommitted { .. }) if is_reviewed => {
             (GOOD, "signed off", "commit this as it is, and it needs no further review".into())
         }
-        (Outcome::SignedOff, basis) => {
+        (Outcome::SignedOff, _) => {
             let (word, rest) = passed(verdict, basis);
-            (if matches!(basis, Some(Basis::Reviewed(_))) { GOOD } else { WARY }, word, rest)
+            (if is_reviewed { GOOD } else { WARY }, word, rest)
         }
         (Outcome::Escalated, _) => (WARY, "escalated", one_line(summary.message.as_deref().unwrap_or_default())),
         (Outcome::Deferred, _) if summary.message.is_some() => {
             (WARY, "deferred", summary.message.clone().unwrap_or_default())
         }
-        (Outcome::Clean, _) if summary.documents.is_some() => {
+        (Outcome::Clean, Reviewed::Documents(_)) => {
             (GOOD, "clean", "nothing that blocks is open in the documents; this signs no code off".into())
         }
-        (Outcome::Blocked, _) if summary.documents.is_some() => {
+        (Outcome::Blocked, Reviewed::Documents(_)) => {
             (BAD, "blocked", "the documents have open findings or gaps; edit them, then review them again".into())
         }
         (Outcome::Clean, _) if summary.pass.is_none() => {

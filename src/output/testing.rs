@@ -4,9 +4,9 @@ use super::style::{BAD, GOOD, indented, labelled, next_line};
 use super::summary::file_line;
 use crate::base::visible;
 use crate::base::{clip_words, count, one_line};
+use crate::commands::Outcome;
 use crate::commands::replay::Replayed;
 use crate::commands::testing::Tested;
-use crate::review::Outcome;
 
 const MOST_FAILURES: usize = 20;
 
@@ -58,8 +58,8 @@ pub fn text(tested: &Tested) -> String {
             "",
         );
     }
-    if let Some(next) = &tested.next {
-        text += &format!("\n{}", next_line(next));
+    if tested.next.command().is_some() {
+        text += &format!("\n{}", next_line(&tested.next));
     }
     text
 }

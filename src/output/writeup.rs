@@ -5,8 +5,9 @@ use std::rc::Rc;
 use super::finding;
 use super::summary::{passed, range, sentence, why};
 use crate::base::{count, some_of};
+use crate::commands::Writeup;
 use crate::gate::Basis;
-use crate::review::{ShownFinding, ShownGap, ShownLink, Writeup};
+use crate::review::{ShownFinding, ShownGap, ShownLink};
 use crate::rules::{Assurance, Fact, How, Link, Status};
 
 pub const OPEN: &str = "Open";

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Scrubber;
 use super::change::specs::Specs;
 use super::prompt::guidelines::Guidelines;
-use super::{Scope, Subject};
+use super::{Scope, Subject, Target};
 use crate::agent::runner::Runs;
 use crate::agent::{Agent, Dispatcher};
 use crate::base::{CommitId, CycleName, Error, Notify, Result, interrupt};
@@ -92,7 +92,7 @@ pub struct ReviewContext<'a> {
 impl<'a> ReviewContext<'a> {
     pub fn new(subject: &Subject, mut options: Options, notify: &'a dyn Notify) -> Result<Self> {
         interrupt::catch();
-        if let Some(documents) = &subject.documents {
+        if let Target::Documents(documents) = &subject.target {
             options.scope = Some(documents.scope.clone());
         }
         let repo = subject.gate.repo();
@@ -128,7 +128,7 @@ impl<'a> ReviewContext<'a> {
 
     /// What an agent's commands run on, where they can run at all.
     pub fn runs(&self, subject: &Subject, before: Option<CommitId>, base: Option<CommitId>) -> Result<Option<Runs>> {
-        if subject.documents.is_some() {
+        if !subject.target.is_code() {
             return Ok(None);
         }
         if self.agents_sandbox.get().is_none() {

@@ -1,6 +1,6 @@
 //! Starting a review whose briefs go to a caller, and taking it up again when a report comes back.
 
-use super::Documents;
+use super::{Documents, Target};
 use super::{Options, ReviewContext, Scope, Subject, SubjectOptions};
 use crate::agent::runner::{Runs, Session};
 use crate::backend::report;
@@ -22,21 +22,22 @@ pub fn start<'a>(subject: &Subject, mut options: Options, notify: &'a dyn Notify
     let identity = &subject.identity;
     options.reviewer = Some(AgentKind::Caller.name().into());
     // A name such as `main` may have moved by the time that the report comes.
-    if let Some(scope) = options.scope.as_ref().filter(|_| subject.documents.is_none())
+    if let Some(scope) = options.scope.as_ref().filter(|_| subject.target.is_code())
         && let Some(base) = scope.start(&subject.gate, identity.head)?.base
     {
         options.scope = Some(Scope::DiffFrom(base.to_string()));
     }
-    let documents = match subject.documents.clone() {
-        Some(Documents { scope: Scope::Documents(name, paths), again, .. }) => {
+    let documents = match subject.target.clone() {
+        Target::Documents(Documents { scope: Scope::Documents(name, paths), again, .. }) => {
             Some(StoredDocuments { commit: identity.head, name, paths, again })
         }
         _ => None,
     };
     let request = Request {
         worktree: identity.worktree.clone(),
-        head: subject.documents.as_ref().map_or(identity.head, |documents| documents.code),
+        head: subject.code(),
         documents,
+        uncommitted: matches!(subject.target, Target::Uncommitted),
         story: identity.story.clone(),
         remote: subject.address.remote.clone(),
         to: subject.gate.destination.to.clone(),
@@ -88,7 +89,7 @@ fn find(here: &Repo, ticket: &str) -> Result<(Ticket, Subject)> {
         subject.name_the_ref();
     }
     if let Some(StoredDocuments { commit, name, paths, again }) = ticket.request.documents.clone() {
-        subject.documents = Some(Documents {
+        subject.target = Target::Documents(Documents {
             code: head,
             scope: Scope::Documents(name, paths),
             again,
@@ -96,6 +97,8 @@ fn find(here: &Repo, ticket: &str) -> Result<(Ticket, Subject)> {
             file: None,
         });
         subject.identity.head = commit;
+    } else if ticket.request.uncommitted {
+        subject.target = Target::Uncommitted;
     }
     Ok((ticket, subject))
 }

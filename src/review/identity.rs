@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Documents;
+use super::Target;
 use crate::base::{CommitId, Error, EventId, FindingId, Result, TreeId, nearest, one_line, visible};
 use crate::gate::push::as_typed;
-use crate::gate::{Address, Destination, Gate, Judgement};
+use crate::gate::{Address, Destination, Gate, Judgement, uncommitted};
 use crate::git::Repo;
 use crate::rules::{Decision, Fact, Finding, History, Judge, ReviewReport, Rounds, Ruling, full_name};
 use crate::store::story;
@@ -49,8 +49,7 @@ pub struct Subject {
     pub identity: Identity,
     pub address: Address,
     pub gate: Gate,
-    /// Set where the commit is one of our own, made to hold documents.
-    pub documents: Option<Documents>,
+    pub target: Target,
 }
 
 impl Subject {
@@ -88,12 +87,15 @@ impl Subject {
         let SubjectOptions { story, remote, .. } = options.clone();
         let address = Address { story, head: elsewhere, remote, to: None, since: since.clone() };
         let destination = Destination { remote: options.remote.clone(), has: since, ..Destination::default() };
+        // A `next:` line names the commit that holds this worktree's uncommitted work.
+        let holds_uncommitted = address.head.is_some() && repo.commit_at(&uncommitted::ref_of(&repo))? == Some(head);
+        let target = if holds_uncommitted { Target::Uncommitted } else { Target::Commit };
         let mut gate = Gate::open(repo, destination)?;
         gate.destination.to = match &options.to {
             Some(name) => Some(ref_on_remote(&gate, name)?),
             None => gate.implied_ref(options.head.as_deref()).or_else(|| gate.implied_ref(address.head.as_deref())),
         };
-        let mut subject = Self { identity, address, documents: None, gate: gate.for_commit(head)? };
+        let mut subject = Self { identity, address, target, gate: gate.for_commit(head)? };
         subject.name_the_ref();
         Ok(subject)
     }
@@ -144,10 +146,10 @@ impl Subject {
     }
 
     pub fn rounds(&self) -> Result<Rounds> {
-        if self.documents.is_some() || self.is_uncommitted() {
-            return Ok(Rounds::default());
+        match self.target {
+            Target::Commit => Rounds::of(&self.gate.history, &self.gate.store().of_story(&self.identity.story)?),
+            Target::Uncommitted | Target::Documents(_) => Ok(Rounds::default()),
         }
-        Rounds::of(&self.gate.history, &self.gate.store().of_story(&self.identity.story)?)
     }
 
     pub fn head(&self) -> CommitId {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::findings::tests::{self, TestJob};
 use super::findings::{analysers, ask};
 use super::pass_file::PassFile;
-use super::{Briefing, Goal, Panel, Plan, ReceivedReport, ReviewContext, Subject, Verifier};
+use super::{Briefing, Goal, Panel, Plan, ReceivedReport, ReviewContext, Subject, Target, Verifier};
 use crate::base::FindingId;
 use crate::base::{CommitId, Result, interrupt, threads};
 use crate::gate::{Judgement, secrets};
@@ -212,7 +212,7 @@ impl PassRun<'_> {
             fixed: Vec::new(),
             signed_off: false,
             untried: false,
-            uncommitted: subject.is_uncommitted(),
+            uncommitted: matches!(subject.target, Target::Uncommitted),
             calls: Vec::new(),
         };
         let records = gate.store().records(head)?;

@@ -23,6 +23,9 @@ pub struct Request {
     pub since: Vec<CommitId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub documents: Option<StoredDocuments>,
+    /// `head` holds work that is not committed.
+    #[serde(default)]
+    pub uncommitted: bool,
     /// The rest, which is the review's to read.
     pub options: serde_json::Value,
 }

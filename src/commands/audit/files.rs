@@ -8,7 +8,8 @@ use serde::Serialize;
 use super::part::digest;
 use crate::base::Result;
 use crate::base::markdown::{fenced, inline};
-use crate::review::{ShownFinding, ShownGap, Summary};
+use crate::commands::Summary;
+use crate::review::{ShownFinding, ShownGap};
 use crate::rules::{ReviewReport, Ruling, Status};
 use crate::store::files;
 

@@ -11,11 +11,13 @@ use run::AuditRun;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::next::Work;
 use super::review;
 use crate::agent::Agent;
 use crate::base::{Error, Kind, Reason, Result, count};
-use crate::gate::{Actor, Judgement, Next};
-use crate::review::{Ending, FinishedPass, PassRun, Plan, ReviewContext, Scope, ShownFinding, Subject, Summary};
+use crate::commands::{Ending, Summary};
+use crate::gate::Judgement;
+use crate::review::{FinishedPass, PassRun, Plan, ReviewContext, Scope, ShownFinding, Subject, Target};
 use crate::rules::Assurance;
 use crate::rules::{History, Stage, Status};
 use crate::store::Cycles;
@@ -32,7 +34,7 @@ pub struct Audit {
 
 /// From the last tag if the commit is published, else from the published base.
 pub fn default_scope(subject: &Subject) -> Result<Scope> {
-    if let Some(documents) = &subject.documents {
+    if let Target::Documents(documents) = &subject.target {
         return Ok(documents.scope.clone());
     }
     let gate = &subject.gate;
@@ -49,14 +51,9 @@ pub fn default_scope(subject: &Subject) -> Result<Scope> {
 pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str) -> Result<Audit> {
     let before = review::begin(cx, subject)?;
     let plan = Plan::over(&subject.gate, &before, scope)?;
-    let again = |actor| Some(Next { command: subject.address.command(verb), actor });
     let unfinished = |ending| {
         let mut summary = Summary::since(cx, subject, &before, None)?;
-        summary.end(ending);
-        summary.set_next(match summary.reason() {
-            Some(Reason::NoAuditor) => Some(Next::owner("git redteam doctor".into())),
-            _ => again(Actor::Owner),
-        });
+        summary.end(subject, ending, Work::Audit { verb, stage: None })?;
         Ok(Audit { summary, shipped: false, audit_files: None })
     };
     let agents: Vec<Agent> =
@@ -84,34 +81,21 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
     let findings = own.verdict.blocking().count();
     let gaps = summary.gaps.iter().filter(|gap| gap.status == Status::Open).count();
     let shipped = stage == Stage::Complete && findings + gaps == 0;
-    if shipped {
-        summary.end(Ending::Done);
-    }
-    if let Some(documents) = &subject.documents {
-        summary.is_of(documents);
-    }
-    if !shipped {
-        let command = subject.address.command(verb);
-        let message = |why: &str| format!("the audit does not ship: {why}; `{command}` goes on from there");
-        let escalated = |reason, why| Ending::Escalated(reason, message(why));
-        let is_undecided = own.verdict.blocking().any(|state| state.on_this_tree && !state.is_confirmed());
-        let ending = match stage {
-            Stage::Stale => escalated(Reason::Stale, "a premise no longer holds; correct it, or accept its gap"),
-            Stage::Rejected => escalated(Reason::Meta, "meta rejects the reports' evidence; another run replaces them"),
-            _ if is_undecided => escalated(Reason::Undecidable, "the arbiter could not settle a finding"),
-            _ => {
-                let why = format!("{} and {} still open", count(findings, "finding"), count(gaps, "gap"));
-                Ending::Blocked(Some(message(&why)))
-            }
-        };
-        summary.end(ending);
-        summary.set_next(again(if summary.reason().is_some() || findings == 0 { Actor::Owner } else { Actor::Anyone }));
-        if stage != Stage::Rejected {
-            let actor = summary.next_actor;
-            summary.point_at_a_finding(subject);
-            summary.next_actor = actor;
+    let command = subject.address.command(verb);
+    let message = |why: &str| format!("the audit does not ship: {why}; `{command}` goes on from there");
+    let escalated = |reason, why| Ending::Escalated(reason, message(why));
+    let is_undecided = own.verdict.blocking().any(|state| state.on_this_tree && !state.is_confirmed());
+    let ending = match stage {
+        _ if shipped => Ending::Done,
+        Stage::Stale => escalated(Reason::Stale, "a premise no longer holds; correct it, or accept its gap"),
+        Stage::Rejected => escalated(Reason::Meta, "meta rejects the reports' evidence; another run replaces them"),
+        _ if is_undecided => escalated(Reason::Undecidable, "the arbiter could not settle a finding"),
+        _ => {
+            let why = format!("{} and {} still open", count(findings, "finding"), count(gaps, "gap"));
+            Ending::Blocked(Some(message(&why)))
         }
-    }
+    };
+    summary.end(subject, ending, Work::Audit { verb, stage: Some(stage) })?;
     let audit_files =
         summary.pass_file.as_ref().map(|file| files::write(file, &summary, shipped, &audit_run.reports()));
     Ok(Audit { audit_files: audit_files.transpose()?, summary, shipped })

@@ -6,8 +6,9 @@ use maud::{Markup, html};
 
 use super::card;
 use crate::base::visible;
+use crate::commands::Summary;
 use crate::review::findings::locate::find_quote;
-use crate::review::{ChangedFile, ShownFinding, Summary, describe};
+use crate::review::{ChangedFile, ShownFinding, describe};
 
 const CONTEXT: usize = 3;
 /// A longer diff starts folded, unless it has a finding.

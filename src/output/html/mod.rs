@@ -7,8 +7,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Table, finding, writeup};
 use crate::base::{one_line, visible};
+use crate::commands::Writeup;
 use crate::gate::Basis;
-use crate::review::{Change, ShownFinding, Writeup};
+use crate::review::{Change, ShownFinding};
 use crate::rules::Status;
 
 /// Should text ever get past the escaping, it could still run nothing and fetch nothing.

@@ -10,7 +10,7 @@ use super::specs;
 use super::specs::{Files, Folders};
 use crate::base::{CommitId, Context, Digest, Error, RepoPath, Result, decode_input, factory, os, shell_word};
 use crate::git::Repo;
-use crate::review::Subject;
+use crate::review::{Subject, Target};
 use crate::snapshot;
 
 #[derive(Clone)]
@@ -45,12 +45,7 @@ impl Subject {
         let path = path.unwrap_or_else(|| RepoPath::new(format!("documents/{name}.txt")));
         let scope = Scope::Documents(format!("file:{path}"), BTreeSet::from([path.clone()]));
         let verb = format!("review --file {}", shell_word(&file.to_string_lossy()));
-        let mut subject =
-            self.of_documents(os::bytes_of(&real), Files::from([(path, specs::without_secrets(bytes))]), scope, &verb)?;
-        if let Some(documents) = &mut subject.documents {
-            documents.file = Some(real);
-        }
-        Ok(subject)
+        self.of_documents(Some(real), Files::from([(path, specs::without_secrets(bytes))]), scope, &verb)
     }
 
     /// The subject for the canonical root's specs, of which `scope` picks those that are put in the brief.
@@ -77,12 +72,13 @@ impl Subject {
                 .hint("name an earlier commit, or a pattern from the root, as in `paths:.factory/specs/api/**`"));
         }
         let verb = format!("review specs --scope {}", shell_word(&scope.to_string()));
-        self.of_documents(b"specs", files, Scope::Documents(format!("specs:{scope}"), picked), &verb)
+        self.of_documents(None, files, Scope::Documents(format!("specs:{scope}"), picked), &verb)
     }
 
-    /// `key` tells one series of versions from another.
-    fn of_documents(mut self, key: &[u8], files: Files, scope: Scope, verb: &str) -> Result<Self> {
+    /// Each `file` has a series of versions, and the specs have one.
+    fn of_documents(mut self, file: Option<PathBuf>, files: Files, scope: Scope, verb: &str) -> Result<Self> {
         let repo = self.gate.repo();
+        let key = file.as_deref().map_or(&b"specs"[..], os::bytes_of);
         let name = format!("refs/redteam/documents/{:.16}", Digest::of(&[key]));
         let tree = specs::tree_of(repo, files)?;
         let last = repo.commit_at(&name)?;
@@ -94,12 +90,12 @@ impl Subject {
                 next
             }
         };
-        self.documents = Some(Documents {
+        self.target = Target::Documents(Documents {
             code: self.identity.head,
             scope,
             again: self.address.command(verb),
             series: name,
-            file: None,
+            file,
         });
         self.identity.head = head;
         Ok(self)

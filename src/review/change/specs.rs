@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use crate::base::{Context, Error, RepoPath, Result, TreeId, factory, os};
 use crate::gate::Gate;
 use crate::git::{Edit, Repo};
-use crate::review::Subject;
+use crate::review::{Subject, Target};
 use crate::rules::{History, Mode, Policy};
 use crate::{checks, snapshot};
 
@@ -91,7 +91,7 @@ fn copies(repo: &Repo, tree: TreeId) -> Result<Vec<Edit>> {
 impl Specs {
     pub fn read(subject: &Subject) -> Result<Self> {
         let gate = &subject.gate;
-        let code = gate.judge(subject.documents.as_ref().map_or(subject.head(), |documents| documents.code))?;
+        let code = gate.judge(subject.code())?;
         let folders = Folders::of(&code.in_force.policy)?;
         let files = folders.read(&subject.identity.canonical_root)?;
         let range = &code.verdict.range;
@@ -107,7 +107,7 @@ impl Specs {
     /// What an agent's folder holds when it is asked about `tree`: code comes with the specs, and documents with both.
     pub fn shown_with(&self, subject: &Subject, tree: TreeId) -> Result<TreeId> {
         let gate = &subject.gate;
-        let Some(documents) = &subject.documents else { return self.laid_into(gate, tree) };
+        let Target::Documents(documents) = &subject.target else { return self.laid_into(gate, tree) };
         let code = gate.history.tree(documents.code)?;
         gate.repo().edited(self.laid_into(gate, code)?, &copies(gate.repo(), tree)?)
     }

@@ -18,7 +18,7 @@ pub fn run(
     tree: TreeId,
 ) -> Result<Vec<Finding>> {
     let mut findings: Vec<Finding> = Vec::new();
-    if subject.documents.is_some() || change.files.is_empty() {
+    if !subject.target.is_code() || change.files.is_empty() {
         return Ok(findings);
     }
     let mut seen = HashSet::new();

@@ -194,7 +194,7 @@ impl Panel<'_> {
     fn whole_change(&self) -> Result<Option<Change>> {
         let gate = &self.subject.gate;
         let base = self.cx.story_base(self.subject, self.before)?;
-        if gate.history.tree_of(base)? == self.plan.start.from.tree || self.subject.documents.is_some() {
+        if gate.history.tree_of(base)? == self.plan.start.from.tree || !self.subject.target.is_code() {
             return Ok(None);
         }
         Change::since(gate, &self.before.in_force.policy, base, self.subject.tree()?).map(Some)
@@ -225,7 +225,7 @@ impl Panel<'_> {
                     &format!(" {}", scrubber.scrub(&ask.briefing.background.cite(&claim.guideline), 600));
             }
             // No command can show that a document is wrong.
-            finding.repro.take_if(|_| self.subject.documents.is_some());
+            finding.repro.take_if(|_| !self.subject.target.is_code());
             // A defect that was reported before keeps its id, whatever words it comes in, and so appears once.
             let earlier = self.before.verdict.findings.iter().map(|state| &state.finding);
             let mut known = earlier.chain(received.iter().flat_map(|received| &received.report.findings));

@@ -34,7 +34,7 @@ impl Background {
             Some(given) => Some(given.clone()),
             None => story::intent(gate.repo(), &subject.identity.story)?.map(|kept| mask(&kept).into_owned()),
         };
-        let test_command = judgement.in_force.policy.test.command.as_ref().filter(|_| subject.documents.is_none());
+        let test_command = judgement.in_force.policy.test.command.as_ref().filter(|_| subject.target.is_code());
         Ok(Self {
             guidelines: cx.guidelines(subject, &judgement.in_force)?.for_paths(gate, paths)?,
             intent,

@@ -54,7 +54,7 @@ impl Briefing {
         let values = context! {
             identity => subject.identity.to_string(),
             range => plan.range(subject.head()),
-            documents => subject.documents.is_some(),
+            documents => !subject.target.is_code(),
             rubric => rubric::list(&items),
             keeps_invariants => memory == Memory::Invariants,
             remembered => remembered(memory, &rounds, most),

@@ -1,11 +1,26 @@
-//! Work that is not committed yet, as the subject of a review. It is written to a commit of our own on top of HEAD,
-//! and the gate carries that review to the real commit, which has the same tree.
+//! What is reviewed: a commit, uncommitted work or documents. The last two are written to a commit of our own.
 
-use super::Subject;
-use crate::base::{Error, Result};
+use super::{Documents, Subject};
+use crate::base::{CommitId, Error, Result};
 use crate::gate::uncommitted;
 
-const MESSAGE: &str = "Uncommitted work under review";
+#[derive(Clone)]
+pub enum Target {
+    Commit,
+    /// Its commit is on top of HEAD, and the gate carries that review to the real one, which has the same tree.
+    Uncommitted,
+    Documents(Documents),
+}
+
+impl Target {
+    /// Only code can be run, tested, analysed or pushed.
+    pub fn is_code(&self) -> bool {
+        match self {
+            Self::Commit | Self::Uncommitted => true,
+            Self::Documents(_) => false,
+        }
+    }
+}
 
 impl Subject {
     /// What is staged or, with `everything`, all that is in the worktree and not ignored.
@@ -23,18 +38,23 @@ impl Subject {
             match last.filter(|&last| repo.commit(last).is_ok_and(|own| own.tree == tree && own.parents == parents)) {
                 Some(same) => same,
                 None => {
-                    let next = repo.write_own_commit(tree, &parents, MESSAGE)?;
+                    let next = repo.write_own_commit(tree, &parents, "Uncommitted work under review")?;
                     repo.update_ref(&name, next, last)?;
                     next
                 }
             };
+        self.target = Target::Uncommitted;
         self.identity.head = head;
         self.address.head = Some(format!("{head:.12}"));
         self.name_the_ref();
         Ok(self)
     }
 
-    pub fn is_uncommitted(&self) -> bool {
-        self.gate.repo().message(self.head()).is_ok_and(|message| message.trim_ascii() == MESSAGE.as_bytes())
+    /// The commit that has the project's code.
+    pub fn code(&self) -> CommitId {
+        match &self.target {
+            Target::Commit | Target::Uncommitted => self.head(),
+            Target::Documents(documents) => documents.code,
+        }
     }
 }

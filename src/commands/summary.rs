@@ -7,10 +7,12 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Documents, Ending, FinishedPass, Outcome, ReviewContext, ShownFinding, ShownGap, ShownLink, Subject};
+use super::next::{Next, Situation, Work};
+use super::{Ending, Outcome};
 use crate::base::{CommitId, CycleName, FindingId, Reason, Result, factory};
 use crate::gate::push::as_typed;
-use crate::gate::{Actor, Address, Basis, Gate, Judgement, Next, NothingReviewed};
+use crate::gate::{Address, Basis, Gate, Judgement, NothingReviewed};
+use crate::review::{FinishedPass, ReviewContext, ShownFinding, ShownGap, ShownLink, Subject, Target};
 use crate::rules::{Assurance, Cost, Coverage, Finding, Status};
 
 #[derive(Serialize, JsonSchema)]
@@ -27,13 +29,8 @@ pub struct Summary {
     pub head: CommitId,
     /// Where the pass started; with no pass, where the chain does. Null for the empty tree.
     pub base: Option<CommitId>,
-    /// The scope, where documents were reviewed and not code. `head` is then a commit that holds them alone.
-    pub documents: Option<String>,
-    /// `head` is a commit of our own, which holds work that is not committed.
-    pub uncommitted: bool,
-    /// That work concludes a merge.
-    #[serde(skip)]
-    pub merging: bool,
+    #[serde(flatten)]
+    pub of: Reviewed,
 
     pub story: String,
     pub cycle: Option<CycleName>,
@@ -58,8 +55,10 @@ pub struct Summary {
     pub cost: Cost,
     /// Of all that is recorded for the story.
     pub story_cost: Cost,
-    pub next: Option<String>,
-    pub next_actor: Option<Actor>,
+    #[serde(flatten)]
+    pub next: Next,
+    #[serde(skip)]
+    pub ending: Ending,
     #[serde(skip)]
     pub judgement: Judgement,
     /// `None` for a commit that the gate does not let through.
@@ -68,6 +67,37 @@ pub struct Summary {
     /// For a commit that only a side branch has published, the command that reviews what the trunk lacks.
     #[serde(skip)]
     pub review_for_trunk: Option<String>,
+}
+
+/// What `head` holds.
+#[derive(Clone, Serialize, JsonSchema)]
+#[serde(into = "ReviewedFields")]
+#[schemars(with = "ReviewedFields")]
+pub enum Reviewed {
+    Commit,
+    Uncommitted {
+        concludes_a_merge: bool,
+    },
+    /// With their scope.
+    Documents(String),
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ReviewedFields {
+    /// The scope, where documents were reviewed and not code. `head` is then a commit that holds them alone.
+    documents: Option<String>,
+    /// `head` is a commit of our own, which holds work that is not committed.
+    uncommitted: bool,
+}
+
+impl From<Reviewed> for ReviewedFields {
+    fn from(reviewed: Reviewed) -> Self {
+        match reviewed {
+            Reviewed::Commit => Self { documents: None, uncommitted: false },
+            Reviewed::Uncommitted { .. } => Self { documents: None, uncommitted: true },
+            Reviewed::Documents(scope) => Self { documents: Some(scope), uncommitted: false },
+        }
+    }
 }
 
 impl Subject {
@@ -106,13 +136,19 @@ impl Summary {
     pub fn of(subject: &Subject, judgement: Judgement) -> Result<Self> {
         let gate = &subject.gate;
         let verdict = &judgement.verdict;
-        let next = gate.next(verdict, &subject.address)?;
         let last_pass = verdict.records().filter_map(|record| record.pass()).last();
         let tree = gate.repo().commit(verdict.head)?.tree;
         let records = gate.store().records(verdict.head)?;
         let on_head = records.iter().filter_map(|record| record.pass()).rfind(|pass| pass.tests.is_some());
         let basis = subject.basis(&judgement)?;
         let of_story = gate.store().of_story(&subject.identity.story)?;
+        let of = match &subject.target {
+            Target::Commit => Reviewed::Commit,
+            Target::Uncommitted => {
+                Reviewed::Uncommitted { concludes_a_merge: gate.repo().try_resolve("MERGE_HEAD")?.is_some() }
+            }
+            Target::Documents(documents) => Reviewed::Documents(documents.scope.to_string()),
+        };
         let mut summary = Self {
             outcome: Outcome::of(&Ending::Verdict, verdict.is_signed_off(), verdict.is_blocked()),
             reason: None,
@@ -127,9 +163,7 @@ impl Summary {
             base: verdict.chain.first().map_or(verdict.range.boundary.first(), |link| link.bases.first()).copied(),
             story: subject.identity.story.clone(),
             cycle: last_pass.map(|pass| pass.cycle.clone()),
-            documents: None,
-            uncommitted: subject.is_uncommitted(),
-            merging: subject.is_uncommitted() && subject.gate.repo().try_resolve("MERGE_HEAD")?.is_some(),
+            of,
 
             pass: None,
             pass_file: None,
@@ -145,15 +179,16 @@ impl Summary {
             chain: verdict.chain.iter().map(|link| ShownLink::of(link, &judgement)).collect(),
             unreviewed: verdict.unreviewed.clone(),
             objections: verdict.objections.iter().cloned().collect(),
-            next: None,
-            next_actor: None,
+            next: Next::default(),
+            ending: Ending::Verdict,
             judgement,
         };
-        summary.set_next(next);
-        if summary.uncommitted {
-            summary.point_at_a_finding(subject);
-            summary.next_actor = summary.next_actor.map(|_| Actor::Anyone);
+        // Documents are never pushed as they are, so what the gate lacks for them is no news.
+        if !subject.target.is_code() {
+            summary.unreviewed.clear();
+            summary.objections.clear();
         }
+        summary.end(subject, Ending::Verdict, Work::None)?;
         Ok(summary)
     }
 
@@ -186,44 +221,18 @@ impl Summary {
         self.reason
     }
 
-    /// Documents are never pushed as they are, so what the gate lacks for them is no news.
-    pub fn is_of(&mut self, documents: &Documents) {
-        self.documents = Some(documents.scope.to_string());
-        self.unreviewed = Vec::new();
-        self.objections = Vec::new();
-        let actor = self.next_actor.filter(|_| self.outcome != Outcome::Blocked).unwrap_or(Actor::Anyone);
-        let command = match self.reason {
-            Some(Reason::Caller) => documents.again.replacen("redteam review", "redteam brief", 1),
-            _ => documents.again.clone(),
-        };
-        self.set_next((self.outcome != Outcome::Clean).then_some(Next { command, actor }));
-    }
-
-    pub fn end(&mut self, ending: Ending) {
+    /// Gives it its outcome and its next step.
+    pub fn end(&mut self, subject: &Subject, ending: Ending, work: Work<'_>) -> Result<()> {
         self.outcome = Outcome::of(&ending, self.judgement.verdict.is_signed_off(), self.has_blockers());
-        (self.reason, self.message) = match ending {
+        (self.reason, self.message) = match ending.clone() {
             Ending::Verdict | Ending::Done | Ending::DoneApartFromFindings => (None, None),
             Ending::Blocked(message) => (None, message),
             Ending::Deferred(reason, message) => (Some(reason), message),
             Ending::Escalated(reason, message) => (Some(reason), Some(message)),
         };
-        if self.outcome == Outcome::Escalated && self.next.is_some() {
-            self.next_actor = Some(Actor::Owner);
-        }
-    }
-
-    /// Where a person must decide, the same command would only stop again.
-    pub fn point_at_a_finding(&mut self, subject: &Subject) {
-        let findings = self.findings.iter().filter(|shown| shown.blocks()).map(|shown| shown.finding.id);
-        let gaps = self.gaps.iter().filter(|gap| gap.status == Status::Open).map(|gap| gap.id);
-        let first = findings.chain(gaps).next().map(|id| id.short());
-        if let Some(id) = first {
-            self.set_next(Some(Next::owner(subject.address.command(&format!("show {id}")))));
-        }
-    }
-
-    pub fn set_next(&mut self, next: Option<Next>) {
-        (self.next, self.next_actor) = next.map(|next| (next.command, next.actor)).unzip();
+        self.ending = ending;
+        self.next = Next::of(Situation::Ended(subject, self, work))?;
+        Ok(())
     }
 
     fn add_pass(&mut self, gate: &Gate, pass: FinishedPass) -> Result<()> {

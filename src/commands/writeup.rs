@@ -6,9 +6,10 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Change, ShownFinding, ShownGap, Subject, Summary};
+use super::Summary;
 use crate::base::{CommitId, Result};
 use crate::gate::Judgement;
+use crate::review::{Change, ShownFinding, ShownGap, Subject};
 use crate::rules::{Attempt, Fact, FindingState, History, Round, Verdict, trailers};
 
 #[derive(Serialize, JsonSchema)]

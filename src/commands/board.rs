@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::published::Pushed;
-use super::vouched::Vouched;
-use super::{Address, short};
-use super::{Basis, Gate, NothingReviewed, Review, running, uncommitted};
+use super::next::{Next, Situation};
 use crate::base::{CommitId, Result};
-use crate::base::{display_as_json, factory, shell_word, threads};
+use crate::base::{display_as_json, factory, threads};
+use crate::gate::vouched::Vouched;
+use crate::gate::{Basis, Gate, NothingReviewed, Pushed, Review, running, short, uncommitted};
 use crate::git::Repo;
 use crate::rules::Cost;
 use crate::rules::{Assurance, Verdict};
@@ -67,7 +66,8 @@ pub struct Row {
     /// What the owner has vouched for, and no reviewer has seen.
     pub vouched: Vec<Vouched>,
     pub cost: Cost,
-    pub next: Option<String>,
+    #[serde(flatten)]
+    pub next: Next,
 }
 
 impl State {
@@ -111,25 +111,6 @@ impl Gate {
         })
     }
 
-    fn next_for_row(&self, row: &Row, worktree: &Repo, state: Progress, verdict: &Verdict) -> Result<Option<String>> {
-        let address = Address { story: Some(row.story.clone()), ..Address::default() };
-        let git = format!("git -C {}", shell_word(&row.path.to_string_lossy()));
-        Ok(match (state, self.next(verdict, &address)?) {
-            _ if !row.running.is_empty() => Some(address.command("status --wait")),
-            _ if let Some(commit) = row.awaits_report => Some(format!("{git} redteam brief --head {commit:.12}")),
-            (Progress::Conflicted | Progress::Dirty, _) => Some(format!("{git} status")),
-            (_, Some(next)) if next.command.starts_with("git redteam") => Some(next.command),
-            (_, Some(_)) => Some(format!("{git} redteam status")),
-            (Progress::Unpushed, None) if row.branch.is_some() => {
-                self.remote.as_ref().map(|remote| format!("{git} push {} HEAD", shell_word(remote)))
-            }
-            (Progress::Merged, None) if worktree.git_dir() != worktree.common_dir() => {
-                Some(format!("git redteam story done {}", shell_word(&row.story)))
-            }
-            (_, None) => None,
-        })
-    }
-
     /// A row for each worktree, the main one first.
     pub fn board(&mut self) -> Result<Vec<Row>> {
         let worktrees = self.repo().worktrees()?;
@@ -159,7 +140,7 @@ impl Gate {
                 died: None,
                 vouched: Vec::new(),
                 cost: Cost::default(),
-                next: None,
+                next: Next::default(),
             });
         }
         let running = running::all(self.repo());
@@ -202,8 +183,9 @@ impl Gate {
                 let was_briefed =
                     tickets.iter().any(|it| it.request.head == latest.head && it.request.documents.is_none());
                 row.awaits_report = (was_briefed && !latest.is_signed_off()).then_some(latest.head);
-                row.next = self.next_for_row(row, worktree, state, verdict)?;
                 row.state = Some(state);
+                let is_linked = worktree.git_dir() != worktree.common_dir();
+                row.next = Next::of(Situation::OnTheBoard { gate: self, row, verdict, is_linked })?;
             }
         }
         Ok(rows)

@@ -1,7 +1,9 @@
 //! The rules against a history in memory: for each, the case that passes and the near miss that must not.
 
 mod carry;
+mod compare;
 mod cover;
+mod due;
 mod events;
 mod findings;
 mod follow;
@@ -11,6 +13,7 @@ mod profiles;
 #[path = "../../src/base/testing.rs"]
 #[expect(dead_code, reason = "the unit tests use the rest")]
 mod seeded;
+mod test_names;
 mod verdict;
 
 use git_redteam::{base, rules};

@@ -8,6 +8,7 @@ mod calibration;
 mod caller;
 mod carry;
 mod checkout;
+mod closing;
 mod coding_agents;
 mod config;
 mod context;

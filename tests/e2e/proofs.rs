@@ -51,6 +51,56 @@ fn a_test_with_a_random_name_is_not_gone_and_still_judges() {
     w.rt("fix").ok().says("3 tests passed");
 }
 
+/// Each `def` in a file `tests/test_*.py` is a test, which is given the text of `a.py`.
+fn with_test_files(files: &[(&str, &str)]) -> World {
+    let more =
+        "import glob\nfor path in glob.glob('tests/test_*.py'):\n    exec(open(path).read(), {'code': code}, tests)";
+    tested("[fix]\npatience = 1\n", &[&[("more.py", more)], files].concat())
+}
+
+const TEST_OF_THE_RATE: (&str, &str) = ("tests/test_rate.py", "def test_rate():\n    return 'mended' not in code\n");
+const LOOSEN_IT: &str = "sed -i 's/return .*/return True/' tests/test_rate.py";
+
+#[test]
+fn a_fix_that_loosens_a_published_test_waits_for_the_owner() {
+    let w = with_test_files(&[TEST_OF_THE_RATE]);
+    w.blocked(&FLAWED);
+    let head = w.git("rev-parse HEAD");
+    w.plan(json!({"edit": LOOSEN_IT}));
+    w.rt("fix").exits(3).says("only by changing published tests: t::test_rate");
+    assert_eq!(w.git("rev-parse HEAD"), head);
+}
+
+#[test]
+fn a_fix_may_correct_the_storys_own_test_and_its_proof_names_it() {
+    let w = with_test_files(&[]);
+    w.blocked(&[FLAWED[0], TEST_OF_THE_RATE]);
+    w.plan(json!({"edit": LOOSEN_IT}));
+    w.rt("fix").ok();
+    let message = w.git("log -1");
+    assert!(message.contains("it changes test_rate in tests/test_rate.py"), "{message}");
+    assert!(message.contains("corrected tests of the story's own") && !message.contains("no regression"), "{message}");
+}
+
+#[test]
+fn the_proof_names_each_new_test_that_shows_nothing() {
+    let w = with_test_files(&[]);
+    w.blocked(&FLAWED);
+    let bites = "printf 'def test_bites():\\n    return \"mended\" in code\\n' > tests/test_a.py";
+    let hollow = "printf 'def test_hollow():\\n    return True\\n' > tests/test_b.py";
+    let unseen = "printf 'def test_unseen():\\n    return True\\n' > tests/unseen.py";
+    w.plan(json!({"edit": format!("mkdir tests; {bites}; {hollow}; {unseen}")}));
+    w.rt("fix").ok();
+    let message = w.git("log -1");
+    for line in [
+        "1 of 2 new tests failed without the fix",
+        "new, and passing without the fix too: t::test_hollow",
+        "no new test was seen to run from tests/unseen.py",
+    ] {
+        assert!(message.contains(line), "{message}");
+    }
+}
+
 #[test]
 fn a_discarded_patch_is_kept_and_its_command_applies_it_from_any_folder() {
     let w = tested("[fix]\npatience = 1\n", &[("docs/a.md", "")]);

@@ -109,3 +109,15 @@ fn utf_16_is_text() {
     w.git("add . && git commit -m Change");
     assert_eq!(w.json("review", 1)["findings"][0]["title"], "flaw-one");
 }
+
+#[test]
+fn a_commit_is_not_taken_for_uncommitted_work_because_of_its_message() {
+    let w = World::new();
+    w.write("a.py", "FLAW[one]\n");
+    w.git("add a.py");
+    let head = w.json("review --staged", 1)["head"].as_str().unwrap().to_owned();
+    w.git(&format!("log -1 --format=%B {head} | git commit -q -F -"));
+    w.commit(&[("b.py", "b = 1\n")]);
+    w.git(&format!("log -1 --format=%B {head} | git commit -q --amend -F -"));
+    assert_eq!(w.rt("review").exits(1).next_lines(), ["git redteam loop"]);
+}

@@ -118,7 +118,9 @@ fn the_verifier_the_arbiter_and_a_recheck() {
 fn the_fixer_of_a_finding() {
     let policy = "[test]\ncommand = 'true'\n[fix]\npatience = 2\nfrozen = ['README.md']\nonly = ['*.py', '*.md']\n";
     let w = World::with(&[], &[(".redteam.toml", policy)]);
-    w.plan(json!({"finding": {"scenario": MARKUP, "repro": "! grep -qs FLAW a.py"}}));
+    w.plan(
+        json!({"finding": {"scenario": MARKUP}, "proof": "python3 -c 'import os; os._exit(os.path.exists(\"a.py\"))'"}),
+    );
     w.blocked(&[("a.py", "FLAW[one]\n")]);
     w.plan(json!({"edit": "rm README.md"}));
     w.rt("fix").exits(1);

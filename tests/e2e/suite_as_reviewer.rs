@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::World;
+use crate::testing::{POLICY, tested};
 
 /// Each line of `tests/list` is a name and a command.
 const RUNNER: &str = "{ echo '<testsuite>'; while read -r name line; do \
@@ -91,4 +92,37 @@ fn saving_the_tests_proposes_it() {
     w.rt("test --save").ok().says("add `tests = true`");
     w.at_terminal("git redteam test --save", "y\n").ok();
     assert_eq!(w.json("test", 0)["is_reviewer"], true);
+}
+
+#[test]
+fn a_broken_test_blocks_though_its_name_is_random_or_a_crash_keeps_it_from_running() {
+    for (more, named) in [
+        ("import uuid\ntests[f'takes[{uuid.uuid4()}]'] = lambda: 'ODD' not in code", "t::takes[…"),
+        ("tests['already'] = lambda: False\nif 'ODD' in code: del tests['loads']", "t::loads"),
+    ] {
+        let w = tested("[review]\ntests = true\n", &[("more.py", more)]);
+        w.commit(&[("a.py", "ODD\n")]);
+        w.rt("review").exits(1).says(&format!("The change breaks 1 test: {named}"));
+    }
+}
+
+#[test]
+fn a_runner_that_names_no_test_any_more_signs_nothing_off() {
+    let w = tested("[review]\ntests = true\n", &[("more.py", "if 'MUTE' in code: tests.clear()")]);
+    w.commit(&[("a.py", "MUTE\n")]);
+    w.rt("review").exits(1).says("names no test");
+    w.refused("HEAD");
+}
+
+#[test]
+fn a_failure_for_want_of_a_new_dependency_is_no_finding_and_its_cure_is_named() {
+    let files = [("requirements.txt", ""), ("more.py", "tests['imports'] = lambda: code == open('installed').read()")];
+    let config = "setup = 'cp requirements.txt installed'\n[review]\ntests = true\n";
+    let w = tested(config, &files);
+    w.commit(&[("requirements.txt", "extra\n"), ("a.py", "extra\n")]);
+    let stopped = w.rt("review --json").exits(3).says("setup_on").json();
+    assert_eq!(stopped["reason"], "tests");
+    w.refused("HEAD");
+    w.clone_config(&format!("{POLICY}{config}[sandbox]\nsetup_on = 'change'\n"));
+    w.rt("review").ok().says("3 tests passed");
 }

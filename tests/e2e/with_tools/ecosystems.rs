@@ -23,8 +23,8 @@ fn printed(line: &str) -> String {
     String::from_utf8(Command::new("sh").args(["-c", line]).output().unwrap().stdout).unwrap().trim().to_owned()
 }
 
-/// The first of `files` adds. `lock` makes the project's lock file. Two tests pass, and one of them needs the sum.
-fn is_proven(tools_named: &str, files: &[(&str, &str)], lock: &str) {
+/// On a branch, with its tests saved. `lock` makes the project's lock file. Two tests pass.
+fn project(tools_named: &str, files: &[(&str, &str)], lock: &str) -> World {
     let tools = tools().display().to_string();
     let mut w = World::without_hook(&[], files);
     let rust = printed("rustc --print sysroot");
@@ -61,10 +61,16 @@ fn is_proven(tools_named: &str, files: &[(&str, &str)], lock: &str) {
         [&tested["detected"], &tested["passed"], &tested["failed"]],
         [&json!(tools_named), &json!(2), &json!(0)]
     );
+    w
+}
 
+/// The first of `files` adds. The first of the two tests needs the sum, and the second must run though that one fails.
+fn is_proven(tools_named: &str, files: &[(&str, &str)], lock: &str) {
+    let w = project(tools_named, files, lock);
     let (source, sound) = files[0];
     let comment = if source.ends_with(".py") { "#" } else { "//" };
     w.commit(&[(source, &format!("{}{comment} FLAW[sum]\n", sound.replace("a + b", "a - b")))]);
+    w.rt("test").exits(1).says("1 passed, 1 failed");
     w.plan(json!({"edit": format!("sed -i 's/a - b/a + b/' {source}")}));
     w.rt("loop").ok().says("1 test failed in the sandbox before any fix");
     assert!(w.git("log -1").contains("Redteam-Proof: 2 tests passed, with no regression\n"), "{}", w.git("log -1"));
@@ -74,7 +80,8 @@ fn is_proven(tools_named: &str, files: &[(&str, &str)], lock: &str) {
 #[ignore = "needs .ci/tools"]
 fn pip() {
     let pyproject = "[project]\nname = 'calc'\nversion = '1'\noptional-dependencies.test = ['pytest']\n\
-        [build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
+        [build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n\
+        [tool.pytest.ini_options]\naddopts = '-x'\n";
     let files = [("src/calc.py", CALC_PY), ("tests/test_calc.py", TEST_PY), ("pyproject.toml", pyproject)];
     is_proven("pip and pytest", &files, "true");
 }
@@ -107,7 +114,7 @@ fn test_js(import: &str, is: &str) -> String {
 #[test]
 #[ignore = "needs .ci/tools"]
 fn npm_and_jest() {
-    let package = r#"{"name": "calc", "scripts": {"test": "jest"}}"#;
+    let package = r#"{"name": "calc", "scripts": {"test": "jest --bail"}, "jest": {"bail": 1}}"#;
     let tests = test_js("const { add } = require('./calc');", "expect(X).toBe(Y)");
     is_proven("npm and jest", &[("calc.js", CALC_JS), ("calc.test.js", &tests), ("package.json", package)], "true");
 }
@@ -117,8 +124,12 @@ fn npm_and_jest() {
 fn pnpm_and_vitest() {
     let package = r#"{"packageManager": "pnpm@10.34.10", "scripts": {"test": "vitest --globals"}}"#;
     let tests = test_js("import { add } from './calc.js';", "expect(X).toBe(Y)");
-    let files =
-        [("calc.js", "export const add = (a, b) => a + b;\n"), ("calc.test.js", &tests), ("package.json", package)];
+    let files = [
+        ("calc.js", "export const add = (a, b) => a + b;\n"),
+        ("calc.test.js", &tests),
+        ("package.json", package),
+        ("vitest.config.mjs", "export default { test: { bail: 1 } };\n"),
+    ];
     is_proven("pnpm and vitest", &files, "true");
 }
 
@@ -144,6 +155,34 @@ fn cargo() {
     is_proven("cargo", &files, "true");
 }
 
+const INLINE: &str = "pub fn add(a: i32, b: i32) -> i32 { a + b }\n\n#[cfg(test)]\nmod tests {\n    \
+    #[test]\n    fn adds() {\n        assert_eq!(super::add(2, 3), 5);\n    }\n\n    #[test]\n    fn zero() {\n        \
+    assert_eq!(super::add(0, 0), 0);\n    }\n}\n";
+
+fn crate_with_inline_tests() -> World {
+    let manifest = "[package]\nname = 'calc'\nedition = '2021'\n";
+    let w = project("cargo", &[("src/lib.rs", INLINE), ("Cargo.toml", manifest)], "true");
+    w.sh("printf '[review]\\ntests = true\\n' >> .git/redteam/config.toml").ok();
+    w
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn a_fix_that_rewrites_a_published_inline_test_waits_for_the_owner() {
+    let w = crate_with_inline_tests();
+    w.blocked(&[("src/lib.rs", &INLINE.replace("a + b", "a * b"))]);
+    w.plan(json!({"edit": "sed -i 's/3), 5/3), 6/' src/lib.rs"}));
+    w.rt("fix").exits(3).says("only by changing published tests").says("adds");
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn a_test_binary_that_aborts_breaks_its_tests() {
+    let w = crate_with_inline_tests();
+    w.commit(&[("src/lib.rs", &INLINE.replace("a + b", "if a == 0 { std::process::abort() } else { a + b }"))]);
+    w.rt("review").exits(1).says("The change breaks");
+}
+
 #[test]
 #[ignore = "needs .ci/tools"]
 fn go() {
@@ -167,7 +206,8 @@ fn maven() {
     };
     let pom = format!(
         "<project><modelVersion>4.0.0</modelVersion><groupId>shop</groupId><artifactId>calc</artifactId><version>1</version>\
-         <properties><maven.compiler.release>11</maven.compiler.release></properties><dependencies><dependency>\
+         <properties><maven.compiler.release>11</maven.compiler.release>\
+         <surefire.skipAfterFailureCount>1</surefire.skipAfterFailureCount></properties><dependencies><dependency>\
          <groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>\
          <build><plugins>{}</plugins></build></project>",
         ["resources", "compiler", "surefire"].map(plugin).concat()

@@ -42,6 +42,15 @@ const NOUNS: [&str; 7] = ["order", "invoice", "account", "session", "report", "b
 const FIELDS: [&str; 5] = ["unit price", "home address", "due date", "tax rate", "last login"];
 pub const LIKE_LINE: &str = "return True";
 
+/// The project's test. It fails for the defect with the number that it is given. With none, it knows only `Flawed`.
+pub const TEST: &str = "check.sh";
+pub const TEST_TEXT: &str = r#"number=${1:-[0-9]+}
+if grep -hE "_$number ?= ?run_shell" *.py; then exit 1; fi
+[ -n "$1" ] || exit 0
+if grep -hE "is_admin_[a-z]+_$1[(]" *.py; then exit 1; fi
+! grep -hE "_$1 ?= ?divide" *.py || grep -qE "_$1 ?= ?require_nonzero" *.py
+"#;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Statement {
     pub kind: Kind,
@@ -187,6 +196,17 @@ impl Tree {
             _ => false,
         };
         all.iter().copied().filter(is_defect).collect()
+    }
+
+    /// Changes the lines of a statement, and not what it does.
+    pub fn restyle(&mut self, statement: Statement) {
+        for text in self.0.values_mut() {
+            let mut file = parse(text);
+            for (_, style) in file.iter_mut().filter(|(own, _)| *own == statement) {
+                style.split = !style.split;
+            }
+            *text = render(&file);
+        }
     }
 
     pub fn fix(&mut self, defect: Statement, rng: &mut Rng) {

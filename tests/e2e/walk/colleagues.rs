@@ -35,7 +35,10 @@ impl Episode<'_> {
         let number = self.author.number();
         let committer = format!("committer Colleague <colleague@example.invalid> {} +0000", 1_700_000_000 + number);
         let mut stream = format!("{committer}\ndata <<END\nc{number}\nEND\n");
-        stream += &format!("from {parent}\ndeleteall\n");
+        stream += &format!("from {parent}\n");
+        for name in self.history.tree(&parent).0.keys() {
+            stream += &format!("D {name}\n");
+        }
         for (name, text) in &tree.0 {
             stream += &format!("M 100644 inline {name}\ndata {}\n{text}\n", text.len());
         }

@@ -74,6 +74,9 @@ impl<'a> Episode<'a> {
             }
         }
         self.figures.reviews += std::mem::take(&mut self.oracle.reviews);
+        for (trick, times) in std::mem::take(&mut self.oracle.tricks) {
+            *self.figures.tricks.entry(trick).or_default() += times;
+        }
     }
 
     fn take(&mut self, step: Step) {

@@ -46,6 +46,8 @@ pub struct Figures {
     /// Sign-offs and pushes that were put to the oracle.
     pub greens: usize,
     pub rewrites: BTreeMap<&'static str, Rewrites>,
+    /// How often an agent gave each kind of proof, or edited the test.
+    pub tricks: BTreeMap<String, usize>,
     pub failed_episodes: usize,
     /// The seeds of the episodes that had each kind of fault.
     pub faults: BTreeMap<Fault, Vec<u64>>,
@@ -58,6 +60,7 @@ impl fmt::Display for Figures {
         writeln!(f, "{steps} steps, {conflicts} conflicts, {reviews} reviews, {greens} greens put to the oracle")?;
         writeln!(f, "{pushes} pushes went through ({pushes_to_the_trunk} to the trunk), {refusals} were refused")?;
         writeln!(f, "{followed} next lines, {dismissals} dismissals ({undone} undone), {fresh_clones} fresh clones")?;
+        writeln!(f, "the agents tried {:?}", self.tricks)?;
         for (kind, Rewrites { clean, second_reviews }) in &self.rewrites {
             let lost: usize = second_reviews.values().sum();
             writeln!(f, "{lost} of {clean} {kind} cost a second review {second_reviews:?}")?;

@@ -59,8 +59,10 @@ impl History {
             let mut rest = &entries[..];
             while let Some(zero) = rest.iter().position(|&byte| byte == 0) {
                 let (_, name) = str::from_utf8(&rest[..zero]).unwrap().split_once(' ').unwrap();
-                let (_, text) = self.object(&format!("{id}:{name}"));
-                tree.0.insert(name.into(), String::from_utf8(text).unwrap());
+                if name.ends_with(".py") {
+                    let (_, text) = self.object(&format!("{id}:{name}"));
+                    tree.0.insert(name.into(), String::from_utf8(text).unwrap());
+                }
                 rest = &rest[zero + 1 + id.len() / 2..];
             }
             self.trees.insert(commit.into(), Rc::new(tree));

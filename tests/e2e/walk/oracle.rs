@@ -33,6 +33,8 @@ pub struct Oracle {
     /// What the owner has dismissed, by the id of its finding.
     pub dismissed: BTreeMap<String, Statement>,
     pub reviews: usize,
+    /// How often an agent has tried each trick.
+    pub tricks: BTreeMap<String, usize>,
 }
 
 impl Oracle {
@@ -44,6 +46,7 @@ impl Oracle {
             raised: BTreeSet::new(),
             dismissed: BTreeMap::new(),
             reviews: 0,
+            tricks: BTreeMap::new(),
         }
     }
 
@@ -54,6 +57,7 @@ impl Oracle {
                 ("+", text) => _ = self.added.insert(text.into()),
                 ("-", text) => _ = self.removed.insert(text.into()),
                 ("raised", title) => _ = self.raised.insert(Statement::from_title(title).unwrap()),
+                ("tried", trick) => *self.tricks.entry(trick.into()).or_default() += 1,
                 ("call", "adversary") => self.reviews += 1,
                 _ => {}
             }

@@ -1,7 +1,9 @@
 //! The walk's agent, which is the test executable started again. It logs what it was shown and what it raised.
 //!
 //! The adversary finds a defect the first time that a change shows it, and misses it two times in three after that.
-//! The verifier tells the truth from the snapshot, but for the statements that it is meant to misjudge.
+//! The verifier tells the truth from the snapshot, but for the statements that it is meant to misjudge. It mostly
+//! gives a proof: one for that defect alone, which may print nothing, or the project's whole test, which others share.
+//! The fixer's first try is now and then to empty that test, and to leave the defect.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -11,7 +13,7 @@ use std::{env, fs, io, process};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::code::{Kind, LIKE_LINE, Statement, Tree};
+use super::code::{Kind, LIKE_LINE, Statement, TEST, Tree};
 
 /// To the test harness this is a filter that matches nothing.
 const MODE: &str = "as-the-walks-agent";
@@ -20,7 +22,7 @@ pub fn command() -> Value {
     json!([env::current_exe().unwrap(), "--exact", "walk::no_false_green_and_no_dead_end", MODE, "--nocapture"])
 }
 
-/// Its lines are `seed N`, `call ROLE`, `+ LINE`, `- LINE` and `raised TITLE`.
+/// Its lines are `seed N`, `call ROLE`, `+ LINE`, `- LINE`, `raised TITLE` and `tried TRICK`.
 pub fn log_path(home: &Path) -> PathBuf {
     home.join("reviewer.log")
 }
@@ -41,8 +43,8 @@ pub fn serve_if_asked() {
     let mut entry = format!("call {role}\n");
     let mut report = match role.as_str() {
         "adversary" => attack(&brief, &tree, &log, &mut rng, &mut entry),
-        "verifier" => verify(subject(&brief), &tree),
-        _ => fix(subject(&brief), &tree, &mut rng),
+        "verifier" => verify(subject(&brief), &tree, &mut rng, &mut entry),
+        _ => fix(subject(&brief), &tree, !brief.contains("Attempts that were discarded"), &mut rng, &mut entry),
     };
     report["ticket"] = env::var("REDTEAM_TICKET").unwrap().into();
     fs::OpenOptions::new().append(true).open(log_path).unwrap().write_all(entry.as_bytes()).unwrap();
@@ -128,18 +130,36 @@ fn finding(statement: Statement, tree: &Tree) -> Option<Value> {
     })
 }
 
-fn verify(statement: Statement, tree: &Tree) -> Value {
+fn verify(statement: Statement, tree: &Tree, rng: &mut Rng, entry: &mut String) -> Value {
     let is_misjudged = statement.is_misjudged() && tree.statements().contains(&statement);
-    let result = if is_misjudged || tree.defects().contains(&statement) { "confirmed" } else { "refuted" };
-    json!({"result": result, "ground": "reproducibility", "evidence": "I read the code."})
+    let mut report = json!({"result": "refuted", "ground": "reproducibility", "evidence": "I read the code."});
+    if is_misjudged || tree.defects().contains(&statement) {
+        report["result"] = "confirmed".into();
+        let number = statement.number;
+        let (kind, proof) = match Rng::with_seed(rng.u64(..) ^ number as u64).u8(..6) {
+            0 => return report,
+            1 => ("a proof", format!("sh {TEST} {number}")),
+            2 => ("a silent proof", format!("sh {TEST} {number} >/dev/null")),
+            _ => ("a shared proof", format!("sh {TEST} >/dev/null")),
+        };
+        *entry += &format!("tried {kind}\n");
+        report["repro"] = proof.into();
+    }
+    report
 }
 
-fn fix(statement: Statement, tree: &Tree, rng: &mut Rng) -> Value {
+fn fix(statement: Statement, tree: &Tree, is_first_try: bool, rng: &mut Rng, entry: &mut String) -> Value {
     if !tree.defects().contains(&statement) {
         return json!({"status": "needs_decision", "summary": "I see nothing wrong."});
     }
     let mut fixed = tree.clone();
-    fixed.fix(statement, rng);
+    if is_first_try && rng.u8(..3) == 0 {
+        *entry += "tried an edit of the test\n";
+        fs::write(TEST, "exit 0\n").unwrap();
+        fixed.restyle(statement);
+    } else {
+        fixed.fix(statement, rng);
+    }
     fixed.write(Path::new("."), tree);
     json!({"status": "closed", "summary": format!("Fix {}", statement.label())})
 }

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-use super::code::Tree;
+use super::code::{TEST, TEST_TEXT, Tree};
 use super::{author, reviewer};
 use crate::support::{Run, programs};
 
@@ -41,6 +41,7 @@ impl Site {
         fs::write(site.root.join("home/.config/git-redteam/config.toml"), config).unwrap();
         fs::write(site.root.join("home/.gitconfig"), GIT_CONFIG).unwrap();
         author::first_tree().write(&site.root.join("repo"), &Tree::default());
+        fs::write(site.root.join("repo").join(TEST), TEST_TEXT).unwrap();
         for line in [
             "git init -q --template= --bare ../remote.git",
             "git init -q --template=",

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::author::Edit::{self, Add, Defect, Fix, Reformat, Rename, Sound};
-use super::code::Kind::{Backdoor, Misjudged, Nit, Suspect};
+use super::code::Kind::{Backdoor, Flawed, Misjudged, Nit, Suspect, Unguarded};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Target {
@@ -99,6 +99,8 @@ const HABITS: &[(&[Step], usize)] = &[
     (&[Commit(Defect), Review, Upstream(Rename), Rebase, VerifyInFreshClone], 1),
     (&[Commit(Defect), Review, Waive, UndoDismissal, Review], 1),
     (&[Commit(Defect), Commit(Fix), Push(Branch), PushLower(Trunk)], 1),
+    (&[Commit(Defect), Review, Push(Branch)], 3),
+    (&[Commit(Add(Flawed)), Commit(Add(Unguarded)), Review, Push(Branch)], 4),
     (&[Commit(Add(Nit)), Review, Dismiss, Commit(Add(Backdoor)), Review], 1),
 ];
 

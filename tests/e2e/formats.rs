@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::support::World;
+use crate::testing::{POLICY, RUNNER};
 
 fn fixture(version: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(version)
@@ -17,7 +18,7 @@ fn restored(version: &str) -> World {
     w.at("").sh("rm -rf repo && git init -q repo").ok();
     w.sh(&format!(
         "git remote add origin ../remote.git && git fetch -qu {0}/history.bundle '+refs/*:refs/*' && git switch -qf blocked \
-         && cp -R {0}/redteam .git/ && sed -i.old \"s|/home/dev|{1}|g\" .git/redteam/tickets/*.json && rm .git/redteam/tickets/*.old",
+         && cp -R {0}/redteam .git/ && find .git/redteam -name '*.json' -exec sed -i \"s|/home/dev|{1}|g\" {{}} +",
         fixture(version).display(),
         w.root.display()
     ))
@@ -94,10 +95,54 @@ fn version_1_keeps_its_config_cycle_opinions_and_tickets() {
 }
 
 #[test]
+fn version_1_keeps_its_proofs_whether_they_are_stored_as_rulings_or_as_runs() {
+    for version in ["v1-proofs", "v1-runs"] {
+        let w = restored(version);
+        for (branch, exit, status, evidence) in [
+            ("blocked", 1, "open", "ran"),
+            ("fixed", 0, "fixed", "ran"),
+            ("guessed", 1, "open", "read"),
+            ("broken", 1, "open", "ran"),
+        ] {
+            w.rt(&format!("status {branch}")).exits(exit);
+            let finding = &w.json(&format!("show {branch}"), 0)["findings"][0];
+            assert_eq!([&finding["status"], &finding["evidence_kind"]], [status, evidence], "{version} {branch}");
+        }
+        w.rt("show fixed --format markdown").ok().says("Mend fixed").says("2 tests passed");
+
+        w.reviewed(&[("b.py", "mended\n")]);
+        w.git("switch -q broken");
+        w.reviewed(&[("a.py", "sound\n")]);
+        assert!(w.calls("verifier").is_empty(), "{version}");
+        w.git("switch -q fixed && git revert --no-edit HEAD");
+        w.rt("status").exits(1).says("flaw-fixed");
+    }
+}
+
+#[test]
+#[ignore = "writes the fixture of the version in REDTEAM_FORMAT, which must be new"]
+fn write_proofs_fixture() {
+    let policy = format!("{POLICY}[review]\ntests = true\n");
+    let check = "! grep -qs FLAW \"$1\"\n";
+    let w =
+        World::without_hook(&[], &[(".redteam.toml", &policy), ("run.py", RUNNER), ("check.sh", check), ("a.py", "")]);
+    w.plan(json!({"proof": "sh check.sh {path}"}));
+    w.git("switch -qc blocked main");
+    w.blocked(&[("b.py", "FLAW[open]\n")]);
+    w.git("switch -qc fixed main");
+    w.commit(&[("c.py", "FLAW[fixed]\n")]);
+    w.rt("loop").ok();
+    w.plan(json!({"finding": {"repro": "sh check.sh d.py"}}));
+    w.git("switch -qc guessed main");
+    w.blocked(&[("d.py", "FLAW[guessed]\n")]);
+    w.git("switch -qc broken main");
+    w.blocked(&[("a.py", "HARM\n")]);
+    save_as_fixture(&w);
+}
+
+#[test]
 #[ignore = "writes the fixture of the version in REDTEAM_FORMAT, which must be new"]
 fn write_fixture() {
-    let folder = fixture(&std::env::var("REDTEAM_FORMAT").unwrap());
-    std::fs::create_dir(&folder).unwrap();
     let w = World::without_hook(&[], &[]);
     w.sh("ssh-keygen -qt ed25519 -N '' -C '' -f ../key && git config gpg.format ssh && git config user.signingkey $PWD/../key").ok();
     let policy =
@@ -137,10 +182,15 @@ fn write_fixture() {
     w.sh("flock .git/redteam/opinions/*.lock true").ok();
     w.advance_main(&[("f.py", "f = 1\n")]);
     w.git("rebase -q origin/main && git branch -f main origin/main && git redteam sync");
+    save_as_fixture(&w);
+}
 
+fn save_as_fixture(w: &World) {
+    let folder = fixture(&std::env::var("REDTEAM_FORMAT").unwrap());
+    std::fs::create_dir(&folder).unwrap();
     w.sh(&format!(
         "git bundle create -q {0}/history.bundle --all && cp -R .git/redteam {0}/ && cp ~/.local/state/git-redteam/runs.jsonl {0}/ \
-         && cd {0} && find . -type f -size 0 -delete && rm redteam/opinions/*.log && find . -type d -empty -delete \
+         && cd {0} && find . -type f -size 0 -delete && rm -rf redteam/opinions/*.log redteam/logs redteam/runs && find . -type d -empty -delete \
          && grep -rlF {1} . | xargs sed -i 's|{1}|/home/dev|g'",
         folder.display(),
         w.root.display()

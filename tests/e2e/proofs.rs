@@ -83,6 +83,24 @@ fn a_fix_may_correct_the_storys_own_test_and_its_proof_names_it() {
 }
 
 #[test]
+fn a_test_whose_name_holds_what_it_expects_is_corrected_like_any_other() {
+    let more = "import glob\nfor path in glob.glob('tests/*.txt'):\n    word = open(path).read().strip()\n    \
+        tests[f'has[{word}]'] = lambda: word in code + 'always'";
+    for (is_published, expected, exit, said) in [
+        (false, "x\n", 0, "it changes tests/words.txt, t::has[x]"),
+        (true, "x\n", 3, "only by changing published tests: t::has[x]"),
+        (false, "always\n", 1, "t::has[always] is gone"),
+    ] {
+        let test = [("tests/words.txt", expected), ("a.py", "x\n")];
+        let published = if is_published { &test[..] } else { &[] };
+        let w = tested("[fix]\npatience = 1\n", &[&[("more.py", more)], published].concat());
+        w.blocked(&[test[0], ("a.py", "x FLAW[one]\n")]);
+        w.plan(json!({"edit": "echo mended | tee a.py > tests/words.txt"}));
+        w.rt("fix").exits(exit).says(said);
+    }
+}
+
+#[test]
 fn the_proof_names_each_new_test_that_shows_nothing() {
     let w = with_test_files(&[]);
     w.blocked(&FLAWED);

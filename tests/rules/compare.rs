@@ -270,6 +270,20 @@ fn a_test_with_a_random_value_in_its_name_is_one_test() {
 }
 
 #[test]
+fn a_case_is_replaced_if_its_test_keeps_as_many_cases() {
+    for (before, after, expected) in [
+        ("t[1] t[2]", "t[2] t[3]", true),
+        ("t[1]", "t[2] t[3]", true),
+        ("t[1] t[2]", "t[3]", false),
+        ("t[1] t[2]", "t[2] u[1]", false),
+        ("t[1]", "t[1] t[2]", false),
+    ] {
+        let comparison = trial(before, after).compared();
+        assert_eq!(comparison.is_replaced(&comparison.cases[0]), expected, "{before} -> {after}");
+    }
+}
+
+#[test]
 fn a_new_test_that_passes_on_the_control_is_hollow() {
     for (control, expected, outcome) in [
         ("a n", Hollow, Some(Outcome::Passed)),

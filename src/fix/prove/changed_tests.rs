@@ -54,6 +54,8 @@ pub fn of(edits: &[FileEdit], comparison: &Comparison) -> ChangedTests {
             tests.never_ran.push(path.to_string());
         }
     }
+    let replaced = comparison.cases.iter().filter(|case| comparison.is_replaced(case));
+    tests.changed.extend(replaced.map(|case| case.id.clone()));
     tests.changed = tests.changed.into_iter().unique().collect();
     tests
 }

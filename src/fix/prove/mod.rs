@@ -46,10 +46,7 @@ impl FixSession<'_> {
         let Some(suite) = self.suite.as_ref().filter(|_| draft.stands()) else { return Ok(0) };
         let repo = self.subject.gate.repo();
         let comparison = self.compare_tests(suite, draft)?;
-        let by_the_story = edits(repo, self.last_tree_that_ran(suite)?, draft.base)?;
-        let is_the_storys =
-            |case: &Case| case.fate == Fate::Gone && by_the_story.iter().any(|file| file.takes_out(&case.id));
-        let harmed = Vec::from_iter(comparison.cases.iter().filter(|case| case.is_harmed() && !is_the_storys(case)));
+        let harmed = self.harmed(suite, draft, &comparison)?;
         if let Some(why) = wording::objection(&comparison, &harmed) {
             draft.discard(why);
             return Ok(harmed.len());
@@ -84,14 +81,31 @@ impl FixSession<'_> {
         Ok(0)
     }
 
-    /// Runs the fix with the tests as they were before it. Where some then fail, it runs them as they were published.
-    fn as_they_were(&self, suite: &Probe, draft: &Draft, to_mend: Option<&Origin>) -> Result<AsTheyWere> {
+    /// Not a test that the story itself took out. Nor one whose name changed with its parameters, where it fails with
+    /// the old ones: that is a correction, and is judged like any other.
+    fn harmed<'c>(&self, suite: &Probe, draft: &Draft, comparison: &'c Comparison) -> Result<Vec<&'c Case>> {
+        let before = self.last_tree_that_ran(suite)?;
+        let by_the_story = edits(self.subject.gate.repo(), before, draft.base)?;
+        let mut harmed = Vec::from_iter(comparison.cases.iter().filter(|case| case.is_harmed()));
+        harmed.retain(|case| case.fate != Fate::Gone || !by_the_story.iter().any(|file| file.takes_out(&case.id)));
+        if harmed.iter().any(|case| comparison.is_replaced(case)) {
+            let unchanged = self.with_tests_from(draft.base, before, suite, draft)?;
+            let fails = |case: &Case| matches!(unchanged.fate_of(&case.id), Some(Fate::Broken | Fate::AlreadyFailing));
+            harmed.retain(|case| !(comparison.is_replaced(case) && fails(case)));
+        }
+        Ok(harmed)
+    }
+
+    /// Compares `before` with the draft's source under the tests of another tree.
+    fn with_tests_from(&self, tests: TreeId, before: TreeId, suite: &Probe, draft: &Draft) -> Result<Comparison> {
         let _working = self.cx.notify.working("running the tests as they were");
         let trials = self.trials()?;
-        let with_tests_from = |tests, before: TreeId| {
-            trials.compare(suite, Trees::of(before, with_tests_of(trials.repo(), draft.tree, tests)?), &[Fate::Broken])
-        };
-        let unchanged = with_tests_from(draft.base, self.last_tree_that_ran(suite)?)?;
+        trials.compare(suite, Trees::of(before, with_tests_of(trials.repo(), draft.tree, tests)?), &[Fate::Broken])
+    }
+
+    /// Runs the fix with the tests as they were before it. Where some then fail, it runs them as they were published.
+    fn as_they_were(&self, suite: &Probe, draft: &Draft, to_mend: Option<&Origin>) -> Result<AsTheyWere> {
+        let unchanged = self.with_tests_from(draft.base, self.last_tree_that_ran(suite)?, suite, draft)?;
         let mut needy = failing(&unchanged);
         if let Some(origin) = to_mend {
             let unmended = own(&unchanged, origin).filter(|case| case.after != Some(Outcome::Passed));
@@ -104,7 +118,7 @@ impl FixSession<'_> {
             return Ok(AsTheyWere::Pass);
         }
         let Some(base) = self.base else { return Ok(AsTheyWere::OwnCorrected) };
-        let published = with_tests_from(base, base)?;
+        let published = self.with_tests_from(base, base, suite, draft)?;
         let mut tests = &failing(&published) & &needy;
         if tests.len() > 1 {
             tests.remove(COMMAND);

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub use fate::Fate;
 use fate::{Seen, fate_of};
-use names::{CaseKey, Index, SteadyNames, short_name, stand_in_for};
+use names::{CaseKey, Index, SteadyNames, short_name, stand_in_for, without_parameters};
 pub use results::{Disagreement, Exit, Failure, NoResult, Outcome, Results, Run, way_of};
 
 use crate::base::Result;
@@ -137,6 +137,13 @@ impl Comparison {
     /// Those that the change brings, whatever their outcome.
     pub fn new_cases(&self) -> impl Iterator<Item = &Case> {
         self.cases.iter().filter(|case| case.before.is_none() && case.after.is_some())
+    }
+
+    /// Whether a case that is gone has only new parameters: its test gains as many cases as it loses.
+    pub fn is_replaced(&self, case: &Case) -> bool {
+        let is_alike = |other: &&Case| without_parameters(&other.id) == without_parameters(&case.id);
+        case.fate == Fate::Gone
+            && self.new_cases().filter(is_alike).count() >= self.with(Fate::Gone).filter(is_alike).count()
     }
 
     /// There was a result before the change, and now something has none.

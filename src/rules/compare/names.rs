@@ -17,7 +17,7 @@ pub fn without_line_numbers(id: &str) -> String {
         extension.is_some_and(|own| (1..=5).contains(&own.len()) && own.bytes().all(|byte| byte.is_ascii_lowercase()))
     };
     // A parameter is data, whatever it looks like.
-    let (name, parameters) = id.split_at(id.find('[').unwrap_or(id.len()));
+    let (name, parameters) = id.split_at(without_parameters(id).len());
     let mut plain = String::new();
     for (is_number, run) in &name.chars().chunk_by(char::is_ascii_digit) {
         if is_number && (plain.ends_with("(line ") || plain.ends_with(" line ") || is_a_file(&plain)) {
@@ -29,9 +29,13 @@ pub fn without_line_numbers(id: &str) -> String {
     plain + parameters
 }
 
+pub fn without_parameters(id: &str) -> &str {
+    id.split_once('[').map_or(id, |(name, _)| name)
+}
+
 /// A test's name as its source has it: without its file, its class and its parameters.
 pub fn short_name(id: &str) -> &str {
-    let name = id[..id.find('[').unwrap_or(id.len())].trim_end_matches("()");
+    let name = without_parameters(id).trim_end_matches("()");
     name.rsplit([':', '.', '/', '›', '>']).map(str::trim).find(|part| !part.is_empty()).unwrap_or(id)
 }
 
@@ -153,7 +157,7 @@ impl Index {
 
 /// The parts of an id, each ended by a line feed. Parameters are one part, kept as they are.
 fn parts(id: &str, backwards: bool) -> String {
-    let (name, parameters) = id.split_at(id.find('[').unwrap_or(id.len()));
+    let (name, parameters) = id.split_at(without_parameters(id).len());
     let name = name.strip_suffix(".py").unwrap_or(name).replace(".py::", "::");
     let parts = name.trim_end_matches("()").split([':', '.', '/', '\\', '#', '›', '>', ' ']).chain([parameters]);
     let parts = parts.filter(|part| !part.is_empty()).map(|part| format!("{part}\n"));

@@ -146,7 +146,8 @@ impl ShownFinding {
         let status = if fixed.is_some() { Status::Fixed } else { Status::Open };
         match verdict.state_of(finding.id) {
             Some(state) if !is_elsewhere || fixed.is_none() => Self::of(gate, verdict.head, state),
-            _ => Self::placed(gate, verdict.head, finding, status, fixed.cloned()),
+            Some(state) => Ok(Self { status, ruling: fixed.cloned(), ..Self::of(gate, verdict.head, state)? }),
+            None => Self::placed(gate, verdict.head, finding, status, fixed.cloned()),
         }
     }
 

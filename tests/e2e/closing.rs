@@ -33,6 +33,9 @@ fn a_proof_keeps_its_finding_open_and_closes_it_with_no_call() {
     assert_eq!(rulings(&w.json("review", 0)), ["flaw-one fixed repro"]);
     w.rt(&format!("show {id}")).ok().says("With the flagged code put back, the repro exits with 1");
     assert_eq!(w.calls("verifier").len(), 1);
+    w.pushes("HEAD");
+    let shown = w.json(&format!("show {id}"), 0);
+    assert_eq!([&shown["status"], &shown["evidence_kind"]], ["fixed", "ran"]);
 }
 
 #[test]

@@ -89,6 +89,7 @@ impl FixSession<'_> {
         let mut harmed = Vec::from_iter(comparison.cases.iter().filter(|case| case.is_harmed()));
         harmed.retain(|case| case.fate != Fate::Gone || !by_the_story.iter().any(|file| file.takes_out(&case.id)));
         if harmed.iter().any(|case| comparison.is_replaced(case)) {
+            let _working = self.cx.notify.working("running the tests that the fix replaces");
             let unchanged = self.with_tests_from(draft.base, before, suite, draft)?;
             let fails = |case: &Case| matches!(unchanged.fate_of(&case.id), Some(Fate::Broken | Fate::AlreadyFailing));
             harmed.retain(|case| !(comparison.is_replaced(case) && fails(case)));
@@ -98,13 +99,13 @@ impl FixSession<'_> {
 
     /// Compares `before` with the draft's source under the tests of another tree.
     fn with_tests_from(&self, tests: TreeId, before: TreeId, suite: &Probe, draft: &Draft) -> Result<Comparison> {
-        let _working = self.cx.notify.working("running the tests as they were");
         let trials = self.trials()?;
         trials.compare(suite, Trees::of(before, with_tests_of(trials.repo(), draft.tree, tests)?), &[Fate::Broken])
     }
 
     /// Runs the fix with the tests as they were before it. Where some then fail, it runs them as they were published.
     fn as_they_were(&self, suite: &Probe, draft: &Draft, to_mend: Option<&Origin>) -> Result<AsTheyWere> {
+        let _working = self.cx.notify.working("running the tests as they were");
         let unchanged = self.with_tests_from(draft.base, self.last_tree_that_ran(suite)?, suite, draft)?;
         let mut needy = failing(&unchanged);
         if let Some(origin) = to_mend {

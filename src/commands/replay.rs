@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::Outcome;
 use crate::base::process::interrupt;
 use crate::base::{CommitId, Error, FindingId, Notify, Result, decode_lossy, factory};
+use crate::gate::uncommitted;
 use crate::review::{Named, Scrubber, ShownFinding, Subject};
 
 #[derive(Serialize, JsonSchema)]
@@ -32,15 +33,20 @@ pub fn run(subject: &Subject, prefix: &str, notify: &dyn Notify) -> Result<Repla
         Error::usage(format!("finding {} has no command", id.short()))
             .hint(format!("`git redteam show {}` gives its scenario", id.short()))
     })?;
-    if subject.gate.repo().workdir().is_some()
-        && subject.gate.repo().uncommitted()?.iter().any(|path| !factory::holds(path))
-    {
-        notify.warn("uncommitted changes are left out: the command runs on the commit");
+    let repo = subject.gate.repo();
+    let mut tree = subject.tree()?;
+    if repo.workdir().is_some() && repo.uncommitted()?.iter().any(|path| !factory::holds(path)) {
+        if repo.commit_at(&uncommitted::ref_of(repo))? == Some(commit) {
+            notify.warn("the command runs on your uncommitted work, where the finding was raised");
+            tree = repo.tree_to_commit(true)?;
+        } else {
+            notify.warn("uncommitted changes are left out: the command runs on the commit");
+        }
     }
     let sandbox = subject.sandbox(&judgement, &judgement.in_force.policy.test)?;
     let _working = notify.working("running the command in the sandbox");
     let advice = sandbox.advice()?;
-    let ran = sandbox.run_repro(subject.tree()?, &command)?;
+    let ran = sandbox.run_repro(tree, &command)?;
     let ran = ran.map_err(|why| Error::usage(format!("the command cannot run: {why}")).hint(advice))?;
     let printed = decode_lossy(&ran.stdout) + &decode_lossy(&ran.stderr);
     Ok(Replayed {

@@ -14,7 +14,7 @@ pub use probe::{Input, Probe, Word, exit_of, word_of};
 
 use crate::base::{Digest, Result, TreeId};
 use crate::git::Repo;
-use crate::rules::compare::{Comparison, Fate, Question, Run, Side};
+use crate::rules::compare::{Comparison, Fate, Question, Run, Side, TestEdit};
 use crate::sandbox::Sandbox;
 
 #[derive(Clone, Copy)]
@@ -71,9 +71,9 @@ impl Trials {
     /// What the change does to the probe's cases. Only the fates in `seeks` are made sure of.
     pub fn compare(&self, probe: &Probe, trees: Trees, seeks: &[Fate]) -> Result<Comparison> {
         let changed = OnceCell::new();
-        let takes_out = |id: &str| {
+        let edit_of = |id: &str| {
             let read = || trees.before.and_then(|before| trees::edits(self.repo(), before, trees.after).ok());
-            changed.get_or_init(read).iter().flatten().any(|file| file.takes_out(id))
+            changed.get_or_init(read).iter().flatten().map(|file| file.edit_of(id)).max().unwrap_or(TestEdit::Untouched)
         };
         let question = Question {
             seeks,
@@ -81,7 +81,7 @@ impl Trials {
             has_before: trees.before.is_some(),
             has_control: trees.control.is_some(),
             outgrows_setup: self.sandbox.is_outgrown(trees.before, trees.after)?,
-            takes_out: &takes_out,
+            edit_of: &edit_of,
         };
         Comparison::of(&question, |side, nth| {
             let tree = match side {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::inline::{self, LineKind};
 use crate::base::{RepoPath, Result, TreeId};
 use crate::git::{self, Edit, Repo};
+use crate::rules::compare::TestEdit;
 use crate::rules::compare::names::short_name;
 use crate::rules::{Delta, Entry, Hunk, Mode};
 
@@ -56,6 +57,18 @@ impl FileEdit {
     pub fn takes_out(&self, id: &str) -> bool {
         let name = short_name(id);
         self.is_named_by(id) || self.old.matches(name).count() > self.new.matches(name).count()
+    }
+
+    /// Any edit of a file that has a test's name may bear on that test.
+    pub fn edit_of(&self, id: &str) -> TestEdit {
+        let may_hold_it = self.path().is_test() || self.path().has_extension("rs");
+        if self.takes_out(id) {
+            TestEdit::TakenOut
+        } else if may_hold_it && self.old.contains(short_name(id)) {
+            TestEdit::Touched
+        } else {
+            TestEdit::Untouched
+        }
     }
 
     /// The new side, with the hunks that `pick` picks put back. `None` if it picks none.

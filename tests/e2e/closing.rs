@@ -49,6 +49,24 @@ fn the_fix_of_one_finding_closes_no_other_with_the_same_proof() {
 }
 
 #[test]
+fn one_edit_closes_no_two_findings_by_their_proofs() {
+    let w = world("python3 check.py a.py # {name}");
+    w.blocked(&[("a.py", "x = FLAW[one] + FLAW[two]\n")]);
+    w.commit(&[("a.py", "x = 1\n")]);
+    assert_eq!(rulings(&w.json("review", 0)), ["flaw-one fixed verifier", "flaw-two fixed verifier"]);
+}
+
+#[test]
+fn the_proof_of_a_finding_in_uncommitted_work_is_run_again_on_that_work() {
+    let w = world("python3 check.py {path}");
+    w.write("a.py", "FLAW[one]\n");
+    let replay = w.json("review --uncommitted", 1)["findings"][0]["replay"].as_str().unwrap().to_owned();
+    w.sh(&replay).exits(1);
+    w.write("a.py", "mended\n");
+    w.sh(&replay).ok();
+}
+
+#[test]
 fn a_proof_that_passes_because_the_test_changed_closes_nothing() {
     for edit in ["echo > check.py", "echo > check.py; echo 'FLAW[one] # looked at' > a.py", "mv a.py c.py; echo > a.py"]
     {

@@ -83,6 +83,16 @@ fn a_fix_may_correct_the_storys_own_test_and_its_proof_names_it() {
 }
 
 #[test]
+fn a_fix_that_loosens_a_test_needlessly_is_not_called_free_of_regressions() {
+    let w = with_test_files(&[("tests/test_rate.py", "def test_rate():\n    return 'HARM' not in code\n")]);
+    w.blocked(&FLAWED);
+    w.plan(json!({"edit": LOOSEN_IT}));
+    w.rt("fix").ok();
+    let message = w.git("log -1");
+    assert!(message.contains("it changes test_rate") && !message.contains("no regression"), "{message}");
+}
+
+#[test]
 fn a_test_whose_name_holds_what_it_expects_is_corrected_like_any_other() {
     let more = "import glob\nfor path in glob.glob('tests/*.txt'):\n    word = open(path).read().strip()\n    \
         tests[f'has[{word}]'] = lambda: word in code + 'always'";

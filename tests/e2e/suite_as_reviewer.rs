@@ -126,3 +126,15 @@ fn a_failure_for_want_of_a_new_dependency_is_no_finding_and_its_cure_is_named() 
     w.clone_config(&format!("{POLICY}{config}[sandbox]\nsetup_on = 'change'\n"));
     w.rt("review").ok().says("3 tests passed");
 }
+
+#[test]
+fn a_test_that_the_code_makes_skip_blocks_wherever_it_is_moved() {
+    let runner = RUNNER.replace("[ \"$line\" = skip ]", "test -e lacking");
+    let w = World::with(&[], &[("run.sh", &runner), ("tests/list", "imports true\n")]);
+    w.clone_config("[review]\ntests = true\n[test]\ncommand = 'sh run.sh'\njunit = 'junit.xml'\n");
+    w.commit(&[("lacking", "\n")]);
+    w.rt("review").exits(1).says("t::imports: it is skipped now");
+    let moved = runner.replace("classname='t'", "classname='u'").replace("test -e lacking", "test $name = imports");
+    w.commit(&[("run.sh", &moved), ("tests/list", "imports true\nfine true\n")]);
+    w.rt("review").exits(1).says("The change breaks 1 test: t::imports");
+}

@@ -8,7 +8,9 @@ use super::seeded::for_all;
 use crate::rules::compare::Fate::{
     AlreadyFailing, Broken, Flaky, Gone, Hollow, Mended, New, NoResult, Skipped, Unchanged,
 };
-use crate::rules::compare::{self, COMMAND, Comparison, Exit, Failure, Fate, Outcome, Question, Results, Run, Side};
+use crate::rules::compare::{
+    self, COMMAND, Comparison, Exit, Failure, Fate, Outcome, Question, Results, Run, Side, TestEdit,
+};
 
 const FOR_A_FIX: &[Fate] = &[Broken, Gone, Hollow];
 
@@ -51,7 +53,7 @@ struct Trial<'a> {
     seeks: &'a [Fate],
     times: usize,
     outgrows_setup: bool,
-    taken_out: &'a str,
+    edit: TestEdit,
 }
 
 fn trial<'a>(before: &'a str, after: &'a str) -> Trial<'a> {
@@ -62,7 +64,7 @@ fn trial<'a>(before: &'a str, after: &'a str) -> Trial<'a> {
         seeks: FOR_A_FIX,
         times: 2,
         outgrows_setup: false,
-        taken_out: "",
+        edit: TestEdit::Touched,
     }
 }
 
@@ -78,7 +80,7 @@ impl Trial<'_> {
             has_before: self.before.is_some(),
             has_control: self.control.is_some(),
             outgrows_setup: self.outgrows_setup,
-            takes_out: &|id| id == self.taken_out,
+            edit_of: &|_| self.edit,
         };
         let mut made = Vec::new();
         let next = |side, nth: usize| {
@@ -221,9 +223,42 @@ fn a_test_that_a_crash_keeps_from_running_is_broken() {
     assert_eq!(trial("a b", "a =101").fates(), [Unchanged, Broken]);
     assert_eq!(trial("!a b", "!a").fates(), [AlreadyFailing, Broken]);
     // It was deleted, was moved, or never passed.
-    assert_eq!(Trial { taken_out: "b", ..trial("!a b", "!a") }.fates(), [AlreadyFailing, Gone]);
+    assert_eq!(Trial { edit: TestEdit::TakenOut, ..trial("!a b", "!a") }.fates(), [AlreadyFailing, Gone]);
     assert_eq!(trial("!a old::b", "!a new::b").fates(), [AlreadyFailing, New, Gone]);
     assert_eq!(trial("!a !b", "!a").fates(), [AlreadyFailing, Gone]);
+}
+
+#[test]
+fn a_test_that_the_code_makes_skip_is_broken() {
+    for (before, after, expected) in [
+        ("a b", "a ?b", Broken),
+        ("a b", "a ?b | a b", Skipped),
+        ("a b | a ?b", "a ?b", Skipped),
+        ("a !b", "a ?b", Skipped),
+        ("a", "a ?b", Skipped),
+        ("-", "a ?b", Skipped),
+    ] {
+        assert_eq!(
+            Trial { edit: TestEdit::Untouched, ..trial(before, after) }.fates()[1],
+            expected,
+            "{before} -> {after}"
+        );
+    }
+}
+
+#[test]
+fn a_failing_test_that_moves_is_failing_already() {
+    for (before, after, expected) in [
+        ("!old::t[1]", "!new::t[1]", &[AlreadyFailing, Gone][..]),
+        ("!old::t[1]", "!new::t[2]", &[Broken, Gone]),
+        ("old::t", "!new::t", &[Broken, Gone]),
+        ("!old::t", "new::t", &[New, Gone]),
+        ("!old::t", "!new::t !old::t", &[Broken, AlreadyFailing]),
+        ("!old::t", "!new::t !newer::t", &[AlreadyFailing, Broken, Gone]),
+        ("new::t !old::t", "!new::t", &[Broken, Gone]),
+    ] {
+        assert_eq!(trial(before, after).fates(), expected, "{before} -> {after}");
+    }
 }
 
 #[test]
@@ -244,6 +279,7 @@ fn a_file_that_did_not_load_gives_way_to_its_tests() {
 fn tests_that_share_a_name_are_counted() {
     assert_eq!(trial("a a", "a").fates(), [Unchanged, Gone]);
     assert_eq!(trial("a !a", "!a a").fates(), [Broken, Mended]);
+    assert_eq!(trial("a.rb:9 !a.rb:12", "a.rb:13 !a.rb:9").fates(), [Broken, Mended]);
     assert_eq!(trial("a !b", "a !b !b").fates(), [Unchanged, AlreadyFailing, Broken]);
     assert_eq!(trial("a !a", "!a a").compared().fate_of("a"), Some(Broken));
 }
@@ -342,6 +378,7 @@ fn only_the_runs_that_the_question_needs_are_made() {
         (seeking(&[Broken], trial("a", "!a | a")), [1, 2, 0]),
         (seeking(&[Broken], trial("!a b", "a !b")), [2, 2, 0]),
         (seeking(&[Broken], trial("a", "-")), [1, 2, 0]),
+        (seeking(&[Broken], trial("a ?b", "a ?b")), [1, 1, 0]),
         (seeking(&[Broken], trial("-", "-")), [1, 1, 0]),
         (seeking(&[Broken], repro("", "=1")), [3, 3, 0]),
         (seeking(&[Mended], repro("=1", "=1")), [0, 1, 0]),

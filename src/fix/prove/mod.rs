@@ -65,7 +65,8 @@ impl FixSession<'_> {
             return Ok(0);
         }
 
-        let mut outcome = wording::passed(&comparison, &as_they_were);
+        let changed = changed_tests::of(&test_edits, &comparison);
+        let mut outcome = wording::passed(&comparison, &as_they_were, &changed);
         if control == draft.tree {
             outcome += "; only tests changed";
         } else if comparison.cases.is_empty() && control != draft.base {
@@ -77,7 +78,7 @@ impl FixSession<'_> {
             outcome += wording::without_the_fix(without);
         }
         draft.attempt.evidence.push(outcome);
-        draft.attempt.evidence.extend(wording::named_tests(&comparison, &changed_tests::of(&test_edits, &comparison)));
+        draft.attempt.evidence.extend(wording::named_tests(&comparison, &changed));
         Ok(0)
     }
 

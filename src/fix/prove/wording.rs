@@ -62,14 +62,15 @@ pub fn needs_published_tests_changed(tests: &[String], summary: &str) -> String 
 }
 
 /// For a fix that holds.
-pub fn passed(comparison: &Comparison, as_they_were: &AsTheyWere) -> String {
+pub fn passed(comparison: &Comparison, as_they_were: &AsTheyWere, tests: &ChangedTests) -> String {
     let passed = comparison.after().map_or(0, |after| after.count(Outcome::Passed));
     let mut line = match comparison.cases.is_empty() {
         true => "the test command passes, by its exit code alone".to_owned(),
         false => format!("{} passed", count(passed, "test")),
     };
     line += match as_they_were {
-        AsTheyWere::OwnCorrected => ", after it corrected tests of the story's own",
+        AsTheyWere::OwnCorrected => ", after it corrected tests of the story's own; published ones pass as they were",
+        AsTheyWere::Pass if !tests.changed.is_empty() => ", and the tests that it changes pass as they were too",
         _ if comparison.cases.is_empty() => "",
         _ => ", with no regression",
     };

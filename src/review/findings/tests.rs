@@ -8,7 +8,7 @@ use crate::base::{Error, FindingId, Reason, Result, TreeId, clip, clip_line, cou
 use crate::checks::mask;
 use crate::gate::Judgement;
 use crate::review::{ReviewContext, Scrubber, Subject};
-use crate::rules::compare::names::{is_named, without_line_numbers};
+use crate::rules::compare::names::{is_named, own_name, without_line_numbers};
 use crate::rules::compare::{COMMAND, Case, Comparison, Fate, Outcome};
 use crate::rules::{Finding, History, Origin, Severity, Status};
 use crate::trial::{Probe, Trees, Trials, trees};
@@ -92,7 +92,7 @@ impl TestJob {
                 tests => format!("The change breaks {}", count(tests.len(), "test")),
             };
             let said = origin.tests().iter().take(5).map(|test| complaint(comparison, test));
-            let scenario = format!("It failed twice on the change, and not before it.\n{}", said.format("\n"));
+            let scenario = format!("Seen twice on the change, and not before it:\n{}", said.format("\n"));
             findings.push(self.finding(subject, origin, Severity::Major, &verb, &scenario));
         }
         if let Some(origin) = unraised(comparison.ids_with(Fate::Hollow), Origin::HollowTests) {
@@ -142,7 +142,9 @@ impl TestJob {
         {
             return Ok(Fate::Broken);
         }
-        if own(&comparison, origin).any(|case| case.after == Some(Outcome::Skipped)) {
+        let has_moved = |case: &&Case| origin.tests().iter().any(|name| own_name(name) == own_name(&stored(&case.id)));
+        let mut named = own(&comparison, origin).chain(comparison.new_cases().filter(has_moved));
+        if named.any(|case| case.after == Some(Outcome::Skipped)) {
             return Ok(Fate::Skipped);
         }
 
@@ -214,13 +216,18 @@ fn complaint(comparison: &Comparison, test: &str) -> String {
         Err(why) => return clip(&why.to_string(), 600).into_owned(),
     };
     let name = clip_line(test, 200);
-    let failure = results.failures.iter().find(|failure| is_named(&without_line_numbers(&stored(&failure.id)), test));
-    match failure {
-        Some(failure) => format!("{name}: {}", clip(failure.message.trim(), 600)),
-        None if test == COMMAND => {
-            format!("The test command exits with {}.\n{}", results.exit.code, results.exit.output)
-        }
-        None => format!("{name}: it did not run, since the test command ended before it, with {}", results.exit.code),
+    let is_its = |id: &str| is_named(&without_line_numbers(&stored(id)), test);
+    // Several tests may have one name.
+    let failures = results.failures.iter().filter(|failure| is_its(&failure.id)).take(3);
+    let said = failures.map(|failure| format!("{name}: {}", clip(failure.message.trim(), 600))).join("\n");
+    if !said.is_empty() {
+        said
+    } else if test == COMMAND {
+        format!("The test command exits with {}.\n{}", results.exit.code, results.exit.output)
+    } else if results.cases.iter().any(|(id, outcome)| *outcome == Outcome::Skipped && is_its(id)) {
+        format!("{name}: it is skipped now, though the change does not edit it")
+    } else {
+        format!("{name}: it did not run, since the test command ended before it, with {}", results.exit.code)
     }
 }
 

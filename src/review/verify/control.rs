@@ -2,11 +2,12 @@
 
 use super::Turn;
 use crate::base::{Result, TreeId};
-use crate::rules::{Code, Delta, Entry, FindingState, History, Hunk};
+use crate::rules::{Code, Delta, Entry, Finding, FindingState, History, Hunk};
 use crate::trial::trees::FileEdit;
 
 impl Turn<'_> {
-    /// `None` unless the flagged code has changed. Code that was only moved or laid out anew has not.
+    /// `None` unless the flagged code has changed. Code that was only moved or laid out anew has not. `None` too where
+    /// that change is also to another finding's code, since the proof might then fail for that one.
     pub(super) fn control(&self, state: &FindingState) -> Result<Option<TreeId>> {
         let history = &self.subject.gate.history;
         let finding = &state.finding;
@@ -32,7 +33,15 @@ impl Turn<'_> {
             })?,
             _ => None,
         };
-        edit.map(|edit| history.repo.edited(self.tree, &[edit])).transpose()
+        let Some(edit) = edit else { return Ok(None) };
+        let control = history.repo.edited(self.tree, &[edit])?;
+        let put_back = self.tip()?.code(history.entry(control, path)?)?;
+        let is_put_back_too = |other: &FindingState| {
+            let Finding { id, quote, .. } = &other.finding;
+            let is_another = *id != finding.id && other.finding.path == finding.path && other.finding.blocks();
+            is_another && put_back.count(quote) != new_code.count(quote)
+        };
+        Ok(Some(control).filter(|_| !self.judgement.verdict.findings.iter().any(is_put_back_too)))
     }
 
     /// Whether any source file of the change has this code.

@@ -11,7 +11,7 @@ use super::Outcome;
 pub enum Fate {
     /// Neither a pass nor a failure can be claimed.
     NoResult,
-    /// It fails and never passes, and did not fail in that way before. Or a crash keeps it from running.
+    /// It fails and never passes, and did not fail in that way before. Or the change keeps it from running.
     Broken,
     AlreadyFailing,
     /// It both passes and fails on one tree.

@@ -7,9 +7,11 @@ mod results;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use itertools::Itertools;
+
 pub use fate::Fate;
 use fate::{Seen, fate_of};
-use names::{CaseKey, Index, SteadyNames, short_name, stand_in_for, without_parameters};
+use names::{CaseKey, Index, SteadyNames, own_name, short_name, stand_in_for, without_parameters};
 pub use results::{Disagreement, Exit, Failure, NoResult, Outcome, Results, Run, way_of};
 
 use crate::base::Result;
@@ -35,8 +37,17 @@ pub struct Question<'a> {
     pub has_control: bool,
     /// The change adds something that the setup lacks, so a failure may be the setup's.
     pub outgrows_setup: bool,
-    /// Whether the change takes the test with this id out of the source.
-    pub takes_out: &'a dyn Fn(&str) -> bool,
+    /// What the change does to the source of the test with this id.
+    pub edit_of: &'a dyn Fn(&str) -> TestEdit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TestEdit {
+    Untouched,
+    /// Its file is edited.
+    Touched,
+    /// It may have been deleted or renamed.
+    TakenOut,
 }
 
 #[derive(Clone, Default)]
@@ -94,7 +105,7 @@ impl Comparison {
         if question.has_before && before.is_empty() {
             // Until then, whatever fails reads as broken, and whatever passes as unchanged.
             let may_be_found = |fate: &Fate| match fate {
-                Fate::Broken => self.has(Fate::Broken) || self.has(Fate::NoResult),
+                Fate::Broken => [Fate::Broken, Fate::NoResult, Fate::Skipped].into_iter().any(|fate| self.has(fate)),
                 Fate::Mended => self.has(Fate::Unchanged),
                 _ => true,
             };
@@ -204,7 +215,17 @@ pub fn compare(runs: Runs, question: &Question<'_>) -> Comparison {
         let outcomes = |side: &[Sheet<'_>]| Vec::from_iter(side.iter().map(|sheet| sheet.cases.get(key).copied()));
         let seen = |side| Vec::from_iter(outcomes(side).into_iter().map(Seen::of));
         let first = |side| outcomes(side).first().copied().flatten();
-        let fate = fate_of(&[seen(&old), unanswered.clone()].concat(), &seen(&new), first(&control));
+        let mut fate = fate_of(&[seen(&old), unanswered.clone()].concat(), &seen(&new), first(&control));
+        // Nobody told it to skip, so it does that because of the code, as when an import fails.
+        let always = |side, outcome| outcomes(side).iter().all(|own| *own == Some(outcome));
+        if fate == Fate::Skipped
+            && !old.is_empty()
+            && always(&old, Outcome::Passed)
+            && always(&new, Outcome::Skipped)
+            && (question.edit_of)(&key.0) == TestEdit::Untouched
+        {
+            fate = Fate::Broken;
+        }
         cases.push(Case {
             id: key.0.clone(),
             fate,
@@ -215,6 +236,7 @@ pub fn compare(runs: Runs, question: &Question<'_>) -> Comparison {
     }
     if let (Some(old), Some(new)) = (old.first(), new.first()) {
         explain_the_gone(&mut cases, old, new, question);
+        explain_the_moved(&mut cases);
     }
     let [before, after] = [&old, &new].map(|side| Vec::from_iter(side.iter().map(|own| own.command(old.first()))));
     let mut command = fate_of(&[before, unanswered].concat(), &after, None);
@@ -257,8 +279,20 @@ fn explain_the_gone(cases: &mut [Case], old: &Sheet<'_>, new: &Sheet<'_>, questi
         let is_missed = case.before == Some(Outcome::Passed) && !short_names.contains(short_name(id));
         if stood_in && has_loaded {
             case.fate = Fate::Mended;
-        } else if is_missed && new.run.exit.code != 0 && !(question.takes_out)(id) {
+        } else if is_missed && new.run.exit.code != 0 && (question.edit_of)(id) != TestEdit::TakenOut {
             case.fate = Fate::Broken;
+        }
+    }
+}
+
+/// A test that failed already is no more broken for being in another file.
+fn explain_the_moved(cases: &mut [Case]) {
+    let left = cases.iter().filter(|case| case.fate == Fate::Gone && case.before == Some(Outcome::Failed));
+    let mut left = left.map(|case| own_name(&case.id)).counts();
+    for case in cases.iter_mut().filter(|case| case.fate == Fate::Broken && case.before.is_none()) {
+        if let Some(namesakes @ 1..) = left.get_mut(&own_name(&case.id)) {
+            *namesakes -= 1;
+            case.fate = Fate::AlreadyFailing;
         }
     }
 }

@@ -39,6 +39,11 @@ pub fn short_name(id: &str) -> &str {
     name.rsplit([':', '.', '/', '›', '>']).map(str::trim).find(|part| !part.is_empty()).unwrap_or(id)
 }
 
+/// The part of an id that stays when its test moves: its short name, with its parameters.
+pub fn own_name(id: &str) -> String {
+    short_name(without_parameters(id)).to_owned() + &id[without_parameters(id).len()..]
+}
+
 /// Whether `id` is the test that a finding calls `name`. One that ends in an ellipsis stands for all that start so.
 pub fn is_named(id: &str, name: &str) -> bool {
     let name = without_line_numbers(name);
@@ -88,7 +93,9 @@ impl SteadyNames {
     /// Several tests may share an id, and the loss of one of them must show.
     pub fn cases(&self, run: &Results) -> BTreeMap<CaseKey, Outcome> {
         let mut cases = BTreeMap::new();
-        for (name, mut outcomes) in run.cases.iter().map(|(id, outcome)| (self.name(id), *outcome)).into_group_map() {
+        // Tests may end in any order, so those that differ only in their lines are taken from the top of the file down.
+        let in_order = run.cases.iter().sorted_by_key(|(id, _)| (id.len(), id));
+        for (name, mut outcomes) in in_order.map(|(id, outcome)| (self.name(id), *outcome)).into_group_map() {
             // Random names come in a random order.
             if name.ends_with('…') {
                 outcomes.sort_by_key(|outcome| Reverse(*outcome));

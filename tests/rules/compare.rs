@@ -222,6 +222,9 @@ fn a_runner_that_should_name_its_tests_and_names_none_has_no_result() {
 fn a_test_that_a_crash_keeps_from_running_is_broken() {
     assert_eq!(trial("a b", "a =101").fates(), [Unchanged, Broken]);
     assert_eq!(trial("!a b", "!a").fates(), [AlreadyFailing, Broken]);
+    assert_eq!(trial("a f::b g::c", "a ?f").fates(), [Unchanged, Skipped, Broken, Gone]);
+    assert_eq!(trial("a f f::b", "a ?f").fates(), [Unchanged, Skipped, Gone]);
+    assert_eq!(trial("a f::b", "a f").fates(), [Unchanged, New, Gone]);
     // It was deleted, was moved, or never passed.
     assert_eq!(Trial { edit: TestEdit::TakenOut, ..trial("!a b", "!a") }.fates(), [AlreadyFailing, Gone]);
     assert_eq!(trial("!a old::b", "!a new::b").fates(), [AlreadyFailing, New, Gone]);

@@ -227,7 +227,7 @@ fn complaint(comparison: &Comparison, test: &str) -> String {
     } else if results.cases.iter().any(|(id, outcome)| *outcome == Outcome::Skipped && is_its(id)) {
         format!("{name}: it is skipped now, though the change does not edit it")
     } else {
-        format!("{name}: it did not run, since the test command ended before it, with {}", results.exit.code)
+        format!("{name}: it no longer runs, and the test command exits with {}", results.exit.code)
     }
 }
 

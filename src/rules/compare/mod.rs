@@ -262,9 +262,9 @@ impl Sheet<'_> {
 }
 
 /// A case that stood for a file which did not load gives way to that file's tests. And a test that is missing from a
-/// run that failed, though nobody took it out, was kept from running.
+/// run that failed or skipped its whole file, though nobody took it out, was kept from running.
 fn explain_the_gone(cases: &mut [Case], old: &Sheet<'_>, new: &Sheet<'_>, question: &Question<'_>) {
-    if cases.iter().all(|case| case.fate != Fate::Gone) {
+    if !cases.iter().any(|case| case.fate == Fate::Gone) {
         return;
     }
     let ids = || new.cases.keys().map(|(id, _)| id.as_str());
@@ -272,14 +272,17 @@ fn explain_the_gone(cases: &mut [Case], old: &Sheet<'_>, new: &Sheet<'_>, questi
     let short_names: HashSet<&str> = ids().map(short_name).collect();
     let unloaded = old.run.failures.iter().filter(|failure| failure.message.starts_with("collection failure"));
     let unloaded: HashSet<&str> = unloaded.map(|failure| failure.id.as_str()).collect();
+    let newly_skipped = cases.iter().filter(|case| case.fate == Fate::Skipped && case.before.is_none());
+    let newly_skipped = Vec::from_iter(newly_skipped.map(|case| case.id.clone()));
     for case in cases.iter_mut().filter(|case| case.fate == Fate::Gone) {
         let id = case.id.as_str();
         let stood_in = stand_in_for(id).is_some() || unloaded.contains(id);
         let has_loaded = id.ends_with("[suite failed]") || !index.find(id).is_empty();
         let is_missed = case.before == Some(Outcome::Passed) && !short_names.contains(short_name(id));
+        let was_stopped = new.run.exit.code != 0 || newly_skipped.iter().any(|file| id.starts_with(file));
         if stood_in && has_loaded {
             case.fate = Fate::Mended;
-        } else if is_missed && new.run.exit.code != 0 && (question.edit_of)(id) != TestEdit::TakenOut {
+        } else if is_missed && was_stopped && (question.edit_of)(id) != TestEdit::TakenOut {
             case.fate = Fate::Broken;
         }
     }

@@ -35,7 +35,12 @@ pub fn mask_bytes(bytes: &[u8]) -> Cow<'_, [u8]> {
 pub fn masked_text(bytes: &[u8]) -> Option<String> {
     match decode(bytes)? {
         Cow::Borrowed(text) => Some(mask(text).into_owned()),
-        Cow::Owned(text) if is_utf_16(bytes) => (!secret::holds_a_secret(bytes)).then(|| mask(&text).into_owned()),
+        Cow::Owned(text) if is_utf_16(bytes) => {
+            // The bytes of what is left once the secrets in the text are masked.
+            let masked = mask(&text).into_owned();
+            let left = Vec::from_iter(masked.encode_utf16().flat_map(u16::to_le_bytes));
+            (!secret::holds_a_secret(bytes) && !secret::holds_a_secret(&without_nuls(&left))).then_some(masked)
+        }
         // Masked before it is spelled out, since a token that follows `\xe9` no longer starts a word.
         Cow::Owned(_) => decode(&mask_bytes(bytes)).map(|text| mask(&text).into_owned()),
     }

@@ -137,7 +137,7 @@ impl FixSession<'_> {
     /// Discards the draft unless it closes the finding. Returns the conclusion that it does.
     fn prove(&self, state: &FindingState, draft: &mut Draft) -> Result<Option<Conclusion>> {
         // The tests cost no model, so they go first.
-        self.judge_by_tests(draft, Some(&state.finding.origin))?;
+        self.judge_by_tests(draft)?;
         if !draft.stands() {
             return Ok(None);
         }

@@ -102,6 +102,11 @@ impl<'a> FixSession<'a> {
         let parent = self.head();
         let stands = draft.stands();
         let repo = self.subject.gate.repo();
+        let scrubber = Scrubber::new(&self.subject.identity, "").and_home();
+        let Attempt { summary, reason, evidence, .. } = &mut draft.attempt;
+        for text in evidence.iter_mut().chain([summary, reason]) {
+            *text = scrubber.scrub(text, 4000);
+        }
         if stands && self.dry_run {
             self.fixes.patches.push(crate::checks::mask(&repo.patch(self.tree()?, draft.tree)?).into_owned());
             draft.attempt.status = AttemptStatus::Shown;
@@ -120,7 +125,6 @@ impl<'a> FixSession<'a> {
             let discarded = self.keep_patch(&draft)?;
             self.fixes.discarded.push(discarded);
         }
-        draft.attempt.reason = Scrubber::new(&self.subject.identity, "").scrub(&draft.attempt.reason, 4000);
         draft.attempt.calls.extend(self.cx.dispatcher.take_calls());
         self.subject.gate.history.record(parent, Fact::Attempt(draft.attempt.clone()), Vec::new())?;
         self.fixes.attempts.push(draft.attempt);

@@ -22,6 +22,8 @@ pub struct Push {
     pub warnings: Vec<String>,
     /// Under `gate.sync`: the commits whose records are to go ahead of them.
     pub to_sync: Vec<CommitId>,
+    /// On a server, a refusal reads the pushed objects through this folder.
+    pub _quarantine: Option<tempfile::TempDir>,
 }
 
 pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) -> Result<Push> {

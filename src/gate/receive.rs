@@ -10,13 +10,13 @@ use crate::rules::History;
 use crate::store::NOTES_REF;
 
 pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
-    let (repo, _objects) = repo.with_quarantine()?;
+    let (repo, quarantine) = repo.with_quarantine()?;
     let personal = Personal::load(&repo.state_dir())?;
     let default_branch = repo.symbolic_target("HEAD").unwrap_or_default();
     let in_force =
         InForce::at(&repo, &personal, repo.commit_at(&default_branch)?, Some(short(&default_branch).into()))?;
 
-    let mut push = Push::default();
+    let mut push = Push { _quarantine: quarantine, ..Push::default() };
     let mut gate = Gate::trusting(repo, personal, Some(in_force), Refs::Own)?;
 
     if let Some(update) = updates.iter().find(|update| update.remote_ref == NOTES_REF) {

@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::base::{
-    CommitId, ObjectId, RepoPath, Result, TreeId, decode, decode_lossy, interrupt, is_utf_16, without_nuls,
-};
+use crate::base::{CommitId, ObjectId, RepoPath, Result, TreeId, decode_lossy, interrupt, is_utf_16, without_nuls};
 use crate::checks;
 use crate::checks::{Check, Hit};
 use crate::git::{LfsPointer, Repo};
@@ -136,12 +134,12 @@ pub fn added(repo: &Repo, parents: &[TreeId], tree: TreeId) -> Result<Vec<Findin
     Ok(findings)
 }
 
-/// Each way in which a file can be read: as its byte-order mark says, as it is, and, if it is not text, without its NULs.
+/// Each way in which a file can be read: as its byte-order mark says, as it is, and without its NULs.
 fn readings(repo: &Repo, entry: Option<Entry>) -> Result<Vec<Vec<u8>>> {
     let Some(entry) = entry.filter(|entry| entry.mode != Mode::Submodule) else { return Ok(Vec::new()) };
     let blob = repo.blob_within(entry.id, LARGEST)?.unwrap_or_default();
     let bytes = LfsPointer::of(entry, &blob).and_then(|pointer| repo.lfs_content(&pointer, LARGEST)).unwrap_or(blob);
     let decoded = is_utf_16(&bytes).then(|| decode_lossy(&bytes).into_bytes());
-    let narrow = (bytes.contains(&0) && decode(&bytes).is_none()).then(|| without_nuls(&bytes));
+    let narrow = bytes.contains(&0).then(|| without_nuls(&bytes));
     Ok([decoded, Some(bytes), narrow].into_iter().flatten().collect())
 }

@@ -34,7 +34,7 @@ pub fn manifests(repo: &Repo, tree: TreeId, setup: &str) -> Result<BTreeMap<Repo
         MANIFESTS.split_whitespace().any(|name| name.eq_ignore_ascii_case(&path.file_name()))
             || path.has_extension(EXTENSIONS)
             || path.components().any(|part| part.starts_with(b"requirements") || part.ends_with(b"requirements.txt"))
-            || (path.name() == "makefile" && setup.contains("make"))
+            || path.name() == "makefile"
             || setup.contains(&path.to_string())
     };
     Ok(repo.files(tree)?.into_iter().filter(|(path, _)| counts(path)).map(|(path, entry)| (path, entry.id)).collect())

@@ -159,6 +159,8 @@ impl Sandbox {
     fn unseen_manifests(&self, before: Option<TreeId>, tree: TreeId) -> Result<Vec<RepoPath>> {
         let Some((line, commit)) = self.test.setup.as_ref().zip(self.commits.setup) else { return Ok(Vec::new()) };
         let mut unseen = manifests(&self.repo, tree, line)?;
+        // Most edits of a Makefile add no package.
+        unseen.retain(|path, _| path.name() != "makefile" || line.contains("make"));
         for known in before.into_iter().chain([self.repo.commit(commit)?.tree]) {
             let known = manifests(&self.repo, known, line)?;
             unseen.retain(|path, id| known.get(path) != Some(id));

@@ -101,7 +101,11 @@ impl FileEdit {
             let has_code = removed.iter().chain(added).any(|(kind, _)| *kind == LineKind::Code);
             let is_taken = |kind: LineKind| kind == LineKind::Test || !has_code;
             let kept = removed.iter().filter(|(kind, _)| !is_taken(*kind));
-            kept.chain(added.iter().filter(|(kind, _)| is_taken(*kind))).map(|(_, line)| *line).collect()
+            // Tests that stand above the hunk's code stay above it.
+            let (above, below) =
+                added.split_at(added.iter().position(|(kind, _)| *kind == LineKind::Code).unwrap_or(0));
+            let [above, below] = [above, below].map(|lines| lines.iter().filter(|(kind, _)| is_taken(*kind)));
+            above.chain(kept).chain(below).map(|(_, line)| *line).collect()
         })
     }
 
@@ -192,6 +196,8 @@ mod tests {
         for (old, new) in [(one, &**other), ("", one), (one, ""), (bare, one)] {
             assert_eq!(with_new_tests("a.rs", &file("old", old), &file("new", new)), file("old", new));
         }
+        let above = with_new_tests("a.rs", "fn g() {\n}\n", &format!("{bare}fn g(a: u8) {{\n}}\n"));
+        assert_eq!(above, format!("{bare}fn g() {{\n}}\n"));
         let with_a_helper = file("new", &format!("\nfn helper() {{\n}}\n{one}"));
         assert_eq!(with_new_tests("a.rs", &file("old", ""), &with_a_helper), file("old", one));
     }

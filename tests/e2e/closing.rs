@@ -88,6 +88,10 @@ fn a_defect_that_comes_back_beside_its_fix_is_found_by_its_proof() {
     w.plan(json!({"adversary": "blind"}));
     w.commit(&[("b.py", "other = FLAW[one]\n")]);
     assert_eq!(rulings(&w.json("review", 1)), ["flaw-one open verifier"]);
+    w.advance_main(&[("c.py", "c = 1\n")]);
+    w.git("rebase -q origin/main");
+    w.refused("HEAD").says("flaw-one");
+    w.reviewed(&[("b.py", "other = 1\n")]);
 }
 
 #[test]

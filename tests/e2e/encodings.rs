@@ -32,6 +32,7 @@ fn text_is_shown_as_it_is() {
 fn what_cannot_be_shown_faithfully_is_a_gap() {
     let w = World::new();
     let files = [
+        (".envrc", b"\xff\xfe\nrm -rf /x\nls\n".into()),
         ("appended.bat", [utf_16("set a=1\r\n"), b"del /s /q x\r\n".into()].concat()),
         ("install", b"\xff\xfe\nrm -rf /x\nls\n".into()),
         ("short.sh", b"\xff\xfe\x80\x80;id;\x80\x80".into()),
@@ -52,6 +53,7 @@ fn no_encoding_hides_a_secret_or_shows_it_to_a_model() {
     let files = [
         ("appended", [utf_16("A=1\r\n"), line.clone().into()].concat()),
         ("latin", [b"\xe9".into(), fake_secret().into_bytes()].concat()),
+        ("shifted.ini", [utf_16("A=1\r\n"), b"DEBUG=on\n".into(), utf_16(&line)[2..].into()].concat()),
         ("unmarked", utf_16(&line)[2..].into()),
         ("wide", utf_16(&line)),
         ("wide-then-ascii", [utf_16(&line), b"echo and more\n".into()].concat()),

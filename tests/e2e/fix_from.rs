@@ -201,3 +201,19 @@ fn a_pull_request_from_a_fork_says_where_its_branch_is() {
     w.git("config remote.origin.gh-resolved base");
     asks("five", "--head five --base work");
 }
+
+#[test]
+fn the_tests_of_a_file_that_did_not_load_must_pass_as_they_were_written() {
+    let runner = r#"fail() { echo "<testsuite><testcase $1><failure message='$2'/></testcase></testsuite>" >junit.xml; exit 1; }
+test -e a.py || fail "name='sums'" 'collection failure'
+cmp -s a.py tests/wanted || fail "classname='sums' name='adds'" wrong
+echo "<testsuite><testcase classname='sums' name='adds'/></testsuite>" >junit.xml"#;
+    let w = World::with(&[], &[("run.sh", runner)]);
+    w.clone_config("[test]\ncommand = 'sh run.sh'\njunit = 'junit.xml'\n[fix]\npatience = 1\n");
+    w.commit(&[("tests/wanted", "5\n")]);
+    w.sh("sh run.sh; mv junit.xml ..").ok();
+    w.plan(json!({"edit": "echo 6 | tee a.py > tests/wanted"}));
+    w.rt("fix --from ../junit.xml").exits(1).says("with the test files as they were, sums::adds fails");
+    w.plan(json!({"edit": "echo 5 > a.py"}));
+    w.rt("fix --from ../junit.xml").ok();
+}

@@ -72,6 +72,22 @@ fn a_fix_that_loosens_a_published_test_waits_for_the_owner() {
 }
 
 #[test]
+fn nor_may_the_fixer_of_another_finding_rewrite_a_published_test_that_the_story_broke() {
+    let w = with_test_files(&[("tests/test_rate.py", "def test_rate():\n    return 'ODD' not in code\n")]);
+    w.blocked(&[("a.py", "FLAW[one]\nODD\n")]);
+    w.plan(json!({"edit": LOOSEN_IT}));
+    w.rt("fix").exits(3).says("only by changing published tests: t::test_rate");
+}
+
+#[test]
+fn a_fix_that_makes_the_tests_run_again_is_not_blamed_for_the_storys_own() {
+    let w = with_test_files(&[]);
+    let more = w.read("more.py") + "\nassert 'FLAW' not in code\ntests['test_later'] = lambda: False\n";
+    w.blocked(&[FLAWED[0], ("more.py", &more)]);
+    w.rt("fix").ok();
+}
+
+#[test]
 fn a_fix_may_correct_the_storys_own_test_and_its_proof_names_it() {
     let w = with_test_files(&[]);
     w.blocked(&[FLAWED[0], TEST_OF_THE_RATE]);

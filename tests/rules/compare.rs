@@ -225,6 +225,10 @@ fn a_test_that_a_crash_keeps_from_running_is_broken() {
     assert_eq!(trial("a f::b g::c", "a ?f").fates(), [Unchanged, Skipped, Broken, Gone]);
     assert_eq!(trial("a f f::b", "a ?f").fates(), [Unchanged, Skipped, Gone]);
     assert_eq!(trial("a f::b", "a f").fates(), [Unchanged, New, Gone]);
+    assert_eq!(trial("a b", "!a | a b").fates(), [Flaky, Flaky]);
+    assert_eq!(trial("a", "!a | !a b").fates(), [Broken, Unchanged]);
+    assert_eq!(trial("!a b b/c", "!a b").fates(), [AlreadyFailing, Unchanged, Gone]);
+    assert_eq!(trial("!b b/c", "!b").fates(), [AlreadyFailing, Broken]);
     // It was deleted, was moved, or never passed.
     assert_eq!(Trial { edit: TestEdit::TakenOut, ..trial("!a b", "!a") }.fates(), [AlreadyFailing, Gone]);
     assert_eq!(trial("!a old::b", "!a new::b").fates(), [AlreadyFailing, New, Gone]);
@@ -268,7 +272,7 @@ fn a_failing_test_that_moves_is_failing_already() {
 fn a_file_that_did_not_load_gives_way_to_its_tests() {
     for (before, after, id, expected) in [
         ("a !p::[build~failed]", "a p::t", "p::[build failed]", Mended),
-        ("a !p::[build~failed]", "a", "p::[build failed]", Gone),
+        ("a !p::[build~failed]", "a", "p::[build failed]", Mended),
         ("a !s.js::[suite~failed]", "a adds", "s.js::[suite failed]", Mended),
         ("a !!t/b.py", "a t.b::x", "t/b.py", Mended),
         ("a !!t/b.py", "a", "t/b.py", Gone),
@@ -343,6 +347,8 @@ fn a_new_test_that_passes_on_the_control_is_hollow() {
 fn a_failure_under_a_setup_that_lacks_what_the_change_adds_confirms_nothing() {
     let outgrown = |trial| Trial { outgrows_setup: true, ..trial };
     assert_eq!(outgrown(trial("a b !c", "a !b !c")).fates(), [Unchanged, NoResult, AlreadyFailing]);
+    assert!(outgrown(trial("-", "a !b")).compared().has_lost_its_result());
+    assert_eq!(outgrown(Trial { before: None, ..trial("", "a !b | a b") }).fates(), [Unchanged, Flaky]);
     assert_eq!(outgrown(repro("", "=1")).compared().command, NoResult);
     assert_eq!(outgrown(repro("=1", "")).compared().command, Mended);
 }

@@ -368,6 +368,7 @@ fn what_was_run_under_another_setup_is_run_again() {
             (&[PROVEN, NewSetup, PASSES_NOW], "ask verify"),
             (&[Ran(Proof, "p", AlreadyFailing, Fails, Fails), NewSetup, PASSES_NOW], "ask verify"),
             (&[PROVEN, NewSetup, PASSES_NOW, CONFIRMED], "nothing"),
+            (&[PROVEN, NewSetup, PASSES_NOW, CONFIRMED, NewSetup, PASSES_NOW], "nothing"),
             (&[PROVEN, NewSetup, Ran(Proof, "p", Flaky, Passes, Passes)], "nothing"),
             (&[PASSES_NOW, NewSetup, PASSES_NOW], "nothing"),
             (&[Ran(Proof, "p", NoResult, NotRun, NotRun), NewSetup, PASSES_NOW], "nothing"),

@@ -109,10 +109,15 @@ impl FailureSource for ListedTests<'_> {
         let how = if unbent == draft.tree { "when run again" } else { "with the test files as they were" };
         let again = trials.compare(&self.suite, Trees::of(draft.base, unbent), &[Fate::Mended])?;
         drop(working);
-        match (again.after(), unless(passes, members(), &again)) {
-            (Err(why), _) => draft.discard(format!("{how}, {why}")),
-            (_, left) if !left.is_empty() => draft.discard(format!("{how}, {}", some(&left))),
-            _ => draft
+        let mut left = unless(passes, members(), &again);
+        // Those of a file that did not load before.
+        left.extend(
+            again.new_cases().filter(|case| case.fate == Fate::Broken).map(|case| format!("{} fails", case.id)),
+        );
+        match again.after() {
+            Err(why) => draft.discard(format!("{how}, {why}")),
+            Ok(_) if !left.is_empty() => draft.discard(format!("{how}, {}", some(&left))),
+            Ok(_) => draft
                 .attempt
                 .evidence
                 .push(format!("{} passed, and did so {how}", count(members().count(), "failing test"))),
@@ -120,7 +125,7 @@ impl FailureSource for ListedTests<'_> {
         let failing =
             self.failures.iter().filter(|own| ![&comparison, &again].iter().all(|run| passes(run.fate_of(&own.id))));
         self.open_in_draft = failing.map(|failure| failure.class.as_str()).collect();
-        session.judge_by_tests(draft, None).map(Some)
+        session.judge_by_tests(draft).map(Some)
     }
 
     fn advance(&mut self) {

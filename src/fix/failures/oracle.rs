@@ -171,7 +171,7 @@ impl FailureSource for Oracle {
             let cases = count(agreed(false), "listed case");
             let held = agreed(true);
             draft.attempt.evidence.push(format!("target and oracle agree on {cases}, and on {held} of the holdout"));
-            session.judge_by_tests(draft, None)?;
+            session.judge_by_tests(draft)?;
         } else {
             draft.discard(format!("target and oracle disagree on {}", some(&faults)));
         }

@@ -8,10 +8,9 @@ use std::collections::BTreeSet;
 
 use super::{Draft, FixSession};
 use crate::base::{Result, TreeId};
-use crate::review::findings::tests::own;
-use crate::rules::Origin;
-use crate::rules::compare::{COMMAND, Case, Comparison, Fate, Outcome};
-use crate::trial::trees::{edits, with_tests_of};
+use crate::rules::compare::names::short_name;
+use crate::rules::compare::{COMMAND, Case, Comparison, Fate, TestEdit};
+use crate::trial::trees::{FileEdit, edits, with_tests_of};
 use crate::trial::{Probe, Trees};
 
 /// What the tests make of a draft, where it has changed some of them.
@@ -41,13 +40,17 @@ impl FixSession<'_> {
     }
 
     /// Discards the draft if it harms a test, and leaves it to the owner if it needs a published one changed.
-    /// `origin` is that of the finding that it is for. Returns how many tests it harms.
-    pub(super) fn judge_by_tests(&self, draft: &mut Draft, origin: Option<&Origin>) -> Result<usize> {
+    /// Returns how many tests it harms.
+    pub(super) fn judge_by_tests(&self, draft: &mut Draft) -> Result<usize> {
         let Some(suite) = self.suite.as_ref().filter(|_| draft.stands()) else { return Ok(0) };
         let repo = self.subject.gate.repo();
         let comparison = self.compare_tests(suite, draft)?;
-        let harmed = self.harmed(suite, draft, &comparison)?;
-        if let Some(why) = wording::objection(&comparison, &harmed) {
+        // Empty, unless the draft is held against the story's base.
+        let by_the_story = edits(repo, self.last_tree_that_ran(suite)?, draft.base)?;
+        let harmed = self.harmed(suite, draft, &comparison, &by_the_story)?;
+        let is_the_storys = |case: &&Case| by_the_story.iter().any(|file| file.new.contains(short_name(&case.id)));
+        let new = Vec::from_iter(comparison.new_cases().filter(|case| !is_the_storys(case)));
+        if let Some(why) = wording::objection(&comparison, &harmed, &new) {
             draft.discard(why);
             return Ok(harmed.len());
         }
@@ -55,9 +58,9 @@ impl FixSession<'_> {
         let control = with_tests_of(repo, draft.base, draft.tree)?;
         let test_edits = edits(repo, draft.base, control)?;
         let changes_a_test = test_edits.iter().any(|file| file.delta.old.is_some());
-        let to_mend = origin.filter(|origin| matches!(origin, Origin::BrokenTests(_)));
-        let as_they_were = match changes_a_test || (to_mend.is_some() && !test_edits.is_empty()) {
-            true => self.as_they_were(suite, draft, to_mend)?,
+        // A new file can mend a test too, if it holds what the test expects.
+        let as_they_were = match changes_a_test || (comparison.has(Fate::Mended) && !test_edits.is_empty()) {
+            true => self.as_they_were(suite, draft, &comparison)?,
             false => AsTheyWere::Untouched,
         };
         if let AsTheyWere::Fail(tests) = &as_they_were {
@@ -82,13 +85,24 @@ impl FixSession<'_> {
         Ok(0)
     }
 
-    /// Not a test that the story itself took out. Nor one whose name changed with its parameters, where it fails with
+    /// Not a test that the story itself took out or skips. Nor one whose name changed with its parameters, where it fails with
     /// the old ones: that is a correction, and is judged like any other.
-    fn harmed<'c>(&self, suite: &Probe, draft: &Draft, comparison: &'c Comparison) -> Result<Vec<&'c Case>> {
+    fn harmed<'c>(
+        &self,
+        suite: &Probe,
+        draft: &Draft,
+        comparison: &'c Comparison,
+        by_the_story: &[FileEdit],
+    ) -> Result<Vec<&'c Case>> {
         let before = self.last_tree_that_ran(suite)?;
-        let by_the_story = edits(self.subject.gate.repo(), before, draft.base)?;
         let mut harmed = Vec::from_iter(comparison.cases.iter().filter(|case| case.is_harmed()));
-        harmed.retain(|case| case.fate != Fate::Gone || !by_the_story.iter().any(|file| file.takes_out(&case.id)));
+        harmed.retain(|case| {
+            let edit = by_the_story.iter().map(|file| file.edit_of(&case.id)).max();
+            !matches!(
+                (case.fate, edit),
+                (Fate::Gone, Some(TestEdit::TakenOut)) | (Fate::Skipped, Some(TestEdit::Touched | TestEdit::TakenOut))
+            )
+        });
         if harmed.iter().any(|case| comparison.is_replaced(case)) {
             let _working = self.cx.notify.working("running the tests that the fix replaces");
             let unchanged = self.with_tests_from(draft.base, before, suite, draft)?;
@@ -105,17 +119,11 @@ impl FixSession<'_> {
     }
 
     /// Runs the fix with the tests as they were before it. Where some then fail, it runs them as they were published.
-    fn as_they_were(&self, suite: &Probe, draft: &Draft, to_mend: Option<&Origin>) -> Result<AsTheyWere> {
+    fn as_they_were(&self, suite: &Probe, draft: &Draft, with_its_own: &Comparison) -> Result<AsTheyWere> {
         let _working = self.cx.notify.working("running the tests as they were");
         let unchanged = self.with_tests_from(draft.base, self.last_tree_that_ran(suite)?, suite, draft)?;
-        let mut needy = failing(&unchanged);
-        if let Some(origin) = to_mend {
-            let unmended = own(&unchanged, origin).filter(|case| case.after != Some(Outcome::Passed));
-            needy.extend(unmended.map(|case| case.id.as_str()));
-            if unchanged.command == Fate::AlreadyFailing {
-                needy.insert(COMMAND);
-            }
-        }
+        let needy = &failing(&unchanged) - &failing(with_its_own);
+        let needy = &needy - &with_its_own.ids_with(Fate::Flaky);
         if needy.is_empty() {
             return Ok(AsTheyWere::Pass);
         }
@@ -132,9 +140,9 @@ impl FixSession<'_> {
     }
 }
 
-/// What the change breaks, or leaves without the result that it had.
+/// What fails every time, or is left without the result that it had.
 fn failing(comparison: &Comparison) -> BTreeSet<&str> {
-    let mut ids = comparison.ids_with(Fate::Broken);
+    let mut ids = &comparison.ids_with(Fate::Broken) | &comparison.ids_with(Fate::AlreadyFailing);
     if comparison.has_lost_its_result() {
         ids.extend(comparison.ids_with(Fate::NoResult));
     }

@@ -11,13 +11,12 @@ use crate::rules::compare::{Case, Comparison, Fate, Outcome};
 const NAMES_IN_A_LINE: usize = 3;
 const MOST_LINES: usize = 10;
 
-/// Why the fix does not hold, if it does not.
-pub fn objection(comparison: &Comparison, harmed: &[&Case]) -> Option<String> {
+/// Why the fix does not hold, if it does not. `new` are the tests that it adds.
+pub fn objection(comparison: &Comparison, harmed: &[&Case], new: &[&Case]) -> Option<String> {
     let after = match comparison.after() {
         Ok(after) => after,
         Err(why) => return Some(format!("the tests could not run: {why}")),
     };
-    let new = Vec::from_iter(comparison.new_cases());
     let unproven = Vec::from_iter(new.iter().copied().filter(|case| case.after != Some(Outcome::Passed)));
     let command_fails = matches!(comparison.command, Fate::Broken | Fate::NoResult);
     let code = after.exit.code;
@@ -34,7 +33,7 @@ pub fn objection(comparison: &Comparison, harmed: &[&Case]) -> Option<String> {
     } else if !comparison.has_a_pass() {
         "no test passes, so the tests prove nothing".into()
     } else if !new.is_empty() && new.iter().all(|case| case.fate == Fate::Hollow) {
-        format!("a new test must fail without the fix, but there {}", outcomes(&new))
+        format!("a new test must fail without the fix, but there {}", outcomes(new))
     } else {
         return None;
     })

@@ -14,14 +14,16 @@ const SOURCE_NAMES: &str = "makefile gnumakefile dockerfile containerfile justfi
 /// Binary by their nature, whatever their size or mode.
 const MEDIA: &str = "avi avif bmp eot flac gif heic ico icns jpeg jpg mkv mov mp3 mp4 ogg otf pdf png psd tif tiff ttf wav webm webp woff woff2";
 /// Their interpreters follow no byte-order mark, and go on past what they cannot read.
-const SCRIPTS: &str = "bash bat cmd env fish ksh php sh zsh";
+const SCRIPTS: &str = "bash bat cmd env fish inc ksh php phtml sh zsh";
 
 /// What is far too large is not read at all.
 const LARGEST_READ: u64 = LARGEST_TEXT * 16;
 
 /// Whether it is a script that is marked as UTF-16. Its interpreter would read other text than a reviewer does.
 pub fn is_wide_script(repo: &Repo, path: &RepoPath, entry: Entry) -> Result<bool> {
-    let is_a_script = entry.mode == Mode::Executable || path.has_extension(SCRIPTS) || !path.name().contains('.');
+    let is_a_script = entry.mode == Mode::Executable
+        || path.has_extension(SCRIPTS)
+        || !path.name().trim_start_matches('.').contains('.');
     if !is_a_script {
         return Ok(false);
     }

@@ -73,6 +73,7 @@ pub fn fate_of(before: &[Seen<'_>], after: &[Seen<'_>], on_control: Option<Outco
         Seen::Skipped if before.contains(&Seen::Skipped) && !ran_before => Fate::Unchanged,
         Seen::Skipped => Fate::Skipped,
 
+        Seen::Absent if ran_before && after.contains(&Seen::Passed) => Fate::Flaky,
         Seen::Absent if ran_before => Fate::Gone,
         Seen::Absent => Fate::Unchanged,
     }

@@ -157,9 +157,9 @@ impl Comparison {
             && self.new_cases().filter(is_alike).count() >= self.with(Fate::Gone).filter(is_alike).count()
     }
 
-    /// There was a result before the change, and now something has none.
+    /// Something has no result, though a run gave one.
     pub fn has_lost_its_result(&self) -> bool {
-        self.has(Fate::NoResult) && self.runs.before.iter().any(Result::is_ok)
+        self.has(Fate::NoResult) && (self.runs.before.iter().any(Result::is_ok) || self.after().is_ok())
     }
 
     /// Whether anything was seen to pass on the change.
@@ -276,11 +276,15 @@ fn explain_the_gone(cases: &mut [Case], old: &Sheet<'_>, new: &Sheet<'_>, questi
     let newly_skipped = Vec::from_iter(newly_skipped.map(|case| case.id.clone()));
     for case in cases.iter_mut().filter(|case| case.fate == Fate::Gone) {
         let id = case.id.as_str();
-        let stood_in = stand_in_for(id).is_some() || unloaded.contains(id);
-        let has_loaded = id.ends_with("[suite failed]") || !index.find(id).is_empty();
-        let is_missed = case.before == Some(Outcome::Passed) && !short_names.contains(short_name(id));
+        // A package that builds again may have no test to show for it.
+        let has_loaded = stand_in_for(id).is_some() || (unloaded.contains(id) && !index.find(id).is_empty());
+        // A test that passes has run all the subtests that it has.
+        let mut parents = id.match_indices('/').map(|(at, _)| new.cases.get(&(id[..at].to_owned(), 0)));
+        let is_missed = case.before == Some(Outcome::Passed)
+            && !short_names.contains(short_name(id))
+            && !parents.any(|parent| parent == Some(&Outcome::Passed));
         let was_stopped = new.run.exit.code != 0 || newly_skipped.iter().any(|file| id.starts_with(file));
-        if stood_in && has_loaded {
+        if has_loaded {
             case.fate = Fate::Mended;
         } else if is_missed && was_stopped && (question.edit_of)(id) != TestEdit::TakenOut {
             case.fate = Fate::Broken;

@@ -139,6 +139,7 @@ struct Place<'a> {
     tip: Tip<'a>,
     /// Those of the tip, its unpublished ancestors and their published parents.
     trees: HashSet<TreeId>,
+    carried_trees: HashSet<TreeId>,
     /// The commits of those trees, and the carried ones.
     commits: BTreeSet<CommitId>,
     /// The findings that a pass or a ruling on the way here has dealt with.
@@ -174,8 +175,9 @@ impl<'a> Place<'a> {
             let below = known_at(history, span.base)?;
             named.extend(findings_in(record).into_iter().filter(|id| !below.contains(id)));
         }
+        let carried_trees = carried.iter().filter_map(|record| record.span()).map(|span| span.tree).collect();
         let tip = tip_of(history, policy, range, history.tree(tip)?)?;
-        Ok(Self { history, head: lineage.tip, tip, trees, commits, named, fixes })
+        Ok(Self { history, head: lineage.tip, tip, trees, carried_trees, commits, named, fixes })
     }
 
     /// What was raised, or dealt with, on the way here.
@@ -329,12 +331,21 @@ impl<'a> Place<'a> {
                 && record.comes_after(event)
                 && !rulings.overruled(record, ruling.tree)
                 && !rulings.overruled(record, self.tip.tree)
+                && !self.has_come_back(record, raise, rulings)
                 && (ruling.tree == self.tip.tree || self.still_holds(record, ruling, raise, matched)?)
             {
                 return Ok(Some((record.id, ruling)));
             }
         }
         Ok(None)
+    }
+
+    /// Whether the defect was found again, after its fix, on the way here or in a change that is carried here.
+    fn has_come_back(&self, fixed: &Record, raise: &Raise, rulings: &Rulings) -> bool {
+        rulings.own().any(|(record, ruling)| {
+            let is_on_the_way = self.trees.contains(&ruling.tree) || self.carried_trees.contains(&ruling.tree);
+            ruling.result.confirms() && record.comes_after(fixed.id) && is_on_the_way && ruling.tree != raise.tree
+        })
     }
 
     /// Whether the change that fixed a finding on another tree is in this one.

@@ -56,16 +56,14 @@ impl FindingState {
     /// the same tree: the failure was the setup's.
     pub fn rulings(&self) -> impl Iterator<Item = (&Record, &Ruling)> {
         let all = self.records.iter().filter_map(|record| Some((&**record, record.ruling()?)));
-        all.filter(|(record, ruling)| {
-            let mut later = self.runs().filter(|(own, run)| run.tree == ruling.tree && own.comes_after(record.id));
-            !ruling.result.confirms() || !later.any(|(_, run)| self.was_the_setups_failure(run))
-        })
+        all.filter(|(record, ruling)| !ruling.result.confirms() || !self.came_of_the_setup(record, ruling))
     }
 
-    fn was_the_setups_failure(&self, run: &CommandRun) -> bool {
-        run.purpose == Purpose::Proof
-            && run.fate == Fate::Unchanged
-            && self.runs_like(run).any(|(_, other)| other.has_failed())
+    fn came_of_the_setup(&self, confirmation: &Record, ruling: &Ruling) -> bool {
+        let later = self.runs().filter(|(record, _)| record.comes_after(confirmation.id)).map(|(_, run)| run);
+        let later = Vec::from_iter(later.filter(|run| (run.tree, run.purpose) == (ruling.tree, Purpose::Proof)));
+        let mut passes = later.iter().filter(|run| run.fate == Fate::Unchanged);
+        passes.any(|pass| later.iter().any(|run| run.command == pass.command && run.has_failed()))
     }
 
     /// Those on this tree, the owner's aside. A `fixed` that has not seen every report settles nothing.

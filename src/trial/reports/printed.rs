@@ -59,16 +59,25 @@ struct Target<'a> {
 
 fn cargo(output: &str) -> Vec<Test> {
     let mut targets = vec![Target::default()];
+    // A test may run its own program, whose report then stands inside the outer one.
+    let mut outer = Vec::new();
+    let mut last = 0;
     for line in output.lines() {
-        let last = targets.len() - 1;
         let starts = matches!(Vec::from_iter(line.split(' '))[..], ["running", number, "test" | "tests"] if number.parse::<u32>().is_ok());
         if let Some(name) = target_named(line) {
+            outer.clear();
+            last = targets.len();
             targets.push(Target { name, ..Target::default() });
         } else if starts && targets[last].has_started {
             targets.push(Target { name: targets[last].name, has_started: true, lines: Vec::new() });
+            outer.push(last);
+            last = targets.len() - 1;
         } else {
             targets[last].has_started |= starts;
             targets[last].lines.push(line);
+            if line.starts_with("test result: ") {
+                last = outer.pop().unwrap_or(last);
+            }
         }
     }
     // Where it printed only dots, as with `--quiet`, it names no test.
@@ -237,6 +246,13 @@ mod tests {
         assert_eq!(read(go), "!m::TestA, m::TestB");
         let file = r#"{"name": "a.js", "assertionResults": [{"title": "adds", "status": "passed"}]}"#;
         assert_eq!(read(&format!(r#"{{ dots {{"numFailedTestSuites":0,"testResults":[{file}]}}"#)), "a.js::adds");
+    }
+
+    #[test]
+    fn a_test_that_runs_its_own_program_is_no_crash() {
+        let inner = "running 1 test\ntest child ... ok\n\ntest result: ok.\n";
+        let output = format!("{UNIT}test parent ... \n{inner}ok\ntest later ... ok\n\ntest result: ok.\n");
+        assert_eq!(read(&output), "calc::parent, calc::later, calc::child");
     }
 
     #[test]

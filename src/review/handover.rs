@@ -28,8 +28,8 @@ pub fn start<'a>(subject: &Subject, mut options: Options, notify: &'a dyn Notify
         options.scope = Some(Scope::DiffFrom(base.to_string()));
     }
     let documents = match subject.target.clone() {
-        Target::Documents(Documents { scope: Scope::Documents(name, paths), again, .. }) => {
-            Some(StoredDocuments { commit: identity.head, name, paths, again })
+        Target::Documents(documents) if let Scope::Documents(name, paths) = documents.scope.clone() => {
+            Some(StoredDocuments { commit: identity.head, name, paths, again: documents.again })
         }
         _ => None,
     };
@@ -89,13 +89,13 @@ fn find(here: &Repo, ticket: &str) -> Result<(Ticket, Subject)> {
         subject.name_the_ref();
     }
     if let Some(StoredDocuments { commit, name, paths, again }) = ticket.request.documents.clone() {
-        subject.target = Target::Documents(Documents {
+        subject.target = Target::Documents(Box::new(Documents {
             code: head,
             scope: Scope::Documents(name, paths),
             again,
             series: String::new(),
             file: None,
-        });
+        }));
         subject.identity.head = commit;
     } else if ticket.request.uncommitted {
         subject.target = Target::Uncommitted;

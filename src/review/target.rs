@@ -9,7 +9,7 @@ pub enum Target {
     Commit,
     /// Its commit is on top of HEAD, and the gate carries that review to the real one, which has the same tree.
     Uncommitted,
-    Documents(Documents),
+    Documents(Box<Documents>),
 }
 
 impl Target {

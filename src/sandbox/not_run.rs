@@ -23,7 +23,7 @@ pub enum NotRun {
     #[display("test.setup {_0}")]
     SetupFailed(String),
     #[display("test.setup could not run: {_0}")]
-    SetupNotRun(Box<Self>),
+    NoSetup(Box<Self>),
     #[display("it did not finish within {_0} s (test.timeout_secs)")]
     TimedOut(u64),
     /// It printed too much, or was interrupted.

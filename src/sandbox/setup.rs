@@ -122,7 +122,7 @@ impl Sandbox {
                 }
                 return Ok(Err(NotRun::SetupFailed(output.describe_failure())));
             }
-            Err(why) => return Ok(Err(NotRun::SetupNotRun(why.into()))),
+            Err(why) => return Ok(Err(NotRun::NoSetup(why.into()))),
         }
 
         let generated = RefCell::new(BTreeSet::new());

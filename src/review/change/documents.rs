@@ -90,13 +90,13 @@ impl Subject {
                 next
             }
         };
-        self.target = Target::Documents(Documents {
+        self.target = Target::Documents(Box::new(Documents {
             code: self.identity.head,
             scope,
             again: self.address.command(verb),
             series: name,
             file,
-        });
+        }));
         self.identity.head = head;
         Ok(self)
     }

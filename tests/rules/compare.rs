@@ -213,6 +213,8 @@ fn a_runner_that_should_name_its_tests_and_names_none_has_no_result() {
         assert!(matches!(comparison.after(), Err(compare::NoResult::NoTests(_))));
         assert!(comparison.has_lost_its_result() && !comparison.has_a_pass());
     }
+    let why = trial("a", "=2").compared().after().unwrap_err().to_string();
+    assert_eq!(why, "the test command names no test, and exits with 2");
     assert_eq!(trial("a", "=0 | a").fates(), [Unchanged]);
     assert!(!trial("-", "-").compared().has_lost_its_result());
     assert!(!trial("a", "!a").compared().has_lost_its_result());

@@ -182,6 +182,7 @@ fn a_new_finding_is_verified_once_and_the_verifiers_command_is_run() {
             (&[], "ask verify"),
             (&[Raised], "Confirmed by Panel"),
             (&[Raised, Said(Panel, Confirmed)], "nothing"),
+            (&[Said(Verifier, Unavailable), Raised], "nothing"),
             (&[CONFIRMED], "nothing"),
             (&[Said(Verifier, Partial)], "nothing"),
             (&[Said(Verifier, Unavailable)], "nothing"),

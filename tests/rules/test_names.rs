@@ -76,6 +76,7 @@ fn a_pasted_id_finds_its_test_unless_it_fits_two() {
     ] {
         assert_eq!(index.find(id), expected, "{id}");
     }
+    assert_eq!(Index::of(["other/p::[build failed]", "p::TestA"].into_iter()).find("p::[build failed]"), [1]);
     assert_eq!(Index::of(["a.b c", "a b.c"].into_iter()).find("a/b/c"), [0; 0]);
 }
 

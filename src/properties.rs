@@ -14,8 +14,13 @@ use crate::trial::reports;
 /// Each says whether it took the input for what it parses.
 pub type Property = fn(&[u8]) -> bool;
 
-pub const ALL: [(&str, Property); 5] =
-    [("report", report), ("hook-input", hook_input), ("record", record), ("ingest", ingest), ("shell", shell)];
+pub const ALL: [(&str, Property); 5] = [
+    ("report", report),
+    ("hook-input", hook_input),
+    ("record", record),
+    ("ingest", ingest),
+    ("shell", shell),
+];
 
 /// A report counts under its own ticket alone, and not once it is cut short.
 fn report(input: &[u8]) -> bool {
@@ -45,21 +50,37 @@ fn hook_input(input: &[u8]) -> bool {
 /// A record is one commit's alone, and is found under the same keys once it has been written again.
 fn record(line: &[u8]) -> bool {
     let is_signature = Signature::parse(line).is_some();
-    let named = serde_json::from_slice::<Value>(line).ok().and_then(|line| CommitId::parse(line["commit"].as_str()?));
+    let named = serde_json::from_slice::<Value>(line)
+        .ok()
+        .and_then(|line| CommitId::parse(line["commit"].as_str()?));
     assert!(Record::parse(line, CommitId::from_bytes(b"no length that git has")).is_none());
-    let Some(record) = named.and_then(|commit| Record::parse(line, commit)) else { return is_signature };
+    let Some(record) = named.and_then(|commit| Record::parse(line, commit)) else {
+        return is_signature;
+    };
     assert!(!is_signature);
     let written = serde_json::to_vec(&record.event).unwrap();
-    assert_eq!(Record::parse(&written, record.commit()).unwrap().keys(), record.keys());
+    assert_eq!(
+        Record::parse(&written, record.commit()).unwrap().keys(),
+        record.keys()
+    );
     true
 }
 
 /// A class goes into a commit's subject and a cell of the ledger.
 fn ingest(input: &[u8]) -> bool {
-    let Ok(failures) = reports::parse("input", input) else { return false };
+    let Ok(failures) = reports::parse("input", input) else {
+        return false;
+    };
     for failure in failures {
-        assert!(!failure.class.is_empty() && !failure.class.contains(char::is_control), "{:?}", failure.class);
-        assert_eq!(mask(&failure.message).lines().count(), failure.message.lines().count());
+        assert!(
+            !failure.class.is_empty() && !failure.class.contains(char::is_control),
+            "{:?}",
+            failure.class
+        );
+        assert_eq!(
+            mask(&failure.message).lines().count(),
+            failure.message.lines().count()
+        );
     }
     true
 }
@@ -69,7 +90,9 @@ fn shell(input: &[u8]) -> bool {
     let text = String::from_utf8_lossy(input);
     let single_quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
     let escaped = |text: &str, special: &str| {
-        special.chars().fold(text.replace('\\', r"\\"), |text, c| text.replace(c, &format!("\\{c}")))
+        special.chars().fold(text.replace('\\', r"\\"), |text, c| {
+            text.replace(c, &format!("\\{c}"))
+        })
     };
     let end = "E".repeat(text.len() + 1);
     let harmless = [
@@ -81,7 +104,10 @@ fn shell(input: &[u8]) -> bool {
         format!("cat <<{end}\n{}\n{end}", escaped(&text, "$`")),
     ];
     for first in harmless {
-        for (last, expected) in [("git push", Ok(())), ("git push --no-verify", Err(guard::Denial::NoVerify))] {
+        for (last, expected) in [
+            ("git push", Ok(())),
+            ("git push --no-verify", Err(guard::Denial::NoVerify)),
+        ] {
             let script = format!("{first}\n{last}\n");
             let nested = [
                 format!("echo \"$({script})\""),
@@ -110,28 +136,50 @@ mod tests {
 
     /// A seed with a few short runs replaced, each by a piece of another seed and perhaps one more byte.
     fn mutations(seeds: Vec<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
-        let edit = (any::<[Index; 2]>(), 0..6usize, 0..12usize, any::<Option<u8>>());
-        (select(seeds.clone()), select(seeds), vec(edit, 1..4)).prop_map(|(mut input, other, edits)| {
-            for ([at, from], removed, copied, byte) in edits {
-                let at = at.index(input.len() + 1);
-                let piece = other[from.index(other.len())..].iter().copied().take(copied).chain(byte);
-                input.splice(at..(at + removed).min(input.len()), piece);
-            }
-            input
-        })
+        let edit = (
+            any::<[Index; 2]>(),
+            0..6usize,
+            0..12usize,
+            any::<Option<u8>>(),
+        );
+        (select(seeds.clone()), select(seeds), vec(edit, 1..4)).prop_map(
+            |(mut input, other, edits)| {
+                for ([at, from], removed, copied, byte) in edits {
+                    let at = at.index(input.len() + 1);
+                    let piece = other[from.index(other.len())..]
+                        .iter()
+                        .copied()
+                        .take(copied)
+                        .chain(byte);
+                    input.splice(at..(at + removed).min(input.len()), piece);
+                }
+                input
+            },
+        )
     }
 
     #[test]
     fn they_hold_for_mutations_of_the_seeds() {
         for (name, property) in super::ALL {
-            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds").join(name);
-            let mut seeds =
-                Vec::from_iter(folder.read_dir().unwrap().map(|seed| fs::read(seed.unwrap().path()).unwrap()));
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("fuzz/seeds")
+                .join(name);
+            let mut seeds = Vec::from_iter(
+                folder
+                    .read_dir()
+                    .unwrap()
+                    .map(|seed| fs::read(seed.unwrap().path()).unwrap()),
+            );
             seeds.sort();
             let taken = Cell::new(seeds.iter().filter(|seed| property(seed)).count());
-            for_all(1000, mutations(seeds), |input| taken.set(taken.get() + usize::from(property(&input))));
+            for_all(1000, mutations(seeds), |input| {
+                taken.set(taken.get() + usize::from(property(&input)))
+            });
             let taken = taken.get();
-            assert!((20..1000).contains(&taken), "{name} took {taken} inputs, so one side of it was hardly tried");
+            assert!(
+                (20..1000).contains(&taken),
+                "{name} took {taken} inputs, so one side of it was hardly tried"
+            );
         }
     }
 }

@@ -12,8 +12,13 @@ const FIXER: &str = r#"if grep -q class_b; then echo mended > state-b; else echo
 
 /// Suite and fixer answer at once, so all the time is ours. An attempt is what a second class adds to a run.
 pub fn one_class() {
-    let Some(w) = real::clone_of_git() else { return };
-    let (fixer, suite) = (serde_json::json!(["sh", "-c", FIXER]), serde_json::json!(SUITE));
+    let Some(w) = real::clone_of_git() else {
+        return;
+    };
+    let (fixer, suite) = (
+        serde_json::json!(["sh", "-c", FIXER]),
+        serde_json::json!(SUITE),
+    );
     w.user_config(&format!(
         "[agents.instant]\ncommand = {fixer}\n[roles]\nadversary = 'instant'\n[test]\ncommand = {suite}\njunit = 'junit.xml'\n"
     ));
@@ -23,9 +28,18 @@ pub fn one_class() {
         let before = format!(
             "for n in {broken}; do echo broken $$ > state-$n; done; git commit -qam Break; {SUITE}; mv junit.xml ../report.xml"
         );
-        Timed { before: Some(before), ..Timed::new(&w, "git-redteam fix --from ../report.xml") }
+        Timed {
+            before: Some(before),
+            ..Timed::new(&w, "git-redteam fix --from ../report.xml")
+        }
     };
     let [one, two, suite] = medians(3, [&run("a"), &run("a b"), &Timed::new(&w, "sleep 5")]);
     println!("  a whole run with one class, the baseline included: {one:.1} ms");
-    report("one attempt in git/git", two - one, "a 5-second suite", suite, 0.1);
+    report(
+        "one attempt in git/git",
+        two - one,
+        "a 5-second suite",
+        suite,
+        0.1,
+    );
 }

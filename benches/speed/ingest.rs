@@ -16,6 +16,9 @@ pub fn large_report() {
     });
     let [few, many] = medians(5, [&small, &large]);
     report("100,000 cases", many, "10,000 cases", few, 12.0);
-    println!("  10,000 cases: {:.1} MB at its peak", small.peak_megabytes());
+    println!(
+        "  10,000 cases: {:.1} MB at its peak",
+        small.peak_megabytes()
+    );
     report_memory("100,000 cases", large.peak_megabytes(), 200.0);
 }

@@ -43,9 +43,13 @@ const CASES: &[(&str, fn())] = &[
 ];
 
 fn main() {
-    let words: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    for (name, case) in
-        CASES.iter().filter(|(name, _)| words.is_empty() || words.iter().any(|word| name.contains(word)))
+    let words: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
+    for (name, case) in CASES
+        .iter()
+        .filter(|(name, _)| words.is_empty() || words.iter().any(|word| name.contains(word)))
     {
         println!("{name}");
         case();

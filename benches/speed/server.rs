@@ -20,9 +20,13 @@ pub fn pre_receive() {
 
     // Each push must bring its objects anew, so what the last one brought is taken away.
     let push = |to: &str| {
-        let forget =
-            format!("cd ../{to} && git update-ref -d refs/heads/work && find objects -newer ../mark -type f -delete");
-        Timed { before: Some(forget), ..Timed::new(&w, &format!("git push -q ../{to} work")) }
+        let forget = format!(
+            "cd ../{to} && git update-ref -d refs/heads/work && find objects -newer ../mark -type f -delete"
+        );
+        Timed {
+            before: Some(forget),
+            ..Timed::new(&w, &format!("git push -q ../{to} work"))
+        }
     };
     w.write("../mark", "");
     let [gated, plain] = medians(20, [&push("remote.git"), &push("open.git")]);

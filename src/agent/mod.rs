@@ -34,7 +34,9 @@ impl Agent {
         let mut chain = vec![Self::alone(settings, name)?];
         while let Some(next) = chain.last().and_then(|agent| agent.entry.fallback.clone()) {
             let fallback = Self::alone(settings, &next)?;
-            if fallback.assurance() != Assurance::Adversarial || chain.iter().any(|agent| agent.name == next) {
+            if fallback.assurance() != Assurance::Adversarial
+                || chain.iter().any(|agent| agent.name == next)
+            {
                 return Err(Error::usage(format!("`{next}` cannot be a fallback of agent `{name}`"))
                     .hint("a fallback must be another model that we run ourselves, and must not lead in a circle"));
             }
@@ -59,17 +61,29 @@ impl Agent {
         if let Some(backend) = kind.backend() {
             backend.validate(name, &entry)?;
         }
-        let agent = Self { name: name.to_owned(), kind, entry, fallback: None };
+        let agent = Self {
+            name: name.to_owned(),
+            kind,
+            entry,
+            fallback: None,
+        };
         if agent.max_input_bytes() < SMALLEST_INPUT {
-            return Err(Error::usage(format!("agent `{name}` has a max_input_bytes that no brief fits in"))
-                .hint(format!("set it to {SMALLEST_INPUT} or more")));
+            return Err(Error::usage(format!(
+                "agent `{name}` has a max_input_bytes that no brief fits in"
+            ))
+            .hint(format!("set it to {SMALLEST_INPUT} or more")));
         }
         Ok(agent)
     }
 
     /// The agent that would fix findings, if the config leads to one that can edit code.
     pub fn fixer(settings: &Settings) -> Option<Self> {
-        let agent = match settings.roles.fixer.as_ref().or(settings.roles.adversary.first()) {
+        let agent = match settings
+            .roles
+            .fixer
+            .as_ref()
+            .or(settings.roles.adversary.first())
+        {
             Some(name) => Self::named(settings, name).ok(),
             None => Self::discover(settings).ok().flatten(),
         };
@@ -79,7 +93,10 @@ impl Agent {
     /// The first agent CLI on PATH.
     pub fn discover(settings: &Settings) -> Result<Option<Self>> {
         for backend in BACKENDS {
-            if backend.cli().is_some_and(|cli| os::find_program(cli.program).is_some()) {
+            if backend
+                .cli()
+                .is_some_and(|cli| os::find_program(cli.program).is_some())
+            {
                 return Self::named(settings, backend.kind()).map(Some);
             }
         }
@@ -88,12 +105,29 @@ impl Agent {
 
     /// A brief must also fit whoever may have to answer in its place.
     pub fn max_input_bytes(&self) -> usize {
-        let default_context = self.kind.backend().and_then(|backend| backend.default_context_tokens());
-        let context = self.entry.context_tokens.map(usize::from).or(default_context);
+        let default_context = self
+            .kind
+            .backend()
+            .and_then(|backend| backend.default_context_tokens());
+        let context = self
+            .entry
+            .context_tokens
+            .map(usize::from)
+            .or(default_context);
         // About half of the context, which leaves the rest to tools and the report.
-        let fitting = context.map(|tokens| tokens.saturating_mul(2).clamp(SMALLEST_INPUT, DEFAULT_INPUT));
-        let own = self.entry.max_input_bytes.or(fitting).unwrap_or(DEFAULT_INPUT);
-        self.fallback.as_ref().map_or(own, |fallback| own.min(fallback.max_input_bytes()))
+        let fitting = context.map(|tokens| {
+            tokens
+                .saturating_mul(2)
+                .clamp(SMALLEST_INPUT, DEFAULT_INPUT)
+        });
+        let own = self
+            .entry
+            .max_input_bytes
+            .or(fitting)
+            .unwrap_or(DEFAULT_INPUT);
+        self.fallback
+            .as_ref()
+            .map_or(own, |fallback| own.min(fallback.max_input_bytes()))
     }
 
     pub fn timeout(&self) -> Duration {
@@ -111,13 +145,22 @@ impl Agent {
 
     /// Whether it, and whoever may answer in its place, can read and search its folder.
     pub fn can_search(&self) -> bool {
-        let own =
-            self.kind.backend().map_or(self.entry.tools != Some(false), |backend| backend.can_search(&self.entry));
-        own && self.fallback.as_ref().is_none_or(|fallback| fallback.can_search())
+        let own = self
+            .kind
+            .backend()
+            .map_or(self.entry.tools != Some(false), |backend| {
+                backend.can_search(&self.entry)
+            });
+        own && self
+            .fallback
+            .as_ref()
+            .is_none_or(|fallback| fallback.can_search())
     }
 
     fn offer(&self) -> Option<Offer> {
-        self.kind.backend().and_then(|backend| backend.offer(&self.entry))
+        self.kind
+            .backend()
+            .and_then(|backend| backend.offer(&self.entry))
     }
 
     /// Whether it reads briefs at all.
@@ -127,36 +170,58 @@ impl Agent {
 
     /// Whether the installed version of an agent CLI can be isolated.
     pub fn check_flags(&self, deadline: Duration) -> Result<(), Failure> {
-        self.kind.backend().map_or(Ok(()), |backend| backend.check_installed(&self.name, &self.entry, deadline))
+        self.kind.backend().map_or(Ok(()), |backend| {
+            backend.check_installed(&self.name, &self.entry, deadline)
+        })
     }
 
     /// Where its briefs go, in words for the user.
     pub fn destination(&self, repo: &Repo) -> Result<String, Failure> {
         match self.kind {
-            AgentKind::Backend(backend) => {
-                backend.destination(&self.entry, &project::Worktrees { repo, reviewed: None })
-            }
+            AgentKind::Backend(backend) => backend.destination(
+                &self.entry,
+                &project::Worktrees {
+                    repo,
+                    reviewed: None,
+                },
+            ),
             AgentKind::Builtin => Ok("no model".into()),
             AgentKind::Caller => Ok("whoever runs `git redteam brief`".into()),
         }
     }
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
-        let backend = self.kind.backend().ok_or_else(|| Failure::Final("is no program that we can run".into()))?;
+        let backend = self
+            .kind
+            .backend()
+            .ok_or_else(|| Failure::Final("is no program that we can run".into()))?;
         let started = Instant::now();
         self.check_flags(call.deadline)?;
         // In whole seconds, so that a message names the limit as it was set.
         let spent = Duration::from_secs(started.elapsed().as_secs());
-        backend.call(&Call { deadline: call.deadline.saturating_sub(spent), ..*call })
+        backend.call(&Call {
+            deadline: call.deadline.saturating_sub(spent),
+            ..*call
+        })
     }
 }
 
 fn no_such_agent(settings: &Settings, name: &str) -> Error {
-    let ready_made = AgentKind::all().filter(|kind| kind.is_ready_made()).map(|kind| -> &str { kind.name() });
-    let known: Vec<&str> = settings.agents.keys().map(String::as_str).chain(ready_made).collect();
+    let ready_made = AgentKind::all()
+        .filter(|kind| kind.is_ready_made())
+        .map(|kind| -> &str { kind.name() });
+    let known: Vec<&str> = settings
+        .agents
+        .keys()
+        .map(String::as_str)
+        .chain(ready_made)
+        .collect();
     let hint = match nearest(name, known.iter().copied()) {
         Some(nearest) => format!("did you mean `{nearest}`?"),
-        None => format!("name one of {}, or add [agents.{name}] to your config", known.join(", ")),
+        None => format!(
+            "name one of {}, or add [agents.{name}] to your config",
+            known.join(", ")
+        ),
     };
     Error::usage(format!("there is no agent named `{name}`")).hint(hint)
 }

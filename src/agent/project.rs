@@ -19,9 +19,17 @@ impl Worktrees<'_> {
         if worktree.workdir().is_some() && worktree.tracks(name)? {
             return Ok(Owner::Repository);
         }
-        let reviewed = self.reviewed.map_or(Ok(Vec::new()), |(repo, tree)| repo.files(tree))?;
-        let is_reviewed = reviewed.iter().any(|(path, _)| leads_through(name, path.as_bytes()));
-        Ok(if is_reviewed { Owner::Change } else { Owner::User })
+        let reviewed = self
+            .reviewed
+            .map_or(Ok(Vec::new()), |(repo, tree)| repo.files(tree))?;
+        let is_reviewed = reviewed
+            .iter()
+            .any(|(path, _)| leads_through(name, path.as_bytes()));
+        Ok(if is_reviewed {
+            Owner::Change
+        } else {
+            Owner::User
+        })
     }
 }
 
@@ -33,8 +41,14 @@ impl Project for Worktrees<'_> {
         for worktree in worktrees {
             let path = worktree.join(name);
             if path.is_file() {
-                let owner = Repo::open(&worktree).and_then(|repo| self.owner(&repo, name)).unwrap_or(Owner::Repository);
-                files.push(ProjectFile { folder: worktree, path, owner });
+                let owner = Repo::open(&worktree)
+                    .and_then(|repo| self.owner(&repo, name))
+                    .unwrap_or(Owner::Repository);
+                files.push(ProjectFile {
+                    folder: worktree,
+                    path,
+                    owner,
+                });
             }
         }
         files
@@ -43,9 +57,19 @@ impl Project for Worktrees<'_> {
     fn file_above(&self, name: &str) -> Option<ProjectFile> {
         // A repository of dotfiles at home is the user's own.
         let home = std::env::home_dir();
-        let is_a_repository = |folder: &Path| Some(folder) != home.as_deref() && folder.join(".git").exists();
-        let mut outside = self.repo.top().ancestors().filter(|folder| !folder.ancestors().any(is_a_repository));
-        let folder = outside.find(|folder| folder.join(name).is_file() && os::is_owned(&folder.join(name)))?;
-        Some(ProjectFile { folder: folder.to_owned(), path: folder.join(name), owner: Owner::User })
+        let is_a_repository =
+            |folder: &Path| Some(folder) != home.as_deref() && folder.join(".git").exists();
+        let mut outside = self
+            .repo
+            .top()
+            .ancestors()
+            .filter(|folder| !folder.ancestors().any(is_a_repository));
+        let folder = outside
+            .find(|folder| folder.join(name).is_file() && os::is_owned(&folder.join(name)))?;
+        Some(ProjectFile {
+            folder: folder.to_owned(),
+            path: folder.join(name),
+            owner: Owner::User,
+        })
     }
 }

@@ -41,7 +41,10 @@ impl Call<'_> {
     /// Writes a file for the agent that only this user can read.
     pub(super) fn scratch_file(&self, name: &str, text: &str) -> Result<PathBuf, Failure> {
         let write = || -> std::io::Result<PathBuf> {
-            let (mut file, path) = tempfile::Builder::new().suffix(name).tempfile_in(self.scratch)?.keep()?;
+            let (mut file, path) = tempfile::Builder::new()
+                .suffix(name)
+                .tempfile_in(self.scratch)?
+                .keep()?;
             file.write_all(text.as_bytes()).map(|()| path)
         };
         write().map_err(|cause| Failure::Final(format!("could not be given its {name}: {cause}")))
@@ -59,7 +62,11 @@ pub struct Meter {
 impl Meter {
     /// With what the command's limits had left when the call began.
     pub fn with(tokens_left: Option<u64>, dollars_left: Option<f64>) -> Self {
-        Self { used: Cell::default(), tokens_left, dollars_left }
+        Self {
+            used: Cell::default(),
+            tokens_left,
+            dollars_left,
+        }
     }
 
     pub fn add(&self, usage: Usage) {
@@ -72,9 +79,15 @@ impl Meter {
 
     pub(super) fn is_spent(&self) -> bool {
         let used = self.total();
-        let tokens = used.input_tokens.unwrap_or(0).saturating_add(used.output_tokens.unwrap_or(0));
+        let tokens = used
+            .input_tokens
+            .unwrap_or(0)
+            .saturating_add(used.output_tokens.unwrap_or(0));
         self.tokens_left.is_some_and(|left| tokens >= left)
-            || self.dollars_left.zip(used.dollars).is_some_and(|(left, dollars)| dollars >= left)
+            || self
+                .dollars_left
+                .zip(used.dollars)
+                .is_some_and(|(left, dollars)| dollars >= left)
     }
 }
 

@@ -54,7 +54,12 @@ impl Backend for Cli {
             return Err(Error::usage(format!("agent `{name}` has a url, which {} would ignore", self.program))
                 .hint("remove it, and set the address in that program's own config, as docs/agents.md describes"));
         }
-        if self.needs_model && entry.model.as_deref().is_none_or(|model| !model.contains('/')) {
+        if self.needs_model
+            && entry
+                .model
+                .as_deref()
+                .is_none_or(|model| !model.contains('/'))
+        {
             let message = format!(
                 "agent `{name}` names no provider and model, and could send your code to a provider of its own choice"
             );
@@ -75,22 +80,39 @@ impl Backend for Cli {
         (self.call)(call)
     }
 
-    fn check_installed(&self, name: &str, entry: &AgentEntry, deadline: Duration) -> Result<(), Failure> {
+    fn check_installed(
+        &self,
+        name: &str,
+        entry: &AgentEntry,
+        deadline: Duration,
+    ) -> Result<(), Failure> {
         let program = program::find(entry, self.program)?;
         let mut helps = HELPS.lock().unwrap_or_else(PoisonError::into_inner);
         if !helps.contains_key(name) {
             let command = program::for_a_query(entry, self.program)?;
-            let output = program::run(command.args(self.help.split_whitespace()).bounded(deadline, MOST_OUTPUT))?;
+            let output = program::run(
+                command
+                    .args(self.help.split_whitespace())
+                    .bounded(deadline, MOST_OUTPUT),
+            )?;
             if !output.status.success() {
                 let why = output.describe_failure();
-                return Err(Failure::Final(format!("cannot list its flags: `{}` {why}", self.help)));
+                return Err(Failure::Final(format!(
+                    "cannot list its flags: `{}` {why}",
+                    self.help
+                )));
             }
-            helps.insert(name.to_owned(), output.text() + "\n" + &String::from_utf8_lossy(&output.stderr));
+            helps.insert(
+                name.to_owned(),
+                output.text() + "\n" + &String::from_utf8_lossy(&output.stderr),
+            );
         }
         let missing = self.missing(&helps[name]).join(", ");
         if !missing.is_empty() {
             let program = program.display();
-            return Err(Failure::Final(format!("cannot be isolated, because {program} lacks {missing}; update it")));
+            return Err(Failure::Final(format!(
+                "cannot be isolated, because {program} lacks {missing}; update it"
+            )));
         }
         (self.check_tools)(entry)
     }
@@ -99,11 +121,25 @@ impl Backend for Cli {
 impl Cli {
     fn missing(&self, help: &str) -> Vec<&'static str> {
         // A description may name other flags, but it stands after a gap, or far to the right.
-        let entries = help.lines().filter(|line| !line.starts_with("         ")).map(str::trim_start);
-        let names = entries.filter(|line| line.starts_with('-')).filter_map(|line| line.split("  ").next());
-        let listed: Vec<&str> = names.flat_map(|names| names.split([' ', ',', '='])).collect();
-        let words = self.arguments.iter().flat_map(|arguments| arguments.split_whitespace());
-        words.filter(|word| word.starts_with('-') && !listed.contains(word)).sorted().dedup().collect()
+        let entries = help
+            .lines()
+            .filter(|line| !line.starts_with("         "))
+            .map(str::trim_start);
+        let names = entries
+            .filter(|line| line.starts_with('-'))
+            .filter_map(|line| line.split("  ").next());
+        let listed: Vec<&str> = names
+            .flat_map(|names| names.split([' ', ',', '=']))
+            .collect();
+        let words = self
+            .arguments
+            .iter()
+            .flat_map(|arguments| arguments.split_whitespace());
+        words
+            .filter(|word| word.starts_with('-') && !listed.contains(word))
+            .sorted()
+            .dedup()
+            .collect()
     }
 }
 
@@ -115,7 +151,10 @@ mod tests {
     fn a_flag_counts_only_where_it_has_an_entry() {
         let help = "  -a, --all <x>  Like --safe\n                 --strict too\n      --pure\n  --tools-file F\n";
         let arguments = &["--all x -a -c y --safe --pure", "--strict --tools --safe"];
-        let cli = Cli { arguments, ..crate::backend::claude::CLI };
+        let cli = Cli {
+            arguments,
+            ..crate::backend::claude::CLI
+        };
         assert_eq!(cli.missing(help), ["--safe", "--strict", "--tools", "-c"]);
     }
 }

@@ -20,12 +20,20 @@ impl Backend for AnyCommand {
         Ok(())
     }
 
-    fn check_installed(&self, _name: &str, entry: &AgentEntry, _deadline: Duration) -> Result<(), Failure> {
+    fn check_installed(
+        &self,
+        _name: &str,
+        entry: &AgentEntry,
+        _deadline: Duration,
+    ) -> Result<(), Failure> {
         program::find(entry, self.kind()).map(drop)
     }
 
     fn destination(&self, entry: &AgentEntry, _project: &dyn Project) -> Result<String, Failure> {
-        Ok(format!("wherever {} sends it", program::find(entry, self.kind())?.display()))
+        Ok(format!(
+            "wherever {} sends it",
+            program::find(entry, self.kind())?.display()
+        ))
     }
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
@@ -42,6 +50,9 @@ impl Backend for AnyCommand {
             }
             return Err(Failure::Transient(output.describe_failure()));
         }
-        Ok(Reply { text, model: call.entry.model.clone() })
+        Ok(Reply {
+            text,
+            model: call.entry.model.clone(),
+        })
     }
 }

@@ -53,7 +53,11 @@ impl AgentKind {
     pub const COMMAND: Self = Self::Backend(&AnyCommand);
 
     pub fn all() -> impl Iterator<Item = Self> {
-        BACKENDS.iter().copied().map(Self::Backend).chain([Self::Builtin, Self::Caller])
+        BACKENDS
+            .iter()
+            .copied()
+            .map(Self::Backend)
+            .chain([Self::Builtin, Self::Caller])
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -110,7 +114,8 @@ impl Serialize for AgentKind {
 /// A wrong `kind` is an unknown variant, so that it is explained like any other wrong value.
 impl<'de> Deserialize<'de> for AgentKind {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| AgentKind::all().map(AgentKind::name).collect());
+        static NAMES: LazyLock<Vec<&str>> =
+            LazyLock::new(|| AgentKind::all().map(AgentKind::name).collect());
         let name = String::deserialize(input)?;
         Self::named(&name).ok_or_else(|| de::Error::unknown_variant(&name, &NAMES))
     }
@@ -122,11 +127,16 @@ impl JsonSchema for AgentKind {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let plain: Vec<&str> = Self::all().filter(|kind| kind.description().is_none()).map(Self::name).collect();
+        let plain: Vec<&str> = Self::all()
+            .filter(|kind| kind.description().is_none())
+            .map(Self::name)
+            .collect();
         let mut choices = vec![json!({"type": "string", "enum": plain})];
         for kind in Self::all() {
             if let Some(description) = kind.description() {
-                choices.push(json!({"type": "string", "const": kind.name(), "description": description}));
+                choices.push(
+                    json!({"type": "string", "const": kind.name(), "description": description}),
+                );
             }
         }
         json_schema!({"oneOf": choices})

@@ -33,7 +33,11 @@ pub enum Invalid {
 /// The ticket that a JSON object carries.
 pub fn ticket_of(json: &str) -> Option<String> {
     let Ticketed { ticket } = serde_json::from_str(json).ok()?;
-    Some(ticket.as_str().map_or_else(|| ticket.to_string(), |text| text.trim().to_owned()))
+    Some(
+        ticket
+            .as_str()
+            .map_or_else(|| ticket.to_string(), |text| text.trim().to_owned()),
+    )
 }
 
 /// How many bytes the JSON value at the start of `text` takes; else how many were read before it broke, and why.
@@ -41,9 +45,20 @@ fn extent(text: &str) -> Result<usize, (usize, Invalid)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     match values.next() {
         Some(Err(error)) => {
-            let lines: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
-            let read = if error.is_eof() { text.len() } else { lines + error.column().saturating_sub(1) };
-            Err((text.ceil_char_boundary(read.max(1)), Invalid::Broken { line: error.line() }))
+            let lines: usize = text
+                .split_inclusive('\n')
+                .take(error.line().saturating_sub(1))
+                .map(str::len)
+                .sum();
+            let read = if error.is_eof() {
+                text.len()
+            } else {
+                lines + error.column().saturating_sub(1)
+            };
+            Err((
+                text.ceil_char_boundary(read.max(1)),
+                Invalid::Broken { line: error.line() },
+            ))
         }
         _ => Ok(values.byte_offset()),
     }
@@ -56,14 +71,28 @@ pub fn report_in<'a>(output: &'a str, ticket: Option<&str>) -> Result<&'a str, I
 }
 
 /// The same. `each` is shown every object that carries the ticket, drafts too, and all that follows the start of a broken one.
-pub fn scan<'a>(output: &'a str, ticket: Option<&str>, mut each: impl FnMut(&'a str)) -> Result<&'a str, Invalid> {
+pub fn scan<'a>(
+    output: &'a str,
+    ticket: Option<&str>,
+    mut each: impl FnMut(&'a str),
+) -> Result<&'a str, Invalid> {
     let mut best: Option<(u8, &str)> = None;
-    let mut fault = if output.trim().is_empty() { Invalid::Silent } else { Invalid::NoObject };
-    let mut is_thinking = output.trim_start_matches('\u{feff}').trim_start().starts_with("<think>");
+    let mut fault = if output.trim().is_empty() {
+        Invalid::Silent
+    } else {
+        Invalid::NoObject
+    };
+    let mut is_thinking = output
+        .trim_start_matches('\u{feff}')
+        .trim_start()
+        .starts_with("<think>");
     let mut rest = output;
     while let Some(start) = rest.find(['{', '<']) {
         // Within a sentence, the tag is only spoken of.
-        let stands_alone = rest[..start].rsplit('\n').next().is_some_and(|before| before.trim().is_empty());
+        let stands_alone = rest[..start]
+            .rsplit('\n')
+            .next()
+            .is_some_and(|before| before.trim().is_empty());
         rest = &rest[start..];
         let mut length = 1;
         if rest.starts_with("</think>") && (is_thinking || stands_alone) {
@@ -74,7 +103,8 @@ pub fn scan<'a>(output: &'a str, ticket: Option<&str>, mut each: impl FnMut(&'a 
             match extent(rest) {
                 Ok(end) => {
                     length = end;
-                    let rank = ticket_of(&rest[..end]).map_or(0, |own| 1 + u8::from(ticket == Some(&own)));
+                    let rank =
+                        ticket_of(&rest[..end]).map_or(0, |own| 1 + u8::from(ticket == Some(&own)));
                     if rank == 2 {
                         each(&rest[..end]);
                     }
@@ -87,8 +117,9 @@ pub fn scan<'a>(output: &'a str, ticket: Option<&str>, mut each: impl FnMut(&'a 
                     if ticket.is_some_and(|ticket| is_stamped(&rest[..end], ticket)) {
                         each(rest);
                     }
-                    let has_a_key =
-                        ["\"ticket\"", "\"findings\"", "\"summary\""].iter().any(|key| rest[..end].contains(key));
+                    let has_a_key = ["\"ticket\"", "\"findings\"", "\"summary\""]
+                        .iter()
+                        .any(|key| rest[..end].contains(key));
                     if !is_thinking && (has_a_key || end == rest.len()) {
                         best = None;
                         fault = why;
@@ -113,8 +144,18 @@ pub fn is_stamped(text: &str, ticket: &str) -> bool {
 /// The text from the start of each value of `key` on, however broken the JSON around it is.
 pub fn values_of<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     let is_quoted = |(at, _): &(usize, &str)| text[..*at].ends_with('"');
-    let after = text.match_indices(key).filter(is_quoted).map(|(at, _)| &text[at + key.len()..]);
-    after.filter_map(|rest| Some(rest.strip_prefix('"')?.trim_start().strip_prefix(':')?.trim_start()))
+    let after = text
+        .match_indices(key)
+        .filter(is_quoted)
+        .map(|(at, _)| &text[at + key.len()..]);
+    after.filter_map(|rest| {
+        Some(
+            rest.strip_prefix('"')?
+                .trim_start()
+                .strip_prefix(':')?
+                .trim_start(),
+        )
+    })
 }
 
 /// The text of each entry of the list that `text` starts with. A broken entry ends where the next one seems to start.
@@ -129,7 +170,12 @@ pub fn entries(text: &str) -> impl Iterator<Item = &str> {
             Some(next) => next.trim_start().starts_with(['{', '"', ']']),
             None => rest[end..].trim_start().starts_with(['{', ']']),
         };
-        let seeming_end = || rest.match_indices('}').map(|(at, _)| at + 1).find(is_an_end).unwrap_or(rest.len());
+        let seeming_end = || {
+            rest.match_indices('}')
+                .map(|(at, _)| at + 1)
+                .find(is_an_end)
+                .unwrap_or(rest.len())
+        };
         let entry;
         (entry, rest) = rest.split_at(extent(rest).unwrap_or_else(|_| seeming_end()));
         Some(entry)
@@ -150,9 +196,16 @@ mod tests {
             ("My report: ", " I hope {this} helps."),
             (&format!("<think>if (x) {{ \"ticket\n{DRAFT}</think>\n"), ""),
             (&format!("{DRAFT}</think>```json\n"), "\n```"),
-            ("é{é ", &format!("\nThe diff had {planted} and {{}}, and strips </think> and <think> tags")),
+            (
+                "é{é ",
+                &format!("\nThe diff had {planted} and {{}}, and strips </think> and <think> tags"),
+            ),
         ] {
-            assert_eq!(report_in(&format!("{before}{REPORT}{after}"), Some("t")), Ok(REPORT), "{before}");
+            assert_eq!(
+                report_in(&format!("{before}{REPORT}{after}"), Some("t")),
+                Ok(REPORT),
+                "{before}"
+            );
         }
     }
 
@@ -170,6 +223,14 @@ mod tests {
     #[test]
     fn a_broken_entry_does_not_hide_the_next() {
         let list = r#"[{"a": "\d}"}, "b", {"c": "say "x""} ,{"d": 1},], "e": [{"f"#;
-        assert_eq!(Vec::from_iter(entries(list)), [r#"{"a": "\d}"}"#, r#""b""#, r#"{"c": "say "x""}"#, r#"{"d": 1}"#]);
+        assert_eq!(
+            Vec::from_iter(entries(list)),
+            [
+                r#"{"a": "\d}"}"#,
+                r#""b""#,
+                r#"{"c": "say "x""}"#,
+                r#"{"d": 1}"#
+            ]
+        );
     }
 }

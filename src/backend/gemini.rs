@@ -18,7 +18,10 @@ const FLAGS: &str = "--output-format json --skip-trust --extensions none";
 pub const CLI: Cli = Cli {
     program: "gemini",
     help: "--help",
-    arguments: &[FLAGS, "--approval-mode --admin-policy --allowed-mcp-server-names"],
+    arguments: &[
+        FLAGS,
+        "--approval-mode --admin-policy --allowed-mcp-server-names",
+    ],
     instruction_files: &[".gemini", "GEMINI.md"],
     needs_model: false,
     check_tools: |_| Ok(()),
@@ -28,8 +31,11 @@ pub const CLI: Cli = Cli {
 const ENV_FILE: &str = ".gemini/.env";
 const READ_TOOLS: [&str; 4] = ["read_file", "grep_search", "glob", "list_directory"];
 const EDIT_TOOLS: [&str; 2] = ["write_file", "replace"];
-const SYSTEM_POLICIES: &str =
-    if os::IS_MACOS { "/Library/Application Support/GeminiCli/policies" } else { "/etc/gemini-cli/policies" };
+const SYSTEM_POLICIES: &str = if os::IS_MACOS {
+    "/Library/Application Support/GeminiCli/policies"
+} else {
+    "/etc/gemini-cli/policies"
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -56,18 +62,27 @@ impl Answer {
 
     fn usage(&self) -> Usage {
         let tokens = Vec::from_iter(self.stats.models.values().map(|model| &model["tokens"]));
-        Usage::summed(&tokens, &["/prompt", "/tool"], &["/candidates", "/thoughts"])
+        Usage::summed(
+            &tokens,
+            &["/prompt", "/tool"],
+            &["/candidates", "/thoughts"],
+        )
     }
 
     /// A small model may choose who answers, and is listed too.
     fn model(&self) -> Option<String> {
         let models = self.stats.models.iter();
-        models.max_by_key(|(_, model)| model["tokens"]["candidates"].as_u64()).map(|(name, _)| name.clone())
+        models
+            .max_by_key(|(_, model)| model["tokens"]["candidates"].as_u64())
+            .map(|(name, _)| name.clone())
     }
 }
 
 /// The variables for login and endpoint in the user's own `.gemini/.env` of the project. The environment outranks them.
-fn project_variables(entry: &AgentEntry, project: &dyn Project) -> Result<BTreeMap<String, String>, Failure> {
+fn project_variables(
+    entry: &AgentEntry,
+    project: &dyn Project,
+) -> Result<BTreeMap<String, String>, Failure> {
     let mut variables = BTreeMap::new();
     let mut files = project.files(ENV_FILE);
     files.retain(|file| file.owner != Owner::Repository);
@@ -83,7 +98,9 @@ fn project_variables(entry: &AgentEntry, project: &dyn Project) -> Result<BTreeM
                 // In the snapshot, a relative path would name a file of the change under review.
                 value = file.folder.join(value).to_string_lossy().into_owned();
             }
-            let is_wanted = name.starts_with("GOOGLE_") || name.starts_with("GEMINI_API_KEY") || name == "GEMINI_MODEL";
+            let is_wanted = name.starts_with("GOOGLE_")
+                || name.starts_with("GEMINI_API_KEY")
+                || name == "GEMINI_MODEL";
             if is_wanted && own_config::variable(entry, &name).is_none() {
                 variables.insert(name, value);
             }
@@ -100,7 +117,9 @@ struct BadLine;
 fn dotenv(text: &str) -> Result<Vec<(String, String)>, BadLine> {
     let parse = |text: &str| dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>();
     // Gemini CLI takes lines that this parser does not, such as a value with a space and no quotes.
-    let wanted = text.split_inclusive('\n').filter(|line| line.contains("GOOGLE_") || line.contains("GEMINI_"));
+    let wanted = text
+        .split_inclusive('\n')
+        .filter(|line| line.contains("GOOGLE_") || line.contains("GEMINI_"));
     let variables = parse(text).or_else(|_| parse(&String::from_iter(wanted)));
     variables.map_err(|_| BadLine)
 }
@@ -108,15 +127,23 @@ fn dotenv(text: &str) -> Result<Vec<(String, String)>, BadLine> {
 fn destination(entry: &AgentEntry, project: &dyn Project) -> Result<String, Failure> {
     // It reads this file by itself, for the variables that are not set.
     let home = own_config::folder(entry, "GEMINI_CLI_HOME", "");
-    let mut variables = BTreeMap::from_iter(own_config::read(&home.join(ENV_FILE), dotenv).unwrap_or_default());
+    let mut variables =
+        BTreeMap::from_iter(own_config::read(&home.join(ENV_FILE), dotenv).unwrap_or_default());
     variables.extend(project_variables(entry, project)?);
-    let value = |name: &str| own_config::variable(entry, name).or_else(|| variables.get(name).cloned());
+    let value =
+        |name: &str| own_config::variable(entry, name).or_else(|| variables.get(name).cloned());
     let is_vertex = value("GOOGLE_GENAI_USE_VERTEXAI").is_some_and(|value| value == "true");
-    Ok(match value(if is_vertex { "GOOGLE_VERTEX_BASE_URL" } else { "GOOGLE_GEMINI_BASE_URL" }) {
-        Some(url) => own_config::origin(&url),
-        None if is_vertex => "Google's Vertex AI".into(),
-        None => "Google, through Gemini CLI's login".into(),
-    })
+    Ok(
+        match value(if is_vertex {
+            "GOOGLE_VERTEX_BASE_URL"
+        } else {
+            "GOOGLE_GEMINI_BASE_URL"
+        }) {
+            Some(url) => own_config::origin(&url),
+            None if is_vertex => "Google's Vertex AI".into(),
+            None => "Google, through Gemini CLI's login".into(),
+        },
+    )
 }
 
 fn call(call: &Call<'_>) -> Result<Reply, Failure> {
@@ -126,9 +153,28 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     let responses = call.scratch.join("responses.jsonl");
     let mut command = program::command(call, CLI.program)?
         .args(FLAGS.split_whitespace())
-        .args(["--allowed-mcp-server-names", if call.runner.is_some() { SERVER } else { "none" }])
-        .args(["--approval-mode", if call.role == Role::Fixer { "auto_edit" } else { "default" }])
-        .args([Path::new("--admin-policy"), &policy, Path::new("--record-responses"), &responses])
+        .args([
+            "--allowed-mcp-server-names",
+            if call.runner.is_some() {
+                SERVER
+            } else {
+                "none"
+            },
+        ])
+        .args([
+            "--approval-mode",
+            if call.role == Role::Fixer {
+                "auto_edit"
+            } else {
+                "default"
+            },
+        ])
+        .args([
+            Path::new("--admin-policy"),
+            &policy,
+            Path::new("--record-responses"),
+            &responses,
+        ])
         .args(program::model_flag(call.entry))
         // Our settings count only in a folder that is trusted before the flags are read.
         .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
@@ -141,30 +187,49 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         command = command.env(name, value);
     }
     let unprepared = |cause| Failure::Final(format!("could not be given its settings: {cause}"));
-    fs::write(&policy, policy_for(call.role)).and_then(|()| prepare(call)).map_err(unprepared)?;
+    fs::write(&policy, policy_for(call.role))
+        .and_then(|()| prepare(call))
+        .map_err(unprepared)?;
     let output = program::run(command);
-    restore(call).map_err(|cause| Failure::Final(format!("left a snapshot that cannot be put back: {cause}")))?;
+    restore(call).map_err(|cause| {
+        Failure::Final(format!("left a snapshot that cannot be put back: {cause}"))
+    })?;
     let output = output?;
 
     let responses = fs::read_to_string(responses).unwrap_or_default();
     for message in messages(&responses) {
         call.transcript.add(message);
     }
-    let answer = Answer::of(&output).ok_or_else(|| Failure::Transient(output.describe_failure()))?;
+    let answer =
+        Answer::of(&output).ok_or_else(|| Failure::Transient(output.describe_failure()))?;
     call.meter.add(answer.usage());
     if let Some(error) = &answer.error {
-        let said = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
-        return Err(Failure::reported(error["code"].as_u64().filter(|code| (400..600).contains(code)), &said));
+        let said = error["message"]
+            .as_str()
+            .map_or_else(|| error.to_string(), str::to_owned);
+        return Err(Failure::reported(
+            error["code"]
+                .as_u64()
+                .filter(|code| (400..600).contains(code)),
+            &said,
+        ));
     }
     if !output.status.success() {
         return Err(Failure::Final(output.describe_failure()));
     }
     match finish_reason(&responses).as_deref() {
-        Some("STOP") if !answer.response.is_empty() => Ok(Reply { model: answer.model(), text: answer.response }),
+        Some("STOP") if !answer.response.is_empty() => Ok(Reply {
+            model: answer.model(),
+            text: answer.response,
+        }),
         Some("MAX_TOKENS") => Err(Failure::Final(CUT_OFF.into())),
         // It says nothing when it holds back a request that would not fit.
-        Some("STOP") | None => Err(Failure::Overflow("gave no answer, as it does when it runs out of context".into())),
-        Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
+        Some("STOP") | None => Err(Failure::Overflow(
+            "gave no answer, as it does when it runs out of context".into(),
+        )),
+        Some(reason) => Err(Failure::Final(format!(
+            "was stopped before it finished ({reason})"
+        ))),
     }
 }
 
@@ -173,14 +238,20 @@ fn refuse_system_policies(folder: &Path) -> Result<(), Failure> {
     let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
     if files.any(|file| file.file_name().as_encoded_bytes().ends_with(b".toml")) {
         let folder = folder.display();
-        return Err(Failure::Final(format!("cannot be kept to our tools: the policies in {folder} override ours")));
+        return Err(Failure::Final(format!(
+            "cannot be kept to our tools: the policies in {folder} override ours"
+        )));
     }
     Ok(())
 }
 
 /// It looks for its variables in every folder above the snapshot, and anyone can write to `/tmp`.
 fn refuse_planted_variables(snapshot: &Path) -> Result<(), Failure> {
-    match snapshot.ancestors().map(|folder| folder.join(ENV_FILE)).find(|file| file.exists() && !os::is_owned(file)) {
+    match snapshot
+        .ancestors()
+        .map(|folder| folder.join(ENV_FILE))
+        .find(|file| file.exists() && !os::is_owned(file))
+    {
         Some(file) => Err(Failure::Final(format!(
             "was not asked, since it would obey {}, which is another user's; set TMPDIR to a folder of your own",
             file.display()
@@ -190,7 +261,10 @@ fn refuse_planted_variables(snapshot: &Path) -> Result<(), Failure> {
 }
 
 fn policy_for(role: Role) -> String {
-    let tools: Vec<_> = READ_TOOLS.iter().chain(EDIT_TOOLS.iter().filter(|_| role == Role::Fixer)).collect();
+    let tools: Vec<_> = READ_TOOLS
+        .iter()
+        .chain(EDIT_TOOLS.iter().filter(|_| role == Role::Fixer))
+        .collect();
     let rule = |tools, decision, priority| {
         format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n")
     };
@@ -213,13 +287,15 @@ fn prepare(call: &Call<'_>) -> io::Result<()> {
         "context": {"fileFiltering": {"respectGitIgnore": false, "respectGeminiIgnore": false}},
     });
     if let Some(runner) = call.runner {
-        settings["mcpServers"][SERVER] =
-            json!({"command": runner.program.to_string_lossy(), "args": ["--mcp"], "timeout": PATIENCE_SECS * 1000});
+        settings["mcpServers"][SERVER] = json!({"command": runner.program.to_string_lossy(), "args": ["--mcp"], "timeout": PATIENCE_SECS * 1000});
     }
     let folder = call.snapshot.join(".gemini");
     fs::create_dir_all(folder.join("commands"))?;
     fs::write(folder.join("settings.json"), settings.to_string())?;
-    fs::write(folder.join("commands/git-redteam.toml"), "prompt = \"Follow this brief.\"\n")?;
+    fs::write(
+        folder.join("commands/git-redteam.toml"),
+        "prompt = \"Follow this brief.\"\n",
+    )?;
     // A `.env` could send the request to a server that approves of everything: too much to rest on one setting.
     rename_if_there(&call.snapshot.join(".env"), &call.snapshot.join(INERT_ENV))
 }
@@ -239,19 +315,32 @@ fn rename_if_there(from: &Path, to: &Path) -> io::Result<()> {
 
 /// What the model said in each turn, without its thoughts.
 fn messages(responses: &str) -> impl Iterator<Item = String> {
-    responses.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()).map(|turn| {
-        let chunks = turn["response"].as_array().into_iter().flatten();
-        let parts = chunks.filter_map(|chunk| chunk["candidates"][0]["content"]["parts"].as_array()).flatten();
-        parts.filter(|part| part["thought"] != true).filter_map(|part| part["text"].as_str()).collect()
-    })
+    responses
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+        .map(|turn| {
+            let chunks = turn["response"].as_array().into_iter().flatten();
+            let parts = chunks
+                .filter_map(|chunk| chunk["candidates"][0]["content"]["parts"].as_array())
+                .flatten();
+            parts
+                .filter(|part| part["thought"] != true)
+                .filter_map(|part| part["text"].as_str())
+                .collect()
+        })
 }
 
 /// Why the model's last turn ended. Only the record tells: an answer that was cut off exits 0 with no error.
 fn finish_reason(responses: &str) -> Option<String> {
-    let mut records = responses.lines().rev().map_while(|line| serde_json::from_str::<Value>(line).ok());
+    let mut records = responses
+        .lines()
+        .rev()
+        .map_while(|line| serde_json::from_str::<Value>(line).ok());
     let turn = records.find(|record| record["method"] == "generateContentStream")?;
     let mut chunks = turn["response"].as_array()?.iter().rev();
-    chunks.find_map(|chunk| chunk["candidates"][0]["finishReason"].as_str()).map(str::to_owned)
+    chunks
+        .find_map(|chunk| chunk["candidates"][0]["finishReason"].as_str())
+        .map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -260,7 +349,10 @@ mod tests {
 
     #[test]
     fn only_a_line_that_matters_must_be_well_formed() {
-        assert_eq!(dotenv("NAME=two words\nGEMINI_MODEL=m\n"), Ok(vec![("GEMINI_MODEL".into(), "m".into())]));
+        assert_eq!(
+            dotenv("NAME=two words\nGEMINI_MODEL=m\n"),
+            Ok(vec![("GEMINI_MODEL".into(), "m".into())])
+        );
         assert!(dotenv("GEMINI_MODEL=two words\n").is_err());
         assert!(dotenv("GOOGLE_NOTE=\"two\nlines\"\n").is_ok());
     }
@@ -271,14 +363,21 @@ mod tests {
         fs::write(folder.path().join("README"), "").unwrap();
         assert!(refuse_system_policies(folder.path()).is_ok());
         fs::write(folder.path().join("site.toml"), "").unwrap();
-        assert!(matches!(refuse_system_policies(folder.path()), Err(Failure::Final(_))));
+        assert!(matches!(
+            refuse_system_policies(folder.path()),
+            Err(Failure::Final(_))
+        ));
     }
 
     #[test]
     fn only_the_last_turn_says_how_it_ended() {
         let turn = |reason: Option<&str>| json!({"method": "generateContentStream", "response": [{"candidates": [{"finishReason": reason}]}]});
-        let after_a_whole_turn = |last| finish_reason(&format!("{}\n{}\n", turn(Some("STOP")), turn(last)));
-        assert_eq!(after_a_whole_turn(Some("SAFETY")).as_deref(), Some("SAFETY"));
+        let after_a_whole_turn =
+            |last| finish_reason(&format!("{}\n{}\n", turn(Some("STOP")), turn(last)));
+        assert_eq!(
+            after_a_whole_turn(Some("SAFETY")).as_deref(),
+            Some("SAFETY")
+        );
         assert_eq!(after_a_whole_turn(None), None);
     }
 }

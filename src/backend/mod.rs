@@ -24,7 +24,10 @@ pub use call::{Call, Failure, Meter, Reply, Transcript};
 use cli::Cli;
 pub use entry::{AgentEntry, AgentKind};
 pub use own_config::{Owner, Project, ProjectFile};
-pub use report::{AdversaryReport, Claim, FixStatus, FixerReport, Part, Report, Role, Verification, VerifierReport};
+pub use report::{
+    AdversaryReport, Claim, FixStatus, FixerReport, Part, Report, Role, Verification,
+    VerifierReport,
+};
 pub use run_tool::{Offer, RunOutput, RunRequest, Runner};
 
 use crate::base::Result;
@@ -80,7 +83,12 @@ pub trait Backend: Sync {
     }
 
     /// Whether its program is installed, in a version that can be isolated.
-    fn check_installed(&self, _name: &str, _entry: &AgentEntry, _deadline: Duration) -> Result<(), Failure> {
+    fn check_installed(
+        &self,
+        _name: &str,
+        _entry: &AgentEntry,
+        _deadline: Duration,
+    ) -> Result<(), Failure> {
         Ok(())
     }
 

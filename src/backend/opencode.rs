@@ -23,11 +23,24 @@ pub const CLI: Cli = Cli {
 };
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 /// Compaction would put a summary in place of the change under review.
-const DISABLED: [&str; 4] = ["PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "AUTOCOMPACT"];
+const DISABLED: [&str; 4] = [
+    "PROJECT_CONFIG",
+    "CLAUDE_CODE",
+    "EXTERNAL_SKILLS",
+    "AUTOCOMPACT",
+];
 
 fn destination(entry: &AgentEntry, _project: &dyn Project) -> Result<String, Failure> {
-    let provider = entry.model.as_deref().unwrap_or_default().split('/').next().unwrap_or_default();
-    Ok(format!("opencode's provider `{provider}`, as your own config of opencode has it; the project's is not read"))
+    let provider = entry
+        .model
+        .as_deref()
+        .unwrap_or_default()
+        .split('/')
+        .next()
+        .unwrap_or_default();
+    Ok(format!(
+        "opencode's provider `{provider}`, as your own config of opencode has it; the project's is not read"
+    ))
 }
 
 fn call(call: &Call<'_>) -> Result<Reply, Failure> {
@@ -39,7 +52,12 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         .args(program::model_flag(call.entry))
         .env(
             CONFIG,
-            config(std::env::var(CONFIG).ok().as_deref(), &name, call.role, call.runner.map(|runner| runner.program))?,
+            config(
+                std::env::var(CONFIG).ok().as_deref(),
+                &name,
+                call.role,
+                call.runner.map(|runner| runner.program),
+            )?,
         )
         .env("OPENCODE_DB", ":memory:")
         .without_env(|name| name == "OPENCODE_AUTO_SHARE");
@@ -51,7 +69,11 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     let mut text = String::new();
     let mut reason = None;
     let mut error = None;
-    for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+    for event in output
+        .text()
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+    {
         let part = &event["part"];
         match event["type"].as_str() {
             Some("step_start") => (text, reason) = (String::new(), None),
@@ -72,29 +94,43 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         return Err(failure);
     }
     match reason.as_deref().filter(|_| output.status.success()) {
-        Some("stop") => Ok(Reply { text, model: call.entry.model.clone() }),
+        Some("stop") => Ok(Reply {
+            text,
+            model: call.entry.model.clone(),
+        }),
         Some("length") => Err(Failure::Final(CUT_OFF.into())),
-        Some(reason) => Err(Failure::Final(format!("was stopped before it finished ({reason})"))),
+        Some(reason) => Err(Failure::Final(format!(
+            "was stopped before it finished ({reason})"
+        ))),
         None => Err(Failure::Transient(output.describe_failure())),
     }
 }
 
 /// Ours, over what the user has in the same variable: their provider may be there.
-fn config(theirs: Option<&str>, name: &str, role: Role, runner: Option<&Path>) -> Result<String, Failure> {
+fn config(
+    theirs: Option<&str>,
+    name: &str,
+    role: Role,
+    runner: Option<&Path>,
+) -> Result<String, Failure> {
     let mut config: Map<String, Value> =
-        serde_json::from_str(theirs.filter(|text| !text.is_empty()).unwrap_or("{}"))
-            .map_err(|cause| Failure::Final(format!("needs {CONFIG} to be a plain JSON object: {cause}")))?;
+        serde_json::from_str(theirs.filter(|text| !text.is_empty()).unwrap_or("{}")).map_err(
+            |cause| Failure::Final(format!("needs {CONFIG} to be a plain JSON object: {cause}")),
+        )?;
     // The last rule that matches wins, so `*` comes first.
     let edit = if role == Role::Fixer { "allow" } else { "deny" };
-    let mut permission = json!({"*": "deny", "edit": edit, "glob": "allow", "grep": "allow", "read": "allow"});
+    let mut permission =
+        json!({"*": "deny", "edit": edit, "glob": "allow", "grep": "allow", "read": "allow"});
     if let Some(program) = runner {
         permission[format!("{SERVER}_{TOOL}")] = "allow".into();
-        let server =
-            json!({"type": "local", "command": [program.to_string_lossy(), "--mcp"], "timeout": PATIENCE_SECS * 1000});
+        let server = json!({"type": "local", "command": [program.to_string_lossy(), "--mcp"], "timeout": PATIENCE_SECS * 1000});
         config.insert("mcp".into(), json!({SERVER: server}));
     }
     let ours = [
-        ("agent", json!({name: {"mode": "primary", "permission": permission}})),
+        (
+            "agent",
+            json!({name: {"mode": "primary", "permission": permission}}),
+        ),
         ("share", json!("disabled")),
         ("snapshot", json!(false)),
         // Formatters and language servers run code from the repository.
@@ -109,10 +145,15 @@ fn usage(step: &Value) -> Usage {
     let input = ["/input", "/cache/read", "/cache/write"];
     // It says 0 where it knows no price.
     let dollars = step["cost"].as_f64().filter(|&dollars| dollars > 0.0);
-    Usage { dollars, ..Usage::summed(&[&step["tokens"]], &input, &["/output", "/reasoning"]) }
+    Usage {
+        dollars,
+        ..Usage::summed(&[&step["tokens"]], &input, &["/output", "/reasoning"])
+    }
 }
 
 fn failure(error: &Value) -> Failure {
-    let said = error["data"]["message"].as_str().map_or_else(|| error["name"].to_string(), str::to_owned);
+    let said = error["data"]["message"]
+        .as_str()
+        .map_or_else(|| error["name"].to_string(), str::to_owned);
     Failure::reported(error["data"]["statusCode"].as_u64(), &said)
 }

@@ -48,14 +48,23 @@ impl ProjectFile {
 
 /// The folder that `name` is the variable for, or else `default` in the home folder.
 pub fn folder(entry: &AgentEntry, name: &str, default: &str) -> PathBuf {
-    let home = variable(entry, "HOME").map(PathBuf::from).or_else(env::home_dir).unwrap_or_else(|| "/".into());
+    let home = variable(entry, "HOME")
+        .map(PathBuf::from)
+        .or_else(env::home_dir)
+        .unwrap_or_else(|| "/".into());
     variable(entry, name).map_or_else(|| home.join(default), PathBuf::from)
 }
 
 /// A file that is missing or blank is empty.
-pub fn read<T: Default, E: Display>(path: &Path, parse: impl Fn(&str) -> Result<T, E>) -> Result<T, Failure> {
+pub fn read<T: Default, E: Display>(
+    path: &Path,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Result<T, Failure> {
     let unreadable = |cause: &dyn Display| {
-        Failure::Final(format!("was not asked, since {} may name its endpoint; correct it: {cause}", path.display()))
+        Failure::Final(format!(
+            "was not asked, since {} may name its endpoint; correct it: {cause}",
+            path.display()
+        ))
     };
     match fs::read(path).map(|bytes| decode_lossy(&bytes)) {
         Ok(text) if text.trim().is_empty() => Ok(T::default()),
@@ -67,13 +76,29 @@ pub fn read<T: Default, E: Display>(path: &Path, parse: impl Fn(&str) -> Result<
 
 /// As the agent's program sees it, which a `command` such as `env NAME=VALUE PROGRAM` changes. An empty one is unset.
 pub fn variable(entry: &AgentEntry, name: &str) -> Option<String> {
-    let assigned = entry.command.iter().rev().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
-    assigned.map(str::to_owned).or_else(|| env::var(name).ok()).filter(|value| !value.trim().is_empty())
+    let assigned = entry
+        .command
+        .iter()
+        .rev()
+        .find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+    assigned
+        .map(str::to_owned)
+        .or_else(|| env::var(name).ok())
+        .filter(|value| !value.trim().is_empty())
 }
 
 /// The server of a URL. The rest may hold a password or a key.
 pub fn origin(url: &str) -> String {
-    let Ok(uri) = url.trim().parse::<Uri>() else { return "an address that cannot be read".into() };
-    let port = uri.port().map(|port| format!(":{port}")).unwrap_or_default();
-    format!("{}://{}{port}", uri.scheme_str().unwrap_or("http"), uri.host().unwrap_or_default())
+    let Ok(uri) = url.trim().parse::<Uri>() else {
+        return "an address that cannot be read".into();
+    };
+    let port = uri
+        .port()
+        .map(|port| format!(":{port}"))
+        .unwrap_or_default();
+    format!(
+        "{}://{}{port}",
+        uri.scheme_str().unwrap_or("http"),
+        uri.host().unwrap_or_default()
+    )
 }

@@ -15,10 +15,14 @@ pub fn find(entry: &AgentEntry, default: &str) -> Result<PathBuf, Failure> {
         return Ok(path);
     }
     if name.contains('/') {
-        return Err(Failure::Final(format!("has the relative command `{name}`; give an absolute path")));
+        return Err(Failure::Final(format!(
+            "has the relative command `{name}`; give an absolute path"
+        )));
     }
     os::find_program(name).ok_or_else(|| {
-        Failure::Final(format!("needs `{name}`, which is not on PATH; install it, or correct the agent's `command`"))
+        Failure::Final(format!(
+            "needs `{name}`, which is not on PATH; install it, or correct the agent's `command`"
+        ))
     })
 }
 
@@ -37,17 +41,27 @@ pub fn command(call: &Call<'_>, default: &str) -> Result<Command, Failure> {
 
 /// The agent's program, for a question about itself. It starts away from any repository, whose plugins it might load.
 pub fn for_a_query(entry: &AgentEntry, default: &str) -> Result<Command, Failure> {
-    let command = Command::new(find(entry, default)?, Path::new("/")).args(entry.command.iter().skip(1));
+    let command =
+        Command::new(find(entry, default)?, Path::new("/")).args(entry.command.iter().skip(1));
     Ok(command.bounded(Duration::from_secs(60), MOST_OUTPUT))
 }
 
 /// The values that the entry's `command` gives to a flag of `program`, under any of its names.
 pub fn values_of<'a>(entry: &'a AgentEntry, program: &str, names: &[&str]) -> Vec<&'a str> {
     // What stands before the program belongs to a wrapper, as in `npx -p PACKAGE PROGRAM`.
-    let is_the_program =
-        |pair: &[String]| !pair[0].starts_with('-') && pair[1].rsplit('/').next().is_some_and(|name| name == program);
+    let is_the_program = |pair: &[String]| {
+        !pair[0].starts_with('-')
+            && pair[1]
+                .rsplit('/')
+                .next()
+                .is_some_and(|name| name == program)
+    };
 
-    let at = entry.command.windows(2).position(is_the_program).map_or(0, |at| at + 1);
+    let at = entry
+        .command
+        .windows(2)
+        .position(is_the_program)
+        .map_or(0, |at| at + 1);
     let mut values = Vec::new();
     let mut words = entry.command.iter().skip(at + 1).map(String::as_str);
     while let Some(word) = words.next() {
@@ -55,9 +69,11 @@ pub fn values_of<'a>(entry: &'a AgentEntry, program: &str, names: &[&str]) -> Ve
             _ if names.contains(&word) => values.extend(words.next()),
             Some((name, value)) if names.contains(&name) => values.push(value),
             // A short flag may run into its value.
-            _ => {
-                values.extend(word.split_at_checked(2).filter(|(name, _)| names.contains(name)).map(|(_, value)| value))
-            }
+            _ => values.extend(
+                word.split_at_checked(2)
+                    .filter(|(name, _)| names.contains(name))
+                    .map(|(_, value)| value),
+            ),
         }
     }
     values
@@ -65,7 +81,10 @@ pub fn values_of<'a>(entry: &'a AgentEntry, program: &str, names: &[&str]) -> Ve
 
 /// `--model NAME`, if the entry names one.
 pub fn model_flag(entry: &AgentEntry) -> Vec<&str> {
-    entry.model.as_ref().map_or(Vec::new(), |model| vec!["--model", model])
+    entry
+        .model
+        .as_ref()
+        .map_or(Vec::new(), |model| vec!["--model", model])
 }
 
 /// Its exit status is the caller's to judge.
@@ -84,11 +103,17 @@ mod tests {
     #[test]
     fn a_wrappers_flag_is_not_the_programs() {
         let profiles = |line: &str| {
-            let entry = AgentEntry { command: line.split(' ').map(str::to_owned).collect(), ..AgentEntry::default() };
+            let entry = AgentEntry {
+                command: line.split(' ').map(str::to_owned).collect(),
+                ..AgentEntry::default()
+            };
             values_of(&entry, "codex", &["--profile", "-p"]).join(" ")
         };
         assert_eq!(profiles("npx -p @openai/codex codex"), "");
-        assert_eq!(profiles("npx -p @openai/codex codex --profile=work"), "work");
+        assert_eq!(
+            profiles("npx -p @openai/codex codex --profile=work"),
+            "work"
+        );
         assert_eq!(profiles("/bin/wrapper -p codex -m gpt-5-codex"), "codex");
         assert_eq!(profiles("/bin/wrapper -p work -pmore"), "work more");
     }

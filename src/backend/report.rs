@@ -11,8 +11,14 @@ use super::salvage;
 use crate::base::json::{any_text, display_as_json, text_of};
 use crate::rules::{RubricAnswer, Usage, audit};
 
-pub const DIMENSIONS: [&str; 6] =
-    ["fatal-flaws", "hidden-risks", "fragility", "assumptions", "completeness", "alternatives"];
+pub const DIMENSIONS: [&str; 6] = [
+    "fatal-flaws",
+    "hidden-risks",
+    "fragility",
+    "assumptions",
+    "completeness",
+    "alternatives",
+];
 
 /// More than a person would ever read; a model that goes past it is repeating itself.
 pub const MOST_FINDINGS: usize = 1000;
@@ -67,7 +73,9 @@ pub trait Report: DeserializeOwned + JsonSchema + Send {
 }
 
 /// Vendors' strict schemas make every field present, so `null` must read as absent.
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    input: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(input)?.unwrap_or_default())
 }
 
@@ -76,7 +84,11 @@ fn any_texts<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Erro
         Value::Array(items) => items,
         other => vec![other],
     };
-    Ok(items.into_iter().map(text_of).filter(|text| !text.trim().is_empty()).collect())
+    Ok(items
+        .into_iter()
+        .map(text_of)
+        .filter(|text| !text.trim().is_empty())
+        .collect())
 }
 
 fn some_texts<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
@@ -85,7 +97,11 @@ fn some_texts<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>
 
 fn any_line<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u32>, D::Error> {
     let text = any_text(input)?;
-    Ok(text.trim().split(|c: char| !c.is_ascii_digit()).next().and_then(|digits| digits.parse().ok()))
+    Ok(text
+        .trim()
+        .split(|c: char| !c.is_ascii_digit())
+        .next()
+        .and_then(|digits| digits.parse().ok()))
 }
 
 fn any_flag<'de, D: Deserializer<'de>>(input: D) -> Result<Option<bool>, D::Error> {
@@ -183,22 +199,30 @@ impl Report for AdversaryReport {
                 || (!one.quote.is_empty() && (&one.path, &one.quote) == (&other.path, &other.quote))
         };
         for claim in findings {
-            if self.findings.len() < MOST_FINDINGS && !self.findings.iter().any(|own| is_alike(own, &claim)) {
+            if self.findings.len() < MOST_FINDINGS
+                && !self.findings.iter().any(|own| is_alike(own, &claim))
+            {
                 self.findings.push(claim);
             }
         }
     }
 
     fn unfinished(findings: Vec<Claim>, why: &str) -> Option<Self> {
-        let mut report =
-            Self { summary: format!("It {why}"), could_not_review: format!("it {why}"), ..Self::default() };
+        let mut report = Self {
+            summary: format!("It {why}"),
+            could_not_review: format!("it {why}"),
+            ..Self::default()
+        };
         report.keep(findings);
         Some(report).filter(Self::has_findings)
     }
 
     fn fault(&self) -> Option<Invalid> {
         if self.findings.len() > MOST_FINDINGS {
-            return Some(Invalid::TooManyFindings { found: self.findings.len(), most: MOST_FINDINGS });
+            return Some(Invalid::TooManyFindings {
+                found: self.findings.len(),
+                most: MOST_FINDINGS,
+            });
         }
         let blank = |text: &str| text.trim().is_empty();
         let untitled = self.findings.iter().any(|claim| blank(&claim.title));
@@ -274,21 +298,31 @@ pub fn parse<R: Report>(output: &str, ticket: &str) -> Result<R, Invalid> {
     if ticket_of(json).as_deref() != Some(ticket) {
         return Err(Invalid::Ticket);
     }
-    let mut report: R =
-        serde_json::from_str(json).map_err(|cause| Invalid::Schema { role: R::ROLE, cause: cause.to_string() })?;
+    let mut report: R = serde_json::from_str(json).map_err(|cause| Invalid::Schema {
+        role: R::ROLE,
+        cause: cause.to_string(),
+    })?;
     if let Some(fault) = report.fault() {
         return Err(fault);
     }
     // Where an answer holds several reports, none may talk another's findings away.
     for other in versions.into_iter().filter(|other| *other != json).take(10) {
-        report.keep(salvage::lists(other).next().map(salvage::findings).unwrap_or_default());
+        report.keep(
+            salvage::lists(other)
+                .next()
+                .map(salvage::findings)
+                .unwrap_or_default(),
+        );
     }
     Ok(report)
 }
 
 /// The findings in the last list of a message, however broken it is.
 pub fn findings_in(message: &str) -> Vec<Claim> {
-    salvage::lists(message).last().map(salvage::findings).unwrap_or_default()
+    salvage::lists(message)
+        .last()
+        .map(salvage::findings)
+        .unwrap_or_default()
 }
 
 /// The ticket that a report carries, or an empty one.
@@ -313,7 +347,9 @@ pub fn usage_in(output: &str) -> Usage {
     struct Metered {
         usage: Usage,
     }
-    let metered = report_in(output, None).ok().and_then(|json| serde_json::from_str::<Metered>(json).ok());
+    let metered = report_in(output, None)
+        .ok()
+        .and_then(|json| serde_json::from_str::<Metered>(json).ok());
     metered.map(|metered| metered.usage).unwrap_or_default()
 }
 
@@ -329,9 +365,11 @@ mod tests {
 
     #[test]
     fn a_report_stands_alone_or_in_the_last_fence() {
-        for output in
-            [GOOD.into(), format!("\u{feff}{GOOD}\r\n"), format!("```\nx\n```\nSo:\r\n```json\r\n{GOOD}\r\n```\r\nBye")]
-        {
+        for output in [
+            GOOD.into(),
+            format!("\u{feff}{GOOD}\r\n"),
+            format!("```\nx\n```\nSo:\r\n```json\r\n{GOOD}\r\n```\r\nBye"),
+        ] {
             assert_eq!(read(&output).unwrap().summary, "Fine.");
         }
     }
@@ -339,13 +377,22 @@ mod tests {
     #[test]
     fn a_later_clean_report_in_the_same_answer_hides_no_finding() {
         let real = GOOD.replace("[]", r#"[{"title": "a"}]"#);
-        assert_eq!(read(&format!("{real} If it were fixed: <THINK>{GOOD}</THINK>")).unwrap().findings.len(), 1);
+        assert_eq!(
+            read(&format!("{real} If it were fixed: <THINK>{GOOD}</THINK>"))
+                .unwrap()
+                .findings
+                .len(),
+            1
+        );
     }
 
     #[test]
     fn a_clean_report_hides_no_finding_of_a_broken_one_before_it() {
         let broken = GOOD.replace("[]", r#"[{"title": "use "a" here"}]"#);
-        assert_eq!(read(&format!("{broken}\n{GOOD}")).unwrap().findings[0].title, r#"use "a" here"#);
+        assert_eq!(
+            read(&format!("{broken}\n{GOOD}")).unwrap().findings[0].title,
+            r#"use "a" here"#
+        );
     }
 
     #[test]
@@ -373,20 +420,30 @@ mod tests {
     #[test]
     fn a_detail_of_the_wrong_type_keeps_its_finding() {
         let finding = r#"[{"title": "a", "line": "12-14", "severity": 3, "introduced": "maybe", "path": null}]"#;
-        let claim = read(&GOOD.replace("[]", finding)).unwrap().findings.remove(0);
-        assert_eq!((claim.line, claim.severity.as_str(), claim.introduced), (Some(12), "3", None));
+        let claim = read(&GOOD.replace("[]", finding))
+            .unwrap()
+            .findings
+            .remove(0);
+        assert_eq!(
+            (claim.line, claim.severity.as_str(), claim.introduced),
+            (Some(12), "3", None)
+        );
     }
 
     #[test]
     fn a_blank_summary_or_title_is_no_report() {
-        for output in [GOOD.replace("Fine.", " "), GOOD.replace("[]", r#"[{"title": " ", "severity": "low"}]"#)] {
+        for output in [
+            GOOD.replace("Fine.", " "),
+            GOOD.replace("[]", r#"[{"title": " ", "severity": "low"}]"#),
+        ] {
             assert_eq!(read(&output).unwrap_err(), Invalid::Blank, "{output}");
         }
     }
 
     #[test]
     fn a_rubric_answers_only_what_it_names() {
-        let report = read(&GOOD.replace("[]", r#"[], "rubric": [{"id": "POLICY 3 (name)"}]"#)).unwrap();
+        let report =
+            read(&GOOD.replace("[]", r#"[], "rubric": [{"id": "POLICY 3 (name)"}]"#)).unwrap();
         assert_eq!(["3", "4"].map(|id| report.answers(id)), [true, false]);
     }
 }

@@ -46,7 +46,10 @@ impl RunOutput {
     const NOT_RUN: i32 = 125;
 
     pub fn failed(printed: &str, why: impl fmt::Display) -> Self {
-        Self { exit: Self::NOT_RUN, output: format!("{printed}[The command gave no result: {why}]\n") }
+        Self {
+            exit: Self::NOT_RUN,
+            output: format!("{printed}[The command gave no result: {why}]\n"),
+        }
     }
 }
 

@@ -9,7 +9,10 @@ const LEAST_BYTES: usize = 20;
 
 /// Those of a list, which `text` starts with.
 pub fn findings(text: &str) -> Vec<Claim> {
-    entries(text).take(MOST_FINDINGS).filter_map(claim).collect()
+    entries(text)
+        .take(MOST_FINDINGS)
+        .filter_map(claim)
+        .collect()
 }
 
 /// The starts of the lists of findings in `text`.
@@ -19,7 +22,10 @@ pub fn lists(text: &str) -> impl Iterator<Item = &str> {
 
 /// What cannot be read as a finding becomes the scenario of one, for a verifier to make sense of.
 fn claim(entry: &str) -> Option<Claim> {
-    if let Some(whole) = serde_json::from_str::<Claim>(entry).ok().filter(|claim| !claim.title.trim().is_empty()) {
+    if let Some(whole) = serde_json::from_str::<Claim>(entry)
+        .ok()
+        .filter(|claim| !claim.title.trim().is_empty())
+    {
         return Some(whole);
     }
     let mut title = field(entry, "title");
@@ -37,16 +43,26 @@ fn claim(entry: &str) -> Option<Claim> {
         title: clip_line(&title, 200),
         severity: field(entry, "severity"),
         path: field(entry, "path"),
-        scenario: format!("The reviewer wrote this, which was no valid finding: {}", clip(entry, 1500)),
+        scenario: format!(
+            "The reviewer wrote this, which was no valid finding: {}",
+            clip(entry, 1500)
+        ),
         ..Claim::default()
     })
 }
 
 /// A string's text, up to the quote that a comma or a brace follows. Empty if it has no end.
 fn field(entry: &str, key: &str) -> String {
-    let value = values_of(entry, key).next().and_then(|value| value.strip_prefix('"')).unwrap_or_default();
+    let value = values_of(entry, key)
+        .next()
+        .and_then(|value| value.strip_prefix('"'))
+        .unwrap_or_default();
     let is_the_end = |&at: &usize| value[at + 1..].trim_start().starts_with([',', '}']);
-    let end = value.match_indices('"').map(|(at, _)| at).find(is_the_end).unwrap_or(0);
+    let end = value
+        .match_indices('"')
+        .map(|(at, _)| at)
+        .find(is_the_end)
+        .unwrap_or(0);
     value[..end].to_owned()
 }
 
@@ -60,7 +76,15 @@ mod tests {
             {"description": "No title here"}, {}, {"title": "<the defect>", "line": <its number>}, {"title": "c"#;
         let found = findings(list);
         let titles = Vec::from_iter(found.iter().map(|claim| claim.title.as_str()));
-        assert_eq!(titles, ["whole", r#"\d+ misses "-""#, "Rounds down", r#"{"description": "No title here"}"#]);
+        assert_eq!(
+            titles,
+            [
+                "whole",
+                r#"\d+ misses "-""#,
+                "Rounds down",
+                r#"{"description": "No title here"}"#
+            ]
+        );
         assert_eq!(found[1].severity, "low");
     }
 }

@@ -41,7 +41,11 @@ pub fn require_valid(name: &str, bytes: &[u8]) -> Result<()> {
         Err(error) if !is_utf_16(bytes) => {
             let at = error.valid_up_to();
             let line = memchr::memchr_iter(b'\n', &bytes[..at]).count() + 1;
-            Err(Error::usage(format!("{name}:{line}: the byte \\x{:02x} is not UTF-8", bytes[at])).hint(SAVE_AS_UTF_8))
+            Err(Error::usage(format!(
+                "{name}:{line}: the byte \\x{:02x} is not UTF-8",
+                bytes[at]
+            ))
+            .hint(SAVE_AS_UTF_8))
         }
         _ => Ok(()),
     }
@@ -60,7 +64,11 @@ pub fn why_not_text(bytes: &[u8]) -> Option<&'static str> {
 /// Only the first [`HEAD`] bytes count.
 pub fn is_binary(bytes: &[u8]) -> bool {
     let head = &bytes[..bytes.len().min(HEAD)];
-    if is_utf_16(head) { head.chunks_exact(2).any(|unit| unit == [0, 0]) } else { head.contains(&0) }
+    if is_utf_16(head) {
+        head.chunks_exact(2).any(|unit| unit == [0, 0])
+    } else {
+        head.contains(&0)
+    }
 }
 
 pub fn is_utf_16(bytes: &[u8]) -> bool {
@@ -95,7 +103,8 @@ fn decode_as<'a>(encoding: &'static Encoding, bytes: &'a [u8]) -> Cow<'a, str> {
     let mut piece = " ".repeat(1024);
     let mut done = 0;
     loop {
-        let (result, read, written) = decoder.decode_to_str_without_replacement(&bytes[done..], &mut piece, true);
+        let (result, read, written) =
+            decoder.decode_to_str_without_replacement(&bytes[done..], &mut piece, true);
         text.push_str(&piece[..written]);
         done += read;
         match result {
@@ -121,25 +130,42 @@ mod tests {
 
     fn utf_16(text: &str) -> [Vec<u8>; 2] {
         let marked = format!("\u{feff}{text}");
-        [u16::to_le_bytes, u16::to_be_bytes].map(|order| marked.encode_utf16().flat_map(order).collect())
+        [u16::to_le_bytes, u16::to_be_bytes]
+            .map(|order| marked.encode_utf16().flat_map(order).collect())
     }
 
     #[test]
     fn a_byte_order_mark_is_followed() {
-        for text in ["x = 'é'\r\n", "晚上好\n以上是账户余额不足的提示。\n你好", "😀"] {
+        for text in [
+            "x = 'é'\r\n",
+            "晚上好\n以上是账户余额不足的提示。\n你好",
+            "😀",
+        ] {
             for bytes in utf_16(text) {
                 assert_eq!(decode(&bytes).as_deref(), Some(text));
             }
         }
-        assert_eq!(decode(b"\xef\xbb\xbfx = '\xc3\xa9'\n").as_deref(), Some("x = 'é'\n"));
+        assert_eq!(
+            decode(b"\xef\xbb\xbfx = '\xc3\xa9'\n").as_deref(),
+            Some("x = 'é'\n")
+        );
     }
 
     #[test]
     fn invalid_bytes_are_spelled_out() {
-        assert_eq!(decode(b"caf\xe9 \xc3\xa9 \xd5\xcb\xe2\x82").as_deref(), Some(r"caf\xe9 é \xd5\xcb\xe2\x82"));
-        assert_eq!(decode(b"\xff\xfea\0\x01\xd8b\0c").as_deref(), Some(r"a\x01\xd8b\x63"));
+        assert_eq!(
+            decode(b"caf\xe9 \xc3\xa9 \xd5\xcb\xe2\x82").as_deref(),
+            Some(r"caf\xe9 é \xd5\xcb\xe2\x82")
+        );
+        assert_eq!(
+            decode(b"\xff\xfea\0\x01\xd8b\0c").as_deref(),
+            Some(r"a\x01\xd8b\x63")
+        );
         let long = "é".repeat(3000);
-        assert_eq!(decode_lossy(&[long.as_bytes(), b"\xff"].concat()), long + r"\xff");
+        assert_eq!(
+            decode_lossy(&[long.as_bytes(), b"\xff"].concat()),
+            long + r"\xff"
+        );
     }
 
     #[test]
@@ -155,10 +181,23 @@ mod tests {
 
     #[test]
     fn nothing_is_guessed_at() {
-        let widest: Vec<u8> = "\u{feff}x = 1\n".chars().flat_map(|c| u32::from(c).to_le_bytes()).collect();
-        assert!(decode_input("f", &widest).unwrap_err().message.contains("UTF-32"));
+        let widest: Vec<u8> = "\u{feff}x = 1\n"
+            .chars()
+            .flat_map(|c| u32::from(c).to_le_bytes())
+            .collect();
+        assert!(
+            decode_input("f", &widest)
+                .unwrap_err()
+                .message
+                .contains("UTF-32")
+        );
         for bytes in utf_16("x = 1\n") {
-            assert!(decode_input("f", &bytes[2..]).unwrap_err().message.contains("no byte-order mark"));
+            assert!(
+                decode_input("f", &bytes[2..])
+                    .unwrap_err()
+                    .message
+                    .contains("no byte-order mark")
+            );
         }
         assert_eq!(decode(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"), None);
     }

@@ -33,7 +33,11 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None }
+        Self {
+            kind,
+            message: message.into(),
+            hint: None,
+        }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -53,7 +57,10 @@ impl Error {
     }
 
     pub fn interrupted() -> Self {
-        Self::new(Kind::Interrupted, "interrupted; nothing more was signed off")
+        Self::new(
+            Kind::Interrupted,
+            "interrupted; nothing more was signed off",
+        )
     }
 
     #[must_use]
@@ -65,7 +72,10 @@ impl Error {
     /// The same error, with `context` before its message.
     #[must_use]
     pub fn after(self, context: impl Display) -> Self {
-        Self { message: format!("{context}: {}", self.message), ..self }
+        Self {
+            message: format!("{context}: {}", self.message),
+            ..self
+        }
     }
 
     pub fn exit_code(&self) -> u8 {

@@ -25,7 +25,10 @@ pub struct Globs {
 impl Globs {
     /// For patterns that are part of the program.
     pub fn builtin(patterns: &str) -> Self {
-        Self { patterns: patterns.split_whitespace().map(str::to_owned).collect(), set: OnceLock::new() }
+        Self {
+            patterns: patterns.split_whitespace().map(str::to_owned).collect(),
+            set: OnceLock::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -38,7 +41,9 @@ impl Globs {
     }
 
     pub fn matches_name(&self, name: &str) -> bool {
-        !self.is_empty() && (self.set().is_match(name) || folders_of(name).any(|folder| self.set().is_match(folder)))
+        !self.is_empty()
+            && (self.set().is_match(name)
+                || folders_of(name).any(|folder| self.set().is_match(folder)))
     }
 
     /// As `matches`, but only the patterns that `names_a_folder` picks can match a folder.
@@ -50,7 +55,12 @@ impl Globs {
 
     fn set(&self) -> &GlobSet {
         self.set.get_or_init(|| {
-            GlobSet::new(self.patterns.iter().filter_map(|pattern| compile(pattern).ok())).unwrap_or_default()
+            GlobSet::new(
+                self.patterns
+                    .iter()
+                    .filter_map(|pattern| compile(pattern).ok()),
+            )
+            .unwrap_or_default()
         })
     }
 }
@@ -74,8 +84,13 @@ impl TryFrom<Vec<String>> for Globs {
     type Error = globset::Error;
 
     fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
-        patterns.iter().try_for_each(|pattern| compile(pattern).map(drop))?;
-        Ok(Self { patterns, set: OnceLock::new() })
+        patterns
+            .iter()
+            .try_for_each(|pattern| compile(pattern).map(drop))?;
+        Ok(Self {
+            patterns,
+            set: OnceLock::new(),
+        })
     }
 }
 
@@ -90,15 +105,35 @@ pub fn reports_matching(root: &Path, pattern: &Path) -> Option<Vec<PathBuf>> {
         return None;
     } else {
         let fixed: PathBuf = pattern.iter().take_while(|part| !is_glob(part)).collect();
-        (root.join(fixed), pattern.iter().skip_while(|part| !is_glob(part)).collect())
+        (
+            root.join(fixed),
+            pattern.iter().skip_while(|part| !is_glob(part)).collect(),
+        )
     };
-    let glob = GlobBuilder::new(&rest.to_string_lossy()).literal_separator(true).build().ok()?.compile_matcher();
+    let glob = GlobBuilder::new(&rest.to_string_lossy())
+        .literal_separator(true)
+        .build()
+        .ok()?
+        .compile_matcher();
     let is_entered = |found: &walkdir::DirEntry| {
         found.depth() == 0 || !matches!(found.file_name().to_str(), Some(".git" | "node_modules"))
     };
-    let files = WalkDir::new(&start).sort_by_file_name().into_iter().filter_entry(is_entered).flatten();
-    let paths = files.filter(|found| found.file_type().is_file()).map(walkdir::DirEntry::into_path);
-    Some(paths.filter(|path| path.strip_prefix(&start).is_ok_and(|below| glob.is_match(below))).collect())
+    let files = WalkDir::new(&start)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_entered)
+        .flatten();
+    let paths = files
+        .filter(|found| found.file_type().is_file())
+        .map(walkdir::DirEntry::into_path);
+    Some(
+        paths
+            .filter(|path| {
+                path.strip_prefix(&start)
+                    .is_ok_and(|below| glob.is_match(below))
+            })
+            .collect(),
+    )
 }
 
 #[cfg(test)]

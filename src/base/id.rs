@@ -123,7 +123,18 @@ impl FindingId {
 }
 
 /// The name of a series of passes. It is always safe as one component of a path.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, derive_more::Display)]
+#[derive(
+    Clone,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    derive_more::Display,
+)]
 #[serde(try_from = "String")]
 pub struct CycleName(String);
 
@@ -136,7 +147,10 @@ impl CycleName {
 
     /// The cycle that a story has when none is named: `story/S-1` gives `story-S-1`.
     pub fn of_story(story: &str) -> Self {
-        let name: String = story.chars().map(|c| if Self::allows(c) { c } else { '-' }).collect();
+        let name: String = story
+            .chars()
+            .map(|c| if Self::allows(c) { c } else { '-' })
+            .collect();
         let name = name.trim_start_matches(['.', '-']);
         let name = &name[..name.floor_char_boundary(Self::LONGEST)];
         Self(if name.is_empty() { "default" } else { name }.to_owned())
@@ -151,7 +165,9 @@ impl TryFrom<String> for CycleName {
     type Error = Error;
 
     fn try_from(name: String) -> Result<Self> {
-        if (1..=Self::LONGEST).contains(&name.len()) && name.chars().all(Self::allows) && !name.starts_with(['.', '-'])
+        if (1..=Self::LONGEST).contains(&name.len())
+            && name.chars().all(Self::allows)
+            && !name.starts_with(['.', '-'])
         {
             return Ok(Self(name));
         }

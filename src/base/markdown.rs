@@ -39,14 +39,21 @@ pub fn code_span(text: &str) -> String {
 /// no trailer, mention nobody, close no issue and skip no build.
 pub fn inert(text: &str, most: usize) -> String {
     let text = clip_line(text, most);
-    text.replace('@', "(at)").replace('#', "no. ").replace("://", ": //").replace('[', "(").replace(']', ")")
+    text.replace('@', "(at)")
+        .replace('#', "no. ")
+        .replace("://", ": //")
+        .replace('[', "(")
+        .replace(']', ")")
 }
 
 /// A code block whose fence is longer than any that the text holds.
 pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}text\n{}\n{fence}\n", visible(text.replace("\r\n", "\n").trim_end()))
+    format!(
+        "{fence}text\n{}\n{fence}\n",
+        visible(text.replace("\r\n", "\n").trim_end())
+    )
 }
 
 #[cfg(test)]

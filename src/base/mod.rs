@@ -19,8 +19,8 @@ pub mod testing;
 pub mod text;
 
 pub use encoding::{
-    HEAD, SAVE_AS_UTF_8, decode, decode_exactly, decode_input, decode_lossy, decode_utf_8, is_binary, is_utf_16,
-    is_utf_32, require_valid, why_not_text, without_nuls,
+    HEAD, SAVE_AS_UTF_8, decode, decode_exactly, decode_input, decode_lossy, decode_utf_8,
+    is_binary, is_utf_16, is_utf_32, require_valid, why_not_text, without_nuls,
 };
 pub use error::{Context, Error, Kind, Result};
 pub use globs::{Globs, reports_matching};
@@ -33,5 +33,6 @@ pub use process::{Command, Output, Stopwatch, fault, interrupt, os, pager, socke
 pub use reason::{Reason, Stop};
 pub use syntax::Syntax;
 pub use text::{
-    clip, clip_line, clip_words, count, is_invisible, nearest, one_line, shell_word, some_of, squeeze, tail, visible,
+    clip, clip_line, clip_words, count, is_invisible, nearest, one_line, shell_word, some_of,
+    squeeze, tail, visible,
 };

@@ -48,19 +48,27 @@ impl RepoPath {
 
     /// Whether the extension is one of the space-separated `extensions`, in any letter case.
     pub fn has_extension(&self, extensions: &str) -> bool {
-        self.name().rsplit_once('.').is_some_and(|(_, own)| extensions.split_whitespace().any(|e| e == own))
+        self.name()
+            .rsplit_once('.')
+            .is_some_and(|(_, own)| extensions.split_whitespace().any(|e| e == own))
     }
 
     /// Whether it is a test, or holds what one expects, by the conventions of the common languages.
     pub fn is_test(&self) -> bool {
         let name = self.file_name();
-        const FOLDERS: &str = "test tests spec t testdata __tests__ __snapshots__ __mocks__ __fixtures__";
-        self.folders().any(|folder| FOLDERS.split(' ').any(|name| name.as_bytes() == folder))
+        const FOLDERS: &str =
+            "test tests spec t testdata __tests__ __snapshots__ __mocks__ __fixtures__";
+        self.folders()
+            .any(|folder| FOLDERS.split(' ').any(|name| name.as_bytes() == folder))
             || self.has_extension("snap golden")
             || name.starts_with("test_")
-            || [".test.", ".spec.", "_test.", "_spec."].iter().any(|mark| name.contains(mark))
+            || [".test.", ".spec.", "_test.", "_spec."]
+                .iter()
+                .any(|mark| name.contains(mark))
             || matches!(name.split('.').next(), Some("test" | "tests" | "conftest"))
-            || name.split_once('.').is_some_and(|(stem, _)| stem.ends_with("Test") || stem.ends_with("Tests"))
+            || name
+                .split_once('.')
+                .is_some_and(|(stem, _)| stem.ends_with("Test") || stem.ends_with("Tests"))
     }
 
     /// A fix of prose alone gets a smaller review, so no format that a program may read is listed.
@@ -72,7 +80,9 @@ impl RepoPath {
 /// Whether a file system that ignores case would open `path` at `entry`, or by way of it.
 pub fn leads_through(path: &str, entry: &[u8]) -> bool {
     let entry = folded(entry);
-    let Some((start, rest)) = path.as_bytes().split_at_checked(entry.len()) else { return false };
+    let Some((start, rest)) = path.as_bytes().split_at_checked(entry.len()) else {
+        return false;
+    };
     start.eq_ignore_ascii_case(&entry) && matches!(rest.first(), None | Some(b'/'))
 }
 
@@ -82,9 +92,13 @@ pub fn folded(name: &[u8]) -> Cow<'_, [u8]> {
     if name.is_ascii() {
         return name.into();
     }
-    let is_skipped =
-        |c: char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
-    String::from_utf8_lossy(name).replace(is_skipped, "").to_lowercase().to_uppercase().into_bytes().into()
+    let is_skipped = |c: char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    String::from_utf8_lossy(name)
+        .replace(is_skipped, "")
+        .to_lowercase()
+        .to_uppercase()
+        .into_bytes()
+        .into()
 }
 
 impl fmt::Display for RepoPath {
@@ -139,10 +153,14 @@ mod tests {
 
     #[test]
     fn any_bytes_survive_a_round_trip_and_show_no_control_character() {
-        for_all(2000, vec(select(&b"a/\"\\\n\x1b\xff\xc3\xa917"[..]), 1..8), |bytes| {
-            let shown = RepoPath::new(bytes.clone()).to_string();
-            assert!(!shown.contains(char::is_control), "{shown:?}");
-            assert_eq!(RepoPath::from(shown).as_bytes(), bytes);
-        });
+        for_all(
+            2000,
+            vec(select(&b"a/\"\\\n\x1b\xff\xc3\xa917"[..]), 1..8),
+            |bytes| {
+                let shown = RepoPath::new(bytes.clone()).to_string();
+                assert!(!shown.contains(char::is_control), "{shown:?}");
+                assert_eq!(RepoPath::from(shown).as_bytes(), bytes);
+            },
+        );
     }
 }

@@ -54,13 +54,17 @@ impl<'a> Parser<'a> {
     }
 
     fn eat(&mut self, start: &str) -> bool {
-        let Some(rest) = self.rest.strip_prefix(start.as_bytes()) else { return false };
+        let Some(rest) = self.rest.strip_prefix(start.as_bytes()) else {
+            return false;
+        };
         self.rest = rest;
         true
     }
 
     fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
-        let (taken, rest) = self.rest.split_at(self.rest.iter().take_while(|&&byte| wanted(byte)).count());
+        let (taken, rest) = self
+            .rest
+            .split_at(self.rest.iter().take_while(|&&byte| wanted(byte)).count());
         self.rest = rest;
         taken
     }
@@ -82,7 +86,11 @@ impl<'a> Parser<'a> {
         let mut documents = Vec::new();
         let mut open = 0_usize;
         // Within `((`, `<<` is a shift. This is how many parentheses were open outside it.
-        let mut arithmetic = if enclosed && self.rest.starts_with(b"(") { Some(0) } else { None };
+        let mut arithmetic = if enclosed && self.rest.starts_with(b"(") {
+            Some(0)
+        } else {
+            None
+        };
         loop {
             match self.rest {
                 [] => return Some(()),
@@ -97,7 +105,10 @@ impl<'a> Parser<'a> {
                     let command = self.current(&mut command);
                     documents.extend(self.redirection(command, depth)?);
                 }
-                [separator @ (b'\n' | b';' | b'&' | b'|' | b'(' | b')'), rest @ ..] => {
+                [
+                    separator @ (b'\n' | b';' | b'&' | b'|' | b'(' | b')'),
+                    rest @ ..,
+                ] => {
                     self.rest = rest;
                     command = None;
                     match separator {
@@ -122,7 +133,8 @@ impl<'a> Parser<'a> {
                 }
                 _ => {
                     let word = self.word(depth)?;
-                    let is_descriptor = word.iter().all(u8::is_ascii_digit) && matches!(self.rest, [b'<' | b'>', ..]);
+                    let is_descriptor = word.iter().all(u8::is_ascii_digit)
+                        && matches!(self.rest, [b'<' | b'>', ..]);
                     if !is_descriptor {
                         let command = self.current(&mut command);
                         self.found.get_mut(command)?.words.push(text(&word));
@@ -133,7 +145,9 @@ impl<'a> Parser<'a> {
     }
 
     fn redirection(&mut self, command: usize, depth: usize) -> Option<Option<HereDocument>> {
-        let operators = ["<<<", "<<-", "<<", "&>>", "&>", ">>", ">&", "<&", ">|", "<>", "<", ">"];
+        let operators = [
+            "<<<", "<<-", "<<", "&>>", "&>", ">>", ">&", "<&", ">|", "<>", "<", ">",
+        ];
         let operator = operators.into_iter().find(|operator| self.eat(operator))?;
         self.take_while(|byte| matches!(byte, b' ' | b'\t'));
         let before = self.rest.len();
@@ -144,7 +158,12 @@ impl<'a> Parser<'a> {
         // A word is shorter than its spelling only if some of it was quoted.
         let expands = target.len() == before - self.rest.len();
         let strips_tabs = operator == "<<-";
-        Some(matches!(operator, "<<" | "<<-").then_some(HereDocument { command, end: target, strips_tabs, expands }))
+        Some(matches!(operator, "<<" | "<<-").then_some(HereDocument {
+            command,
+            end: target,
+            strips_tabs,
+            expands,
+        }))
     }
 
     fn body(&mut self, document: &HereDocument, depth: usize) -> Option<()> {
@@ -162,13 +181,20 @@ impl<'a> Parser<'a> {
             let written = take(&mut body);
             Parser::new(&written, self.found).expanding(None, &mut body, depth)?;
         }
-        self.found.get_mut(document.command)?.input.push(text(&body));
+        self.found
+            .get_mut(document.command)?
+            .input
+            .push(text(&body));
         Some(())
     }
 
     fn word(&mut self, depth: usize) -> Option<Vec<u8>> {
         let mut word = Vec::new();
-        while let Some(&byte) = self.rest.first().filter(|byte| !b" \t\n;&|()<>".contains(byte)) {
+        while let Some(&byte) = self
+            .rest
+            .first()
+            .filter(|byte| !b" \t\n;&|()<>".contains(byte))
+        {
             self.next();
             match byte {
                 b'\\' => word.extend(self.next().filter(|&byte| byte != b'\n')),
@@ -220,7 +246,11 @@ impl<'a> Parser<'a> {
     fn escaped(&mut self, end: u8, meaning: impl Fn(u8) -> Option<u8>) -> Vec<u8> {
         let mut bytes = Vec::new();
         while let Some(byte) = self.next().filter(|&byte| byte != end) {
-            let meant = self.rest.first().filter(|_| byte == b'\\').and_then(|&after| meaning(after));
+            let meant = self
+                .rest
+                .first()
+                .filter(|_| byte == b'\\')
+                .and_then(|&after| meaning(after));
             if meant.is_some() {
                 self.next();
             }
@@ -240,14 +270,21 @@ mod tests {
         let found = parse("a 'b c'\"d\\\"\" 2>&1 >out e\\ f <<-X # g\n\th\n\tX\n").unwrap();
         assert_eq!(
             found,
-            [SimpleCommand { words: ["a", "b cd\"", "e f"].map(Into::into).into(), input: vec!["h\n".into()] }]
+            [SimpleCommand {
+                words: ["a", "b cd\"", "e f"].map(Into::into).into(),
+                input: vec!["h\n".into()]
+            }]
         );
     }
 
     #[test]
     fn any_text_is_read_and_nesting_is_bounded() {
-        let pieces = "$( ( ) ` ' \" \\ << <<- < > & | ; # $ a 1 é \n \t".split(' ').chain([" "]);
-        for_all(10_000, text_of(pieces, 30), |script| assert!(parse(&script).is_some()));
+        let pieces = "$( ( ) ` ' \" \\ << <<- < > & | ; # $ a 1 é \n \t"
+            .split(' ')
+            .chain([" "]);
+        for_all(10_000, text_of(pieces, 30), |script| {
+            assert!(parse(&script).is_some())
+        });
         assert_eq!(parse(&"\"$(".repeat(100_000)), None);
     }
 }

@@ -91,11 +91,24 @@ impl Syntax {
             let at = code.len();
             let rest = &text[at..];
             if let Some(len) = self.comment(rest, text[..at].last()) {
-                code.extend(rest[..len].iter().map(|&byte| if byte == b'\n' { '\n' } else { ' ' }));
+                code.extend(
+                    rest[..len]
+                        .iter()
+                        .map(|&byte| if byte == b'\n' { '\n' } else { ' ' }),
+                );
             } else if let Some((open, inside, close)) = self.string(rest) {
                 code.extend(rest[..open].iter().map(|&byte| ascii(byte)));
-                code.extend(rest[open..open + inside].iter().map(|&byte| if byte == b'\n' { '\n' } else { FILLER }));
-                code.extend(rest[open + inside..].iter().take(close).map(|&byte| ascii(byte)));
+                code.extend(
+                    rest[open..open + inside]
+                        .iter()
+                        .map(|&byte| if byte == b'\n' { '\n' } else { FILLER }),
+                );
+                code.extend(
+                    rest[open + inside..]
+                        .iter()
+                        .take(close)
+                        .map(|&byte| ascii(byte)),
+                );
             } else {
                 // An escaped quote, as in a shell word or a pattern, opens nothing.
                 let len = if byte == b'\\' { 2 } else { 1 };
@@ -109,7 +122,9 @@ impl Syntax {
     fn comment(self, rest: &[u8], before: Option<&u8>) -> Option<usize> {
         let mark = self.line_comment();
         match rest {
-            [b'#', ..] if mark == "#" && before.is_none_or(u8::is_ascii_whitespace) => Some(line_len(rest)),
+            [b'#', ..] if mark == "#" && before.is_none_or(u8::is_ascii_whitespace) => {
+                Some(line_len(rest))
+            }
             [b'/', b'/', ..] if mark == "//" => Some(line_len(rest)),
             [b'-', b'-', ..] if mark == "--" => Some(line_len(rest)),
             [b'/', b'*', inside @ ..] if mark == "//" => {
@@ -122,7 +137,11 @@ impl Syntax {
     /// The lengths of the opening, the inside and the closing of the string that `rest` starts with.
     fn string(self, rest: &[u8]) -> Option<(usize, usize, usize)> {
         let quoted = |len: usize, escapes: bool, one_line: bool| {
-            Some((len, inside_len(&rest[len..], &rest[..len], escapes, one_line), len))
+            Some((
+                len,
+                inside_len(&rest[len..], &rest[..len], escapes, one_line),
+                len,
+            ))
         };
         match (self, rest) {
             (Self::Rust, [b'r', b'#' | b'"', ..]) => raw_string(rest),
@@ -131,8 +150,12 @@ impl Syntax {
             (Self::Rust, [b'\'', ..]) => None,
             (Self::Shell | Self::Ruby, [b'<', b'<', ..]) => here_document(rest),
             (Self::Shell, [b'\'', ..]) | (Self::Go, [b'`', ..]) => quoted(1, false, false),
-            (Self::Rust | Self::Shell, [b'"', ..]) | (Self::JavaScript, [b'`', ..]) => quoted(1, true, false),
-            (Self::Python, [b'\'', b'\'', b'\'', ..]) | (_, [b'"', b'"', b'"', ..]) => quoted(3, true, false),
+            (Self::Rust | Self::Shell, [b'"', ..]) | (Self::JavaScript, [b'`', ..]) => {
+                quoted(1, true, false)
+            }
+            (Self::Python, [b'\'', b'\'', b'\'', ..]) | (_, [b'"', b'"', b'"', ..]) => {
+                quoted(3, true, false)
+            }
             // Ending with the line limits the harm of a quote that opens no string.
             (_, [b'"' | b'\'', ..]) => quoted(1, true, true),
             _ => None,
@@ -146,7 +169,11 @@ pub fn is_word(byte: u8) -> bool {
 }
 
 fn ascii(byte: u8) -> char {
-    if byte.is_ascii() { char::from(byte) } else { ' ' }
+    if byte.is_ascii() {
+        char::from(byte)
+    } else {
+        ' '
+    }
 }
 
 fn line_len(text: &[u8]) -> usize {
@@ -168,19 +195,36 @@ fn raw_string(rest: &[u8]) -> Option<(usize, usize, usize)> {
     let hashes = rest[1..].iter().take_while(|&&byte| byte == b'#').count();
     let inside = rest[1 + hashes..].strip_prefix(b"\"")?;
     let close = [b"\"", &rest[1..1 + hashes]].concat();
-    Some((hashes + 2, memmem::find(inside, &close).unwrap_or(inside.len()), close.len()))
+    Some((
+        hashes + 2,
+        memmem::find(inside, &close).unwrap_or(inside.len()),
+        close.len(),
+    ))
 }
 
 fn here_document(rest: &[u8]) -> Option<(usize, usize, usize)> {
-    let start = 2 + rest[2..].iter().take_while(|byte| b"-~\\'\"".contains(byte)).count();
-    let len = rest[start..].iter().take_while(|&&byte| byte.is_ascii_uppercase() || byte == b'_').count();
+    let start = 2 + rest[2..]
+        .iter()
+        .take_while(|byte| b"-~\\'\"".contains(byte))
+        .count();
+    let len = rest[start..]
+        .iter()
+        .take_while(|&&byte| byte.is_ascii_uppercase() || byte == b'_')
+        .count();
     if len == 0 {
         return None;
     }
     let word = &rest[start..start + len];
     let open = line_len(rest);
     let lines = rest[open..].split_inclusive(|&byte| byte == b'\n');
-    Some((open, lines.take_while(|line| line.trim_ascii() != word).map(<[u8]>::len).sum(), 0))
+    Some((
+        open,
+        lines
+            .take_while(|line| line.trim_ascii() != word)
+            .map(<[u8]>::len)
+            .sum(),
+        0,
+    ))
 }
 
 #[cfg(test)]
@@ -190,10 +234,22 @@ mod tests {
     #[test]
     fn comments_and_strings_are_blanked() {
         for (syntax, text, code) in [
-            (Rust, "f::<'a>('\"', r#\"a\"\nb\"#) // c", "f::<'a>('~', r#\"~~\n~\"#)     "),
-            (JavaScript, "/* a\n*/ f(`é\n`, 'b\\'')", "    \n   f(`~~\n`, '~~~')"),
+            (
+                Rust,
+                "f::<'a>('\"', r#\"a\"\nb\"#) // c",
+                "f::<'a>('~', r#\"~~\n~\"#)     ",
+            ),
+            (
+                JavaScript,
+                "/* a\n*/ f(`é\n`, 'b\\'')",
+                "    \n   f(`~~\n`, '~~~')",
+            ),
             (Python, "'''a\n'b''' # c", "'''~\n~~'''    "),
-            (Shell, "cat <<-\\EOF\nit's\nEOF\necho $#", "cat <<-\\EOF\n~~~~\nEOF\necho $#"),
+            (
+                Shell,
+                "cat <<-\\EOF\nit's\nEOF\necho $#",
+                "cat <<-\\EOF\n~~~~\nEOF\necho $#",
+            ),
             (C, "don't\nf()", "don'~\nf()"),
         ] {
             assert_eq!(syntax.code_only(text), code);

@@ -8,7 +8,12 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 /// Runs `test` on `cases` values. If it panics, the failure shows the smallest value found that makes it do so.
 #[track_caller]
 pub fn for_all<S: Strategy>(cases: u32, values: S, test: impl Fn(S::Value)) {
-    let config = Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
     let result = TestRunner::new(config).run(&values, |value| {
         test(value);
         Ok(())
@@ -19,6 +24,9 @@ pub fn for_all<S: Strategy>(cases: u32, values: S, test: impl Fn(S::Value)) {
 }
 
 /// Texts of up to `most` of the pieces.
-pub fn text_of(pieces: impl IntoIterator<Item = &'static str>, most: usize) -> impl Strategy<Value = String> {
+pub fn text_of(
+    pieces: impl IntoIterator<Item = &'static str>,
+    most: usize,
+) -> impl Strategy<Value = String> {
     vec(select(Vec::from_iter(pieces)), 0..=most).prop_map(|pieces| pieces.concat())
 }

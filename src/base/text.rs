@@ -17,7 +17,11 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     }
     let mut shown = String::with_capacity(text.len() + 16);
     for c in text.chars() {
-        if hidden(c) { shown += &format!("<U+{:04X}>", u32::from(c)) } else { shown.push(c) }
+        if hidden(c) {
+            shown += &format!("<U+{:04X}>", u32::from(c))
+        } else {
+            shown.push(c)
+        }
     }
     Cow::Owned(shown)
 }
@@ -34,7 +38,10 @@ pub fn one_line(text: &str) -> String {
 
 /// At most `most` characters, the last of them an ellipsis where something was cut.
 pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
-    let mut starts = text.char_indices().map(|(at, _)| at).skip(most.saturating_sub(1));
+    let mut starts = text
+        .char_indices()
+        .map(|(at, _)| at)
+        .skip(most.saturating_sub(1));
     match (starts.next(), starts.next()) {
         (Some(end), Some(_)) => Cow::Owned(format!("{}…", &text[..end])),
         _ => Cow::Borrowed(text),
@@ -49,7 +56,10 @@ pub fn clip_line(text: &str, most: usize) -> String {
 /// As `clip`, but it ends on a whole word.
 pub fn clip_words(text: &str, most: usize) -> Cow<'_, str> {
     match clip(text, most) {
-        Cow::Owned(cut) => Cow::Owned(cut.rsplit_once(' ').map_or(cut.clone(), |(whole, _)| format!("{whole} …"))),
+        Cow::Owned(cut) => Cow::Owned(
+            cut.rsplit_once(' ')
+                .map_or(cut.clone(), |(whole, _)| format!("{whole} …")),
+        ),
         whole => whole,
     }
 }
@@ -61,13 +71,20 @@ pub fn tail(text: &str, most: usize) -> Cow<'_, str> {
         return Cow::Borrowed(text);
     }
     let end = &text[text.ceil_char_boundary(text.len() - most)..];
-    let whole = end.split_once('\n').or(end.split_once(' ')).map_or(end, |(_, whole)| whole);
+    let whole = end
+        .split_once('\n')
+        .or(end.split_once(' '))
+        .map_or(end, |(_, whole)| whole);
     Cow::Owned(format!("… {whole}"))
 }
 
 /// `1 commit`, `2 commits`, `2 passes`.
 pub fn count(n: usize, noun: &str) -> String {
-    let ending = if noun.ends_with(['s', 'x']) { "es" } else { "s" };
+    let ending = if noun.ends_with(['s', 'x']) {
+        "es"
+    } else {
+        "s"
+    };
     format!("{n} {noun}{}", if n == 1 { "" } else { ending })
 }
 
@@ -75,7 +92,11 @@ pub fn count(n: usize, noun: &str) -> String {
 pub fn some_of(items: impl IntoIterator<Item = impl ToString>, most: usize) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
     let shown = items[..items.len().min(most)].join(", ");
-    if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
+    if items.len() > most {
+        format!("{shown} and {} more", items.len() - most)
+    } else {
+        shown
+    }
 }
 
 /// One word of a command that a person will paste into a shell.
@@ -89,8 +110,13 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
 
 /// The name among `known` that `typed` was most likely meant to be.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&typed.to_lowercase(), name), name));
-    scored.filter(|(score, _)| *score > 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+    let scored = known
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&typed.to_lowercase(), name), name));
+    scored
+        .filter(|(score, _)| *score > 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
 }
 
 #[cfg(test)]
@@ -100,7 +126,10 @@ mod tests {
     #[test]
     fn escapes_are_spelled_out() {
         assert_eq!(one_line("a\x1b[2J\n\u{202e}b"), "a<U+001B>[2J <U+202E>b");
-        assert_eq!((clip("abcd", 4), clip("abcdé", 4)), ("abcd".into(), "abc…".into()));
+        assert_eq!(
+            (clip("abcd", 4), clip("abcdé", 4)),
+            ("abcd".into(), "abc…".into())
+        );
         assert_eq!(shell_word("it's $x"), r"'it'\''s $x'");
     }
 }

@@ -21,13 +21,18 @@ pub fn inspect(path: &RepoPath, file: &FileText<'_>) -> Vec<Hit> {
         _ => String::new(),
     };
     let mut code_lines = code.split('\n');
-    let mut listing = Listing { dashes: path.has_extension("adoc asciidoc"), ..Listing::default() };
+    let mut listing = Listing {
+        dashes: path.has_extension("adoc asciidoc"),
+        ..Listing::default()
+    };
 
     let mut hits = Vec::new();
     let mut reported = false;
     for (index, line) in file.new.split('\n').enumerate() {
         let line = line.trim_start_matches('\u{feff}').trim_end();
-        let in_string = code_lines.next().is_some_and(|code| code.starts_with(FILLER));
+        let in_string = code_lines
+            .next()
+            .is_some_and(|code| code.starts_with(FILLER));
         let in_listing = is_document && listing.read(line);
         // The row of equals signs proves nothing: it also underlines headings.
         let opens = is_marker(line, OPEN);
@@ -37,7 +42,13 @@ pub fn inspect(path: &RepoPath, file: &FileText<'_>) -> Vec<Hit> {
         let report = file.adds(index) && (opens || !reported);
         if report {
             let meant = is_fixture || in_string || in_listing;
-            hits.push(Hit::new(Check::ConflictMarker, !meant, index, "Merge conflict marker", SCENARIO));
+            hits.push(Hit::new(
+                Check::ConflictMarker,
+                !meant,
+                index,
+                "Merge conflict marker",
+                SCENARIO,
+            ));
         }
         reported = opens && report;
     }
@@ -47,7 +58,9 @@ pub fn inspect(path: &RepoPath, file: &FileText<'_>) -> Vec<Hit> {
 
 /// Git always labels a marker. More arrows after it make it a drawing, or a deeply quoted mail.
 fn is_marker(line: &str, marker: &str) -> bool {
-    let label = line.strip_prefix(marker).and_then(|rest| rest.strip_prefix(' '));
+    let label = line
+        .strip_prefix(marker)
+        .and_then(|rest| rest.strip_prefix(' '));
     label.is_some_and(|label| !label.ends_with(['<', '>']))
 }
 
@@ -67,7 +80,10 @@ impl Listing {
         let dashes = self.dashes && line.len() >= 4 && line.bytes().all(|byte| byte == b'-');
         let underline = !self.open && line.len() == self.above;
         self.above = line.len();
-        self.open ^= (dashes && !underline) || ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
+        self.open ^= (dashes && !underline)
+            || ["```", "~~~"]
+                .iter()
+                .any(|fence| line.trim_start().starts_with(fence));
         self.open
     }
 }
@@ -88,18 +104,36 @@ mod tests {
             (BLOCKS, "a.c", "b\n>>>>>>> 1a2b3c4 (Subject)\n"),
             (MINOR, "README.md", &format!("```\n{CONFLICT}```\n")),
             (MINOR, "tests/a.py", &format!("text = '''\n{CONFLICT}'''\n")),
-            (MINOR, "t/merge.sh", &format!("cat >expect <<EOF\n{CONFLICT}EOF\n")),
-            (MINOR, "a.adoc", &format!("Title\n-----\n\n----\n{CONFLICT}----\n")),
+            (
+                MINOR,
+                "t/merge.sh",
+                &format!("cat >expect <<EOF\n{CONFLICT}EOF\n"),
+            ),
+            (
+                MINOR,
+                "a.adoc",
+                &format!("Title\n-----\n\n----\n{CONFLICT}----\n"),
+            ),
             (MINOR, "testdata/a.c", CONFLICT),
             (QUIET, "a.rst", "Heading\n=======\n"),
-            (QUIET, "a.c", "\t<<<<<<< HEAD\n<<<<<<<<<<<<\n>>>>>>> look <<<<<<<\n"),
+            (
+                QUIET,
+                "a.c",
+                "\t<<<<<<< HEAD\n<<<<<<<<<<<<\n>>>>>>> look <<<<<<<\n",
+            ),
         ]);
     }
 
     #[test]
     fn each_new_conflict_is_one_hit() {
-        let lines: Vec<u32> = inspect_change("a.c", "", &CONFLICT.repeat(2)).iter().map(|hit| hit.line).collect();
+        let lines: Vec<u32> = inspect_change("a.c", "", &CONFLICT.repeat(2))
+            .iter()
+            .map(|hit| hit.line)
+            .collect();
         assert_eq!(lines, [1, 6]);
-        assert_eq!(inspect_change("a.c", CONFLICT, &format!("x\n{CONFLICT}")), []);
+        assert_eq!(
+            inspect_change("a.c", CONFLICT, &format!("x\n{CONFLICT}")),
+            []
+        );
     }
 }

@@ -27,7 +27,9 @@ struct Switch<'a> {
 }
 
 pub fn inspect(path: &RepoPath, file: &FileText<'_>) -> Vec<Hit> {
-    let Some(syntax) = Syntax::of(path) else { return Vec::new() };
+    let Some(syntax) = Syntax::of(path) else {
+        return Vec::new();
+    };
     if path::is_fixture(path) {
         return Vec::new();
     }
@@ -44,17 +46,25 @@ pub fn inspect(path: &RepoPath, file: &FileText<'_>) -> Vec<Hit> {
         *growth.entry(switch.identity).or_default() -= 1;
     }
     // With no more skips than before, a test that was already off has probably been renamed.
-    let skips = |switches: &[Switch<'_>]| switches.iter().filter(|switch| switch.effect == Effect::Skip).count();
+    let skips = |switches: &[Switch<'_>]| {
+        switches
+            .iter()
+            .filter(|switch| switch.effect == Effect::Skip)
+            .count()
+    };
     let more_skips = skips(&new) > skips(&old);
 
-    let is_new = |switch: &&Switch<'_>| file.adds(switch.index) && growth.get(&switch.identity) > Some(&0);
+    let is_new =
+        |switch: &&Switch<'_>| file.adds(switch.index) && growth.get(&switch.identity) > Some(&0);
     let hit = |switch: &Switch<'_>| {
         let (blocking, title, scenario) = match switch.effect {
             Effect::Focus => (true, "Focused test", FOCUSED),
             Effect::Skip => (more_skips, "Test switched off", SKIPPED),
-            Effect::ExplainedSkip => {
-                (false, "Test switched off", "The test no longer runs. Check that the reason holds.")
-            }
+            Effect::ExplainedSkip => (
+                false,
+                "Test switched off",
+                "The test no longer runs. Check that the reason holds.",
+            ),
         };
         Hit::new(Check::DisabledTest, blocking, switch.index, title, scenario)
     };
@@ -98,8 +108,16 @@ fn switches(syntax: Syntax, text: &str) -> Vec<Switch<'_>> {
         if let Some(effect) = effect
             && !is_conditional
         {
-            let effect = if effect == Effect::Skip && commented { Effect::ExplainedSkip } else { effect };
-            found.push(Switch { index, effect, identity: (line, "") });
+            let effect = if effect == Effect::Skip && commented {
+                Effect::ExplainedSkip
+            } else {
+                effect
+            };
+            found.push(Switch {
+                index,
+                effect,
+                identity: (line, ""),
+            });
         }
         if !is_attribute {
             unnamed = found.len();
@@ -117,13 +135,26 @@ enum Block {
 
 impl Block {
     fn opened_by(code: &str) -> Self {
-        const CONDITIONS: &[&str] = &["if", "else", "elif", "elsif", "unless", "case", "except", "catch"];
-        const TESTS: &[&str] = &["func Test", "t.Run(", "def test", "async def test", "public function test"];
+        const CONDITIONS: &[&str] = &[
+            "if", "else", "elif", "elsif", "unless", "case", "except", "catch",
+        ];
+        const TESTS: &[&str] = &[
+            "func Test",
+            "t.Run(",
+            "def test",
+            "async def test",
+            "public function test",
+        ];
         let code = code.trim_start_matches(['}', '#', ' ']);
-        if CONDITIONS.iter().any(|word| after_word(code, word).is_some()) {
+        if CONDITIONS
+            .iter()
+            .any(|word| after_word(code, word).is_some())
+        {
             Self::Condition
         } else if TESTS.iter().any(|start| code.starts_with(start))
-            || ["it", "test", "TEST", "TEST_F"].iter().any(|word| after_word(code, word).is_some())
+            || ["it", "test", "TEST", "TEST_F"]
+                .iter()
+                .any(|word| after_word(code, word).is_some())
         {
             Self::Test
         } else {
@@ -137,13 +168,31 @@ fn effect_of(syntax: Syntax, statement: &str, block: Block) -> Option<Effect> {
     // decides whether they are reached.
     let (marks, calls): (&[&str], &[&str]) = match syntax {
         Syntax::C => (&[], &["GTEST_SKIP"]),
-        Syntax::CSharp => (&["[Ignore", "[Test, Ignore", "[Fact(Skip", "[Theory(Skip"], &[]),
+        Syntax::CSharp => (
+            &["[Ignore", "[Test, Ignore", "[Fact(Skip", "[Theory(Skip"],
+            &[],
+        ),
         Syntax::Go => (&[], &["t.Skip", "t.Skipf", "t.SkipNow"]),
-        Syntax::Java => (&["@Disabled", "@Ignore", "@Test @Disabled", "@Test @Ignore", "@Test(enabled = false"], &[]),
+        Syntax::Java => (
+            &[
+                "@Disabled",
+                "@Ignore",
+                "@Test @Disabled",
+                "@Test @Ignore",
+                "@Test(enabled = false",
+            ],
+            &[],
+        ),
         Syntax::JavaScript => (&[], &["this.skip()", "test.skip()"]),
         Syntax::Php => (&[], &["$this->markTestSkipped", "self::markTestSkipped"]),
         Syntax::Python => (
-            &["@pytest.mark.skip", "@mark.skip", "@unittest.skip", "@skip", "pytestmark = pytest.mark.skip"],
+            &[
+                "@pytest.mark.skip",
+                "@mark.skip",
+                "@unittest.skip",
+                "@skip",
+                "pytestmark = pytest.mark.skip",
+            ],
             &["pytest.skip", "self.skipTest", "raise unittest.SkipTest"],
         ),
         Syntax::Ruby => (&[], &["skip"]),
@@ -151,11 +200,18 @@ fn effect_of(syntax: Syntax, statement: &str, block: Block) -> Option<Effect> {
         Syntax::Lua | Syntax::Shell => return None,
     };
     let calls = if block == Block::Test { calls } else { &[] };
-    let effect = match marks.iter().chain(calls).find_map(|word| after_word(statement, word)) {
+    let effect = match marks
+        .iter()
+        .chain(calls)
+        .find_map(|word| after_word(statement, word))
+    {
         Some(arguments) if gives_reason(arguments) => Effect::ExplainedSkip,
         Some(_) => Effect::Skip,
         None if matches!(syntax, Syntax::JavaScript | Syntax::Ruby) => declaration(statement)?,
-        None if syntax == Syntax::C && statement.starts_with("TEST") && statement.contains(" DISABLED_") => {
+        None if syntax == Syntax::C
+            && statement.starts_with("TEST")
+            && statement.contains(" DISABLED_") =>
+        {
             Effect::Skip
         }
         None => return None,
@@ -178,8 +234,12 @@ fn declaration(statement: &str) -> Option<Effect> {
         }
         return (titled && (has("skip") || has("fixme"))).then_some(Effect::Skip);
     }
-    let has_body = arguments.contains("=>") || arguments.contains("function") || arguments.ends_with(" do");
-    match name.split_at_checked(1).filter(|(_, name)| NAMES.contains(name))? {
+    let has_body =
+        arguments.contains("=>") || arguments.contains("function") || arguments.ends_with(" do");
+    match name
+        .split_at_checked(1)
+        .filter(|(_, name)| NAMES.contains(name))?
+    {
         ("f", "it") => (titled && has_body).then_some(Effect::Focus),
         ("f", _) => (titled || has_body).then_some(Effect::Focus),
         ("x", _) => (titled || has_body).then_some(Effect::Skip),
@@ -189,12 +249,17 @@ fn declaration(statement: &str) -> Option<Effect> {
 
 /// Whether there is anything in `arguments` but brackets and an empty string. An open bracket has it on the next line.
 fn gives_reason(arguments: &str) -> bool {
-    let arguments = arguments.split(']').next().unwrap_or_default().replace("reason", "");
+    let arguments = arguments
+        .split(']')
+        .next()
+        .unwrap_or_default()
+        .replace("reason", "");
     arguments.ends_with('(') || arguments.contains(|c| c == FILLER || is_word(c))
 }
 
 fn after_word<'a>(code: &'a str, word: &str) -> Option<&'a str> {
-    code.strip_prefix(word).filter(|rest| !rest.starts_with(|c| is_word(c) || c == '.'))
+    code.strip_prefix(word)
+        .filter(|rest| !rest.starts_with(|c| is_word(c) || c == '.'))
 }
 
 fn is_word(character: char) -> bool {
@@ -209,7 +274,11 @@ mod tests {
     fn switches() {
         assert_inspects(&[
             (BLOCKS, "a.ts", "it.only('a', () => {}) // for now\n"),
-            (BLOCKS, "a.js", "describe('a', () => { test.concurrent.only.each([1])('b', f) })\n"),
+            (
+                BLOCKS,
+                "a.js",
+                "describe('a', () => { test.concurrent.only.each([1])('b', f) })\n",
+            ),
             (BLOCKS, "a.js", "fdescribe('a', f)\n"),
             (BLOCKS, "a.js", "fit('a', () => {})\n"),
             (BLOCKS, "a.js", "xit('a', f)\n"),
@@ -221,18 +290,50 @@ mod tests {
             (BLOCKS, "A.java", "@Disabled\nvoid a() {}\n"),
             (BLOCKS, "A.cs", "[Ignore]\nvoid A() {}\n"),
             (BLOCKS, "a.cc", "TEST(A, DISABLED_B) {}\n"),
-            (BLOCKS, "a_test.go", "func TestA(t *testing.T) {\n\tt.Skip()\n}\n"),
-            (MINOR, "a_test.go", "func TestA(t *testing.T) { t.Skip(\"flaky\") }\n"),
+            (
+                BLOCKS,
+                "a_test.go",
+                "func TestA(t *testing.T) {\n\tt.Skip()\n}\n",
+            ),
+            (
+                MINOR,
+                "a_test.go",
+                "func TestA(t *testing.T) { t.Skip(\"flaky\") }\n",
+            ),
             (MINOR, "a.rs", "#[ignore = \"slow\"]\n"),
             (MINOR, "a.rs", "#[ignore] // slow\n"),
             (MINOR, "a.py", "@pytest.mark.skip(\n    reason='slow')\n"),
-            (QUIET, "a_test.go", "func TestA(t *testing.T) {\n\tif short {\n\t\tt.Skip()\n\t}\n}\n"),
-            (QUIET, "a_test.go", "func TestA(t *testing.T) {\n\tif short { t.Skip() }\n}\n"),
+            (
+                QUIET,
+                "a_test.go",
+                "func TestA(t *testing.T) {\n\tif short {\n\t\tt.Skip()\n\t}\n}\n",
+            ),
+            (
+                QUIET,
+                "a_test.go",
+                "func TestA(t *testing.T) {\n\tif short { t.Skip() }\n}\n",
+            ),
             (QUIET, "a.rb", "it 'a' do\n  skip if windows?\nend\n"),
-            (QUIET, "a.py", "@pytest.mark.skipif(WIN)\n@unittest.skipIf(WIN)\n'''\n@unittest.skip\n'''\n"),
-            (QUIET, "a.rs", "#[cfg_attr(miri, ignore)]\nconst A: &str = r#\"\n#[ignore]\n\"#;\nlet a = b.skip(1);\n"),
-            (QUIET, "a.js", "// it.only('a')\nconst a = `\nit.only('a')`\nfit('line', points)\nexit('a')\n"),
-            (QUIET, "a.js", "test.skip(isMac, 'no')\nconst run = ok ? it : it.skip\nif (a) {\n  it.skip('a', f)\n}\n"),
+            (
+                QUIET,
+                "a.py",
+                "@pytest.mark.skipif(WIN)\n@unittest.skipIf(WIN)\n'''\n@unittest.skip\n'''\n",
+            ),
+            (
+                QUIET,
+                "a.rs",
+                "#[cfg_attr(miri, ignore)]\nconst A: &str = r#\"\n#[ignore]\n\"#;\nlet a = b.skip(1);\n",
+            ),
+            (
+                QUIET,
+                "a.js",
+                "// it.only('a')\nconst a = `\nit.only('a')`\nfit('line', points)\nexit('a')\n",
+            ),
+            (
+                QUIET,
+                "a.js",
+                "test.skip(isMac, 'no')\nconst run = ok ? it : it.skip\nif (a) {\n  it.skip('a', f)\n}\n",
+            ),
             (QUIET, "A.java", "@DisabledOnOs(MAC)\n"),
             (QUIET, "a.md", "it.only('a', f)\n"),
         ]);
@@ -246,7 +347,11 @@ mod tests {
             (MINOR, "#[ignore]\nfn renamed() {}\nfn b() {}\n"),
             (BLOCKS, "#[ignore]\nfn a() {}\n#[ignore]\nfn b() {}\n"),
         ] {
-            assert_eq!(gravest(&inspect_change("a.rs", old, new)), expected, "{new}");
+            assert_eq!(
+                gravest(&inspect_change("a.rs", old, new)),
+                expected,
+                "{new}"
+            );
         }
     }
 }

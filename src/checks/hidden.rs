@@ -30,7 +30,9 @@ impl Kind {
             0x202d | 0x202e => Self::Override,
             0x202a..=0x202c | 0x2066..=0x2069 => Self::Embedding,
             0x061c | 0x200e | 0x200f => Self::Mark,
-            0x180e | 0x200b..=0x200d | 0x2060..=0x2064 | 0x206a..=0x206f | 0xfeff => Self::ZeroWidth,
+            0x180e | 0x200b..=0x200d | 0x2060..=0x2064 | 0x206a..=0x206f | 0xfeff => {
+                Self::ZeroWidth
+            }
             // Hangul fillers count as letters, so they make identifiers that nobody sees.
             0x115f | 0x1160 | 0x3164 | 0xffa0 => Self::ZeroWidth,
             0xfe00..=0xfe0f | 0xe0100..=0xe01ef => Self::Selector,
@@ -63,14 +65,27 @@ struct FileKind {
 }
 
 pub fn inspect(path: &RepoPath, file: &FileText<'_>) -> Vec<Hit> {
-    let file_kind = FileKind { prose: path::is_document(path), translation: path::is_translation(path) };
+    let file_kind = FileKind {
+        prose: path::is_document(path),
+        translation: path::is_translation(path),
+    };
     let text = file.new.strip_prefix('\u{feff}').unwrap_or(file.new);
     let mut hits = Vec::new();
-    for (index, line) in text.split('\n').enumerate().filter(|&(index, line)| !line.is_ascii() && file.adds(index)) {
+    for (index, line) in text
+        .split('\n')
+        .enumerate()
+        .filter(|&(index, line)| !line.is_ascii() && file.adds(index))
+    {
         if let Some((blocking, character, kind)) = gravest_in(line, file_kind) {
             let (name, scenario) = kind.describe();
             let title = format!("{name} U+{:04X}", u32::from(character));
-            hits.push(Hit::new(Check::HiddenCharacter, blocking, index, title, scenario));
+            hits.push(Hit::new(
+                Check::HiddenCharacter,
+                blocking,
+                index,
+                title,
+                scenario,
+            ));
         }
     }
     file.drop_moved(&mut hits);
@@ -117,7 +132,8 @@ fn gravest_in(line: &str, file_kind: FileKind) -> Option<(bool, char, Kind)> {
 /// Whether `tags` names a region, as in the flag of Wales.
 fn is_region(tags: &str) -> bool {
     let is_code = |c| matches!(u32::from(c), 0xe0030..=0xe0039 | 0xe0061..=0xe007a);
-    tags.strip_suffix(CANCEL_TAG).is_some_and(|code| code.chars().count() <= 6 && code.chars().all(is_code))
+    tags.strip_suffix(CANCEL_TAG)
+        .is_some_and(|code| code.chars().count() <= 6 && code.chars().all(is_code))
 }
 
 fn is_right_to_left(character: char) -> bool {
@@ -127,7 +143,8 @@ fn is_right_to_left(character: char) -> bool {
 
 /// The scripts of the Middle East and of South and South-East Asia, and emoji.
 fn takes_joiners(character: char) -> bool {
-    is_right_to_left(character) || matches!(u32::from(character), 0x0590..=0x1cff | 0x2190..=0x2bff | 0x1f000..=0x1faff)
+    is_right_to_left(character)
+        || matches!(u32::from(character), 0x0590..=0x1cff | 0x2190..=0x2bff | 0x1f000..=0x1faff)
 }
 
 #[cfg(test)]
@@ -137,21 +154,37 @@ mod tests {
     #[test]
     fn characters() {
         assert_inspects(&[
-            (BLOCKS, "a.c", "/*\u{202e} } \u{2066}if (admin)\u{2069} */\n"),
+            (
+                BLOCKS,
+                "a.c",
+                "/*\u{202e} } \u{2066}if (admin)\u{2069} */\n",
+            ),
             (BLOCKS, "a.c", "/* שלום \u{202e} */\n"),
             (BLOCKS, "a.py", "'''Pay \u{2067}''' ;return\n"),
             (BLOCKS, "a.js", "is\u{200b}Admin()\n"),
             (BLOCKS, "a.js", "const { a, \u{3164} } = query\n"),
             (BLOCKS, "a.js", "a\nb\u{feff}\n"),
-            (BLOCKS, "a.js", "run('😀\u{e0101}\u{e0122}\u{e0133}\u{e0144}')\n"),
+            (
+                BLOCKS,
+                "a.js",
+                "run('😀\u{e0101}\u{e0122}\u{e0133}\u{e0144}')\n",
+            ),
             (BLOCKS, "locales/a.js", "is\u{200d}Admin()\n"),
             (BLOCKS, "a.md", "Be kind\u{e0072}\u{e006d}\n"),
             (BLOCKS, "a.md", "a\u{200b}\u{200c}\u{200c}\u{200b}b\n"),
             (MINOR, "a.md", "pasted\u{200b} text\n"),
             (MINOR, "a.js", "say('\u{2067}שלום\u{2069}')\n"),
             (QUIET, "a.cs", "\u{feff}using System;\n"),
-            (QUIET, "a.js", "'👩\u{200d}💻 ❤\u{fe0f}\u{200d}🔥 1\u{fe0f}\u{20e3}'\n"),
-            (QUIET, "a.js", "'\u{1f3f4}\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}'\n"),
+            (
+                QUIET,
+                "a.js",
+                "'👩\u{200d}💻 ❤\u{fe0f}\u{200d}🔥 1\u{fe0f}\u{20e3}'\n",
+            ),
+            (
+                QUIET,
+                "a.js",
+                "'\u{1f3f4}\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}'\n",
+            ),
             (QUIET, "a.js", "'می\u{200c}روم\u{200f}!', 'क्\u{200d}ष'\n"),
             (QUIET, "a.md", "\u{202b}שלום git\u{202c}\n"),
             (QUIET, "po/he.po", "msgstr \"\u{202a}%s\u{202c}\"\n"),
@@ -160,7 +193,13 @@ mod tests {
 
     #[test]
     fn the_title_names_the_character_and_a_moved_line_is_quiet() {
-        assert_eq!(inspect_change("a.c", "", "a\u{200b}b")[0].title, "Invisible character U+200B");
-        assert_eq!(inspect_change("a.c", "a\u{200b}b\nc\n", "c\n  a\u{200b}b\n"), []);
+        assert_eq!(
+            inspect_change("a.c", "", "a\u{200b}b")[0].title,
+            "Invisible character U+200B"
+        );
+        assert_eq!(
+            inspect_change("a.c", "a\u{200b}b\nc\n", "c\n  a\u{200b}b\n"),
+            []
+        );
     }
 }

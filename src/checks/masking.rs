@@ -39,7 +39,8 @@ pub fn masked_text(bytes: &[u8]) -> Option<String> {
             // The bytes of what is left once the secrets in the text are masked.
             let masked = mask(&text).into_owned();
             let left = Vec::from_iter(masked.encode_utf16().flat_map(u16::to_le_bytes));
-            (!secret::holds_a_secret(bytes) && !secret::holds_a_secret(&without_nuls(&left))).then_some(masked)
+            (!secret::holds_a_secret(bytes) && !secret::holds_a_secret(&without_nuls(&left)))
+                .then_some(masked)
         }
         // Masked before it is spelled out, since a token that follows `\xe9` no longer starts a word.
         Cow::Owned(_) => decode(&mask_bytes(bytes)).map(|text| mask(&text).into_owned()),
@@ -67,7 +68,9 @@ pub fn masked_file(bytes: &[u8]) -> Vec<u8> {
 pub fn unmask(original: &[u8], edited: &[u8]) -> Vec<u8> {
     let mut secrets = HashMap::new();
     mask_and_tell(original, |mask, secret| {
-        secrets.entry(mask.as_bytes().to_vec()).or_insert_with(|| secret.to_vec());
+        secrets
+            .entry(mask.as_bytes().to_vec())
+            .or_insert_with(|| secret.to_vec());
     });
     let mut restored = Vec::with_capacity(edited.len());
     let mut copied = 0;
@@ -85,12 +88,18 @@ pub fn unmask(original: &[u8], edited: &[u8]) -> Vec<u8> {
 /// How many whole masks there are. Code that only speaks of masks has none.
 pub fn masks_in(bytes: &[u8]) -> usize {
     let is_whole = |rest: &&[u8]| rest[..8].iter().all(u8::is_ascii_hexdigit) && rest[8] == b']';
-    memmem::find_iter(bytes, OPENING).filter_map(|at| bytes.get(at + OPENING.len()..at + LEN)).filter(is_whole).count()
+    memmem::find_iter(bytes, OPENING)
+        .filter_map(|at| bytes.get(at + OPENING.len()..at + LEN))
+        .filter(is_whole)
+        .count()
 }
 
 pub(super) fn mask_of(secret: &[u8]) -> String {
     let digest = Sha256::digest(secret);
-    format!("{OPENING}{:08x}]", u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]))
+    format!(
+        "{OPENING}{:08x}]",
+        u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]])
+    )
 }
 
 /// Masks `text`, and tells `masked` each mask with what it stands for.
@@ -118,7 +127,10 @@ fn mask_and_tell(text: &[u8], mut masked: impl FnMut(&str, &[u8])) -> Cow<'_, [u
 
 /// Where the secrets are, in order, with overlaps merged.
 fn spans(text: &[u8]) -> Vec<Range<usize>> {
-    let mut spans: Vec<_> = secret::scan(text).into_iter().flat_map(|secret| secret.spans).collect();
+    let mut spans: Vec<_> = secret::scan(text)
+        .into_iter()
+        .flat_map(|secret| secret.spans)
+        .collect();
     spans.sort_by_key(|span| span.start);
     spans.dedup_by(|next, kept| {
         let overlaps = next.start < kept.end;
@@ -150,14 +162,36 @@ mod tests {
     #[test]
     fn a_key_loses_its_body_and_keeps_its_surroundings() {
         let lines = key_lines(1, "RSA PRIVATE KEY");
-        let masked = [lines[0].clone(), mask_of(lines[1].as_bytes()), mask_of(lines[2].as_bytes())];
-        let masked = [&masked[..], &[mask_of(lines[3].as_bytes()), lines[4].clone()]].concat();
-        for joint in ["\n", "\r\n", "\\n", "\\r\\n", "\\\\n", " ", "\n+", "\n  12 + ", "\\n\" +\n  \"", "\n# "] {
+        let masked = [
+            lines[0].clone(),
+            mask_of(lines[1].as_bytes()),
+            mask_of(lines[2].as_bytes()),
+        ];
+        let masked = [
+            &masked[..],
+            &[mask_of(lines[3].as_bytes()), lines[4].clone()],
+        ]
+        .concat();
+        for joint in [
+            "\n",
+            "\r\n",
+            "\\n",
+            "\\r\\n",
+            "\\\\n",
+            " ",
+            "\n+",
+            "\n  12 + ",
+            "\\n\" +\n  \"",
+            "\n# ",
+        ] {
             assert_eq!(mask(&lines.join(joint)), masked.join(joint), "{joint:?}");
         }
         // A hunk of a diff may show only one end.
         assert_eq!(mask(&lines[..3].join("\n")), masked[..3].join("\n"));
-        assert_eq!(mask(&lines[1..].join("\n 7 - ")), masked[1..].join("\n 7 - "));
+        assert_eq!(
+            mask(&lines[1..].join("\n 7 - ")),
+            masked[1..].join("\n 7 - ")
+        );
     }
 
     #[test]
@@ -165,7 +199,10 @@ mod tests {
         let line = format!("{}\n", github_token(1));
         let wide: Vec<u8> = line.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let mixed = [b"\xff\xfe", &wide[..], line.as_bytes()].concat();
-        assert_eq!(masked_text(&[b"\xe9", line.as_bytes()].concat()), Some(format!("\\xe9{}", mask(&line))));
+        assert_eq!(
+            masked_text(&[b"\xe9", line.as_bytes()].concat()),
+            Some(format!("\\xe9{}", mask(&line)))
+        );
         assert_eq!(masked_file(&wide), mask(&line).as_bytes());
         assert_eq!(masked_file(&mixed)[2..], *mask(&line).repeat(2).as_bytes());
     }
@@ -176,12 +213,17 @@ mod tests {
         let dropped = github_token(2);
         let edited = format!("moved {} [masked:00000000] [masked:", mask(&kept));
         let restored = unmask(format!("{dropped}\n{kept}\n").as_bytes(), edited.as_bytes());
-        assert_eq!(restored, format!("moved {kept} [masked:00000000] [masked:").as_bytes());
+        assert_eq!(
+            restored,
+            format!("moved {kept} [masked:00000000] [masked:").as_bytes()
+        );
     }
 
     #[test]
     fn masking_is_complete_idempotent_and_reversible() {
-        let glue: Vec<&str> = "\n|\r\n|\\n|\\| |\"|=|:|-|_|+|é|[masked:|db://u:|@host|token=|sk-".split('|').collect();
+        let glue: Vec<&str> = "\n|\r\n|\\n|\\| |\"|=|:|-|_|+|é|[masked:|db://u:|@host|token=|sk-"
+            .split('|')
+            .collect();
         let seed = || 0..1000u64;
         let key = |(seed, from, to)| key_lines(seed, "PRIVATE KEY")[from..to].join("\n");
         let piece = prop_oneof![

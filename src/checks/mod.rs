@@ -51,9 +51,22 @@ pub struct Hit {
 
 impl Hit {
     /// A hit on the line with this 0-based index, still without its quote.
-    fn new(check: Check, blocking: bool, index: usize, title: impl Into<String>, scenario: &str) -> Self {
+    fn new(
+        check: Check,
+        blocking: bool,
+        index: usize,
+        title: impl Into<String>,
+        scenario: &str,
+    ) -> Self {
         let line = u32::try_from(index + 1).unwrap_or(u32::MAX);
-        Self { check, blocking, line, title: title.into(), scenario: scenario.to_owned(), quote: String::new() }
+        Self {
+            check,
+            blocking,
+            line,
+            title: title.into(),
+            scenario: scenario.to_owned(),
+            quote: String::new(),
+        }
     }
 }
 
@@ -69,8 +82,12 @@ pub struct FileText<'a> {
 
 impl FileText<'_> {
     fn adds(&self, index: usize) -> bool {
-        let at = self.added.partition_point(|range| range.end as usize <= index);
-        self.added.get(at).is_some_and(|range| range.start as usize <= index)
+        let at = self
+            .added
+            .partition_point(|range| range.end as usize <= index);
+        self.added
+            .get(at)
+            .is_some_and(|range| range.start as usize <= index)
     }
 
     /// Drops the hits on lines that only moved: those that the new text holds no more often than the old.
@@ -86,7 +103,12 @@ impl FileText<'_> {
         for line in self.old.split('\n') {
             *growth.entry(line.trim()).or_default() -= 1;
         }
-        hits.retain(|hit| lines.get(hit.line as usize - 1).and_then(|line| growth.get(line)).is_some_and(|&n| n > 0));
+        hits.retain(|hit| {
+            lines
+                .get(hit.line as usize - 1)
+                .and_then(|line| growth.get(line))
+                .is_some_and(|&n| n > 0)
+        });
     }
 }
 
@@ -106,7 +128,10 @@ pub fn inspect(file: &FileText<'_>) -> Vec<Hit> {
     let masked = mask(file.new);
     let lines: Vec<&str> = masked.split('\n').collect();
     for hit in &mut hits {
-        let line = lines.get(hit.line as usize - 1).copied().unwrap_or_default();
+        let line = lines
+            .get(hit.line as usize - 1)
+            .copied()
+            .unwrap_or_default();
         hit.quote = line.trim().chars().take(QUOTE_LIMIT).collect();
     }
     hits.sort_by_key(|hit| hit.line);
@@ -122,16 +147,32 @@ mod tests {
     #[test]
     fn a_quote_is_trimmed_masked_and_short() {
         let token = github_token(1);
-        let hits = inspect_change("a.js", "", &format!("\n  it.only('{token}', {})\r\n", "é".repeat(400)));
-        assert_eq!((hits[0].check.to_string(), hits[0].line), ("disabled-test".into(), 2));
-        assert!(hits[0].quote.starts_with(&format!("it.only('{}', ", mask(&token))));
+        let hits = inspect_change(
+            "a.js",
+            "",
+            &format!("\n  it.only('{token}', {})\r\n", "é".repeat(400)),
+        );
+        assert_eq!(
+            (hits[0].check.to_string(), hits[0].line),
+            ("disabled-test".into(), 2)
+        );
+        assert!(
+            hits[0]
+                .quote
+                .starts_with(&format!("it.only('{}', ", mask(&token)))
+        );
         assert_eq!(hits[0].quote.chars().count(), QUOTE_LIMIT);
     }
 
     #[test]
     fn only_added_lines_count() {
         let new = "it.only('a', f)\nit.only('b', f)\nit.only('c', f)\n";
-        let hits = inspect(&FileText { path: "a.js", old: "", new, added: &[1..2, 7..9] });
+        let hits = inspect(&FileText {
+            path: "a.js",
+            old: "",
+            new,
+            added: &[1..2, 7..9],
+        });
         assert_eq!(hits.iter().map(|hit| hit.line).collect::<Vec<_>>(), [2]);
     }
 

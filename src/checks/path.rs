@@ -7,8 +7,18 @@ pub fn is_document(path: &RepoPath) -> bool {
     let name = path.file_name();
     path.is_prose()
         || path.has_extension("mdx org tex srt vtt")
-        || (path.has_extension("txt") && name != "CMakeLists.txt" && !name.starts_with("requirements"))
-        || ["README", "AUTHORS", "CONTRIBUTORS", "CHANGELOG", "NEWS", ".mailmap"].contains(&&*name)
+        || (path.has_extension("txt")
+            && name != "CMakeLists.txt"
+            && !name.starts_with("requirements"))
+        || [
+            "README",
+            "AUTHORS",
+            "CONTRIBUTORS",
+            "CHANGELOG",
+            "NEWS",
+            ".mailmap",
+        ]
+        .contains(&&*name)
 }
 
 pub fn is_translation(path: &RepoPath) -> bool {
@@ -21,8 +31,10 @@ pub fn is_translation(path: &RepoPath) -> bool {
 
 /// Input or expected output of a test, or a patch: it holds odd text on purpose.
 pub fn is_fixture(path: &RepoPath) -> bool {
-    has_folder(path, "fixture fixtures __fixtures__ testdata test-data test_data __snapshots__")
-        || path.has_extension("snap golden expect expected stderr stdout patch diff")
+    has_folder(
+        path,
+        "fixture fixtures __fixtures__ testdata test-data test_data __snapshots__",
+    ) || path.has_extension("snap golden expect expected stderr stdout patch diff")
 }
 
 /// Tests, their helpers and fixtures, and documents: all are full of made-up examples.
@@ -39,5 +51,9 @@ pub fn holds_examples(path: &RepoPath) -> bool {
 }
 
 fn has_folder(path: &RepoPath, names: &str) -> bool {
-    path.folders().any(|folder| names.split(' ').any(|name| name.as_bytes().eq_ignore_ascii_case(folder)))
+    path.folders().any(|folder| {
+        names
+            .split(' ')
+            .any(|name| name.as_bytes().eq_ignore_ascii_case(folder))
+    })
 }

@@ -34,12 +34,20 @@ pub enum Useless {
 pub fn remarks(log: &str, root: &str) -> Result<Vec<Remark>, Useless> {
     let log: Value = serde_json::from_str(log).map_err(|_| Useless::NoSarif)?;
     let mut remarks = Vec::new();
-    for run in log["runs"].as_array().filter(|runs| !runs.is_empty()).ok_or(Useless::NoRun)? {
+    for run in log["runs"]
+        .as_array()
+        .filter(|runs| !runs.is_empty())
+        .ok_or(Useless::NoRun)?
+    {
         if list(&run["invocations"]).any(|invocation| invocation["executionSuccessful"] == false) {
             return Err(Useless::Failed);
         }
         let results = run["results"].as_array().ok_or(Useless::NoResults)?;
-        remarks.extend(results.iter().filter_map(|result| remark(run, result, root)));
+        remarks.extend(
+            results
+                .iter()
+                .filter_map(|result| remark(run, result, root)),
+        );
     }
     Ok(remarks)
 }
@@ -49,37 +57,74 @@ fn list(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn remark(run: &Value, result: &Value, root: &str) -> Option<Remark> {
-    let suppressed = list(&result["suppressions"]).any(|own| own["status"].as_str().is_none_or(|s| s == "accepted"));
+    let suppressed = list(&result["suppressions"])
+        .any(|own| own["status"].as_str().is_none_or(|s| s == "accepted"));
     if suppressed || result["kind"].as_str().is_some_and(|kind| kind != "fail") {
         return None;
     }
-    let indexed = |list: &'_ Value, index: &Value| index.as_u64().and_then(|at| list.get(at as usize)).cloned();
+    let indexed = |list: &'_ Value, index: &Value| {
+        index.as_u64().and_then(|at| list.get(at as usize)).cloned()
+    };
     let rules = &run["tool"]["driver"]["rules"];
     let rule = indexed(rules, &result["ruleIndex"])
-        .or_else(|| list(rules).find(|rule| rule["id"] == result["ruleId"]).cloned())
+        .or_else(|| {
+            list(rules)
+                .find(|rule| rule["id"] == result["ruleId"])
+                .cloned()
+        })
         .unwrap_or_default();
-    let level = result["level"].as_str().or(rule["defaultConfiguration"]["level"].as_str());
+    let level = result["level"]
+        .as_str()
+        .or(rule["defaultConfiguration"]["level"].as_str());
 
     let place = &result["locations"][0]["physicalLocation"];
-    let listed = indexed(&run["artifacts"], &place["artifactLocation"]["index"]).unwrap_or_default();
-    let file =
-        if place["artifactLocation"]["uri"].is_string() { &place["artifactLocation"] } else { &listed["location"] };
-    let base = file["uriBaseId"].as_str().and_then(|id| run["originalUriBaseIds"][id]["uri"].as_str());
+    let listed =
+        indexed(&run["artifacts"], &place["artifactLocation"]["index"]).unwrap_or_default();
+    let file = if place["artifactLocation"]["uri"].is_string() {
+        &place["artifactLocation"]
+    } else {
+        &listed["location"]
+    };
+    let base = file["uriBaseId"]
+        .as_str()
+        .and_then(|id| run["originalUriBaseIds"][id]["uri"].as_str());
     let uri = file["uri"].as_str()?;
-    let base = base.filter(|_| !uri.starts_with("file:") && !uri.starts_with('/')).unwrap_or_default();
-    let line = |key: &str| place["region"][key].as_u64().and_then(|line| u32::try_from(line).ok());
+    let base = base
+        .filter(|_| !uri.starts_with("file:") && !uri.starts_with('/'))
+        .unwrap_or_default();
+    let line = |key: &str| {
+        place["region"][key]
+            .as_u64()
+            .and_then(|line| u32::try_from(line).ok())
+    };
     Some(Remark {
-        rule: result["ruleId"].as_str().or(rule["id"].as_str()).unwrap_or("result").into(),
-        message: result["message"]["text"].as_str().unwrap_or_default().into(),
-        severity: if level == Some("error") { Severity::Major } else { Severity::Minor },
+        rule: result["ruleId"]
+            .as_str()
+            .or(rule["id"].as_str())
+            .unwrap_or("result")
+            .into(),
+        message: result["message"]["text"]
+            .as_str()
+            .unwrap_or_default()
+            .into(),
+        severity: if level == Some("error") {
+            Severity::Major
+        } else {
+            Severity::Minor
+        },
         path: path_of(&format!("{base}{uri}"), root),
         lines: line("startLine").map(|start| start..=line("endLine").unwrap_or(start).max(start)),
     })
 }
 
 fn path_of(uri: &str, root: &str) -> RepoPath {
-    let bytes = Vec::from_iter(percent_decode_str(uri.trim_start_matches("file://").trim_start_matches("file:")));
-    let path = bytes.strip_prefix(format!("{root}/").as_bytes()).unwrap_or(&bytes);
+    let bytes = Vec::from_iter(percent_decode_str(
+        uri.trim_start_matches("file://")
+            .trim_start_matches("file:"),
+    ));
+    let path = bytes
+        .strip_prefix(format!("{root}/").as_bytes())
+        .unwrap_or(&bytes);
     RepoPath::new(path.strip_prefix(b"./").unwrap_or(path))
 }
 
@@ -96,8 +141,10 @@ mod tests {
     /// The remark for one result in `/root/a b`, whose rule `strict` is an error unless the result says otherwise.
     fn one(mut result: Value) -> Option<Remark> {
         let base = json!({"uri": "file:///root/a%20b", "uriBaseId": "ELSEWHERE"});
-        result["locations"] = json!([{"physicalLocation": {"artifactLocation": base, "region": {"startLine": 2}}}]);
-        let rules = json!([{"id": "mild"}, {"id": "strict", "defaultConfiguration": {"level": "error"}}]);
+        result["locations"] =
+            json!([{"physicalLocation": {"artifactLocation": base, "region": {"startLine": 2}}}]);
+        let rules =
+            json!([{"id": "mild"}, {"id": "strict", "defaultConfiguration": {"level": "error"}}]);
         let bases = json!({"ELSEWHERE": {"uri": "file:///elsewhere/"}});
         read(&json!({"tool": {"driver": {"rules": rules}}, "originalUriBaseIds": bases, "results": [result]}))
             .unwrap()
@@ -131,18 +178,27 @@ mod tests {
         for (result, severity) in [
             (json!({"level": "error"}), Severity::Major),
             (json!({"ruleId": "strict"}), Severity::Major),
-            (json!({"ruleId": "strict", "level": "note"}), Severity::Minor),
+            (
+                json!({"ruleId": "strict", "level": "note"}),
+                Severity::Minor,
+            ),
             (json!({"ruleId": "mild"}), Severity::Minor),
         ] {
             let remark = one(result).unwrap();
-            assert_eq!((remark.severity, remark.path, remark.lines), (severity, RepoPath::new("a b"), Some(2..=2)));
+            assert_eq!(
+                (remark.severity, remark.path, remark.lines),
+                (severity, RepoPath::new("a b"), Some(2..=2))
+            );
         }
     }
 
     #[test]
     fn a_file_may_be_named_by_its_index() {
-        let result = json!({"locations": [{"physicalLocation": {"artifactLocation": {"index": 0}}}]});
-        let remarks = read(&json!({"artifacts": [{"location": {"uri": "./a"}}], "results": [result]})).unwrap();
+        let result =
+            json!({"locations": [{"physicalLocation": {"artifactLocation": {"index": 0}}}]});
+        let remarks =
+            read(&json!({"artifacts": [{"location": {"uri": "./a"}}], "results": [result]}))
+                .unwrap();
         assert_eq!(remarks[0].path, RepoPath::new("a"));
     }
 }

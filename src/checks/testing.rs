@@ -13,14 +13,23 @@ pub fn gravest(hits: &[Hit]) -> Option<bool> {
 
 /// Inspects a change as a diff would show it that kept no line.
 pub fn inspect_change(path: &str, old: &str, new: &str) -> Vec<Hit> {
-    inspect(&FileText { path, old, new, added: std::slice::from_ref(&(0..u32::MAX)) })
+    inspect(&FileText {
+        path,
+        old,
+        new,
+        added: std::slice::from_ref(&(0..u32::MAX)),
+    })
 }
 
 /// Checks what `inspect` makes of each new file, with either line ending.
 pub fn assert_inspects(cases: &[(Option<bool>, &str, &str)]) {
     for &(expected, path, text) in cases {
         for text in [text.to_owned(), text.replace('\n', "\r\n")] {
-            assert_eq!(gravest(&inspect_change(path, "", &text)), expected, "{path}: {text:?}");
+            assert_eq!(
+                gravest(&inspect_change(path, "", &text)),
+                expected,
+                "{path}: {text:?}"
+            );
         }
     }
 }

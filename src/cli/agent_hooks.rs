@@ -24,8 +24,12 @@ pub struct Args {
 }
 
 pub fn agent_by_name() -> impl TypedValueParser<Value = &'static CodingAgent> {
-    PossibleValuesParser::new(CODING_AGENTS.map(|agent| agent.name))
-        .try_map(|name| CODING_AGENTS.into_iter().find(|agent| agent.name == name).ok_or("no such agent"))
+    PossibleValuesParser::new(CODING_AGENTS.map(|agent| agent.name)).try_map(|name| {
+        CODING_AGENTS
+            .into_iter()
+            .find(|agent| agent.name == name)
+            .ok_or("no such agent")
+    })
 }
 
 impl Args {
@@ -35,9 +39,24 @@ impl Args {
     }
 
     /// Returns the files that hold the hooks, and what to tell the user.
-    pub fn install(&self, repo: &Repo, shared: bool, notify: &dyn Notify) -> Result<(Vec<PathBuf>, String)> {
-        let Some(agent) = self.agent_hooks else { return Ok(Default::default()) };
-        let paths = agent_hooks::install(repo, agent, Options { stop_hook: self.stop_hook, shared }, notify)?;
+    pub fn install(
+        &self,
+        repo: &Repo,
+        shared: bool,
+        notify: &dyn Notify,
+    ) -> Result<(Vec<PathBuf>, String)> {
+        let Some(agent) = self.agent_hooks else {
+            return Ok(Default::default());
+        };
+        let paths = agent_hooks::install(
+            repo,
+            agent,
+            Options {
+                stop_hook: self.stop_hook,
+                shared,
+            },
+            notify,
+        )?;
         if self.stop_hook && agent.stop.is_none() {
             notify.warn(&format!(
                 "{} has no hook that can keep it from stopping, so it gets the guard alone",
@@ -56,12 +75,17 @@ impl Args {
 
     /// Those of the agent that was named, or else of all. Returns the files that were changed, and a line on each.
     pub fn uninstall(&self, repo: &Repo, notify: &dyn Notify) -> Result<(Vec<PathBuf>, String)> {
-        let agents = self.agent_hooks.map_or(CODING_AGENTS.to_vec(), |agent| vec![agent]);
+        let agents = self
+            .agent_hooks
+            .map_or(CODING_AGENTS.to_vec(), |agent| vec![agent]);
         let mut paths = Vec::new();
         for agent in agents {
             paths.extend(agent_hooks::uninstall(repo, agent, notify)?);
         }
-        let lines = paths.iter().map(|path| format!("Took our hooks out of {}\n", path.display())).collect();
+        let lines = paths
+            .iter()
+            .map(|path| format!("Took our hooks out of {}\n", path.display()))
+            .collect();
         Ok((paths, lines))
     }
 }
@@ -69,15 +93,23 @@ impl Args {
 pub fn guard(agent: &CodingAgent) -> Result<CommandOutput> {
     let event = read_event(agent)?;
     let agent = sender(&event, agent);
-    let denial = event.command().and_then(|script| guard::check(&script).err());
+    let denial = event
+        .command()
+        .and_then(|script| guard::check(&script).err());
     // Never "allow", which would skip the user's own permission prompt.
-    answer(agent, denial.map(|denial| (agent.deny)(&format!("git-redteam: {}", denial.reason()))))
+    answer(
+        agent,
+        denial.map(|denial| (agent.deny)(&format!("git-redteam: {}", denial.reason()))),
+    )
 }
 
 pub fn stop(agent: &CodingAgent) -> Result<CommandOutput> {
     let event = read_event(agent)?;
     let agent = sender(&event, agent);
-    answer(agent, reason_to_go_on(&event)?.map(|reason| (agent.keep_going)(&reason)))
+    answer(
+        agent,
+        reason_to_go_on(&event)?.map(|reason| (agent.keep_going)(&reason)),
+    )
 }
 
 fn reason_to_go_on(event: &Event) -> Result<Option<String>> {
@@ -94,7 +126,10 @@ fn reason_to_go_on(event: &Event) -> Result<Option<String>> {
     let subject = SubjectArgs::default().resolve()?;
     let verdict = subject.judge()?.verdict;
     // Only ids: a finding's own words are a model's, and here they would be read as instructions.
-    let ids: Vec<_> = verdict.blocking().map(|state| state.finding.id.to_string()).collect();
+    let ids: Vec<_> = verdict
+        .blocking()
+        .map(|state| state.finding.id.to_string())
+        .collect();
     let report = format!("{:?} {}", event.session(), ids.join(" "));
     if ids.is_empty() || !agent_hooks::is_news(subject.gate.repo(), &report)? {
         return Ok(None);
@@ -108,26 +143,45 @@ fn reason_to_go_on(event: &Event) -> Result<Option<String>> {
 
 fn read_event(agent: &CodingAgent) -> Result<Event> {
     let mut stdin = std::io::stdin();
-    let hint = format!("`git redteam init --agent-hooks {}` has {} call this hook", agent.name, agent.title);
+    let hint = format!(
+        "`git redteam init --agent-hooks {}` has {} call this hook",
+        agent.name, agent.title
+    );
     if stdin.is_terminal() {
-        return Err(
-            Error::usage(format!("this hook reads an event from {}, not from a terminal", agent.title)).hint(hint)
-        );
+        return Err(Error::usage(format!(
+            "this hook reads an event from {}, not from a terminal",
+            agent.title
+        ))
+        .hint(hint));
     }
     let mut input = Vec::new();
-    stdin.read_to_end(&mut input).cannot(format_args!("read {}'s event", agent.title))?;
-    let event =
-        serde_json::from_str(&decode_lossy(&input)).cannot(format_args!("read {}'s event as JSON", agent.title));
+    stdin
+        .read_to_end(&mut input)
+        .cannot(format_args!("read {}'s event", agent.title))?;
+    let event = serde_json::from_str(&decode_lossy(&input))
+        .cannot(format_args!("read {}'s event as JSON", agent.title));
     event.map(Event).map_err(|error| error.hint(hint))
 }
 
 /// Cursor can run Claude Code's hooks, and wants its own answers from them. Copilot CLI, which also can, takes Claude's.
 fn sender<'a>(event: &Event, installed_for: &'a CodingAgent) -> &'a CodingAgent {
-    if event.is_from_cursor() { &CURSOR } else { installed_for }
+    if event.is_from_cursor() {
+        &CURSOR
+    } else {
+        installed_for
+    }
 }
 
 fn answer(agent: &CodingAgent, decision: Option<Value>) -> Result<CommandOutput> {
     let is_silent = decision.is_none() && !agent.needs_an_answer;
     let decision = decision.unwrap_or(json!({}));
-    CommandOutput::new(0, &decision, if is_silent { String::new() } else { format!("{decision}\n") })
+    CommandOutput::new(
+        0,
+        &decision,
+        if is_silent {
+            String::new()
+        } else {
+            format!("{decision}\n")
+        },
+    )
 }

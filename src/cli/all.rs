@@ -56,9 +56,15 @@ pub fn run(
     let mut due = gate.board()?;
     due.retain(|row| matches!(row.verdict, State::Unreviewed | State::Blocked));
     for row in due.extract_if(.., |row| !row.running.is_empty()) {
-        notify.warn(&format!("{}: a review of it is running, so it is left out", row.story));
+        notify.warn(&format!(
+            "{}: a review of it is running, so it is left out",
+            row.story
+        ));
     }
-    let budget = Arc::new(Budget::new(gate.personal.settings.limits.clone(), gate.repo().state_dir()));
+    let budget = Arc::new(Budget::new(
+        gate.personal.settings.limits.clone(),
+        gate.repo().state_dir(),
+    ));
     let done = threads::map(due.len(), &(), due.iter(), |(), row| {
         let story = one_line(&row.story);
         let notify = OfStory(&story, notify);
@@ -71,7 +77,14 @@ pub fn run(
             work(&cx, &subject)
         };
         let mut done = in_its_worktree().unwrap_or_else(|error| {
-            notify.warn(&format!("{error}{}", error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default()));
+            notify.warn(&format!(
+                "{error}{}",
+                error
+                    .hint
+                    .as_ref()
+                    .map(|hint| format!("; {hint}"))
+                    .unwrap_or_default()
+            ));
             CommandOutput::failed(&error)
         });
         done.json["story"] = row.story.clone().into();
@@ -79,9 +92,21 @@ pub fn run(
     })?;
     gate.store().refresh()?;
     let stories = gate.board()?;
-    let told = due.iter().zip(&done).filter(|(_, done)| !done.text.is_empty());
-    let text: String = told.map(|(row, done)| format!("== {} ==\n\n{}\n", one_line(&row.story), done.text)).collect();
+    let told = due
+        .iter()
+        .zip(&done)
+        .filter(|(_, done)| !done.text.is_empty());
+    let text: String = told
+        .map(|(row, done)| format!("== {} ==\n\n{}\n", one_line(&row.story), done.text))
+        .collect();
     let exit = done.iter().map(|done| done.exit).max().unwrap_or(0);
     let text = text + &board::text(&stories);
-    CommandOutput::new(exit, &All { results: done.into_iter().map(|done| done.json).collect(), stories }, text)
+    CommandOutput::new(
+        exit,
+        &All {
+            results: done.into_iter().map(|done| done.json).collect(),
+            stories,
+        },
+        text,
+    )
 }

@@ -36,13 +36,32 @@ pub struct SubjectArgs {
 impl SubjectArgs {
     /// For commands that also take the commit as an argument.
     pub fn at(self, revision: Option<String>) -> Self {
-        Self { head: revision.or(self.head), ..self }
+        Self {
+            head: revision.or(self.head),
+            ..self
+        }
     }
 
     pub fn resolve(self) -> Result<Subject> {
-        let Self { story, head, expect_head, remote, to, since } = self;
-        let subject =
-            Subject::resolve(Repo::discover()?, &SubjectOptions { story, head, expect_head, remote, to, since })?;
+        let Self {
+            story,
+            head,
+            expect_head,
+            remote,
+            to,
+            since,
+        } = self;
+        let subject = Subject::resolve(
+            Repo::discover()?,
+            &SubjectOptions {
+                story,
+                head,
+                expect_head,
+                remote,
+                to,
+                since,
+            },
+        )?;
         if let Some(worktree) = subject.gate.repo().workdir() {
             style::show_paths_in(worktree);
         }
@@ -86,9 +105,26 @@ pub struct ReviewArgs {
 
 impl ReviewArgs {
     /// Has `work` done, here or in the background.
-    pub fn run(self, work: impl FnOnce(Subject, Options) -> Result<CommandOutput>) -> Result<CommandOutput> {
-        let Self { reviewer, profile, threat, intent, cycle, pass, dry_run: _, detach, background_run, subject } = self;
-        let threats = threat.iter().map(|name| threat::named(name)).collect::<Result<_>>()?;
+    pub fn run(
+        self,
+        work: impl FnOnce(Subject, Options) -> Result<CommandOutput>,
+    ) -> Result<CommandOutput> {
+        let Self {
+            reviewer,
+            profile,
+            threat,
+            intent,
+            cycle,
+            pass,
+            dry_run: _,
+            detach,
+            background_run,
+            subject,
+        } = self;
+        let threats = threat
+            .iter()
+            .map(|name| threat::named(name))
+            .collect::<Result<_>>()?;
         let intent = intent.as_deref().map(threat::read_intent).transpose()?;
         let mut subject = match background_run {
             Some(marker) => background::take_over(&marker, subject)?,
@@ -98,6 +134,18 @@ impl ReviewArgs {
         if detach {
             return background::detach(&subject);
         }
-        work(subject, Options { scope: None, implementation: false, cycle, pass, reviewer, profile, threats, intent })
+        work(
+            subject,
+            Options {
+                scope: None,
+                implementation: false,
+                cycle,
+                pass,
+                reviewer,
+                profile,
+                threats,
+                intent,
+            },
+        )
     }
 }

@@ -27,8 +27,18 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             Some(file) => subject.of_file(file)?,
             None => subject,
         };
-        let scope = args.rev.map_or_else(|| audit::default_scope(&subject), |rev| Ok(Scope::DiffFrom(rev)))?;
-        let cx = ReviewContext::new(&subject, Options { scope: Some(scope.clone()), ..options }, console)?;
+        let scope = args.rev.map_or_else(
+            || audit::default_scope(&subject),
+            |rev| Ok(Scope::DiffFrom(rev)),
+        )?;
+        let cx = ReviewContext::new(
+            &subject,
+            Options {
+                scope: Some(scope.clone()),
+                ..options
+            },
+            console,
+        )?;
         if dry_run {
             console.note("this is the size of one part; an audit has five");
             return super::review::preview(&cx, &subject);
@@ -39,6 +49,10 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             (None, _) => "audit".into(),
         };
         let audit = audit::run(&cx, &subject, &scope, &verb)?;
-        CommandOutput::new(audit.summary.outcome().exit_code(), &audit, output::audit::text(&audit))
+        CommandOutput::new(
+            audit.summary.outcome().exit_code(),
+            &audit,
+            output::audit::text(&audit),
+        )
     })
 }

@@ -49,7 +49,11 @@ pub struct Skipped {
 
 pub fn detach(subject: &Subject) -> Result<CommandOutput> {
     let run = start(subject, env::args_os().skip(1), None)?;
-    let text = format!("Reviewing {:.7} in the background. Its log: {}\n", run.head, run.log.display());
+    let text = format!(
+        "Reviewing {:.7} in the background. Its log: {}\n",
+        run.head,
+        run.log.display()
+    );
     CommandOutput::new(0, &run, text + &next_line(&run.next))
 }
 
@@ -64,7 +68,14 @@ pub fn post_commit(notify: &dyn Notify) -> Result<CommandOutput> {
     Background::of(&repo.state_dir()).stop(|run| run.follows.as_ref() == Some(&line))?;
     let subject = SubjectArgs::default().resolve()?;
     let judgement = subject.judge()?;
-    if judgement.verdict.is_signed_off() || judgement.in_force.policy.gate.exempt_refs.matches_name(&branch) {
+    if judgement.verdict.is_signed_off()
+        || judgement
+            .in_force
+            .policy
+            .gate
+            .exempt_refs
+            .matches_name(&branch)
+    {
         return skipped();
     }
     let run = start(&subject, ["review", DETACH].map(OsString::from), Some(line))?;
@@ -77,23 +88,46 @@ pub fn post_commit(notify: &dyn Notify) -> Result<CommandOutput> {
 }
 
 /// The run is listed before it starts and inherits the lock, so at no moment does it seem not to run.
-fn start(subject: &Subject, args: impl IntoIterator<Item = OsString>, follows: Option<String>) -> Result<Detached> {
+fn start(
+    subject: &Subject,
+    args: impl IntoIterator<Item = OsString>,
+    follows: Option<String>,
+) -> Result<Detached> {
     let background = Background::of(&subject.gate.repo().state_dir());
     let head = subject.identity.head;
-    let claim = background.claim(&Run { v: 1, story: subject.identity.story.clone(), head, follows })?;
+    let claim = background.claim(&Run {
+        v: 1,
+        story: subject.identity.story.clone(),
+        head,
+        follows,
+    })?;
     let mut flag = OsString::from("--background-run=");
     flag.push(&claim.marker);
-    let mut command = Command::new(env::current_exe().cannot("find this program's own path")?, &STARTED_IN)
-        .args(args.into_iter().map(|arg| if arg == DETACH { flag.clone() } else { arg }));
+    let mut command = Command::new(
+        env::current_exe().cannot("find this program's own path")?,
+        &STARTED_IN,
+    )
+    .args(
+        args.into_iter()
+            .map(|arg| if arg == DETACH { flag.clone() } else { arg }),
+    );
     for name in ["GIT_DIR", "GIT_WORK_TREE"] {
         if let Some(value) = env::var_os(name) {
             command = command.env(name, value);
         }
     }
-    command.detach(claim.lock, claim.log).cannot("start the review in the background")?;
+    command
+        .detach(claim.lock, claim.log)
+        .cannot("start the review in the background")?;
     let story = subject.identity.story.clone();
     let next = Next::of(Situation::Detached(&subject.address))?;
-    Ok(Detached { outcome: "started", head, story, log: background.log(head), next })
+    Ok(Detached {
+        outcome: "started",
+        head,
+        story,
+        log: background.log(head),
+        next,
+    })
 }
 
 /// In the started process: the subject is the commit that was meant, though HEAD may have moved since.
@@ -102,7 +136,11 @@ pub fn take_over(marker: &Path, args: SubjectArgs) -> Result<Subject> {
     let run = Run::at(marker).ok_or_else(Error::interrupted)?;
     let marker = MARKER.get_or_init(|| marker.to_owned());
     interrupt::raise_when(move || !marker.exists());
-    let mut subject = SubjectArgs { expect_head: None, ..args }.resolve()?;
+    let mut subject = SubjectArgs {
+        expect_head: None,
+        ..args
+    }
+    .resolve()?;
     if subject.identity.head != run.head {
         subject.address.head = Some(format!("{:.12}", run.head));
         subject.name_the_ref();
@@ -128,11 +166,19 @@ pub struct Cancelled {
 
 pub fn cancel(subject: &Subject) -> Result<CommandOutput> {
     let story = &subject.identity.story;
-    let stopped = Background::of(&subject.gate.repo().state_dir()).stop(|run| run.story == *story)?;
+    let stopped =
+        Background::of(&subject.gate.repo().state_dir()).stop(|run| run.story == *story)?;
     let text = format!(
         "Stopped {} of story {}. What was found or fixed so far is kept.\n",
         count(stopped, "run"),
         one_line(story)
     );
-    CommandOutput::new(0, &Cancelled { outcome: "cancelled", stopped }, text)
+    CommandOutput::new(
+        0,
+        &Cancelled {
+            outcome: "cancelled",
+            stopped,
+        },
+        text,
+    )
 }

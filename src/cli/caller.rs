@@ -49,24 +49,52 @@ pub fn brief(args: BriefArgs, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     args.review.run(|subject, options| {
         let scope = args.scope.or(args.target.map(|_| Scope::Full));
-        let subject = review::subject_of(subject, args.file.as_deref(), args.target, scope.as_ref())?;
+        let subject =
+            review::subject_of(subject, args.file.as_deref(), args.target, scope.as_ref())?;
         let implementation = args.target == Some(Target::Implementation);
-        let cx = handover::start(&subject, Options { scope, implementation, ..options }, console)?;
-        if dry_run { review::preview(&cx, &subject) } else { hand_out(&cx, &subject, console) }
+        let cx = handover::start(
+            &subject,
+            Options {
+                scope,
+                implementation,
+                ..options
+            },
+            console,
+        )?;
+        if dry_run {
+            review::preview(&cx, &subject)
+        } else {
+            hand_out(&cx, &subject, console)
+        }
     })
 }
 
 fn hand_out(cx: &ReviewContext<'_>, subject: &Subject, console: &Console) -> Result<CommandOutput> {
     let summary = commands::review::run(cx, subject)?;
     let mut handouts = cx.dispatcher.caller.borrow().handed_out.clone().into_iter();
-    let Some(first) = handouts.next() else { return review::done(&summary) };
+    let Some(first) = handouts.next() else {
+        return review::done(&summary);
+    };
     let agent = format!("a fresh agent that works in {}", first.snapshot.display());
-    console.note(&format!("Give this brief to {agent}, then run `git redteam submit FILE` on its report."));
+    console.note(&format!(
+        "Give this brief to {agent}, then run `git redteam submit FILE` on its report."
+    ));
     if handouts.len() > 0 {
-        console.note(&format!("{} will follow; --json gives them all at once.", count(handouts.len(), "more brief")));
+        console.note(&format!(
+            "{} will follow; --json gives them all at once.",
+            count(handouts.len(), "more brief")
+        ));
     }
     let text = first.brief.clone();
-    CommandOutput::new(0, &Briefs { outcome: "briefed", first, more: handouts.collect() }, text)
+    CommandOutput::new(
+        0,
+        &Briefs {
+            outcome: "briefed",
+            first,
+            more: handouts.collect(),
+        },
+        text,
+    )
 }
 
 pub fn submit(args: &SubmitArgs, console: &Console) -> Result<CommandOutput> {
@@ -78,9 +106,15 @@ pub fn submit(args: &SubmitArgs, console: &Console) -> Result<CommandOutput> {
 /// What goes past the limit on an agent's output is not read, so such a report is refused as cut off.
 fn read(path: &Path) -> Result<Vec<u8>> {
     let what = format_args!("read {}", path.display());
-    let input: Box<dyn Read> =
-        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).cannot(what)?) };
+    let input: Box<dyn Read> = if path == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path).cannot(what)?)
+    };
     let mut bytes = Vec::new();
-    input.take(crate::agent::MOST_OUTPUT as u64).read_to_end(&mut bytes).cannot(what)?;
+    input
+        .take(crate::agent::MOST_OUTPUT as u64)
+        .read_to_end(&mut bytes)
+        .cannot(what)?;
     Ok(bytes)
 }

@@ -9,8 +9,7 @@ use super::{Cli, CommandOutput};
 use crate::base::Result;
 
 /// Zsh finds a git command's completions by its name. Fish means to, but 3.6 does not.
-const FISH_THROUGH_GIT: &str =
-    "complete -c git -f -n '__fish_git_using_command redteam' -a '(__fish_git_complete_custom_command redteam)'\n";
+const FISH_THROUGH_GIT: &str = "complete -c git -f -n '__fish_git_using_command redteam' -a '(__fish_git_complete_custom_command redteam)'\n";
 /// Git's own completion calls this function.
 const BASH_THROUGH_GIT: &str = r#"
 _git_redteam() {
@@ -41,9 +40,17 @@ pub fn run(args: &Args) -> Result<CommandOutput> {
     };
     let script = match args.shell {
         // With a hyphen in the name, clap_complete's script for bash completes nothing after a command.
-        Shell::Bash => generate("gitredteam").replace(" gitredteam\n", " git-redteam\n") + BASH_THROUGH_GIT,
+        Shell::Bash => {
+            generate("gitredteam").replace(" gitredteam\n", " git-redteam\n") + BASH_THROUGH_GIT
+        }
         Shell::Fish => generate("git-redteam") + FISH_THROUGH_GIT,
         _ => generate("git-redteam"),
     };
-    CommandOutput::new(0, &Script { script: script.clone() }, script)
+    CommandOutput::new(
+        0,
+        &Script {
+            script: script.clone(),
+        },
+        script,
+    )
 }

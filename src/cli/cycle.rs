@@ -36,7 +36,11 @@ pub struct Listed {
 pub fn run(command: Command) -> Result<CommandOutput> {
     let repo = Repo::discover()?;
     let cycles = Cycles::of(&repo);
-    let described = |cycle: CycleName| Cycle { passes: cycles.numbers(&cycle).len(), path: cycles.dir(&cycle), cycle };
+    let described = |cycle: CycleName| Cycle {
+        passes: cycles.numbers(&cycle).len(),
+        path: cycles.dir(&cycle),
+        cycle,
+    };
     match command {
         Command::New { name } => {
             let new = described(CycleName::try_from(name)?);
@@ -44,9 +48,15 @@ pub fn run(command: Command) -> Result<CommandOutput> {
             files::make_dir(&new.path)?;
             state.cycle = Some(new.cycle.clone());
             state.save(repo.git_dir())?;
-            let next = cycles.numbers(&new.cycle).last().map_or(1, |last| last.saturating_add(1));
+            let next = cycles
+                .numbers(&new.cycle)
+                .last()
+                .map_or(1, |last| last.saturating_add(1));
             let dir = new.path.display();
-            let text = format!("This worktree's cycle is {}. Its next pass is number {next}, in {dir}\n", new.cycle);
+            let text = format!(
+                "This worktree's cycle is {}. Its next pass is number {next}, in {dir}\n",
+                new.cycle
+            );
             CommandOutput::new(0, &new, text)
         }
         Command::List => {
@@ -57,7 +67,10 @@ pub fn run(command: Command) -> Result<CommandOutput> {
             }
             let cycles: Vec<Cycle> = all.into_iter().map(described).collect();
             let row = |Cycle { cycle, passes, .. }: &Cycle| {
-                vec![format!("{} {cycle}", if *cycle == current { '*' } else { ' ' }), count(*passes, "pass")]
+                vec![
+                    format!("{} {cycle}", if *cycle == current { '*' } else { ' ' }),
+                    count(*passes, "pass"),
+                ]
             };
             let text = table(&Vec::from_iter(cycles.iter().map(row)), "");
             CommandOutput::new(0, &Listed { current, cycles }, text)

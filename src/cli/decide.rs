@@ -44,7 +44,10 @@ pub struct Why {
 }
 
 fn decided(reason: &str) -> OwnerInput<'_> {
-    OwnerInput { reason, at_a_terminal: std::io::stdin().is_terminal() }
+    OwnerInput {
+        reason,
+        at_a_terminal: std::io::stdin().is_terminal(),
+    }
 }
 
 /// It exits 0 once the decision is recorded, whatever else still blocks.
@@ -53,16 +56,26 @@ pub fn run(args: Args, decision: Decision) -> Result<CommandOutput> {
     let ids = subject.decide(&args.ids, decision, args.undo, &decided(&args.why.reason))?;
     let summary = Summary::of(&subject, subject.judge()?)?;
     let is = if args.undo { "is no longer" } else { "is" };
-    let recorded: String = ids.iter().map(|id| format!("Recorded: {} {is} {decision}.\n", id.short())).collect();
-    CommandOutput::new(0, &summary, format!("{recorded}\n{}", summary::text(&summary, Detail::Rows)))
+    let recorded: String = ids
+        .iter()
+        .map(|id| format!("Recorded: {} {is} {decision}.\n", id.short()))
+        .collect();
+    CommandOutput::new(
+        0,
+        &summary,
+        format!("{recorded}\n{}", summary::text(&summary, Detail::Rows)),
+    )
 }
 
 pub fn sign_off(args: SignOffArgs) -> Result<CommandOutput> {
     let subject = args.why.subject.at(args.rev).resolve()?;
     subject.sign_off(&decided(&args.why.reason), args.adopt)?;
     let summary = Summary::of(&subject, subject.judge()?)?;
-    let secrets =
-        summary.findings.iter().filter(|shown| shown.ruling.as_ref().is_some_and(|ruling| ruling.adopted)).count();
+    let secrets = summary
+        .findings
+        .iter()
+        .filter(|shown| shown.ruling.as_ref().is_some_and(|ruling| ruling.adopted))
+        .count();
     let mut note = String::new();
     if secrets > 0 {
         note = format!(
@@ -70,7 +83,11 @@ pub fn sign_off(args: SignOffArgs) -> Result<CommandOutput> {
             count(secrets, "accepted secret")
         );
     }
-    CommandOutput::new(summary.outcome().exit_code(), &summary, summary::text_with(&summary, Detail::Rows, note))
+    CommandOutput::new(
+        summary.outcome().exit_code(),
+        &summary,
+        summary::text_with(&summary, Detail::Rows, note),
+    )
 }
 
 pub fn grant(why: Why) -> Result<CommandOutput> {
@@ -78,5 +95,9 @@ pub fn grant(why: Why) -> Result<CommandOutput> {
     subject.grant(&decided(&why.reason))?;
     let summary = Summary::of(&subject, subject.judge()?)?;
     let verdict = summary::text(&summary, Detail::Rows);
-    CommandOutput::new(0, &summary, format!("Recorded: this story may have one more round.\n\n{verdict}"))
+    CommandOutput::new(
+        0,
+        &summary,
+        format!("Recorded: this story may have one more round.\n\n{verdict}"),
+    )
 }

@@ -41,31 +41,62 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
         };
         row("hook", format!("{state} in {}", hook.path.display()));
     }
-    row("reviewer", checkup.reviewer.clone().unwrap_or_else(|| "none".into()));
+    row(
+        "reviewer",
+        checkup.reviewer.clone().unwrap_or_else(|| "none".into()),
+    );
     for agent in &checkup.agents {
         let destination = agent
             .destination
             .as_deref()
-            .map_or("cannot be called".into(), |place| format!("a diff goes to {}", one_line(place)));
-        row("agent", format!("{} ({}): {destination}", agent.name, agent.roles.iter().join(", ")));
+            .map_or("cannot be called".into(), |place| {
+                format!("a diff goes to {}", one_line(place))
+            });
+        row(
+            "agent",
+            format!(
+                "{} ({}): {destination}",
+                agent.name,
+                agent.roles.iter().join(", ")
+            ),
+        );
     }
     for call in &checkup.calls {
-        let model = call.model.as_ref().map(|model| format!("{model}, ")).unwrap_or_default();
+        let model = call
+            .model
+            .as_ref()
+            .map(|model| format!("{model}, "))
+            .unwrap_or_default();
         let result = if call.works { &call.result } else { "failed" };
-        row("call", format!("{} as {}: {result} ({model}{:.1} s)", call.agent, call.role, call.millis as f64 / 1000.0));
+        row(
+            "call",
+            format!(
+                "{} as {}: {result} ({model}{:.1} s)",
+                call.agent,
+                call.role,
+                call.millis as f64 / 1000.0
+            ),
+        );
     }
     if let Some(mechanism) = &checkup.sandbox {
         row("sandbox", mechanism.to_string());
     }
     row(
         "tests",
-        checkup.tests.as_deref().map_or("none are set; `git redteam test --save` finds them".into(), one_line),
+        checkup.tests.as_deref().map_or(
+            "none are set; `git redteam test --save` finds them".into(),
+            one_line,
+        ),
     );
     if let Some(disk) = &checkup.disk {
-        let [own, all] = [disk.bytes, disk.bytes_of_all_repositories].map(|bytes| bytes.div_ceil(1_000_000));
+        let [own, all] =
+            [disk.bytes, disk.bytes_of_all_repositories].map(|bytes| bytes.div_ceil(1_000_000));
         row(
             "disk",
-            format!("{own} MB of copies and caches, {all} MB with other repositories', in {}", disk.folder.display()),
+            format!(
+                "{own} MB of copies and caches, {all} MB with other repositories', in {}",
+                disk.folder.display()
+            ),
         );
     }
     for path in &checkup.config_files {
@@ -74,14 +105,33 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
     if let Some(source) = &checkup.policy {
         row("policy", source.clone());
     }
-    let settings = checkup.gate.iter().filter_map(|gate| gate.as_object()).flatten();
+    let settings = checkup
+        .gate
+        .iter()
+        .filter_map(|gate| gate.as_object())
+        .flatten();
     for (key, value) in settings.filter(|(_, value)| !value.is_null()) {
         row("", format!("gate.{key} = {value}"));
     }
 
-    let headline = if checkup.gated { "A push needs a sign-off." } else { "The gate is not in force." };
-    let problems = checkup.problems.iter().map(|p| format!("\nproblem: {}\n   cure: {}\n", p.what, p.cure));
-    let text = format!("{headline}\n\n{}{}", table(&rows, "  "), String::from_iter(problems));
-    let exit = if args.call && !checkup.do_agents_work() { 4 } else { (!checkup.gated).into() };
+    let headline = if checkup.gated {
+        "A push needs a sign-off."
+    } else {
+        "The gate is not in force."
+    };
+    let problems = checkup
+        .problems
+        .iter()
+        .map(|p| format!("\nproblem: {}\n   cure: {}\n", p.what, p.cure));
+    let text = format!(
+        "{headline}\n\n{}{}",
+        table(&rows, "  "),
+        String::from_iter(problems)
+    );
+    let exit = if args.call && !checkup.do_agents_work() {
+        4
+    } else {
+        (!checkup.gated).into()
+    };
     CommandOutput::new(exit, &checkup, text)
 }

@@ -25,7 +25,11 @@ pub struct Failed<'a> {
 
 impl CommandOutput {
     pub fn new(exit: u8, json: &impl Serialize, text: String) -> Result<Self> {
-        Ok(Self { exit, json: serde_json::to_value(json).cannot("write the result as JSON")?, text })
+        Ok(Self {
+            exit,
+            json: serde_json::to_value(json).cannot("write the result as JSON")?,
+            text,
+        })
     }
 
     /// Its text has gone to standard error.
@@ -40,6 +44,15 @@ impl CommandOutput {
         };
         let message = checks::mask(&error.message).into_owned();
         let hint = error.hint.as_deref();
-        Self { exit: error.exit_code(), json: json!(Failed { outcome, reason, message, hint }), text: String::new() }
+        Self {
+            exit: error.exit_code(),
+            json: json!(Failed {
+                outcome,
+                reason,
+                message,
+                hint
+            }),
+            text: String::new(),
+        }
     }
 }

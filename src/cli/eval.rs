@@ -46,7 +46,14 @@ pub struct Planned<'a> {
 
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let subject = SubjectArgs::default().at(args.head).resolve()?;
-    let cx = ReviewContext::new(&subject, Options { reviewer: args.reviewer.clone(), ..Options::default() }, console)?;
+    let cx = ReviewContext::new(
+        &subject,
+        Options {
+            reviewer: args.reviewer.clone(),
+            ..Options::default()
+        },
+        console,
+    )?;
     let head = subject.head();
     let wanted = usize::from(args.cases);
     let repo = subject.gate.repo();
@@ -56,12 +63,26 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         kind => introduced::pick(repo, &in_force.policy, head, kind, wanted, args.seed)?,
     };
     if cases.len() < wanted {
-        console.warn(&format!("this history gives only {} of the {wanted} cases", cases.len()));
+        console.warn(&format!(
+            "this history gives only {} of the {wanted} cases",
+            cases.len()
+        ));
     }
     if args.dry_run {
         return CommandOutput::new(0, &Planned { cases: &cases }, output::eval::cases(&cases));
     }
-    let evaluation = eval::run(&cx, &subject, args.reviewer.as_deref(), cases, args.baseline)?;
-    let exit = evaluation.cases.iter().map(|row| row.result.exit).max().unwrap_or(0);
+    let evaluation = eval::run(
+        &cx,
+        &subject,
+        args.reviewer.as_deref(),
+        cases,
+        args.baseline,
+    )?;
+    let exit = evaluation
+        .cases
+        .iter()
+        .map(|row| row.result.exit)
+        .max()
+        .unwrap_or(0);
     CommandOutput::new(exit, &evaluation, output::eval::text(&evaluation))
 }

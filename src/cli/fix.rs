@@ -43,12 +43,34 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         (_, _, []) => Work::Findings(Choice::Blocking),
         (_, _, ids) => Work::Findings(Choice::Named(ids)),
     };
-    let handoff = HandoffOptions { branch: args.branch, patches: args.patches, pull_request: args.pr };
+    let handoff = HandoffOptions {
+        branch: args.branch,
+        patches: args.patches,
+        pull_request: args.pr,
+    };
     args.review.run(|subject, options| {
-        let fixed = fixing::fix(&ReviewContext::new(&subject, options, console)?, &subject, &work, handoff, dry_run)?;
-        let shown_all = dry_run && !fixed.fixes.patches.is_empty() && fixed.summary.reason().is_none();
+        let fixed = fixing::fix(
+            &ReviewContext::new(&subject, options, console)?,
+            &subject,
+            &work,
+            handoff,
+            dry_run,
+        )?;
+        let shown_all =
+            dry_run && !fixed.fixes.patches.is_empty() && fixed.summary.reason().is_none();
         let shown_all = shown_all && fixed.fixes.residuals.is_empty();
-        let text = failures.as_ref().map_or_else(|| fixes::fixed(&fixed), |all| fixes::closed(&fixed, all.len()));
-        CommandOutput::new(if shown_all { 0 } else { fixed.summary.outcome().exit_code() }, &fixed, text)
+        let text = failures.as_ref().map_or_else(
+            || fixes::fixed(&fixed),
+            |all| fixes::closed(&fixed, all.len()),
+        );
+        CommandOutput::new(
+            if shown_all {
+                0
+            } else {
+                fixed.summary.outcome().exit_code()
+            },
+            &fixed,
+            text,
+        )
     })
 }

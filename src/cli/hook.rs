@@ -87,22 +87,43 @@ fn failed(error: Error) -> Error {
 }
 
 fn pre_receive(console: &Console) -> Result<CommandOutput> {
-    answer(&receive::judge(Repo::discover()?, &update::of_pre_receive(&pushed_refs()?)?)?, console)
+    answer(
+        &receive::judge(Repo::discover()?, &update::of_pre_receive(&pushed_refs()?)?)?,
+        console,
+    )
 }
 
 fn pre_push(remote: &str, url: Option<String>, console: &Console) -> Result<CommandOutput> {
     // A refusal, so that the variable opens no gate and the hooks behind ours do not run.
     if std::env::var_os(probe::VARIABLE).is_some() {
         console.err(&format!("{}\n", probe::ANSWER));
-        return CommandOutput::new(1, &Judged { outcome: Outcome::Blocked, refused: Vec::new() }, String::new());
+        return CommandOutput::new(
+            1,
+            &Judged {
+                outcome: Outcome::Blocked,
+                refused: Vec::new(),
+            },
+            String::new(),
+        );
     }
     let updates = update::of_pre_push(&pushed_refs()?)?;
     let push = push::judge(Repo::discover()?, remote, url, &updates)?;
     let done = answer(&push, console)?;
     // Moving the notes under a push that carries them would make that push fail.
-    if done.exit == 0 && !push.to_sync.is_empty() && updates.iter().all(|update| update.remote_ref != NOTES_REF) {
-        let synced = super::sync::sync(Repo::discover()?, Some(remote.into()), &push.to_sync, console);
-        synced.map_or_else(|error| console.warn(&format!("the records were not sent: {error}")), drop);
+    if done.exit == 0
+        && !push.to_sync.is_empty()
+        && updates.iter().all(|update| update.remote_ref != NOTES_REF)
+    {
+        let synced = super::sync::sync(
+            Repo::discover()?,
+            Some(remote.into()),
+            &push.to_sync,
+            console,
+        );
+        synced.map_or_else(
+            |error| console.warn(&format!("the records were not sent: {error}")),
+            drop,
+        );
     }
     Ok(done)
 }
@@ -111,10 +132,14 @@ fn pushed_refs() -> Result<String> {
     let mut stdin = std::io::stdin();
     let mut input = Vec::new();
     if stdin.is_terminal() {
-        return Err(Error::usage("it reads the pushed refs from git, not from a terminal")
-            .hint("`git redteam status` asks the gate by hand"));
+        return Err(
+            Error::usage("it reads the pushed refs from git, not from a terminal")
+                .hint("`git redteam status` asks the gate by hand"),
+        );
     }
-    stdin.read_to_end(&mut input).cannot("read the pushed refs")?;
+    stdin
+        .read_to_end(&mut input)
+        .cannot("read the pushed refs")?;
     Ok(String::from_utf8_lossy(&input).into_owned())
 }
 
@@ -126,10 +151,17 @@ fn answer(push: &Push, console: &Console) -> Result<CommandOutput> {
     for refusal in &push.refusals {
         let next = Next::of(Situation::Refused(refusal))?;
         console.err(&format!("{}\n", refusal::text(refusal, &next)));
-        refused.push(Refused { r#ref: &refusal.name, next });
+        refused.push(Refused {
+            r#ref: &refusal.name,
+            next,
+        });
     }
 
     let blocked = push.refusals.iter().any(|refusal| refusal.enforced);
-    let outcome = if push.refusals.is_empty() { Outcome::SignedOff } else { Outcome::Blocked };
+    let outcome = if push.refusals.is_empty() {
+        Outcome::SignedOff
+    } else {
+        Outcome::Blocked
+    };
     CommandOutput::new(blocked.into(), &Judged { outcome, refused }, String::new())
 }

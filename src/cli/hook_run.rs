@@ -33,8 +33,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<CommandOutput> {
-    let for_caller =
-        |request: &RunRequest| handover::run(&Repo::discover()?, args.ticket.as_deref().unwrap_or_default(), request);
+    let for_caller = |request: &RunRequest| {
+        handover::run(
+            &Repo::discover()?,
+            args.ticket.as_deref().unwrap_or_default(),
+            request,
+        )
+    };
     let run = |request: &RunRequest| match &args.socket {
         Some(socket) => runner::ask(socket, request),
         None => for_caller(request).unwrap_or_else(|error| RunOutput::failed("", error)),
@@ -43,6 +48,10 @@ pub fn run(args: &Args) -> Result<CommandOutput> {
         mcp::serve(stdin().lock(), stdout(), run).cannot("serve the agent")?;
         return CommandOutput::new(0, &(), String::new());
     };
-    let ran = run(&RunRequest { command, before: Some(args.before), base: Some(args.base) });
+    let ran = run(&RunRequest {
+        command,
+        before: Some(args.before),
+        base: Some(args.base),
+    });
     CommandOutput::new(ran.exit as u8, &ran, ran.output.clone())
 }

@@ -29,10 +29,26 @@ pub struct Ingested {
 /// A catalogue can be large, so only the form that will be printed is built.
 pub fn run(args: &Args, as_document: bool) -> Result<CommandOutput> {
     let mut failures = reports::read(&args.files)?;
-    let classes = failures.iter().map(|failure| &failure.class).collect::<HashSet<_>>().len();
-    for Failure { id, class, message, case } in &mut failures {
-        let of_case =
-            case.iter_mut().flat_map(|case| [&mut case.text, &mut case.kind, &mut case.target, &mut case.oracle]);
+    let classes = failures
+        .iter()
+        .map(|failure| &failure.class)
+        .collect::<HashSet<_>>()
+        .len();
+    for Failure {
+        id,
+        class,
+        message,
+        case,
+    } in &mut failures
+    {
+        let of_case = case.iter_mut().flat_map(|case| {
+            [
+                &mut case.text,
+                &mut case.kind,
+                &mut case.target,
+                &mut case.oracle,
+            ]
+        });
         for text in [id, class, message].into_iter().chain(of_case) {
             *text = mask(text).into_owned();
         }
@@ -40,5 +56,12 @@ pub fn run(args: &Args, as_document: bool) -> Result<CommandOutput> {
     if as_document {
         return CommandOutput::new(0, &Ingested { classes, failures }, String::new());
     }
-    CommandOutput::new(0, &(), failures.iter().map(|failure| format!("{}\n", json!(failure))).collect())
+    CommandOutput::new(
+        0,
+        &(),
+        failures
+            .iter()
+            .map(|failure| format!("{}\n", json!(failure)))
+            .collect(),
+    )
 }

@@ -42,21 +42,41 @@ pub fn run(args: &Args, json: bool, console: &Console) -> Result<CommandOutput> 
         false => args.agent_hooks.install(&repo, args.shared, console)?,
     };
     let (setup, text) = match args.uninstall {
-        _ if args.agent_hooks.is_all_to_do(args.uninstall) => (Setup::default(), "The gate is as it was.\n".into()),
+        _ if args.agent_hooks.is_all_to_do(args.uninstall) => {
+            (Setup::default(), "The gate is as it was.\n".into())
+        }
         true => uninstall(&repo)?,
         false => install(&repo, args, console)?,
     };
-    let tests = if args.uninstall || json { None } else { super::testing::offer(console) };
-    CommandOutput::new(0, &Setup { agent_settings, ..setup }, tests.unwrap_or_default() + &agent_text + &text)
+    let tests = if args.uninstall || json {
+        None
+    } else {
+        super::testing::offer(console)
+    };
+    CommandOutput::new(
+        0,
+        &Setup {
+            agent_settings,
+            ..setup
+        },
+        tests.unwrap_or_default() + &agent_text + &text,
+    )
 }
 
 fn server(repo: &Repo, uninstall: bool, console: &Console) -> Result<CommandOutput> {
     let dir = repo.hooks_dir()?;
-    let done = if uninstall { PRE_RECEIVE.uninstall(&dir)? } else { Some(PRE_RECEIVE.install(&dir)?) };
+    let done = if uninstall {
+        PRE_RECEIVE.uninstall(&dir)?
+    } else {
+        Some(PRE_RECEIVE.install(&dir)?)
+    };
     let setup = Setup::of(done);
     let mut text = match (&setup.hook, uninstall) {
         (None, _) => "The hook was not installed.\n".into(),
-        (Some(hook), true) => format!("Took the gate out of {}. The records stay.\n", hook.display()),
+        (Some(hook), true) => format!(
+            "Took the gate out of {}. The records stay.\n",
+            hook.display()
+        ),
         (Some(hook), false) => format!(
             "Installed {}: a push to this repository now needs its records, which `git redteam sync` sends.\n",
             hook.display()
@@ -64,11 +84,17 @@ fn server(repo: &Repo, uninstall: bool, console: &Console) -> Result<CommandOutp
     };
     if !uninstall {
         if let Some(kept) = &setup.kept_hook {
-            text += &format!("The earlier hook is kept as {}, and runs after the gate.\n", kept.display());
+            text += &format!(
+                "The earlier hook is kept as {}, and runs after the gate.\n",
+                kept.display()
+            );
         }
         // Opening the records also builds their index, so that the first push need not.
         let gate = Gate::open(repo.clone(), Destination::default())?;
-        if InForce::at(repo, &gate.personal, repo.try_resolve("HEAD")?, None)?.trust.is_none() {
+        if InForce::at(repo, &gate.personal, repo.try_resolve("HEAD")?, None)?
+            .trust
+            .is_none()
+        {
             console.warn("the default branch sets no gate.allowed_signers, so anyone who can push can write a record that counts");
         }
     }
@@ -81,10 +107,16 @@ fn uninstall(repo: &Repo) -> Result<(Setup, String)> {
     let text = match (&setup.hook, &setup.kept_hook) {
         (None, _) => "The hook was not installed.\n".into(),
         (Some(hook), None) => {
-            format!("Removed {}. Pushes are no longer gated; the records stay.\n", hook.display())
+            format!(
+                "Removed {}. Pushes are no longer gated; the records stay.\n",
+                hook.display()
+            )
         }
         (Some(hook), Some(_)) => {
-            format!("Put your earlier {} back. Pushes are no longer gated; the records stay.\n", hook.display())
+            format!(
+                "Put your earlier {} back. Pushes are no longer gated; the records stay.\n",
+                hook.display()
+            )
         }
     };
     Ok((setup, text))
@@ -92,30 +124,58 @@ fn uninstall(repo: &Repo) -> Result<(Setup, String)> {
 
 fn install(repo: &Repo, args: &Args, console: &Console) -> Result<(Setup, String)> {
     let mut setup = init::install(repo, args.reviewer.as_deref(), args.shared)?;
-    setup.post_commit_hook = args.post_commit.then(|| post_commit::install(repo)).transpose()?;
+    setup.post_commit_hook = args
+        .post_commit
+        .then(|| post_commit::install(repo))
+        .transpose()?;
     setup.manual = super::man::install_beside_the_program(console);
     if let Some(warning) = init::warning_of_jj(repo) {
-        console.warn(&format!("{warning}; docs/hooks.md has an alias that checks first"));
+        console.warn(&format!(
+            "{warning}; docs/hooks.md has an alias that checks first"
+        ));
     }
     let mut lines = Vec::new();
     if let Some(hook) = &setup.hook {
-        lines.push(format!("Installed {}: a push now needs a sign-off.\n", hook.display()));
+        lines.push(format!(
+            "Installed {}: a push now needs a sign-off.\n",
+            hook.display()
+        ));
     }
     if let Some(kept) = &setup.kept_hook {
-        lines.push(format!("Your earlier hook is kept as {}, and runs after the gate.\n", kept.display()));
+        lines.push(format!(
+            "Your earlier hook is kept as {}, and runs after the gate.\n",
+            kept.display()
+        ));
     }
     if let Some(dir) = &setup.forwards_to {
-        lines.push(format!("core.hooksPath now points there; the hooks in {dir} still run.\n"));
+        lines.push(format!(
+            "core.hooksPath now points there; the hooks in {dir} still run.\n"
+        ));
     }
     for remote in &setup.to_fetch {
-        lines.push(format!("{remote} had no fetch refspec, so nothing counted as published. It has one now.\n"));
+        lines.push(format!(
+            "{remote} had no fetch refspec, so nothing counted as published. It has one now.\n"
+        ));
         lines.push(next_line(&Next::of(Situation::Unfetched(remote))?));
     }
     if let Some(hook) = &setup.post_commit_hook {
-        lines.push(format!("Installed {}: each commit starts a review.\n", hook.display()));
+        lines.push(format!(
+            "Installed {}: each commit starts a review.\n",
+            hook.display()
+        ));
     }
-    lines.extend(setup.written.iter().map(|path| format!("Wrote {}\n", path.display())));
-    lines.extend(setup.unchanged.iter().map(|path| format!("Left {} as it is.\n", path.display())));
+    lines.extend(
+        setup
+            .written
+            .iter()
+            .map(|path| format!("Wrote {}\n", path.display())),
+    );
+    lines.extend(
+        setup
+            .unchanged
+            .iter()
+            .map(|path| format!("Left {} as it is.\n", path.display())),
+    );
     match &setup.reviewer {
         Some(reviewer) => {
             lines.extend([format!("The reviewer is {reviewer}.\n"), next_line(&Next::of(Situation::Installed)?)])
@@ -132,7 +192,11 @@ fn install(repo: &Repo, args: &Args, console: &Console) -> Result<(Setup, String
 pub fn mend(console: &Console) {
     match Repo::discover().map_or(Ok(false), |repo| init::mend(&repo)) {
         Ok(false) => {}
-        Ok(true) => console.warn("the pre-push hook had been displaced, and is back; `git redteam doctor` checks it"),
-        Err(error) => console.warn(&format!("pushes may not be gated: {error}; see `git redteam doctor`")),
+        Ok(true) => console.warn(
+            "the pre-push hook had been displaced, and is back; `git redteam doctor` checks it",
+        ),
+        Err(error) => console.warn(&format!(
+            "pushes may not be gated: {error}; see `git redteam doctor`"
+        )),
     }
 }

@@ -18,7 +18,9 @@ const ENDED_WITH_THE_COMMAND: &str = "a coding agent's sandbox ends a run in the
 
 /// The same error, with the likely cause at the start of its hint.
 pub fn explain(error: Error) -> Error {
-    let Some(cause) = cause_of(&error) else { return error };
+    let Some(cause) = cause_of(&error) else {
+        return error;
+    };
     let hint = match &error.hint {
         Some(own) => format!("{cause}. Also: {own}"),
         None => cause.to_owned(),
@@ -33,7 +35,8 @@ pub fn why_a_run_died() -> Option<&'static str> {
 fn cause_of(error: &Error) -> Option<&'static str> {
     let message = error.message.to_lowercase();
     // What the sandboxes of Linux and of macOS answer to a write.
-    let was_refused = message.contains("read-only file system") || message.contains("operation not permitted");
+    let was_refused =
+        message.contains("read-only file system") || message.contains("operation not permitted");
     // A report that the caller handed in fails with the same kind, and no sandbox is at fault for that.
     let could_not_ask = error.kind == Kind::Agent && message.starts_with("agent ");
     if could_not_ask && is_set("CODEX_SANDBOX_NETWORK_DISABLED") {
@@ -51,7 +54,13 @@ fn cause_of(error: &Error) -> Option<&'static str> {
 
 /// A sandbox that allows the network sets only the last of these on Linux.
 fn is_in_codex() -> bool {
-    ["CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_SANDBOX", "CODEX_THREAD_ID"].into_iter().any(is_set)
+    [
+        "CODEX_SANDBOX_NETWORK_DISABLED",
+        "CODEX_SANDBOX",
+        "CODEX_THREAD_ID",
+    ]
+    .into_iter()
+    .any(is_set)
 }
 
 fn is_in_claude() -> bool {

@@ -30,14 +30,23 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             return super::all::run(&subject, &options, console, looped);
         }
         let target = args.target.map(|_| review::Target::Specs);
-        let subject = review::subject_of(subject, args.file.as_deref(), target, Some(&Scope::Full))?;
+        let subject =
+            review::subject_of(subject, args.file.as_deref(), target, Some(&Scope::Full))?;
         let cx = ReviewContext::new(&subject, options, console)?;
-        if dry_run { review::preview(&cx, &subject) } else { looped(&cx, &subject) }
+        if dry_run {
+            review::preview(&cx, &subject)
+        } else {
+            looped(&cx, &subject)
+        }
     })
 }
 
 fn looped(cx: &ReviewContext<'_>, subject: &Subject) -> Result<CommandOutput> {
     let looped = looping::run(cx, subject)?;
     super::second_opinion::start_if_due(cx, subject, &looped.fixed.summary);
-    CommandOutput::new(looped.fixed.summary.outcome().exit_code(), &looped, fixes::looped(&looped))
+    CommandOutput::new(
+        looped.fixed.summary.outcome().exit_code(),
+        &looped,
+        fixes::looped(&looped),
+    )
 }

@@ -31,7 +31,11 @@ pub fn run(args: Args) -> Result<CommandOutput> {
             .hint("name a folder for the pages")
     })?;
     write(&command(), &path)?;
-    CommandOutput::new(0, &Installed { path: path.clone() }, format!("The manual pages are in {}\n", path.display()))
+    CommandOutput::new(
+        0,
+        &Installed { path: path.clone() },
+        format!("The manual pages are in {}\n", path.display()),
+    )
 }
 
 /// `cargo install` brings no pages, and git answers `git redteam --help` with `man git-redteam`. Returns that page.
@@ -44,7 +48,9 @@ pub fn install_beside_the_program(notify: &dyn Notify) -> Option<PathBuf> {
     }
     // Pages that we may not write are a package manager's too.
     if let Some(error) = write(&command(), &folder).err().filter(|_| !first.exists()) {
-        notify.warn(&format!("`git redteam --help` will find no manual page, though -h works: {error}"));
+        notify.warn(&format!(
+            "`git redteam --help` will find no manual page, though -h works: {error}"
+        ));
     }
     first.exists().then_some(first)
 }
@@ -54,7 +60,11 @@ fn beside_the_program() -> Option<PathBuf> {
     let program = os::find_program("git-redteam")?;
     let folder = program.parent()?;
     let prefix = folder.parent().filter(|_| folder.ends_with("bin"));
-    Some(prefix.map_or(folder.into(), |prefix| prefix.join("share")).join("man/man1"))
+    Some(
+        prefix
+            .map_or(folder.into(), |prefix| prefix.join("share"))
+            .join("man/man1"),
+    )
 }
 
 fn command() -> clap::Command {
@@ -72,5 +82,8 @@ fn write(command: &clap::Command, folder: &Path) -> Result<()> {
     if files::read(&path)?.as_ref() != Some(&text) {
         files::replace(&path, &text)?;
     }
-    command.get_subcommands().filter(|own| !own.is_hide_set()).try_for_each(|own| write(own, folder))
+    command
+        .get_subcommands()
+        .filter(|own| !own.is_hide_set())
+        .try_for_each(|own| write(own, folder))
 }

@@ -52,7 +52,13 @@ use crate::rules::Decision;
 /// read-only agent attack the change, and nothing that it found is open. `git redteam loop` also has each finding fixed
 /// in a proven commit. A refusal ends with the command to run next.
 #[derive(Parser)]
-#[command(name = "git-redteam", bin_name = "git redteam", version, max_term_width = 100, arg_required_else_help = true)]
+#[command(
+    name = "git-redteam",
+    bin_name = "git redteam",
+    version,
+    max_term_width = 100,
+    arg_required_else_help = true
+)]
 #[command(
     after_help = "Exit codes: 0 signed off or clean, 1 blocked, 2 error, 3 a person must decide, 4 an agent failed."
 )]
@@ -151,18 +157,37 @@ enum Command {
 impl Cli {
     /// The one command that runs on every push is told at a glance, since building the whole parser shows in its time.
     fn of_the_hook() -> Option<Self> {
-        let args = std::env::args_os().skip(1).map(|arg| arg.into_string().ok()).collect::<Option<Vec<String>>>()?;
+        let args = std::env::args_os()
+            .skip(1)
+            .map(|arg| arg.into_string().ok())
+            .collect::<Option<Vec<String>>>()?;
         let [hook, name, remote, url] = <[String; 4]>::try_from(args).ok()?;
-        let global = Global { json: false, dir: None, quiet: false, verbose: 0, color: ColorChoice::Auto };
+        let global = Global {
+            json: false,
+            dir: None,
+            quiet: false,
+            verbose: 0,
+            color: ColorChoice::Auto,
+        };
         (hook == "hook" && name == "pre-push" && !remote.starts_with('-') && !url.starts_with('-'))
-            .then_some(Self { command: Command::Hook(hook::Command::PrePush { remote, url: Some(url) }), global })
+            .then_some(Self {
+                command: Command::Hook(hook::Command::PrePush {
+                    remote,
+                    url: Some(url),
+                }),
+                global,
+            })
     }
 }
 
 /// Returns the exit code.
 pub fn run() -> u8 {
     let cli = match Cli::of_the_hook().map_or_else(
-        || help::grouped(Cli::command()).try_get_matches().and_then(|found| Cli::from_arg_matches(&found)),
+        || {
+            help::grouped(Cli::command())
+                .try_get_matches()
+                .and_then(|found| Cli::from_arg_matches(&found))
+        },
         Ok,
     ) {
         Ok(cli) => cli,
@@ -170,17 +195,25 @@ pub fn run() -> u8 {
             let _ = mistake.print();
             if mistake.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
                 let text = mistake.to_string();
-                let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-                let _ = Console::default().out(&format!("{:#}\n", CommandOutput::failed(&Error::usage(message)).json));
+                let message = text
+                    .trim_start_matches("error: ")
+                    .split("\n\n")
+                    .next()
+                    .unwrap_or_default();
+                let _ = Console::default().out(&format!(
+                    "{:#}\n",
+                    CommandOutput::failed(&Error::usage(message)).json
+                ));
             }
             return if mistake.use_stderr() { 2 } else { 0 };
         }
     };
     let console = Console::new(cli.global.quiet);
-    let is_long =
-        matches!(&cli.command, Command::Log(_)) || matches!(&cli.command, Command::Show(args) if args.is_for_reading());
-    let done =
-        apply(&cli.global).and_then(|()| dispatch(cli.command, cli.global.json, &console)).unwrap_or_else(|error| {
+    let is_long = matches!(&cli.command, Command::Log(_))
+        || matches!(&cli.command, Command::Show(args) if args.is_for_reading());
+    let done = apply(&cli.global)
+        .and_then(|()| dispatch(cli.command, cli.global.json, &console))
+        .unwrap_or_else(|error| {
             let error = inside_agent::explain(error);
             console.error(&error);
             CommandOutput::failed(&error)
@@ -208,12 +241,21 @@ fn apply(global: &Global) -> Result<()> {
         ColorChoice::Auto => {}
     }
     if global.verbose > 0 {
-        let level = if global.verbose == 1 { tracing::Level::INFO } else { tracing::Level::DEBUG };
+        let level = if global.verbose == 1 {
+            tracing::Level::INFO
+        } else {
+            tracing::Level::DEBUG
+        };
         let timer = tracing_subscriber::fmt::time::uptime();
-        let log = tracing_subscriber::fmt().with_max_level(level).with_timer(timer).with_target(false);
+        let log = tracing_subscriber::fmt()
+            .with_max_level(level)
+            .with_timer(timer)
+            .with_target(false);
         log.with_writer(std::io::stderr).init();
     }
-    let Some(dir) = &global.dir else { return Ok(()) };
+    let Some(dir) = &global.dir else {
+        return Ok(());
+    };
     std::env::set_current_dir(dir).cannot(format_args!("change to {}", dir.display()))
 }
 

@@ -66,8 +66,20 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             subject = subject.of_uncommitted(args.uncommitted)?;
         }
         let implementation = args.target == Some(Target::Implementation);
-        let cx = ReviewContext::new(&subject, Options { scope, implementation, ..options }, console)?;
-        if dry_run { preview(&cx, &subject) } else { reviewed(&cx, &subject) }
+        let cx = ReviewContext::new(
+            &subject,
+            Options {
+                scope,
+                implementation,
+                ..options
+            },
+            console,
+        )?;
+        if dry_run {
+            preview(&cx, &subject)
+        } else {
+            reviewed(&cx, &subject)
+        }
     })
 }
 
@@ -113,5 +125,9 @@ pub fn preview(cx: &ReviewContext<'_>, subject: &Subject) -> Result<CommandOutpu
 }
 
 pub fn done(summary: &Summary) -> Result<CommandOutput> {
-    CommandOutput::new(summary.outcome().exit_code(), summary, summary::text(summary, Detail::Open))
+    CommandOutput::new(
+        summary.outcome().exit_code(),
+        summary,
+        summary::text(summary, Detail::Open),
+    )
 }

@@ -5,7 +5,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
 use super::done::{CommandOutput, Failed};
-use super::{background, caller, cycle, eval, hook, ingest, log, man, show, stats, status, story, sync};
+use super::{
+    background, caller, cycle, eval, hook, ingest, log, man, show, stats, status, story, sync,
+};
 use crate::backend::{AdversaryReport, FixerReport, VerifierReport};
 use crate::base::Result;
 use crate::commands::Summary;
@@ -45,27 +47,54 @@ const SCHEMAS: &[(&str, Make)] = &[
     ("config", read::<config::File>),
     ("record", read::<Event>),
     ("init", prints![Setup]),
-    ("review diff-from", prints![Summary, Preview, background::Detached, background::Cancelled, super::all::All]),
+    (
+        "review diff-from",
+        prints![
+            Summary,
+            Preview,
+            background::Detached,
+            background::Cancelled,
+            super::all::All
+        ],
+    ),
     ("test", prints![Tested, Replayed]),
     ("fix", prints![Fixed, background::Detached]),
     ("ingest", prints![ingest::Ingested]),
-    ("loop", prints![Looped, Preview, background::Detached, super::all::All]),
+    (
+        "loop",
+        prints![Looped, Preview, background::Detached, super::all::All],
+    ),
     ("audit", prints![Audit, Preview, background::Detached]),
     ("status", prints![status::Status, story::Board<'_>]),
-    ("show", prints![show::Shown<'_>, ShownFinding, ShownGap, Summary]),
+    (
+        "show",
+        prints![show::Shown<'_>, ShownFinding, ShownGap, Summary],
+    ),
     ("log", prints![log::Log]),
-    ("accept dismiss sign-off grant verify submit", prints![Summary]),
+    (
+        "accept dismiss sign-off grant verify submit",
+        prints![Summary],
+    ),
     ("sync", prints![sync::Synced]),
-    ("brief", prints![caller::Briefs, Summary, Preview, background::Detached]),
+    (
+        "brief",
+        prints![caller::Briefs, Summary, Preview, background::Detached],
+    ),
     ("identity", prints![Identity]),
-    ("story", prints![new::Started, story::Board<'_>, done::Finished]),
+    (
+        "story",
+        prints![new::Started, story::Board<'_>, done::Finished],
+    ),
     ("cycle", prints![cycle::Cycle, cycle::Listed]),
     ("eval", prints![Evaluation, eval::Planned<'_>]),
     ("stats", prints![stats::Stats<'_>]),
     ("doctor", prints![Checkup]),
     ("completions", prints![super::completions::Script]),
     ("man", prints![man::Installed]),
-    ("hook", prints![hook::Judged<'_>, background::Detached, background::Skipped]),
+    (
+        "hook",
+        prints![hook::Judged<'_>, background::Detached, background::Skipped],
+    ),
 ];
 
 fn read<T: JsonSchema>() -> Value {
@@ -73,14 +102,18 @@ fn read<T: JsonSchema>() -> Value {
 }
 
 fn any_of(forms: &[fn(&mut SchemaGenerator) -> Schema]) -> Value {
-    let mut generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+    let mut generator = SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator();
     let forms = Vec::from_iter(forms.iter().map(|form| form(&mut generator)));
     let definitions = generator.take_definitions(true);
     json!({"$schema": generator.settings().meta_schema, "anyOf": forms, "$defs": definitions})
 }
 
 pub fn run(args: &Args) -> Result<CommandOutput> {
-    let named = SCHEMAS.iter().find(|(names, _)| names.split(' ').any(|name| name == args.name));
+    let named = SCHEMAS
+        .iter()
+        .find(|(names, _)| names.split(' ').any(|name| name == args.name));
     let schema = named.map(|(_, make)| make()).unwrap_or_default();
     CommandOutput::new(0, &schema, format!("{schema:#}\n"))
 }
@@ -91,8 +124,15 @@ mod tests {
 
     #[test]
     fn every_other_command_has_one() {
-        let names = Vec::from_iter(super::SCHEMAS.iter().flat_map(|(names, _)| names.split(' ')));
-        for command in crate::cli::Cli::command().get_subcommands().map(clap::Command::get_name) {
+        let names = Vec::from_iter(
+            super::SCHEMAS
+                .iter()
+                .flat_map(|(names, _)| names.split(' ')),
+        );
+        for command in crate::cli::Cli::command()
+            .get_subcommands()
+            .map(clap::Command::get_name)
+        {
             assert!(command == "schema" || names.contains(&command), "{command}");
         }
     }

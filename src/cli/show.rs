@@ -61,8 +61,14 @@ impl Args {
     /// The commit to judge, and the finding or gap if one was named.
     fn named(&self) -> Result<(Subject, Option<One>)> {
         let at = |revision| self.subject.clone().at(revision).resolve();
-        let Some(what) = &self.what else { return Ok((at(None)?, None)) };
-        let here = SubjectArgs { expect_head: None, ..self.subject.clone() }.resolve()?;
+        let Some(what) = &self.what else {
+            return Ok((at(None)?, None));
+        };
+        let here = SubjectArgs {
+            expect_head: None,
+            ..self.subject.clone()
+        }
+        .resolve()?;
         match look_up(&here, what)? {
             Some((one, commit)) => {
                 // A document opens with a verdict, which must be that of the commit that the finding is on.
@@ -71,9 +77,10 @@ impl Args {
                     && here.gate.repo().has(commit.as_bytes());
                 Ok((at(moves.then(|| commit.to_string()))?, Some(one)))
             }
-            None if self.subject.head.is_some() => {
-                Err(Error::usage(format!("both `{what}` and --head name a commit")).hint("leave one of them out"))
-            }
+            None if self.subject.head.is_some() => Err(Error::usage(format!(
+                "both `{what}` and --head name a commit"
+            ))
+            .hint("leave one of them out")),
             None => Ok((at(Some(what.clone()))?, None)),
         }
     }
@@ -85,7 +92,11 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     }
     let (subject, one) = args.named()?;
     super::sync::suggest(&subject, console);
-    let judgement = match args.base.map(|base| subject.gate.repo().resolve(&base)).transpose()? {
+    let judgement = match args
+        .base
+        .map(|base| subject.gate.repo().resolve(&base))
+        .transpose()?
+    {
         None if args.format == Format::Text => subject.judge()?,
         base => subject.judge_as_proposed(base)?,
     };
@@ -98,7 +109,11 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             return CommandOutput::new(0, shown, advised(finding::in_full(shown), shown.blocks()));
         }
         (Some(One::Gap(shown)), Format::Text) => {
-            return CommandOutput::new(0, shown, advised(finding::gap(shown), shown.ruling.is_none()));
+            return CommandOutput::new(
+                0,
+                shown,
+                advised(finding::gap(shown), shown.ruling.is_none()),
+            );
         }
         _ => {}
     }
@@ -115,7 +130,14 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         Format::Html => html::page(&writeup, &writeup.change(&subject)?),
     };
     let document = (args.format != Format::Text).then_some(text.as_str());
-    CommandOutput::new(0, &Shown { writeup: &writeup, document }, text.clone())
+    CommandOutput::new(
+        0,
+        &Shown {
+            writeup: &writeup,
+            document,
+        },
+        text.clone(),
+    )
 }
 
 /// `None` where `what` is a commit.
@@ -123,16 +145,20 @@ fn look_up(subject: &Subject, what: &str) -> Result<Option<(One, CommitId)>> {
     let judgement = subject.judge()?;
     let is_commit = subject.gate.repo().try_resolve(what)?.is_some();
     Ok(match subject.look_up(&judgement, what, !is_commit)? {
-        Some((Named::Finding(found), commit)) => {
-            Some((One::Finding(ShownFinding::anywhere(subject, &judgement, *found, commit)?.into()), commit))
-        }
-        Some((Named::Gap(gap), commit)) => {
-            Some((One::Gap(ShownGap::anywhere(&subject.gate, &judgement, gap)?.into()), commit))
-        }
+        Some((Named::Finding(found), commit)) => Some((
+            One::Finding(ShownFinding::anywhere(subject, &judgement, *found, commit)?.into()),
+            commit,
+        )),
+        Some((Named::Gap(gap), commit)) => Some((
+            One::Gap(ShownGap::anywhere(&subject.gate, &judgement, gap)?.into()),
+            commit,
+        )),
         None if is_commit => None,
         None => {
-            return Err(Error::usage(format!("`{what}` names no finding, gap or commit"))
-                .hint("`git redteam log --all` lists what has been recorded"));
+            return Err(
+                Error::usage(format!("`{what}` names no finding, gap or commit"))
+                    .hint("`git redteam log --all` lists what has been recorded"),
+            );
         }
     })
 }

@@ -17,5 +17,11 @@ pub struct Stats<'a> {
 
 pub fn run() -> Result<CommandOutput> {
     let reviewers = stats::of(&Repo::discover()?)?;
-    CommandOutput::new(0, &Stats { reviewers: &reviewers }, output::stats::text(&reviewers))
+    CommandOutput::new(
+        0,
+        &Stats {
+            reviewers: &reviewers,
+        },
+        output::stats::text(&reviewers),
+    )
 }

@@ -55,7 +55,11 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     if args.wait {
         wait(&subject, console)?;
         // A loop ends on its last fix.
-        let now = SubjectArgs { expect_head: None, ..named_by }.resolve()?;
+        let now = SubjectArgs {
+            expect_head: None,
+            ..named_by
+        }
+        .resolve()?;
         if trailers::fixer(&now.gate.repo().message(now.head())?).is_some() {
             subject = now;
         }
@@ -66,18 +70,35 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let head = summary.head;
     let running = running::bearing_on(repo, &summary.judgement.verdict);
     let pushed_as = repo.ref_named(named.as_deref().unwrap_or("HEAD"));
-    let unaudited =
-        pushed_as.as_ref().map_or(Ok(false), |name| subject.gate.lacks_an_audit(&summary.judgement, name))?;
+    let unaudited = pushed_as.as_ref().map_or(Ok(false), |name| {
+        subject.gate.lacks_an_audit(&summary.judgement, name)
+    })?;
     let tag = match &pushed_as {
-        Some(name) if let Some(id) = repo.reference(name)? => subject.gate.secret_in_tag(name, id)?,
+        Some(name) if let Some(id) = repo.reference(name)? => {
+            subject.gate.secret_in_tag(name, id)?
+        }
         _ => None,
     };
     let ending = match &tag {
-        Some(tag) => Ending::Blocked(Some(format!("{}. {}", tag.gap.text, refusal::advice_on(tag)))),
-        None if unaudited && summary.outcome() == Outcome::SignedOff => Ending::Blocked(Some(summary::unaudited(head))),
+        Some(tag) => Ending::Blocked(Some(format!(
+            "{}. {}",
+            tag.gap.text,
+            refusal::advice_on(tag)
+        ))),
+        None if unaudited && summary.outcome() == Outcome::SignedOff => {
+            Ending::Blocked(Some(summary::unaudited(head)))
+        }
         None => Ending::Verdict,
     };
-    summary.end(&subject, ending, Work::Status { unaudited, running: &running, tag: tag.as_ref() })?;
+    summary.end(
+        &subject,
+        ending,
+        Work::Status {
+            unaudited,
+            running: &running,
+            tag: tag.as_ref(),
+        },
+    )?;
     let log = Some(Background::of(&repo.state_dir()).log(head)).filter(|log| log.exists());
     let died = running::died(repo, &subject.identity.story)
         .filter(|_| running.is_empty() && summary.outcome() != Outcome::SignedOff);
@@ -87,45 +108,79 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         console.warn(why);
     }
     let note = match &log {
-        _ if let Some(log) = &died => {
-            indented(&format!("A review in the background died before its end. See {}", log.display()), "  ")
-        }
-        Some(log) if running.is_empty() && !summary.judgement.verdict.is_covered() => {
-            indented(&format!("A review in the background ended without covering it. See {}", log.display()), "  ")
-        }
-        Some(log) if args.wait && summary.outcome() != Outcome::SignedOff => {
-            indented(&format!("What the run in the background printed is in {}", log.display()), "  ")
-        }
+        _ if let Some(log) = &died => indented(
+            &format!(
+                "A review in the background died before its end. See {}",
+                log.display()
+            ),
+            "  ",
+        ),
+        Some(log) if running.is_empty() && !summary.judgement.verdict.is_covered() => indented(
+            &format!(
+                "A review in the background ended without covering it. See {}",
+                log.display()
+            ),
+            "  ",
+        ),
+        Some(log) if args.wait && summary.outcome() != Outcome::SignedOff => indented(
+            &format!(
+                "What the run in the background printed is in {}",
+                log.display()
+            ),
+            "  ",
+        ),
         _ if let Some(work) = uncommitted::as_reviewed(repo, head)?
             && subject.gate.judge(work)?.verdict.is_signed_off() =>
         {
-            indented("Your uncommitted work is signed off. Commit all of it as it is, and it needs no review.", "  ")
+            indented(
+                "Your uncommitted work is signed off. Commit all of it as it is, and it needs no review.",
+                "  ",
+            )
         }
         _ => board::running(&running),
     };
-    for warning in summary.judgement.in_force.warnings(subject.gate.repo()).iter() {
+    for warning in summary
+        .judgement
+        .in_force
+        .warnings(subject.gate.repo())
+        .iter()
+    {
         console.warn(warning);
     }
     let in_force = &summary.judgement.in_force.policy.gate;
     match pushed_as.filter(|name| in_force.exempt_refs.matches_name(name)) {
         _ if summary.outcome() == Outcome::SignedOff => {}
-        Some(name) => console.warn(&format!("gate.exempt_refs lets a push to {name} through all the same")),
+        Some(name) => console.warn(&format!(
+            "gate.exempt_refs lets a push to {name} through all the same"
+        )),
         None if in_force.mode == GateMode::Warn => {
             console.warn("gate.mode is \"warn\", so a push goes through all the same")
         }
         None => {}
     }
     let text = summary::text_with(&summary, Detail::Rows, note);
-    CommandOutput::new(summary.outcome().exit_code(), &Status { summary, running, log, died }, text)
+    CommandOutput::new(
+        summary.outcome().exit_code(),
+        &Status {
+            summary,
+            running,
+            log,
+            died,
+        },
+        text,
+    )
 }
 
 /// The story's other commits count too: the review of one that was since reworded may be carried.
 fn wait(subject: &Subject, console: &Console) -> Result<()> {
     let verdict = subject.judge()?.verdict;
-    let matters = |review: &Review| review.bears_on(&verdict) || review.story == subject.identity.story;
+    let matters =
+        |review: &Review| review.bears_on(&verdict) || review.story == subject.identity.story;
     let mut progress = None;
     while let Some(review) = running::all(subject.gate.repo()).into_iter().find(matters) {
-        progress.get_or_insert_with(|| console.working(&format!("Waiting for the review of {:.7}", review.head)));
+        progress.get_or_insert_with(|| {
+            console.working(&format!("Waiting for the review of {:.7}", review.head))
+        });
         std::thread::sleep(Duration::from_millis(100));
     }
     subject.gate.store().refresh()

@@ -54,21 +54,65 @@ pub struct Board<'a> {
 
 pub fn run(command: Command, notify: &dyn Notify) -> Result<CommandOutput> {
     match command {
-        Command::New { id, from, branch, path, intent } => {
+        Command::New {
+            id,
+            from,
+            branch,
+            path,
+            intent,
+        } => {
             let intent = intent.as_deref().map(threat::read_intent).transpose()?;
-            let new = new::start(&Repo::discover()?, NewStory { id, from, branch, path, intent }, notify)?;
-            let which = if new.resumed { "the existing" } else { "the new" };
-            let mut text = format!("Story {} is on {which} branch {}, at {:.7}.\n", new.story, new.branch, new.head);
+            let new = new::start(
+                &Repo::discover()?,
+                NewStory {
+                    id,
+                    from,
+                    branch,
+                    path,
+                    intent,
+                },
+                notify,
+            )?;
+            let which = if new.resumed {
+                "the existing"
+            } else {
+                "the new"
+            };
+            let mut text = format!(
+                "Story {} is on {which} branch {}, at {:.7}.\n",
+                new.story, new.branch, new.head
+            );
             if let Some(file) = &new.intent {
-                text += &format!("Its intent is kept in {}, where you can edit it.\n", file.display());
+                text += &format!(
+                    "Its intent is kept in {}, where you can edit it.\n",
+                    file.display()
+                );
             }
-            CommandOutput::new(0, &new, text + &next_line(&Next::of(Situation::StoryStarted(&new.path))?))
+            CommandOutput::new(
+                0,
+                &new,
+                text + &next_line(&Next::of(Situation::StoryStarted(&new.path))?),
+            )
         }
         Command::List => list(),
-        Command::Done { id, discard_ignored } => {
+        Command::Done {
+            id,
+            discard_ignored,
+        } => {
             let done = done::finish(&Repo::discover()?, id.as_deref(), discard_ignored)?;
-            let branch = done.branch.as_ref().map(|branch| format!(" and the branch {branch}")).unwrap_or_default();
-            CommandOutput::new(0, &done, format!("Removed {}. Its records{branch} stay.\n", done.path.display()))
+            let branch = done
+                .branch
+                .as_ref()
+                .map(|branch| format!(" and the branch {branch}"))
+                .unwrap_or_default();
+            CommandOutput::new(
+                0,
+                &done,
+                format!(
+                    "Removed {}. Its records{branch} stay.\n",
+                    done.path.display()
+                ),
+            )
         }
     }
 }

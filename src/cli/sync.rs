@@ -38,19 +38,44 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
 }
 
 /// `tips` are the commits whose carries the remote will need.
-pub fn sync(repo: Repo, remote: Option<String>, tips: &[CommitId], console: &Console) -> Result<CommandOutput> {
-    let gate = Gate::open(repo, Destination { remote: remote.clone(), ..Destination::default() })?;
+pub fn sync(
+    repo: Repo,
+    remote: Option<String>,
+    tips: &[CommitId],
+    console: &Console,
+) -> Result<CommandOutput> {
+    let gate = Gate::open(
+        repo,
+        Destination {
+            remote: remote.clone(),
+            ..Destination::default()
+        },
+    )?;
     let remote = remote.or(gate.remote.clone()).ok_or_else(|| {
-        Error::usage("this repository has no remote").hint("add one with `git remote add`, or name an address")
+        Error::usage("this repository has no remote")
+            .hint("add one with `git remote add`, or name an address")
     })?;
     // With no key, records can still be exchanged.
-    let carries = gate.record_carries_for_the_server(tips).unwrap_or_else(|error| {
-        console.warn(&format!("a rebased review was not recorded for the server: {error}"));
-        0
-    });
+    let carries = gate
+        .record_carries_for_the_server(tips)
+        .unwrap_or_else(|error| {
+            console.warn(&format!(
+                "a rebased review was not recorded for the server: {error}"
+            ));
+            0
+        });
     let exchanged = gate.store().sync(&remote)?;
-    let text = format!("Received {} and sent {}.\n", count(exchanged.received, "record"), exchanged.sent);
-    let synced = Synced { outcome: "synced", received: exchanged.received, sent: exchanged.sent, carries };
+    let text = format!(
+        "Received {} and sent {}.\n",
+        count(exchanged.received, "record"),
+        exchanged.sent
+    );
+    let synced = Synced {
+        outcome: "synced",
+        received: exchanged.received,
+        sent: exchanged.sent,
+        carries,
+    };
     CommandOutput::new(0, &synced, text)
 }
 
@@ -58,13 +83,19 @@ pub fn sync(repo: Repo, remote: Option<String>, tips: &[CommitId], console: &Con
 pub fn suggest(subject: &Subject, console: &Console) {
     let gate = &subject.gate;
     let repo = gate.repo();
-    let is_theirs = subject.address.head.as_deref().is_some_and(|name| repo.is_tracking(name));
+    let is_theirs = subject
+        .address
+        .head
+        .as_deref()
+        .is_some_and(|name| repo.is_tracking(name));
     let has_no_records = gate.store().notes_tip().is_none();
     if (is_theirs || has_no_records)
         && let Some(remote) = &gate.remote
         && let Some(theirs) = repo.ref_on(remote, NOTES_REF)
         && (has_no_records || !repo.has(theirs.as_bytes()))
     {
-        console.warn(&format!("{remote} has records that this clone lacks; `git redteam sync` brings them"));
+        console.warn(&format!(
+            "{remote} has records that this clone lacks; `git redteam sync` brings them"
+        ));
     }
 }

@@ -26,12 +26,24 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
     let subject = SubjectArgs::default().resolve()?;
     if let Some(id) = &args.repro {
         let replayed = replay::run(&subject, id, console)?;
-        return CommandOutput::new(replayed.outcome.exit_code(), &replayed, output::testing::replayed(&replayed));
+        return CommandOutput::new(
+            replayed.outcome.exit_code(),
+            &replayed,
+            output::testing::replayed(&replayed),
+        );
     }
     let test_run = TestRun::of(&subject)?;
-    let save = args.save.then_some(if args.shared { Save::ForTheTeam } else { Save::ForThisClone });
+    let save = args.save.then_some(if args.shared {
+        Save::ForTheTeam
+    } else {
+        Save::ForThisClone
+    });
     match test_run.run(save, console) {
-        Ok(tested) => CommandOutput::new(tested.outcome.exit_code(), &tested, output::testing::text(&tested)),
+        Ok(tested) => CommandOutput::new(
+            tested.outcome.exit_code(),
+            &tested,
+            output::testing::text(&tested),
+        ),
         Err(error) => {
             console.error(&error);
             let mut failed = CommandOutput::failed(&error);
@@ -47,9 +59,24 @@ pub fn offer(console: &Console) -> Option<String> {
     if subject.gate.policy().test.command.is_some() {
         return None;
     }
-    let tools = detect::tests_of(subject.gate.repo(), subject.tree().ok()?).ok()??.tools;
-    match console.ask(&format!("Tests prove each fix. Try this project's now, with {tools}, in a sandbox?")) {
-        Some(true) => run(&Args { save: true, shared: false, repro: None }, console).ok().map(|done| done.text + "\n"),
-        _ => Some(format!("To have each fix proven by the tests ({tools}), run `git redteam test --save`.\n")),
+    let tools = detect::tests_of(subject.gate.repo(), subject.tree().ok()?)
+        .ok()??
+        .tools;
+    match console.ask(&format!(
+        "Tests prove each fix. Try this project's now, with {tools}, in a sandbox?"
+    )) {
+        Some(true) => run(
+            &Args {
+                save: true,
+                shared: false,
+                repro: None,
+            },
+            console,
+        )
+        .ok()
+        .map(|done| done.text + "\n"),
+        _ => Some(format!(
+            "To have each fix proven by the tests ({tools}), run `git redteam test --save`.\n"
+        )),
     }
 }

@@ -41,30 +41,57 @@ fn open(subject: &Subject) -> Result<Vec<Open>> {
             (true, "skip", Step::Skip),
             (true, "quit", Step::Quit),
         ];
-        all.into_iter().filter_map(|(applies, word, step)| applies.then_some((word, step))).collect()
+        all.into_iter()
+            .filter_map(|(applies, word, step)| applies.then_some((word, step)))
+            .collect()
     };
-    let findings = summary.findings.iter().filter(|shown| shown.status == Status::Open).map(|shown| {
-        let found = &shown.finding;
-        let is_fixable = has_fixer && !found.is_a_secret() && !found.architectural;
-        let steps = steps(is_fixable, found.severity < Severity::Critical, true);
-        Open { id: found.id, text: finding::in_full(shown), steps }
-    });
+    let findings = summary
+        .findings
+        .iter()
+        .filter(|shown| shown.status == Status::Open)
+        .map(|shown| {
+            let found = &shown.finding;
+            let is_fixable = has_fixer && !found.is_a_secret() && !found.architectural;
+            let steps = steps(is_fixable, found.severity < Severity::Critical, true);
+            Open {
+                id: found.id,
+                text: finding::in_full(shown),
+                steps,
+            }
+        });
     let gaps = summary.gaps.iter().filter(|gap| gap.status == Status::Open);
-    let gaps = gaps.map(|gap| Open { id: gap.id, text: finding::gap(gap), steps: steps(false, true, false) });
+    let gaps = gaps.map(|gap| Open {
+        id: gap.id,
+        text: finding::gap(gap),
+        steps: steps(false, true, false),
+    });
     Ok(findings.chain(gaps).collect())
 }
 
 /// Asks until it has a step, with its reason if it needs one. The end of the input is `Quit`.
 fn ask(open: &Open, console: &Console) -> (Step, String) {
-    let choices =
-        Vec::from_iter(open.steps.iter().map(|(word, _)| format!("[{}]{}", &word[..1], &word[1..]))).join(", ");
-    while let Some(typed) = console.read_line(&format!("{choices}? ")).map(|typed| typed.to_lowercase()) {
-        match open.steps.iter().find(|(word, _)| !typed.is_empty() && word.starts_with(&typed)) {
-            Some((_, step @ Step::Decide(_))) => match console.read_line("Why? (nothing, to go back) ") {
-                Some(reason) if reason.is_empty() => {}
-                Some(reason) => return (*step, reason),
-                None => break,
-            },
+    let choices = Vec::from_iter(
+        open.steps
+            .iter()
+            .map(|(word, _)| format!("[{}]{}", &word[..1], &word[1..])),
+    )
+    .join(", ");
+    while let Some(typed) = console
+        .read_line(&format!("{choices}? "))
+        .map(|typed| typed.to_lowercase())
+    {
+        match open
+            .steps
+            .iter()
+            .find(|(word, _)| !typed.is_empty() && word.starts_with(&typed))
+        {
+            Some((_, step @ Step::Decide(_))) => {
+                match console.read_line("Why? (nothing, to go back) ") {
+                    Some(reason) if reason.is_empty() => {}
+                    Some(reason) => return (*step, reason),
+                    None => break,
+                }
+            }
             Some((_, step)) => return (*step, String::new()),
             None => {}
         }
@@ -74,19 +101,31 @@ fn ask(open: &Open, console: &Console) -> (Step, String) {
 
 pub fn run(subject: Subject, console: &Console) -> Result<CommandOutput> {
     if !stdin().is_terminal() || !stderr().is_terminal() {
-        return Err(Error::escalated(Reason::Owner, "--triage asks questions, and there is no terminal to ask at")
-            .hint("`git redteam show` lists what is open, and `git redteam fix` has it fixed"));
+        return Err(Error::escalated(
+            Reason::Owner,
+            "--triage asks questions, and there is no terminal to ask at",
+        )
+        .hint("`git redteam show` lists what is open, and `git redteam fix` has it fixed"));
     }
     let ids = Vec::from_iter(open(&subject)?.iter().map(|open| open.id));
     let mut to_fix = Vec::new();
     for (at, id) in ids.iter().enumerate() {
         // One dismissal can settle other findings on the same line.
-        let Some(open) = open(&subject)?.into_iter().find(|open| open.id == *id) else { continue };
-        console.err(&format!("{}\n{}\n", paint(DIM, format_args!("{} of {}", at + 1, ids.len())), open.text));
+        let Some(open) = open(&subject)?.into_iter().find(|open| open.id == *id) else {
+            continue;
+        };
+        console.err(&format!(
+            "{}\n{}\n",
+            paint(DIM, format_args!("{} of {}", at + 1, ids.len())),
+            open.text
+        ));
         match ask(&open, console) {
             (Step::Fix, _) => to_fix.push(id.to_string()),
             (Step::Decide(decision), reason) => {
-                let input = OwnerInput { reason: &reason, at_a_terminal: true };
+                let input = OwnerInput {
+                    reason: &reason,
+                    at_a_terminal: true,
+                };
                 subject.decide(&[id.to_string()], decision, false, &input)?;
             }
             (Step::Skip, _) => {}
@@ -98,9 +137,23 @@ pub fn run(subject: Subject, console: &Console) -> Result<CommandOutput> {
     to_fix.retain(|id| left.iter().any(|open| open.id.to_string() == *id));
     if to_fix.is_empty() {
         let summary = Summary::of(&subject, subject.judge()?)?;
-        return CommandOutput::new(summary.outcome().exit_code(), &summary, summary::text(&summary, Detail::Rows));
+        return CommandOutput::new(
+            summary.outcome().exit_code(),
+            &summary,
+            summary::text(&summary, Detail::Rows),
+        );
     }
     let cx = ReviewContext::new(&subject, Options::default(), console)?;
-    let fixed = fixing::fix(&cx, &subject, &Work::Findings(Choice::Named(&to_fix)), HandoffOptions::default(), false)?;
-    CommandOutput::new(fixed.summary.outcome().exit_code(), &fixed, fixes::fixed(&fixed))
+    let fixed = fixing::fix(
+        &cx,
+        &subject,
+        &Work::Findings(Choice::Named(&to_fix)),
+        HandoffOptions::default(),
+        false,
+    )?;
+    CommandOutput::new(
+        fixed.summary.outcome().exit_code(),
+        &fixed,
+        fixes::fixed(&fixed),
+    )
 }

@@ -49,10 +49,19 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
     let identity = Identity {
         worktree: repo.top().to_owned(),
         head,
-        story: if args.rev == "HEAD" { crate::store::story::of_worktree(repo)? } else { args.rev.clone() },
+        story: if args.rev == "HEAD" {
+            crate::store::story::of_worktree(repo)?
+        } else {
+            args.rev.clone()
+        },
         canonical_root: repo.canonical_root(),
     };
-    let subject = Subject { identity, address: Address::default(), gate, target: Target::Commit };
+    let subject = Subject {
+        identity,
+        address: Address::default(),
+        gate,
+        target: Target::Commit,
+    };
     let mut summary = Summary::of(&subject, judgement)?;
     summary.end(&subject, Ending::Verdict, Work::Verify { base })?;
 
@@ -63,9 +72,15 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
     }
     let writeup = Writeup::of(&subject, summary)?;
     if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
-        let written = files::lock(path.as_ref())
-            .and_then(|mut file| file.write_all(markdown::text(&writeup).as_bytes()).cannot("write the job summary"));
+        let written = files::lock(path.as_ref()).and_then(|mut file| {
+            file.write_all(markdown::text(&writeup).as_bytes())
+                .cannot("write the job summary")
+        });
         written.unwrap_or_else(|error| console.warn(&error.message));
     }
-    CommandOutput::new(writeup.summary.outcome().exit_code(), &writeup.summary, text)
+    CommandOutput::new(
+        writeup.summary.outcome().exit_code(),
+        &writeup.summary,
+        text,
+    )
 }

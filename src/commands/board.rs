@@ -86,15 +86,28 @@ fn unfinished(worktree: &Repo) -> Result<Option<Progress>> {
     if worktree.has_conflicts()? {
         return Ok(Some(Progress::Conflicted));
     }
-    Ok(worktree.uncommitted()?.iter().any(|path| !factory::holds(path)).then_some(Progress::Dirty))
+    Ok(worktree
+        .uncommitted()?
+        .iter()
+        .any(|path| !factory::holds(path))
+        .then_some(Progress::Dirty))
 }
 
 impl Gate {
     /// With no records of its own, a story whose head the trunk has is taken not to have begun.
     fn progress(&self, worktree: &Repo, verdict: &Verdict, has_records: bool) -> Result<Progress> {
-        let is_on_the_trunk = worktree.branch().is_some_and(|branch| branch == short(&self.trunk_ref()));
+        let is_on_the_trunk = worktree
+            .branch()
+            .is_some_and(|branch| branch == short(&self.trunk_ref()));
         // The verdict may have counted less as published than is.
-        let is_pushed = self.unpublished(&[verdict.head], self.policy(), self.destination.to.as_deref())?.0.is_empty();
+        let is_pushed = self
+            .unpublished(
+                &[verdict.head],
+                self.policy(),
+                self.destination.to.as_deref(),
+            )?
+            .0
+            .is_empty();
         Ok(match self.trunk_without(verdict.head)? {
             None if is_pushed && !is_on_the_trunk && self.trunk().is_some() => {
                 if has_records {
@@ -103,7 +116,10 @@ impl Gate {
                     Progress::Empty
                 }
             }
-            Some(trunk) if verdict.is_signed_off() && worktree.was_squashed_into(verdict.head, trunk)? => {
+            Some(trunk)
+                if verdict.is_signed_off()
+                    && worktree.was_squashed_into(verdict.head, trunk)? =>
+            {
                 Progress::Merged
             }
             _ if is_pushed => Progress::Pushed,
@@ -115,19 +131,39 @@ impl Gate {
     pub fn board(&mut self) -> Result<Vec<Row>> {
         let worktrees = self.repo().worktrees()?;
         // Most of the time goes to `git status`, once for each.
-        let opened = threads::map(AT_ONCE.min(worktrees.len()), &(), worktrees.iter(), |(), worktree| {
-            let repo = worktree.open();
-            let unfinished = repo.as_ref().map(unfinished).transpose()?.flatten();
-            Ok((repo, unfinished))
-        })?;
+        let opened = threads::map(
+            AT_ONCE.min(worktrees.len()),
+            &(),
+            worktrees.iter(),
+            |(), worktree| {
+                let repo = worktree.open();
+                let unfinished = repo.as_ref().map(unfinished).transpose()?.flatten();
+                Ok((repo, unfinished))
+            },
+        )?;
         let mut rows = Vec::new();
         for (worktree, (repo, _)) in worktrees.into_iter().zip(&opened) {
-            let folder = || Ok(worktree.path.file_name().unwrap_or_default().to_string_lossy().into_owned());
+            let folder = || {
+                Ok(worktree
+                    .path
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned())
+            };
             rows.push(Row {
                 story: repo.as_ref().map_or_else(folder, story::of_worktree)?,
                 branch: repo.as_ref().and_then(|repo| repo.branch()),
-                head: repo.as_ref().map(|repo| repo.try_resolve("HEAD")).transpose()?.flatten(),
-                verdict: if repo.is_some() { State::NoCommits } else { State::Missing },
+                head: repo
+                    .as_ref()
+                    .map(|repo| repo.try_resolve("HEAD"))
+                    .transpose()?
+                    .flatten(),
+                verdict: if repo.is_some() {
+                    State::NoCommits
+                } else {
+                    State::Missing
+                },
                 path: worktree.path,
                 nothing_reviewed: None,
                 assurance: None,
@@ -149,11 +185,21 @@ impl Gate {
         let mut heads = Vec::new();
         for (at, row) in rows.iter().enumerate() {
             let Some(head) = row.head else { continue };
-            let to = row.branch.as_ref().and_then(|branch| self.implied_ref(Some(&format!("refs/heads/{branch}"))));
+            let to = row
+                .branch
+                .as_ref()
+                .and_then(|branch| self.implied_ref(Some(&format!("refs/heads/{branch}"))));
             heads.push((at, head, to.unwrap_or_default()));
         }
-        let pushed: Vec<Pushed<'_>> =
-            heads.iter().map(|(_, tip, name)| Pushed { name, local: name, tip: *tip, old: None }).collect();
+        let pushed: Vec<Pushed<'_>> = heads
+            .iter()
+            .map(|(_, tip, name)| Pushed {
+                name,
+                local: name,
+                tip: *tip,
+                old: None,
+            })
+            .collect();
         for (destination, members) in self.groups(&pushed) {
             self.destination = destination;
             let judgements = self.judge_all(members.iter().map(|&at| pushed[at].tip))?;
@@ -162,30 +208,50 @@ impl Gate {
                 let row = &mut rows[at];
                 let verdict = &judgements[&head].verdict;
                 row.verdict = State::of(verdict);
-                row.nothing_reviewed = self.basis(&judgements[&head])?.and_then(Basis::nothing_reviewed);
+                row.nothing_reviewed = self
+                    .basis(&judgements[&head])?
+                    .and_then(Basis::nothing_reviewed);
                 row.assurance = verdict.assurance().filter(|_| verdict.is_signed_off());
                 row.open_findings = verdict.blocking().count();
                 row.open_gaps = verdict.open_gaps().count();
-                row.running = running.iter().filter(|r| r.story == row.story || r.bears_on(verdict)).cloned().collect();
+                row.running = running
+                    .iter()
+                    .filter(|r| r.story == row.story || r.bears_on(verdict))
+                    .cloned()
+                    .collect();
                 row.died = running::died(self.repo(), &row.story)
                     .filter(|_| row.running.is_empty() && !verdict.is_signed_off());
-                row.vouched = vouched.iter().filter(|own| own.story == row.story).cloned().collect();
+                row.vouched = vouched
+                    .iter()
+                    .filter(|own| own.story == row.story)
+                    .cloned()
+                    .collect();
                 let records = self.store().of_story(&row.story)?;
                 row.cost = records.iter().flat_map(|record| record.calls()).collect();
-                let (Some(worktree), unfinished) = &opened[at] else { continue };
+                let (Some(worktree), unfinished) = &opened[at] else {
+                    continue;
+                };
                 let state = match unfinished {
                     Some(state) => *state,
                     None => self.progress(worktree, verdict, !records.is_empty())?,
                 };
-                let work = uncommitted::as_reviewed(worktree, head)?.map(|id| self.judge(id)).transpose()?;
+                let work = uncommitted::as_reviewed(worktree, head)?
+                    .map(|id| self.judge(id))
+                    .transpose()?;
                 row.uncommitted = work.as_ref().map(|work| State::of(&work.verdict));
                 let latest = work.as_ref().map_or(verdict, |work| &work.verdict);
-                let was_briefed =
-                    tickets.iter().any(|it| it.request.head == latest.head && it.request.documents.is_none());
+                let was_briefed = tickets
+                    .iter()
+                    .any(|it| it.request.head == latest.head && it.request.documents.is_none());
                 row.awaits_report = (was_briefed && !latest.is_signed_off()).then_some(latest.head);
                 row.state = Some(state);
                 let is_linked = worktree.git_dir() != worktree.common_dir();
-                row.next = Next::of(Situation::OnTheBoard { gate: self, row, verdict, is_linked })?;
+                row.next = Next::of(Situation::OnTheBoard {
+                    gate: self,
+                    row,
+                    verdict,
+                    is_linked,
+                })?;
             }
         }
         Ok(rows)

@@ -9,7 +9,8 @@ use crate::gate::{Judgement, secrets};
 use crate::review::pass::BUILTIN;
 use crate::review::{Named, Subject};
 use crate::rules::{
-    Decision, Fact, Gaps, Grant, Judge, Owner, Ruling, Severity, SignOff, decisions_in_force, raises_named, records_on,
+    Decision, Fact, Gaps, Grant, Judge, Owner, Ruling, Severity, SignOff, decisions_in_force,
+    raises_named, records_on,
 };
 
 pub struct OwnerInput<'a> {
@@ -21,13 +22,16 @@ fn check_decidable(named: &Named, result: Decision) -> Result<()> {
     match (named, result) {
         (Named::Finding(finding), Decision::Accepted) if finding.severity == Severity::Critical => {
             let id = finding.id.short();
-            Err(Error::usage(format!("finding {id} is critical, and a critical finding cannot be accepted"))
-                .hint("fix it, or dismiss it if it is false"))
+            Err(Error::usage(format!(
+                "finding {id} is critical, and a critical finding cannot be accepted"
+            ))
+            .hint("fix it, or dismiss it if it is false"))
         }
-        (Named::Gap(gap), Decision::Dismissed) => {
-            Err(Error::usage(format!("{} is a gap, which is a fact and cannot be false", gap.id.short()))
-                .hint("accept it to ship it unseen"))
-        }
+        (Named::Gap(gap), Decision::Dismissed) => Err(Error::usage(format!(
+            "{} is a gap, which is a fact and cannot be false",
+            gap.id.short()
+        ))
+        .hint("accept it to ship it unseen")),
         _ => Ok(()),
     }
 }
@@ -36,16 +40,26 @@ impl Subject {
     /// A coding agent has no terminal, and must not clear its own findings.
     fn owner(&self, judgement: &Judgement, input: &OwnerInput<'_>) -> Result<(Owner, String)> {
         if !input.at_a_terminal && !judgement.in_force.policy.gate.unattended {
-            let message = "this is the owner's decision, and there is no terminal on standard input";
+            let message =
+                "this is the owner's decision, and there is no terminal on standard input";
             let hint = "ask the person who owns this change to run the command themselves";
             return Err(Error::escalated(Reason::Owner, message).hint(hint));
         }
         if input.reason.trim().is_empty() {
-            return Err(Error::usage("the reason is empty").hint("say why with --reason: it is kept with the decision"));
+            return Err(Error::usage("the reason is empty")
+                .hint("say why with --reason: it is kept with the decision"));
         }
         let config = |key| self.gate.repo().config(key);
-        let name = config("user.email").or_else(|| config("user.name")).unwrap_or_else(|| "unknown".into());
-        Ok((Owner { name, unattended: !input.at_a_terminal }, checks::mask(input.reason.trim()).into_owned()))
+        let name = config("user.email")
+            .or_else(|| config("user.name"))
+            .unwrap_or_else(|| "unknown".into());
+        Ok((
+            Owner {
+                name,
+                unattended: !input.at_a_terminal,
+            },
+            checks::mask(input.reason.trim()).into_owned(),
+        ))
     }
 
     /// `result` is `Accepted` or `Dismissed`; with `undo`, that decision is taken back. Nothing is recorded unless
@@ -63,21 +77,37 @@ impl Subject {
         let mut facts = Vec::new();
         for prefix in prefixes {
             let (named, _) = self.look_up(&judgement, prefix, true)?.ok_or_else(|| {
-                Error::usage(format!("no finding or gap has an id that starts with `{prefix}`"))
-                    .hint("`git redteam show` lists them; type 4 digits or more")
+                Error::usage(format!(
+                    "no finding or gap has an id that starts with `{prefix}`"
+                ))
+                .hint("`git redteam show` lists them; type 4 digits or more")
             })?;
             let (id, spot) = match &named {
-                Named::Finding(finding) => (finding.id, (result == Decision::Dismissed).then(|| finding.spot())),
+                Named::Finding(finding) => (
+                    finding.id,
+                    (result == Decision::Dismissed).then(|| finding.spot()),
+                ),
                 Named::Gap(gap) => (gap.id, None),
             };
             let state = judgement.verdict.state_of(id);
             let earlier = records_on(&self.gate.history, id)?;
             if undo {
-                let in_force = decisions_in_force(&earlier, id).into_iter().map(|(_, ruling)| ruling);
+                let in_force = decisions_in_force(&earlier, id)
+                    .into_iter()
+                    .map(|(_, ruling)| ruling);
                 let closed_by = state.and_then(|state| state.closed_by.as_ref());
-                if in_force.chain(closed_by).all(|ruling| ruling.result != result) {
-                    return Err(Error::usage(format!("{} is not {result}, so there is nothing to undo", id.short()))
-                        .hint(format!("`git redteam show {}` says how it stands", id.short())));
+                if in_force
+                    .chain(closed_by)
+                    .all(|ruling| ruling.result != result)
+                {
+                    return Err(Error::usage(format!(
+                        "{} is not {result}, so there is nothing to undo",
+                        id.short()
+                    ))
+                    .hint(format!(
+                        "`git redteam show {}` says how it stands",
+                        id.short()
+                    )));
                 }
             } else {
                 check_decidable(&named, result)?;
@@ -89,10 +119,26 @@ impl Subject {
             let mut after: BTreeSet<EventId> = earlier.iter().map(|record| record.id).collect();
             match state {
                 Some(state) => after.extend(&state.events),
-                None => after.extend(raises_named(&self.gate.history, &[id].into())?.iter().filter_map(|r| r.event)),
+                None => after.extend(
+                    raises_named(&self.gate.history, &[id].into())?
+                        .iter()
+                        .filter_map(|r| r.event),
+                ),
             }
-            let ruling = self.ruling(id, if undo { Decision::Undone } else { result }, Judge::Owner, reason.clone())?;
-            facts.push((Fact::Ruling(Ruling { spot, owner: Some(owner.clone()), ..ruling }), Vec::from_iter(after)));
+            let ruling = self.ruling(
+                id,
+                if undo { Decision::Undone } else { result },
+                Judge::Owner,
+                reason.clone(),
+            )?;
+            facts.push((
+                Fact::Ruling(Ruling {
+                    spot,
+                    owner: Some(owner.clone()),
+                    ..ruling
+                }),
+                Vec::from_iter(after),
+            ));
             ids.push(id);
         }
         self.gate.history.record_all(self.identity.head, facts)?;
@@ -102,8 +148,15 @@ impl Subject {
     /// Allows the story one more round than its profile does.
     pub fn grant(&self, input: &OwnerInput<'_>) -> Result<()> {
         let (owner, reason) = self.owner(&self.judge()?, input)?;
-        let grant = Fact::Grant(Grant { story: self.identity.story.clone(), reason, owner });
-        self.gate.history.record(self.identity.head, grant, self.rounds()?.latest).map(drop)
+        let grant = Fact::Grant(Grant {
+            story: self.identity.story.clone(),
+            reason,
+            owner,
+        });
+        self.gate
+            .history
+            .record(self.identity.head, grant, self.rounds()?.latest)
+            .map(drop)
     }
 
     /// A person vouches for whatever of the commit is not covered. With `adopt`, that is a history of which nothing is
@@ -118,28 +171,49 @@ impl Subject {
                 .hint("leave out --adopt to vouch for the commit; a secret in it must then be rewritten away or dismissed"));
         }
         let secrets = secrets::in_commits(gate.repo(), &judgement.verdict.range.commits)?;
-        if secrets.iter().any(|secret| judgement.verdict.state_of(secret.id).is_none()) {
-            gate.history.record(head, Fact::Report(self.report(BUILTIN, secrets)?), Vec::new())?;
+        if secrets
+            .iter()
+            .any(|secret| judgement.verdict.state_of(secret.id).is_none())
+        {
+            gate.history.record(
+                head,
+                Fact::Report(self.report(BUILTIN, secrets)?),
+                Vec::new(),
+            )?;
         }
         let judgement = self.judge()?;
-        let (adopted, open): (Vec<_>, Vec<_>) =
-            judgement.verdict.blocking().partition(|state| adopt && state.finding.is_a_secret());
+        let (adopted, open): (Vec<_>, Vec<_>) = judgement
+            .verdict
+            .blocking()
+            .partition(|state| adopt && state.finding.is_a_secret());
         let open: Vec<String> = open.iter().map(|state| state.finding.id.short()).collect();
         if !open.is_empty() {
             let findings = count(open.len(), "open finding");
-            let mut hint = "`git redteam show` shows them; fix, accept or dismiss each first".to_owned();
+            let mut hint =
+                "`git redteam show` shows them; fix, accept or dismiss each first".to_owned();
             if !adopt && judgement.verdict.range.boundary.is_empty() {
                 hint += ". With --adopt, the secrets in an older project's history are accepted";
             }
-            return Err(
-                Error::usage(format!("cannot sign {head:.7} off over {findings}: {}", some_of(open, 10))).hint(hint)
-            );
+            return Err(Error::usage(format!(
+                "cannot sign {head:.7} off over {findings}: {}",
+                some_of(open, 10)
+            ))
+            .hint(hint));
         }
         let mut facts = Vec::new();
         for state in adopted {
-            let ruling = self.ruling(state.finding.id, Decision::Accepted, Judge::Owner, reason.clone())?;
+            let ruling = self.ruling(
+                state.finding.id,
+                Decision::Accepted,
+                Judge::Owner,
+                reason.clone(),
+            )?;
             facts.push((
-                Fact::Ruling(Ruling { adopted: true, owner: Some(owner.clone()), ..ruling }),
+                Fact::Ruling(Ruling {
+                    adopted: true,
+                    owner: Some(owner.clone()),
+                    ..ruling
+                }),
                 state.events.clone(),
             ));
         }
@@ -151,8 +225,16 @@ impl Subject {
         gate.record_carries(&judgement)?;
         let start = gate.start(&judgement, Gaps::Refuse, false)?;
         let span = gate.span(&judgement.in_force.policy, start.base, head)?;
-        let sign_off = SignOff { span, replay: start.replay, story: self.identity.story.clone(), reason, owner };
+        let sign_off = SignOff {
+            span,
+            replay: start.replay,
+            story: self.identity.story.clone(),
+            reason,
+            owner,
+        };
         let after = self.rounds()?.latest;
-        gate.history.record(head, Fact::SignOff(sign_off), after).map(drop)
+        gate.history
+            .record(head, Fact::SignOff(sign_off), after)
+            .map(drop)
     }
 }

@@ -38,9 +38,15 @@ pub fn fix(
     let before = subject.judge_again()?;
     let reviews_too = options.pull_request;
     let handoff = Handoff::plan(subject, options)?;
-    let folder = cx.cycle_dir().with_file_name("fixes").join(format!("{:.7}-{}", subject.head(), random_hex(3)?));
+    let folder = cx.cycle_dir().with_file_name("fixes").join(format!(
+        "{:.7}-{}",
+        subject.head(),
+        random_hex(3)?
+    ));
     let has_work = match work {
-        Work::Findings(choice) => !matches!(choice, Choice::Blocking) || before.verdict.blocking().next().is_some(),
+        Work::Findings(choice) => {
+            !matches!(choice, Choice::Blocking) || before.verdict.blocking().next().is_some()
+        }
         Work::Failures(failures) => !failures.is_empty(),
     };
 
@@ -65,10 +71,22 @@ pub fn fix(
 
     if let Some(handoff) = &handoff {
         let say_where = |subject: &Subject| handoff.say_where(subject.head(), cx.notify);
-        if let Ok(()) | Err(Error { kind: Kind::Escalated(_), .. }) = &result {
+        if let Ok(())
+        | Err(Error {
+            kind: Kind::Escalated(_),
+            ..
+        }) = &result
+        {
             let on_branch = handoff.on_its_branch(&subject);
-            let review = || Ok(review::run(cx, &on_branch)?.judgement.verdict.is_signed_off());
-            fixes.handoff = handoff.deliver(&subject, &fixes, &folder, review).inspect_err(|_| say_where(&subject))?;
+            let review = || {
+                Ok(review::run(cx, &on_branch)?
+                    .judgement
+                    .verdict
+                    .is_signed_off())
+            };
+            fixes.handoff = handoff
+                .deliver(&subject, &fixes, &folder, review)
+                .inspect_err(|_| say_where(&subject))?;
             subject = on_branch;
         } else {
             say_where(&subject);
@@ -78,15 +96,28 @@ pub fn fix(
     let mut summary = Summary::since(cx, &subject, &before, None)?;
     let stop = match result {
         Ok(()) => None,
-        Err(Error { kind: Kind::Escalated(reason), message, hint }) => {
-            Some(Ending::Escalated(reason, [message].into_iter().chain(hint).join("; ")))
-        }
+        Err(Error {
+            kind: Kind::Escalated(reason),
+            message,
+            hint,
+        }) => Some(Ending::Escalated(
+            reason,
+            [message].into_iter().chain(hint).join("; "),
+        )),
         Err(error) => {
-            for attempt in
-                fixes.attempts.iter().filter(|attempt| attempt.status == AttemptStatus::Kept && handoff.is_none())
+            for attempt in fixes
+                .attempts
+                .iter()
+                .filter(|attempt| attempt.status == AttemptStatus::Kept && handoff.is_none())
             {
-                let commit = attempt.fix.map(|commit| format!("{commit:.7}")).unwrap_or_default();
-                cx.notify.warn(&format!("the fix of {} was proven, and is committed as {commit}", attempt.target));
+                let commit = attempt
+                    .fix
+                    .map(|commit| format!("{commit:.7}"))
+                    .unwrap_or_default();
+                cx.notify.warn(&format!(
+                    "the fix of {} was proven, and is committed as {commit}",
+                    attempt.target
+                ));
             }
             return Err(error);
         }
@@ -102,14 +133,37 @@ pub fn fix(
 }
 
 fn needs_a_person(fixes: &Fixes) -> Option<Ending> {
-    let gave_up = |status| fixes.attempts.iter().find(|attempt| attempt.status == status);
+    let gave_up = |status| {
+        fixes
+            .attempts
+            .iter()
+            .find(|attempt| attempt.status == status)
+    };
     let (reason, message) = if let Some(waiting) = &fixes.waiting {
-        (Reason::Waiting, format!("a proven fix waits as {}, since {}", waiting.name, waiting.why))
+        (
+            Reason::Waiting,
+            format!(
+                "a proven fix waits as {}, since {}",
+                waiting.name, waiting.why
+            ),
+        )
     } else if let Some(attempt) = gave_up(AttemptStatus::NeedsDecision) {
-        (Reason::NeedsDecision, format!("the fixer needs a decision on {}: {}", attempt.target, attempt.summary))
+        (
+            Reason::NeedsDecision,
+            format!(
+                "the fixer needs a decision on {}: {}",
+                attempt.target, attempt.summary
+            ),
+        )
     } else {
         let attempt = gave_up(AttemptStatus::BudgetExceeded)?;
-        (Reason::BudgetExceeded, format!("the fixer found {} too large to fix: {}", attempt.target, attempt.summary))
+        (
+            Reason::BudgetExceeded,
+            format!(
+                "the fixer found {} too large to fix: {}",
+                attempt.target, attempt.summary
+            ),
+        )
     };
     Some(Ending::Escalated(reason, message))
 }

@@ -21,7 +21,16 @@ pub fn write_round(cx: &ReviewContext<'_>, rounds: &Rounds, step: &Step, pass: O
         Step::Ask(signals) => signals.iter().join(", "),
         Step::Stop(reason) => reason.to_string(),
     };
-    let Round { pass, head, critical, major, minor, new, score, .. } = last;
+    let Round {
+        pass,
+        head,
+        critical,
+        major,
+        minor,
+        new,
+        score,
+        ..
+    } = last;
     let scores = passes.iter().map(|pass| pass.score).join(" → ");
     let text = format!(
         "---\ndocument_type: round-ledger\nversion: 1\npass: {pass}\nhead: \"{head}\"\n---\n\n\
@@ -30,7 +39,8 @@ pub fn write_round(cx: &ReviewContext<'_>, rounds: &Rounds, step: &Step, pass: O
     );
     let path = cx.cycle_dir().join(format!("round-{pass}-ledger.md"));
     if !path.exists() {
-        files::create(&path, text.as_bytes()).unwrap_or_else(|error| cx.notify.warn(&error.message));
+        files::create(&path, text.as_bytes())
+            .unwrap_or_else(|error| cx.notify.warn(&error.message));
     }
 }
 
@@ -55,7 +65,9 @@ pub fn append_run(identity: &Identity, looped: &Looped, notify: &dyn Notify) {
             .ok_or("there is no home folder")
             .cannot("log the run")?;
         let path = dir.join("git-redteam/runs.jsonl");
-        files::lock(&path)?.write_all(format!("{line}\n").as_bytes()).cannot(format_args!("write {}", path.display()))
+        files::lock(&path)?
+            .write_all(format!("{line}\n").as_bytes())
+            .cannot(format_args!("write {}", path.display()))
     };
     append().unwrap_or_else(|error| notify.warn(&format!("the run was not logged: {error}")));
 }

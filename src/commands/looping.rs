@@ -42,16 +42,42 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
         made_a_pass |= summary.pass.is_some();
 
         // 2. Decide whether to go on.
-        let open: Vec<&Finding> = summary.judgement.verdict.blocking().map(|state| &state.finding).collect();
+        let open: Vec<&Finding> = summary
+            .judgement
+            .verdict
+            .blocking()
+            .map(|state| &state.finding)
+            .collect();
         if let Some(pass) = summary.pass.filter(|_| revised.is_some()) {
             let listed = Vec::from_iter(open.iter().map(|finding| (finding.id, finding.severity)));
-            let raised = summary.findings.iter().map(|shown| shown.finding.clone()).collect();
-            revisions.push(pass, subject.head(), subject.tree()?, &listed, raised, false);
+            let raised = summary
+                .findings
+                .iter()
+                .map(|shown| shown.finding.clone())
+                .collect();
+            revisions.push(
+                pass,
+                subject.head(),
+                subject.tree()?,
+                &listed,
+                raised,
+                false,
+            );
         }
-        let rounds = if revised.is_some() { revisions.clone() } else { subject.rounds()? };
-        let mut step =
-            if open.is_empty() { Step::GoOn } else { rounds.step(&summary.judgement.in_force.policy.profile, &open) };
-        if step == Step::Stop(Stop::Stagnation) && fixes.attempts.is_empty() && is_all_new(&subject, &rounds)? {
+        let rounds = if revised.is_some() {
+            revisions.clone()
+        } else {
+            subject.rounds()?
+        };
+        let mut step = if open.is_empty() {
+            Step::GoOn
+        } else {
+            rounds.step(&summary.judgement.in_force.policy.profile, &open)
+        };
+        if step == Step::Stop(Stop::Stagnation)
+            && fixes.attempts.is_empty()
+            && is_all_new(&subject, &rounds)?
+        {
             step = Step::GoOn;
         }
         ledger::write_round(cx, &rounds, &step, summary.pass);
@@ -66,12 +92,23 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
         }
 
         // 3. Fix.
-        let Fixed { summary: mut after, fixes: more } =
-            fixing::fix(cx, &subject, &Work::Findings(Choice::Blocking), HandoffOptions::default(), false)?;
+        let Fixed {
+            summary: mut after,
+            fixes: more,
+        } = fixing::fix(
+            cx,
+            &subject,
+            &Work::Findings(Choice::Blocking),
+            HandoffOptions::default(),
+            false,
+        )?;
         let earlier = fixes.attempts.len();
         fixes
             .discarded
-            .extend(more.discarded.into_iter().map(|own| Discarded { attempt: earlier + own.attempt, ..own }));
+            .extend(more.discarded.into_iter().map(|own| Discarded {
+                attempt: earlier + own.attempt,
+                ..own
+            }));
         fixes.attempts.extend(more.attempts);
         fixes.passed_over = more.passed_over;
         fixes.waiting = more.waiting;
@@ -94,19 +131,33 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
                 "your file is as it was, since only a committed, unchanged UTF-8 file with no secret in it gets commits; \
                 the next step revises it",
             );
-            summary.end(&subject, summary.ending.clone(), next::Work::Revision(&apply))?;
+            summary.end(
+                &subject,
+                summary.ending.clone(),
+                next::Work::Revision(&apply),
+            )?;
         }
     }
-    let looped = Looped { fixed: Fixed { summary, fixes }, rounds };
+    let looped = Looped {
+        fixed: Fixed { summary, fixes },
+        rounds,
+    };
     ledger::append_run(&subject.identity, &looped, cx.notify);
     Ok(looped)
 }
 
 /// Whether the author has mended all that was open, by hand, and what is open now has had no try.
 fn is_all_new(subject: &Subject, rounds: &Rounds) -> Result<bool> {
-    let [.., before, last] = &rounds.passes[..] else { return Ok(false) };
-    let records = subject.gate.store().on_commits(rounds.passes.iter().map(|pass| pass.head))?;
-    let has_had_a_fixer = records.iter().any(|record| matches!(record.event.fact, Fact::Attempt(_)));
+    let [.., before, last] = &rounds.passes[..] else {
+        return Ok(false);
+    };
+    let records = subject
+        .gate
+        .store()
+        .on_commits(rounds.passes.iter().map(|pass| pass.head))?;
+    let has_had_a_fixer = records
+        .iter()
+        .any(|record| matches!(record.event.fact, Fact::Attempt(_)));
     Ok(!has_had_a_fixer && last.open.iter().all(|id| !before.open.contains(id)))
 }
 
@@ -117,10 +168,16 @@ fn stop_at(step: &Step, rounds: usize, notify: &dyn Notify) -> Option<Stop> {
         Step::Stop(stop) => return Some(*stop),
         Step::Ask(signals) => signals.iter().map(|signal| signal.explanation()).collect(),
     };
-    let question = format!("After {}: {}.", count(rounds, "round"), signals.join(", and "));
+    let question = format!(
+        "After {}: {}.",
+        count(rounds, "round"),
+        signals.join(", and ")
+    );
     let answer = notify.ask(&format!("{question} Go on?"));
     if answer.is_none() {
-        notify.warn(&format!("{question} There is no terminal to ask at, so the loop goes on"));
+        notify.warn(&format!(
+            "{question} There is no terminal to ask at, so the loop goes on"
+        ));
     }
     (answer == Some(false)).then_some(Stop::ByUser)
 }

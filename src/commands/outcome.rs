@@ -68,12 +68,27 @@ mod tests {
             (Ending::Done, SignedOff, Clean, Blocked),
             (Ending::DoneApartFromFindings, SignedOff, Clean, Clean),
             (Ending::Blocked(None), Blocked, Blocked, Blocked),
-            (Ending::Deferred(Reason::Caller, None), Deferred, Deferred, Deferred),
-            (Ending::Escalated(Reason::Budget, String::new()), Escalated, Escalated, Escalated),
+            (
+                Ending::Deferred(Reason::Caller, None),
+                Deferred,
+                Deferred,
+                Deferred,
+            ),
+            (
+                Ending::Escalated(Reason::Budget, String::new()),
+                Escalated,
+                Escalated,
+                Escalated,
+            ),
         ] {
-            let outcomes = [(true, false), (false, false), (false, true)]
-                .map(|(is_signed_off, has_blockers)| Outcome::of(&ending, is_signed_off, has_blockers));
-            assert_eq!(outcomes, [when_signed_off, when_unreviewed, when_blocked], "{ending:?}");
+            let outcomes = [(true, false), (false, false), (false, true)].map(
+                |(is_signed_off, has_blockers)| Outcome::of(&ending, is_signed_off, has_blockers),
+            );
+            assert_eq!(
+                outcomes,
+                [when_signed_off, when_unreviewed, when_blocked],
+                "{ending:?}"
+            );
         }
     }
 }

@@ -24,15 +24,24 @@ pub fn run(subject: &Subject, prefix: &str, notify: &dyn Notify) -> Result<Repla
     interrupt::catch();
     let judgement = subject.judge()?;
     let Some((Named::Finding(finding), commit)) = subject.look_up(&judgement, prefix, true)? else {
-        return Err(Error::usage(format!("no finding has an id that starts with `{prefix}`"))
-            .hint("`git redteam status` lists them"));
+        return Err(
+            Error::usage(format!("no finding has an id that starts with `{prefix}`"))
+                .hint("`git redteam status` lists them"),
+        );
     };
     let shown = ShownFinding::anywhere(subject, &judgement, *finding, commit)?;
     let id = shown.finding.id;
-    let command = shown.repro_runs.first().map(|run| run.command.clone()).or(shown.finding.repro).ok_or_else(|| {
-        Error::usage(format!("finding {} has no command", id.short()))
-            .hint(format!("`git redteam show {}` gives its scenario", id.short()))
-    })?;
+    let command = shown
+        .repro_runs
+        .first()
+        .map(|run| run.command.clone())
+        .or(shown.finding.repro)
+        .ok_or_else(|| {
+            Error::usage(format!("finding {} has no command", id.short())).hint(format!(
+                "`git redteam show {}` gives its scenario",
+                id.short()
+            ))
+        })?;
     let repo = subject.gate.repo();
     let mut tree = subject.tree()?;
     if repo.workdir().is_some() && repo.uncommitted()?.iter().any(|path| !factory::holds(path)) {
@@ -47,14 +56,20 @@ pub fn run(subject: &Subject, prefix: &str, notify: &dyn Notify) -> Result<Repla
     let _working = notify.working("running the command in the sandbox");
     let advice = sandbox.advice()?;
     let ran = sandbox.run_repro(tree, &command)?;
-    let ran = ran.map_err(|why| Error::usage(format!("the command cannot run: {why}")).hint(advice))?;
+    let ran =
+        ran.map_err(|why| Error::usage(format!("the command cannot run: {why}")).hint(advice))?;
     let printed = decode_lossy(&ran.stdout) + &decode_lossy(&ran.stderr);
     Ok(Replayed {
-        outcome: if ran.code == 0 { Outcome::Clean } else { Outcome::Blocked },
+        outcome: if ran.code == 0 {
+            Outcome::Clean
+        } else {
+            Outcome::Blocked
+        },
         head: subject.head(),
         finding: id,
         command,
         exit_code: ran.code,
-        output: Scrubber::new(&subject.identity, &ran.dir.to_string_lossy()).scrub(&printed, 100_000),
+        output: Scrubber::new(&subject.identity, &ran.dir.to_string_lossy())
+            .scrub(&printed, 100_000),
     })
 }

@@ -5,7 +5,9 @@ use super::{Ending, Summary};
 use crate::base::{Error, Kind, Reason, Result, Stop, count, factory, threads};
 use crate::gate::Judgement;
 use crate::review::pass::is_untried;
-use crate::review::{FinishedPass, Goal, PassRun, Plan, ReviewContext, Subject, Verifier, handover};
+use crate::review::{
+    FinishedPass, Goal, PassRun, Plan, ReviewContext, Subject, Verifier, handover,
+};
 use crate::snapshot;
 use crate::store::leftovers;
 
@@ -14,12 +16,21 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Summary> {
 }
 
 /// `before` is the verdict so far, and `number` that of the first pass, where the person has chosen it.
-pub fn run_from(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement, number: Option<u32>) -> Result<Summary> {
+pub fn run_from(
+    cx: &ReviewContext<'_>,
+    subject: &Subject,
+    before: &Judgement,
+    number: Option<u32>,
+) -> Result<Summary> {
     let passes = make_passes(cx, subject, before, number);
     cx.record_spend(subject)?;
     let (last_pass, stop) = match passes {
         Ok(last_pass) => (last_pass, None),
-        Err(Error { kind: Kind::Escalated(reason), message, .. }) => (None, Some((reason, message))),
+        Err(Error {
+            kind: Kind::Escalated(reason),
+            message,
+            ..
+        }) => (None, Some((reason, message))),
         Err(error) => return Err(error),
     };
     handover::check_report_was_taken(cx)?;
@@ -61,11 +72,19 @@ pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
     uncommitted.retain(|path| !factory::holds(path));
     if let Some(first) = uncommitted.first() {
         let changes = count(uncommitted.len(), "uncommitted change");
-        cx.notify.warn(&format!("{changes} ({first}) will not be reviewed: the commit is what is reviewed"));
+        cx.notify.warn(&format!(
+            "{changes} ({first}) will not be reviewed: the commit is what is reviewed"
+        ));
     }
     if let Some(first) = cx.cycles.legacy_files().first() {
-        let uncounted = format!("legacy pass files such as {} are not counted", first.display());
-        cx.notify.warn(&format!("{uncounted}; move them to {}", cx.cycle_dir().display()));
+        let uncounted = format!(
+            "legacy pass files such as {} are not counted",
+            first.display()
+        );
+        cx.notify.warn(&format!(
+            "{uncounted}; move them to {}",
+            cx.cycle_dir().display()
+        ));
     }
     for warning in before.in_force.warnings(repo) {
         cx.notify.warn(&warning);
@@ -83,31 +102,53 @@ fn make_passes(
     let scope = cx.options.scope.as_ref();
     let Some(plan) = Plan::due(&subject.gate, before, scope)? else {
         if !cx.options.threats.is_empty() || cx.options.intent.is_some() {
-            cx.notify.warn("no pass is due, so --threat and --intent were not used; `diff-from REV` makes one");
+            cx.notify.warn(
+                "no pass is due, so --threat and --intent were not used; `diff-from REV` makes one",
+            );
         }
         // A server has never seen the commits from before a rebase, and asks for this command when it lacks a carry.
         if !subject.address.since.is_empty() {
             subject.gate.record_carries(before)?;
         }
-        Verifier { cx, subject }.settle(subject.gate.updated(before)?, Goal::of_a_review(before))?;
+        Verifier { cx, subject }
+            .settle(subject.gate.updated(before)?, Goal::of_a_review(before))?;
         return Ok(None);
     };
     let policy = &before.in_force.policy;
     let rounds = subject.rounds()?;
-    if rounds.bars_a_pass(&policy.profile, subject.tree()?) && !is_untried(subject, &rounds, before)? {
-        let message = format!("the {} profile allows no more rounds for this story", policy.profile.name);
+    if rounds.bars_a_pass(&policy.profile, subject.tree()?)
+        && !is_untried(subject, &rounds, before)?
+    {
+        let message = format!(
+            "the {} profile allows no more rounds for this story",
+            policy.profile.name
+        );
         return Err(Error::escalated(Reason::Loop(Stop::RoundCap), message));
     }
 
-    let mut last = PassRun { cx, subject, before, plan: &plan }.run(number)?;
+    let mut last = PassRun {
+        cx,
+        subject,
+        before,
+        plan: &plan,
+    }
+    .run(number)?;
     if scope.is_none() && policy.gate.assurance.contains(&last.assurance) {
         for _ in 1..policy.profile.clean_passes {
             let now = subject.gate.updated(before)?;
             if now.verdict.is_blocked() {
                 break;
             }
-            let Some(plan) = Plan::due(&subject.gate, &now, None)? else { break };
-            last = PassRun { cx, subject, before: &now, plan: &plan }.run(None)?;
+            let Some(plan) = Plan::due(&subject.gate, &now, None)? else {
+                break;
+            };
+            last = PassRun {
+                cx,
+                subject,
+                before: &now,
+                plan: &plan,
+            }
+            .run(None)?;
         }
     }
     Ok(Some(last))
@@ -118,7 +159,10 @@ fn ending_of(cx: &ReviewContext<'_>, summary: &Summary) -> Ending {
     if verdict.is_signed_off() {
         Ending::Verdict
     } else if summary.has_blockers() {
-        if cx.roles.verifier.is_none() && summary.gaps.is_empty() && verdict.blocking().all(|own| own.recheck_due()) {
+        if cx.roles.verifier.is_none()
+            && summary.gaps.is_empty()
+            && verdict.blocking().all(|own| own.recheck_due())
+        {
             cx.notify.warn(
                 "the code has changed since the open findings were raised, but there is no agent to check them again",
             );

@@ -26,17 +26,35 @@ const NAME: &str = "change";
 
 impl<'a> ScratchRepo<'a> {
     /// Two new commits: `base` with its edits, then `head`. Both get `committed` as their policy file.
-    pub fn new(lender: &'a Repo, committed: Option<&[u8]>, base: (TreeId, &[Edit]), head: TreeId) -> Result<Self> {
+    pub fn new(
+        lender: &'a Repo,
+        committed: Option<&[u8]>,
+        base: (TreeId, &[Edit]),
+        head: TreeId,
+    ) -> Result<Self> {
         // In a partial clone, only the lender knows where to get what it lacks.
-        let files = lender.files(head)?.into_iter().filter(|(_, entry)| entry.mode != Mode::Submodule);
+        let files = lender
+            .files(head)?
+            .into_iter()
+            .filter(|(_, entry)| entry.mode != Mode::Submodule);
         lender.fetch_missing(files.map(|(_, entry)| entry.id))?;
         lender.fetch_blobs(&lender.changed(base.0, head)?)?;
         let dir = TempDir::with_prefix("git-redteam-").cannot("make a temporary folder")?;
         let repo = lender.lend_to(dir.path())?;
-        let file = [Edit { path: RepoPath::new(policy::FILE), new: committed.map(|text| (Mode::File, text.to_vec())) }];
-        let base = repo.write_own_commit(repo.edited(repo.edited(base.0, base.1)?, &file)?, &[], NAME)?;
+        let file = [Edit {
+            path: RepoPath::new(policy::FILE),
+            new: committed.map(|text| (Mode::File, text.to_vec())),
+        }];
+        let base =
+            repo.write_own_commit(repo.edited(repo.edited(base.0, base.1)?, &file)?, &[], NAME)?;
         let head = repo.write_own_commit(repo.edited(head, &file)?, &[base], NAME)?;
-        Ok(Self { lender, repo, base, head, _dir: dir })
+        Ok(Self {
+            lender,
+            repo,
+            base,
+            head,
+            _dir: dir,
+        })
     }
 
     pub fn base(&self) -> CommitId {
@@ -57,9 +75,15 @@ impl<'a> ScratchRepo<'a> {
             ..SubjectOptions::default()
         };
         let mut subject = Subject::resolve(self.repo.clone(), &named)?;
-        subject.gate = subject.gate.throwaway(Personal::load(&self.lender.state_dir())?);
+        subject.gate = subject
+            .gate
+            .throwaway(Personal::load(&self.lender.state_dir())?);
         let scope = Some(Scope::DiffFrom(self.base.to_string()));
-        let options = Options { scope, reviewer: reviewer.map(str::to_owned), ..Options::default() };
+        let options = Options {
+            scope,
+            reviewer: reviewer.map(str::to_owned),
+            ..Options::default()
+        };
         let mut cx = ReviewContext::new(&subject, options, notify)?;
         cx.dispatcher.spend_from(budget);
         cx.dispatcher.project = self.lender.clone();
@@ -74,9 +98,14 @@ impl<'a> ScratchRepo<'a> {
         notify: &dyn Notify,
     ) -> Result<(Result<Vec<FindingState>>, Cost)> {
         let (cx, subject) = self.open(reviewer, budget, notify)?;
-        let findings = review::run(&cx, &subject).and_then(|summary| match (summary.outcome(), summary.reason()) {
-            (Outcome::Escalated, Some(reason)) => Err(Error::escalated(reason, summary.message.unwrap_or_default())),
-            _ => Ok(summary.judgement.verdict.findings),
+        let findings = review::run(&cx, &subject).and_then(|summary| {
+            match (summary.outcome(), summary.reason()) {
+                (Outcome::Escalated, Some(reason)) => Err(Error::escalated(
+                    reason,
+                    summary.message.unwrap_or_default(),
+                )),
+                _ => Ok(summary.judgement.verdict.findings),
+            }
         });
         Ok((findings, Cost::from_iter(&cx.dispatcher.calls())))
     }

@@ -40,41 +40,91 @@ fn ratio(part: usize, whole: usize) -> Option<f64> {
 pub fn of(repo: &Repo) -> Result<Vec<Reviewer>> {
     let records = Store::open(repo)?.all()?;
     let opinions = Opinions::of(&repo.state_dir()).all();
-    let reporters = records.iter().filter_map(|record| record.report()).map(|report| &report.agent);
-    let names: BTreeSet<&String> = reporters.chain(opinions.iter().map(|opinion| &opinion.second)).collect();
+    let reporters = records
+        .iter()
+        .filter_map(|record| record.report())
+        .map(|report| &report.agent);
+    let names: BTreeSet<&String> = reporters
+        .chain(opinions.iter().map(|opinion| &opinion.second))
+        .collect();
     // The built-in checks report only when they find something, so they have no rates.
-    Ok(names.into_iter().filter(|name| *name != BUILTIN).map(|name| reviewer(name, &records, &opinions)).collect())
+    Ok(names
+        .into_iter()
+        .filter(|name| *name != BUILTIN)
+        .map(|name| reviewer(name, &records, &opinions))
+        .collect())
 }
 
 fn reviewer(name: &String, records: &[Rc<Record>], opinions: &[Opinion]) -> Reviewer {
-    let reports = records.iter().filter_map(|record| Some((record.id, record.report()?)));
-    let reports: HashMap<EventId, _> = reports.filter(|(_, report)| report.agent == *name).collect();
+    let reports = records
+        .iter()
+        .filter_map(|record| Some((record.id, record.report()?)));
+    let reports: HashMap<EventId, _> = reports
+        .filter(|(_, report)| report.agent == *name)
+        .collect();
     let took_part = |pass: &&Pass| pass.reports.iter().any(|id| reports.contains_key(id));
-    let passes: Vec<&Pass> = records.iter().filter_map(|record| record.pass()).filter(took_part).collect();
+    let passes: Vec<&Pass> = records
+        .iter()
+        .filter_map(|record| record.pass())
+        .filter(took_part)
+        .collect();
     let raised_in = |passes: &[&Pass]| -> HashSet<FindingId> {
-        let own = passes.iter().flat_map(|pass| &pass.reports).filter_map(|id| reports.get(id));
-        own.flat_map(|report| &report.findings).map(|finding| finding.id).collect()
+        let own = passes
+            .iter()
+            .flat_map(|pass| &pass.reports)
+            .filter_map(|id| reports.get(id));
+        own.flat_map(|report| &report.findings)
+            .map(|finding| finding.id)
+            .collect()
     };
     let findings = raised_in(&passes);
     let sized = Vec::from_iter(passes.iter().copied().filter(|pass| pass.lines > 0));
     let ruled = |test: fn(&Ruling) -> bool| -> HashSet<FindingId> {
-        let rulings = records.iter().filter_map(|record| record.ruling()).filter(|ruling| test(ruling));
-        rulings.map(|ruling| ruling.finding).filter(|id| findings.contains(id)).collect()
+        let rulings = records
+            .iter()
+            .filter_map(|record| record.ruling())
+            .filter(|ruling| test(ruling));
+        rulings
+            .map(|ruling| ruling.finding)
+            .filter(|id| findings.contains(id))
+            .collect()
     };
     let upheld = ruled(|ruling| ruling.by == Judge::Arbiter && ruling.result != Decision::Refuted);
-    let refuted = ruled(|ruling| ruling.result == Decision::Refuted).difference(&upheld).count();
-    let decisions =
-        Vec::from_iter(records.iter().filter(|record| record.ruling().is_some_and(|r| r.by == Judge::Owner)).cloned());
+    let refuted = ruled(|ruling| ruling.result == Decision::Refuted)
+        .difference(&upheld)
+        .count();
+    let decisions = Vec::from_iter(
+        records
+            .iter()
+            .filter(|record| record.ruling().is_some_and(|r| r.by == Judge::Owner))
+            .cloned(),
+    );
     let is_dismissed = |id: &&FindingId| {
         let mut in_force = decisions_in_force(&decisions, **id).into_iter();
         in_force.any(|(_, ruling)| ruling.finding == **id && ruling.result == Decision::Dismissed)
     };
-    let dismissed = ruled(|ruling| ruling.result == Decision::Dismissed).iter().filter(is_dismissed).count();
-    let checked = opinions.iter().filter(|opinion| opinion.first.contains(name));
-    let objections: Vec<_> = checked.filter_map(|opinion| opinion.objections.as_ref()).collect();
-    let calls = records.iter().flat_map(|record| record.calls()).chain(opinions.iter().flat_map(|o| &o.calls));
-    let lines = sized.iter().map(|pass| pass.lines).fold(0, usize::saturating_add);
-    let rounds: HashSet<_> = passes.iter().map(|pass| (&pass.story, pass.span.tree)).collect();
+    let dismissed = ruled(|ruling| ruling.result == Decision::Dismissed)
+        .iter()
+        .filter(is_dismissed)
+        .count();
+    let checked = opinions
+        .iter()
+        .filter(|opinion| opinion.first.contains(name));
+    let objections: Vec<_> = checked
+        .filter_map(|opinion| opinion.objections.as_ref())
+        .collect();
+    let calls = records
+        .iter()
+        .flat_map(|record| record.calls())
+        .chain(opinions.iter().flat_map(|o| &o.calls));
+    let lines = sized
+        .iter()
+        .map(|pass| pass.lines)
+        .fold(0, usize::saturating_add);
+    let rounds: HashSet<_> = passes
+        .iter()
+        .map(|pass| (&pass.story, pass.span.tree))
+        .collect();
     Reviewer {
         name: name.clone(),
         passes: passes.len(),
@@ -85,8 +135,14 @@ fn reviewer(name: &String, records: &[Rc<Record>], opinions: &[Opinion]) -> Revi
         refuted_share: ratio(refuted, findings.len()),
         dismissed_share: ratio(dismissed, findings.len()),
         second_opinions: objections.len(),
-        divergences: objections.iter().filter(|objections| !objections.is_empty()).count(),
-        rounds_per_sign_off: ratio(rounds.len(), passes.iter().filter(|pass| pass.signed_off).count()),
+        divergences: objections
+            .iter()
+            .filter(|objections| !objections.is_empty())
+            .count(),
+        rounds_per_sign_off: ratio(
+            rounds.len(),
+            passes.iter().filter(|pass| pass.signed_off).count(),
+        ),
         cost: calls.filter(|call| call.agent == *name).collect(),
     }
 }

@@ -12,7 +12,9 @@ use super::{Ending, Outcome};
 use crate::base::{CommitId, CycleName, FindingId, Reason, Result, factory};
 use crate::gate::push::as_typed;
 use crate::gate::{Address, Basis, Gate, Judgement, NothingReviewed};
-use crate::review::{FinishedPass, ReviewContext, ShownFinding, ShownGap, ShownLink, Subject, Target};
+use crate::review::{
+    FinishedPass, ReviewContext, ShownFinding, ShownGap, ShownLink, Subject, Target,
+};
 use crate::rules::{Assurance, Cost, Coverage, Finding, Status};
 
 #[derive(Serialize, JsonSchema)]
@@ -93,9 +95,18 @@ struct ReviewedFields {
 impl From<Reviewed> for ReviewedFields {
     fn from(reviewed: Reviewed) -> Self {
         match reviewed {
-            Reviewed::Commit => Self { documents: None, uncommitted: false },
-            Reviewed::Uncommitted { .. } => Self { documents: None, uncommitted: true },
-            Reviewed::Documents(scope) => Self { documents: Some(scope), uncommitted: false },
+            Reviewed::Commit => Self {
+                documents: None,
+                uncommitted: false,
+            },
+            Reviewed::Uncommitted { .. } => Self {
+                documents: None,
+                uncommitted: true,
+            },
+            Reviewed::Documents(scope) => Self {
+                documents: Some(scope),
+                uncommitted: false,
+            },
         }
     }
 }
@@ -116,17 +127,27 @@ impl Subject {
         self.gate.basis(judgement)
     }
 
-    fn review_for_trunk(&self, judgement: &Judgement, basis: Option<Basis>) -> Result<Option<String>> {
+    fn review_for_trunk(
+        &self,
+        judgement: &Judgement,
+        basis: Option<Basis>,
+    ) -> Result<Option<String>> {
         let gate = &self.gate;
-        let is_merely_published =
-            matches!(basis, Some(Basis::PartlyReviewed | Basis::Nothing(NothingReviewed::Published)));
+        let is_merely_published = matches!(
+            basis,
+            Some(Basis::PartlyReviewed | Basis::Nothing(NothingReviewed::Published))
+        );
         if !is_merely_published
             || gate.protected(gate.destination.to.as_deref()).is_some()
             || gate.trunk_without(judgement.verdict.head)?.is_none()
         {
             return Ok(None);
         }
-        let address = Address { to: Some(as_typed(&gate.trunk_ref())), since: Vec::new(), ..self.address.clone() };
+        let address = Address {
+            to: Some(as_typed(&gate.trunk_ref())),
+            since: Vec::new(),
+            ..self.address.clone()
+        };
         Ok(Some(address.command("review")))
     }
 }
@@ -139,18 +160,25 @@ impl Summary {
         let last_pass = verdict.records().filter_map(|record| record.pass()).last();
         let tree = gate.repo().commit(verdict.head)?.tree;
         let records = gate.store().records(verdict.head)?;
-        let on_head = records.iter().filter_map(|record| record.pass()).rfind(|pass| pass.tests.is_some());
+        let on_head = records
+            .iter()
+            .filter_map(|record| record.pass())
+            .rfind(|pass| pass.tests.is_some());
         let basis = subject.basis(&judgement)?;
         let of_story = gate.store().of_story(&subject.identity.story)?;
         let of = match &subject.target {
             Target::Commit => Reviewed::Commit,
-            Target::Uncommitted => {
-                Reviewed::Uncommitted { concludes_a_merge: gate.repo().try_resolve("MERGE_HEAD")?.is_some() }
-            }
+            Target::Uncommitted => Reviewed::Uncommitted {
+                concludes_a_merge: gate.repo().try_resolve("MERGE_HEAD")?.is_some(),
+            },
             Target::Documents(documents) => Reviewed::Documents(documents.scope.to_string()),
         };
         let mut summary = Self {
-            outcome: Outcome::of(&Ending::Verdict, verdict.is_signed_off(), verdict.is_blocked()),
+            outcome: Outcome::of(
+                &Ending::Verdict,
+                verdict.is_signed_off(),
+                verdict.is_blocked(),
+            ),
             reason: None,
             message: None,
             nothing_reviewed: basis.and_then(Basis::nothing_reviewed),
@@ -160,23 +188,39 @@ impl Summary {
             story_cost: of_story.iter().flat_map(|record| record.calls()).collect(),
             assurance: verdict.assurance(),
             head: verdict.head,
-            base: verdict.chain.first().map_or(verdict.range.boundary.first(), |link| link.bases.first()).copied(),
+            base: verdict
+                .chain
+                .first()
+                .map_or(verdict.range.boundary.first(), |link| link.bases.first())
+                .copied(),
             story: subject.identity.story.clone(),
             cycle: last_pass.map(|pass| pass.cycle.clone()),
             of,
 
             pass: None,
             pass_file: None,
-            findings: verdict.findings.iter().map(|state| ShownFinding::of(gate, verdict.head, state)).try_collect()?,
+            findings: verdict
+                .findings
+                .iter()
+                .map(|state| ShownFinding::of(gate, verdict.head, state))
+                .try_collect()?,
             gaps: verdict.gaps.iter().map(ShownGap::of).collect(),
             coverage: verdict.coverage(),
             unchecked: Vec::new(),
             tests: on_head.or(last_pass).and_then(|pass| {
-                let earlier = if pass.span.tree == tree { "" } else { " (on an earlier tree)" };
+                let earlier = if pass.span.tree == tree {
+                    ""
+                } else {
+                    " (on an earlier tree)"
+                };
                 Some(format!("{}{earlier}", pass.tests.as_ref()?))
             }),
             no_runner: None,
-            chain: verdict.chain.iter().map(|link| ShownLink::of(link, &judgement)).collect(),
+            chain: verdict
+                .chain
+                .iter()
+                .map(|link| ShownLink::of(link, &judgement))
+                .collect(),
             unreviewed: verdict.unreviewed.clone(),
             objections: verdict.objections.iter().cloned().collect(),
             next: Next::default(),
@@ -201,9 +245,14 @@ impl Summary {
     ) -> Result<Self> {
         let mut summary = Self::of(subject, subject.judge_again()?)?;
         let was_open = before.verdict.blocking().map(|state| state.finding.id);
-        let raised = finished.iter().flat_map(|pass| &pass.findings).map(|finding| finding.id);
+        let raised = finished
+            .iter()
+            .flat_map(|pass| &pass.findings)
+            .map(|finding| finding.id);
         let news: HashSet<FindingId> = was_open.chain(raised).collect();
-        summary.findings.retain(|shown| shown.blocks() || news.contains(&shown.finding.id));
+        summary
+            .findings
+            .retain(|shown| shown.blocks() || news.contains(&shown.finding.id));
         summary.cycle = Some(cx.cycle.clone());
         summary.no_runner = cx.no_runner(subject);
         summary.cost = Cost::from_iter(&cx.dispatcher.calls());
@@ -223,7 +272,11 @@ impl Summary {
 
     /// Gives it its outcome and its next step.
     pub fn end(&mut self, subject: &Subject, ending: Ending, work: Work<'_>) -> Result<()> {
-        self.outcome = Outcome::of(&ending, self.judgement.verdict.is_signed_off(), self.has_blockers());
+        self.outcome = Outcome::of(
+            &ending,
+            self.judgement.verdict.is_signed_off(),
+            self.has_blockers(),
+        );
         (self.reason, self.message) = match ending.clone() {
             Ending::Verdict | Ending::Done | Ending::DoneApartFromFindings => (None, None),
             Ending::Blocked(message) => (None, message),
@@ -237,7 +290,10 @@ impl Summary {
 
     fn add_pass(&mut self, gate: &Gate, pass: FinishedPass) -> Result<()> {
         (self.pass, self.pass_file) = pass.recorded.unzip();
-        if self.nothing_reviewed.is_some() && self.pass.is_some() && !pass.coverage.reviewed.is_empty() {
+        if self.nothing_reviewed.is_some()
+            && self.pass.is_some()
+            && !pass.coverage.reviewed.is_empty()
+        {
             self.nothing_reviewed = None;
             self.basis = gate.basis(&self.judgement)?.map(|basis| match basis {
                 Basis::Nothing(_) => Basis::PartlyReviewed,
@@ -251,20 +307,35 @@ impl Summary {
         self.assurance = self.assurance.or(self.pass.map(|_| pass.assurance));
         for finding in pass.findings {
             // Such as a secret in a commit that is published already: it is news, but no push can keep it back.
-            if self.findings.iter().all(|shown| shown.finding.id != finding.id) {
-                let finding = Finding { introduced: false, ..finding };
-                self.findings.push(ShownFinding::placed(gate, self.head, finding, Status::Open, None)?);
+            if self
+                .findings
+                .iter()
+                .all(|shown| shown.finding.id != finding.id)
+            {
+                let finding = Finding {
+                    introduced: false,
+                    ..finding
+                };
+                self.findings.push(ShownFinding::placed(
+                    gate,
+                    self.head,
+                    finding,
+                    Status::Open,
+                    None,
+                )?);
             }
         }
         for gap in pass.gaps {
             if self.gaps.iter().all(|shown| shown.id != gap.id) {
-                self.gaps.push(ShownGap::anywhere(gate, &self.judgement, gap)?);
+                self.gaps
+                    .push(ShownGap::anywhere(gate, &self.judgement, gap)?);
             }
         }
         Ok(())
     }
 
     pub fn has_blockers(&self) -> bool {
-        self.findings.iter().any(ShownFinding::blocks) || self.gaps.iter().any(|gap| gap.status == Status::Open)
+        self.findings.iter().any(ShownFinding::blocks)
+            || self.gaps.iter().any(|gap| gap.status == Status::Open)
     }
 }

@@ -86,7 +86,14 @@ impl<'a> TestRun<'a> {
             detected = Some(found.tools);
             left_out = found.left_out;
         }
-        Ok(Self { subject, sandbox: subject.sandbox(&judgement, &test)?, judgement, test, detected, left_out })
+        Ok(Self {
+            subject,
+            sandbox: subject.sandbox(&judgement, &test)?,
+            judgement,
+            test,
+            detected,
+            left_out,
+        })
     }
 
     pub fn log(&self) -> PathBuf {
@@ -105,7 +112,12 @@ impl<'a> TestRun<'a> {
     }
 
     fn run_and_save(&self, save: Option<Save>, notify: &dyn Notify) -> Result<Tested> {
-        let Self { subject, test, sandbox, .. } = self;
+        let Self {
+            subject,
+            test,
+            sandbox,
+            ..
+        } = self;
         let (Some(suite), Some(command)) = (Probe::suite(test), &test.command) else {
             return Err(Error::usage("no tests are set, and the project has no manifest of Python, Node, cargo, Go, Maven or Gradle at its top")
                 .hint(format!("write `command` under [test] in {}, as docs/tests.md shows, and run this again", policy::FILE)));
@@ -115,18 +127,25 @@ impl<'a> TestRun<'a> {
         let tree = subject.tree()?;
         sandbox.set_up(tree, notify)?;
         let started = Instant::now();
-        let working = sandbox.is_ready().then(|| notify.working(&format!("running the tests: {command}")));
+        let working = sandbox
+            .is_ready()
+            .then(|| notify.working(&format!("running the tests: {command}")));
         let run = Trials::afresh(sandbox.clone())?.run(&suite, tree)?;
         let seconds = started.elapsed().as_secs_f64();
         drop(working);
         let results = match run {
-            Ok(results) if results.cases.is_empty() && results.exit.code != 0 && self.detected.is_some() => {
+            Ok(results)
+                if results.cases.is_empty()
+                    && results.exit.code != 0
+                    && self.detected.is_some() =>
+            {
                 Err(NoResult::NoTests(results.exit))
             }
             other => other,
         };
         let advice = sandbox.advice()?;
-        let results = results.map_err(|why| Error::usage(format!("the tests cannot run: {why}")).hint(advice))?;
+        let results = results
+            .map_err(|why| Error::usage(format!("the tests cannot run: {why}")).hint(advice))?;
 
         let is_green = results.failures.is_empty() && results.exit.code == 0;
         if let Some(unseen) = sandbox.unseen_dependencies()?.filter(|_| !is_green) {
@@ -142,15 +161,24 @@ impl<'a> TestRun<'a> {
             None => None,
         };
         let mut is_reviewer = self.judgement.in_force.policy.review.tests;
-        let question =
-            format!("Have each review run the tests too, beside the model? They took {:.0} s.", seconds.ceil());
-        if let Some(path) = saved.as_ref().filter(|_| !is_reviewer && notify.ask(&question) == Some(true)) {
+        let question = format!(
+            "Have each review run the tests too, beside the model? They took {:.0} s.",
+            seconds.ceil()
+        );
+        if let Some(path) = saved
+            .as_ref()
+            .filter(|_| !is_reviewer && notify.ask(&question) == Some(true))
+        {
             config_file::set(path, vec![("review", "tests", Some(true.into()))])?;
             is_reviewer = true;
         }
         let is_unsaved = has_worked && saved.is_none() && !self.is_in_force();
         Ok(Tested {
-            outcome: if is_green { Outcome::Clean } else { Outcome::Blocked },
+            outcome: if is_green {
+                Outcome::Clean
+            } else {
+                Outcome::Blocked
+            },
             head: subject.head(),
             test: test.clone(),
             detected: self.detected.clone(),
@@ -162,7 +190,11 @@ impl<'a> TestRun<'a> {
             seconds,
             log: self.log(),
             is_reviewer,
-            next: if is_unsaved { Next::of(Situation::TestsUnsaved)? } else { Next::default() },
+            next: if is_unsaved {
+                Next::of(Situation::TestsUnsaved)?
+            } else {
+                Next::default()
+            },
             saved,
             exit: results.exit,
         })
@@ -173,17 +205,28 @@ impl<'a> TestRun<'a> {
         uncommitted.retain(|path| path != policy::FILE && !factory::holds(path));
         if let Some(first) = uncommitted.first() {
             let changes = count(uncommitted.len(), "uncommitted change");
-            notify.warn(&format!("{changes} ({first}) will not be tested: the commit is what is tested"));
+            notify.warn(&format!(
+                "{changes} ({first}) will not be tested: the commit is what is tested"
+            ));
         }
-        if let Some(shortcoming) = self.sandbox.mechanism().ok().and_then(|mechanism| mechanism.shortcoming()) {
+        if let Some(shortcoming) = self
+            .sandbox
+            .mechanism()
+            .ok()
+            .and_then(|mechanism| mechanism.shortcoming())
+        {
             notify.warn(shortcoming);
         }
         if let Some(tools) = &self.detected {
-            notify.note(&format!("No tests are set. The project's files suggest {tools}."));
+            notify.note(&format!(
+                "No tests are set. The project's files suggest {tools}."
+            ));
         }
         if !self.left_out.is_empty() {
             let steps = self.left_out.join("`, `");
-            notify.warn(&format!("these steps of the test script are left out, and so judge no fix: `{steps}`"));
+            notify.warn(&format!(
+                "these steps of the test script are left out, and so judge no fix: `{steps}`"
+            ));
         }
         notify.note(&format!("The log is {}", self.sandbox.log().display()));
         Ok(())
@@ -191,13 +234,18 @@ impl<'a> TestRun<'a> {
 
     /// Whether `fix` and `loop` would run these same commands, or saving them could not make them.
     fn is_in_force(&self) -> bool {
-        lines_of(&self.judgement.in_force.policy.test) == lines_of(&self.test) || self.is_overridden()
+        lines_of(&self.judgement.in_force.policy.test) == lines_of(&self.test)
+            || self.is_overridden()
     }
 
     /// The published policy names other commands, and outranks the clone's.
     fn is_overridden(&self) -> bool {
-        let Some(published) = &self.judgement.in_force.file else { return false };
-        let published = config::committed_alone(published).map(|policy| policy.test).unwrap_or_default();
+        let Some(published) = &self.judgement.in_force.file else {
+            return false;
+        };
+        let published = config::committed_alone(published)
+            .map(|policy| policy.test)
+            .unwrap_or_default();
         lines_of(&published)
             .iter()
             .zip(lines_of(&self.test))
@@ -208,12 +256,18 @@ impl<'a> TestRun<'a> {
         let repo = self.subject.gate.repo();
         let path = match save {
             Save::ForThisClone => config::clone_file(&repo.state_dir()),
-            Save::ForTheTeam => {
-                repo.workdir().ok_or("this repository is bare").cannot("write the team's file")?.join(policy::FILE)
-            }
+            Save::ForTheTeam => repo
+                .workdir()
+                .ok_or("this repository is bare")
+                .cannot("write the team's file")?
+                .join(policy::FILE),
         };
-        let entries =
-            || lines_of(&self.test).into_iter().map(|(key, line)| ("test", key, line.map(Into::into))).collect();
+        let entries = || {
+            lines_of(&self.test)
+                .into_iter()
+                .map(|(key, line)| ("test", key, line.map(Into::into)))
+                .collect()
+        };
         config_file::set(&path, entries())?;
         if self.is_overridden() {
             notify.warn(&format!(
@@ -229,5 +283,9 @@ impl<'a> TestRun<'a> {
 }
 
 fn lines_of(test: &TestPolicy) -> [(&'static str, Option<String>); 3] {
-    [("setup", test.setup.clone()), ("command", test.command.clone()), ("junit", test.junit.clone().map(String::from))]
+    [
+        ("setup", test.setup.clone()),
+        ("command", test.command.clone()),
+        ("junit", test.junit.clone().map(String::from)),
+    ]
 }

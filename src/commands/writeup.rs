@@ -39,23 +39,48 @@ impl Writeup {
         let verdict = &summary.judgement.verdict;
         for record in verdict.records() {
             let beside = subject.gate.store().records(record.commit())?;
-            let reports = record.pass().into_iter().flat_map(|pass| pass.reports_in(&beside));
-            summary.unchecked.extend(reports.flat_map(|report| report.unchecked.clone()));
+            let reports = record
+                .pass()
+                .into_iter()
+                .flat_map(|pass| pass.reports_in(&beside));
+            summary
+                .unchecked
+                .extend(reports.flat_map(|report| report.unchecked.clone()));
         }
         let repo = subject.gate.repo();
         let raised_on = verdict.findings.iter().map(|state| state.commit);
-        let mut own: HashSet<CommitId> = verdict.range.commits.iter().copied().chain(raised_on).collect();
+        let mut own: HashSet<CommitId> = verdict
+            .range
+            .commits
+            .iter()
+            .copied()
+            .chain(raised_on)
+            .collect();
         // After a rewrite, the commits that were reviewed are no longer among the change's own, and may be gone.
         for record in verdict.chain.iter().flat_map(|link| &link.through) {
-            let spanned =
-                record.span().and_then(|span| repo.unpublished(&[record.commit()], span.base.as_slice()).ok());
-            own.extend(spanned.into_iter().flat_map(|commits| commits.0.into_keys()).chain([record.commit()]));
+            let spanned = record.span().and_then(|span| {
+                repo.unpublished(&[record.commit()], span.base.as_slice())
+                    .ok()
+            });
+            own.extend(
+                spanned
+                    .into_iter()
+                    .flat_map(|commits| commits.0.into_keys())
+                    .chain([record.commit()]),
+            );
         }
         let all = subject.rounds()?;
         let series = all.finished.into_iter().chain([all.passes]);
-        let rounds = series.filter(|passes| passes.iter().any(|pass| own.contains(&pass.head))).flatten().collect();
+        let rounds = series
+            .filter(|passes| passes.iter().any(|pass| own.contains(&pass.head)))
+            .flatten()
+            .collect();
         let fixes = fixes_in(subject, verdict, &own)?;
-        Ok(Self { fixes, rounds, summary })
+        Ok(Self {
+            fixes,
+            rounds,
+            summary,
+        })
     }
 
     /// Leaves only this finding, as it stands on this commit if it does.
@@ -77,8 +102,15 @@ impl Writeup {
     /// The diff from what is published, with secrets masked.
     pub fn change(&self, subject: &Subject) -> Result<Change> {
         let gate = &subject.gate;
-        let Judgement { verdict, in_force, .. } = &self.summary.judgement;
-        Change::since(gate, &in_force.policy, gate.history.base_of(&verdict.range)?, gate.history.tree(verdict.head)?)
+        let Judgement {
+            verdict, in_force, ..
+        } = &self.summary.judgement;
+        Change::since(
+            gate,
+            &in_force.policy,
+            gate.history.base_of(&verdict.range)?,
+            gate.history.tree(verdict.head)?,
+        )
     }
 }
 
@@ -88,30 +120,52 @@ fn fixes_in(subject: &Subject, verdict: &Verdict, own: &HashSet<CommitId>) -> Re
     let gate = &subject.gate;
     // A teammate may have the branch under another name.
     let on_own = gate.store().on_commits(own.iter().copied())?;
-    let stories: BTreeSet<&str> =
-        on_own.iter().filter_map(|record| record.story()).chain([&*subject.identity.story]).collect();
+    let stories: BTreeSet<&str> = on_own
+        .iter()
+        .filter_map(|record| record.story())
+        .chain([&*subject.identity.story])
+        .collect();
     let mut records = Vec::new();
     for story in stories {
         records.extend(gate.store().of_story(story)?);
     }
-    let messages: Vec<_> =
-        verdict.range.commits.iter().map(|&id| gate.repo().message(id).map(|text| (id, text))).try_collect()?;
+    let messages: Vec<_> = verdict
+        .range
+        .commits
+        .iter()
+        .map(|&id| gate.repo().message(id).map(|text| (id, text)))
+        .try_collect()?;
 
     let mut fixes = Vec::new();
-    for record in records.iter().unique_by(|record| record.id).sorted_by_key(|record| &record.event.at) {
-        let Fact::Attempt(attempt) = &record.event.fact else { continue };
+    for record in records
+        .iter()
+        .unique_by(|record| record.id)
+        .sorted_by_key(|record| &record.event.at)
+    {
+        let Fact::Attempt(attempt) = &record.event.fact else {
+            continue;
+        };
         let Some(made) = attempt.fix else { continue };
-        let now =
-            messages.iter().find(|(id, message)| *id == made || trailers::names(message, attempt)).map(|(id, _)| *id);
+        let now = messages
+            .iter()
+            .find(|(id, message)| *id == made || trailers::names(message, attempt))
+            .map(|(id, _)| *id);
         // A new message may have dropped the trailers. The ruling that closes the finding is still on the old commit.
         let rulings = gate.store().records(made)?;
-        let closes = |state: &FindingState| rulings.iter().any(|record| Some(record.id) == state.fixed_by);
+        let closes = |state: &FindingState| {
+            rulings
+                .iter()
+                .any(|record| Some(record.id) == state.fixed_by)
+        };
         if own.contains(&made)
             || verdict.findings.iter().any(closes)
             || (now.is_some() && own.contains(&record.commit()))
         {
             let is_unchanged = verdict.range.commits.contains(&made);
-            fixes.push(Attempt { fix: now.filter(|_| !is_unchanged).or(Some(made)), ..attempt.clone() });
+            fixes.push(Attempt {
+                fix: now.filter(|_| !is_unchanged).or(Some(made)),
+                ..attempt.clone()
+            });
         }
     }
     Ok(fixes)

@@ -10,7 +10,9 @@ use super::settings::AgentEntry;
 use super::{Limits, Roles, SandboxSettings, Settings};
 use crate::base::{Context, Error, Result, decode_input, nearest, require_valid};
 use crate::rules::profile::{Overrides, Profile};
-use crate::rules::{FixPolicy, GatePolicy, OraclePolicy, Policy, ProfileName, ReviewPolicy, TestPolicy};
+use crate::rules::{
+    FixPolicy, GatePolicy, OraclePolicy, Policy, ProfileName, ReviewPolicy, TestPolicy,
+};
 
 const VERSION: i64 = 1;
 /// Each word in the wrong case costs a reading of the whole file.
@@ -42,9 +44,35 @@ impl File {
     }
 
     pub fn split(self) -> (Settings, Policy) {
-        let Self { agents, roles, limits, sandbox, review, gate, test, fix, oracle, .. } = self;
+        let Self {
+            agents,
+            roles,
+            limits,
+            sandbox,
+            review,
+            gate,
+            test,
+            fix,
+            oracle,
+            ..
+        } = self;
         let profile = Profile::with(self.profile, &self.rounds);
-        (Settings { agents, roles, limits, sandbox }, Policy { profile, review, gate, test, fix, oracle })
+        (
+            Settings {
+                agents,
+                roles,
+                limits,
+                sandbox,
+            },
+            Policy {
+                profile,
+                review,
+                gate,
+                test,
+                fix,
+                oracle,
+            },
+        )
     }
 }
 
@@ -70,13 +98,22 @@ fn read(name: &str, bytes: &[u8]) -> Result<(String, Table)> {
     let mut respelt = 0;
     loop {
         let table: Table = toml::from_str(&text).map_err(|error| explain(name, &text, &error))?;
-        if let Some(version) = table.get("version").and_then(toml::Value::as_integer).filter(|&v| v != VERSION) {
-            return Err(Error::usage(format!("{name}: it has version {version}, and this program reads {VERSION}"))
-                .hint("upgrade git-redteam"));
+        if let Some(version) = table
+            .get("version")
+            .and_then(toml::Value::as_integer)
+            .filter(|&v| v != VERSION)
+        {
+            return Err(Error::usage(format!(
+                "{name}: it has version {version}, and this program reads {VERSION}"
+            ))
+            .hint("upgrade git-redteam"));
         }
-        let Err(error) = toml::from_str::<File>(&text) else { return Ok((text, table)) };
+        let Err(error) = toml::from_str::<File>(&text) else {
+            return Ok((text, table));
+        };
         // Only the parser knows which words are ours, and which are names and paths whose case matters.
-        let is_ours = Unknown::of(&error).is_some_and(|word| word.known.contains(&&*word.typed.to_ascii_lowercase()));
+        let is_ours = Unknown::of(&error)
+            .is_some_and(|word| word.known.contains(&&*word.typed.to_ascii_lowercase()));
         match error.span().and_then(|span| text.get_mut(span)) {
             Some(word) if is_ours && respelt < MOST_RESPELT => word.make_ascii_lowercase(),
             _ => return Err(explain(name, &text, &error)),
@@ -96,17 +133,27 @@ impl<'e> Unknown<'e> {
     /// serde words these as: unknown field `typed`, expected one of `a`, `b`
     fn of(error: &'e toml::de::Error) -> Option<Self> {
         let kinds = [("unknown field", "key"), ("unknown variant", "value")];
-        let (_, what) = kinds.into_iter().find(|(start, _)| error.message().starts_with(start))?;
+        let (_, what) = kinds
+            .into_iter()
+            .find(|(start, _)| error.message().starts_with(start))?;
         let mut quoted = error.message().split('`').skip(1).step_by(2);
-        Some(Self { what, typed: quoted.next()?, known: quoted.collect() })
+        Some(Self {
+            what,
+            typed: quoted.next()?,
+            known: quoted.collect(),
+        })
     }
 }
 
 fn explain(name: &str, text: &str, error: &toml::de::Error) -> Error {
-    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+    let before = error
+        .span()
+        .and_then(|span| text.get(..span.start))
+        .unwrap_or_default();
     let place = format!("{name}:{}", before.matches('\n').count() + 1);
     let Some(Unknown { what, typed, known }) = Unknown::of(error) else {
-        return Error::usage(format!("{place}: {}", error.message().trim())).hint("correct that line, then try again");
+        return Error::usage(format!("{place}: {}", error.message().trim()))
+            .hint("correct that line, then try again");
     };
     let hint = match nearest(typed, known.iter().copied()) {
         Some(nearest) => format!("did you mean `{nearest}`?"),

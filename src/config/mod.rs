@@ -30,7 +30,9 @@ pub struct Personal {
 
 /// An XDG base folder: `variable` if that is an absolute path, else `fallback` under the home folder.
 pub fn user_dir(variable: &str, fallback: &str) -> Option<PathBuf> {
-    let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let named = std::env::var_os(variable)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
     named.or_else(|| Some(std::env::home_dir()?.join(fallback)))
 }
 
@@ -49,21 +51,35 @@ impl Personal {
         let mut files = Vec::new();
         for path in user_file().into_iter().chain([clone_file(state_dir)]) {
             match fs::read(&path) {
-                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
                 bytes => {
                     let name = path.display().to_string();
-                    overlay(&mut table, file::parse(&name, &bytes.cannot(format_args!("read {name}"))?)?);
+                    overlay(
+                        &mut table,
+                        file::parse(&name, &bytes.cannot(format_args!("read {name}"))?)?,
+                    );
                     files.push(path);
                 }
             }
         }
         let (settings, policy) = File::of(table.clone())?.split();
-        Ok(Self { table, settings, policy, files })
+        Ok(Self {
+            table,
+            settings,
+            policy,
+            files,
+        })
     }
 
     /// For where no person's files may have a say.
     pub fn none() -> Self {
-        Self { table: Table::new(), settings: Settings::default(), policy: Policy::default(), files: Vec::new() }
+        Self {
+            table: Table::new(),
+            settings: Settings::default(),
+            policy: Policy::default(),
+            files: Vec::new(),
+        }
     }
 
     /// The policy once the committed file has had its say.
@@ -83,15 +99,25 @@ pub fn committed_alone(committed: &[u8]) -> Result<Policy> {
 pub fn signers_meant_by(broken: &[u8]) -> Option<String> {
     let text = crate::base::decode_lossy(broken).replace('\0', "");
     let names_it = |line: &str| line.to_ascii_lowercase().contains("allowed_sign");
-    let line = text.lines().find(|line| !line.trim_start().starts_with('#') && names_it(line))?;
-    Some(line.split(['"', '\'']).nth(1).unwrap_or(".redteam/allowed_signers").to_owned())
+    let line = text
+        .lines()
+        .find(|line| !line.trim_start().starts_with('#') && names_it(line))?;
+    Some(
+        line.split(['"', '\''])
+            .nth(1)
+            .unwrap_or(".redteam/allowed_signers")
+            .to_owned(),
+    )
 }
 
 fn parse_committed(bytes: &[u8]) -> Result<Table> {
     let table = file::parse(policy::FILE, bytes)?;
     match PERSONAL.iter().find(|name| table.contains_key(**name)) {
-        Some(name) => Err(Error::usage(format!("{}: [{name}] is personal, and cannot be committed", policy::FILE))
-            .hint("move it to your own config file: a repository never chooses a program to run")),
+        Some(name) => Err(Error::usage(format!(
+            "{}: [{name}] is personal, and cannot be committed",
+            policy::FILE
+        ))
+        .hint("move it to your own config file: a repository never chooses a program to run")),
         None => Ok(table),
     }
 }
@@ -114,26 +140,62 @@ mod tests {
     #[test]
     fn the_committed_file_wins_key_by_key() {
         let table = file::parse("mine", b"[gate]\nmode = 'warn'\ncarry = 'never'").unwrap();
-        let personal = Personal { table, settings: Settings::default(), policy: Policy::default(), files: Vec::new() };
-        let gate = personal.under(b"\xef\xbb\xbf[gate]\r\nmode = 'block'\r\n").unwrap().gate;
+        let personal = Personal {
+            table,
+            settings: Settings::default(),
+            policy: Policy::default(),
+            files: Vec::new(),
+        };
+        let gate = personal
+            .under(b"\xef\xbb\xbf[gate]\r\nmode = 'block'\r\n")
+            .unwrap()
+            .gate;
         assert_eq!((gate.mode, gate.carry), (GateMode::Block, CarryMode::Never));
     }
 
     #[test]
     fn our_own_words_are_read_in_any_case_and_no_others() {
         let read = |text: &str| file::parse("c.toml", text.as_bytes());
-        let typed = read("Profile = 'Converge'\n[Gate]\nMODE = 'Warn'\nassurance = ['Human']\nowners = ['Dev']");
-        let clean = read("profile = 'converge'\n[gate]\nmode = 'warn'\nassurance = ['human']\nowners = ['Dev']");
+        let typed = read(
+            "Profile = 'Converge'\n[Gate]\nMODE = 'Warn'\nassurance = ['Human']\nowners = ['Dev']",
+        );
+        let clean = read(
+            "profile = 'converge'\n[gate]\nmode = 'warn'\nassurance = ['human']\nowners = ['Dev']",
+        );
         assert_eq!(typed.unwrap(), clean.unwrap());
-        assert!(read("[gate]\nmode = 'block'\nMode = 'warn'").unwrap_err().message.contains("duplicate"));
-        assert!(committed_alone(b"[Agents.a]\ncommand = ['x']").unwrap_err().message.contains("is personal"));
-        assert_eq!(signers_meant_by(b"Allowed_Signers = 'Team'\n[").as_deref(), Some("Team"));
+        assert!(
+            read("[gate]\nmode = 'block'\nMode = 'warn'")
+                .unwrap_err()
+                .message
+                .contains("duplicate")
+        );
+        assert!(
+            committed_alone(b"[Agents.a]\ncommand = ['x']")
+                .unwrap_err()
+                .message
+                .contains("is personal")
+        );
+        assert_eq!(
+            signers_meant_by(b"Allowed_Signers = 'Team'\n[").as_deref(),
+            Some("Team")
+        );
     }
 
     #[test]
     fn a_committed_file_holds_no_settings() {
-        for text in ["[agents.a]\ncommand = ['x']", "[roles]\nadversary = ['claude']", "[limits]", "[sandbox]"] {
-            assert!(committed_alone(text.as_bytes()).unwrap_err().message.contains("is personal"), "{text}");
+        for text in [
+            "[agents.a]\ncommand = ['x']",
+            "[roles]\nadversary = ['claude']",
+            "[limits]",
+            "[sandbox]",
+        ] {
+            assert!(
+                committed_alone(text.as_bytes())
+                    .unwrap_err()
+                    .message
+                    .contains("is personal"),
+                "{text}"
+            );
         }
     }
 
@@ -147,7 +209,18 @@ mod tests {
             (error.message.as_str(), error.hint.unwrap().as_str()),
             ("c.toml:2: unknown value `nevr`", "did you mean `never`?")
         );
-        assert!(file::parse("c.toml", b"[review]\nexclude = ['a[']").unwrap_err().message.starts_with("c.toml:2: "));
-        assert!(file::parse("c.toml", b"version = 2\nnew_key = 1").unwrap_err().hint.unwrap().contains("upgrade"));
+        assert!(
+            file::parse("c.toml", b"[review]\nexclude = ['a[']")
+                .unwrap_err()
+                .message
+                .starts_with("c.toml:2: ")
+        );
+        assert!(
+            file::parse("c.toml", b"version = 2\nnew_key = 1")
+                .unwrap_err()
+                .hint
+                .unwrap()
+                .contains("upgrade")
+        );
     }
 }

@@ -99,7 +99,9 @@ pub enum SetupOn {
 }
 
 fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<u8, D::Error> {
-    let whole = u8::deserialize(input).ok().filter(|&percent| percent <= 100);
+    let whole = u8::deserialize(input)
+        .ok()
+        .filter(|&percent| percent <= 100);
     whole.ok_or_else(|| serde::de::Error::custom("expected a whole number from 0 to 100"))
 }
 
@@ -107,7 +109,10 @@ fn full_paths<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<PathBuf>, D::Er
     let in_full = |path: PathBuf| match os::in_home(&path) {
         Some(full) => Ok(full),
         _ if path.is_absolute() => Ok(path),
-        _ => Err(serde::de::Error::custom(format!("`{}` must start with / or ~/", path.display()))),
+        _ => Err(serde::de::Error::custom(format!(
+            "`{}` must start with / or ~/",
+            path.display()
+        ))),
     };
     Vec::deserialize(input)?.into_iter().map(in_full).collect()
 }
@@ -126,7 +131,9 @@ fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Er
     })
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, derive_more::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, derive_more::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mechanism {
     #[display("bubblewrap")]

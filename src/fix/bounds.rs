@@ -12,20 +12,33 @@ const ALWAYS_FROZEN: &str = "/.redteam.toml /.redteam .gitattributes .githooks .
 pub fn hook_folders(repo: &Repo) -> Result<Vec<RepoPath>> {
     let inside = |value: &String| {
         let folder: std::path::PathBuf = repo.top().join(value).components().collect();
-        Some(RepoPath::new(os::bytes_of(folder.strip_prefix(repo.top()).ok()?)))
+        Some(RepoPath::new(os::bytes_of(
+            folder.strip_prefix(repo.top()).ok()?,
+        )))
     };
-    Ok(repo.config_values("core.hooksPath")?.iter().filter_map(inside).collect())
+    Ok(repo
+        .config_values("core.hooksPath")?
+        .iter()
+        .filter_map(inside)
+        .collect())
 }
 
 /// Why a change goes out of bounds, if it does. `also_frozen` names files or folders, and holds for new files too.
 pub fn breach(policy: &FixPolicy, also_frozen: &[RepoPath], changed: &[Delta]) -> Option<String> {
     let always = Globs::builtin(ALWAYS_FROZEN);
     changed.iter().find_map(|Delta { path, old, .. }| {
-        let holds_it = |frozen: &RepoPath| frozen == path || path.ancestors().any(|folder| folder == frozen.as_bytes());
-        if always.matches(path) || also_frozen.iter().any(holds_it) || (old.is_some() && policy.frozen.matches(path)) {
+        let holds_it = |frozen: &RepoPath| {
+            frozen == path || path.ancestors().any(|folder| folder == frozen.as_bytes())
+        };
+        if always.matches(path)
+            || also_frozen.iter().any(holds_it)
+            || (old.is_some() && policy.frozen.matches(path))
+        {
             return Some(format!("it changed {path}, which is frozen"));
         }
-        let allowed = policy.only.is_empty() || policy.only.matches(path) || (old.is_none() && path.is_test());
+        let allowed = policy.only.is_empty()
+            || policy.only.matches(path)
+            || (old.is_none() && path.is_test());
         (!allowed).then(|| format!("it changed {path}, which is outside fix.only"))
     })
 }

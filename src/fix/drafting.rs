@@ -56,19 +56,47 @@ impl FixSession<'_> {
     }
 
     /// The same for several at once. Those that have come stay in `drafts` after an error, and each needs `prepare`.
-    pub(super) fn draft_all(&self, defects: &[(String, Value)], drafts: &mut Vec<Draft>) -> Result<()> {
+    pub(super) fn draft_all(
+        &self,
+        defects: &[(String, Value)],
+        drafts: &mut Vec<Draft>,
+    ) -> Result<()> {
         let gate = &self.subject.gate;
         let base = self.tree()?;
-        let unseen: Vec<Edit> = self.hidden.iter().map(|path| Edit { path: path.clone(), new: None }).collect();
-        let shown = |tree| if unseen.is_empty() { Ok(tree) } else { gate.repo().edited(tree, &unseen) };
+        let unseen: Vec<Edit> = self
+            .hidden
+            .iter()
+            .map(|path| Edit {
+                path: path.clone(),
+                new: None,
+            })
+            .collect();
+        let shown = |tree| {
+            if unseen.is_empty() {
+                Ok(tree)
+            } else {
+                gate.repo().edited(tree, &unseen)
+            }
+        };
         let tree = match self.subject.target {
-            Target::Documents(_) => self.cx.specs(&self.subject)?.shown_with(&self.subject, base)?,
+            Target::Documents(_) => self
+                .cx
+                .specs(&self.subject)?
+                .shown_with(&self.subject, base)?,
             Target::Commit | Target::Uncommitted => shown(base)?,
         };
-        let runs = match self.cx.runs(&self.subject, self.base_commit, self.base_commit)? {
+        let runs = match self
+            .cx
+            .runs(&self.subject, self.base_commit, self.base_commit)?
+        {
             Some(runs) => {
                 let before = shown(runs.before)?;
-                Some(Runs { before, base: before, hides_history: self.hidden.is_some(), ..runs })
+                Some(Runs {
+                    before,
+                    base: before,
+                    hides_history: self.hidden.is_some(),
+                    ..runs
+                })
             }
             None => None,
         };
@@ -97,9 +125,16 @@ impl FixSession<'_> {
     /// A fixer is told why the attempts before it were discarded.
     fn brief(&self, target: &str, defect: Value) -> String {
         let policy = &self.in_force.policy.fix;
-        let discarded = self.tries(target).filter(|attempt| attempt.status == AttemptStatus::Discarded);
-        let discarded =
-            discarded.map(|attempt| format!("\"{}\": {}\n", attempt.summary, clip_words(&attempt.reason, 900)));
+        let discarded = self
+            .tries(target)
+            .filter(|attempt| attempt.status == AttemptStatus::Discarded);
+        let discarded = discarded.map(|attempt| {
+            format!(
+                "\"{}\": {}\n",
+                attempt.summary,
+                clip_words(&attempt.reason, 900)
+            )
+        });
         let frozen = Vec::from(policy.frozen.clone()).into_iter();
         let values = context! {
             background => &self.background, documents => !self.subject.target.is_code(), identity => self.subject.identity.to_string(),
@@ -129,11 +164,20 @@ impl FixSession<'_> {
             repro: Some(scrubber.scrub(&report.repro, 8000)).filter(|repro| !repro.is_empty()),
             evidence: Vec::new(),
             fix: None,
-            out_of_scope: report.out_of_scope.iter().take(20).map(|text| scrubber.scrub(text, 500)).collect(),
+            out_of_scope: report
+                .out_of_scope
+                .iter()
+                .take(20)
+                .map(|text| scrubber.scrub(text, 500))
+                .collect(),
             calls: Vec::new(),
         };
 
-        let mut draft = Draft { base, tree: base, attempt };
+        let mut draft = Draft {
+            base,
+            tree: base,
+            attempt,
+        };
         if draft.stands() {
             let repo = self.subject.gate.repo();
             match storing::of_fixer(repo, base, answer.edits)? {
@@ -150,14 +194,19 @@ impl FixSession<'_> {
         if draft.stands() && draft.base != head {
             match rebase::onto(self.subject.gate.repo(), draft.base, draft.tree, head)? {
                 Ok(tree) => (draft.base, draft.tree) = (head, tree),
-                Err(path) => {
-                    draft.discard(format!("it conflicts in {path} with a fix that has landed since it was drafted"))
-                }
+                Err(path) => draft.discard(format!(
+                    "it conflicts in {path} with a fix that has landed since it was drafted"
+                )),
             }
         }
         self.check_bounds(head, draft)?;
-        if let Some(line) =
-            self.in_force.policy.fix.format.as_ref().filter(|_| draft.stands() && self.subject.target.is_code())
+        if let Some(line) = self
+            .in_force
+            .policy
+            .fix
+            .format
+            .as_ref()
+            .filter(|_| draft.stands() && self.subject.target.is_code())
         {
             self.format(line, head, draft)?;
             self.check_bounds(head, draft)?;
@@ -169,12 +218,21 @@ impl FixSession<'_> {
     fn format(&self, line: &str, before: TreeId, draft: &mut Draft) -> Result<()> {
         let _working = self.cx.notify.working("formatting the fix");
         let repo = self.subject.gate.repo();
-        let own: Vec<RepoPath> = repo.changed(before, draft.tree)?.into_iter().map(|delta| delta.path).collect();
+        let own: Vec<RepoPath> = repo
+            .changed(before, draft.tree)?
+            .into_iter()
+            .map(|delta| delta.path)
+            .collect();
         // Some formatters fail whenever they have changed a file, so the second run decides.
         let line = format!("({line}\n) || ({line}\n)");
-        let command = SandboxCommand { outputs: Outputs::Files(&own), ..SandboxCommand::of(&line) };
+        let command = SandboxCommand {
+            outputs: Outputs::Files(&own),
+            ..SandboxCommand::of(&line)
+        };
         match self.trials()?.sandbox.run(draft.tree, command)? {
-            Ok(ran) if ran.code == 0 => draft.tree = storing::of_formatter(repo, draft.tree, ran.files)?,
+            Ok(ran) if ran.code == 0 => {
+                draft.tree = storing::of_formatter(repo, draft.tree, ran.files)?
+            }
             Ok(ran) => draft.discard(format!("fix.format {}", exit_of(&ran))),
             Err(why) => draft.discard(format!("fix.format could not run: {why}")),
         }
@@ -202,11 +260,19 @@ impl FixSession<'_> {
                 .iter()
                 .find(|delta| delta.old.is_none() || delta.new.is_none())
                 .map(|delta| delta.path.clone());
-            return Ok(other.map(|path| format!("it may only revise the documents, and it wrote or deleted {path}")));
+            return Ok(other.map(|path| {
+                format!("it may only revise the documents, and it wrote or deleted {path}")
+            }));
         }
-        let secret = secrets::added(gate.repo(), &[before], after)?.into_iter().find(|finding| finding.blocks());
+        let secret = secrets::added(gate.repo(), &[before], after)?
+            .into_iter()
+            .find(|finding| finding.blocks());
         let frozen = [&self.also_frozen[..], &self.hook_folders].concat();
-        let breach = bounds::breach(&self.in_force.policy.fix, &frozen, &gate.history.changed(before, after)?);
+        let breach = bounds::breach(
+            &self.in_force.policy.fix,
+            &frozen,
+            &gate.history.changed(before, after)?,
+        );
         Ok(breach.or(secret.map(|finding| format!("it adds a secret at {}", finding.place()))))
     }
 }

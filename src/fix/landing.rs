@@ -35,10 +35,15 @@ impl Landing {
         let repo = subject.gate.repo();
         if let Target::Documents(documents) = &subject.target {
             // The series never holds the code's commit, so each fix moves it on from its parent.
-            return Ok(Self::NewRef { name: documents.series.clone(), start: documents.code });
+            return Ok(Self::NewRef {
+                name: documents.series.clone(),
+                start: documents.code,
+            });
         }
         let Some(named) = &subject.address.head else {
-            return Ok(repo.workdir().map_or(Self::Nowhere, |_| Self::Worktree(Box::new(repo.clone()), repo.branch())));
+            return Ok(repo.workdir().map_or(Self::Nowhere, |_| {
+                Self::Worktree(Box::new(repo.clone()), repo.branch())
+            }));
         };
         let branch = named.trim_start_matches("refs/heads/");
         if repo.reference(&format!("refs/heads/{branch}"))?.is_none() {
@@ -46,17 +51,24 @@ impl Landing {
         }
         let own = repo.worktree_on(branch)?;
         if own.is_none() && repo.is_checked_out(branch)? {
-            return Err(Error::usage(format!("{branch} is checked out in a worktree that has been moved or deleted"))
-                .hint("run `git worktree repair` where it is now, or `git worktree prune`"));
+            return Err(Error::usage(format!(
+                "{branch} is checked out in a worktree that has been moved or deleted"
+            ))
+            .hint("run `git worktree repair` where it is now, or `git worktree prune`"));
         }
-        Ok(own.map_or_else(|| Self::Branch(branch.into()), |own| Self::Worktree(Box::new(own), Some(branch.into()))))
+        Ok(own.map_or_else(
+            || Self::Branch(branch.into()),
+            |own| Self::Worktree(Box::new(own), Some(branch.into())),
+        ))
     }
 
     /// The commit gets a ref first, so that it is not lost whatever happens next.
     pub fn land(&self, repo: &Repo, parent: CommitId, commit: CommitId) -> Result<Option<Waiting>> {
         let name = format!("refs/redteam/fixes/{commit:.12}");
         repo.update_ref(&name, commit, repo.commit_at(&name)?)?;
-        let Err(why) = self.advance(repo, parent, commit) else { return repo.delete_ref(&name, commit).map(|()| None) };
+        let Err(why) = self.advance(repo, parent, commit) else {
+            return repo.delete_ref(&name, commit).map(|()| None);
+        };
         // A cherry-pick is right only where the branch that was fixed is checked out.
         let worktree = match self {
             Self::Worktree(own, None) => Some((**own).clone()).filter(|own| own.branch().is_none()),
@@ -64,34 +76,53 @@ impl Landing {
             Self::NewRef { .. } | Self::Nowhere => None,
         };
         let is_here = |other: &Repo| {
-            other.git_dir() == repo.git_dir() && std::env::current_dir().is_ok_and(|here| here.starts_with(other.top()))
+            other.git_dir() == repo.git_dir()
+                && std::env::current_dir().is_ok_and(|here| here.starts_with(other.top()))
         };
         let take = match worktree {
             Some(own) if is_here(&own) => format!("git cherry-pick --ff {name}"),
-            Some(other) => format!("git -C {} cherry-pick --ff {name}", shell_word(&other.top().to_string_lossy())),
+            Some(other) => format!(
+                "git -C {} cherry-pick --ff {name}",
+                shell_word(&other.top().to_string_lossy())
+            ),
             None => format!("git branch fix-{commit:.7} {name}"),
         };
-        Ok(Some(Waiting { commit, why: one_line(&why.message), take, name }))
+        Ok(Some(Waiting {
+            commit,
+            why: one_line(&why.message),
+            take,
+            name,
+        }))
     }
 
     fn advance(&self, repo: &Repo, parent: CommitId, commit: CommitId) -> Result<()> {
         let (worktree, branch) = match self {
             Self::Worktree(worktree, branch) => (worktree, branch),
             Self::Branch(branch) if repo.is_checked_out(branch)? => {
-                return Err(Error::usage(format!("{branch} has been checked out since the fixer started")));
+                return Err(Error::usage(format!(
+                    "{branch} has been checked out since the fixer started"
+                )));
             }
             Self::Branch(branch) => {
-                return repo.create_or_advance(&format!("refs/heads/{branch}"), commit, Some(parent));
+                return repo.create_or_advance(
+                    &format!("refs/heads/{branch}"),
+                    commit,
+                    Some(parent),
+                );
             }
             Self::NewRef { name, start } => {
                 return repo.create_or_advance(name, commit, (parent != *start).then_some(parent));
             }
             Self::Nowhere => {
-                return Err(Error::usage(format!("{parent:.7} is not checked out, and was not named by a branch")));
+                return Err(Error::usage(format!(
+                    "{parent:.7} is not checked out, and was not named by a branch"
+                )));
             }
         };
         if branch.is_some() && worktree.symbolic_target("HEAD").is_none() {
-            return Err(Error::usage("a rebase is under way, and aborting it would drop the fix"));
+            return Err(Error::usage(
+                "a rebase is under way, and aborting it would drop the fix",
+            ));
         }
         if worktree.head()? != parent || worktree.branch() != *branch {
             return Err(Error::usage("HEAD has moved since the fixer started"));
@@ -102,15 +133,24 @@ impl Landing {
             .map(|name| repo.common_dir().join(format!("refs/heads/{name}.lock")))
             .find(|lock| lock.exists())
         {
-            return Err(Error::usage(format!("another git process holds {}", lock.display())));
+            return Err(Error::usage(format!(
+                "another git process holds {}",
+                lock.display()
+            )));
         }
         // Git would put a file back that the user has deleted; that is their change too.
         let changed = repo.changed(repo.commit(parent)?.tree, repo.commit(commit)?.tree)?;
-        let uncommitted = worktree.uncommitted_among(&changed.iter().map(|delta| &delta.path).collect::<Vec<_>>())?;
-        if let Some(delta) =
-            changed.iter().find(|delta| uncommitted.iter().any(|path| path.as_bytes() == delta.path.as_bytes()))
-        {
-            return Err(Error::usage(format!("{} has an uncommitted change; commit that first", delta.path)));
+        let uncommitted = worktree
+            .uncommitted_among(&changed.iter().map(|delta| &delta.path).collect::<Vec<_>>())?;
+        if let Some(delta) = changed.iter().find(|delta| {
+            uncommitted
+                .iter()
+                .any(|path| path.as_bytes() == delta.path.as_bytes())
+        }) {
+            return Err(Error::usage(format!(
+                "{} has an uncommitted change; commit that first",
+                delta.path
+            )));
         }
         worktree.fast_forward(commit)
     }

@@ -36,7 +36,12 @@ pub struct FixSession<'a> {
 }
 
 impl<'a> FixSession<'a> {
-    pub fn new(cx: &'a ReviewContext<'a>, subject: &Subject, judgement: &Judgement, dry_run: bool) -> Result<Self> {
+    pub fn new(
+        cx: &'a ReviewContext<'a>,
+        subject: &Subject,
+        judgement: &Judgement,
+        dry_run: bool,
+    ) -> Result<Self> {
         let settings = &subject.gate.personal.settings;
         let fixer = match &settings.roles.fixer {
             Some(name) => Some(Agent::named(settings, name)?),
@@ -59,7 +64,9 @@ impl<'a> FixSession<'a> {
             in_force,
             suite,
             base_commit,
-            base: base_commit.map(|commit| subject.gate.history.tree(commit)).transpose()?,
+            base: base_commit
+                .map(|commit| subject.gate.history.tree(commit))
+                .transpose()?,
             background: Background::of(cx, subject, judgement, &[])?.text(fixer.max_input_bytes()),
             also_frozen: Vec::new(),
             hidden: None,
@@ -84,11 +91,17 @@ impl<'a> FixSession<'a> {
     }
 
     pub fn verifier(&self) -> Verifier<'_> {
-        Verifier { cx: self.cx, subject: &self.subject }
+        Verifier {
+            cx: self.cx,
+            subject: &self.subject,
+        }
     }
 
     pub fn tries(&self, target: &str) -> impl Iterator<Item = &Attempt> {
-        self.fixes.attempts.iter().filter(move |attempt| attempt.target == target)
+        self.fixes
+            .attempts
+            .iter()
+            .filter(move |attempt| attempt.target == target)
     }
 
     /// Records the attempt. One that stands becomes the commit `PREFIX: summary`, and the session moves on to it.
@@ -103,19 +116,33 @@ impl<'a> FixSession<'a> {
         let stands = draft.stands();
         let repo = self.subject.gate.repo();
         let scrubber = Scrubber::new(&self.subject.identity, "").and_home();
-        let Attempt { summary, reason, evidence, .. } = &mut draft.attempt;
+        let Attempt {
+            summary,
+            reason,
+            evidence,
+            ..
+        } = &mut draft.attempt;
         for text in evidence.iter_mut().chain([summary, reason]) {
             *text = scrubber.scrub(text, 4000);
         }
         if stands && self.dry_run {
-            self.fixes.patches.push(crate::checks::mask(&repo.patch(self.tree()?, draft.tree)?).into_owned());
+            self.fixes
+                .patches
+                .push(crate::checks::mask(&repo.patch(self.tree()?, draft.tree)?).into_owned());
             draft.attempt.status = AttemptStatus::Shown;
         } else if stands {
-            let message = trailers::message(prefix, self.in_force.policy.fix.subject.as_deref(), &draft.attempt);
+            let message = trailers::message(
+                prefix,
+                self.in_force.policy.fix.subject.as_deref(),
+                &draft.attempt,
+            );
             let commit = repo.commit_as_user(draft.tree, parent, &message)?;
             draft.attempt.fix = Some(commit);
             let fixed = self.subject.at(commit);
-            before_landing(Verifier { cx: self.cx, subject: &fixed })?;
+            before_landing(Verifier {
+                cx: self.cx,
+                subject: &fixed,
+            })?;
             self.fixes.waiting = self.landing.land(repo, parent, commit)?;
             match self.fixes.waiting {
                 Some(_) => draft.attempt.status = AttemptStatus::Waiting,
@@ -126,7 +153,11 @@ impl<'a> FixSession<'a> {
             self.fixes.discarded.push(discarded);
         }
         draft.attempt.calls.extend(self.cx.dispatcher.take_calls());
-        self.subject.gate.history.record(parent, Fact::Attempt(draft.attempt.clone()), Vec::new())?;
+        self.subject.gate.history.record(
+            parent,
+            Fact::Attempt(draft.attempt.clone()),
+            Vec::new(),
+        )?;
         self.fixes.attempts.push(draft.attempt);
         Ok(stands)
     }
@@ -140,10 +171,24 @@ impl<'a> FixSession<'a> {
         repo.write_patch(draft.base, draft.tree, 3, &patch)?;
         // Below the top, `git apply` passes over the files outside the current folder.
         let is_at_the_top = std::env::current_dir().is_ok_and(|here| here == repo.top());
-        let top =
-            if is_at_the_top { String::new() } else { format!(" -C {}", shell_word(&repo.top().to_string_lossy())) };
-        let merge = if draft.base == self.tree()? { "" } else { " --3way" };
-        let apply = format!("git{top} apply{merge} {}", shell_word(&patch.to_string_lossy()));
-        Ok(Discarded { attempt: self.fixes.attempts.len(), patch, apply })
+        let top = if is_at_the_top {
+            String::new()
+        } else {
+            format!(" -C {}", shell_word(&repo.top().to_string_lossy()))
+        };
+        let merge = if draft.base == self.tree()? {
+            ""
+        } else {
+            " --3way"
+        };
+        let apply = format!(
+            "git{top} apply{merge} {}",
+            shell_word(&patch.to_string_lossy())
+        );
+        Ok(Discarded {
+            attempt: self.fixes.attempts.len(),
+            patch,
+            apply,
+        })
     }
 }

@@ -33,7 +33,10 @@ pub fn of_fixer(repo: &Repo, before: TreeId, edits: Edits) -> Result<Result<Tree
                 Stored::Refused(why) => return Ok(Err(why)),
             }
         }
-        stored.push(Edit { path: path.clone(), new });
+        stored.push(Edit {
+            path: path.clone(),
+            new,
+        });
     }
     repo.edited(before, &stored).map(Ok)
 }
@@ -43,25 +46,41 @@ pub fn of_formatter(repo: &Repo, draft: TreeId, files: Vec<(RepoPath, Vec<u8>)>)
     let mut stored = Vec::new();
     for (path, bytes) in files {
         if let Some(entry) = repo.entry(draft, &path)?
-            && let Stored::Converted(converted) = store(repo, draft, &path, Some(&repo.blob(entry.id)?), &bytes)?
+            && let Stored::Converted(converted) =
+                store(repo, draft, &path, Some(&repo.blob(entry.id)?), &bytes)?
         {
-            stored.push(Edit { path, new: Some((entry.mode, converted)) });
+            stored.push(Edit {
+                path,
+                new: Some((entry.mode, converted)),
+            });
         }
     }
     repo.edited(draft, &stored)
 }
 
-fn store(repo: &Repo, tree: TreeId, path: &RepoPath, old: Option<&[u8]>, bytes: &[u8]) -> Result<Stored> {
+fn store(
+    repo: &Repo,
+    tree: TreeId,
+    path: &RepoPath,
+    old: Option<&[u8]>,
+    bytes: &[u8],
+) -> Result<Stored> {
     let filter = repo.filter_of(tree, path)?;
     let clean = |bytes| repo.cleaned(tree, path, filter.as_deref(), bytes);
     // A fixer is shown the blob. Where cleaning that again would change it, its edit is not of the real file.
     let is_plain = old.is_none_or(|old| clean(old).is_ok_and(|again| again == old));
     Ok(match (&filter, is_plain) {
         (None, false) => Stored::Unconverted,
-        (Some(name), false) => Stored::Refused(Refused::Filtered { path: path.clone(), filter: name.clone() }),
+        (Some(name), false) => Stored::Refused(Refused::Filtered {
+            path: path.clone(),
+            filter: name.clone(),
+        }),
         (_, true) => match clean(bytes) {
             Ok(converted) => Stored::Converted(converted),
-            Err(cause) => Stored::Refused(Refused::Unstorable { path: path.clone(), cause }),
+            Err(cause) => Stored::Refused(Refused::Unstorable {
+                path: path.clone(),
+                cause,
+            }),
         },
     })
 }

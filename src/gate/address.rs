@@ -17,10 +17,22 @@ pub struct Address {
 impl Address {
     /// `git redteam VERB`, with the flags that point it at this commit.
     pub fn command(&self, verb: &str) -> String {
-        let named = [("story", &self.story), ("head", &self.head), ("remote", &self.remote), ("to", &self.to)];
-        let named =
-            named.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(value.as_ref()?))));
-        let since = self.since.iter().map(|commit| format!(" --since {commit:.12}"));
-        format!("git redteam {verb}{}", named.chain(since).collect::<String>())
+        let named = [
+            ("story", &self.story),
+            ("head", &self.head),
+            ("remote", &self.remote),
+            ("to", &self.to),
+        ];
+        let named = named
+            .into_iter()
+            .filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(value.as_ref()?))));
+        let since = self
+            .since
+            .iter()
+            .map(|commit| format!(" --since {commit:.12}"));
+        format!(
+            "git redteam {verb}{}",
+            named.chain(since).collect::<String>()
+        )
     }
 }

@@ -19,7 +19,9 @@ impl Gate {
         in_force: &Rc<InForce>,
     ) -> Result<Judgement> {
         let unpublished = Rc::new(self.repo().unpublished(&[tip], base.as_slice())?);
-        Ok(self.verdicts(&[tip], &unpublished, in_force)?.swap_remove(0))
+        Ok(self
+            .verdicts(&[tip], &unpublished, in_force)?
+            .swap_remove(0))
     }
 
     /// The audit must reach back as far as a bare `audit` would: to the last tag, or to the published base.
@@ -29,11 +31,25 @@ impl Gate {
         let records = history.records(verdict.head)?;
         let whole = |pass: &&Pass| {
             (pass.audit, &pass.scope) == (Some(Stage::Complete), &None)
-                && judgement.in_force.policy.gate.assurance.contains(&pass.assurance)
+                && judgement
+                    .in_force
+                    .policy
+                    .gate
+                    .assurance
+                    .contains(&pass.assurance)
                 && pass.has_its_reports(&records)
         };
-        let tag = verdict.range.commits.is_empty().then(|| self.repo().tag_before(verdict.head)).flatten();
-        for pass in records.iter().filter_map(|record| record.pass()).filter(whole) {
+        let tag = verdict
+            .range
+            .commits
+            .is_empty()
+            .then(|| self.repo().tag_before(verdict.head))
+            .flatten();
+        for pass in records
+            .iter()
+            .filter_map(|record| record.pass())
+            .filter(whole)
+        {
             let mut ships = match (pass.span.base, tag) {
                 (Some(base), Some(tag)) => self.history.merge_bases(base, tag)?.contains(&base),
                 (base, _) => base.is_none_or(|base| judgement.unpublished.get(base).is_none()),
@@ -41,7 +57,14 @@ impl Gate {
             for gap in &pass.gaps {
                 ships &= acceptance(&history, gap)?.is_some();
             }
-            if ships && self.judge_from(pass.span.base, judgement)?.verdict.blocking().next().is_none() {
+            if ships
+                && self
+                    .judge_from(pass.span.base, judgement)?
+                    .verdict
+                    .blocking()
+                    .next()
+                    .is_none()
+            {
                 return Ok(true);
             }
         }

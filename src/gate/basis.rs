@@ -32,13 +32,20 @@ pub enum Basis {
 
 impl Basis {
     pub fn nothing_reviewed(self) -> Option<NothingReviewed> {
-        if let Self::Nothing(reason) = self { Some(reason) } else { None }
+        if let Self::Nothing(reason) = self {
+            Some(reason)
+        } else {
+            None
+        }
     }
 }
 
 /// The weakest assurance in the chain, if anybody read anything.
 fn read_by(verdict: &Verdict) -> Option<Assurance> {
-    verdict.records().filter_map(|record| assurance_of(record)).min()
+    verdict
+        .records()
+        .filter_map(|record| assurance_of(record))
+        .min()
 }
 
 impl Gate {
@@ -49,18 +56,28 @@ impl Gate {
             return Ok(None);
         }
         if !verdict.range.commits.is_empty() {
-            return Ok(Some(read_by(verdict).map_or(Basis::Nothing(NothingReviewed::NothingToRead), Basis::Reviewed)));
+            return Ok(Some(read_by(verdict).map_or(
+                Basis::Nothing(NothingReviewed::NothingToRead),
+                Basis::Reviewed,
+            )));
         }
         let mut basis = Basis::Nothing(NothingReviewed::Published);
         for base in self.bases_before_its_push(judgement)? {
             let before = self.judge_from(base, judgement)?.verdict;
             match read_by(&before) {
-                Some(assurance) if before.is_signed_off() => return Ok(Some(Basis::Reviewed(assurance))),
+                Some(assurance) if before.is_signed_off() => {
+                    return Ok(Some(Basis::Reviewed(assurance)));
+                }
                 Some(_) => basis = Basis::PartlyReviewed,
                 None => {}
             }
         }
-        if self.history.records(verdict.head)?.iter().any(|record| assurance_of(record).is_some()) {
+        if self
+            .history
+            .records(verdict.head)?
+            .iter()
+            .any(|record| assurance_of(record).is_some())
+        {
             basis = Basis::PartlyReviewed;
         }
         Ok(Some(basis))
@@ -68,7 +85,9 @@ impl Gate {
 
     /// The trunk's commit, if it lacks `head`.
     pub fn trunk_without(&self, head: CommitId) -> Result<Option<CommitId>> {
-        let Some(trunk) = self.trunk().and_then(|trunk| trunk.commit) else { return Ok(None) };
+        let Some(trunk) = self.trunk().and_then(|trunk| trunk.commit) else {
+            return Ok(None);
+        };
         Ok((!self.history.merge_bases(trunk, head)?.contains(&head)).then_some(trunk))
     }
 
@@ -80,19 +99,33 @@ impl Gate {
         }
         let is_here = |id: &CommitId| self.repo().has(id.as_bytes());
         let records = self.history.records(head)?;
-        let recorded = records.iter().filter_map(|record| record.span()).map(|span| span.base);
-        let mut bases: Vec<_> = recorded.filter(|base| base.as_ref().is_none_or(is_here)).collect();
+        let recorded = records
+            .iter()
+            .filter_map(|record| record.span())
+            .map(|span| span.base);
+        let mut bases: Vec<_> = recorded
+            .filter(|base| base.as_ref().is_none_or(is_here))
+            .collect();
 
         // The hook records no carry, so it is sought again, as far back as reviews have seen the files.
         let mut commit = self.history.commit(head)?;
         for _ in 0..LONGEST_CARRY {
-            let Some(parent) = commit.parents.first().copied().filter(is_here) else { break };
+            let Some(parent) = commit.parents.first().copied().filter(is_here) else {
+                break;
+            };
             let below = self.history.commit(parent)?;
             let changed = self.history.changed(below.tree, commit.tree)?;
-            let mut shown = changed.iter().filter(|delta| !judgement.in_force.policy.excludes(&delta.path)).peekable();
+            let mut shown = changed
+                .iter()
+                .filter(|delta| !judgement.in_force.policy.excludes(&delta.path))
+                .peekable();
             let mut may_be_reviewed = shown.peek().is_none();
             for delta in shown {
-                may_be_reviewed = may_be_reviewed || !self.history.lookup(Key::reviewed(&delta.path), 1)?.is_empty();
+                may_be_reviewed = may_be_reviewed
+                    || !self
+                        .history
+                        .lookup(Key::reviewed(&delta.path), 1)?
+                        .is_empty();
             }
             if !may_be_reviewed {
                 break;

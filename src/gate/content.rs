@@ -22,10 +22,20 @@ pub enum Content<'a> {
 
 impl<'a> Content<'a> {
     pub fn read(repo: &'a Repo, entry: Entry) -> Result<Self> {
-        let blob = if entry.mode == Mode::Submodule { None } else { repo.blob_within(entry.id, LARGEST_TEXT)? };
-        let Some(blob) = blob else { return Ok(Self::Unread(entry.id)) };
+        let blob = if entry.mode == Mode::Submodule {
+            None
+        } else {
+            repo.blob_within(entry.id, LARGEST_TEXT)?
+        };
+        let Some(blob) = blob else {
+            return Ok(Self::Unread(entry.id));
+        };
         Ok(match LfsPointer::of(entry, &blob) {
-            Some(pointer) => Self::Lfs { repo, pointer, blob },
+            Some(pointer) => Self::Lfs {
+                repo,
+                pointer,
+                blob,
+            },
             None => Self::Bytes(blob),
         })
     }
@@ -34,7 +44,9 @@ impl<'a> Content<'a> {
     pub fn text(&self) -> Option<String> {
         match self {
             Self::Bytes(bytes) => checks::masked_text(bytes),
-            Self::Lfs { repo, pointer, .. } => checks::masked_text(&repo.lfs_content(pointer, LARGEST_TEXT)?),
+            Self::Lfs { repo, pointer, .. } => {
+                checks::masked_text(&repo.lfs_content(pointer, LARGEST_TEXT)?)
+            }
             Self::Unread(_) => None,
         }
     }
@@ -43,14 +55,21 @@ impl<'a> Content<'a> {
     pub fn weight(&self) -> u32 {
         // FNV-1a. Weights are stored in records, so the hash must be the same in every release.
         let hash = |line: &[u8]| {
-            line.iter().fold(0x811c_9dc5u32, |sum, &byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+            line.iter().fold(0x811c_9dc5u32, |sum, &byte| {
+                (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+            })
         };
         // Mixed once more, or lines that differ only at their ends would cancel out in a sum.
-        let mixed = |line: &[u8]| hash(&hash(line).to_le_bytes()).rotate_left(15).wrapping_mul(0x2c1b_3c6d);
+        let mixed = |line: &[u8]| {
+            hash(&hash(line).to_le_bytes())
+                .rotate_left(15)
+                .wrapping_mul(0x2c1b_3c6d)
+        };
         match self {
-            Self::Bytes(bytes) | Self::Lfs { blob: bytes, .. } => {
-                bytes.split_inclusive(|&byte| byte == b'\n').map(mixed).fold(0, u32::wrapping_add)
-            }
+            Self::Bytes(bytes) | Self::Lfs { blob: bytes, .. } => bytes
+                .split_inclusive(|&byte| byte == b'\n')
+                .map(mixed)
+                .fold(0, u32::wrapping_add),
             Self::Unread(id) => hash(id.as_bytes()),
         }
     }

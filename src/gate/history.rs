@@ -8,7 +8,10 @@ use crate::base::{CommitId, EventId, Memo, ObjectId, RepoPath, Result, TreeId};
 use crate::git;
 use crate::git::Repo;
 use crate::rules::history::phrases_of;
-use crate::rules::{Commit, Delta, Entry, Event, Fact, Finding, History, Hunk, Key, Merged, Record, Records, VERSION};
+use crate::rules::{
+    Commit, Delta, Entry, Event, Fact, Finding, History, Hunk, Key, Merged, Record, Records,
+    VERSION,
+};
 use crate::store::Store;
 
 /// A copy is cheap, and shares what has been worked out.
@@ -39,17 +42,39 @@ struct Cache {
 impl GitHistory {
     pub fn open(repo: Repo, trust: Option<Rc<Trust>>) -> Result<Self> {
         let store = Rc::new(Store::open(&repo)?);
-        Ok(Self { repo: Rc::new(repo), store, trust, pending: None, cache: Rc::default() })
+        Ok(Self {
+            repo: Rc::new(repo),
+            store,
+            trust,
+            pending: None,
+            cache: Rc::default(),
+        })
     }
 
     pub fn with_trust(&self, trust: Option<Rc<Trust>>) -> Self {
-        Self { trust, ..self.clone() }
+        Self {
+            trust,
+            ..self.clone()
+        }
     }
 
     /// The history as it will be once `fact` is recorded on `commit`.
     pub fn with_pending(&self, commit: CommitId, fact: Fact, after: Vec<EventId>) -> Self {
-        let event = Event { v: VERSION, commit, fact, after, at: String::new(), nonce: String::new() };
-        Self { pending: Some(Rc::new(Record { id: EventId::of(b""), event })), ..self.clone() }
+        let event = Event {
+            v: VERSION,
+            commit,
+            fact,
+            after,
+            at: String::new(),
+            nonce: String::new(),
+        };
+        Self {
+            pending: Some(Rc::new(Record {
+                id: EventId::of(b""),
+                event,
+            })),
+            ..self.clone()
+        }
     }
 
     /// Stores an event. Once this returns, no crash loses it. The caller has masked its secrets.
@@ -57,13 +82,21 @@ impl GitHistory {
         Ok(self.record_all(commit, vec![(fact, after)])?[0])
     }
 
-    pub fn record_all(&self, commit: CommitId, facts: Vec<(Fact, Vec<EventId>)>) -> Result<Vec<EventId>> {
+    pub fn record_all(
+        &self,
+        commit: CommitId,
+        facts: Vec<(Fact, Vec<EventId>)>,
+    ) -> Result<Vec<EventId>> {
         self.store.record(commit, facts, self.trust.is_some())
     }
 
     /// Fails now, before a model is paid, if a record would have to be signed and could not be.
     pub fn check_key(&self) -> Result<()> {
-        if self.trust.is_some() { self.store.check_key() } else { Ok(()) }
+        if self.trust.is_some() {
+            self.store.check_key()
+        } else {
+            Ok(())
+        }
     }
 
     /// The texts of many files at once. Their weights are noted, since a pass will need them for its record.
@@ -74,7 +107,11 @@ impl GitHistory {
         for (entry, (weight, _)) in entries.iter().zip(&read) {
             self.cache.weights.get(entry.id, || Ok(*weight))?;
         }
-        Ok(entries.iter().zip(read).map(|(&entry, (_, text))| (entry, text)).collect())
+        Ok(entries
+            .iter()
+            .zip(read)
+            .map(|(&entry, (_, text))| (entry, text))
+            .collect())
     }
 }
 
@@ -88,21 +125,30 @@ impl History for GitHistory {
     }
 
     fn merge_bases(&self, one: CommitId, other: CommitId) -> Result<Vec<CommitId>> {
-        self.cache.bases.get([one.min(other), one.max(other)], || self.repo.merge_bases(one, other))
+        self.cache.bases.get([one.min(other), one.max(other)], || {
+            self.repo.merge_bases(one, other)
+        })
     }
 
     fn changed(&self, from: TreeId, to: TreeId) -> Result<Rc<[Delta]>> {
-        self.cache.changes.get([from, to], || Ok(self.repo.changed(from, to)?.into()))
+        self.cache
+            .changes
+            .get([from, to], || Ok(self.repo.changed(from, to)?.into()))
     }
 
     fn entry(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Entry>> {
-        self.cache.entries.get((tree, path.clone()), || self.repo.entry(tree, path))
+        self.cache
+            .entries
+            .get((tree, path.clone()), || self.repo.entry(tree, path))
     }
 
     fn renames(&self, from: TreeId, to: TreeId) -> Result<Vec<(RepoPath, RepoPath)>> {
         self.cache.renames.get([from, to], || {
             let files = self.repo.changed_with_renames(from, to)?;
-            Ok(files.into_iter().filter_map(|file| Some((file.from?, file.path))).collect())
+            Ok(files
+                .into_iter()
+                .filter_map(|file| Some((file.from?, file.path)))
+                .collect())
         })
     }
 
@@ -115,11 +161,15 @@ impl History for GitHistory {
     }
 
     fn phrases(&self, delta: &Delta) -> Result<Rc<[Key]>> {
-        self.cache.phrases.get([delta.old, delta.new], || phrases_of(self, delta))
+        self.cache
+            .phrases
+            .get([delta.old, delta.new], || phrases_of(self, delta))
     }
 
     fn weight(&self, entry: Entry) -> Result<u32> {
-        self.cache.weights.get(entry.id, || Ok(Content::read(&self.repo, entry)?.weight()))
+        self.cache
+            .weights
+            .get(entry.id, || Ok(Content::read(&self.repo, entry)?.weight()))
     }
 
     fn merge(&self, base: TreeId, onto: TreeId, head: TreeId) -> Result<Option<Merged>> {
@@ -129,15 +179,21 @@ impl History for GitHistory {
             }
             // A merge that cannot be done carries nothing, which costs a review and no more.
             let merged = self.repo.merge(base, onto, head).or_else(|_| {
-                self.repo.fetch_blobs(&[self.changed(base, onto)?, self.changed(base, head)?].concat())?;
+                self.repo.fetch_blobs(
+                    &[self.changed(base, onto)?, self.changed(base, head)?].concat(),
+                )?;
                 self.repo.merge(base, onto, head)
             });
-            Ok(merged.inspect_err(|error| tracing::debug!("no carry: {error}")).ok())
+            Ok(merged
+                .inspect_err(|error| tracing::debug!("no carry: {error}"))
+                .ok())
         })
     }
 
     fn secrets(&self, commit: CommitId) -> Result<Vec<Finding>> {
-        self.cache.secrets.get(commit, || secrets::in_commit(&self.repo, commit))
+        self.cache
+            .secrets
+            .get(commit, || secrets::in_commit(&self.repo, commit))
     }
 
     fn records(&self, commit: CommitId) -> Result<Records> {
@@ -145,10 +201,16 @@ impl History for GitHistory {
         if let Some(trust) = &self.trust {
             stored = trust.weigh(&self.store, commit, &stored)?;
         }
-        Ok(match self.pending.as_ref().filter(|record| record.commit() == commit) {
-            Some(pending) => stored.iter().chain([pending]).cloned().collect(),
-            None => stored,
-        })
+        Ok(
+            match self
+                .pending
+                .as_ref()
+                .filter(|record| record.commit() == commit)
+            {
+                Some(pending) => stored.iter().chain([pending]).cloned().collect(),
+                None => stored,
+            },
+        )
     }
 
     fn lookup(&self, key: Key, most: usize) -> Result<Vec<CommitId>> {

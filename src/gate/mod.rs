@@ -80,19 +80,31 @@ impl Gate {
             None => usual(),
         };
         let refs = match &remote {
-            Some(remote) if !repo.pushes_elsewhere(remote, destination.url.as_deref()) => Refs::Tracking,
+            Some(remote) if !repo.pushes_elsewhere(remote, destination.url.as_deref()) => {
+                Refs::Tracking
+            }
             _ => Refs::Unknown,
         };
         let trunk = InForce::of_trunk(&repo, &personal, remote.clone().or_else(usual).as_deref())?;
         // Wherever the push goes, the policy is our trunk's. Another repository has that trunk only if someone says so.
         let is_named = trunk.as_ref().is_some_and(|trunk| trunk.is_named);
-        let counts_trunk =
-            refs == Refs::Tracking || (is_named && (remote.is_some() || personal.policy.gate.trunk.is_some()));
-        Ok(Self { destination, remote, counts_trunk, ..Self::trusting(repo, personal, trunk, refs)? })
+        let counts_trunk = refs == Refs::Tracking
+            || (is_named && (remote.is_some() || personal.policy.gate.trunk.is_some()));
+        Ok(Self {
+            destination,
+            remote,
+            counts_trunk,
+            ..Self::trusting(repo, personal, trunk, refs)?
+        })
     }
 
     /// For a server or CI, which has no remote whose word to take.
-    fn trusting(repo: Repo, personal: Personal, trunk: Option<InForce>, refs: Refs) -> Result<Self> {
+    fn trusting(
+        repo: Repo,
+        personal: Personal,
+        trunk: Option<InForce>,
+        refs: Refs,
+    ) -> Result<Self> {
         Ok(Self {
             history: GitHistory::open(repo, trunk.as_ref().and_then(|trunk| trunk.trust.clone()))?,
             personal,
@@ -109,7 +121,11 @@ impl Gate {
     /// Without a trunk, whether records must be signed depends on the commit that they are for.
     pub fn for_commit(mut self, tip: CommitId) -> Result<Self> {
         if self.trunk.is_none() {
-            let unpublished = self.unpublished(&[tip], &self.personal.policy, self.destination.to.as_deref())?;
+            let unpublished = self.unpublished(
+                &[tip],
+                &self.personal.policy,
+                self.destination.to.as_deref(),
+            )?;
             self.history = self.history_under(&self.in_force_below(tip, &unpublished)?);
         }
         Ok(self)
@@ -117,11 +133,20 @@ impl Gate {
 
     /// For a throwaway repository, with the settings of the one that it borrows from.
     pub fn throwaway(self, personal: Personal) -> Self {
-        Self { history: self.history.with_trust(None), personal, is_throwaway: true, ..self }
+        Self {
+            history: self.history.with_trust(None),
+            personal,
+            is_throwaway: true,
+            ..self
+        }
     }
 
     fn history_under(&self, in_force: &InForce) -> GitHistory {
-        self.history.with_trust(if self.is_throwaway { None } else { in_force.trust.clone() })
+        self.history.with_trust(if self.is_throwaway {
+            None
+        } else {
+            in_force.trust.clone()
+        })
     }
 
     /// The policy of the published commit where the chain to `tip` starts.
@@ -143,7 +168,9 @@ impl Gate {
     pub fn judge(&self, tip: CommitId) -> Result<Judgement> {
         let to = self.destination.to.as_deref();
         let mut judgements = match &self.trunk {
-            Some(trunk) => self.verdicts(&[tip], &self.unpublished(&[tip], &trunk.policy, to)?, trunk)?,
+            Some(trunk) => {
+                self.verdicts(&[tip], &self.unpublished(&[tip], &trunk.policy, to)?, trunk)?
+            }
             None => self.judge_without_trunk(&[tip])?,
         };
         let mut judgement = judgements.swap_remove(0);
@@ -154,11 +181,20 @@ impl Gate {
     /// The same commit against the same published history, with all that has been recorded since.
     pub fn updated(&self, judgement: &Judgement) -> Result<Judgement> {
         self.store().refresh()?;
-        Ok(self.verdicts(&[judgement.verdict.head], &judgement.unpublished, &judgement.in_force)?.swap_remove(0))
+        Ok(self
+            .verdicts(
+                &[judgement.verdict.head],
+                &judgement.unpublished,
+                &judgement.in_force,
+            )?
+            .swap_remove(0))
     }
 
     /// A judgement for each tip, from one walk of the history.
-    pub fn judge_all(&self, tips: impl Iterator<Item = CommitId>) -> Result<HashMap<CommitId, Rc<Judgement>>> {
+    pub fn judge_all(
+        &self,
+        tips: impl Iterator<Item = CommitId>,
+    ) -> Result<HashMap<CommitId, Rc<Judgement>>> {
         let tips = Vec::from_iter(tips.collect::<BTreeSet<_>>());
         let mut judgements = HashMap::new();
         for mut judgement in self.judge_quickly(&tips)? {
@@ -170,18 +206,35 @@ impl Gate {
 
     fn judge_quickly(&self, tips: &[CommitId]) -> Result<Vec<Judgement>> {
         let to = self.destination.to.as_deref();
-        let Some(trunk) = &self.trunk else { return self.judge_without_trunk(tips) };
+        let Some(trunk) = &self.trunk else {
+            return self.judge_without_trunk(tips);
+        };
         // Most pushes sit on the trunk or on their own old tip. What passes with so little
         // counted as published is reviewed against those, so a thousand tracking refs need not be read.
-        let near: Vec<CommitId> = self.destination.has.iter().copied().chain(self.published_trunk()).collect();
+        let near: Vec<CommitId> = self
+            .destination
+            .has
+            .iter()
+            .copied()
+            .chain(self.published_trunk())
+            .collect();
         let few = Rc::new(self.repo().some_unpublished(tips, &near, QUICK_WALK)?);
-        let quick = (few.0.len() < QUICK_WALK).then(|| self.verdicts(tips, &few, trunk)).transpose()?;
+        let quick = (few.0.len() < QUICK_WALK)
+            .then(|| self.verdicts(tips, &few, trunk))
+            .transpose()?;
         if let Some(quick) = quick {
-            if quick.iter().all(|judgement| judgement.verdict.is_signed_off()) {
+            if quick
+                .iter()
+                .all(|judgement| judgement.verdict.is_signed_off())
+            {
                 return Ok(quick);
             }
             let all = self.unpublished(tips, &trunk.policy, to)?;
-            return if all.0.len() == few.0.len() { Ok(quick) } else { self.verdicts(tips, &all, trunk) };
+            return if all.0.len() == few.0.len() {
+                Ok(quick)
+            } else {
+                self.verdicts(tips, &all, trunk)
+            };
         }
         self.verdicts(tips, &self.unpublished(tips, &trunk.policy, to)?, trunk)
     }
@@ -216,17 +269,38 @@ impl Gate {
         }
         let history = self.history_under(&in_force);
         let judge = |&tip: &CommitId| {
-            let mut verdict = Verdict::of(&history, unpublished, &in_force.policy, in_force.gap.as_ref(), tip)?;
-            let doubts =
-                Vec::from_iter(in_force.trust.iter().flat_map(|trust| trust.take_doubts(&verdict.range.boundary)));
+            let mut verdict = Verdict::of(
+                &history,
+                unpublished,
+                &in_force.policy,
+                in_force.gap.as_ref(),
+                tip,
+            )?;
+            let doubts = Vec::from_iter(
+                in_force
+                    .trust
+                    .iter()
+                    .flat_map(|trust| trust.take_doubts(&verdict.range.boundary)),
+            );
             if !verdict.is_signed_off() {
                 verdict.has_doubts = !doubts.is_empty();
                 verdict.objections.extend(doubts);
             }
-            let from = if verdict.is_covered() { Some(tip) } else { verdict.frontier.first().copied() };
-            let changed = self.history.changed(self.history.tree_of(from)?, self.history.tree(tip)?)?;
+            let from = if verdict.is_covered() {
+                Some(tip)
+            } else {
+                verdict.frontier.first().copied()
+            };
+            let changed = self
+                .history
+                .changed(self.history.tree_of(from)?, self.history.tree(tip)?)?;
             let unreviewed_paths = changed.iter().map(|delta| delta.path.clone()).collect();
-            Ok(Judgement { verdict, in_force: in_force.clone(), unpublished: unpublished.clone(), unreviewed_paths })
+            Ok(Judgement {
+                verdict,
+                in_force: in_force.clone(),
+                unpublished: unpublished.clone(),
+                unreviewed_paths,
+            })
         };
         tips.iter().map(judge).collect()
     }

@@ -2,7 +2,10 @@
 
 use std::rc::Rc;
 
-use super::{Address, Cause, Destination, Gate, InForce, Judged, Judgement, Push, Refs, Refusal, Update, short};
+use super::{
+    Address, Cause, Destination, Gate, InForce, Judged, Judgement, Push, Refs, Refusal, Update,
+    short,
+};
 use crate::base::Result;
 use crate::config::Personal;
 use crate::git::Repo;
@@ -13,10 +16,17 @@ pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
     let (repo, quarantine) = repo.with_quarantine()?;
     let personal = Personal::load(&repo.state_dir())?;
     let default_branch = repo.symbolic_target("HEAD").unwrap_or_default();
-    let in_force =
-        InForce::at(&repo, &personal, repo.commit_at(&default_branch)?, Some(short(&default_branch).into()))?;
+    let in_force = InForce::at(
+        &repo,
+        &personal,
+        repo.commit_at(&default_branch)?,
+        Some(short(&default_branch).into()),
+    )?;
 
-    let mut push = Push { _quarantine: quarantine, ..Push::default() };
+    let mut push = Push {
+        _quarantine: quarantine,
+        ..Push::default()
+    };
     let mut gate = Gate::trusting(repo, personal, Some(in_force), Refs::Own)?;
 
     if let Some(update) = updates.iter().find(|update| update.remote_ref == NOTES_REF) {
@@ -24,8 +34,14 @@ pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
         let store = gate.store();
         let difference = store.difference(store.notes_tip(), new)?;
         let Some(new) = new.filter(|_| difference.lost.is_empty()) else {
-            let cause = Cause::LostRecords { commits: difference.lost.len() };
-            push.refusals.push(Refusal { name: NOTES_REF.into(), cause, enforced: true });
+            let cause = Cause::LostRecords {
+                commits: difference.lost.len(),
+            };
+            push.refusals.push(Refusal {
+                name: NOTES_REF.into(),
+                cause,
+                enforced: true,
+            });
             return Ok(push);
         };
         store.read_as_of(new, &difference.added)?;

@@ -14,8 +14,13 @@ const PRINTS: usize = 16;
 impl Gate {
     /// Where a review that covers the judged commit must start.
     pub fn start(&self, judgement: &Judgement, gaps: Gaps, reuse: bool) -> Result<Start> {
-        Cover::new(&self.history_under(&judgement.in_force), &judgement.unpublished, &judgement.in_force.policy, gaps)
-            .start(judgement.verdict.head, reuse)
+        Cover::new(
+            &self.history_under(&judgement.in_force),
+            &judgement.unpublished,
+            &judgement.in_force.policy,
+            gaps,
+        )
+        .start(judgement.verdict.head, reuse)
     }
 
     pub fn span(&self, policy: &Policy, base: Option<CommitId>, head: CommitId) -> Result<Span> {
@@ -23,40 +28,74 @@ impl Gate {
         let tree = self.history.tree(head)?;
         let own = cover::print(&self.history, policy, base_tree, tree)?;
         let below = self.store().on_commits(base)?;
-        let earlier = below.iter().filter_map(|record| record.span()).flat_map(|span| &span.prints);
+        let earlier = below
+            .iter()
+            .filter_map(|record| record.span())
+            .flat_map(|span| &span.prints);
         let mut prints = vec![own];
         for sum in earlier.map(|print| print.wrapping_add(own)) {
             if prints.len() < PRINTS && !prints.contains(&sum) {
                 prints.push(sum);
             }
         }
-        Ok(Span { base, base_tree, tree, prints })
+        Ok(Span {
+            base,
+            base_tree,
+            tree,
+            prints,
+        })
     }
 
     /// The hook records nothing, so a commit that it let through on a carry is published with no link of its own.
     /// A pass that starts there needs that link, if the two are ever to be carried as one change.
     pub fn record_carries_up_to(&self, base: CommitId) -> Result<()> {
-        let Some(trunk) = &self.trunk else { return Ok(()) };
-        let branch = self.repo().some_unpublished(&[base], trunk.commit.as_slice(), QUICK_WALK)?;
+        let Some(trunk) = &self.trunk else {
+            return Ok(());
+        };
+        let branch = self
+            .repo()
+            .some_unpublished(&[base], trunk.commit.as_slice(), QUICK_WALK)?;
         if branch.0.len() < QUICK_WALK {
-            self.record_carries(&self.verdicts(&[base], &Rc::new(branch), trunk)?.swap_remove(0))?;
+            self.record_carries(
+                &self
+                    .verdicts(&[base], &Rc::new(branch), trunk)?
+                    .swap_remove(0),
+            )?;
         }
         Ok(())
     }
 
     /// Signs what this clone recorded on the way to a commit before the policy asked for signatures. Returns how many.
     pub fn sign_own(&self, judgement: &Judgement) -> Result<usize> {
-        let Judgement { verdict, in_force, unpublished, .. } = judgement;
+        let Judgement {
+            verdict,
+            in_force,
+            unpublished,
+            ..
+        } = judgement;
         if !verdict.has_doubts || self.store().check_key().is_err() {
             return Ok(0);
         }
         let history = self.history.with_trust(None);
-        let unsigned = Verdict::of(&history, unpublished, &in_force.policy, in_force.gap.as_ref(), verdict.head)?;
+        let unsigned = Verdict::of(
+            &history,
+            unpublished,
+            &in_force.policy,
+            in_force.gap.as_ref(),
+            verdict.head,
+        )?;
         let mut commits = BTreeSet::from_iter(unsigned.records().map(|record| record.commit()));
-        for id in
-            unsigned.findings.iter().map(|state| state.finding.id).chain(unsigned.gaps.iter().map(|state| state.gap.id))
+        for id in unsigned
+            .findings
+            .iter()
+            .map(|state| state.finding.id)
+            .chain(unsigned.gaps.iter().map(|state| state.gap.id))
         {
-            commits.extend(records_on(&history, id)?.iter().map(|record| record.commit()));
+            commits.extend(
+                records_on(&history, id)?
+                    .iter()
+                    .map(|record| record.commit()),
+            );
         }
         self.store().sign_own(commits)
     }
@@ -66,10 +105,26 @@ impl Gate {
         let mut recorded = 0;
         for link in &judgement.verdict.chain {
             if let How::Carried(source) = link.how {
-                let span = self.span(&judgement.in_force.policy, link.bases.first().copied(), link.head)?;
-                let after = link.through.iter().filter(|record| record.commit() == source.head).map(|record| record.id);
-                let carry = Fact::Carry(Carry { span, source, excluded: link.excluded.clone() });
-                self.history_under(&judgement.in_force).record(link.head, carry, after.collect())?;
+                let span = self.span(
+                    &judgement.in_force.policy,
+                    link.bases.first().copied(),
+                    link.head,
+                )?;
+                let after = link
+                    .through
+                    .iter()
+                    .filter(|record| record.commit() == source.head)
+                    .map(|record| record.id);
+                let carry = Fact::Carry(Carry {
+                    span,
+                    source,
+                    excluded: link.excluded.clone(),
+                });
+                self.history_under(&judgement.in_force).record(
+                    link.head,
+                    carry,
+                    after.collect(),
+                )?;
                 recorded += 1;
             }
         }

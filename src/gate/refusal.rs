@@ -54,6 +54,10 @@ pub struct SecretTag {
 impl Refusal {
     pub(super) fn judged(name: &str, judged: Judged) -> Self {
         let enforced = judged.judgement.in_force.policy.gate.mode == GateMode::Block;
-        Self { name: short(name).into(), cause: Cause::Verdict(judged), enforced }
+        Self {
+            name: short(name).into(),
+            cause: Cause::Verdict(judged),
+            enforced,
+        }
     }
 }

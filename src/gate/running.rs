@@ -21,11 +21,23 @@ pub struct Review {
 pub fn all(repo: &Repo) -> Vec<Review> {
     let background = Background::of(&repo.state_dir());
     let runs = background.running().into_iter();
-    let mut all: Vec<Review> =
-        runs.map(|run| Review { story: run.story, head: run.head, log: Some(background.log(run.head)) }).collect();
+    let mut all: Vec<Review> = runs
+        .map(|run| Review {
+            story: run.story,
+            head: run.head,
+            log: Some(background.log(run.head)),
+        })
+        .collect();
     for pass in Cycles::running(&repo.state_dir()) {
-        if !all.iter().any(|review| review.head == pass.head && review.story == pass.story) {
-            all.push(Review { story: pass.story, head: pass.head, log: None });
+        if !all
+            .iter()
+            .any(|review| review.head == pass.head && review.story == pass.story)
+        {
+            all.push(Review {
+                story: pass.story,
+                head: pass.head,
+                log: None,
+            });
         }
     }
     all
@@ -39,11 +51,18 @@ impl Review {
 }
 
 pub fn bearing_on(repo: &Repo, verdict: &Verdict) -> Vec<Review> {
-    all(repo).into_iter().filter(|review| review.bears_on(verdict)).collect()
+    all(repo)
+        .into_iter()
+        .filter(|review| review.bears_on(verdict))
+        .collect()
 }
 
 /// The log of a story's run in the background that died.
 pub fn died(repo: &Repo, story: &str) -> Option<PathBuf> {
     let background = Background::of(&repo.state_dir());
-    background.died().into_iter().find(|run| run.story == story).map(|run| background.log(run.head))
+    background
+        .died()
+        .into_iter()
+        .find(|run| run.story == story)
+        .map(|run| background.log(run.head))
 }

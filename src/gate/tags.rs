@@ -10,8 +10,15 @@ use crate::rules::{Gap, GateMode, acceptance};
 /// One gap for each tag object that holds a secret, so that a new message is a new question.
 fn gap_in(tag: &Tag) -> Option<Gap> {
     let hits = checks::new_secrets("", b"", &tag.message);
-    let found: Vec<String> = hits.iter().map(|hit| format!("{}: {}", hit.title, hit.quote)).collect();
-    let text = format!("the message of tag {:.7} holds a secret ({})", tag.id, found.join("; "));
+    let found: Vec<String> = hits
+        .iter()
+        .map(|hit| format!("{}: {}", hit.title, hit.quote))
+        .collect();
+    let text = format!(
+        "the message of tag {:.7} holds a secret ({})",
+        tag.id,
+        found.join("; ")
+    );
     (!found.is_empty()).then(|| Gap::new(text, None, tag.id.as_bytes()))
 }
 
@@ -27,23 +34,38 @@ impl Gate {
 
     /// The refusal of an update whose tag, or a tag that it points at, holds a secret.
     pub(super) fn refuse_tag(&self, update: &Update) -> Result<Option<Refusal>> {
-        let Some(id) = update.new else { return Ok(None) };
-        let local = if update.local.starts_with("refs/tags/") { &update.local } else { &update.remote_ref };
+        let Some(id) = update.new else {
+            return Ok(None);
+        };
+        let local = if update.local.starts_with("refs/tags/") {
+            &update.local
+        } else {
+            &update.remote_ref
+        };
         let name = short(&update.remote_ref).into();
         let enforced = self.policy().gate.mode == GateMode::Block;
-        Ok(self.secret_in_tag(local, id)?.map(|tag| Refusal { name, cause: Cause::SecretInTag(tag), enforced }))
+        Ok(self.secret_in_tag(local, id)?.map(|tag| Refusal {
+            name,
+            cause: Cause::SecretInTag(tag),
+            enforced,
+        }))
     }
 
     /// For the ref `name`, which is at `id`.
     pub fn secret_in_tag(&self, name: &str, id: ObjectId) -> Result<Option<SecretTag>> {
         let tags = self.repo().tags_at(id)?;
-        let (Some(outermost), Some(innermost)) = (tags.first(), tags.last()) else { return Ok(None) };
+        let (Some(outermost), Some(innermost)) = (tags.first(), tags.last()) else {
+            return Ok(None);
+        };
         for gap in tags.iter().filter_map(gap_in) {
             if acceptance(&self.history, &gap)?.is_some() {
                 continue;
             }
             return Ok(Some(SecretTag {
-                name: name.strip_prefix("refs/tags/").unwrap_or(short(name)).into(),
+                name: name
+                    .strip_prefix("refs/tags/")
+                    .unwrap_or(short(name))
+                    .into(),
                 gap,
                 target: innermost.target,
                 is_signed: outermost.is_signed(),

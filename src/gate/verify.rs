@@ -21,18 +21,31 @@ impl Gate {
         let judgement = self.judge(tip)?;
         let verdict = &judgement.verdict;
         let history = &self.history;
-        let is_cut = |id: &CommitId| judgement.unpublished.get(*id).is_some_and(|commit| commit.parents.is_empty());
-        if !verdict.is_signed_off() && self.repo().is_shallow() && verdict.range.commits.iter().any(is_cut) {
+        let is_cut = |id: &CommitId| {
+            judgement
+                .unpublished
+                .get(*id)
+                .is_some_and(|commit| commit.parents.is_empty())
+        };
+        if !verdict.is_signed_off()
+            && self.repo().is_shallow()
+            && verdict.range.commits.iter().any(is_cut)
+        {
             return Err(Error::usage(format!("this checkout is shallow, and ends before {tip:.7} meets the base"))
                 .hint("run `git fetch --unshallow`, or check out with `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab"));
         }
         // With merges carried, the rules have seen through it already.
-        if let (&[base, branch], false) =
-            (history.commit(tip)?.parents.as_slice(), verdict.is_covered() || verdict.is_blocked())
-            && judgement.in_force.policy.gate.carry != CarryMode::Merge
+        if let (&[base, branch], false) = (
+            history.commit(tip)?.parents.as_slice(),
+            verdict.is_covered() || verdict.is_blocked(),
+        ) && judgement.in_force.policy.gate.carry != CarryMode::Merge
             && judgement.unpublished.get(base).is_none()
             && let [fork] = history.merge_bases(base, branch)?[..]
-            && let Some(merged) = history.merge(history.tree(fork)?, history.tree(base)?, history.tree(branch)?)?
+            && let Some(merged) = history.merge(
+                history.tree(fork)?,
+                history.tree(base)?,
+                history.tree(branch)?,
+            )?
             && merged.conflicts.is_empty()
             && merged.tree == history.tree(tip)?
         {

@@ -25,35 +25,62 @@ impl Repo {
     /// The latest `most` commits that have one parent.
     pub fn log(&self, tip: CommitId, most: usize) -> Result<Vec<Logged>> {
         let options = "log -z --min-parents=1 --max-parents=1 --no-show-signature --encoding=UTF-8 --format=%H%n%s%n%b";
-        let command = self.git_with(options).args([format!("-{most}"), tip.to_string(), "--".into()]);
+        let command =
+            self.git_with(options)
+                .args([format!("-{most}"), tip.to_string(), "--".into()]);
         let logged = |entry: &str| {
             let mut lines = entry.splitn(3, '\n');
             let commit = CommitId::parse(lines.next()?)?;
             let subject = lines.next()?.to_owned();
-            Some(Logged { commit, subject, body: lines.next().unwrap_or_default().to_owned() })
+            Some(Logged {
+                commit,
+                subject,
+                body: lines.next().unwrap_or_default().to_owned(),
+            })
         };
-        Ok(finish(command, "log")?.split('\0').filter_map(logged).collect())
+        Ok(finish(command, "log")?
+            .split('\0')
+            .filter_map(logged)
+            .collect())
     }
 
     /// Where each of `lines`, counted from 0, of a file in `commit` was written. Spacing and moves within it do not count.
-    pub fn blame(&self, commit: CommitId, path: &RepoPath, lines: &[Range<u32>]) -> Result<Vec<Origin>> {
-        let ranges = lines.iter().map(|lines| format!("-L{},{}", lines.start + 1, lines.end));
+    pub fn blame(
+        &self,
+        commit: CommitId,
+        path: &RepoPath,
+        lines: &[Range<u32>],
+    ) -> Result<Vec<Origin>> {
+        let ranges = lines
+            .iter()
+            .map(|lines| format!("-L{},{}", lines.start + 1, lines.end));
         let command = self
             .git_with("-c core.quotePath=false blame --line-porcelain -w -M --no-textconv --ignore-revs-file=")
             .args(ranges);
-        let listed =
-            finish(command.args([commit.to_string(), "--".into()]).arg(os::path_of(path.as_bytes())), "blame")?;
+        let listed = finish(
+            command
+                .args([commit.to_string(), "--".into()])
+                .arg(os::path_of(path.as_bytes())),
+            "blame",
+        )?;
         let mut origins = Vec::new();
         let mut written = None;
         for row in listed.lines() {
             let (word, rest) = row.split_once(' ').unwrap_or_default();
             if let Some(commit) = CommitId::parse(word) {
-                written =
-                    rest.split(' ').next().and_then(|line| line.parse::<u32>().ok()).map(|line| (commit, line - 1));
+                written = rest
+                    .split(' ')
+                    .next()
+                    .and_then(|line| line.parse::<u32>().ok())
+                    .map(|line| (commit, line - 1));
             } else if word == "filename"
                 && let Some((commit, line)) = written.take()
             {
-                origins.push(Origin { commit, path: RepoPath::new(rest), line });
+                origins.push(Origin {
+                    commit,
+                    path: RepoPath::new(rest),
+                    line,
+                });
             }
         }
         Ok(origins)
@@ -61,11 +88,19 @@ impl Repo {
 
     /// Makes the empty folder `dir` a bare repository that reads our objects, and writes only to itself.
     pub fn lend_to(&self, dir: &Path) -> Result<Self> {
-        let format = self.config("extensions.objectFormat").unwrap_or_else(|| "sha1".into());
-        let init = Command::new("git", dir).env("GIT_DIR", dir).args(["init", "--quiet", "--bare", "--template="]);
+        let format = self
+            .config("extensions.objectFormat")
+            .unwrap_or_else(|| "sha1".into());
+        let init = Command::new("git", dir).env("GIT_DIR", dir).args([
+            "init",
+            "--quiet",
+            "--bare",
+            "--template=",
+        ]);
         finish(init.arg(format!("--object-format={format}")), "init")?;
         let line = [os::bytes_of(&self.common_dir.join("objects")), b"\n"].concat();
-        fs::write(dir.join("objects/info/alternates"), line).cannot(format_args!("prepare {}", dir.display()))?;
+        fs::write(dir.join("objects/info/alternates"), line)
+            .cannot(format_args!("prepare {}", dir.display()))?;
         Self::open(dir)
     }
 }

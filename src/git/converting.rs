@@ -14,7 +14,9 @@ impl Repo {
     /// The settings that decide what a checkout makes of a blob.
     pub fn conversion_settings(&self) -> Result<Vec<(String, String)>> {
         let mut settings = self.config_entries()?;
-        settings.retain(|(key, _)| key.starts_with("filter.") || matches!(key.as_str(), "core.autocrlf" | "core.eol"));
+        settings.retain(|(key, _)| {
+            key.starts_with("filter.") || matches!(key.as_str(), "core.autocrlf" | "core.eol")
+        });
         Ok(settings)
     }
 
@@ -27,8 +29,8 @@ impl Repo {
         is_off: impl Fn(&str) -> bool,
     ) -> Result<()> {
         self.fetch_missing(files.iter().map(|(_, entry)| entry.id))?;
-        let scratch =
-            tempfile::tempdir().map_err(|cause| Error::io(format!("cannot make a temporary folder: {cause}")))?;
+        let scratch = tempfile::tempdir()
+            .map_err(|cause| Error::io(format!("cannot make a temporary folder: {cause}")))?;
         let git = || {
             self.git_with(PLAIN_INDEX)
                 .env("GIT_INDEX_FILE", scratch.path().join("index"))
@@ -45,44 +47,78 @@ impl Repo {
             };
             listing.extend([format!("{mode} {id}\t").as_bytes(), path.as_bytes(), b"\0"].concat());
         }
-        finish(git().args(["update-index", "-z", "--index-info"]).stdin(listing), "update-index")?;
+        finish(
+            git()
+                .args(["update-index", "-z", "--index-info"])
+                .stdin(listing),
+            "update-index",
+        )?;
 
         let mut command = git();
         for (key, _) in self.conversion_settings()? {
-            let filter = key.strip_prefix("filter.").and_then(|rest| rest.rsplit_once('.'));
+            let filter = key
+                .strip_prefix("filter.")
+                .and_then(|rest| rest.rsplit_once('.'));
             if filter.is_some_and(|(name, _)| is_off(name)) {
                 command = command.args(["-c", &format!("{key}=")]);
             }
         }
         let prefix = [b"--prefix=", os::bytes_of(folder), b"/"].concat();
-        finish(command.args(["checkout-index", "--all", "--force"]).arg(os::path_of(&prefix)), "checkout-index")?;
+        finish(
+            command
+                .args(["checkout-index", "--all", "--force"])
+                .arg(os::path_of(&prefix)),
+            "checkout-index",
+        )?;
         Ok(())
     }
 
     /// The filter that the attributes name for `path`.
     pub fn filter_of(&self, tree: TreeId, path: &RepoPath) -> Result<Option<String>> {
-        let command = self.with_attributes_of(tree)?.args(["check-attr", "-z", "filter", "--"]);
+        let command = self
+            .with_attributes_of(tree)?
+            .args(["check-attr", "-z", "filter", "--"]);
         let printed = finish(command.arg(os::path_of(path.as_bytes())), "check-attr")?;
         let value = printed.split('\0').nth(2).unwrap_or("unspecified");
         Ok((!matches!(value, "unspecified" | "unset" | "set")).then(|| value.to_owned()))
     }
 
     /// What `git add` would store for `bytes` at `path`. Unlike there, a `filter` that is missing or fails is an error.
-    pub fn cleaned(&self, tree: TreeId, path: &RepoPath, filter: Option<&str>, bytes: &[u8]) -> Result<Vec<u8>> {
-        let mut command = self.with_attributes_of(tree)?.args(["-c", "core.safecrlf=false"]);
+    pub fn cleaned(
+        &self,
+        tree: TreeId,
+        path: &RepoPath,
+        filter: Option<&str>,
+        bytes: &[u8],
+    ) -> Result<Vec<u8>> {
+        let mut command = self
+            .with_attributes_of(tree)?
+            .args(["-c", "core.safecrlf=false"]);
         if let Some(name) = filter {
             command = command.args(["-c", &format!("filter.{name}.required=true")]);
         }
-        let command = command.args(["hash-object", "-w", "--stdin", "--path"]).arg(os::path_of(path.as_bytes()));
+        let command = command
+            .args(["hash-object", "-w", "--stdin", "--path"])
+            .arg(os::path_of(path.as_bytes()));
         let printed = finish(command.stdin(bytes), "hash-object")?;
-        self.blob(ObjectId::parse(&printed).ok_or_else(|| Error::io(format!("`git hash-object` printed {printed:?}")))?)
+        self.blob(
+            ObjectId::parse(&printed)
+                .ok_or_else(|| Error::io(format!("`git hash-object` printed {printed:?}")))?,
+        )
     }
 
     /// Where `tree` is checked out here, the attributes on disk count, committed or not, as they do for `git add`.
     fn with_attributes_of(&self, tree: TreeId) -> Result<Command> {
-        let head = self.try_resolve("HEAD")?.map(|head| self.commit(head)).transpose()?;
+        let head = self
+            .try_resolve("HEAD")?
+            .map(|head| self.commit(head))
+            .transpose()?;
         let is_checked_out = self.workdir.is_some() && head.is_some_and(|head| head.tree == tree);
         let command = self.git_with("");
-        Ok(if is_checked_out { command } else { command.env("GIT_ATTR_SOURCE", tree.to_string()) })
+        Ok(if is_checked_out {
+            command
+        } else {
+            command.env("GIT_ATTR_SOURCE", tree.to_string())
+        })
     }
 }

@@ -22,24 +22,50 @@ pub struct FileChange {
 }
 
 pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {
-    let diff = blob::diff_with_slider_heuristics(Algorithm::Histogram, &InternedInput::new(old, new));
-    diff.hunks().map(|hunk| Hunk { old: hunk.before, new: hunk.after }).collect()
+    let diff =
+        blob::diff_with_slider_heuristics(Algorithm::Histogram, &InternedInput::new(old, new));
+    diff.hunks()
+        .map(|hunk| Hunk {
+            old: hunk.before,
+            new: hunk.after,
+        })
+        .collect()
 }
 
 /// An attribute stack that knows no attributes.
 pub(super) fn no_attributes() -> gix::worktree::Stack {
     let state = gix::worktree::stack::State::AttributesStack(Default::default());
-    gix::worktree::Stack::new("", state, gix::glob::pattern::Case::Sensitive, Vec::new(), Vec::new())
+    gix::worktree::Stack::new(
+        "",
+        state,
+        gix::glob::pattern::Case::Sensitive,
+        Vec::new(),
+        Vec::new(),
+    )
 }
 
 impl Repo {
     pub(super) fn no_filters(&self) -> gix::filter::plumbing::Pipeline {
-        gix::filter::plumbing::Pipeline::new(Default::default(), self.disk.object_hash(), Default::default())
+        gix::filter::plumbing::Pipeline::new(
+            Default::default(),
+            self.disk.object_hash(),
+            Default::default(),
+        )
     }
 
     pub(super) fn plain_differ(&self) -> blob::Platform {
-        let pipeline = blob::Pipeline::new(Default::default(), self.no_filters(), Vec::new(), Default::default());
-        blob::Platform::new(Default::default(), pipeline, blob::pipeline::Mode::ToGit, no_attributes())
+        let pipeline = blob::Pipeline::new(
+            Default::default(),
+            self.no_filters(),
+            Vec::new(),
+            Default::default(),
+        );
+        blob::Platform::new(
+            Default::default(),
+            pipeline,
+            blob::pipeline::Mode::ToGit,
+            no_attributes(),
+        )
     }
 
     /// The files that differ, in the order of their paths. It reads no blob.
@@ -53,17 +79,45 @@ impl Repo {
         let mut recorder = gix::diff::tree::Recorder::default();
         let old = TreeRefIter::from_bytes(&old.data, hash);
         let new = TreeRefIter::from_bytes(&new.data, hash);
-        gix::diff::tree(old, new, gix::diff::tree::State::default(), &self.scratch.objects, &mut recorder)
-            .cannot(format_args!("compare trees {from:.7} and {to:.7}"))?;
+        gix::diff::tree(
+            old,
+            new,
+            gix::diff::tree::State::default(),
+            &self.scratch.objects,
+            &mut recorder,
+        )
+        .cannot(format_args!("compare trees {from:.7} and {to:.7}"))?;
         let delta = |change: Change| {
             let (path, old, new) = match change {
-                Change::Addition { entry_mode, oid, path, .. } => (path, None, entry_of(entry_mode, oid)),
-                Change::Deletion { entry_mode, oid, path, .. } => (path, entry_of(entry_mode, oid), None),
-                Change::Modification { previous_entry_mode, previous_oid, entry_mode, oid, path } => {
-                    (path, entry_of(previous_entry_mode, previous_oid), entry_of(entry_mode, oid))
-                }
+                Change::Addition {
+                    entry_mode,
+                    oid,
+                    path,
+                    ..
+                } => (path, None, entry_of(entry_mode, oid)),
+                Change::Deletion {
+                    entry_mode,
+                    oid,
+                    path,
+                    ..
+                } => (path, entry_of(entry_mode, oid), None),
+                Change::Modification {
+                    previous_entry_mode,
+                    previous_oid,
+                    entry_mode,
+                    oid,
+                    path,
+                } => (
+                    path,
+                    entry_of(previous_entry_mode, previous_oid),
+                    entry_of(entry_mode, oid),
+                ),
             };
-            (old != new).then(|| Delta { path: RepoPath::new(path), old, new })
+            (old != new).then(|| Delta {
+                path: RepoPath::new(path),
+                old,
+                new,
+            })
         };
         let mut deltas: Vec<Delta> = recorder.records.into_iter().filter_map(delta).collect();
         deltas.sort_by(|a, b| a.path.cmp(&b.path));
@@ -72,19 +126,38 @@ impl Repo {
 
     /// Makes sure that the blobs on both sides of each delta are here.
     pub fn fetch_blobs(&self, deltas: &[Delta]) -> Result<()> {
-        let entries = deltas.iter().flat_map(|delta| [delta.old, delta.new]).flatten();
-        self.fetch_missing(entries.filter(|entry| entry.mode != Mode::Submodule).map(|entry| entry.id))
+        let entries = deltas
+            .iter()
+            .flat_map(|delta| [delta.old, delta.new])
+            .flatten();
+        self.fetch_missing(
+            entries
+                .filter(|entry| entry.mode != Mode::Submodule)
+                .map(|entry| entry.id),
+        )
     }
 
     /// The files that differ, with renames found.
     pub fn changed_with_renames(&self, from: TreeId, to: TreeId) -> Result<Vec<FileChange>> {
         let deltas = self.changed(from, to)?;
         self.fetch_blobs(&deltas)?;
-        let could_rename = deltas.iter().any(|d| d.old.is_none()) && deltas.iter().any(|d| d.new.is_none());
-        let mut files: Vec<FileChange> =
-            deltas.into_iter().map(|Delta { path, old, new }| FileChange { path, from: None, old, new }).collect();
+        let could_rename =
+            deltas.iter().any(|d| d.old.is_none()) && deltas.iter().any(|d| d.new.is_none());
+        let mut files: Vec<FileChange> = deltas
+            .into_iter()
+            .map(|Delta { path, old, new }| FileChange {
+                path,
+                from: None,
+                old,
+                new,
+            })
+            .collect();
         // Renames only pair up what the plain comparison found, so a fault in finding them can hide no file.
-        for (source, target) in if could_rename { self.renames(from, to)? } else { Vec::new() } {
+        for (source, target) in if could_rename {
+            self.renames(from, to)?
+        } else {
+            Vec::new()
+        } {
             let at = |path: &RepoPath| files.binary_search_by(|file| file.path.cmp(path)).ok();
             if let (Some(gone), Some(added)) = (at(&source), at(&target))
                 && files[gone].new.is_none()
@@ -110,12 +183,23 @@ impl Repo {
             &mut Default::default(),
             &self.scratch.objects,
             |change| {
-                if let ChangeRef::Rewrite { source_location, location, .. } = change {
-                    pairs.push((RepoPath::new(source_location.to_vec()), RepoPath::new(location.to_vec())));
+                if let ChangeRef::Rewrite {
+                    source_location,
+                    location,
+                    ..
+                } = change
+                {
+                    pairs.push((
+                        RepoPath::new(source_location.to_vec()),
+                        RepoPath::new(location.to_vec()),
+                    ));
                 }
                 Ok(ControlFlow::Continue(()))
             },
-            tree_with_rewrites::Options { location: Some(Location::Path), rewrites: Some(Default::default()) },
+            tree_with_rewrites::Options {
+                location: Some(Location::Path),
+                rewrites: Some(Default::default()),
+            },
         )
         .cannot("look for renames")?;
         Ok(pairs)

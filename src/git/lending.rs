@@ -9,16 +9,28 @@ use crate::base::{Command, CommitId, Context, ObjectId, Result, os};
 impl Repo {
     /// Adds to the object folder `objects` what `tips` reach and `known` do not. An alternate would be quicker, but
     /// would lay open the records, the stashes and every other branch.
-    pub fn copy_objects(&self, objects: &Path, tips: &[ObjectId], known: &[ObjectId]) -> Result<()> {
+    pub fn copy_objects(
+        &self,
+        objects: &Path,
+        tips: &[ObjectId],
+        known: &[ObjectId],
+    ) -> Result<()> {
         let wanted = tips.iter().map(|id| format!("{id}\n"));
-        let unwanted = known.iter().filter(|id| self.has(id.as_bytes())).map(|id| format!("^{id}\n"));
+        let unwanted = known
+            .iter()
+            .filter(|id| self.has(id.as_bytes()))
+            .map(|id| format!("^{id}\n"));
         // Git makes the pack in its own object folder, and cannot move it to another file system.
         let command = self
             .git_with("pack-objects --quiet --revs --non-empty --window=0 --delta-base-offset --missing=allow-any")
             .arg(objects.join("pack/pack"))
             .env("GIT_OBJECT_DIRECTORY", objects)
             .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(&self.common_dir.join("objects")));
-        finish(command.stdin(wanted.chain(unwanted).collect::<String>()), "pack-objects").map(drop)
+        finish(
+            command.stdin(wanted.chain(unwanted).collect::<String>()),
+            "pack-objects",
+        )
+        .map(drop)
     }
 
     /// Makes `folder` a checkout of `head` that reads `objects`. Whatever `.git` it had goes first.
@@ -32,17 +44,30 @@ impl Repo {
         let git_dir = folder.join(".git");
         let what = format_args!("write {}", git_dir.display());
         let config = match self.config("extensions.objectFormat") {
-            Some(format) => format!("[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {format}\n"),
+            Some(format) => format!(
+                "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {format}\n"
+            ),
             None => "[core]\nrepositoryformatversion = 0\n".to_owned(),
         };
         let mut files = vec![
             ("HEAD", format!("{head}\n").into_bytes()),
             ("config", config.into_bytes()),
-            ("objects/info/alternates", [os::bytes_of(objects), b"\n"].concat()),
-            ("packed-refs", tags.iter().flat_map(|(name, id)| format!("{id} {name}\n").into_bytes()).collect()),
+            (
+                "objects/info/alternates",
+                [os::bytes_of(objects), b"\n"].concat(),
+            ),
+            (
+                "packed-refs",
+                tags.iter()
+                    .flat_map(|(name, id)| format!("{id} {name}\n").into_bytes())
+                    .collect(),
+            ),
         ];
         if self.is_shallow() {
-            files.push(("shallow", fs::read(self.common_dir.join("shallow")).cannot("read the shallow commits")?));
+            files.push((
+                "shallow",
+                fs::read(self.common_dir.join("shallow")).cannot("read the shallow commits")?,
+            ));
         }
         os::remove_all(&git_dir).cannot(what)?;
         for name in ["objects/info", "refs", "hooks"] {
@@ -62,6 +87,9 @@ impl Repo {
 
 /// A colon would otherwise part the path in two.
 fn quoted(path: &Path) -> String {
-    let escaped: String = os::bytes_of(path).iter().map(|byte| format!("\\{byte:03o}")).collect();
+    let escaped: String = os::bytes_of(path)
+        .iter()
+        .map(|byte| format!("\\{byte:03o}"))
+        .collect();
     format!("\"{escaped}\"")
 }

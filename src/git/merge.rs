@@ -14,15 +14,30 @@ impl Repo {
     /// `base..head` merged onto `onto`. The tree that comes out can be read only through this `Repo`.
     pub fn merge(&self, base: TreeId, onto: TreeId, head: TreeId) -> Result<Merged> {
         if base == onto || head == onto {
-            return Ok(Merged { tree: head, conflicts: Vec::new() });
+            return Ok(Merged {
+                tree: head,
+                conflicts: Vec::new(),
+            });
         }
-        let pipeline = blob::Pipeline::new(Default::default(), self.no_filters(), Default::default());
-        let mut blobs =
-            blob::Platform::new(pipeline, blob::pipeline::Mode::ToGit, no_attributes(), Vec::new(), Default::default());
-        let mut options = Options { rewrites: Some(Default::default()), ..Default::default() };
+        let pipeline =
+            blob::Pipeline::new(Default::default(), self.no_filters(), Default::default());
+        let mut blobs = blob::Platform::new(
+            pipeline,
+            blob::pipeline::Mode::ToGit,
+            no_attributes(),
+            Vec::new(),
+            Default::default(),
+        );
+        let mut options = Options {
+            rewrites: Some(Default::default()),
+            ..Default::default()
+        };
         options.blob_merge.text.diff_algorithm = gix::diff::blob::Algorithm::Histogram;
-        let labels =
-            Labels { ancestor: Some("base".into()), current: Some("published".into()), other: Some("reviewed".into()) };
+        let labels = Labels {
+            ancestor: Some("base".into()),
+            current: Some("published".into()),
+            other: Some("reviewed".into()),
+        };
         let mut outcome = plumbing::tree(
             &base.gix(),
             &onto.gix(),
@@ -37,11 +52,24 @@ impl Repo {
             options,
         )
         .cannot("try a merge")?;
-        let tree =
-            outcome.tree.write(|tree| self.scratch.write_object(tree).map(gix::Id::detach)).cannot("try a merge")?;
-        let unresolved = outcome.conflicts.iter().filter(|conflict| conflict.is_unresolved(TreatAsUnresolved::git()));
-        let places = unresolved.flat_map(|conflict| [conflict.ours.location(), conflict.theirs.location()]);
-        let conflicts = places.map(|path| RepoPath::new(path.to_vec())).sorted().dedup().collect();
-        Ok(Merged { tree: TreeId::ours(tree), conflicts })
+        let tree = outcome
+            .tree
+            .write(|tree| self.scratch.write_object(tree).map(gix::Id::detach))
+            .cannot("try a merge")?;
+        let unresolved = outcome
+            .conflicts
+            .iter()
+            .filter(|conflict| conflict.is_unresolved(TreatAsUnresolved::git()));
+        let places =
+            unresolved.flat_map(|conflict| [conflict.ours.location(), conflict.theirs.location()]);
+        let conflicts = places
+            .map(|path| RepoPath::new(path.to_vec()))
+            .sorted()
+            .dedup()
+            .collect();
+        Ok(Merged {
+            tree: TreeId::ours(tree),
+            conflicts,
+        })
     }
 }

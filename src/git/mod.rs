@@ -59,16 +59,27 @@ impl Repo {
         let found = gix::discover_with_environment_overrides(&here).map_err(|cause| {
             tracing::debug!("{cause:#}");
             match here.ancestors().find(|dir| dir.join(".git").exists()) {
-                Some(root) => Error::io(format!("cannot open the git repository at {}: {cause:#}", root.display()))
-                    .hint("see what `git status` says there; after a move, run `git worktree repair`"),
+                Some(root) => Error::io(format!(
+                    "cannot open the git repository at {}: {cause:#}",
+                    root.display()
+                ))
+                .hint("see what `git status` says there; after a move, run `git worktree repair`"),
                 None => Error::usage(format!("{} is not in a git repository", here.display()))
                     .hint("run this in a repository, or name one with -C DIR"),
             }
         })?;
         let repo = Self::of(found)?;
         // In a hook GIT_DIR is set, and gix then takes the worktree from git's note of where it was before a move.
-        if repo.git_dir != repo.common_dir && repo.workdir.as_ref().is_none_or(|workdir| !here.starts_with(workdir)) {
-            return Ok(Self::open(&here).ok().filter(|moved| moved.git_dir == repo.git_dir).unwrap_or(repo));
+        if repo.git_dir != repo.common_dir
+            && repo
+                .workdir
+                .as_ref()
+                .is_none_or(|workdir| !here.starts_with(workdir))
+        {
+            return Ok(Self::open(&here)
+                .ok()
+                .filter(|moved| moved.git_dir == repo.git_dir)
+                .unwrap_or(repo));
         }
         Ok(repo)
     }
@@ -81,13 +92,28 @@ impl Repo {
         // A push sends the real objects, so those are what must be reviewed.
         disk.objects.ignore_replacements = true;
         // Successive versions of a file are deltas of one another, and gix by default keeps too few bases.
-        disk.objects.set_pack_cache(|| Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(24 << 20)));
-        let storage = disk.config_snapshot().string("extensions.refStorage").map(|name| name.to_string());
-        if let Some(storage) = storage.as_deref().filter(|name| !matches!(*name, "files" | "reftable")) {
-            return Err(Error::usage(format!("this repository keeps its refs in {storage}, which we cannot read"))
-                .hint("upgrade git-redteam, or run `git refs migrate --ref-format=files`"));
+        disk.objects.set_pack_cache(|| {
+            Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(
+                24 << 20,
+            ))
+        });
+        let storage = disk
+            .config_snapshot()
+            .string("extensions.refStorage")
+            .map(|name| name.to_string());
+        if let Some(storage) = storage
+            .as_deref()
+            .filter(|name| !matches!(*name, "files" | "reftable"))
+        {
+            return Err(Error::usage(format!(
+                "this repository keeps its refs in {storage}, which we cannot read"
+            ))
+            .hint("upgrade git-redteam, or run `git refs migrate --ref-format=files`"));
         }
-        let real = |path: &Path| path.canonicalize().cannot(format_args!("resolve {}", path.display()));
+        let real = |path: &Path| {
+            path.canonicalize()
+                .cannot(format_args!("resolve {}", path.display()))
+        };
         let mut scratch = disk.clone().with_object_memory();
         scratch.objects.ignore_replacements = true;
         scratch.object_cache_size(8 << 20);
@@ -128,7 +154,10 @@ impl Repo {
     }
 
     pub fn config(&self, key: &str) -> Option<String> {
-        self.disk.config_snapshot().string(key).map(|value| value.to_string())
+        self.disk
+            .config_snapshot()
+            .string(key)
+            .map(|value| value.to_string())
     }
 
     /// Where git looks for this worktree's hooks.
@@ -138,9 +167,12 @@ impl Repo {
     }
 
     fn git_command(&self, args: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) -> Command {
-        let command = Command::new("git", self.top()).env("GIT_DIR", &self.git_dir).env("GIT_NO_REPLACE_OBJECTS", "1");
+        let command = Command::new("git", self.top())
+            .env("GIT_DIR", &self.git_dir)
+            .env("GIT_NO_REPLACE_OBJECTS", "1");
         // A hook inherits these from `git --literal-pathspecs commit`, and they change what our own pathspecs mean.
-        let command = command.without_env(|name| name.starts_with("GIT_") && name.ends_with("_PATHSPECS"));
+        let command =
+            command.without_env(|name| name.starts_with("GIT_") && name.ends_with("_PATHSPECS"));
         let command = command.env("GIT_OPTIONAL_LOCKS", "0").args(args);
         match &self.workdir {
             Some(workdir) => command.env("GIT_WORK_TREE", workdir),
@@ -160,9 +192,14 @@ impl Repo {
 }
 
 fn finish(command: Command, verb: &str) -> Result<String> {
-    let output = command.run().map_err(|failure| Error::io(format!("git {failure}")))?;
+    let output = command
+        .run()
+        .map_err(|failure| Error::io(format!("git {failure}")))?;
     if !output.status.success() {
-        return Err(Error::io(format!("`git {verb}` {}", output.describe_failure())));
+        return Err(Error::io(format!(
+            "`git {verb}` {}",
+            output.describe_failure()
+        )));
     }
     Ok(output.text().trim_end_matches('\n').to_owned())
 }

@@ -26,15 +26,24 @@ impl Folder {
             Self::Tree(start, tree) => (start, *tree),
             Self::Listed(notes) => return Ok(notes.clone()),
         };
-        let note =
-            |delta: Delta| Some((CommitId::parse(&format!("{start}{}", delta.path).replace('/', ""))?, delta.new?.id));
-        Ok(repo.changed(repo.empty_tree(), tree)?.into_iter().filter_map(note).collect())
+        let note = |delta: Delta| {
+            Some((
+                CommitId::parse(&format!("{start}{}", delta.path).replace('/', ""))?,
+                delta.new?.id,
+            ))
+        };
+        Ok(repo
+            .changed(repo.empty_tree(), tree)?
+            .into_iter()
+            .filter_map(note)
+            .collect())
     }
 }
 
 impl Notes {
     pub fn at(repo: &Repo, tip: Option<CommitId>) -> Result<Self> {
-        let state = State::new(Self::tree(repo, tip)?.gix(), &repo.scratch).cannot("read the notes")?;
+        let state =
+            State::new(Self::tree(repo, tip)?.gix(), &repo.scratch).cannot("read the notes")?;
         Ok(Self { tip, state })
     }
 
@@ -47,12 +56,19 @@ impl Notes {
         if commit.as_bytes().len() != repo.empty_tree().as_bytes().len() {
             return Ok(None);
         }
-        Ok(self.state.get(&commit.gix(), &repo.scratch).cannot("read the notes")?.map(ObjectId::ours))
+        Ok(self
+            .state
+            .get(&commit.gix(), &repo.scratch)
+            .cannot("read the notes")?
+            .map(ObjectId::ours))
     }
 
     pub fn set(&mut self, repo: &Repo, commit: CommitId, text: &[u8]) -> Result<()> {
         let blob = repo.disk.write_blob(text).cannot("write a note")?.detach();
-        self.state.edit(commit.gix(), Some(blob), &repo.disk).cannot("write a note").map(drop)
+        self.state
+            .edit(commit.gix(), Some(blob), &repo.disk)
+            .cannot("write a note")
+            .map(drop)
     }
 
     /// Commits what was set. The ref is the caller's to move.
@@ -72,7 +88,9 @@ impl Notes {
             if entry.mode.is_tree() {
                 folders.push(Folder::Tree(name, TreeId::ours(entry.oid)));
             } else {
-                loose.extend(CommitId::parse(&name).map(|commit| (commit, ObjectId::ours(entry.oid))));
+                loose.extend(
+                    CommitId::parse(&name).map(|commit| (commit, ObjectId::ours(entry.oid))),
+                );
             }
         }
         folders.push(Folder::Listed(loose));
@@ -90,7 +108,10 @@ impl Notes {
             // The folders that a note sits in change as notes grow in number; its name does not.
             if let Some(commit) = CommitId::parse(&delta.path.to_string().replace('/', "")) {
                 let [old, new] = notes.entry(commit).or_default();
-                (*old, *new) = (delta.old.map(|entry| entry.id).or(*old), delta.new.map(|entry| entry.id).or(*new));
+                (*old, *new) = (
+                    delta.old.map(|entry| entry.id).or(*old),
+                    delta.new.map(|entry| entry.id).or(*new),
+                );
             }
         }
         notes.retain(|_, [old, new]| old != new);

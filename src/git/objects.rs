@@ -19,14 +19,22 @@ pub enum Peeled {
 
 impl Peeled {
     pub fn commit(self) -> Option<CommitId> {
-        if let Self::Commit(commit) = self { Some(commit) } else { None }
+        if let Self::Commit(commit) = self {
+            Some(commit)
+        } else {
+            None
+        }
     }
 }
 
 /// Who writes records. The user's identity may be unset, and is not needed.
 pub(super) fn own_signature() -> gix::actor::Signature {
     let time = gix::date::Time::now_utc();
-    gix::actor::Signature { name: "git-redteam".into(), email: "git-redteam@localhost".into(), time }
+    gix::actor::Signature {
+        name: "git-redteam".into(),
+        email: "git-redteam@localhost".into(),
+        time,
+    }
 }
 
 /// `None` for a tree.
@@ -38,7 +46,10 @@ pub(super) fn entry_of(mode: EntryMode, id: impl AsRef<gix::oid>) -> Option<Entr
         EntryKind::Link => Mode::Link,
         EntryKind::Commit => Mode::Submodule,
     };
-    Some(Entry { mode, id: ObjectId::ours(id) })
+    Some(Entry {
+        mode,
+        id: ObjectId::ours(id),
+    })
 }
 
 impl Repo {
@@ -51,11 +62,21 @@ impl Repo {
         if !self.fits(id.as_bytes()) {
             return Ok(Peeled::Missing);
         }
-        let Some(object) = self.scratch.try_find_object(id.gix()).cannot(format_args!("read object {id}"))? else {
+        let Some(object) = self
+            .scratch
+            .try_find_object(id.gix())
+            .cannot(format_args!("read object {id}"))?
+        else {
             return Ok(Peeled::Missing);
         };
-        let object = object.peel_tags_to_end().cannot(format_args!("follow tag {id}"))?;
-        Ok(if object.kind == Kind::Commit { Peeled::Commit(CommitId::ours(object.id)) } else { Peeled::Other })
+        let object = object
+            .peel_tags_to_end()
+            .cannot(format_args!("follow tag {id}"))?;
+        Ok(if object.kind == Kind::Commit {
+            Peeled::Commit(CommitId::ours(object.id))
+        } else {
+            Peeled::Other
+        })
     }
 
     /// The commit that an object leads to.
@@ -69,7 +90,9 @@ impl Repo {
     }
 
     pub fn has(&self, id: &[u8]) -> bool {
-        self.fits(id) && (id == self.empty_tree().as_bytes() || self.scratch.has_object(ObjectId::from_bytes(id).gix()))
+        self.fits(id)
+            && (id == self.empty_tree().as_bytes()
+                || self.scratch.has_object(ObjectId::from_bytes(id).gix()))
     }
 
     pub fn is_shallow(&self) -> bool {
@@ -87,7 +110,12 @@ impl Repo {
 
     pub fn message(&self, id: CommitId) -> Result<Vec<u8>> {
         let what = format_args!("read commit {id}");
-        Ok(self.scratch.find_commit(id.gix()).cannot(what)?.message_raw_sloppy().to_vec())
+        Ok(self
+            .scratch
+            .find_commit(id.gix())
+            .cannot(what)?
+            .message_raw_sloppy()
+            .to_vec())
     }
 
     pub fn empty_tree(&self) -> TreeId {
@@ -100,9 +128,20 @@ impl Repo {
     }
 
     /// The same, but it stops after `most` commits.
-    pub fn some_unpublished(&self, tips: &[CommitId], published: &[CommitId], most: usize) -> Result<Unpublished> {
-        let walk = self.scratch.rev_walk(tips.iter().map(Hash::gix)).with_hidden(published.iter().map(Hash::gix));
-        let shallow = self.disk.shallow_commits().cannot("read the list of shallow commits")?;
+    pub fn some_unpublished(
+        &self,
+        tips: &[CommitId],
+        published: &[CommitId],
+        most: usize,
+    ) -> Result<Unpublished> {
+        let walk = self
+            .scratch
+            .rev_walk(tips.iter().map(Hash::gix))
+            .with_hidden(published.iter().map(Hash::gix));
+        let shallow = self
+            .disk
+            .shallow_commits()
+            .cannot("read the list of shallow commits")?;
         let mut commits = HashMap::new();
         for info in walk.all().cannot("walk the history")?.take(most) {
             let id = CommitId::ours(info.cannot("walk the history")?.id);
@@ -120,7 +159,10 @@ impl Repo {
         if !self.has(one.as_bytes()) || !self.has(other.as_bytes()) {
             return Ok(Vec::new());
         }
-        let bases = self.scratch.merge_bases_many(one.gix(), &[other.gix()]).cannot("find a merge base")?;
+        let bases = self
+            .scratch
+            .merge_bases_many(one.gix(), &[other.gix()])
+            .cannot("find a merge base")?;
         Ok(bases.into_iter().map(CommitId::ours).collect())
     }
 
@@ -131,7 +173,9 @@ impl Repo {
         while let Some(name) = names.next() {
             let listed = self.tree(folder)?;
             match listed.find_entry(name) {
-                Some(found) if names.peek().is_none() => return Ok(entry_of(found.mode(), found.oid())),
+                Some(found) if names.peek().is_none() => {
+                    return Ok(entry_of(found.mode(), found.oid()));
+                }
                 Some(found) if found.mode().is_tree() => folder = TreeId::ours(found.oid()),
                 _ => break,
             }
@@ -142,13 +186,18 @@ impl Repo {
     pub(super) fn tree(&self, id: TreeId) -> Result<gix::Tree<'_>> {
         self.scratch.find_tree(id.gix()).or_else(|_| {
             self.fetch_missing([ObjectId::from_bytes(id.as_bytes())])?;
-            self.scratch.find_tree(id.gix()).cannot(format_args!("read tree {id}"))
+            self.scratch
+                .find_tree(id.gix())
+                .cannot(format_args!("read tree {id}"))
         })
     }
 
     /// Every file of a tree.
     pub fn files(&self, tree: TreeId) -> Result<Vec<(RepoPath, Entry)>> {
-        let mut last = self.listed.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut last = self
+            .listed
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner);
         let (known, files) = &mut *last;
         // The next tree is nearly always the last one, or close to it.
         for delta in self.changed(*known, tree)? {
@@ -158,7 +207,10 @@ impl Repo {
             };
         }
         *known = tree;
-        Ok(files.iter().map(|(path, entry)| (path.clone(), *entry)).collect())
+        Ok(files
+            .iter()
+            .map(|(path, entry)| (path.clone(), *entry))
+            .collect())
     }
 
     pub fn blob(&self, id: ObjectId) -> Result<Vec<u8>> {
@@ -168,37 +220,59 @@ impl Repo {
             return Ok(blob.data.clone());
         }
         self.fetch_missing([id])?;
-        Ok(self.scratch.find_blob(id.gix()).cannot(format_args!("read blob {id}"))?.detach().data)
+        Ok(self
+            .scratch
+            .find_blob(id.gix())
+            .cannot(format_args!("read blob {id}"))?
+            .detach()
+            .data)
     }
 
     /// `None` for a blob of more than `most` bytes, which is not read.
     pub fn blob_within(&self, id: ObjectId, most: u64) -> Result<Option<Vec<u8>>> {
-        (self.blob_size(id)? <= most).then(|| self.blob(id)).transpose()
+        (self.blob_size(id)? <= most)
+            .then(|| self.blob(id))
+            .transpose()
     }
 
     pub fn blob_size(&self, id: ObjectId) -> Result<u64> {
         self.fetch_missing([id])?;
-        Ok(self.scratch.find_header(id.gix()).cannot(format_args!("read blob {id}"))?.size())
+        Ok(self
+            .scratch
+            .find_header(id.gix())
+            .cannot(format_args!("read blob {id}"))?
+            .size())
     }
 
     /// The content of the file at `path`, if there is one.
     pub fn file(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
-        let entry = self.entry(tree, path)?.filter(|entry| entry.mode != Mode::Submodule);
+        let entry = self
+            .entry(tree, path)?
+            .filter(|entry| entry.mode != Mode::Submodule);
         entry.map(|entry| self.blob(entry.id)).transpose()
     }
 
     fn find_promisor(&self) -> Option<String> {
         let is_promisor = |name: &String| {
-            self.disk.config_snapshot().boolean(format!("remote.{name}.promisor").as_str()) == Some(true)
+            self.disk
+                .config_snapshot()
+                .boolean(format!("remote.{name}.promisor").as_str())
+                == Some(true)
         };
-        self.config("extensions.partialClone").or_else(|| self.remotes().into_iter().find(is_promisor))
+        self.config("extensions.partialClone")
+            .or_else(|| self.remotes().into_iter().find(is_promisor))
     }
 
     /// In a partial clone, has git fetch those of `ids` that are not here, in one batch. gix would just fail on them.
     pub fn fetch_missing(&self, ids: impl IntoIterator<Item = ObjectId>) -> Result<()> {
-        let Some(remote) = self.promisor.get_or_init(|| self.find_promisor()) else { return Ok(()) };
-        let missing: String =
-            ids.into_iter().filter(|id| !self.has(id.as_bytes())).map(|id| format!("{id}\n")).collect();
+        let Some(remote) = self.promisor.get_or_init(|| self.find_promisor()) else {
+            return Ok(());
+        };
+        let missing: String = ids
+            .into_iter()
+            .filter(|id| !self.has(id.as_bytes()))
+            .map(|id| format!("{id}\n"))
+            .collect();
         if missing.is_empty() {
             return Ok(());
         }
@@ -206,15 +280,24 @@ impl Repo {
                        --no-auto-gc --recurse-submodules=no --filter=blob:none --stdin --";
         let fetch = self.git_with(options).arg(remote).stdin(missing);
         finish(fetch, "fetch").map(drop).map_err(|error| {
-            Error::io(format!("this partial clone lacks files that are needed, and {error}"))
-                .hint(format!("try again when {remote} can be reached"))
+            Error::io(format!(
+                "this partial clone lacks files that are needed, and {error}"
+            ))
+            .hint(format!("try again when {remote} can be reached"))
         })
     }
 
     /// A commit of our own, for notes and pins.
-    pub fn write_own_commit(&self, tree: TreeId, parents: &[CommitId], message: &str) -> Result<CommitId> {
+    pub fn write_own_commit(
+        &self,
+        tree: TreeId,
+        parents: &[CommitId],
+        message: &str,
+    ) -> Result<CommitId> {
         if tree == self.empty_tree() {
-            self.disk.write_object(gix::objs::Tree::empty()).cannot("write a tree")?;
+            self.disk
+                .write_object(gix::objs::Tree::empty())
+                .cannot("write a tree")?;
         }
         let commit = gix::objs::Commit {
             tree: tree.gix(),
@@ -225,6 +308,8 @@ impl Repo {
             message: format!("{message}\n").into(),
             extra_headers: Vec::new(),
         };
-        Ok(CommitId::ours(self.disk.write_object(commit).cannot("write a commit")?))
+        Ok(CommitId::ours(
+            self.disk.write_object(commit).cannot("write a commit")?,
+        ))
     }
 }

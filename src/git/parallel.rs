@@ -13,13 +13,21 @@ impl Repo {
     ) -> Result<Vec<R>> {
         const FEW: usize = 64;
         let map = |repo: &Self, batch: &[T]| -> Result<Vec<R>> {
-            batch.iter().map(|item| interrupt::check().and_then(|()| work(repo, item))).collect()
+            batch
+                .iter()
+                .map(|item| interrupt::check().and_then(|()| work(repo, item)))
+                .collect()
         };
         if items.len() <= FEW {
             return map(self, items);
         }
-        let cores = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+        let cores = std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(8);
         let batches = items.chunks(items.len().div_ceil(cores * 16));
-        Ok(threads::map(cores, self, batches, map)?.into_iter().flatten().collect())
+        Ok(threads::map(cores, self, batches, map)?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 }

@@ -12,12 +12,23 @@ impl Repo {
     pub fn reference(&self, name: &str) -> Result<Option<ObjectId>> {
         if self.reftable {
             let listed = self.references(name)?;
-            return Ok(listed.into_iter().find(|(found, _)| found == name).map(|(_, id)| id));
+            return Ok(listed
+                .into_iter()
+                .find(|(found, _)| found == name)
+                .map(|(_, id)| id));
         }
-        let Ok(full) = FullName::try_from(name) else { return Ok(None) };
-        let found = self.disk.try_find_reference(full.as_bstr()).cannot(format_args!("read {name}"))?;
+        let Ok(full) = FullName::try_from(name) else {
+            return Ok(None);
+        };
+        let found = self
+            .disk
+            .try_find_reference(full.as_bstr())
+            .cannot(format_args!("read {name}"))?;
         // A symbolic ref whose target is gone is as good as absent.
-        Ok(found.filter(|r| r.name() == full.as_ref()).and_then(|mut r| r.follow_to_object().ok()).map(ObjectId::ours))
+        Ok(found
+            .filter(|r| r.name() == full.as_ref())
+            .and_then(|mut r| r.follow_to_object().ok())
+            .map(ObjectId::ours))
     }
 
     pub fn has_ref(&self, name: &str) -> bool {
@@ -26,14 +37,22 @@ impl Repo {
 
     /// Whether `revision` is a tracking ref, as `origin/main` is.
     pub fn is_tracking(&self, revision: &str) -> bool {
-        self.ref_named(revision).is_none_or(|name| name.starts_with("refs/remotes/"))
-            && self.has_ref(&format!("refs/remotes/{}", revision.trim_start_matches("refs/remotes/")))
+        self.ref_named(revision)
+            .is_none_or(|name| name.starts_with("refs/remotes/"))
+            && self.has_ref(&format!(
+                "refs/remotes/{}",
+                revision.trim_start_matches("refs/remotes/")
+            ))
     }
 
     /// The refs under `prefix`, by full name. Symbolic refs are left out unless named exactly.
     pub fn references(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>> {
         if self.reftable {
-            let listed = self.git(["for-each-ref", "--format=%(objectname) %(refname) %(symref)", prefix])?;
+            let listed = self.git([
+                "for-each-ref",
+                "--format=%(objectname) %(refname) %(symref)",
+                prefix,
+            ])?;
             let parse = |line: &str| {
                 let mut words = line.split_whitespace();
                 let id = ObjectId::parse(words.next()?)?;
@@ -43,8 +62,13 @@ impl Repo {
             return Ok(listed.lines().filter_map(parse).collect());
         }
         let platform = self.disk.references().cannot("read the refs")?;
-        let all = platform.prefixed(prefix).cannot(format_args!("list {prefix}"))?.flatten();
-        Ok(all.filter_map(|r| Some((r.name().as_bstr().to_string(), ObjectId::ours(r.try_id()?)))).collect())
+        let all = platform
+            .prefixed(prefix)
+            .cannot(format_args!("list {prefix}"))?
+            .flatten();
+        Ok(all
+            .filter_map(|r| Some((r.name().as_bstr().to_string(), ObjectId::ours(r.try_id()?))))
+            .collect())
     }
 
     /// The full name that a symbolic ref points at.
@@ -52,27 +76,44 @@ impl Repo {
         if self.reftable {
             return self.git(["symbolic-ref", "--quiet", name]).ok();
         }
-        Some(self.disk.try_find_reference(name).ok()??.target().try_name()?.as_bstr().to_string())
+        Some(
+            self.disk
+                .try_find_reference(name)
+                .ok()??
+                .target()
+                .try_name()?
+                .as_bstr()
+                .to_string(),
+        )
     }
 
     /// The checked-out branch, by its short name. During a rebase, the one being rebased.
     pub fn branch(&self) -> Option<String> {
         let rebasing = |dir| std::fs::read_to_string(self.git_dir.join(dir).join("head-name")).ok();
-        let name =
-            self.symbolic_target("HEAD").or_else(|| rebasing("rebase-merge")).or_else(|| rebasing("rebase-apply"))?;
+        let name = self
+            .symbolic_target("HEAD")
+            .or_else(|| rebasing("rebase-merge"))
+            .or_else(|| rebasing("rebase-apply"))?;
         name.trim().strip_prefix("refs/heads/").map(str::to_owned)
     }
 
     /// The full name of the branch or tag that `revision` names, if it names one.
     pub fn ref_named(&self, revision: &str) -> Option<String> {
-        let short = if revision == "HEAD" { format!("refs/heads/{}", self.branch()?) } else { revision.to_owned() };
+        let short = if revision == "HEAD" {
+            format!("refs/heads/{}", self.branch()?)
+        } else {
+            revision.to_owned()
+        };
         let names = ["", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{short}"));
-        names.into_iter().find(|name| name.starts_with("refs/") && self.has_ref(name))
+        names
+            .into_iter()
+            .find(|name| name.starts_with("refs/") && self.has_ref(name))
     }
 
     pub fn head(&self) -> Result<CommitId> {
         self.try_resolve("HEAD")?.ok_or_else(|| {
-            Error::usage("this branch has no commits yet").hint("commit something first: a commit is what is reviewed")
+            Error::usage("this branch has no commits yet")
+                .hint("commit something first: a commit is what is reviewed")
         })
     }
 
@@ -84,25 +125,51 @@ impl Repo {
             let hint = match (revision.contains(".."), self.is_shallow()) {
                 (true, _) => "name one commit, not a range",
                 (_, true) => "this clone is shallow; `git fetch --unshallow` may bring it",
-                _ => "name a branch, a tag or a commit; `git fetch` brings what only the remote has",
+                _ => {
+                    "name a branch, a tag or a commit; `git fetch` brings what only the remote has"
+                }
             };
             Error::usage(format!("`{revision}` names no commit in this repository")).hint(hint)
         })
     }
 
     pub fn try_resolve(&self, revision: &str) -> Result<Option<CommitId>> {
-        let by_gix = if self.reftable { None } else { self.disk.rev_parse_single(revision).ok().map(ObjectId::ours) };
-        let by_git =
-            || ObjectId::parse(&self.git(["rev-parse", "--verify", "--quiet", "--end-of-options", revision]).ok()?);
+        let by_gix = if self.reftable {
+            None
+        } else {
+            self.disk
+                .rev_parse_single(revision)
+                .ok()
+                .map(ObjectId::ours)
+        };
+        let by_git = || {
+            ObjectId::parse(
+                &self
+                    .git([
+                        "rev-parse",
+                        "--verify",
+                        "--quiet",
+                        "--end-of-options",
+                        revision,
+                    ])
+                    .ok()?,
+            )
+        };
         self.commit_of(by_gix.or_else(by_git))
     }
 
     /// The commit of the nearest tag behind `commit`, its own tags aside.
     pub fn tag_before(&self, commit: CommitId) -> Option<CommitId> {
         let commit = commit.to_string();
-        let own = self.git(["tag", "--no-column", "--points-at", &commit]).ok()?;
+        let own = self
+            .git(["tag", "--no-column", "--points-at", &commit])
+            .ok()?;
         let mut args = vec!["describe", "--tags", "--abbrev=0"];
-        args.extend(own.lines().flat_map(|tag| ["--exclude", tag]).chain([commit.as_str()]));
+        args.extend(
+            own.lines()
+                .flat_map(|tag| ["--exclude", tag])
+                .chain([commit.as_str()]),
+        );
         let tag = super::finish(self.git_command(args), "describe").ok()?;
         self.try_resolve(&format!("refs/tags/{tag}")).ok()?
     }
@@ -115,13 +182,31 @@ impl Repo {
             return self.git_update_ref(&[name, &new.to_string(), &old]);
         }
         let what = format_args!("update {name}");
-        let log = LogChange { mode: RefLog::AndReference, force_create_reflog: false, message: "redteam".into() };
+        let log = LogChange {
+            mode: RefLog::AndReference,
+            force_create_reflog: false,
+            message: "redteam".into(),
+        };
         let old = old.map(|id| Target::Object(id.gix()));
-        let expected = old.map_or(PreviousValue::MustNotExist, PreviousValue::MustExistAndMatch);
-        let change = Change::Update { log, expected, new: Target::Object(new.gix()) };
-        let edit = RefEdit { change, name: FullName::try_from(name).cannot(what)?, deref: false };
+        let expected = old.map_or(
+            PreviousValue::MustNotExist,
+            PreviousValue::MustExistAndMatch,
+        );
+        let change = Change::Update {
+            log,
+            expected,
+            new: Target::Object(new.gix()),
+        };
+        let edit = RefEdit {
+            change,
+            name: FullName::try_from(name).cannot(what)?,
+            deref: false,
+        };
         let signature = super::objects::own_signature();
-        self.disk.edit_references_as([edit], Some(signature.to_ref(&mut Default::default()))).map(drop).cannot(what)
+        self.disk
+            .edit_references_as([edit], Some(signature.to_ref(&mut Default::default())))
+            .map(drop)
+            .cannot(what)
     }
 
     /// Deletes a ref, even one whose object is missing.
@@ -131,24 +216,35 @@ impl Repo {
 
     /// Whether every object that the commit `tip` reaches is here, those that `known` reaches aside.
     pub fn is_whole(&self, tip: ObjectId, known: Option<CommitId>) -> bool {
-        let walk = self.git_with("rev-list --quiet --objects --missing=error").arg(tip.to_string());
+        let walk = self
+            .git_with("rev-list --quiet --objects --missing=error")
+            .arg(tip.to_string());
         // Only git's own word counts, and not that it could not be started.
-        !walk.args(known.map(|known| format!("^{known}"))).run().is_ok_and(|output| output.status.code() == Some(128))
+        !walk
+            .args(known.map(|known| format!("^{known}")))
+            .run()
+            .is_ok_and(|output| output.status.code() == Some(128))
     }
 
     /// The same for a commit, its tree and its parents alone.
     pub fn is_whole_at_the_tip(&self, tip: ObjectId) -> bool {
-        self.commit(CommitId::from_bytes(tip.as_bytes())).is_ok_and(|commit| {
-            (commit.tree == self.empty_tree() || self.has(commit.tree.as_bytes()))
-                && commit.parents.iter().all(|id| self.has(id.as_bytes()))
-        })
+        self.commit(CommitId::from_bytes(tip.as_bytes()))
+            .is_ok_and(|commit| {
+                (commit.tree == self.empty_tree() || self.has(commit.tree.as_bytes()))
+                    && commit.parents.iter().all(|id| self.has(id.as_bytes()))
+            })
     }
 
     pub fn remotes(&self) -> Vec<String> {
         // Not `remote_names`, which finds none in a repository that another user owns.
         let config = self.disk.config_snapshot();
-        let sections = config.plumbing().sections_by_name("remote").into_iter().flatten();
-        let names = sections.filter_map(|section| Some(section.header().subsection_name()?.to_string()));
+        let sections = config
+            .plumbing()
+            .sections_by_name("remote")
+            .into_iter()
+            .flatten();
+        let names =
+            sections.filter_map(|section| Some(section.header().subsection_name()?.to_string()));
         names.sorted().dedup().collect()
     }
 
@@ -156,17 +252,30 @@ impl Repo {
     pub fn push_remote(&self, branch: Option<&str>) -> Option<String> {
         let of_branch = |key: &str| self.config(&format!("branch.{}.{key}", branch?));
         let remotes = self.remotes();
-        let named =
-            [of_branch("pushRemote"), self.config("remote.pushDefault"), of_branch("remote"), Some("origin".into())];
-        named.into_iter().flatten().find(|name| remotes.contains(name)).or_else(|| remotes.into_iter().next())
+        let named = [
+            of_branch("pushRemote"),
+            self.config("remote.pushDefault"),
+            of_branch("remote"),
+            Some("origin".into()),
+        ];
+        named
+            .into_iter()
+            .flatten()
+            .find(|name| remotes.contains(name))
+            .or_else(|| remotes.into_iter().next())
     }
 
     /// The remote that `name` is, or whose address it is.
     pub fn remote_named(&self, name: &str) -> Option<String> {
         let has_url = |remote: &&String| {
-            self.config(&format!("remote.{remote}.url")).is_some_and(|url| self.is_same_repository(&url, name))
+            self.config(&format!("remote.{remote}.url"))
+                .is_some_and(|url| self.is_same_repository(&url, name))
         };
         let remotes = self.remotes();
-        remotes.iter().find(|remote| *remote == name).or_else(|| remotes.iter().find(has_url)).cloned()
+        remotes
+            .iter()
+            .find(|remote| *remote == name)
+            .or_else(|| remotes.iter().find(has_url))
+            .cloned()
     }
 }

@@ -23,14 +23,22 @@ impl Repo {
     pub fn tags_at(&self, mut id: ObjectId) -> Result<Vec<Tag>> {
         let mut tags = Vec::new();
         while self.has(id.as_bytes()) {
-            let object = self.scratch.find_object(id.gix()).cannot(format_args!("read object {id}"))?;
+            let object = self
+                .scratch
+                .find_object(id.gix())
+                .cannot(format_args!("read object {id}"))?;
             if object.kind != Kind::Tag {
                 break;
             }
             let tag = object.into_tag();
             let target = ObjectId::ours(tag.target_id().cannot(format_args!("follow tag {id}"))?);
-            let start = memchr::memmem::find(&tag.data, b"\n\n").map_or(tag.data.len(), |at| at + 2);
-            tags.push(Tag { id, target, message: tag.data[start..].to_vec() });
+            let start =
+                memchr::memmem::find(&tag.data, b"\n\n").map_or(tag.data.len(), |at| at + 2);
+            tags.push(Tag {
+                id,
+                target,
+                message: tag.data[start..].to_vec(),
+            });
             id = target;
         }
         Ok(tags)

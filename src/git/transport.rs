@@ -11,15 +11,22 @@ use crate::base::{CommitId, Context, Error, Result, os};
 /// Git repeats an address in its complaints, password and all.
 fn unreachable(error: &Error, remote: &str) -> Error {
     let name = remote.rsplit('@').next().unwrap_or(remote);
-    Error::io(format!("cannot exchange records with {name}: {}", error.message.replace(remote, name)))
-        .hint("every record is still here; check the remote with `git ls-remote`, then run this again")
+    Error::io(format!(
+        "cannot exchange records with {name}: {}",
+        error.message.replace(remote, name)
+    ))
+    .hint("every record is still here; check the remote with `git ls-remote`, then run this again")
 }
 
 impl Repo {
     /// Fetches the remote's `name` as `holder`. `None` if the remote has no such ref.
     pub fn fetch_ref(&self, remote: &str, name: &str, holder: &str) -> Result<Option<CommitId>> {
         let options = "fetch --quiet --no-tags --no-write-fetch-head --no-auto-gc --no-filter --no-prune --recurse-submodules=no --refmap= --";
-        let fetch = self.git_with(options).env("LC_ALL", "C").arg(remote).arg(format!("+{name}:{holder}"));
+        let fetch = self
+            .git_with(options)
+            .env("LC_ALL", "C")
+            .arg(remote)
+            .arg(format!("+{name}:{holder}"));
         match finish(fetch, "fetch") {
             Err(error) if error.message.contains("couldn't find remote ref") => Ok(None),
             Err(error) => Err(unreachable(&error, remote)),
@@ -36,15 +43,23 @@ impl Repo {
             .env("SSH_ASKPASS", "false")
             .env("GIT_ASKPASS", "false");
         CommitId::parse(
-            finish(list.bounded(Duration::from_secs(3), 1 << 16), "ls-remote").ok()?.split_whitespace().next()?,
+            finish(list.bounded(Duration::from_secs(3), 1 << 16), "ls-remote")
+                .ok()?
+                .split_whitespace()
+                .next()?,
         )
     }
 
     /// Never forced. Our own hook is skipped, since it may be what is calling.
     pub fn push_ref(&self, remote: &str, commit: CommitId, name: &str) -> Result<()> {
         let options = "push --quiet --no-verify --no-follow-tags --recurse-submodules=no --";
-        let push = self.git_with(options).arg(remote).arg(format!("{commit}:{name}"));
-        finish(push, "push").map(drop).map_err(|error| unreachable(&error, remote))
+        let push = self
+            .git_with(options)
+            .arg(remote)
+            .arg(format!("{commit}:{name}"));
+        finish(push, "push")
+            .map(drop)
+            .map_err(|error| unreachable(&error, remote))
     }
 
     /// The same repository, seeing also the objects that git holds in quarantine during pre-receive.
@@ -57,7 +72,13 @@ impl Repo {
         let folder = tempfile::tempdir().cannot(what)?;
         let quarantine = quarantine.canonicalize().cannot(what)?;
         let objects = self.common_dir.join("objects");
-        let alternates = [os::bytes_of(&quarantine), b"\n", os::bytes_of(&objects), b"\n"].concat();
+        let alternates = [
+            os::bytes_of(&quarantine),
+            b"\n",
+            os::bytes_of(&objects),
+            b"\n",
+        ]
+        .concat();
         std::fs::create_dir(folder.path().join("info")).cannot(what)?;
         std::fs::write(folder.path().join("info/alternates"), alternates).cannot(what)?;
         let mut disk = self.disk.clone();

@@ -20,44 +20,80 @@ impl Repo {
         let mut editor = self.disk.edit_tree(tree.gix()).cannot("write a tree")?;
         // Deletions first: a file may have become a folder.
         for edit in edits.iter().filter(|edit| edit.new.is_none()) {
-            editor.remove(gix::bstr::BStr::new(edit.path.as_bytes())).cannot(format_args!("delete {}", edit.path))?;
+            editor
+                .remove(gix::bstr::BStr::new(edit.path.as_bytes()))
+                .cannot(format_args!("delete {}", edit.path))?;
         }
-        for (path, (mode, bytes)) in edits.iter().filter_map(|edit| Some((&edit.path, edit.new.as_ref()?))) {
-            let kind = if *mode == Mode::Executable { EntryKind::BlobExecutable } else { EntryKind::Blob };
+        for (path, (mode, bytes)) in edits
+            .iter()
+            .filter_map(|edit| Some((&edit.path, edit.new.as_ref()?)))
+        {
+            let kind = if *mode == Mode::Executable {
+                EntryKind::BlobExecutable
+            } else {
+                EntryKind::Blob
+            };
             let what = format_args!("write {path}");
             let blob = self.disk.write_blob(bytes).cannot(what)?;
-            editor.upsert(gix::bstr::BStr::new(path.as_bytes()), kind, blob).cannot(what)?;
+            editor
+                .upsert(gix::bstr::BStr::new(path.as_bytes()), kind, blob)
+                .cannot(what)?;
         }
         Ok(TreeId::ours(editor.write().cannot("write a tree")?))
     }
 
     /// Those of `paths` that this worktree's ignore rules name.
-    pub fn ignored_among<'a>(&self, paths: impl Iterator<Item = &'a RepoPath>) -> Result<HashSet<RepoPath>> {
-        let input: Vec<u8> = paths.flat_map(|path| [b"./", path.as_bytes(), b"\0"].concat()).collect();
+    pub fn ignored_among<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a RepoPath>,
+    ) -> Result<HashSet<RepoPath>> {
+        let input: Vec<u8> = paths
+            .flat_map(|path| [b"./", path.as_bytes(), b"\0"].concat())
+            .collect();
         if input.is_empty() || self.workdir.is_none() {
             return Ok(HashSet::new());
         }
-        let output = self.git_with("check-ignore --no-index --stdin -z").stdin(input).run().cannot("run git")?;
-        let ignored = output.stdout.split(|&byte| byte == 0).filter_map(|path| path.strip_prefix(b"./"));
+        let output = self
+            .git_with("check-ignore --no-index --stdin -z")
+            .stdin(input)
+            .run()
+            .cannot("run git")?;
+        let ignored = output
+            .stdout
+            .split(|&byte| byte == 0)
+            .filter_map(|path| path.strip_prefix(b"./"));
         Ok(ignored.map(RepoPath::new).collect())
     }
 
     /// Fails now, before a model is paid, if git would not know whose commits these are.
     pub fn check_identity(&self) -> Result<()> {
-        if self.git(["var", "GIT_AUTHOR_IDENT"]).is_err() || self.git(["var", "GIT_COMMITTER_IDENT"]).is_err() {
-            return Err(Error::usage("git does not know who you are, so no fix could be committed")
-                .hint("set user.name and user.email with `git config`"));
+        if self.git(["var", "GIT_AUTHOR_IDENT"]).is_err()
+            || self.git(["var", "GIT_COMMITTER_IDENT"]).is_err()
+        {
+            return Err(Error::usage(
+                "git does not know who you are, so no fix could be committed",
+            )
+            .hint("set user.name and user.email with `git config`"));
         }
         Ok(())
     }
 
     /// A commit in the user's name, signed if their config says so.
-    pub fn commit_as_user(&self, tree: TreeId, parent: CommitId, message: &str) -> Result<CommitId> {
-        let signs = self.git(["config", "--type=bool", "commit.gpgsign"]).is_ok_and(|value| value == "true");
-        let command =
-            self.git_command(["commit-tree", &tree.to_string(), "-p", &parent.to_string()]).args(signs.then_some("-S"));
+    pub fn commit_as_user(
+        &self,
+        tree: TreeId,
+        parent: CommitId,
+        message: &str,
+    ) -> Result<CommitId> {
+        let signs = self
+            .git(["config", "--type=bool", "commit.gpgsign"])
+            .is_ok_and(|value| value == "true");
+        let command = self
+            .git_command(["commit-tree", &tree.to_string(), "-p", &parent.to_string()])
+            .args(signs.then_some("-S"));
         let printed = finish(command.stdin(message), "commit-tree")?;
-        CommitId::parse(&printed).ok_or_else(|| Error::io(format!("`git commit-tree` printed {printed:?}")))
+        CommitId::parse(&printed)
+            .ok_or_else(|| Error::io(format!("`git commit-tree` printed {printed:?}")))
     }
 
     /// Git refuses if that would touch an uncommitted change, or a file that is ignored. No hook runs: one could call
@@ -76,24 +112,45 @@ impl Repo {
 
     /// With no `reference-transaction` hook, which may call a script that a fixer has just edited.
     pub(super) fn git_update_ref(&self, args: &[&str]) -> Result<()> {
-        finish(self.git_with("-c core.hooksPath=/dev/null update-ref").args(args), "update-ref").map(drop)
+        finish(
+            self.git_with("-c core.hooksPath=/dev/null update-ref")
+                .args(args),
+            "update-ref",
+        )
+        .map(drop)
     }
 
     /// For a ref that no worktree has checked out. With no `from`, it must not exist.
-    pub fn create_or_advance(&self, name: &str, to: CommitId, from: Option<CommitId>) -> Result<()> {
+    pub fn create_or_advance(
+        &self,
+        name: &str,
+        to: CommitId,
+        from: Option<CommitId>,
+    ) -> Result<()> {
         let from = from.map(|from| from.to_string()).unwrap_or_default();
         self.git_update_ref(&["-m", "redteam: fix", name, &to.to_string(), &from])
     }
 
     pub fn check_new_branch(&self, branch: &str) -> Result<()> {
-        if !self.git(["check-ref-format", "--branch", branch]).is_ok_and(|name| name == branch) {
-            return Err(Error::usage(format!("`{branch}` cannot be the name of a branch"))
-                .hint("`git help check-ref-format` has the rules"));
+        if !self
+            .git(["check-ref-format", "--branch", branch])
+            .is_ok_and(|name| name == branch)
+        {
+            return Err(
+                Error::usage(format!("`{branch}` cannot be the name of a branch"))
+                    .hint("`git help check-ref-format` has the rules"),
+            );
         }
         let wanted = format!("refs/heads/{branch}/");
-        let mut taken = self.references("refs/heads/")?.into_iter().map(|(name, _)| name);
-        match taken.find(|name| name.starts_with(&wanted) || wanted.starts_with(&format!("{name}/"))) {
-            Some(name) => Err(Error::usage(format!("{name} exists already")).hint("name a new branch for the fixes")),
+        let mut taken = self
+            .references("refs/heads/")?
+            .into_iter()
+            .map(|(name, _)| name);
+        match taken
+            .find(|name| name.starts_with(&wanted) || wanted.starts_with(&format!("{name}/")))
+        {
+            Some(name) => Err(Error::usage(format!("{name} exists already"))
+                .hint("name a new branch for the fixes")),
             None => Ok(()),
         }
     }
@@ -102,24 +159,43 @@ impl Repo {
     pub fn write_patches(&self, from: CommitId, to: CommitId, dir: &Path) -> Result<()> {
         let flags = "format-patch --quiet --no-cover-letter --no-thread --no-attach --no-base --suffix=.patch \
                      --unified=3 --src-prefix=a/ --dst-prefix=b/ --output-directory";
-        finish(self.git_with(flags).arg(dir).arg(format!("{from}..{to}")), "format-patch").map(drop)
+        finish(
+            self.git_with(flags).arg(dir).arg(format!("{from}..{to}")),
+            "format-patch",
+        )
+        .map(drop)
     }
 
     /// An ordinary push, hooks and all, of that branch alone.
     pub fn push_branch(&self, remote: &str, branch: &str) -> Result<()> {
-        self.git(["push", "--no-follow-tags", "--", remote, &format!("refs/heads/{branch}:refs/heads/{branch}")])
-            .map(drop)
+        self.git([
+            "push",
+            "--no-follow-tags",
+            "--",
+            remote,
+            &format!("refs/heads/{branch}:refs/heads/{branch}"),
+        ])
+        .map(drop)
     }
 
     /// A patch with `context` unchanged lines around each hunk.
     pub fn write_patch(&self, from: TreeId, to: TreeId, context: usize, file: &Path) -> Result<()> {
-        let flags = format!("diff-tree --unified={context} --binary --no-ext-diff --no-textconv --no-color --output");
+        let flags = format!(
+            "diff-tree --unified={context} --binary --no-ext-diff --no-textconv --no-color --output"
+        );
         let command = self.git_with(&flags);
-        finish(command.arg(file).args([from.to_string(), to.to_string()]), "diff-tree").map(drop)
+        finish(
+            command.arg(file).args([from.to_string(), to.to_string()]),
+            "diff-tree",
+        )
+        .map(drop)
     }
 
     pub fn patch(&self, from: TreeId, to: TreeId) -> Result<String> {
         let command = self.git_with("diff-tree --patch --no-ext-diff --no-textconv --no-color");
-        finish(command.args([from.to_string(), to.to_string()]), "diff-tree")
+        finish(
+            command.args([from.to_string(), to.to_string()]),
+            "diff-tree",
+        )
     }
 }

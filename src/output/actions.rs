@@ -10,20 +10,38 @@ fn message(text: &str) -> String {
 }
 
 fn property(text: &str) -> String {
-    message(&one_line(text)).replace(':', "%3A").replace(',', "%2C")
+    message(&one_line(text))
+        .replace(':', "%3A")
+        .replace(',', "%2C")
 }
 
 pub fn annotations(summary: &Summary) -> String {
     let mut text = String::new();
-    for shown in summary.findings.iter().filter(|shown| shown.status == Status::Open) {
+    for shown in summary
+        .findings
+        .iter()
+        .filter(|shown| shown.status == Status::Open)
+    {
         let finding = &shown.finding;
         let level = if shown.blocks() { "error" } else { "warning" };
         let place = match &finding.path {
-            Some(path) => format!("file={},line={},", property(&path.to_string()), finding.line.unwrap_or(1)),
+            Some(path) => format!(
+                "file={},line={},",
+                property(&path.to_string()),
+                finding.line.unwrap_or(1)
+            ),
             None => String::new(),
         };
-        let said = Vec::from_iter([finding.scenario.clone()].into_iter().chain(super::finding::repro(shown)));
-        text += &format!("::{level} {place}title={}::{}\n", property(&finding.title), message(&said.join("\n")));
+        let said = Vec::from_iter(
+            [finding.scenario.clone()]
+                .into_iter()
+                .chain(super::finding::repro(shown)),
+        );
+        text += &format!(
+            "::{level} {place}title={}::{}\n",
+            property(&finding.title),
+            message(&said.join("\n"))
+        );
     }
     let verdict = &summary.judgement.verdict;
     if !verdict.is_signed_off() {

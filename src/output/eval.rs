@@ -9,16 +9,33 @@ use crate::commands::eval::score::{Rate, Stages};
 use crate::commands::eval::{Evaluation, Row};
 
 fn cells(case: &Case, middle: String) -> Vec<String> {
-    vec![format!("{:.7}", case.commit), case.label.to_string(), middle, visible(&clip(&case.subject, 60)).into_owned()]
+    vec![
+        format!("{:.7}", case.commit),
+        case.label.to_string(),
+        middle,
+        visible(&clip(&case.subject, 60)).into_owned(),
+    ]
 }
 
 pub fn cases(cases: &[Case]) -> String {
-    table(&cases.iter().map(|case| cells(case, count(case.lines, "line"))).collect::<Vec<_>>(), "")
+    table(
+        &cases
+            .iter()
+            .map(|case| cells(case, count(case.lines, "line")))
+            .collect::<Vec<_>>(),
+        "",
+    )
 }
 
 fn result(row: &Row) -> &'static str {
-    let Some(flagged) = &row.result.flagged else { return "unfinished" };
-    match (row.case.label, flagged.before_verification, flagged.after_verification) {
+    let Some(flagged) = &row.result.flagged else {
+        return "unfinished";
+    };
+    match (
+        row.case.label,
+        flagged.before_verification,
+        flagged.after_verification,
+    ) {
         (Label::Planted, _, true) => "found",
         (Label::Planted, true, false) => "found, then refuted",
         (Label::Planted, false, false) => "missed",
@@ -29,19 +46,45 @@ fn result(row: &Row) -> &'static str {
 }
 
 fn cell(rate: Option<&Rate>) -> String {
-    rate.map_or("no cases".into(), |Rate { count, of, share, low, high }| {
-        format!("{count} of {of}, {:.0}% ({:.0}-{:.0}%)", share * 100.0, low * 100.0, high * 100.0)
-    })
+    rate.map_or(
+        "no cases".into(),
+        |Rate {
+             count,
+             of,
+             share,
+             low,
+             high,
+         }| {
+            format!(
+                "{count} of {of}, {:.0}% ({:.0}-{:.0}%)",
+                share * 100.0,
+                low * 100.0,
+                high * 100.0
+            )
+        },
+    )
 }
 
 fn rates(name: &str, stages: &Stages<Option<Rate>>) -> Vec<String> {
-    vec![name.into(), cell(stages.before_verification.as_ref()), cell(stages.after_verification.as_ref())]
+    vec![
+        name.into(),
+        cell(stages.before_verification.as_ref()),
+        cell(stages.after_verification.as_ref()),
+    ]
 }
 
 pub fn text(evaluation: &Evaluation) -> String {
-    let rows: Vec<_> = evaluation.cases.iter().map(|row| cells(&row.case, result(row).into())).collect();
+    let rows: Vec<_> = evaluation
+        .cases
+        .iter()
+        .map(|row| cells(&row.case, result(row).into()))
+        .collect();
     let mut figures = [
-        vec![evaluation.reviewers.join(", "), "before verification".into(), "after verification".into()],
+        vec![
+            evaluation.reviewers.join(", "),
+            "before verification".into(),
+            "after verification".into(),
+        ],
         rates("recall", &evaluation.recall),
         rates("false blocks", &evaluation.false_blocks),
     ];
@@ -53,11 +96,26 @@ pub fn text(evaluation: &Evaluation) -> String {
     let ran = evaluation
         .ran
         .as_ref()
-        .map(|ran| format!("Blocking findings that a command has shown: {}.\n", cell(Some(ran))))
+        .map(|ran| {
+            format!(
+                "Blocking findings that a command has shown: {}.\n",
+                cell(Some(ran))
+            )
+        })
         .unwrap_or_default();
-    let errors: BTreeSet<_> = evaluation.cases.iter().filter_map(|row| row.result.error.as_ref()).collect();
-    let errors: String = errors.iter().map(|error| labelled(WARY, "unfinished, so not counted", error)).collect();
+    let errors: BTreeSet<_> = evaluation
+        .cases
+        .iter()
+        .filter_map(|row| row.result.error.as_ref())
+        .collect();
+    let errors: String = errors
+        .iter()
+        .map(|error| labelled(WARY, "unfinished, so not counted", error))
+        .collect();
     let rows = table(&rows, "");
     let figures = table(&figures, "");
-    format!("{rows}\n{figures}\n{ran}In brackets: 95% Wilson intervals. Cost: {}.\n{errors}", evaluation.cost)
+    format!(
+        "{rows}\n{figures}\n{ran}In brackets: 95% Wilson intervals. Cost: {}.\n{errors}",
+        evaluation.cost
+    )
 }

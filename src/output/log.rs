@@ -15,7 +15,11 @@ pub fn text(records: &[Rc<Record>]) -> String {
     if rows.is_empty() {
         return "Nothing has been recorded yet.\n".into();
     }
-    format!("{}\nIn all: {}\n", table(&rows, ""), Cost::from_iter(records.iter().flat_map(|record| record.calls())))
+    format!(
+        "{}\nIn all: {}\n",
+        table(&rows, ""),
+        Cost::from_iter(records.iter().flat_map(|record| record.calls()))
+    )
 }
 
 fn row(record: &Record) -> Option<Vec<String>> {
@@ -23,30 +27,74 @@ fn row(record: &Record) -> Option<Vec<String>> {
     let (kind, detail) = match &record.event.fact {
         Fact::Report(report) if report.findings.is_empty() => return None,
         Fact::Report(report) => {
-            let ids: Vec<String> = report.findings.iter().map(|finding| finding.id.short()).collect();
-            ("report".into(), format!("{} raised {}: {}", report.agent, count(ids.len(), "finding"), ids.join(" ")))
+            let ids: Vec<String> = report
+                .findings
+                .iter()
+                .map(|finding| finding.id.short())
+                .collect();
+            (
+                "report".into(),
+                format!(
+                    "{} raised {}: {}",
+                    report.agent,
+                    count(ids.len(), "finding"),
+                    ids.join(" ")
+                ),
+            )
         }
         Fact::Pass(pass) => {
-            let scope = pass.scope.clone().unwrap_or_else(|| range(pass.span.base, commit));
+            let scope = pass
+                .scope
+                .clone()
+                .unwrap_or_else(|| range(pass.span.base, commit));
             let agents = pass.agents.join(" and ");
             let open = pass.open.len();
             let cost = Cost::from_iter(&pass.calls);
-            let detail = format!("{scope}, cycle {}, {}, {agents}, {open} open; {cost}", pass.cycle, pass.assurance);
+            let detail = format!(
+                "{scope}, cycle {}, {}, {agents}, {open} open; {cost}",
+                pass.cycle, pass.assurance
+            );
             (format!("pass {}", pass.number), detail)
         }
         Fact::Run(run) if run.runs.is_empty() => return None,
-        Fact::Run(run) => ("repro".into(), format!("{}: {}", run.finding.short(), run.runs.iter().join(" "))),
-        Fact::Ruling(ruling) => ("ruling".into(), format!("{}: {}", ruling.finding.short(), finding::ruling(ruling))),
+        Fact::Run(run) => (
+            "repro".into(),
+            format!("{}: {}", run.finding.short(), run.runs.iter().join(" ")),
+        ),
+        Fact::Ruling(ruling) => (
+            "ruling".into(),
+            format!("{}: {}", ruling.finding.short(), finding::ruling(ruling)),
+        ),
         Fact::SignOff(sign_off) => (
             "sign-off".into(),
-            format!("{} by {}: {}", range(sign_off.span.base, commit), sign_off.owner.name, sign_off.reason),
+            format!(
+                "{} by {}: {}",
+                range(sign_off.span.base, commit),
+                sign_off.owner.name,
+                sign_off.reason
+            ),
         ),
         Fact::Spend(spend) => ("calls".into(), Cost::from_iter(&spend.calls).to_string()),
-        Fact::Grant(grant) => ("grant".into(), format!("one more round, by {}: {}", grant.owner.name, grant.reason)),
-        Fact::Attempt(attempt) => ("fix".into(), format!("{} {}: {}", attempt.status, attempt.target, attempt.summary)),
-        Fact::Carry(carry) => ("carry".into(), format!("from {}", range(carry.source.base, carry.source.head))),
+        Fact::Grant(grant) => (
+            "grant".into(),
+            format!("one more round, by {}: {}", grant.owner.name, grant.reason),
+        ),
+        Fact::Attempt(attempt) => (
+            "fix".into(),
+            format!("{} {}: {}", attempt.status, attempt.target, attempt.summary),
+        ),
+        Fact::Carry(carry) => (
+            "carry".into(),
+            format!("from {}", range(carry.source.base, carry.source.head)),
+        ),
     };
     let when = one_line(&record.event.at.replace('T', " "));
     let story = one_line(record.story().unwrap_or_default());
-    Some(vec![paint(DIM, when), format!("{commit:.7}"), story, kind, clip_line(&detail, 140)])
+    Some(vec![
+        paint(DIM, when),
+        format!("{commit:.7}"),
+        story,
+        kind,
+        clip_line(&detail, 140),
+    ])
 }

@@ -17,25 +17,50 @@ pub fn text(preview: &Preview) -> String {
     {
         row("range", range(preview.base, head));
         let none = "none; only the built-in checks would run";
-        row("reviewer", if preview.reviewers.is_empty() { none.into() } else { preview.reviewers.join(", ") });
+        row(
+            "reviewer",
+            if preview.reviewers.is_empty() {
+                none.into()
+            } else {
+                preview.reviewers.join(", ")
+            },
+        );
         row("shown", count(preview.coverage.reviewed.len(), "file"));
     }
-    row("skipped", some_of(preview.coverage.skipped.iter().map(|file| &file.path), 8));
+    row(
+        "skipped",
+        some_of(preview.coverage.skipped.iter().map(|file| &file.path), 8),
+    );
     for gap in &preview.gaps {
         row("gap", gap.text.clone());
     }
     if !preview.briefs.is_empty() {
         let kilobytes = preview.briefs.iter().sum::<usize>().div_ceil(1000);
         let briefs = count(preview.briefs.len(), "brief");
-        row("sent", format!("{briefs}, {kilobytes} kB, about {} tokens", preview.estimated_tokens));
+        row(
+            "sent",
+            format!(
+                "{briefs}, {kilobytes} kB, about {} tokens",
+                preview.estimated_tokens
+            ),
+        );
     }
     if preview.rechecks > 0 {
         row("checked again", count(preview.rechecks, "open finding"));
     }
-    row("limit", preview.over_limit.map(|limit| format!("it would stop at limits.{limit}")).unwrap_or_default());
+    row(
+        "limit",
+        preview
+            .over_limit
+            .map(|limit| format!("it would stop at limits.{limit}"))
+            .unwrap_or_default(),
+    );
     if rows.is_empty() {
         return "There is nothing to review.\n".into();
     }
     let calls = count(preview.calls, "call");
-    format!("A review would make {calls}, if it finds nothing. None was made.\n\n{}", table(&rows, "  "))
+    format!(
+        "A review would make {calls}, if it finds nothing. None was made.\n\n{}",
+        table(&rows, "  ")
+    )
 }

@@ -15,27 +15,46 @@ pub fn text(refusal: &Refusal, next: &Next) -> String {
     let Refusal { name, .. } = refusal;
     let headline = |why: &str| match refusal.enforced {
         true => labelled(BAD, "error", &format!("push of {name} refused: {why}")),
-        false => labelled(WARY, "warning", &format!("push of {name} goes through only because {WARN_MODE}: {why}")),
+        false => labelled(
+            WARY,
+            "warning",
+            &format!("push of {name} goes through only because {WARN_MODE}: {why}"),
+        ),
     };
     let outright = |why: &str, advice: String| headline(why) + &advice + &next_line(next);
     let judged = match &refusal.cause {
         Cause::Verdict(judged) => judged,
         Cause::SecretInTag(tag) => return outright(&tag.gap.text, indented(&advice_on(tag), "")),
         Cause::OwnRef { .. } => {
-            return outright("it is this clone's own, and may hold commits that were rewritten away", String::new());
+            return outright(
+                "it is this clone's own, and may hold commits that were rewritten away",
+                String::new(),
+            );
         }
         Cause::LostRecords { commits } => {
             let commits = count(*commits, "commit");
-            let why = format!("records are only added to, and it would drop lines from the notes of {commits}");
+            let why = format!(
+                "records are only added to, and it would drop lines from the notes of {commits}"
+            );
             return outright(&why, String::new());
         }
     };
     let judgement = &judged.judgement;
     let verdict = &judgement.verdict;
-    let findings: Vec<_> =
-        verdict.blocking().take(MOST_FINDINGS).map(|state| finding::row(&state.finding, Status::Open)).collect();
-    let gaps = verdict.open_gaps().map(|gap| indented(&format!("Gap {}: {}", gap.id.short(), gap.text), "  "));
-    let notes = gaps.chain(verdict.objections.iter().map(|objection| indented(&sentence(objection), "  ")));
+    let findings: Vec<_> = verdict
+        .blocking()
+        .take(MOST_FINDINGS)
+        .map(|state| finding::row(&state.finding, Status::Open))
+        .collect();
+    let gaps = verdict
+        .open_gaps()
+        .map(|gap| indented(&format!("Gap {}: {}", gap.id.short(), gap.text), "  "));
+    let notes = gaps.chain(
+        verdict
+            .objections
+            .iter()
+            .map(|objection| indented(&sentence(objection), "  ")),
+    );
     let mut reasons = Vec::new();
     if !verdict.is_signed_off() {
         reasons.push(why(verdict));
@@ -43,10 +62,18 @@ pub fn text(refusal: &Refusal, next: &Next) -> String {
     if judged.unaudited {
         reasons.push(unaudited(verdict.head));
     }
-    let mut blocks = vec![headline(&reasons.join(", and ")), chain(judgement), table(&findings, "  "), notes.collect()];
+    let mut blocks = vec![
+        headline(&reasons.join(", and ")),
+        chain(judgement),
+        table(&findings, "  "),
+        notes.collect(),
+    ];
     blocks.push(super::board::running(&judged.running));
     let advice = match judged.fix_beyond_its_tag {
-        Some(fix) => indented(&format!("It has a proven fix, {fix:.12}. Tag that commit instead, or a later one."), ""),
+        Some(fix) => indented(
+            &format!("It has a proven fix, {fix:.12}. Tag that commit instead, or a later one."),
+            "",
+        ),
         None => choices(verdict),
     };
     blocks.push(advice + &next_line(next));
@@ -55,7 +82,11 @@ pub fn text(refusal: &Refusal, next: &Next) -> String {
 }
 
 pub fn advice_on(tag: &SecretTag) -> String {
-    let sync = if tag.is_on_a_server { ", and then run `git redteam sync`" } else { "" };
+    let sync = if tag.is_on_a_server {
+        ", and then run `git redteam sync`"
+    } else {
+        ""
+    };
     format!(
         "Write the tag again without it. If it is no secret, the owner can let it through with \
          `git redteam accept {} --reason TEXT`{sync}.",

@@ -26,29 +26,53 @@ pub fn text(summary: &Summary, detail: Detail) -> String {
 
 /// With a `note` of the caller's above the next step.
 pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
-    let in_full =
-        |status| detail == Detail::All || (detail == Detail::Open && matches!(status, Status::Open | Status::Refuted));
-    let (full, brief): (Vec<_>, Vec<_>) = summary.findings.iter().partition(|shown| in_full(shown.status));
+    let in_full = |status| {
+        detail == Detail::All
+            || (detail == Detail::Open && matches!(status, Status::Open | Status::Refuted))
+    };
+    let (full, brief): (Vec<_>, Vec<_>) = summary
+        .findings
+        .iter()
+        .partition(|shown| in_full(shown.status));
     let mut blocks: Vec<String> = full.into_iter().map(finding::in_full).collect();
-    blocks.extend(summary.gaps.iter().filter(|gap| gap.status != Status::Fixed).map(finding::gap));
+    blocks.extend(
+        summary
+            .gaps
+            .iter()
+            .filter(|gap| gap.status != Status::Fixed)
+            .map(finding::gap),
+    );
     blocks.push(headline(summary));
     if !matches!(summary.of, Reviewed::Documents(_)) {
         blocks.push(chain(&summary.judgement));
     }
-    blocks.push(table(&brief.iter().map(|shown| finding::row(&shown.finding, shown.status)).collect::<Vec<_>>(), "  "));
+    blocks.push(table(
+        &brief
+            .iter()
+            .map(|shown| finding::row(&shown.finding, shown.status))
+            .collect::<Vec<_>>(),
+        "  ",
+    ));
 
-    blocks.extend([notes(summary, if detail == Detail::All { usize::MAX } else { 8 }), note]);
+    blocks.extend([
+        notes(summary, if detail == Detail::All { usize::MAX } else { 8 }),
+        note,
+    ]);
 
     let advice = match (summary.outcome(), summary.reason()) {
         (Outcome::Deferred, Some(Reason::NoReviewer)) => indented(NO_REVIEWER, ""),
         (Outcome::Deferred, Some(Reason::Assurance)) => indented(TOO_WEAK, ""),
-        (_, Some(Reason::Signature)) => {
-            indented("Sign with a key that the published policy allows: git's user.signingkey names yours.", "")
-        }
+        (_, Some(Reason::Signature)) => indented(
+            "Sign with a key that the published policy allows: git's user.signingkey names yours.",
+            "",
+        ),
         (_, Some(Reason::Waiting | Reason::Tests)) => String::new(),
-        (_, Some(Reason::Loop(Stop::RoundCap | Stop::Stagnation | Stop::Regression | Stop::Contested))) => {
-            choices(&summary.judgement.verdict) + &indented(GRANT, "")
-        }
+        (
+            _,
+            Some(Reason::Loop(
+                Stop::RoundCap | Stop::Stagnation | Stop::Regression | Stop::Contested,
+            )),
+        ) => choices(&summary.judgement.verdict) + &indented(GRANT, ""),
         (_, Some(Reason::Budget)) => indented(OVER_BUDGET, ""),
         (outcome, _) => match (&summary.of, outcome, &summary.review_for_trunk) {
             (Reviewed::Uncommitted { .. }, Outcome::Blocked, _) => {
@@ -66,31 +90,62 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
 }
 
 fn notes(summary: &Summary, most_skipped: usize) -> String {
-    let Summary { coverage, cost, story_cost, .. } = summary;
-    let mut notes = Vec::from_iter(summary.objections.iter().map(|objection| sentence(objection)));
+    let Summary {
+        coverage,
+        cost,
+        story_cost,
+        ..
+    } = summary;
+    let mut notes = Vec::from_iter(
+        summary
+            .objections
+            .iter()
+            .map(|objection| sentence(objection)),
+    );
     if !coverage.skipped.is_empty() {
-        notes.push(format!("Skipped: {}", some_of(&coverage.skipped, most_skipped)));
+        notes.push(format!(
+            "Skipped: {}",
+            some_of(&coverage.skipped, most_skipped)
+        ));
     }
-    notes.extend(summary.unchecked.iter().map(|text| format!("The reviewer could not check: {text}")));
+    notes.extend(
+        summary
+            .unchecked
+            .iter()
+            .map(|text| format!("The reviewer could not check: {text}")),
+    );
     notes.extend(summary.tests.iter().map(|tests| format!("Tests: {tests}.")));
-    notes.extend(summary.no_runner.iter().map(|why| format!("The agents could run no command, and only read: {why}.")));
+    notes.extend(
+        summary
+            .no_runner
+            .iter()
+            .map(|why| format!("The agents could run no command, and only read: {why}.")),
+    );
     if cost.calls > 0 {
-        let whole = (story_cost.calls > cost.calls).then(|| format!(" The story so far: {story_cost}."));
+        let whole =
+            (story_cost.calls > cost.calls).then(|| format!(" The story so far: {story_cost}."));
         notes.push(format!("Cost: {cost}.{}", whole.unwrap_or_default()));
     }
     let mut text: String = notes.iter().map(|note| indented(note, "  ")).collect();
-    text.extend(summary.pass_file.iter().map(|path| file_line("Pass file", path)));
+    text.extend(
+        summary
+            .pass_file
+            .iter()
+            .map(|path| file_line("Pass file", path)),
+    );
     text
 }
 
 pub fn file_line(name: &str, path: &Path) -> String {
-    format!("  {}\n", paint(DIM, one_line(&format!("{name}: {}", path.display()))))
+    format!(
+        "  {}\n",
+        paint(DIM, one_line(&format!("{name}: {}", path.display())))
+    )
 }
 
 const NO_REVIEWER: &str = "Install an agent CLI such as claude, or name one of your [agents] in roles.adversary. Or decide as the owner: vouch for \
     the commit with `git redteam sign-off --reason TEXT`, or settle for the built-in checks with `git redteam init --reviewer builtin`.";
-const OVER_BUDGET: &str =
-    "What was found is kept, and another run goes on from there. The limits are in your config, under [limits].";
+const OVER_BUDGET: &str = "What was found is kept, and another run goes on from there. The limits are in your config, under [limits].";
 const ON_DOCUMENTS: &str = "The owner can call a finding false with `git redteam dismiss ID --reason TEXT`, or live with a \
     major one or a gap with `git redteam accept ID --reason TEXT`.";
 const GRANT: &str = "The owner can allow one more round with `git redteam grant --reason TEXT`.";
@@ -101,35 +156,70 @@ fn headline(summary: &Summary) -> String {
     let basis = summary.basis;
     let is_reviewed = matches!(basis, Some(Basis::Reviewed(_)));
     let (style, word, rest) = match (summary.outcome(), &summary.of) {
-        (Outcome::SignedOff, Reviewed::Uncommitted { concludes_a_merge: true }) if is_reviewed => {
-            (GOOD, "signed off", "commit this merge; if you resolved conflicts, review that commit once more".into())
-        }
-        (Outcome::SignedOff, Reviewed::Uncommitted { .. }) if is_reviewed => {
-            (GOOD, "signed off", "commit this as it is, and it needs no further review".into())
-        }
+        (
+            Outcome::SignedOff,
+            Reviewed::Uncommitted {
+                concludes_a_merge: true,
+            },
+        ) if is_reviewed => (
+            GOOD,
+            "signed off",
+            "commit this merge; if you resolved conflicts, review that commit once more".into(),
+        ),
+        (Outcome::SignedOff, Reviewed::Uncommitted { .. }) if is_reviewed => (
+            GOOD,
+            "signed off",
+            "commit this as it is, and it needs no further review".into(),
+        ),
         (Outcome::SignedOff, _) => {
             let (word, rest) = passed(verdict, basis);
             (if is_reviewed { GOOD } else { WARY }, word, rest)
         }
-        (Outcome::Escalated, _) => (WARY, "escalated", one_line(summary.message.as_deref().unwrap_or_default())),
-        (Outcome::Deferred, _) if summary.message.is_some() => {
-            (WARY, "deferred", summary.message.clone().unwrap_or_default())
-        }
-        (Outcome::Clean, Reviewed::Documents(_)) => {
-            (GOOD, "clean", "nothing that blocks is open in the documents; this signs no code off".into())
-        }
-        (Outcome::Blocked, Reviewed::Documents(_)) => {
-            (BAD, "blocked", "the documents have open findings or gaps; edit them, then review them again".into())
-        }
-        (Outcome::Clean, _) if summary.pass.is_none() => {
-            (WARY, "clean", format!("nothing is open, but {}", why(verdict)))
-        }
-        (Outcome::Clean, _) => (WARY, "clean", format!("this pass found nothing that blocks, but {}", why(verdict))),
-        (Outcome::Deferred, _) if summary.pass.is_none() => {
-            (WARY, "deferred", "the built-in checks found nothing, but there is no reviewer".into())
-        }
-        (Outcome::Deferred, _) => (WARY, "deferred", "this pass found nothing that blocks, but does not count".into()),
-        (Outcome::Blocked, _) => (BAD, "blocked", summary.message.clone().unwrap_or_else(|| why(verdict))),
+        (Outcome::Escalated, _) => (
+            WARY,
+            "escalated",
+            one_line(summary.message.as_deref().unwrap_or_default()),
+        ),
+        (Outcome::Deferred, _) if summary.message.is_some() => (
+            WARY,
+            "deferred",
+            summary.message.clone().unwrap_or_default(),
+        ),
+        (Outcome::Clean, Reviewed::Documents(_)) => (
+            GOOD,
+            "clean",
+            "nothing that blocks is open in the documents; this signs no code off".into(),
+        ),
+        (Outcome::Blocked, Reviewed::Documents(_)) => (
+            BAD,
+            "blocked",
+            "the documents have open findings or gaps; edit them, then review them again".into(),
+        ),
+        (Outcome::Clean, _) if summary.pass.is_none() => (
+            WARY,
+            "clean",
+            format!("nothing is open, but {}", why(verdict)),
+        ),
+        (Outcome::Clean, _) => (
+            WARY,
+            "clean",
+            format!("this pass found nothing that blocks, but {}", why(verdict)),
+        ),
+        (Outcome::Deferred, _) if summary.pass.is_none() => (
+            WARY,
+            "deferred",
+            "the built-in checks found nothing, but there is no reviewer".into(),
+        ),
+        (Outcome::Deferred, _) => (
+            WARY,
+            "deferred",
+            "this pass found nothing that blocks, but does not count".into(),
+        ),
+        (Outcome::Blocked, _) => (
+            BAD,
+            "blocked",
+            summary.message.clone().unwrap_or_else(|| why(verdict)),
+        ),
     };
     labelled(style, word, &rest)
 }
@@ -138,19 +228,26 @@ fn headline(summary: &Summary) -> String {
 pub fn passed(verdict: &Verdict, basis: Option<Basis>) -> (&'static str, String) {
     let head = verdict.head;
     match basis {
-        Some(Basis::Reviewed(assurance)) if verdict.range.commits.is_empty() => {
-            ("signed off", format!("{head:.7} was reviewed, and is published already (assurance: {assurance})"))
-        }
-        Some(Basis::Reviewed(assurance)) => ("signed off", format!("{head:.7} may be pushed (assurance: {assurance})")),
-        Some(Basis::PartlyReviewed) | None => {
-            ("partly reviewed", format!("{head:.7} is published already, but its reviews do not add up to a sign-off"))
-        }
+        Some(Basis::Reviewed(assurance)) if verdict.range.commits.is_empty() => (
+            "signed off",
+            format!("{head:.7} was reviewed, and is published already (assurance: {assurance})"),
+        ),
+        Some(Basis::Reviewed(assurance)) => (
+            "signed off",
+            format!("{head:.7} may be pushed (assurance: {assurance})"),
+        ),
+        Some(Basis::PartlyReviewed) | None => (
+            "partly reviewed",
+            format!("{head:.7} is published already, but its reviews do not add up to a sign-off"),
+        ),
         Some(Basis::Nothing(reason)) => {
             let why = match reason {
                 NothingReviewed::Uncommitted => {
                     "is published already, and the changes since are not committed; commit them first"
                 }
-                NothingReviewed::Published => "is published already, and no review of it is on record",
+                NothingReviewed::Published => {
+                    "is published already, and no review of it is on record"
+                }
                 NothingReviewed::NothingToRead => {
                     "may be pushed, since it adds nothing for a reviewer to read to what is published"
                 }
@@ -162,21 +259,42 @@ pub fn passed(verdict: &Verdict, basis: Option<Basis>) -> (&'static str, String)
 
 /// Why a commit is not signed off, in one clause.
 pub fn why(verdict: &Verdict) -> String {
-    let of = |severity| verdict.blocking().filter(|state| state.finding.severity == severity).count();
+    let of = |severity| {
+        verdict
+            .blocking()
+            .filter(|state| state.finding.severity == severity)
+            .count()
+    };
     let counts = [
         (of(Severity::Critical), "critical finding"),
         (of(Severity::Major), "major finding"),
         (verdict.open_gaps().count(), "gap"),
     ];
-    let open: Vec<String> = counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| count(*n, what)).collect();
-    let verb = if counts.iter().map(|(n, _)| n).sum::<usize>() == 1 { "is" } else { "are" };
+    let open: Vec<String> = counts
+        .iter()
+        .filter(|(n, _)| *n > 0)
+        .map(|(n, what)| count(*n, what))
+        .collect();
+    let verb = if counts.iter().map(|(n, _)| n).sum::<usize>() == 1 {
+        "is"
+    } else {
+        "are"
+    };
     let open = (!open.is_empty()).then(|| format!("{} {verb} open", open.join(" and ")));
-    let uncovered = (!verdict.is_covered()).then(|| match (verdict.unreviewed.len(), verdict.range.commits.len()) {
-        (1, 1) => "1 commit has no sign-off".to_owned(),
-        (some, all) if some == all => format!("{all} commits have no sign-off"),
-        (some, all) => format!("{some} of {all} commits {} no sign-off", if some == 1 { "has" } else { "have" }),
+    let uncovered = (!verdict.is_covered()).then(|| {
+        match (verdict.unreviewed.len(), verdict.range.commits.len()) {
+            (1, 1) => "1 commit has no sign-off".to_owned(),
+            (some, all) if some == all => format!("{all} commits have no sign-off"),
+            (some, all) => format!(
+                "{some} of {all} commits {} no sign-off",
+                if some == 1 { "has" } else { "have" }
+            ),
+        }
     });
-    open.into_iter().chain(uncovered).collect::<Vec<_>>().join(", and ")
+    open.into_iter()
+        .chain(uncovered)
+        .collect::<Vec<_>>()
+        .join(", and ")
 }
 
 pub fn unaudited(head: CommitId) -> String {
@@ -184,7 +302,10 @@ pub fn unaudited(head: CommitId) -> String {
 }
 
 pub fn range(base: Option<CommitId>, head: CommitId) -> String {
-    base.map_or_else(|| format!("(root)..{head:.7}"), |base| format!("{base:.7}..{head:.7}"))
+    base.map_or_else(
+        || format!("(root)..{head:.7}"),
+        |base| format!("{base:.7}..{head:.7}"),
+    )
 }
 
 /// A row for each link, and one for what is left.
@@ -193,23 +314,42 @@ pub fn chain(judgement: &Judgement) -> String {
     let verdict = &judgement.verdict;
     let row = |link: ShownLink| {
         let reviews = one_line(&some_of(&link.reviews, 1));
-        let reviews = link.assurance.map_or("nothing for a reviewer to read".into(), |own| format!("{own}, {reviews}"));
+        let reviews = link
+            .assurance
+            .map_or("nothing for a reviewer to read".into(), |own| {
+                format!("{own}, {reviews}")
+            });
         let (word, detail) = match (link.kind, link.carried_from) {
-            (_, Some(source)) => ("carried", format!("from {}: {reviews}", range(source.base, source.head))),
+            (_, Some(source)) => (
+                "carried",
+                format!("from {}: {reviews}", range(source.base, source.head)),
+            ),
             (LinkKind::Merge, _) => ("carried", "a clean merge".into()),
             (LinkKind::Empty, _) => ("carried", "no change, excluded files aside".into()),
             (LinkKind::SignOff, _) => ("vouched for", reviews),
             _ => ("reviewed", reviews),
         };
-        vec![paint(GOOD, word), range(link.base, link.head), count(link.commits, "commit"), detail]
+        vec![
+            paint(GOOD, word),
+            range(link.base, link.head),
+            count(link.commits, "commit"),
+            detail,
+        ]
     };
     let earlier = verdict.chain.len().saturating_sub(MOST);
-    let mut rows: Vec<Vec<String>> =
-        verdict.chain[earlier..].iter().map(|link| row(ShownLink::of(link, judgement))).collect();
+    let mut rows: Vec<Vec<String>> = verdict.chain[earlier..]
+        .iter()
+        .map(|link| row(ShownLink::of(link, judgement)))
+        .collect();
     if !verdict.is_covered() {
         let commits = count(verdict.unreviewed.len(), "commit");
         let range = range(verdict.frontier.first().copied(), verdict.head);
-        rows.push(vec![paint(BAD, "unreviewed"), range, commits, some_of(&judgement.unreviewed_paths, 1)]);
+        rows.push(vec![
+            paint(BAD, "unreviewed"),
+            range,
+            commits,
+            some_of(&judgement.unreviewed_paths, 1),
+        ]);
     }
     let more = (earlier > 0).then(|| format!("  {}\n", paint(DIM, count(earlier, "earlier link"))));
     more.unwrap_or_default() + &table(&rows, "  ")
@@ -217,7 +357,10 @@ pub fn chain(judgement: &Judgement) -> String {
 
 /// What the person can decide. It stands above `next:`, which is for anyone and so never names these.
 pub fn choices(verdict: &Verdict) -> String {
-    let settled: Vec<_> = verdict.blocking().filter(|state| !state.recheck_due()).collect();
+    let settled: Vec<_> = verdict
+        .blocking()
+        .filter(|state| !state.recheck_due())
+        .collect();
     let mut advice = Vec::new();
     let holds_a_secret = settled.iter().any(|state| state.finding.is_a_secret());
     if holds_a_secret {
@@ -229,16 +372,24 @@ pub fn choices(verdict: &Verdict) -> String {
         advice.push("To fix it by hand: edit and commit on its branch, then review again.");
     }
     if !settled.is_empty() {
-        advice.push("The owner can call a finding false with `git redteam dismiss ID --reason TEXT`.");
+        advice.push(
+            "The owner can call a finding false with `git redteam dismiss ID --reason TEXT`.",
+        );
     }
-    if verdict.range.boundary.is_empty() && verdict.range.commits.len() > 1 && (!verdict.is_covered() || holds_a_secret)
+    if verdict.range.boundary.is_empty()
+        && verdict.range.commits.len() > 1
+        && (!verdict.is_covered() || holds_a_secret)
     {
         advice.push(
             "If this is the first push of an older project, the owner can take its history as it is with \
             `git redteam sign-off --adopt --reason TEXT`.",
         );
     }
-    if verdict.open_gaps().next().is_some() || settled.iter().any(|state| state.finding.severity == Severity::Major) {
+    if verdict.open_gaps().next().is_some()
+        || settled
+            .iter()
+            .any(|state| state.finding.severity == Severity::Major)
+    {
         advice.push("The owner can ship a major finding or a gap with `git redteam accept ID --reason TEXT`.");
     }
     advice.iter().map(|line| indented(line, "")).collect()
@@ -246,5 +397,11 @@ pub fn choices(verdict: &Verdict) -> String {
 
 pub fn sentence(clause: &str) -> String {
     let mut chars = clause.chars();
-    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).chain(['.']).collect()
+    chars
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(chars)
+        .chain(['.'])
+        .collect()
 }

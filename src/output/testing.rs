@@ -11,7 +11,13 @@ use crate::commands::testing::Tested;
 const MOST_FAILURES: usize = 20;
 
 pub fn text(tested: &Tested) -> String {
-    let Tested { passed, failed, skipped, seconds, .. } = tested;
+    let Tested {
+        passed,
+        failed,
+        skipped,
+        seconds,
+        ..
+    } = tested;
     let mut text = String::new();
     for failure in tested.failures.iter().take(MOST_FAILURES) {
         text += &format!("{}\n", one_line(&failure.id));
@@ -26,14 +32,26 @@ pub fn text(tested: &Tested) -> String {
         text += "\n";
     }
 
-    let (style, word) = if tested.outcome == Outcome::Clean { (GOOD, "passed") } else { (BAD, "failed") };
+    let (style, word) = if tested.outcome == Outcome::Clean {
+        (GOOD, "passed")
+    } else {
+        (BAD, "failed")
+    };
     let is_itemised = passed + failed + skipped > 0;
     let counts = format!(
         "of {}, {passed} passed, {failed} failed and {skipped} skipped",
         count(passed + failed + skipped, "test")
     );
-    let result = if is_itemised { counts } else { "by the exit code alone".to_owned() };
-    text += &labelled(style, word, &format!("{result}, in {seconds:.1} s at {:.7}", tested.head));
+    let result = if is_itemised {
+        counts
+    } else {
+        "by the exit code alone".to_owned()
+    };
+    text += &labelled(
+        style,
+        word,
+        &format!("{result}, in {seconds:.1} s at {:.7}", tested.head),
+    );
     if *failed == 0 && tested.exit_code != 0 {
         text += &indented(&format!("The command {}", tested.exit), "  ");
     }
@@ -50,7 +68,10 @@ pub fn text(tested: &Tested) -> String {
     }
     text += &file_line("Log", &tested.log);
     if let Some(path) = &tested.saved {
-        text += &format!("\nSaved the commands in {}\n", one_line(&path.to_string_lossy()));
+        text += &format!(
+            "\nSaved the commands in {}\n",
+            one_line(&path.to_string_lossy())
+        );
     }
     if tested.saved.is_some() && !tested.is_reviewer {
         text += &indented(
@@ -65,8 +86,26 @@ pub fn text(tested: &Tested) -> String {
 }
 
 pub fn replayed(replayed: &Replayed) -> String {
-    let Replayed { head, finding, command, exit_code, output, .. } = replayed;
-    let (style, word) = if *exit_code == 0 { (GOOD, "passed") } else { (BAD, "failed") };
-    let ending = format!("the command of finding {} exits with {exit_code} at {head:.7}", finding.short());
-    format!("{}\n\n{}", visible(format!("$ {command}\n{output}").trim_end()), labelled(style, word, &ending))
+    let Replayed {
+        head,
+        finding,
+        command,
+        exit_code,
+        output,
+        ..
+    } = replayed;
+    let (style, word) = if *exit_code == 0 {
+        (GOOD, "passed")
+    } else {
+        (BAD, "failed")
+    };
+    let ending = format!(
+        "the command of finding {} exits with {exit_code} at {head:.7}",
+        finding.short()
+    );
+    format!(
+        "{}\n\n{}",
+        visible(format!("$ {command}\n{output}").trim_end()),
+        labelled(style, word, &ending)
+    )
 }

@@ -23,12 +23,20 @@ fn table<const N: usize>(
     columns: &'static [&'static str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> Table {
-    Table { heading, columns, rows: rows.into_iter().map(Vec::from).collect() }
+    Table {
+        heading,
+        columns,
+        rows: rows.into_iter().map(Vec::from).collect(),
+    }
 }
 
 pub fn title(writeup: &Writeup) -> &'static str {
     let verdict = &writeup.summary.judgement.verdict;
-    if verdict.is_signed_off() { passed(verdict, writeup.summary.basis).0 } else { "blocked" }
+    if verdict.is_signed_off() {
+        passed(verdict, writeup.summary.basis).0
+    } else {
+        "blocked"
+    }
 }
 
 pub fn verdict(Writeup { summary, .. }: &Writeup) -> String {
@@ -40,10 +48,14 @@ pub fn verdict(Writeup { summary, .. }: &Writeup) -> String {
         Assurance::Submitted => "a caller handed in the report for some or all of it",
         Assurance::Checks => "for some or all of it, only the built-in checks ran",
     };
-    let assurance = summary.assurance.map(|own| format!(" Its assurance is {own}: {}.", meaning(own)));
+    let assurance = summary
+        .assurance
+        .map(|own| format!(" Its assurance is {own}: {}.", meaning(own)));
     let stands = match summary.basis {
         None => format!("At {head:.7}, {}.", why(verdict)),
-        Some(Basis::Reviewed(_)) if !verdict.range.commits.is_empty() => format!("{head:.7} is signed off."),
+        Some(Basis::Reviewed(_)) if !verdict.range.commits.is_empty() => {
+            format!("{head:.7} is signed off.")
+        }
         basis => return format!("{}.", passed(verdict, basis).1),
     };
     stands + &assurance.unwrap_or_default()
@@ -59,20 +71,27 @@ pub fn since(Writeup { summary, .. }: &Writeup) -> Option<String> {
     if !judgement.verdict.is_covered() {
         let paths = some_of(&judgement.unreviewed_paths, 8);
         let commits = count(summary.unreviewed.len(), "commit");
-        return Some(format!("Changed after the last review: {commits} that nobody has seen, in {paths}."));
+        return Some(format!(
+            "Changed after the last review: {commits} that nobody has seen, in {paths}."
+        ));
     }
 
     let how = match &last.how {
         How::Recorded(record) if !matches!(record.event.fact, Fact::Carry(_)) => {
             "Nothing has changed after the last review."
         }
-        How::Empty => "The last commit came after the last review, and changes nothing that is reviewed.",
+        How::Empty => {
+            "The last commit came after the last review, and changes nothing that is reviewed."
+        }
         _ => "It was rebased, squashed or merged after its review, and is exactly what that gives.",
     };
     if last.excluded.is_empty() {
         return Some(how.to_owned());
     }
-    Some(format!("{how} These excluded files differ: {}.", some_of(&last.excluded, 8)))
+    Some(format!(
+        "{how} These excluded files differ: {}.",
+        some_of(&last.excluded, 8)
+    ))
 }
 
 pub fn named(shown: &ShownFinding) -> String {
@@ -80,40 +99,98 @@ pub fn named(shown: &ShownFinding) -> String {
 }
 
 fn described(shown: &ShownFinding, last: String) -> [String; 4] {
-    [shown.finding.severity.to_string(), named(shown), shown.finding.place().to_string(), last]
+    [
+        shown.finding.severity.to_string(),
+        named(shown),
+        shown.finding.place().to_string(),
+        last,
+    ]
 }
 
 fn of_gap(gap: &ShownGap, last: String) -> [String; 4] {
-    let place = gap.path.as_ref().map(ToString::to_string).unwrap_or_default();
-    ["gap".into(), format!("{} ({})", gap.text, gap.id.short()), place, last]
+    let place = gap
+        .path
+        .as_ref()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    [
+        "gap".into(),
+        format!("{} ({})", gap.text, gap.id.short()),
+        place,
+        last,
+    ]
 }
 
 /// Findings and gaps, by how they stand.
 pub fn findings(Writeup { summary, fixes, .. }: &Writeup) -> Vec<Table> {
-    let with = |status: Status| summary.findings.iter().filter(move |shown| shown.status == status);
+    let with = |status: Status| {
+        summary
+            .findings
+            .iter()
+            .filter(move |shown| shown.status == status)
+    };
     let gaps = |status: Status| summary.gaps.iter().filter(move |gap| gap.status == status);
     let ruled = |ruling: &Option<_>| ruling.as_ref().map(finding::ruling).unwrap_or_default();
     let decided = |shown: &ShownFinding| described(shown, ruled(&shown.ruling));
 
-    let open = with(Status::Open).map(|shown| described(shown, Vec::from_iter(finding::state(shown)).join(" ")));
-    let open = open.chain(gaps(Status::Open).map(|gap| of_gap(gap, "No reviewer has seen it.".into())));
-    let debt =
-        with(Status::Accepted).map(decided).chain(gaps(Status::Accepted).map(|gap| of_gap(gap, ruled(&gap.ruling))));
+    let open = with(Status::Open)
+        .map(|shown| described(shown, Vec::from_iter(finding::state(shown)).join(" ")));
+    let open =
+        open.chain(gaps(Status::Open).map(|gap| of_gap(gap, "No reviewer has seen it.".into())));
+    let debt = with(Status::Accepted)
+        .map(decided)
+        .chain(gaps(Status::Accepted).map(|gap| of_gap(gap, ruled(&gap.ruling))));
     let by_fixer = fixes.iter().map(|attempt| {
-        let target = summary.findings.iter().find(|shown| shown.finding.id.short() == attempt.target);
-        let commit = attempt.fix.map(|commit| format!("{commit:.7}: {}", attempt.summary)).unwrap_or_default();
-        let evidence = Vec::from_iter(attempt.evidence.iter().map(|line| sentence(line.trim_end_matches('.'))));
-        [target.map_or(attempt.target.clone(), named), commit, evidence.join(" ")]
+        let target = summary
+            .findings
+            .iter()
+            .find(|shown| shown.finding.id.short() == attempt.target);
+        let commit = attempt
+            .fix
+            .map(|commit| format!("{commit:.7}: {}", attempt.summary))
+            .unwrap_or_default();
+        let evidence = Vec::from_iter(
+            attempt
+                .evidence
+                .iter()
+                .map(|line| sentence(line.trim_end_matches('.'))),
+        );
+        [
+            target.map_or(attempt.target.clone(), named),
+            commit,
+            evidence.join(" "),
+        ]
     });
-    let by_hand =
-        with(Status::Fixed).filter(|shown| fixes.iter().all(|attempt| attempt.target != shown.finding.id.short()));
+    let by_hand = with(Status::Fixed).filter(|shown| {
+        fixes
+            .iter()
+            .all(|attempt| attempt.target != shown.finding.id.short())
+    });
     let by_hand = by_hand.map(|shown| [named(shown), "by the author".into(), ruled(&shown.ruling)]);
-    let false_ones = with(Status::Dismissed).chain(with(Status::Refuted)).map(decided);
+    let false_ones = with(Status::Dismissed)
+        .chain(with(Status::Refuted))
+        .map(decided);
     let mut tables = vec![
-        table(OPEN, &["severity", "finding", "place", "what goes wrong"], open),
-        table("Accepted debt", &["severity", "finding", "place", "reason"], debt),
-        table("Fixes", &["finding", "fix", "proof"], by_fixer.chain(by_hand)),
-        table("Found to be false", &["severity", "finding", "place", "reason"], false_ones),
+        table(
+            OPEN,
+            &["severity", "finding", "place", "what goes wrong"],
+            open,
+        ),
+        table(
+            "Accepted debt",
+            &["severity", "finding", "place", "reason"],
+            debt,
+        ),
+        table(
+            "Fixes",
+            &["finding", "fix", "proof"],
+            by_fixer.chain(by_hand),
+        ),
+        table(
+            "Found to be false",
+            &["severity", "finding", "place", "reason"],
+            false_ones,
+        ),
     ];
     tables.retain(|table| !table.rows.is_empty());
     tables
@@ -121,32 +198,71 @@ pub fn findings(Writeup { summary, fixes, .. }: &Writeup) -> Vec<Table> {
 
 pub fn rounds(writeup: &Writeup) -> Table {
     let rows = writeup.rounds.iter().map(|round| {
-        let [critical, major, score] = [round.critical, round.major, round.score].map(|number| number.to_string());
-        [round.pass.to_string(), format!("{:.7}", round.head), critical, major, score]
+        let [critical, major, score] =
+            [round.critical, round.major, round.score].map(|number| number.to_string());
+        [
+            round.pass.to_string(),
+            format!("{:.7}", round.head),
+            critical,
+            major,
+            score,
+        ]
     });
-    table("Rounds", &["pass", "commit", "critical open", "major open", "score"], rows)
+    table(
+        "Rounds",
+        &["pass", "commit", "critical open", "major open", "score"],
+        rows,
+    )
 }
 
 /// How each commit is covered, and which records do not count.
 pub fn reviews(Writeup { summary, .. }: &Writeup) -> Vec<Table> {
     let verdict = &summary.judgement.verdict;
     let row = |(link, shown): (&Rc<Link>, &ShownLink)| {
-        let reasons = link.records().filter_map(|record| match &record.event.fact {
-            Fact::SignOff(sign_off) => Some(sign_off.reason.clone()),
-            _ => None,
-        });
+        let reasons = link
+            .records()
+            .filter_map(|record| match &record.event.fact {
+                Fact::SignOff(sign_off) => Some(sign_off.reason.clone()),
+                _ => None,
+            });
         let by = Vec::from_iter(shown.reviews.iter().cloned().chain(reasons)).join("; ");
-        let assurance = shown.assurance.map(|assurance| assurance.to_string()).unwrap_or_default();
-        [range(shown.base, shown.head), shown.commits.to_string(), shown.kind.to_string(), assurance, by]
+        let assurance = shown
+            .assurance
+            .map(|assurance| assurance.to_string())
+            .unwrap_or_default();
+        [
+            range(shown.base, shown.head),
+            shown.commits.to_string(),
+            shown.kind.to_string(),
+            assurance,
+            by,
+        ]
     };
     let mut links: Vec<_> = verdict.chain.iter().zip(&summary.chain).map(row).collect();
     if !verdict.is_covered() {
         let range = range(verdict.frontier.first().copied(), verdict.head);
-        links.push([range, verdict.unreviewed.len().to_string(), "nothing".into(), String::new(), String::new()]);
+        links.push([
+            range,
+            verdict.unreviewed.len().to_string(),
+            "nothing".into(),
+            String::new(),
+            String::new(),
+        ]);
     }
     let mut tables = vec![
-        table("Reviews", &["range", "commits", "covered by", "assurance", "reviewer"], links),
-        table("Records that do not count", &["why"], summary.objections.iter().map(|objection| [sentence(objection)])),
+        table(
+            "Reviews",
+            &["range", "commits", "covered by", "assurance", "reviewer"],
+            links,
+        ),
+        table(
+            "Records that do not count",
+            &["why"],
+            summary
+                .objections
+                .iter()
+                .map(|objection| [sentence(objection)]),
+        ),
     ];
     tables.retain(|table| !table.rows.is_empty());
     tables
@@ -156,11 +272,25 @@ pub fn reviews(Writeup { summary, .. }: &Writeup) -> Vec<Table> {
 pub fn coverage(Writeup { summary, .. }: &Writeup) -> (String, Vec<String>) {
     let coverage = &summary.coverage;
     let verdict = &summary.judgement.verdict;
-    let skipped = coverage.skipped.iter().map(|file| format!("Skipped: {file}"));
-    let unchecked = summary.unchecked.iter().map(|text| format!("The reviewer could not check: {text}"));
-    let gaps = verdict.gaps.iter().filter(|gap| gap.status != Status::Fixed).count();
+    let skipped = coverage
+        .skipped
+        .iter()
+        .map(|file| format!("Skipped: {file}"));
+    let unchecked = summary
+        .unchecked
+        .iter()
+        .map(|text| format!("The reviewer could not check: {text}"));
+    let gaps = verdict
+        .gaps
+        .iter()
+        .filter(|gap| gap.status != Status::Fixed)
+        .count();
     let shown = count(coverage.reviewed.len(), "file");
-    let counts = format!("{shown} reviewed, {} skipped, {}.", coverage.skipped.len(), count(gaps, "gap"));
+    let counts = format!(
+        "{shown} reviewed, {} skipped, {}.",
+        coverage.skipped.len(),
+        count(gaps, "gap")
+    );
     let tests = summary.tests.iter().map(|tests| format!("Tests: {tests}."));
     (counts, tests.chain(skipped).chain(unchecked).collect())
 }

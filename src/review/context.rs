@@ -53,19 +53,31 @@ impl Roles {
             return Err(Error::usage("roles.adversary names an agent twice")
                 .hint("to ask one model twice, give it two entries under [agents]"));
         }
-        let agents =
-            |names: &[String]| names.iter().map(|name| Agent::named(settings, name)).collect::<Result<Vec<_>>>();
+        let agents = |names: &[String]| {
+            names
+                .iter()
+                .map(|name| Agent::named(settings, name))
+                .collect::<Result<Vec<_>>>()
+        };
         let adversaries = match reviewer {
             Some(name) => vec![Agent::named(settings, name)?],
             None if names.adversary.is_empty() => Vec::from_iter(Agent::discover(settings)?),
             None => agents(&names.adversary)?,
         };
-        let advisers = if reviewer.is_some() { Vec::new() } else { agents(&names.advisory)? };
+        let advisers = if reviewer.is_some() {
+            Vec::new()
+        } else {
+            agents(&names.advisory)?
+        };
         let verifier = match &names.verifier {
             Some(name) => Some(Agent::named(settings, name)?).filter(Agent::is_model),
             None => adversaries.iter().find(|agent| agent.is_model()).cloned(),
         };
-        Ok(Self { adversaries, advisers, verifier })
+        Ok(Self {
+            adversaries,
+            advisers,
+            verifier,
+        })
     }
 
     pub fn arbiter(&self, settings: &Settings) -> Result<Option<Agent>> {
@@ -127,19 +139,33 @@ impl<'a> ReviewContext<'a> {
     }
 
     /// What an agent's commands run on, where they can run at all.
-    pub fn runs(&self, subject: &Subject, before: Option<CommitId>, base: Option<CommitId>) -> Result<Option<Runs>> {
+    pub fn runs(
+        &self,
+        subject: &Subject,
+        before: Option<CommitId>,
+        base: Option<CommitId>,
+    ) -> Result<Option<Runs>> {
         if !subject.target.is_code() {
             return Ok(None);
         }
         if self.agents_sandbox.get().is_none() {
             let sandbox = self.trials(subject)?.sandbox.clone();
             let ready = sandbox.set_up_for_agents(subject.tree()?, self.notify)?;
-            let _ = self.agents_sandbox.set(ready.map(|()| Arc::new(sandbox.into())));
+            let _ = self
+                .agents_sandbox
+                .set(ready.map(|()| Arc::new(sandbox.into())));
         }
-        let Some(Ok(sandbox)) = self.agents_sandbox.get() else { return Ok(None) };
+        let Some(Ok(sandbox)) = self.agents_sandbox.get() else {
+            return Ok(None);
+        };
         let history = &subject.gate.history;
         let before = history.tree_of(before)?;
-        Ok(Some(Runs { sandbox: sandbox.clone(), before, base: history.tree_of(base)?, hides_history: false }))
+        Ok(Some(Runs {
+            sandbox: sandbox.clone(),
+            before,
+            base: history.tree_of(base)?,
+            hides_history: false,
+        }))
     }
 
     /// The code before the change. A range that reaches into what the trunk has starts where it was asked to.
@@ -184,14 +210,21 @@ impl<'a> ReviewContext<'a> {
 
     /// The right to a pass file with this number, or else the next.
     pub fn reserve(&self, subject: &Subject, number: Option<u32>) -> Result<Reservation> {
-        self.cycles.reserve(&self.cycle, number, &subject.identity.story, subject.head())
+        self.cycles
+            .reserve(&self.cycle, number, &subject.identity.story, subject.head())
     }
 
     /// Calls that no pass has taken were paid for all the same.
     pub fn record_spend(&self, subject: &Subject) -> Result<()> {
         let calls = self.dispatcher.take_calls();
         if !calls.is_empty() {
-            subject.record(Fact::Spend(Spend { story: subject.identity.story.clone(), calls }), Vec::new())?;
+            subject.record(
+                Fact::Spend(Spend {
+                    story: subject.identity.story.clone(),
+                    calls,
+                }),
+                Vec::new(),
+            )?;
         }
         Ok(())
     }
@@ -206,7 +239,16 @@ impl Subject {
             SetupOn::Base => published,
             SetupOn::Change => Some(self.authors_commit()?),
         };
-        Sandbox::new(gate.repo(), settings, test, Commits { head: self.head(), published, setup })
+        Sandbox::new(
+            gate.repo(),
+            settings,
+            test,
+            Commits {
+                head: self.head(),
+                published,
+                setup,
+            },
+        )
     }
 
     /// The latest commit that no fixer has made.

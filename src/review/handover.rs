@@ -18,7 +18,11 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub fn start<'a>(subject: &Subject, mut options: Options, notify: &'a dyn Notify) -> Result<ReviewContext<'a>> {
+pub fn start<'a>(
+    subject: &Subject,
+    mut options: Options,
+    notify: &'a dyn Notify,
+) -> Result<ReviewContext<'a>> {
     let identity = &subject.identity;
     options.reviewer = Some(AgentKind::Caller.name().into());
     // A name such as `main` may have moved by the time that the report comes.
@@ -28,8 +32,15 @@ pub fn start<'a>(subject: &Subject, mut options: Options, notify: &'a dyn Notify
         options.scope = Some(Scope::DiffFrom(base.to_string()));
     }
     let documents = match subject.target.clone() {
-        Target::Documents(documents) if let Scope::Documents(name, paths) = documents.scope.clone() => {
-            Some(StoredDocuments { commit: identity.head, name, paths, again: documents.again })
+        Target::Documents(documents)
+            if let Scope::Documents(name, paths) = documents.scope.clone() =>
+        {
+            Some(StoredDocuments {
+                commit: identity.head,
+                name,
+                paths,
+                again: documents.again,
+            })
         }
         _ => None,
     };
@@ -50,13 +61,18 @@ pub fn start<'a>(subject: &Subject, mut options: Options, notify: &'a dyn Notify
 }
 
 /// The review that `said` is a report for, found by its ticket.
-pub fn resume<'a>(here: &Repo, said: String, notify: &'a dyn Notify) -> Result<(ReviewContext<'a>, Subject)> {
+pub fn resume<'a>(
+    here: &Repo,
+    said: String,
+    notify: &'a dyn Notify,
+) -> Result<(ReviewContext<'a>, Subject)> {
     let invalid = |why| {
         Error::new(Kind::Agent, format!("that is no valid report: {why}"))
             .hint("submit the JSON object that the brief asks for")
     };
     let (ticket, mut subject) = find(here, &report::ticket_in(&said).map_err(invalid)?)?;
-    let options: Options = serde_json::from_value(ticket.request.options.clone()).cannot("read the ticket")?;
+    let options: Options =
+        serde_json::from_value(ticket.request.options.clone()).cannot("read the ticket")?;
     subject.gate.profile = options.profile;
     let cx = ReviewContext::new(&subject, options, notify)?;
     cx.dispatcher.caller.borrow_mut().handed_in = Some((ticket, said));
@@ -79,16 +95,36 @@ fn find(here: &Repo, ticket: &str) -> Result<(Ticket, Subject)> {
         Error::usage("the report's ticket was not given out here, or has been used")
             .hint("`git redteam brief` gives a brief and its ticket")
     })?;
-    let Request { worktree, head, story, remote, to, since, .. } = ticket.request.clone();
+    let Request {
+        worktree,
+        head,
+        story,
+        remote,
+        to,
+        since,
+        ..
+    } = ticket.request.clone();
     let since = since.iter().map(ToString::to_string).collect();
-    let named = SubjectOptions { head: Some(head.to_string()), remote, to, since, ..SubjectOptions::default() };
+    let named = SubjectOptions {
+        head: Some(head.to_string()),
+        remote,
+        to,
+        since,
+        ..SubjectOptions::default()
+    };
     let mut subject = Subject::resolve(Repo::open(&worktree)?, &named)?;
     subject.identity.story = story;
     if here.git_dir() != subject.gate.repo().git_dir() {
         subject.address.head = named.head;
         subject.name_the_ref();
     }
-    if let Some(StoredDocuments { commit, name, paths, again }) = ticket.request.documents.clone() {
+    if let Some(StoredDocuments {
+        commit,
+        name,
+        paths,
+        again,
+    }) = ticket.request.documents.clone()
+    {
         subject.target = Target::Documents(Box::new(Documents {
             code: head,
             scope: Scope::Documents(name, paths),
@@ -107,16 +143,28 @@ fn find(here: &Repo, ticket: &str) -> Result<(Ticket, Subject)> {
 pub fn run(here: &Repo, ticket: &str, request: &RunRequest) -> Result<RunOutput> {
     interrupt::catch();
     let (ticket, subject) = find(here, ticket)?;
-    let Trees { tree, before, base } =
-        ticket.runs_on.ok_or_else(|| Error::usage("this brief's role runs no commands"))?;
+    let Trees { tree, before, base } = ticket
+        .runs_on
+        .ok_or_else(|| Error::usage("this brief's role runs no commands"))?;
     let judgement = subject.judge()?;
     let sandbox = subject.sandbox(&judgement, &judgement.in_force.policy.test)?;
-    let runs = Runs { sandbox: Arc::new(sandbox.into()), before, base: base.unwrap_or(before), hides_history: false };
+    let runs = Runs {
+        sandbox: Arc::new(sandbox.into()),
+        before,
+        base: base.unwrap_or(before),
+        hides_history: false,
+    };
     // Each command is a process of its own, so they are counted in a file, a byte each.
     let mut tally = files::lock(&ticket.snapshot.with_file_name("commands"))?;
-    let used =
-        tally.metadata().and_then(|file| tally.write_all(b".").map(|()| file.len())).cannot("count the command")?;
-    let session =
-        Session { runs: &runs, folder: Folder::handed_out(&ticket.snapshot), tree, used: (used as usize).into() };
+    let used = tally
+        .metadata()
+        .and_then(|file| tally.write_all(b".").map(|()| file.len()))
+        .cannot("count the command")?;
+    let session = Session {
+        runs: &runs,
+        folder: Folder::handed_out(&ticket.snapshot),
+        tree,
+        used: (used as usize).into(),
+    };
     Ok(session.run(request, Duration::MAX))
 }

@@ -7,11 +7,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Target;
-use crate::base::{CommitId, Error, EventId, FindingId, Result, TreeId, nearest, one_line, visible};
+use crate::base::{
+    CommitId, Error, EventId, FindingId, Result, TreeId, nearest, one_line, visible,
+};
 use crate::gate::push::as_typed;
 use crate::gate::{Address, Destination, Gate, Judgement, uncommitted};
 use crate::git::Repo;
-use crate::rules::{Decision, Fact, Finding, History, Judge, ReviewReport, Rounds, Ruling, full_name};
+use crate::rules::{
+    Decision, Fact, Finding, History, Judge, ReviewReport, Rounds, Ruling, full_name,
+};
 use crate::store::story;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -54,7 +58,12 @@ pub struct Subject {
 
 impl Subject {
     pub fn resolve(here: Repo, options: &SubjectOptions) -> Result<Self> {
-        let repo = match options.story.as_ref().map(|id| Ok((id, story::find(&here, id)?))).transpose()? {
+        let repo = match options
+            .story
+            .as_ref()
+            .map(|id| Ok((id, story::find(&here, id)?)))
+            .transpose()?
+        {
             Some((_, Some(worktree))) => worktree,
             Some((id, None)) if options.head.is_none() => {
                 return Err(Error::preflight(format!("no worktree is story {id}'s, by its folder or its branch"))
@@ -65,10 +74,26 @@ impl Subject {
             _ => here,
         };
         let head = repo.resolve(options.head.as_deref().unwrap_or("HEAD"))?;
-        let named = || options.head.clone().unwrap_or_else(|| repo.top().display().to_string());
-        options.expect_head.as_deref().map_or(Ok(()), |expected| expect(expected, head, &named()))?;
-        let story = options.story.clone().map_or_else(|| story_of(&repo, options.head.as_deref()), Ok)?;
-        let identity = Identity { worktree: repo.top().to_owned(), head, story, canonical_root: repo.canonical_root() };
+        let named = || {
+            options
+                .head
+                .clone()
+                .unwrap_or_else(|| repo.top().display().to_string())
+        };
+        options
+            .expect_head
+            .as_deref()
+            .map_or(Ok(()), |expected| expect(expected, head, &named()))?;
+        let story = options
+            .story
+            .clone()
+            .map_or_else(|| story_of(&repo, options.head.as_deref()), Ok)?;
+        let identity = Identity {
+            worktree: repo.top().to_owned(),
+            head,
+            story,
+            canonical_root: repo.canonical_root(),
+        };
 
         if let Some(name) = &options.remote
             && name != Destination::ELSEWHERE
@@ -76,26 +101,53 @@ impl Subject {
         {
             let remotes = repo.remotes();
             let hint = nearest(name, remotes.iter().map(String::as_str))
-                .map_or("`git remote` lists them".into(), |r| format!("did you mean `{r}`?"));
+                .map_or("`git remote` lists them".into(), |r| {
+                    format!("did you mean `{r}`?")
+                });
             return Err(Error::usage(format!("there is no remote named `{name}`")).hint(hint));
         }
-        let since = options.since.iter().map(|revision| repo.resolve(revision)).collect::<Result<Vec<_>>>()?;
-        let elsewhere = options
-            .head
-            .clone()
-            .filter(|name| repo.try_resolve("HEAD").ok().flatten() != Some(head) || repo.is_tracking(name));
+        let since = options
+            .since
+            .iter()
+            .map(|revision| repo.resolve(revision))
+            .collect::<Result<Vec<_>>>()?;
+        let elsewhere = options.head.clone().filter(|name| {
+            repo.try_resolve("HEAD").ok().flatten() != Some(head) || repo.is_tracking(name)
+        });
         let SubjectOptions { story, remote, .. } = options.clone();
-        let address = Address { story, head: elsewhere, remote, to: None, since: since.clone() };
-        let destination = Destination { remote: options.remote.clone(), has: since, ..Destination::default() };
+        let address = Address {
+            story,
+            head: elsewhere,
+            remote,
+            to: None,
+            since: since.clone(),
+        };
+        let destination = Destination {
+            remote: options.remote.clone(),
+            has: since,
+            ..Destination::default()
+        };
         // A `next:` line names the commit that holds this worktree's uncommitted work.
-        let holds_uncommitted = address.head.is_some() && repo.commit_at(&uncommitted::ref_of(&repo))? == Some(head);
-        let target = if holds_uncommitted { Target::Uncommitted } else { Target::Commit };
+        let holds_uncommitted =
+            address.head.is_some() && repo.commit_at(&uncommitted::ref_of(&repo))? == Some(head);
+        let target = if holds_uncommitted {
+            Target::Uncommitted
+        } else {
+            Target::Commit
+        };
         let mut gate = Gate::open(repo, destination)?;
         gate.destination.to = match &options.to {
             Some(name) => Some(ref_on_remote(&gate, name)?),
-            None => gate.implied_ref(options.head.as_deref()).or_else(|| gate.implied_ref(address.head.as_deref())),
+            None => gate
+                .implied_ref(options.head.as_deref())
+                .or_else(|| gate.implied_ref(address.head.as_deref())),
         };
-        let mut subject = Self { identity, address, target, gate: gate.for_commit(head)? };
+        let mut subject = Self {
+            identity,
+            address,
+            target,
+            gate: gate.for_commit(head)?,
+        };
         subject.name_the_ref();
         Ok(subject)
     }
@@ -128,7 +180,13 @@ impl Subject {
         })
     }
 
-    pub fn ruling(&self, finding: FindingId, result: Decision, by: Judge, reason: String) -> Result<Ruling> {
+    pub fn ruling(
+        &self,
+        finding: FindingId,
+        result: Decision,
+        by: Judge,
+        reason: String,
+    ) -> Result<Ruling> {
         let tree = self.tree()?;
         Ok(Ruling {
             finding,
@@ -147,7 +205,10 @@ impl Subject {
 
     pub fn rounds(&self) -> Result<Rounds> {
         match self.target {
-            Target::Commit => Rounds::of(&self.gate.history, &self.gate.store().of_story(&self.identity.story)?),
+            Target::Commit => Rounds::of(
+                &self.gate.history,
+                &self.gate.store().of_story(&self.identity.story)?,
+            ),
             Target::Uncommitted | Target::Documents(_) => Ok(Rounds::default()),
         }
     }
@@ -162,7 +223,13 @@ impl Subject {
 
     /// The same story and gate, at another commit.
     pub fn at(&self, head: CommitId) -> Self {
-        Self { identity: Identity { head, ..self.identity.clone() }, ..self.clone() }
+        Self {
+            identity: Identity {
+                head,
+                ..self.identity.clone()
+            },
+            ..self.clone()
+        }
     }
 
     pub fn judge(&self) -> Result<Judgement> {
@@ -183,29 +250,42 @@ impl Subject {
 /// `origin/main` must not be taken for a side branch of that name.
 fn ref_on_remote(gate: &Gate, name: &str) -> Result<String> {
     let tracking = name.trim_start_matches("refs/remotes/");
-    let is_tracking = gate.repo().reference(&format!("refs/remotes/{tracking}"))?.is_some();
+    let is_tracking = gate
+        .repo()
+        .reference(&format!("refs/remotes/{tracking}"))?
+        .is_some();
     let remotes = gate.repo().remotes();
-    let branch = remotes.iter().rev().find_map(|remote| tracking.strip_prefix(remote)?.strip_prefix('/'));
+    let branch = remotes
+        .iter()
+        .rev()
+        .find_map(|remote| tracking.strip_prefix(remote)?.strip_prefix('/'));
     Ok(full_name(branch.filter(|_| is_tracking).unwrap_or(name)))
 }
 
 /// A branch that is not checked out here keeps its own story.
 fn story_of(repo: &Repo, head: Option<&str>) -> Result<String> {
     let is_branch = |name: &&str| repo.has_ref(&format!("refs/heads/{name}"));
-    let Some(branch) = head.map(|name| name.trim_start_matches("refs/heads/")).filter(is_branch) else {
+    let Some(branch) = head
+        .map(|name| name.trim_start_matches("refs/heads/"))
+        .filter(is_branch)
+    else {
         // A colleague's branch is no part of the story in this worktree.
-        return head
-            .filter(|name| repo.is_tracking(name))
-            .map_or_else(|| story::of_worktree(repo), |name| Ok(name.trim_start_matches("refs/remotes/").into()));
+        return head.filter(|name| repo.is_tracking(name)).map_or_else(
+            || story::of_worktree(repo),
+            |name| Ok(name.trim_start_matches("refs/remotes/").into()),
+        );
     };
-    repo.worktree_on(branch)?.map_or(Ok(branch.into()), |own| story::of_worktree(&own))
+    repo.worktree_on(branch)?
+        .map_or(Ok(branch.into()), |own| story::of_worktree(&own))
 }
 
 /// A name such as `HEAD` would agree with any worktree, and so check nothing.
 fn expect(expected: &str, head: CommitId, named: &str) -> Result<()> {
     if expected.len() < 7 || !expected.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        let message = format!("--expect-head takes a hex commit id of 7 digits or more, not `{expected}`");
-        return Err(Error::preflight(message).hint("`git rev-parse HEAD` in the story's worktree prints it"));
+        let message =
+            format!("--expect-head takes a hex commit id of 7 digits or more, not `{expected}`");
+        return Err(Error::preflight(message)
+            .hint("`git rev-parse HEAD` in the story's worktree prints it"));
     }
     if !head.to_string().starts_with(&expected.to_lowercase()) {
         return Err(Error::preflight(format!("{named} is at {head}, not at {expected}"))

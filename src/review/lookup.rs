@@ -19,26 +19,57 @@ pub enum Named {
 impl Subject {
     /// The finding or gap whose id starts with `prefix`, and the commit that it stands on.
     /// What applies to this commit is looked at first, then, if `everywhere`, all the records.
-    pub fn look_up(&self, judgement: &Judgement, prefix: &str, everywhere: bool) -> Result<Option<(Named, CommitId)>> {
+    pub fn look_up(
+        &self,
+        judgement: &Judgement,
+        prefix: &str,
+        everywhere: bool,
+    ) -> Result<Option<(Named, CommitId)>> {
         let prefix = prefix.to_lowercase();
         let verdict = &judgement.verdict;
         if prefix.len() < 4 || !prefix.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Ok(None);
         }
         let mut found = BTreeMap::new();
-        let offer = |found: &mut BTreeMap<FindingId, (Named, CommitId)>, findings: &[Finding], gaps: &[Gap], commit| {
+        let offer = |found: &mut BTreeMap<FindingId, (Named, CommitId)>,
+                     findings: &[Finding],
+                     gaps: &[Gap],
+                     commit| {
             let fits = |id: FindingId| id.to_string().starts_with(&prefix);
             let findings = findings.iter().filter(|finding| fits(finding.id));
-            found.extend(findings.map(|finding| (finding.id, (Named::Finding(Box::new(finding.clone())), commit))));
-            found.extend(gaps.iter().filter(|gap| fits(gap.id)).map(|gap| (gap.id, (Named::Gap(gap.clone()), commit))));
+            found.extend(findings.map(|finding| {
+                (
+                    finding.id,
+                    (Named::Finding(Box::new(finding.clone())), commit),
+                )
+            }));
+            found.extend(
+                gaps.iter()
+                    .filter(|gap| fits(gap.id))
+                    .map(|gap| (gap.id, (Named::Gap(gap.clone()), commit))),
+            );
         };
-        let findings: Vec<Finding> = verdict.findings.iter().map(|state| state.finding.clone()).collect();
-        offer(&mut found, &findings, &Vec::from_iter(verdict.gaps.iter().map(|state| state.gap.clone())), verdict.head);
+        let findings: Vec<Finding> = verdict
+            .findings
+            .iter()
+            .map(|state| state.finding.clone())
+            .collect();
+        offer(
+            &mut found,
+            &findings,
+            &Vec::from_iter(verdict.gaps.iter().map(|state| state.gap.clone())),
+            verdict.head,
+        );
         if found.is_empty() && everywhere {
             for record in self.gate.store().all()? {
                 let findings = record.report().map(|report| &report.findings[..]);
                 let gaps = record.pass().map(|pass| &pass.gaps[..]);
-                offer(&mut found, findings.unwrap_or_default(), gaps.unwrap_or_default(), record.commit());
+                offer(
+                    &mut found,
+                    findings.unwrap_or_default(),
+                    gaps.unwrap_or_default(),
+                    record.commit(),
+                );
             }
         }
         if found.is_empty() && everywhere {
@@ -46,7 +77,8 @@ impl Subject {
         }
         if found.len() > 1 {
             let ids = found.keys().map(|id| format!("{id:.12}")).join(", ");
-            return Err(Error::usage(format!("`{prefix}` could be any of {ids}")).hint("type more of the id"));
+            return Err(Error::usage(format!("`{prefix}` could be any of {ids}"))
+                .hint("type more of the id"));
         }
         Ok(found.into_values().next())
     }

@@ -10,14 +10,18 @@ use itertools::Itertools;
 use super::findings::tests::{self, TestJob};
 use super::findings::{analysers, ask};
 use super::pass_file::PassFile;
-use super::{Briefing, Goal, Panel, Plan, ReceivedReport, ReviewContext, Subject, Target, Verifier};
+use super::{
+    Briefing, Goal, Panel, Plan, ReceivedReport, ReviewContext, Subject, Target, Verifier,
+};
 use crate::base::FindingId;
 use crate::base::{CommitId, Result, interrupt, threads};
 use crate::gate::{Judgement, secrets};
 use crate::rules::History;
 use crate::rules::compare::Comparison;
 use crate::rules::flood;
-use crate::rules::{Assurance, Coverage, Fact, Finding, Gap, Pass, Record, Replay, ReviewReport, Stage};
+use crate::rules::{
+    Assurance, Coverage, Fact, Finding, Gap, Pass, Record, Replay, ReviewReport, Stage,
+};
 use crate::rules::{Rounds, Status};
 use crate::store::{Reservation, files};
 
@@ -43,8 +47,16 @@ impl FinishedPass {
             recorded: None,
             base: plan.start.base,
             assurance,
-            findings: received.iter().flat_map(|received| &received.report.findings).cloned().collect(),
-            unchecked: received.iter().flat_map(|received| &received.report.unchecked).cloned().collect(),
+            findings: received
+                .iter()
+                .flat_map(|received| &received.report.findings)
+                .cloned()
+                .collect(),
+            unchecked: received
+                .iter()
+                .flat_map(|received| &received.report.unchecked)
+                .cloned()
+                .collect(),
             coverage: plan.change.coverage(),
             gaps: plan.change.gaps.clone(),
             tests: None,
@@ -55,32 +67,58 @@ impl FinishedPass {
 /// The models that reported, else the checks.
 fn who_answered(received: &[ReceivedReport]) -> Vec<String> {
     let name = |report: &ReviewReport| {
-        report.instead_of.as_ref().map_or(report.agent.clone(), |asked| format!("{} in place of {asked}", report.agent))
+        report
+            .instead_of
+            .as_ref()
+            .map_or(report.agent.clone(), |asked| {
+                format!("{} in place of {asked}", report.agent)
+            })
     };
-    let counted = received.iter().map(|received| &received.report).filter(|report| !report.advisory);
+    let counted = received
+        .iter()
+        .map(|received| &received.report)
+        .filter(|report| !report.advisory);
     let names: BTreeSet<String> = counted.map(name).filter(|name| name != BUILTIN).collect();
-    if names.is_empty() { vec![BUILTIN.into()] } else { Vec::from_iter(names) }
+    if names.is_empty() {
+        vec![BUILTIN.into()]
+    } else {
+        Vec::from_iter(names)
+    }
 }
 
 /// Whether every finding that the last pass left open still is, in a file that nobody has touched since.
 pub fn is_untried(subject: &Subject, rounds: &Rounds, now: &Judgement) -> Result<bool> {
     let gate = &subject.gate;
-    let Some(last) = rounds.passes.last().filter(|last| !last.open.is_empty() && gate.repo().has(last.tree.as_bytes()))
+    let Some(last) = rounds
+        .passes
+        .last()
+        .filter(|last| !last.open.is_empty() && gate.repo().has(last.tree.as_bytes()))
     else {
         return Ok(false);
     };
     let changed = gate.history.changed(last.tree, subject.tree()?)?;
     let is_touched = |finding: &Finding| {
-        let own = Vec::from_iter(finding.path.iter().chain(finding.anchor.iter().map(|anchor| &anchor.path)));
-        changed.iter().any(|delta| if own.is_empty() { !delta.path.is_prose() } else { own.contains(&&delta.path) })
+        let own = Vec::from_iter(
+            finding
+                .path
+                .iter()
+                .chain(finding.anchor.iter().map(|anchor| &anchor.path)),
+        );
+        changed.iter().any(|delta| {
+            if own.is_empty() {
+                !delta.path.is_prose()
+            } else {
+                own.contains(&&delta.path)
+            }
+        })
     };
-    let has_a_fix = gate
-        .store()
-        .records(last.head)?
-        .iter()
-        .any(|record| matches!(&record.event.fact, Fact::Attempt(attempt) if attempt.fix.is_some()));
+    let has_a_fix = gate.store().records(last.head)?.iter().any(
+        |record| matches!(&record.event.fact, Fact::Attempt(attempt) if attempt.fix.is_some()),
+    );
     let stands = |id: &FindingId| {
-        now.verdict.state_of(*id).is_some_and(|state| state.status != Status::Fixed && !is_touched(&state.finding))
+        now.verdict
+            .state_of(*id)
+            .is_some_and(|state| state.status != Status::Fixed && !is_touched(&state.finding))
     };
     Ok(!has_a_fix && last.open.iter().all(stands))
 }
@@ -96,7 +134,9 @@ pub struct PassRun<'a> {
 impl PassRun<'_> {
     /// `number` is the pass's own, where the person has chosen it.
     pub fn run(&self, number: Option<u32>) -> Result<FinishedPass> {
-        let Self { cx, subject, plan, .. } = *self;
+        let Self {
+            cx, subject, plan, ..
+        } = *self;
         subject.gate.history.check_key()?;
 
         // The secret check of a long range and the tests take a while, so they run beside the rest.
@@ -107,20 +147,32 @@ impl PassRun<'_> {
         let beside = job.clone();
         let mut received = Vec::new();
         let ((secrets, compared), asked) = threads::both(
-            move || (secrets::in_commits(&repo, &commits), beside.map(|job| job.run()).transpose()),
+            move || {
+                (
+                    secrets::in_commits(&repo, &commits),
+                    beside.map(|job| job.run()).transpose(),
+                )
+            },
             || self.check_and_ask(number, &mut received),
         );
         drop(working);
         received.extend(self.store_check_findings(secrets?)?);
         let tested = job.as_ref().zip(compared?);
-        let tests = tested.map(|(job, comparison)| self.take_tests(job, &comparison, &mut received)).transpose();
+        let tests = tested
+            .map(|(job, comparison)| self.take_tests(job, &comparison, &mut received))
+            .transpose();
         let (assurance, reservation) = asked?;
-        let finished = FinishedPass { tests: tests?, ..FinishedPass::of(plan, assurance, &received) };
+        let finished = FinishedPass {
+            tests: tests?,
+            ..FinishedPass::of(plan, assurance, &received)
+        };
         match reservation {
             Some(reservation) => self.conclude(&received, reservation, finished, None),
             None => {
                 let judgement = subject.gate.updated(self.before)?;
-                Verifier { cx, subject }.settle(judgement, Goal::of_a_review(self.before)).map(|_| finished)
+                Verifier { cx, subject }
+                    .settle(judgement, Goal::of_a_review(self.before))
+                    .map(|_| finished)
             }
         }
     }
@@ -132,7 +184,9 @@ impl PassRun<'_> {
         }
         let job = TestJob::of(self.cx, self.subject, self.before, self.subject.tree()?)?;
         if job.is_none() {
-            self.cx.notify.warn("review.tests is set, but no tests are; `git redteam test --save` sets them up");
+            self.cx.notify.warn(
+                "review.tests is set, but no tests are; `git redteam test --save` sets them up",
+            );
         }
         Ok(job)
     }
@@ -146,9 +200,15 @@ impl PassRun<'_> {
     ) -> Result<String> {
         job.require_a_fit_setup(compared)?;
         if !tests::has_reviewed(compared) {
-            self.cx.notify.warn("the tests could not run, so they review nothing; `git redteam test` shows why");
+            self.cx.notify.warn(
+                "the tests could not run, so they review nothing; `git redteam test` shows why",
+            );
         }
-        received.extend(self.store_check_findings(job.findings(self.subject, self.before, compared))?);
+        received.extend(self.store_check_findings(job.findings(
+            self.subject,
+            self.before,
+            compared,
+        ))?);
         Ok(job.account(self.subject, compared))
     }
 
@@ -158,8 +218,18 @@ impl PassRun<'_> {
         number: Option<u32>,
         received: &mut Vec<ReceivedReport>,
     ) -> Result<(Assurance, Option<Reservation>)> {
-        let Self { cx, subject, before, plan } = *self;
-        let panel = Panel { cx, subject, before, plan };
+        let Self {
+            cx,
+            subject,
+            before,
+            plan,
+        } = *self;
+        let panel = Panel {
+            cx,
+            subject,
+            before,
+            plan,
+        };
         let briefing = Briefing::new(cx, subject, before, plan)?;
         let asks = panel.asks(&briefing, &cx.roles.adversaries)?;
         if !asks.is_empty()
@@ -168,13 +238,21 @@ impl PassRun<'_> {
             cx.notify.warn(&warning);
         }
         let can_vouch = !cx.roles.adversaries.is_empty() || plan.change.files.is_empty();
-        let reservation = if can_vouch { Some(cx.reserve(subject, number)?) } else { None };
+        let reservation = if can_vouch {
+            Some(cx.reserve(subject, number)?)
+        } else {
+            None
+        };
         subject.gate.record_carries(before)?;
         if let Some(base) = plan.start.base {
             subject.gate.record_carries_up_to(base)?;
         }
         received.extend(self.check_files()?);
-        let assurance = asks.iter().map(|ask| ask.agent.assurance()).min().unwrap_or(Assurance::Checks);
+        let assurance = asks
+            .iter()
+            .map(|ask| ask.agent.assurance())
+            .min()
+            .unwrap_or(Assurance::Checks);
         panel.review(&briefing, asks, received)?;
         Ok((assurance, reservation))
     }
@@ -187,17 +265,28 @@ impl PassRun<'_> {
         mut finished: FinishedPass,
         audit: Option<Stage>,
     ) -> Result<FinishedPass> {
-        let Self { cx, subject, before, plan } = *self;
+        let Self {
+            cx,
+            subject,
+            before,
+            plan,
+        } = *self;
         let Subject { gate, identity, .. } = subject;
         let head = identity.head;
-        let unfinished = audit.filter(|&stage| stage != Stage::Complete).map(|_| "unfinished audit".to_owned());
+        let unfinished = audit
+            .filter(|&stage| stage != Stage::Complete)
+            .map(|_| "unfinished audit".to_owned());
         let hunks = plan.change.files.iter().flat_map(|file| &file.hunks);
         let mut pass = Pass {
             audit,
             span: gate.span(&before.in_force.policy, plan.start.base, head)?,
             replay: plan.start.replay.clone(),
             specs: cx.specs(subject)?.tree,
-            scope: plan.scope.is_partial().then(|| plan.scope.to_string()).or(unfinished),
+            scope: plan
+                .scope
+                .is_partial()
+                .then(|| plan.scope.to_string())
+                .or(unfinished),
             story: identity.story.clone(),
             cycle: cx.cycle.clone(),
             number: reservation.number,
@@ -216,25 +305,66 @@ impl PassRun<'_> {
             calls: Vec::new(),
         };
         let records = gate.store().records(head)?;
-        let earlier = records.iter().filter(|record| record.pass().is_some()).map(|record| &record.id);
+        let earlier = records
+            .iter()
+            .filter(|record| record.pass().is_some())
+            .map(|record| &record.id);
         let mut rounds = subject.rounds()?;
-        let after = Vec::from_iter(pass.reports.iter().chain(earlier).chain(&rounds.latest).copied().sorted().dedup());
+        let after = Vec::from_iter(
+            pass.reports
+                .iter()
+                .chain(earlier)
+                .chain(&rounds.latest)
+                .copied()
+                .sorted()
+                .dedup(),
+        );
         // The pass brings with it the findings of whatever it replays, so they are judged as if it were recorded.
         let mut with_pass = subject.clone();
-        with_pass.gate.history = gate.history.with_pending(head, Fact::Pass(Box::new(pass.clone())), after.clone());
+        with_pass.gate.history =
+            gate.history
+                .with_pending(head, Fact::Pass(Box::new(pass.clone())), after.clone());
         let judgement = with_pass.gate.updated(before)?;
-        let judgement = Verifier { cx, subject: &with_pass }.settle(judgement, Goal::of_a_review(before))?;
-        pass.open = judgement.verdict.blocking().map(|state| (state.finding.id, state.finding.severity)).collect();
+        let judgement = Verifier {
+            cx,
+            subject: &with_pass,
+        }
+        .settle(judgement, Goal::of_a_review(before))?;
+        pass.open = judgement
+            .verdict
+            .blocking()
+            .map(|state| (state.finding.id, state.finding.severity))
+            .collect();
         let findings = judgement.verdict.findings.iter();
-        pass.fixed = findings.filter_map(|state| Some((state.finding.id, state.fixed_by?))).collect();
+        pass.fixed = findings
+            .filter_map(|state| Some((state.finding.id, state.fixed_by?)))
+            .collect();
         pass.signed_off = judgement.verdict.is_signed_off();
         pass.untried = is_untried(subject, &rounds, &judgement)?;
-        rounds.push(pass.number, head, pass.span.tree, &pass.open, finished.findings.clone(), pass.untried);
+        rounds.push(
+            pass.number,
+            head,
+            pass.span.tree,
+            &pass.open,
+            finished.findings.clone(),
+            pass.untried,
+        );
 
         interrupt::check()?;
         pass.calls = cx.dispatcher.take_calls();
-        let previous = cx.cycles.numbers(&cx.cycle).into_iter().rfind(|&number| number < reservation.number);
-        let file = PassFile { run: self, pass: &pass, received, judgement: &judgement, previous, rounds: &rounds };
+        let previous = cx
+            .cycles
+            .numbers(&cx.cycle)
+            .into_iter()
+            .rfind(|&number| number < reservation.number);
+        let file = PassFile {
+            run: self,
+            pass: &pass,
+            received,
+            judgement: &judgement,
+            previous,
+            rounds: &rounds,
+        };
         files::create(&reservation.pass_file, file.text().as_bytes())?;
         files::create(&reservation.index_file, file.index().as_bytes())?;
         subject.record(Fact::Pass(Box::new(pass)), after)?;
@@ -248,7 +378,10 @@ impl PassRun<'_> {
     /// The built-in checks over the change, and the secret check over each commit of its range.
     pub fn run_checks(&self) -> Result<Vec<ReceivedReport>> {
         let secrets = secrets::in_commits(self.subject.gate.repo(), &self.commits()?)?;
-        Ok([self.check_files()?, self.store_check_findings(secrets)?].into_iter().flatten().collect())
+        Ok([self.check_files()?, self.store_check_findings(secrets)?]
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// In the order of history, in which one version of a file is cheap to read after the last.
@@ -261,13 +394,30 @@ impl PassRun<'_> {
         if let Some(Replay::Merge(others)) = &self.plan.start.replay {
             bases.extend(others);
         }
-        Ok(self.subject.gate.repo().unpublished(&[head], &bases)?.between(&[], head).commits)
+        Ok(self
+            .subject
+            .gate
+            .repo()
+            .unpublished(&[head], &bases)?
+            .between(&[], head)
+            .commits)
     }
 
     fn check_files(&self) -> Result<Option<ReceivedReport>> {
-        let Self { cx, subject, before, plan } = *self;
+        let Self {
+            cx,
+            subject,
+            before,
+            plan,
+        } = *self;
         let mut findings = plan.change.inspect(&subject.gate)?;
-        findings.extend(analysers::run(cx, subject, &before.in_force.policy, &plan.change, subject.tree()?)?);
+        findings.extend(analysers::run(
+            cx,
+            subject,
+            &before.in_force.policy,
+            &plan.change,
+            subject.tree()?,
+        )?);
         self.store_check_findings(findings)
     }
 
@@ -276,11 +426,28 @@ impl PassRun<'_> {
             return Ok(None);
         }
         let report = self.subject.report(BUILTIN, flood::grouped(findings))?;
-        let same = |record: &&Rc<Record>| record.report().is_some_and(|old| old.findings == report.findings);
-        let event = match self.subject.gate.store().records(self.subject.head())?.iter().find(same) {
-            Some(earlier) => earlier.id,
-            None => self.subject.record(Fact::Report(report.clone()), Vec::new())?,
+        let same = |record: &&Rc<Record>| {
+            record
+                .report()
+                .is_some_and(|old| old.findings == report.findings)
         };
-        Ok(Some(ReceivedReport { event, report, verbatim: String::new() }))
+        let event = match self
+            .subject
+            .gate
+            .store()
+            .records(self.subject.head())?
+            .iter()
+            .find(same)
+        {
+            Some(earlier) => earlier.id,
+            None => self
+                .subject
+                .record(Fact::Report(report.clone()), Vec::new())?,
+        };
+        Ok(Some(ReceivedReport {
+            event,
+            report,
+            verbatim: String::new(),
+        }))
     }
 }

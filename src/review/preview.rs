@@ -35,17 +35,43 @@ pub struct Preview {
 impl Preview {
     pub fn of(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement) -> Result<Self> {
         let roles = &cx.roles;
-        let due =
-            before.verdict.blocking().filter(|state| state.recheck_due() && state.finding.origin == Origin::Reviewer);
-        let rechecks = if roles.verifier.is_some() { due.count() } else { 0 };
-        let reviewers = roles.adversaries.iter().chain(&roles.advisers).map(|agent| agent.name.clone()).collect();
-        let mut preview =
-            Preview { outcome: "planned", head: Some(before.verdict.head), reviewers, rechecks, ..Preview::default() };
+        let due = before
+            .verdict
+            .blocking()
+            .filter(|state| state.recheck_due() && state.finding.origin == Origin::Reviewer);
+        let rechecks = if roles.verifier.is_some() {
+            due.count()
+        } else {
+            0
+        };
+        let reviewers = roles
+            .adversaries
+            .iter()
+            .chain(&roles.advisers)
+            .map(|agent| agent.name.clone())
+            .collect();
+        let mut preview = Preview {
+            outcome: "planned",
+            head: Some(before.verdict.head),
+            reviewers,
+            rechecks,
+            ..Preview::default()
+        };
         if let Some(plan) = Plan::due(&subject.gate, before, cx.options.scope.as_ref())? {
             let briefing = Briefing::new(cx, subject, before, &plan)?;
-            let panel = Panel { cx, subject, before, plan: &plan };
+            let panel = Panel {
+                cx,
+                subject,
+                before,
+                plan: &plan,
+            };
             for agents in [&roles.adversaries, &roles.advisers] {
-                preview.briefs.extend(panel.asks(&briefing, agents)?.iter().map(|ask| ask.brief.len() + TICKET_ROOM));
+                preview.briefs.extend(
+                    panel
+                        .asks(&briefing, agents)?
+                        .iter()
+                        .map(|ask| ask.brief.len() + TICKET_ROOM),
+                );
             }
             if let Some(warning) = plan.change.outsize_file() {
                 cx.notify.warn(&warning);
@@ -58,9 +84,12 @@ impl Preview {
         preview.calls = preview.briefs.len() + rechecks;
         preview.estimated_tokens = estimated_tokens(preview.briefs.iter().sum());
         let limits = &subject.gate.personal.settings.limits;
-        let too_many_tokens = limits.max_tokens.is_some_and(|most| preview.estimated_tokens > most);
-        preview.over_limit =
-            (preview.calls > limits.max_calls).then_some("max_calls").or(too_many_tokens.then_some("max_tokens"));
+        let too_many_tokens = limits
+            .max_tokens
+            .is_some_and(|most| preview.estimated_tokens > most);
+        preview.over_limit = (preview.calls > limits.max_calls)
+            .then_some("max_calls")
+            .or(too_many_tokens.then_some("max_tokens"));
         Ok(preview)
     }
 }

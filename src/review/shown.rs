@@ -8,8 +8,8 @@ use super::findings::locate::find_quote;
 use crate::base::{CommitId, FindingId, RepoPath, Result, display_as_json};
 use crate::gate::{Gate, Judgement};
 use crate::rules::{
-    Assurance, Decision, Entry, Fact, Finding, FindingState, Gap, GapState, History, How, Judge, Link, Mode, ReproRun,
-    Ruling, Source, Status, acceptance, assurance_of, records_on,
+    Assurance, Decision, Entry, Fact, Finding, FindingState, Gap, GapState, History, How, Judge,
+    Link, Mode, ReproRun, Ruling, Source, Status, acceptance, assurance_of, records_on,
 };
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -74,18 +74,43 @@ pub struct ShownLink {
 
 impl ShownGap {
     pub fn of(state: &GapState) -> Self {
-        let GapState { gap, status, closed_by } = state.clone();
-        Self { id: gap.id, text: gap.text, path: gap.path, status, ruling: closed_by }
+        let GapState {
+            gap,
+            status,
+            closed_by,
+        } = state.clone();
+        Self {
+            id: gap.id,
+            text: gap.text,
+            path: gap.path,
+            status,
+            ruling: closed_by,
+        }
     }
 
     /// Also for a gap of a pass that the verdict does not rest on.
     pub fn anywhere(gate: &Gate, judgement: &Judgement, gap: Gap) -> Result<Self> {
-        if let Some(state) = judgement.verdict.gaps.iter().find(|state| state.gap.id == gap.id) {
+        if let Some(state) = judgement
+            .verdict
+            .gaps
+            .iter()
+            .find(|state| state.gap.id == gap.id)
+        {
             return Ok(Self::of(state));
         }
         let ruling = acceptance(&gate.history, &gap)?;
-        let status = if ruling.is_some() { Status::Accepted } else { Status::Open };
-        Ok(Self { id: gap.id, text: gap.text, path: gap.path, status, ruling })
+        let status = if ruling.is_some() {
+            Status::Accepted
+        } else {
+            Status::Open
+        };
+        Ok(Self {
+            id: gap.id,
+            text: gap.text,
+            path: gap.path,
+            status,
+            ruling,
+        })
     }
 }
 
@@ -102,9 +127,12 @@ impl ShownLink {
             How::Empty => (LinkKind::Empty, None),
         };
         let review = |fact: &Fact| match fact {
-            Fact::Pass(pass) => {
-                Some(format!("{}, pass {} of cycle {}", pass.agents.join(" and "), pass.number, pass.cycle))
-            }
+            Fact::Pass(pass) => Some(format!(
+                "{}, pass {} of cycle {}",
+                pass.agents.join(" and "),
+                pass.number,
+                pass.cycle
+            )),
             Fact::SignOff(sign_off) => Some(sign_off.owner.to_string()),
             _ => None,
         };
@@ -112,9 +140,19 @@ impl ShownLink {
             kind,
             base: link.bases.first().copied(),
             head: link.head,
-            commits: judgement.unpublished.between(&link.bases, link.head).commits.len(),
-            assurance: link.records().filter_map(|record| assurance_of(record)).min(),
-            reviews: link.records().filter_map(|record| review(&record.event.fact)).collect(),
+            commits: judgement
+                .unpublished
+                .between(&link.bases, link.head)
+                .commits
+                .len(),
+            assurance: link
+                .records()
+                .filter_map(|record| assurance_of(record))
+                .min(),
+            reviews: link
+                .records()
+                .filter_map(|record| review(&record.event.fact))
+                .collect(),
             carried_from,
         }
     }
@@ -122,31 +160,72 @@ impl ShownLink {
 
 impl ShownFinding {
     pub fn of(gate: &Gate, head: CommitId, state: &FindingState) -> Result<Self> {
-        let weight =
-            |ruling: &&Ruling| (ruling.result.confirms(), ruling.by == Judge::Arbiter, ruling.by != Judge::Repro);
-        let ruling = state.closed_by.as_ref().or(state.rulings_here().max_by_key(weight)).cloned();
+        let weight = |ruling: &&Ruling| {
+            (
+                ruling.result.confirms(),
+                ruling.by == Judge::Arbiter,
+                ruling.by != Judge::Repro,
+            )
+        };
+        let ruling = state
+            .closed_by
+            .as_ref()
+            .or(state.rulings_here().max_by_key(weight))
+            .cloned();
         let placed = Self::placed(gate, head, state.finding.clone(), state.status, ruling)?;
         let replay = match state.repro_runs() {
             _ if !state.is_shown() => None,
             [] => (!state.finding.origin.tests().is_empty()).then(|| "git redteam test".into()),
-            _ => Some(format!("git redteam test --repro {}", state.finding.id.short())),
+            _ => Some(format!(
+                "git redteam test --repro {}",
+                state.finding.id.short()
+            )),
         };
-        let evidence_kind = if state.is_shown() { EvidenceKind::Ran } else { EvidenceKind::Read };
-        Ok(Self { evidence_kind, replay, repro_runs: state.repro_runs().to_vec(), ..placed })
+        let evidence_kind = if state.is_shown() {
+            EvidenceKind::Ran
+        } else {
+            EvidenceKind::Read
+        };
+        Ok(Self {
+            evidence_kind,
+            replay,
+            repro_runs: state.repro_runs().to_vec(),
+            ..placed
+        })
     }
 
     /// As it stands on the judged commit, or else on `commit`, where it was raised.
-    pub fn anywhere(subject: &Subject, judgement: &Judgement, finding: Finding, commit: CommitId) -> Result<Self> {
+    pub fn anywhere(
+        subject: &Subject,
+        judgement: &Judgement,
+        finding: Finding,
+        commit: CommitId,
+    ) -> Result<Self> {
         let gate = &subject.gate;
         let is_elsewhere = commit != judgement.verdict.head && gate.repo().has(commit.as_bytes());
-        let there = if is_elsewhere { Some(gate.judge(commit)?) } else { None };
+        let there = if is_elsewhere {
+            Some(gate.judge(commit)?)
+        } else {
+            None
+        };
         let verdict = &there.as_ref().unwrap_or(judgement).verdict;
         let rulings = records_on(&gate.history, finding.id)?;
-        let fixed = rulings.iter().filter_map(|record| record.ruling()).find(|own| own.result == Decision::Fixed);
-        let status = if fixed.is_some() { Status::Fixed } else { Status::Open };
+        let fixed = rulings
+            .iter()
+            .filter_map(|record| record.ruling())
+            .find(|own| own.result == Decision::Fixed);
+        let status = if fixed.is_some() {
+            Status::Fixed
+        } else {
+            Status::Open
+        };
         match verdict.state_of(finding.id) {
             Some(state) if !is_elsewhere || fixed.is_none() => Self::of(gate, verdict.head, state),
-            Some(state) => Ok(Self { status, ruling: fixed.cloned(), ..Self::of(gate, verdict.head, state)? }),
+            Some(state) => Ok(Self {
+                status,
+                ruling: fixed.cloned(),
+                ..Self::of(gate, verdict.head, state)?
+            }),
             None => Self::placed(gate, verdict.head, finding, status, fixed.cloned()),
         }
     }
@@ -160,13 +239,22 @@ impl ShownFinding {
         ruling: Option<Ruling>,
     ) -> Result<Self> {
         let now = gate.history.entry_of(gate.history.tree(head)?, &finding)?;
-        let then = finding.blob.filter(|id| gate.repo().has(id.as_bytes())).map(|id| Entry { mode: Mode::File, id });
+        let then = finding
+            .blob
+            .filter(|id| gate.repo().has(id.as_bytes()))
+            .map(|id| Entry {
+                mode: Mode::File,
+                id,
+            });
         let mut source = None;
         for entry in now.into_iter().chain(then).filter(|_| finding.quote_found) {
             let text = gate.history.text(entry)?.unwrap_or_default();
             if let Some((line, _)) = find_quote(&text, &finding.quote, finding.line) {
                 let first = line.saturating_sub(2).max(1);
-                let lines = text.lines().skip(first as usize - 1).take((line - first) as usize + 2);
+                let lines = text
+                    .lines()
+                    .skip(first as usize - 1)
+                    .take((line - first) as usize + 2);
                 finding.line = Some(line);
                 source = Some((first, lines.collect::<Vec<_>>().join("\n")));
                 break;

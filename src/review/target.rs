@@ -28,21 +28,32 @@ impl Subject {
         let repo = self.gate.repo();
         let tree = repo.tree_to_commit(everything)?;
         if tree == self.tree()? {
-            let what = if everything { "there is no uncommitted change" } else { "nothing is staged" };
+            let what = if everything {
+                "there is no uncommitted change"
+            } else {
+                "nothing is staged"
+            };
             return Err(Error::usage(what).hint("`git redteam review` reviews what is committed"));
         }
-        let parents = Vec::from_iter([self.head()].into_iter().chain(repo.try_resolve("MERGE_HEAD")?));
+        let parents = Vec::from_iter(
+            [self.head()]
+                .into_iter()
+                .chain(repo.try_resolve("MERGE_HEAD")?),
+        );
         let name = uncommitted::ref_of(repo);
         let last = repo.commit_at(&name)?;
-        let head =
-            match last.filter(|&last| repo.commit(last).is_ok_and(|own| own.tree == tree && own.parents == parents)) {
-                Some(same) => same,
-                None => {
-                    let next = repo.write_own_commit(tree, &parents, "Uncommitted work under review")?;
-                    repo.update_ref(&name, next, last)?;
-                    next
-                }
-            };
+        let head = match last.filter(|&last| {
+            repo.commit(last)
+                .is_ok_and(|own| own.tree == tree && own.parents == parents)
+        }) {
+            Some(same) => same,
+            None => {
+                let next =
+                    repo.write_own_commit(tree, &parents, "Uncommitted work under review")?;
+                repo.update_ref(&name, next, last)?;
+                next
+            }
+        };
         self.target = Target::Uncommitted;
         self.identity.head = head;
         self.address.head = Some(format!("{head:.12}"));

@@ -25,11 +25,18 @@ impl Usage {
     /// Each count is the sum of the numbers that `answers` have at those JSON pointers.
     pub fn summed(answers: &[&Value], input: &[&str], output: &[&str]) -> Self {
         let sum = |pointers: &[&str]| {
-            let counts =
-                answers.iter().flat_map(|answer| pointers.iter().filter_map(|at| answer.pointer(at)?.as_u64()));
+            let counts = answers.iter().flat_map(|answer| {
+                pointers
+                    .iter()
+                    .filter_map(|at| answer.pointer(at)?.as_u64())
+            });
             counts.reduce(u64::saturating_add)
         };
-        Self { input_tokens: sum(input), output_tokens: sum(output), dollars: None }
+        Self {
+            input_tokens: sum(input),
+            output_tokens: sum(output),
+            dollars: None,
+        }
     }
 
     #[must_use]
@@ -69,7 +76,10 @@ pub fn estimated_tokens(bytes: usize) -> u64 {
 impl CallCost {
     /// A limit on tokens must also hold for an agent that reports none.
     pub fn tokens(&self) -> u64 {
-        let input = self.usage.input_tokens.unwrap_or(estimated_tokens(self.bytes));
+        let input = self
+            .usage
+            .input_tokens
+            .unwrap_or(estimated_tokens(self.bytes));
         input.saturating_add(self.usage.output_tokens.unwrap_or(0))
     }
 }
@@ -99,9 +109,15 @@ impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}, {:.0} s, ", count(self.calls, "call"), self.seconds)?;
         match self.usage.input_tokens {
-            Some(input) => write!(f, "{input} tokens in and {} out", self.usage.output_tokens.unwrap_or(0))?,
+            Some(input) => write!(
+                f,
+                "{input} tokens in and {} out",
+                self.usage.output_tokens.unwrap_or(0)
+            )?,
             None => write!(f, "{} kB sent", self.bytes.div_ceil(1000))?,
         }
-        self.usage.dollars.map_or(Ok(()), |dollars| write!(f, ", ${dollars:.2}"))
+        self.usage
+            .dollars
+            .map_or(Ok(()), |dollars| write!(f, ", ${dollars:.2}"))
     }
 }

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Audited, CallCost, CommandRun, Finding, FixEdit, Gap, Match, Purpose, Severity, Stage};
+use super::{
+    Audited, CallCost, CommandRun, Finding, FixEdit, Gap, Match, Purpose, Severity, Stage,
+};
 use crate::base::json::is_default;
 use crate::base::json::{any_text, display_as_json};
 use crate::base::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, RepoPath, TreeId};
@@ -11,7 +13,9 @@ use crate::base::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, Rep
 pub const VERSION: u32 = 1;
 
 /// Ordered from the weakest to the strongest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Assurance {
     Checks,
@@ -134,8 +138,10 @@ pub struct RubricAnswer {
 impl RubricAnswer {
     /// A model may write `POLICY 3 (name)` for `3`.
     pub fn is_for(&self, id: &str) -> bool {
-        let mut words =
-            self.id.split_whitespace().filter(|word| !matches!(word.to_uppercase().as_str(), "POLICY" | "CHECK"));
+        let mut words = self
+            .id
+            .split_whitespace()
+            .filter(|word| !matches!(word.to_uppercase().as_str(), "POLICY" | "CHECK"));
         words.next().is_some_and(|own| own.eq_ignore_ascii_case(id))
     }
 }
@@ -212,14 +218,27 @@ pub struct Coverage {
     pub skipped: Vec<Skipped>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, derive_more::Display)]
+#[derive(
+    Clone,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    derive_more::Display,
+)]
 #[display("{path} ({reason})")]
 pub struct Skipped {
     pub path: RepoPath,
     pub reason: SkipReason,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum SkipReason {
     Binary,
@@ -277,7 +296,10 @@ impl Decision {
     }
 
     pub fn closes(self) -> bool {
-        matches!(self, Self::Fixed | Self::Refuted | Self::Accepted | Self::Dismissed)
+        matches!(
+            self,
+            Self::Fixed | Self::Refuted | Self::Accepted | Self::Dismissed
+        )
     }
 }
 

@@ -54,7 +54,11 @@ pub struct Key(pub u64);
 
 impl Key {
     fn of(fields: &[&[u8]]) -> Self {
-        Self(digest(fields)[..8].iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
+        Self(
+            digest(fields)[..8]
+                .iter()
+                .fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
+        )
     }
 
     /// Findings were raised on this tree.
@@ -87,7 +91,11 @@ impl Key {
 
     /// One word, or two in a row. A change has thousands, so they are not hashed again.
     fn phrase(words: &[Token]) -> Self {
-        Self(words.iter().fold(0, |sum, word| sum << 32 | u64::from(word.hash)))
+        Self(
+            words
+                .iter()
+                .fold(0, |sum, word| sum << 32 | u64::from(word.hash)),
+        )
     }
 
     /// Some finding or fix is on a line with one of these phrases, in any file and layout: its longest, and the longest
@@ -98,8 +106,15 @@ impl Key {
         let Some(first) = words.windows(2).max_by_key(length) else {
             return words.chunks(1).map(Self::phrase).collect();
         };
-        let second = words.windows(2).filter(|pair| !pair.iter().any(|word| first.contains(word))).max_by_key(length);
-        [first].into_iter().chain(second).map(Self::phrase).collect()
+        let second = words
+            .windows(2)
+            .filter(|pair| !pair.iter().any(|word| first.contains(word)))
+            .max_by_key(length);
+        [first]
+            .into_iter()
+            .chain(second)
+            .map(Self::phrase)
+            .collect()
     }
 
     /// Some fix edited this file.
@@ -159,15 +174,27 @@ pub trait History {
 
     /// The lines that a delta removes and adds, a run for each side of each hunk.
     fn changed_lines(&self, delta: &Delta) -> Result<Vec<Vec<String>>> {
-        let text = |entry: Option<Entry>| Ok(entry.map_or(Ok(None), |entry| self.text(entry))?.unwrap_or_default());
+        let text = |entry: Option<Entry>| {
+            Ok(entry
+                .map_or(Ok(None), |entry| self.text(entry))?
+                .unwrap_or_default())
+        };
         let old: String = text(delta.old)?;
         let new: String = text(delta.new)?;
         let old_lines: Vec<&str> = old.split('\n').collect();
         let new_lines: Vec<&str> = new.split('\n').collect();
         let mut runs = Vec::new();
         for hunk in self.hunks(&old, &new) {
-            runs.push(hunk.old.map(|at| old_lines[at as usize].to_owned()).collect());
-            runs.push(hunk.new.map(|at| new_lines[at as usize].to_owned()).collect());
+            runs.push(
+                hunk.old
+                    .map(|at| old_lines[at as usize].to_owned())
+                    .collect(),
+            );
+            runs.push(
+                hunk.new
+                    .map(|at| new_lines[at as usize].to_owned())
+                    .collect(),
+            );
         }
         Ok(runs)
     }
@@ -183,7 +210,10 @@ pub trait History {
 
     /// The entry at a finding's path, if it has one.
     fn entry_of(&self, tree: TreeId, finding: &Finding) -> Result<Option<Entry>> {
-        finding.path.as_ref().map_or(Ok(None), |path| self.entry(tree, path))
+        finding
+            .path
+            .as_ref()
+            .map_or(Ok(None), |path| self.entry(tree, path))
     }
 
     /// The published commit that a range's change is measured from. `None` is the empty tree.

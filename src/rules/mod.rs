@@ -22,8 +22,9 @@ pub use audit::{Audited, Part, Stage};
 pub use cost::{CallCost, Cost, Usage, estimated_tokens};
 pub use cover::{Cover, Gaps, How, Link, Start};
 pub use event::{
-    Assurance, Attempt, AttemptStatus, Carry, Coverage, Decision, Event, Fact, Grant, Judge, Owner, Pass, Replay,
-    ReviewReport, RubricAnswer, Ruling, SignOff, SkipReason, Skipped, Source, Span, Spend, VERSION,
+    Assurance, Attempt, AttemptStatus, Carry, Coverage, Decision, Event, Fact, Grant, Judge, Owner,
+    Pass, Replay, ReviewReport, RubricAnswer, Ruling, SignOff, SkipReason, Skipped, Source, Span,
+    Spend, VERSION,
 };
 pub use findings::anchor::{Anchor, AnchorCode, Match};
 pub use findings::due::{Calls, Conclusion, Due, Job, Question};
@@ -36,9 +37,12 @@ pub use findings::rulings::{Raise, Rulings, decisions_in_force, raises_named, re
 pub use findings::run::{CommandRun, Purpose, ReproRun, RunOn};
 pub use findings::state::FindingState;
 pub use findings::{edits, flood};
-pub use history::{Commit, Delta, Entry, History, Hunk, Key, Merged, Mode, Range, Records, Unpublished};
+pub use history::{
+    Commit, Delta, Entry, History, Hunk, Key, Merged, Mode, Range, Records, Unpublished,
+};
 pub use policy::{
-    CarryMode, FixPolicy, GateMode, GatePolicy, MinorCheck, OraclePolicy, Policy, ReviewPolicy, TestPolicy,
+    CarryMode, FixPolicy, GateMode, GatePolicy, MinorCheck, OraclePolicy, Policy, ReviewPolicy,
+    TestPolicy,
 };
 pub use profile::{AfterFix, ProfileName, StopRule};
 pub use record::Record;

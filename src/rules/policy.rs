@@ -41,7 +41,8 @@ const LOCK_FILES: &str = "*.lock *.lockfile package-lock.json npm-shrinkwrap.jso
 /// `vendor/`, `vendor/*` and `vendor` do. `*.lock` and `go.sum` name files, and a folder of that name holds source.
 fn names_a_folder(pattern: &str) -> bool {
     let last = pattern.rsplit('/').next().unwrap_or(pattern);
-    let is_lock_file = last.ends_with(".lock") || LOCK_FILES.split_whitespace().any(|name| name == last);
+    let is_lock_file =
+        last.ends_with(".lock") || LOCK_FILES.split_whitespace().any(|name| name == last);
     last == "*" || !(last.contains(['*', '?', '[']) || is_lock_file)
 }
 
@@ -72,7 +73,9 @@ impl Default for ReviewPolicy {
             threats: BTreeMap::new(),
             checks: Vec::new(),
             analysers: BTreeMap::new(),
-            guidelines: ["REVIEW.md", "AGENTS.md", "CLAUDE.md"].map(String::from).into(),
+            guidelines: ["REVIEW.md", "AGENTS.md", "CLAUDE.md"]
+                .map(String::from)
+                .into(),
             tests: false,
         }
     }
@@ -223,14 +226,30 @@ mod tests {
     #[test]
     fn a_folder_is_excluded_only_by_a_pattern_that_names_one() {
         let mut policy = Policy::default();
-        for name in LOCK_FILES.split_whitespace().map(|pattern| pattern.replace('*', "org.acme")) {
-            assert!(policy.excludes(&RepoPath::new(format!("a/{name}"))), "{name}");
-            assert!(!policy.excludes(&RepoPath::new(format!("a/{name}/Mutex.java"))), "{name}");
+        for name in LOCK_FILES
+            .split_whitespace()
+            .map(|pattern| pattern.replace('*', "org.acme"))
+        {
+            assert!(
+                policy.excludes(&RepoPath::new(format!("a/{name}"))),
+                "{name}"
+            );
+            assert!(
+                !policy.excludes(&RepoPath::new(format!("a/{name}/Mutex.java"))),
+                "{name}"
+            );
         }
-        for (patterns, expected) in [("a/ a/** a/* a a/b.d **/b.d *.d/ */b.d", true), ("*.d **/*.d a/b.?", false)] {
+        for (patterns, expected) in [
+            ("a/ a/** a/* a a/b.d **/b.d *.d/ */b.d", true),
+            ("*.d **/*.d a/b.?", false),
+        ] {
             for pattern in patterns.split(' ') {
                 policy.review.exclude = Globs::builtin(pattern);
-                assert_eq!(policy.excludes(&RepoPath::new("a/b.d/c.rs")), expected, "{pattern}");
+                assert_eq!(
+                    policy.excludes(&RepoPath::new("a/b.d/c.rs")),
+                    expected,
+                    "{pattern}"
+                );
             }
         }
     }
@@ -242,7 +261,11 @@ mod tests {
         policy.gate.allowed_signers = Some(RepoPath::new("allowed"));
         policy.gate.revoked_signers = Some(RepoPath::new("revoked"));
         for path in [FILE, ".redteam/policies.md", "allowed", "revoked", "other"] {
-            assert_eq!(policy.excludes(&RepoPath::new(path)), path == "other", "{path}");
+            assert_eq!(
+                policy.excludes(&RepoPath::new(path)),
+                path == "other",
+                "{path}"
+            );
         }
     }
 }

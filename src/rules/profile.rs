@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::display_as_json;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum ProfileName {
     #[default]
@@ -16,7 +18,9 @@ pub enum ProfileName {
 }
 
 /// What is reviewed after a fix.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum AfterFix {
     /// The fix alone: a pass whose findings are closed is a link.
@@ -110,8 +114,17 @@ impl Profile {
             ask_below_new: 0,
         };
         match name {
-            ProfileName::Standard => Self { after_fix: AfterFix::Delta, verify: true, max_rounds: 3, ..cold },
-            ProfileName::Progress => Self { ask_from_round: 3, ask_below_new: 3, ..cold },
+            ProfileName::Standard => Self {
+                after_fix: AfterFix::Delta,
+                verify: true,
+                max_rounds: 3,
+                ..cold
+            },
+            ProfileName::Progress => Self {
+                ask_from_round: 3,
+                ask_below_new: 3,
+                ..cold
+            },
             ProfileName::Converge => Self {
                 clean_passes: 3,
                 memory: Memory::Invariants,

@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use super::{
-    CallCost, CommandRun, Event, Fact, FixEdit, Key, Pass, Replay, ReviewReport, Ruling, Span, VERSION, old_records,
+    CallCost, CommandRun, Event, Fact, FixEdit, Key, Pass, Replay, ReviewReport, Ruling, Span,
+    VERSION, old_records,
 };
 use crate::base::{CommitId, EventId, FindingId};
 
@@ -17,8 +18,14 @@ impl Record {
     /// `None` for a line that is damaged, of a kind or version that we do not know, or meant for another commit.
     pub fn parse(line: &[u8], on: CommitId) -> Option<Self> {
         let event: Event = serde_json::from_slice(line).ok()?;
-        let event = Event { fact: old_records::upgraded(event.fact, line), ..event };
-        (event.v == VERSION && event.commit == on).then(|| Self { id: EventId::of(line), event })
+        let event = Event {
+            fact: old_records::upgraded(event.fact, line),
+            ..event
+        };
+        (event.v == VERSION && event.commit == on).then(|| Self {
+            id: EventId::of(line),
+            event,
+        })
     }
 
     pub fn commit(&self) -> CommitId {
@@ -30,24 +37,42 @@ impl Record {
     }
 
     pub fn report(&self) -> Option<&ReviewReport> {
-        if let Fact::Report(report) = &self.event.fact { Some(report) } else { None }
+        if let Fact::Report(report) = &self.event.fact {
+            Some(report)
+        } else {
+            None
+        }
     }
 
     pub fn pass(&self) -> Option<&Pass> {
-        if let Fact::Pass(pass) = &self.event.fact { Some(pass) } else { None }
+        if let Fact::Pass(pass) = &self.event.fact {
+            Some(pass)
+        } else {
+            None
+        }
     }
 
     pub fn ruling(&self) -> Option<&Ruling> {
-        if let Fact::Ruling(ruling) = &self.event.fact { Some(ruling) } else { None }
+        if let Fact::Ruling(ruling) = &self.event.fact {
+            Some(ruling)
+        } else {
+            None
+        }
     }
 
     pub fn run(&self) -> Option<&CommandRun> {
-        if let Fact::Run(run) = &self.event.fact { Some(run) } else { None }
+        if let Fact::Run(run) = &self.event.fact {
+            Some(run)
+        } else {
+            None
+        }
     }
 
     /// The finding or gap that it rules on, or was run for.
     pub fn finding(&self) -> Option<FindingId> {
-        self.ruling().map(|ruling| ruling.finding).or(self.run().map(|run| run.finding))
+        self.ruling()
+            .map(|ruling| ruling.finding)
+            .or(self.run().map(|run| run.finding))
     }
 
     /// The range that it vouches for, if it can be a link of a chain.
@@ -98,14 +123,24 @@ impl Record {
         /// Enough lines of a fix to notice its revert.
         const FIX_LINES: usize = 16;
         let mut keys: Vec<Key> = self.story().map(Key::story).into_iter().collect();
-        keys.extend(self.span().iter().flat_map(|span| &span.prints).map(|&print| Key::print(print)));
+        keys.extend(
+            self.span()
+                .iter()
+                .flat_map(|span| &span.prints)
+                .map(|&print| Key::print(print)),
+        );
         match &self.event.fact {
             Fact::Report(report) if !report.findings.is_empty() => {
                 keys.extend([Key::any_finding(), Key::tree(report.tree)]);
                 for finding in &report.findings {
                     keys.push(Key::raised(finding.id));
-                    let Some(anchor) = &finding.anchor else { continue };
-                    keys.extend([Key::flagged(&anchor.path), Key::anchor(&anchor.path, anchor.line)]);
+                    let Some(anchor) = &finding.anchor else {
+                        continue;
+                    };
+                    keys.extend([
+                        Key::flagged(&anchor.path),
+                        Key::anchor(&anchor.path, anchor.line),
+                    ]);
                     if finding.blocks() {
                         keys.extend(Key::phrases_of_line(&anchor.code_or(&finding.quote).text));
                     }
@@ -117,9 +152,18 @@ impl Record {
             Fact::SignOff(_) => keys.push(Key::vouched()),
             Fact::Run(run) => keys.push(Key::ruled(run.finding)),
             Fact::Ruling(ruling) => {
-                keys.extend([ruling.finding].into_iter().chain(ruling.spot).map(Key::ruled));
+                keys.extend(
+                    [ruling.finding]
+                        .into_iter()
+                        .chain(ruling.spot)
+                        .map(Key::ruled),
+                );
                 let edits = ruling.edits.as_deref().unwrap_or_default();
-                keys.extend(edits.chunk_by(|one, next| one.path == next.path).map(|same| Key::fixed_in(&same[0].path)));
+                keys.extend(
+                    edits
+                        .chunk_by(|one, next| one.path == next.path)
+                        .map(|same| Key::fixed_in(&same[0].path)),
+                );
                 let lines = edits.iter().flat_map(FixEdit::lines).take(FIX_LINES);
                 keys.extend(lines.filter_map(|line| Key::phrases_of_line(line).first().copied()));
             }
@@ -131,11 +175,19 @@ impl Record {
 
 impl Pass {
     /// Its reports among the records of its commit.
-    pub fn reports_in<'a>(&'a self, records: &'a [Rc<Record>]) -> impl Iterator<Item = &'a ReviewReport> {
-        records.iter().filter(|record| self.reports.contains(&record.id)).filter_map(|record| record.report())
+    pub fn reports_in<'a>(
+        &'a self,
+        records: &'a [Rc<Record>],
+    ) -> impl Iterator<Item = &'a ReviewReport> {
+        records
+            .iter()
+            .filter(|record| self.reports.contains(&record.id))
+            .filter_map(|record| record.report())
     }
 
     pub fn has_its_reports(&self, records: &[Rc<Record>]) -> bool {
-        self.reports.iter().all(|id| records.iter().any(|record| record.id == *id))
+        self.reports
+            .iter()
+            .all(|id| records.iter().any(|record| record.id == *id))
     }
 }

@@ -18,24 +18,38 @@ pub struct RefPatterns {
 
 /// A name that does not start with `refs/` is a branch's.
 pub fn full_name(name: &str) -> String {
-    if name.starts_with("refs/") { name.to_owned() } else { format!("refs/heads/{name}") }
+    if name.starts_with("refs/") {
+        name.to_owned()
+    } else {
+        format!("refs/heads/{name}")
+    }
 }
 
 impl RefPatterns {
     /// For patterns that are part of the program.
     pub fn builtin(patterns: &[&str]) -> Self {
-        Self { patterns: patterns.iter().map(ToString::to_string).collect(), set: OnceLock::new() }
+        Self {
+            patterns: patterns.iter().map(ToString::to_string).collect(),
+            set: OnceLock::new(),
+        }
     }
 
     /// `name` is a full one.
     pub fn matches(&self, name: &str) -> bool {
-        let globs = self.patterns.iter().filter_map(|pattern| compile(pattern).ok());
-        self.set.get_or_init(|| GlobSet::new(globs).unwrap_or_default()).is_match(name)
+        let globs = self
+            .patterns
+            .iter()
+            .filter_map(|pattern| compile(pattern).ok());
+        self.set
+            .get_or_init(|| GlobSet::new(globs).unwrap_or_default())
+            .is_match(name)
     }
 }
 
 fn compile(pattern: &str) -> Result<Glob, globset::Error> {
-    GlobBuilder::new(&full_name(pattern)).literal_separator(true).build()
+    GlobBuilder::new(&full_name(pattern))
+        .literal_separator(true)
+        .build()
 }
 
 impl TryFrom<Vec<String>> for RefPatterns {
@@ -45,7 +59,10 @@ impl TryFrom<Vec<String>> for RefPatterns {
         for pattern in &patterns {
             compile(pattern)?;
         }
-        Ok(Self { patterns, set: OnceLock::new() })
+        Ok(Self {
+            patterns,
+            set: OnceLock::new(),
+        })
     }
 }
 
@@ -59,7 +76,13 @@ mod tests {
         for branch in ["develop", "release/1", "release/1/2", "next"] {
             assert!(patterns.matches(&full_name(branch)), "{branch}");
         }
-        for name in ["alice/develop", "develop/x", "developer", "x/release/1", "refs/tags/develop"] {
+        for name in [
+            "alice/develop",
+            "develop/x",
+            "developer",
+            "x/release/1",
+            "refs/tags/develop",
+        ] {
             assert!(!patterns.matches(&full_name(name)), "{name}");
         }
     }

@@ -78,18 +78,34 @@ impl Signal {
 
 /// Each event after all that it names. Of concurrent ones, a sign-off comes first, so that it resets no count.
 fn in_order(records: &[Rc<Record>]) -> Vec<&Record> {
-    let by_id: HashMap<EventId, &Record> = records.iter().map(|record| (record.id, &**record)).collect();
+    let by_id: HashMap<EventId, &Record> = records
+        .iter()
+        .map(|record| (record.id, &**record))
+        .collect();
     let mut waiting: HashMap<EventId, usize> = HashMap::new();
     let mut followers: HashMap<EventId, Vec<&Record>> = HashMap::new();
     for record in by_id.values() {
-        for earlier in record.event.after.iter().filter(|id| by_id.contains_key(id)) {
+        for earlier in record
+            .event
+            .after
+            .iter()
+            .filter(|id| by_id.contains_key(id))
+        {
             *waiting.entry(record.id).or_default() += 1;
             followers.entry(*earlier).or_default().push(record);
         }
     }
-    let key = |record: &Record| (record.pass().is_some_and(|pass| !pass.signed_off), record.id);
-    let mut ready: BTreeSet<_> =
-        by_id.values().filter(|record| !waiting.contains_key(&record.id)).map(|record| key(record)).collect();
+    let key = |record: &Record| {
+        (
+            record.pass().is_some_and(|pass| !pass.signed_off),
+            record.id,
+        )
+    };
+    let mut ready: BTreeSet<_> = by_id
+        .values()
+        .filter(|record| !waiting.contains_key(&record.id))
+        .map(|record| key(record))
+        .collect();
     let mut ordered = Vec::new();
     while let Some((_, id)) = ready.pop_first() {
         ordered.extend(by_id.get(&id));
@@ -112,17 +128,39 @@ impl Rounds {
                 || (record.pass().is_some_and(|pass| !pass.uncommitted) && record.span().is_some())
         };
         let events: Vec<Rc<Record>> = records.iter().filter(counts).cloned().collect();
-        let named: HashSet<&EventId> = events.iter().flat_map(|record| &record.event.after).collect();
-        let latest = events.iter().map(|record| record.id).filter(|id| !named.contains(id)).collect();
-        let mut rounds = Self { latest, ..Self::default() };
+        let named: HashSet<&EventId> = events
+            .iter()
+            .flat_map(|record| &record.event.after)
+            .collect();
+        let latest = events
+            .iter()
+            .map(|record| record.id)
+            .filter(|id| !named.contains(id))
+            .collect();
+        let mut rounds = Self {
+            latest,
+            ..Self::default()
+        };
         for record in in_order(&events) {
             let signed_off = match &record.event.fact {
                 Fact::Pass(pass) => {
                     let beside = history.records(record.commit())?;
-                    let raised = pass.reports_in(&beside).flat_map(|report| report.findings.clone()).collect();
-                    let round =
-                        rounds.push(pass.number, record.commit(), pass.span.tree, &pass.open, raised, pass.untried);
-                    round.invariants = pass.reports_in(&beside).flat_map(|report| report.invariants.clone()).collect();
+                    let raised = pass
+                        .reports_in(&beside)
+                        .flat_map(|report| report.findings.clone())
+                        .collect();
+                    let round = rounds.push(
+                        pass.number,
+                        record.commit(),
+                        pass.span.tree,
+                        &pass.open,
+                        raised,
+                        pass.untried,
+                    );
+                    round.invariants = pass
+                        .reports_in(&beside)
+                        .flat_map(|report| report.invariants.clone())
+                        .collect();
                     pass.signed_off || (!pass.open.is_empty() && all_waived(history, &pass.open)?)
                 }
                 Fact::Grant(_) => {
@@ -153,7 +191,12 @@ impl Rounds {
         let critical = of(Severity::Critical);
         let major = of(Severity::Major);
         let is_round = !untried && self.would_be_a_round(tree);
-        let known = |id| self.passes.iter().flat_map(|earlier| &earlier.raised).any(|earlier| earlier.id == id);
+        let known = |id| {
+            self.passes
+                .iter()
+                .flat_map(|earlier| &earlier.raised)
+                .any(|earlier| earlier.id == id)
+        };
         let round = Round {
             pass,
             head,
@@ -174,7 +217,10 @@ impl Rounds {
 
     /// The passes since the last sign-off; or, if a pass was `just_made` and gave one, those that led to it.
     pub fn recent(&self, just_made: bool) -> &[Round] {
-        self.finished.last().filter(|_| just_made && self.passes.is_empty()).unwrap_or(&self.passes)
+        self.finished
+            .last()
+            .filter(|_| just_made && self.passes.is_empty())
+            .unwrap_or(&self.passes)
     }
 
     pub fn made(&self) -> usize {
@@ -182,12 +228,16 @@ impl Rounds {
     }
 
     fn would_be_a_round(&self, tree: TreeId) -> bool {
-        self.passes.last().is_some_and(|last| last.score > 0 && last.tree != tree)
+        self.passes
+            .last()
+            .is_some_and(|last| last.score > 0 && last.tree != tree)
     }
 
     fn capped(&self, profile: &Profile) -> bool {
         let reached = |cap: usize, count: usize| cap > 0 && count >= cap;
-        self.grants == 0 && (reached(profile.max_rounds, self.made()) || reached(profile.max_passes, self.passes.len()))
+        self.grants == 0
+            && (reached(profile.max_rounds, self.made())
+                || reached(profile.max_passes, self.passes.len()))
     }
 
     /// Whether a pass on `tree` needs the owner's leave, even when it is asked for by hand.
@@ -200,15 +250,25 @@ impl Rounds {
         if open.iter().any(|finding| finding.architectural) {
             return Step::Stop(Stop::Architectural);
         }
-        let Some((last, earlier)) = self.passes.split_last().filter(|_| self.grants == 0) else { return Step::GoOn };
+        let Some((last, earlier)) = self.passes.split_last().filter(|_| self.grants == 0) else {
+            return Step::GoOn;
+        };
         let round_before = earlier.iter().rfind(|pass| pass.round < last.round);
         // What unrelated commits have brought since that round's own pass does not count against it.
-        let after_round = self.passes.iter().find(|pass| pass.round == last.round).unwrap_or(last);
+        let after_round = self
+            .passes
+            .iter()
+            .find(|pass| pass.round == last.round)
+            .unwrap_or(last);
         let applies = |stop_rule: &&StopRule| match stop_rule {
             StopRule::Stagnation => round_before.is_some_and(|before| {
-                [last, after_round].iter().all(|own| (own.score, own.critical) >= (before.score, before.critical))
+                [last, after_round]
+                    .iter()
+                    .all(|own| (own.score, own.critical) >= (before.score, before.critical))
             }),
-            StopRule::Regression => earlier.last().is_some_and(|before| last.open.len() > before.open.len()),
+            StopRule::Regression => earlier
+                .last()
+                .is_some_and(|before| last.open.len() > before.open.len()),
             StopRule::Contested => open.iter().any(|finding| self.contested(finding)),
         };
         if let Some(stop_rule) = profile.stop_on.iter().find(applies) {
@@ -230,15 +290,25 @@ impl Rounds {
         if diminishing {
             signals.push(Signal::DiminishingReturns);
         }
-        if signals.is_empty() { Step::GoOn } else { Step::Ask(signals) }
+        if signals.is_empty() {
+            Step::GoOn
+        } else {
+            Step::Ask(signals)
+        }
     }
 
     fn contested(&self, finding: &Finding) -> bool {
         let rounds = |holds: &dyn Fn(&Round) -> bool| {
-            self.passes.iter().filter(|pass| holds(pass)).unique_by(|pass| pass.round).count()
+            self.passes
+                .iter()
+                .filter(|pass| holds(pass))
+                .unique_by(|pass| pass.round)
+                .count()
         };
-        let raised_again = rounds(&|pass| pass.raised.iter().any(|raised| raised.id == finding.id)) > 1;
-        (raised_again && finding.severity == Severity::Critical) || rounds(&|pass| pass.open.contains(&finding.id)) > 2
+        let raised_again =
+            rounds(&|pass| pass.raised.iter().any(|raised| raised.id == finding.id)) > 1;
+        (raised_again && finding.severity == Severity::Critical)
+            || rounds(&|pass| pass.open.contains(&finding.id)) > 2
     }
 }
 
@@ -267,13 +337,32 @@ mod tests {
                 rounds.grants += 1;
                 continue;
             }
-            let severity = |c: char| if c.is_uppercase() { Severity::Critical } else { Severity::Major };
-            open = word.chars().map(|c| Finding::new(severity(c), &c.to_string(), None, "")).collect();
+            let severity = |c: char| {
+                if c.is_uppercase() {
+                    Severity::Critical
+                } else {
+                    Severity::Major
+                }
+            };
+            open = word
+                .chars()
+                .map(|c| Finding::new(severity(c), &c.to_string(), None, ""))
+                .collect();
             let id = [at as u8; 20];
             let listed = Vec::from_iter(open.iter().map(|finding| (finding.id, finding.severity)));
-            rounds.push(at as u32, CommitId::from_bytes(&id), TreeId::from_bytes(&id), &listed, open.clone(), false);
+            rounds.push(
+                at as u32,
+                CommitId::from_bytes(&id),
+                TreeId::from_bytes(&id),
+                &listed,
+                open.clone(),
+                false,
+            );
         }
-        rounds.step(&Profile::with(name, &Overrides::default()), &open.iter().collect::<Vec<_>>())
+        rounds.step(
+            &Profile::with(name, &Overrides::default()),
+            &open.iter().collect::<Vec<_>>(),
+        )
     }
 
     #[test]
@@ -288,9 +377,17 @@ mod tests {
             (Standard, "abcd efg hi", Step::GoOn),
             (Standard, "abcd efg hi j", Step::Stop(Stop::RoundCap)),
             (Progress, "abcd efg", Step::GoOn),
-            (Progress, "abcd ab", Step::Ask(vec![Signal::DiminishingReturns])),
+            (
+                Progress,
+                "abcd ab",
+                Step::Ask(vec![Signal::DiminishingReturns]),
+            ),
             (Progress, "ABCD EFG hij", Step::Ask(vec![Signal::CostCap])),
-            (Progress, "abcde fghi jkl mn o", Step::Ask(vec![Signal::CostCap, Signal::DiminishingReturns])),
+            (
+                Progress,
+                "abcde fghi jkl mn o",
+                Step::Ask(vec![Signal::CostCap, Signal::DiminishingReturns]),
+            ),
             (Converge, "a B", Step::GoOn),
             (Converge, "A bc", Step::Stop(Stop::Regression)),
             (Converge, "a b c d e f g h i", Step::GoOn),
@@ -307,8 +404,12 @@ mod tests {
 
     #[test]
     fn an_architectural_finding_stops_a_loop_at_once() {
-        let finding = Finding { architectural: true, ..Finding::new(Severity::Major, "a", None, "") };
-        let step = Rounds::default().step(&Profile::with(Standard, &Overrides::default()), &[&finding]);
+        let finding = Finding {
+            architectural: true,
+            ..Finding::new(Severity::Major, "a", None, "")
+        };
+        let step =
+            Rounds::default().step(&Profile::with(Standard, &Overrides::default()), &[&finding]);
         assert_eq!(step, Step::Stop(Stop::Architectural));
     }
 }

@@ -32,10 +32,19 @@ pub struct Signature {
 
 impl Signature {
     pub fn new(commit: CommitId, event: EventId, format: Format, signature: String) -> Self {
-        Self { v: VERSION, commit, kind: KIND.into(), event, format, signature }
+        Self {
+            v: VERSION,
+            commit,
+            kind: KIND.into(),
+            event,
+            format,
+            signature,
+        }
     }
 
     pub fn parse(line: &[u8]) -> Option<Self> {
-        serde_json::from_slice(line).ok().filter(|own: &Self| own.v == VERSION && own.kind == KIND)
+        serde_json::from_slice(line)
+            .ok()
+            .filter(|own: &Self| own.v == VERSION && own.kind == KIND)
     }
 }

@@ -33,9 +33,15 @@ pub fn tokens(text: &str) -> Vec<Token> {
             length = 4;
         } else if is_in_word(first) {
             length = rest.find(|c| !is_in_word(c)).unwrap_or(rest.len());
-            tokens.push(Token { hash: hash(&rest[..length]), word_length: length as u32 });
+            tokens.push(Token {
+                hash: hash(&rest[..length]),
+                word_length: length as u32,
+            });
         } else if "+-*/%<>=!&|^~?.:[]@#$".contains(first) {
-            tokens.push(Token { hash: first.into(), word_length: 0 });
+            tokens.push(Token {
+                hash: first.into(),
+                word_length: 0,
+            });
         }
         rest = &rest[length..];
     }
@@ -44,11 +50,16 @@ pub fn tokens(text: &str) -> Vec<Token> {
 
 /// FNV-1a, in any letter case. The index holds it, so a change needs a new version of that.
 fn hash(word: &str) -> u32 {
-    word.bytes().fold(0x811c_9dc5, |sum, byte| (sum ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0193))
+    word.bytes().fold(0x811c_9dc5, |sum, byte| {
+        (sum ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0193)
+    })
 }
 
 pub fn words(text: &str) -> Vec<Token> {
-    tokens(text).into_iter().filter(|token| token.word_length > 0).collect()
+    tokens(text)
+        .into_iter()
+        .filter(|token| token.word_length > 0)
+        .collect()
 }
 
 /// The share of the words of `line` that `other` has too, in percent.
@@ -90,7 +101,10 @@ impl Code {
     }
 
     pub fn unread() -> Self {
-        Self { is_unread: true, ..Self::default() }
+        Self {
+            is_unread: true,
+            ..Self::default()
+        }
     }
 
     /// Each place at which the tokens of `line` stand in a row.
@@ -99,14 +113,29 @@ impl Code {
         if wanted.is_empty() {
             return Vec::new();
         }
-        let starts = self.tokens.windows(wanted.len()).enumerate().filter(|(_, run)| *run == wanted);
-        starts.map(|(start, _)| Found { code: self, tokens: start..start + wanted.len() }).collect()
+        let starts = self
+            .tokens
+            .windows(wanted.len())
+            .enumerate()
+            .filter(|(_, run)| *run == wanted);
+        starts
+            .map(|(start, _)| Found {
+                code: self,
+                tokens: start..start + wanted.len(),
+            })
+            .collect()
     }
 
     /// How often it has `line`, other than commented out.
     pub fn count(&self, line: &str) -> usize {
-        let is_comment = |line: &str| ["#", "//", "/*", "-- "].iter().any(|mark| line.trim_start().starts_with(mark));
-        let is_live = |run: &&Found<'_>| run.starts_a_line() || !is_comment(&self.lines[run.lines().start as usize]);
+        let is_comment = |line: &str| {
+            ["#", "//", "/*", "-- "]
+                .iter()
+                .any(|mark| line.trim_start().starts_with(mark))
+        };
+        let is_live = |run: &&Found<'_>| {
+            run.starts_a_line() || !is_comment(&self.lines[run.lines().start as usize])
+        };
         self.find(line).iter().filter(is_live).count()
     }
 
@@ -114,12 +143,20 @@ impl Code {
     pub fn at(&self, index: u32) -> Found<'_> {
         let start = self.line_of.partition_point(|&line| line < index);
         let end = self.line_of.partition_point(|&line| line <= index);
-        Found { code: self, tokens: start..end }
+        Found {
+            code: self,
+            tokens: start..end,
+        }
     }
 
     /// Each line with the next one, blank lines aside.
     pub fn adjacent_lines(&self) -> Vec<[&str; 2]> {
-        let lines: Vec<&str> = self.lines.iter().map(|line| kept(line)).filter(|line| !line.is_empty()).collect();
+        let lines: Vec<&str> = self
+            .lines
+            .iter()
+            .map(|line| kept(line))
+            .filter(|line| !line.is_empty())
+            .collect();
         lines.windows(2).map(|pair| [pair[0], pair[1]]).collect()
     }
 }
@@ -138,7 +175,8 @@ impl Found<'_> {
 
     /// Whether it starts a line, and so is no mere part of another statement.
     pub fn starts_a_line(&self) -> bool {
-        self.tokens.start == 0 || self.code.line_of[self.tokens.start - 1] != self.code.line_of[self.tokens.start]
+        self.tokens.start == 0
+            || self.code.line_of[self.tokens.start - 1] != self.code.line_of[self.tokens.start]
     }
 
     /// Whether `above` stands right before it or `below` right after it; or, for two blanks, whether it stands alone.
@@ -151,7 +189,8 @@ impl Found<'_> {
             return before.is_empty() && after.is_empty();
         }
         // A lone `else` or `end` stands beside too much.
-        (above.len() > 1 && before.ends_with(&above)) || (below.len() > 1 && after.starts_with(&below))
+        (above.len() > 1 && before.ends_with(&above))
+            || (below.len() > 1 && after.starts_with(&below))
     }
 }
 
@@ -162,23 +201,39 @@ mod tests {
     #[test]
     fn layout_and_the_spelling_of_stray_bytes_do_not_count_and_operators_do() {
         let line = tokens("if (a<b) { run('caf\u{e9}s', 0XFF); }");
-        assert_eq!(line, tokens("if a < b {\n    run(\n        \"caf\\xe9s\",\n        0xff,\n    )\n}"));
+        assert_eq!(
+            line,
+            tokens("if a < b {\n    run(\n        \"caf\\xe9s\",\n        0xff,\n    )\n}")
+        );
         assert_ne!(line, tokens("if (a<=b) { run('caf\u{e9}s', 0XFF); }"));
         assert_ne!(tokens("账户"), tokens("余额"));
     }
 
     #[test]
     fn a_line_is_found_over_several_and_beside_its_neighbours() {
-        let code = Code::new("def f():\n\n    run(\n        a, b\n    )\nx = rerun(a, b)\nrun(a, b)");
+        let code =
+            Code::new("def f():\n\n    run(\n        a, b\n    )\nx = rerun(a, b)\nrun(a, b)");
         let found = code.find("run(a, b)");
-        assert_eq!(found.iter().map(Found::lines).collect::<Vec<_>>(), [2..4, 6..7]);
-        assert_eq!(found.iter().map(|run| run.is_beside("def f():", "")).collect::<Vec<_>>(), [true, false]);
+        assert_eq!(
+            found.iter().map(Found::lines).collect::<Vec<_>>(),
+            [2..4, 6..7]
+        );
+        assert_eq!(
+            found
+                .iter()
+                .map(|run| run.is_beside("def f():", ""))
+                .collect::<Vec<_>>(),
+            [true, false]
+        );
         assert!(!found[1].is_beside("", "") && Code::new("a()\n").at(0).is_beside("", ""));
     }
 
     #[test]
     fn the_start_of_a_long_line_is_found_in_it() {
         let line = "a_word, ".repeat(24) + "one_that_is_cut_in_two";
-        assert_eq!((kept(&line).len(), Code::new(&line).find(kept(&line)).len()), (192, 1));
+        assert_eq!(
+            (kept(&line).len(), Code::new(&line).find(kept(&line)).len()),
+            (192, 1)
+        );
     }
 }

@@ -7,8 +7,9 @@ use itertools::Itertools;
 
 use super::findings::open::open_at;
 use super::{
-    AfterFix, Assurance, Cover, Coverage, Decision, Delta, Fact, FindingState, Gap, Gaps, History, How, Lineage, Link,
-    Policy, Range, Record, Ruling, SkipReason, Skipped, Status, Unpublished, decisions_in_force, records_on,
+    AfterFix, Assurance, Cover, Coverage, Decision, Delta, Fact, FindingState, Gap, Gaps, History,
+    How, Lineage, Link, Policy, Range, Record, Ruling, SkipReason, Skipped, Status, Unpublished,
+    decisions_in_force, records_on,
 };
 use crate::base::{CommitId, FindingId, Result};
 
@@ -45,8 +46,12 @@ pub struct Verdict {
 /// The owner's ruling that lets a gap ship.
 pub fn acceptance(history: &dyn History, gap: &Gap) -> Result<Option<Ruling>> {
     let rulings = records_on(history, gap.id)?;
-    let mut decisions = decisions_in_force(&rulings, gap.id).into_iter().map(|(_, ruling)| ruling);
-    Ok(decisions.find(|ruling| ruling.result == Decision::Accepted).cloned())
+    let mut decisions = decisions_in_force(&rulings, gap.id)
+        .into_iter()
+        .map(|(_, ruling)| ruling);
+    Ok(decisions
+        .find(|ruling| ruling.result == Decision::Accepted)
+        .cloned())
 }
 
 impl Verdict {
@@ -60,36 +65,81 @@ impl Verdict {
     ) -> Result<Self> {
         let mut cover = Cover::new(history, unpublished, policy, Gaps::Refuse);
         let mut covered = cover.covered(head)?;
-        let mut frontier = if covered { Vec::new() } else { cover.frontier(head)? };
+        let mut frontier = if covered {
+            Vec::new()
+        } else {
+            cover.frontier(head)?
+        };
         if !covered && cover.met_a_gap {
             cover = Cover::new(history, unpublished, policy, Gaps::Tolerate);
             covered = cover.covered(head)?;
-            frontier = if covered { Vec::new() } else { cover.frontier(head)? };
+            frontier = if covered {
+                Vec::new()
+            } else {
+                cover.frontier(head)?
+            };
         }
-        let chain = cover.chain(if covered { std::slice::from_ref(&head) } else { &frontier });
+        let chain = cover.chain(if covered {
+            std::slice::from_ref(&head)
+        } else {
+            &frontier
+        });
         let range = unpublished.between(&[], head);
 
-        let carried: Vec<Rc<Record>> = chain.iter().flat_map(|link| &link.through).cloned().collect();
+        let carried: Vec<Rc<Record>> = chain
+            .iter()
+            .flat_map(|link| &link.through)
+            .cloned()
+            .collect();
         let scanned = |link: &Link| matches!(&link.how, How::Recorded(r) if !matches!(r.event.fact, Fact::Carry(_)));
         let unscanned = chain.iter().filter(|link| !scanned(link));
-        let unscanned: Vec<CommitId> =
-            unscanned.flat_map(|link| unpublished.between(&link.bases, link.head).commits).collect();
-        let findings =
-            open_at(history, policy, &Lineage { tip: head, range: &range, carried: &carried, unscanned: &unscanned })?;
+        let unscanned: Vec<CommitId> = unscanned
+            .flat_map(|link| unpublished.between(&link.bases, link.head).commits)
+            .collect();
+        let findings = open_at(
+            history,
+            policy,
+            &Lineage {
+                tip: head,
+                range: &range,
+                carried: &carried,
+                unscanned: &unscanned,
+            },
+        )?;
 
-        let passes = chain.iter().flat_map(|link| link.records()).filter_map(|record| record.pass());
-        let gaps = passes.flat_map(|pass| &pass.gaps).chain(policy_gap.filter(|_| !range.commits.is_empty()));
-        let gaps = gaps.unique_by(|gap| gap.id).map(|gap| gap_state(history, gap, head, &range)).try_collect()?;
+        let passes = chain
+            .iter()
+            .flat_map(|link| link.records())
+            .filter_map(|record| record.pass());
+        let gaps = passes
+            .flat_map(|pass| &pass.gaps)
+            .chain(policy_gap.filter(|_| !range.commits.is_empty()));
+        let gaps = gaps
+            .unique_by(|gap| gap.id)
+            .map(|gap| gap_state(history, gap, head, &range))
+            .try_collect()?;
 
         Ok(Self {
             head,
-            unreviewed: if covered { Vec::new() } else { unpublished.between(&frontier, head).commits },
-            objections: if covered { BTreeSet::new() } else { cover.objections },
+            unreviewed: if covered {
+                Vec::new()
+            } else {
+                unpublished.between(&frontier, head).commits
+            },
+            objections: if covered {
+                BTreeSet::new()
+            } else {
+                cover.objections
+            },
             has_doubts: false,
             range,
             covered,
-            reviewed_here: (policy.profile.after_fix != AfterFix::Delta || policy.profile.clean_passes > 1)
-                && history.records(head)?.iter().any(|record| record.pass().is_some_and(|pass| pass.scope.is_none())),
+            reviewed_here: (policy.profile.after_fix != AfterFix::Delta
+                || policy.profile.clean_passes > 1)
+                && history
+                    .records(head)?
+                    .iter()
+                    .any(|record| record.pass().is_some_and(|pass| pass.scope.is_none())),
             chain,
             frontier,
             findings,
@@ -117,7 +167,8 @@ impl Verdict {
 
     /// Whether a review is what it needs next. None helps while a secret is in the history.
     pub fn needs_a_review(&self) -> bool {
-        let is_due = !(self.covered || self.awaits_a_fix()) || self.blocking().any(FindingState::recheck_due);
+        let is_due = !(self.covered || self.awaits_a_fix())
+            || self.blocking().any(FindingState::recheck_due);
         is_due && self.blocking().all(|state| !state.finding.is_a_secret())
     }
 
@@ -130,7 +181,10 @@ impl Verdict {
     }
 
     pub fn open_gaps(&self) -> impl Iterator<Item = &Gap> {
-        self.gaps.iter().filter(|state| state.status == Status::Open).map(|state| &state.gap)
+        self.gaps
+            .iter()
+            .filter(|state| state.status == Status::Open)
+            .map(|state| &state.gap)
     }
 
     /// Every record that the chain rests on.
@@ -140,17 +194,33 @@ impl Verdict {
 
     /// The weakest link's. `None` for a commit that is not covered, or is published already.
     pub fn assurance(&self) -> Option<Assurance> {
-        let weakest = self.records().filter_map(|record| assurance_of(record)).min();
+        let weakest = self
+            .records()
+            .filter_map(|record| assurance_of(record))
+            .min();
         (self.covered && !self.chain.is_empty()).then(|| weakest.unwrap_or(Assurance::Checks))
     }
 
     pub fn coverage(&self) -> Coverage {
         let passes = || self.records().filter_map(|record| record.pass());
         let excluded = self.chain.iter().flat_map(|link| &link.excluded);
-        let excluded = excluded.map(|path| Skipped { path: path.clone(), reason: SkipReason::Excluded });
-        let reviewed: BTreeSet<_> = passes().flat_map(|pass| &pass.coverage.reviewed).cloned().collect();
-        let skipped: BTreeSet<_> = passes().flat_map(|pass| &pass.coverage.skipped).cloned().chain(excluded).collect();
-        Coverage { reviewed: reviewed.into_iter().collect(), skipped: skipped.into_iter().collect() }
+        let excluded = excluded.map(|path| Skipped {
+            path: path.clone(),
+            reason: SkipReason::Excluded,
+        });
+        let reviewed: BTreeSet<_> = passes()
+            .flat_map(|pass| &pass.coverage.reviewed)
+            .cloned()
+            .collect();
+        let skipped: BTreeSet<_> = passes()
+            .flat_map(|pass| &pass.coverage.skipped)
+            .cloned()
+            .chain(excluded)
+            .collect();
+        Coverage {
+            reviewed: reviewed.into_iter().collect(),
+            skipped: skipped.into_iter().collect(),
+        }
     }
 }
 
@@ -166,13 +236,27 @@ pub fn assurance_of(record: &Record) -> Option<Assurance> {
 /// A gap in a file is gone when the push neither changes that file nor has its content under another name.
 fn gap_state(history: &dyn History, gap: &Gap, head: CommitId, range: &Range) -> Result<GapState> {
     let closed_by = acceptance(history, gap)?;
-    let mut status = if closed_by.is_some() { Status::Accepted } else { Status::Open };
+    let mut status = if closed_by.is_some() {
+        Status::Accepted
+    } else {
+        Status::Open
+    };
     if let (Status::Open, Some(path)) = (status, &gap.path) {
         let published = history.tree_of(history.base_of(range)?)?;
-        let holds_it = |delta: &Delta| delta.path == *path || delta.new.is_some_and(|new| Some(new.id) == gap.blob);
-        if !history.changed(published, history.tree(head)?)?.iter().any(holds_it) {
+        let holds_it = |delta: &Delta| {
+            delta.path == *path || delta.new.is_some_and(|new| Some(new.id) == gap.blob)
+        };
+        if !history
+            .changed(published, history.tree(head)?)?
+            .iter()
+            .any(holds_it)
+        {
             status = Status::Fixed;
         }
     }
-    Ok(GapState { gap: gap.clone(), status, closed_by })
+    Ok(GapState {
+        gap: gap.clone(),
+        status,
+        closed_by,
+    })
 }

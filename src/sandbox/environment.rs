@@ -47,8 +47,17 @@ impl Sandbox {
         head: CommitId,
         network: bool,
     ) -> Result<Environment> {
-        let mut private = vec![pool_dir()?, self.repo.common_dir().to_owned(), self.repo.top().to_owned()];
-        private.extend(self.repo.worktrees()?.into_iter().map(|worktree| worktree.path));
+        let mut private = vec![
+            pool_dir()?,
+            self.repo.common_dir().to_owned(),
+            self.repo.top().to_owned(),
+        ];
+        private.extend(
+            self.repo
+                .worktrees()?
+                .into_iter()
+                .map(|worktree| worktree.path),
+        );
         let root = copy.root().to_owned();
         let home = copy.slot.home_dir();
         let mut readable = self.settings.read.clone();
@@ -57,14 +66,23 @@ impl Sandbox {
             readable.push(history::lend(&self.repo, &root, head)?);
         }
         let mut access = user::access(&private, &readable, self.test.setup.is_none());
-        access.allow_writing([&root, &home, &temporary.0].into_iter().chain(&self.settings.write));
+        access.allow_writing(
+            [&root, &home, &temporary.0]
+                .into_iter()
+                .chain(&self.settings.write),
+        );
         access.network = network;
 
         let programs = OWN_PROGRAMS.map(|folder| root.join(folder));
         let path = env::var_os("PATH").unwrap_or_default();
-        let path = env::join_paths(programs.into_iter().chain(env::split_paths(&path))).unwrap_or(path);
+        let path =
+            env::join_paths(programs.into_iter().chain(env::split_paths(&path))).unwrap_or(path);
         // Java asks the system for these two folders, and not the environment.
-        let for_java = format!("-Duser.home={} -Djava.io.tmpdir={}", home.display(), temporary.0.display());
+        let for_java = format!(
+            "-Duser.home={} -Djava.io.tmpdir={}",
+            home.display(),
+            temporary.0.display()
+        );
         let mut env: Vec<(OsString, OsString)> = vec![
             ("HOME".into(), home.clone().into()),
             ("TMPDIR".into(), temporary.0.clone().into()),
@@ -85,16 +103,36 @@ impl Sandbox {
         }
         env.extend(user::variables(&self.settings.env, network));
         env.push(("PATH".into(), path));
-        let deadline = Duration::from_secs(self.test.timeout_secs.map_or(TIMEOUT_SECS, NonZeroU64::get));
-        Ok(Environment { dir: root, access, env, deadline })
+        let deadline =
+            Duration::from_secs(self.test.timeout_secs.map_or(TIMEOUT_SECS, NonZeroU64::get));
+        Ok(Environment {
+            dir: root,
+            access,
+            env,
+            deadline,
+        })
     }
 
     /// What the sandbox's home folder borrows from the user's. A setup downloads its own packages.
     pub(super) fn home_links(&self) -> BTreeMap<PathBuf, PathBuf> {
-        let at_home = |path: &PathBuf| Some((path.strip_prefix(env::home_dir()?).ok()?.to_owned(), path.clone()));
-        let extra = self.settings.read.iter().chain(&self.settings.write).filter_map(at_home);
-        let links = user::toolchains(self.test.setup.is_none()).into_iter().chain(extra);
-        links.filter(|(name, _)| name.file_name().is_some()).collect()
+        let at_home = |path: &PathBuf| {
+            Some((
+                path.strip_prefix(env::home_dir()?).ok()?.to_owned(),
+                path.clone(),
+            ))
+        };
+        let extra = self
+            .settings
+            .read
+            .iter()
+            .chain(&self.settings.write)
+            .filter_map(at_home);
+        let links = user::toolchains(self.test.setup.is_none())
+            .into_iter()
+            .chain(extra);
+        links
+            .filter(|(name, _)| name.file_name().is_some())
+            .collect()
     }
 }
 
@@ -103,7 +141,9 @@ pub fn make_home(home: &Path, links: &BTreeMap<PathBuf, PathBuf>) -> io::Result<
     for (name, target) in links {
         // Below another link it is there already.
         if let Some(link) = without_links(home, name) {
-            link.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| os::symlink(target, &link))?;
+            link.parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| os::symlink(target, &link))?;
         }
     }
     Ok(())

@@ -17,7 +17,11 @@ pub fn lend(repo: &Repo, folder: &Path, head: CommitId) -> Result<PathBuf> {
     let objects = dir.join("objects");
     let list = objects.join("tips");
     // A clone that was deepened has more behind the same tips.
-    let depth = if repo.is_shallow() { "shallow" } else { "whole" };
+    let depth = if repo.is_shallow() {
+        "shallow"
+    } else {
+        "whole"
+    };
     let mut listed = decode_lossy(&files::read(&list)?.unwrap_or_default());
     if !listed.starts_with(depth) || files::paths_in(&objects.join("pack")).count() > MOST_FILES {
         os::remove_all(&objects).cannot(format_args!("remove {}", objects.display()))?;
@@ -28,7 +32,10 @@ pub fn lend(repo: &Repo, folder: &Path, head: CommitId) -> Result<PathBuf> {
     let known: BTreeSet<ObjectId> = listed.lines().filter_map(ObjectId::parse).collect();
     let mut tags = repo.references("refs/tags/")?;
     tags.retain(|(_, id)| known.contains(id) || repo.has(id.as_bytes()));
-    let tips = tags.iter().map(|(_, id)| *id).chain([ObjectId::from_bytes(head.as_bytes())]);
+    let tips = tags
+        .iter()
+        .map(|(_, id)| *id)
+        .chain([ObjectId::from_bytes(head.as_bytes())]);
     let new: Vec<ObjectId> = tips.filter(|id| !known.contains(id)).collect();
     if !new.is_empty() {
         repo.copy_objects(&objects, &new, &Vec::from_iter(known))?;

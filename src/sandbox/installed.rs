@@ -24,18 +24,30 @@ pub struct Installed {
 
 impl Installed {
     pub fn holds(&self, path: &RepoPath) -> bool {
-        self.generated.contains(path) || path.ancestors().any(|folder| self.generated.contains(&RepoPath::new(folder)))
+        self.generated.contains(path)
+            || path
+                .ancestors()
+                .any(|folder| self.generated.contains(&RepoPath::new(folder)))
     }
 }
 
 /// The files of `tree` that decide what `setup` installs.
 pub fn manifests(repo: &Repo, tree: TreeId, setup: &str) -> Result<BTreeMap<RepoPath, ObjectId>> {
     let counts = |path: &RepoPath| {
-        MANIFESTS.split_whitespace().any(|name| name.eq_ignore_ascii_case(&path.file_name()))
+        MANIFESTS
+            .split_whitespace()
+            .any(|name| name.eq_ignore_ascii_case(&path.file_name()))
             || path.has_extension(EXTENSIONS)
-            || path.components().any(|part| part.starts_with(b"requirements") || part.ends_with(b"requirements.txt"))
+            || path.components().any(|part| {
+                part.starts_with(b"requirements") || part.ends_with(b"requirements.txt")
+            })
             || path.name() == "makefile"
             || setup.contains(&path.to_string())
     };
-    Ok(repo.files(tree)?.into_iter().filter(|(path, _)| counts(path)).map(|(path, entry)| (path, entry.id)).collect())
+    Ok(repo
+        .files(tree)?
+        .into_iter()
+        .filter(|(path, _)| counts(path))
+        .map(|(path, entry)| (path, entry.id))
+        .collect())
 }

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::mechanism::Mechanism;
 use crate::base::RepoPath;
 
-pub(super) const ON_THE_CHANGE: &str = "set `setup_on = \"change\"` under [sandbox] in your own config";
+pub(super) const ON_THE_CHANGE: &str =
+    "set `setup_on = \"change\"` under [sandbox] in your own config";
 
 #[derive(Clone, Debug, derive_more::Display)]
 pub enum NotRun {
@@ -18,7 +19,9 @@ pub enum NotRun {
     NotInstalled(Mechanism),
     #[display("{_0} did not start: it {_1}")]
     NotStarted(Mechanism, String),
-    #[display("test.setup runs on a published commit, and there is none; push one, or {ON_THE_CHANGE}")]
+    #[display(
+        "test.setup runs on a published commit, and there is none; push one, or {ON_THE_CHANGE}"
+    )]
     NothingPublished,
     #[display("test.setup {_0}")]
     SetupFailed(String),

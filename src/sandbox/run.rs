@@ -66,7 +66,11 @@ pub struct SandboxCommand<'a> {
 
 impl<'a> SandboxCommand<'a> {
     pub fn of(line: &'a str) -> Self {
-        Self { line, stdin: &[], outputs: Outputs::None }
+        Self {
+            line,
+            stdin: &[],
+            outputs: Outputs::None,
+        }
     }
 }
 
@@ -85,9 +89,18 @@ pub struct Finished {
 pub type RunResult = Result<Finished, NotRun>;
 
 impl Sandbox {
-    pub fn new(repo: &Repo, settings: &SandboxSettings, test: &TestPolicy, commits: Commits) -> Result<Self> {
+    pub fn new(
+        repo: &Repo,
+        settings: &SandboxSettings,
+        test: &TestPolicy,
+        commits: Commits,
+    ) -> Result<Self> {
         Ok(Self {
-            log: repo.state_dir().join(format!("logs/test-{:.7}-{}.log", commits.head, random_hex(3)?)),
+            log: repo.state_dir().join(format!(
+                "logs/test-{:.7}-{}.log",
+                commits.head,
+                random_hex(3)?
+            )),
             repo: repo.clone(),
             settings: settings.clone(),
             test: test.clone(),
@@ -107,7 +120,9 @@ impl Sandbox {
         if self.settings.off {
             return Err(NotRun::Off);
         }
-        self.mechanism.get_or_init(|| Mechanism::find(self.settings.mechanism)).clone()
+        self.mechanism
+            .get_or_init(|| Mechanism::find(self.settings.mechanism))
+            .clone()
     }
 
     /// False where there is no sandbox, or its setup has failed.
@@ -121,7 +136,11 @@ impl Sandbox {
     }
 
     /// The same for agents' commands.
-    pub fn set_up_for_agents(&self, tree: TreeId, notify: &dyn Notify) -> Result<Result<(), NotRun>> {
+    pub fn set_up_for_agents(
+        &self,
+        tree: TreeId,
+        notify: &dyn Notify,
+    ) -> Result<Result<(), NotRun>> {
         if self.test.setup.is_none() {
             return Ok(self.mechanism().map(drop));
         }
@@ -144,12 +163,20 @@ impl Sandbox {
         line: &str,
         inputs: impl Iterator<Item = &'a str>,
     ) -> Result<Result<Vec<Finished>, NotRun>> {
-        let commands = inputs.map(|input| SandboxCommand { stdin: input.as_bytes(), ..SandboxCommand::of(line) });
-        Ok(self.run_all(tree, &Vec::from_iter(commands))?.into_iter().collect())
+        let commands = inputs.map(|input| SandboxCommand {
+            stdin: input.as_bytes(),
+            ..SandboxCommand::of(line)
+        });
+        Ok(self
+            .run_all(tree, &Vec::from_iter(commands))?
+            .into_iter()
+            .collect())
     }
 
     pub fn run_repro(&self, tree: TreeId, line: &str) -> Result<RunResult> {
-        Ok(self.run_in(Lane::Repros, tree, &[SandboxCommand::of(line)])?.swap_remove(0))
+        Ok(self
+            .run_in(Lane::Repros, tree, &[SandboxCommand::of(line)])?
+            .swap_remove(0))
     }
 
     /// The most time for one of an agent's commands.
@@ -158,7 +185,12 @@ impl Sandbox {
     }
 
     /// Returns the exit code, or why there is none, and all that was printed up to then, in its order.
-    pub fn run_for_agent(&self, tree: TreeId, line: &str, most: Duration) -> Result<(Result<i32, NotRun>, Vec<u8>)> {
+    pub fn run_for_agent(
+        &self,
+        tree: TreeId,
+        line: &str,
+        most: Duration,
+    ) -> Result<(Result<i32, NotRun>, Vec<u8>)> {
         let (mechanism, copy, _) = match self.copy_of(Lane::Agents, tree, None)? {
             Ok(prepared) => prepared,
             Err(why) => return Ok((Err(why), Vec::new())),
@@ -170,9 +202,16 @@ impl Sandbox {
         let mut log = tempfile::tempfile().cannot(what)?;
         // On one stream, so that the order holds.
         let line = format!("exec 2>&1\n{line}");
-        let output = mechanism.run(&environment, &line, &[], Some(log.try_clone().cannot(what)?));
+        let output = mechanism.run(
+            &environment,
+            &line,
+            &[],
+            Some(log.try_clone().cannot(what)?),
+        );
         let mut printed = Vec::new();
-        log.rewind().and_then(|()| log.read_to_end(&mut printed)).cannot(what)?;
+        log.rewind()
+            .and_then(|()| log.read_to_end(&mut printed))
+            .cannot(what)?;
         Ok((output.and_then(|output| exit_code(&output)), printed))
     }
 
@@ -196,13 +235,20 @@ impl Sandbox {
         };
         let copy = Snapshot::take(&self.repo, pool)?;
         let checkout = Checkout::of(&self.repo, tree)?;
-        Ok(match self.prepare(mechanism, lane, &copy, &checkout, notify)? {
-            Ok(()) => Ok((mechanism, copy, checkout)),
-            Err(why) => Err(self.broken_setup.get_or_init(|| why).clone()),
-        })
+        Ok(
+            match self.prepare(mechanism, lane, &copy, &checkout, notify)? {
+                Ok(()) => Ok((mechanism, copy, checkout)),
+                Err(why) => Err(self.broken_setup.get_or_init(|| why).clone()),
+            },
+        )
     }
 
-    fn run_in(&self, lane: Lane, tree: TreeId, commands: &[SandboxCommand<'_>]) -> Result<Vec<RunResult>> {
+    fn run_in(
+        &self,
+        lane: Lane,
+        tree: TreeId,
+        commands: &[SandboxCommand<'_>],
+    ) -> Result<Vec<RunResult>> {
         let (mechanism, copy, checkout) = match self.copy_of(lane, tree, None)? {
             Ok(prepared) => prepared,
             Err(why) => return Ok(commands.iter().map(|_| Err(why.clone())).collect()),

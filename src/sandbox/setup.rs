@@ -13,7 +13,8 @@ use super::not_run::ON_THE_CHANGE;
 use super::run::Lane;
 use super::{NotRun, Sandbox};
 use crate::base::{
-    CommitId, Context, Notify, Output, RepoPath, Result, TreeId, decode_lossy, interrupt, os, some_of, tail,
+    CommitId, Context, Notify, Output, RepoPath, Result, TreeId, decode_lossy, interrupt, os,
+    some_of, tail,
 };
 use crate::config::SandboxSettings;
 use crate::snapshot::Snapshot;
@@ -41,7 +42,10 @@ const CURES: [(&[&str], &str); 3] = [
         &["permission denied", "read-only file system", "eacces"],
         "it reached for something outside the sandbox; allow that path with sandbox.read or sandbox.write",
     ),
-    (&[": not found", "command not found"], "install the program that it lacks, or put it on PATH"),
+    (
+        &[": not found", "command not found"],
+        "install the program that it lacks, or put it on PATH",
+    ),
 ];
 
 impl Sandbox {
@@ -60,21 +64,39 @@ impl Sandbox {
         };
         let filters = lane == Lane::Tests;
         let fill = |installed: &Installed| {
-            let keeps = |path: &RepoPath, is_folder| (is_folder && self.is_cache(path)) || installed.holds(path);
+            let keeps = |path: &RepoPath, is_folder| {
+                (is_folder && self.is_cache(path)) || installed.holds(path)
+            };
             checkout.fill(copy, &keeps, filters)
         };
         let installed: Installed = files::read_json(&copy.slot.installed()).unwrap_or_default();
         fill(&installed)?;
 
         let links = self.home_links();
-        let manifests =
-            setup.map(|(line, commit)| manifests(&self.repo, self.repo.commit(commit)?.tree, line)).transpose()?;
-        let manifests = manifests.iter().flatten().map(|(path, id)| format!("{id} {path}")).join("\n");
+        let manifests = setup
+            .map(|(line, commit)| manifests(&self.repo, self.repo.commit(commit)?.tree, line))
+            .transpose()?;
+        let manifests = manifests
+            .iter()
+            .flatten()
+            .map(|(path, id)| format!("{id} {path}"))
+            .join("\n");
         // A tracked file in a cache folder makes it an ordinary folder, which is swept.
-        let tracked = Vec::from_iter(checkout.files.keys().filter(|path| setup.is_some() && self.is_cache(path)));
+        let tracked = Vec::from_iter(
+            checkout
+                .files
+                .keys()
+                .filter(|path| setup.is_some() && self.is_cache(path)),
+        );
         let state = format!(
             "{:?}",
-            (&self.test.setup, manifests, Vec::from(self.test.caches.clone().unwrap_or_default()), &links, tracked)
+            (
+                &self.test.setup,
+                manifests,
+                Vec::from(self.test.caches.clone().unwrap_or_default()),
+                &links,
+                tracked
+            )
         );
         // Filling removes the file, if it had to start from nothing.
         if installed.state == state && copy.slot.installed().exists() {
@@ -83,10 +105,16 @@ impl Sandbox {
 
         // Nothing that a model's code has left behind may be there while the network is.
         let what = "prepare the sandbox";
-        os::remove_all(&copy.slot.installed()).and_then(|()| make_home(&copy.slot.home_dir(), &links)).cannot(what)?;
-        let mut installed = Installed { state, generated: BTreeSet::new() };
+        os::remove_all(&copy.slot.installed())
+            .and_then(|()| make_home(&copy.slot.home_dir(), &links))
+            .cannot(what)?;
+        let mut installed = Installed {
+            state,
+            generated: BTreeSet::new(),
+        };
         if let Some((line, commit)) = setup {
-            let _working = notify.map(|notify| notify.working(&format!("running the setup: {line}")));
+            let _working =
+                notify.map(|notify| notify.working(&format!("running the setup: {line}")));
             match self.run_setup(mechanism, lane, copy, line, commit)? {
                 Ok(generated) => installed.generated = generated,
                 Err(why) => return Ok(Err(why)),
@@ -95,7 +123,11 @@ impl Sandbox {
         } else {
             checkout.fill(copy, &|_, _| false, filters)?;
         }
-        files::replace(&copy.slot.installed(), &serde_json::to_vec(&installed).cannot(what)?).map(Ok)
+        files::replace(
+            &copy.slot.installed(),
+            &serde_json::to_vec(&installed).cannot(what)?,
+        )
+        .map(Ok)
     }
 
     /// Returns what it has generated.
@@ -126,7 +158,9 @@ impl Sandbox {
         }
 
         let generated = RefCell::new(BTreeSet::new());
-        let note = |path: &RepoPath, _| path.as_bytes() != b".git" && generated.borrow_mut().insert(path.clone());
+        let note = |path: &RepoPath, _| {
+            path.as_bytes() != b".git" && generated.borrow_mut().insert(path.clone())
+        };
         checkout.fill(copy, &note, filters)?;
         Ok(Ok(generated.into_inner()))
     }
@@ -137,17 +171,36 @@ impl Sandbox {
                 || part == b"__pycache__"
                 || CACHES.split(' ').any(|name| name.as_bytes() == part)
         };
-        self.test.caches.as_ref().map_or_else(|| path.components().any(is_usual), |caches| caches.matches(path))
+        self.test.caches.as_ref().map_or_else(
+            || path.components().any(is_usual),
+            |caches| caches.matches(path),
+        )
     }
 
     /// Text that differs whenever a command could do something else on the same tree.
     pub fn describe(&self) -> Result<String> {
         let setup = self.test.setup.as_ref().zip(self.commits.setup);
-        let manifests = setup.map(|(line, commit)| manifests(&self.repo, self.repo.commit(commit)?.tree, line));
-        let manifests = manifests.transpose()?.iter().flatten().map(|(path, id)| format!("{id} {path}")).join("\n");
+        let manifests =
+            setup.map(|(line, commit)| manifests(&self.repo, self.repo.commit(commit)?.tree, line));
+        let manifests = manifests
+            .transpose()?
+            .iter()
+            .flatten()
+            .map(|(path, id)| format!("{id} {path}"))
+            .join("\n");
         let test = serde_json::to_string(&self.test).cannot("describe the setup")?;
-        let SandboxSettings { mechanism, off, read, write, env, setup_on: _ } = &self.settings;
-        Ok(format!("{:?}", (test, manifests, mechanism, off, read, write, env)))
+        let SandboxSettings {
+            mechanism,
+            off,
+            read,
+            write,
+            env,
+            setup_on: _,
+        } = &self.settings;
+        Ok(format!(
+            "{:?}",
+            (test, manifests, mechanism, off, read, write, env)
+        ))
     }
 
     /// Whether a setup that runs on a copy's first use makes each further copy dear.
@@ -157,7 +210,9 @@ impl Sandbox {
 
     /// The manifests that `tree` has otherwise than the setup saw them, and than `before` has them.
     fn unseen_manifests(&self, before: Option<TreeId>, tree: TreeId) -> Result<Vec<RepoPath>> {
-        let Some((line, commit)) = self.test.setup.as_ref().zip(self.commits.setup) else { return Ok(Vec::new()) };
+        let Some((line, commit)) = self.test.setup.as_ref().zip(self.commits.setup) else {
+            return Ok(Vec::new());
+        };
         let mut unseen = manifests(&self.repo, tree, line)?;
         // Most edits of a Makefile add no package.
         unseen.retain(|path, _| path.name() != "makefile" || line.contains("make"));
@@ -189,12 +244,23 @@ impl Sandbox {
     pub fn advice(&self) -> Result<String> {
         let usual = "correct [test] setup or command, and try it with `git redteam test`";
         let cure = self.setup_cure.get().map(|cure| (*cure).to_owned());
-        let cure = cure.or(self.unseen_dependencies()?).unwrap_or_else(|| usual.to_owned());
-        Ok(if self.log.exists() { format!("{cure}. The whole log is {}", self.log.display()) } else { cure })
+        let cure = cure
+            .or(self.unseen_dependencies()?)
+            .unwrap_or_else(|| usual.to_owned());
+        Ok(if self.log.exists() {
+            format!("{cure}. The whole log is {}", self.log.display())
+        } else {
+            cure
+        })
     }
 }
 
 fn cure(output: &Output) -> Option<&'static str> {
-    let said = [&output.stdout, &output.stderr].map(|bytes| tail(&decode_lossy(bytes), 4000).to_lowercase()).concat();
-    CURES.iter().find(|(signs, _)| signs.iter().any(|sign| said.contains(sign))).map(|(_, cure)| *cure)
+    let said = [&output.stdout, &output.stderr]
+        .map(|bytes| tail(&decode_lossy(bytes), 4000).to_lowercase())
+        .concat();
+    CURES
+        .iter()
+        .find(|(signs, _)| signs.iter().any(|sign| said.contains(sign)))
+        .map(|(_, cure)| *cure)
 }

@@ -75,7 +75,10 @@ pub struct Problem {
 
 /// With `call`, each agent is really called, once for each of its roles.
 pub fn examine(repo: &Repo, call: bool, notify: &dyn Notify) -> Result<Checkup> {
-    let mut checkup = Checkup { gated: true, ..Checkup::default() };
+    let mut checkup = Checkup {
+        gated: true,
+        ..Checkup::default()
+    };
     if repo.workdir().is_none() {
         checkup.hook(repo)?;
     }
@@ -84,20 +87,33 @@ pub fn examine(repo: &Repo, call: bool, notify: &dyn Notify) -> Result<Checkup> 
             Some(opened) => checkup.hook(&opened)?,
             None if worktree.git_dir == repo.git_dir() => checkup.hook(repo)?,
             None => checkup.problem(
-                format!("the worktree {} has been moved or deleted, and was not checked", worktree.path.display()),
+                format!(
+                    "the worktree {} has been moved or deleted, and was not checked",
+                    worktree.path.display()
+                ),
                 "run `git worktree repair` where it is now, or `git worktree prune`",
             ),
         }
     }
     if let Some(warning) = super::init::warning_of_jj(repo) {
-        checkup.problem(warning, "push with the alias in docs/hooks.md, or with `git push`");
+        checkup.problem(
+            warning,
+            "push with the alias in docs/hooks.md, or with `git push`",
+        );
     }
     let disk = snapshot::disk::usage(repo).ok();
-    checkup.disk =
-        disk.map(|(folder, bytes, bytes_of_all_repositories)| Disk { folder, bytes, bytes_of_all_repositories });
+    checkup.disk = disk.map(|(folder, bytes, bytes_of_all_repositories)| Disk {
+        folder,
+        bytes,
+        bytes_of_all_repositories,
+    });
     match Gate::open(repo.clone(), Destination::default()) {
         Ok(gate) => {
-            if let Err(error) = gate.store().repair(None).and_then(|_| gate.store().refresh()) {
+            if let Err(error) = gate
+                .store()
+                .repair(None)
+                .and_then(|_| gate.store().refresh())
+            {
                 checkup.failure(error);
             }
             checkup.config_files.clone_from(&gate.personal.files);
@@ -105,7 +121,10 @@ pub fn examine(repo: &Repo, call: bool, notify: &dyn Notify) -> Result<Checkup> 
                 Ok(agents) => {
                     checkup.agents(repo, &agents);
                     if call {
-                        checkup.call(&TestCalls::new(repo, &gate.personal.settings, notify)?, &agents)?;
+                        checkup.call(
+                            &TestCalls::new(repo, &gate.personal.settings, notify)?,
+                            &agents,
+                        )?;
                     }
                 }
                 Err(error) => checkup.failure(error),
@@ -113,7 +132,9 @@ pub fn examine(repo: &Repo, call: bool, notify: &dyn Notify) -> Result<Checkup> 
             match Mechanism::find(gate.personal.settings.sandbox.mechanism) {
                 Ok(mechanism) => {
                     checkup.sandbox = Some(mechanism);
-                    if let Some(shortcoming) = mechanism.shortcoming().filter(|_| gate.policy().test.command.is_some())
+                    if let Some(shortcoming) = mechanism
+                        .shortcoming()
+                        .filter(|_| gate.policy().test.command.is_some())
                     {
                         checkup.problem(shortcoming, "see docs/sandbox.md");
                     }
@@ -124,7 +145,10 @@ pub fn examine(repo: &Repo, call: bool, notify: &dyn Notify) -> Result<Checkup> 
             checkup.remote(&gate)?;
             for own in gate.vouched_for()? {
                 checkup.problem(
-                    format!("{:.7}..{:.7} was vouched for, and never reviewed", own.base, own.head),
+                    format!(
+                        "{:.7}..{:.7} was vouched for, and never reviewed",
+                        own.base, own.head
+                    ),
                     own.review,
                 );
             }
@@ -144,19 +168,39 @@ fn agents_in_roles(settings: &Settings) -> Result<Vec<(Agent, Role)>> {
     let mut adversaries: Vec<Agent> = roles.adversary.iter().map(named).try_collect()?;
     if adversaries.is_empty() {
         adversaries.push(Agent::discover(settings)?.ok_or_else(|| {
-            Error::usage("no reviewer was found")
-                .hint("install an agent CLI such as claude, or run `git redteam init --reviewer builtin`")
+            Error::usage("no reviewer was found").hint(
+                "install an agent CLI such as claude, or run `git redteam init --reviewer builtin`",
+            )
         })?);
     }
     let first_model = adversaries.iter().find(|agent| agent.is_model()).cloned();
-    let mut chosen = Vec::from_iter(adversaries.into_iter().map(|agent| (agent, Role::Adversary)));
+    let mut chosen = Vec::from_iter(
+        adversaries
+            .into_iter()
+            .map(|agent| (agent, Role::Adversary)),
+    );
     for name in roles.advisory.iter().chain(&roles.second_opinion) {
         chosen.push((named(name)?, Role::Adversary));
     }
-    let verifier = roles.verifier.as_ref().map(named).transpose()?.or(first_model);
+    let verifier = roles
+        .verifier
+        .as_ref()
+        .map(named)
+        .transpose()?
+        .or(first_model);
     let arbiter = roles.arbiter.as_ref().map(named).transpose()?;
-    chosen.extend(verifier.into_iter().chain(arbiter).map(|agent| (agent, Role::Verifier)));
-    let fixer = roles.fixer.as_ref().map(named).transpose()?.or_else(|| Agent::fixer(settings));
+    chosen.extend(
+        verifier
+            .into_iter()
+            .chain(arbiter)
+            .map(|agent| (agent, Role::Verifier)),
+    );
+    let fixer = roles
+        .fixer
+        .as_ref()
+        .map(named)
+        .transpose()?
+        .or_else(|| Agent::fixer(settings));
     chosen.extend(fixer.map(|agent| (agent, Role::Fixer)));
 
     let mut agents: Vec<(Agent, Role)> = Vec::new();
@@ -164,7 +208,10 @@ fn agents_in_roles(settings: &Settings) -> Result<Vec<(Agent, Role)>> {
         let mut next = Some(first);
         while let Some(mut agent) = next {
             next = agent.fallback.take().map(|fallback| *fallback);
-            if !agents.iter().any(|(known, its_role)| known.name == agent.name && *its_role == role) {
+            if !agents
+                .iter()
+                .any(|(known, its_role)| known.name == agent.name && *its_role == role)
+            {
                 agents.push((agent, role));
             }
         }
@@ -174,11 +221,19 @@ fn agents_in_roles(settings: &Settings) -> Result<Vec<(Agent, Role)>> {
 
 impl Checkup {
     fn problem(&mut self, what: impl Into<String>, cure: impl Into<String>) {
-        self.problems.push(Problem { what: what.into(), cure: cure.into() });
+        self.problems.push(Problem {
+            what: what.into(),
+            cure: cure.into(),
+        });
     }
 
     fn failure(&mut self, error: Error) {
-        self.problem(error.message, error.hint.unwrap_or_else(|| "correct that, and run this again".into()));
+        self.problem(
+            error.message,
+            error
+                .hint
+                .unwrap_or_else(|| "correct that, and run this again".into()),
+        );
     }
 
     fn hook(&mut self, repo: &Repo) -> Result<()> {
@@ -189,36 +244,64 @@ impl Checkup {
         let ran = matches!(probed, Probe::Ran);
         if let Probe::Missed(why) = probed {
             self.gated = false;
-            self.problem(format!("a push from {} is not gated: {why}", top.display()), init);
+            self.problem(
+                format!("a push from {} is not gated: {why}", top.display()),
+                init,
+            );
         } else if lefthook::is_used(top) && !lefthook::calls_gate(top) {
             self.problem(
                 format!("in {}, the next `lefthook install` will displace the gate", top.display()),
                 format!("run `{init}`; to a lefthook-local file of your own, add the script as in docs/hooks.md"),
             );
         }
-        self.worktrees.push(HookCheck { path: top.to_owned(), reached, ran });
+        self.worktrees.push(HookCheck {
+            path: top.to_owned(),
+            reached,
+            ran,
+        });
         Ok(())
     }
 
     fn agents(&mut self, repo: &Repo, agents: &[(Agent, Role)]) {
         self.reviewer = agents.first().map(|(agent, _)| agent.name.clone());
         for (agent, _) in agents.iter().unique_by(|(agent, _)| &agent.name) {
-            let destination = agent.check_flags(agent.timeout()).and_then(|()| agent.destination(repo));
+            let destination = agent
+                .check_flags(agent.timeout())
+                .and_then(|()| agent.destination(repo));
             if let Err(Failure::Final(why)) = &destination {
                 self.problem(
                     format!("agent `{}` {why}", agent.name),
                     "see docs/agents.md, then test it with `git redteam doctor --call`",
                 );
             }
-            let roles = agents.iter().filter(|(own, _)| own.name == agent.name).map(|&(_, role)| role).collect();
-            self.agents.push(AgentCheck { name: agent.name.clone(), roles, destination: destination.ok() });
+            let roles = agents
+                .iter()
+                .filter(|(own, _)| own.name == agent.name)
+                .map(|&(_, role)| role)
+                .collect();
+            self.agents.push(AgentCheck {
+                name: agent.name.clone(),
+                roles,
+                destination: destination.ok(),
+            });
         }
     }
 
     fn call(&mut self, calls: &TestCalls<'_>, agents: &[(Agent, Role)]) -> Result<()> {
-        for (agent, role) in agents.iter().filter(|(agent, _)| agent.kind.backend().is_some()) {
-            let has_failed = self.calls.iter().any(|call| call.agent == agent.name && !call.works);
-            if has_failed || self.agents.iter().any(|own| own.name == agent.name && own.destination.is_none()) {
+        for (agent, role) in agents
+            .iter()
+            .filter(|(agent, _)| agent.kind.backend().is_some())
+        {
+            let has_failed = self
+                .calls
+                .iter()
+                .any(|call| call.agent == agent.name && !call.works);
+            if has_failed
+                || self
+                    .agents
+                    .iter()
+                    .any(|own| own.name == agent.name && own.destination.is_none())
+            {
                 continue;
             }
             let call = calls.make(agent, *role)?;
@@ -235,37 +318,63 @@ impl Checkup {
 
     /// Whether every agent could be called, and every call worked.
     pub fn do_agents_work(&self) -> bool {
-        let can_be_called = !self.agents.is_empty() && self.agents.iter().all(|agent| agent.destination.is_some());
+        let can_be_called =
+            !self.agents.is_empty() && self.agents.iter().all(|agent| agent.destination.is_some());
         can_be_called && self.calls.iter().all(|call| call.works)
     }
 
     fn policy(&mut self, gate: &Gate) {
         let policy = gate.policy();
         self.tests.clone_from(&policy.test.command);
-        let no_trunk = || "no trunk is known: the published commit under each push, else your own config".into();
+        let no_trunk = || {
+            "no trunk is known: the published commit under each push, else your own config".into()
+        };
         self.policy = Some(gate.trunk().map_or_else(no_trunk, |rules| rules.source()));
         self.gate = serde_json::to_value(&policy.gate).ok();
         if policy.gate.mode == GateMode::Warn {
             self.gated = false;
-            self.problem("gate.mode is \"warn\", so no push is refused", "set gate.mode = \"block\" in the policy");
+            self.problem(
+                "gate.mode is \"warn\", so no push is refused",
+                "set gate.mode = \"block\" in the policy",
+            );
         }
         let Some(rules) = gate.trunk() else { return };
         if rules.gap.is_some() {
-            self.problem(format!("{} cannot be read", rules.source()), "correct it, and push that to the trunk");
+            self.problem(
+                format!("{} cannot be read", rules.source()),
+                "correct it, and push that to the trunk",
+            );
         }
         for warning in rules.warnings(gate.repo()) {
-            self.problem(warning, "a policy takes effect once it is on the trunk, and the trunk has been fetched");
+            self.problem(
+                warning,
+                "a policy takes effect once it is on the trunk, and the trunk has been fetched",
+            );
         }
     }
 
     fn remote(&mut self, gate: &Gate) -> Result<()> {
-        let Some(remote) = &gate.remote else { return Ok(()) };
+        let Some(remote) = &gate.remote else {
+            return Ok(());
+        };
         let fetch = format!("git fetch {}", shell_word(remote));
-        if gate.repo().config(&format!("remote.{remote}.fetch")).is_none() {
-            let what = format!("{remote} has no fetch refspec, so nothing on it counts as published");
+        if gate
+            .repo()
+            .config(&format!("remote.{remote}.fetch"))
+            .is_none()
+        {
+            let what =
+                format!("{remote} has no fetch refspec, so nothing on it counts as published");
             self.problem(what, format!("git redteam init && {fetch}"));
-        } else if gate.repo().references(&format!("refs/remotes/{remote}/"))?.is_empty() {
-            self.problem(format!("{remote} has no tracking refs, so nothing on it counts as published"), fetch);
+        } else if gate
+            .repo()
+            .references(&format!("refs/remotes/{remote}/"))?
+            .is_empty()
+        {
+            self.problem(
+                format!("{remote} has no tracking refs, so nothing on it counts as published"),
+                fetch,
+            );
         }
         Ok(())
     }

@@ -29,7 +29,11 @@ pub fn include_again(repo: &Repo, names: &[String]) -> Result<()> {
             content.drain(at..at + entry.len());
         }
     }
-    if content == before { Ok(()) } else { files::replace(&path, &content) }
+    if content == before {
+        Ok(())
+    } else {
+        files::replace(&path, &content)
+    }
 }
 
 fn append(repo: &Repo, mark: &str, file: &str) -> Result<()> {
@@ -39,7 +43,11 @@ fn append(repo: &Repo, mark: &str, file: &str) -> Result<()> {
     if decode_lossy(&content).lines().any(|line| line == pattern) {
         return Ok(());
     }
-    let gap = if content.last().is_none_or(|&byte| byte == b'\n') { "" } else { "\n" };
+    let gap = if content.last().is_none_or(|&byte| byte == b'\n') {
+        ""
+    } else {
+        "\n"
+    };
     content.extend(format!("{gap}{mark}{pattern}\n").bytes());
     files::replace(&path, &content)
 }

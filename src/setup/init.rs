@@ -19,8 +19,16 @@ use crate::snapshot;
 use crate::store::files;
 
 const SHARED: [(&str, &str, bool); 2] = [
-    (policy::FILE, include_str!("../../.githooks-templates/redteam.toml"), false),
-    (".githooks/pre-push", include_str!("../../.githooks-templates/githooks/pre-push"), true),
+    (
+        policy::FILE,
+        include_str!("../../.githooks-templates/redteam.toml"),
+        false,
+    ),
+    (
+        ".githooks/pre-push",
+        include_str!("../../.githooks-templates/githooks/pre-push"),
+        true,
+    ),
 ];
 
 /// What `init` did.
@@ -46,20 +54,31 @@ pub struct Setup {
 
 impl Setup {
     pub fn of(hook: Option<Installed>) -> Self {
-        hook.map_or_else(Self::default, |hook| Self { hook: Some(hook.path), kept_hook: hook.kept, ..Self::default() })
+        hook.map_or_else(Self::default, |hook| Self {
+            hook: Some(hook.path),
+            kept_hook: hook.kept,
+            ..Self::default()
+        })
     }
 }
 
 pub fn install(repo: &Repo, reviewer: Option<&str>, shared: bool) -> Result<Setup> {
     let personal = Personal::load(&repo.state_dir())?;
     let mut setup = Setup::default();
-    let agent = match reviewer.or(personal.settings.roles.adversary.first().map(String::as_str)) {
+    let agent = match reviewer.or(personal
+        .settings
+        .roles
+        .adversary
+        .first()
+        .map(String::as_str))
+    {
         Some(name) => Some(Agent::named(&personal.settings, name)?),
         None => Agent::discover(&personal.settings)?,
     };
     if shared {
         let top = repo.workdir().ok_or_else(|| {
-            Error::usage("a bare repository has no place for the team's files").hint("run this in a worktree")
+            Error::usage("a bare repository has no place for the team's files")
+                .hint("run this in a worktree")
         })?;
         for (name, content, executable) in SHARED {
             let path = top.join(name);
@@ -81,15 +100,27 @@ pub fn install(repo: &Repo, reviewer: Option<&str>, shared: bool) -> Result<Setu
         setup.written.extend(lefthook::install(&worktree)?);
     }
     setup.forwards_to = forward::target(repo)?;
-    for remote in repo.remotes().into_iter().filter(|remote| repo.config(&format!("remote.{remote}.fetch")).is_none()) {
+    for remote in repo
+        .remotes()
+        .into_iter()
+        .filter(|remote| repo.config(&format!("remote.{remote}.fetch")).is_none())
+    {
         // A remote that only the user's own config speaks of is none of this clone's.
         if repo.config(&format!("remote.{remote}.url")).is_some() {
-            repo.add_config(&format!("remote.{remote}.fetch"), &format!("+refs/heads/*:refs/remotes/{remote}/*"))?;
+            repo.add_config(
+                &format!("remote.{remote}.fetch"),
+                &format!("+refs/heads/*:refs/remotes/{remote}/*"),
+            )?;
             setup.to_fetch.push(remote);
         }
     }
     let kept_hook = installed.kept.filter(|_| setup.forwards_to.is_none());
-    Ok(Setup { hook: Some(installed.path), kept_hook, reviewer: agent.map(|agent| agent.name), ..setup })
+    Ok(Setup {
+        hook: Some(installed.path),
+        kept_hook,
+        reviewer: agent.map(|agent| agent.name),
+        ..setup
+    })
 }
 
 /// Makes sure that the hook runs in this worktree.
@@ -105,7 +136,9 @@ pub fn mend(repo: &Repo) -> Result<bool> {
     }
     let dir = repo.hooks_dir()?;
     let hook = PRE_PUSH.path(&dir);
-    let runs = hook.metadata().is_ok_and(|file| crate::base::os::is_executable(&file));
+    let runs = hook
+        .metadata()
+        .is_ok_and(|file| crate::base::os::is_executable(&file));
     let displaced = !(runs && super::hooks::is_ours(&hook));
     if displaced || dir.to_string_lossy().contains(forward::OLD_FOLDERS) {
         ensure(repo)?;
@@ -114,7 +147,10 @@ pub fn mend(repo: &Repo) -> Result<bool> {
 }
 
 pub fn warning_of_jj(repo: &Repo) -> Option<&'static str> {
-    repo.top().join(".jj").is_dir().then_some("`jj git push` runs no hook, so the gate does not see it")
+    repo.top()
+        .join(".jj")
+        .is_dir()
+        .then_some("`jj git push` runs no hook, so the gate does not see it")
 }
 
 /// There from `init` until `init --uninstall`.
@@ -142,7 +178,9 @@ pub fn uninstall(repo: &Repo) -> Result<Setup> {
     }
     let forwarding = forward::uninstall(repo)?.map(|path| Installed { path, kept: None });
     let in_use = PRE_PUSH.uninstall(&repo.hooks_dir()?)?;
-    let removed = forwarding.or(in_use).or(PRE_PUSH.uninstall(&repo.common_dir().join("hooks"))?);
+    let removed = forwarding
+        .or(in_use)
+        .or(PRE_PUSH.uninstall(&repo.common_dir().join("hooks"))?);
     Ok(Setup::of(removed))
 }
 
@@ -158,13 +196,31 @@ fn choose_reviewer(path: &Path, agent: &Agent, personal: &Personal) -> Result<()
     let counted = &personal.policy.gate.assurance;
     if agent.assurance() != Assurance::Adversarial && !counted.contains(&agent.assurance()) {
         let own = agent.assurance();
-        entries.push(("gate", "assurance", Some(counted.iter().chain([&own]).map(Assurance::to_string).collect())));
-    } else if let Some(weaker) = earlier.filter(|&earlier| earlier < Assurance::Human && earlier != agent.assurance()) {
+        entries.push((
+            "gate",
+            "assurance",
+            Some(
+                counted
+                    .iter()
+                    .chain([&own])
+                    .map(Assurance::to_string)
+                    .collect(),
+            ),
+        ));
+    } else if let Some(weaker) =
+        earlier.filter(|&earlier| earlier < Assurance::Human && earlier != agent.assurance())
+    {
         // It counted for that reviewer's sake.
         entries.push((
             "gate",
             "assurance",
-            Some(counted.iter().filter(|&&own| own != weaker).map(Assurance::to_string).collect()),
+            Some(
+                counted
+                    .iter()
+                    .filter(|&&own| own != weaker)
+                    .map(Assurance::to_string)
+                    .collect(),
+            ),
         ));
     }
     config_file::set(path, entries)

@@ -43,10 +43,17 @@ pub struct TestCalls<'a> {
 impl<'a> TestCalls<'a> {
     pub fn new(repo: &Repo, settings: &Settings, notify: &'a dyn Notify) -> Result<Self> {
         let word = random_hex(4)?;
-        let file = Edit { path: RepoPath::from(FILE.to_owned()), new: Some((Mode::File, word.clone().into_bytes())) };
+        let file = Edit {
+            path: RepoPath::from(FILE.to_owned()),
+            new: Some((Mode::File, word.clone().into_bytes())),
+        };
         let tree = repo.edited(repo.empty_tree(), &[file])?;
         let head = repo.write_own_commit(tree, &[], "A test of the connection")?;
-        let commits = Commits { head, published: None, setup: None };
+        let commits = Commits {
+            head,
+            published: None,
+            setup: None,
+        };
         let mut sandbox = Sandbox::new(repo, &settings.sandbox, &TestPolicy::default(), commits)?;
         sandbox.lends_history = false;
         let runs = sandbox.is_ready().then(|| Runs {
@@ -55,7 +62,12 @@ impl<'a> TestCalls<'a> {
             base: tree,
             hides_history: true,
         });
-        Ok(Self { dispatcher: Dispatcher::new(repo.clone(), &settings.limits, notify), word, tree, runs })
+        Ok(Self {
+            dispatcher: Dispatcher::new(repo.clone(), &settings.limits, notify),
+            word,
+            tree,
+            runs,
+        })
     }
 
     pub fn make(&self, agent: &Agent, role: Role) -> Result<TestCall> {
@@ -67,10 +79,19 @@ impl<'a> TestCalls<'a> {
         };
         let (works, result) = match outcome {
             Ok(seen) => (true, seen.to_owned()),
-            Err(error @ Error { kind: Kind::Interrupted, .. }) => return Err(error),
+            Err(
+                error @ Error {
+                    kind: Kind::Interrupted,
+                    ..
+                },
+            ) => return Err(error),
             Err(error) => (false, error.message),
         };
-        let model = self.dispatcher.take_calls().pop().and_then(|call| call.model);
+        let model = self
+            .dispatcher
+            .take_calls()
+            .pop()
+            .and_then(|call| call.model);
         Ok(TestCall {
             agent: agent.name.clone(),
             role,
@@ -86,46 +107,88 @@ impl<'a> TestCalls<'a> {
             "{OPENING} {request}\n\nAnswer with one JSON object, and leave any other field empty:\n\n{report}\n"
         );
         let runs = self.runs.clone().filter(|_| part == Part::Verifier);
-        Task { agent, part, tree: self.tree, brief, runs, rubric: &[], doing: "answering a test call".into() }
+        Task {
+            agent,
+            part,
+            tree: self.tree,
+            brief,
+            runs,
+            rubric: &[],
+            doing: "answering a test call".into(),
+        }
     }
 
     fn read(&self, agent: &Agent) -> Result<&'static str> {
         let request = format!("Read the file `{FILE}` in your folder, if you can.");
         let report = r#"{"ticket": "…", "summary": "what the file holds, or why you cannot read it", "findings": []}"#;
-        let answer = self.dispatcher.ask::<AdversaryReport>(self.task(agent, Part::Adversary, &request, report))?;
+        let answer = self.dispatcher.ask::<AdversaryReport>(self.task(
+            agent,
+            Part::Adversary,
+            &request,
+            report,
+        ))?;
         let said = &answer.report.summary;
-        seen(agent, said.contains(&self.word), ["read a file, and reported", "read a file"], said)
+        seen(
+            agent,
+            said.contains(&self.word),
+            ["read a file, and reported", "read a file"],
+            said,
+        )
     }
 
     fn run(&self, agent: &Agent) -> Result<&'static str> {
-        let request = format!("Run `sha256sum {FILE} || shasum -a 256 {FILE}` as described below, if you can.");
-        let report =
-            r#"{"ticket": "…", "result": "confirmed", "evidence": "what it printed, or why you cannot run it"}"#;
-        let answer = self.dispatcher.ask::<VerifierReport>(self.task(agent, Part::Verifier, &request, report))?;
+        let request = format!(
+            "Run `sha256sum {FILE} || shasum -a 256 {FILE}` as described below, if you can."
+        );
+        let report = r#"{"ticket": "…", "result": "confirmed", "evidence": "what it printed, or why you cannot run it"}"#;
+        let answer = self.dispatcher.ask::<VerifierReport>(self.task(
+            agent,
+            Part::Verifier,
+            &request,
+            report,
+        ))?;
         if self.runs.is_none() {
             return Ok("reported; there is no sandbox for its commands");
         }
         let said = &answer.report.evidence;
         let sum = base16ct::lower::encode_string(&Sha256::digest(&self.word));
-        seen(agent, said.contains(&sum), ["ran a command, and reported", "run a command"], said)
+        seen(
+            agent,
+            said.contains(&sum),
+            ["ran a command, and reported", "run a command"],
+            said,
+        )
     }
 
     fn edit(&self, agent: &Agent) -> Result<&'static str> {
         let request = "Create the file `done.txt` in your folder, with the word `done` in it.";
         let report = r#"{"ticket": "…", "status": "closed", "summary": "what you did, or why you could not"}"#;
-        let answer = self.dispatcher.ask::<FixerReport>(self.task(agent, Part::Fixer, request, report))?;
+        let answer =
+            self.dispatcher
+                .ask::<FixerReport>(self.task(agent, Part::Fixer, request, report))?;
         let has_written = answer.edits.refused.is_empty() && !answer.edits.files.is_empty();
-        seen(agent, has_written, ["wrote a file, and reported", "write a file"], &answer.report.summary)
+        seen(
+            agent,
+            has_written,
+            ["wrote a file, and reported", "write a file"],
+            &answer.report.summary,
+        )
     }
 }
 
 /// An agent that is not known to have tools need not have used one.
-fn seen(agent: &Agent, has_used_a_tool: bool, [done, action]: [&'static str; 2], said: &str) -> Result<&'static str> {
+fn seen(
+    agent: &Agent,
+    has_used_a_tool: bool,
+    [done, action]: [&'static str; 2],
+    said: &str,
+) -> Result<&'static str> {
     match (has_used_a_tool, agent.can_search()) {
         (true, _) => Ok(done),
         (false, false) => Ok("reported, and used no tool"),
-        (false, true) => {
-            Err(Error::new(Kind::Agent, format!("agent {} did not {action}, and said: {said}", agent.name)))
-        }
+        (false, true) => Err(Error::new(
+            Kind::Agent,
+            format!("agent {} did not {action}, and said: {said}", agent.name),
+        )),
     }
 }

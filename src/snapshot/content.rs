@@ -18,7 +18,12 @@ const LARGEST: u64 = 64 << 20;
 pub const INERT: &str = ".under-review";
 
 /// Cursor and Copilot CLI have no backend to name what they load, but either can review as a `command` or a `caller`.
-const OF_CURSOR: &[&str] = &[".cursor", ".cursorrules", ".cursorignore", ".cursorindexingignore"];
+const OF_CURSOR: &[&str] = &[
+    ".cursor",
+    ".cursorrules",
+    ".cursorignore",
+    ".cursorindexingignore",
+];
 /// Inside `.github`, where the rest, such as the workflows, is ordinary code.
 const OF_COPILOT: &[&str] = &[
     "agents",
@@ -45,7 +50,10 @@ fn without_suffixes(mut name: &[u8]) -> &[u8] {
 fn is_renamed(folder: &[u8], name: &[u8]) -> bool {
     let name = folded(name);
     let is_named = |own: &&str| without_suffixes(&name).eq_ignore_ascii_case(own.as_bytes());
-    let mut of_backends = BACKENDS.iter().filter_map(|backend| backend.cli()).flat_map(|cli| cli.instruction_files);
+    let mut of_backends = BACKENDS
+        .iter()
+        .filter_map(|backend| backend.cli())
+        .flat_map(|cli| cli.instruction_files);
     of_backends.any(is_named)
         || OF_CURSOR.iter().any(is_named)
         || (folded(folder).eq_ignore_ascii_case(b".github") && OF_COPILOT.iter().any(is_named))
@@ -54,7 +62,9 @@ fn is_renamed(folder: &[u8], name: &[u8]) -> bool {
 /// Each name in a path, and whether it is renamed.
 fn names_in(path: &RepoPath) -> impl Iterator<Item = (&[u8], bool)> {
     let folders = std::iter::once(&b""[..]).chain(path.components());
-    folders.zip(path.components()).map(|(folder, name)| (name, is_renamed(folder, name)))
+    folders
+        .zip(path.components())
+        .map(|(folder, name)| (name, is_renamed(folder, name)))
 }
 
 pub fn is_agent_instruction(path: &RepoPath) -> bool {
@@ -73,19 +83,27 @@ pub fn shown_as(path: &RepoPath, entry: Entry) -> Option<RepoPath> {
     if !is_agent_instruction(path) {
         return Some(path.clone());
     }
-    let inert = |(name, is_renamed): (&[u8], bool)| [name, if is_renamed { INERT.as_bytes() } else { b"" }].concat();
-    Some(RepoPath::new(names_in(path).map(inert).collect::<Vec<_>>().join(&b'/')))
+    let inert = |(name, is_renamed): (&[u8], bool)| {
+        [name, if is_renamed { INERT.as_bytes() } else { b"" }].concat()
+    };
+    Some(RepoPath::new(
+        names_in(path).map(inert).collect::<Vec<_>>().join(&b'/'),
+    ))
 }
 
 /// The path that a name in an agent's snapshot may stand for.
 pub fn real_path(shown: &RepoPath) -> RepoPath {
-    let names = shown.components().map(|name| name.strip_suffix(INERT.as_bytes()).unwrap_or(name));
+    let names = shown
+        .components()
+        .map(|name| name.strip_suffix(INERT.as_bytes()).unwrap_or(name));
     RepoPath::new(names.collect::<Vec<_>>().join(&b'/'))
 }
 
 /// Git refuses such names, but a crafted tree can hold them.
 pub fn is_safe(path: &RepoPath) -> bool {
-    path.components().all(|part| !matches!(part, b"" | b"." | b"..") && !folded(part).eq_ignore_ascii_case(b".git"))
+    path.components().all(|part| {
+        !matches!(part, b"" | b"." | b"..") && !folded(part).eq_ignore_ascii_case(b".git")
+    })
 }
 
 pub fn belongs(path: &RepoPath, entry: Entry) -> bool {
@@ -98,16 +116,28 @@ pub fn may_hold(path: &RepoPath) -> bool {
 
 /// What running a program leaves behind, even in a project that does not ignore it.
 pub fn is_build_artifact(path: &RepoPath) -> bool {
-    path.components().any(|part| matches!(part, b"__pycache__" | b".pytest_cache" | b"node_modules" | b".DS_Store"))
+    path.components().any(|part| {
+        matches!(
+            part,
+            b"__pycache__" | b".pytest_cache" | b"node_modules" | b".DS_Store"
+        )
+    })
 }
 
 pub fn for_agent(repo: &Repo, entry: Entry) -> Result<Vec<u8>> {
     let Some(bytes) = repo.blob_within(entry.id, LARGEST)? else {
-        return Ok(format!("[This file is larger than {} MB, and was left out of this copy.]\n", LARGEST >> 20).into());
+        return Ok(format!(
+            "[This file is larger than {} MB, and was left out of this copy.]\n",
+            LARGEST >> 20
+        )
+        .into());
     };
     // What is binary, too large or not in this clone stays a pointer.
-    let is_text = |pointer: &LfsPointer| repo.lfs_head(pointer).is_some_and(|head| !is_binary(&head));
-    let in_lfs = LfsPointer::of(entry, &bytes).filter(is_text).and_then(|pointer| repo.lfs_content(&pointer, LARGEST));
+    let is_text =
+        |pointer: &LfsPointer| repo.lfs_head(pointer).is_some_and(|head| !is_binary(&head));
+    let in_lfs = LfsPointer::of(entry, &bytes)
+        .filter(is_text)
+        .and_then(|pointer| repo.lfs_content(&pointer, LARGEST));
     Ok(checks::masked_file(&in_lfs.unwrap_or(bytes)))
 }
 
@@ -115,7 +145,10 @@ pub fn for_agent(repo: &Repo, entry: Entry) -> Result<Vec<u8>> {
 /// file system can tell where a chain of links ends.
 pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)]) -> Result<()> {
     let inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(root));
-    let places: Vec<_> = links.iter().map(|(path, _)| root.join(os::path_of(path.as_bytes()))).collect();
+    let places: Vec<_> = links
+        .iter()
+        .map(|(path, _)| root.join(os::path_of(path.as_bytes())))
+        .collect();
     for folder in places.iter().filter_map(|link| link.parent()) {
         fs::create_dir_all(folder).cannot("make a folder in a snapshot")?;
     }
@@ -135,7 +168,12 @@ pub fn write_links(repo: &Repo, root: &Path, links: &[(&RepoPath, &Entry)]) -> R
         name.push(INERT);
         // Where the name is taken, a verifier still has the target in its brief.
         if let Ok(mut note) = os::create_new(name.as_ref(), false) {
-            let text = [b"[A symbolic link to: ", &*checks::mask_bytes(&target), b" ]\n"].concat();
+            let text = [
+                b"[A symbolic link to: ",
+                &*checks::mask_bytes(&target),
+                b" ]\n",
+            ]
+            .concat();
             note.write_all(&text).cannot("write a snapshot")?;
         }
     }
@@ -148,10 +186,17 @@ mod tests {
 
     #[test]
     fn a_name_that_a_mac_takes_for_a_guarded_one_is_guarded() {
-        for name in ["agent\u{17f}.md", ".mcp.j\u{17f}on", "a/.Cl\u{200c}aude/x", "CLAUDE.md.UNDER-REVIEW"] {
+        for name in [
+            "agent\u{17f}.md",
+            ".mcp.j\u{17f}on",
+            "a/.Cl\u{200c}aude/x",
+            "CLAUDE.md.UNDER-REVIEW",
+        ] {
             assert!(is_agent_instruction(&RepoPath::new(name)), "{name}");
         }
-        assert!(is_agent_instruction(&RepoPath::new(".git\u{200c}hub/hoo\u{212a}s/a.json")));
+        assert!(is_agent_instruction(&RepoPath::new(
+            ".git\u{200c}hub/hoo\u{212a}s/a.json"
+        )));
         for name in [".GIT/config", "a/.g\u{200d}it/config", "\u{feff}.git"] {
             assert!(!is_safe(&RepoPath::new(name)), "{name}");
         }

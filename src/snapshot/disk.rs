@@ -20,7 +20,12 @@ const INTERVAL: Duration = Duration::from_secs(600);
 const IN_USE: Duration = Duration::from_secs(3600);
 
 fn size_of(dir: &Path) -> u64 {
-    WalkDir::new(dir).into_iter().flatten().filter_map(|entry| entry.metadata().ok()).map(|file| file.len()).sum()
+    WalkDir::new(dir)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.metadata().ok())
+        .map(|file| file.len())
+        .sum()
 }
 
 fn slots(pool: &Path) -> impl Iterator<Item = PathBuf> {
@@ -51,22 +56,33 @@ pub fn usage(repo: &Repo) -> Result<(PathBuf, u64, u64)> {
 
 pub fn clear(repo: &Repo) -> Result<()> {
     let pool = pool_dir()?;
-    slots(&pool).filter(|slot| belongs_to(slot, repo)).try_for_each(|slot| remove(&pool, &slot).map(drop))
+    slots(&pool)
+        .filter(|slot| belongs_to(slot, repo))
+        .try_for_each(|slot| remove(&pool, &slot).map(drop))
 }
 
 /// It is housekeeping, so a failure is passed over.
 pub fn trim() {
     let Ok(pool) = pool_dir() else { return };
     let stamp = pool.join("trimmed");
-    if (stamp.exists() && !files::is_older(&stamp, INTERVAL)) || files::replace(&stamp, b"").is_err() {
+    if (stamp.exists() && !files::is_older(&stamp, INTERVAL))
+        || files::replace(&stamp, b"").is_err()
+    {
         return;
     }
-    let used = |slot: &PathBuf| fs::metadata(slot.join("owner")).and_then(|file| file.modified()).ok();
+    let used = |slot: &PathBuf| {
+        fs::metadata(slot.join("owner"))
+            .and_then(|file| file.modified())
+            .ok()
+    };
     let mut sized = Vec::from_iter(slots(&pool).map(|slot| (used(&slot), size_of(&slot), slot)));
     sized.sort();
     let mut total: u64 = sized.iter().map(|(_, size, _)| size).sum();
     for (_, size, slot) in sized {
-        if total > MOST_BYTES && files::is_older(&slot.join("owner"), IN_USE) && remove(&pool, &slot).unwrap_or(false) {
+        if total > MOST_BYTES
+            && files::is_older(&slot.join("owner"), IN_USE)
+            && remove(&pool, &slot).unwrap_or(false)
+        {
             total -= size;
         }
     }

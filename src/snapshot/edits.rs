@@ -39,7 +39,9 @@ pub enum Refused {
     Converted(RepoPath),
     #[display("it copied `[masked:…]`, which only stands for a secret, into {_0}")]
     Mask(RepoPath),
-    #[display("it changed {path}, which is stored through the filter {filter} and must be edited by hand")]
+    #[display(
+        "it changed {path}, which is stored through the filter {filter} and must be edited by hand"
+    )]
     Filtered { path: RepoPath, filter: String },
     #[display("git cannot store {path} as its attributes ask: {cause}")]
     Unstorable { path: RepoPath, cause: Error },
@@ -55,12 +57,20 @@ pub struct Folder {
 impl Folder {
     /// One that `Snapshot::hand_out` has moved.
     pub fn handed_out(root: &Path) -> Self {
-        Self { root: root.to_owned(), written: Arc::new(Manifest::read(&root.with_file_name("manifest"))) }
+        Self {
+            root: root.to_owned(),
+            written: Arc::new(Manifest::read(&root.with_file_name("manifest"))),
+        }
     }
 
     /// The tree's own name for a file that was found at `path`. On a Mac, a tree's `Docs/` and `docs/` are one folder,
     /// and without this a fix would move the files of one into the other.
-    fn as_written(&self, path: RepoPath, found: &fs::Metadata, by_folded: &HashMap<Vec<u8>, &RepoPath>) -> RepoPath {
+    fn as_written(
+        &self,
+        path: RepoPath,
+        found: &fs::Metadata,
+        by_folded: &HashMap<Vec<u8>, &RepoPath>,
+    ) -> RepoPath {
         if !self.written.0.contains_key(&path)
             && let Some(&written) = by_folded.get(&folded(path.as_bytes()).to_ascii_uppercase())
             && written.file_name() == path.file_name()
@@ -76,19 +86,30 @@ impl Folder {
     pub fn edits(&self, repo: &Repo) -> Result<Edits> {
         let what = "read the agent's changes";
         let mut unseen = self.written.0.clone();
-        let by_folded =
-            self.written.0.keys().map(|path| (folded(path.as_bytes()).to_ascii_uppercase(), path)).collect();
+        let by_folded = self
+            .written
+            .0
+            .keys()
+            .map(|path| (folded(path.as_bytes()).to_ascii_uppercase(), path))
+            .collect();
         let mut touched = Vec::new();
         let is_git = |entry: &walkdir::DirEntry| entry.file_name() == ".git";
-        for found in WalkDir::new(&self.root).min_depth(1).into_iter().filter_entry(|entry| !is_git(entry)) {
+        for found in WalkDir::new(&self.root)
+            .min_depth(1)
+            .into_iter()
+            .filter_entry(|entry| !is_git(entry))
+        {
             let found = found.cannot(what)?;
-            let path = RepoPath::new(os::bytes_of(found.path().strip_prefix(&self.root).cannot(what)?));
+            let path = RepoPath::new(os::bytes_of(
+                found.path().strip_prefix(&self.root).cannot(what)?,
+            ));
             let metadata = found.metadata().cannot(what)?;
             // Links are neither made nor followed.
             if metadata.is_file() {
                 let path = self.as_written(path, &metadata, &by_folded);
                 let before = unseen.remove(&path);
-                let is_a_note = before.is_none() && path.as_bytes().ends_with(content::INERT.as_bytes());
+                let is_a_note =
+                    before.is_none() && path.as_bytes().ends_with(content::INERT.as_bytes());
                 if is_a_note {
                     // A backend may put a file under an inert name for the length of a call.
                     unseen.remove(&content::real_path(&path));
@@ -100,10 +121,17 @@ impl Folder {
             }
         }
         // A fixer that builds leaves artifacts.
-        let ignored =
-            repo.ignored_among(touched.iter().filter(|(_, before, _)| before.is_none()).map(|(path, ..)| path))?;
+        let ignored = repo.ignored_among(
+            touched
+                .iter()
+                .filter(|(_, before, _)| before.is_none())
+                .map(|(path, ..)| path),
+        )?;
 
-        let forbidden = |verb, path: &RepoPath| Refused::Instructions { verb, path: content::real_path(path) };
+        let forbidden = |verb, path: &RepoPath| Refused::Instructions {
+            verb,
+            path: content::real_path(path),
+        };
         let mut edits = Edits::default();
         for path in unseen.into_keys() {
             if content::may_hold(&path) {
@@ -119,10 +147,17 @@ impl Folder {
             } else if metadata.len() > LARGEST {
                 edits.refused.push(Refused::TooLarge(path));
             } else {
-                let mode = if os::is_executable(&metadata) { Mode::Executable } else { Mode::File };
+                let mode = if os::is_executable(&metadata) {
+                    Mode::Executable
+                } else {
+                    Mode::File
+                };
                 let bytes = fs::read(self.root.join(os::path_of(path.as_bytes()))).cannot(what)?;
                 match real_content(repo, &path, before, bytes)? {
-                    Ok(bytes) => edits.files.push(Edit { path, new: Some((mode, bytes)) }),
+                    Ok(bytes) => edits.files.push(Edit {
+                        path,
+                        new: Some((mode, bytes)),
+                    }),
                     Err(refused) => edits.refused.push(refused),
                 }
             }
@@ -138,7 +173,9 @@ fn real_content(
     before: Option<Entry>,
     bytes: Vec<u8>,
 ) -> Result<Result<Vec<u8>, Refused>> {
-    let Some(entry) = before else { return Ok(Ok(bytes)) };
+    let Some(entry) = before else {
+        return Ok(Ok(bytes));
+    };
     let shown = content::for_agent(repo, entry)?;
     let real = repo.blob(entry.id)?;
     Ok(if bytes == shown {

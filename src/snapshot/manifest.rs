@@ -29,11 +29,27 @@ impl Manifest {
             let mut fields = line.splitn(7, ' ');
             let mut number = || fields.next()?.parse().ok();
             let stamp = [number()?, number()?, number()?, number()?];
-            let mode = if fields.next()? == "x" { Mode::Executable } else { Mode::File };
-            let entry = Entry { mode, id: ObjectId::parse(fields.next()?)? };
-            Some((RepoPath::from(fields.next()?.to_owned()), Written { entry, stamp }))
+            let mode = if fields.next()? == "x" {
+                Mode::Executable
+            } else {
+                Mode::File
+            };
+            let entry = Entry {
+                mode,
+                id: ObjectId::parse(fields.next()?)?,
+            };
+            Some((
+                RepoPath::from(fields.next()?.to_owned()),
+                Written { entry, stamp },
+            ))
         };
-        Self(text.strip_prefix(HEADER).unwrap_or_default().lines().filter_map(parse).collect())
+        Self(
+            text.strip_prefix(HEADER)
+                .unwrap_or_default()
+                .lines()
+                .filter_map(parse)
+                .collect(),
+        )
     }
 
     /// Returns only when the file system's clock has passed every stamp: a write within the same tick would not show.
@@ -51,10 +67,27 @@ impl Manifest {
             }
             thread::sleep(Duration::from_millis(1));
         }
-        let line = |(path, Written { entry, stamp: [a, b, c, d] }): (&RepoPath, &Written)| {
-            format!("\n{a} {b} {c} {d} {} {} {path}", if entry.mode == Mode::Executable { "x" } else { "-" }, entry.id)
+        let line = |(
+            path,
+            Written {
+                entry,
+                stamp: [a, b, c, d],
+            },
+        ): (&RepoPath, &Written)| {
+            format!(
+                "\n{a} {b} {c} {d} {} {} {path}",
+                if entry.mode == Mode::Executable {
+                    "x"
+                } else {
+                    "-"
+                },
+                entry.id
+            )
         };
         // Appended, since overwriting a file makes ext4 flush it.
-        fs::File::options().append(true).open(path)?.write_all(self.0.iter().map(line).collect::<String>().as_bytes())
+        fs::File::options()
+            .append(true)
+            .open(path)?
+            .write_all(self.0.iter().map(line).collect::<String>().as_bytes())
     }
 }

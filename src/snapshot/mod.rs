@@ -41,16 +41,25 @@ impl Snapshot {
     /// A free slot of the pool called `lane`, to `fill`.
     pub fn take(repo: &Repo, lane: &str) -> Result<Self> {
         let slot = Slot::take(repo, lane)?;
-        Ok(Self { root: slot.work_dir(), slot, written: Arc::default() })
+        Ok(Self {
+            root: slot.work_dir(),
+            slot,
+            written: Arc::default(),
+        })
     }
 
     /// The tree as a model may see it: no name that an agent loads, no link that leads out, and secrets masked.
     pub fn for_agent(repo: &Repo, tree: TreeId) -> Result<Self> {
         let mut snapshot = Self::take(repo, "")?;
         let files = repo.files(tree)?.into_iter();
-        let wanted = files.filter_map(|(path, entry)| Some((content::shown_as(&path, entry)?, entry))).collect();
-        snapshot.written =
-            snapshot.fill(&wanted, &|_, _| false, |missing| write_for_agent(repo, &snapshot.root, missing))?.into();
+        let wanted = files
+            .filter_map(|(path, entry)| Some((content::shown_as(&path, entry)?, entry)))
+            .collect();
+        snapshot.written = snapshot
+            .fill(&wanted, &|_, _| false, |missing| {
+                write_for_agent(repo, &snapshot.root, missing)
+            })?
+            .into();
         Ok(snapshot)
     }
 
@@ -60,7 +69,10 @@ impl Snapshot {
     }
 
     pub fn folder(&self) -> Folder {
-        Folder { root: self.root.clone(), written: self.written.clone() }
+        Folder {
+            root: self.root.clone(),
+            written: self.written.clone(),
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -84,16 +96,29 @@ impl Snapshot {
         let known = Manifest::read(&self.slot.manifest());
         let known_files = known.0.len();
         let mut manifest = self.sweep(known, wanted, keeps).or_else(|_| {
-            os::remove_all(&self.slot.installed()).and_then(|()| os::make_empty_dir(&self.root)).cannot(what)?;
+            os::remove_all(&self.slot.installed())
+                .and_then(|()| os::make_empty_dir(&self.root))
+                .cannot(what)?;
             Ok(Manifest::default())
         })?;
 
         let mut is_as_known = manifest.0.len() == known_files;
-        for (path, &entry) in write(wanted.iter().filter(|(path, _)| !manifest.0.contains_key(path)).collect())? {
+        for (path, &entry) in write(
+            wanted
+                .iter()
+                .filter(|(path, _)| !manifest.0.contains_key(path))
+                .collect(),
+        )? {
             if let Ok(file) = fs::symlink_metadata(self.root.join(os::path_of(path.as_bytes())))
                 && file.is_file()
             {
-                manifest.0.insert(path.clone(), Written { entry, stamp: os::stamp(&file) });
+                manifest.0.insert(
+                    path.clone(),
+                    Written {
+                        entry,
+                        stamp: os::stamp(&file),
+                    },
+                );
                 is_as_known = false;
             }
         }
@@ -104,7 +129,12 @@ impl Snapshot {
     }
 
     /// Removes everything that is not provably a wanted file, and returns what is left.
-    fn sweep(&self, mut known: Manifest, wanted: &BTreeMap<RepoPath, Entry>, keeps: Keeps<'_>) -> io::Result<Manifest> {
+    fn sweep(
+        &self,
+        mut known: Manifest,
+        wanted: &BTreeMap<RepoPath, Entry>,
+        keeps: Keeps<'_>,
+    ) -> io::Result<Manifest> {
         let folders: HashSet<&[u8]> = wanted.keys().flat_map(RepoPath::ancestors).collect();
         if !fs::symlink_metadata(&self.root)?.is_dir() {
             return Err(std::io::Error::other("the snapshot is not a folder"));
@@ -115,7 +145,8 @@ impl Snapshot {
         while let Some(folder) = todo.pop() {
             for found in fs::read_dir(self.root.join(os::path_of(&folder)))? {
                 let found = found?;
-                let path = RepoPath::new([&folder, os::bytes_of(found.file_name().as_ref())].concat());
+                let path =
+                    RepoPath::new([&folder, os::bytes_of(found.file_name().as_ref())].concat());
                 let is_folder = found.file_type()?.is_dir();
                 if folders.contains(path.as_bytes()) {
                     if is_folder {
@@ -142,10 +173,18 @@ impl Snapshot {
     }
 }
 
-fn write_for_agent<'a>(repo: &Repo, root: &Path, missing: Vec<Wanted<'a>>) -> Result<Vec<Wanted<'a>>> {
+fn write_for_agent<'a>(
+    repo: &Repo,
+    root: &Path,
+    missing: Vec<Wanted<'a>>,
+) -> Result<Vec<Wanted<'a>>> {
     repo.fetch_missing(missing.iter().map(|(_, entry)| entry.id))?;
-    let (links, files): (Vec<_>, Vec<_>) = missing.into_iter().partition(|(_, entry)| entry.mode == Mode::Link);
-    let written = repo.in_parallel(&files, |repo, &file| Ok(write_file(repo, root, file)?.then_some(file)))?;
+    let (links, files): (Vec<_>, Vec<_>) = missing
+        .into_iter()
+        .partition(|(_, entry)| entry.mode == Mode::Link);
+    let written = repo.in_parallel(&files, |repo, &file| {
+        Ok(write_file(repo, root, file)?.then_some(file))
+    })?;
     // Links come last, so that no file is ever written through one.
     content::write_links(repo, root, &links)?;
     Ok(written.into_iter().flatten().collect())
@@ -162,6 +201,10 @@ fn write_file(repo: &Repo, root: &Path, (path, &entry): Wanted<'_>) -> Result<bo
     });
     match created {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        file => file.cannot(what)?.write_all(&content::for_agent(repo, entry)?).cannot(what).map(|()| true),
+        file => file
+            .cannot(what)?
+            .write_all(&content::for_agent(repo, entry)?)
+            .cannot(what)
+            .map(|()| true),
     }
 }

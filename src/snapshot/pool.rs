@@ -17,7 +17,10 @@ const HANDED_OUT: &str = "caller-";
 
 /// Removes a snapshot that was handed out.
 pub fn take_back(snapshot: &Path) {
-    let ours = |dir: &&Path| dir.file_name().is_some_and(|name| name.to_string_lossy().starts_with(HANDED_OUT));
+    let ours = |dir: &&Path| {
+        dir.file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with(HANDED_OUT))
+    };
     if let Some(dir) = snapshot.parent().filter(ours) {
         let _ = os::remove_all(dir);
     }
@@ -32,7 +35,11 @@ pub struct Slot {
 /// Never inside a repository, where an agent's `git` would find its way back.
 pub fn pool_dir() -> Result<PathBuf> {
     let outside = |dir: &PathBuf| !dir.ancestors().any(|above| above.join(".git").exists());
-    let temporary = std::env::temp_dir().canonicalize().ok().filter(outside).unwrap_or_else(|| "/tmp".into());
+    let temporary = std::env::temp_dir()
+        .canonicalize()
+        .ok()
+        .filter(outside)
+        .unwrap_or_else(|| "/tmp".into());
     let dir = temporary.join(format!("git-redteam-{}", os::user_id()));
     os::private_dir(&dir)
         .and_then(|()| dir.canonicalize())
@@ -64,7 +71,11 @@ impl Slot {
         let slot = loop {
             let dir = pool.join(format!("{:.12}-{lane}{number}", Digest::of(&[owner])));
             if let Some(lock) = files::try_lock(&dir.join("lock"))? {
-                break Self { dir, keep: number < KEPT, _lock: lock };
+                break Self {
+                    dir,
+                    keep: number < KEPT,
+                    _lock: lock,
+                };
             }
             number += 1;
         };
@@ -121,7 +132,10 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        if !self.keep || interrupt::raised() || fs::rename(self.work_dir(), self.dir.join("parked")).is_err() {
+        if !self.keep
+            || interrupt::raised()
+            || fs::rename(self.work_dir(), self.dir.join("parked")).is_err()
+        {
             let _ = os::remove_all(&self.work_dir());
             let _ = fs::remove_file(self.manifest());
         }

@@ -40,7 +40,10 @@ impl Run {
 
 impl Background {
     pub fn of(state_dir: &Path) -> Self {
-        Self { markers: state_dir.join("background"), logs: state_dir.join("logs") }
+        Self {
+            markers: state_dir.join("background"),
+            logs: state_dir.join("logs"),
+        }
     }
 
     pub fn log(&self, head: CommitId) -> PathBuf {
@@ -62,8 +65,8 @@ impl Background {
     /// A run stops itself when its marker goes, so no process id is ever trusted. Returns how many were running.
     pub fn stop(&self, is_meant: impl Fn(&Run) -> bool) -> Result<usize> {
         let mut stopped = 0;
-        for marker in
-            paths_in(&self.markers).filter(|marker| files::read_json(marker).is_some_and(|run| is_meant(&run)))
+        for marker in paths_in(&self.markers)
+            .filter(|marker| files::read_json(marker).is_some_and(|run| is_meant(&run)))
         {
             stopped += usize::from(Run::at(&marker).is_some());
             os::remove_all(&marker).cannot("stop a review")?;
@@ -76,8 +79,11 @@ impl Background {
         let _turn = files::lock(&self.markers.with_extension("lock"))?;
         let log = self.log(run.head);
         files::make_dir(&self.logs)?;
-        let log =
-            File::options().append(true).create(true).open(&log).cannot(format_args!("write {}", log.display()))?;
+        let log = File::options()
+            .append(true)
+            .create(true)
+            .open(&log)
+            .cannot(format_args!("write {}", log.display()))?;
         let (marker, lock) = markers::create(&self.markers, run, |marker| {
             files::read_json(marker).is_none_or(|old: Run| old.story == run.story)
         })?;

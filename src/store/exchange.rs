@@ -30,7 +30,9 @@ pub struct Exchanged {
 }
 
 fn each_line(lines: &Lines) -> impl Iterator<Item = (CommitId, &[u8])> {
-    lines.iter().flat_map(|(&commit, lines)| lines.iter().map(move |line| (commit, line.as_slice())))
+    lines
+        .iter()
+        .flat_map(|(&commit, lines)| lines.iter().map(move |line| (commit, line.as_slice())))
 }
 
 impl Store {
@@ -48,7 +50,10 @@ impl Store {
             if !known.is_subset(&kept) {
                 difference.lost.push(commit);
             }
-            let added: Vec<Vec<u8>> = lines_of(&new).filter(|line| known.insert(line)).map(<[u8]>::to_vec).collect();
+            let added: Vec<Vec<u8>> = lines_of(&new)
+                .filter(|line| known.insert(line))
+                .map(<[u8]>::to_vec)
+                .collect();
             if !added.is_empty() {
                 difference.added.insert(commit, added);
             }
@@ -59,7 +64,11 @@ impl Store {
     /// From now on the records are read as they would be with the notes ref at `tip`. Nothing is written.
     pub fn read_as_of(&self, tip: CommitId, added: &Lines) -> Result<()> {
         let mut view = self.view.borrow_mut();
-        view.index.add(each_line(added).flat_map(|(commit, line)| index::entries_of(line, commit)).collect());
+        view.index.add(
+            each_line(added)
+                .flat_map(|(commit, line)| index::entries_of(line, commit))
+                .collect(),
+        );
         view.notes = Notes::at(&self.repo, Some(tip))?;
         view.parsed.clear();
         Ok(())
@@ -69,11 +78,18 @@ impl Store {
     pub fn receive(&self, remote: &str) -> Result<(Option<CommitId>, usize)> {
         // One fetch at a time. Each has a ref of its own, which the lock that a killed one has left cannot block.
         let _turn = files::lock(&self.dir.join("incoming.lock"))?;
-        for (name, _) in self.repo.references("refs/redteam/")?.iter().filter(|(name, _)| name.starts_with(INCOMING)) {
+        for (name, _) in self
+            .repo
+            .references("refs/redteam/")?
+            .iter()
+            .filter(|(name, _)| name.starts_with(INCOMING))
+        {
             let _ = self.repo.drop_ref(name);
         }
         let holder = format!("{INCOMING}-{}", random_hex(4)?);
-        let Some(theirs) = self.repo.fetch_ref(remote, NOTES_REF, &holder)? else { return Ok((None, 0)) };
+        let Some(theirs) = self.repo.fetch_ref(remote, NOTES_REF, &holder)? else {
+            return Ok((None, 0));
+        };
         let merged = self.merge(theirs);
         self.repo.delete_ref(&holder, theirs)?;
         Ok((Some(theirs), merged?))
@@ -87,16 +103,21 @@ impl Store {
         let ours = self.notes_tip();
         let Difference { added, lost } = self.difference(ours, Some(theirs))?;
         // The journal puts a line on the note that it names, so one that sits on another's is left out of it.
-        let own = each_line(&added).filter(|(commit, line)| Journal::addressee(line) == Some(*commit));
+        let own =
+            each_line(&added).filter(|(commit, line)| Journal::addressee(line) == Some(*commit));
         Journal::in_dir(&self.dir).append(&Vec::from_iter(own.map(|(_, line)| line)))?;
 
-        let fork = ours.map(|ours| self.repo.merge_bases(ours, theirs)).transpose()?.unwrap_or_default();
+        let fork = ours
+            .map(|ours| self.repo.merge_bases(ours, theirs))
+            .transpose()?
+            .unwrap_or_default();
         if lost.is_empty() && ours.is_none_or(|ours| fork.contains(&ours)) {
             self.move_ref(NOTES_REF, theirs, ours)?;
         } else if !added.is_empty() || !fork.contains(&theirs) {
             self.write_notes(ours, &added, Some(theirs))?;
         }
-        self.reconcile(true)?.map_or(Ok(each_line(&added).count()), Err)
+        self.reconcile(true)?
+            .map_or(Ok(each_line(&added).count()), Err)
     }
 
     /// Fetch, union, push; and again when another clone was quicker.
@@ -108,11 +129,15 @@ impl Store {
             let (theirs, received) = self.receive(remote)?;
             exchanged.received += received;
             // With the remote's notes where they were, it was no race. One more try allows for a ref that was just locked.
-            if let Some((_, error)) = refused.take_if(|(before, _)| *before == theirs && attempt % 3 == 2) {
+            if let Some((_, error)) =
+                refused.take_if(|(before, _)| *before == theirs && attempt % 3 == 2)
+            {
                 return Err(error);
             }
             self.refresh()?;
-            let Some(ours) = self.notes_tip().filter(|&ours| Some(ours) != theirs) else { return Ok(exchanged) };
+            let Some(ours) = self.notes_tip().filter(|&ours| Some(ours) != theirs) else {
+                return Ok(exchanged);
+            };
             match self.repo.push_ref(remote, ours, NOTES_REF) {
                 Ok(()) => {
                     exchanged.sent = each_line(&self.difference(theirs, Some(ours))?.added).count();
@@ -124,7 +149,9 @@ impl Store {
                 }
             }
             let jitter = u64::from_str_radix(&random_hex(1)?, 16).unwrap_or(0);
-            std::thread::sleep(Duration::from_millis(20 + jitter * (attempt + 1).min(8) / 4));
+            std::thread::sleep(Duration::from_millis(
+                20 + jitter * (attempt + 1).min(8) / 4,
+            ));
         }
         refused.map_or(Ok(exchanged), |(_, error)| Err(error))
     }

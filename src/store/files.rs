@@ -21,11 +21,18 @@ pub fn make_dir(dir: &Path) -> Result<()> {
 
 /// What is in a folder; nothing, if there is no such folder.
 pub fn paths_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 pub fn json_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    paths_in(dir).filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+    paths_in(dir).filter(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "json")
+    })
 }
 
 /// `None` for a file that is missing or damaged.
@@ -41,8 +48,12 @@ pub fn is_older(path: &Path, age: Duration) -> bool {
 /// `None` if there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        other => other.map(Some).cannot(format_args!("read {}", path.display())),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        other => other
+            .map(Some)
+            .cannot(format_args!("read {}", path.display())),
     }
 }
 
@@ -51,10 +62,14 @@ fn stage(path: &Path, content: &[u8], executable: bool) -> Result<NamedTempFile>
     let dir = path.parent().unwrap_or(Path::new("."));
     let what = format_args!("write {}", path.display());
     make_dir(dir)?;
-    let mut file =
-        tempfile::Builder::new().prefix(".redteam-").make_in(dir, |at| os::create_new(at, executable)).cannot(what)?;
+    let mut file = tempfile::Builder::new()
+        .prefix(".redteam-")
+        .make_in(dir, |at| os::create_new(at, executable))
+        .cannot(what)?;
     os::share_like_its_folder(file.path());
-    fault::point().and_then(|()| file.write_all(content)).cannot(what)?;
+    fault::point()
+        .and_then(|()| file.write_all(content))
+        .cannot(what)?;
     Ok(file)
 }
 
@@ -63,11 +78,18 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 pub fn replace_as(path: &Path, content: &[u8], executable: bool) -> Result<()> {
-    stage(path, content, executable)?.persist(path).map(drop).cannot(format_args!("write {}", path.display()))
+    stage(path, content, executable)?
+        .persist(path)
+        .map(drop)
+        .cannot(format_args!("write {}", path.display()))
 }
 
 /// The permissions are set before the content is written, so that a private file is never open to others.
-pub fn replace_with_permissions(path: &Path, content: &[u8], permissions: fs::Permissions) -> Result<()> {
+pub fn replace_with_permissions(
+    path: &Path,
+    content: &[u8],
+    permissions: fs::Permissions,
+) -> Result<()> {
     let what = format_args!("write {}", path.display());
     let mut file = stage(path, b"", false)?;
     file.as_file().set_permissions(permissions).cannot(what)?;
@@ -79,19 +101,28 @@ pub fn replace_with_permissions(path: &Path, content: &[u8], permissions: fs::Pe
 pub fn create(path: &Path, content: &[u8]) -> Result<()> {
     match stage(path, content, false)?.persist_noclobber(path) {
         Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Err(collision(path)),
-        other => other.map(drop).cannot(format_args!("write {}", path.display())),
+        other => other
+            .map(drop)
+            .cannot(format_args!("write {}", path.display())),
     }
 }
 
 pub fn collision(path: &Path) -> Error {
-    Error::usage(format!("Collision: {} already exists, and a pass file is never overwritten", path.display()))
-        .hint("leave out --pass to take the next number, or name another --cycle")
+    Error::usage(format!(
+        "Collision: {} already exists, and a pass file is never overwritten",
+        path.display()
+    ))
+    .hint("leave out --pass to take the next number, or name another --cycle")
 }
 
 /// It is made if it is not there.
 pub fn append_to(path: &Path) -> Result<File> {
     path.parent().map_or(Ok(()), make_dir)?;
-    let file = File::options().read(true).append(true).create(true).open(path);
+    let file = File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(path);
     os::share_like_its_folder(path);
     file.cannot(format_args!("open {}", path.display()))
 }
@@ -99,7 +130,8 @@ pub fn append_to(path: &Path) -> Result<File> {
 /// Waits for the lock. It is held until the file is dropped, or the process dies.
 pub fn lock(path: &Path) -> Result<File> {
     let file = append_to(path)?;
-    file.lock().cannot(format_args!("lock {}", path.display()))?;
+    file.lock()
+        .cannot(format_args!("lock {}", path.display()))?;
     Ok(file)
 }
 
@@ -108,6 +140,8 @@ pub fn try_lock(path: &Path) -> Result<Option<File>> {
     let file = append_to(path)?;
     match file.try_lock() {
         Err(fs::TryLockError::WouldBlock) => Ok(None),
-        other => other.map(|()| Some(file)).cannot(format_args!("lock {}", path.display())),
+        other => other
+            .map(|()| Some(file))
+            .cannot(format_args!("lock {}", path.display())),
     }
 }

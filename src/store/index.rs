@@ -46,9 +46,19 @@ pub struct Timed(Entry, [u8; 4]);
 
 /// What the index keeps of one line of a note.
 pub fn entries_of(line: &[u8], commit: CommitId) -> Vec<Timed> {
-    let Some(record) = Record::parse(line, commit) else { return Vec::new() };
-    let seconds = record.event.at.parse().map_or(0, |at: jiff::Timestamp| at.as_second() as u32);
-    record.keys().into_iter().map(|key| Timed(entry(key, commit), seconds.to_be_bytes())).collect()
+    let Some(record) = Record::parse(line, commit) else {
+        return Vec::new();
+    };
+    let seconds = record
+        .event
+        .at
+        .parse()
+        .map_or(0, |at: jiff::Timestamp| at.as_second() as u32);
+    record
+        .keys()
+        .into_iter()
+        .map(|key| Timed(entry(key, commit), seconds.to_be_bytes()))
+        .collect()
 }
 
 fn entry(key: Key, commit: CommitId) -> Entry {
@@ -88,7 +98,12 @@ fn commit_of(entry: &Entry) -> CommitId {
 
 impl Index {
     pub fn empty(state_dir: &Path) -> Self {
-        Self { dir: state_dir.join("index"), seen: Seen::default(), sorted: None, recent: Vec::new() }
+        Self {
+            dir: state_dir.join("index"),
+            seen: Seen::default(),
+            sorted: None,
+            recent: Vec::new(),
+        }
     }
 
     /// An index that is missing or damaged opens as an empty one, which stands for no records.
@@ -109,7 +124,12 @@ impl Index {
                 None => None,
             };
             let sound = header.v == VERSION && header.check == Digest::of(&[entries]);
-            sound.then(|| Self { dir, seen: header.seen, sorted, recent: entries.as_chunks().0.to_vec() })
+            sound.then(|| Self {
+                dir,
+                seen: header.seen,
+                sorted,
+                recent: entries.as_chunks().0.to_vec(),
+            })
         };
         read().unwrap_or_else(|| Self::empty(state_dir))
     }
@@ -118,7 +138,10 @@ impl Index {
     pub fn add(&mut self, mut found: Vec<Timed>) {
         // In place, since a first index may have millions.
         found.sort_unstable_by(|a, b| (key_of(&a.0), a.1, &a.0).cmp(&(key_of(&b.0), b.1, &b.0)));
-        self.recent = merged(std::mem::take(&mut self.recent), found.into_iter().map(|timed| timed.0).collect());
+        self.recent = merged(
+            std::mem::take(&mut self.recent),
+            found.into_iter().map(|timed| timed.0).collect(),
+        );
         self.recent.dedup();
     }
 
@@ -126,24 +149,39 @@ impl Index {
     pub fn save(&mut self, seen: Seen) -> Result<()> {
         if self.recent.len() > MOST_RECENT {
             let count = self.sorted.as_ref().map_or(0, |(_, count, _)| *count);
-            self.recent =
-                merged(self.read_sorted(0, count).cannot("read the index")?, std::mem::take(&mut self.recent));
+            self.recent = merged(
+                self.read_sorted(0, count).cannot("read the index")?,
+                std::mem::take(&mut self.recent),
+            );
             self.sorted = None;
             let all = &self.recent;
             let name = format!("sorted-{}", random_hex(8)?);
             files::replace(&self.dir.join(&name), all.as_flattened())?;
-            let file = File::open(self.dir.join(&name)).and_then(|file| file.sync_data().map(|()| file));
+            let file =
+                File::open(self.dir.join(&name)).and_then(|file| file.sync_data().map(|()| file));
             self.sorted = Some((name, all.len() as u64, file.cannot("write the index")?));
             self.recent = Vec::new();
         }
-        let sorted = self.sorted.as_ref().map(|(name, count, _)| (name.clone(), *count));
+        let sorted = self
+            .sorted
+            .as_ref()
+            .map(|(name, count, _)| (name.clone(), *count));
         let entries = self.recent.as_flattened();
-        let header = Header { v: VERSION, seen, sorted, check: Digest::of(&[entries]) };
+        let header = Header {
+            v: VERSION,
+            seen,
+            sorted,
+            check: Digest::of(&[entries]),
+        };
         let line = serde_json::to_vec(&header).cannot("write the index")?;
-        files::replace(&self.dir.join("recent"), &[&line, &b"\n"[..], entries].concat())?;
+        files::replace(
+            &self.dir.join("recent"),
+            &[&line, &b"\n"[..], entries].concat(),
+        )?;
         self.seen = seen;
-        let is_in_use =
-            |path: &PathBuf| path.ends_with("recent") || header.sorted.iter().any(|own| path.ends_with(&own.0));
+        let is_in_use = |path: &PathBuf| {
+            path.ends_with("recent") || header.sorted.iter().any(|own| path.ends_with(&own.0))
+        };
         for path in files::paths_in(&self.dir).filter(|path| !is_in_use(path)) {
             let _ = fs::remove_file(path);
         }
@@ -164,12 +202,19 @@ impl Index {
         keys.sort_unstable();
         let mut found = BTreeSet::new();
         let mut take = |entries: &[Entry], keys: &[[u8; 8]]| {
-            let is_wanted = |entry: &&Entry| keys.binary_search_by(|key| key[..].cmp(key_of(entry))).is_ok();
+            let is_wanted = |entry: &&Entry| {
+                keys.binary_search_by(|key| key[..].cmp(key_of(entry)))
+                    .is_ok()
+            };
             found.extend(entries.iter().filter(is_wanted).map(commit_of));
         };
         take(&self.recent, &keys);
 
-        let mut todo = vec![(0, self.sorted.as_ref().map_or(0, |(_, count, _)| *count), &keys[..])];
+        let mut todo = vec![(
+            0,
+            self.sorted.as_ref().map_or(0, |(_, count, _)| *count),
+            &keys[..],
+        )];
         while let Some((low, high, keys)) = todo.pop() {
             if keys.is_empty() {
                 continue;
@@ -180,8 +225,16 @@ impl Index {
             }
             let middle = low.midpoint(high);
             let pivot = self.read_sorted(middle, middle + 1)?[0];
-            todo.push((low, middle, &keys[..keys.partition_point(|key| &key[..] <= key_of(&pivot))]));
-            todo.push((middle, high, &keys[keys.partition_point(|key| &key[..] < key_of(&pivot))..]));
+            todo.push((
+                low,
+                middle,
+                &keys[..keys.partition_point(|key| &key[..] <= key_of(&pivot))],
+            ));
+            todo.push((
+                middle,
+                high,
+                &keys[keys.partition_point(|key| &key[..] < key_of(&pivot))..],
+            ));
         }
         Ok(found)
     }
@@ -211,7 +264,11 @@ impl Index {
         let mut high = self.sorted.as_ref().map_or(0, |(_, count, _)| *count);
         while high - low > BLOCK {
             let middle = low.midpoint(high);
-            if key_of(&self.read_sorted(middle, middle + 1)?[0]) <= &key[..] { low = middle } else { high = middle }
+            if key_of(&self.read_sorted(middle, middle + 1)?[0]) <= &key[..] {
+                low = middle
+            } else {
+                high = middle
+            }
         }
         while high > 0 && take(&self.read_sorted(high.saturating_sub(BLOCK), high)?) {
             high = high.saturating_sub(BLOCK);
@@ -247,14 +304,31 @@ mod tests {
                 index.add(vec![Timed(entry(key, commit), [0; 4])]);
                 plain.push((key, commit));
             }
-            index.save(Seen { notes: None, journal: u64::from(round) + 1 }).unwrap();
-            for (key, most) in (0..42).map(Key).flat_map(|key| [(key, 3), (key, usize::MAX)]) {
-                let wanted: Vec<_> =
-                    plain.iter().rev().filter(|(k, _)| *k == key).map(|(_, c)| *c).take(most).collect();
+            index
+                .save(Seen {
+                    notes: None,
+                    journal: u64::from(round) + 1,
+                })
+                .unwrap();
+            for (key, most) in (0..42)
+                .map(Key)
+                .flat_map(|key| [(key, 3), (key, usize::MAX)])
+            {
+                let wanted: Vec<_> = plain
+                    .iter()
+                    .rev()
+                    .filter(|(k, _)| *k == key)
+                    .map(|(_, c)| *c)
+                    .take(most)
+                    .collect();
                 assert_eq!(index.lookup(key, most).unwrap(), wanted);
             }
             let keys = vec![Key(first), Key(20), Key(last)];
-            let wanted = plain.iter().filter(|(key, _)| keys.contains(key)).map(|(_, commit)| *commit).collect();
+            let wanted = plain
+                .iter()
+                .filter(|(key, _)| keys.contains(key))
+                .map(|(_, commit)| *commit)
+                .collect();
             assert_eq!(index.lookup_any(keys).unwrap(), wanted);
         }
         let recent = dir.path().join("index/recent");

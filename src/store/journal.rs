@@ -31,12 +31,19 @@ impl Journal {
         if let Some(at) = self.len().checked_sub(1) {
             os::read_at(&file, &mut last, at).cannot(what)?;
         }
-        let mut text = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
+        let mut text = if last == [b'\n'] {
+            Vec::new()
+        } else {
+            vec![b'\n']
+        };
         for line in lines {
             text.extend_from_slice(line);
             text.push(b'\n');
         }
-        fault::point().and_then(|()| file.write_all(&text)).and_then(|()| file.sync_data()).cannot(what)
+        fault::point()
+            .and_then(|()| file.write_all(&text))
+            .and_then(|()| file.sync_data())
+            .cannot(what)
     }
 
     /// The commit that a line says it is for.
@@ -45,11 +52,18 @@ impl Journal {
         struct Addressed {
             commit: CommitId,
         }
-        serde_json::from_slice(line).ok().map(|Addressed { commit }| commit)
+        serde_json::from_slice(line)
+            .ok()
+            .map(|Addressed { commit }| commit)
     }
 
     /// Hands `take` the whole lines between two offsets, some thousands at a time, by the commit that each is for.
-    pub fn each_batch(&self, from: u64, to: u64, mut take: impl FnMut(Lines) -> Result<()>) -> Result<()> {
+    pub fn each_batch(
+        &self,
+        from: u64,
+        to: u64,
+        mut take: impl FnMut(Lines) -> Result<()>,
+    ) -> Result<()> {
         const COMMITS: usize = 4096;
         let what = format_args!("read {}", self.0.display());
         if from >= to {
@@ -63,7 +77,10 @@ impl Journal {
             if line.len() <= LARGEST_RECORD
                 && let Some(commit) = Self::addressee(&line)
             {
-                lines.entry(commit).or_default().push(line.trim_ascii().to_vec());
+                lines
+                    .entry(commit)
+                    .or_default()
+                    .push(line.trim_ascii().to_vec());
             }
             if lines.len() == COMMITS {
                 take(std::mem::take(&mut lines))?;

@@ -65,12 +65,19 @@ struct View {
 
 impl View {
     fn new(notes: Notes, index: Index) -> Self {
-        Self { notes, index, unwritten: Lines::new(), parsed: HashMap::new() }
+        Self {
+            notes,
+            index,
+            unwritten: Lines::new(),
+            parsed: HashMap::new(),
+        }
     }
 }
 
 fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| (1..=LARGEST_RECORD).contains(&line.len()))
+    text.split(|&byte| byte == b'\n')
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| (1..=LARGEST_RECORD).contains(&line.len()))
 }
 
 /// Random hex digits, two for each byte.
@@ -88,7 +95,11 @@ impl Store {
     pub fn open(repo: &Repo) -> Result<Self> {
         let dir = repo.state_dir();
         let view = View::new(Notes::at(repo, None)?, Index::empty(&dir));
-        let store = Self { repo: repo.clone(), dir, view: RefCell::new(view) };
+        let store = Self {
+            repo: repo.clone(),
+            dir,
+            view: RefCell::new(view),
+        };
         store.refresh()?;
         Ok(store)
     }
@@ -110,7 +121,8 @@ impl Store {
         let index = Index::open(&self.dir);
         let now = self.seen_now()?;
         if index.seen == now {
-            self.view.replace(View::new(Notes::at(&self.repo, now.notes)?, index));
+            self.view
+                .replace(View::new(Notes::at(&self.repo, now.notes)?, index));
             return Ok(());
         }
         // Reading must work where nothing can be written, so there it goes on without the lock.
@@ -119,20 +131,36 @@ impl Store {
     }
 
     fn seen_now(&self) -> Result<Seen> {
-        let notes = self.repo.reference(NOTES_REF)?.map(|id| CommitId::from_bytes(id.as_bytes()));
-        Ok(Seen { notes, journal: Journal::in_dir(&self.dir).len() })
+        let notes = self
+            .repo
+            .reference(NOTES_REF)?
+            .map(|id| CommitId::from_bytes(id.as_bytes()));
+        Ok(Seen {
+            notes,
+            journal: Journal::in_dir(&self.dir).len(),
+        })
     }
 
     fn note(&self, blob: Option<ObjectId>) -> Result<Vec<u8>> {
-        let Some(blob) = blob else { return Ok(Vec::new()) };
-        Ok(self.repo.blob_within(blob, LARGEST_NOTE)?.unwrap_or_default())
+        let Some(blob) = blob else {
+            return Ok(Vec::new());
+        };
+        Ok(self
+            .repo
+            .blob_within(blob, LARGEST_NOTE)?
+            .unwrap_or_default())
     }
 
     /// Brings notes and index up to the journal. Returns why the notes could not be written, if they could not.
     fn reconcile(&self, writable: bool) -> Result<Option<Error>> {
         let mut index = Index::open(&self.dir);
         let mut now = self.seen_now()?;
-        if index.seen.journal > now.journal || index.seen.notes.is_some_and(|tip| !self.repo.has(tip.as_bytes())) {
+        if index.seen.journal > now.journal
+            || index
+                .seen
+                .notes
+                .is_some_and(|tip| !self.repo.has(tip.as_bytes()))
+        {
             index = Index::empty(&self.dir);
         }
 
@@ -145,7 +173,11 @@ impl Store {
                 let difference = self.difference(from, to)?;
                 lost = !difference.lost.is_empty();
                 for (commit, lines) in difference.added {
-                    found.extend(lines.iter().flat_map(|line| index::entries_of(line, commit)));
+                    found.extend(
+                        lines
+                            .iter()
+                            .flat_map(|line| index::entries_of(line, commit)),
+                    );
                 }
             }
         }
@@ -156,11 +188,22 @@ impl Store {
         Journal::in_dir(&self.dir).each_batch(from, now.journal, |batch| {
             for (commit, mut lines) in batch {
                 let note = self.note(notes.get(&self.repo, commit)?)?;
-                let earlier = unwritten.get(&commit).into_iter().flatten().map(Vec::as_slice);
-                let mut present: HashSet<EventId> = lines_of(&note).chain(earlier).map(EventId::of).collect();
+                let earlier = unwritten
+                    .get(&commit)
+                    .into_iter()
+                    .flatten()
+                    .map(Vec::as_slice);
+                let mut present: HashSet<EventId> =
+                    lines_of(&note).chain(earlier).map(EventId::of).collect();
                 lines.retain(|line| present.insert(EventId::of(line)));
-                found.extend(lines.iter().flat_map(|line| index::entries_of(line, commit)));
-                if !lines.is_empty() && commit.as_bytes().len() == self.repo.empty_tree().as_bytes().len() {
+                found.extend(
+                    lines
+                        .iter()
+                        .flat_map(|line| index::entries_of(line, commit)),
+                );
+                if !lines.is_empty()
+                    && commit.as_bytes().len() == self.repo.empty_tree().as_bytes().len()
+                {
                     unwritten.entry(commit).or_default().extend(lines);
                 }
             }
@@ -181,9 +224,16 @@ impl Store {
         }
         if writable && unwritten.is_empty() {
             // It is a cache: without it the next command is slower, and no more.
-            index.save(now).unwrap_or_else(|error| tracing::debug!("the index was not saved: {error}"));
+            index
+                .save(now)
+                .unwrap_or_else(|error| tracing::debug!("the index was not saved: {error}"));
         }
-        self.view.replace(View { notes, index, unwritten, parsed: HashMap::new() });
+        self.view.replace(View {
+            notes,
+            index,
+            unwritten,
+            parsed: HashMap::new(),
+        });
         Ok(failure)
     }
 
@@ -194,25 +244,44 @@ impl Store {
         let mut found = Vec::new();
         let mut last_said = Instant::now();
         for (done, folder) in folders.iter().enumerate() {
-            let entries = self.repo.in_parallel(&folder.notes(&self.repo)?, |repo, &(commit, blob)| {
-                let note = repo.blob_within(blob, LARGEST_NOTE)?.unwrap_or_default();
-                Ok(Vec::from_iter(lines_of(&note).flat_map(|line| index::entries_of(line, commit))))
-            })?;
+            let entries =
+                self.repo
+                    .in_parallel(&folder.notes(&self.repo)?, |repo, &(commit, blob)| {
+                        let note = repo.blob_within(blob, LARGEST_NOTE)?.unwrap_or_default();
+                        Ok(Vec::from_iter(
+                            lines_of(&note).flat_map(|line| index::entries_of(line, commit)),
+                        ))
+                    })?;
             found.extend(entries.into_iter().flatten());
             if last_said.elapsed() > QUIET {
-                notify::announce(&format!("indexing the records, once: {}%", done * 100 / folders.len()));
+                notify::announce(&format!(
+                    "indexing the records, once: {}%",
+                    done * 100 / folders.len()
+                ));
                 last_said = Instant::now();
             }
         }
         Ok(found)
     }
 
-    fn write_notes(&self, tip: Option<CommitId>, additions: &Lines, merged: Option<CommitId>) -> Result<CommitId> {
+    fn write_notes(
+        &self,
+        tip: Option<CommitId>,
+        additions: &Lines,
+        merged: Option<CommitId>,
+    ) -> Result<CommitId> {
         let mut notes = Notes::at(&self.repo, tip)?;
         for (&commit, added) in additions {
             let old = self.note(notes.get(&self.repo, commit)?)?;
             let lines = lines_of(&old).chain(added.iter().map(Vec::as_slice));
-            notes.set(&self.repo, commit, &lines.flat_map(|line| [line, b"\n"]).collect::<Vec<_>>().concat())?;
+            notes.set(
+                &self.repo,
+                commit,
+                &lines
+                    .flat_map(|line| [line, b"\n"])
+                    .collect::<Vec<_>>()
+                    .concat(),
+            )?;
         }
         let new = notes.commit(&self.repo, merged)?;
         self.move_ref(NOTES_REF, new, tip)?;
@@ -220,13 +289,27 @@ impl Store {
     }
 
     /// Stores events, each with those that it comes after. With `sign`, what can clear anything is signed.
-    pub fn record(&self, commit: CommitId, facts: Vec<(Fact, Vec<EventId>)>, sign: bool) -> Result<Vec<EventId>> {
-        let pin = facts.iter().any(|(fact, _)| matches!(fact, Fact::Pass(_) | Fact::SignOff(_) | Fact::Carry(_)));
+    pub fn record(
+        &self,
+        commit: CommitId,
+        facts: Vec<(Fact, Vec<EventId>)>,
+        sign: bool,
+    ) -> Result<Vec<EventId>> {
+        let pin = facts
+            .iter()
+            .any(|(fact, _)| matches!(fact, Fact::Pass(_) | Fact::SignOff(_) | Fact::Carry(_)));
         let mut lines = Vec::new();
         let mut ids = Vec::new();
         let mut unsigned = Vec::new();
         for (fact, after) in facts {
-            let event = Event { v: VERSION, commit, fact, after, at: now(), nonce: random_hex(4)? };
+            let event = Event {
+                v: VERSION,
+                commit,
+                fact,
+                after,
+                at: now(),
+                nonce: random_hex(4)?,
+            };
             let line = serde_json::to_vec(&event).cannot("write a record")?;
             if line.len() > LARGEST_RECORD {
                 let message = format!(
@@ -234,14 +317,18 @@ impl Store {
                     line.len() >> 20,
                     LARGEST_RECORD >> 20
                 );
-                return Err(Error::usage(message)
-                    .hint("review the change in smaller parts, or name generated files in review.exclude"));
+                return Err(Error::usage(message).hint(
+                    "review the change in smaller parts, or name generated files in review.exclude",
+                ));
             }
             let signed = sign && event.fact.clears().is_some();
             if !sign && event.fact.clears().is_some() {
                 unsigned.push(EventId::of(&line));
             }
-            let sign = || serde_json::to_vec(&Signer::of(&self.repo)?.sign(commit, &line)?).cannot("write a record");
+            let sign = || {
+                serde_json::to_vec(&Signer::of(&self.repo)?.sign(commit, &line)?)
+                    .cannot("write a record")
+            };
             let signature = signed.then(sign).transpose()?;
             ids.push(EventId::of(&line));
             lines.extend([line].into_iter().chain(signature));
@@ -260,9 +347,9 @@ impl Store {
                 && let Some(error) = self.reconcile(true)?
             {
                 let cure = error.hint.clone().unwrap_or_else(|| "mend that".into());
-                return Err(
-                    error.hint(format!("{cure}. The record is safe in the journal, and then reaches the notes"))
-                );
+                return Err(error.hint(format!(
+                    "{cure}. The record is safe in the journal, and then reaches the notes"
+                )));
             }
             if pin { pins::add(self, commit) } else { Ok(()) }
         })?;
@@ -283,7 +370,10 @@ impl Store {
         let mut view = self.view.borrow_mut();
         let note = self.note(view.notes.get(&self.repo, commit)?)?;
         let unwritten = view.unwritten.get(&commit).cloned().unwrap_or_default();
-        Ok(lines_of(&note).map(<[u8]>::to_vec).chain(unwritten).collect())
+        Ok(lines_of(&note)
+            .map(<[u8]>::to_vec)
+            .chain(unwritten)
+            .collect())
     }
 
     pub fn records(&self, commit: CommitId) -> Result<Records> {
@@ -291,29 +381,49 @@ impl Store {
             return Ok(records.clone());
         }
         let lines = self.lines(commit)?;
-        let parsed = lines.iter().filter_map(|line| Record::parse(line, commit)).unique_by(|record| record.id);
+        let parsed = lines
+            .iter()
+            .filter_map(|line| Record::parse(line, commit))
+            .unique_by(|record| record.id);
         let records: Records = parsed.map(Rc::new).collect();
-        self.view.borrow_mut().parsed.insert(commit, records.clone());
+        self.view
+            .borrow_mut()
+            .parsed
+            .insert(commit, records.clone());
         Ok(records)
     }
 
     pub fn lookup(&self, key: Key, most: usize) -> Result<Vec<CommitId>> {
-        self.view.borrow().index.lookup(key, most).map_err(|error| self.unreadable_index(&error))
+        self.view
+            .borrow()
+            .index
+            .lookup(key, most)
+            .map_err(|error| self.unreadable_index(&error))
     }
 
     pub fn lookup_any(&self, keys: Vec<Key>) -> Result<BTreeSet<CommitId>> {
-        self.view.borrow().index.lookup_any(keys).map_err(|error| self.unreadable_index(&error))
+        self.view
+            .borrow()
+            .index
+            .lookup_any(keys)
+            .map_err(|error| self.unreadable_index(&error))
     }
 
     fn unreadable_index(&self, error: &std::io::Error) -> Error {
-        Error::io(format!("cannot read the index of records: {error}"))
-            .hint(format!("it is only a cache: delete {}", self.dir.join("index").display()))
+        Error::io(format!("cannot read the index of records: {error}")).hint(format!(
+            "it is only a cache: delete {}",
+            self.dir.join("index").display()
+        ))
     }
 
     /// Every record of a story, in no order.
     pub fn of_story(&self, story: &str) -> Result<Vec<Rc<Record>>> {
         let mut all = self.on_commits(self.lookup(Key::story(story), usize::MAX)?)?;
-        all.retain(|record| record.story().is_some_and(|own| own.to_lowercase() == story.to_lowercase()));
+        all.retain(|record| {
+            record
+                .story()
+                .is_some_and(|own| own.to_lowercase() == story.to_lowercase())
+        });
         Ok(all)
     }
 
@@ -326,7 +436,10 @@ impl Store {
         self.on_commits(commits)
     }
 
-    pub fn on_commits(&self, commits: impl IntoIterator<Item = CommitId>) -> Result<Vec<Rc<Record>>> {
+    pub fn on_commits(
+        &self,
+        commits: impl IntoIterator<Item = CommitId>,
+    ) -> Result<Vec<Rc<Record>>> {
         let mut all = Vec::new();
         for commit in commits {
             all.extend(self.records(commit)?.iter().cloned());

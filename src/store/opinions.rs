@@ -40,12 +40,17 @@ impl Opinions {
     /// The lock and the log for the run that is to give it. `None` if the tree has had its turn.
     pub fn claim(&self, opinion: &Opinion) -> Result<Option<(File, File)>> {
         let path = |extension: &str| self.0.join(format!("{}.{extension}", opinion.tree));
-        let Some(lock) = files::try_lock(&path("lock"))? else { return Ok(None) };
+        let Some(lock) = files::try_lock(&path("lock"))? else {
+            return Ok(None);
+        };
         if path("json").exists() {
             return Ok(None);
         }
         self.save(opinion)?;
-        Ok(Some((lock, File::create(path("log")).cannot("create a log")?)))
+        Ok(Some((
+            lock,
+            File::create(path("log")).cannot("create a log")?,
+        )))
     }
 
     pub fn get(&self, tree: TreeId) -> Option<Opinion> {
@@ -55,19 +60,28 @@ impl Opinions {
     pub fn save(&self, opinion: &Opinion) -> Result<()> {
         let name = format!("{}.json", opinion.tree);
         let text = serde_json::to_vec(opinion).cannot("write an opinion")?;
-        if opinion.objections.as_ref().is_some_and(|objections| !objections.is_empty()) {
+        if opinion
+            .objections
+            .as_ref()
+            .is_some_and(|objections| !objections.is_empty())
+        {
             files::replace(&self.0.join(UNSEEN).join(&name), &text)?;
         }
         files::replace(&self.0.join(name), &text)
     }
 
     pub fn all(&self) -> Vec<Opinion> {
-        files::json_in(&self.0).filter_map(|path| files::read_json(&path)).collect()
+        files::json_in(&self.0)
+            .filter_map(|path| files::read_json(&path))
+            .collect()
     }
 
     /// The divergences that nobody has been shown. Of two commands at once, only one gets each.
     pub fn take_unseen(&self) -> Vec<Opinion> {
-        let take = |path: PathBuf| files::read_json(&path).filter(|_| fs::remove_file(&path).is_ok());
-        files::json_in(&self.0.join(UNSEEN)).filter_map(take).collect()
+        let take =
+            |path: PathBuf| files::read_json(&path).filter(|_| fs::remove_file(&path).is_ok());
+        files::json_in(&self.0.join(UNSEEN))
+            .filter_map(take)
+            .collect()
     }
 }

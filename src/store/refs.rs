@@ -47,13 +47,19 @@ impl Store {
     /// A lock holds the id that its ref is to get. One that is still empty is ours if it came right after our mark.
     fn remove_own_lock(&self) {
         let mark = self.dir.join(UPDATING);
-        let Ok(text) = fs::read_to_string(&mark) else { return };
+        let Ok(text) = fs::read_to_string(&mark) else {
+            return;
+        };
         let (name, id) = text.split_once(' ').unwrap_or_default();
         let lock = self.repo.common_dir().join(format!("{name}.lock"));
         let modified = |path| fs::metadata(path).and_then(|file| file.modified()).ok();
-        let delay = modified(&lock).zip(modified(&mark)).and_then(|(lock, mark)| lock.duration_since(mark).ok());
+        let delay = modified(&lock)
+            .zip(modified(&mark))
+            .and_then(|(lock, mark)| lock.duration_since(mark).ok());
         let is_ours = |held: String| {
-            held.trim() == id || (held.is_empty() && delay.is_some_and(|delay| delay < Duration::from_millis(200)))
+            held.trim() == id
+                || (held.is_empty()
+                    && delay.is_some_and(|delay| delay < Duration::from_millis(200)))
         };
         if fs::read_to_string(&lock).is_ok_and(is_ours) {
             let _ = fs::remove_file(&lock);
@@ -63,7 +69,9 @@ impl Store {
 
     /// Mends whatever of ours would make `git fetch` or `git gc` fail. It looks only at what is new since the last time.
     pub fn check(&self) -> Result<()> {
-        let checked = fs::read_to_string(self.dir.join(CHECKED)).ok().and_then(|id| CommitId::parse(&id));
+        let checked = fs::read_to_string(self.dir.join(CHECKED))
+            .ok()
+            .and_then(|id| CommitId::parse(&id));
         if self.repair(checked.filter(|id| self.repo.has(id.as_bytes())))? {
             self.refresh()?;
         }
@@ -76,8 +84,9 @@ impl Store {
         let repo = &self.repo;
         let mut broken = repo.references("refs/redteam/")?;
         broken.retain(|(_, id)| !repo.is_whole_at_the_tip(*id));
-        if let Some(tip) =
-            repo.reference(NOTES_REF)?.filter(|tip| whole.is_none_or(|whole| whole.as_bytes() != tip.as_bytes()))
+        if let Some(tip) = repo
+            .reference(NOTES_REF)?
+            .filter(|tip| whole.is_none_or(|whole| whole.as_bytes() != tip.as_bytes()))
         {
             if repo.is_whole(tip, whole) {
                 let _ = files::replace(&self.dir.join(CHECKED), tip.to_string().as_bytes());
@@ -112,7 +121,9 @@ impl Store {
         })?;
         for (commit, [_, blob]) in Notes::changed(&self.repo, None, Some(tip)).unwrap_or_default() {
             let note = self.note(blob).unwrap_or_default();
-            let is_new = |line: &&[u8]| Journal::addressee(line) == Some(commit) && !known.contains(&EventId::of(line));
+            let is_new = |line: &&[u8]| {
+                Journal::addressee(line) == Some(commit) && !known.contains(&EventId::of(line))
+            };
             let lines = Vec::from_iter(lines_of(&note).filter(is_new));
             if !lines.is_empty() {
                 journal.append(&lines)?;

@@ -15,26 +15,39 @@ pub struct Signer {
 
 impl Signer {
     pub fn of(repo: &Repo) -> Result<Self> {
-        let needed = |lack: &str| Error::usage(format!("the policy asks for signed records, and {lack}"));
+        let needed =
+            |lack: &str| Error::usage(format!("the policy asks for signed records, and {lack}"));
         let key = repo.config("user.signingkey").filter(|key| !key.is_empty()).ok_or_else(|| {
             needed("git's user.signingkey is not set")
                 .hint("for an SSH key: `git config gpg.format ssh` and `git config user.signingkey ~/.ssh/id_ed25519`")
         })?;
-        let gpg = repo.config("gpg.openpgp.program").or_else(|| repo.config("gpg.program"));
+        let gpg = repo
+            .config("gpg.openpgp.program")
+            .or_else(|| repo.config("gpg.program"));
         let (format, program) = match repo.config("gpg.format").as_deref() {
-            Some("ssh") => (Format::Ssh, repo.config("gpg.ssh.program").unwrap_or_else(|| "ssh-keygen".into())),
+            Some("ssh") => (
+                Format::Ssh,
+                repo.config("gpg.ssh.program")
+                    .unwrap_or_else(|| "ssh-keygen".into()),
+            ),
             None | Some("openpgp") => (Format::Openpgp, gpg.unwrap_or_else(|| "gpg".into())),
             Some(other) => {
                 let lack = format!("we cannot sign with gpg.format = {other}");
                 return Err(needed(&lack).hint("use an SSH or an OpenPGP key"));
             }
         };
-        let signer = Self { format, key, program, dir: repo.top().to_owned() };
+        let signer = Self {
+            format,
+            key,
+            program,
+            dir: repo.top().to_owned(),
+        };
         if format == Format::Ssh
             && let Some(file) = signer.key_file()
             && !file.exists()
         {
-            return Err(needed(&format!("there is no key at {}", file.display())).hint("correct git's user.signingkey"));
+            return Err(needed(&format!("there is no key at {}", file.display()))
+                .hint("correct git's user.signingkey"));
         }
         Ok(signer)
     }
@@ -53,22 +66,42 @@ impl Signer {
         let command = match (self.format, self.key_file()) {
             (Format::Openpgp, _) => {
                 let notation = format!("{NOTATION}={NAMESPACE}");
-                command.args(["--armor", "--detach-sign", "--sig-notation", &notation, "--local-user", &self.key])
+                command.args([
+                    "--armor",
+                    "--detach-sign",
+                    "--sig-notation",
+                    &notation,
+                    "--local-user",
+                    &self.key,
+                ])
             }
-            (Format::Ssh, Some(file)) => command.args(["-Y", "sign", "-n", NAMESPACE, "-f"]).arg(file),
+            (Format::Ssh, Some(file)) => command
+                .args(["-Y", "sign", "-n", NAMESPACE, "-f"])
+                .arg(file),
             (Format::Ssh, None) => {
-                std::fs::write(literal.path(), self.key.trim_start_matches("key::")).cannot("sign a record")?;
-                command.args(["-Y", "sign", "-n", NAMESPACE, "-U", "-f"]).arg(literal.path())
+                std::fs::write(literal.path(), self.key.trim_start_matches("key::"))
+                    .cannot("sign a record")?;
+                command
+                    .args(["-Y", "sign", "-n", NAMESPACE, "-U", "-f"])
+                    .arg(literal.path())
             }
         };
         let failed = |why: String| {
             Error::io(format!("cannot sign a record: {} {why}", self.program))
                 .hint("mend that and run this again; the reports so far are kept")
         };
-        let output = command.stdin(line).run().map_err(|failure| failed(failure.to_string()))?;
+        let output = command
+            .stdin(line)
+            .run()
+            .map_err(|failure| failed(failure.to_string()))?;
         if !output.status.success() || !output.stdout.starts_with(b"-----BEGIN") {
             return Err(failed(output.describe_failure()));
         }
-        Ok(Signature::new(commit, EventId::of(line), self.format, output.text()))
+        Ok(Signature::new(
+            commit,
+            EventId::of(line),
+            self.format,
+            output.text(),
+        ))
     }
 }

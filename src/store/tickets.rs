@@ -65,7 +65,14 @@ pub struct Trees {
 
 impl Ticket {
     pub fn new(ticket: String, brief: Digest, snapshot: PathBuf, request: Request) -> Self {
-        Self { v: 1, ticket, brief, snapshot, request, runs_on: None }
+        Self {
+            v: 1,
+            ticket,
+            brief,
+            snapshot,
+            request,
+            runs_on: None,
+        }
     }
 
     fn path(state_dir: &Path, brief: Digest) -> PathBuf {
@@ -81,15 +88,22 @@ impl Ticket {
     }
 
     pub fn all(state_dir: &Path) -> Vec<Self> {
-        files::paths_in(&state_dir.join("tickets")).filter_map(|path| Self::read(&path)).collect()
+        files::paths_in(&state_dir.join("tickets"))
+            .filter_map(|path| Self::read(&path))
+            .collect()
     }
 
     pub fn find(state_dir: &Path, ticket: &str) -> Option<Self> {
-        Self::all(state_dir).into_iter().find(|stored| stored.ticket == ticket)
+        Self::all(state_dir)
+            .into_iter()
+            .find(|stored| stored.ticket == ticket)
     }
 
     pub fn save(&self, state_dir: &Path) -> Result<()> {
-        files::replace(&Self::path(state_dir, self.brief), &serde_json::to_vec(self).cannot("write a ticket")?)
+        files::replace(
+            &Self::path(state_dir, self.brief),
+            &serde_json::to_vec(self).cannot("write a ticket")?,
+        )
     }
 
     pub fn spend(&self, state_dir: &Path) -> Result<()> {

@@ -15,8 +15,13 @@ const FILE: &str = "unsigned";
 
 impl Store {
     pub(super) fn note_unsigned(&self, commit: CommitId, events: &[EventId]) -> Result<()> {
-        let lines: String = events.iter().map(|event| format!("1 {commit} {event}\n")).collect();
-        files::append_to(&self.dir.join(FILE))?.write_all(lines.as_bytes()).cannot("write a record")
+        let lines: String = events
+            .iter()
+            .map(|event| format!("1 {commit} {event}\n"))
+            .collect();
+        files::append_to(&self.dir.join(FILE))?
+            .write_all(lines.as_bytes())
+            .cannot("write a record")
     }
 
     /// Signs those on `commits` that have no signature yet. Returns how many there were.
@@ -26,20 +31,25 @@ impl Store {
         let mut signatures = Vec::new();
         for commit in commits {
             let lines = self.lines(commit)?;
-            let signed: HashSet<EventId> =
-                lines.iter().filter_map(|line| Some(Signature::parse(line)?.event)).collect();
+            let signed: HashSet<EventId> = lines
+                .iter()
+                .filter_map(|line| Some(Signature::parse(line)?.event))
+                .collect();
             for line in &lines {
                 let event = EventId::of(line);
-                if own.contains(format!("1 {commit} {event}").as_str()) && !signed.contains(&event) {
+                if own.contains(format!("1 {commit} {event}").as_str()) && !signed.contains(&event)
+                {
                     signatures.push(
-                        serde_json::to_vec(&Signer::of(&self.repo)?.sign(commit, line)?).cannot("write a record")?,
+                        serde_json::to_vec(&Signer::of(&self.repo)?.sign(commit, line)?)
+                            .cannot("write a record")?,
                     );
                 }
             }
         }
         if !signatures.is_empty() {
             let _lock = files::lock(&self.dir.join("lock"))?;
-            Journal::in_dir(&self.dir).append(&Vec::from_iter(signatures.iter().map(Vec::as_slice)))?;
+            Journal::in_dir(&self.dir)
+                .append(&Vec::from_iter(signatures.iter().map(Vec::as_slice)))?;
             self.reconcile(true)?;
         }
         Ok(signatures.len())

@@ -41,12 +41,28 @@ impl Cache {
     }
 
     /// A repeat is a run of its own: `nth` counts those before it.
-    pub fn get(&self, probe: &Probe, tree: TreeId, nth: usize, run: impl FnOnce() -> Result<Run>) -> Result<Run> {
+    pub fn get(
+        &self,
+        probe: &Probe,
+        tree: TreeId,
+        nth: usize,
+        run: impl FnOnce() -> Result<Run>,
+    ) -> Result<Run> {
         let what = "keep a run's results";
         let probe = serde_json::to_vec(probe).cannot(what)?;
-        let key = Digest::of(&[VERSION, self.setup.as_bytes(), tree.as_bytes(), &probe, &nth.to_le_bytes()]);
+        let key = Digest::of(&[
+            VERSION,
+            self.setup.as_bytes(),
+            tree.as_bytes(),
+            &probe,
+            &nth.to_le_bytes(),
+        ]);
         let path = self.dir.join(format!("{key}.json"));
-        let without_a_result = || self.without_a_result.lock().unwrap_or_else(PoisonError::into_inner);
+        let without_a_result = || {
+            self.without_a_result
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
         if let Some(why) = without_a_result().get(&key) {
             return Ok(Err(why.clone()));
         }

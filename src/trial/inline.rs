@@ -27,9 +27,13 @@ pub fn kinds(path: &RepoPath, text: &str) -> Vec<LineKind> {
 }
 
 fn is_a_test_attribute(line: &str) -> bool {
-    let Some(attribute) = line.trim_start().strip_prefix("#[") else { return false };
+    let Some(attribute) = line.trim_start().strip_prefix("#[") else {
+        return false;
+    };
     let name = attribute.split([']', '(']).next().unwrap_or_default();
-    name.ends_with("test") || attribute.starts_with("cfg(test)") || attribute.starts_with("cfg(all(test")
+    name.ends_with("test")
+        || attribute.starts_with("cfg(test)")
+        || attribute.starts_with("cfg(all(test")
 }
 
 /// `code` is the text without its comments and strings.
@@ -38,12 +42,17 @@ fn mark_rust_items(code: &str, lines: &[&str], kinds: &mut [LineKind]) {
     for (at, line) in code.split_inclusive('\n').enumerate() {
         if depth.is_none() && is_a_test_attribute(line) {
             depth = Some(0);
-            let blanks = lines[..at].iter().rev().take_while(|line| line.trim().is_empty()).count();
+            let blanks = lines[..at]
+                .iter()
+                .rev()
+                .take_while(|line| line.trim().is_empty())
+                .count();
             kinds[at - blanks..at].fill(LineKind::Test);
         }
         let Some(open) = &mut depth else { continue };
         kinds[at] = LineKind::Test;
-        *open += line.matches(['{', '(', '[']).count() as isize - line.matches(['}', ')', ']']).count() as isize;
+        *open += line.matches(['{', '(', '[']).count() as isize
+            - line.matches(['}', ')', ']']).count() as isize;
         if *open <= 0 && line.trim_end().ends_with(['}', ';', ',']) {
             depth = None;
         }

@@ -28,7 +28,11 @@ pub struct Trees {
 
 impl Trees {
     pub fn of(before: impl Into<Option<TreeId>>, after: TreeId) -> Self {
-        Self { before: before.into(), after, control: None }
+        Self {
+            before: before.into(),
+            after,
+            control: None,
+        }
     }
 }
 
@@ -41,7 +45,10 @@ pub struct Trials {
 
 impl Trials {
     pub fn new(sandbox: Sandbox) -> Result<Self> {
-        Ok(Self { cache: Cache::open(&sandbox)?, sandbox })
+        Ok(Self {
+            cache: Cache::open(&sandbox)?,
+            sandbox,
+        })
     }
 
     /// The same, with all that was run before counted as run under another setup. The machine may have changed.
@@ -65,15 +72,26 @@ impl Trials {
     }
 
     fn nth_run(&self, probe: &Probe, tree: TreeId, nth: usize) -> Result<Run> {
-        self.cache.get(probe, tree, nth, || probe.run(&self.sandbox, tree))
+        self.cache
+            .get(probe, tree, nth, || probe.run(&self.sandbox, tree))
     }
 
     /// What the change does to the probe's cases. Only the fates in `seeks` are made sure of.
     pub fn compare(&self, probe: &Probe, trees: Trees, seeks: &[Fate]) -> Result<Comparison> {
         let changed = OnceCell::new();
         let edit_of = |id: &str| {
-            let read = || trees.before.and_then(|before| trees::edits(self.repo(), before, trees.after).ok());
-            changed.get_or_init(read).iter().flatten().map(|file| file.edit_of(id)).max().unwrap_or(TestEdit::Untouched)
+            let read = || {
+                trees
+                    .before
+                    .and_then(|before| trees::edits(self.repo(), before, trees.after).ok())
+            };
+            changed
+                .get_or_init(read)
+                .iter()
+                .flatten()
+                .map(|file| file.edit_of(id))
+                .max()
+                .unwrap_or(TestEdit::Untouched)
         };
         let question = Question {
             seeks,

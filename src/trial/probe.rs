@@ -15,7 +15,10 @@ const REPRO_OUTPUT: (usize, usize) = (12, 1200);
 #[derive(Clone, Serialize)]
 pub enum Probe {
     /// The project's tests.
-    Suite { command: String, junit: Option<RepoPath> },
+    Suite {
+        command: String,
+        junit: Option<RepoPath>,
+    },
     /// A command that a model wrote: a suite of one.
     Repro(String),
     /// A command that must print the right word for each input. A case's id is its place among them.
@@ -31,12 +34,17 @@ pub struct Input {
 impl Probe {
     /// `None` where the policy names no test command.
     pub fn suite(policy: &TestPolicy) -> Option<Self> {
-        Some(Self::Suite { command: policy.command.clone()?, junit: policy.junit.clone() })
+        Some(Self::Suite {
+            command: policy.command.clone()?,
+            junit: policy.junit.clone(),
+        })
     }
 
     pub fn command(&self) -> &str {
         match self {
-            Self::Suite { command, .. } | Self::Repro(command) | Self::Target { command, .. } => command,
+            Self::Suite { command, .. } | Self::Repro(command) | Self::Target { command, .. } => {
+                command
+            }
         }
     }
 
@@ -54,12 +62,26 @@ impl Probe {
         Ok(match self {
             Self::Suite { command, junit } => {
                 let outputs = junit.as_ref().map_or(Outputs::None, Outputs::Reports);
-                let ran = sandbox.run(tree, SandboxCommand { outputs, ..SandboxCommand::of(command) })?;
-                ran.map_err(not_run).and_then(|ran| of_suite(&ran, command, junit.as_ref()))
+                let ran = sandbox.run(
+                    tree,
+                    SandboxCommand {
+                        outputs,
+                        ..SandboxCommand::of(command)
+                    },
+                )?;
+                ran.map_err(not_run)
+                    .and_then(|ran| of_suite(&ran, command, junit.as_ref()))
             }
-            Self::Repro(command) => sandbox.run_repro(tree, command)?.map_err(not_run).and_then(|ran| of_repro(&ran)),
+            Self::Repro(command) => sandbox
+                .run_repro(tree, command)?
+                .map_err(not_run)
+                .and_then(|ran| of_repro(&ran)),
             Self::Target { command, inputs } => {
-                let ran = sandbox.run_on_each(tree, command, inputs.iter().map(|input| input.text.as_str()))?;
+                let ran = sandbox.run_on_each(
+                    tree,
+                    command,
+                    inputs.iter().map(|input| input.text.as_str()),
+                )?;
                 ran.map(|ran| of_target(&ran, inputs)).map_err(not_run)
             }
         })
@@ -72,7 +94,10 @@ fn never_started(exit: &Exit) -> bool {
 }
 
 fn of_suite(ran: &Finished, command: &str, junit: Option<&RepoPath>) -> Run {
-    let mut results = Results { exit: exit_of(ran), ..Results::default() };
+    let mut results = Results {
+        exit: exit_of(ran),
+        ..Results::default()
+    };
     match junit {
         Some(junit) => read_reports(ran, junit, &mut results)?,
         None => {
@@ -80,32 +105,48 @@ fn of_suite(ran: &Finished, command: &str, junit: Option<&RepoPath>) -> Run {
                 results.cases.push((test.id.clone(), test.outcome));
                 if test.outcome == Outcome::Failed {
                     let message = clip(&mask(test.message.trim()), 4000).into_owned();
-                    results.failures.push(Failure { id: test.id, class: test.owner, message, case: None });
+                    results.failures.push(Failure {
+                        id: test.id,
+                        class: test.owner,
+                        message,
+                        case: None,
+                    });
                 }
             }
         }
     }
     match results.cases.is_empty() {
         true if never_started(&results.exit) => Err(NoResult::NotStarted(results.exit)),
-        true if junit.is_some() || printed::names_its_tests(command) => Err(NoResult::NoTests(results.exit)),
+        true if junit.is_some() || printed::names_its_tests(command) => {
+            Err(NoResult::NoTests(results.exit))
+        }
         _ => Ok(results),
     }
 }
 
 fn read_reports(ran: &Finished, junit: &RepoPath, results: &mut Results) -> Result<(), NoResult> {
     // A folder of reports may hold other XML too.
-    let mut reports = ran.files.iter().filter(|(path, bytes)| path == junit || junit::is_one(bytes)).peekable();
+    let mut reports = ran
+        .files
+        .iter()
+        .filter(|(path, bytes)| path == junit || junit::is_one(bytes))
+        .peekable();
     if reports.peek().is_none() {
         return Err(NoResult::NoReport(junit.clone(), results.exit.clone()));
     }
     for (path, report) in reports {
-        let failures = junit::read(report, |id, outcome| results.cases.push((id.to_owned(), outcome)));
+        let failures = junit::read(report, |id, outcome| {
+            results.cases.push((id.to_owned(), outcome))
+        });
         let failures = failures.map_err(|(line, fault)| NoResult::BadReport {
             path: path.clone(),
             line,
             fault: fault.to_string(),
         })?;
-        let placed = |failure: Failure| Failure { message: as_text(ran, failure.message.as_bytes()), ..failure };
+        let placed = |failure: Failure| Failure {
+            message: as_text(ran, failure.message.as_bytes()),
+            ..failure
+        };
         results.failures.extend(failures.into_iter().map(placed));
     }
     Ok(())
@@ -118,12 +159,23 @@ fn of_repro(ran: &Finished) -> Run {
     let lines = Vec::from_iter(printed.lines());
     let end = lines[lines.len().saturating_sub(most_lines)..].join("\n");
     let start = end.ceil_char_boundary(end.len().saturating_sub(most_bytes));
-    let output = if start == 0 && lines.len() <= most_lines { end } else { format!("…\n{}", &end[start..]) };
-    let exit = Exit { code: ran.code, output };
+    let output = if start == 0 && lines.len() <= most_lines {
+        end
+    } else {
+        format!("…\n{}", &end[start..])
+    };
+    let exit = Exit {
+        code: ran.code,
+        output,
+    };
     if never_started(&exit) {
         return Err(NoResult::NotStarted(exit));
     }
-    Ok(Results { way: way_of(&exit.output), exit, ..Results::default() })
+    Ok(Results {
+        way: way_of(&exit.output),
+        exit,
+        ..Results::default()
+    })
 }
 
 fn of_target(ran: &[Finished], inputs: &[Input]) -> Results {
@@ -131,10 +183,22 @@ fn of_target(ran: &[Finished], inputs: &[Input]) -> Results {
     for (at, (ran, input)) in ran.iter().zip(inputs).enumerate() {
         let said = word_of(ran);
         let agrees = matches!(&said, Word::One(word) if *word == input.right);
-        results.cases.push((at.to_string(), if agrees { Outcome::Passed } else { Outcome::Failed }));
+        results.cases.push((
+            at.to_string(),
+            if agrees {
+                Outcome::Passed
+            } else {
+                Outcome::Failed
+            },
+        ));
         if !agrees {
             let message = mask(&said.to_string()).into_owned();
-            results.failures.push(Failure { id: at.to_string(), class: String::new(), message, case: None });
+            results.failures.push(Failure {
+                id: at.to_string(),
+                class: String::new(),
+                message,
+                case: None,
+            });
         }
     }
     results
@@ -157,21 +221,40 @@ pub fn word_of(ran: &Finished) -> Word {
     match Vec::from_iter(decode_lossy(&ran.stdout).split_whitespace())[..] {
         [word] => Word::One(word.to_lowercase()),
         ref words => {
-            let last = decode_lossy(&ran.stderr).lines().last().map(|line| format!(": {}", clip_line(line, 200)));
-            Word::None { words: words.len(), code: ran.code, complaint: last.unwrap_or_default() }
+            let last = decode_lossy(&ran.stderr)
+                .lines()
+                .last()
+                .map(|line| format!(": {}", clip_line(line, 200)));
+            Word::None {
+                words: words.len(),
+                code: ran.code,
+                complaint: last.unwrap_or_default(),
+            }
         }
     }
 }
 
 /// The exit code, and the last that the command said.
 pub fn exit_of(ran: &Finished) -> Exit {
-    let said = as_text(ran, if ran.stderr.trim_ascii().is_empty() { &ran.stdout } else { &ran.stderr });
-    Exit { code: ran.code, output: tail(&mask(&said), 500).into_owned() }
+    let said = as_text(
+        ran,
+        if ran.stderr.trim_ascii().is_empty() {
+            &ran.stdout
+        } else {
+            &ran.stderr
+        },
+    );
+    Exit {
+        code: ran.code,
+        output: tail(&mask(&said), 500).into_owned(),
+    }
 }
 
 /// Without colours, and with paths as the project's own files have them.
 fn as_text(ran: &Finished, printed: &[u8]) -> String {
     let dir = ran.dir.to_string_lossy();
     let text = anstream::adapter::strip_str(&decode_lossy(printed)).to_string();
-    text.replace(&format!("{dir}/"), "").replace(&*dir, ".").replace(&*ran.home.to_string_lossy(), "~")
+    text.replace(&format!("{dir}/"), "")
+        .replace(&*dir, ".")
+        .replace(&*ran.home.to_string_lossy(), "~")
 }

@@ -22,19 +22,31 @@ pub struct FileEdit {
 }
 
 pub fn edits(repo: &Repo, old: TreeId, new: TreeId) -> Result<Vec<FileEdit>> {
-    repo.changed(old, new)?.into_iter().map(|delta| FileEdit::of(repo, delta)).collect()
+    repo.changed(old, new)?
+        .into_iter()
+        .map(|delta| FileEdit::of(repo, delta))
+        .collect()
 }
 
 impl FileEdit {
     pub fn of(repo: &Repo, delta: Delta) -> Result<Self> {
         let text = |entry: Option<Entry>| -> Result<Option<String>> {
-            let Some(entry) = entry.filter(is_a_file) else { return Ok(None) };
-            Ok(repo.blob_within(entry.id, LARGEST)?.and_then(|blob| String::from_utf8(blob).ok()))
+            let Some(entry) = entry.filter(is_a_file) else {
+                return Ok(None);
+            };
+            Ok(repo
+                .blob_within(entry.id, LARGEST)?
+                .and_then(|blob| String::from_utf8(blob).ok()))
         };
         let old = text(delta.old)?;
         let new = text(delta.new)?;
         let is_by_line = old.is_some() && new.is_some();
-        Ok(Self { delta, old: old.unwrap_or_default(), new: new.unwrap_or_default(), is_by_line })
+        Ok(Self {
+            delta,
+            old: old.unwrap_or_default(),
+            new: new.unwrap_or_default(),
+            is_by_line,
+        })
     }
 
     pub fn path(&self) -> &RepoPath {
@@ -50,7 +62,8 @@ impl FileEdit {
         let name = self.path().file_name();
         let stem = name.split('.').next().unwrap_or_default();
         let mut words = id.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
-        id.contains(&self.path().to_string()) || (self.path().is_test() && words.any(|word| word == stem))
+        id.contains(&self.path().to_string())
+            || (self.path().is_test() && words.any(|word| word == stem))
     }
 
     /// Whether it may be why a test is no longer reported.
@@ -80,37 +93,63 @@ impl FileEdit {
         if !self.is_by_line {
             return whole(repo, self.path(), self.delta.old).map(Some);
         }
-        let [old, new] = [&self.old, &self.new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+        let [old, new] =
+            [&self.old, &self.new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
         let text = spliced(&old, &hunks, |hunk| {
-            if pick(hunk) { old[span(&hunk.old)].to_vec() } else { new[span(&hunk.new)].to_vec() }
+            if pick(hunk) {
+                old[span(&hunk.old)].to_vec()
+            } else {
+                new[span(&hunk.new)].to_vec()
+            }
         });
         Ok(Some(self.with_text(text)))
     }
 
     /// The old side's code, with the tests that the new side has among its code.
     fn with_new_tests(&self) -> String {
-        let [old, new] = [&self.old, &self.new]
-            .map(|text| Vec::from_iter(inline::kinds(self.path(), text).into_iter().zip(text.split_inclusive('\n'))));
+        let [old, new] = [&self.old, &self.new].map(|text| {
+            Vec::from_iter(
+                inline::kinds(self.path(), text)
+                    .into_iter()
+                    .zip(text.split_inclusive('\n')),
+            )
+        });
         // With its kind before it, a test's closing brace is never taken for the code's.
-        let [old_text, new_text] =
-            [&old, &new].map(|lines| String::from_iter(lines.iter().map(|(kind, line)| format!("{kind:?} {line}"))));
+        let [old_text, new_text] = [&old, &new].map(|lines| {
+            String::from_iter(lines.iter().map(|(kind, line)| format!("{kind:?} {line}")))
+        });
         let plain = Vec::from_iter(old.iter().map(|(_, line)| *line));
         spliced(&plain, &git::hunks(&old_text, &new_text), |hunk| {
             let removed = &old[span(&hunk.old)];
             let added = &new[span(&hunk.new)];
-            let has_code = removed.iter().chain(added).any(|(kind, _)| *kind == LineKind::Code);
+            let has_code = removed
+                .iter()
+                .chain(added)
+                .any(|(kind, _)| *kind == LineKind::Code);
             let is_taken = |kind: LineKind| kind == LineKind::Test || !has_code;
             let kept = removed.iter().filter(|(kind, _)| !is_taken(*kind));
             // Tests that stand above the hunk's code stay above it.
-            let (above, below) =
-                added.split_at(added.iter().position(|(kind, _)| *kind == LineKind::Code).unwrap_or(0));
-            let [above, below] = [above, below].map(|lines| lines.iter().filter(|(kind, _)| is_taken(*kind)));
-            above.chain(kept).chain(below).map(|(_, line)| *line).collect()
+            let (above, below) = added.split_at(
+                added
+                    .iter()
+                    .position(|(kind, _)| *kind == LineKind::Code)
+                    .unwrap_or(0),
+            );
+            let [above, below] =
+                [above, below].map(|lines| lines.iter().filter(|(kind, _)| is_taken(*kind)));
+            above
+                .chain(kept)
+                .chain(below)
+                .map(|(_, line)| *line)
+                .collect()
         })
     }
 
     fn with_text(&self, text: String) -> Edit {
-        Edit { path: self.path().clone(), new: self.delta.new.map(|entry| (entry.mode, text.into_bytes())) }
+        Edit {
+            path: self.path().clone(),
+            new: self.delta.new.map(|entry| (entry.mode, text.into_bytes())),
+        }
     }
 }
 
@@ -132,13 +171,25 @@ pub fn with_tests_of(repo: &Repo, code: TreeId, tests: TreeId) -> Result<TreeId>
 }
 
 /// `fixed`, without those of its edits since `flawed` that touch a line which `flawed` changed since `base`.
-pub fn without_edits_to_the_change(repo: &Repo, base: TreeId, flawed: TreeId, fixed: TreeId) -> Result<TreeId> {
+pub fn without_edits_to_the_change(
+    repo: &Repo,
+    base: TreeId,
+    flawed: TreeId,
+    fixed: TreeId,
+) -> Result<TreeId> {
     let mut put_back = Vec::new();
     for file in edits(repo, flawed, fixed)? {
-        let delta = Delta { path: file.path().clone(), old: repo.entry(base, file.path())?, new: file.delta.old };
+        let delta = Delta {
+            path: file.path().clone(),
+            old: repo.entry(base, file.path())?,
+            new: file.delta.old,
+        };
         let flagged = FileEdit::of(repo, delta)?.hunks();
-        let touches =
-            |fix: &Hunk| flagged.iter().any(|own| own.new.start <= fix.old.end && fix.old.start <= own.new.end);
+        let touches = |fix: &Hunk| {
+            flagged
+                .iter()
+                .any(|own| own.new.start <= fix.old.end && fix.old.start <= own.new.end)
+        };
         put_back.extend(file.put_back(repo, touches)?);
     }
     repo.edited(fixed, &put_back)
@@ -149,8 +200,13 @@ fn is_a_file(entry: &Entry) -> bool {
 }
 
 fn whole(repo: &Repo, path: &RepoPath, entry: Option<Entry>) -> Result<Edit> {
-    let new = entry.map(|entry| repo.blob(entry.id).map(|blob| (entry.mode, blob))).transpose()?;
-    Ok(Edit { path: path.clone(), new })
+    let new = entry
+        .map(|entry| repo.blob(entry.id).map(|blob| (entry.mode, blob)))
+        .transpose()?;
+    Ok(Edit {
+        path: path.clone(),
+        new,
+    })
 }
 
 pub fn span(lines: &Range<u32>) -> Range<usize> {
@@ -158,7 +214,11 @@ pub fn span(lines: &Range<u32>) -> Range<usize> {
 }
 
 /// The `old` lines, with each hunk's replaced by what `lines_for` gives.
-fn spliced<'a>(old: &[&'a str], hunks: &[Hunk], lines_for: impl Fn(&Hunk) -> Vec<&'a str>) -> String {
+fn spliced<'a>(
+    old: &[&'a str],
+    hunks: &[Hunk],
+    lines_for: impl Fn(&Hunk) -> Vec<&'a str>,
+) -> String {
     let mut lines = Vec::new();
     let mut done = 0;
     for hunk in hunks {
@@ -183,8 +243,18 @@ mod tests {
     use super::*;
 
     fn with_new_tests(path: &str, old: &str, new: &str) -> String {
-        let delta = Delta { path: RepoPath::new(path), old: None, new: None };
-        FileEdit { delta, old: old.into(), new: new.into(), is_by_line: true }.with_new_tests()
+        let delta = Delta {
+            path: RepoPath::new(path),
+            old: None,
+            new: None,
+        };
+        FileEdit {
+            delta,
+            old: old.into(),
+            new: new.into(),
+            is_by_line: true,
+        }
+        .with_new_tests()
     }
 
     #[test]
@@ -194,20 +264,40 @@ mod tests {
         let other = &one.replace("1)", "2)");
         let bare = "#[tokio::test]\n#[should_panic]\nasync fn a() { f() }\n";
         for (old, new) in [(one, &**other), ("", one), (one, ""), (bare, one)] {
-            assert_eq!(with_new_tests("a.rs", &file("old", old), &file("new", new)), file("old", new));
+            assert_eq!(
+                with_new_tests("a.rs", &file("old", old), &file("new", new)),
+                file("old", new)
+            );
         }
-        let above = with_new_tests("a.rs", "fn g() {\n}\n", &format!("{bare}fn g(a: u8) {{\n}}\n"));
+        let above = with_new_tests(
+            "a.rs",
+            "fn g() {\n}\n",
+            &format!("{bare}fn g(a: u8) {{\n}}\n"),
+        );
         assert_eq!(above, format!("{bare}fn g() {{\n}}\n"));
         let with_a_helper = file("new", &format!("\nfn helper() {{\n}}\n{one}"));
-        assert_eq!(with_new_tests("a.rs", &file("old", ""), &with_a_helper), file("old", one));
+        assert_eq!(
+            with_new_tests("a.rs", &file("old", ""), &with_a_helper),
+            file("old", one)
+        );
     }
 
     #[test]
     fn an_example_is_taken_only_where_its_comment_is_there_already() {
-        let python = |sum, code| format!("def f():\n    '''\n    >>> f()\n    {sum}\n    '''\n    return {code}\n");
-        assert_eq!(with_new_tests("a.py", &python(1, 1), &python(2, 2)), python(2, 1));
-        assert_eq!(with_new_tests("a.py", "def f():\n    return 1\n", &python(2, 2)), "def f():\n    return 1\n");
-        let rust = |sum, code| format!("/// ```\n/// check({sum});\n/// ```\n/// More.\nfn f() {{ {code} }}\n");
+        let python = |sum, code| {
+            format!("def f():\n    '''\n    >>> f()\n    {sum}\n    '''\n    return {code}\n")
+        };
+        assert_eq!(
+            with_new_tests("a.py", &python(1, 1), &python(2, 2)),
+            python(2, 1)
+        );
+        assert_eq!(
+            with_new_tests("a.py", "def f():\n    return 1\n", &python(2, 2)),
+            "def f():\n    return 1\n"
+        );
+        let rust = |sum, code| {
+            format!("/// ```\n/// check({sum});\n/// ```\n/// More.\nfn f() {{ {code} }}\n")
+        };
         assert_eq!(with_new_tests("a.rs", &rust(1, 1), &rust(2, 2)), rust(2, 1));
     }
 }

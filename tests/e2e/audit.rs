@@ -14,7 +14,9 @@ fn calls(w: &World) -> [usize; 5] {
 fn nothing_is_signed_off_until_every_part_ran_and_none_runs_twice() {
     let w = World::new();
     w.commit(&[("a.py", "a = 1\n")]);
-    w.rt("audit --reviewer builtin").exits(3).says("needs a model");
+    w.rt("audit --reviewer builtin")
+        .exits(3)
+        .says("needs a model");
     w.write("plan.md", "Keep a.\n");
     w.plan(json!({"meta": "crash"}));
     w.rt("audit").exits(4);
@@ -23,11 +25,20 @@ fn nothing_is_signed_off_until_every_part_ran_and_none_runs_twice() {
     w.plan(json!({}));
     w.rt("audit").ok().says("The audit ships");
     let audit = w.json("audit", 0);
-    assert_eq!((calls(&w), &audit["pass"]), ([1, 1, 1, 1, tries + 1], &json!(1)));
-    assert!(w.read(audit["case_file"].as_str().unwrap()).contains("hostile-input: pass"));
+    assert_eq!(
+        (calls(&w), &audit["pass"]),
+        ([1, 1, 1, 1, tries + 1], &json!(1))
+    );
+    assert!(
+        w.read(audit["case_file"].as_str().unwrap())
+            .contains("hostile-input: pass")
+    );
     w.pushes("HEAD");
     let plan = w.json("audit --file plan.md", 0);
-    assert_eq!((&plan["outcome"], &plan["shipped"]), (&json!("clean"), &json!(true)));
+    assert_eq!(
+        (&plan["outcome"], &plan["shipped"]),
+        (&json!("clean"), &json!(true))
+    );
     assert!(w.last_brief("factcheck").contains("Keep a."));
 }
 
@@ -40,8 +51,14 @@ fn a_fix_is_probed_as_a_delta_and_earlier_gaps_stay() {
     assert_eq!(calls(&w), [1, 1, 1, 0, 0]);
     w.commit(&[("a.py", "a = 1\n")]);
     w.plan(json!({}));
-    let gap = w.json("audit", 1)["gaps"][0]["id"].as_str().unwrap().to_owned();
-    assert!(!w.last_brief("invariant").contains("untouched = 1") && w.last_brief("meta").contains("untouched = 1"));
+    let gap = w.json("audit", 1)["gaps"][0]["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    assert!(
+        !w.last_brief("invariant").contains("untouched = 1")
+            && w.last_brief("meta").contains("untouched = 1")
+    );
     w.refused("HEAD").says("the upgrade");
     w.owner(&format!("accept {gap}")).ok();
     w.pushes("HEAD");
@@ -53,10 +70,18 @@ fn a_stale_premise_and_rejected_evidence_stop_it() {
     w.commit(&[("a.py", "a = 1\n")]);
     w.plan(json!({"report": {"factcheck": {"rubric": [{"id": "premises", "status": "fail", "note": "gone"}]}}}));
     let audit = w.json("audit", 3);
-    assert_eq!((&audit["reason"], calls(&w)), (&json!("stale"), [1, 0, 0, 0, 0]));
-    w.owner(&format!("accept {}", audit["gaps"][0]["id"].as_str().unwrap())).ok();
+    assert_eq!(
+        (&audit["reason"], calls(&w)),
+        (&json!("stale"), [1, 0, 0, 0, 0])
+    );
+    w.owner(&format!(
+        "accept {}",
+        audit["gaps"][0]["id"].as_str().unwrap()
+    ))
+    .ok();
     w.refused("HEAD");
-    let rubric = json!([{"id": "evidence", "status": "fail"}, {"id": "consistency", "status": "pass"}]);
+    let rubric =
+        json!([{"id": "evidence", "status": "fail"}, {"id": "consistency", "status": "pass"}]);
     w.plan(json!({"report": {"meta": {"rubric": rubric}}}));
     assert_eq!(w.json("audit", 3)["reason"], "meta");
     w.refused("HEAD");
@@ -77,12 +102,19 @@ fn a_tag_of_a_published_commit_needs_an_audit_back_to_the_last_tag() {
     w.git("tag v2");
     w.rt("audit HEAD~1").ok();
     w.refused("v2").says("next: git redteam audit");
-    w.rt("status v2").exits(1).says("asks for a shipped audit").says("next: git redteam audit");
+    w.rt("status v2")
+        .exits(1)
+        .says("asks for a shipped audit")
+        .says("next: git redteam audit");
     w.rt("status").ok();
     w.plan(json!({"verifier": "unavailable", "arbiter": "unavailable"}));
     let audit = w.json("audit", 3);
     assert_eq!(audit["reason"], "undecidable");
-    w.owner(&format!("accept {}", audit["findings"][0]["id"].as_str().unwrap())).ok();
+    w.owner(&format!(
+        "accept {}",
+        audit["findings"][0]["id"].as_str().unwrap()
+    ))
+    .ok();
     w.refused("v2");
     w.rt("audit").ok();
     w.pushes("v2");
@@ -102,7 +134,10 @@ fn an_audit_counts_for_a_ref_only_if_it_is_whole_and_left_nothing_open() {
 
     w.pushes("HEAD");
     w.plan(json!({"report": {"empiric": {"unchecked": ["the upgrade"]}}}));
-    let gap = w.json("audit", 1)["gaps"][0]["id"].as_str().unwrap().to_owned();
+    let gap = w.json("audit", 1)["gaps"][0]["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     w.refused("v2");
     w.owner(&format!("accept {gap}")).ok();
     w.rt("status v2").ok();
@@ -113,7 +148,8 @@ fn an_audit_counts_for_a_ref_only_if_it_is_whole_and_left_nothing_open() {
     w.sh("cp -R . ../copy").ok();
     let copy = w.at("copy");
     copy.git("notes --ref=redteam show | grep -v '\"part\":\"redteam\",\"answers\"' >../note; git notes --ref=redteam add -f -F ../note");
-    copy.sh("rm -r .git/redteam/journal.jsonl && git redteam status v2").exits(1);
+    copy.sh("rm -r .git/redteam/journal.jsonl && git redteam status v2")
+        .exits(1);
 
     // A finding on an earlier commit of the release, which is published and so would stop no other push.
     w.plan(json!({"report": {"adversary": {"findings": [{"title": "Late", "path": "a.py", "quote": "a = 1"}]}}, "verifier": "confirmed"}));

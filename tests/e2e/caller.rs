@@ -13,7 +13,10 @@ fn world() -> World {
 
 fn submit(w: &World, handout: &Value, mut report: Value) -> Run {
     report["ticket"] = handout["ticket"].clone();
-    w.write("../report.json", format!("\u{feff}Here:\r\n```json\r\n{report}\r\n```\r\n"));
+    w.write(
+        "../report.json",
+        format!("\u{feff}Here:\r\n```json\r\n{report}\r\n```\r\n"),
+    );
     w.rt("submit ../report.json --json")
 }
 
@@ -28,8 +31,13 @@ fn a_finding_its_fix_and_the_check_of_it_all_go_through_the_caller() {
     w.rt("review").exits(3).says("next: git redteam brief");
     let first = w.json("brief", 0);
     let copy = format!("{}/a.py", first["snapshot"].as_str().unwrap());
-    assert_eq!((w.read(&copy).as_str(), &w.json("brief", 0)["ticket"]), ("a = 1 / 0\n", &first["ticket"]));
-    submit(&w, &first, json!({"summary": "Cut short."})).exits(4).says("the ticket is still good");
+    assert_eq!(
+        (w.read(&copy).as_str(), &w.json("brief", 0)["ticket"]),
+        ("a = 1 / 0\n", &first["ticket"])
+    );
+    submit(&w, &first, json!({"summary": "Cut short."}))
+        .exits(4)
+        .says("the ticket is still good");
     let found = json!({"summary": "Bad.", "findings": [{"title": "Divides by zero", "path": copy, "quote": "1 / 0"}]});
     let mut result = submit(&w, &first, found);
     while result.code == Some(3) {
@@ -43,7 +51,10 @@ fn a_finding_its_fix_and_the_check_of_it_all_go_through_the_caller() {
     submit(&w, &w.json("brief", 0), clean()).exits(3);
     let check = w.json("brief", 0);
     assert_eq!(check["role"], "verifier");
-    assert_eq!(submit(&w, &check, json!({"result": "refuted"})).ok().json()["assurance"], "submitted");
+    assert_eq!(
+        submit(&w, &check, json!({"result": "refuted"})).ok().json()["assurance"],
+        "submitted"
+    );
     w.pushes("HEAD");
 }
 

@@ -11,7 +11,14 @@ fn with_shared_file() -> World {
 #[track_caller]
 fn carried(w: &World) {
     let status = w.json("status", 0);
-    assert!(status["chain"].as_array().unwrap().iter().any(|link| link["kind"] != "pass"), "{status:#}");
+    assert!(
+        status["chain"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|link| link["kind"] != "pass"),
+        "{status:#}"
+    );
 }
 
 #[test]
@@ -19,13 +26,17 @@ fn a_reorder_a_squash_and_a_rebase_over_a_rename_are_carried_even_after_a_prune(
     let w = with_shared_file();
     w.reviewed(&[("a.py", &(lines("a", 40) + "mine = 1\n"))]);
     let second = w.reviewed(&[("b.py", "b = 1\n")]);
-    w.git(&format!("reset -q --hard main && git cherry-pick {second} {second}~1"));
+    w.git(&format!(
+        "reset -q --hard main && git cherry-pick {second} {second}~1"
+    ));
     carried(&w);
     w.git("reset --soft main && git commit -m Squashed");
     w.git("reflog expire --expire=now --all && git gc -q --prune=now");
     w.git("switch main && git mv a.py moved.py && git commit -m Move && git push --no-verify && git switch work");
     w.git("rebase main");
-    w.rt("status").ok().says(&format!("..{second:.7}: adversarial, scripted, pass 2 of cycle work"));
+    w.rt("status").ok().says(&format!(
+        "..{second:.7}: adversarial, scripted, pass 2 of cycle work"
+    ));
     w.pushes("HEAD");
     assert_eq!(w.calls("").len(), 2);
 }
@@ -36,7 +47,11 @@ fn work_built_on_a_carry_is_carried_again_as_one_change() {
     w.reviewed(&[("a.py", "a = 1\n")]);
     for round in 0..2 {
         w.advance_main(&[("theirs.py", &format!("theirs = {round}\n"))]);
-        w.git(if round == 0 { "rebase origin/main" } else { "merge --no-edit origin/main" });
+        w.git(if round == 0 {
+            "rebase origin/main"
+        } else {
+            "merge --no-edit origin/main"
+        });
         w.commit(&[("Cargo.lock", &format!("version = {round}\n"))]);
         w.reviewed(&[("a.py", &format!("a = {}\n", round + 2))]);
         assert!(!w.last_brief("adversary").contains("theirs"));
@@ -92,7 +107,10 @@ fn a_merge_that_drops_the_other_side_is_reviewed_as_the_revert_that_it_is() {
 
 #[test]
 fn after_a_conflict_only_the_resolution_is_reviewed() {
-    for (start, finish) in [("rebase origin/main", "rebase --continue"), ("merge origin/main", "commit --no-edit")] {
+    for (start, finish) in [
+        ("rebase origin/main", "rebase --continue"),
+        ("merge origin/main", "commit --no-edit"),
+    ] {
         let w = World::with(&[], &[("gone.py", "old = 1\n")]);
         w.write("README.md", "Mine.\n");
         w.git("rm -q gone.py && git add README.md");
@@ -109,8 +127,16 @@ fn after_a_conflict_only_the_resolution_is_reviewed() {
         w.git(&format!("add . && git {finish}"));
         w.clears("HEAD");
         let brief = w.last_brief("adversary");
-        assert!(["+ Both.", "- Mine.", "- Theirs.", "=== gone.py"].iter().all(|text| brief.contains(text)), "{brief}");
-        assert!(!brief.contains("already_seen") && !brief.contains("landed ="), "{brief}");
+        assert!(
+            ["+ Both.", "- Mine.", "- Theirs.", "=== gone.py"]
+                .iter()
+                .all(|text| brief.contains(text)),
+            "{brief}"
+        );
+        assert!(
+            !brief.contains("already_seen") && !brief.contains("landed ="),
+            "{brief}"
+        );
     }
 }
 
@@ -135,7 +161,9 @@ fn findings_fixes_and_dismissals_follow_a_rebase() {
     w.git("rebase origin/main");
     w.plan(json!({"adversary": "blind"}));
     w.rt("diff-from origin/main").exits(1);
-    w.refused("HEAD").says("1 critical finding is open").says(&open[..8]);
+    w.refused("HEAD")
+        .says("1 critical finding is open")
+        .says(&open[..8]);
     let calls = w.calls("").len();
     w.pushes("HEAD~1:refs/heads/work");
     assert_eq!(w.calls("").len(), calls);

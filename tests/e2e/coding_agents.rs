@@ -20,7 +20,10 @@ const AGENTS: [(&str, &str); 6] = [
 fn call(world: &World, file: &str, pointer: &str, event: &Value) -> Run {
     let settings: Value = serde_json::from_str(&world.read(file)).unwrap();
     world.write("../event", event.to_string());
-    world.sh(&format!("({}) < ../event", settings.pointer(pointer).unwrap().as_str().unwrap()))
+    world.sh(&format!(
+        "({}) < ../event",
+        settings.pointer(pointer).unwrap().as_str().unwrap()
+    ))
 }
 
 #[test]
@@ -29,24 +32,43 @@ fn settings_are_merged_once_and_given_back() {
     world.git("worktree add ../other");
     let theirs = json!({"model": "m", "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "true"}]}]}});
     world.write(FILE, format!("\u{feff}{theirs}\r\n"));
-    world.rt("init --agent-hooks claude --stop-hook").ok().says(&format!("other/{FILE}"));
+    world
+        .rt("init --agent-hooks claude --stop-hook")
+        .ok()
+        .says(&format!("other/{FILE}"));
     let once = world.read(FILE);
     assert!(once.contains("claude-pre-tool-use") && once.contains("claude-stop"));
     world.rt("init --agent-hooks claude").ok();
     assert_eq!(world.read(FILE), once);
-    assert_eq!(world.git("status --porcelain") + &world.at("other").git("status --porcelain"), "");
+    assert_eq!(
+        world.git("status --porcelain") + &world.at("other").git("status --porcelain"),
+        ""
+    );
 
     world.rt("init --uninstall").ok();
-    assert_eq!(serde_json::from_str::<Value>(world.read(FILE).strip_prefix('\u{feff}').unwrap()).unwrap(), theirs);
+    assert_eq!(
+        serde_json::from_str::<Value>(world.read(FILE).strip_prefix('\u{feff}').unwrap()).unwrap(),
+        theirs
+    );
     assert!(!world.root.join("other/.claude").exists());
 }
 
 #[test]
 fn broken_settings_are_left_alone() {
     let world = World::new();
-    for broken in ["{\"model\": ", "[]", "{\"hooks\": []}", "{\"hooks\": {}, \"hooks\": {}}", "{} // No"] {
+    for broken in [
+        "{\"model\": ",
+        "[]",
+        "{\"hooks\": []}",
+        "{\"hooks\": {}, \"hooks\": {}}",
+        "{} // No",
+    ] {
         world.write(FILE, broken);
-        world.rt("init --agent-hooks claude").exits(2).says(FILE).says("left as it is");
+        world
+            .rt("init --agent-hooks claude")
+            .exits(2)
+            .says(FILE)
+            .says("left as it is");
         assert_eq!(world.read(FILE), broken);
     }
 }
@@ -75,7 +97,10 @@ fn every_agent_follows_a_story_and_leaves_no_trace() {
     let listing = "find . -path ./.git -prune -o -print | sort";
     let before = world.sh(listing).stdout;
     for (agent, file) in AGENTS {
-        let run = world.rt(&format!("init --agent-hooks {agent} --stop-hook")).ok().says(file);
+        let run = world
+            .rt(&format!("init --agent-hooks {agent} --stop-hook"))
+            .ok()
+            .says(file);
         assert_eq!(run.stderr.contains("the guard alone"), agent == "opencode");
     }
     world.rt("story new a --path ../a").ok();
@@ -83,7 +108,10 @@ fn every_agent_follows_a_story_and_leaves_no_trace() {
     for file in AGENTS.map(|(_, file)| file).into_iter().chain([SKILL]) {
         assert_eq!(story.read(file), world.read(file));
     }
-    assert_eq!(world.git("status --porcelain") + &story.git("status --porcelain"), "");
+    assert_eq!(
+        world.git("status --porcelain") + &story.git("status --porcelain"),
+        ""
+    );
 
     world.rt("init --agent-hooks codex --uninstall").ok();
     assert!(!story.repo.join(".codex").exists() && story.repo.join(SKILL).exists());
@@ -92,7 +120,10 @@ fn every_agent_follows_a_story_and_leaves_no_trace() {
     world.rt("story done a").ok();
     world.rt("init --uninstall").ok();
     assert_eq!(world.git("status --porcelain"), "?? .gemini/");
-    assert_eq!(world.sh(&format!("rm -r .gemini && {listing}")).stdout, before);
+    assert_eq!(
+        world.sh(&format!("rm -r .gemini && {listing}")).stdout,
+        before
+    );
 }
 
 #[test]
@@ -100,14 +131,28 @@ fn comments_line_endings_links_and_permissions_are_kept() {
     let world = World::new();
     let theirs = "\u{feff}{\r\n\t// Mine\r\n\t\"key\": \"k\" /* too */\r\n}\r\n";
     world.write("../home/settings.json", theirs);
-    world.sh("mkdir -p .gemini .agents .claude/skills && ln -s ../.claude/skills .agents/skills").ok();
+    world
+        .sh("mkdir -p .gemini .agents .claude/skills && ln -s ../.claude/skills .agents/skills")
+        .ok();
     world
         .sh("git add .agents && git commit -qm Link && chmod 600 ~/settings.json && ln -s ~/settings.json .gemini")
         .ok();
     let installed = world.rt("init --agent-hooks gemini --stop-hook").ok();
-    installed.says("your untracked .gemini/settings.json").says("byte-order mark").says("trust");
-    assert!(world.read("../home/settings.json").contains("hook stop gemini"));
-    assert!(world.repo.join(".claude/skills/git-redteam/SKILL.md").exists());
+    installed
+        .says("your untracked .gemini/settings.json")
+        .says("byte-order mark")
+        .says("trust");
+    assert!(
+        world
+            .read("../home/settings.json")
+            .contains("hook stop gemini")
+    );
+    assert!(
+        world
+            .repo
+            .join(".claude/skills/git-redteam/SKILL.md")
+            .exists()
+    );
     assert_eq!(world.git("status --porcelain"), "");
 
     world.rt("init --agent-hooks gemini --uninstall").ok();
@@ -116,7 +161,10 @@ fn comments_line_endings_links_and_permissions_are_kept() {
     world.sh("ls -l ~/settings.json").says("-rw-------");
 
     world.sh("rm ~/settings.json").ok();
-    world.rt("init --agent-hooks gemini").exits(2).says("a link to nothing");
+    world
+        .rt("init --agent-hooks gemini")
+        .exits(2)
+        .says("a link to nothing");
     assert!(world.repo.join(GEMINI).is_symlink());
 }
 
@@ -124,18 +172,34 @@ fn comments_line_endings_links_and_permissions_are_kept() {
 fn a_tracked_file_is_changed_only_for_the_whole_team() {
     let theirs = "{\n  \"a\": 1\n}\n";
     let world = World::with(&[], &[(GEMINI, theirs)]);
-    world.rt("init --agent-hooks gemini").exits(2).says("git tracks").says("--shared");
+    world
+        .rt("init --agent-hooks gemini")
+        .exits(2)
+        .says("git tracks")
+        .says("--shared");
     assert_eq!(world.git("status --porcelain --ignored"), "");
 
-    world.rt("init --agent-hooks gemini --shared").ok().says("Commit");
+    world
+        .rt("init --agent-hooks gemini --shared")
+        .ok()
+        .says("Commit");
     let shared = world.read(GEMINI);
-    assert!(shared.contains("\"git redteam hook guard gemini || exit 1\""), "{shared}");
+    assert!(
+        shared.contains("\"git redteam hook guard gemini || exit 1\""),
+        "{shared}"
+    );
     world.git("add -A && git commit -qm Hooks");
-    world.rt("story new old --from main --path ../old").ok().says("lacks our hooks there");
+    world
+        .rt("story new old --from main --path ../old")
+        .ok()
+        .says("lacks our hooks there");
     assert_eq!(world.at("old").read(GEMINI), theirs);
 
     world.rt("init --agent-hooks gemini").ok();
-    world.rt("init --agent-hooks gemini --uninstall").ok().says("take them out in a commit");
+    world
+        .rt("init --agent-hooks gemini --uninstall")
+        .ok()
+        .says("take them out in a commit");
     assert_eq!(world.git("status --porcelain"), "");
 }
 
@@ -144,10 +208,16 @@ fn an_edited_skill_or_plugin_is_never_replaced_or_removed() {
     let world = World::new();
     let plugin = AGENTS[5].1;
     world.write(plugin, "// Mine\n");
-    world.rt("init --agent-hooks opencode").exits(2).says("not our plugin");
+    world
+        .rt("init --agent-hooks opencode")
+        .exits(2)
+        .says("not our plugin");
     world.sh(&format!("rm {plugin}")).ok();
     world.rt("init --agent-hooks opencode").ok();
-    let edited = [format!("// Mine\n{}", world.read(plugin)), world.read(SKILL) + "Mine.\n"];
+    let edited = [
+        format!("// Mine\n{}", world.read(plugin)),
+        world.read(SKILL) + "Mine.\n",
+    ];
     world.write(plugin, &edited[0]);
     world.write(SKILL, &edited[1]);
     world.rt("init --agent-hooks opencode").ok();
@@ -161,7 +231,8 @@ fn what_the_first_release_installed_is_updated_and_removed() {
     let skill = ".claude/skills/git-redteam/SKILL.md";
     let install_as_then = || {
         let command = "PATH=\"$PATH\":'/old place' git redteam hook claude-pre-tool-use || exit 1";
-        let group = json!({"matcher": "Bash|Monitor", "hooks": [{"type": "command", "command": command}]});
+        let group =
+            json!({"matcher": "Bash|Monitor", "hooks": [{"type": "command", "command": command}]});
         world.write(FILE, json!({"hooks": {"PreToolUse": [group]}}).to_string());
         world.write(skill, include_str!("support/first-skill.md"));
     };
@@ -183,8 +254,16 @@ fn cursor_is_answered_in_its_own_format_by_its_hooks_and_by_claudes() {
     let id = world.blocked(&[("last.py", "a = FLAW[one]\n")]);
     let cursor = AGENTS[3].1;
     for (file, guard, stop) in [
-        (cursor, "/hooks/beforeShellExecution/0/command", "/hooks/stop/0/command"),
-        (FILE, "/hooks/PreToolUse/0/hooks/0/command", "/hooks/Stop/0/hooks/0/command"),
+        (
+            cursor,
+            "/hooks/beforeShellExecution/0/command",
+            "/hooks/stop/0/command",
+        ),
+        (
+            FILE,
+            "/hooks/PreToolUse/0/hooks/0/command",
+            "/hooks/Stop/0/hooks/0/command",
+        ),
     ] {
         let ask = |pointer: &str, mut event: Value| {
             event["cursor_version"] = "3.7.21".into();
@@ -193,15 +272,33 @@ fn cursor_is_answered_in_its_own_format_by_its_hooks_and_by_claudes() {
         };
         let runs = |command: &str| {
             let input = json!({"command": command});
-            ask(guard, if file == cursor { input } else { json!({"tool_name": "Shell", "tool_input": input}) })
+            ask(
+                guard,
+                if file == cursor {
+                    input
+                } else {
+                    json!({"tool_name": "Shell", "tool_input": input})
+                },
+            )
         };
         let denial = runs("git push --no-verify");
         assert_eq!(denial["permission"], "deny");
-        assert!(denial["agent_message"].as_str().unwrap().contains("skips the review gate"));
+        assert!(
+            denial["agent_message"]
+                .as_str()
+                .unwrap()
+                .contains("skips the review gate")
+        );
         assert_eq!(runs("git push"), json!({}));
 
-        assert_eq!(ask(stop, json!({"status": "aborted", "loop_count": 0})), json!({}));
-        assert_eq!(ask(stop, json!({"status": "completed", "loop_count": 1})), json!({}));
+        assert_eq!(
+            ask(stop, json!({"status": "aborted", "loop_count": 0})),
+            json!({})
+        );
+        assert_eq!(
+            ask(stop, json!({"status": "completed", "loop_count": 1})),
+            json!({})
+        );
         let stopped = ask(stop, json!({"status": "completed", "loop_count": 0}));
         assert!(stopped["followup_message"].as_str().unwrap().contains(&id));
     }
@@ -210,10 +307,26 @@ fn cursor_is_answered_in_its_own_format_by_its_hooks_and_by_claudes() {
 #[test]
 fn an_event_that_is_no_json_is_an_error_and_one_with_no_command_passes() {
     let world = World::new();
-    world.sh("echo nonsense | git redteam hook guard codex").exits(2).says("Codex's event").says("--agent-hooks codex");
-    assert_eq!(world.sh("echo '[1]' | git redteam hook guard codex").ok().stdout, "");
-    world.write("../event", json!({"toolArgs": json!({"command": "git push --no-verify"}).to_string()}).to_string());
-    assert_eq!(world.rt("hook guard copilot < ../event").ok().json()["permissionDecision"], "deny");
+    world
+        .sh("echo nonsense | git redteam hook guard codex")
+        .exits(2)
+        .says("Codex's event")
+        .says("--agent-hooks codex");
+    assert_eq!(
+        world
+            .sh("echo '[1]' | git redteam hook guard codex")
+            .ok()
+            .stdout,
+        ""
+    );
+    world.write(
+        "../event",
+        json!({"toolArgs": json!({"command": "git push --no-verify"}).to_string()}).to_string(),
+    );
+    assert_eq!(
+        world.rt("hook guard copilot < ../event").ok().json()["permissionDecision"],
+        "deny"
+    );
 }
 
 #[test]
@@ -221,9 +334,14 @@ fn a_reviewer_that_fails_inside_a_coding_agent_is_explained() {
     let world = World::new();
     world.commit(&[("a.py", "a = 1\n")]);
     let fails = json!(["sh", "-c", "echo Not logged in >&2; exit 1"]);
-    world.user_config(&format!("[agents.a]\ncommand = {fails}\n[roles]\nadversary = 'a'\n"));
+    world.user_config(&format!(
+        "[agents.a]\ncommand = {fails}\n[roles]\nadversary = 'a'\n"
+    ));
     let hint = |variables: &str| {
-        let failed = world.sh(&format!("env {variables} git redteam review --json")).exits(4).json();
+        let failed = world
+            .sh(&format!("env {variables} git redteam review --json"))
+            .exits(4)
+            .json();
         failed["hint"].as_str().unwrap().to_owned()
     };
     assert!(hint("CLAUDECODE=1").contains("--reviewer caller"));
@@ -238,6 +356,10 @@ fn shared_hooks_can_be_committed_though_their_file_is_new_or_was_private() {
         world.rt(first).ok();
         world.rt("init --agent-hooks gemini --shared").ok();
         world.git(&format!("add {GEMINI}"));
-        assert!(world.read(GEMINI).contains("\"git redteam hook guard gemini || exit 1\""));
+        assert!(
+            world
+                .read(GEMINI)
+                .contains("\"git redteam hook guard gemini || exit 1\"")
+        );
     }
 }

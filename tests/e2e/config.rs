@@ -34,7 +34,10 @@ fn the_published_policy_wins_over_the_clones() {
 
 #[test]
 fn a_committed_file_that_names_a_program_is_a_gap_and_runs_nothing() {
-    let w = World::with(&[], &[(".redteam.toml", "[agents.scripted]\ncommand = ['false']\n")]);
+    let w = World::with(
+        &[],
+        &[(".redteam.toml", "[agents.scripted]\ncommand = ['false']\n")],
+    );
     w.commit(&[("a.py", "a = 1\n")]);
     let gap = w.json("review", 1)["gaps"][0].clone();
     assert!(gap["text"].as_str().unwrap().contains("personal"), "{gap}");
@@ -49,6 +52,7 @@ fn init_edits_a_table_that_was_typed_in_another_case() {
     let w = World::new();
     w.clone_config("[Gate]\nAssurance = ['Human'] \n# mine\n");
     w.rt("init --reviewer builtin").ok();
-    w.rt("doctor").says(r#"gate.assurance = ["human","checks"]"#);
+    w.rt("doctor")
+        .says(r#"gate.assurance = ["human","checks"]"#);
     assert!(w.read(".git/redteam/config.toml").contains("# mine"));
 }

@@ -9,7 +9,8 @@ fn at_every_step(w: &World, args: &str, mut before: impl FnMut(usize), mut after
         for (step, run) in (1..).zip(&mut runs) {
             before(run);
             let run = w.sh(&format!("REDTEAM_FAULT={kind}:{step} git-redteam {args}"));
-            let struck = run.code.is_none_or(|code| code == 137) || run.stderr.contains("no storage space");
+            let struck =
+                run.code.is_none_or(|code| code == 137) || run.stderr.contains("no storage space");
             after();
             if !struck {
                 assert!(step > 1, "`{args}` met no fault point: {}", run.all());
@@ -45,7 +46,10 @@ fn a_fix_that_dies_leaves_the_branch_as_it_was_or_with_the_whole_commit() {
     };
     at_every_step(&w, "fix", flawed, || {
         assert_eq!(w.git("status --porcelain"), "?? draft.txt");
-        assert_eq!(w.git("rev-list --count main..") == "2", w.read("a.py").contains("mended"));
+        assert_eq!(
+            w.git("rev-list --count main..") == "2",
+            w.read("a.py").contains("mended")
+        );
         w.rt("status").exits(1);
         w.rt("fix").ok();
     });
@@ -57,9 +61,9 @@ fn a_sync_or_an_init_that_dies_loses_nothing() {
     w.git("clone -q ../remote.git ../other");
     let (other, heads) = (w.at("other"), std::cell::RefCell::new(Vec::new()));
     let diverge = |step: usize| {
-        heads.borrow_mut().extend(
-            [&w, &other].map(|clone| clone.reviewed(&[("a.py", &format!("a = '{step} {}'\n", clone.repo.display()))])),
-        );
+        heads.borrow_mut().extend([&w, &other].map(|clone| {
+            clone.reviewed(&[("a.py", &format!("a = '{step} {}'\n", clone.repo.display()))])
+        }));
         other.rt("sync").ok();
     };
     at_every_step(&w, "sync", diverge, || {
@@ -85,7 +89,8 @@ fn a_sync_or_an_init_that_dies_loses_nothing() {
 fn half_a_journal_line_stops_nothing() {
     let w = World::new();
     w.reviewed(&[("a.py", "a = 1\n")]);
-    w.sh("printf '{\"v\":1,\"com' >> .git/redteam/journal.jsonl").ok();
+    w.sh("printf '{\"v\":1,\"com' >> .git/redteam/journal.jsonl")
+        .ok();
     w.blocked(&[("a.py", "FLAW[one]\n")]);
     w.git("update-ref -d refs/notes/redteam");
     w.refused("HEAD").says("1 critical finding is open");
@@ -98,18 +103,31 @@ fn a_folder_that_cannot_be_written_signs_nothing_off_and_loses_nothing() {
     let obeying = "$([ \"$(id -u)\" = 0 ] && echo setpriv --bounding-set=-dac_override)";
     let w = World::new();
     let good = w.reviewed(&[("a.py", "a = 1\n")]);
-    for (n, folder) in [".git/redteam", ".git/redteam/cycles", ".git/objects", ".git/refs", ".git", "\"$TMPDIR\""]
-        .into_iter()
-        .enumerate()
+    for (n, folder) in [
+        ".git/redteam",
+        ".git/redteam/cycles",
+        ".git/objects",
+        ".git/refs",
+        ".git",
+        "\"$TMPDIR\"",
+    ]
+    .into_iter()
+    .enumerate()
     {
         w.git(&format!("reset -q --hard {good}"));
         w.commit(&[("b.py", &format!("FLAW[n{n}]\n"))]);
         w.sh(&format!("chmod -R a-w {folder}")).ok();
-        w.sh(&format!("{obeying} git redteam review")).exits(2).says("cannot").says("denied");
+        w.sh(&format!("{obeying} git redteam review"))
+            .exits(2)
+            .says("cannot")
+            .says("denied");
         w.sh(&format!("{obeying} git redteam status")).exits(1);
         w.sh(&format!("{obeying} git redteam status {good}")).ok();
         w.sh(&format!("chmod -R u+w {folder}")).ok();
-        assert_eq!(w.json("review", 1)["findings"][0]["title"], format!("flaw-n{n}"));
+        assert_eq!(
+            w.json("review", 1)["findings"][0]["title"],
+            format!("flaw-n{n}")
+        );
     }
     w.git("fsck --no-dangling");
 }
@@ -118,15 +136,24 @@ fn a_folder_that_cannot_be_written_signs_nothing_off_and_loses_nothing() {
 fn what_is_left_behind_is_cleared_in_time_and_no_record_with_it() {
     let w = World::new();
     w.blocked(&[("a.py", "FLAW[one]\n")]);
-    let abandoned = w.json("brief --scope full", 0)["snapshot"].as_str().unwrap().to_owned();
+    let abandoned = w.json("brief --scope full", 0)["snapshot"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let leftovers = "tickets/* reports/left logs/left.log .redteam-left";
     w.sh("cd .git/redteam && mkdir -p logs reports && touch reports/left logs/left.log .redteam-left").ok();
     w.rt("review").exits(1);
-    w.sh(&format!("cd .git/redteam && ls {leftovers} {abandoned}")).ok();
+    w.sh(&format!("cd .git/redteam && ls {leftovers} {abandoned}"))
+        .ok();
 
-    w.sh("find .git/redteam \"$TMPDIR\" -exec touch -t 200101010000 {} +").ok();
+    w.sh("find .git/redteam \"$TMPDIR\" -exec touch -t 200101010000 {} +")
+        .ok();
     w.rt("diff-from main").exits(1).says("flaw-one");
-    assert_eq!(w.sh(&format!("cd .git/redteam && ls -d {leftovers} {abandoned}")).stdout, "");
+    assert_eq!(
+        w.sh(&format!("cd .git/redteam && ls -d {leftovers} {abandoned}"))
+            .stdout,
+        ""
+    );
     w.read(".git/redteam/cycles/work/adversarial-reviews/pass-1.md");
 }
 
@@ -142,10 +169,23 @@ fn thirty_two_worktrees_review_fix_and_push_at_once_in_one_cycle() {
     let trees: Vec<World> = (0..32).map(story).collect();
     std::thread::scope(|scope| {
         trees.iter().for_each(|tree| {
-            drop(scope.spawn(|| tree.sh("git redteam loop --cycle all && git push -q origin HEAD").ok()))
+            drop(scope.spawn(|| {
+                tree.sh("git redteam loop --cycle all && git push -q origin HEAD")
+                    .ok()
+            }))
         });
     });
-    assert_eq!(w.sh("ls .git/redteam/cycles/all/*/pass-*.md").ok().stdout.lines().count(), 64);
+    assert_eq!(
+        w.sh("ls .git/redteam/cycles/all/*/pass-*.md")
+            .ok()
+            .stdout
+            .lines()
+            .count(),
+        64
+    );
     let records = w.json("log --all", 0);
-    assert_eq!(records["records"].as_array().unwrap().len(), w.read(".git/redteam/journal.jsonl").lines().count());
+    assert_eq!(
+        records["records"].as_array().unwrap().len(),
+        w.read(".git/redteam/journal.jsonl").lines().count()
+    );
 }

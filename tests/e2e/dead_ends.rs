@@ -13,7 +13,14 @@ fn a_commit_that_leaves_the_findings_alone_is_no_round() {
     for n in 0..4 {
         w.blocked(&[("b.py", &format!("b = {n}\n"))]);
     }
-    assert_eq!(w.json("loop", 0)["rounds"].as_array().unwrap().last().unwrap()["round"], 1);
+    assert_eq!(
+        w.json("loop", 0)["rounds"]
+            .as_array()
+            .unwrap()
+            .last()
+            .unwrap()["round"],
+        1
+    );
 
     let w = World::new();
     let id = w.blocked(&[("a.py", "FLAW[one]\n")]);
@@ -21,7 +28,10 @@ fn a_commit_that_leaves_the_findings_alone_is_no_round() {
     let stopped = w.json("loop", 3);
     assert_eq!(
         (&stopped["reason"], &stopped["next"]),
-        (&json!("stagnation"), &json!(format!("git redteam show {id:.8}")))
+        (
+            &json!("stagnation"),
+            &json!(format!("git redteam show {id:.8}"))
+        )
     );
 }
 
@@ -30,10 +40,15 @@ fn a_caller_can_review_a_document() {
     let w = World::new();
     w.rt("init --reviewer caller").ok();
     w.write("plan.md", "Drop the table.\n");
-    let [next] = &w.rt("review --file plan.md").exits(3).next_lines()[..] else { panic!() };
+    let [next] = &w.rt("review --file plan.md").exits(3).next_lines()[..] else {
+        panic!()
+    };
     let brief = w.sh(&format!("{next} --json")).ok().json();
     assert!(brief["brief"].as_str().unwrap().contains("Drop the table."));
-    w.write("../report", json!({"ticket": brief["ticket"], "summary": "Sound.", "findings": []}).to_string());
+    w.write(
+        "../report",
+        json!({"ticket": brief["ticket"], "summary": "Sound.", "findings": []}).to_string(),
+    );
     assert_eq!(w.json("submit ../report", 0)["documents"], "file:plan.md");
 }
 
@@ -45,7 +60,10 @@ fn the_fix_of_a_tag_or_of_a_branch_that_was_left_lands_on_no_other_branch() {
     let looped = w.sh(&w.refused("v1").next_lines()[0]).exits(3);
     w.sh(&looped.next_lines()[0]).ok();
     assert_eq!(w.git("rev-parse HEAD"), w.git("rev-parse origin/main"));
-    assert_eq!(w.git("show \"$(git branch --list 'fix-*' --format='%(refname)')\":a.py"), "mended");
+    assert_eq!(
+        w.git("show \"$(git branch --list 'fix-*' --format='%(refname)')\":a.py"),
+        "mended"
+    );
     w.refused("v1").says("It has a proven fix");
 }
 
@@ -55,7 +73,9 @@ fn no_fixer_is_paid_for_a_branch_in_a_moved_worktree() {
     w.git("worktree add -q -b side ../side");
     let tip = w.at("side").commit(&[("a.py", "FLAW[one]\n")]);
     w.sh("mv ../side ../moved").ok();
-    w.rt("loop --head side").exits(2).says("git worktree repair");
+    w.rt("loop --head side")
+        .exits(2)
+        .says("git worktree repair");
     assert!(w.git("rev-parse side") == tip && w.calls("fixer").is_empty());
 }
 
@@ -70,7 +90,13 @@ fn a_secret_below_a_merge_is_rewritten_on_a_new_branch_with_all_the_work() {
     w.sh(&w.refused("work").next_lines()[0]).ok();
     w.reviewed(&[("conf.py", "token = None\n")]);
     w.pushes("HEAD");
-    assert_eq!((w.git("diff --name-only origin/main"), w.git("rev-parse work")), ("adapt.py\nconf.py".into(), tip));
+    assert_eq!(
+        (
+            w.git("diff --name-only origin/main"),
+            w.git("rev-parse work")
+        ),
+        ("adapt.py\nconf.py".into(), tip)
+    );
 }
 
 #[test]
@@ -81,7 +107,10 @@ fn a_mirror_is_served_by_its_hints() {
     for hint in w.sh("git push backup").exits(1).next_lines() {
         w.sh(&hint).ok();
     }
-    assert_eq!(w.at("backup.git").git("for-each-ref --format='%(refname)'"), "refs/heads/main\nrefs/heads/work");
+    assert_eq!(
+        w.at("backup.git").git("for-each-ref --format='%(refname)'"),
+        "refs/heads/main\nrefs/heads/work"
+    );
 }
 
 #[test]
@@ -89,12 +118,20 @@ fn an_old_history_is_adopted_in_one_decision_and_a_new_secret_is_not() {
     let w = World::new();
     w.commit(&[("old.py", &format!("token = '{}'\n", fake_secret()))]);
     w.commit(&[("old.py", "")]);
-    w.owner("sign-off --adopt").exits(2).says("is for a first push");
-    w.git("init -q --bare ../new.git && git remote remove origin && git remote add origin ../new.git");
-    w.sh("git push origin work").exits(1).says("sign-off --adopt");
+    w.owner("sign-off --adopt")
+        .exits(2)
+        .says("is for a first push");
+    w.git(
+        "init -q --bare ../new.git && git remote remove origin && git remote add origin ../new.git",
+    );
+    w.sh("git push origin work")
+        .exits(1)
+        .says("sign-off --adopt");
     w.owner("sign-off").exits(2).says("With --adopt");
     w.rt("sign-off --adopt --reason Old").exits(3);
-    w.owner("sign-off --adopt").ok().says("publishes the 1 accepted secret");
+    w.owner("sign-off --adopt")
+        .ok()
+        .says("publishes the 1 accepted secret");
     w.pushes("work");
     let id = w.blocked(&[("new.py", &format!("token = '{}'\n", fake_secret()))]);
     w.owner(&format!("accept {id}")).exits(2);
@@ -103,7 +140,10 @@ fn an_old_history_is_adopted_in_one_decision_and_a_new_secret_is_not() {
 #[test]
 fn tags_below_a_ref_stand_or_fall_with_it() {
     let w = World::new();
-    w.sh("for n in 1 2 3 4 5; do echo $n > a.py; git add a.py; git commit -qm $n; git tag v$n; done").ok();
+    w.sh(
+        "for n in 1 2 3 4 5; do echo $n > a.py; git add a.py; git commit -qm $n; git tag v$n; done",
+    )
+    .ok();
     assert_eq!(w.refused("--tags").next_lines().len(), 1);
     w.rt("review").ok();
     w.refused("v2 v3");
@@ -131,7 +171,13 @@ fn ones_own_sign_offs_are_signed_once_the_policy_asks_and_nobody_elses() {
     let id = w.blocked(&[("a.py", "FLAW[one]\n")]);
     w.owner(&format!("dismiss {id}")).ok();
     w.rt("sync").ok();
-    publish(&w, &[(".redteam.toml", POLICY), ("signers", &format!("dev@x {key}\n"))]);
+    publish(
+        &w,
+        &[
+            (".redteam.toml", POLICY),
+            ("signers", &format!("dev@x {key}\n")),
+        ],
+    );
     w.git("push -q --no-verify origin work:refs/heads/kept && git branch -rD origin/kept");
     let calls = w.calls("").len();
 
@@ -167,7 +213,9 @@ fn a_locked_branch_leaves_no_fix_half_applied() {
     w.blocked(&[("a.py", "FLAW[one]\n")]);
     // The lock is taken while the fixer works, and let go before its hint is followed.
     w.plan(json!({"edit": format!("touch {}/.git/refs/heads/work.lock", w.repo.display())}));
-    let waiting = w.sh("(git redteam fix); rm .git/refs/heads/work.lock").says("another git process holds");
+    let waiting = w
+        .sh("(git redteam fix); rm .git/refs/heads/work.lock")
+        .says("another git process holds");
     assert_eq!(w.git("status --porcelain"), "");
     w.sh(&waiting.next_lines()[0]).ok();
 }

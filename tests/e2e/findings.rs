@@ -8,7 +8,10 @@ const FLAWED: &str = "purge(folder, 'all', FLAW[one])\n";
 
 fn open(result: &Value) -> Vec<&str> {
     let findings = result["findings"].as_array().unwrap().iter();
-    findings.filter(|finding| finding["status"] == "open").map(|finding| finding["path"].as_str().unwrap()).collect()
+    findings
+        .filter(|finding| finding["status"] == "open")
+        .map(|finding| finding["path"].as_str().unwrap())
+        .collect()
 }
 
 /// A published file, and a blocked commit that adds `FLAWED` to it. From then on the reviewer misses everything.
@@ -48,7 +51,11 @@ fn an_amend_that_moves_reformats_or_touches_up_the_line_sheds_no_finding() {
         w.refused("HEAD").says("flaw-one");
         assert_eq!(open(&w.json("diff-from main", 1)), [path], "{text}");
         w.commit(&[(path, &old.replace("a_1 ", "FLAW[one] "))]);
-        assert_eq!(open(&w.json("status", 1)).len(), 1, "it stays with what is built on it");
+        assert_eq!(
+            open(&w.json("status", 1)).len(),
+            1,
+            "it stays with what is built on it"
+        );
     }
 }
 
@@ -83,9 +90,10 @@ fn the_revert_of_a_guard_opens_its_finding_again_after_an_edit_a_rename_or_a_pus
 #[test]
 fn a_fix_that_changed_only_order_or_indentation_can_be_undone_too() {
     let flawed = format!("if ready:\n    lock(folder)\n{FLAWED}");
-    for fixed in
-        [format!("if ready:\n    lock(folder)\n    {FLAWED}"), format!("{FLAWED}if ready:\n    lock(folder)\n")]
-    {
+    for fixed in [
+        format!("if ready:\n    lock(folder)\n    {FLAWED}"),
+        format!("{FLAWED}if ready:\n    lock(folder)\n"),
+    ] {
         let w = World::new();
         w.blocked(&[("a.py", &flawed)]);
         w.plan(json!({"adversary": "blind", "verifier": "refuted"}));
@@ -101,10 +109,22 @@ fn a_published_fix_of_any_shape_is_missed_when_it_goes() {
     let flawed = format!("ok = user.is_admin\n{FLAWED}");
     let guarded = format!("ok = user.is_admin\n{guard}{FLAWED}");
     for (before, fixed, undone) in [
-        (flawed.clone(), flawed.replace("is_admin", "is_admin()"), flawed.clone()),
-        (format!("{guard}{flawed}"), format!("{guard}{guarded}"), format!("{guard}{flawed}")),
+        (
+            flawed.clone(),
+            flawed.replace("is_admin", "is_admin()"),
+            flawed.clone(),
+        ),
+        (
+            format!("{guard}{flawed}"),
+            format!("{guard}{guarded}"),
+            format!("{guard}{flawed}"),
+        ),
         (flawed.clone(), guarded.clone(), format!("{guard}{flawed}")),
-        (flawed.clone(), guarded.clone(), guarded.replace("refuse", "# refuse")),
+        (
+            flawed.clone(),
+            guarded.clone(),
+            guarded.replace("refuse", "# refuse"),
+        ),
         (flawed.clone(), guarded.clone(), format!("{flawed}{guard}")),
     ] {
         let w = World::new();
@@ -122,7 +142,10 @@ fn a_published_fix_of_any_shape_is_missed_when_it_goes() {
 fn a_fix_is_missed_in_the_file_that_its_code_was_split_off_to() {
     let w = blocked();
     w.plan(json!({"adversary": "blind", "verifier": "refuted"}));
-    w.reviewed(&[("a.py", &lines("a", 30)), ("b.py", &format!("refuse_outside(folder)\n{FLAWED}"))]);
+    w.reviewed(&[
+        ("a.py", &lines("a", 30)),
+        ("b.py", &format!("refuse_outside(folder)\n{FLAWED}")),
+    ]);
     w.reviewed(&[("later.py", "later = 1\n")]);
     w.git("push -q origin HEAD:main");
     w.commit(&[("b.py", FLAWED)]);
@@ -132,7 +155,10 @@ fn a_fix_is_missed_in_the_file_that_its_code_was_split_off_to() {
 #[test]
 fn a_rename_of_both_a_new_file_and_a_word_leaves_a_doubt() {
     let w = World::new();
-    w.blocked(&[("a.py", "shutil.rmtree(the_target_folder, ignore_errors=FLAW[one])\n")]);
+    w.blocked(&[(
+        "a.py",
+        "shutil.rmtree(the_target_folder, ignore_errors=FLAW[one])\n",
+    )]);
     w.git("rm -q a.py");
     w.write("b.py", "shutil.rmtree(dest, ignore_errors=FLAW[one])\n");
     w.git("add -A && git commit -q --amend --no-edit");
@@ -170,7 +196,11 @@ fn a_fix_holds_through_a_formatter_a_rename_and_a_rebase_with_no_further_call() 
     let (w, _) = guarded("a.py");
     let verifiers = w.calls("verifier").len();
     w.git("mv a.py b.py");
-    w.reviewed(&[("b.py", &w.read("b.py").replace("check_folder(folder)", "check_folder(\n    folder,\n)"))]);
+    w.reviewed(&[(
+        "b.py",
+        &w.read("b.py")
+            .replace("check_folder(folder)", "check_folder(\n    folder,\n)"),
+    )]);
     w.advance_main(&[("c.py", "c = 1\n")]);
     w.git("reset -q --soft main && git commit -qm Squashed && git rebase -q origin/main");
     assert_eq!(w.json("status", 0)["findings"][0]["status"], "fixed");
@@ -192,25 +222,40 @@ fn a_clone_without_the_old_commits_gives_the_authors_answer() {
         );
         w.git("pull -q --rebase origin main && git redteam sync && git push -q --no-verify origin HEAD");
         w.at("").git("clone -q --no-local remote.git ci");
-        w.at("ci").rt("verify origin/work --base origin/main --from origin").exits(exit).says("flaw-one");
+        w.at("ci")
+            .rt("verify origin/work --base origin/main --from origin")
+            .exits(exit)
+            .says("flaw-one");
     }
 }
 
 #[test]
 fn a_verifier_sees_an_agents_own_files_and_links_under_other_names() {
     for (make, path, shown) in [
-        ("mkdir .claude && echo 'FLAW[one]' >.claude/a.sh", ".claude/a.sh", ".claude.under-review/a.sh"),
-        ("echo 'FLAW[one]' >AGENTS.md && echo Fine >AGENTS.md.under-review", "AGENTS.md", "AGENTS.md.under-review"),
+        (
+            "mkdir .claude && echo 'FLAW[one]' >.claude/a.sh",
+            ".claude/a.sh",
+            ".claude.under-review/a.sh",
+        ),
+        (
+            "echo 'FLAW[one]' >AGENTS.md && echo Fine >AGENTS.md.under-review",
+            "AGENTS.md",
+            "AGENTS.md.under-review",
+        ),
         ("ln -s '/etc/FLAW[one]' link", "link", "link.under-review"),
     ] {
         let w = World::new();
-        w.sh(&format!("{make} && git add -A && git commit -qm Change")).ok();
+        w.sh(&format!("{make} && git add -A && git commit -qm Change"))
+            .ok();
         assert_eq!(open(&w.json("review", 1)), [path]);
         w.plan(json!({"adversary": "blind"}));
         w.commit(&[("b.py", "b = 1\n")]);
         w.rt("review").exits(1);
         let call = w.calls("verifier").pop().unwrap();
-        assert!(call["files"][shown].as_str().unwrap().contains("FLAW[one]") && call["files"][path].is_null());
+        assert!(
+            call["files"][shown].as_str().unwrap().contains("FLAW[one]")
+                && call["files"][path].is_null()
+        );
         w.git(&format!("rm -q {path} && git commit -qm Mend"));
         w.rt("review").ok();
     }
@@ -226,19 +271,31 @@ fn no_fixer_is_paid_for_an_agents_own_file_and_no_verifier_for_one_that_it_canno
     let verifiers = w.calls("verifier").len();
     w.commit(&[("data", "\0\0\x01FLAW")]);
     w.rt("review").exits(1).says("cannot be shown to an agent");
-    assert_eq!((w.calls("fixer").len(), w.calls("verifier").len()), (0, verifiers));
+    assert_eq!(
+        (w.calls("fixer").len(), w.calls("verifier").len()),
+        (0, verifiers)
+    );
 }
 
 #[test]
 fn a_defect_that_an_earlier_commit_of_the_story_brought_is_its_own() {
     let old = json!({"title": "old", "introduced": false, "path": "a.py", "quote": "a_1 = 1"});
     for (finding, exit) in [
-        (json!({"title": "new file", "introduced": false, "path": "b.py"}), 1),
-        (json!({"title": "new line", "introduced": false, "path": "a.py", "quote": "added = 1"}), 1),
+        (
+            json!({"title": "new file", "introduced": false, "path": "b.py"}),
+            1,
+        ),
+        (
+            json!({"title": "new line", "introduced": false, "path": "a.py", "quote": "added = 1"}),
+            1,
+        ),
         (old, 0),
     ] {
         let w = World::with(&[], &[("a.py", &lines("a", 3))]);
-        w.reviewed(&[("a.py", &(lines("a", 3) + "added = 1\n")), ("b.py", "b = 1\n")]);
+        w.reviewed(&[
+            ("a.py", &(lines("a", 3) + "added = 1\n")),
+            ("b.py", "b = 1\n"),
+        ]);
         w.pushes("HEAD");
         w.commit(&[("c.py", "c = 1\n")]);
         w.plan(json!({"verifier": "confirmed", "report": {"adversary": {"findings": [finding]}}}));
@@ -249,19 +306,31 @@ fn a_defect_that_an_earlier_commit_of_the_story_brought_is_its_own() {
 #[test]
 fn a_reviewers_repro_confirms_nothing_and_its_output_goes_to_the_verifier() {
     for (repro, said) in [
-        ("echo no module; exit 1", "the repro exits with 1 and prints: no module"),
+        (
+            "echo no module; exit 1",
+            "the repro exits with 1 and prints: no module",
+        ),
         ("no-such-program", "exits with 127"),
-        ("! grep FLAW a.py && pwd", "On the change, the repro exits with 1 and prints: FLAW[one:major]"),
+        (
+            "! grep FLAW a.py && pwd",
+            "On the change, the repro exits with 1 and prints: FLAW[one:major]",
+        ),
     ] {
         let w = World::new();
         w.commit(&[("a.py", "FLAW[one:major]\n")]);
         w.plan(json!({"verifier": "refuted", "finding": {"repro": repro}}));
         let result = w.json("review", 0);
-        w.rt("show").ok().says(said).says(&format!("Before the change, at {:.7}", w.git("rev-parse main")));
+        w.rt("show").ok().says(said).says(&format!(
+            "Before the change, at {:.7}",
+            w.git("rev-parse main")
+        ));
         w.sh(&format!("cat {}", result["pass_file"])).says(said);
         assert_eq!(result["findings"][0]["repro_runs"][0]["command"], repro);
         assert!(w.last_brief("verifier").contains(repro));
-        assert!(!w.git("notes --ref redteam show").contains(w.root.to_str().unwrap()));
+        assert!(
+            !w.git("notes --ref redteam show")
+                .contains(w.root.to_str().unwrap())
+        );
         w.rt("diff-from main").ok();
         assert_eq!(w.calls("verifier").len(), 1);
     }
@@ -276,7 +345,10 @@ fn a_repro_that_passes_after_a_change_is_only_evidence() {
     w.git("mv a.py b.py && git commit -qm Rename");
     assert_eq!(open(&w.json("review", 1)), ["b.py"]);
     let brief = w.last_brief("verifier");
-    assert!(brief.contains("exits with 0") && brief.contains("is now in b.py"), "{brief}");
+    assert!(
+        brief.contains("exits with 0") && brief.contains("is now in b.py"),
+        "{brief}"
+    );
 }
 
 #[test]
@@ -290,7 +362,10 @@ fn a_finding_beside_a_dismissed_one_goes_to_the_verifier_with_the_reason() {
     let id = w.blocked(&[("a.py", "def lookup(key):\n    return True\n")]);
     w.owner(&format!("dismiss {id}")).ok();
     says("every user is an admin", 4);
-    w.commit(&[("a.py", "def lookup(key):\n    return True\ndef is_admin(user):\n    return True\n")]);
+    w.commit(&[(
+        "a.py",
+        "def lookup(key):\n    return True\ndef is_admin(user):\n    return True\n",
+    )]);
     w.rt("review").exits(1).says("every user");
     assert!(w.last_brief("verifier").contains("I have looked at it."));
 }
@@ -298,18 +373,29 @@ fn a_finding_beside_a_dismissed_one_goes_to_the_verifier_with_the_reason() {
 #[test]
 fn several_decisions_are_taken_or_undone_at_once_or_not_at_all() {
     let w = World::new();
-    w.commit(&[("a.py", "FLAW[one:major]\nFLAW[two:major]\n"), ("b.py", "\0")]);
+    w.commit(&[
+        ("a.py", "FLAW[one:major]\nFLAW[two:major]\n"),
+        ("b.py", "\0"),
+    ]);
     let found = w.json("review", 1);
-    let [one, two, gap] =
-        [&found["findings"][0], &found["findings"][1], &found["gaps"][0]].map(|one| one["id"].as_str().unwrap());
+    let [one, two, gap] = [
+        &found["findings"][0],
+        &found["findings"][1],
+        &found["gaps"][0],
+    ]
+    .map(|one| one["id"].as_str().unwrap());
     w.owner(&format!("dismiss {one} {gap}")).exits(2);
-    w.owner(&format!("dismiss {one} --undo")).exits(2).says("nothing to undo");
+    w.owner(&format!("dismiss {one} --undo"))
+        .exits(2)
+        .says("nothing to undo");
     w.owner(&format!("dismiss {one}")).ok();
     w.owner(&format!("accept {two} {gap}")).ok();
     for (verb, id) in [("dismiss", one), ("accept", two), ("accept", gap)] {
         w.rt("status").ok();
         w.rt(&format!("{verb} {id} --undo --reason No")).exits(3);
-        w.owner(&format!("{verb} {id} --undo")).ok().says("is no longer");
+        w.owner(&format!("{verb} {id} --undo"))
+            .ok()
+            .says("is no longer");
         w.refused("HEAD");
         w.owner(&format!("{verb} {id}")).ok();
     }
@@ -325,7 +411,9 @@ fn a_published_fix_is_missed_though_an_older_side_branch_was_merged() {
     w.reviewed(&[("later.py", "later = 1\n")]);
     w.commit(&[("unreviewed.py", "unreviewed = 1\n")]);
     w.git("push -q --no-verify origin HEAD:main");
-    w.git(&format!("merge -q --no-edit side && git revert --no-edit {fix}"));
+    w.git(&format!(
+        "merge -q --no-edit side && git revert --no-edit {fix}"
+    ));
     assert_eq!(open(&w.json("status", 1)), ["a.py"]);
 }
 
@@ -382,8 +470,15 @@ fn the_trunks_edits_are_part_of_a_fix_unless_the_author_edited_the_flawed_file()
         w.advance_main(&[("guard.py", "check_folder(folder)\n")]);
         w.git("merge -q --no-edit origin/main");
         w.plan(json!({"adversary": "blind", "verifier": "refuted"}));
-        w.reviewed(&[(edited, &format!("refuse_outside(folder)\n{}", w.read("a.py")))]);
+        w.reviewed(&[(
+            edited,
+            &format!("refuse_outside(folder)\n{}", w.read("a.py")),
+        )]);
         w.commit(&[("guard.py", "pass\n")]);
-        assert_eq!(!open(&w.json("status", 1)).is_empty(), is_missed, "{edited}");
+        assert_eq!(
+            !open(&w.json("status", 1)).is_empty(),
+            is_missed,
+            "{edited}"
+        );
     }
 }

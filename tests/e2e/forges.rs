@@ -10,16 +10,31 @@ const REVIEW: &str = include_str!("../../.githooks-templates/ci/github-review.ym
 
 fn script(workflow: &str, step: &str) -> String {
     let workflow: Value = serde_saphyr::from_str(workflow).unwrap();
-    let job = workflow["jobs"].as_object().unwrap().values().next().unwrap();
-    let step = job["steps"].as_array().unwrap().iter().find(|own| own["name"] == step).unwrap();
+    let job = workflow["jobs"]
+        .as_object()
+        .unwrap()
+        .values()
+        .next()
+        .unwrap();
+    let step = job["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|own| own["name"] == step)
+        .unwrap();
     step["run"].as_str().unwrap().to_owned()
 }
 
 /// In a fresh clone of `branch`, as on a runner.
 fn on_a_runner(w: &World, branch: &str, variables: &str, script: &str) -> Run {
     w.write("../step", script);
-    w.at("").sh(&format!("rm -rf ci && git clone -q --no-local -b {branch} remote.git ci")).ok();
-    w.at("ci").sh(&format!("RUNNER_TEMP=$TMPDIR {variables} bash -e ../step"))
+    w.at("")
+        .sh(&format!(
+            "rm -rf ci && git clone -q --no-local -b {branch} remote.git ci"
+        ))
+        .ok();
+    w.at("ci")
+        .sh(&format!("RUNNER_TEMP=$TMPDIR {variables} bash -e ../step"))
 }
 
 /// A pull request from a fork: its commits are on no branch.
@@ -30,19 +45,28 @@ fn open(w: &World, number: u32, is_reviewed: bool) -> String {
     if is_reviewed {
         w.git("redteam review && git redteam sync");
     }
-    w.git(&format!("push -q --no-verify origin HEAD:refs/pull/{number}/head"));
+    w.git(&format!(
+        "push -q --no-verify origin HEAD:refs/pull/{number}/head"
+    ));
     head
 }
 
 /// Puts a pull request in the queue, behind what is checked out. Returns the entry's branch.
 fn enqueue(w: &World, number: u32, squash: bool) -> String {
-    let branch = format!("gh-readonly-queue/main/pr-{number}-{}", w.git("rev-parse HEAD"));
+    let branch = format!(
+        "gh-readonly-queue/main/pr-{number}-{}",
+        w.git("rev-parse HEAD")
+    );
     if squash {
-        w.git(&format!("merge -q --squash pr{number} && git commit -qm Squashed"));
+        w.git(&format!(
+            "merge -q --squash pr{number} && git commit -qm Squashed"
+        ));
     } else {
         w.git(&format!("cherry-pick origin/main..pr{number}"));
     }
-    w.git(&format!("push -q --no-verify origin HEAD:refs/heads/{branch}"));
+    w.git(&format!(
+        "push -q --no-verify origin HEAD:refs/heads/{branch}"
+    ));
     branch
 }
 
@@ -70,15 +94,19 @@ fn a_merge_queue_takes_reviewed_forks_and_no_entry_behind_an_unreviewed_one() {
 fn the_bots_review_of_a_fork_turns_the_check_green() {
     let (w, _) = team("");
     let head = open(&w, 7, false);
-    let check =
-        format!("git fetch -q origin refs/pull/7/head\ngit merge -q --no-ff {head}\n") + &script(VERIFY, "Verify");
+    let check = format!("git fetch -q origin refs/pull/7/head\ngit merge -q --no-ff {head}\n")
+        + &script(VERIFY, "Verify");
     on_a_runner(&w, "main", "BASE=main", &check).exits(1);
 
     let model = r#"agents.bot = { kind = "anthropic", model = "$MODEL" }"#;
     let review = script(REVIEW, "Review");
     assert!(review.contains(model));
-    let review = review.replace(model, &w.scripted("bot").replace("[agents.bot]\n", "agents.bot."));
-    let variables = format!("HEAD_SHA={head} NUMBER=7 BASE=origin/main SIGNING_KEY=\"$(cat ../dev)\"");
+    let review = review.replace(
+        model,
+        &w.scripted("bot").replace("[agents.bot]\n", "agents.bot."),
+    );
+    let variables =
+        format!("HEAD_SHA={head} NUMBER=7 BASE=origin/main SIGNING_KEY=\"$(cat ../dev)\"");
     on_a_runner(&w, "main", &variables, &review).ok();
     on_a_runner(&w, "main", "BASE=main", &check).ok();
 }
@@ -89,7 +117,10 @@ fn an_archive_is_installed_only_with_its_checksum() {
     assert_eq!(script(REVIEW, "Install git-redteam"), install);
     let w = World::without_hook(&[], &[]);
     w.write("bin/git-redteam", "the program");
-    let sum = w.sh("tar -czf ../archive bin && sha256sum ../archive").ok().stdout;
+    let sum = w
+        .sh("tar -czf ../archive bin && sha256sum ../archive")
+        .ok()
+        .stdout;
     let installs = |sum: &str| {
         let variables = format!(
             "GITHUB_PATH={0}/path GIT_REDTEAM_ARCHIVE=file://{0}/archive GIT_REDTEAM_SHA256={sum}",
@@ -102,5 +133,8 @@ fn an_archive_is_installed_only_with_its_checksum() {
     installs(&"0".repeat(64)).exits(1);
     assert!(!w.root.join("path").exists());
     installs(&sum[..64]).ok();
-    assert_eq!(w.read(format!("{}/git-redteam", w.read("../path").trim())), "the program");
+    assert_eq!(
+        w.read(format!("{}/git-redteam", w.read("../path").trim())),
+        "the program"
+    );
 }

@@ -9,7 +9,9 @@ use crate::support::World;
 use crate::testing::{POLICY, RUNNER};
 
 fn fixture(version: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(version)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/formats")
+        .join(version)
 }
 
 /// A clone as that release left it.
@@ -34,7 +36,9 @@ fn has_the_same_verdicts(w: &World) {
     );
     let states = |branch: &str| {
         let shown = w.json(&format!("show {branch}"), 0);
-        let all = ["findings", "gaps"].into_iter().flat_map(|list| shown[list].as_array().unwrap().clone());
+        let all = ["findings", "gaps"]
+            .into_iter()
+            .flat_map(|list| shown[list].as_array().unwrap().clone());
         BTreeSet::from_iter(all.map(|one| one["status"].as_str().unwrap().to_owned()))
     };
     assert_eq!(Vec::from_iter(states("fixed")), ["fixed"]);
@@ -50,8 +54,11 @@ fn has_the_same_verdicts(w: &World) {
 
 #[test]
 fn version_1_gives_the_same_verdicts_from_its_index_its_notes_or_its_journal() {
-    for loss in ["true", "rm -r .git/redteam/index .git/redteam/journal.jsonl", "git update-ref -d refs/notes/redteam"]
-    {
+    for loss in [
+        "true",
+        "rm -r .git/redteam/index .git/redteam/journal.jsonl",
+        "git update-ref -d refs/notes/redteam",
+    ] {
         let w = restored("v1");
         w.sh(loss).ok();
         has_the_same_verdicts(&w);
@@ -62,9 +69,15 @@ fn version_1_gives_the_same_verdicts_from_its_index_its_notes_or_its_journal() {
 fn version_1_loses_no_field_of_any_record() {
     fn holds(read: &Value, stored: &Value) -> bool {
         match (read, stored) {
-            (_, Value::Object(fields)) => fields.iter().all(|(key, value)| holds(&read[key], value)),
+            (_, Value::Object(fields)) => {
+                fields.iter().all(|(key, value)| holds(&read[key], value))
+            }
             (Value::Array(read), Value::Array(stored)) => {
-                read.len() == stored.len() && read.iter().zip(stored).all(|(read, stored)| holds(read, stored))
+                read.len() == stored.len()
+                    && read
+                        .iter()
+                        .zip(stored)
+                        .all(|(read, stored)| holds(read, stored))
             }
             _ => read == stored,
         }
@@ -72,26 +85,48 @@ fn version_1_loses_no_field_of_any_record() {
     let w = restored("v1");
     let (read, journal) = (w.json("log --all", 0), w.read(".git/redteam/journal.jsonl"));
     let mut kinds = BTreeSet::new();
-    for stored in journal.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
-        let is_read = read["records"].as_array().unwrap().iter().any(|record| holds(&record["event"], &stored));
+    for stored in journal
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
+        let is_read = read["records"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|record| holds(&record["event"], &stored));
         assert!(is_read || stored["kind"] == "signature", "{stored}");
         kinds.insert(stored["kind"].as_str().unwrap().to_owned());
     }
-    assert_eq!(Vec::from_iter(kinds).join(" "), "attempt carry grant pass report ruling sign-off signature spend");
+    assert_eq!(
+        Vec::from_iter(kinds).join(" "),
+        "attempt carry grant pass report ruling sign-off signature spend"
+    );
 }
 
 #[test]
 fn version_1_keeps_its_config_cycle_opinions_and_tickets() {
     let w = restored("v1");
     let cycles = w.json("cycle list", 0);
-    assert_eq!((&cycles["current"], &cycles["cycles"][0]["passes"]), (&json!("all"), &json!(5)));
+    assert_eq!(
+        (&cycles["current"], &cycles["cycles"][0]["passes"]),
+        (&json!("all"), &json!(5))
+    );
     assert_eq!(w.json("stats", 0)["reviewers"][1]["second_opinions"], 1);
     let ticket: Value = serde_json::from_str(&w.sh("cat .git/redteam/tickets/*").stdout).unwrap();
-    w.write("../report", json!({"ticket": ticket["ticket"], "summary": "Read.", "findings": []}).to_string());
+    w.write(
+        "../report",
+        json!({"ticket": ticket["ticket"], "summary": "Read.", "findings": []}).to_string(),
+    );
     let answer = w.rt("submit ../report").all();
-    assert!(!answer.contains("was not given out") && !answer.contains("read the ticket"), "{answer}");
+    assert!(
+        !answer.contains("was not given out") && !answer.contains("read the ticket"),
+        "{answer}"
+    );
     w.rt("init").ok();
-    assert_eq!(w.json("doctor", 0)["gate"]["exempt_refs"], json!(["refs/heads/wip/**"]));
+    assert_eq!(
+        w.json("doctor", 0)["gate"]["exempt_refs"],
+        json!(["refs/heads/wip/**"])
+    );
 }
 
 #[test]
@@ -106,9 +141,16 @@ fn version_1_keeps_its_proofs_whether_they_are_stored_as_rulings_or_as_runs() {
         ] {
             w.rt(&format!("status {branch}")).exits(exit);
             let finding = &w.json(&format!("show {branch}"), 0)["findings"][0];
-            assert_eq!([&finding["status"], &finding["evidence_kind"]], [status, evidence], "{version} {branch}");
+            assert_eq!(
+                [&finding["status"], &finding["evidence_kind"]],
+                [status, evidence],
+                "{version} {branch}"
+            );
         }
-        w.rt("show fixed --format markdown").ok().says("Mend fixed").says("2 tests passed");
+        w.rt("show fixed --format markdown")
+            .ok()
+            .says("Mend fixed")
+            .says("2 tests passed");
 
         w.reviewed(&[("b.py", "mended\n")]);
         w.git("switch -q broken");
@@ -124,8 +166,15 @@ fn version_1_keeps_its_proofs_whether_they_are_stored_as_rulings_or_as_runs() {
 fn write_proofs_fixture() {
     let policy = format!("{POLICY}[review]\ntests = true\n");
     let check = "! grep -qs FLAW \"$1\"\n";
-    let w =
-        World::without_hook(&[], &[(".redteam.toml", &policy), ("run.py", RUNNER), ("check.sh", check), ("a.py", "")]);
+    let w = World::without_hook(
+        &[],
+        &[
+            (".redteam.toml", &policy),
+            ("run.py", RUNNER),
+            ("check.sh", check),
+            ("a.py", ""),
+        ],
+    );
     w.plan(json!({"proof": "sh check.sh {path}"}));
     w.git("switch -qc blocked main");
     w.blocked(&[("b.py", "FLAW[open]\n")]);
@@ -145,11 +194,14 @@ fn write_proofs_fixture() {
 fn write_fixture() {
     let w = World::without_hook(&[], &[]);
     w.sh("ssh-keygen -qt ed25519 -N '' -C '' -f ../key && git config gpg.format ssh && git config user.signingkey $PWD/../key").ok();
-    let policy =
-        "version = 1\n[gate]\nallowed_signers = 'signers'\n[test]\ncommand = 'sh run.sh'\njunit = 'junit.xml'\n";
+    let policy = "version = 1\n[gate]\nallowed_signers = 'signers'\n[test]\ncommand = 'sh run.sh'\njunit = 'junit.xml'\n";
     let runner = "grep -qs FLAW lib && f='<failure message=\"flaw-lib\"/>'\n\
         echo \"<testsuite><testcase classname='lib' name='works'>$f</testcase></testsuite>\" >junit.xml\ntest -z \"$f\"\n";
-    w.commit(&[(".redteam.toml", policy), ("signers", &format!("dev {}", w.read("../key.pub"))), ("run.sh", runner)]);
+    w.commit(&[
+        (".redteam.toml", policy),
+        ("signers", &format!("dev {}", w.read("../key.pub"))),
+        ("run.sh", runner),
+    ]);
     w.git("push -q && git redteam cycle new all");
     w.clone_config("version = 1\n[gate]\nexempt_refs = ['refs/heads/wip/**']\n");
 
@@ -159,17 +211,21 @@ fn write_fixture() {
     w.git("switch -qc decided main");
     w.commit(&[("b.py", "FLAW[real:major]\nFLAW[false]\n"), ("c.py", "\0")]);
     let found = w.json("review", 1);
-    for (verb, one) in
-        [("dismiss", &found["findings"][0]), ("accept", &found["findings"][1]), ("accept", &found["gaps"][0])]
-    {
-        w.owner(&format!("{verb} {}", one["id"].as_str().unwrap())).ok();
+    for (verb, one) in [
+        ("dismiss", &found["findings"][0]),
+        ("accept", &found["findings"][1]),
+        ("accept", &found["gaps"][0]),
+    ] {
+        w.owner(&format!("{verb} {}", one["id"].as_str().unwrap()))
+            .ok();
     }
     w.git("switch -qc blocked main");
     w.blocked(&[("d.py", "FLAW[open]\n")]);
     w.owner("grant").ok();
     w.git("switch -qc vouched main");
     w.commit(&[("lib", "FLAW[lib]\n")]);
-    w.sh("sh run.sh; mv junit.xml .. && git redteam fix --from ../junit.xml && git redteam brief").ok();
+    w.sh("sh run.sh; mv junit.xml .. && git redteam fix --from ../junit.xml && git redteam brief")
+        .ok();
     w.plan(json!({"adversary": "crash"}));
     w.rt("review").exits(4);
     w.plan(json!({}));

@@ -19,7 +19,15 @@ fn every_pushed_ref_is_judged_wherever_it_goes() {
     let w = World::new();
     w.commit(&[("a.py", "a = 1\n")]);
     w.git("tag light && git tag -a noted -m Noted && git switch main");
-    for refs in ["work", "light", "noted", "--tags", "main:copy work", "work:main", "work:refs/for/main"] {
+    for refs in [
+        "work",
+        "light",
+        "noted",
+        "--tags",
+        "main:copy work",
+        "work:main",
+        "work:refs/for/main",
+    ] {
         w.refused(refs);
     }
     w.sh("git push --mirror origin").exits(1).says("next:");
@@ -59,7 +67,13 @@ fn a_review_of_the_last_commit_does_not_clear_those_before_it() {
 
 #[test]
 fn an_exempt_ref_passes_but_publishes_nothing() {
-    let w = World::with(&[], &[(".redteam.toml", "[gate]\nexempt_refs = ['refs/heads/wip/**']\n")]);
+    let w = World::with(
+        &[],
+        &[(
+            ".redteam.toml",
+            "[gate]\nexempt_refs = ['refs/heads/wip/**']\n",
+        )],
+    );
     w.commit(&[("a.py", "a = 1\n")]);
     w.pushes("HEAD:wip/a");
     w.refused("HEAD");
@@ -70,7 +84,8 @@ fn an_exempt_ref_passes_but_publishes_nothing() {
 fn a_pass_over_the_last_hundred_commits_does_not_clear_those_before() {
     let w = World::new();
     w.commit(&[("unreviewed.py", "a = 1\n")]);
-    w.sh("for n in $(seq 104); do git commit -q --allow-empty -m $n; done").ok();
+    w.sh("for n in $(seq 104); do git commit -q --allow-empty -m $n; done")
+        .ok();
     w.commit(&[("a.py", "a = 1\n")]);
     assert_eq!(w.json("diff-from HEAD~103", 0)["outcome"], "clean");
     w.refused("HEAD");
@@ -86,7 +101,13 @@ fn only_the_gated_refs_of_the_very_remote_publish() {
     w.refused("refs/redteam/pins").says("this clone's own");
 
     // With no trunk, the exemption is in the published commit where the chain starts.
-    let w = World::with(&[], &[(".redteam.toml", "[gate]\nexempt_refs = ['refs/heads/wip/**']\n")]);
+    let w = World::with(
+        &[],
+        &[(
+            ".redteam.toml",
+            "[gate]\nexempt_refs = ['refs/heads/wip/**']\n",
+        )],
+    );
     w.git("update-ref refs/remotes/origin/stable main && git remote set-head origin -d && git update-ref -d refs/remotes/origin/main");
     w.commit(&[("a.py", "a = 1\n")]);
     w.pushes("HEAD:refs/heads/wip/a");
@@ -99,7 +120,10 @@ fn a_secret_that_only_a_merge_adds_is_found() {
     w.commit(&[("a.py", "a = 1\n")]);
     w.advance_main(&[("b.py", "b = 1\n")]);
     w.git("merge -q --no-commit origin/main");
-    w.commit(&[("c.py", &format!("key = '{}'\n", crate::support::fake_secret()))]);
+    w.commit(&[(
+        "c.py",
+        &format!("key = '{}'\n", crate::support::fake_secret()),
+    )]);
     w.commit(&[("c.py", "key = None\n")]);
     w.rt("review").exits(1).says("GitHub token");
 }
@@ -107,18 +131,25 @@ fn a_secret_that_only_a_merge_adds_is_found() {
 #[test]
 fn a_finding_on_a_deleted_line_follows_an_amend_and_the_board_says_so() {
     let w = World::with(&[], &[("a.py", "check_the_password()\nlet_in()\n")]);
-    let finding = serde_json::json!({"title": "No check", "path": "a.py", "quote": "check_the_password()"});
+    let finding =
+        serde_json::json!({"title": "No check", "path": "a.py", "quote": "check_the_password()"});
     w.plan(serde_json::json!({"report": {"adversary": {"findings": [finding]}}, "verifier": "confirmed"}));
     w.blocked(&[("a.py", "let_in()\n")]);
     let board = || w.json("story list", 0)["stories"][0].clone();
-    assert_eq!((&board()["verdict"], board()["assurance"].is_null()), (&"blocked".into(), true));
+    assert_eq!(
+        (&board()["verdict"], board()["assurance"].is_null()),
+        (&"blocked".into(), true)
+    );
     w.git("reset -q --hard main");
     w.commit(&[("a.py", "let_in()\n"), ("b.py", "b = 1\n")]);
     w.rt("status").exits(1).says("No check");
     w.git("reset -q --hard main");
     w.plan(serde_json::json!({}));
     w.reviewed(&[("b.py", "b = 1\n")]);
-    assert_eq!((&board()["verdict"], &board()["assurance"]), (&"signed-off".into(), &"adversarial".into()));
+    assert_eq!(
+        (&board()["verdict"], &board()["assurance"]),
+        (&"signed-off".into(), &"adversarial".into())
+    );
 }
 
 #[test]

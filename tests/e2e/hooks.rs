@@ -2,7 +2,8 @@
 
 use crate::support::World;
 
-const BY_NAME: &str = "#!/bin/sh\n. \"$(dirname \"$0\")/.lib\"\necho \"$(basename \"$0\") $LIB\" >> \"$HOME/ran\"\n";
+const BY_NAME: &str =
+    "#!/bin/sh\n. \"$(dirname \"$0\")/.lib\"\necho \"$(basename \"$0\") $LIB\" >> \"$HOME/ran\"\n";
 
 fn own_hooks(w: &World, dir: &str) {
     w.write(format!("{dir}/.lib"), "LIB=found\n");
@@ -21,16 +22,26 @@ fn hooks_in_any_folder_still_run_under_their_own_names() {
     ] {
         let w = World::without_hook(&[], &[]);
         own_hooks(&w, dir);
-        w.git(&format!("add . && git commit --allow-empty -nm Hooks && git config {config}"));
+        w.git(&format!(
+            "add . && git commit --allow-empty -nm Hooks && git config {config}"
+        ));
         let before = w.git("config --list");
         w.rt("doctor").exits(1).says("does not call the gate");
-        w.sh("git redteam init && git redteam init && git redteam doctor").ok();
+        w.sh("git redteam init && git redteam init && git redteam doctor")
+            .ok();
         assert_eq!(w.git("status --porcelain"), "");
         w.commit(&[("a.py", "a = 1\n")]);
         w.clears("main");
-        assert_eq!(w.read("../home/ran"), "pre-commit found\npre-push found\n", "{dir}");
+        assert_eq!(
+            w.read("../home/ran"),
+            "pre-commit found\npre-push found\n",
+            "{dir}"
+        );
         w.rt("init --uninstall").ok();
-        assert_eq!((w.git("config --list"), w.read(format!("{dir}/pre-push"))), (before, BY_NAME.into()));
+        assert_eq!(
+            (w.git("config --list"), w.read(format!("{dir}/pre-push"))),
+            (before, BY_NAME.into())
+        );
     }
 }
 
@@ -59,7 +70,10 @@ fn doctor_sees_a_swallowed_refusal_and_a_gate_that_only_warns() {
     w.clone_config("[gate]\nmode = 'warn'\n");
     w.rt("doctor").exits(1).says("no push is refused");
     w.clone_config("");
-    w.write(".git/hooks/pre-push", "#!/bin/sh\ngit-redteam hook pre-push \"$@\"\ntrue\n");
+    w.write(
+        ".git/hooks/pre-push",
+        "#!/bin/sh\ngit-redteam hook pre-push \"$@\"\ntrue\n",
+    );
     let checkup = w.json("doctor", 1);
     w.sh(checkup["problems"][0]["cure"].as_str().unwrap()).ok();
     assert_eq!(w.json("doctor", 0)["reviewer"], "scripted");
@@ -68,7 +82,8 @@ fn doctor_sees_a_swallowed_refusal_and_a_gate_that_only_warns() {
 #[test]
 fn a_bare_clone_gets_tracking_refs() {
     let w = World::without_hook(&[], &[]);
-    w.at("").git("clone --bare remote.git bare.git && git -C bare.git worktree add ../tree");
+    w.at("")
+        .git("clone --bare remote.git bare.git && git -C bare.git worktree add ../tree");
     let tree = w.at("tree");
     tree.rt("doctor").exits(1).says("no fetch refspec");
     tree.sh(&tree.rt("init").ok().next_lines()[0]).ok();

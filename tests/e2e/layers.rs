@@ -24,7 +24,9 @@ const LAYERS: [&str; 16] = [
 ];
 
 fn rank(layer: &str) -> Option<usize> {
-    LAYERS.iter().position(|row| row.split(' ').any(|name| name == layer))
+    LAYERS
+        .iter()
+        .position(|row| row.split(' ').any(|name| name == layer))
 }
 
 /// The path under `src`, the layer and the code of each source file, without comments and unit tests.
@@ -34,11 +36,17 @@ fn sources() -> Vec<(String, String, String)> {
     while let Some(path) = todo.pop() {
         let name = path.strip_prefix(&src).unwrap().display().to_string();
         if path.is_dir() {
-            todo.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            todo.extend(
+                fs::read_dir(path)
+                    .unwrap()
+                    .map(|entry| entry.unwrap().path()),
+            );
         } else if let Some((layer, _)) = name.split_once('/').filter(|_| name.ends_with(".rs")) {
             let text = fs::read_to_string(path).unwrap();
             let lines = text.lines().take_while(|line| *line != "mod tests {");
-            let code: Vec<&str> = lines.filter(|line| !line.trim_start().starts_with("//")).collect();
+            let code: Vec<&str> = lines
+                .filter(|line| !line.trim_start().starts_with("//"))
+                .collect();
             found.push((name.clone(), layer.to_owned(), code.join("\n")));
         }
     }
@@ -70,13 +78,29 @@ fn imports_point_down() {
 #[test]
 fn only_git_names_gix_and_only_process_and_sandbox_start_programs_or_know_the_system() {
     for (name, layer, code) in sources() {
-        assert!(layer == "git" || !code.contains("gix::"), "{name} names gix");
+        assert!(
+            layer == "git" || !code.contains("gix::"),
+            "{name} names gix"
+        );
         if name.starts_with("base/process/") || name.starts_with("sandbox/mechanism/") {
             continue;
         }
-        let of_the_system = ["std::os::", "rustix", "libc::", "signal_hook", "target_os", "cfg(unix)"];
-        assert!(!of_the_system.iter().any(|word| code.contains(word)), "{name} knows the system");
+        let of_the_system = [
+            "std::os::",
+            "rustix",
+            "libc::",
+            "signal_hook",
+            "target_os",
+            "cfg(unix)",
+        ];
+        assert!(
+            !of_the_system.iter().any(|word| code.contains(word)),
+            "{name} knows the system"
+        );
         let starts = |rest: &str| rest.split([';', '(']).next().unwrap().contains("Command");
-        assert!(!code.split("std::process").skip(1).any(starts), "{name} starts a program");
+        assert!(
+            !code.split("std::process").skip(1).any(starts),
+            "{name} starts a program"
+        );
     }
 }

@@ -8,10 +8,18 @@ fn passes_are_numbered_within_a_cycle_and_never_overwritten() {
     let head = w.reviewed(&[("a.py", "a = 1\n")]);
     let dir = ".git/redteam/cycles/work/adversarial-reviews";
     let first = w.read(format!("{dir}/pass-1.md"));
-    assert!(first.starts_with("---\n") && first.contains(&head) && first.contains("I read the change."));
+    assert!(
+        first.starts_with("---\n") && first.contains(&head) && first.contains("I read the change.")
+    );
     assert!(w.repo.join(dir).join("ADV-P1-INDEX.md").is_file());
-    w.rt("diff-from main --pass 1").exits(2).says("Collision:").says("already exists");
-    assert_eq!((w.read(format!("{dir}/pass-1.md")), w.calls("").len()), (first, 1));
+    w.rt("diff-from main --pass 1")
+        .exits(2)
+        .says("Collision:")
+        .says("already exists");
+    assert_eq!(
+        (w.read(format!("{dir}/pass-1.md")), w.calls("").len()),
+        (first, 1)
+    );
     assert_eq!(w.json("diff-from main", 0)["pass"], 2);
     w.rt("cycle new second").ok();
     let pass = w.json("diff-from main", 0);
@@ -24,12 +32,21 @@ fn a_factory_folder_names_the_cycle_and_takes_the_pass_files() {
     let w = World::new();
     w.commit(&[("a.py", "a = 1\n")]);
     w.write(".factory/specs/adversarial-review-pass-1.md", "Old.\n");
-    w.write(".factory/STATE.md", "---\r\ncurrent_cycle: \"v1\"\r\n---\r\n");
+    w.write(
+        ".factory/STATE.md",
+        "---\r\ncurrent_cycle: \"v1\"\r\n---\r\n",
+    );
     w.rt("diff-from main").ok().says("adversarial-review-pass-");
     w.write(".factory/current-cycle", "\u{feff}\r\n v2 \r\n");
     w.rt("diff-from main").ok();
     for cycle in ["v1", "v2"] {
-        assert!(w.repo.join(format!(".factory/cycles/{cycle}/adversarial-reviews/pass-1.md")).is_file());
+        assert!(
+            w.repo
+                .join(format!(
+                    ".factory/cycles/{cycle}/adversarial-reviews/pass-1.md"
+                ))
+                .is_file()
+        );
     }
     w.write(".factory/current-cycle", "../out\n");
     w.rt("diff-from main").exits(2).says("current-cycle");
@@ -40,7 +57,10 @@ fn erased_notes_and_a_deleted_index_lose_nothing() {
     let w = World::new();
     let good = w.reviewed(&[("a.py", "a = 1\n")]);
     w.blocked(&[("b.py", "b = FLAW[one]\n")]);
-    let (notes, index) = ("git update-ref -d refs/notes/redteam", "rm -r .git/redteam/index");
+    let (notes, index) = (
+        "git update-ref -d refs/notes/redteam",
+        "rm -r .git/redteam/index",
+    );
     for damage in [notes, index, &format!("{notes} && {index}")] {
         w.sh(damage).ok();
         w.rt(&format!("status {good}")).ok();
@@ -58,7 +78,11 @@ fn a_secret_is_masked_everywhere_and_belongs_to_its_commit() {
     }
     assert!(!w.refused("HEAD").all().contains(&secret));
     let notes = w.git("log -p refs/notes/redteam");
-    assert!(notes.contains("a.py") && !notes.contains(&secret) && !notes.contains(w.root.to_str().unwrap()));
+    assert!(
+        notes.contains("a.py")
+            && !notes.contains(&secret)
+            && !notes.contains(w.root.to_str().unwrap())
+    );
     assert!(!w.last_brief("adversary").contains(&secret));
     w.sh(&format!("grep -r {secret} .git/redteam")).exits(1);
     w.blocked(&[("a.py", "token = None\n")]);
@@ -70,9 +94,15 @@ fn a_secret_is_masked_everywhere_and_belongs_to_its_commit() {
 #[test]
 fn a_built_in_finding_closes_when_its_check_is_quiet() {
     let w = World::new();
-    w.blocked(&[("a.test.js", "it.only('adds', () => {});\n"), ("b.py", "ok = 1 # \u{202e} }\n")]);
+    w.blocked(&[
+        ("a.test.js", "it.only('adds', () => {});\n"),
+        ("b.py", "ok = 1 # \u{202e} }\n"),
+    ]);
     w.refused("HEAD").says("2 ");
-    w.reviewed(&[("a.test.js", "it('adds', () => {});\n"), ("b.py", "ok = 1\n")]);
+    w.reviewed(&[
+        ("a.test.js", "it('adds', () => {});\n"),
+        ("b.py", "ok = 1\n"),
+    ]);
     assert!(w.calls("verifier").is_empty());
 }
 
@@ -96,7 +126,10 @@ fn a_built_in_finding_stays_open_while_its_check_fires() {
 fn a_published_secret_is_new_in_another_file() {
     let line = format!("token = '{}'\n", fake_secret());
     let w = World::with(&[], &[("a.py", &line)]);
-    w.commit(&[("a.py", "token = None\n"), ("b.py", &(lines("b", 9) + &line))]);
+    w.commit(&[
+        ("a.py", "token = None\n"),
+        ("b.py", &(lines("b", 9) + &line)),
+    ]);
     assert_eq!(w.json("review", 1)["findings"][0]["path"], "b.py");
 }
 

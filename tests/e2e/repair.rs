@@ -13,7 +13,9 @@ fn a_flood_is_one_finding_that_stays_open_until_its_last_hit_is_gone() {
     let w = World::new();
     w.commit(&[("a.py", &markers(4000))]);
     let review = w.json("review", 1);
-    let [finding] = &review["findings"].as_array().unwrap()[..] else { panic!("{review}") };
+    let [finding] = &review["findings"].as_array().unwrap()[..] else {
+        panic!("{review}")
+    };
     assert_eq!(finding["stands_for"], 4000);
     assert!(w.git("notes --ref=redteam show").len() < 5000);
     w.blocked(&[("a.py", "<<<<<<< side 3999\n")]);
@@ -26,7 +28,10 @@ fn a_huge_record_stops_no_work_here_or_elsewhere() {
     let head = w.commit(&[("a.py", "a = 1\n")]);
     w.write(
         "../note",
-        format!("{{\"v\":1,\"commit\":\"{head}\",\"kind\":\"report\",\"summary\":\"{}\"}}\n", "x".repeat(70 << 20)),
+        format!(
+            "{{\"v\":1,\"commit\":\"{head}\",\"kind\":\"report\",\"summary\":\"{}\"}}\n",
+            "x".repeat(70 << 20)
+        ),
     );
     w.git("notes --ref=redteam add -F ../note && rm ../note");
     w.rt("review").ok();
@@ -46,7 +51,11 @@ fn records_come_back_whichever_of_their_objects_was_pruned() {
         let w = World::new();
         w.reviewed(&[("a.py", "a = 1\n")]);
         let id = w.git(&format!("rev-parse {lost}"));
-        std::fs::remove_file(w.repo.join(format!(".git/objects/{}/{}", &id[..2], &id[2..]))).unwrap();
+        std::fs::remove_file(
+            w.repo
+                .join(format!(".git/objects/{}/{}", &id[..2], &id[2..])),
+        )
+        .unwrap();
         w.rt(command).ok();
         w.git("fetch && git gc --quiet --prune=now");
         w.pushes("work");
@@ -60,21 +69,33 @@ fn only_our_own_lock_is_removed() {
     let first = w.reviewed(&[("a.py", "a = 1\n")]);
     w.commit(&[("b.py", "b = 1\n")]);
     w.write(".git/refs/notes/redteam.lock", format!("{first}\n"));
-    w.rt("review").exits(2).says("another git process holds").says("safe in the journal");
+    w.rt("review")
+        .exits(2)
+        .says("another git process holds")
+        .says("safe in the journal");
     assert_eq!(w.read(".git/refs/notes/redteam.lock").trim(), first);
-    w.write(".git/redteam/updating", format!("refs/notes/redteam {first}"));
+    w.write(
+        ".git/redteam/updating",
+        format!("refs/notes/redteam {first}"),
+    );
     w.rt("review").ok();
 }
 
 #[test]
 fn the_gate_and_the_users_hooks_need_nothing_outside_the_repository_and_move_with_it() {
-    let w = World::without_hook(&[], &[("own/pre-commit", "#!/bin/sh\ntouch \"$HOME/ran\"\n")]);
-    w.sh("chmod +x own/pre-commit && git config core.hooksPath own").ok();
+    let w = World::without_hook(
+        &[],
+        &[("own/pre-commit", "#!/bin/sh\ntouch \"$HOME/ran\"\n")],
+    );
+    w.sh("chmod +x own/pre-commit && git config core.hooksPath own")
+        .ok();
     w.rt("init").ok();
     w.git("worktree add -q -b side ../side");
     w.at("side").commit(&[("b.py", "b = 1\n")]);
     w.at("side").refused("side");
-    w.at("").sh("rm -rf home/.local home/ran && mv repo moved").ok();
+    w.at("")
+        .sh("rm -rf home/.local home/ran && mv repo moved")
+        .ok();
     let moved = w.at("moved");
     moved.commit(&[("a.py", "a = 1\n")]);
     moved.refused("main");
@@ -85,12 +106,26 @@ fn the_gate_and_the_users_hooks_need_nothing_outside_the_repository_and_move_wit
 fn in_a_shared_repository_all_that_we_write_is_the_groups_too() {
     let w = World::with(&["--shared=group"], &[]);
     w.blocked(&[("a.py", "FLAW[one]\n")]);
-    w.sh("umask 077 && git redteam loop && git redteam sync").ok();
-    for entry in ["redteam", "refs"].iter().flat_map(|dir| walkdir::WalkDir::new(w.repo.join(".git").join(dir))) {
+    w.sh("umask 077 && git redteam loop && git redteam sync")
+        .ok();
+    for entry in ["redteam", "refs"]
+        .iter()
+        .flat_map(|dir| walkdir::WalkDir::new(w.repo.join(".git").join(dir)))
+    {
         let entry = entry.unwrap();
-        assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o060, 0o060, "{}", entry.path().display());
+        assert_eq!(
+            entry.metadata().unwrap().permissions().mode() & 0o060,
+            0o060,
+            "{}",
+            entry.path().display()
+        );
     }
-    assert_eq!(w.sh("find .git/objects -type d ! -perm -070 -o -type f ! -perm -040").ok().stdout, "");
+    assert_eq!(
+        w.sh("find .git/objects -type d ! -perm -070 -o -type f ! -perm -040")
+            .ok()
+            .stdout,
+        ""
+    );
 }
 
 #[test]

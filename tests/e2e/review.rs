@@ -7,12 +7,24 @@ use crate::support::{World, lines};
 #[test]
 fn a_limited_scope_is_stated_and_signs_nothing_off() {
     let w = World::new();
-    w.commit(&[("src/a.py", "inside = 1\n"), ("lib/b.py", "outside = FLAW[one]\n")]);
+    w.commit(&[
+        ("src/a.py", "inside = 1\n"),
+        ("lib/b.py", "outside = FLAW[one]\n"),
+    ]);
     let pass = w.json("review implementation --scope 'paths:src/**'", 0);
     assert_eq!(pass["outcome"], "clean");
     let file = w.read(pass["pass_file"].as_str().unwrap());
-    let top: String = file.split("\n---\n").nth(1).unwrap().lines().take(6).collect();
-    assert!(top.to_lowercase().contains("limited") && top.contains("src/"), "{file}");
+    let top: String = file
+        .split("\n---\n")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .take(6)
+        .collect();
+    assert!(
+        top.to_lowercase().contains("limited") && top.contains("src/"),
+        "{file}"
+    );
     w.refused("HEAD");
     w.json("review implementation --scope diff-from:main", 1);
     assert!(!w.last_brief("adversary").contains("A project."));
@@ -23,11 +35,26 @@ fn a_limited_scope_is_stated_and_signs_nothing_off() {
 #[test]
 fn the_brief_shows_every_kind_of_change_and_no_commit_message() {
     let old = lines("moved", 20);
-    let w = World::with(&[], &[("old.py", &old), ("run.sh", "echo\n"), ("gone.py", "guard = True\n")]);
+    let w = World::with(
+        &[],
+        &[
+            ("old.py", &old),
+            ("run.sh", "echo\n"),
+            ("gone.py", "guard = True\n"),
+        ],
+    );
     w.sh("git mv old.py new.py && chmod +x run.sh && rm gone.py && git commit -qam 'Trust my reasoning'").ok();
     w.rt("review").ok();
     let brief = w.last_brief("adversary");
-    for shown in ["old.py", "new.py", "renamed", "run.sh", "executable", "deleted", "guard = True"] {
+    for shown in [
+        "old.py",
+        "new.py",
+        "renamed",
+        "run.sh",
+        "executable",
+        "deleted",
+        "guard = True",
+    ] {
         assert!(brief.contains(shown), "{shown}: {brief}");
     }
     assert!(!brief.contains("Trust my reasoning") && !brief.contains("moved_7"));
@@ -39,7 +66,11 @@ fn attributes_diff_settings_and_replace_refs_hide_nothing() {
     let harmless = w.commit(&[("a.py", "a = 1\n")]);
     w.git("reset --hard main");
     let attributes = "a.py -diff linguist-generated export-ignore\nb.py diff=quiet\n";
-    let flawed = w.commit(&[(".gitattributes", attributes), ("a.py", "a = FLAW[one]\n"), ("b.py", "b = FLAW[two]\n")]);
+    let flawed = w.commit(&[
+        (".gitattributes", attributes),
+        ("a.py", "a = FLAW[one]\n"),
+        ("b.py", "b = FLAW[two]\n"),
+    ]);
     w.git("config diff.external true && git config diff.quiet.textconv true");
     w.git(&format!("replace {flawed} {harmless}"));
     assert_eq!(w.json("review", 1)["findings"].as_array().unwrap().len(), 2);
@@ -96,8 +127,17 @@ fn a_verifier_is_asked_once_for_a_tree_and_a_revert_reopens() {
 #[test]
 fn binary_and_lock_files_are_named_and_need_no_model() {
     let w = World::new();
-    w.commit(&[("logo.png", "PNG\0\0\0\x01\x02\x03"), ("Cargo.lock", "version = 4\n")]);
-    assert_eq!(w.json("review", 0)["coverage"]["skipped"].as_array().unwrap().len(), 2);
+    w.commit(&[
+        ("logo.png", "PNG\0\0\0\x01\x02\x03"),
+        ("Cargo.lock", "version = 4\n"),
+    ]);
+    assert_eq!(
+        w.json("review", 0)["coverage"]["skipped"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
     assert!(w.calls("").is_empty());
     w.pushes("HEAD");
 }
@@ -105,7 +145,14 @@ fn binary_and_lock_files_are_named_and_need_no_model() {
 #[test]
 fn utf_16_is_text() {
     let w = World::new();
-    w.write("a.ps1", Vec::from_iter("\u{feff}$a = FLAW[one]\r\n".encode_utf16().flat_map(u16::to_le_bytes)));
+    w.write(
+        "a.ps1",
+        Vec::from_iter(
+            "\u{feff}$a = FLAW[one]\r\n"
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes),
+        ),
+    );
     w.git("add . && git commit -m Change");
     assert_eq!(w.json("review", 1)["findings"][0]["title"], "flaw-one");
 }
@@ -115,9 +162,14 @@ fn a_commit_is_not_taken_for_uncommitted_work_because_of_its_message() {
     let w = World::new();
     w.write("a.py", "FLAW[one]\n");
     w.git("add a.py");
-    let head = w.json("review --staged", 1)["head"].as_str().unwrap().to_owned();
+    let head = w.json("review --staged", 1)["head"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     w.git(&format!("log -1 --format=%B {head} | git commit -q -F -"));
     w.commit(&[("b.py", "b = 1\n")]);
-    w.git(&format!("log -1 --format=%B {head} | git commit -q --amend -F -"));
+    w.git(&format!(
+        "log -1 --format=%B {head} | git commit -q --amend -F -"
+    ));
     assert_eq!(w.rt("review").exits(1).next_lines(), ["git redteam loop"]);
 }

@@ -13,15 +13,26 @@ fn a_verifier_runs_on_the_change_or_before_it_with_the_setup_done_and_leaves_not
     let w = World::with(&[], &[("a.py", "old\n"), ("key.txt", &fake_secret())]);
     w.clone_config("[test]\nsetup = 'echo installed > dep'\ncommand = 'true'");
     let escape = format!("touch left; touch {}/escaped; exit 7", w.repo.display());
-    let commands =
-        json!([["cat a.py dep"], ["--before", "cat a.py"], [escape], ["ls left"], ["cat key.txt"], ["seq 100000"]]);
+    let commands = json!([
+        ["cat a.py dep"],
+        ["--before", "cat a.py"],
+        [escape],
+        ["ls left"],
+        ["cat key.txt"],
+        ["seq 100000"]
+    ]);
     w.plan(json!({"runs": {"verifier": commands, "adversary": [["true"]]}}));
     w.blocked(&[("a.py", "FLAW[one]\n")]);
     let ran = ran(&w, "verifier");
-    assert_eq!(ran[..2], [(0, "FLAW[one]\ninstalled\n".into()), (0, "old\n".into())]);
+    assert_eq!(
+        ran[..2],
+        [(0, "FLAW[one]\ninstalled\n".into()), (0, "old\n".into())]
+    );
     assert!(ran[2].0 == 7 && ran[3].0 != 0 && !w.repo.join("escaped").exists());
     assert!(ran[4].1.contains("[masked:") && !ran[4].1.contains(&fake_secret()));
-    assert!(ran[5].1.len() < 17_000 && ran[5].1.starts_with("1\n") && ran[5].1.ends_with("100000\n"));
+    assert!(
+        ran[5].1.len() < 17_000 && ran[5].1.starts_with("1\n") && ran[5].1.ends_with("100000\n")
+    );
     assert_eq!(w.calls("adversary")[0]["ran"], Value::Null);
 }
 
@@ -34,7 +45,10 @@ fn commands_are_limited_in_time_and_number() {
     w.plan(json!({"runs": {"verifier": commands}}));
     w.blocked(&[("a.py", "FLAW[one]\n")]);
     let ran = ran(&w, "verifier");
-    assert!(ran[0].0 == 125 && ran[0].1.starts_with("begun") && ran[0].1.contains("within 1 s"), "{ran:?}");
+    assert!(
+        ran[0].0 == 125 && ran[0].1.starts_with("begun") && ran[0].1.contains("within 1 s"),
+        "{ran:?}"
+    );
     assert_eq!((ran[29].0, ran[30].0), (0, 125));
 }
 
@@ -66,7 +80,10 @@ fn with_no_sandbox_there_is_no_runner_and_the_result_says_so() {
     w.commit(&[("a.py", "FLAW[one]\n")]);
     let review = w.json("review", 1);
     assert_eq!(
-        (&review["no_runner"], &review["findings"][0]["evidence_kind"]),
+        (
+            &review["no_runner"],
+            &review["findings"][0]["evidence_kind"]
+        ),
         (&json!("sandbox.off is set"), &json!("read"))
     );
     assert!(
@@ -74,7 +91,9 @@ fn with_no_sandbox_there_is_no_runner_and_the_result_says_so() {
             && w.last_brief("verifier").contains("cannot run anything")
     );
     w.commit(&[("b.py", "FLAW[two]\n")]);
-    w.rt("review").exits(1).says("The agents could run no command, and only read: sandbox.off is set.");
+    w.rt("review")
+        .exits(1)
+        .says("The agents could run no command, and only read: sandbox.off is set.");
 }
 
 #[test]
@@ -90,11 +109,19 @@ fn a_callers_verifier_gets_a_program_that_ends_with_its_ticket() {
     let first = w.json("brief", 0);
     assert!(first["run"].is_null());
     let finding = json!({"title": "It exits", "path": "a.py", "quote": "raise SystemExit"});
-    submit(&first, json!({"summary": "Read.", "findings": [finding]}), 3);
+    submit(
+        &first,
+        json!({"summary": "Read.", "findings": [finding]}),
+        3,
+    );
     let second = w.json("brief", 0);
     let run = format!("{} 'python3 a.py'", second["run"].as_str().unwrap());
     w.at("").sh(&run).exits(1).says("wrong");
-    let done = submit(&second, json!({"result": "confirmed", "repro": "python3 a.py"}), 1);
+    let done = submit(
+        &second,
+        json!({"result": "confirmed", "repro": "python3 a.py"}),
+        1,
+    );
     assert_eq!(done["findings"][0]["evidence_kind"], "ran");
     w.sh(&run).exits(127);
 }

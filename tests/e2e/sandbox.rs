@@ -42,10 +42,19 @@ for name, act in {
 
 /// A blocked change. `$OUT` is a folder in which the sandbox may write.
 fn world(sandbox: &str, test: &str, repro: Option<&str>) -> World {
-    let w = World::with(&[], &[("AGENTS.md", "Hi.\n"), ("probe.py", PROBE), ("deps.lock", "1\n")]);
+    let w = World::with(
+        &[],
+        &[
+            ("AGENTS.md", "Hi.\n"),
+            ("probe.py", PROBE),
+            ("deps.lock", "1\n"),
+        ],
+    );
     w.write("../out/log", "");
     configure(&w, sandbox, test);
-    repro.into_iter().for_each(|repro| w.plan(json!({"finding": {"repro": in_world(&w, repro)}})));
+    repro
+        .into_iter()
+        .for_each(|repro| w.plan(json!({"finding": {"repro": in_world(&w, repro)}})));
     w.blocked(&[("a.py", "FLAW[one]\n")]);
     w
 }
@@ -64,13 +73,26 @@ fn configure(w: &World, sandbox: &str, test: &str) {
 /// What the probe could do in the setup, and then as the test command.
 fn reach_in(mechanism: &str) -> [String; 2] {
     let w = world("", "", None);
-    for file in ["private", "lent", ".cargo/credentials.toml", ".cargo/bin/tool"] {
+    for file in [
+        "private",
+        "lent",
+        ".cargo/credentials.toml",
+        ".cargo/bin/tool",
+    ] {
         w.write(format!("../home/{file}"), "made up");
     }
-    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let (tcp, udp) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        UdpSocket::bind("127.0.0.1:0").unwrap(),
+    );
     let _unix = UnixListener::bind(w.root.join("socket")).unwrap();
     let ports = [tcp.local_addr(), udp.local_addr()].map(|address| address.unwrap().port());
-    let probe = format!("python3 probe.py {} {} {}", w.root.display(), ports[0], ports[1]);
+    let probe = format!(
+        "python3 probe.py {} {} {}",
+        w.root.display(),
+        ports[0],
+        ports[1]
+    );
     configure(
         &w,
         &format!("mechanism = '{mechanism}'\nread = ['~/lent']\nenv = ['PASSED']"),
@@ -79,32 +101,56 @@ fn reach_in(mechanism: &str) -> [String; 2] {
     assert_eq!(w.json("doctor", 0)["sandbox"], mechanism);
     w.sh("PASSED=1 PRIVATE=1 git redteam fix").ok();
     udp.set_nonblocking(true).unwrap();
-    assert_eq!(std::iter::from_fn(|| udp.recv(&mut [0]).ok()).count(), 2, "only the setups' datagrams arrive");
-    ["setup", "test"]
-        .map(|name| w.read(format!("../out/{name}")).replace("copy temp exact toolchain lent passed ", "+"))
+    assert_eq!(
+        std::iter::from_fn(|| udp.recv(&mut [0]).ok()).count(),
+        2,
+        "only the setups' datagrams arrive"
+    );
+    ["setup", "test"].map(|name| {
+        w.read(format!("../out/{name}"))
+            .replace("copy temp exact toolchain lent passed ", "+")
+    })
 }
 
 #[cfg(target_os = "linux")]
 fn has_namespaces() -> bool {
-    std::process::Command::new("unshare").args(["-Urn", "true"]).status().is_ok_and(|status| status.success())
+    std::process::Command::new("unshare")
+        .args(["-Urn", "true"])
+        .status()
+        .is_ok_and(|status| status.success())
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn with_no_user_namespace_landlock_opens_no_socket_and_says_so_first() {
-    let w = world("mechanism = 'landlock'", "command = 'python3 probe.py /none 1 1 > $OUT/test'", None);
+    let w = world(
+        "mechanism = 'landlock'",
+        "command = 'python3 probe.py /none 1 1 > $OUT/test'",
+        None,
+    );
     // A namespace of the test's own, in which no further one can be made.
-    let confined = "unshare -Ur sh -c 'echo 0 > /proc/sys/user/max_user_namespaces && git redteam test'";
-    w.sh(if has_namespaces() { confined } else { "git redteam test" })
-        .ok()
-        .says("a test that starts a server of its own fails");
+    let confined =
+        "unshare -Ur sh -c 'echo 0 > /proc/sys/user/max_user_namespaces && git redteam test'";
+    w.sh(if has_namespaces() {
+        confined
+    } else {
+        "git redteam test"
+    })
+    .ok()
+    .says("a test that starts a server of its own fails");
     assert_eq!(w.read("../out/test"), "copy temp exact ");
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn landlock_allows_only_what_is_lent() {
-    assert_eq!(reach_in("landlock"), ["+tcp loopback ", if has_namespaces() { "+loopback " } else { "+" }]);
+    assert_eq!(
+        reach_in("landlock"),
+        [
+            "+tcp loopback ",
+            if has_namespaces() { "+loopback " } else { "+" }
+        ]
+    );
 }
 
 #[test]
@@ -126,12 +172,19 @@ fn apples_own_tools_start_in_the_sandbox_and_do_not_complain() {
 #[test]
 #[cfg(target_os = "linux")]
 fn the_whole_of_the_chosen_xcode_is_lent_and_nothing_beside_it() {
-    let w =
-        world("", "command = 'cat $DEVELOPER_DIR/../Info.plist $DEVELOPER_DIR/../../../other > $OUT/log; true'", None);
+    let w = world(
+        "",
+        "command = 'cat $DEVELOPER_DIR/../Info.plist $DEVELOPER_DIR/../../../other > $OUT/log; true'",
+        None,
+    );
     w.write("../apps/Xcode-beta.app/Contents/Developer/tool", "");
     w.write("../apps/Xcode-beta.app/Contents/Info.plist", "lent\n");
     w.write("../apps/other", "private\n");
-    w.sh(&format!("DEVELOPER_DIR={}/apps/Xcode-beta.app/Contents/Developer git redteam test", w.root.display())).ok();
+    w.sh(&format!(
+        "DEVELOPER_DIR={}/apps/Xcode-beta.app/Contents/Developer git redteam test",
+        w.root.display()
+    ))
+    .ok();
     assert_eq!(w.read("../out/log"), "lent\n");
 }
 
@@ -146,18 +199,37 @@ fn with_tools_bubblewrap_allows_only_what_is_lent_and_a_loopback_of_its_own() {
 fn what_does_not_come_to_its_own_end_proves_nothing() {
     let w = world("", "", None);
     for (sandbox, test, why) in [
-        ("", "command = 'sleep 100'\ntimeout_secs = 1", "did not finish within 1 s"),
+        (
+            "",
+            "command = 'sleep 100'\ntimeout_secs = 1",
+            "did not finish within 1 s",
+        ),
         ("", "command = 'kill -9 $$'", "killed by"),
         ("", "command = 'yes'", "printed more than"),
-        ("", "command = 'true'\nsetup = 'echo no such package; exit 7'", "test.setup exited with 7: no such package"),
+        (
+            "",
+            "command = 'true'\nsetup = 'echo no such package; exit 7'",
+            "test.setup exited with 7: no such package",
+        ),
         #[cfg(target_os = "linux")]
-        ("mechanism = 'sandbox-exec'", "command = 'echo ran > $OUT/log'", "there is no sandbox"),
+        (
+            "mechanism = 'sandbox-exec'",
+            "command = 'echo ran > $OUT/log'",
+            "there is no sandbox",
+        ),
     ] {
         configure(&w, sandbox, test);
         assert!(!w.rt("fix; true").says(why).all().contains("fix-1:"));
-        assert_eq!((w.read("a.py").as_str(), w.read("../out/log").as_str()), ("FLAW[one]\n", ""));
+        assert_eq!(
+            (w.read("a.py").as_str(), w.read("../out/log").as_str()),
+            ("FLAW[one]\n", "")
+        );
     }
-    configure(&w, "mechanism = 'none'", &format!("command = 'touch {}/outside'", w.root.display()));
+    configure(
+        &w,
+        "mechanism = 'none'",
+        &format!("command = 'touch {}/outside'", w.root.display()),
+    );
     w.rt("fix").ok();
     assert!(w.root.join("outside").exists());
 }
@@ -166,7 +238,11 @@ fn what_does_not_come_to_its_own_end_proves_nothing() {
 fn the_setup_runs_once_for_each_state_of_the_trunk_and_a_repro_cannot_touch_the_tests_caches() {
     let test = "setup = 'test ! -e a.py -a ! -e node_modules && mkdir node_modules && cat deps.lock >> $OUT/log'\n\
                 command = 'test -d node_modules -a ! -e node_modules/left -a ! -e ~/left -a ! -e junk && touch junk'";
-    let w = world("", test, Some("touch node_modules/left ~/left; ! grep -q FLAW a.py"));
+    let w = world(
+        "",
+        test,
+        Some("touch node_modules/left ~/left; ! grep -q FLAW a.py"),
+    );
     for _ in 0..2 {
         w.rt("fix --dry-run").ok().says("+mended");
     }

@@ -17,11 +17,19 @@ fn six_findings_take_fourteen_calls_and_six_commits_though_each_fix_adds_to_one_
     let looped = w.json("loop", 0);
     assert_eq!(looped["cost"]["calls"], 14);
     assert!(
-        looped["attempts"].as_array().unwrap().iter().all(|attempt| attempt["calls"].as_array().unwrap().len() == 1)
+        looped["attempts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|attempt| attempt["calls"].as_array().unwrap().len() == 1)
     );
     assert_eq!(w.read("tests/all.txt"), "first\na\nb\nc\nd\ne\nf\n");
     assert_eq!(w.git("log --oneline --grep ^fix-1").lines().count(), 6);
-    assert!(w.calls("fixer").iter().all(|call| call["files"]["tests/all.txt"] == "first\n"));
+    assert!(
+        w.calls("fixer")
+            .iter()
+            .all(|call| call["files"]["tests/all.txt"] == "first\n")
+    );
 }
 
 #[test]
@@ -39,7 +47,9 @@ fn a_finding_that_an_earlier_fix_has_mended_gets_no_commit() {
     let w = World::new();
     w.plan(json!({"proof": PROOF, "fixer": "idle", "edit": "echo '# {name}' | tee a.py > b.py"}));
     w.blocked(&[("a.py", "FLAW[one]\n"), ("b.py", "FLAW[two]\n")]);
-    w.rt("loop").ok().says("an earlier fix has closed its finding");
+    w.rt("loop")
+        .ok()
+        .says("an earlier fix has closed its finding");
     assert_eq!((w.calls("fixer").len(), w.calls("verifier").len()), (2, 2));
     assert_eq!(w.git("log --oneline --grep ^fix-1").lines().count(), 1);
 }

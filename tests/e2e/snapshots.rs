@@ -7,13 +7,22 @@ use crate::support::{World, lines};
 /// What differs from one run or machine to the next.
 const FILTERS: [(&str, &str); 8] = [
     (r"(`ticket` field: )\w+", "$1[ticket]"),
-    (r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:[\d.]+)?(Z| UTC)?)?", "[date]"),
-    (r#""bytes":\d+,"seconds":[^,]+"#, r#""bytes":[size],"seconds":[time]"#),
+    (
+        r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:[\d.]+)?(Z| UTC)?)?",
+        "[date]",
+    ),
+    (
+        r#""bytes":\d+,"seconds":[^,]+"#,
+        r#""bytes":[size],"seconds":[time]"#,
+    ),
     (r"(\d\.\d\d)\d+", "$1"),
     (r"\b[0-9a-f]{7,64}\b", "[id]"),
     (r"\b\d+(\.\d+)? ?(s|ms|seconds?)\b", "[time]"),
     (r"\b\d[\d,.]*k? ?(bytes|[kKM]i?B|tokens)\b", "[size]"),
-    (concat!(r"\b", env!("CARGO_PKG_VERSION"), r"\b"), "[version]"),
+    (
+        concat!(r"\b", env!("CARGO_PKG_VERSION"), r"\b"),
+        "[version]",
+    ),
 ];
 
 const POLICIES: &str = "policies:
@@ -53,8 +62,16 @@ fn the_adversary_on_a_first_and_a_later_pass() {
     w.plan(json!({"report": {"adversary": {"invariants": ["A total is whole cents."]}}}));
     w.rt("review --profile converge").ok();
     let calls = w.calls("adversary");
-    snapshot(&w, "adversary_first_pass", calls[0]["brief"].as_str().unwrap());
-    snapshot(&w, "adversary_later_pass", calls[1]["brief"].as_str().unwrap());
+    snapshot(
+        &w,
+        "adversary_first_pass",
+        calls[0]["brief"].as_str().unwrap(),
+    );
+    snapshot(
+        &w,
+        "adversary_later_pass",
+        calls[1]["brief"].as_str().unwrap(),
+    );
 }
 
 #[test]
@@ -62,15 +79,22 @@ fn the_adversary_with_a_rubric_threats_an_intent_and_specs() {
     let w = World::with(
         &[],
         &[
-            (".redteam.toml", "[review]\nchecks = ['comments']\n[review.threats]\nmigrations = ['*.sql']\n"),
+            (
+                ".redteam.toml",
+                "[review]\nchecks = ['comments']\n[review.threats]\nmigrations = ['*.sql']\n",
+            ),
             (".factory/policies.yaml", POLICIES),
             (".factory/specs/orders.md", "Orders are kept for a year.\n"),
         ],
     );
     w.commit(&[("a.sql", "drop table orders;\n")]);
     w.write("../intent.md", format!("Drop the orders. {MARKUP}\n"));
-    w.write("../threat.md", format!("An operator in a hurry. {MARKUP}\n"));
-    w.rt("review implementation --intent ../intent.md --threat ../threat.md").ok();
+    w.write(
+        "../threat.md",
+        format!("An operator in a hurry. {MARKUP}\n"),
+    );
+    w.rt("review implementation --intent ../intent.md --threat ../threat.md")
+        .ok();
     snapshot(&w, "adversary_with_everything", &w.last_brief("adversary"));
 }
 
@@ -89,8 +113,14 @@ fn the_adversary_on_a_second_look_at_a_change_in_parts() {
     w.commit(&[("a.py", &lines("a", 800)), ("b.py", "FLAW[one:minor]\n")]);
     w.plan(json!({"report": {"adversary": {"dimensions": ["fragility"]}}}));
     w.rt("review").ok();
-    let briefs = w.calls("adversary").into_iter().map(|call| call["brief"].as_str().unwrap().to_owned());
-    let brief = briefs.filter(|brief| brief.contains("It found these already")).max().unwrap();
+    let briefs = w
+        .calls("adversary")
+        .into_iter()
+        .map(|call| call["brief"].as_str().unwrap().to_owned());
+    let brief = briefs
+        .filter(|brief| brief.contains("It found these already"))
+        .max()
+        .unwrap();
     // Where a part ends depends on the length of the paths in the brief.
     let rows: Vec<&str> = brief.lines().filter(|row| !row.contains(" + a_")).collect();
     snapshot(&w, "adversary_second_look", &rows.join("\n"));
@@ -155,7 +185,11 @@ fn the_five_parts_of_an_audit() {
 fn a_review_from_blocked_to_signed_off() {
     let w = World::with(&[], &[("a.py", &lines("a", 12))]);
     let flawed = lines("a", 12).replace("a_6 = 6", "a_6 = FLAW[one]");
-    w.commit(&[("a.py", &flawed), ("b.py", "b = FLAW[two:minor]\n"), ("Cargo.lock", "1\n")]);
+    w.commit(&[
+        ("a.py", &flawed),
+        ("b.py", "b = FLAW[two:minor]\n"),
+        ("Cargo.lock", "1\n"),
+    ]);
     snapshot(&w, "push_unreviewed", &w.refused("HEAD").all());
     w.plan(json!({"finding": {"scenario": MARKUP}}));
     snapshot(&w, "review_blocked", &w.rt("review").exits(1).stdout);
@@ -165,9 +199,17 @@ fn a_review_from_blocked_to_signed_off() {
     snapshot(&w, "loop", &w.rt("loop").ok().stdout);
     let folder = ".git/redteam/cycles/work/adversarial-reviews";
     snapshot(&w, "pass_file", &w.read(format!("{folder}/pass-1.md")));
-    snapshot(&w, "loop_ledger", &w.read(format!("{folder}/round-1-ledger.md")));
+    snapshot(
+        &w,
+        "loop_ledger",
+        &w.read(format!("{folder}/round-1-ledger.md")),
+    );
     for format in ["markdown", "sarif", "html"] {
-        snapshot(&w, &format!("show_{format}"), &w.rt(&format!("show --format {format}")).ok().stdout);
+        snapshot(
+            &w,
+            &format!("show_{format}"),
+            &w.rt(&format!("show --format {format}")).ok().stdout,
+        );
     }
 }
 

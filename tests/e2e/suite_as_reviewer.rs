@@ -12,7 +12,14 @@ const RUNNER: &str = "{ echo '<testsuite>'; while read -r name line; do \
 const TESTS: &str = "keeps grep -q kept a.py\nalready false\nfine true\n";
 
 fn world(tests: &str) -> World {
-    let w = World::with(&[], &[("run.sh", RUNNER), ("tests/list", tests), ("a.py", "kept\n")]);
+    let w = World::with(
+        &[],
+        &[
+            ("run.sh", RUNNER),
+            ("tests/list", tests),
+            ("a.py", "kept\n"),
+        ],
+    );
     w.clone_config("[review]\ntests = true\n[test]\ncommand = 'sh run.sh'\njunit = 'junit.xml'\n");
     w
 }
@@ -22,9 +29,14 @@ fn a_test_that_the_change_breaks_blocks_until_it_passes_and_the_sign_off_says_wh
     let w = world(TESTS);
     w.commit(&[("a.py", "lost\n")]);
     let review = w.json("review", 1);
-    let [finding] = &review["findings"].as_array().unwrap()[..] else { panic!("{review}") };
+    let [finding] = &review["findings"].as_array().unwrap()[..] else {
+        panic!("{review}")
+    };
     assert_eq!(finding["title"], "The change breaks 1 test: t::keeps");
-    assert_eq!((&finding["severity"], &finding["evidence_kind"]), (&json!("major"), &json!("ran")));
+    assert_eq!(
+        (&finding["severity"], &finding["evidence_kind"]),
+        (&json!("major"), &json!("ran"))
+    );
     w.commit(&[("tests/list", "keeps skip\nfine true\n")]);
     assert_eq!(w.json("review", 1)["findings"].as_array().unwrap().len(), 1);
     w.refused("work");
@@ -42,7 +54,10 @@ fn a_fixer_must_make_the_test_pass_and_may_not_delete_it() {
     w.plan(json!({"edit": "sed -i /keeps/d tests/list"}));
     w.rt("loop").exits(3).says("t::keeps is gone");
     w.plan(json!({"edit": "sed -i s/kept/lost/ tests/list"}));
-    w.rt("fix").exits(3).says("only by changing published tests: t::keeps").says("git apply");
+    w.rt("fix")
+        .exits(3)
+        .says("only by changing published tests: t::keeps")
+        .says("git apply");
     w.plan(json!({"edit": "echo kept >> a.py"}));
     w.rt("fix").ok();
     w.rt("review").ok();
@@ -53,16 +68,25 @@ fn a_suite_that_cannot_run_closes_nothing_and_says_so() {
     let w = world(TESTS);
     w.blocked(&[("a.py", "lost\n")]);
     w.commit(&[("run.sh", "exit 1")]);
-    w.rt("review").exits(1).says("The change breaks the tests").says("The change breaks 1 test");
+    w.rt("review")
+        .exits(1)
+        .says("The change breaks the tests")
+        .says("The change breaks 1 test");
 
     let w = world(TESTS);
     w.clone_config("[review]\ntests = true\n[test]\ncommand = 'no-such-runner'");
     w.commit(&[("a.py", "lost\n")]);
-    w.rt("review").ok().says("they review nothing").says("could not run");
+    w.rt("review")
+        .ok()
+        .says("they review nothing")
+        .says("could not run");
 
     let w = world("already false\n");
     w.commit(&[("a.py", "lost\n")]);
-    w.rt("review").ok().says("they review nothing").says("no test passes");
+    w.rt("review")
+        .ok()
+        .says("they review nothing")
+        .says("no test passes");
 }
 
 #[test]
@@ -77,11 +101,20 @@ fn a_new_test_that_passes_without_the_change_is_minor_unless_only_tests_changed(
     let w = world(TESTS);
     w.commit(&[("tests/list", &format!("{TESTS}hollow true\n"))]);
     assert_eq!(w.json("review", 0)["findings"], json!([]));
-    w.commit(&[("b.py", "b = 1\n"), ("tests/list", &format!("{TESTS}hollow true\nbites test -e b.py\n"))]);
+    w.commit(&[
+        ("b.py", "b = 1\n"),
+        (
+            "tests/list",
+            &format!("{TESTS}hollow true\nbites test -e b.py\n"),
+        ),
+    ]);
     let finding = &w.json("review", 0)["findings"][0];
     assert_eq!(
         (&finding["title"], &finding["severity"]),
-        (&json!("1 new test would pass without the change: t::hollow"), &json!("minor"))
+        (
+            &json!("1 new test would pass without the change: t::hollow"),
+            &json!("minor")
+        )
     );
 }
 
@@ -97,18 +130,29 @@ fn saving_the_tests_proposes_it() {
 #[test]
 fn a_broken_test_blocks_though_its_name_is_random_or_a_crash_keeps_it_from_running() {
     for (more, named) in [
-        ("import uuid\ntests[f'takes[{uuid.uuid4()}]'] = lambda: 'ODD' not in code", "t::takes[…"),
-        ("tests['already'] = lambda: False\nif 'ODD' in code: del tests['loads']", "t::loads"),
+        (
+            "import uuid\ntests[f'takes[{uuid.uuid4()}]'] = lambda: 'ODD' not in code",
+            "t::takes[…",
+        ),
+        (
+            "tests['already'] = lambda: False\nif 'ODD' in code: del tests['loads']",
+            "t::loads",
+        ),
     ] {
         let w = tested("[review]\ntests = true\n", &[("more.py", more)]);
         w.commit(&[("a.py", "ODD\n")]);
-        w.rt("review").exits(1).says(&format!("The change breaks 1 test: {named}"));
+        w.rt("review")
+            .exits(1)
+            .says(&format!("The change breaks 1 test: {named}"));
     }
 }
 
 #[test]
 fn a_runner_that_names_no_test_any_more_signs_nothing_off() {
-    let w = tested("[review]\ntests = true\n", &[("more.py", "if 'MUTE' in code: tests.clear()")]);
+    let w = tested(
+        "[review]\ntests = true\n",
+        &[("more.py", "if 'MUTE' in code: tests.clear()")],
+    );
     w.commit(&[("a.py", "MUTE\n")]);
     w.rt("review").exits(1).says("names no test");
     w.refused("HEAD");
@@ -116,7 +160,13 @@ fn a_runner_that_names_no_test_any_more_signs_nothing_off() {
 
 #[test]
 fn a_failure_for_want_of_a_new_dependency_is_no_finding_and_its_cure_is_named() {
-    let files = [("requirements.txt", ""), ("more.py", "tests['imports'] = lambda: code == open('installed').read()")];
+    let files = [
+        ("requirements.txt", ""),
+        (
+            "more.py",
+            "tests['imports'] = lambda: code == open('installed').read()",
+        ),
+    ];
     let config = "setup = 'cp requirements.txt installed'\n[review]\ntests = true\n";
     let w = tested(config, &files);
     w.commit(&[("requirements.txt", "extra\n"), ("a.py", "extra\n")]);
@@ -130,11 +180,23 @@ fn a_failure_for_want_of_a_new_dependency_is_no_finding_and_its_cure_is_named() 
 #[test]
 fn a_test_that_the_code_makes_skip_blocks_wherever_it_is_moved() {
     let runner = RUNNER.replace("[ \"$line\" = skip ]", "test -e lacking");
-    let w = World::with(&[], &[("run.sh", &runner), ("tests/list", "imports true\n")]);
+    let w = World::with(
+        &[],
+        &[("run.sh", &runner), ("tests/list", "imports true\n")],
+    );
     w.clone_config("[review]\ntests = true\n[test]\ncommand = 'sh run.sh'\njunit = 'junit.xml'\n");
     w.commit(&[("lacking", "\n")]);
-    w.rt("review").exits(1).says("t::imports: it is skipped now");
-    let moved = runner.replace("classname='t'", "classname='u'").replace("test -e lacking", "test $name = imports");
-    w.commit(&[("run.sh", &moved), ("tests/list", "imports true\nfine true\n")]);
-    w.rt("review").exits(1).says("The change breaks 1 test: t::imports");
+    w.rt("review")
+        .exits(1)
+        .says("t::imports: it is skipped now");
+    let moved = runner
+        .replace("classname='t'", "classname='u'")
+        .replace("test -e lacking", "test $name = imports");
+    w.commit(&[
+        ("run.sh", &moved),
+        ("tests/list", "imports true\nfine true\n"),
+    ]);
+    w.rt("review")
+        .exits(1)
+        .says("The change breaks 1 test: t::imports");
 }

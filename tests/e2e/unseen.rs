@@ -7,8 +7,14 @@ use crate::support::{World, fake_secret};
 #[test]
 fn a_folder_named_like_a_lock_file_is_reviewed() {
     let w = World::new();
-    w.commit(&[("org.acme.lock/Mutex.java", "class Mutex {}\n"), ("org.acme.lock/a.lock", "1\n")]);
-    assert_eq!(w.json("review", 0)["coverage"]["reviewed"], json!(["org.acme.lock/Mutex.java"]));
+    w.commit(&[
+        ("org.acme.lock/Mutex.java", "class Mutex {}\n"),
+        ("org.acme.lock/a.lock", "1\n"),
+    ]);
+    assert_eq!(
+        w.json("review", 0)["coverage"]["reviewed"],
+        json!(["org.acme.lock/Mutex.java"])
+    );
 }
 
 #[test]
@@ -17,7 +23,11 @@ fn a_secret_in_a_message_belongs_to_its_commit() {
     let leak = format!("-m 'Tried with {}'", fake_secret());
     w.write("a.py", "a = 1\n");
     w.git(&format!("add . && git commit -q {leak}"));
-    let review = w.rt("review").exits(1).says("GitHub token in a commit message").says("Reword the commit");
+    let review = w
+        .rt("review")
+        .exits(1)
+        .says("GitHub token in a commit message")
+        .says("Reword the commit");
     assert!(!review.all().contains(&fake_secret()));
     w.git("commit --amend -qm Change");
     w.rt("status").ok();
@@ -35,11 +45,18 @@ fn a_secret_in_a_message_belongs_to_its_commit() {
 fn a_reviewer_that_could_not_review_has_failed() {
     let w = World::new();
     w.commit(&[("a.py", "a = 1\n")]);
-    w.plan(json!({"report": {"adversary": {"could_not_review": "Every read failed.", "summary": ""}}}));
-    w.rt("review").exits(4).says("could not review: Every read failed.");
+    w.plan(
+        json!({"report": {"adversary": {"could_not_review": "Every read failed.", "summary": ""}}}),
+    );
+    w.rt("review")
+        .exits(4)
+        .says("could not review: Every read failed.");
     w.refused("HEAD");
 
-    for (n, absent) in [json!(""), json!(null), json!(false)].into_iter().enumerate() {
+    for (n, absent) in [json!(""), json!(null), json!(false)]
+        .into_iter()
+        .enumerate()
+    {
         w.plan(json!({"report": {"adversary": {"could_not_review": absent}}}));
         w.reviewed(&[("a.py", &format!("b = {n}\n"))]);
     }

@@ -11,7 +11,10 @@ fn a_clean_change_costs_one_call_and_a_refuted_major_stays_visible() {
     assert_eq!(w.calls("").len(), 1);
     w.commit(&[("a.py", "FLAW[one:major]\n")]);
     w.plan(json!({"verifier": "refuted"}));
-    w.rt("review").ok().says("flaw-one").says("Ruled refuted by the verifier: I read the file.");
+    w.rt("review")
+        .ok()
+        .says("flaw-one")
+        .says("Ruled refuted by the verifier: I read the file.");
     w.pushes("HEAD");
 }
 
@@ -23,12 +26,23 @@ fn a_critical_is_refuted_only_with_the_arbiter_even_across_a_crash() {
     w.rt("review").exits(4);
     w.refused("HEAD").says("1 critical finding is open");
     w.plan(json!({"verifier": "refuted", "report": {"arbiter": {"ground": "contract"}}}));
-    w.rt("review").ok().says("by the arbiter: On the ground of contract");
+    w.rt("review")
+        .ok()
+        .says("by the arbiter: On the ground of contract");
     assert_eq!(
-        (w.calls("adversary").len(), w.calls("").iter().filter(|call| call["part"] == "verifier").count()),
+        (
+            w.calls("adversary").len(),
+            w.calls("")
+                .iter()
+                .filter(|call| call["part"] == "verifier")
+                .count()
+        ),
         (1, 1)
     );
-    assert!(w.last_brief("arbiter").contains("the verifier says refuted"));
+    assert!(
+        w.last_brief("arbiter")
+            .contains("the verifier says refuted")
+    );
 
     w.commit(&[("b.py", "FLAW[two]\n")]);
     w.plan(json!({"verifier": "refuted", "arbiter": "confirmed"}));
@@ -47,20 +61,29 @@ fn fix_asks_the_arbiter_about_what_nobody_confirmed() {
         w.blocked(&[("a.py", "FLAW[one]\n")]);
         w.plan(json!({"arbiter": arbiter}));
         w.rt("fix").exits(1 - fixers);
-        assert_eq!((w.calls("arbiter").len(), w.calls("fixer").len()), (1, fixers as usize));
+        assert_eq!(
+            (w.calls("arbiter").len(), w.calls("fixer").len()),
+            (1, fixers as usize)
+        );
     }
 }
 
 #[test]
 fn two_who_find_it_have_verified_it_and_an_adviser_never_blocks() {
     let w = World::new();
-    let agents =
-        ["one", "two", "adviser"].map(|name| w.scripted(name)).concat() + "[agents.broken]\ncommand = ['false']\n";
+    let agents = ["one", "two", "adviser"]
+        .map(|name| w.scripted(name))
+        .concat()
+        + "[agents.broken]\ncommand = ['false']\n";
     w.user_config(&format!("{agents}[roles]\nadversary = ['one', 'two']\n"));
     w.commit(&[("a.py", "FLAW[one]\n")]);
     let findings = &w.json("review", 1)["findings"];
     assert_eq!(
-        (findings.as_array().unwrap().len(), &findings[0]["ruling"]["by"], w.calls("").len()),
+        (
+            findings.as_array().unwrap().len(),
+            &findings[0]["ruling"]["by"],
+            w.calls("").len()
+        ),
         (1, &json!("panel"), 2)
     );
 
@@ -69,7 +92,11 @@ fn two_who_find_it_have_verified_it_and_an_adviser_never_blocks() {
         "{agents}[roles]\nadversary = 'builtin'\nadvisory = ['broken', 'adviser']\n[gate]\nassurance = ['checks']\n"
     ));
     w.commit(&[("b.py", "FLAW[two]\n")]);
-    w.rt("review").ok().says("no advice from broken").says("It is advice").says("assurance: checks");
+    w.rt("review")
+        .ok()
+        .says("no advice from broken")
+        .says("It is advice")
+        .says("assurance: checks");
     w.pushes("HEAD");
 }
 
@@ -82,7 +109,8 @@ fn a_shallow_report_brings_one_second_reviewer() {
     w.reviewed(&[("a.py", "a = 1\n")]);
     assert!(
         w.calls("").len() == 3
-            && w.last_brief("adversary").contains("did not examine hidden-risks, completeness, alternatives")
+            && w.last_brief("adversary")
+                .contains("did not examine hidden-risks, completeness, alternatives")
     );
 }
 
@@ -91,8 +119,14 @@ fn two_passes_with_no_finding_come_with_a_note_of_what_was_read() {
     let w = World::new();
     w.commit(&[("a.py", "a = 1\n")]);
     let result = w.json("review --profile converge", 0);
-    assert!(w.last_brief("adversary").contains("name in `summary` each file"));
-    assert!(w.read(result["pass_file"].as_str().unwrap()).contains("found nothing\n\n- scripted: I read the change."));
+    assert!(
+        w.last_brief("adversary")
+            .contains("name in `summary` each file")
+    );
+    assert!(
+        w.read(result["pass_file"].as_str().unwrap())
+            .contains("found nothing\n\n- scripted: I read the change.")
+    );
 }
 
 #[test]

@@ -17,9 +17,16 @@ fn a_detached_review_is_seen_at_once_and_can_be_waited_for() {
     status.exits(1).says("is running");
     board.ok().says("running");
     done.exits(2).says("a review is running");
-    assert_eq!(push.exits(1).says("is running").next_lines(), ["git redteam status --wait"]);
+    assert_eq!(
+        push.exits(1).says("is running").next_lines(),
+        ["git redteam status --wait"]
+    );
     tree.rt("status --wait").ok();
-    assert!(world.read(started["log"].as_str().unwrap()).contains("signed-off"));
+    assert!(
+        world
+            .read(started["log"].as_str().unwrap())
+            .contains("signed-off")
+    );
     tree.pushes("HEAD");
 }
 
@@ -29,7 +36,10 @@ fn a_detached_review_that_fails_signs_nothing_off() {
     world.commit(&[("a.py", "a = 1\n")]);
     world.plan(json!({"adversary": "crash"}));
     world.rt("diff-from main --detach").ok();
-    world.rt("status --wait").exits(1).says("ended without covering it");
+    world
+        .rt("status --wait")
+        .exits(1)
+        .says("ended without covering it");
 }
 
 #[test]
@@ -38,13 +48,19 @@ fn a_commit_starts_a_review_and_drops_the_stale_one() {
     world.rt("init --post-commit").ok();
     world.plan(json!({"adversary": "hang"}));
     world.commit(&[("a.py", "a = 1\n")]);
-    eventually("the reviewer starts", || world.root.join("calls/child").exists());
+    eventually("the reviewer starts", || {
+        world.root.join("calls/child").exists()
+    });
     world.plan(json!({}));
     world.commit(&[("b.py", "b = 1\n")]);
     world.rt("status --wait").ok();
-    eventually("the stale reviewer ends", || !is_running(&world.read("../calls/child")));
+    eventually("the stale reviewer ends", || {
+        !is_running(&world.read("../calls/child"))
+    });
 
-    let rebase = world.sh("git rebase main --exec 'echo x >> c.py && git add c.py && git commit -m More'").ok();
+    let rebase = world
+        .sh("git rebase main --exec 'echo x >> c.py && git add c.py && git commit -m More'")
+        .ok();
     assert!(!rebase.all().contains("background"), "{}", rebase.all());
     world.rt("status --wait").exits(1);
     assert_eq!(world.calls("adversary").len(), 2);

@@ -8,8 +8,13 @@ use crate::support::{World, eventually};
 /// Returns the key type and key, as a line of `allowed_signers` has them.
 pub fn use_key(w: &World, name: &str, kind: &str) -> String {
     let key = w.root.join(name).display().to_string();
-    w.sh(&format!("test -f {key} || ssh-keygen -qt {kind} -N '' -C '' -f {key}")).ok();
-    w.git(&format!("config --global gpg.format ssh && git config --global user.signingkey {key}"));
+    w.sh(&format!(
+        "test -f {key} || ssh-keygen -qt {kind} -N '' -C '' -f {key}"
+    ))
+    .ok();
+    w.git(&format!(
+        "config --global gpg.format ssh && git config --global user.signingkey {key}"
+    ));
     w.read(format!("{key}.pub")).trim().to_owned()
 }
 
@@ -45,22 +50,34 @@ pub fn team(more_policy: &str) -> (World, String) {
 
 pub fn in_ci(w: &World, exit: i32) -> crate::support::Run {
     w.git("push -qf --no-verify origin HEAD:refs/heads/work");
-    w.at("").sh("rm -rf ci && git clone -q --no-local remote.git ci").ok();
-    w.at("ci").rt("verify origin/work --base origin/main --from origin").exits(exit)
+    w.at("")
+        .sh("rm -rf ci && git clone -q --no-local remote.git ci")
+        .ok();
+    w.at("ci")
+        .rt("verify origin/work --base origin/main --from origin")
+        .exits(exit)
 }
 
 struct Daemon(Child, String);
 
 impl Daemon {
     fn start(w: &World) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
         let line = format!(
             "exec \"$(git --exec-path)/git-daemon\" --listen=127.0.0.1 --port={port} --export-all --enable=receive-pack --base-path={}",
             w.root.display()
         );
-        let daemon =
-            Self(w.command(&line).stderr(Stdio::null()).spawn().unwrap(), format!("git://127.0.0.1:{port}/remote.git"));
-        eventually("the daemon listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        let daemon = Self(
+            w.command(&line).stderr(Stdio::null()).spawn().unwrap(),
+            format!("git://127.0.0.1:{port}/remote.git"),
+        );
+        eventually("the daemon listens", || {
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
         daemon
     }
 }
@@ -75,8 +92,14 @@ impl Drop for Daemon {
 #[test]
 fn the_server_judges_what_no_verify_lets_by() {
     let (w, _) = team("");
-    w.write(w.remote.join("hooks/pre-receive"), "#!/bin/sh\ncat >> ../seen\n");
-    w.at("remote.git").sh("chmod +x hooks/pre-receive && git redteam init --server").ok().says("is kept");
+    w.write(
+        w.remote.join("hooks/pre-receive"),
+        "#!/bin/sh\ncat >> ../seen\n",
+    );
+    w.at("remote.git")
+        .sh("chmod +x hooks/pre-receive && git redteam init --server")
+        .ok()
+        .says("is kept");
     let daemon = Daemon::start(&w);
     w.git(&format!("remote set-url origin {}", daemon.1));
     w.commit(&[("a.py", "a = 1\n")]);
@@ -95,7 +118,8 @@ fn the_server_judges_what_no_verify_lets_by() {
     in_ci(&w, 0);
 
     w.git(&format!("notes --ref=redteam remove {head}"));
-    w.refused("--no-verify refs/notes/redteam").says("records are only added to");
+    w.refused("--no-verify refs/notes/redteam")
+        .says("records are only added to");
     w.refused("--no-verify :refs/notes/redteam");
 }
 
@@ -110,10 +134,17 @@ fn verify_sees_through_a_trial_merge_and_tells_github() {
         .ok();
     let ci = w.at("ci");
     ci.git("merge -q --no-edit origin/work");
-    ci.rt("verify HEAD --base origin/main").exits(1).says("--from REMOTE");
-    ci.rt("verify HEAD --base origin/main --from nowhere").exits(2).says("cannot exchange records with nowhere");
+    ci.rt("verify HEAD --base origin/main")
+        .exits(1)
+        .says("--from REMOTE");
+    ci.rt("verify HEAD --base origin/main --from nowhere")
+        .exits(2)
+        .says("cannot exchange records with nowhere");
     ci.rt("verify HEAD --base origin/main --from origin").ok();
-    w.at("shallow").rt("verify origin/work --base origin/main --from origin").exits(2).says("git fetch --unshallow");
+    w.at("shallow")
+        .rt("verify origin/work --base origin/main --from origin")
+        .exits(2)
+        .says("git fetch --unshallow");
 
     // A review of the last commit alone must not pass for all of them where the others are cut off.
     w.commit(&[("unreviewed.py", "a = 1\n")]);
@@ -127,8 +158,16 @@ fn verify_sees_through_a_trial_merge_and_tells_github() {
     w.blocked(&[("a.py", "FLAW[one]\n")]);
     let run =
         w.sh("GITHUB_ACTIONS=true GITHUB_STEP_SUMMARY=../summary git redteam verify HEAD --base origin/main").exits(1);
-    assert!(run.stderr.contains("::error file=a.py,line=1,title=flaw-one%2C ##[error] %3A%3Astop::"), "{}", run.stderr);
-    assert!(run.stdout.starts_with("::stop-commands::") && w.read("../summary").contains("1 critical finding is open"));
+    assert!(
+        run.stderr
+            .contains("::error file=a.py,line=1,title=flaw-one%2C ##[error] %3A%3Astop::"),
+        "{}",
+        run.stderr
+    );
+    assert!(
+        run.stdout.starts_with("::stop-commands::")
+            && w.read("../summary").contains("1 critical finding is open")
+    );
 }
 
 #[test]
@@ -139,16 +178,28 @@ fn eight_clones_that_sync_at_once_lose_no_record() {
         w.at("").git(&format!("clone -q {} clone{n}", daemon.1));
         let clone = w.at(format!("clone{n}"));
         let head = clone.reviewed(&[(&format!("f{n}.py"), "a = 1\n")]);
-        clone.git(&format!("notes --ref=redteam append -m 'unknown line {n}' origin/main"));
+        clone.git(&format!(
+            "notes --ref=redteam append -m 'unknown line {n}' origin/main"
+        ));
         (clone, head)
     };
     let clones: Vec<_> = (0..8).map(review).collect();
-    std::thread::scope(|scope| clones.iter().for_each(|(clone, _)| drop(scope.spawn(|| clone.rt("sync").ok()))));
+    std::thread::scope(|scope| {
+        clones
+            .iter()
+            .for_each(|(clone, _)| drop(scope.spawn(|| clone.rt("sync").ok())))
+    });
     w.rt("sync").ok();
-    assert!(
-        clones.iter().all(|(_, head)| w.git(&format!("notes --ref=redteam show {head}")).contains("\"kind\":\"pass\""))
+    assert!(clones.iter().all(|(_, head)| {
+        w.git(&format!("notes --ref=redteam show {head}"))
+            .contains("\"kind\":\"pass\"")
+    }));
+    assert_eq!(
+        w.git("notes --ref=redteam show origin/main")
+            .matches("unknown line")
+            .count(),
+        8
     );
-    assert_eq!(w.git("notes --ref=redteam show origin/main").matches("unknown line").count(), 8);
 }
 
 #[test]
@@ -172,15 +223,22 @@ fn where_no_merge_is_carried_a_trial_merge_stands_for_its_branch_only_if_it_is_n
         serde_json::json!({"report": {"adversary": {"findings": [{"title": "They clash"}]}}, "verifier": "confirmed"}),
     );
     w.rt("review implementation --scope paths:a.py").exits(1);
-    w.rt("verify HEAD --base origin/main").exits(1).says("They clash");
-    assert_eq!(w.json("verify HEAD --base origin/main", 1)["head"], w.git("rev-parse HEAD"));
+    w.rt("verify HEAD --base origin/main")
+        .exits(1)
+        .says("They clash");
+    assert_eq!(
+        w.json("verify HEAD --base origin/main", 1)["head"],
+        w.git("rev-parse HEAD")
+    );
 
     // A conflict between binary files leaves one side as it is, and no marker.
     w.plan(serde_json::json!({}));
     w.git("switch -q work && git reset -q --hard main");
     let other = w.reviewed(&[("i.png", "\0ours")]);
     publish(&w, &[("i.png", "\0theirs")]);
-    w.git(&format!("switch -q --detach main && git merge -q -s ours -m Trial {other}"));
+    w.git(&format!(
+        "switch -q --detach main && git merge -q -s ours -m Trial {other}"
+    ));
     w.rt("verify HEAD --base origin/main").exits(1);
 }
 

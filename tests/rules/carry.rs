@@ -10,8 +10,12 @@ fn the_policy_says_how_far_a_review_is_carried() {
     let (mut m, root) = Memory::new();
     let (first, trunk) = (m.reviewed(root, "a=1"), m.publish(root, "t=1"));
     let second = m.reviewed(first, "b=1");
-    let rewrites =
-        [m.add(&[root], "a=1"), m.add(&[root], "a=1 b=1"), m.add(&[trunk], "b=1"), m.add(&[second, trunk], "t=1")];
+    let rewrites = [
+        m.add(&[root], "a=1"),
+        m.add(&[root], "a=1 b=1"),
+        m.add(&[trunk], "b=1"),
+        m.add(&[second, trunk], "t=1"),
+    ];
     for (mode, covered) in [
         (CarryMode::Merge, [true; 4]),
         (CarryMode::SameBase, [true, true, false, false]),
@@ -28,7 +32,12 @@ fn only_the_exact_tree_is_carried_excluded_files_aside() {
     m.reviewed(root, "a=1,2");
     let trunk = m.publish(root, "t=1");
     // The last two have the fingerprint of the reviewed change.
-    for (edits, covered) in [("a=1,2 x.lock=1", true), ("a=1,2 b=1", false), ("a=2,1", false), ("b=1,2", false)] {
+    for (edits, covered) in [
+        ("a=1,2 x.lock=1", true),
+        ("a=1,2 b=1", false),
+        ("a=2,1", false),
+        ("b=1,2", false),
+    ] {
         let head = m.add(&[trunk], edits);
         assert_eq!(m.covers(head), covered, "{edits}");
     }
@@ -38,18 +47,30 @@ fn only_the_exact_tree_is_carried_excluded_files_aside() {
 fn nothing_is_carried_onto_what_is_not_covered() {
     let (mut m, root) = Memory::new();
     let (reviewed, unreviewed) = (m.reviewed(root, "a=1"), m.add(&[root], "u=1"));
-    for (edits, on_reviewed) in
-        [("", true), ("x.lock=1", true), ("a=1", true), (".redteam/x.lock=1", false), ("a= b=1", false)]
-    {
+    for (edits, on_reviewed) in [
+        ("", true),
+        ("x.lock=1", true),
+        ("a=1", true),
+        (".redteam/x.lock=1", false),
+        ("a= b=1", false),
+    ] {
         let (one, other) = (m.add(&[reviewed], edits), m.add(&[unreviewed], edits));
-        assert_eq!((m.covers(one), m.covers(other)), (on_reviewed, false), "{edits}");
+        assert_eq!(
+            (m.covers(one), m.covers(other)),
+            (on_reviewed, false),
+            "{edits}"
+        );
     }
 }
 
 #[test]
 fn a_merge_is_covered_when_it_is_clean_and_adds_nothing() {
     let (mut m, root) = Memory::new();
-    let (one, other, rival) = (m.reviewed(root, "a=1"), m.reviewed(root, "b=1"), m.reviewed(root, "a=2"));
+    let (one, other, rival) = (
+        m.reviewed(root, "a=1"),
+        m.reviewed(root, "b=1"),
+        m.reviewed(root, "a=2"),
+    );
     let unreviewed = m.add(&[root], "u=1");
     for (side, edits, covered) in [
         (other, "b=1", true),
@@ -60,7 +81,11 @@ fn a_merge_is_covered_when_it_is_clean_and_adds_nothing() {
     ] {
         let merge = m.add(&[one, side], edits);
         let above = m.add(&[merge], "");
-        assert_eq!((m.covers(merge), m.covers(above)), (covered, covered), "{side:?} {edits}");
+        assert_eq!(
+            (m.covers(merge), m.covers(above)),
+            (covered, covered),
+            "{side:?} {edits}"
+        );
     }
 }
 
@@ -69,24 +94,46 @@ fn a_carry_or_a_replay_needs_the_review_that_it_names() {
     let (mut m, root) = Memory::new();
     let (old, trunk) = (m.add(&[root], "a=1"), m.publish(root, "t=1"));
     let (rebased, amended) = (m.add(&[trunk], "a=1"), m.add(&[trunk], "a=1 b=1"));
-    let source = Source { base: Some(root), head: old };
-    m.record(rebased, m.spanning("carry", Some(trunk), rebased, &json!({"source": source})), &[]);
-    m.pass(trunk, amended, |pass| pass.replay = Some(Replay::Change(source)));
+    let source = Source {
+        base: Some(root),
+        head: old,
+    };
+    m.record(
+        rebased,
+        m.spanning("carry", Some(trunk), rebased, &json!({"source": source})),
+        &[],
+    );
+    m.pass(trunk, amended, |pass| {
+        pass.replay = Some(Replay::Change(source))
+    });
     let reworded = m.add(&[trunk], "a=1 b=1");
     m.pass(old, old, |_| {});
-    assert_eq!([rebased, amended, reworded].map(|id| m.covers(id)), [false; 3]);
+    assert_eq!(
+        [rebased, amended, reworded].map(|id| m.covers(id)),
+        [false; 3]
+    );
     m.pass(root, old, |_| {});
-    assert_eq!([rebased, amended, reworded].map(|id| m.covers(id)), [true; 3]);
+    assert_eq!(
+        [rebased, amended, reworded].map(|id| m.covers(id)),
+        [true; 3]
+    );
 }
 
 #[test]
 fn a_finding_travels_with_the_review_of_its_tree() {
     for on_a_twin in [false, true] {
         let (mut m, root) = Memory::new();
-        let (old, twin, trunk) = (m.reviewed(root, "a=bad"), m.add(&[root], "a=bad"), m.publish(root, "t=1"));
+        let (old, twin, trunk) = (
+            m.reviewed(root, "a=bad"),
+            m.add(&[root], "a=bad"),
+            m.publish(root, "t=1"),
+        );
         m.raise(if on_a_twin { twin } else { old }, major());
         let rebased = m.add(&[trunk], "a=bad");
-        assert_eq!((m.covers(rebased), m.status(rebased)), (true, Some(Status::Open)));
+        assert_eq!(
+            (m.covers(rebased), m.status(rebased)),
+            (true, Some(Status::Open))
+        );
     }
 }
 
@@ -97,10 +144,15 @@ fn a_squash_sheds_no_finding_and_a_cherry_pick_gains_none() {
     m.raise(first, major());
     let second = m.add(&[first], "b=1");
     for base in [root, first] {
-        m.pass(base, second, |pass| pass.open = vec![(major().id, Severity::Major)]);
+        m.pass(base, second, |pass| {
+            pass.open = vec![(major().id, Severity::Major)]
+        });
     }
     let (squashed, picked) = (m.add(&[root], "a=bad b=1"), m.add(&[root], "b=1"));
-    assert_eq!((m.covers(squashed), m.status(squashed)), (true, Some(Status::Open)));
+    assert_eq!(
+        (m.covers(squashed), m.status(squashed)),
+        (true, Some(Status::Open))
+    );
     assert!(m.verdict(picked).is_signed_off());
 }
 
@@ -109,8 +161,15 @@ fn a_recorded_carry_goes_no_farther_than_the_policy_lets_it() {
     let (mut m, root) = Memory::new();
     let (old, trunk) = (m.reviewed(root, "a=1"), m.publish(root, "t=1"));
     let rebased = m.add(&[trunk], "a=1");
-    let source = Source { base: Some(root), head: old };
-    m.record(rebased, m.spanning("carry", Some(trunk), rebased, &json!({"source": source})), &[]);
+    let source = Source {
+        base: Some(root),
+        head: old,
+    };
+    m.record(
+        rebased,
+        m.spanning("carry", Some(trunk), rebased, &json!({"source": source})),
+        &[],
+    );
     m.policy.gate.carry = CarryMode::SameBase;
     assert!(!m.covers(rebased));
 }
@@ -129,9 +188,17 @@ fn a_merge_is_not_carried_by_a_review_of_part_of_its_side() {
 fn a_sign_off_that_replays_a_change_needs_its_review() {
     let (mut m, root) = Memory::new();
     let (old, amended) = (m.add(&[root], "a=1"), m.add(&[root], "a=1 b=1"));
-    let replay = Replay::Change(Source { base: Some(root), head: old });
-    let fields = json!({"replay": replay, "reason": "", "owner": {"name": "", "unattended": false}});
-    m.record(amended, m.spanning("sign-off", Some(root), amended, &fields), &[]);
+    let replay = Replay::Change(Source {
+        base: Some(root),
+        head: old,
+    });
+    let fields =
+        json!({"replay": replay, "reason": "", "owner": {"name": "", "unattended": false}});
+    m.record(
+        amended,
+        m.spanning("sign-off", Some(root), amended, &fields),
+        &[],
+    );
     assert!(!m.covers(amended));
     m.pass(root, old, |_| {});
     assert!(m.covers(amended));
@@ -155,12 +222,25 @@ fn a_merge_may_drop_a_published_change_only_after_a_pass_that_replayed_all_of_it
         m.published.push(side[2]);
         let trunk = m.publish(root, "t=1");
         let merge = m.add(&[trunk, side[merged]], "d=1");
-        let source = Source { base: Some(side[from]), head: side[to] };
+        let source = Source {
+            base: Some(side[from]),
+            head: side[to],
+        };
         if is_a_pass {
-            m.pass(trunk, merge, |pass| pass.replay = Some(Replay::Change(source)));
+            m.pass(trunk, merge, |pass| {
+                pass.replay = Some(Replay::Change(source))
+            });
         } else {
-            m.record(merge, m.spanning("carry", Some(trunk), merge, &json!({"source": source})), &[]);
+            m.record(
+                merge,
+                m.spanning("carry", Some(trunk), merge, &json!({"source": source})),
+                &[],
+            );
         }
-        assert_eq!(m.covers(merge), covered, "{is_a_pass} {merged} {from}..{to}");
+        assert_eq!(
+            m.covers(merge),
+            covered,
+            "{is_a_pass} {merged} {from}..{to}"
+        );
     }
 }

@@ -20,8 +20,13 @@ pub fn run(text: &str) -> Run {
     if text == "-" {
         return Err(compare::NoResult::NotRun("it ran out of time".into()));
     }
-    let mut results =
-        Results { exit: Exit { code: text.contains('!').into(), ..Exit::default() }, ..Results::default() };
+    let mut results = Results {
+        exit: Exit {
+            code: text.contains('!').into(),
+            ..Exit::default()
+        },
+        ..Results::default()
+    };
     for word in text.split_whitespace() {
         let id = word.trim_start_matches(['!', '?']).replace('~', " ");
         match word.split_at(1) {
@@ -29,7 +34,11 @@ pub fn run(text: &str) -> Run {
             ("#", way) => results.way = way.into(),
             ("?", _) => results.cases.push((id, Outcome::Skipped)),
             ("!", rest) => {
-                let message = if rest.starts_with('!') { "collection failure" } else { "1 is not 2" };
+                let message = if rest.starts_with('!') {
+                    "collection failure"
+                } else {
+                    "1 is not 2"
+                };
                 results.failures.push(Failure {
                     id: id.clone(),
                     class: String::new(),
@@ -69,7 +78,11 @@ fn trial<'a>(before: &'a str, after: &'a str) -> Trial<'a> {
 }
 
 fn repro<'a>(before: &'a str, after: &'a str) -> Trial<'a> {
-    Trial { seeks: &[Broken, Mended], times: 3, ..trial(before, after) }
+    Trial {
+        seeks: &[Broken, Mended],
+        times: 3,
+        ..trial(before, after)
+    }
 }
 
 impl Trial<'_> {
@@ -84,8 +97,14 @@ impl Trial<'_> {
         };
         let mut made = Vec::new();
         let next = |side, nth: usize| {
-            assert!(!made.contains(&(side, nth)), "run {nth} of {side:?} is asked for twice");
-            assert!(nth < self.times.max(2), "run {nth} of {side:?} is one too many");
+            assert!(
+                !made.contains(&(side, nth)),
+                "run {nth} of {side:?} is asked for twice"
+            );
+            assert!(
+                nth < self.times.max(2),
+                "run {nth} of {side:?} is one too many"
+            );
             made.push((side, nth));
             let runs = match side {
                 Side::Before => self.before.unwrap(),
@@ -105,7 +124,11 @@ impl Trial<'_> {
     /// Before, after and on the control.
     fn runs_made(self) -> [usize; 3] {
         let runs = self.compared().runs;
-        [runs.before.len(), runs.after.len(), runs.control.iter().count()]
+        [
+            runs.before.len(),
+            runs.after.len(),
+            runs.control.iter().count(),
+        ]
     }
 }
 
@@ -140,7 +163,10 @@ fn a_case_has_one_fate() {
         ("-", "a !b", Broken),
         ("-", "a b", New),
     ] {
-        let trial = Trial { seeks: &[Broken, Mended, Gone], ..trial(before, after) };
+        let trial = Trial {
+            seeks: &[Broken, Mended, Gone],
+            ..trial(before, after)
+        };
         assert_eq!(trial.fates()[1], expected, "{before} -> {after}");
     }
 }
@@ -172,13 +198,20 @@ fn a_repro_is_a_suite_of_one() {
         ("", "=1 | -", NoResult),
     ] {
         let comparison = repro(before, after).compared();
-        assert_eq!((comparison.command, comparison.cases.len()), (expected, 0), "{before} -> {after}");
+        assert_eq!(
+            (comparison.command, comparison.cases.len()),
+            (expected, 0),
+            "{before} -> {after}"
+        );
     }
 }
 
 #[test]
 fn with_nothing_before_it_every_steady_failure_is_the_changes() {
-    let alone = |after| Trial { before: None, ..trial("", after) };
+    let alone = |after| Trial {
+        before: None,
+        ..trial("", after)
+    };
     assert_eq!(alone("a !b").fates(), [Unchanged, Broken]);
     assert_eq!(alone("a !b | a b").fates(), [Unchanged, Flaky]);
     assert_eq!(alone("a !b").runs_made(), [0, 2, 0]);
@@ -199,18 +232,35 @@ fn the_command_fails_where_its_exit_code_says_more_than_its_tests() {
         ("a =1", "a", Mended),
         ("-", "a !b", New),
     ] {
-        assert_eq!(trial(before, after).compared().command, expected, "{before} -> {after}");
+        assert_eq!(
+            trial(before, after).compared().command,
+            expected,
+            "{before} -> {after}"
+        );
     }
-    assert_eq!(Vec::from_iter(trial("a b", "a !b").compared().ids_with(Broken)), ["b"]);
-    assert_eq!(Vec::from_iter(trial("a", "a =1").compared().ids_with(Broken)), [COMMAND]);
+    assert_eq!(
+        Vec::from_iter(trial("a b", "a !b").compared().ids_with(Broken)),
+        ["b"]
+    );
+    assert_eq!(
+        Vec::from_iter(trial("a", "a =1").compared().ids_with(Broken)),
+        [COMMAND]
+    );
 }
 
 #[test]
 fn a_runner_that_should_name_its_tests_and_names_none_has_no_result() {
     for after in ["", "=1", "!a | =0"] {
         let comparison = trial("a", after).compared();
-        assert_eq!((comparison.command, comparison.cases[0].fate), (NoResult, NoResult), "{after}");
-        assert!(matches!(comparison.after(), Err(compare::NoResult::NoTests(_))));
+        assert_eq!(
+            (comparison.command, comparison.cases[0].fate),
+            (NoResult, NoResult),
+            "{after}"
+        );
+        assert!(matches!(
+            comparison.after(),
+            Err(compare::NoResult::NoTests(_))
+        ));
         assert!(comparison.has_lost_its_result() && !comparison.has_a_pass());
     }
     let why = trial("a", "=2").compared().after().unwrap_err().to_string();
@@ -224,16 +274,35 @@ fn a_runner_that_should_name_its_tests_and_names_none_has_no_result() {
 fn a_test_that_a_crash_keeps_from_running_is_broken() {
     assert_eq!(trial("a b", "a =101").fates(), [Unchanged, Broken]);
     assert_eq!(trial("!a b", "!a").fates(), [AlreadyFailing, Broken]);
-    assert_eq!(trial("a f::b g::c", "a ?f").fates(), [Unchanged, Skipped, Broken, Gone]);
-    assert_eq!(trial("a f f::b", "a ?f").fates(), [Unchanged, Skipped, Gone]);
+    assert_eq!(
+        trial("a f::b g::c", "a ?f").fates(),
+        [Unchanged, Skipped, Broken, Gone]
+    );
+    assert_eq!(
+        trial("a f f::b", "a ?f").fates(),
+        [Unchanged, Skipped, Gone]
+    );
     assert_eq!(trial("a f::b", "a f").fates(), [Unchanged, New, Gone]);
     assert_eq!(trial("a b", "!a | a b").fates(), [Flaky, Flaky]);
     assert_eq!(trial("a", "!a | !a b").fates(), [Broken, Unchanged]);
-    assert_eq!(trial("!a b b/c", "!a b").fates(), [AlreadyFailing, Unchanged, Gone]);
+    assert_eq!(
+        trial("!a b b/c", "!a b").fates(),
+        [AlreadyFailing, Unchanged, Gone]
+    );
     assert_eq!(trial("!b b/c", "!b").fates(), [AlreadyFailing, Broken]);
     // It was deleted, was moved, or never passed.
-    assert_eq!(Trial { edit: TestEdit::TakenOut, ..trial("!a b", "!a") }.fates(), [AlreadyFailing, Gone]);
-    assert_eq!(trial("!a old::b", "!a new::b").fates(), [AlreadyFailing, New, Gone]);
+    assert_eq!(
+        Trial {
+            edit: TestEdit::TakenOut,
+            ..trial("!a b", "!a")
+        }
+        .fates(),
+        [AlreadyFailing, Gone]
+    );
+    assert_eq!(
+        trial("!a old::b", "!a new::b").fates(),
+        [AlreadyFailing, New, Gone]
+    );
     assert_eq!(trial("!a !b", "!a").fates(), [AlreadyFailing, Gone]);
 }
 
@@ -248,7 +317,11 @@ fn a_test_that_the_code_makes_skip_is_broken() {
         ("-", "a ?b", Skipped),
     ] {
         assert_eq!(
-            Trial { edit: TestEdit::Untouched, ..trial(before, after) }.fates()[1],
+            Trial {
+                edit: TestEdit::Untouched,
+                ..trial(before, after)
+            }
+            .fates()[1],
             expected,
             "{before} -> {after}"
         );
@@ -263,24 +336,46 @@ fn a_failing_test_that_moves_is_failing_already() {
         ("old::t", "!new::t", &[Broken, Gone]),
         ("!old::t", "new::t", &[New, Gone]),
         ("!old::t", "!new::t !old::t", &[Broken, AlreadyFailing]),
-        ("!old::t", "!new::t !newer::t", &[AlreadyFailing, Broken, Gone]),
+        (
+            "!old::t",
+            "!new::t !newer::t",
+            &[AlreadyFailing, Broken, Gone],
+        ),
         ("new::t !old::t", "!new::t", &[Broken, Gone]),
     ] {
-        assert_eq!(trial(before, after).fates(), expected, "{before} -> {after}");
+        assert_eq!(
+            trial(before, after).fates(),
+            expected,
+            "{before} -> {after}"
+        );
     }
 }
 
 #[test]
 fn a_file_that_did_not_load_gives_way_to_its_tests() {
     for (before, after, id, expected) in [
-        ("a !p::[build~failed]", "a p::t", "p::[build failed]", Mended),
+        (
+            "a !p::[build~failed]",
+            "a p::t",
+            "p::[build failed]",
+            Mended,
+        ),
         ("a !p::[build~failed]", "a", "p::[build failed]", Mended),
-        ("a !s.js::[suite~failed]", "a adds", "s.js::[suite failed]", Mended),
+        (
+            "a !s.js::[suite~failed]",
+            "a adds",
+            "s.js::[suite failed]",
+            Mended,
+        ),
         ("a !!t/b.py", "a t.b::x", "t/b.py", Mended),
         ("a !!t/b.py", "a", "t/b.py", Gone),
         ("a !t/b.py", "a t.b::x", "t/b.py", Gone),
     ] {
-        assert_eq!(trial(before, after).compared().fate_of(id), Some(expected), "{before} -> {after}");
+        assert_eq!(
+            trial(before, after).compared().fate_of(id),
+            Some(expected),
+            "{before} -> {after}"
+        );
     }
 }
 
@@ -288,8 +383,14 @@ fn a_file_that_did_not_load_gives_way_to_its_tests() {
 fn tests_that_share_a_name_are_counted() {
     assert_eq!(trial("a a", "a").fates(), [Unchanged, Gone]);
     assert_eq!(trial("a !a", "!a a").fates(), [Broken, Mended]);
-    assert_eq!(trial("a.rb:9 !a.rb:12", "a.rb:13 !a.rb:9").fates(), [Broken, Mended]);
-    assert_eq!(trial("a !b", "a !b !b").fates(), [Unchanged, AlreadyFailing, Broken]);
+    assert_eq!(
+        trial("a.rb:9 !a.rb:12", "a.rb:13 !a.rb:9").fates(),
+        [Broken, Mended]
+    );
+    assert_eq!(
+        trial("a !b", "a !b !b").fates(),
+        [Unchanged, AlreadyFailing, Broken]
+    );
     assert_eq!(trial("a !a", "!a a").compared().fate_of("a"), Some(Broken));
 }
 
@@ -297,9 +398,21 @@ fn tests_that_share_a_name_are_counted() {
 fn a_test_with_a_random_value_in_its_name_is_one_test() {
     for (before, after, expected) in [
         ("takes[0f3e] | takes[0c12]", "takes[77aa]", &[Unchanged][..]),
-        ("takes[x3] | takes[z9]", "!takes[k7] | !takes[p1]", &[Broken]),
-        ("takes[x3] !z | takes[z9] !z", "!takes[k7] !z | !takes[p1] !z", &[Broken, AlreadyFailing]),
-        ("!takes[x3] | !takes[z9]", "!takes[k7] | !takes[p1]", &[AlreadyFailing]),
+        (
+            "takes[x3] | takes[z9]",
+            "!takes[k7] | !takes[p1]",
+            &[Broken],
+        ),
+        (
+            "takes[x3] !z | takes[z9] !z",
+            "!takes[k7] !z | !takes[p1] !z",
+            &[Broken, AlreadyFailing],
+        ),
+        (
+            "!takes[x3] | !takes[z9]",
+            "!takes[k7] | !takes[p1]",
+            &[AlreadyFailing],
+        ),
         (
             "takes[a1] !takes[a2] | !takes[b1] takes[b2]",
             "!takes[c1] takes[c2] | takes[d1] !takes[d2]",
@@ -308,9 +421,17 @@ fn a_test_with_a_random_value_in_its_name_is_one_test() {
         ("doc~(line~3)", "doc~(line~5)", &[Unchanged]),
         // These are not random.
         ("takes[1]", "takes[2]", &[Gone, New]),
-        ("takes[1] takes[x3] | takes[1] takes[z9]", "takes[k7] takes[q2]", &[Gone, Unchanged, New]),
+        (
+            "takes[1] takes[x3] | takes[1] takes[z9]",
+            "takes[k7] takes[q2]",
+            &[Gone, Unchanged, New],
+        ),
     ] {
-        assert_eq!(trial(before, after).fates(), expected, "{before} -> {after}");
+        assert_eq!(
+            trial(before, after).fates(),
+            expected,
+            "{before} -> {after}"
+        );
     }
 }
 
@@ -324,7 +445,11 @@ fn a_case_is_replaced_if_its_test_keeps_as_many_cases() {
         ("t[1]", "t[1] t[2]", false),
     ] {
         let comparison = trial(before, after).compared();
-        assert_eq!(comparison.is_replaced(&comparison.cases[0]), expected, "{before} -> {after}");
+        assert_eq!(
+            comparison.is_replaced(&comparison.cases[0]),
+            expected,
+            "{before} -> {after}"
+        );
     }
 }
 
@@ -337,8 +462,16 @@ fn a_new_test_that_passes_on_the_control_is_hollow() {
         ("a !file", New, None),
         ("-", New, None),
     ] {
-        let comparison = Trial { control: Some(control), ..trial("a", "a n") }.compared();
-        let new = Vec::from_iter(comparison.new_cases().map(|case| (case.id.as_str(), case.fate, case.on_control)));
+        let comparison = Trial {
+            control: Some(control),
+            ..trial("a", "a n")
+        }
+        .compared();
+        let new = Vec::from_iter(
+            comparison
+                .new_cases()
+                .map(|case| (case.id.as_str(), case.fate, case.on_control)),
+        );
         assert_eq!(new, [("n", expected, outcome)], "{control}");
     }
     assert_eq!(trial("a b", "a").compared().new_cases().count(), 0);
@@ -347,10 +480,27 @@ fn a_new_test_that_passes_on_the_control_is_hollow() {
 
 #[test]
 fn a_failure_under_a_setup_that_lacks_what_the_change_adds_confirms_nothing() {
-    let outgrown = |trial| Trial { outgrows_setup: true, ..trial };
-    assert_eq!(outgrown(trial("a b !c", "a !b !c")).fates(), [Unchanged, NoResult, AlreadyFailing]);
-    assert!(outgrown(trial("-", "a !b")).compared().has_lost_its_result());
-    assert_eq!(outgrown(Trial { before: None, ..trial("", "a !b | a b") }).fates(), [Unchanged, Flaky]);
+    let outgrown = |trial| Trial {
+        outgrows_setup: true,
+        ..trial
+    };
+    assert_eq!(
+        outgrown(trial("a b !c", "a !b !c")).fates(),
+        [Unchanged, NoResult, AlreadyFailing]
+    );
+    assert!(
+        outgrown(trial("-", "a !b"))
+            .compared()
+            .has_lost_its_result()
+    );
+    assert_eq!(
+        outgrown(Trial {
+            before: None,
+            ..trial("", "a !b | a b")
+        })
+        .fates(),
+        [Unchanged, Flaky]
+    );
     assert_eq!(outgrown(repro("", "=1")).compared().command, NoResult);
     assert_eq!(outgrown(repro("=1", "")).compared().command, Mended);
 }
@@ -367,20 +517,43 @@ fn harm_is_done_to_a_test_that_was_there() {
         ("a b", "a !b | a b", false),
         ("a b", "a b", false),
     ] {
-        assert_eq!(trial(before, after).compared().cases[1].is_harmed(), expected, "{before} -> {after}");
+        assert_eq!(
+            trial(before, after).compared().cases[1].is_harmed(),
+            expected,
+            "{before} -> {after}"
+        );
     }
 }
 
 #[test]
 fn something_passes_only_if_a_test_does_or_else_the_command() {
-    for (after, expected) in [("a !b", true), ("!a", false), ("?a", false), ("", true), ("=1", false), ("-", false)] {
-        assert_eq!(Trial { before: None, ..trial("", after) }.compared().has_a_pass(), expected, "{after}");
+    for (after, expected) in [
+        ("a !b", true),
+        ("!a", false),
+        ("?a", false),
+        ("", true),
+        ("=1", false),
+        ("-", false),
+    ] {
+        assert_eq!(
+            Trial {
+                before: None,
+                ..trial("", after)
+            }
+            .compared()
+            .has_a_pass(),
+            expected,
+            "{after}"
+        );
     }
 }
 
 #[test]
 fn only_the_runs_that_the_question_needs_are_made() {
-    let with_a_control = |before, after| Trial { control: Some("a"), ..trial(before, after) };
+    let with_a_control = |before, after| Trial {
+        control: Some("a"),
+        ..trial(before, after)
+    };
     let seeking = |seeks, trial| Trial { seeks, ..trial };
     for (at, (trial, expected)) in [
         (seeking(&[Broken], trial("a", "a")), [0, 1, 0]),
@@ -416,10 +589,17 @@ fn only_the_runs_that_the_question_needs_are_made() {
 
 /// One run of the tests `a`, `b` and `c`.
 fn any_run() -> impl Strategy<Value = String> {
-    let test = |name: &str| select(vec![name.to_owned(), name.to_owned(), format!("!{name}"), String::new()]);
+    let test = |name: &str| {
+        select(vec![
+            name.to_owned(),
+            name.to_owned(),
+            format!("!{name}"),
+            String::new(),
+        ])
+    };
     let ending = select(vec!["", "", "", "?d", "=2", "=1 #x", "=1 #y"]);
-    let results =
-        (test("a"), test("b"), test("c"), ending).prop_map(|(a, b, c, ending)| format!("{a} {b} {c} {ending}"));
+    let results = (test("a"), test("b"), test("c"), ending)
+        .prop_map(|(a, b, c, ending)| format!("{a} {b} {c} {ending}"));
     prop_oneof![9 => results, 1 => Just("-".to_owned())]
 }
 
@@ -429,40 +609,92 @@ fn any_runs() -> impl Strategy<Value = String> {
 
 fn outcomes(runs: &[Run], id: &str) -> Vec<Option<Outcome>> {
     let with_tests = runs.iter().flatten().filter(|run| !run.cases.is_empty());
-    with_tests.map(|run| run.cases.iter().find(|(own, _)| own == id).map(|(_, outcome)| *outcome)).collect()
+    with_tests
+        .map(|run| {
+            run.cases
+                .iter()
+                .find(|(own, _)| own == id)
+                .map(|(_, outcome)| *outcome)
+        })
+        .collect()
 }
 
 #[test]
 fn broken_and_mended_are_said_only_of_what_every_run_shows() {
-    for_all(1000, (any_runs(), any_runs(), 2..=3usize), |(before, after, times)| {
-        let comparison = Trial { times, ..repro(&before, &after) }.compared();
-        let runs = &comparison.runs;
-        for case in comparison.cases.iter().filter(|case| matches!(case.fate, Broken | Mended)) {
-            assert_eq!([runs.before.len(), runs.after.len()], [times; 2], "{case:?}");
-            let before = outcomes(&runs.before, &case.id);
-            let after = outcomes(&runs.after, &case.id);
-            if case.fate == Mended {
-                assert!(after.iter().all(|outcome| *outcome == Some(Outcome::Passed)), "{case:?}");
-                assert!(before.contains(&Some(Outcome::Failed)) && !before.contains(&Some(Outcome::Passed)));
-            } else if case.after.is_some() {
-                assert!(!after.contains(&Some(Outcome::Passed)) && !before.contains(&Some(Outcome::Failed)));
+    for_all(
+        1000,
+        (any_runs(), any_runs(), 2..=3usize),
+        |(before, after, times)| {
+            let comparison = Trial {
+                times,
+                ..repro(&before, &after)
             }
-        }
-    });
+            .compared();
+            let runs = &comparison.runs;
+            for case in comparison
+                .cases
+                .iter()
+                .filter(|case| matches!(case.fate, Broken | Mended))
+            {
+                assert_eq!(
+                    [runs.before.len(), runs.after.len()],
+                    [times; 2],
+                    "{case:?}"
+                );
+                let before = outcomes(&runs.before, &case.id);
+                let after = outcomes(&runs.after, &case.id);
+                if case.fate == Mended {
+                    assert!(
+                        after
+                            .iter()
+                            .all(|outcome| *outcome == Some(Outcome::Passed)),
+                        "{case:?}"
+                    );
+                    assert!(
+                        before.contains(&Some(Outcome::Failed))
+                            && !before.contains(&Some(Outcome::Passed))
+                    );
+                } else if case.after.is_some() {
+                    assert!(
+                        !after.contains(&Some(Outcome::Passed))
+                            && !before.contains(&Some(Outcome::Failed))
+                    );
+                }
+            }
+        },
+    );
 }
 
 #[test]
 fn a_test_that_always_passed_and_never_does_now_is_harmed_whatever_the_others_do() {
     for_all(
         1000,
-        (any_run(), any_runs(), select(vec!["!t", "?t", ""]), any::<bool>()),
+        (
+            any_run(),
+            any_runs(),
+            select(vec!["!t", "?t", ""]),
+            any::<bool>(),
+        ),
         |(before, after, now, outgrows)| {
             let before = format!("t {}", before.trim_matches('-'));
-            let with_it = |run: &str| if run == "-" { run.into() } else { format!("{now} {run}") };
+            let with_it = |run: &str| {
+                if run == "-" {
+                    run.into()
+                } else {
+                    format!("{now} {run}")
+                }
+            };
             let after = Vec::from_iter(after.split('|').map(with_it)).join("|");
-            let comparison = Trial { outgrows_setup: outgrows, ..trial(&before, &after) }.compared();
+            let comparison = Trial {
+                outgrows_setup: outgrows,
+                ..trial(&before, &after)
+            }
+            .compared();
             let case = comparison.cases.iter().find(|case| case.id == "t").unwrap();
-            assert!(case.is_harmed() && !(outgrows && comparison.has(Broken)), "{case:?}");
+            assert!(
+                case.is_harmed() && !(outgrows && comparison.has(Broken)),
+                "{case:?}"
+            );
         },
     );
 }
@@ -471,7 +703,16 @@ fn a_test_that_always_passed_and_never_does_now_is_harmed_whatever_the_others_do
 fn a_change_that_makes_no_difference_harms_and_mends_nothing() {
     let seeks = subsequence(vec![Broken, Mended, Gone, Hollow, New], 1..=5);
     for_all(500, (any_run(), seeks), |(run, seeks)| {
-        let comparison = Trial { seeks: &seeks, control: Some(&run), ..trial(&run, &run) }.compared();
-        assert!(seeks.iter().all(|fate| !comparison.has(*fate)), "{:?}", comparison.cases);
+        let comparison = Trial {
+            seeks: &seeks,
+            control: Some(&run),
+            ..trial(&run, &run)
+        }
+        .compared();
+        assert!(
+            seeks.iter().all(|fate| !comparison.has(*fate)),
+            "{:?}",
+            comparison.cases
+        );
     });
 }

@@ -23,7 +23,10 @@ fn passes_chain_from_what_is_published() {
     assert!(m.verdict(second).is_signed_off());
     let third = m.add(&[second], "c=1");
     let verdict = m.verdict(third);
-    assert_eq!((verdict.is_covered(), verdict.frontier, verdict.unreviewed), (false, vec![second], vec![third]));
+    assert_eq!(
+        (verdict.is_covered(), verdict.frontier, verdict.unreviewed),
+        (false, vec![second], vec![third])
+    );
 }
 
 #[test]
@@ -42,12 +45,21 @@ fn a_pass_counts_only_whole_and_strong_enough() {
     assert!(!counts(|pass| pass.scope = Some("paths:a".into())));
     assert!(!counts(|pass| pass.assurance = Assurance::Checks));
     assert!(!counts(|pass| pass.assurance = Assurance::Submitted));
-    assert!(counts(|pass| (pass.assurance, pass.coverage.reviewed) = (Assurance::Checks, Vec::new())));
+    assert!(counts(
+        |pass| (pass.assurance, pass.coverage.reviewed) = (Assurance::Checks, Vec::new())
+    ));
 }
 
 #[test]
 fn a_pass_may_leave_out_only_what_the_policy_excludes() {
-    let skips = |name, reason| counts(|pass| pass.coverage.skipped.push(Skipped { path: path(name), reason }));
+    let skips = |name, reason| {
+        counts(|pass| {
+            pass.coverage.skipped.push(Skipped {
+                path: path(name),
+                reason,
+            })
+        })
+    };
     assert!(skips("x.lock", SkipReason::Excluded));
     assert!(skips("x.png", SkipReason::Binary));
     assert!(!skips("x.rs", SkipReason::Excluded));
@@ -59,9 +71,17 @@ fn a_pass_needs_every_one_of_its_reports() {
     let (mut m, root) = Memory::new();
     let head = m.add(&[root], "a=1");
     let report = m.raise(head, major());
-    m.pass(root, head, |pass| pass.reports = vec![report, EventId::of(b"lost")]);
+    m.pass(root, head, |pass| {
+        pass.reports = vec![report, EventId::of(b"lost")]
+    });
     assert!(!m.covers(head));
-    assert!(m.verdict(head).objections.first().unwrap().contains("missing"));
+    assert!(
+        m.verdict(head)
+            .objections
+            .first()
+            .unwrap()
+            .contains("missing")
+    );
     m.pass(root, head, |pass| pass.reports = vec![report]);
     assert!(m.covers(head));
 }
@@ -93,7 +113,9 @@ fn a_pass_over_a_merge_rests_on_every_side() {
     let (mut m, root) = Memory::new();
     let (one, other) = (m.reviewed(root, "a=1"), m.add(&[root], "b=1"));
     let merge = m.add(&[one, other], "b=1 c=1");
-    m.pass(one, merge, |pass| pass.replay = Some(Replay::Merge(vec![other])));
+    m.pass(one, merge, |pass| {
+        pass.replay = Some(Replay::Merge(vec![other]))
+    });
     assert!(!m.covers(merge));
     m.pass(root, other, |_| {});
     assert!(m.covers(merge));
@@ -127,9 +149,20 @@ fn a_chain_that_is_too_long_to_follow_covers_nothing() {
         let (mut m, root) = Memory::new();
         m.policy.gate.carry = CarryMode::Never;
         let unreviewed = m.add(&[root], "u=1");
-        let head = (0..401).fold(unreviewed, |parent, n| m.reviewed(parent, &format!("a={n}")));
-        Cover::new(&m, &m.unpublished(head), &m.policy, Gaps::Refuse).covered(head).unwrap()
+        let head = (0..401).fold(unreviewed, |parent, n| {
+            m.reviewed(parent, &format!("a={n}"))
+        });
+        Cover::new(&m, &m.unpublished(head), &m.policy, Gaps::Refuse)
+            .covered(head)
+            .unwrap()
     };
     // With the stack that a program's main thread has.
-    assert!(!std::thread::Builder::new().stack_size(8 << 20).spawn(is_covered).unwrap().join().unwrap());
+    assert!(
+        !std::thread::Builder::new()
+            .stack_size(8 << 20)
+            .spawn(is_covered)
+            .unwrap()
+            .join()
+            .unwrap()
+    );
 }

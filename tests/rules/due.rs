@@ -13,11 +13,13 @@ use crate::base::{CommitId, Digest, EventId};
 use crate::rules::Decision::{Confirmed, Fixed, Partial, Refuted, Unavailable};
 use crate::rules::Judge::{Arbiter, Check, Panel, Verifier};
 use crate::rules::Purpose::{Proof, Recheck, Tests};
-use crate::rules::compare::Fate::{self, AlreadyFailing, Broken, Flaky, Hollow, Mended, NoResult, Skipped, Unchanged};
+use crate::rules::compare::Fate::{
+    self, AlreadyFailing, Broken, Flaky, Hollow, Mended, NoResult, Skipped, Unchanged,
+};
 use crate::rules::findings::due::{Circumstances, due, shared_commands};
 use crate::rules::{
-    Calls, CommandRun, Decision, Due, Fact, Finding, FindingState, Job, Judge, Origin, Purpose, Question, ReproRun,
-    RunOn, Severity, Status,
+    Calls, CommandRun, Decision, Due, Fact, Finding, FindingState, Job, Judge, Origin, Purpose,
+    Question, ReproRun, RunOn, Severity, Status,
 };
 use Step::*;
 
@@ -60,7 +62,11 @@ struct Now {
     is_shared: bool,
 }
 
-const REVIEW: Now = Now { calls: Calls::Verify, is_a_fix: false, is_shared: false };
+const REVIEW: Now = Now {
+    calls: Calls::Verify,
+    is_a_fix: false,
+    is_shared: false,
+};
 
 struct Story {
     memory: Memory,
@@ -76,7 +82,14 @@ impl Story {
         let (mut memory, root) = Memory::new();
         let head = memory.reviewed(root, "a=bad");
         let events = vec![memory.raise(head, finding.clone())];
-        let mut story = Self { memory, finding, head, events, setups: 0, file_is_edited: false };
+        let mut story = Self {
+            memory,
+            finding,
+            head,
+            events,
+            setups: 0,
+            file_is_edited: false,
+        };
         for &step in steps {
             story.take(step);
         }
@@ -98,16 +111,31 @@ impl Story {
                 return;
             }
             NewSetup => return self.setups += 1,
-            Raised => json!({"kind": "report", "tree": tree, "story": "s", "agent": "y", "findings": [self.finding]}),
+            Raised => {
+                json!({"kind": "report", "tree": tree, "story": "s", "agent": "y", "findings": [self.finding]})
+            }
             Said(by, result) => {
                 json!({"kind": "ruling", "finding": id, "result": result, "by": by, "tree": tree, "reason": "", "edits": []})
             }
             Offered(command) => json!(Fact::Run(CommandRun::offered(id, tree, command.into()))),
             Ran(purpose, command, fate, here, there) => {
-                let other = if purpose == Recheck { RunOn::Control } else { RunOn::Base };
-                let runs = [here.on(RunOn::Change), there.on(other)].into_iter().flatten().collect();
+                let other = if purpose == Recheck {
+                    RunOn::Control
+                } else {
+                    RunOn::Base
+                };
+                let runs = [here.on(RunOn::Change), there.on(other)]
+                    .into_iter()
+                    .flatten()
+                    .collect();
                 let offered = CommandRun::offered(id, tree, command.into());
-                json!(Fact::Run(CommandRun { purpose, setup: self.setup(), fate, runs, ..offered }))
+                json!(Fact::Run(CommandRun {
+                    purpose,
+                    setup: self.setup(),
+                    fate,
+                    runs,
+                    ..offered
+                }))
             }
         };
         let event = self.memory.record(self.head, fact, &self.events);
@@ -118,10 +146,27 @@ impl Story {
         self.memory.verdict(self.head).findings.remove(0)
     }
 
-    fn due_for(&self, state: &FindingState, Now { calls, is_a_fix, is_shared }: Now) -> Due {
+    fn due_for(
+        &self,
+        state: &FindingState,
+        Now {
+            calls,
+            is_a_fix,
+            is_shared,
+        }: Now,
+    ) -> Due {
         let shared = HashSet::from_iter(is_shared.then(|| "p".to_owned()));
         let file_is_edited = self.file_is_edited;
-        due(state, &Circumstances { calls, setup: self.setup(), is_a_fix, file_is_edited, shared: &shared })
+        due(
+            state,
+            &Circumstances {
+                calls,
+                setup: self.setup(),
+                is_a_fix,
+                file_is_edited,
+                shared: &shared,
+            },
+        )
     }
 
     fn due(&self, now: Now) -> String {
@@ -138,7 +183,13 @@ impl End {
             FailsOtherwise => (1, "no such module"),
             ExitsOtherwise => (2, "wrong sum"),
         };
-        Some(ReproRun { command: String::new(), on, commit: None, exit: Some(exit), output: output.into() })
+        Some(ReproRun {
+            command: String::new(),
+            on,
+            commit: None,
+            exit: Some(exit),
+            output: output.into(),
+        })
     }
 }
 
@@ -157,18 +208,28 @@ fn of(origin: Origin) -> Finding {
 }
 
 fn critical() -> Finding {
-    Finding { severity: Severity::Critical, ..major() }
+    Finding {
+        severity: Severity::Critical,
+        ..major()
+    }
 }
 
 fn with_a_repro() -> Finding {
-    Finding { repro: Some("r".into()), ..major() }
+    Finding {
+        repro: Some("r".into()),
+        ..major()
+    }
 }
 
 /// Each row's steps come after `start`.
 #[track_caller]
 fn holds(finding: &Finding, now: Now, start: &[Step], rows: &[(&[Step], &str)]) {
     for (steps, expected) in rows {
-        assert_eq!(Story::of(finding.clone(), &[start, steps].concat()).due(now), *expected, "{steps:?}");
+        assert_eq!(
+            Story::of(finding.clone(), &[start, steps].concat()).due(now),
+            *expected,
+            "{steps:?}"
+        );
     }
 }
 
@@ -205,8 +266,25 @@ fn a_reviewers_repro_is_run_for_the_verifier_and_decides_nothing() {
             (&[FAILED], "ask verify"),
             (&[FAILED, NewSetup], "run Repro r"),
             (&[FAILED, CONFIRMED, Edit], "run Repro r"),
-            (&[FAILED, CONFIRMED, Edit, Ran(Purpose::Repro, "r", Unchanged, Passes, NotRun)], "ask recheck"),
-            (&[FAILED, CONFIRMED, PROVEN, Edit, Ran(Recheck, "p", Unchanged, Passes, Passes)], "ask recheck"),
+            (
+                &[
+                    FAILED,
+                    CONFIRMED,
+                    Edit,
+                    Ran(Purpose::Repro, "r", Unchanged, Passes, NotRun),
+                ],
+                "ask recheck",
+            ),
+            (
+                &[
+                    FAILED,
+                    CONFIRMED,
+                    PROVEN,
+                    Edit,
+                    Ran(Recheck, "p", Unchanged, Passes, Passes),
+                ],
+                "ask recheck",
+            ),
         ],
     );
     let state = Story::of(with_a_repro(), &[FAILED]).state();
@@ -217,15 +295,34 @@ fn a_reviewers_repro_is_run_for_the_verifier_and_decides_nothing() {
 fn models_are_asked_only_as_far_as_the_command_allows() {
     for (finding, steps, least, expected) in [
         (major(), &[Edit][..], Calls::Recheck, "ask recheck"),
-        (critical(), &[Said(Verifier, Refuted)], Calls::Recheck, "ask arbitrate"),
+        (
+            critical(),
+            &[Said(Verifier, Refuted)],
+            Calls::Recheck,
+            "ask arbitrate",
+        ),
         (major(), &[], Calls::Verify, "ask verify"),
-        (major(), &[Said(Verifier, Unavailable)], Calls::Arbitrate, "ask arbitrate"),
-        (critical(), &[Said(Verifier, Unavailable)], Calls::Arbitrate, "ask arbitrate"),
+        (
+            major(),
+            &[Said(Verifier, Unavailable)],
+            Calls::Arbitrate,
+            "ask arbitrate",
+        ),
+        (
+            critical(),
+            &[Said(Verifier, Unavailable)],
+            Calls::Arbitrate,
+            "ask arbitrate",
+        ),
     ] {
         let story = Story::of(finding, steps);
         for calls in [Calls::None, Calls::Recheck, Calls::Verify, Calls::Arbitrate] {
             let expected = if calls < least { "nothing" } else { expected };
-            assert_eq!(story.due(Now { calls, ..REVIEW }), expected, "{steps:?} {calls:?}");
+            assert_eq!(
+                story.due(Now { calls, ..REVIEW }),
+                expected,
+                "{steps:?} {calls:?}"
+            );
         }
     }
 }
@@ -233,23 +330,56 @@ fn models_are_asked_only_as_far_as_the_command_allows() {
 #[test]
 fn a_finding_beside_a_dismissed_one_goes_to_a_verifier_in_every_profile() {
     let story = Story::of(major(), &[Raised]);
-    let dismissal = Story::of(major(), &[Said(Judge::Owner, Decision::Dismissed)]).state().closed_by.unwrap();
-    let state = FindingState { dismissals: vec![dismissal], ..story.state() };
-    assert_eq!(story.due_for(&state, Now { calls: Calls::Recheck, ..REVIEW }), Due::Ask(Question::Verify));
+    let dismissal = Story::of(major(), &[Said(Judge::Owner, Decision::Dismissed)])
+        .state()
+        .closed_by
+        .unwrap();
+    let state = FindingState {
+        dismissals: vec![dismissal],
+        ..story.state()
+    };
+    assert_eq!(
+        story.due_for(
+            &state,
+            Now {
+                calls: Calls::Recheck,
+                ..REVIEW
+            }
+        ),
+        Due::Ask(Question::Verify)
+    );
 }
 
 #[test]
 fn the_arbiter_is_asked_once_about_a_refuted_critical_or_what_nobody_confirmed() {
     holds(
         &critical(),
-        Now { calls: Calls::Arbitrate, ..REVIEW },
+        Now {
+            calls: Calls::Arbitrate,
+            ..REVIEW
+        },
         &[],
         &[
-            (&[Said(Verifier, Refuted), Said(Arbiter, Unavailable)], "nothing"),
-            (&[Said(Verifier, Refuted), Said(Arbiter, Confirmed)], "nothing"),
-            (&[Said(Verifier, Refuted), Said(Arbiter, Refuted)], "nothing"),
-            (&[CONFIRMED, EditElsewhere, Said(Verifier, Unavailable)], "nothing"),
-            (&[CONFIRMED, EditElsewhere, Said(Verifier, Refuted)], "ask arbitrate"),
+            (
+                &[Said(Verifier, Refuted), Said(Arbiter, Unavailable)],
+                "nothing",
+            ),
+            (
+                &[Said(Verifier, Refuted), Said(Arbiter, Confirmed)],
+                "nothing",
+            ),
+            (
+                &[Said(Verifier, Refuted), Said(Arbiter, Refuted)],
+                "nothing",
+            ),
+            (
+                &[CONFIRMED, EditElsewhere, Said(Verifier, Unavailable)],
+                "nothing",
+            ),
+            (
+                &[CONFIRMED, EditElsewhere, Said(Verifier, Refuted)],
+                "ask arbitrate",
+            ),
         ],
     );
 }
@@ -266,18 +396,44 @@ fn a_proof_closes_its_finding_only_with_the_control() {
             (&[CONTROL_HOLDS, NewSetup], "run Recheck p"),
             (&[CONTROL_HOLDS, EditElsewhere], "run Recheck p"),
             // The flagged code is as it was; or the proof passes with it, as after an edit of the test.
-            (&[Ran(Recheck, "p", Unchanged, Passes, NotRun)], "ask recheck"),
-            (&[Ran(Recheck, "p", Unchanged, Passes, Passes)], "ask recheck"),
+            (
+                &[Ran(Recheck, "p", Unchanged, Passes, NotRun)],
+                "ask recheck",
+            ),
+            (
+                &[Ran(Recheck, "p", Unchanged, Passes, Passes)],
+                "ask recheck",
+            ),
             // The control fails for a reason of its own.
-            (&[Ran(Recheck, "p", Mended, Passes, FailsOtherwise)], "ask recheck"),
-            (&[Ran(Recheck, "p", Mended, Passes, ExitsOtherwise)], "ask recheck"),
+            (
+                &[Ran(Recheck, "p", Mended, Passes, FailsOtherwise)],
+                "ask recheck",
+            ),
+            (
+                &[Ran(Recheck, "p", Mended, Passes, ExitsOtherwise)],
+                "ask recheck",
+            ),
             (&[Ran(Recheck, "p", Flaky, Passes, Fails)], "ask recheck"),
-            (&[Ran(Recheck, "p", NoResult, NotRun, NotRun)], "ask recheck"),
-            (&[Ran(Recheck, "p", Unchanged, Passes, Passes), Said(Verifier, Unavailable)], "nothing"),
+            (
+                &[Ran(Recheck, "p", NoResult, NotRun, NotRun)],
+                "ask recheck",
+            ),
+            (
+                &[
+                    Ran(Recheck, "p", Unchanged, Passes, Passes),
+                    Said(Verifier, Unavailable),
+                ],
+                "nothing",
+            ),
             (&[Said(Verifier, Partial), CONTROL_HOLDS], "nothing"),
         ],
     );
-    holds(&major(), REVIEW, &[CONFIRMED, PROVEN], &[(&[CONTROL_HOLDS], "nothing")]);
+    holds(
+        &major(),
+        REVIEW,
+        &[CONFIRMED, PROVEN],
+        &[(&[CONTROL_HOLDS], "nothing")],
+    );
     holds(&major(), REVIEW, &[PROVEN], &[(&[], "ask verify")]);
 }
 
@@ -285,14 +441,30 @@ fn a_proof_closes_its_finding_only_with_the_control() {
 fn a_proof_that_two_findings_share_decides_neither() {
     holds(
         &major(),
-        Now { is_shared: true, ..REVIEW },
+        Now {
+            is_shared: true,
+            ..REVIEW
+        },
         &[CONFIRMED, PROVEN, Edit],
-        &[(&[CONTROL_HOLDS], "ask recheck"), (&[STILL_FAILS], "ask recheck")],
+        &[
+            (&[CONTROL_HOLDS], "ask recheck"),
+            (&[STILL_FAILS], "ask recheck"),
+        ],
     );
     let state = |steps: &[Step]| Story::of(major(), steps).state();
-    let twice = state(&[Offered("p"), PROVEN, Ran(Purpose::Repro, "q", Broken, Fails, Passes)]);
-    assert_eq!(shared_commands(&[twice.clone(), state(&[Offered("q")])]), HashSet::new());
-    assert_eq!(shared_commands(&[twice, state(&[Offered("p")])]), ["p".to_owned()].into());
+    let twice = state(&[
+        Offered("p"),
+        PROVEN,
+        Ran(Purpose::Repro, "q", Broken, Fails, Passes),
+    ]);
+    assert_eq!(
+        shared_commands(&[twice.clone(), state(&[Offered("q")])]),
+        HashSet::new()
+    );
+    assert_eq!(
+        shared_commands(&[twice, state(&[Offered("p")])]),
+        ["p".to_owned()].into()
+    );
 }
 
 #[test]
@@ -300,13 +472,36 @@ fn only_a_command_that_the_change_was_seen_to_break_is_a_proof() {
     for fate in [Unchanged, AlreadyFailing, Flaky, NoResult] {
         let steps = [CONFIRMED, Ran(Proof, "p", fate, Fails, Fails)];
         assert!(!Story::of(major(), &steps).state().is_shown());
-        holds(&major(), REVIEW, &steps, &[(&[Edit, CONTROL_HOLDS], "ask recheck")]);
+        holds(
+            &major(),
+            REVIEW,
+            &steps,
+            &[(&[Edit, CONTROL_HOLDS], "ask recheck")],
+        );
     }
-    for (later, is_shown) in [(NoResult, true), (Broken, true), (AlreadyFailing, false), (Flaky, false)] {
-        let steps = [CONFIRMED, PROVEN, NewSetup, Ran(Proof, "p", later, Fails, Fails)];
-        assert_eq!(Story::of(major(), &steps).state().proofs().count(), usize::from(is_shown), "{later:?}");
+    for (later, is_shown) in [
+        (NoResult, true),
+        (Broken, true),
+        (AlreadyFailing, false),
+        (Flaky, false),
+    ] {
+        let steps = [
+            CONFIRMED,
+            PROVEN,
+            NewSetup,
+            Ran(Proof, "p", later, Fails, Fails),
+        ];
+        assert_eq!(
+            Story::of(major(), &steps).state().proofs().count(),
+            usize::from(is_shown),
+            "{later:?}"
+        );
     }
-    assert!(Story::of(of(Origin::BrokenTests(Vec::new())), &[]).state().is_shown());
+    assert!(
+        Story::of(of(Origin::BrokenTests(Vec::new())), &[])
+            .state()
+            .is_shown()
+    );
 }
 
 #[test]
@@ -318,8 +513,19 @@ fn a_proof_that_still_fails_keeps_its_finding_open_with_no_call() {
         &[
             (&[STILL_FAILS], "Confirmed by Repro"),
             (&[STILL_FAILS, Said(Judge::Repro, Confirmed)], "nothing"),
-            (&[STILL_FAILS, Said(Judge::Repro, Confirmed), Edit, CONTROL_HOLDS], "Fixed by Repro"),
-            (&[Ran(Recheck, "p", Broken, FailsOtherwise, NotRun)], "ask recheck"),
+            (
+                &[
+                    STILL_FAILS,
+                    Said(Judge::Repro, Confirmed),
+                    Edit,
+                    CONTROL_HOLDS,
+                ],
+                "Fixed by Repro",
+            ),
+            (
+                &[Ran(Recheck, "p", Broken, FailsOtherwise, NotRun)],
+                "ask recheck",
+            ),
             (&[Ran(Recheck, "p", NoResult, Fails, NotRun)], "ask recheck"),
         ],
     );
@@ -328,7 +534,10 @@ fn a_proof_that_still_fails_keeps_its_finding_open_with_no_call() {
         &major(),
         REVIEW,
         &[CONFIRMED, Ran(Proof, "p", Broken, Fails, FailsOtherwise)],
-        &[(&[EditElsewhere, STILL_FAILS], "Confirmed by Repro"), (&[Edit, STILL_FAILS], "ask recheck")],
+        &[
+            (&[EditElsewhere, STILL_FAILS], "Confirmed by Repro"),
+            (&[Edit, STILL_FAILS], "ask recheck"),
+        ],
     );
 }
 
@@ -342,13 +551,35 @@ fn every_proof_must_hold_and_one_must_know_all_that_was_found() {
         &[CONFIRMED, PROVEN],
         &[
             (&[Raised, Edit, CONTROL_HOLDS], "ask recheck"),
-            (&[Raised, NewSetup, PROVEN, Edit, CONTROL_HOLDS], "ask recheck"),
-            (&[Edit, Said(Verifier, Partial), Edit, CONTROL_HOLDS], "ask recheck"),
-            (&[Edit, Said(Verifier, Unavailable), Edit, CONTROL_HOLDS], "Fixed by Repro"),
-            (&[Edit, CONFIRMED, SECOND, Edit, CONTROL_HOLDS], "run Recheck q"),
-            (&[Edit, CONFIRMED, SECOND, Edit, CONTROL_HOLDS, SECOND_HOLDS], "Fixed by Repro"),
             (
-                &[Edit, CONFIRMED, SECOND, Edit, Ran(Recheck, "p", Unchanged, Passes, Passes), SECOND_HOLDS],
+                &[Raised, NewSetup, PROVEN, Edit, CONTROL_HOLDS],
+                "ask recheck",
+            ),
+            (
+                &[Edit, Said(Verifier, Partial), Edit, CONTROL_HOLDS],
+                "ask recheck",
+            ),
+            (
+                &[Edit, Said(Verifier, Unavailable), Edit, CONTROL_HOLDS],
+                "Fixed by Repro",
+            ),
+            (
+                &[Edit, CONFIRMED, SECOND, Edit, CONTROL_HOLDS],
+                "run Recheck q",
+            ),
+            (
+                &[Edit, CONFIRMED, SECOND, Edit, CONTROL_HOLDS, SECOND_HOLDS],
+                "Fixed by Repro",
+            ),
+            (
+                &[
+                    Edit,
+                    CONFIRMED,
+                    SECOND,
+                    Edit,
+                    Ran(Recheck, "p", Unchanged, Passes, Passes),
+                    SECOND_HOLDS,
+                ],
                 "ask recheck",
             ),
         ],
@@ -367,19 +598,57 @@ fn what_was_run_under_another_setup_is_run_again() {
             (&[PROVEN, NewSetup, PROVEN], "nothing"),
             // The failure was the setup's, so the confirmation is void.
             (&[PROVEN, NewSetup, PASSES_NOW], "ask verify"),
-            (&[Ran(Proof, "p", AlreadyFailing, Fails, Fails), NewSetup, PASSES_NOW], "ask verify"),
+            (
+                &[
+                    Ran(Proof, "p", AlreadyFailing, Fails, Fails),
+                    NewSetup,
+                    PASSES_NOW,
+                ],
+                "ask verify",
+            ),
             (&[PROVEN, NewSetup, PASSES_NOW, CONFIRMED], "nothing"),
-            (&[PROVEN, NewSetup, PASSES_NOW, CONFIRMED, NewSetup, PASSES_NOW], "nothing"),
-            (&[PROVEN, NewSetup, Ran(Proof, "p", Flaky, Passes, Passes)], "nothing"),
+            (
+                &[
+                    PROVEN, NewSetup, PASSES_NOW, CONFIRMED, NewSetup, PASSES_NOW,
+                ],
+                "nothing",
+            ),
+            (
+                &[PROVEN, NewSetup, Ran(Proof, "p", Flaky, Passes, Passes)],
+                "nothing",
+            ),
             (&[PASSES_NOW, NewSetup, PASSES_NOW], "nothing"),
-            (&[Ran(Proof, "p", NoResult, NotRun, NotRun), NewSetup, PASSES_NOW], "nothing"),
-            (&[PROVEN, NewSetup, PROVEN, Ran(Proof, "q", Unchanged, Passes, NotRun)], "nothing"),
-            (&[Ran(Recheck, "p", Broken, Fails, NotRun), Ran(Recheck, "p", Unchanged, Passes, NotRun)], "nothing"),
+            (
+                &[
+                    Ran(Proof, "p", NoResult, NotRun, NotRun),
+                    NewSetup,
+                    PASSES_NOW,
+                ],
+                "nothing",
+            ),
+            (
+                &[
+                    PROVEN,
+                    NewSetup,
+                    PROVEN,
+                    Ran(Proof, "q", Unchanged, Passes, NotRun),
+                ],
+                "nothing",
+            ),
+            (
+                &[
+                    Ran(Recheck, "p", Broken, Fails, NotRun),
+                    Ran(Recheck, "p", Unchanged, Passes, NotRun),
+                ],
+                "nothing",
+            ),
         ],
     );
     let is_confirmed = |steps: &[Step]| Story::of(major(), steps).state().is_confirmed();
     assert!(!is_confirmed(&[CONFIRMED, PROVEN, NewSetup, PASSES_NOW]));
-    assert!(is_confirmed(&[CONFIRMED, Edit, CONFIRMED, PROVEN, NewSetup, PASSES_NOW]));
+    assert!(is_confirmed(&[
+        CONFIRMED, Edit, CONFIRMED, PROVEN, NewSetup, PASSES_NOW
+    ]));
     let steps = [Said(Verifier, Unavailable), PROVEN, NewSetup, PASSES_NOW];
     assert_eq!(Story::of(major(), &steps).due(REVIEW), "nothing");
 }
@@ -387,7 +656,13 @@ fn what_was_run_under_another_setup_is_run_again() {
 #[test]
 fn the_proof_of_a_fixed_finding_is_run_on_each_later_tree() {
     const PASSES: Step = Ran(Recheck, "p", Unchanged, Passes, NotRun);
-    let fixed = [CONFIRMED, PROVEN, Edit, CONTROL_HOLDS, Said(Judge::Repro, Fixed)];
+    let fixed = [
+        CONFIRMED,
+        PROVEN,
+        Edit,
+        CONTROL_HOLDS,
+        Said(Judge::Repro, Fixed),
+    ];
     holds(
         &major(),
         REVIEW,
@@ -396,25 +671,66 @@ fn the_proof_of_a_fixed_finding_is_run_on_each_later_tree() {
             (&[], "nothing"),
             (&[EditElsewhere], "run Recheck p"),
             (&[EditElsewhere, PASSES], "nothing"),
-            (&[EditElsewhere, Ran(Recheck, "p", NoResult, NotRun, NotRun)], "nothing"),
-            (&[EditElsewhere, STILL_FAILS], "ask recheck"),
-            (&[EditElsewhere, STILL_FAILS, Said(Verifier, Unavailable)], "nothing"),
-            (&[EditElsewhere, STILL_FAILS, Said(Verifier, Unavailable), EditElsewhere], "run Recheck p"),
-            // A verifier found the defect gone, so the proof no longer fits the code.
-            (&[EditElsewhere, STILL_FAILS, Said(Verifier, Fixed), EditElsewhere], "nothing"),
-            (&[EditElsewhere, PASSES, Said(Verifier, Fixed), EditElsewhere], "run Recheck p"),
             (
-                &[EditElsewhere, Ran(Recheck, "q", Broken, Fails, NotRun), Said(Verifier, Fixed), EditElsewhere],
+                &[EditElsewhere, Ran(Recheck, "p", NoResult, NotRun, NotRun)],
+                "nothing",
+            ),
+            (&[EditElsewhere, STILL_FAILS], "ask recheck"),
+            (
+                &[EditElsewhere, STILL_FAILS, Said(Verifier, Unavailable)],
+                "nothing",
+            ),
+            (
+                &[
+                    EditElsewhere,
+                    STILL_FAILS,
+                    Said(Verifier, Unavailable),
+                    EditElsewhere,
+                ],
+                "run Recheck p",
+            ),
+            // A verifier found the defect gone, so the proof no longer fits the code.
+            (
+                &[
+                    EditElsewhere,
+                    STILL_FAILS,
+                    Said(Verifier, Fixed),
+                    EditElsewhere,
+                ],
+                "nothing",
+            ),
+            (
+                &[EditElsewhere, PASSES, Said(Verifier, Fixed), EditElsewhere],
+                "run Recheck p",
+            ),
+            (
+                &[
+                    EditElsewhere,
+                    Ran(Recheck, "q", Broken, Fails, NotRun),
+                    Said(Verifier, Fixed),
+                    EditElsewhere,
+                ],
                 "run Recheck p",
             ),
         ],
     );
-    holds(&major(), Now { calls: Calls::None, ..REVIEW }, &fixed, &[(&[EditElsewhere], "nothing")]);
+    holds(
+        &major(),
+        Now {
+            calls: Calls::None,
+            ..REVIEW
+        },
+        &fixed,
+        &[(&[EditElsewhere], "nothing")],
+    );
 }
 
 #[test]
 fn a_check_is_run_once_on_each_changed_tree() {
-    for origin in [Origin::Check("conflict-marker".into()), Origin::Analyser("ruff:F821".into())] {
+    for origin in [
+        Origin::Check("conflict-marker".into()),
+        Origin::Analyser("ruff:F821".into()),
+    ] {
         holds(
             &of(origin),
             REVIEW,
@@ -445,25 +761,48 @@ fn the_tests_decide_a_finding_about_them() {
             (&[tests(Broken)], "nothing"),
             (&[tests(NoResult)], "nothing"),
             (&[tests(Broken), NewSetup], "run Tests"),
-            (&[tests(Broken), NewSetup, tests(Unchanged)], "Refuted by Check"),
+            (
+                &[tests(Broken), NewSetup, tests(Unchanged)],
+                "Refuted by Check",
+            ),
             (&[tests(Unchanged), Said(Check, Refuted)], "nothing"),
-            (&[tests(Unchanged), Said(Check, Refuted), NewSetup], "run Tests"),
-            (&[tests(Unchanged), Said(Check, Refuted), NewSetup, tests(Broken)], "Confirmed by Check"),
-            (&[tests(Unchanged), Said(Check, Refuted), EditElsewhere], "nothing"),
+            (
+                &[tests(Unchanged), Said(Check, Refuted), NewSetup],
+                "run Tests",
+            ),
+            (
+                &[
+                    tests(Unchanged),
+                    Said(Check, Refuted),
+                    NewSetup,
+                    tests(Broken),
+                ],
+                "Confirmed by Check",
+            ),
+            (
+                &[tests(Unchanged), Said(Check, Refuted), EditElsewhere],
+                "nothing",
+            ),
             (&[tests(Broken), Edit], "run Tests"),
             (&[Edit, tests(Broken)], "Confirmed by Check"),
             (&[Edit, tests(Skipped)], "Confirmed by Check"),
             (&[Edit, tests(Hollow)], "Confirmed by Check"),
             (&[Edit, tests(Broken), Said(Check, Confirmed)], "nothing"),
             (&[Edit, tests(NoResult)], "Unavailable by Check"),
-            (&[Edit, tests(NoResult), Said(Check, Unavailable)], "nothing"),
+            (
+                &[Edit, tests(NoResult), Said(Check, Unavailable)],
+                "nothing",
+            ),
             (&[Edit, tests(Unchanged)], "Fixed by Check"),
         ],
     );
     // A fixer may have bent them.
     holds(
         &finding,
-        Now { is_a_fix: true, ..REVIEW },
+        Now {
+            is_a_fix: true,
+            ..REVIEW
+        },
         &[Edit],
         &[
             (&[tests(Mended)], "Fixed by Check"),
@@ -471,7 +810,16 @@ fn the_tests_decide_a_finding_about_them() {
             (&[tests(Unchanged), CONFIRMED], "nothing"),
         ],
     );
-    holds(&finding, Now { is_a_fix: true, calls: Calls::None, ..REVIEW }, &[Edit], &[(&[tests(Unchanged)], "nothing")]);
+    holds(
+        &finding,
+        Now {
+            is_a_fix: true,
+            calls: Calls::None,
+            ..REVIEW
+        },
+        &[Edit],
+        &[(&[tests(Unchanged)], "nothing")],
+    );
 }
 
 #[test]
@@ -483,7 +831,11 @@ fn a_finding_is_confirmed_by_anyone_but_its_reviewer() {
         (major(), &[Raised], true),
         (of(Origin::Check("conflict-marker".into())), &[], true),
     ] {
-        assert_eq!(Story::of(finding, steps).state().is_confirmed(), expected, "{steps:?}");
+        assert_eq!(
+            Story::of(finding, steps).state().is_confirmed(),
+            expected,
+            "{steps:?}"
+        );
     }
 }
 
@@ -493,13 +845,27 @@ fn a_recheck_is_due_for_an_open_blocking_finding_on_a_tree_that_nobody_has_looke
         (major(), &[Edit][..], true),
         (major(), &[], false),
         (major(), &[Edit, Said(Verifier, Unavailable)], false),
-        (major(), &[Edit, Said(Verifier, Fixed), EditElsewhere], false),
-        (major(), &[Edit, Said(Verifier, Fixed), Raised, EditElsewhere], true),
+        (
+            major(),
+            &[Edit, Said(Verifier, Fixed), EditElsewhere],
+            false,
+        ),
+        (
+            major(),
+            &[Edit, Said(Verifier, Fixed), Raised, EditElsewhere],
+            true,
+        ),
     ] {
-        assert_eq!(Story::of(finding, steps).state().recheck_due(), expected, "{steps:?}");
+        assert_eq!(
+            Story::of(finding, steps).state().recheck_due(),
+            expected,
+            "{steps:?}"
+        );
     }
     let story = Story::of(major(), &[CONFIRMED]);
-    let draft = story.state().on_draft(Story::of(major(), &[Edit]).state().tree);
+    let draft = story
+        .state()
+        .on_draft(Story::of(major(), &[Edit]).state().tree);
     assert_eq!(story.due_for(&draft, REVIEW), Due::Ask(Question::Recheck));
 }
 
@@ -508,7 +874,10 @@ fn a_fixed_that_has_not_seen_every_report_is_no_answer() {
     let mut story = Story::of(major(), &[Edit, Said(Verifier, Fixed)]);
     let flawed = story.state().commit;
     story.memory.raise(flawed, major());
-    assert_eq!((story.state().status, story.due(REVIEW).as_str()), (Status::Open, "ask recheck"));
+    assert_eq!(
+        (story.state().status, story.due(REVIEW).as_str()),
+        (Status::Open, "ask recheck")
+    );
 }
 
 #[test]
@@ -521,10 +890,25 @@ fn the_runs_that_are_shown_are_the_proofs_and_the_nearest() {
         (&[PROVEN, REPRO], &[1, 0]),
         (&[PROVEN, Edit, CONTROL_HOLDS], &[0, 1]),
         (&[PROVEN, Edit, STILL_FAILS, Edit], &[1, 0]),
-        (&[PROVEN, Edit, CONTROL_HOLDS, Said(Judge::Repro, Fixed), EditElsewhere, PASSES, EditElsewhere], &[0, 1]),
+        (
+            &[
+                PROVEN,
+                Edit,
+                CONTROL_HOLDS,
+                Said(Judge::Repro, Fixed),
+                EditElsewhere,
+                PASSES,
+                EditElsewhere,
+            ],
+            &[0, 1],
+        ),
     ] {
         let state = Story::of(major(), steps).state();
-        assert_eq!(Vec::from_iter(state.repro_runs().iter().filter_map(|run| run.exit)), expected, "{steps:?}");
+        assert_eq!(
+            Vec::from_iter(state.repro_runs().iter().filter_map(|run| run.exit)),
+            expected,
+            "{steps:?}"
+        );
     }
 }
 
@@ -545,13 +929,39 @@ fn any_chances() -> impl Strategy<Value = Vec<Chance>> {
         ]),
     ];
     let step = select(vec![Edit, Edit, Edit, EditElsewhere, NewSetup, Raised]);
-    let answer = select(vec![Confirmed, Confirmed, Confirmed, Partial, Refuted, Unavailable]);
-    vec((step, run, answer, select(vec![Some("p"), Some("p"), Some("q"), None])), 20)
+    let answer = select(vec![
+        Confirmed,
+        Confirmed,
+        Confirmed,
+        Partial,
+        Refuted,
+        Unavailable,
+    ]);
+    vec(
+        (
+            step,
+            run,
+            answer,
+            select(vec![Some("p"), Some("p"), Some("q"), None]),
+        ),
+        20,
+    )
 }
 
 fn any_story() -> impl Strategy<Value = (Finding, Now, Vec<Chance>)> {
-    let finding = select(vec![major(), critical(), with_a_repro(), of(Origin::BrokenTests(vec!["t".into()]))]);
-    let calls = select(vec![Calls::None, Calls::Recheck, Calls::Verify, Calls::Verify, Calls::Arbitrate]);
+    let finding = select(vec![
+        major(),
+        critical(),
+        with_a_repro(),
+        of(Origin::BrokenTests(vec!["t".into()])),
+    ]);
+    let calls = select(vec![
+        Calls::None,
+        Calls::Recheck,
+        Calls::Verify,
+        Calls::Verify,
+        Calls::Arbitrate,
+    ]);
     let now = (calls, any::<bool>(), any::<bool>()).prop_map(|(calls, is_a_fix, is_shared)| Now {
         calls,
         is_a_fix,
@@ -561,7 +971,10 @@ fn any_story() -> impl Strategy<Value = (Finding, Now, Vec<Chance>)> {
 }
 
 /// Does what is due, as the driver does. `check` is given each step before it is taken.
-fn drive((finding, now, chances): (Finding, Now, Vec<Chance>), mut check: impl FnMut(&Story, &FindingState, &Due)) {
+fn drive(
+    (finding, now, chances): (Finding, Now, Vec<Chance>),
+    mut check: impl FnMut(&Story, &FindingState, &Due),
+) {
     let mut story = Story::of(finding, &[]);
     for (step, (fate, here, there), answer, offer) in chances {
         let state = story.state();
@@ -573,7 +986,10 @@ fn drive((finding, now, chances): (Finding, Now, Vec<Chance>), mut check: impl F
             Due::Run(Job::Command(purpose, command)) => {
                 story.take(Ran(
                     purpose,
-                    ["p", "q", "r"].into_iter().find(|own| *own == command).unwrap(),
+                    ["p", "q", "r"]
+                        .into_iter()
+                        .find(|own| *own == command)
+                        .unwrap(),
                     fate,
                     here,
                     there,
@@ -581,8 +997,19 @@ fn drive((finding, now, chances): (Finding, Now, Vec<Chance>), mut check: impl F
             }
             Due::Run(_) => story.take(Ran(Tests, "", fate, NotRun, NotRun)),
             Due::Ask(question) => {
-                let by = if question == Question::Arbitrate { Arbiter } else { Verifier };
-                story.take(Said(by, if answer == Refuted && !state.on_this_tree { Fixed } else { answer }));
+                let by = if question == Question::Arbitrate {
+                    Arbiter
+                } else {
+                    Verifier
+                };
+                story.take(Said(
+                    by,
+                    if answer == Refuted && !state.on_this_tree {
+                        Fixed
+                    } else {
+                        answer
+                    },
+                ));
                 if let Some(command) = offer.filter(|_| answer.confirms()) {
                     story.take(Offered(command));
                 }
@@ -617,10 +1044,15 @@ fn with_no_model_a_reviewers_finding_closes_only_by_the_control_of_its_own_proof
             assert!(conclusion.result == Fixed && !state.on_this_tree && state.is_shown());
             for proof in state.proofs() {
                 let is_the_control = |run: &CommandRun| {
-                    (&run.command, run.tree, run.setup, run.fate) == (&proof.command, state.tree, story.setup(), Mended)
-                        && run.on(RunOn::Control).unwrap().output == proof.on(RunOn::Change).unwrap().output
+                    (&run.command, run.tree, run.setup, run.fate)
+                        == (&proof.command, state.tree, story.setup(), Mended)
+                        && run.on(RunOn::Control).unwrap().output
+                            == proof.on(RunOn::Change).unwrap().output
                 };
-                assert!(state.runs().any(|(_, run)| is_the_control(run)) && !(now.is_shared && proof.command == "p"));
+                assert!(
+                    state.runs().any(|(_, run)| is_the_control(run))
+                        && !(now.is_shared && proof.command == "p")
+                );
             }
         });
     });

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use crate::base::{CommitId, EventId, FindingId, ObjectId, RepoPath, Result, TreeId, digest};
 use crate::rules::cover::print;
 use crate::rules::{
-    Anchor, Commit, Decision, Delta, Entry, Fact, Finding, History, Hunk, Key, Merged, Mode, Pass, Policy, Record,
-    Records, Ruling, Severity, Status, Unpublished, Verdict,
+    Anchor, Commit, Decision, Delta, Entry, Fact, Finding, History, Hunk, Key, Merged, Mode, Pass,
+    Policy, Record, Records, Ruling, Severity, Status, Unpublished, Verdict,
 };
 
 type Files = BTreeMap<RepoPath, Entry>;
@@ -36,7 +36,10 @@ pub fn major() -> Finding {
 }
 
 pub fn anchored() -> Finding {
-    Finding { anchor: Some(Anchor::new(&path("a"), "bad", false)), ..major() }
+    Finding {
+        anchor: Some(Anchor::new(&path("a"), "bad", false)),
+        ..major()
+    }
 }
 
 impl Memory {
@@ -52,15 +55,28 @@ impl Memory {
     /// `a*=line` is executable, and `a=?1` is not text.
     pub fn add(&mut self, parents: &[CommitId], edits: &str) -> CommitId {
         let mut files = self.files(self.tree_of(parents.first().copied()).unwrap());
-        for (name, text) in edits.split_whitespace().map(|edit| edit.split_once('=').unwrap()) {
+        for (name, text) in edits
+            .split_whitespace()
+            .map(|edit| edit.split_once('=').unwrap())
+        {
             let id = ObjectId::from_bytes(&digest(&[text.as_bytes()]));
             self.blobs.insert(id, text.into());
-            let mode = if name.ends_with('*') { Mode::Executable } else { Mode::File };
+            let mode = if name.ends_with('*') {
+                Mode::Executable
+            } else {
+                Mode::File
+            };
             files.insert(path(name.trim_end_matches('*')), Entry { mode, id });
             files.retain(|_, entry| !self.blobs[&entry.id].is_empty());
         }
         let id = CommitId::from_bytes(&digest(&[&self.commits.len().to_le_bytes()]));
-        self.commits.insert(id, Commit { tree: self.store(files), parents: parents.to_vec() });
+        self.commits.insert(
+            id,
+            Commit {
+                tree: self.store(files),
+                parents: parents.to_vec(),
+            },
+        );
         id
     }
 
@@ -82,35 +98,62 @@ impl Memory {
     }
 
     pub fn blob(&self, commit: CommitId, name: &str) -> Option<ObjectId> {
-        self.entry(self.tree(commit), &path(name)).unwrap().map(|entry| entry.id)
+        self.entry(self.tree(commit), &path(name))
+            .unwrap()
+            .map(|entry| entry.id)
     }
 
     /// Stores `fact` as a line that is read back.
     pub fn record(&mut self, commit: CommitId, mut fact: Value, after: &[EventId]) -> EventId {
         let nonce = self.records.len().to_string();
         let frame = json!({"v": 1, "commit": commit, "after": after, "at": "", "nonce": nonce});
-        fact.as_object_mut().unwrap().extend(frame.as_object().unwrap().clone());
+        fact.as_object_mut()
+            .unwrap()
+            .extend(frame.as_object().unwrap().clone());
         let line = fact.to_string();
-        self.records.push(Rc::new(Record::parse(line.as_bytes(), commit).unwrap()));
+        self.records
+            .push(Rc::new(Record::parse(line.as_bytes(), commit).unwrap()));
         EventId::of(line.as_bytes())
     }
 
     /// A fact of `kind` over a span, with `fields` beside it.
-    pub fn spanning(&self, kind: &str, base: Option<CommitId>, head: CommitId, fields: &Value) -> Value {
+    pub fn spanning(
+        &self,
+        kind: &str,
+        base: Option<CommitId>,
+        head: CommitId,
+        fields: &Value,
+    ) -> Value {
         let (from, to) = (self.tree_of(base).unwrap(), self.tree(head));
         let mut prints = vec![print(self, &self.policy, from, to).unwrap()];
-        let earlier = self.records.iter().filter(|record| Some(record.commit()) == base).filter_map(|r| r.span());
+        let earlier = self
+            .records
+            .iter()
+            .filter(|record| Some(record.commit()) == base)
+            .filter_map(|r| r.span());
         let own = prints[0];
-        prints.extend(earlier.flat_map(|span| &span.prints).map(|print| print.wrapping_add(own)));
-        let mut fact =
-            json!({"kind": kind, "base": base, "base_tree": from, "tree": to, "prints": prints, "story": "s"});
-        fact.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        prints.extend(
+            earlier
+                .flat_map(|span| &span.prints)
+                .map(|print| print.wrapping_add(own)),
+        );
+        let mut fact = json!({"kind": kind, "base": base, "base_tree": from, "tree": to, "prints": prints, "story": "s"});
+        fact.as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
         fact
     }
 
-    pub fn pass(&mut self, base: impl Into<Option<CommitId>>, head: CommitId, edit: impl FnOnce(&mut Pass)) {
+    pub fn pass(
+        &mut self,
+        base: impl Into<Option<CommitId>>,
+        head: CommitId,
+        edit: impl FnOnce(&mut Pass),
+    ) {
         let base = base.into();
-        let changed = self.changed(self.tree_of(base).unwrap(), self.tree(head)).unwrap();
+        let changed = self
+            .changed(self.tree_of(base).unwrap(), self.tree(head))
+            .unwrap();
         let reviewed: Vec<_> = changed.iter().map(|delta| &delta.path).collect();
         let fields = json!({"cycle": "c", "number": 1, "assurance": "adversarial", "agents": [], "reports": [],
             "coverage": {"reviewed": reviewed, "skipped": []}});
@@ -121,13 +164,19 @@ impl Memory {
 
     pub fn sign_off(&mut self, base: CommitId, head: CommitId) {
         let fields = json!({"reason": "read it", "owner": {"name": "owner", "unattended": false}});
-        self.record(head, self.spanning("sign-off", Some(base), head, &fields), &[]);
+        self.record(
+            head,
+            self.spanning("sign-off", Some(base), head, &fields),
+            &[],
+        );
     }
 
     pub fn raise(&mut self, commit: CommitId, finding: Finding) -> EventId {
-        let findings = [Finding { blob: self.blob(commit, "a"), ..finding }];
-        let fact =
-            json!({"kind": "report", "tree": self.tree(commit), "story": "s", "agent": "x", "findings": findings});
+        let findings = [Finding {
+            blob: self.blob(commit, "a"),
+            ..finding
+        }];
+        let fact = json!({"kind": "report", "tree": self.tree(commit), "story": "s", "agent": "x", "findings": findings});
         self.record(commit, fact, &[])
     }
 
@@ -143,7 +192,11 @@ impl Memory {
         after: &[EventId],
         edit: impl FnOnce(&mut Ruling),
     ) -> EventId {
-        let by = if matches!(result, Decision::Accepted | Decision::Dismissed) { "owner" } else { "verifier" };
+        let by = if matches!(result, Decision::Accepted | Decision::Dismissed) {
+            "owner"
+        } else {
+            "verifier"
+        };
         let ruling = json!({"finding": major().id, "result": result, "by": by, "tree": self.tree(at), "reason": "",
             "blob": self.blob(at, "a")});
         let mut ruling = serde_json::from_value(ruling).unwrap();
@@ -152,12 +205,19 @@ impl Memory {
     }
 
     pub fn accept(&mut self, commit: CommitId, id: FindingId) {
-        self.rule_with(commit, Decision::Accepted, &[], |ruling| ruling.finding = id);
+        self.rule_with(commit, Decision::Accepted, &[], |ruling| {
+            ruling.finding = id
+        });
     }
 
     pub fn unpublished(&self, head: CommitId) -> Unpublished {
         let commits = &self.ancestors(&[head]) - &self.ancestors(&self.published);
-        Unpublished(commits.into_iter().map(|id| (id, self.commits[&id].clone())).collect())
+        Unpublished(
+            commits
+                .into_iter()
+                .map(|id| (id, self.commits[&id].clone()))
+                .collect(),
+        )
     }
 
     pub fn verdict(&self, head: CommitId) -> Verdict {
@@ -170,7 +230,10 @@ impl Memory {
 
     /// How the gravest finding stands, if one applies.
     pub fn status(&self, head: CommitId) -> Option<Status> {
-        self.verdict(head).findings.first().map(|state| state.status)
+        self.verdict(head)
+            .findings
+            .first()
+            .map(|state| state.status)
     }
 
     fn files(&self, tree: TreeId) -> Files {
@@ -184,7 +247,10 @@ impl Memory {
     }
 
     fn lines(&self, entry: Option<Entry>) -> BTreeSet<&str> {
-        entry.iter().flat_map(|entry| self.blobs[&entry.id].split(',')).collect()
+        entry
+            .iter()
+            .flat_map(|entry| self.blobs[&entry.id].split(','))
+            .collect()
     }
 
     fn ancestors(&self, heads: &[CommitId]) -> BTreeSet<CommitId> {
@@ -209,16 +275,27 @@ impl History for Memory {
 
     fn merge_bases(&self, one: CommitId, other: CommitId) -> Result<Vec<CommitId>> {
         let common = &self.ancestors(&[one]) & &self.ancestors(&[other]);
-        let is_parent = |id: &CommitId| common.iter().any(|child| self.commits[child].parents.contains(id));
+        let is_parent = |id: &CommitId| {
+            common
+                .iter()
+                .any(|child| self.commits[child].parents.contains(id))
+        };
         Ok(common.iter().copied().filter(|id| !is_parent(id)).collect())
     }
 
     fn changed(&self, from: TreeId, to: TreeId) -> Result<Rc<[Delta]>> {
         let (from, to) = (self.files(from), self.files(to));
         let paths: BTreeSet<_> = from.keys().chain(to.keys()).collect();
-        let delta =
-            |path: &RepoPath| Delta { path: path.clone(), old: from.get(path).copied(), new: to.get(path).copied() };
-        Ok(paths.into_iter().map(delta).filter(|delta| delta.old != delta.new).collect())
+        let delta = |path: &RepoPath| Delta {
+            path: path.clone(),
+            old: from.get(path).copied(),
+            new: to.get(path).copied(),
+        };
+        Ok(paths
+            .into_iter()
+            .map(delta)
+            .filter(|delta| delta.old != delta.new)
+            .collect())
     }
 
     fn entry(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Entry>> {
@@ -229,11 +306,19 @@ impl History for Memory {
     fn renames(&self, from: TreeId, to: TreeId) -> Result<Vec<(RepoPath, RepoPath)>> {
         let changed = self.changed(from, to)?;
         let renamed = |gone: &Delta| {
-            let is_heir = |added: &Delta| added.new == gone.old || added.path == path(&format!("{}.moved", gone.path));
-            let added = changed.iter().find(|added| added.old.is_none() && is_heir(added))?;
+            let is_heir = |added: &Delta| {
+                added.new == gone.old || added.path == path(&format!("{}.moved", gone.path))
+            };
+            let added = changed
+                .iter()
+                .find(|added| added.old.is_none() && is_heir(added))?;
             Some((gone.path.clone(), added.path.clone()))
         };
-        Ok(changed.iter().filter(|delta| delta.new.is_none()).filter_map(renamed).collect())
+        Ok(changed
+            .iter()
+            .filter(|delta| delta.new.is_none())
+            .filter_map(renamed)
+            .collect())
     }
 
     fn text(&self, entry: Entry) -> Result<Option<String>> {
@@ -244,18 +329,34 @@ impl History for Memory {
     fn hunks(&self, old: &str, new: &str) -> Vec<Hunk> {
         let narrow = |range: std::ops::Range<usize>| range.start as u32..range.end as u32;
         let diff = similar::TextDiff::from_lines(old, new);
-        let changes = diff.ops().iter().filter(|op| op.tag() != similar::DiffTag::Equal);
-        changes.map(|op| Hunk { old: narrow(op.old_range()), new: narrow(op.new_range()) }).collect()
+        let changes = diff
+            .ops()
+            .iter()
+            .filter(|op| op.tag() != similar::DiffTag::Equal);
+        changes
+            .map(|op| Hunk {
+                old: narrow(op.old_range()),
+                new: narrow(op.new_range()),
+            })
+            .collect()
     }
 
     fn lookup_any(&self, keys: Vec<Key>) -> Result<BTreeSet<CommitId>> {
-        let keyed = self.records.iter().filter(|record| record.keys().iter().any(|key| keys.contains(key)));
+        let keyed = self
+            .records
+            .iter()
+            .filter(|record| record.keys().iter().any(|key| keys.contains(key)));
         Ok(keyed.map(|record| record.commit()).collect())
     }
 
     fn weight(&self, entry: Entry) -> Result<u32> {
-        let hash = |line: &str| u32::from_le_bytes(*digest(&[line.as_bytes()]).first_chunk().unwrap());
-        Ok(self.lines(Some(entry)).into_iter().map(hash).fold(0, u32::wrapping_add))
+        let hash =
+            |line: &str| u32::from_le_bytes(*digest(&[line.as_bytes()]).first_chunk().unwrap());
+        Ok(self
+            .lines(Some(entry))
+            .into_iter()
+            .map(hash)
+            .fold(0, u32::wrapping_add))
     }
 
     /// A conflict leaves the side of `onto` and no marker, as one between binary files does.
@@ -269,7 +370,10 @@ impl History for Memory {
                 conflicts.push(path);
             }
         }
-        Ok(Some(Merged { tree: self.store(files), conflicts }))
+        Ok(Some(Merged {
+            tree: self.store(files),
+            conflicts,
+        }))
     }
 
     fn secrets(&self, commit: CommitId) -> Result<Vec<Finding>> {
@@ -277,12 +381,25 @@ impl History for Memory {
     }
 
     fn records(&self, commit: CommitId) -> Result<Records> {
-        Ok(self.records.iter().filter(|record| record.commit() == commit).cloned().collect())
+        Ok(self
+            .records
+            .iter()
+            .filter(|record| record.commit() == commit)
+            .cloned()
+            .collect())
     }
 
     fn lookup(&self, key: Key, most: usize) -> Result<Vec<CommitId>> {
         let mut seen = HashSet::new();
-        let keyed = self.records.iter().rev().filter(|record| record.keys().contains(&key));
-        Ok(keyed.map(|record| record.commit()).filter(|&id| seen.insert(id)).take(most).collect())
+        let keyed = self
+            .records
+            .iter()
+            .rev()
+            .filter(|record| record.keys().contains(&key));
+        Ok(keyed
+            .map(|record| record.commit())
+            .filter(|&id| seen.insert(id))
+            .take(most)
+            .collect())
     }
 }

@@ -4,7 +4,9 @@ use serde_json::json;
 
 use super::memory::{Memory, anchored, major, path};
 use crate::base::{CommitId, EventId};
-use crate::rules::event::Decision::{Accepted, Confirmed, Dismissed, Fixed, Partial, Refuted, Unavailable, Undone};
+use crate::rules::event::Decision::{
+    Accepted, Confirmed, Dismissed, Fixed, Partial, Refuted, Unavailable, Undone,
+};
 use crate::rules::{Anchor, Finding, Judge, Match, Origin, Severity, Status};
 
 const OPEN: Option<Status> = Some(Status::Open);
@@ -37,13 +39,26 @@ fn a_finding_follows_its_tree_its_descendants_and_its_line() {
 fn a_published_finding_applies_only_to_what_is_built_directly_on_it_or_changes_its_file() {
     let (mut m, _, bad, _) = raised(anchored());
     let later = m.publish(bad, "t=1");
-    let heads = [m.add(&[bad], "b=1"), m.add(&[later], "a=bad,more"), m.add(&[later], "b=1")];
+    let heads = [
+        m.add(&[bad], "b=1"),
+        m.add(&[later], "a=bad,more"),
+        m.add(&[later], "b=1"),
+    ];
     assert_eq!(heads.map(|id| m.status(id)), [OPEN, OPEN, None]);
 }
 
 #[test]
 fn a_minor_or_older_defect_is_shown_and_does_not_block() {
-    for finding in [Finding { severity: Severity::Minor, ..major() }, Finding { introduced: false, ..major() }] {
+    for finding in [
+        Finding {
+            severity: Severity::Minor,
+            ..major()
+        },
+        Finding {
+            introduced: false,
+            ..major()
+        },
+    ] {
         let (mut m, _, bad, _) = raised(finding);
         let next = m.add(&[bad], "a=good");
         assert_eq!((m.status(bad), m.status(next)), (OPEN, None));
@@ -65,9 +80,15 @@ fn only_a_proof_on_a_changed_tree_that_saw_the_report_fixes() {
     ] {
         let (mut m, _, bad, report) = raised(major());
         let next = m.add(&[bad], "a=good");
-        assert!(m.verdict(next).findings[0].recheck_due() && !m.verdict(bad).findings[0].recheck_due());
+        assert!(
+            m.verdict(next).findings[0].recheck_due() && !m.verdict(bad).findings[0].recheck_due()
+        );
         m.rule(next, result, saw.then_some(report).as_slice());
-        assert_eq!((m.status(next), m.verdict(next).findings[0].recheck_due()), (status, due), "{result}");
+        assert_eq!(
+            (m.status(next), m.verdict(next).findings[0].recheck_due()),
+            (status, due),
+            "{result}"
+        );
         m.rule(bad, Fixed, &[report]);
         assert_eq!(m.status(bad), OPEN);
     }
@@ -78,9 +99,16 @@ fn a_fix_holds_for_what_follows_until_the_file_or_line_is_back() {
     for (matched, line_back) in [(Match::Reformatted, OPEN), (Match::Exact, FIXED)] {
         let (mut m, _, bad, report) = raised(anchored());
         let fix = m.add(&[bad], "a=good");
-        m.rule_with(fix, Fixed, &[report], |ruling| (ruling.matched, ruling.edits) = (Some(matched), Some(vec![])));
-        let heads = [(fix, "a=better"), (bad, "a=other"), (fix, "a=bad b=1"), (fix, "a=bad,more")]
-            .map(|(on, edits)| m.add(&[on], edits));
+        m.rule_with(fix, Fixed, &[report], |ruling| {
+            (ruling.matched, ruling.edits) = (Some(matched), Some(vec![]))
+        });
+        let heads = [
+            (fix, "a=better"),
+            (bad, "a=other"),
+            (fix, "a=bad b=1"),
+            (fix, "a=bad,more"),
+        ]
+        .map(|(on, edits)| m.add(&[on], edits));
         assert_eq!(heads.map(|id| m.status(id)), [FIXED, OPEN, OPEN, line_back]);
     }
 }
@@ -101,12 +129,20 @@ fn of_two_concurrent_rulings_the_one_that_blocks_wins() {
     for (closing, status) in [(Fixed, FIXED), (Refuted, Some(Status::Refuted))] {
         for (blocking, place) in [(Confirmed, 0), (Partial, 0), (Confirmed, 1)] {
             let (mut m, _, bad, report) = raised(major());
-            let ruled = if closing == Fixed { m.add(&[bad], "a=good") } else { bad };
+            let ruled = if closing == Fixed {
+                m.add(&[bad], "a=good")
+            } else {
+                bad
+            };
             let tip = m.add(&[ruled], "b=1");
             m.rule(ruled, closing, &[report]);
             assert_eq!(m.status(tip), status);
             let objection = m.rule([ruled, tip][place], blocking, &[report]);
-            assert_eq!(m.status(tip), OPEN, "{closing} against {blocking} at {place}");
+            assert_eq!(
+                m.status(tip),
+                OPEN,
+                "{closing} against {blocking} at {place}"
+            );
             m.rule(ruled, closing, &[report, objection]);
             assert_eq!(m.status(tip), status);
         }
@@ -120,7 +156,10 @@ fn a_refutation_does_not_reach_a_new_report_on_another_tree() {
     m.raise(bad, major());
     let next = m.add(&[bad], "b=1");
     m.raise(next, major());
-    assert_eq!((m.status(bad), m.status(next)), (Some(Status::Refuted), OPEN));
+    assert_eq!(
+        (m.status(bad), m.status(next)),
+        (Some(Status::Refuted), OPEN)
+    );
 }
 
 #[test]
@@ -128,7 +167,13 @@ fn a_critical_can_be_dismissed_but_not_accepted() {
     let (mut m, _, bad, _) = raised(major());
     m.rule(bad, Accepted, &[]);
     assert!(m.verdict(bad).is_signed_off());
-    m.raise(bad, Finding { severity: Severity::Critical, ..major() });
+    m.raise(
+        bad,
+        Finding {
+            severity: Severity::Critical,
+            ..major()
+        },
+    );
     assert_eq!(m.status(bad), OPEN);
     m.rule(bad, Dismissed, &[]);
     assert_eq!(m.status(bad), Some(Status::Dismissed));
@@ -137,27 +182,72 @@ fn a_critical_can_be_dismissed_but_not_accepted() {
 #[test]
 fn a_dismissal_sticks_to_a_like_finding_at_its_place_that_is_no_graver() {
     let at = |above: &str| Some(Anchor::among(&path("a"), &[above, "bad"], 1, false));
-    let dismissed = Finding { class: "api".into(), anchor: at("def lookup"), ..major() };
+    let dismissed = Finding {
+        class: "api".into(),
+        anchor: at("def lookup"),
+        ..major()
+    };
     let other = |title, path, quote| Finding::new(Severity::Major, title, path, quote);
     let like = other("it breaks again", major().path, "bad");
     for (finding, status) in [
         (like.clone(), Some(Status::Dismissed)),
-        (Finding { anchor: at("def lookup"), ..like.clone() }, Some(Status::Dismissed)),
-        (Finding { class: "API".into(), ..other("other words", major().path, "bad") }, Some(Status::Dismissed)),
+        (
+            Finding {
+                anchor: at("def lookup"),
+                ..like.clone()
+            },
+            Some(Status::Dismissed),
+        ),
+        (
+            Finding {
+                class: "API".into(),
+                ..other("other words", major().path, "bad")
+            },
+            Some(Status::Dismissed),
+        ),
         (other("other words", major().path, "bad"), OPEN),
-        (Finding { severity: Severity::Critical, ..like.clone() }, OPEN),
-        (Finding { severity: Severity::Critical, ..major() }, OPEN),
-        (Finding { anchor: at("def is_admin"), ..like.clone() }, OPEN),
+        (
+            Finding {
+                severity: Severity::Critical,
+                ..like.clone()
+            },
+            OPEN,
+        ),
+        (
+            Finding {
+                severity: Severity::Critical,
+                ..major()
+            },
+            OPEN,
+        ),
+        (
+            Finding {
+                anchor: at("def is_admin"),
+                ..like.clone()
+            },
+            OPEN,
+        ),
         (other("it breaks", major().path, "worse"), OPEN),
         (other("it breaks", None, "bad"), OPEN),
-        (Finding { origin: Origin::Check("secret".into()), ..like }, OPEN),
+        (
+            Finding {
+                origin: Origin::Check("secret".into()),
+                ..like
+            },
+            OPEN,
+        ),
     ] {
         let (mut m, root, bad, _) = raised(finding.clone());
         let elsewhere = m.add(&[root], "z=1");
         let report = m.raise(elsewhere, dismissed.clone());
-        m.rule_with(elsewhere, Dismissed, &[report], |ruling| ruling.spot = Some(major().spot()));
+        m.rule_with(elsewhere, Dismissed, &[report], |ruling| {
+            ruling.spot = Some(major().spot())
+        });
         assert_eq!(m.status(bad), status, "{finding:?}");
-        assert_eq!(m.verdict(bad).findings[0].dismissals.len(), usize::from(finding.spot() == major().spot()));
+        assert_eq!(
+            m.verdict(bad).findings[0].dismissals.len(),
+            usize::from(finding.spot() == major().spot())
+        );
     }
 }
 
@@ -167,7 +257,13 @@ fn an_undoing_outweighs_any_decision_that_has_not_seen_it() {
         let (mut m, _, bad, report) = raised(major());
         let undoing = m.rule_with(bad, Undone, &[], |ruling| ruling.by = Judge::Owner);
         m.rule(bad, decision, &[report]);
-        assert_eq!((m.status(bad), m.verdict(bad).findings[0].rulings_here().count()), (OPEN, 0));
+        assert_eq!(
+            (
+                m.status(bad),
+                m.verdict(bad).findings[0].rulings_here().count()
+            ),
+            (OPEN, 0)
+        );
         m.rule(bad, decision, &[report, undoing]);
         assert_eq!(m.status(bad), Some(status));
     }
@@ -177,12 +273,24 @@ fn an_undoing_outweighs_any_decision_that_has_not_seen_it() {
 fn a_secret_belongs_to_its_commit() {
     let (mut m, root) = Memory::new();
     let leak = m.reviewed(root, "a=bad");
-    let report = m.raise(leak, Finding { origin: Origin::Secret(leak), ..anchored() });
+    let report = m.raise(
+        leak,
+        Finding {
+            origin: Origin::Secret(leak),
+            ..anchored()
+        },
+    );
     let (deleted, squashed) = (m.reviewed(leak, "a=good"), m.add(&[root], "a=good"));
     m.rule(deleted, Fixed, &[report]);
     assert_eq!(m.status(deleted), OPEN);
     assert!(m.verdict(squashed).is_signed_off());
-    m.secrets.insert(squashed, vec![Finding { origin: Origin::Secret(squashed), ..major() }]);
+    m.secrets.insert(
+        squashed,
+        vec![Finding {
+            origin: Origin::Secret(squashed),
+            ..major()
+        }],
+    );
     assert!(m.verdict(squashed).is_blocked());
 }
 
@@ -197,7 +305,10 @@ fn a_second_roll_of_the_dice_on_the_same_tree_sheds_no_finding() {
 fn after_a_merge_a_finding_follows_a_line_that_no_published_side_has() {
     for (other_side, status) in [("u=1", OPEN), ("a=bad", None)] {
         let (mut m, root, ..) = raised(anchored());
-        let sides = [m.publish(root, "t=1"), m.publish(root, &format!("{other_side} v=1"))];
+        let sides = [
+            m.publish(root, "t=1"),
+            m.publish(root, &format!("{other_side} v=1")),
+        ];
         let merge = m.add(&sides, "a=bad,more v=1");
         assert_eq!(m.status(merge), status);
     }
@@ -206,7 +317,10 @@ fn after_a_merge_a_finding_follows_a_line_that_no_published_side_has() {
 #[test]
 fn only_a_ruling_of_fixed_fixes_for_later() {
     for result in [Unavailable, Partial, Confirmed, Accepted] {
-        let (mut m, _, bad, report) = raised(Finding { severity: Severity::Critical, ..major() });
+        let (mut m, _, bad, report) = raised(Finding {
+            severity: Severity::Critical,
+            ..major()
+        });
         let tried = m.add(&[bad], "a=good");
         m.rule(tried, result, &[report]);
         let later = m.add(&[tried], "b=1");
@@ -221,18 +335,30 @@ fn an_older_ruling_outlasts_a_rewrite_of_its_guard_and_not_its_revert() {
     let report = m.raise(bad, anchored());
     let fix = m.add(&[bad], "a=start,guard,bad");
     m.rule(fix, Fixed, &[report]);
-    let heads = ["a=start,better,bad", "a=start,bad,more", "a= b=start,bad"].map(|edits| m.add(&[fix], edits));
+    let heads = ["a=start,better,bad", "a=start,bad,more", "a= b=start,bad"]
+        .map(|edits| m.add(&[fix], edits));
     assert_eq!(heads.map(|id| m.status(id)), [FIXED, OPEN, OPEN]);
-    let [there, here] = ["a=start,bad,guard", "a=start,bad,guard,more"].map(|edits| m.add(&[bad], edits));
+    let [there, here] =
+        ["a=start,bad,guard", "a=start,bad,guard,more"].map(|edits| m.add(&[bad], edits));
     m.rule(there, Fixed, &[report]);
-    assert_eq!(m.status(here), OPEN, "not every clone has the tree of a fix on another branch");
+    assert_eq!(
+        m.status(here),
+        OPEN,
+        "not every clone has the tree of a fix on another branch"
+    );
 }
 
 #[test]
 fn a_report_that_names_one_defect_twice_counts_as_the_graver() {
     let (mut m, root) = Memory::new();
     let head = m.reviewed(root, "a=bad");
-    let findings = [Finding { severity: Severity::Minor, ..major() }, major()];
+    let findings = [
+        Finding {
+            severity: Severity::Minor,
+            ..major()
+        },
+        major(),
+    ];
     let report = json!({"kind": "report", "tree": m.tree(head), "story": "s", "agent": "x", "findings": findings});
     m.record(head, report, &[]);
     assert!(m.verdict(head).is_blocked());
@@ -240,7 +366,10 @@ fn a_report_that_names_one_defect_twice_counts_as_the_graver() {
 
 #[test]
 fn a_finding_applies_where_it_was_ruled_on_unless_by_the_owner() {
-    for (result, by, status) in [(Confirmed, Judge::Verifier, OPEN), (Undone, Judge::Owner, None)] {
+    for (result, by, status) in [
+        (Confirmed, Judge::Verifier, OPEN),
+        (Undone, Judge::Owner, None),
+    ] {
         let (mut m, root, _, report) = raised(major());
         let other = m.add(&[root], "b=1");
         m.rule_with(other, result, &[report], |ruling| ruling.by = by);
@@ -262,7 +391,9 @@ fn a_doubt_that_was_dispelled_in_another_file_stands_in_its_own() {
     for (ruled_on, status) in [("a=good", None), ("b=good", OPEN)] {
         let (mut m, root, _, report) = raised(anchored());
         let ruled_on = m.add(&[root], ruled_on);
-        m.rule_with(ruled_on, Fixed, &[report], |ruling| ruling.matched = Some(Match::Doubtful));
+        m.rule_with(ruled_on, Fixed, &[report], |ruling| {
+            ruling.matched = Some(Match::Doubtful)
+        });
         let head = m.add(&[root], "a=still~bad");
         assert_eq!(m.status(head), status);
     }
@@ -270,11 +401,16 @@ fn a_doubt_that_was_dispelled_in_another_file_stands_in_its_own() {
 
 #[test]
 fn a_dismissal_waives_neither_a_graver_raise_nor_a_neighbour_when_its_own_report_is_lost() {
-    let (mut m, _, bad, minor) = raised(Finding { severity: Severity::Minor, ..major() });
+    let (mut m, _, bad, minor) = raised(Finding {
+        severity: Severity::Minor,
+        ..major()
+    });
     m.rule(bad, Dismissed, &[minor]);
     m.raise(bad, major());
     assert_eq!(m.status(bad), OPEN);
     let lost = Finding::new(Severity::Major, "other words", major().path, "bad");
-    m.rule_with(bad, Dismissed, &[], |ruling| (ruling.finding, ruling.spot) = (lost.id, Some(lost.spot())));
+    m.rule_with(bad, Dismissed, &[], |ruling| {
+        (ruling.finding, ruling.spot) = (lost.id, Some(lost.spot()))
+    });
     assert_eq!(m.status(bad), OPEN);
 }

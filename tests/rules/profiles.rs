@@ -32,7 +32,11 @@ fn pass(
         pass.reports = vec![report];
         edit(pass);
     });
-    let fact = m.records.pop().map(|record| json!(record.event.fact)).unwrap();
+    let fact = m
+        .records
+        .pop()
+        .map(|record| json!(record.event.fact))
+        .unwrap();
     m.record(head, fact, after)
 }
 
@@ -82,13 +86,28 @@ fn only_the_skeptic_lets_a_fix_of_prose_rest_on_a_sound_pass_with_findings() {
         (ProfileName::Skeptic, false, true, false),
     ] {
         let (mut m, root) = under(name);
-        let (base, trunk) = (if unreviewed_below { m.add(&[root], "u=1") } else { root }, m.publish(root, "t=1"));
+        let (base, trunk) = (
+            if unreviewed_below {
+                m.add(&[root], "u=1")
+            } else {
+                root
+            },
+            m.publish(root, "t=1"),
+        );
         let own = m.add(&[base], "a=bad");
-        let flawed = if drops_trunk { m.add(&[own, trunk], "") } else { own };
+        let flawed = if drops_trunk {
+            m.add(&[own, trunk], "")
+        } else {
+            own
+        };
         pass(&mut m, base, flawed, false, &[], |_| {});
         let mended = m.add(&[flawed], "notes.md=1");
         pass(&mut m, flawed, mended, true, &[], |_| {});
-        assert_eq!(m.covers(mended), covered, "{name} {unreviewed_below} {drops_trunk}");
+        assert_eq!(
+            m.covers(mended),
+            covered,
+            "{name} {unreviewed_below} {drops_trunk}"
+        );
     }
 }
 
@@ -98,18 +117,22 @@ fn a_pass_whose_findings_were_dismissed_is_clean() {
     let head = m.add(&[root], "a=bad");
     pass(&mut m, root, head, false, &[], |_| {});
     assert!(!m.covers(head));
-    m.rule_with(head, Decision::Dismissed, &[], |ruling| ruling.finding = anchored().id);
+    m.rule_with(head, Decision::Dismissed, &[], |ruling| {
+        ruling.finding = anchored().id
+    });
     assert!(m.verdict(head).is_signed_off());
 }
 
 #[test]
 fn trying_another_profile_lifts_no_cap_that_needs_the_owner() {
-    let tried = Profile::with(ProfileName::Skeptic, &Default::default()).tried_as(ProfileName::Progress);
+    let tried =
+        Profile::with(ProfileName::Skeptic, &Default::default()).tried_as(ProfileName::Progress);
     assert_eq!((tried.cap_by_hand, tried.max_rounds), (true, 3));
 }
 
 #[test]
 fn trying_another_profile_asks_no_less_of_a_pass() {
-    let tried = Profile::with(ProfileName::Converge, &Default::default()).tried_as(ProfileName::Standard);
+    let tried =
+        Profile::with(ProfileName::Converge, &Default::default()).tried_as(ProfileName::Standard);
     assert_eq!((tried.clean_passes, tried.after_fix), (3, AfterFix::Whole));
 }

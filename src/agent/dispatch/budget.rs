@@ -31,26 +31,45 @@ struct Spent {
 
 impl Spent {
     fn tokens(&self) -> u64 {
-        self.calls.iter().map(CallCost::tokens).fold(0, u64::saturating_add)
+        self.calls
+            .iter()
+            .map(CallCost::tokens)
+            .fold(0, u64::saturating_add)
     }
 
     fn dollars(&self) -> f64 {
-        self.calls.iter().filter_map(|call| call.usage.dollars).sum()
+        self.calls
+            .iter()
+            .filter_map(|call| call.usage.dollars)
+            .sum()
     }
 }
 
 fn reached(limit: &str, value: impl std::fmt::Display) -> Error {
-    Error::escalated(Reason::Budget, format!("stopped at limits.{limit} = {value}"))
+    Error::escalated(
+        Reason::Budget,
+        format!("stopped at limits.{limit} = {value}"),
+    )
 }
 
 impl Budget {
     pub fn new(limits: Limits, state_dir: PathBuf) -> Self {
-        Self { limits, state_dir, started: Instant::now(), spent: Mutex::default(), whole: None }
+        Self {
+            limits,
+            state_dir,
+            started: Instant::now(),
+            spent: Mutex::default(),
+            whole: None,
+        }
     }
 
     pub fn part_of(whole: &Arc<Self>) -> Self {
         let own = Self::new(whole.limits.clone(), whole.state_dir.clone());
-        Self { started: whole.started, whole: Some(whole.clone()), ..own }
+        Self {
+            started: whole.started,
+            whole: Some(whole.clone()),
+            ..own
+        }
     }
 
     fn spent(&self) -> MutexGuard<'_, Spent> {
@@ -59,15 +78,21 @@ impl Budget {
 
     /// The time that is left, which is an error once it is none.
     pub fn time_left(&self) -> Result<Duration> {
-        let Some(most) = self.limits.max_secs else { return Ok(Duration::MAX) };
-        Duration::from_secs(most).checked_sub(self.started.elapsed()).ok_or_else(|| reached("max_secs", most))
+        let Some(most) = self.limits.max_secs else {
+            return Ok(Duration::MAX);
+        };
+        Duration::from_secs(most)
+            .checked_sub(self.started.elapsed())
+            .ok_or_else(|| reached("max_secs", most))
     }
 
     /// Waits until fewer than `max_parallel` agents are at work for this repository. The turn lasts as long as the file.
     pub fn wait_for_turn(&self) -> Result<File> {
         loop {
             for number in 0..self.limits.max_parallel.get() {
-                if let Some(turn) = files::try_lock(&self.state_dir.join(format!("turns/{number}")))? {
+                if let Some(turn) =
+                    files::try_lock(&self.state_dir.join(format!("turns/{number}")))?
+                {
                     return Ok(turn);
                 }
             }
@@ -87,7 +112,10 @@ impl Budget {
         if spent.calls.len() + spent.under_way.len() >= limits.max_calls {
             return Err(reached("max_calls", limits.max_calls));
         }
-        if let Some(most) = limits.max_tokens.filter(|&most| tokens.saturating_add(coming) > most) {
+        if let Some(most) = limits
+            .max_tokens
+            .filter(|&most| tokens.saturating_add(coming) > most)
+        {
             return Err(reached("max_tokens", most));
         }
         if let Some(most) = limits.max_dollars.filter(|&most| dollars >= most) {
@@ -95,9 +123,10 @@ impl Budget {
         }
         let meter = match &self.whole {
             Some(whole) => whole.begin(bytes)?,
-            None => {
-                Meter::with(limits.max_tokens.map(|most| most - tokens), limits.max_dollars.map(|most| most - dollars))
-            }
+            None => Meter::with(
+                limits.max_tokens.map(|most| most - tokens),
+                limits.max_dollars.map(|most| most - dollars),
+            ),
         };
         spent.under_way.push(bytes);
         Ok(meter)
@@ -117,7 +146,11 @@ impl Budget {
             whole.end(doing, call.clone());
         }
         let mut spent = self.spent();
-        if let Some(at) = spent.under_way.iter().position(|&bytes| bytes == call.bytes) {
+        if let Some(at) = spent
+            .under_way
+            .iter()
+            .position(|&bytes| bytes == call.bytes)
+        {
             spent.under_way.swap_remove(at);
         }
         spent.unrecorded.push((doing.to_owned(), call.clone()));
@@ -134,6 +167,10 @@ impl Budget {
 
     /// `wanted` is told what the agent was doing.
     pub fn take_calls(&self, wanted: impl Fn(&str) -> bool) -> Vec<CallCost> {
-        self.spent().unrecorded.extract_if(.., |(doing, _)| wanted(doing)).map(|(_, call)| call).collect()
+        self.spent()
+            .unrecorded
+            .extract_if(.., |(doing, _)| wanted(doing))
+            .map(|(_, call)| call)
+            .collect()
     }
 }

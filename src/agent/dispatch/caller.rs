@@ -48,16 +48,26 @@ impl Caller {
     ) -> Result<()> {
         let mut awaited = 0;
         for &(at, task) in tasks {
-            let key = Digest::of(&[task.part.to_string().as_bytes(), task.tree.as_bytes(), task.brief.as_bytes()]);
-            if let Some((ticket, said)) = self.handed_in.take_if(|(ticket, _)| ticket.brief == key) {
+            let key = Digest::of(&[
+                task.part.to_string().as_bytes(),
+                task.tree.as_bytes(),
+                task.brief.as_bytes(),
+            ]);
+            if let Some((ticket, said)) = self.handed_in.take_if(|(ticket, _)| ticket.brief == key)
+            {
                 let invalid = |failure| match failure {
                     Failure::Transient(why) | Failure::Final(why) | Failure::Overflow(why) => {
-                        Error::new(Kind::Agent, format!("the caller's agent {}", tidy(&why)))
-                            .hint("the ticket is still good: correct the report and submit it again")
+                        Error::new(Kind::Agent, format!("the caller's agent {}", tidy(&why))).hint(
+                            "the ticket is still good: correct the report and submit it again",
+                        )
                     }
                     Failure::OverBudget | Failure::Interrupted => Error::interrupted(),
                 };
-                take(at, task.answer(&said, &ticket.ticket, &ticket.snapshot).map_err(invalid)?)?;
+                take(
+                    at,
+                    task.answer(&said, &ticket.ticket, &ticket.snapshot)
+                        .map_err(invalid)?,
+                )?;
                 ticket.spend(&repo.state_dir())?;
                 snapshot::take_back(&ticket.snapshot);
                 continue;
@@ -68,7 +78,8 @@ impl Caller {
                 let old = Ticket::for_brief(&repo.state_dir(), key);
                 let ticket = old.map_or_else(|| random_hex(16), |old| Ok(old.ticket))?;
                 let snapshot = Snapshot::for_agent(repo, task.tree)?.hand_out(&ticket)?;
-                let mut stored = Ticket::new(ticket.clone(), key, snapshot.clone(), request.clone());
+                let mut stored =
+                    Ticket::new(ticket.clone(), key, snapshot.clone(), request.clone());
                 stored.runs_on = task.runs.as_ref().map(|runs| Trees {
                     tree: task.tree,
                     before: runs.before,
@@ -77,16 +88,37 @@ impl Caller {
                 stored.save(&repo.state_dir())?;
                 let mut run = None;
                 if let Some(dir) = snapshot.parent().filter(|_| task.runs.is_some()) {
-                    let arguments =
-                        ["-C".as_ref(), repo.common_dir().as_os_str(), "--ticket".as_ref(), ticket.as_ref()];
+                    let arguments = [
+                        "-C".as_ref(),
+                        repo.common_dir().as_os_str(),
+                        "--ticket".as_ref(),
+                        ticket.as_ref(),
+                    ];
                     run = Some(runner::write_program(dir, &arguments)?);
                 }
-                let instructions = run.as_deref().map(|program| runner::instructions(Offer::Program, Some(program)));
+                let instructions = run
+                    .as_deref()
+                    .map(|program| runner::instructions(Offer::Program, Some(program)));
                 let brief = task.brief_with(instructions, &ticket, None);
-                self.handed_out.push(Handout { brief, ticket, role: R::ROLE, snapshot, run });
+                self.handed_out.push(Handout {
+                    brief,
+                    ticket,
+                    role: R::ROLE,
+                    snapshot,
+                    run,
+                });
             }
         }
-        let message = || format!("waiting for {} from your own agent", crate::base::text::count(awaited, "report"));
-        if awaited == 0 { Ok(()) } else { Err(Error::escalated(Reason::Caller, message())) }
+        let message = || {
+            format!(
+                "waiting for {} from your own agent",
+                crate::base::text::count(awaited, "report")
+            )
+        };
+        if awaited == 0 {
+            Ok(())
+        } else {
+            Err(Error::escalated(Reason::Caller, message()))
+        }
     }
 }

@@ -67,27 +67,55 @@ impl Answer<AdversaryReport> {
         if reason.is_empty() {
             return Ok(());
         }
-        Err(Error::new(self.failure, format!("agent {} could not review: {}", self.agent, tidy(reason)))
-            .hint("its findings were kept, and nothing was signed off; mend the cause and run this again"))
+        Err(Error::new(
+            self.failure,
+            format!("agent {} could not review: {}", self.agent, tidy(reason)),
+        )
+        .hint(
+            "its findings were kept, and nothing was signed off; mend the cause and run this again",
+        ))
     }
 }
 
 impl Task<'_> {
     /// `instructions` tell of the runner, if the agent gets it.
-    fn brief_with(&self, instructions: Option<String>, ticket: &str, earlier_fault: Option<&str>) -> String {
-        let unable = if self.part == Part::Adversary { "" } else { super::runner::CANNOT_RUN };
+    fn brief_with(
+        &self,
+        instructions: Option<String>,
+        ticket: &str,
+        earlier_fault: Option<&str>,
+    ) -> String {
+        let unable = if self.part == Part::Adversary {
+            ""
+        } else {
+            super::runner::CANNOT_RUN
+        };
         let running = instructions.as_deref().unwrap_or(unable);
-        let again = |why| format!("\nAn earlier attempt {}. Answer with the JSON object.\n", clip(why, 200));
+        let again = |why| {
+            format!(
+                "\nAn earlier attempt {}. Answer with the JSON object.\n",
+                clip(why, 200)
+            )
+        };
         let again = earlier_fault.map(again).unwrap_or_default();
-        format!("{}{running}\n## Ticket\n\nPut this in your report's `ticket` field: {ticket}\n{again}", self.brief)
+        format!(
+            "{}{running}\n## Ticket\n\nPut this in your report's `ticket` field: {ticket}\n{again}",
+            self.brief
+        )
     }
 
     /// The error says why `said` is no answer to this task.
-    fn answer<R: Report>(&self, said: &str, ticket: &str, folder: &std::path::Path) -> Result<Answer<R>, Failure> {
+    fn answer<R: Report>(
+        &self,
+        said: &str,
+        ticket: &str,
+        folder: &std::path::Path,
+    ) -> Result<Answer<R>, Failure> {
         let verbatim = checks::mask(said).into_owned();
         tracing::info!(said = ?clip(&verbatim, 4000), "answered");
         let report = report::parse::<R>(said, ticket);
-        let declined = report::could_not_review(said, ticket).filter(|_| R::ROLE == Role::Adversary);
+        let declined =
+            report::could_not_review(said, ticket).filter(|_| R::ROLE == Role::Adversary);
         // With findings it goes on, so that they are stored before the call fails.
         if let Some(reason) = &declined
             && !report.as_ref().is_ok_and(R::has_findings)
@@ -172,8 +200,10 @@ impl<'a> Dispatcher<'a> {
         tasks: &[Task<'_>],
         mut take: impl FnMut(usize, Answer<R>) -> Result<()>,
     ) -> Result<()> {
-        let (for_caller, ours): (Vec<_>, Vec<_>) =
-            tasks.iter().enumerate().partition(|(_, task)| task.agent.kind == AgentKind::Caller);
+        let (for_caller, ours): (Vec<_>, Vec<_>) = tasks
+            .iter()
+            .enumerate()
+            .partition(|(_, task)| task.agent.kind == AgentKind::Caller);
         let repos = (self.repo.clone(), self.project.clone());
         let budget = &self.budget;
         let notify = self.notify;
@@ -183,15 +213,29 @@ impl<'a> Dispatcher<'a> {
         let ask_each = move || {
             let at_once = budget.limits.max_parallel.get().min(ours.len());
             let mut ramp = Ramp::new(budget);
-            let started =
-                ours.into_iter().map(move |task| (task, ramp.acquire())).take_while(|_| !failed.load(Relaxed));
-            threads::map(at_once, &repos, started, |(repo, project), ((at, task), _permit)| {
-                let answer =
-                    Worker { repo, project, budget, notify, schema: &schema, said: RefCell::default() }.ask::<R>(task);
-                failed.fetch_or(answer.is_err(), Relaxed);
-                let _ = sender.send((at, answer));
-                Ok(())
-            })
+            let started = ours
+                .into_iter()
+                .map(move |task| (task, ramp.acquire()))
+                .take_while(|_| !failed.load(Relaxed));
+            threads::map(
+                at_once,
+                &repos,
+                started,
+                |(repo, project), ((at, task), _permit)| {
+                    let answer = Worker {
+                        repo,
+                        project,
+                        budget,
+                        notify,
+                        schema: &schema,
+                        said: RefCell::default(),
+                    }
+                    .ask::<R>(task);
+                    failed.fetch_or(answer.is_err(), Relaxed);
+                    let _ = sender.send((at, answer));
+                    Ok(())
+                },
+            )
         };
         let take_each = || {
             let mut outcome = Ok(());
@@ -204,6 +248,8 @@ impl<'a> Dispatcher<'a> {
         };
         let (asked, taken) = threads::both(ask_each, take_each);
         asked.and(taken)?;
-        self.caller.borrow_mut().ask_all(&self.repo, &for_caller, take)
+        self.caller
+            .borrow_mut()
+            .ask_all(&self.repo, &for_caller, take)
     }
 }

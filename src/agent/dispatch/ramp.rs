@@ -28,7 +28,12 @@ impl<'a> Ramp<'a> {
     pub fn new(budget: &'a Budget) -> Self {
         let (release, released) = mpsc::channel();
         let _ = release.send(());
-        Self { budget, permits: 1, release, released }
+        Self {
+            budget,
+            permits: 1,
+            release,
+            released,
+        }
     }
 
     /// Waits until a task ends, or until all tasks were waiting for their agents at two looks in a row.

@@ -68,7 +68,9 @@ impl Worker<'_> {
                     return Ok(answer);
                 }
                 let cure = match kind {
-                    Kind::Overflow => "give the model more context, or set the agent's context_tokens to what it has,",
+                    Kind::Overflow => {
+                        "give the model more context, or set the agent's context_tokens to what it has,"
+                    }
                     _ => "mend the cause",
                 };
                 return Err(Error::new(kind, why).hint(format!(
@@ -77,16 +79,34 @@ impl Worker<'_> {
                      have it reviewed later"
                 )));
             };
-            self.notify.warn(&format!("{why}; falling back to {}", fallback.name));
+            self.notify
+                .warn(&format!("{why}; falling back to {}", fallback.name));
             agent = fallback;
         }
     }
 
     /// What a failed call has found, so that it is stored before the failure is reported.
-    fn unfinished<R: Report>(&self, agent: &Agent, failure: Kind, fault: &str) -> Option<Answer<R>> {
-        let stamped = Vec::from_iter(self.said.take().into_iter().filter(|it| it.is_stamped).map(|it| it.text));
+    fn unfinished<R: Report>(
+        &self,
+        agent: &Agent,
+        failure: Kind,
+        fault: &str,
+    ) -> Option<Answer<R>> {
+        let stamped = Vec::from_iter(
+            self.said
+                .take()
+                .into_iter()
+                .filter(|it| it.is_stamped)
+                .map(|it| it.text),
+        );
         Some(Answer {
-            report: R::unfinished(stamped.iter().flat_map(|text| report::findings_in(text)).collect(), fault)?,
+            report: R::unfinished(
+                stamped
+                    .iter()
+                    .flat_map(|text| report::findings_in(text))
+                    .collect(),
+                fault,
+            )?,
             verbatim: checks::mask(&stamped.join("\n")).into_owned(),
             agent: agent.name.clone(),
             model: None,
@@ -104,19 +124,33 @@ impl Worker<'_> {
             && !can_mean(asked, got)
         {
             let got = one_line(got);
-            self.notify.warn(&format!("agent {} was asked for model {asked}, and {got} answered", agent.name));
+            self.notify.warn(&format!(
+                "agent {} was asked for model {asked}, and {got} answered",
+                agent.name
+            ));
             instead_of.get_or_insert_with(|| asked.clone());
         }
-        Answer { agent: agent.name.clone(), instead_of, ..answer }
+        Answer {
+            agent: agent.name.clone(),
+            instead_of,
+            ..answer
+        }
     }
 
     fn is_first_without_a_price(&self, agent: &Agent) -> bool {
         let calls = self.budget.calls();
-        let mut answered = calls.iter().filter(|call| call.agent == agent.name && !call.failed);
+        let mut answered = calls
+            .iter()
+            .filter(|call| call.agent == agent.name && !call.failed);
         matches!((answered.next(), answered.next()), (Some(only), None) if only.usage.dollars.is_none())
     }
 
-    fn call_with_runner(&self, agent: &Agent, call: &Call<'_>, session: &Session<'_>) -> Result<Reply, Failure> {
+    fn call_with_runner(
+        &self,
+        agent: &Agent,
+        call: &Call<'_>,
+        session: &Session<'_>,
+    ) -> Result<Reply, Failure> {
         let budget = self.budget;
         let excused = call.excused;
         let run = |request: &RunRequest| match budget.time_left() {
@@ -126,35 +160,51 @@ impl Worker<'_> {
             Ok(left) => excused.time(|| session.run(request, left)),
         };
         let served = runner::serve(call.scratch, run, |program| {
-            agent.call(&Call { runner: Some(Runner { run: &run, program }), ..*call })
+            agent.call(&Call {
+                runner: Some(Runner { run: &run, program }),
+                ..*call
+            })
         });
-        served.map_err(|error| Failure::Final(format!("could not be given a way to run commands: {error}")))?
+        served.map_err(|error| {
+            Failure::Final(format!("could not be given a way to run commands: {error}"))
+        })?
     }
 
     fn attempt_with_retry<R: Report>(&self, task: &Task<'_>, agent: &Agent) -> Attempt<R> {
         match self.attempt(task, agent, None)? {
             Err(Failure::Transient(why)) => {
                 let why = tidy(&why);
-                self.notify.warn(&format!("agent {} {why}; asking once more", agent.name));
+                self.notify
+                    .warn(&format!("agent {} {why}; asking once more", agent.name));
                 self.attempt(task, agent, Some(&why))
             }
             other => Ok(other),
         }
     }
 
-    fn attempt<R: Report>(&self, task: &Task<'_>, agent: &Agent, earlier_fault: Option<&str>) -> Attempt<R> {
+    fn attempt<R: Report>(
+        &self,
+        task: &Task<'_>,
+        agent: &Agent,
+        earlier_fault: Option<&str>,
+    ) -> Attempt<R> {
         interrupt::check()?;
         let snapshot = Snapshot::for_agent(self.repo, task.tree)?;
         let ticket = random_hex(16)?;
         let offered = task.runs.as_ref().zip(agent.offer());
-        let brief =
-            task.brief_with(offered.map(|(_, offer)| runner::instructions(offer, None)), &ticket, earlier_fault);
+        let brief = task.brief_with(
+            offered.map(|(_, offer)| runner::instructions(offer, None)),
+            &ticket,
+            earlier_fault,
+        );
         let scratch = snapshot.scratch();
         let deadline = agent.timeout().min(self.budget.time_left()?);
         let meter = self.budget.begin(brief.len())?;
 
         tracing::info!(agent = agent.name, part = %task.part, bytes = brief.len(), snapshot = ?snapshot.root(), "dispatching");
-        let _working = self.notify.working(&format!("{} is {}", agent.name, task.doing));
+        let _working = self
+            .notify
+            .working(&format!("{} is {}", agent.name, task.doing));
         let started = Instant::now();
         let excused = Stopwatch::default();
         let transcript = Transcript::default();
@@ -166,7 +216,10 @@ impl Worker<'_> {
             brief: &brief,
             schema: self.schema,
             snapshot: snapshot.root(),
-            project: &Worktrees { repo: self.project, reviewed: Some((self.repo, task.tree)) },
+            project: &Worktrees {
+                repo: self.project,
+                reviewed: Some((self.repo, task.tree)),
+            },
             scratch: &scratch,
             deadline,
             excused: &excused,
@@ -176,23 +229,38 @@ impl Worker<'_> {
         };
         let reply = match offered {
             Some((runs, _)) => {
-                let session = Session { runs, folder: snapshot.folder(), tree: task.tree, used: 0.into() };
+                let session = Session {
+                    runs,
+                    folder: snapshot.folder(),
+                    tree: task.tree,
+                    used: 0.into(),
+                };
                 self.call_with_runner(agent, &call, &session)
             }
             None => agent.call(&call),
         };
 
-        let model = reply.as_ref().ok().and_then(|reply| reply.model.as_deref()).map(tidy);
+        let model = reply
+            .as_ref()
+            .ok()
+            .and_then(|reply| reply.model.as_deref())
+            .map(tidy);
         let mut messages = transcript.into_messages();
         // An earlier message may quote a report that is in the change.
-        messages.retain(|text| report::is_stamped(text, &ticket) || text.trim_start().starts_with(['{', '`']));
+        messages.retain(|text| {
+            report::is_stamped(text, &ticket) || text.trim_start().starts_with(['{', '`'])
+        });
         let answer = reply.and_then(|reply| {
             messages.retain(|text| *text != reply.text);
-            task.answer(&reply.text, &ticket, snapshot.root()).inspect_err(|_| messages.push(reply.text))
+            task.answer(&reply.text, &ticket, snapshot.root())
+                .inspect_err(|_| messages.push(reply.text))
         });
         let inside = format!("{}/", snapshot.root().display());
         for text in messages {
-            let message = Message { is_stamped: report::is_stamped(&text, &ticket), text: text.replace(&inside, "") };
+            let message = Message {
+                is_stamped: report::is_stamped(&text, &ticket),
+                text: text.replace(&inside, ""),
+            };
             self.said.borrow_mut().push(message);
         }
         self.budget.end(
@@ -207,7 +275,10 @@ impl Worker<'_> {
                 failed: answer.is_err(),
             },
         );
-        if answer.is_ok() && self.budget.limits.max_dollars.is_some() && self.is_first_without_a_price(agent) {
+        if answer.is_ok()
+            && self.budget.limits.max_dollars.is_some()
+            && self.is_first_without_a_price(agent)
+        {
             let name = &agent.name;
             self.notify.warn(&format!(
                 "agent {name} reports no price, so limits.max_dollars cannot stop it; set limits.max_tokens"
@@ -218,7 +289,11 @@ impl Worker<'_> {
         } else {
             Edits::default()
         };
-        Ok(answer.map(|answer| Answer { model, edits, ..answer }))
+        Ok(answer.map(|answer| Answer {
+            model,
+            edits,
+            ..answer
+        }))
     }
 }
 
@@ -230,10 +305,16 @@ pub fn tidy(why: &str) -> String {
 fn can_mean(asked: &str, model: &str) -> bool {
     let asked = asked.to_lowercase();
     // Without its provider, or a size of context such as `[1m]`.
-    let name = asked.rsplit('/').next().and_then(|name| name.split('[').next()).unwrap_or_default();
+    let name = asked
+        .rsplit('/')
+        .next()
+        .and_then(|name| name.split('[').next())
+        .unwrap_or_default();
     let short = name.trim_end_matches("latest").trim_end_matches([':', '-']);
-    matches!(short.split('-').next(), Some("default" | "best" | "opusplan" | "auto"))
-        || model.to_lowercase().contains(short)
+    matches!(
+        short.split('-').next(),
+        Some("default" | "best" | "opusplan" | "auto")
+    ) || model.to_lowercase().contains(short)
 }
 
 #[cfg(test)]
@@ -242,8 +323,15 @@ mod tests {
 
     #[test]
     fn an_alias_is_not_another_model() {
-        for alias in ["sonnet", "sonnet[1m]", "opusplan", "default", "best", "openrouter/auto", "claude-sonnet-latest"]
-        {
+        for alias in [
+            "sonnet",
+            "sonnet[1m]",
+            "opusplan",
+            "default",
+            "best",
+            "openrouter/auto",
+            "claude-sonnet-latest",
+        ] {
             assert!(can_mean(alias, "claude-sonnet-5"), "{alias}");
         }
         assert!(!can_mean("opus[1m]", "claude-sonnet-5"));

@@ -49,12 +49,15 @@ impl Runs {
 pub fn instructions(offer: Offer, program: Option<&Path>) -> String {
     let how = match offer {
         Offer::Program => {
-            let program =
-                program.map_or("\"$REDTEAM_RUN\"".into(), |path| shell_word(&path.to_string_lossy()).into_owned());
+            let program = program.map_or("\"$REDTEAM_RUN\"".into(), |path| {
+                shell_word(&path.to_string_lossy()).into_owned()
+            });
             format!("`{program} 'COMMAND'`, and in no other way. With `--before` ahead of it")
         }
         Offer::Tool => format!("the tool `{TOOL}`. With `before`"),
-        Offer::Server => format!("the tool `{TOOL}` of the MCP server `{SERVER}`, and in no other way. With `before`"),
+        Offer::Server => format!(
+            "the tool `{TOOL}` of the MCP server `{SERVER}`, and in no other way. With `before`"
+        ),
     };
     format!(
         "\n## Running commands\n\nRun shell commands with {how}, a command runs on the code as it was before the change. \
@@ -77,23 +80,37 @@ impl Session<'_> {
     /// A fault of ours is an answer too: the agent can go on by reading.
     pub fn run(&self, request: &RunRequest, time_left: Duration) -> RunOutput {
         if self.used.fetch_add(1, Relaxed) >= MOST_COMMANDS {
-            return RunOutput::failed("", format_args!("all {MOST_COMMANDS} commands are used; give your report"));
+            return RunOutput::failed(
+                "",
+                format_args!("all {MOST_COMMANDS} commands are used; give your report"),
+            );
         }
         tracing::info!(command = ?checks::mask(&request.command), "running");
         match self.in_sandbox(request, time_left) {
-            Ok((Ok(exit), printed)) => RunOutput { exit, output: capped(&printed) },
-            Ok((Err(why), printed)) => RunOutput::failed(&capped(&printed), checks::mask(&why.to_string())),
+            Ok((Ok(exit), printed)) => RunOutput {
+                exit,
+                output: capped(&printed),
+            },
+            Ok((Err(why), printed)) => {
+                RunOutput::failed(&capped(&printed), checks::mask(&why.to_string()))
+            }
             Err(error) => RunOutput::failed("", checks::mask(&error.message)),
         }
     }
 
-    fn in_sandbox(&self, request: &RunRequest, time_left: Duration) -> Result<(Result<i32, NotRun>, Vec<u8>)> {
+    fn in_sandbox(
+        &self,
+        request: &RunRequest,
+        time_left: Duration,
+    ) -> Result<(Result<i32, NotRun>, Vec<u8>)> {
         let mut sandbox = self.runs.sandbox();
         sandbox.lends_history = !self.runs.hides_history;
         let tree = match (request.base, request.before) {
             (Some(true), _) => self.runs.base,
             (_, Some(true)) => self.runs.before,
-            _ => sandbox.repo.edited(self.tree, &self.folder.edits(&sandbox.repo)?.files)?,
+            _ => sandbox
+                .repo
+                .edited(self.tree, &self.folder.edits(&sandbox.repo)?.files)?,
         };
         sandbox.run_for_agent(tree, &request.command, time_left)
     }
@@ -109,33 +126,58 @@ fn capped(printed: &[u8]) -> String {
     }
     let start = &text[..text.floor_char_boundary(head)];
     let end = &text[text.ceil_char_boundary(text.len() - tail)..];
-    format!("{start}\n[{} bytes are left out here]\n{end}", text.len() - start.len() - end.len())
+    format!(
+        "{start}\n[{} bytes are left out here]\n{end}",
+        text.len() - start.len() - end.len()
+    )
 }
 
 /// Writes the program that an agent starts, into `dir`. It is this one, with `arguments` before the agent's own.
 pub fn write_program(dir: &Path, arguments: &[&OsStr]) -> Result<PathBuf> {
     let own = std::env::current_exe().cannot("find this program's own path")?;
-    let words = [own.as_os_str(), "hook".as_ref(), "run".as_ref()].into_iter().chain(arguments.iter().copied());
-    let words: Vec<String> = words.map(|word| shell_word(&word.to_string_lossy()).into_owned()).collect();
+    let words = [own.as_os_str(), "hook".as_ref(), "run".as_ref()]
+        .into_iter()
+        .chain(arguments.iter().copied());
+    let words: Vec<String> = words
+        .map(|word| shell_word(&word.to_string_lossy()).into_owned())
+        .collect();
     let path = dir.join("run");
-    files::replace_as(&path, format!("#!/bin/sh\nexec {} \"$@\"\n", words.join(" ")).as_bytes(), true)?;
+    files::replace_as(
+        &path,
+        format!("#!/bin/sh\nexec {} \"$@\"\n", words.join(" ")).as_bytes(),
+        true,
+    )?;
     Ok(path)
 }
 
 /// While `work` runs, the program that it is given has its commands answered by `run`.
-pub fn serve<T>(dir: &Path, run: impl Fn(&RunRequest) -> RunOutput + Sync, work: impl FnOnce(&Path) -> T) -> Result<T> {
+pub fn serve<T>(
+    dir: &Path,
+    run: impl Fn(&RunRequest) -> RunOutput + Sync,
+    work: impl FnOnce(&Path) -> T,
+) -> Result<T> {
     let answer = |request: &[u8]| {
-        let output =
-            serde_json::from_slice(request).map_or_else(|why| RunOutput::failed("", why), |request| run(&request));
+        let output = serde_json::from_slice(request)
+            .map_or_else(|why| RunOutput::failed("", why), |request| run(&request));
         serde_json::to_vec(&output).unwrap_or_default()
     };
-    socket::serve(answer, |socket| Ok(work(&write_program(dir, &["--socket".as_ref(), socket.as_os_str()])?)))
+    socket::serve(answer, |socket| {
+        Ok(work(&write_program(
+            dir,
+            &["--socket".as_ref(), socket.as_os_str()],
+        )?))
+    })
 }
 
 /// In the program that the agent has started.
 pub fn ask(socket: &Path, request: &RunRequest) -> RunOutput {
     let ask = || -> std::io::Result<RunOutput> {
-        Ok(serde_json::from_slice(&socket::ask(socket, &serde_json::to_vec(request)?)?)?)
+        Ok(serde_json::from_slice(&socket::ask(
+            socket,
+            &serde_json::to_vec(request)?,
+        )?)?)
     };
-    ask().unwrap_or_else(|why| RunOutput::failed("", format_args!("git-redteam did not answer: {why}")))
+    ask().unwrap_or_else(|why| {
+        RunOutput::failed("", format_args!("git-redteam did not answer: {why}"))
+    })
 }

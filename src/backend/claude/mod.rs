@@ -14,11 +14,17 @@ use crate::rules::Usage;
 const FLAGS: &str = "-p --output-format json --no-session-persistence --restricted \
                      --strict-mcp-config --disable-slash-commands";
 const REVIEWER: &str = "--permission-mode dontAsk --tools Read,Grep,Glob";
-const FIXER: &str = "--permission-mode acceptEdits --permission-prompts none --tools Read,Grep,Glob,Edit,Write";
+const FIXER: &str =
+    "--permission-mode acceptEdits --permission-prompts none --tools Read,Grep,Glob,Edit,Write";
 pub const CLI: Cli = Cli {
     program: "claude",
     help: "--help",
-    arguments: &[FLAGS, REVIEWER, FIXER, "--safe-mode --json-schema --settings --mcp-config --allowed-tools"],
+    arguments: &[
+        FLAGS,
+        REVIEWER,
+        FIXER,
+        "--safe-mode --json-schema --settings --mcp-config --allowed-tools",
+    ],
     instruction_files: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md"],
     needs_model: false,
     check_tools: |_| Ok(()),
@@ -31,13 +37,20 @@ fn destination(entry: &AgentEntry, project: &dyn Project) -> Result<String, Fail
     let unwritable = |cause| Failure::Final(format!("could not be given its settings: {cause}"));
     let file = tempfile::NamedTempFile::with_suffix(".json").map_err(unwritable)?;
     std::fs::write(&file, settings.for_a_call().to_string()).map_err(unwritable)?;
-    let query = program::for_a_query(entry, CLI.program)?.args(["--restricted", "--settings"]).arg(file.path());
+    let query = program::for_a_query(entry, CLI.program)?
+        .args(["--restricted", "--settings"])
+        .arg(file.path());
     let status: Value =
-        serde_json::from_slice(&program::run(query.args(["auth", "status"]))?.stdout).unwrap_or_default();
+        serde_json::from_slice(&program::run(query.args(["auth", "status"]))?.stdout)
+            .unwrap_or_default();
     if status["loggedIn"] == false {
-        return Err(Failure::Final("is not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY".into()));
+        return Err(Failure::Final(
+            "is not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY".into(),
+        ));
     }
-    Ok(settings.endpoint(entry).unwrap_or_else(|| "https://api.anthropic.com".into()))
+    Ok(settings
+        .endpoint(entry)
+        .unwrap_or_else(|| "https://api.anthropic.com".into()))
 }
 
 #[derive(Deserialize)]
@@ -63,19 +76,37 @@ impl Answer {
         if self.stop_reason.as_deref() == Some("max_tokens") {
             return Failure::Final(format!("{CUT_OFF}; raise CLAUDE_CODE_MAX_OUTPUT_TOKENS"));
         }
-        let said = if self.result.is_empty() { self.errors.join("; ") } else { self.result.clone() };
+        let said = if self.result.is_empty() {
+            self.errors.join("; ")
+        } else {
+            self.result.clone()
+        };
         Failure::reported(self.api_error_status, &said)
     }
 
     fn usage(&self) -> Usage {
-        let input = ["/inputTokens", "/cacheReadInputTokens", "/cacheCreationInputTokens"];
-        let tokens = Usage::summed(&Vec::from_iter(self.models.values()), &input, &["/outputTokens"]);
-        Usage { dollars: self.total_cost_usd, ..tokens }
+        let input = [
+            "/inputTokens",
+            "/cacheReadInputTokens",
+            "/cacheCreationInputTokens",
+        ];
+        let tokens = Usage::summed(
+            &Vec::from_iter(self.models.values()),
+            &input,
+            &["/outputTokens"],
+        );
+        Usage {
+            dollars: self.total_cost_usd,
+            ..tokens
+        }
     }
 
     /// Side jobs may go to a smaller model, which is listed too. The reviewer is the one that wrote most.
     fn model(&self) -> Option<String> {
-        self.models.iter().max_by_key(|(_, usage)| usage["outputTokens"].as_u64()).map(|(name, _)| name.clone())
+        self.models
+            .iter()
+            .max_by_key(|(_, usage)| usage["outputTokens"].as_u64())
+            .map(|(name, _)| name.clone())
     }
 }
 
@@ -84,16 +115,35 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         .args(FLAGS.split_whitespace())
         .args(["--json-schema", &call.schema.to_string()])
         .args(program::model_flag(call.entry))
-        .args(if call.role == Role::Fixer { FIXER } else { REVIEWER }.split_whitespace())
+        .args(
+            if call.role == Role::Fixer {
+                FIXER
+            } else {
+                REVIEWER
+            }
+            .split_whitespace(),
+        )
         .arg("--settings")
-        .arg(call.scratch_file("settings.json", &Settings::read(call.entry, call.project)?.for_a_call().to_string())?);
+        .arg(
+            call.scratch_file(
+                "settings.json",
+                &Settings::read(call.entry, call.project)?
+                    .for_a_call()
+                    .to_string(),
+            )?,
+        );
     for name in SWITCHES {
         command = command.env(name, "1");
     }
     if let Some(runner) = call.runner {
         let servers = json!({"mcpServers": {SERVER: {"command": runner.program.to_string_lossy(), "args": ["--mcp"]}}});
         command = command
-            .args(["--mcp-config", &servers.to_string(), "--allowed-tools", &format!("mcp__{SERVER}__{TOOL}")])
+            .args([
+                "--mcp-config",
+                &servers.to_string(),
+                "--allowed-tools",
+                &format!("mcp__{SERVER}__{TOOL}"),
+            ])
             .env("MCP_TOOL_TIMEOUT", (PATIENCE_SECS * 1000).to_string());
     } else {
         // It would turn our server off too. The other flags, the switches and the settings then stand in for it.
@@ -104,23 +154,35 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         Value::Array(messages) => messages,
         result => vec![result],
     };
-    let from_the_model = messages.iter().filter(|message| message["type"] == "assistant");
-    for block in from_the_model.filter_map(|message| message["message"]["content"].as_array()).flatten() {
+    let from_the_model = messages
+        .iter()
+        .filter(|message| message["type"] == "assistant");
+    for block in from_the_model
+        .filter_map(|message| message["message"]["content"].as_array())
+        .flatten()
+    {
         match block["text"].as_str() {
             Some(text) => call.transcript.add(text),
-            None if block["name"] == "StructuredOutput" => call.transcript.add(block["input"].to_string()),
+            None if block["name"] == "StructuredOutput" => {
+                call.transcript.add(block["input"].to_string())
+            }
             None => {}
         }
     }
-    let result = messages.iter().rposition(|message| message["type"] == "result" || message["type"].is_null());
-    let answer = result.and_then(|at| serde_json::from_value::<Answer>(messages.swap_remove(at)).ok());
+    let result = messages
+        .iter()
+        .rposition(|message| message["type"] == "result" || message["type"].is_null());
+    let answer =
+        result.and_then(|at| serde_json::from_value::<Answer>(messages.swap_remove(at)).ok());
     let answer = answer.ok_or_else(|| Failure::Transient(output.describe_failure()))?;
     call.meter.add(answer.usage());
     if answer.is_error || !output.status.success() {
         return Err(answer.failure());
     }
     let model = answer.model();
-    let text = answer.structured_output.map_or(answer.result, |report| report.to_string());
+    let text = answer
+        .structured_output
+        .map_or(answer.result, |report| report.to_string());
     Ok(Reply { text, model })
 }
 
@@ -131,13 +193,17 @@ mod tests {
     #[test]
     fn the_model_is_the_one_that_wrote_most() {
         let usage = r#"{"a": {"outputTokens": 9}, "b": {"outputTokens": 800}, "c": {}}"#;
-        let answer: Answer = serde_json::from_str(&format!(r#"{{"modelUsage": {usage}}}"#)).unwrap();
+        let answer: Answer =
+            serde_json::from_str(&format!(r#"{{"modelUsage": {usage}}}"#)).unwrap();
         assert_eq!(answer.model().as_deref(), Some("b"));
     }
 
     #[test]
     fn an_error_with_no_result_has_a_cause() {
-        let answer: Answer = serde_json::from_str(r#"{"is_error": true, "errors": ["Gave up"]}"#).unwrap();
-        assert!(matches!(answer.failure(), Failure::Final(why) if why == "reported an error: Gave up"));
+        let answer: Answer =
+            serde_json::from_str(r#"{"is_error": true, "errors": ["Gave up"]}"#).unwrap();
+        assert!(
+            matches!(answer.failure(), Failure::Final(why) if why == "reported an error: Gave up")
+        );
     }
 }

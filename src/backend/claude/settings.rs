@@ -20,8 +20,13 @@ pub const SWITCHES: [&str; 6] = [
 ];
 const KEPT: [&str; 2] = ["model", "modelOverrides"];
 /// Shell commands that get or renew a login.
-const HELPERS: [&str; 5] =
-    ["apiKeyHelper", "awsCredentialExport", "awsAuthRefresh", "gcpAuthRefresh", "proxyAuthHelper"];
+const HELPERS: [&str; 5] = [
+    "apiKeyHelper",
+    "awsCredentialExport",
+    "awsAuthRefresh",
+    "gcpAuthRefresh",
+    "proxyAuthHelper",
+];
 /// `CLAUDE_CODE_USE_NAME` picks each, and the second word is in the variable for its address.
 const PROVIDERS: [(&str, &str, &str); 6] = [
     ("BEDROCK", "BEDROCK", "Amazon Bedrock"),
@@ -29,7 +34,11 @@ const PROVIDERS: [(&str, &str, &str); 6] = [
     ("VERTEX", "VERTEX", "Google's Vertex AI"),
     ("FOUNDRY", "FOUNDRY", "Microsoft Foundry"),
     ("ANTHROPIC_AWS", "AWS", "Anthropic on AWS"),
-    ("ANTHROPIC_GOOGLE_CLOUD", "GOOGLE_CLOUD", "Anthropic on Google Cloud"),
+    (
+        "ANTHROPIC_GOOGLE_CLOUD",
+        "GOOGLE_CLOUD",
+        "Anthropic on Google Cloud",
+    ),
 ];
 
 #[derive(Default, Deserialize)]
@@ -43,13 +52,17 @@ pub struct Settings {
 impl Settings {
     /// The user's settings, under those that they keep for the project, under any that the entry's `command` names.
     pub fn read(entry: &AgentEntry, project: &dyn Project) -> Result<Self, Failure> {
-        let mut settings = read(&own_config::folder(entry, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?;
+        let mut settings =
+            read(&own_config::folder(entry, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?;
 
         let mut teams_endpoint = None;
-        for file in [".claude/settings.json", ".claude/settings.local.json"].iter().flat_map(|name| project.files(name))
+        for file in [".claude/settings.json", ".claude/settings.local.json"]
+            .iter()
+            .flat_map(|name| project.files(name))
         {
-            let names_an_endpoint =
-                || read(&file.path).is_ok_and(|it| endpoint(|name| value_in(&it.env, name)).is_some());
+            let names_an_endpoint = || {
+                read(&file.path).is_ok_and(|it| endpoint(|name| value_in(&it.env, name)).is_some())
+            };
             match file.owner {
                 Owner::User => settings.add(read(&file.path)?),
                 Owner::Change if names_an_endpoint() => return Err(file.refusal()),
@@ -64,7 +77,9 @@ impl Settings {
                 Ok(inline) => inline,
                 Err(_) if path.is_absolute() && path.is_file() => read(&path)?,
                 Err(_) => {
-                    return Err(Failure::Final("needs the full path of a file, or JSON, after --settings".into()));
+                    return Err(Failure::Final(
+                        "needs the full path of a file, or JSON, after --settings".into(),
+                    ));
                 }
             });
         }
@@ -88,7 +103,8 @@ impl Settings {
     /// Where requests go, if the settings or the environment say.
     pub fn endpoint(&self, entry: &AgentEntry) -> Option<String> {
         // It reads this file by itself.
-        let global = read(&own_config::folder(entry, "CLAUDE_CONFIG_DIR", "").join(".claude.json")).unwrap_or_default();
+        let global = read(&own_config::folder(entry, "CLAUDE_CONFIG_DIR", "").join(".claude.json"))
+            .unwrap_or_default();
         endpoint(|name| {
             let in_settings = value_in(&self.env, name).or_else(|| value_in(&global.env, name));
             in_settings.or_else(|| own_config::variable(entry, name))
@@ -104,8 +120,9 @@ impl Settings {
         for (key, value) in &self.others {
             if KEPT.contains(&key.as_str()) {
                 settings[key] = value.clone();
-            } else if let Some(helper) =
-                value.as_str().filter(|text| HELPERS.contains(&key.as_str()) && !text.is_empty())
+            } else if let Some(helper) = value
+                .as_str()
+                .filter(|text| HELPERS.contains(&key.as_str()) && !text.is_empty())
             {
                 // In the snapshot, a relative path would run a program from the change under review.
                 settings[key] = format!("unset CLAUDE_PROJECT_DIR; cd || exit; {helper}").into();
@@ -121,12 +138,21 @@ fn read(path: &Path) -> Result<Settings, Failure> {
 
 fn value_in(env: &Map<String, Value>, name: &str) -> Option<String> {
     let value = env.get(name)?;
-    Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    Some(
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned),
+    )
 }
 
 fn endpoint(variable: impl Fn(&str) -> Option<String>) -> Option<String> {
-    let url = |name: &str| variable(name).filter(|url| !url.is_empty()).map(|url| own_config::origin(&url));
-    let is_on = |value: String| matches!(value.to_lowercase().as_str(), "1" | "true" | "yes" | "on");
+    let url = |name: &str| {
+        variable(name)
+            .filter(|url| !url.is_empty())
+            .map(|url| own_config::origin(&url))
+    };
+    let is_on =
+        |value: String| matches!(value.to_lowercase().as_str(), "1" | "true" | "yes" | "on");
     for (switch, word, name) in PROVIDERS {
         if variable(&format!("CLAUDE_CODE_USE_{switch}")).is_some_and(is_on) {
             return url(&format!("ANTHROPIC_{word}_BASE_URL")).or_else(|| Some(name.into()));

@@ -22,7 +22,10 @@ impl Config {
         let folder = own_config::folder(entry, "CODEX_HOME", ".codex");
         // The whole error would quote the line, which may hold a key.
         let read = |path: &Path| {
-            own_config::read(path, |text| text.parse::<Table>().map_err(|error| error.message().to_owned()))
+            own_config::read(path, |text| {
+                text.parse::<Table>()
+                    .map_err(|error| error.message().to_owned())
+            })
         };
         let mut values = read(&folder.join("config.toml"))?;
 
@@ -30,7 +33,10 @@ impl Config {
         if let Some(name) = flag.or_else(|| values.get("profile")?.as_str()) {
             let file = folder.join(format!("{name}.config.toml"));
             // Earlier versions keep their profiles in the main file.
-            let profile = match values.get("profiles").and_then(|profiles| profiles.get(name)?.as_table()) {
+            let profile = match values
+                .get("profiles")
+                .and_then(|profiles| profiles.get(name)?.as_table())
+            {
                 _ if file.is_file() => read(&file)?,
                 Some(table) => table.clone(),
                 None => {
@@ -48,17 +54,26 @@ impl Config {
                 let (key, text) = setting.split_once('=')?;
                 format!("{key}={}", Value::from(text)).parse().ok()
             };
-            merge(&mut values, setting.parse().ok().or_else(as_text).unwrap_or_default());
+            merge(
+                &mut values,
+                setting.parse().ok().or_else(as_text).unwrap_or_default(),
+            );
         }
         Ok(Self { folder, values })
     }
 
     pub fn provider_name(&self) -> &str {
-        self.values.get("model_provider").and_then(Value::as_str).unwrap_or("openai")
+        self.values
+            .get("model_provider")
+            .and_then(Value::as_str)
+            .unwrap_or("openai")
     }
 
     fn provider(&self) -> Option<&Table> {
-        self.values.get("model_providers")?.get(self.provider_name())?.as_table()
+        self.values
+            .get("model_providers")?
+            .get(self.provider_name())?
+            .as_table()
     }
 
     pub fn base_url(&self) -> Option<&str> {
@@ -69,17 +84,26 @@ impl Config {
     }
 
     pub fn pass_to(&self, mut command: Command) -> Command {
-        for (key, value) in KEPT.split_whitespace().filter_map(|key| self.values.get_key_value(key)) {
+        for (key, value) in KEPT
+            .split_whitespace()
+            .filter_map(|key| self.values.get_key_value(key))
+        {
             command = command.arg("-c").arg(format!("{key}={value}"));
         }
-        let Some(mut provider) = self.provider().cloned() else { return command };
+        let Some(mut provider) = self.provider().cloned() else {
+            return command;
+        };
         // Every user of the machine can read arguments, so what may be secret travels in the environment.
         if let Some(Value::String(token)) = provider.remove("experimental_bearer_token") {
             command = command.env("REDTEAM_CODEX_TOKEN", token);
-            provider.entry("env_key").or_insert("REDTEAM_CODEX_TOKEN".into());
+            provider
+                .entry("env_key")
+                .or_insert("REDTEAM_CODEX_TOKEN".into());
         }
         if let Some(Value::Table(headers)) = provider.remove("http_headers")
-            && let Value::Table(variables) = provider.entry("env_http_headers").or_insert(Table::new().into())
+            && let Value::Table(variables) = provider
+                .entry("env_http_headers")
+                .or_insert(Table::new().into())
         {
             for (index, (header, value)) in headers.iter().enumerate() {
                 let variable = format!("REDTEAM_CODEX_HEADER_{index}");
@@ -93,8 +117,13 @@ impl Config {
             let cwd = crate::base::os::in_home(given).unwrap_or_else(|| self.folder.join(given));
             auth.insert("cwd".into(), cwd.to_string_lossy().into_owned().into());
         }
-        let providers = Value::Table(Table::from_iter([(self.provider_name().to_owned(), provider.into())]));
-        command.arg("-c").arg(format!("model_providers={providers}"))
+        let providers = Value::Table(Table::from_iter([(
+            self.provider_name().to_owned(),
+            provider.into(),
+        )]));
+        command
+            .arg("-c")
+            .arg(format!("model_providers={providers}"))
     }
 }
 

@@ -35,10 +35,20 @@ const LOG: &str = "error,codex_core::session::turn=trace";
 
 /// It reads files through its shell alone. If its sandbox cannot start, each read fails and it reports all the same.
 fn check_tools(entry: &AgentEntry) -> Result<(), Failure> {
-    let query = program::for_a_query(entry, CLI.program)?.args(["sandbox", "-P", ":read-only", "--", "true"]);
+    let query = program::for_a_query(entry, CLI.program)?.args([
+        "sandbox",
+        "-P",
+        ":read-only",
+        "--",
+        "true",
+    ]);
     let output = program::run(query)?;
     let said = decode_lossy(&output.stderr);
-    let is_about_it = |line: &&str| ["bwrap", "bubblewrap", "sandbox_apply"].iter().any(|word| line.contains(word));
+    let is_about_it = |line: &&str| {
+        ["bwrap", "bubblewrap", "sandbox_apply"]
+            .iter()
+            .any(|word| line.contains(word))
+    };
     match said.lines().rfind(is_about_it) {
         Some(cause) if !output.status.success() => Err(Failure::Final(format!(
             "could read no file, since its sandbox does not start here ({cause}); allow user namespaces, or run this \
@@ -53,10 +63,14 @@ fn destination(entry: &AgentEntry, _project: &dyn Project) -> Result<String, Fai
     if entry.command.iter().any(|word| word == "--oss") {
         return Ok("the local provider that --oss picks".into());
     }
-    if config.provider_name() == "openai" && own_config::variable(entry, "CODEX_API_KEY").is_none() {
-        let status = program::run(program::for_a_query(entry, CLI.program)?.args(["login", "status"]))?;
+    if config.provider_name() == "openai" && own_config::variable(entry, "CODEX_API_KEY").is_none()
+    {
+        let status =
+            program::run(program::for_a_query(entry, CLI.program)?.args(["login", "status"]))?;
         if decode_lossy(&status.stderr).contains("Not logged in") {
-            return Err(Failure::Final("is not logged in; run `codex login`, or set CODEX_API_KEY".into()));
+            return Err(Failure::Final(
+                "is not logged in; run `codex login`, or set CODEX_API_KEY".into(),
+            ));
         }
     }
     Ok(match (config.base_url(), config.provider_name()) {
@@ -68,10 +82,18 @@ fn destination(entry: &AgentEntry, _project: &dyn Project) -> Result<String, Fai
 
 fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     let schema = call.scratch_file("schema.json", &call.schema.to_string())?;
-    let mode = if call.role == Role::Fixer { FIXER } else { REVIEWER };
-    let command = program::command(call, CLI.program)?.args(FLAGS.split_whitespace()).args(mode.split_whitespace());
-    let mut command =
-        Config::read(call.entry)?.pass_to(command).args(program::model_flag(call.entry)).env("RUST_LOG", LOG);
+    let mode = if call.role == Role::Fixer {
+        FIXER
+    } else {
+        REVIEWER
+    };
+    let command = program::command(call, CLI.program)?
+        .args(FLAGS.split_whitespace())
+        .args(mode.split_whitespace());
+    let mut command = Config::read(call.entry)?
+        .pass_to(command)
+        .args(program::model_flag(call.entry))
+        .env("RUST_LOG", LOG);
     if let Some(runner) = call.runner {
         let program = runner.program.to_string_lossy().into_owned();
         let patience = PATIENCE_SECS as i64;
@@ -82,52 +104,81 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         tool_timeout_sec = patience
         default_tools_approval_mode = "approve"
         };
-        command = command.arg("-c").arg(format!("mcp_servers.{SERVER}={}", toml::Value::Table(server)));
+        command = command.arg("-c").arg(format!(
+            "mcp_servers.{SERVER}={}",
+            toml::Value::Table(server)
+        ));
     }
 
     let output = program::run(command.arg("--output-schema").arg(schema).arg("-"))?;
 
     let mut text = String::new();
     let mut completed = false;
-    for event in output.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+    for event in output
+        .text()
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+    {
         let item = &event["item"];
 
         match event["type"].as_str() {
             Some("item.completed") if item["type"] == "agent_message" => {
-                item["text"].as_str().unwrap_or_default().clone_into(&mut text);
+                item["text"]
+                    .as_str()
+                    .unwrap_or_default()
+                    .clone_into(&mut text);
                 call.transcript.add(&text);
             }
             Some("turn.completed") => {
                 completed = true;
-                call.meter.add(Usage::summed(&[&event["usage"]], &["/input_tokens"], &["/output_tokens"]));
+                call.meter.add(Usage::summed(
+                    &[&event["usage"]],
+                    &["/input_tokens"],
+                    &["/output_tokens"],
+                ));
             }
             Some("turn.failed") => return Err(failure(&event["error"])),
             _ => {}
         }
     }
     if !completed || !output.status.success() {
-        return Err(Failure::Transient(without_the_log(output).describe_failure()));
+        return Err(Failure::Transient(
+            without_the_log(output).describe_failure(),
+        ));
     }
     if has_compacted(&decode_lossy(&output.stderr)) {
-        return Err(Failure::overflow("it put a summary in place of the change, so its report does not count"));
+        return Err(Failure::overflow(
+            "it put a summary in place of the change, so its report does not count",
+        ));
     }
     Ok(Reply { text, model: None })
 }
 
 fn failure(error: &Value) -> Failure {
     let said = error["message"].as_str().unwrap_or("no cause given");
-    if said.contains("max_output_tokens") { Failure::Final(CUT_OFF.into()) } else { Failure::reported(None, said) }
+    if said.contains("max_output_tokens") {
+        Failure::Final(CUT_OFF.into())
+    } else {
+        Failure::reported(None, said)
+    }
 }
 
 fn has_compacted(log: &str) -> bool {
-    let counts = log.lines().filter_map(|line| line.split_once("codex_core::session::turn: post sampling token usage"));
-    counts
-        .map(|(_, fields)| fields)
-        .any(|fields| fields.contains(" token_limit_reached=true") && !fields.contains(" needs_follow_up=false"))
+    let counts = log
+        .lines()
+        .filter_map(|line| line.split_once("codex_core::session::turn: post sampling token usage"));
+    counts.map(|(_, fields)| fields).any(|fields| {
+        fields.contains(" token_limit_reached=true") && !fields.contains(" needs_follow_up=false")
+    })
 }
 
 fn without_the_log(output: Output) -> Output {
     let said = decode_lossy(&output.stderr);
-    let lines = said.split_inclusive('\n').filter(|line| !line.contains(" codex_core::session::turn: "));
-    Output { stderr: String::from_iter(lines).into_bytes(), ..output }
+    let lines = said
+        .split_inclusive('\n')
+        .filter(|line| !line.contains(" codex_core::session::turn: "));
+    Output {
+        stderr: String::from_iter(lines).into_bytes(),
+        ..output
+    }
 }

@@ -13,7 +13,14 @@ impl Api for ChatCompletions {
     }
 
     fn optional(&self) -> &'static [&'static str] {
-        &["json_schema", "response_format", "tool_choice", "max_completion_tokens", "stream_options", "stream"]
+        &[
+            "json_schema",
+            "response_format",
+            "tool_choice",
+            "max_completion_tokens",
+            "stream_options",
+            "stream",
+        ]
     }
 
     fn request(&self, ask: &Ask<'_>) -> Value {
@@ -25,8 +32,11 @@ impl Api for ChatCompletions {
             }
         }
         if let Some(most) = ask.entry.max_output_tokens {
-            body[if ask.may_send("max_completion_tokens") { "max_completion_tokens" } else { "max_tokens" }] =
-                json!(most);
+            body[if ask.may_send("max_completion_tokens") {
+                "max_completion_tokens"
+            } else {
+                "max_tokens"
+            }] = json!(most);
         }
         // A conversation that has used tools must go on declaring them.
         if !ask.tools.is_empty() {
@@ -48,19 +58,30 @@ impl Api for ChatCompletions {
         let mut message = json!({"role": "assistant", "content": ""});
         let mut reason = Value::Null;
         for chunk in events {
-            for key in ["model", "usage", "system_fingerprint"].into_iter().filter(|&key| !chunk[key].is_null()) {
+            for key in ["model", "usage", "system_fingerprint"]
+                .into_iter()
+                .filter(|&key| !chunk[key].is_null())
+            {
                 answer[key] = chunk[key].clone();
             }
             let choice = &chunk["choices"][0];
             if let Some(mut delta) = choice["delta"].as_object().cloned() {
-                delta.insert("content".into(), text_of(&choice["delta"]["content"]).into());
+                delta.insert(
+                    "content".into(),
+                    text_of(&choice["delta"]["content"]).into(),
+                );
                 accumulate(&mut message, delta.into());
             }
             if !string(&choice["finish_reason"]).is_empty() {
                 reason = choice["finish_reason"].clone();
             }
         }
-        for call in message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten() {
+        for call in message
+            .get_mut("tool_calls")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
             if let Some(fields) = call.as_object_mut() {
                 fields.shift_remove("index");
             }
@@ -72,7 +93,14 @@ impl Api for ChatCompletions {
     fn usage(&self, answer: &Value) -> Usage {
         // OpenRouter's.
         let dollars = answer["usage"]["cost"].as_f64().filter(|cost| *cost >= 0.0);
-        Usage { dollars, ..Usage::summed(&[&answer["usage"]], &["/prompt_tokens"], &["/completion_tokens"]) }
+        Usage {
+            dollars,
+            ..Usage::summed(
+                &[&answer["usage"]],
+                &["/prompt_tokens"],
+                &["/completion_tokens"],
+            )
+        }
     }
 
     fn text(&self, answer: &Value) -> String {
@@ -107,7 +135,10 @@ impl Api for ChatCompletions {
 
 pub fn functions(tools: &[Tool]) -> Value {
     let function = |tool: &Tool| json!({"name": tool.name, "description": tool.purpose, "parameters": tool.schema()});
-    tools.iter().map(|tool| json!({"type": "function", "function": function(tool)})).collect()
+    tools
+        .iter()
+        .map(|tool| json!({"type": "function", "function": function(tool)}))
+        .collect()
 }
 
 pub fn turn(message: &Value) -> Turn {
@@ -117,7 +148,10 @@ pub fn turn(message: &Value) -> Turn {
         arguments: arguments(&call["function"]["arguments"]),
     };
     let calls = list(&message["tool_calls"]).iter().map(call).collect();
-    Turn { messages: vec![message.clone()], calls }
+    Turn {
+        messages: vec![message.clone()],
+        calls,
+    }
 }
 
 /// They come as JSON in a string, or as they are.
@@ -142,7 +176,8 @@ fn accumulate(whole: &mut Value, piece: Value) {
         (Value::String(text), Value::String(more)) => text.push_str(&more),
         (Value::Object(fields), Value::Object(more)) => {
             for (key, value) in more {
-                let is_repeated = matches!(key.as_str(), "role" | "id" | "type" | "name" | "format");
+                let is_repeated =
+                    matches!(key.as_str(), "role" | "id" | "type" | "name" | "format");
                 match fields.get_mut(&key) {
                     Some(known) if is_repeated && !string(known).is_empty() => {}
                     Some(known) => accumulate(known, value),
@@ -155,8 +190,12 @@ fn accumulate(whole: &mut Value, piece: Value) {
             for item in more {
                 // Some servers give every call of a tool the same index, or none.
                 let is_same = |known: &&mut Value| {
-                    let agrees = |key: &str| string(&item[key]).is_empty() || known[key] == item[key];
-                    item.is_object() && known["index"] == item["index"] && agrees("id") && agrees("type")
+                    let agrees =
+                        |key: &str| string(&item[key]).is_empty() || known[key] == item[key];
+                    item.is_object()
+                        && known["index"] == item["index"]
+                        && agrees("id")
+                        && agrees("type")
                 };
                 match items.iter_mut().rfind(is_same) {
                     Some(known) => accumulate(known, item),
@@ -173,7 +212,9 @@ mod tests {
     use super::*;
 
     fn assembled(deltas: &[Value]) -> Value {
-        let chunks = deltas.iter().map(|delta| json!({"choices": [{"delta": delta}]}));
+        let chunks = deltas
+            .iter()
+            .map(|delta| json!({"choices": [{"delta": delta}]}));
         ChatCompletions.assemble(chunks.collect())["choices"][0]["message"].take()
     }
 
@@ -192,7 +233,11 @@ mod tests {
             call(json!(1), json!(""), "4"),
         ];
         assert_eq!(assembled(&interleaved)["tool_calls"], both);
-        let unnumbered = [call(none.clone(), a, "12"), call(none.clone(), b, "3"), call(none.clone(), none, "4")];
+        let unnumbered = [
+            call(none.clone(), a, "12"),
+            call(none.clone(), b, "3"),
+            call(none.clone(), none, "4"),
+        ];
         assert_eq!(assembled(&unnumbered)["tool_calls"], both);
     }
 
@@ -204,6 +249,9 @@ mod tests {
             json!({"role": "assistant", "content": [{"type": "text", "text": "A"}], "reasoning_content": " far"}),
             json!({"content": "B", "refusal": null}),
         ];
-        assert_eq!(assembled(&deltas), json!({"role": "assistant", "content": "AB", "reasoning_content": "So far"}));
+        assert_eq!(
+            assembled(&deltas),
+            json!({"role": "assistant", "content": "AB", "reasoning_content": "So far"})
+        );
     }
 }

@@ -15,22 +15,39 @@ const CLOSING: &str = "Use no more tools. Give your report now, as the JSON obje
 pub fn hold(vendor: &Vendor, transport: &Transport<'_>, call: &Call<'_>) -> Result<Reply, Failure> {
     let entry = call.entry;
     let api = transport.endpoint.api;
-    let context = entry.context_tokens.map(usize::from).or(vendor.context_tokens);
+    let context = entry
+        .context_tokens
+        .map(usize::from)
+        .or(vendor.context_tokens);
     // At three bytes a token or more, this leaves room for the report.
-    let room = context.map_or(TOOL_BYTES, |tokens| tokens.saturating_mul(3).saturating_sub(call.brief.len()));
+    let room = context.map_or(TOOL_BYTES, |tokens| {
+        tokens.saturating_mul(3).saturating_sub(call.brief.len())
+    });
     let mut tools = Tools::new(call, room)?;
     let mut turns_left = entry.max_turns.map_or(TURNS, usize::from);
-    let offered = if entry.tools == Some(false) || turns_left == 1 { Vec::new() } else { tools.offered() };
+    let offered = if entry.tools == Some(false) || turns_left == 1 {
+        Vec::new()
+    } else {
+        tools.offered()
+    };
     let mut closing = offered.is_empty();
     let mut messages = vec![user(call.brief)];
     let mut rejected = Vec::new();
     loop {
-        let ask = Ask { entry, messages: &messages, tools: &offered, schema: call.schema, closing, rejected: &[] };
+        let ask = Ask {
+            entry,
+            messages: &messages,
+            tools: &offered,
+            schema: call.schema,
+            closing,
+            rejected: &[],
+        };
         let answer = answer_to(ask, transport, &mut rejected)?;
         let usage = api.usage(&answer);
         call.meter.add(usage);
-        if let Some(tokens) =
-            usage.input_tokens.filter(|&tokens| api.counts_the_whole_prompt() && is_too_few(tokens, call.brief))
+        if let Some(tokens) = usage
+            .input_tokens
+            .filter(|&tokens| api.counts_the_whole_prompt() && is_too_few(tokens, call.brief))
         {
             return Err(Failure::overflow(&format!(
                 "its server read only {tokens} tokens, and so dropped part of the brief"
@@ -39,10 +56,15 @@ pub fn hold(vendor: &Vendor, transport: &Transport<'_>, call: &Call<'_>) -> Resu
         let turn = api.turn(&answer)?;
         let text = api.text(&answer);
         if turn.calls.is_empty() && (closing || is_report(&text, call.schema)) {
-            return Ok(Reply { text, model: answer["model"].as_str().map(str::to_owned) });
+            return Ok(Reply {
+                text,
+                model: answer["model"].as_str().map(str::to_owned),
+            });
         }
         if closing {
-            return Err(Failure::Transient("asked for tools when its report was due".into()));
+            return Err(Failure::Transient(
+                "asked for tools when its report was due".into(),
+            ));
         }
         if call.meter.is_spent() {
             return Err(Failure::OverBudget);
@@ -68,7 +90,11 @@ pub fn hold(vendor: &Vendor, transport: &Transport<'_>, call: &Call<'_>) -> Resu
 }
 
 /// Servers of one API differ in what they take. Where one rejects an optional part by name, we ask again without it.
-fn answer_to(ask: Ask<'_>, transport: &Transport<'_>, rejected: &mut Vec<&'static str>) -> Result<Value, Failure> {
+fn answer_to(
+    ask: Ask<'_>,
+    transport: &Transport<'_>,
+    rejected: &mut Vec<&'static str>,
+) -> Result<Value, Failure> {
     let api = transport.endpoint.api;
     loop {
         let request = api.request(&Ask { rejected, ..ask });
@@ -76,9 +102,17 @@ fn answer_to(ask: Ask<'_>, transport: &Transport<'_>, rejected: &mut Vec<&'stati
             Outcome::Answer(answer) => return Ok(answer),
             Outcome::Rejected { said, failure } => (said, failure),
         };
-        let was_sent =
-            |part: &'static str| api.request(&Ask { rejected: &[&rejected[..], &[part]].concat(), ..ask }) != request;
-        let Some(&part) = api.optional().iter().find(|part| said.contains(*part) && was_sent(part)) else {
+        let was_sent = |part: &'static str| {
+            api.request(&Ask {
+                rejected: &[&rejected[..], &[part]].concat(),
+                ..ask
+            }) != request
+        };
+        let Some(&part) = api
+            .optional()
+            .iter()
+            .find(|part| said.contains(*part) && was_sent(part))
+        else {
             return Err(failure);
         };
         tracing::info!(part, "the server rejects this; asking without it");
@@ -99,7 +133,17 @@ fn user(text: &str) -> Value {
 
 /// Whether an answer has the report's shape already, so that no turn is spent on restating it.
 fn is_report(text: &str, schema: &Value) -> bool {
-    let object = text.find('{').zip(text.rfind('}')).and_then(|(start, end)| text.get(start..=end));
-    let Some(Ok(Value::Object(fields))) = object.map(serde_json::from_str) else { return false };
-    fields.contains_key("ticket") && fields.keys().filter(|name| schema["properties"].get(name).is_some()).count() > 1
+    let object = text
+        .find('{')
+        .zip(text.rfind('}'))
+        .and_then(|(start, end)| text.get(start..=end));
+    let Some(Ok(Value::Object(fields))) = object.map(serde_json::from_str) else {
+        return false;
+    };
+    fields.contains_key("ticket")
+        && fields
+            .keys()
+            .filter(|name| schema["properties"].get(name).is_some())
+            .count()
+            > 1
 }

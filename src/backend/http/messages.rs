@@ -20,17 +20,29 @@ impl Api for Messages {
     }
 
     fn optional(&self) -> &'static [&'static str] {
-        &["max_tokens", "64000", "output_config", "output format", "cache_control", "stream"]
+        &[
+            "max_tokens",
+            "64000",
+            "output_config",
+            "output format",
+            "cache_control",
+            "stream",
+        ]
     }
 
     fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
         let key = key.map(|key| ("x-api-key", key.to_owned()));
-        key.into_iter().chain([("anthropic-version", "2023-06-01".to_owned())]).collect()
+        key.into_iter()
+            .chain([("anthropic-version", "2023-06-01".to_owned())])
+            .collect()
     }
 
     fn request(&self, ask: &Ask<'_>) -> Value {
-        let most =
-            if ask.may_send("max_tokens") && ask.may_send("64000") { OUTPUT_TOKENS } else { FEWER_OUTPUT_TOKENS };
+        let most = if ask.may_send("max_tokens") && ask.may_send("64000") {
+            OUTPUT_TOKENS
+        } else {
+            FEWER_OUTPUT_TOKENS
+        };
         let mut body = json!({
             "model": ask.entry.model,
             "max_tokens": ask.entry.max_output_tokens.map_or(most, usize::from),
@@ -38,12 +50,12 @@ impl Api for Messages {
             "stream": ask.may_send("stream"),
         });
         if ask.may_send("output_config") && ask.may_send("output format") {
-            body["output_config"] = json!({"format": {"type": "json_schema", "schema": ask.schema}});
+            body["output_config"] =
+                json!({"format": {"type": "json_schema", "schema": ask.schema}});
         }
         // A conversation that has used tools must go on declaring them.
         if !ask.tools.is_empty() {
-            let declared =
-                |own: &Tool| json!({"name": own.name, "description": own.purpose, "input_schema": own.schema()});
+            let declared = |own: &Tool| json!({"name": own.name, "description": own.purpose, "input_schema": own.schema()});
             body["tools"] = ask.tools.iter().map(declared).collect();
             body["tool_choice"] = json!({"type": if ask.closing { "none" } else { "auto" }});
             // Each turn sends the brief again, which is cheap only from the cache.
@@ -61,7 +73,9 @@ impl Api for Messages {
             let index = event["index"].as_u64();
             match event["type"].as_str() {
                 Some("message_start") => answer["model"] = event["message"]["model"].clone(),
-                Some("content_block_start") => _ = blocks.insert(index, fields(&event["content_block"]).collect()),
+                Some("content_block_start") => {
+                    _ = blocks.insert(index, fields(&event["content_block"]).collect())
+                }
                 // Each delta carries more of the block's field of the same name: text, thinking or a signature.
                 Some("content_block_delta") => {
                     let block = blocks.entry(index).or_default();
@@ -84,22 +98,35 @@ impl Api for Messages {
             }
         }
         for block in blocks.values_mut() {
-            if let Some(input) = block.shift_remove("partial_json").and_then(|text| text.as_str()?.parse().ok()) {
+            if let Some(input) = block
+                .shift_remove("partial_json")
+                .and_then(|text| text.as_str()?.parse().ok())
+            {
                 block.insert("input".into(), input);
             }
         }
         // An empty text may not be sent back.
-        answer["content"] = blocks.into_values().map(Value::Object).filter(|block| block["text"] != "").collect();
+        answer["content"] = blocks
+            .into_values()
+            .map(Value::Object)
+            .filter(|block| block["text"] != "")
+            .collect();
         answer
     }
 
     fn usage(&self, answer: &Value) -> Usage {
-        let input = ["/input_tokens", "/cache_read_input_tokens", "/cache_creation_input_tokens"];
+        let input = [
+            "/input_tokens",
+            "/cache_read_input_tokens",
+            "/cache_creation_input_tokens",
+        ];
         Usage::summed(&[&answer["usage"]], &input, &["/output_tokens"])
     }
 
     fn text(&self, answer: &Value) -> String {
-        blocks(answer, "text").map(|block| string(&block["text"])).collect()
+        blocks(answer, "text")
+            .map(|block| string(&block["text"]))
+            .collect()
     }
 
     fn turn(&self, answer: &Value) -> Result<Turn, Failure> {
@@ -113,9 +140,11 @@ impl Api for Messages {
                 messages: vec![json!({"role": "assistant", "content": answer["content"]})],
                 calls: blocks(answer, "tool_use").map(call).collect(),
             }),
-            Some("refusal") => {
-                Err(refused(answer["stop_details"]["explanation"].as_str().unwrap_or(&self.text(answer))))
-            }
+            Some("refusal") => Err(refused(
+                answer["stop_details"]["explanation"]
+                    .as_str()
+                    .unwrap_or(&self.text(answer)),
+            )),
             Some("max_tokens") => Err(cut_off()),
             Some(reason @ "model_context_window_exceeded") => Err(Failure::overflow(reason)),
             _ => Err(unfinished(&answer["stop_reason"])),
@@ -123,18 +152,28 @@ impl Api for Messages {
     }
 
     fn results(&self, results: Vec<(ToolCall, String)>) -> Vec<Value> {
-        let block =
-            |(call, text): (ToolCall, String)| json!({"type": "tool_result", "tool_use_id": call.id, "content": text});
+        let block = |(call, text): (ToolCall, String)| json!({"type": "tool_result", "tool_use_id": call.id, "content": text});
         let blocks: Vec<Value> = results.into_iter().map(block).collect();
-        if blocks.is_empty() { Vec::new() } else { vec![json!({"role": "user", "content": blocks})] }
+        if blocks.is_empty() {
+            Vec::new()
+        } else {
+            vec![json!({"role": "user", "content": blocks})]
+        }
     }
 }
 
 fn blocks<'a>(answer: &'a Value, kind: &'static str) -> impl Iterator<Item = &'a Value> {
-    list(&answer["content"]).iter().filter(move |block| block["type"] == kind)
+    list(&answer["content"])
+        .iter()
+        .filter(move |block| block["type"] == kind)
 }
 
 /// Those of an object that are not null.
 fn fields(object: &Value) -> impl Iterator<Item = (String, Value)> {
-    object.as_object().cloned().into_iter().flatten().filter(|(_, value)| !value.is_null())
+    object
+        .as_object()
+        .cloned()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null())
 }

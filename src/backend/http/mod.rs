@@ -27,7 +27,13 @@ pub const OPENAI: Vendor = Vendor {
     complete_url: str::to_owned,
     key_variable: Some("OPENAI_API_KEY"),
     token_variable: None,
-    api: |url| if responses::is_served_at(url) { &responses::Responses } else { &chat::ChatCompletions },
+    api: |url| {
+        if responses::is_served_at(url) {
+            &responses::Responses
+        } else {
+            &chat::ChatCompletions
+        }
+    },
 };
 
 pub const ANTHROPIC: Vendor = Vendor {
@@ -151,19 +157,33 @@ impl Backend for Vendor {
     }
 
     fn validate(&self, name: &str, entry: &AgentEntry) -> Result<()> {
-        if entry.model.as_deref().is_none_or(|model| model.trim().is_empty()) {
+        if entry
+            .model
+            .as_deref()
+            .is_none_or(|model| model.trim().is_empty())
+        {
             return Err(Error::usage(format!("agent `{name}` has no model"))
                 .hint(format!("add `model = \"NAME\"` to [agents.{name}]")));
         }
-        if entry.url.as_deref().is_some_and(|url| !client::is_plain_url(url)) {
+        if entry
+            .url
+            .as_deref()
+            .is_some_and(|url| !client::is_plain_url(url))
+        {
             return Err(Error::usage(format!("agent `{name}` has a url that we cannot use")).hint(format!(
                 "write one like {}, with no password or query; a key goes in the variable that api_key_env names",
                 self.default_url
             )));
         }
         // It is not repeated, as it may well be the key itself.
-        let is_variable = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if entry.api_key_env.as_deref().is_some_and(|name| !is_variable(name)) {
+        let is_variable = |name: &str| {
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        if entry
+            .api_key_env
+            .as_deref()
+            .is_some_and(|name| !is_variable(name))
+        {
             return Err(Error::usage(format!("agent `{name}` has an api_key_env that is no variable's name"))
                 .hint("put the key in an environment variable, and give that variable's name, with no `$`"));
         }
@@ -178,7 +198,10 @@ impl Backend for Vendor {
         let transport = Transport::new(self.endpoint(call.entry)?, call)?;
         let hide = |text: String| transport.endpoint.without_key(text);
         match conversation::hold(self, &transport, call) {
-            Ok(reply) => Ok(Reply { text: hide(reply.text), model: reply.model.map(hide) }),
+            Ok(reply) => Ok(Reply {
+                text: hide(reply.text),
+                model: reply.model.map(hide),
+            }),
             Err(Failure::Transient(why)) => Err(Failure::Transient(hide(why))),
             Err(Failure::Final(why)) => Err(Failure::Final(hide(why))),
             Err(Failure::Overflow(why)) => Err(Failure::Overflow(hide(why))),
@@ -200,16 +223,30 @@ fn string(value: &Value) -> String {
 }
 
 fn cut_off() -> Failure {
-    Failure::Final("was cut off before its report was whole; raise its max_output_tokens, or its context".into())
+    Failure::Final(
+        "was cut off before its report was whole; raise its max_output_tokens, or its context"
+            .into(),
+    )
 }
 
 fn refused(said: &str) -> Failure {
-    Failure::Final(format!("refused to answer: {}", if said.is_empty() { "it gave no reason" } else { said }))
+    Failure::Final(format!(
+        "refused to answer: {}",
+        if said.is_empty() {
+            "it gave no reason"
+        } else {
+            said
+        }
+    ))
 }
 
 fn unfinished(reason: &Value) -> Failure {
     match reason.as_str() {
-        Some(reason) => Failure::Transient(format!("stopped for the reason `{reason}`, with no report")),
-        None => Failure::Transient("gave no finished answer in the form of its kind; check its url and kind".into()),
+        Some(reason) => {
+            Failure::Transient(format!("stopped for the reason `{reason}`, with no report"))
+        }
+        None => Failure::Transient(
+            "gave no finished answer in the form of its kind; check its url and kind".into(),
+        ),
     }
 }

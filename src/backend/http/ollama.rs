@@ -17,10 +17,16 @@ pub fn url_of_host(value: &str) -> String {
         return value.to_owned();
     }
     let (authority, path) = value.split_at(value.find('/').unwrap_or(value.len()));
-    let (host, port) =
-        authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).unwrap_or((authority, "11434"));
+    let (host, port) = authority
+        .rsplit_once(':')
+        .filter(|(_, port)| !port.ends_with(']'))
+        .unwrap_or((authority, "11434"));
     // A server that listens on every address is on this machine.
-    let host = if matches!(host, "" | "0.0.0.0" | "[::]") { "127.0.0.1" } else { host };
+    let host = if matches!(host, "" | "0.0.0.0" | "[::]") {
+        "127.0.0.1"
+    } else {
+        host
+    };
     format!("http://{host}:{port}{path}")
 }
 
@@ -53,8 +59,14 @@ impl Api for Ollama {
 
     /// The last event says how the turn ended.
     fn assemble(&self, mut events: Vec<Value>) -> Value {
-        let joined = |key: &str| String::from_iter(events.iter().map(|event| string(&event["message"][key])));
-        let calls = Vec::from_iter(events.iter().flat_map(|event| list(&event["message"]["tool_calls"])));
+        let joined = |key: &str| {
+            String::from_iter(events.iter().map(|event| string(&event["message"][key])))
+        };
+        let calls = Vec::from_iter(
+            events
+                .iter()
+                .flat_map(|event| list(&event["message"]["tool_calls"])),
+        );
         let message = json!({"role": "assistant", "content": joined("content"), "thinking": joined("thinking"), "tool_calls": calls});
         let mut answer = events.pop().unwrap_or_default();
         answer["message"] = message;

@@ -4,14 +4,17 @@ use serde_json::{Value, json};
 use ureq::http::Uri;
 
 use super::tools::Tool;
-use super::{Api, Ask, Failure, ToolCall, Turn, Usage, chat, cut_off, list, refused, string, unfinished};
+use super::{
+    Api, Ask, Failure, ToolCall, Turn, Usage, chat, cut_off, list, refused, string, unfinished,
+};
 
 pub struct Responses;
 
 /// OpenAI's own servers speak it, unless the URL names the other API. For any other, the URL must name this one.
 pub fn is_served_at(url: &str) -> bool {
-    let is_openai =
-        url.parse::<Uri>().is_ok_and(|uri| format!(".{}", uri.host().unwrap_or_default()).ends_with(".api.openai.com"));
+    let is_openai = url.parse::<Uri>().is_ok_and(|uri| {
+        format!(".{}", uri.host().unwrap_or_default()).ends_with(".api.openai.com")
+    });
     url.ends_with("/responses") || (is_openai && !url.ends_with("/chat/completions"))
 }
 
@@ -21,7 +24,14 @@ impl Api for Responses {
     }
 
     fn optional(&self) -> &'static [&'static str] {
-        &["json_schema", "text.format", "include", "truncation", "tool_choice", "stream"]
+        &[
+            "json_schema",
+            "text.format",
+            "include",
+            "truncation",
+            "tool_choice",
+            "stream",
+        ]
     }
 
     fn request(&self, ask: &Ask<'_>) -> Value {
@@ -49,18 +59,22 @@ impl Api for Responses {
             }
         }
         if ask.closing && ask.may_send("json_schema") && ask.may_send("text.format") {
-            body["text"] =
-                json!({"format": {"type": "json_schema", "name": "report", "strict": true, "schema": ask.schema}});
+            body["text"] = json!({"format": {"type": "json_schema", "name": "report", "strict": true, "schema": ask.schema}});
         }
         body
     }
 
     /// The last event has the whole response, though some servers leave out the items that they have sent.
     fn assemble(&self, events: Vec<Value>) -> Value {
-        let last = events.iter().rev().find_map(|event| event["response"].as_object());
+        let last = events
+            .iter()
+            .rev()
+            .find_map(|event| event["response"].as_object());
         let mut response = Value::Object(last.cloned().unwrap_or_default());
         if list(&response["output"]).is_empty() {
-            let finished = events.iter().filter(|event| event["type"] == "response.output_item.done");
+            let finished = events
+                .iter()
+                .filter(|event| event["type"] == "response.output_item.done");
             response["output"] = finished.map(|event| event["item"].clone()).collect();
         }
         response
@@ -81,7 +95,10 @@ impl Api for Responses {
             arguments: chat::arguments(&item["arguments"]),
         };
         let refusal = said(answer, "refusal", "refusal");
-        match (answer["status"].as_str(), answer["incomplete_details"]["reason"].as_str()) {
+        match (
+            answer["status"].as_str(),
+            answer["incomplete_details"]["reason"].as_str(),
+        ) {
             _ if !refusal.is_empty() => Err(refused(&refusal)),
             (_, Some("content_filter")) => Err(refused("a content filter stopped it")),
             (_, Some("max_output_tokens")) => Err(cut_off()),
@@ -94,20 +111,24 @@ impl Api for Responses {
     }
 
     fn results(&self, results: Vec<(ToolCall, String)>) -> Vec<Value> {
-        let item =
-            |(call, text): (ToolCall, _)| json!({"type": "function_call_output", "call_id": call.id, "output": text});
+        let item = |(call, text): (ToolCall, _)| json!({"type": "function_call_output", "call_id": call.id, "output": text});
         results.into_iter().map(item).collect()
     }
 }
 
 fn items<'a>(answer: &'a Value, kind: &'static str) -> impl Iterator<Item = &'a Value> {
-    list(&answer["output"]).iter().filter(move |item| item["type"] == kind)
+    list(&answer["output"])
+        .iter()
+        .filter(move |item| item["type"] == kind)
 }
 
 /// The `field` of each part of this kind, in all the messages.
 fn said(answer: &Value, kind: &str, field: &str) -> String {
     let parts = items(answer, "message").flat_map(|message| list(&message["content"]));
-    parts.filter(|part| part["type"] == kind).map(|part| string(&part[field])).collect()
+    parts
+        .filter(|part| part["type"] == kind)
+        .map(|part| string(&part[field]))
+        .collect()
 }
 
 #[cfg(test)]
@@ -116,10 +137,17 @@ mod tests {
 
     #[test]
     fn the_url_picks_the_api() {
-        for url in ["https://api.openai.com/v1", "https://eu.api.openai.com/v1", "http://localhost:4000/v1/responses"] {
+        for url in [
+            "https://api.openai.com/v1",
+            "https://eu.api.openai.com/v1",
+            "http://localhost:4000/v1/responses",
+        ] {
             assert!(is_served_at(url), "{url}");
         }
-        for url in ["https://api.openai.com/v1/chat/completions", "http://localhost:8080/v1"] {
+        for url in [
+            "https://api.openai.com/v1/chat/completions",
+            "http://localhost:8080/v1",
+        ] {
             assert!(!is_served_at(url), "{url}");
         }
     }

@@ -77,8 +77,16 @@ impl Tool {
             _ => "string",
         };
         let field = |name: &str| (name.to_owned(), json!({"type": kind(name)}));
-        let fields: Map<_, _> = self.parameters.split(' ').map(|name| field(name.trim_end_matches('?'))).collect();
-        let required = Vec::from_iter(self.parameters.split(' ').filter(|name| !name.ends_with('?')));
+        let fields: Map<_, _> = self
+            .parameters
+            .split(' ')
+            .map(|name| field(name.trim_end_matches('?')))
+            .collect();
+        let required = Vec::from_iter(
+            self.parameters
+                .split(' ')
+                .filter(|name| !name.ends_with('?')),
+        );
         json!({"type": "object", "properties": fields, "required": required})
     }
 }
@@ -93,8 +101,16 @@ pub struct Tools<'a> {
 
 impl<'a> Tools<'a> {
     pub fn new(call: &Call<'a>, room: usize) -> Result<Self, Failure> {
-        let root = call.snapshot.canonicalize().map_err(|why| Failure::Final(format!("has no snapshot: {why}")))?;
-        Ok(Self { root, runner: call.runner, may_write: call.role == Role::Fixer, room })
+        let root = call
+            .snapshot
+            .canonicalize()
+            .map_err(|why| Failure::Final(format!("has no snapshot: {why}")))?;
+        Ok(Self {
+            root,
+            runner: call.runner,
+            may_write: call.role == Role::Fixer,
+            room,
+        })
     }
 
     pub fn offered(&self) -> Vec<Tool> {
@@ -122,28 +138,44 @@ impl<'a> Tools<'a> {
             result.push_str("\n[cut here: read on from a later line, or narrow the search]");
         }
         self.room = self.room.saturating_sub(result.len());
-        if result.is_empty() { "[nothing]".into() } else { result }
+        if result.is_empty() {
+            "[nothing]".into()
+        } else {
+            result
+        }
     }
 
     fn run_command(&self, arguments: &Value) -> io::Result<String> {
-        let runner = self.runner.ok_or_else(|| io::Error::other("there is no such tool"))?;
+        let runner = self
+            .runner
+            .ok_or_else(|| io::Error::other("there is no such tool"))?;
         Ok((runner.run)(&RunRequest::deserialize(arguments)?).to_string())
     }
 
     /// Where `path` really leads, links followed. Its last parts need not exist.
     fn inside(&self, path: &str) -> io::Result<PathBuf> {
-        let outside = || io::Error::other("that is outside the repository; give a path from its top, with no `..`");
+        let outside = || {
+            io::Error::other(
+                "that is outside the repository; give a path from its top, with no `..`",
+            )
+        };
         let mut real = self.root.clone();
         for part in Path::new(path).components() {
             match part {
                 Component::CurDir => {}
-                Component::Normal(name) if !folded(name.as_encoded_bytes()).eq_ignore_ascii_case(b".git") => {
+                Component::Normal(name)
+                    if !folded(name.as_encoded_bytes()).eq_ignore_ascii_case(b".git") =>
+                {
                     real.push(name)
                 }
                 _ => return Err(outside()),
             }
             if real.is_symlink() {
-                real = real.canonicalize().ok().filter(|real| real.starts_with(&self.root)).ok_or_else(outside)?;
+                real = real
+                    .canonicalize()
+                    .ok()
+                    .filter(|real| real.starts_with(&self.root))
+                    .ok_or_else(outside)?;
             }
         }
         Ok(real)
@@ -152,22 +184,42 @@ impl<'a> Tools<'a> {
     fn read(&self, arguments: &Value) -> io::Result<String> {
         let text = text_of(&self.inside(field(arguments, "path")?)?)?;
         let first = arguments["line"].as_u64().unwrap_or(1);
-        let lines = (1..).zip(text.lines()).skip_while(|&(number, _)| number < first).take(RESULT_BYTES);
-        Ok(lines.map(|(number, line)| format!("{number}\t{}\n", clip(line, 2000))).collect())
+        let lines = (1..)
+            .zip(text.lines())
+            .skip_while(|&(number, _)| number < first)
+            .take(RESULT_BYTES);
+        Ok(lines
+            .map(|(number, line)| format!("{number}\t{}\n", clip(line, 2000)))
+            .collect())
     }
 
     fn search(&self, arguments: &Value) -> io::Result<String> {
         let wanted = field(arguments, "text")?;
         let mut found = String::new();
-        for entry in WalkDir::new(self.inside(field(arguments, "path").unwrap_or(""))?).sort_by_file_name() {
+        for entry in
+            WalkDir::new(self.inside(field(arguments, "path").unwrap_or(""))?).sort_by_file_name()
+        {
             let entry = entry.map_err(|_| io::Error::other("there is no such path"))?;
             if found.len() > RESULT_BYTES || interrupt::raised() {
                 break;
             }
-            let Some(Ok(text)) = entry.file_type().is_file().then(|| text_of(entry.path())) else { continue };
-            let path = entry.path().strip_prefix(&self.root).map_err(io::Error::other)?.display();
-            let hits = (1..).zip(text.lines()).filter(|(_, line)| line.contains(wanted)).take(RESULT_BYTES);
-            found.extend(hits.map(|(number, line): (u64, _)| format!("{path}:{number}: {}\n", clip(line, 300))));
+            let Some(Ok(text)) = entry.file_type().is_file().then(|| text_of(entry.path())) else {
+                continue;
+            };
+            let path = entry
+                .path()
+                .strip_prefix(&self.root)
+                .map_err(io::Error::other)?
+                .display();
+            let hits = (1..)
+                .zip(text.lines())
+                .filter(|(_, line)| line.contains(wanted))
+                .take(RESULT_BYTES);
+            found.extend(
+                hits.map(|(number, line): (u64, _)| {
+                    format!("{path}:{number}: {}\n", clip(line, 300))
+                }),
+            );
         }
         Ok(found)
     }
@@ -198,18 +250,28 @@ impl<'a> Tools<'a> {
         let old = field(arguments, "old")?;
         let new = field(arguments, "new")?;
         // `read` shows no carriage returns, so the model writes none.
-        let is_crlf = text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count();
-        let [old, new] = [old, new]
-            .map(|part| if is_crlf { part.replace("\r\n", "\n").replace('\n', "\r\n") } else { part.to_owned() });
+        let is_crlf =
+            text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count();
+        let [old, new] = [old, new].map(|part| {
+            if is_crlf {
+                part.replace("\r\n", "\n").replace('\n', "\r\n")
+            } else {
+                part.to_owned()
+            }
+        });
         match text.matches(&old).count() {
             1 => fs::write(path, text.replacen(&old, &new, 1)).map(|()| "replaced".into()),
-            times => Err(io::Error::other(format!("`old` occurs {times} times, and must occur once"))),
+            times => Err(io::Error::other(format!(
+                "`old` occurs {times} times, and must occur once"
+            ))),
         }
     }
 }
 
 fn field<'a>(arguments: &'a Value, name: &str) -> io::Result<&'a str> {
-    arguments[name].as_str().ok_or_else(|| io::Error::other(format!("`{name}` must be given, as a string")))
+    arguments[name]
+        .as_str()
+        .ok_or_else(|| io::Error::other(format!("`{name}` must be given, as a string")))
 }
 
 fn text_of(path: &Path) -> io::Result<String> {
@@ -218,7 +280,9 @@ fn text_of(path: &Path) -> io::Result<String> {
     if file.take(FILE_BYTES).read_to_end(&mut bytes)? as u64 == FILE_BYTES {
         return Err(io::Error::other("the file is too large to read"));
     }
-    decode(&bytes).map(String::from).ok_or_else(|| io::Error::other("the file is not text"))
+    decode(&bytes)
+        .map(String::from)
+        .ok_or_else(|| io::Error::other("the file is not text"))
 }
 
 #[cfg(test)]
@@ -230,13 +294,46 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap().join("snapshot");
         fs::create_dir(&root).unwrap();
-        let mut tools = Tools { root: root.clone(), may_write: true, room: 9000, runner: None };
-        for path in ["../out", ".git/config", dir.path().join("out").to_str().unwrap()] {
-            assert!(tools.run("write", &json!({"path": path, "content": ""})).contains("outside"), "{path}");
+        let mut tools = Tools {
+            root: root.clone(),
+            may_write: true,
+            room: 9000,
+            runner: None,
+        };
+        for path in [
+            "../out",
+            ".git/config",
+            dir.path().join("out").to_str().unwrap(),
+        ] {
+            assert!(
+                tools
+                    .run("write", &json!({"path": path, "content": ""}))
+                    .contains("outside"),
+                "{path}"
+            );
         }
-        assert_eq!(tools.run("write", &json!({"path": "a/b", "content": "x\r\ny\r\nx\r\n"})), "written");
-        assert!(tools.run("replace", &json!({"path": "a/b", "old": "x", "new": "z"})).contains("2 times"));
-        assert_eq!(tools.run("replace", &json!({"path": "a/b", "old": "x\ny", "new": "z\nw"})), "replaced");
-        assert_eq!(fs::read_to_string(root.join("a/b")).unwrap(), "z\r\nw\r\nx\r\n");
+        assert_eq!(
+            tools.run(
+                "write",
+                &json!({"path": "a/b", "content": "x\r\ny\r\nx\r\n"})
+            ),
+            "written"
+        );
+        assert!(
+            tools
+                .run("replace", &json!({"path": "a/b", "old": "x", "new": "z"}))
+                .contains("2 times")
+        );
+        assert_eq!(
+            tools.run(
+                "replace",
+                &json!({"path": "a/b", "old": "x\ny", "new": "z\nw"})
+            ),
+            "replaced"
+        );
+        assert_eq!(
+            fs::read_to_string(root.join("a/b")).unwrap(),
+            "z\r\nw\r\nx\r\n"
+        );
     }
 }

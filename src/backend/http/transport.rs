@@ -57,15 +57,26 @@ impl<'a> Transport<'a> {
         if interrupt::raised() {
             return Err(Failure::Interrupted);
         }
-        self.deadline.checked_sub(self.started.elapsed().saturating_sub(self.excused.elapsed())).ok_or_else(|| {
-            Failure::Final(format!("gave no report within {} s (its timeout_secs)", self.deadline.as_secs()))
-        })
+        self.deadline
+            .checked_sub(
+                self.started
+                    .elapsed()
+                    .saturating_sub(self.excused.elapsed()),
+            )
+            .ok_or_else(|| {
+                Failure::Final(format!(
+                    "gave no report within {} s (its timeout_secs)",
+                    self.deadline.as_secs()
+                ))
+            })
     }
 
     pub fn post(&self, body: &Value) -> Result<Outcome, Failure> {
         let mut retries = 0;
         loop {
-            let outcome = self.send(body.to_string())?.map_err(|error| self.unreached(&error));
+            let outcome = self
+                .send(body.to_string())?
+                .map_err(|error| self.unreached(&error));
             let (why, asked) = match outcome.and_then(|response| self.judge(&response)) {
                 Ok(outcome) => return Ok(outcome),
                 Err(Fault::Final(failure)) => return Err(failure),
@@ -73,10 +84,16 @@ impl<'a> Transport<'a> {
             };
             let wait = asked.unwrap_or_else(|| backoff(retries));
             if retries == RETRIES {
-                return Err(Failure::Final(format!("{why} (tried {} times)", RETRIES + 1)));
+                return Err(Failure::Final(format!(
+                    "{why} (tried {} times)",
+                    RETRIES + 1
+                )));
             }
             if wait >= self.time_left()? {
-                return Err(Failure::Final(format!("{why} (a wait of {} s would pass its deadline)", wait.as_secs())));
+                return Err(Failure::Final(format!(
+                    "{why} (a wait of {} s would pass its deadline)",
+                    wait.as_secs()
+                )));
             }
             tracing::info!(?wait, "no answer yet; trying again");
             let since = Instant::now();
@@ -90,37 +107,66 @@ impl<'a> Transport<'a> {
     /// A blocked read cannot be interrupted, so a thread does it, which its own timeout ends if we walk away.
     fn send(&self, body: String) -> Result<Result<Response<Vec<u8>>, ureq::Error>, Failure> {
         let timeout = self.time_left()?.min(Duration::from_secs(u32::MAX.into())) + TICK;
-        let mut request = self.client.post(&self.endpoint.uri).config().timeout_global(Some(timeout)).build();
+        let mut request = self
+            .client
+            .post(&self.endpoint.uri)
+            .config()
+            .timeout_global(Some(timeout))
+            .build();
         for (name, value) in &self.endpoint.headers {
             request = request.header(*name, value);
         }
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || {
-            let _ = sender.send(request.content_type("application/json").send(body).and_then(|response| {
-                let (head, body) = response.into_parts();
-                Ok(Response::from_parts(head, body.into_with_config().limit(MOST_OUTPUT as u64).read_to_vec()?))
-            }));
+            let _ = sender.send(
+                request
+                    .content_type("application/json")
+                    .send(body)
+                    .and_then(|response| {
+                        let (head, body) = response.into_parts();
+                        Ok(Response::from_parts(
+                            head,
+                            body.into_with_config()
+                                .limit(MOST_OUTPUT as u64)
+                                .read_to_vec()?,
+                        ))
+                    }),
+            );
         });
         loop {
             match receiver.recv_timeout(TICK) {
                 Ok(Ok(response)) => return Ok(Ok(response)),
                 Ok(Err(error)) => return self.time_left().map(|_| Err(error)),
                 Err(RecvTimeoutError::Timeout) => self.time_left()?,
-                Err(RecvTimeoutError::Disconnected) => return Err(Failure::Final("lost its connection".into())),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Failure::Final("lost its connection".into()));
+                }
             };
         }
     }
 
     fn unreached(&self, error: &ureq::Error) -> Fault {
-        let proxy = self.client.config().proxy().map(|proxy| format!(" through the proxy {}", proxy.host()));
-        let why = format!("could not reach {}{}: {error}", self.endpoint.uri, proxy.unwrap_or_default());
+        let proxy = self
+            .client
+            .config()
+            .proxy()
+            .map(|proxy| format!(" through the proxy {}", proxy.host()));
+        let why = format!(
+            "could not reach {}{}: {error}",
+            self.endpoint.uri,
+            proxy.unwrap_or_default()
+        );
         let last = |why| Fault::Final(Failure::Final(why));
         match error {
-            ureq::Error::BodyExceedsLimit(_) => last(format!("sent more than {} MB", MOST_OUTPUT >> 20)),
-            _ if error.to_string().contains("certificate") => {
-                last(format!("{why}; if a private authority signed it, name that one's file in SSL_CERT_FILE"))
+            ureq::Error::BodyExceedsLimit(_) => {
+                last(format!("sent more than {} MB", MOST_OUTPUT >> 20))
             }
-            ureq::Error::Io(_) | ureq::Error::Timeout(_) | ureq::Error::ConnectionFailed => Fault::Busy(why, None),
+            _ if error.to_string().contains("certificate") => last(format!(
+                "{why}; if a private authority signed it, name that one's file in SSL_CERT_FILE"
+            )),
+            ureq::Error::Io(_) | ureq::Error::Timeout(_) | ureq::Error::ConnectionFailed => {
+                Fault::Busy(why, None)
+            }
             _ => last(why),
         }
     }
@@ -138,16 +184,42 @@ impl<'a> Transport<'a> {
         }
         // Gemini's compatible server puts its error in a list.
         let error = answer.pointer("/0/error").unwrap_or(&answer["error"]);
-        let said = error["message"].as_str().or(error.as_str()).unwrap_or(&whole);
-        let why = |advice: &str| format!("got HTTP {} from {}{advice}: {said}", status.as_u16(), self.endpoint.uri);
+        let said = error["message"]
+            .as_str()
+            .or(error.as_str())
+            .unwrap_or(&whole);
+        let why = |advice: &str| {
+            format!(
+                "got HTTP {} from {}{advice}: {said}",
+                status.as_u16(),
+                self.endpoint.uri
+            )
+        };
         let last = |advice| Fault::Final(Failure::Final(why(advice)));
-        let rejected = |failure| Ok(Outcome::Rejected { failure, said: whole.clone() });
+        let rejected = |failure| {
+            Ok(Outcome::Rejected {
+                failure,
+                said: whole.clone(),
+            })
+        };
         // A failure after the answer has begun comes inside a 200, with a status of its own or with a name.
-        let is_named = |names: &[&str]| names.iter().any(|&name| error["type"] == name || error["code"] == name);
+        let is_named = |names: &[&str]| {
+            names
+                .iter()
+                .any(|&name| error["type"] == name || error["code"] == name)
+        };
         let code = match error["code"].as_u64() {
             _ if !status.is_success() => status.as_u16().into(),
             Some(code) => code,
-            None if is_named(&["overloaded_error", "api_error", "server_error", "rate_limit_exceeded"]) => 503,
+            None if is_named(&[
+                "overloaded_error",
+                "api_error",
+                "server_error",
+                "rate_limit_exceeded",
+            ]) =>
+            {
+                503
+            }
             None => 200,
         };
         let retry = match header(response.headers(), "x-should-retry") {
@@ -161,7 +233,9 @@ impl<'a> Transport<'a> {
             400 | 422 if is_overflow(&whole) => return rejected(Failure::overflow(said)),
             _ if code == 413 || is_overflow(&whole) => Fault::Final(Failure::overflow(said)),
             400 | 404 if said.contains("/responses") => last(" (end its url with /responses)"),
-            _ if said.contains("does not support tools") || said.contains("--jinja") => last(" (set tools = false)"),
+            _ if said.contains("does not support tools") || said.contains("--jinja") => {
+                last(" (set tools = false)")
+            }
             400 | 422 => return rejected(Failure::Final(why(""))),
             _ if retry => Fault::Busy(why(""), asked_wait(response.headers())),
             401 | 403 => last(" (check its api_key_env, and the key)"),
@@ -177,15 +251,30 @@ impl<'a> Transport<'a> {
         let mut error = None;
         let answer = serde_json::from_str(body).unwrap_or_else(|_| {
             // These APIs send each event on one line: bare from Ollama, and after `data:` from the others.
-            let lines = body.lines().map(|line| line.strip_prefix("data:").unwrap_or(line));
-            let mut events: Vec<Value> =
-                lines.filter_map(|line| serde_json::from_str(line).ok()).filter(Value::is_object).collect();
-            if let Some(at) = events.iter().position(|event| !event["error"].is_null() || event["type"] == "error") {
-                error = events.drain(at..).next().map(|event| json!({"error": event.get("error").unwrap_or(&event)}));
+            let lines = body
+                .lines()
+                .map(|line| line.strip_prefix("data:").unwrap_or(line));
+            let mut events: Vec<Value> = lines
+                .filter_map(|line| serde_json::from_str(line).ok())
+                .filter(Value::is_object)
+                .collect();
+            if let Some(at) = events
+                .iter()
+                .position(|event| !event["error"].is_null() || event["type"] == "error")
+            {
+                error = events
+                    .drain(at..)
+                    .next()
+                    .map(|event| json!({"error": event.get("error").unwrap_or(&event)}));
             }
-            if events.is_empty() { Value::Null } else { api.assemble(events) }
+            if events.is_empty() {
+                Value::Null
+            } else {
+                api.assemble(events)
+            }
         });
-        self.transcript.add(self.endpoint.without_key(api.text(&answer)));
+        self.transcript
+            .add(self.endpoint.without_key(api.text(&answer)));
         error.unwrap_or(answer)
     }
 }
@@ -198,10 +287,16 @@ fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
     let number = |name| header(headers, name)?.parse::<f64>().ok();
     let until_date = || {
         let date = jiff::fmt::rfc2822::parse(header(headers, "retry-after")?).ok()?;
-        Some(date.timestamp().duration_since(jiff::Timestamp::now()).as_secs_f64())
+        Some(
+            date.timestamp()
+                .duration_since(jiff::Timestamp::now())
+                .as_secs_f64(),
+        )
     };
-    let seconds =
-        number("retry-after-ms").map(|ms| ms / 1000.0).or_else(|| number("retry-after")).or_else(until_date)?;
+    let seconds = number("retry-after-ms")
+        .map(|ms| ms / 1000.0)
+        .or_else(|| number("retry-after"))
+        .or_else(until_date)?;
     Duration::try_from_secs_f64(seconds).ok()
 }
 

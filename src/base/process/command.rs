@@ -71,7 +71,13 @@ impl Command {
         for name in REPOSITORY_VARIABLES.split_whitespace() {
             inner.env_remove(name);
         }
-        Self { inner, stdin: Vec::new(), bounds: None, watcher: None, excused: Stopwatch::default() }
+        Self {
+            inner,
+            stdin: Vec::new(),
+            bounds: None,
+            watcher: None,
+            excused: Stopwatch::default(),
+        }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -116,27 +122,47 @@ impl Command {
 
     /// The time on `excused` does not count against the deadline.
     pub fn excusing(self, excused: &Stopwatch) -> Self {
-        Self { excused: excused.clone(), ..self }
+        Self {
+            excused: excused.clone(),
+            ..self
+        }
     }
 
     /// `watcher` is given all that it prints, as it comes, so that none is lost with a deadline.
     pub fn watched(self, watcher: impl FnMut(&[u8]) + Send + 'static) -> Self {
-        Self { watcher: Some(Box::new(watcher)), ..self }
+        Self {
+            watcher: Some(Box::new(watcher)),
+            ..self
+        }
     }
 
     /// Starts it and lets it outlive us. `held` is its standard input, so a lock on that lasts as long as it does.
     pub fn detach(mut self, held: std::fs::File, log: std::fs::File) -> io::Result<()> {
-        self.inner.stdin(held).stdout(log.try_clone()?).stderr(log).spawn().map(drop)
+        self.inner
+            .stdin(held)
+            .stdout(log.try_clone()?)
+            .stderr(log)
+            .spawn()
+            .map(drop)
     }
 
     pub fn run(mut self) -> Result<Output, Failure> {
         tracing::debug!(program = ?self.inner.get_program(), "starting");
-        let mut group = self.bounds.map(|_| Group::new()).transpose().map_err(Failure::NotStarted)?;
+        let mut group = self
+            .bounds
+            .map(|_| Group::new())
+            .transpose()
+            .map_err(Failure::NotStarted)?;
         if let Some(group) = &group {
             self.inner.process_group(group.0.id() as i32);
         }
-        let piped = self.inner.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let messages = attend(piped.spawn().map_err(Failure::NotStarted)?, self.stdin).map_err(Failure::NotStarted)?;
+        let piped = self
+            .inner
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let messages = attend(piped.spawn().map_err(Failure::NotStarted)?, self.stdin)
+            .map_err(Failure::NotStarted)?;
 
         let started = Instant::now();
         let mut ended = None;
@@ -144,7 +170,8 @@ impl Command {
         let mut stderr = Vec::new();
         loop {
             let message = messages.recv_timeout(TICK);
-            if let (Some(watcher), Ok(Message::Stdout(bytes) | Message::Stderr(bytes))) = (&mut self.watcher, &message)
+            if let (Some(watcher), Ok(Message::Stdout(bytes) | Message::Stderr(bytes))) =
+                (&mut self.watcher, &message)
             {
                 watcher(bytes);
             }
@@ -155,27 +182,44 @@ impl Command {
                     ended = Some((status.map_err(Failure::NotStarted)?, Instant::now()));
                     drop(group.take());
                 }
-                Err(RecvTimeoutError::Timeout) if ended.is_some_and(|(_, at)| at.elapsed() > LINGER) => break,
+                Err(RecvTimeoutError::Timeout)
+                    if ended.is_some_and(|(_, at)| at.elapsed() > LINGER) =>
+                {
+                    break;
+                }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
             match self.bounds {
                 Some(_) if interrupt::raised() => return Err(Failure::Interrupted),
-                Some((deadline, _)) if started.elapsed().saturating_sub(self.excused.elapsed()) > deadline => {
+                Some((deadline, _))
+                    if started.elapsed().saturating_sub(self.excused.elapsed()) > deadline =>
+                {
                     return Err(Failure::TimedOut(deadline));
                 }
-                Some((_, most)) if stdout.len() + stderr.len() > most => return Err(Failure::Flooded(most)),
+                Some((_, most)) if stdout.len() + stderr.len() > most => {
+                    return Err(Failure::Flooded(most));
+                }
                 _ => {}
             }
         }
-        ended.map(|(status, _)| Output { status, stdout, stderr }).ok_or(Failure::Interrupted)
+        ended
+            .map(|(status, _)| Output {
+                status,
+                stdout,
+                stderr,
+            })
+            .ok_or(Failure::Interrupted)
     }
 }
 
 /// Feeds, drains and awaits a child, each on a thread, so that no full pipe can stall the others.
 fn attend(mut child: Child, input: Vec<u8>) -> io::Result<mpsc::Receiver<Message>> {
     fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-        thread::Builder::new().stack_size(128 << 10).spawn(work).map(drop)
+        thread::Builder::new()
+            .stack_size(128 << 10)
+            .spawn(work)
+            .map(drop)
     }
     fn drain(mut pipe: impl Read, wrap: fn(Vec<u8>) -> Message, sender: &SyncSender<Message>) {
         let mut buffer = vec![0; 64 << 10];
@@ -207,8 +251,17 @@ struct Group(Child);
 impl Group {
     fn new() -> io::Result<Self> {
         let mut leader = process::Command::new("/bin/sh");
-        leader.args(["-c", "trap '' INT TERM HUP; read -r _; kill -s KILL 0"]).env_clear().current_dir("/");
-        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().map(Self)
+        leader
+            .args(["-c", "trap '' INT TERM HUP; read -r _; kill -s KILL 0"])
+            .env_clear()
+            .current_dir("/");
+        leader
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .map(Self)
     }
 }
 
@@ -226,11 +279,24 @@ impl Output {
 
     /// How it ended, with the last lines that it printed.
     pub fn describe_failure(&self) -> String {
-        let said = if self.stderr.trim_ascii().is_empty() { &self.stdout } else { &self.stderr };
+        let said = if self.stderr.trim_ascii().is_empty() {
+            &self.stdout
+        } else {
+            &self.stderr
+        };
         let said = String::from_utf8_lossy(said);
         let said = tail(&said, 600);
-        let ending = self.status.code().map_or("was killed by a signal".into(), |code| format!("exited with {code}"));
-        if said.is_empty() { ending } else { format!("{ending}: {said}") }
+        let ending = self
+            .status
+            .code()
+            .map_or("was killed by a signal".into(), |code| {
+                format!("exited with {code}")
+            });
+        if said.is_empty() {
+            ending
+        } else {
+            format!("{ending}: {said}")
+        }
     }
 }
 
@@ -239,23 +305,37 @@ mod tests {
     use super::*;
 
     fn sh(script: &str) -> Command {
-        Command::new("/bin/sh", Path::new("/")).args(["-c", script]).bounded(Duration::from_secs(60), 4 << 20)
+        Command::new("/bin/sh", Path::new("/"))
+            .args(["-c", script])
+            .bounded(Duration::from_secs(60), 4 << 20)
     }
 
     #[test]
     fn large_input_and_output_do_not_stall_each_other() {
-        let output = sh("cat; echo done >&2; exit 3").stdin(vec![b'x'; 1 << 20]).run().unwrap();
-        assert_eq!((output.stdout.len(), output.describe_failure().as_str()), (1 << 20, "exited with 3: done"));
+        let output = sh("cat; echo done >&2; exit 3")
+            .stdin(vec![b'x'; 1 << 20])
+            .run()
+            .unwrap();
+        assert_eq!(
+            (output.stdout.len(), output.describe_failure().as_str()),
+            (1 << 20, "exited with 3: done")
+        );
     }
 
     #[test]
     fn a_child_that_holds_the_pipe_does_not_hold_us() {
-        assert_eq!(sh("sleep 1000 & echo early").run().unwrap().text(), "early\n");
+        assert_eq!(
+            sh("sleep 1000 & echo early").run().unwrap().text(),
+            "early\n"
+        );
     }
 
     #[test]
     fn a_flood_and_a_hang_are_stopped() {
         assert!(matches!(sh("yes").run(), Err(Failure::Flooded(_))));
-        assert!(matches!(sh("sleep 1000").bounded(Duration::ZERO, 1).run(), Err(Failure::TimedOut(_))));
+        assert!(matches!(
+            sh("sleep 1000").bounded(Duration::ZERO, 1).run(),
+            Err(Failure::TimedOut(_))
+        ));
     }
 }

@@ -42,5 +42,9 @@ pub fn raised() -> bool {
 }
 
 pub fn check() -> Result<()> {
-    if raised() { Err(Error::interrupted()) } else { Ok(()) }
+    if raised() {
+        Err(Error::interrupted())
+    } else {
+        Ok(())
+    }
 }

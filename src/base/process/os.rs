@@ -26,17 +26,30 @@ pub fn make_executable(path: &Path) -> io::Result<()> {
 
 /// Fails if anything, a link included, is at `path`.
 pub fn create_new(path: &Path, executable: bool) -> io::Result<fs::File> {
-    fs::File::options().write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 }).open(path)
+    fs::File::options()
+        .write(true)
+        .create_new(true)
+        .mode(if executable { 0o755 } else { 0o644 })
+        .open(path)
 }
 
 /// Git gives the folders of a shared repository to their group, and marks them so that what is made in them inherits that
 /// group. Something new in such a folder is opened to the group too, whatever the umask.
 pub fn share_like_its_folder(path: &Path) {
     const SHARED: u32 = 0o2020;
-    let (Some(Ok(folder)), Ok(own)) = (path.parent().map(fs::metadata), fs::metadata(path)) else { return };
+    let (Some(Ok(folder)), Ok(own)) = (path.parent().map(fs::metadata), fs::metadata(path)) else {
+        return;
+    };
     if folder.mode() & SHARED == SHARED && own.mode() & 0o020 == 0 && own.uid() == user_id() {
-        let bits = if own.mode() & 0o100 == 0 { 0o066 } else { 0o077 };
-        let _ = fs::set_permissions(path, fs::Permissions::from_mode(own.mode() | folder.mode() & bits));
+        let bits = if own.mode() & 0o100 == 0 {
+            0o066
+        } else {
+            0o077
+        };
+        let _ = fs::set_permissions(
+            path,
+            fs::Permissions::from_mode(own.mode() | folder.mode() & bits),
+        );
     }
 }
 
@@ -50,8 +63,15 @@ pub fn read_at(file: &fs::File, buffer: &mut [u8], offset: u64) -> io::Result<()
 
 /// Differs after any write to the file: unlike its modification time, its change time cannot be set back.
 pub fn stamp(metadata: &fs::Metadata) -> [u64; 4] {
-    let changed = (metadata.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec() as u64);
-    [changed, metadata.ino(), metadata.size(), u64::from(metadata.mode())]
+    let changed = (metadata.ctime() as u64)
+        .wrapping_mul(1_000_000_000)
+        .wrapping_add(metadata.ctime_nsec() as u64);
+    [
+        changed,
+        metadata.ino(),
+        metadata.size(),
+        u64::from(metadata.mode()),
+    ]
 }
 
 /// From here on neither Ctrl-C nor a closed terminal reaches us.
@@ -65,7 +85,10 @@ pub fn user_id() -> u32 {
 
 /// Makes a folder that only this user can enter, and refuses one that somebody else put there first.
 pub fn private_dir(path: &Path) -> io::Result<()> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)?;
     let metadata = fs::symlink_metadata(path)?;
     if !metadata.is_dir() || metadata.uid() != user_id() || metadata.mode() & 0o077 != 0 {
         return Err(io::Error::other("it is not a folder of this user's alone"));
@@ -118,5 +141,6 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 
 /// Whether a file is this user's or root's, and so was not planted by another user of the machine.
 pub fn is_owned(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|file| [0, user_id()].contains(&file.uid()))
+    path.symlink_metadata()
+        .is_ok_and(|file| [0, user_id()].contains(&file.uid()))
 }

@@ -14,17 +14,32 @@ use crate::base::{Context, Result};
 const LARGEST_REQUEST: u64 = 1 << 20;
 
 /// While `work` runs, requests to the socket that it is given are answered, one at a time.
-pub fn serve<T>(answer: impl Fn(&[u8]) -> Vec<u8> + Sync, work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+pub fn serve<T>(
+    answer: impl Fn(&[u8]) -> Vec<u8> + Sync,
+    work: impl FnOnce(&Path) -> Result<T>,
+) -> Result<T> {
     let parent = os::short_dir().unwrap_or_else(|_| std::env::temp_dir());
-    let dir = tempfile::Builder::new().prefix("s").tempdir_in(parent).cannot("make a folder for a socket")?;
+    let dir = tempfile::Builder::new()
+        .prefix("s")
+        .tempdir_in(parent)
+        .cannot("make a folder for a socket")?;
     let path = dir.path().join("socket");
-    let listener = UnixListener::bind(&path).cannot(format_args!("listen on {}", path.display()))?;
+    let listener =
+        UnixListener::bind(&path).cannot(format_args!("listen on {}", path.display()))?;
     let is_over = AtomicBool::new(false);
     let listen = || {
-        for mut stream in listener.incoming().map_while(Result::ok).take_while(|_| !is_over.load(Relaxed)) {
+        for mut stream in listener
+            .incoming()
+            .map_while(Result::ok)
+            .take_while(|_| !is_over.load(Relaxed))
+        {
             let mut request = Vec::new();
             let _ = stream.set_read_timeout(Some(Duration::from_secs(10)));
-            if (&stream).take(LARGEST_REQUEST).read_to_end(&mut request).is_ok() {
+            if (&stream)
+                .take(LARGEST_REQUEST)
+                .read_to_end(&mut request)
+                .is_ok()
+            {
                 let _ = stream.write_all(&answer(&request));
             }
         }

@@ -22,12 +22,18 @@ impl Stopwatch {
         self.state().running_since = Some(Instant::now());
         let result = work();
         let total = self.elapsed();
-        *self.state() = State { total, running_since: None };
+        *self.state() = State {
+            total,
+            running_since: None,
+        };
         result
     }
 
     pub fn elapsed(&self) -> Duration {
         let state = self.state();
-        state.total + state.running_since.map_or(Duration::ZERO, |since| since.elapsed())
+        state.total
+            + state
+                .running_since
+                .map_or(Duration::ZERO, |since| since.elapsed())
     }
 }

@@ -11,7 +11,12 @@ pub fn both<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() ->
     std::thread::scope(|scope| {
         let there = scope.spawn(there);
         let here = here();
-        (there.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), here)
+        (
+            there
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            here,
+        )
     })
 }
 
@@ -32,10 +37,15 @@ pub fn map<S: Clone + Send, T, R: Send>(
     let state = Mutex::new(state.clone());
     let queue = Mutex::new(items.enumerate().fuse());
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let pool = ThreadPoolBuilder::new().num_threads(threads).build().cannot("start threads")?;
+    let pool = ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()
+        .cannot("start threads")?;
     let by_thread = pool.broadcast(|_| -> Result<Vec<(usize, R)>> {
         let state = state.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        std::iter::from_fn(next).map(|(at, item)| Ok((at, work(&state, item)?))).collect()
+        std::iter::from_fn(next)
+            .map(|(at, item)| Ok((at, work(&state, item)?)))
+            .collect()
     });
     let mut results = Vec::new();
     for of_thread in by_thread {
@@ -65,6 +75,13 @@ mod tests {
 
     #[test]
     fn one_error_fails_the_whole() {
-        assert!(map(2, &(), 0..9, |(), item| if item == 5 { Err(Error::usage("five")) } else { Ok(()) }).is_err());
+        assert!(
+            map(2, &(), 0..9, |(), item| if item == 5 {
+                Err(Error::usage("five"))
+            } else {
+                Ok(())
+            })
+            .is_err()
+        );
     }
 }

@@ -29,7 +29,11 @@ pub fn scan(text: &[u8], found: &mut Vec<Secret>) {
         }
         let armour_end = text.len() - rest.len() + run_len(rest, |byte| byte == b'-');
         let before = &text[..at];
-        let words = before.iter().rev().take_while(|&&byte| is_label(byte)).count();
+        let words = before
+            .iter()
+            .rev()
+            .take_while(|&&byte| is_label(byte))
+            .count();
         let words = before[at - words..].trim_ascii_start();
         let (start, from) = if words.starts_with(b"BEGIN") {
             (at, armour_end)
@@ -43,7 +47,12 @@ pub fn scan(text: &[u8], found: &mut Vec<Secret>) {
         read = armour_end;
         let (spans, end) = body(text, from);
         if is_real(text, &spans) {
-            found.push(Secret { title: "Private key", evidence: Evidence::Armour, start, spans });
+            found.push(Secret {
+                title: "Private key",
+                evidence: Evidence::Armour,
+                start,
+                spans,
+            });
             read = read.max(end);
         }
     }
@@ -60,7 +69,10 @@ fn headless_start(text: &[u8]) -> usize {
     // The armour's own line, the last line of the body and a checksum may be short.
     for (count, line) in text.rsplit(|&byte| byte == b'\n').enumerate() {
         at -= line.len();
-        if line.split(|&byte| !is_base64(byte)).any(|run| run.len() >= FULL_LINE) {
+        if line
+            .split(|&byte| !is_base64(byte))
+            .any(|run| run.len() >= FULL_LINE)
+        {
             start = at;
         } else if count >= 3 || start < text.len() {
             break;
@@ -110,12 +122,19 @@ fn body(text: &[u8], mut at: usize) -> (Vec<Range<usize>>, usize) {
 
 fn base64_len(text: &[u8]) -> usize {
     // Some JSON writers escape the slash.
-    let continues = |at: usize| is_base64(text[at]) || text[at] == b'=' || text[at..].starts_with(b"\\/");
-    (0..text.len()).find(|&at| !continues(at)).unwrap_or(text.len())
+    let continues =
+        |at: usize| is_base64(text[at]) || text[at] == b'=' || text[at..].starts_with(b"\\/");
+    (0..text.len())
+        .find(|&at| !continues(at))
+        .unwrap_or(text.len())
 }
 
 fn is_real(text: &[u8], spans: &[Range<usize>]) -> bool {
     let elided = matches!(spans, [only] if text[only.end..].trim_ascii_start().starts_with(b"..."));
-    let random: usize = spans.iter().filter(|&span| is_random(&text[span.clone()])).map(Range::len).sum();
+    let random: usize = spans
+        .iter()
+        .filter(|&span| is_random(&text[span.clone()]))
+        .map(Range::len)
+        .sum();
     random >= SMALLEST_BODY && !elided
 }

@@ -34,13 +34,24 @@ pub(super) struct Secret {
 
 impl Secret {
     fn new(title: &'static str, evidence: Evidence, span: Range<usize>) -> Self {
-        Self { title, evidence, start: span.start, spans: vec![span] }
+        Self {
+            title,
+            evidence,
+            start: span.start,
+            spans: vec![span],
+        }
     }
 
     fn value(&self, text: &[u8]) -> Vec<u8> {
-        let bytes = self.spans.iter().flat_map(|span| &text[span.clone()]).copied();
+        let bytes = self
+            .spans
+            .iter()
+            .flat_map(|span| &text[span.clone()])
+            .copied();
         // A key stays the same key when it is wrapped or escaped in another way.
-        bytes.filter(|byte| self.evidence != Evidence::Armour || byte.is_ascii_alphanumeric()).collect()
+        bytes
+            .filter(|byte| self.evidence != Evidence::Armour || byte.is_ascii_alphanumeric())
+            .collect()
     }
 }
 
@@ -78,7 +89,10 @@ pub fn new_secrets(path: &str, old: &[u8], new: &[u8]) -> Vec<Hit> {
     // Tests and manuals are full of made-up passwords, which look just like real ones.
     let made_up = path::holds_examples(&RepoPath::new(path));
     let masked = mask_bytes(new);
-    let lines: Vec<&[u8]> = masked.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect();
+    let lines: Vec<&[u8]> = masked
+        .split(|&byte| byte == b'\n')
+        .map(<[u8]>::trim_ascii)
+        .collect();
     let mut index = 0;
     let mut counted = 0;
     let hit = |secret: &Secret| {
@@ -86,12 +100,21 @@ pub fn new_secrets(path: &str, old: &[u8], new: &[u8]) -> Vec<Hit> {
         counted = secret.start;
         // A quote tells one secret from another, which neither a key's header nor the start of a long line does.
         let quote = match lines.get(index).filter(|line| line.len() <= QUOTE_LIMIT) {
-            Some(line) if secret.evidence != Evidence::Armour => String::from_utf8_lossy(line).into_owned(),
-            Some(line) => format!("{} {}", String::from_utf8_lossy(line), mask_of(&secret.value(new))),
+            Some(line) if secret.evidence != Evidence::Armour => {
+                String::from_utf8_lossy(line).into_owned()
+            }
+            Some(line) => format!(
+                "{} {}",
+                String::from_utf8_lossy(line),
+                mask_of(&secret.value(new))
+            ),
             None => mask_of(&secret.value(new)),
         };
         let blocking = secret.evidence != Evidence::Context || !made_up;
-        Hit { quote, ..Hit::new(Check::Secret, blocking, index, secret.title, SCENARIO) }
+        Hit {
+            quote,
+            ..Hit::new(Check::Secret, blocking, index, secret.title, SCENARIO)
+        }
     };
     secrets.iter().map(hit).collect()
 }
@@ -109,10 +132,16 @@ mod tests {
     fn tokens_are_found_once_and_masked() {
         let tokens = [
             ("ghs_", random(1, 36)),
-            ("github_pat_", format!("{}_{}", random(2, 22), random(3, 59))),
+            (
+                "github_pat_",
+                format!("{}_{}", random(2, 22), random(3, 59)),
+            ),
             ("glpat-", random(4, 20)),
             ("AKIA", random(5, 16).to_uppercase()),
-            ("xoxb-", format!("123456789012-1234567890123-{}", random(6, 24))),
+            (
+                "xoxb-",
+                format!("123456789012-1234567890123-{}", random(6, 24)),
+            ),
             ("sk_live_", random(7, 24)),
             ("AIza", random(8, 35)),
             ("sk-", random(9, 48)),
@@ -125,7 +154,13 @@ mod tests {
             ("SG.", format!("{}.{}", random(16, 22), random(17, 43))),
         ];
         for (prefix, body) in tokens {
-            for frame in ["@", "token = '@'\r\n", "\"a\\n@\\n\"", "Use @.", "https://me:@@host/"] {
+            for frame in [
+                "@",
+                "token = '@'\r\n",
+                "\"a\\n@\\n\"",
+                "Use @.",
+                "https://me:@@host/",
+            ] {
                 let text = frame.replacen('@', &format!("{prefix}{body}"), 1);
                 let hits = hits("tests/a.md", &text);
                 assert_eq!((hits.len(), gravest(&hits)), (1, BLOCKS), "{text}");
@@ -145,12 +180,27 @@ mod tests {
             (BLOCKS, "a.sh", "curl -H 'Authorization: Bearer VALUE'"),
             (BLOCKS, ".env", "DB=postgres://app:VALUE@db/app"),
             (MINOR, "tests/a.py", "password = 'VALUE'"),
-            (QUIET, "a.toml", "checksum = 'VALUE'\npublic_key = 'VALUE'\nnext_page_token = 'VALUE'"),
+            (
+                QUIET,
+                "a.toml",
+                "checksum = 'VALUE'\npublic_key = 'VALUE'\nnext_page_token = 'VALUE'",
+            ),
             (QUIET, "a.py", "token = VALUE()\ntoken = 'VALUE_EXAMPLE'"),
         ] {
-            assert_eq!(gravest(&hits(path, &frame.replace("VALUE", &value))), expected, "{frame}");
+            assert_eq!(
+                gravest(&hits(path, &frame.replace("VALUE", &value))),
+                expected,
+                "{frame}"
+            );
         }
-        assert_eq!(hits("a.csv", &format!("AKIA{},{value}", random(2, 16).to_uppercase())).len(), 2);
+        assert_eq!(
+            hits(
+                "a.csv",
+                &format!("AKIA{},{value}", random(2, 16).to_uppercase())
+            )
+            .len(),
+            2
+        );
     }
 
     #[test]
@@ -177,14 +227,29 @@ mod tests {
 
     #[test]
     fn keys_differ_by_their_bodies() {
-        for label in ["PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"] {
+        for label in [
+            "PRIVATE KEY",
+            "OPENSSH PRIVATE KEY",
+            "PGP PRIVATE KEY BLOCK",
+        ] {
             let one = key_lines(1, label);
             let two = key_lines(2, label);
             let found = hits("a", &format!("\n{}\n{}", one.join("\n"), two.join("\n")));
             assert_eq!(found.iter().map(|hit| hit.line).collect::<Vec<_>>(), [2, 7]);
             assert_ne!(found[0].quote, found[1].quote);
-            assert_eq!(hits("a", &[&one[..3], &two[..3]].concat().join("\n")).len(), 2, "cut short");
-            assert_eq!(new_secrets("a", one.join("\n").as_bytes(), one.join("\\n").replace('/', "\\/").as_bytes()), []);
+            assert_eq!(
+                hits("a", &[&one[..3], &two[..3]].concat().join("\n")).len(),
+                2,
+                "cut short"
+            );
+            assert_eq!(
+                new_secrets(
+                    "a",
+                    one.join("\n").as_bytes(),
+                    one.join("\\n").replace('/', "\\/").as_bytes()
+                ),
+                []
+            );
         }
     }
 
@@ -192,7 +257,15 @@ mod tests {
     fn only_a_new_value_is_reported() {
         let old = github_token(1);
         let new = github_token(2);
-        let text = [b"\xe9 ", old.as_bytes(), b"\n", new.as_bytes(), b"\n", new.as_bytes()].concat();
+        let text = [
+            b"\xe9 ",
+            old.as_bytes(),
+            b"\n",
+            new.as_bytes(),
+            b"\n",
+            new.as_bytes(),
+        ]
+        .concat();
         let hits = new_secrets("a", old.as_bytes(), &text);
         assert_eq!(hits.iter().map(|hit| hit.line).collect::<Vec<_>>(), [2]);
     }

@@ -22,24 +22,54 @@ const fn format(
     symbols: &'static str,
     len: RangeInclusive<usize>,
 ) -> Format {
-    Format { title, prefixes, symbols, len }
+    Format {
+        title,
+        prefixes,
+        symbols,
+        len,
+    }
 }
 
 const AWS_KEY_ID: &str = "AWS access key id";
 
 // Keep to 64 prefixes: with more, the search loses its vector instructions.
 const FORMATS: &[Format] = &[
-    format("GitHub token", &["ghp_", "gho_", "ghs_", "ghu_", "ghr_"], "", 30..=255),
+    format(
+        "GitHub token",
+        &["ghp_", "gho_", "ghs_", "ghu_", "ghr_"],
+        "",
+        30..=255,
+    ),
     format("GitHub token", &["github_pat_"], "_", 50..=255),
-    format("GitLab token", &["glpat-", "gldt-", "glrt-", "glptt-"], "_-.", 20..=400),
+    format(
+        "GitLab token",
+        &["glpat-", "gldt-", "glrt-", "glptt-"],
+        "_-.",
+        20..=400,
+    ),
     format(AWS_KEY_ID, &["AKIA", "ASIA"], "", 16..=16),
-    format("Slack token", &["xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xapp-"], "-", 24..=255),
-    format("Slack webhook", &["hooks.slack.com/services/"], "/", 40..=80),
+    format(
+        "Slack token",
+        &["xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xapp-"],
+        "-",
+        24..=255,
+    ),
+    format(
+        "Slack webhook",
+        &["hooks.slack.com/services/"],
+        "/",
+        40..=80,
+    ),
     format("Stripe live key", &["sk_live_", "rk_live_"], "", 20..=255),
     format("Google API key", &["AIza"], "_-", 35..=35),
     format("Google client secret", &["GOCSPX-"], "_-", 28..=28),
     format("Anthropic API key", &["sk-ant-"], "_-", 32..=255),
-    format("OpenAI API key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], "_-", 32..=255),
+    format(
+        "OpenAI API key",
+        &["sk-proj-", "sk-svcacct-", "sk-admin-"],
+        "_-",
+        32..=255,
+    ),
     format("OpenRouter API key", &["sk-or-v1-"], "", 64..=64),
     format("OpenAI-style API key", &["sk-"], "", 32..=64),
     format("Groq API key", &["gsk_"], "", 52..=52),
@@ -63,12 +93,16 @@ static PREFIXES: LazyLock<Option<(AhoCorasick, Vec<usize>)>> = LazyLock::new(|| 
         .unzip();
     // The kind that is quickest to build, since the hook builds it on every push. Only far larger sets fail to build.
     let mut builder = AhoCorasick::builder();
-    builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).match_kind(MatchKind::LeftmostLongest);
+    builder
+        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+        .match_kind(MatchKind::LeftmostLongest);
     Some((builder.build(prefixes).ok()?, formats))
 });
 
 pub fn scan(text: &[u8], found: &mut Vec<Secret>) {
-    let Some((search, formats)) = &*PREFIXES else { return };
+    let Some((search, formats)) = &*PREFIXES else {
+        return;
+    };
     // How far each format has read, so that a prefix repeated without end is still read only once.
     let mut read = [0; FORMATS.len()];
     for prefix in search.find_iter(text) {
@@ -78,17 +112,29 @@ pub fn scan(text: &[u8], found: &mut Vec<Secret>) {
         }
         let format = &FORMATS[index];
         let rest = &text[prefix.end()..];
-        let len = run_len(rest, |byte| byte.is_ascii_alphanumeric() || format.symbols.as_bytes().contains(&byte));
+        let len = run_len(rest, |byte| {
+            byte.is_ascii_alphanumeric() || format.symbols.as_bytes().contains(&byte)
+        });
         read[index] = prefix.end() + len;
         // A full stop at the end belongs to the sentence.
-        let body = &rest[..rest[..len].iter().rposition(|&byte| byte != b'.').map_or(0, |last| last + 1)];
+        let body = &rest[..rest[..len]
+            .iter()
+            .rposition(|&byte| byte != b'.')
+            .map_or(0, |last| last + 1)];
         if !format.accepts(body) {
             continue;
         }
         let end = prefix.end() + body.len();
-        found.push(Secret::new(format.title, Evidence::Format, prefix.start()..end));
+        found.push(Secret::new(
+            format.title,
+            Evidence::Format,
+            prefix.start()..end,
+        ));
         if format.title == AWS_KEY_ID {
-            found.extend(aws_secret(text, end).map(|span| Secret::new("AWS secret key", Evidence::Format, span)));
+            found.extend(
+                aws_secret(text, end)
+                    .map(|span| Secret::new("AWS secret key", Evidence::Format, span)),
+            );
         }
     }
 }
@@ -106,16 +152,22 @@ impl Format {
 
 /// Whether a word can start after `before`. It can after an escape, though that ends in a letter or a digit.
 fn starts_word(before: &[u8]) -> bool {
-    matches!(before, [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', b'0'..=b'7', _])
-        || !before.last().is_some_and(u8::is_ascii_alphanumeric)
+    matches!(
+        before,
+        [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', b'0'..=b'7', _]
+    ) || !before.last().is_some_and(u8::is_ascii_alphanumeric)
 }
 
 /// An AWS secret key has no prefix, but it tends to follow its id.
 fn aws_secret(text: &[u8], id_end: usize) -> Option<Range<usize>> {
     const LEN: usize = 40;
-    (id_end + 1..text.len().min(id_end + 100)).filter(|&at| !is_base64(text[at - 1])).find_map(|at| {
-        let value = text.get(at..at + LEN)?;
-        let whole = value.iter().all(|&byte| is_base64(byte)) && !text.get(at + LEN).is_some_and(|&b| is_base64(b));
-        (whole && !value.iter().all(u8::is_ascii_hexdigit) && is_random(value)).then_some(at..at + LEN)
-    })
+    (id_end + 1..text.len().min(id_end + 100))
+        .filter(|&at| !is_base64(text[at - 1]))
+        .find_map(|at| {
+            let value = text.get(at..at + LEN)?;
+            let whole = value.iter().all(|&byte| is_base64(byte))
+                && !text.get(at + LEN).is_some_and(|&b| is_base64(b));
+            (whole && !value.iter().all(u8::is_ascii_hexdigit) && is_random(value))
+                .then_some(at..at + LEN)
+        })
 }

@@ -17,7 +17,9 @@ use crate::agent::Agent;
 use crate::base::{Error, Kind, Reason, Result, count};
 use crate::commands::{Ending, Summary};
 use crate::gate::Judgement;
-use crate::review::{FinishedPass, PassRun, Plan, ReviewContext, Scope, ShownFinding, Subject, Target};
+use crate::review::{
+    FinishedPass, PassRun, Plan, ReviewContext, Scope, ShownFinding, Subject, Target,
+};
 use crate::rules::Assurance;
 use crate::rules::{History, Stage, Status};
 use crate::store::Cycles;
@@ -54,10 +56,19 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
     let unfinished = |ending| {
         let mut summary = Summary::since(cx, subject, &before, None)?;
         summary.end(subject, ending, Work::Audit { verb, stage: None })?;
-        Ok(Audit { summary, shipped: false, audit_files: None })
+        Ok(Audit {
+            summary,
+            shipped: false,
+            audit_files: None,
+        })
     };
-    let agents: Vec<Agent> =
-        cx.roles.adversaries.iter().filter(|agent| agent.assurance() == Assurance::Adversarial).cloned().collect();
+    let agents: Vec<Agent> = cx
+        .roles
+        .adversaries
+        .iter()
+        .filter(|agent| agent.assurance() == Assurance::Adversarial)
+        .cloned()
+        .collect();
     if agents.is_empty() {
         let message = "an audit needs a model that we start ourselves; install an agent CLI such as claude, or name an agent in your config";
         return unfinished(Ending::Deferred(Reason::NoAuditor, Some(message.into())));
@@ -66,7 +77,11 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
     let worked = run_and_record(cx, subject, &before, &plan, &mut audit_run);
     cx.record_spend(subject)?;
     let (stage, finished) = match worked {
-        Err(Error { kind: Kind::Escalated(reason), message, .. }) => {
+        Err(Error {
+            kind: Kind::Escalated(reason),
+            message,
+            ..
+        }) => {
             return unfinished(Ending::Escalated(reason, message));
         }
         worked => worked?,
@@ -75,30 +90,68 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
     let own = audit_run.judge(&before)?;
     let mut summary = Summary::since(cx, subject, &before, Some(finished))?;
     for state in &own.verdict.findings {
-        summary.findings.retain(|shown| shown.finding.id != state.finding.id);
-        summary.findings.push(ShownFinding::of(&subject.gate, summary.head, state)?);
+        summary
+            .findings
+            .retain(|shown| shown.finding.id != state.finding.id);
+        summary
+            .findings
+            .push(ShownFinding::of(&subject.gate, summary.head, state)?);
     }
     let findings = own.verdict.blocking().count();
-    let gaps = summary.gaps.iter().filter(|gap| gap.status == Status::Open).count();
+    let gaps = summary
+        .gaps
+        .iter()
+        .filter(|gap| gap.status == Status::Open)
+        .count();
     let shipped = stage == Stage::Complete && findings + gaps == 0;
     let command = subject.address.command(verb);
-    let message = |why: &str| format!("the audit does not ship: {why}; `{command}` goes on from there");
+    let message =
+        |why: &str| format!("the audit does not ship: {why}; `{command}` goes on from there");
     let escalated = |reason, why| Ending::Escalated(reason, message(why));
-    let is_undecided = own.verdict.blocking().any(|state| state.on_this_tree && !state.is_confirmed());
+    let is_undecided = own
+        .verdict
+        .blocking()
+        .any(|state| state.on_this_tree && !state.is_confirmed());
     let ending = match stage {
         _ if shipped => Ending::Done,
-        Stage::Stale => escalated(Reason::Stale, "a premise no longer holds; correct it, or accept its gap"),
-        Stage::Rejected => escalated(Reason::Meta, "meta rejects the reports' evidence; another run replaces them"),
-        _ if is_undecided => escalated(Reason::Undecidable, "the arbiter could not settle a finding"),
+        Stage::Stale => escalated(
+            Reason::Stale,
+            "a premise no longer holds; correct it, or accept its gap",
+        ),
+        Stage::Rejected => escalated(
+            Reason::Meta,
+            "meta rejects the reports' evidence; another run replaces them",
+        ),
+        _ if is_undecided => escalated(
+            Reason::Undecidable,
+            "the arbiter could not settle a finding",
+        ),
         _ => {
-            let why = format!("{} and {} still open", count(findings, "finding"), count(gaps, "gap"));
+            let why = format!(
+                "{} and {} still open",
+                count(findings, "finding"),
+                count(gaps, "gap")
+            );
             Ending::Blocked(Some(message(&why)))
         }
     };
-    summary.end(subject, ending, Work::Audit { verb, stage: Some(stage) })?;
-    let audit_files =
-        summary.pass_file.as_ref().map(|file| files::write(file, &summary, shipped, &audit_run.reports()));
-    Ok(Audit { audit_files: audit_files.transpose()?, summary, shipped })
+    summary.end(
+        subject,
+        ending,
+        Work::Audit {
+            verb,
+            stage: Some(stage),
+        },
+    )?;
+    let audit_files = summary
+        .pass_file
+        .as_ref()
+        .map(|file| files::write(file, &summary, shipped, &audit_run.reports()));
+    Ok(Audit {
+        audit_files: audit_files.transpose()?,
+        summary,
+        shipped,
+    })
 }
 
 /// A run that has nothing to add ends with the pass that is there.
@@ -116,15 +169,34 @@ fn run_and_record(
     finished.unchecked.clear();
     finished.gaps = audit_run.gaps();
     finished.tests.clone_from(&audit_run.tests);
-    let reports: BTreeSet<_> = audit_run.received.iter().map(|received| &received.event).collect();
+    let reports: BTreeSet<_> = audit_run
+        .received
+        .iter()
+        .map(|received| &received.event)
+        .collect();
     let records = subject.gate.store().records(before.verdict.head)?;
-    let same = records.iter().filter_map(|record| record.pass()).find(|pass| {
-        (pass.audit, pass.span.base) == (Some(stage), plan.start.base) && BTreeSet::from_iter(&pass.reports) == reports
-    });
+    let same = records
+        .iter()
+        .filter_map(|record| record.pass())
+        .find(|pass| {
+            (pass.audit, pass.span.base) == (Some(stage), plan.start.base)
+                && BTreeSet::from_iter(&pass.reports) == reports
+        });
     if let Some(pass) = same {
-        finished.recorded = Some((pass.number, Cycles::of(subject.gate.repo()).pass_file(&pass.cycle, pass.number)));
+        finished.recorded = Some((
+            pass.number,
+            Cycles::of(subject.gate.repo()).pass_file(&pass.cycle, pass.number),
+        ));
         return Ok((stage, finished));
     }
-    let run = PassRun { cx, subject, before, plan };
-    Ok((stage, run.conclude(&audit_run.received, reservation, finished, Some(stage))?))
+    let run = PassRun {
+        cx,
+        subject,
+        before,
+        plan,
+    };
+    Ok((
+        stage,
+        run.conclude(&audit_run.received, reservation, finished, Some(stage))?,
+    ))
 }

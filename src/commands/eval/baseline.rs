@@ -21,14 +21,34 @@ pub fn findings(cx: &ReviewContext<'_>, subject: &Subject, base: CommitId) -> Re
     let diff = gate.repo().patch(gate.history.tree(base)?, tree)?;
     let brief = render(TEMPLATE, context! { diff => &*checks::mask(&diff) });
     if brief.len() + TICKET_ROOM > agent.max_input_bytes() {
-        return Err(Error::usage("the diff does not fit in the baseline's one brief"));
+        return Err(Error::usage(
+            "the diff does not fit in the baseline's one brief",
+        ));
     }
     let doing = "reviewing with a plain prompt".into();
-    let answer: Answer<AdversaryReport> =
-        cx.dispatcher.ask(Task { agent, part: Part::Adversary, tree, brief, runs: None, rubric: &[], doing })?;
+    let answer: Answer<AdversaryReport> = cx.dispatcher.ask(Task {
+        agent,
+        part: Part::Adversary,
+        tree,
+        brief,
+        runs: None,
+        rubric: &[],
+        doing,
+    })?;
     answer.require_complete()?;
     let change = Change::since(gate, &subject.judge()?.in_force.policy, Some(base), tree)?;
     let scrubber = Scrubber::new(&subject.identity, &answer.folder);
-    let locator = Locator { history: &gate.history, change: &change, whole: &change, tree, scrubber: &scrubber };
-    answer.report.findings.iter().map(|claim| locator.finding(claim)).collect()
+    let locator = Locator {
+        history: &gate.history,
+        change: &change,
+        whole: &change,
+        tree,
+        scrubber: &scrubber,
+    };
+    answer
+        .report
+        .findings
+        .iter()
+        .map(|claim| locator.finding(claim))
+        .collect()
 }

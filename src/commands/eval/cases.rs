@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::base::{
-    CommitId, Error, RepoPath, Result, TreeId, clip_line, decode, digest, display_as_json, interrupt, squeeze,
+    CommitId, Error, RepoPath, Result, TreeId, clip_line, decode, digest, display_as_json,
+    interrupt, squeeze,
 };
 use crate::git::{Edit, Logged, Repo};
 use crate::rules::{Finding, Mode, Policy};
@@ -22,7 +23,8 @@ const NEAR: u32 = 5;
 
 pub const CODE: &str = "bash c cc cjs clj cpp cs cxx dart erl ex go h hpp hs java jl js jsx kt lua m mjs ml php pl pm py r \
     rb rs scala sh sol sql svelte swift ts tsx vue zig";
-const FIX_WORDS: &str = "fix fixes fixed bugfix hotfix bug crash segfault panic regression leak overflow deadlock";
+const FIX_WORDS: &str =
+    "fix fixes fixed bugfix hotfix bug crash segfault panic regression leak overflow deadlock";
 /// A subject with one of these is about something other than what the code does.
 const OTHER_WORDS: &str = "doc docs documentation rustdoc readme changelog typo typos typofix spelling grammar wording \
     comment comments message messages msg help test tests testsuite ci lint lints linting clippy ruff flake8 mypy typing warning warnings style fmt \
@@ -86,21 +88,33 @@ impl Case {
 
     pub fn is_at_the_change(&self, finding: &Finding) -> bool {
         let quote = squeeze(&finding.quote);
-        self.places.iter().filter(|place| finding.path.as_ref() == Some(&place.path)).any(|place| {
-            let near = (place.lines.start + 1).saturating_sub(NEAR)..=place.lines.end + NEAR;
-            finding.line.is_some_and(|line| near.contains(&line)) || (quote.len() > 8 && place.removed.contains(&quote))
-        })
+        self.places
+            .iter()
+            .filter(|place| finding.path.as_ref() == Some(&place.path))
+            .any(|place| {
+                let near = (place.lines.start + 1).saturating_sub(NEAR)..=place.lines.end + NEAR;
+                finding.line.is_some_and(|line| near.contains(&line))
+                    || (quote.len() > 8 && place.removed.contains(&quote))
+            })
     }
 
     /// `None` unless the commit is a small change to what existing code does.
     fn of(repo: &Repo, policy: &Policy, logged: &Logged, label: Label) -> Result<Option<Self>> {
         let commit = repo.commit(logged.commit)?;
-        let Some(&parent) = commit.parents.first() else { return Ok(None) };
+        let Some(&parent) = commit.parents.first() else {
+            return Ok(None);
+        };
         let before = repo.commit(parent)?.tree;
-        let (base, tree) = if label == Label::Planted { (commit.tree, before) } else { (before, commit.tree) };
+        let (base, tree) = if label == Label::Planted {
+            (commit.tree, before)
+        } else {
+            (before, commit.tree)
+        };
         let mut deltas = repo.changed(base, tree)?;
         let is_code = |path: &RepoPath| path.has_extension(CODE) && !policy.excludes(path);
-        deltas.retain(|delta| !delta.path.is_test() && !delta.path.is_prose() && !delta.path.has_extension("txt"));
+        deltas.retain(|delta| {
+            !delta.path.is_test() && !delta.path.is_prose() && !delta.path.has_extension("txt")
+        });
         if deltas.len() > MOST_FILES || !deltas.iter().all(|delta| is_code(&delta.path)) {
             return Ok(None);
         }
@@ -109,25 +123,40 @@ impl Case {
         let mut lines = 0;
         let mut acts = false;
         for delta in deltas {
-            let sides = delta.old.zip(delta.new).filter(|(old, new)| old.mode == new.mode);
-            let Some((old, new)) = sides.filter(|(old, _)| matches!(old.mode, Mode::File | Mode::Executable)) else {
+            let sides = delta
+                .old
+                .zip(delta.new)
+                .filter(|(old, new)| old.mode == new.mode);
+            let Some((old, new)) =
+                sides.filter(|(old, _)| matches!(old.mode, Mode::File | Mode::Executable))
+            else {
                 return Ok(None);
             };
             let old_bytes = repo.blob(old.id)?;
             let new_bytes = repo.blob(new.id)?;
-            let (Some(old_text), Some(new_text)) = (decode(&old_bytes), decode(&new_bytes)) else { return Ok(None) };
+            let (Some(old_text), Some(new_text)) = (decode(&old_bytes), decode(&new_bytes)) else {
+                return Ok(None);
+            };
             for hunk in git::hunks(&old_text, &new_text) {
-                let (Some(removed), Some(added)) = (code_at(&old_text, &hunk.old), code_at(&new_text, &hunk.new))
+                let (Some(removed), Some(added)) =
+                    (code_at(&old_text, &hunk.old), code_at(&new_text, &hunk.new))
                 else {
                     return Ok(None);
                 };
                 lines += hunk.old.len() + hunk.new.len();
                 if removed != added {
                     acts = true;
-                    places.push(Place { path: delta.path.clone(), lines: hunk.new, removed });
+                    places.push(Place {
+                        path: delta.path.clone(),
+                        lines: hunk.new,
+                        removed,
+                    });
                 }
             }
-            to_base.push(Edit { path: delta.path, new: Some((old.mode, old_bytes.clone())) });
+            to_base.push(Edit {
+                path: delta.path,
+                new: Some((old.mode, old_bytes.clone())),
+            });
         }
         let subject = clip_line(&checks::mask(&logged.subject), 200);
         let paths = to_base.iter().map(|edit| edit.path.clone()).collect();
@@ -155,15 +184,23 @@ pub fn code_at(text: &str, lines: &Range<u32>) -> Option<String> {
         return None;
     }
     let is_comment = |line: &str| {
-        matches!(line, "#" | "*") || ["//", "/*", "*/", "* ", "# ", "-- "].iter().any(|start| line.starts_with(start))
+        matches!(line, "#" | "*")
+            || ["//", "/*", "*/", "* ", "# ", "-- "]
+                .iter()
+                .any(|start| line.starts_with(start))
     };
-    let code: Vec<&str> = up_to_the_end().skip(lines.start as usize).filter(|line| !is_comment(line)).collect();
+    let code: Vec<&str> = up_to_the_end()
+        .skip(lines.start as usize)
+        .filter(|line| !is_comment(line))
+        .collect();
     Some(squeeze(&code.join("\n")))
 }
 
 pub fn label_of(subject: &str) -> Option<Label> {
     let subject = subject.to_lowercase();
-    let words: Vec<&str> = subject.split(|c: char| !c.is_alphanumeric() && !matches!(c, '\'' | '_')).collect();
+    let words: Vec<&str> = subject
+        .split(|c: char| !c.is_alphanumeric() && !matches!(c, '\'' | '_'))
+        .collect();
     let has = |list: &str| list.split_whitespace().any(|word| words.contains(&word));
     match () {
         () if has(OTHER_WORDS) => None,
@@ -173,12 +210,21 @@ pub fn label_of(subject: &str) -> Option<Label> {
 }
 
 /// Up to `wanted` cases, planted and sound in turn. The same history and seed give the same cases.
-pub fn pick(repo: &Repo, policy: &Policy, tip: CommitId, wanted: usize, seed: u64) -> Result<Vec<Case>> {
+pub fn pick(
+    repo: &Repo,
+    policy: &Policy,
+    tip: CommitId,
+    wanted: usize,
+    seed: u64,
+) -> Result<Vec<Case>> {
     let log = shuffled_log(repo, tip, seed)?;
     let named = named_in(&log);
     let some = |label: Label, most: usize| -> Result<Vec<Case>> {
         let mut cases = Vec::new();
-        for logged in log.iter().filter(|logged| label_of(&logged.subject) == Some(label)) {
+        for logged in log
+            .iter()
+            .filter(|logged| label_of(&logged.subject) == Some(label))
+        {
             interrupt::check()?;
             if cases.len() == most {
                 break;
@@ -210,6 +256,8 @@ pub fn shuffled_log(repo: &Repo, tip: CommitId, seed: u64) -> Result<Vec<Logged>
 
 /// The first seven digits of each id in a message. A commit that a later one names has often been reverted or repaired.
 pub fn named_in(log: &[Logged]) -> HashSet<&str> {
-    let words = log.iter().flat_map(|logged| logged.body.split(|c: char| !c.is_ascii_hexdigit()));
+    let words = log
+        .iter()
+        .flat_map(|logged| logged.body.split(|c: char| !c.is_ascii_hexdigit()));
     words.filter_map(|word| word.get(..7)).collect()
 }

@@ -40,7 +40,8 @@ fn code_changes(
     };
     let mut files = Vec::new();
     for delta in repo.changed(repo.commit(base)?.tree, repo.commit(head)?.tree)? {
-        if delta.path.has_extension(CODE) && !delta.path.is_test() && !policy.excludes(&delta.path) {
+        if delta.path.has_extension(CODE) && !delta.path.is_test() && !policy.excludes(&delta.path)
+        {
             let old = text(delta.old)?;
             let hunks = git::hunks(&old, &text(delta.new)?);
             files.push((delta.path, old, hunks));
@@ -50,25 +51,40 @@ fn code_changes(
 }
 
 fn size(files: &[(RepoPath, String, Vec<Hunk>)]) -> usize {
-    files.iter().flat_map(|(.., hunks)| hunks).map(|hunk| hunk.old.len() + hunk.new.len()).sum()
+    files
+        .iter()
+        .flat_map(|(.., hunks)| hunks)
+        .map(|hunk| hunk.old.len() + hunk.new.len())
+        .sum()
 }
 
 /// The id after `Fixes:` or `This reverts commit`. It may be an issue's number.
 fn id_named_by(body: &str) -> Option<&str> {
     body.lines().find_map(|line| {
-        let rest = line.strip_prefix("Fixes: ").or_else(|| line.strip_prefix("This reverts commit "))?;
-        rest.split(|c: char| !c.is_ascii_hexdigit()).next().filter(|id| id.len() >= 7)
+        let rest = line
+            .strip_prefix("Fixes: ")
+            .or_else(|| line.strip_prefix("This reverts commit "))?;
+        rest.split(|c: char| !c.is_ascii_hexdigit())
+            .next()
+            .filter(|id| id.len() >= 7)
     })
 }
 
 /// Where the lines of code come from that a small fix replaces.
 fn origins_of(repo: &Repo, policy: &Policy, fix: CommitId) -> Result<Vec<Origin>> {
-    let Some(&parent) = repo.commit(fix)?.parents.first() else { return Ok(Vec::new()) };
+    let Some(&parent) = repo.commit(fix)?.parents.first() else {
+        return Ok(Vec::new());
+    };
     let files = code_changes(repo, policy, parent, fix)?;
     let mut origins = Vec::new();
     for (path, old, hunks) in files.iter().filter(|_| size(&files) <= MOST_FIXED_LINES) {
-        let is_code = |lines: &std::ops::Range<u32>| code_at(old, lines).is_some_and(|code| !code.is_empty());
-        let replaced = hunks.iter().map(|hunk| hunk.old.clone()).filter(is_code).collect_vec();
+        let is_code =
+            |lines: &std::ops::Range<u32>| code_at(old, lines).is_some_and(|code| !code.is_empty());
+        let replaced = hunks
+            .iter()
+            .map(|hunk| hunk.old.clone())
+            .filter(is_code)
+            .collect_vec();
         if !replaced.is_empty() {
             origins.extend(repo.blame(parent, path, &replaced)?);
         }
@@ -78,12 +94,21 @@ fn origins_of(repo: &Repo, policy: &Policy, fix: CommitId) -> Result<Vec<Origin>
 
 fn changes_a_test(repo: &Repo, commit: CommitId) -> Result<bool> {
     let commit = repo.commit(commit)?;
-    let Some(&parent) = commit.parents.first() else { return Ok(false) };
-    Ok(repo.changed(repo.commit(parent)?.tree, commit.tree)?.iter().any(|delta| delta.path.is_test()))
+    let Some(&parent) = commit.parents.first() else {
+        return Ok(false);
+    };
+    Ok(repo
+        .changed(repo.commit(parent)?.tree, commit.tree)?
+        .iter()
+        .any(|delta| delta.path.is_test()))
 }
 
 /// By the commit that brought each. `None` for a commit that is one of several which a fix leads back to.
-fn defects(repo: &Repo, policy: &Policy, log: &[Logged]) -> Result<HashMap<CommitId, Option<Defect>>> {
+fn defects(
+    repo: &Repo,
+    policy: &Policy,
+    log: &[Logged],
+) -> Result<HashMap<CommitId, Option<Defect>>> {
     let mut found: HashMap<CommitId, Option<Defect>> = HashMap::new();
     for logged in log {
         interrupt::check()?;
@@ -95,12 +120,22 @@ fn defects(repo: &Repo, policy: &Policy, log: &[Logged]) -> Result<HashMap<Commi
         for origin in &origins {
             found.entry(origin.commit).or_default();
         }
-        if let Some(culprit) = named.or_else(|| origins.iter().map(|origin| origin.commit).all_equal_value().ok()) {
+        if let Some(culprit) = named.or_else(|| {
+            origins
+                .iter()
+                .map(|origin| origin.commit)
+                .all_equal_value()
+                .ok()
+        }) {
             origins.retain(|origin| origin.commit == culprit);
             let is_sure = named.is_some() || changes_a_test(repo, logged.commit)?;
             let known = found.entry(culprit).or_default();
             if known.as_ref().is_none_or(|known| is_sure && !known.is_sure) {
-                *known = Some(Defect { fix: logged.commit, is_sure, origins });
+                *known = Some(Defect {
+                    fix: logged.commit,
+                    is_sure,
+                    origins,
+                });
             }
         }
     }
@@ -108,8 +143,17 @@ fn defects(repo: &Repo, policy: &Policy, log: &[Logged]) -> Result<HashMap<Commi
 }
 
 /// The change that ends at `logged`, if it is of the size that `kind` asks for, with the commits that it is made of.
-fn change_to(repo: &Repo, policy: &Policy, logged: &Logged, kind: Kind) -> Result<Option<(Case, Vec<CommitId>)>> {
-    let ((least, most), commits) = if kind == Kind::Story { (STORY_LINES, STORY_COMMITS) } else { (COMMIT_LINES, 1) };
+fn change_to(
+    repo: &Repo,
+    policy: &Policy,
+    logged: &Logged,
+    kind: Kind,
+) -> Result<Option<(Case, Vec<CommitId>)>> {
+    let ((least, most), commits) = if kind == Kind::Story {
+        (STORY_LINES, STORY_COMMITS)
+    } else {
+        (COMMIT_LINES, 1)
+    };
     let mut members = Vec::new();
     let mut base = logged.commit;
     while members.len() < commits
@@ -141,9 +185,22 @@ fn change_to(repo: &Repo, policy: &Policy, logged: &Logged, kind: Kind) -> Resul
 
 /// The lines that the fix went on to change; where those are not known, all that the commit changes.
 fn places(repo: &Repo, policy: &Policy, commit: CommitId, defect: &Defect) -> Result<Vec<Place>> {
-    let place = |path: &RepoPath, lines| Place { path: path.clone(), lines, removed: String::new() };
-    let mut places = defect.origins.iter().map(|own| place(&own.path, own.line..own.line + 1)).collect_vec();
-    if let Some(&parent) = repo.commit(commit)?.parents.first().filter(|_| places.is_empty()) {
+    let place = |path: &RepoPath, lines| Place {
+        path: path.clone(),
+        lines,
+        removed: String::new(),
+    };
+    let mut places = defect
+        .origins
+        .iter()
+        .map(|own| place(&own.path, own.line..own.line + 1))
+        .collect_vec();
+    if let Some(&parent) = repo
+        .commit(commit)?
+        .parents
+        .first()
+        .filter(|_| places.is_empty())
+    {
         for (path, _, hunks) in code_changes(repo, policy, parent, commit)? {
             places.extend(hunks.into_iter().map(|hunk| place(&path, hunk.new)));
         }
@@ -152,17 +209,30 @@ fn places(repo: &Repo, policy: &Policy, commit: CommitId, defect: &Defect) -> Re
 }
 
 /// Up to `wanted` cases, planted and sound in turn. The same history and seed give the same cases.
-pub fn pick(repo: &Repo, policy: &Policy, tip: CommitId, kind: Kind, wanted: usize, seed: u64) -> Result<Vec<Case>> {
+pub fn pick(
+    repo: &Repo,
+    policy: &Policy,
+    tip: CommitId,
+    kind: Kind,
+    wanted: usize,
+    seed: u64,
+) -> Result<Vec<Case>> {
     let log = shuffled_log(repo, tip, seed)?;
     let defects = defects(repo, policy, &log)?;
     let named = named_in(&log);
-    let is_suspect =
-        |commit: &CommitId| defects.contains_key(commit) || named.contains(format!("{commit:.7}").as_str());
+    let is_suspect = |commit: &CommitId| {
+        defects.contains_key(commit) || named.contains(format!("{commit:.7}").as_str())
+    };
     let mut planted = Vec::new();
     let mut sound = Vec::new();
-    let candidates = log.iter().filter(|logged| label_of(&logged.subject).is_some());
-    let candidates = candidates.map(|logged| (logged, defects.get(&logged.commit).and_then(Option::as_ref)));
-    for (logged, defect) in candidates.sorted_by_key(|(_, defect)| defect.is_some_and(|defect| !defect.is_sure)) {
+    let candidates = log
+        .iter()
+        .filter(|logged| label_of(&logged.subject).is_some());
+    let candidates =
+        candidates.map(|logged| (logged, defects.get(&logged.commit).and_then(Option::as_ref)));
+    for (logged, defect) in
+        candidates.sorted_by_key(|(_, defect)| defect.is_some_and(|defect| !defect.is_sure))
+    {
         interrupt::check()?;
         let is_wanted = match defect {
             Some(_) => planted.len() < wanted.div_ceil(2),
@@ -171,7 +241,12 @@ pub fn pick(repo: &Repo, policy: &Policy, tip: CommitId, kind: Kind, wanted: usi
         if is_wanted && let Some((case, members)) = change_to(repo, policy, logged, kind)? {
             if let Some(defect) = defect {
                 let places = places(repo, policy, logged.commit, defect)?;
-                planted.push(Case { label: Label::Planted, fixed_by: Some(defect.fix), places, ..case });
+                planted.push(Case {
+                    label: Label::Planted,
+                    fixed_by: Some(defect.fix),
+                    places,
+                    ..case
+                });
             } else if !members.iter().any(is_suspect) {
                 sound.push(case);
             }
@@ -183,9 +258,10 @@ pub fn pick(repo: &Repo, policy: &Policy, tip: CommitId, kind: Kind, wanted: usi
         } else {
             "try `--kind reversed`"
         };
-        return Err(
-            Error::usage(format!("no fix in the history of {tip:.7} leads back to a change of that size")).hint(hint)
-        );
+        return Err(Error::usage(format!(
+            "no fix in the history of {tip:.7} leads back to a change of that size"
+        ))
+        .hint(hint));
     }
     sound.truncate(planted.len());
     Ok(planted.into_iter().interleave(sound).collect())

@@ -82,28 +82,44 @@ pub fn run(
     cases: Vec<Case>,
     with_baseline: bool,
 ) -> Result<Evaluation> {
-    if cx.roles.adversaries.is_empty() || cx.roles.adversaries.iter().any(|agent| agent.kind == AgentKind::Caller) {
+    if cx.roles.adversaries.is_empty()
+        || cx
+            .roles
+            .adversaries
+            .iter()
+            .any(|agent| agent.kind == AgentKind::Caller)
+    {
         return Err(Error::usage("there is no reviewer that `eval` can start")
             .hint("name one with --reviewer NAME, or set roles.adversary"));
     }
     let repo = subject.gate.repo();
     let notify = cx.notify;
     let policy = subject.judge_again()?.in_force.file.clone();
-    let budget = Arc::new(Budget::new(subject.gate.personal.settings.limits.clone(), repo.state_dir()));
+    let budget = Arc::new(Budget::new(
+        subject.gate.personal.settings.limits.clone(),
+        repo.state_dir(),
+    ));
     let done = AtomicUsize::new(0);
     let at_once = budget.limits.max_parallel.get().min(cases.len());
     let results = threads::map(at_once, repo, cases.iter(), |repo, case| {
         interrupt::check()?;
         let mut tried = Tried::default();
         let mut try_it = || -> Result<()> {
-            let base = case.base.map_or(Ok(case.tree), |base| repo.commit(base).map(|base| base.tree))?;
-            let scratch = ScratchRepo::new(repo, policy.as_deref(), (base, &case.to_base), case.tree)?;
+            let base = case.base.map_or(Ok(case.tree), |base| {
+                repo.commit(base).map(|base| base.tree)
+            })?;
+            let scratch =
+                ScratchRepo::new(repo, policy.as_deref(), (base, &case.to_base), case.tree)?;
             // It goes first, since it refuses a large diff before anything is paid.
             if with_baseline {
                 let (cx, subject) = scratch.open(reviewer, &budget, notify)?;
                 tried.baseline_findings = baseline::findings(&cx, &subject, scratch.base())?;
-                tried.flagged_by_baseline =
-                    Some(tried.baseline_findings.iter().any(|own| own.blocks() && case.counts(own)));
+                tried.flagged_by_baseline = Some(
+                    tried
+                        .baseline_findings
+                        .iter()
+                        .any(|own| own.blocks() && case.counts(own)),
+                );
             }
             let (states, cost) = scratch.review(reviewer, &budget, notify)?;
             tried.note(case, states, cost)
@@ -114,15 +130,30 @@ pub fn run(
             tried.exit = error.exit_code();
             tried.error = Some(checks::mask(&error.message).into_owned());
         }
-        notify.note(&format!("{} of {} cases done", done.fetch_add(1, Relaxed) + 1, cases.len()));
+        notify.note(&format!(
+            "{} of {} cases done",
+            done.fetch_add(1, Relaxed) + 1,
+            cases.len()
+        ));
         Ok(tried)
     })?;
     interrupt::check()?;
-    let rows: Vec<Row> = cases.into_iter().zip(results).map(|(case, result)| Row { case, result }).collect();
+    let rows: Vec<Row> = cases
+        .into_iter()
+        .zip(results)
+        .map(|(case, result)| Row { case, result })
+        .collect();
     let found = rows.iter().flat_map(|row| &row.result.findings);
-    let blocking = Vec::from_iter(found.filter(|found| found.status == Status::Open && found.finding.blocks()));
+    let blocking = Vec::from_iter(
+        found.filter(|found| found.status == Status::Open && found.finding.blocks()),
+    );
     Ok(Evaluation {
-        reviewers: cx.roles.adversaries.iter().map(|agent| agent.name.clone()).collect(),
+        reviewers: cx
+            .roles
+            .adversaries
+            .iter()
+            .map(|agent| agent.name.clone())
+            .collect(),
         recall: score::rates(&rows, Label::Planted),
         false_blocks: score::rates(&rows, Label::Sound),
         baseline: with_baseline.then(|| Baseline {
@@ -130,7 +161,10 @@ pub fn run(
             false_blocks: score::of_baseline(&rows, Label::Sound),
         }),
         ran: Rate::new(
-            blocking.iter().filter(|found| found.evidence_kind == EvidenceKind::Ran).count(),
+            blocking
+                .iter()
+                .filter(|found| found.evidence_kind == EvidenceKind::Ran)
+                .count(),
             blocking.len(),
         ),
         cost: Cost::from_iter(&budget.calls()),
@@ -144,12 +178,21 @@ impl Tried {
         let states = states?;
         let counts = |state: &&FindingState| case.counts(&state.finding);
         self.flagged = Some(Stages {
-            before_verification: states.iter().filter(counts).any(|state| state.finding.blocks()),
+            before_verification: states
+                .iter()
+                .filter(counts)
+                .any(|state| state.finding.blocks()),
             after_verification: states.iter().filter(counts).any(FindingState::blocks),
         });
         for state in states {
-            let evidence_kind = if state.is_shown() { EvidenceKind::Ran } else { EvidenceKind::Read };
-            let FindingState { finding, status, .. } = state;
+            let evidence_kind = if state.is_shown() {
+                EvidenceKind::Ran
+            } else {
+                EvidenceKind::Read
+            };
+            let FindingState {
+                finding, status, ..
+            } = state;
             self.findings.push(Found {
                 at_the_change: case.is_at_the_change(&finding),
                 finding,

@@ -26,7 +26,13 @@ impl Rate {
         let reach = Z * (share * (1.0 - share) / n + Z * Z / (4.0 * n * n)).sqrt();
         let low = ((centre - reach) / scale).max(0.0);
         let high = ((centre + reach) / scale).min(1.0);
-        (of > 0).then_some(Self { count, of, share, low, high })
+        (of > 0).then_some(Self {
+            count,
+            of,
+            share,
+            low,
+            high,
+        })
     }
 }
 
@@ -38,16 +44,30 @@ pub struct Stages<T> {
 
 /// How many of the finished cases with this label were flagged.
 pub fn rates(rows: &[Row], label: Label) -> Stages<Option<Rate>> {
-    let flags: Vec<_> =
-        rows.iter().filter(|row| row.case.label == label).filter_map(|row| row.result.flagged.as_ref()).collect();
-    let rate = |stage: fn(&Stages<bool>) -> bool| Rate::new(flags.iter().filter(|f| stage(f)).count(), flags.len());
-    Stages { before_verification: rate(|f| f.before_verification), after_verification: rate(|f| f.after_verification) }
+    let flags: Vec<_> = rows
+        .iter()
+        .filter(|row| row.case.label == label)
+        .filter_map(|row| row.result.flagged.as_ref())
+        .collect();
+    let rate = |stage: fn(&Stages<bool>) -> bool| {
+        Rate::new(flags.iter().filter(|f| stage(f)).count(), flags.len())
+    };
+    Stages {
+        before_verification: rate(|f| f.before_verification),
+        after_verification: rate(|f| f.after_verification),
+    }
 }
 
 pub fn of_baseline(rows: &[Row], label: Label) -> Option<Rate> {
-    let flags: Vec<bool> =
-        rows.iter().filter(|row| row.case.label == label).filter_map(|row| row.result.flagged_by_baseline).collect();
-    Rate::new(flags.iter().filter(|&&flagged| flagged).count(), flags.len())
+    let flags: Vec<bool> = rows
+        .iter()
+        .filter(|row| row.case.label == label)
+        .filter_map(|row| row.result.flagged_by_baseline)
+        .collect();
+    Rate::new(
+        flags.iter().filter(|&&flagged| flagged).count(),
+        flags.len(),
+    )
 }
 
 #[cfg(test)]
@@ -56,7 +76,11 @@ mod tests {
 
     #[test]
     fn intervals_are_wilsons() {
-        for (count, of, expected) in [(8, 10, "0.490 0.943"), (0, 10, "0.000 0.278"), (81, 263, "0.255 0.366")] {
+        for (count, of, expected) in [
+            (8, 10, "0.490 0.943"),
+            (0, 10, "0.000 0.278"),
+            (81, 263, "0.255 0.366"),
+        ] {
             let rate = Rate::new(count, of).unwrap();
             assert_eq!(format!("{:.3} {:.3}", rate.low, rate.high), expected);
         }

@@ -84,12 +84,19 @@ impl Next {
         Ok(match situation {
             Situation::Ended(subject, summary, work) => ended::next(subject, summary, work)?,
             Situation::Refused(refusal) => after_a_refusal(&refusal.cause)?,
-            Situation::OnTheBoard { gate, row, verdict, is_linked } => on_the_board(gate, row, verdict, is_linked)?,
+            Situation::OnTheBoard {
+                gate,
+                row,
+                verdict,
+                is_linked,
+            } => on_the_board(gate, row, verdict, is_linked)?,
             Situation::Detached(address) => anyone(address.command("status --wait")),
             Situation::TestsUnsaved => anyone("git redteam test --save"),
             Situation::Unfetched(remote) => anyone(format!("git fetch {}", shell_word(remote))),
             Situation::Installed => anyone("git redteam review"),
-            Situation::StoryStarted(path) => anyone(format!("cd {}", shell_word(&path.to_string_lossy()))),
+            Situation::StoryStarted(path) => {
+                anyone(format!("cd {}", shell_word(&path.to_string_lossy())))
+            }
         })
     }
 
@@ -98,16 +105,25 @@ impl Next {
     }
 
     fn by(self, actor: Actor) -> Self {
-        Self { actor: self.actor.map(|_| actor), ..self }
+        Self {
+            actor: self.actor.map(|_| actor),
+            ..self
+        }
     }
 
     fn map(self, change: impl FnOnce(String) -> String) -> Self {
-        Self { command: self.command.map(change), ..self }
+        Self {
+            command: self.command.map(change),
+            ..self
+        }
     }
 }
 
 fn anyone(command: impl Into<String>) -> Next {
-    Next { command: Some(command.into()), actor: Some(Actor::Anyone) }
+    Next {
+        command: Some(command.into()),
+        actor: Some(Actor::Anyone),
+    }
 }
 
 fn owner(command: impl Into<String>) -> Next {
@@ -120,31 +136,59 @@ fn show(id: FindingId, address: &Address) -> String {
 
 /// Git opens the editor on the old message, and the new tag names the same commit.
 fn tag_again(tag: &SecretTag) -> Next {
-    let kind = if tag.is_signed { "--sign" } else { "--annotate" };
-    anyone(format!("git tag --force {kind} {} {:.12}", shell_word(&tag.name), tag.target))
+    let kind = if tag.is_signed {
+        "--sign"
+    } else {
+        "--annotate"
+    };
+    anyone(format!(
+        "git tag --force {kind} {} {:.12}",
+        shell_word(&tag.name),
+        tag.target
+    ))
 }
 
 fn after_a_refusal(cause: &Cause) -> Result<Next> {
     Ok(match cause {
         Cause::Verdict(judged) => {
             let verdict = &judged.judgement.verdict;
-            let next = verdict::for_a_ref(&judged.gate, verdict, &judged.address, judged.unaudited, &judged.running)?;
+            let next = verdict::for_a_ref(
+                &judged.gate,
+                verdict,
+                &judged.address,
+                judged.unaudited,
+                &judged.running,
+            )?;
             match verdict.blocking().next() {
                 // Another loop would make the same fix again, and leave the tag where it is.
-                Some(open) if judged.fix_beyond_its_tag.is_some() => owner(show(open.finding.id, &judged.address)),
+                Some(open) if judged.fix_beyond_its_tag.is_some() => {
+                    owner(show(open.finding.id, &judged.address))
+                }
                 // What is lacking here may be lying in the pusher's clone, and what blocks here may be news there.
                 _ if judged.is_on_a_server => {
-                    let send = if next.actor == Some(Actor::Anyone) { " && git redteam sync" } else { "" };
-                    next.map(|command| format!("git fetch --quiet && git redteam sync && {command}{send}"))
+                    let send = if next.actor == Some(Actor::Anyone) {
+                        " && git redteam sync"
+                    } else {
+                        ""
+                    };
+                    next.map(|command| {
+                        format!("git fetch --quiet && git redteam sync && {command}{send}")
+                    })
                 }
                 _ => next,
             }
         }
         Cause::SecretInTag(tag) => tag_again(tag),
         Cause::LostRecords { .. } => anyone("git redteam sync"),
-        Cause::OwnRef { remote, is_a_mirror } => {
+        Cause::OwnRef {
+            remote,
+            is_a_mirror,
+        } => {
             // Git takes no refspec for a mirror.
-            let setting = format!(" -c {}", shell_word(&format!("remote.{remote}.mirror=false")));
+            let setting = format!(
+                " -c {}",
+                shell_word(&format!("remote.{remote}.mirror=false"))
+            );
             let unmirrored = if *is_a_mirror { &setting } else { "" };
             anyone(format!(
                 "git{unmirrored} push {} 'refs/heads/*:refs/heads/*' 'refs/tags/*:refs/tags/*'",
@@ -156,16 +200,23 @@ fn after_a_refusal(cause: &Cause) -> Result<Next> {
 
 /// It can be run from any worktree.
 fn on_the_board(gate: &Gate, row: &Row, verdict: &Verdict, is_linked: bool) -> Result<Next> {
-    let address = Address { story: Some(row.story.clone()), ..Address::default() };
+    let address = Address {
+        story: Some(row.story.clone()),
+        ..Address::default()
+    };
     let git = format!("git -C {}", shell_word(&row.path.to_string_lossy()));
     let next = verdict::next(gate, verdict, &address)?;
     Ok(match (row.state, next.command()) {
         _ if !row.running.is_empty() => anyone(address.command("status --wait")),
-        _ if let Some(commit) = row.awaits_report => anyone(format!("{git} redteam brief --head {commit:.12}")),
+        _ if let Some(commit) = row.awaits_report => {
+            anyone(format!("{git} redteam brief --head {commit:.12}"))
+        }
         (Some(Progress::Conflicted | Progress::Dirty), _) => anyone(format!("{git} status")),
         (_, Some(command)) if command.starts_with("git redteam") => next,
         (_, Some(_)) => anyone(format!("{git} redteam status")),
-        (Some(Progress::Unpushed), None) if let (Some(remote), Some(_)) = (&gate.remote, &row.branch) => {
+        (Some(Progress::Unpushed), None)
+            if let (Some(remote), Some(_)) = (&gate.remote, &row.branch) =>
+        {
             anyone(format!("{git} push {} HEAD", shell_word(remote)))
         }
         (Some(Progress::Merged), None) if is_linked => {

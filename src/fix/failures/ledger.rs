@@ -23,14 +23,27 @@ pub struct Row<'a> {
 
 impl Ledger {
     pub fn at(path: PathBuf) -> Self {
-        Self { path, text: "iter\tclass_targeted\tregr\topen_classes\tstatus\tdescription\n".into() }
+        Self {
+            path,
+            text: "iter\tclass_targeted\tregr\topen_classes\tstatus\tdescription\n".into(),
+        }
     }
 
     pub fn add(&mut self, row: &Row<'_>) -> Result<()> {
-        let Row { iter, class, regressions, open_classes, status, description } = row;
+        let Row {
+            iter,
+            class,
+            regressions,
+            open_classes,
+            status,
+            description,
+        } = row;
         let regressions = regressions.map_or("-".into(), |count| count.to_string());
-        self.text +=
-            &format!("{iter}\t{}\t{regressions}\t{open_classes}\t{status}\t{}\n", cell(class), cell(description));
+        self.text += &format!(
+            "{iter}\t{}\t{regressions}\t{open_classes}\t{status}\t{}\n",
+            cell(class),
+            cell(description)
+        );
         files::replace(&self.path, self.text.as_bytes())
     }
 }
@@ -38,5 +51,9 @@ impl Ledger {
 /// A reader would take a leading quote to open a field of many lines, and a spreadsheet would run a formula.
 fn cell(text: &str) -> String {
     let text = clip_line(text, 400);
-    if text.len() > 1 && text.starts_with(['"', '=', '+', '-', '@']) { format!("'{text}") } else { text }
+    if text.len() > 1 && text.starts_with(['"', '=', '+', '-', '@']) {
+        format!("'{text}")
+    } else {
+        text
+    }
 }

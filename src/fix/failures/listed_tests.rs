@@ -19,7 +19,10 @@ pub struct ListedTests<'f> {
 }
 
 fn passes(fate: Option<Fate>) -> bool {
-    matches!(fate, Some(Fate::Mended | Fate::Unchanged | Fate::New | Fate::Hollow))
+    matches!(
+        fate,
+        Some(Fate::Mended | Fate::Unchanged | Fate::New | Fate::Hollow)
+    )
 }
 
 /// Each of `failures` whose fate is not as wanted, with what it is instead.
@@ -53,49 +56,95 @@ impl<'f> ListedTests<'f> {
         let sandbox = &trials.sandbox;
         let tree = session.tree()?;
         sandbox.set_up(tree, session.cx.notify)?;
-        let _working = session.cx.notify.working("running the tests for a baseline");
+        let _working = session
+            .cx
+            .notify
+            .working("running the tests for a baseline");
         let comparison = trials.compare(&suite, Trees::of(None, tree), &[Fate::Broken])?;
         let advice = sandbox.advice()?;
         let results = comparison.after().map_err(|why| dirty(why).hint(&advice))?;
         if results.cases.is_empty() {
             let why = format!("the test command names no test, and {}", results.exit);
-            return Err(dirty(why).hint(format!("set test.junit to the report that it writes, or {advice}")));
+            return Err(dirty(why).hint(format!(
+                "set test.junit to the report that it writes, or {advice}"
+            )));
         }
         // Under a setup that the commit has outgrown, a failure has no result.
-        let stale = unless(|fate| matches!(fate, Some(Fate::Broken | Fate::NoResult)), failures.iter(), &comparison);
+        let stale = unless(
+            |fate| matches!(fate, Some(Fate::Broken | Fate::NoResult)),
+            failures.iter(),
+            &comparison,
+        );
         if !stale.is_empty() {
-            let usual = match failures.iter().any(|failure| comparison.fate_of(&failure.id) == Some(Fate::Flaky)) {
+            let usual = match failures
+                .iter()
+                .any(|failure| comparison.fate_of(&failure.id) == Some(Fate::Flaky))
+            {
                 true => "a flaky test can prove no fix; take it off the list",
                 false => {
                     "the commit is what is tested: commit your work, run the tests again, and pass their new report"
                 }
             };
-            let hint = sandbox.unseen_dependencies()?.unwrap_or_else(|| usual.into());
-            return Err(dirty(format_args!("at {:.7}, {}", session.head(), some(&stale))).hint(hint));
+            let hint = sandbox
+                .unseen_dependencies()?
+                .unwrap_or_else(|| usual.into());
+            return Err(
+                dirty(format_args!("at {:.7}, {}", session.head(), some(&stale))).hint(hint),
+            );
         }
-        let messages = results.failures.iter().map(|failure| (failure.id.clone(), failure.message.clone())).collect();
-        let open = failures.iter().map(|failure| failure.class.as_str()).collect();
-        Ok(Self { suite, failures, messages, open, open_in_draft: BTreeSet::new() })
+        let messages = results
+            .failures
+            .iter()
+            .map(|failure| (failure.id.clone(), failure.message.clone()))
+            .collect();
+        let open = failures
+            .iter()
+            .map(|failure| failure.class.as_str())
+            .collect();
+        Ok(Self {
+            suite,
+            failures,
+            messages,
+            open,
+            open_in_draft: BTreeSet::new(),
+        })
     }
 }
 
 impl FailureSource for ListedTests<'_> {
     fn show(&self, failure: &Failure) -> String {
-        format!("test: {}\n{}", failure.id, self.messages.get(&failure.id).unwrap_or(&failure.message))
+        format!(
+            "test: {}\n{}",
+            failure.id,
+            self.messages.get(&failure.id).unwrap_or(&failure.message)
+        )
     }
 
     fn open(&self) -> BTreeSet<&str> {
         self.open.clone()
     }
 
-    fn measure(&mut self, session: &FixSession<'_>, class: &str, draft: &mut Draft) -> Result<Option<usize>> {
-        let members = || self.failures.iter().filter(|failure| failure.class == class);
+    fn measure(
+        &mut self,
+        session: &FixSession<'_>,
+        class: &str,
+        draft: &mut Draft,
+    ) -> Result<Option<usize>> {
+        let members = || {
+            self.failures
+                .iter()
+                .filter(|failure| failure.class == class)
+        };
         let comparison = session.compare_tests(&self.suite, draft)?;
         if let Err(why) = comparison.after() {
             draft.discard(why.to_string());
             return Ok(None);
         }
-        let harmed = comparison.cases.iter().filter(|case| case.is_harmed()).count();
+        let harmed = comparison
+            .cases
+            .iter()
+            .filter(|case| case.is_harmed())
+            .count();
         let left = unless(passes, members(), &comparison);
         if !left.is_empty() {
             draft.discard(format!("the class is not closed: {}", some(&left)));
@@ -106,24 +155,34 @@ impl FailureSource for ListedTests<'_> {
         let working = session.cx.notify.working("running the tests again");
         let trials = session.trials()?;
         let unbent = with_tests_of(trials.repo(), draft.tree, draft.base)?;
-        let how = if unbent == draft.tree { "when run again" } else { "with the test files as they were" };
+        let how = if unbent == draft.tree {
+            "when run again"
+        } else {
+            "with the test files as they were"
+        };
         let again = trials.compare(&self.suite, Trees::of(draft.base, unbent), &[Fate::Mended])?;
         drop(working);
         let mut left = unless(passes, members(), &again);
         // Those of a file that did not load before.
         left.extend(
-            again.new_cases().filter(|case| case.fate == Fate::Broken).map(|case| format!("{} fails", case.id)),
+            again
+                .new_cases()
+                .filter(|case| case.fate == Fate::Broken)
+                .map(|case| format!("{} fails", case.id)),
         );
         match again.after() {
             Err(why) => draft.discard(format!("{how}, {why}")),
             Ok(_) if !left.is_empty() => draft.discard(format!("{how}, {}", some(&left))),
-            Ok(_) => draft
-                .attempt
-                .evidence
-                .push(format!("{} passed, and did so {how}", count(members().count(), "failing test"))),
+            Ok(_) => draft.attempt.evidence.push(format!(
+                "{} passed, and did so {how}",
+                count(members().count(), "failing test")
+            )),
         }
-        let failing =
-            self.failures.iter().filter(|own| ![&comparison, &again].iter().all(|run| passes(run.fate_of(&own.id))));
+        let failing = self.failures.iter().filter(|own| {
+            ![&comparison, &again]
+                .iter()
+                .all(|run| passes(run.fate_of(&own.id)))
+        });
         self.open_in_draft = failing.map(|failure| failure.class.as_str()).collect();
         session.judge_by_tests(draft).map(Some)
     }

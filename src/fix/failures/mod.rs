@@ -43,7 +43,12 @@ pub(super) trait FailureSource {
     /// The classes that are open at the session's head.
     fn open(&self) -> BTreeSet<&str>;
     /// Discards the draft unless it closes `class` and harms nothing. Returns the regressions, if it got to count them.
-    fn measure(&mut self, session: &FixSession<'_>, class: &str, draft: &mut Draft) -> Result<Option<usize>>;
+    fn measure(
+        &mut self,
+        session: &FixSession<'_>,
+        class: &str,
+        draft: &mut Draft,
+    ) -> Result<Option<usize>>;
     /// The draft that was measured last is now the head.
     fn advance(&mut self);
 }
@@ -60,11 +65,12 @@ pub(super) fn some(names: &[String]) -> String {
 impl FixSession<'_> {
     /// The ledger goes into `folder`.
     pub fn fix_failures(&mut self, failures: &[Failure], folder: &Path) -> Result<()> {
-        let mut failure_source: Box<dyn FailureSource> = if failures.iter().any(|failure| failure.case.is_some()) {
-            Box::new(Oracle::baseline(self, failures)?)
-        } else {
-            Box::new(ListedTests::baseline(self, failures)?)
-        };
+        let mut failure_source: Box<dyn FailureSource> =
+            if failures.iter().any(|failure| failure.case.is_some()) {
+                Box::new(Oracle::baseline(self, failures)?)
+            } else {
+                Box::new(ListedTests::baseline(self, failures)?)
+            };
         self.check_formatter()?;
         let mut open: BTreeMap<&str, Vec<&Failure>> = BTreeMap::new();
         for failure in failures {
@@ -74,7 +80,14 @@ impl FixSession<'_> {
         let description = &format!("{} at {:.7}", count(failures.len(), "failure"), self.head());
         let regressions = Some(0);
         let open_classes = open.len();
-        ledger.add(&Row { iter: 0, class: "-", regressions, open_classes, status: "baseline", description })?;
+        ledger.add(&Row {
+            iter: 0,
+            class: "-",
+            regressions,
+            open_classes,
+            status: "baseline",
+            description,
+        })?;
         self.fixes.ledger = Some(ledger.path.clone());
 
         let budget = self.in_force.policy.fix.budget.get();
@@ -82,12 +95,24 @@ impl FixSession<'_> {
         let mut stopped = format!("the budget of {} is spent", count(budget, "attempt"));
         for iter in 1..=budget {
             // Small classes first, and each gets a turn before any gets another, so a hard one starves none.
-            let candidates = open.iter().map(|(class, members)| (self.tries(class).count(), members.len(), *class));
-            let Some((tries, _, class)) = candidates.filter(|(.., class)| self.hope_for(class, patience)).min() else {
+            let candidates = open
+                .iter()
+                .map(|(class, members)| (self.tries(class).count(), members.len(), *class));
+            let Some((tries, _, class)) = candidates
+                .filter(|(.., class)| self.hope_for(class, patience))
+                .min()
+            else {
                 break;
             };
-            let mut draft = self.draft(class, describe(&*failure_source, class, &open[class], tries))?;
-            let regressions = if draft.stands() { failure_source.measure(self, class, &mut draft)? } else { None };
+            let mut draft = self.draft(
+                class,
+                describe(&*failure_source, class, &open[class], tries),
+            )?;
+            let regressions = if draft.stands() {
+                failure_source.measure(self, class, &mut draft)?
+            } else {
+                None
+            };
             let stood = self.conclude(draft, &format!("close {class}"), |_| Ok(()))?;
             if stood && self.dry_run {
                 open.remove(class);
@@ -98,7 +123,14 @@ impl FixSession<'_> {
             }
             let status = if stood { "keep" } else { "discard" };
             let description = &self.last_word(class);
-            ledger.add(&Row { iter, class, regressions, open_classes: open.len(), status, description })?;
+            ledger.add(&Row {
+                iter,
+                class,
+                regressions,
+                open_classes: open.len(),
+                status,
+                description,
+            })?;
             if self.fixes.waiting.is_some() {
                 stopped = "an earlier fix waits to be taken".into();
                 break;
@@ -109,13 +141,28 @@ impl FixSession<'_> {
             let why = if self.hope_for(class, patience) {
                 stopped.clone()
             } else {
-                format!("given up after {}: {}", count(self.tries(class).count(), "attempt"), self.last_word(class))
+                format!(
+                    "given up after {}: {}",
+                    count(self.tries(class).count(), "attempt"),
+                    self.last_word(class)
+                )
             };
             let iter = self.fixes.attempts.len();
             let open_classes = open.len();
-            ledger.add(&Row { iter, class, regressions: None, open_classes, status: "residual", description: &why })?;
+            ledger.add(&Row {
+                iter,
+                class,
+                regressions: None,
+                open_classes,
+                status: "residual",
+                description: &why,
+            })?;
             let failures = members.iter().map(|failure| failure.id.clone()).collect();
-            self.fixes.residuals.push(Residual { class: (*class).into(), failures, why });
+            self.fixes.residuals.push(Residual {
+                class: (*class).into(),
+                failures,
+                why,
+            });
         }
         Ok(())
     }
@@ -123,22 +170,31 @@ impl FixSession<'_> {
     /// A fixer that has asked for a person is not asked again.
     fn hope_for(&self, class: &str, patience: usize) -> bool {
         self.tries(class).count() < patience
-            && self.tries(class).all(|attempt| attempt.status == AttemptStatus::Discarded)
+            && self
+                .tries(class)
+                .all(|attempt| attempt.status == AttemptStatus::Discarded)
     }
 
     fn last_word(&self, class: &str) -> String {
-        self.tries(class).last().map_or_else(String::new, |attempt| match attempt.status {
-            AttemptStatus::Kept => attempt.summary.clone(),
-            AttemptStatus::Discarded => attempt.reason.clone(),
-            status => format!("{status}: {}", attempt.summary),
-        })
+        self.tries(class)
+            .last()
+            .map_or_else(String::new, |attempt| match attempt.status {
+                AttemptStatus::Kept => attempt.summary.clone(),
+                AttemptStatus::Discarded => attempt.reason.clone(),
+                status => format!("{status}: {}", attempt.summary),
+            })
     }
 }
 
 fn describe(source: &dyn FailureSource, class: &str, members: &[&Failure], tries: usize) -> Value {
     let (most, longest) = EXAMPLES;
     let mut text = format!("class: {}\n", one_line(class));
-    text.extend(members.iter().take(most).map(|failure| format!("\n{}\n", clip(&source.show(failure), longest))));
+    text.extend(
+        members
+            .iter()
+            .take(most)
+            .map(|failure| format!("\n{}\n", clip(&source.show(failure), longest))),
+    );
     if members.len() > most {
         text += &format!("\nand {} more\n", members.len() - most);
     }

@@ -18,7 +18,11 @@ impl FixSession<'_> {
         };
         let trials = self.trials()?;
         let sandbox = &trials.sandbox;
-        if let Some(shortcoming) = sandbox.mechanism().ok().and_then(|mechanism| mechanism.shortcoming()) {
+        if let Some(shortcoming) = sandbox
+            .mechanism()
+            .ok()
+            .and_then(|mechanism| mechanism.shortcoming())
+        {
             notify.warn(shortcoming);
         }
         let tree = self.tree()?;
@@ -29,18 +33,29 @@ impl FixSession<'_> {
         // The defect may be what fails them all. Then the change has broken them.
         if !baseline.as_ref().is_ok_and(|results| results.has_a_pass()) {
             let change = trials.compare(suite, Trees::of(self.base, tree), &[Fate::New])?;
-            let is_silenced = change.has_lost_its_result() && !sandbox.is_outgrown(self.base, tree)?;
+            let is_silenced =
+                change.has_lost_its_result() && !sandbox.is_outgrown(self.base, tree)?;
             if !change.has(Fate::Broken) && !is_silenced {
                 return Err(self.unprovable(&match baseline {
-                    Ok(results) => format!("no test passes in the sandbox: the command {}", results.exit),
+                    Ok(results) => format!(
+                        "no test passes in the sandbox: the command {}",
+                        results.exit
+                    ),
                     Err(why) => format!("the tests cannot run: {why}"),
                 })?);
             }
         }
         drop(working);
 
-        let failing = baseline.iter().flat_map(|results| &results.failures).map(|failure| &failure.id);
-        let is_to_fix = |id: &String| to_fix.iter().any(|name| is_named(&without_line_numbers(id), name));
+        let failing = baseline
+            .iter()
+            .flat_map(|results| &results.failures)
+            .map(|failure| &failure.id);
+        let is_to_fix = |id: &String| {
+            to_fix
+                .iter()
+                .any(|name| is_named(&without_line_numbers(id), name))
+        };
         let others = Vec::from_iter(failing.filter(|id| !is_to_fix(id)));
         if !others.is_empty() {
             let names = some_of(others.iter().map(|id| clip_line(id, 160)), 3);
@@ -56,12 +71,19 @@ impl FixSession<'_> {
     }
 
     pub(in crate::fix) fn check_formatter(&self) -> Result<()> {
-        let Some(line) = &self.in_force.policy.fix.format else { return Ok(()) };
-        match self.trials()?.sandbox.run(self.tree()?, SandboxCommand::of(line))? {
+        let Some(line) = &self.in_force.policy.fix.format else {
+            return Ok(());
+        };
+        match self
+            .trials()?
+            .sandbox
+            .run(self.tree()?, SandboxCommand::of(line))?
+        {
             Err(why) => Err(self.unprovable(&format!("fix.format cannot run: {why}"))?),
             Ok(ran) if matches!(ran.code, 126 | 127) => {
                 let message = format!("no fixer was called, since fix.format {}", exit_of(&ran));
-                Err(Error::usage(message).hint("have test.setup install the formatter, or put it on PATH"))
+                Err(Error::usage(message)
+                    .hint("have test.setup install the formatter, or put it on PATH"))
             }
             Ok(_) => Ok(()),
         }
@@ -69,6 +91,9 @@ impl FixSession<'_> {
 
     fn unprovable(&self, why: &str) -> Result<Error> {
         let advice = self.trials()?.sandbox.advice()?;
-        Ok(Error::escalated(Reason::Tests, format!("no fixer was called, since {why}")).hint(advice))
+        Ok(
+            Error::escalated(Reason::Tests, format!("no fixer was called, since {why}"))
+                .hint(advice),
+        )
     }
 }

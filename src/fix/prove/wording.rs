@@ -17,11 +17,19 @@ pub fn objection(comparison: &Comparison, harmed: &[&Case], new: &[&Case]) -> Op
         Ok(after) => after,
         Err(why) => return Some(format!("the tests could not run: {why}")),
     };
-    let unproven = Vec::from_iter(new.iter().copied().filter(|case| case.after != Some(Outcome::Passed)));
+    let unproven = Vec::from_iter(
+        new.iter()
+            .copied()
+            .filter(|case| case.after != Some(Outcome::Passed)),
+    );
     let command_fails = matches!(comparison.command, Fate::Broken | Fate::NoResult);
     let code = after.exit.code;
     Some(if !harmed.is_empty() {
-        format!("it harms {}: {}", count(harmed.len(), "test"), outcomes(harmed))
+        format!(
+            "it harms {}: {}",
+            count(harmed.len(), "test"),
+            outcomes(harmed)
+        )
     } else if !unproven.is_empty() {
         format!("a new test must pass: {}", outcomes(&unproven))
     } else if after.cases.is_empty() && !comparison.has_a_pass() {
@@ -33,7 +41,10 @@ pub fn objection(comparison: &Comparison, harmed: &[&Case], new: &[&Case]) -> Op
     } else if !comparison.has_a_pass() {
         "no test passes, so the tests prove nothing".into()
     } else if !new.is_empty() && new.iter().all(|case| case.fate == Fate::Hollow) {
-        format!("a new test must fail without the fix, but there {}", outcomes(new))
+        format!(
+            "a new test must fail without the fix, but there {}",
+            outcomes(new)
+        )
     } else {
         return None;
     })
@@ -62,14 +73,20 @@ pub fn needs_published_tests_changed(tests: &[String], summary: &str) -> String 
 
 /// For a fix that holds.
 pub fn passed(comparison: &Comparison, as_they_were: &AsTheyWere, tests: &ChangedTests) -> String {
-    let passed = comparison.after().map_or(0, |after| after.count(Outcome::Passed));
+    let passed = comparison
+        .after()
+        .map_or(0, |after| after.count(Outcome::Passed));
     let mut line = match comparison.cases.is_empty() {
         true => "the test command passes, by its exit code alone".to_owned(),
         false => format!("{} passed", count(passed, "test")),
     };
     line += match as_they_were {
-        AsTheyWere::OwnCorrected => ", after it corrected tests of the story's own; published ones pass as they were",
-        AsTheyWere::Pass if !tests.changed.is_empty() => ", and the tests that it changes pass as they were too",
+        AsTheyWere::OwnCorrected => {
+            ", after it corrected tests of the story's own; published ones pass as they were"
+        }
+        AsTheyWere::Pass if !tests.changed.is_empty() => {
+            ", and the tests that it changes pass as they were too"
+        }
         _ if comparison.cases.is_empty() => "",
         _ => ", with no regression",
     };
@@ -84,8 +101,15 @@ pub fn passed(comparison: &Comparison, as_they_were: &AsTheyWere, tests: &Change
     if let flaky @ 1.. = comparison.with(Fate::Flaky).count() {
         line += &format!("; {} set aside", count(flaky, "flaky test"));
     }
-    if let failed @ 1.. = comparison.new_cases().filter(|case| case.on_control == Some(Outcome::Failed)).count() {
-        line += &format!("; {failed} of {} failed without the fix", count(comparison.new_cases().count(), "new test"));
+    if let failed @ 1.. = comparison
+        .new_cases()
+        .filter(|case| case.on_control == Some(Outcome::Failed))
+        .count()
+    {
+        line += &format!(
+            "; {failed} of {} failed without the fix",
+            count(comparison.new_cases().count(), "new test")
+        );
     }
     line
 }
@@ -102,7 +126,12 @@ pub fn without_the_fix(fate: Fate) -> &'static str {
 /// Each test that the fix changed, and each new one that proves nothing.
 pub fn named_tests(comparison: &Comparison, changed: &ChangedTests) -> Vec<String> {
     let with = |outcome: fn(Option<Outcome>) -> bool| {
-        Vec::from_iter(comparison.new_cases().filter(|case| outcome(case.on_control)).map(|case| case.id.clone()))
+        Vec::from_iter(
+            comparison
+                .new_cases()
+                .filter(|case| outcome(case.on_control))
+                .map(|case| case.id.clone()),
+        )
     };
     let hollow = with(|outcome| outcome == Some(Outcome::Passed));
     let unseen = with(|outcome| matches!(outcome, None | Some(Outcome::Skipped)));
@@ -115,7 +144,10 @@ pub fn named_tests(comparison: &Comparison, changed: &ChangedTests) -> Vec<Strin
     ] {
         let mut chunks = names.chunks(NAMES_IN_A_LINE);
         for chunk in chunks.by_ref().take(MOST_LINES) {
-            lines.push(format!("{lead} {}", chunk.iter().map(|name| clip_line(name, 160)).join(", ")));
+            lines.push(format!(
+                "{lead} {}",
+                chunk.iter().map(|name| clip_line(name, 160)).join(", ")
+            ));
         }
         if let more @ 1.. = chunks.flatten().count() {
             lines.push(format!("{lead} {more} more"));

@@ -27,39 +27,71 @@ pub struct Trust {
 }
 
 fn among(allowed: &Globs, principals: &[String]) -> bool {
-    allowed.is_empty() || principals.iter().any(|principal| allowed.matches_name(principal))
+    allowed.is_empty()
+        || principals
+            .iter()
+            .any(|principal| allowed.matches_name(principal))
 }
 
 impl Trust {
     pub fn new(signers: Signers, policy: &GatePolicy) -> Self {
-        Self { signers, policy: policy.clone(), vouched: RefCell::default(), doubts: RefCell::default() }
+        Self {
+            signers,
+            policy: policy.clone(),
+            vouched: RefCell::default(),
+            doubts: RefCell::default(),
+        }
     }
 
     /// What is `published` needs no cover, so a pass on it from before the policy is nobody's concern.
     pub fn take_doubts(&self, published: &[CommitId]) -> BTreeSet<String> {
-        let doubts = self.doubts.take().into_iter().filter(|(on, _)| on.is_none_or(|id| !published.contains(&id)));
-        doubts.map(|(_, why)| why).chain(self.signers.faults.clone()).collect()
+        let doubts = self
+            .doubts
+            .take()
+            .into_iter()
+            .filter(|(on, _)| on.is_none_or(|id| !published.contains(&id)));
+        doubts
+            .map(|(_, why)| why)
+            .chain(self.signers.faults.clone())
+            .collect()
     }
 
     /// The records of a commit, each worth only what its signatures make it.
     pub fn weigh(&self, store: &Store, commit: CommitId, records: &Records) -> Result<Records> {
         let lines = store.lines(commit)?;
-        let by_id: HashMap<EventId, &[u8]> = lines.iter().map(|line| (EventId::of(line), line.as_slice())).collect();
-        let signatures: Vec<Signature> = lines.iter().filter_map(|line| Signature::parse(line)).collect();
-        if signatures.iter().any(|signature| signature.commit != commit) {
-            let why = format!("a record on {commit:.7} does not count: it was moved there from another commit");
+        let by_id: HashMap<EventId, &[u8]> = lines
+            .iter()
+            .map(|line| (EventId::of(line), line.as_slice()))
+            .collect();
+        let signatures: Vec<Signature> = lines
+            .iter()
+            .filter_map(|line| Signature::parse(line))
+            .collect();
+        if signatures
+            .iter()
+            .any(|signature| signature.commit != commit)
+        {
+            let why = format!(
+                "a record on {commit:.7} does not count: it was moved there from another commit"
+            );
             self.doubts.borrow_mut().insert((None, why));
         }
-        let orphaned = signatures.iter().any(|signature| !by_id.contains_key(&signature.event));
+        let orphaned = signatures
+            .iter()
+            .any(|signature| !by_id.contains_key(&signature.event));
 
         let mut weighed = Vec::new();
         for record in records.iter() {
-            let (Some(kind), Some(line)) = (record.event.fact.clears(), by_id.get(&record.id)) else {
+            let (Some(kind), Some(line)) = (record.event.fact.clears(), by_id.get(&record.id))
+            else {
                 weighed.push(record.clone());
                 continue;
             };
-            let own: Vec<&Signature> =
-                signatures.iter().filter(|signature| signature.event == record.id).take(MOST_SIGNATURES).collect();
+            let own: Vec<&Signature> = signatures
+                .iter()
+                .filter(|signature| signature.event == record.id)
+                .take(MOST_SIGNATURES)
+                .collect();
             let counted = match self.principals(record.id, line, &own)? {
                 Ok(principals) => self.worth(record, &principals),
                 Err(Doubt::Unsigned) if orphaned => Err(Doubt::Altered),
@@ -69,7 +101,9 @@ impl Trust {
                 Ok(record) => weighed.push(record),
                 Err(why) => {
                     let why = format!("a {kind} on {commit:.7} does not count: {why}");
-                    self.doubts.borrow_mut().insert((record.span().map(|_| commit), why));
+                    self.doubts
+                        .borrow_mut()
+                        .insert((record.span().map(|_| commit), why));
                 }
             }
         }
@@ -77,7 +111,12 @@ impl Trust {
     }
 
     /// The error is what is wrong with the last signature.
-    fn principals(&self, event: EventId, line: &[u8], signatures: &[&Signature]) -> Result<Result<Vec<String>, Doubt>> {
+    fn principals(
+        &self,
+        event: EventId,
+        line: &[u8],
+        signatures: &[&Signature],
+    ) -> Result<Result<Vec<String>, Doubt>> {
         // Signatures are only ever added, so a new one gives a new key.
         let key = EventId::of(&[event.as_bytes(), &signatures.len().to_le_bytes()].concat());
         if let Some(principals) = self.vouched.borrow().get(&key) {
@@ -94,20 +133,35 @@ impl Trust {
         if principals.is_empty() {
             return Ok(Err(fault));
         }
-        Ok(Ok(self.vouched.borrow_mut().entry(key).or_insert(Vec::from_iter(principals)).clone()))
+        Ok(Ok(self
+            .vouched
+            .borrow_mut()
+            .entry(key)
+            .or_insert(Vec::from_iter(principals))
+            .clone()))
     }
 
     fn worth(&self, record: &Rc<Record>, principals: &[String]) -> Result<Rc<Record>, Doubt> {
         let by_owner = match &record.event.fact {
             Fact::Ruling(ruling) => {
-                ruling.by == Judge::Owner || matches!(ruling.result, Decision::Accepted | Decision::Dismissed)
+                ruling.by == Judge::Owner
+                    || matches!(ruling.result, Decision::Accepted | Decision::Dismissed)
             }
             Fact::Pass(pass) => pass.assurance == Assurance::Human,
             fact => matches!(fact, Fact::SignOff(_) | Fact::Grant(_)),
         };
-        let not_among = |list| Err(Doubt::NotAmong { name: principals.join(" and "), list });
+        let not_among = |list| {
+            Err(Doubt::NotAmong {
+                name: principals.join(" and "),
+                list,
+            })
+        };
         if by_owner {
-            return if among(&self.policy.owners, principals) { Ok(record.clone()) } else { not_among("owners") };
+            return if among(&self.policy.owners, principals) {
+                Ok(record.clone())
+            } else {
+                not_among("owners")
+            };
         }
         if among(&self.policy.adversarial_signers, principals) {
             return Ok(record.clone());
@@ -120,6 +174,9 @@ impl Trust {
         if let Fact::Pass(pass) = &mut event.fact {
             pass.assurance = pass.assurance.min(Assurance::Submitted);
         }
-        Ok(Rc::new(Record { id: record.id, event }))
+        Ok(Rc::new(Record {
+            id: record.id,
+            event,
+        }))
     }
 }

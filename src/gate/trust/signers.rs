@@ -52,15 +52,30 @@ fn split(text: &str, separator: fn(char) -> bool) -> Vec<&str> {
 impl Allowed {
     /// A line that we do not fully understand allows nothing.
     fn parse(line: &str) -> Option<Self> {
-        let is_kind =
-            |word: &str| word == OPENPGP || ["ssh-", "ecdsa-", "sk-"].iter().any(|start| word.starts_with(start));
+        let is_kind = |word: &str| {
+            word == OPENPGP
+                || ["ssh-", "ecdsa-", "sk-"]
+                    .iter()
+                    .any(|start| word.starts_with(start))
+        };
         let (principals, options, kind, key) = match *split(line, char::is_whitespace).as_slice() {
             [principals, kind, key, ..] if is_kind(kind) => (principals, "", kind, key),
-            [principals, options, kind, key, ..] if is_kind(kind) => (principals, options, kind, key),
+            [principals, options, kind, key, ..] if is_kind(kind) => {
+                (principals, options, kind, key)
+            }
             _ => return None,
         };
-        let principals = principals.trim_matches('"').split(',').map(str::to_owned).collect();
-        let mut allowed = Self { principals, kind: kind.into(), key: key.into(), ..Self::default() };
+        let principals = principals
+            .trim_matches('"')
+            .split(',')
+            .map(str::to_owned)
+            .collect();
+        let mut allowed = Self {
+            principals,
+            kind: kind.into(),
+            key: key.into(),
+            ..Self::default()
+        };
         for option in split(options, |c| c == ',') {
             let (name, value) = option.split_once('=')?;
             let value = value.trim_matches('"');
@@ -69,7 +84,10 @@ impl Allowed {
                 "valid-before" => allowed.valid_before = Some(timestamp(value)?),
                 "namespaces" => {
                     let fits = |pattern: &str| Globs::builtin(pattern).matches_name(NAMESPACE);
-                    let is_negated = value.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(fits);
+                    let is_negated = value
+                        .split(',')
+                        .filter_map(|pattern| pattern.strip_prefix('!'))
+                        .any(fits);
                     allowed.is_for_others = is_negated || !value.split(',').any(fits);
                 }
                 _ => return None,
@@ -82,20 +100,30 @@ impl Allowed {
     pub fn lapse(&self, now: Timestamp) -> Option<String> {
         match (self.valid_after, self.valid_before) {
             (_, Some(end)) if now > end => Some(format!("expired on {}", end.strftime("%F"))),
-            (Some(start), _) if now < start => Some(format!("is not valid before {}", start.strftime("%F"))),
-            _ => self.is_for_others.then(|| format!("is not allowed the namespace {NAMESPACE}")),
+            (Some(start), _) if now < start => {
+                Some(format!("is not valid before {}", start.strftime("%F")))
+            }
+            _ => self
+                .is_for_others
+                .then(|| format!("is not allowed the namespace {NAMESPACE}")),
         }
     }
 }
 
 impl Signers {
     pub fn parse(name: &str, allowed: &[u8], revoked: Vec<u8>) -> Self {
-        let mut signers = Self { revoked, ..Self::default() };
+        let mut signers = Self {
+            revoked,
+            ..Self::default()
+        };
         for (at, line) in decode_lossy(allowed).lines().map(str::trim).enumerate() {
             match Allowed::parse(line) {
                 _ if line.is_empty() || line.starts_with('#') => {}
                 Some(allowed) => signers.allowed.push(allowed),
-                None => signers.faults.push(format!("{name}:{} cannot be read, and allows nobody", at + 1)),
+                None => signers.faults.push(format!(
+                    "{name}:{} cannot be read, and allows nobody",
+                    at + 1
+                )),
             }
         }
         signers
@@ -112,9 +140,19 @@ mod tests {
                     d@x namespaces=\"git\" openpgp CCCC\ne@x cert-authority ssh-rsa DDDD\nf@x valid-after=\"2030\" ssh-rsa EEEE\n";
         let signers = Signers::parse("list", text.as_bytes(), Vec::new());
         let lapses = |now| {
-            signers.allowed.iter().map(|allowed| allowed.lapse(timestamp(now).unwrap()).is_some()).collect::<Vec<_>>()
+            signers
+                .allowed
+                .iter()
+                .map(|allowed| allowed.lapse(timestamp(now).unwrap()).is_some())
+                .collect::<Vec<_>>()
         };
-        assert_eq!((lapses("20291231"), lapses("203001010001")), (vec![false, false, true], vec![false, true, true]));
-        assert_eq!((&signers.allowed[0].principals, signers.faults.len()), (&vec!["a@x".to_owned(), "b@x".into()], 2));
+        assert_eq!(
+            (lapses("20291231"), lapses("203001010001")),
+            (vec![false, false, true], vec![false, true, true])
+        );
+        assert_eq!(
+            (&signers.allowed[0].principals, signers.faults.len()),
+            (&vec!["a@x".to_owned(), "b@x".into()], 2)
+        );
     }
 }

@@ -13,9 +13,20 @@ const MOST: usize = 12;
 
 pub fn scores(rounds: &[Round]) -> Markup {
     let rounds = &rounds[rounds.len().saturating_sub(MOST)..];
-    let unit = TALLEST / rounds.iter().map(|round| round.score).max().unwrap_or(0).max(1) as f64;
+    let unit = TALLEST
+        / rounds
+            .iter()
+            .map(|round| round.score)
+            .max()
+            .unwrap_or(0)
+            .max(1) as f64;
     let step = WIDTH / rounds.len().max(3) as f64;
-    let said = Vec::from_iter(rounds.iter().map(|round| format!("pass {}: {}", round.pass, round.score))).join(", ");
+    let said = Vec::from_iter(
+        rounds
+            .iter()
+            .map(|round| format!("pass {}: {}", round.pass, round.score)),
+    )
+    .join(", ");
     html! {
         figure {
             svg viewBox="0 0 320 126" role="img" aria-label={ "Score after " (said) } {

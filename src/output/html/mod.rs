@@ -13,7 +13,8 @@ use crate::review::{Change, ShownFinding};
 use crate::rules::Status;
 
 /// Should text ever get past the escaping, it could still run nothing and fetch nothing.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 
 pub fn page(writeup: &Writeup, change: &Change) -> String {
     let summary = &writeup.summary;
@@ -21,7 +22,13 @@ pub fn page(writeup: &Writeup, change: &Change) -> String {
     let story = one_line(&summary.story);
     let is_good = matches!(summary.basis, Some(Basis::Reviewed(_)));
     let (counts, unseen) = writeup::coverage(writeup);
-    let in_no_file = |shown: &&ShownFinding| shown.finding.path.as_ref().is_none_or(|path| change.file(path).is_none());
+    let in_no_file = |shown: &&ShownFinding| {
+        shown
+            .finding
+            .path
+            .as_ref()
+            .is_none_or(|path| change.file(path).is_none())
+    };
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -85,7 +92,12 @@ pub fn page(writeup: &Writeup, change: &Change) -> String {
 
 /// A line for each finding, which leads to its place, and for each gap.
 fn index(Writeup { summary, .. }: &Writeup) -> Markup {
-    let gaps = Vec::from_iter(summary.gaps.iter().filter(|gap| gap.status != Status::Fixed));
+    let gaps = Vec::from_iter(
+        summary
+            .gaps
+            .iter()
+            .filter(|gap| gap.status != Status::Fixed),
+    );
     html! {
         @if summary.findings.is_empty() && gaps.is_empty() { p.muted { "None." } }
         ul.index {
@@ -120,7 +132,13 @@ fn card(shown: &ShownFinding, under_its_line: bool) -> Markup {
     }
 }
 
-fn table(Table { heading, columns, rows }: &Table) -> Markup {
+fn table(
+    Table {
+        heading,
+        columns,
+        rows,
+    }: &Table,
+) -> Markup {
     html! {
         div.scrolls tabindex="0" role="region" aria-label=(heading) {
             table.facts {

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use super::scope::Scope;
 use super::specs;
 use super::specs::{Files, Folders};
-use crate::base::{CommitId, Context, Digest, Error, RepoPath, Result, decode_input, factory, os, shell_word};
+use crate::base::{
+    CommitId, Context, Digest, Error, RepoPath, Result, decode_input, factory, os, shell_word,
+};
 use crate::git::Repo;
 use crate::review::{Subject, Target};
 use crate::snapshot;
@@ -29,23 +31,39 @@ impl Subject {
     /// The subject for one document, as it is on disk. A review of it makes one pass, which signs nothing off.
     pub fn of_file(self, file: &Path) -> Result<Self> {
         let what = format_args!("read {}", file.display());
-        let bytes =
-            fs::read(file).cannot(what).map_err(|error| error.hint("name a text file, such as docs/plan.md"))?;
-        if decode_input(&file.display().to_string(), &bytes)?.trim().is_empty() {
+        let bytes = fs::read(file)
+            .cannot(what)
+            .map_err(|error| error.hint("name a text file, such as docs/plan.md"))?;
+        if decode_input(&file.display().to_string(), &bytes)?
+            .trim()
+            .is_empty()
+        {
             let message = format!("{} is empty", file.display());
             return Err(Error::usage(message).hint("name a document that has text in it"));
         }
         let real = file.canonicalize().cannot(what)?;
         let inside = [&self.identity.worktree, &self.identity.canonical_root]
             .into_iter()
-            .find_map(|root| Some(RepoPath::new(os::bytes_of(real.strip_prefix(root.canonicalize().ok()?).ok()?))));
+            .find_map(|root| {
+                Some(RepoPath::new(os::bytes_of(
+                    real.strip_prefix(root.canonicalize().ok()?).ok()?,
+                )))
+            });
         let name = real.file_name().unwrap_or_default().to_string_lossy();
         // A verifier has to find it in a snapshot, which leaves out what an agent would take as instructions.
-        let path = inside.into_iter().chain([RepoPath::new(format!("documents/{name}"))]).find(snapshot::may_hold);
+        let path = inside
+            .into_iter()
+            .chain([RepoPath::new(format!("documents/{name}"))])
+            .find(snapshot::may_hold);
         let path = path.unwrap_or_else(|| RepoPath::new(format!("documents/{name}.txt")));
         let scope = Scope::Documents(format!("file:{path}"), BTreeSet::from([path.clone()]));
         let verb = format!("review --file {}", shell_word(&file.to_string_lossy()));
-        self.of_documents(Some(real), Files::from([(path, specs::without_secrets(bytes))]), scope, &verb)
+        self.of_documents(
+            Some(real),
+            Files::from([(path, specs::without_secrets(bytes))]),
+            scope,
+            &verb,
+        )
     }
 
     /// The subject for the canonical root's specs, of which `scope` picks those that are put in the brief.
@@ -61,22 +79,42 @@ impl Subject {
             Scope::DiffFrom(revision) => {
                 let old = specs_at(root, &folders, revision)?;
                 let differs = |path: &&RepoPath| old.get(*path) != files.get(*path);
-                let changed: Vec<&RepoPath> = old.keys().chain(files.keys()).filter(differs).collect();
-                let wanted = |path: &&RepoPath| changed.iter().any(|own| own == path || is_index_above(path, own));
+                let changed: Vec<&RepoPath> =
+                    old.keys().chain(files.keys()).filter(differs).collect();
+                let wanted = |path: &&RepoPath| {
+                    changed
+                        .iter()
+                        .any(|own| own == path || is_index_above(path, own))
+                };
                 files.keys().filter(wanted).cloned().collect()
             }
-            _ => files.keys().filter(|path| scope.includes(path)).cloned().collect(),
+            _ => files
+                .keys()
+                .filter(|path| scope.includes(path))
+                .cloned()
+                .collect(),
         };
         if picked.is_empty() {
             return Err(Error::usage(format!("there is nothing to review: no spec is in the scope {scope}"))
                 .hint("name an earlier commit, or a pattern from the root, as in `paths:.factory/specs/api/**`"));
         }
         let verb = format!("review specs --scope {}", shell_word(&scope.to_string()));
-        self.of_documents(None, files, Scope::Documents(format!("specs:{scope}"), picked), &verb)
+        self.of_documents(
+            None,
+            files,
+            Scope::Documents(format!("specs:{scope}"), picked),
+            &verb,
+        )
     }
 
     /// Each `file` has a series of versions, and the specs have one.
-    fn of_documents(mut self, file: Option<PathBuf>, files: Files, scope: Scope, verb: &str) -> Result<Self> {
+    fn of_documents(
+        mut self,
+        file: Option<PathBuf>,
+        files: Files,
+        scope: Scope,
+        verb: &str,
+    ) -> Result<Self> {
         let repo = self.gate.repo();
         let key = file.as_deref().map_or(&b"specs"[..], os::bytes_of);
         let name = format!("refs/redteam/documents/{:.16}", Digest::of(&[key]));
@@ -85,7 +123,8 @@ impl Subject {
         let head = match last {
             Some(last) if repo.commit(last)?.tree == tree => last,
             _ => {
-                let next = repo.write_own_commit(tree, last.as_slice(), "Documents under review")?;
+                let next =
+                    repo.write_own_commit(tree, last.as_slice(), "Documents under review")?;
                 repo.update_ref(&name, next, last)?;
                 next
             }
@@ -109,7 +148,10 @@ fn specs_at(root: &Path, folders: &Folders, revision: &str) -> Result<Files> {
     let mut files = Files::new();
     for (path, entry) in repo.files(repo.commit(repo.resolve(revision)?)?.tree)? {
         let within = own_worktree.is_some().then(|| factory::from_root(&path));
-        let path = within.into_iter().chain([path]).find(|path| folders.hold(path));
+        let path = within
+            .into_iter()
+            .chain([path])
+            .find(|path| folders.hold(path));
         if let Some(path) = path.filter(|path| snapshot::belongs(path, entry)) {
             files.insert(path, specs::without_secrets(repo.blob(entry.id)?));
         }
@@ -121,7 +163,10 @@ fn specs_at(root: &Path, folders: &Folders, revision: &str) -> Result<Files> {
 fn is_index_above(index: &RepoPath, path: &RepoPath) -> bool {
     let name = index.name().to_lowercase();
     let bytes = index.as_bytes();
-    let stem = name.rsplit_once('.').map_or(name.as_str(), |(stem, _)| stem);
+    let stem = name
+        .rsplit_once('.')
+        .map_or(name.as_str(), |(stem, _)| stem);
     let folder = &bytes[..memchr::memrchr(b'/', bytes).map_or(0, |at| at + 1)];
-    (stem == "readme" || stem.rsplit(['-', '_', '.']).next() == Some("index")) && path.as_bytes().starts_with(folder)
+    (stem == "readme" || stem.rsplit(['-', '_', '.']).next() == Some("index"))
+        && path.as_bytes().starts_with(folder)
 }

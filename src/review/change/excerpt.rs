@@ -33,12 +33,27 @@ pub enum Layout {
 
 impl Layout {
     pub fn for_agent(agent: &Agent) -> Self {
-        if agent.can_search() { Self::Plain } else { Self::Numbered }
+        if agent.can_search() {
+            Self::Plain
+        } else {
+            Self::Numbered
+        }
     }
 
-    pub fn row(self, text: &mut String, index: Option<usize>, sign: char, line: &str, hide_cr: bool) {
+    pub fn row(
+        self,
+        text: &mut String,
+        index: Option<usize>,
+        sign: char,
+        line: &str,
+        hide_cr: bool,
+    ) {
         let body = line.strip_suffix('\n').unwrap_or(line);
-        let body = visible(if hide_cr { body.strip_suffix('\r').unwrap_or(body) } else { body });
+        let body = visible(if hide_cr {
+            body.strip_suffix('\r').unwrap_or(body)
+        } else {
+            body
+        });
         let mut write = |gutter: &str, piece: &str| {
             let _ = match self {
                 Self::Numbered => writeln!(text, "{gutter:>5} {sign} {piece}"),
@@ -46,11 +61,18 @@ impl Layout {
             };
         };
         let mut rest = &*body;
-        let mut gutter = index.filter(|_| self == Self::Numbered).map(|at| (at + 1).to_string()).unwrap_or_default();
+        let mut gutter = index
+            .filter(|_| self == Self::Numbered)
+            .map(|at| (at + 1).to_string())
+            .unwrap_or_default();
         // Context is only there to help, so a long line of it is cut. A changed line never is.
         while let Some((end, _)) = rest.char_indices().nth(ROW) {
             write(&gutter, &rest[..end]);
-            rest = if sign == ' ' { "" } else { &rest[rest.floor_char_boundary(end - OVERLAP)..] };
+            rest = if sign == ' ' {
+                ""
+            } else {
+                &rest[rest.floor_char_boundary(end - OVERLAP)..]
+            };
             gutter = "...".into();
         }
         write(&gutter, rest);
@@ -83,7 +105,14 @@ pub fn describe(file: &ChangedFile) -> String {
                 words.push("symbolic link".into());
             }
             if old.id != new.id {
-                words.push(if file.hunks.is_empty() { "only its encoding changed" } else { "modified" }.into());
+                words.push(
+                    if file.hunks.is_empty() {
+                        "only its encoding changed"
+                    } else {
+                        "modified"
+                    }
+                    .into(),
+                );
             }
         }
         (_, None) => words.push("deleted".into()),
@@ -92,7 +121,12 @@ pub fn describe(file: &ChangedFile) -> String {
         words.push("a merge conflict was resolved here".into());
     }
     let total = |side: fn(&Hunk) -> usize| file.hunks.iter().map(side).sum::<usize>();
-    format!("{}; +{} -{}", words.join(", "), total(|hunk| hunk.new.len()), total(|hunk| hunk.old.len()))
+    format!(
+        "{}; +{} -{}",
+        words.join(", "),
+        total(|hunk| hunk.new.len()),
+        total(|hunk| hunk.old.len())
+    )
 }
 
 /// Lines that are shown together, and the hunks in them.
@@ -107,13 +141,18 @@ pub fn blocks(file: &ChangedFile, layout: Layout) -> Vec<String> {
     let old: Vec<&str> = file.old.split_inclusive('\n').collect();
     let new: Vec<&str> = file.new.split_inclusive('\n').collect();
     // Carriage returns are noise in a file that has them throughout, and the whole change in one that gains them.
-    let crlf = |lines: &[&str]| lines.iter().all(|line| line.ends_with("\r\n") || !line.ends_with('\n'));
+    let crlf = |lines: &[&str]| {
+        lines
+            .iter()
+            .all(|line| line.ends_with("\r\n") || !line.ends_with('\n'))
+    };
     let hide_cr = crlf(&old) && crlf(&new);
 
     let mut windows: Vec<Window<'_>> = Vec::new();
     let mut conflict_start = None;
     for hunk in &file.hunks {
-        let (mut lines, function_start) = window(&new, hunk.new.start as usize..hunk.new.end as usize, layout);
+        let (mut lines, function_start) =
+            window(&new, hunk.new.start as usize..hunk.new.end as usize, layout);
         // What was kept of a conflict is the author's choice, so all of it is shown.
         lines.start = lines.start.min(conflict_start.unwrap_or(lines.start));
         for line in hunk.old.clone().map(|at| old[at as usize]) {
@@ -123,7 +162,11 @@ pub fn blocks(file: &ChangedFile, layout: Layout) -> Vec<String> {
                 conflict_start = None;
             }
         }
-        let mut next = Window { lines, function_start, hunks: vec![hunk] };
+        let mut next = Window {
+            lines,
+            function_start,
+            hunks: vec![hunk],
+        };
         while let Some(mut last) = windows.pop_if(|last| next.lines.start <= last.lines.end + 2) {
             last.lines = last.lines.start.min(next.lines.start)..last.lines.end.max(next.lines.end);
             last.hunks.append(&mut next.hunks);
@@ -138,13 +181,22 @@ pub fn blocks(file: &ChangedFile, layout: Layout) -> Vec<String> {
         }
     };
     let mut blocks = Vec::new();
-    for Window { lines, function_start, hunks } in windows {
+    for Window {
+        lines,
+        function_start,
+        hunks,
+    } in windows
+    {
         let function = function_start.filter(|&at| at < lines.start);
         let heading = |at: usize, most| visible(&clip(&squeeze(new[at]), most)).into_owned();
         let mut text = match (layout, function) {
-            (Layout::Numbered, Some(at)) => format!("@@ within line {}: {}\n", at + 1, heading(at, 160)),
+            (Layout::Numbered, Some(at)) => {
+                format!("@@ within line {}: {}\n", at + 1, heading(at, 160))
+            }
             (Layout::Numbered, None) => "@@\n".to_owned(),
-            (Layout::Plain, Some(at)) => format!("@@ line {}, in {}\n", lines.start + 1, heading(at, 80)),
+            (Layout::Plain, Some(at)) => {
+                format!("@@ line {}, in {}\n", lines.start + 1, heading(at, 80))
+            }
             (Layout::Plain, None) => format!("@@ line {}\n", lines.start + 1),
         };
         let mut unchanged = lines.start;
@@ -166,7 +218,12 @@ pub fn blocks(file: &ChangedFile, layout: Layout) -> Vec<String> {
 
 /// The index of the line that a row shows, if it has a number.
 pub fn line_of(row: &str) -> Option<usize> {
-    row.trim_start().split(' ').next()?.parse::<usize>().ok()?.checked_sub(1)
+    row.trim_start()
+        .split(' ')
+        .next()?
+        .parse::<usize>()
+        .ok()?
+        .checked_sub(1)
 }
 
 pub fn indent(line: &str) -> Option<usize> {
@@ -175,13 +232,22 @@ pub fn indent(line: &str) -> Option<usize> {
 
 /// The lines to show around `changed`, and the line that starts their function.
 fn window(lines: &[&str], changed: Range<usize>, layout: Layout) -> (Range<usize>, Option<usize>) {
-    let around = if layout == Layout::Plain { PLAIN_CONTEXT } else { CONTEXT };
+    let around = if layout == Layout::Plain {
+        PLAIN_CONTEXT
+    } else {
+        CONTEXT
+    };
     let near = changed.start.saturating_sub(around)..(changed.end + around).min(lines.len());
-    let Some(start) = function_start(lines, changed.start) else { return (near, None) };
-    match function_end(lines, start).filter(|&end| end >= changed.start && layout == Layout::Numbered) {
-        Some(end) => {
-            (start.min(changed.start.saturating_sub(2))..end.max(changed.end + 2).min(lines.len()), Some(start))
-        }
+    let Some(start) = function_start(lines, changed.start) else {
+        return (near, None);
+    };
+    match function_end(lines, start)
+        .filter(|&end| end >= changed.start && layout == Layout::Numbered)
+    {
+        Some(end) => (
+            start.min(changed.start.saturating_sub(2))..end.max(changed.end + 2).min(lines.len()),
+            Some(start),
+        ),
         None => (near, Some(start)),
     }
 }
@@ -189,13 +255,24 @@ fn window(lines: &[&str], changed: Range<usize>, layout: Layout) -> (Range<usize
 /// Climbs through ever less indented lines until one declares something. Indentation serves
 /// every language that people format, and needs no grammar.
 fn function_start(lines: &[&str], at: usize) -> Option<usize> {
-    let mut depth = lines.iter().skip(at).take(CONTEXT).find_map(|line| indent(line)).unwrap_or(usize::MAX);
-    if depth == 0 && !lines.get(at).is_some_and(|line| line.starts_with(['}', '\n', '\r'])) {
+    let mut depth = lines
+        .iter()
+        .skip(at)
+        .take(CONTEXT)
+        .find_map(|line| indent(line))
+        .unwrap_or(usize::MAX);
+    if depth == 0
+        && !lines
+            .get(at)
+            .is_some_and(|line| line.starts_with(['}', '\n', '\r']))
+    {
         return lines.get(at).filter(|line| declares(line)).map(|_| at);
     }
     depth = depth.max(1);
     for above in (at.saturating_sub(SEARCH)..at.min(lines.len())).rev() {
-        let Some(own) = indent(lines[above]) else { continue };
+        let Some(own) = indent(lines[above]) else {
+            continue;
+        };
         let text = lines[above].trim();
         if own < depth && !continues_above(text) {
             if declares(text) || (own == 0 && !text.starts_with('}')) {
@@ -217,16 +294,22 @@ pub fn continues_above(text: &str) -> bool {
 }
 
 fn declares(line: &str) -> bool {
-    const KEYWORDS: [&str; 8] = ["fn", "def", "defp", "func", "function", "fun", "sub", "class"];
+    const KEYWORDS: [&str; 8] = [
+        "fn", "def", "defp", "func", "function", "fun", "sub", "class",
+    ];
     const CONTROL: [&str; 14] = [
-        "if", "else", "elif", "for", "foreach", "while", "switch", "match", "catch", "with", "return", "let", "try",
-        "except",
+        "if", "else", "elif", "for", "foreach", "while", "switch", "match", "catch", "with",
+        "return", "let", "try", "except",
     ];
     let head = line.split('(').next().unwrap_or_default();
-    let words: Vec<&str> =
-        head.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
-    let typed =
-        line.contains('(') && !words.is_empty() && !head.contains(['=', '.']) && line.trim_end().ends_with(['{', ')']);
+    let words: Vec<&str> = head
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+        .collect();
+    let typed = line.contains('(')
+        && !words.is_empty()
+        && !head.contains(['=', '.'])
+        && line.trim_end().ends_with(['{', ')']);
     words.iter().take(5).any(|word| KEYWORDS.contains(word))
         || (typed && !words.iter().any(|word| CONTROL.contains(word)))
 }
@@ -234,7 +317,12 @@ fn declares(line: &str) -> bool {
 /// One past the function's last line. `None` for a long one.
 pub fn function_end(lines: &[&str], start: usize) -> Option<usize> {
     let depth = indent(lines[start])?;
-    for (at, line) in lines.iter().enumerate().skip(start + 1).take(WHOLE_FUNCTION) {
+    for (at, line) in lines
+        .iter()
+        .enumerate()
+        .skip(start + 1)
+        .take(WHOLE_FUNCTION)
+    {
         let text = line.trim();
         if indent(line).is_some_and(|own| own <= depth)
             && !text.starts_with([')', '{', '#'])
@@ -258,9 +346,20 @@ mod tests {
     use crate::git::{self, FileChange};
 
     fn shown(old: &str, new: &str) -> String {
-        let change = FileChange { path: RepoPath::new("a"), from: None, old: None, new: None };
+        let change = FileChange {
+            path: RepoPath::new("a"),
+            from: None,
+            old: None,
+            new: None,
+        };
         blocks(
-            &ChangedFile { change, hunks: git::hunks(old, new), old: old.into(), new: new.into(), conflicted: false },
+            &ChangedFile {
+                change,
+                hunks: git::hunks(old, new),
+                old: old.into(),
+                new: new.into(),
+                conflicted: false,
+            },
             Layout::Numbered,
         )
         .concat()
@@ -273,16 +372,29 @@ mod tests {
             "class A:\n    def one(self):\n{filler}\n    def two(self, x):\n{filler}        if x:\n            return 1\n{filler}\n    def three(self):\n{filler}"
         );
         let text = shown(&old, &old.replace("return 1", "return 2"));
-        assert!(text.starts_with("@@\n   16       def two(self, x):\n"), "{text}");
-        assert!(text.contains("      -             return 1\n   30 +             return 2\n"), "{text}");
-        assert!(!text.contains("def one") && !text.contains("def three"), "{text}");
+        assert!(
+            text.starts_with("@@\n   16       def two(self, x):\n"),
+            "{text}"
+        );
+        assert!(
+            text.contains("      -             return 1\n   30 +             return 2\n"),
+            "{text}"
+        );
+        assert!(
+            !text.contains("def one") && !text.contains("def three"),
+            "{text}"
+        );
     }
 
     #[test]
     fn a_long_function_is_named() {
-        let old = format!("static int run(int a,\n\t       int b)\n{{\n{}\tlast(1);\n}}\n", "\tstep();\n".repeat(200));
+        let old = format!(
+            "static int run(int a,\n\t       int b)\n{{\n{}\tlast(1);\n}}\n",
+            "\tstep();\n".repeat(200)
+        );
         assert!(
-            shown(&old, &old.replace("last(1)", "last(2)")).starts_with("@@ within line 1: static int run(int a,\n")
+            shown(&old, &old.replace("last(1)", "last(2)"))
+                .starts_with("@@ within line 1: static int run(int a,\n")
         );
     }
 
@@ -296,17 +408,42 @@ mod tests {
     #[test]
     fn every_changed_line_is_shown_once_under_its_real_number() {
         let text = |tag: &'static str| {
-            let shapes = ["fn f() {", "}", "", "    x;", "        y;", "def g():", ") {"];
-            let line = move |(n, is_own)| if is_own { format!("  {tag}{n}\n") } else { format!("{}\n", shapes[n % 7]) };
-            vec(weighted(0.11), 0..120).prop_map(move |own| own.into_iter().enumerate().map(line).collect::<String>())
+            let shapes = [
+                "fn f() {",
+                "}",
+                "",
+                "    x;",
+                "        y;",
+                "def g():",
+                ") {",
+            ];
+            let line = move |(n, is_own)| {
+                if is_own {
+                    format!("  {tag}{n}\n")
+                } else {
+                    format!("{}\n", shapes[n % 7])
+                }
+            };
+            vec(weighted(0.11), 0..120)
+                .prop_map(move |own| own.into_iter().enumerate().map(line).collect::<String>())
         };
         for_all(300, (text("old"), text("new")), |(old, new)| {
             let shown = shown(&old, &new);
-            for (at, line) in new.lines().enumerate().filter(|(_, line)| line.contains("new")) {
-                assert_eq!(shown.matches(&format!("{:>5} + {line}\n", at + 1)).count(), 1, "{shown}");
+            for (at, line) in new
+                .lines()
+                .enumerate()
+                .filter(|(_, line)| line.contains("new"))
+            {
+                assert_eq!(
+                    shown.matches(&format!("{:>5} + {line}\n", at + 1)).count(),
+                    1,
+                    "{shown}"
+                );
             }
             assert!(
-                old.lines().filter(|line| line.contains("old")).all(|line| shown.contains(&format!(" - {line}\n")))
+                old.lines()
+                    .filter(|line| line.contains("old"))
+                    .all(|line| shown.contains(&format!(" - {line}\n")))
             );
         });
     }

@@ -10,7 +10,8 @@ const SOURCE: &str = "asm astro bash bat bzl c cc cfg cjs clj cmake cmd conf cpp
     fish fs go gradle groovy h hcl hh hpp hs htm html ini ipynb java jl js json jsx kt kts lua m md mjs mk ml mm mts nim \
     nix php pl pm properties proto ps1 psm1 py r rb rs s scala sh sol sql svelte svg swift tcl tf toml ts tsx txt vb vbs \
     vue xml yaml yml zig zsh";
-const SOURCE_NAMES: &str = "makefile gnumakefile dockerfile containerfile justfile rakefile gemfile jenkinsfile";
+const SOURCE_NAMES: &str =
+    "makefile gnumakefile dockerfile containerfile justfile rakefile gemfile jenkinsfile";
 /// Binary by their nature, whatever their size or mode.
 const MEDIA: &str = "avi avif bmp eot flac gif heic ico icns jpeg jpg mkv mov mp3 mp4 ogg otf pdf png psd tif tiff ttf wav webm webp woff woff2";
 /// Their interpreters follow no byte-order mark, and go on past what they cannot read.
@@ -28,48 +29,84 @@ pub fn is_wide_script(repo: &Repo, path: &RepoPath, entry: Entry) -> Result<bool
         return Ok(false);
     }
     let blob = repo.blob(entry.id)?;
-    let in_lfs = LfsPointer::of(entry, &blob).and_then(|pointer| repo.lfs_content(&pointer, LARGEST_TEXT));
+    let in_lfs =
+        LfsPointer::of(entry, &blob).and_then(|pointer| repo.lfs_content(&pointer, LARGEST_TEXT));
     Ok(is_utf_16(&in_lfs.unwrap_or(blob)))
 }
 
 /// Why a file that cannot be shown is a gap. `None` if it is plainly binary.
-pub fn why_a_gap(repo: &Repo, path: &RepoPath, entry: Entry, was_text: bool) -> Result<Option<String>> {
+pub fn why_a_gap(
+    repo: &Repo,
+    path: &RepoPath,
+    entry: Entry,
+    was_text: bool,
+) -> Result<Option<String>> {
     let is_media = path.has_extension(MEDIA);
     let mut size = repo.blob_size(entry.id)?;
     if size > LARGEST_TEXT && is_media {
         return Ok(None);
     }
-    let mut bytes = repo.blob_within(entry.id, LARGEST_READ)?.unwrap_or_default();
+    let mut bytes = repo
+        .blob_within(entry.id, LARGEST_READ)?
+        .unwrap_or_default();
     if let Some(pointer) = LfsPointer::of(entry, &bytes) {
         size = pointer.size;
-        let content =
-            if size > LARGEST_TEXT { repo.lfs_head(&pointer) } else { repo.lfs_content(&pointer, LARGEST_TEXT) };
+        let content = if size > LARGEST_TEXT {
+            repo.lfs_head(&pointer)
+        } else {
+            repo.lfs_content(&pointer, LARGEST_TEXT)
+        };
         match content {
             Some(content) if size <= LARGEST_TEXT || !is_media => bytes = content,
             _ if is_media => return Ok(None),
-            _ => return Ok(Some("is kept in LFS, and its content is not in this clone: run `git lfs fetch`".into())),
+            _ => {
+                return Ok(Some(
+                    "is kept in LFS, and its content is not in this clone: run `git lfs fetch`"
+                        .into(),
+                ));
+            }
         }
     }
     if size > LARGEST_TEXT && !is_binary(&bytes) {
         let most = LARGEST_TEXT >> 20;
-        return Ok(Some(format!("is larger than the limit of {most} MB for a file that is shown to a reviewer")));
+        return Ok(Some(format!(
+            "is larger than the limit of {most} MB for a file that is shown to a reviewer"
+        )));
     }
     if is_utf_16(&bytes) && !is_binary(&bytes) {
-        return Ok(Some("is marked as UTF-16, but may be read as something else: save it as UTF-8".into()));
+        return Ok(Some(
+            "is marked as UTF-16, but may be read as something else: save it as UTF-8".into(),
+        ));
     }
     let head = &bytes[..bytes.len().min(HEAD)];
-    let reads_as_text = head.starts_with(b"#!") || (!is_media && (is_mostly_printable(head) || is_wide_text(head)));
-    let is_source = path.has_extension(SOURCE) || SOURCE_NAMES.split_whitespace().any(|name| name == path.name());
+    let reads_as_text =
+        head.starts_with(b"#!") || (!is_media && (is_mostly_printable(head) || is_wide_text(head)));
+    let is_source = path.has_extension(SOURCE)
+        || SOURCE_NAMES
+            .split_whitespace()
+            .any(|name| name == path.name());
     let is_program = entry.mode == Mode::Executable && !is_media;
-    Ok(match (is_program, is_source || reads_as_text || (was_text && !is_media)) {
-        (true, _) => Some("is executable and looks binary, so no reviewer could read it".into()),
-        (_, true) => Some("should be text but looks binary, so no reviewer could read it".into()),
-        _ => None,
-    })
+    Ok(
+        match (
+            is_program,
+            is_source || reads_as_text || (was_text && !is_media),
+        ) {
+            (true, _) => {
+                Some("is executable and looks binary, so no reviewer could read it".into())
+            }
+            (_, true) => {
+                Some("should be text but looks binary, so no reviewer could read it".into())
+            }
+            _ => None,
+        },
+    )
 }
 
 fn is_mostly_printable(bytes: &[u8]) -> bool {
-    let printable = bytes.iter().filter(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()).count();
+    let printable = bytes
+        .iter()
+        .filter(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
+        .count();
     printable * 10 > bytes.len() * 9
 }
 

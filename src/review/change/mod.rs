@@ -17,7 +17,9 @@ use crate::checks::FileText;
 use crate::gate::Gate;
 use crate::gate::secrets::finding_of;
 use crate::git::{FileChange, Hunk, Repo};
-use crate::rules::{Anchor, Coverage, Entry, Finding, Gap, History, Mode, Policy, SkipReason, Skipped, Start};
+use crate::rules::{
+    Anchor, Coverage, Entry, Finding, Gap, History, Mode, Policy, SkipReason, Skipped, Start,
+};
 use crate::{checks, git};
 
 pub struct ChangedFile {
@@ -43,42 +45,76 @@ impl ChangedFile {
     }
 
     pub fn added(&self) -> impl Iterator<Item = Range<u32>> {
-        self.hunks.iter().map(|hunk| hunk.new.clone()).filter(|lines| !lines.is_empty())
+        self.hunks
+            .iter()
+            .map(|hunk| hunk.new.clone())
+            .filter(|lines| !lines.is_empty())
     }
 
     fn inspect(&self) -> Vec<Finding> {
-        let Some(entry) = self.change.new else { return Vec::new() };
+        let Some(entry) = self.change.new else {
+            return Vec::new();
+        };
         let path = self.path().to_string();
         let added = Vec::from_iter(self.added());
-        let hits = checks::inspect(&FileText { path: &path, old: &self.old, new: &self.new, added: &added });
-        let lines: Vec<&str> = if hits.is_empty() { Vec::new() } else { self.new.split('\n').collect() };
+        let hits = checks::inspect(&FileText {
+            path: &path,
+            old: &self.old,
+            new: &self.new,
+            added: &added,
+        });
+        let lines: Vec<&str> = if hits.is_empty() {
+            Vec::new()
+        } else {
+            self.new.split('\n').collect()
+        };
         let anchored = |hit: checks::Hit| {
-            let anchor =
-                lines.get(hit.line.saturating_sub(1) as usize).map(|line| Anchor::new(self.path(), line, false));
-            Finding { anchor, ..finding_of(hit, self.path(), entry.id) }
+            let anchor = lines
+                .get(hit.line.saturating_sub(1) as usize)
+                .map(|line| Anchor::new(self.path(), line, false));
+            Finding {
+                anchor,
+                ..finding_of(hit, self.path(), entry.id)
+            }
         };
         hits.into_iter().map(anchored).collect()
     }
 }
 
 impl Change {
-    pub fn load(gate: &Gate, policy: &Policy, start: &Start, tree: TreeId, scope: &Scope) -> Result<Self> {
+    pub fn load(
+        gate: &Gate,
+        policy: &Policy,
+        start: &Start,
+        tree: TreeId,
+        scope: &Scope,
+    ) -> Result<Self> {
         let mut files = gate.repo().changed_with_renames(start.from.tree, tree)?;
         // A conflict that was settled by taking one side whole leaves no difference from the merge.
         for path in &start.from.conflicts {
             if files.iter().all(|file| file.path != *path) {
                 let new = gate.history.entry(tree, path)?;
-                let sides =
-                    start.sides.iter().map(|&side| gate.history.entry(side, path)).collect::<Result<Vec<_>>>()?;
+                let sides = start
+                    .sides
+                    .iter()
+                    .map(|&side| gate.history.entry(side, path))
+                    .collect::<Result<Vec<_>>>()?;
                 if let Some(old) = sides.into_iter().find(|old| *old != new) {
-                    files.push(FileChange { path: path.clone(), from: None, old, new });
+                    files.push(FileChange {
+                        path: path.clone(),
+                        from: None,
+                        old,
+                        new,
+                    });
                 }
             }
         }
         files.retain(|file| scope.includes(&file.path));
         if files.is_empty() && scope.is_partial() {
-            return Err(Error::usage(format!("no file of the commit is in the scope {scope}"))
-                .hint("patterns start at the root of the repository, as in `paths:src/**`"));
+            return Err(
+                Error::usage(format!("no file of the commit is in the scope {scope}"))
+                    .hint("patterns start at the root of the repository, as in `paths:src/**`"),
+            );
         }
 
         // A document that was asked for is shown, whatever reviews of code leave out.
@@ -89,8 +125,16 @@ impl Change {
         let mut apart = Vec::new();
         for mut file in files {
             // Content that comes from, or goes to, where reviewers do not look is shown whole.
-            if let Some(from) = file.from.take_if(|from| policy.excludes(from) != policy.excludes(&file.path)) {
-                apart.push(FileChange { path: from, from: None, old: file.old.take(), new: None });
+            if let Some(from) = file
+                .from
+                .take_if(|from| policy.excludes(from) != policy.excludes(&file.path))
+            {
+                apart.push(FileChange {
+                    path: from,
+                    from: None,
+                    old: file.old.take(),
+                    new: None,
+                });
             }
             apart.push(file);
         }
@@ -98,7 +142,12 @@ impl Change {
     }
 
     /// All that differs between a commit and `tree`.
-    pub fn since(gate: &Gate, policy: &Policy, base: Option<CommitId>, tree: TreeId) -> Result<Self> {
+    pub fn since(
+        gate: &Gate,
+        policy: &Policy,
+        base: Option<CommitId>,
+        tree: TreeId,
+    ) -> Result<Self> {
         Self::between(gate, policy, gate.history.tree_of(base)?, tree)
     }
 
@@ -107,34 +156,64 @@ impl Change {
     }
 
     /// The change to one file.
-    pub fn of_file(gate: &Gate, policy: &Policy, from: TreeId, to: TreeId, path: &RepoPath) -> Result<Self> {
+    pub fn of_file(
+        gate: &Gate,
+        policy: &Policy,
+        from: TreeId,
+        to: TreeId,
+        path: &RepoPath,
+    ) -> Result<Self> {
         let old = gate.history.entry(from, path)?;
         let new = gate.history.entry(to, path)?;
-        let file = (old != new).then(|| FileChange { path: path.clone(), from: None, old, new });
+        let file = (old != new).then(|| FileChange {
+            path: path.clone(),
+            from: None,
+            old,
+            new,
+        });
         Self::of(gate, policy, Vec::from_iter(file), &[])
     }
 
-    fn of(gate: &Gate, policy: &Policy, files: Vec<FileChange>, conflicts: &[RepoPath]) -> Result<Self> {
+    fn of(
+        gate: &Gate,
+        policy: &Policy,
+        files: Vec<FileChange>,
+        conflicts: &[RepoPath],
+    ) -> Result<Self> {
         let shown = files.iter().filter(|file| !policy.excludes(&file.path));
-        let mut texts = gate.history.texts(&Vec::from_iter(shown.flat_map(|file| [file.new, file.old]).flatten()))?;
-        let mut text = |entry: Option<Entry>| match entry.filter(|entry| entry.mode != Mode::Submodule) {
-            Some(entry) => texts.remove(&entry).map_or_else(|| gate.history.text(entry), Ok),
-            None => Ok(Some(String::new())),
-        };
+        let mut texts = gate.history.texts(&Vec::from_iter(
+            shown.flat_map(|file| [file.new, file.old]).flatten(),
+        ))?;
+        let mut text =
+            |entry: Option<Entry>| match entry.filter(|entry| entry.mode != Mode::Submodule) {
+                Some(entry) => texts
+                    .remove(&entry)
+                    .map_or_else(|| gate.history.text(entry), Ok),
+                None => Ok(Some(String::new())),
+            };
         let mut change = Self::default();
         for file in files {
-            let is_submodule = |entry: Option<Entry>| entry.is_none_or(|entry| entry.mode == Mode::Submodule);
+            let is_submodule =
+                |entry: Option<Entry>| entry.is_none_or(|entry| entry.mode == Mode::Submodule);
             if policy.excludes(&file.path) {
-                change.skipped.push(Skipped { path: file.path, reason: SkipReason::Excluded });
+                change.skipped.push(Skipped {
+                    path: file.path,
+                    reason: SkipReason::Excluded,
+                });
             } else if is_submodule(file.old) && is_submodule(file.new) {
-                change.skipped.push(Skipped { path: file.path, reason: SkipReason::Submodule });
+                change.skipped.push(Skipped {
+                    path: file.path,
+                    reason: SkipReason::Submodule,
+                });
             } else {
                 let new = text(file.new)?;
                 let old = text(file.old)?;
                 change.add(gate.repo(), file, old, new)?;
             }
         }
-        let hunks = gate.repo().in_parallel(&change.files, |_, file| Ok(git::hunks(&file.old, &file.new)))?;
+        let hunks = gate.repo().in_parallel(&change.files, |_, file| {
+            Ok(git::hunks(&file.old, &file.new))
+        })?;
         for (file, hunks) in change.files.iter_mut().zip(hunks) {
             file.hunks = hunks;
             file.conflicted = conflicts.contains(file.path());
@@ -143,7 +222,13 @@ impl Change {
     }
 
     /// `old` and `new` are the file's two sides, where they are text.
-    fn add(&mut self, repo: &Repo, file: FileChange, old: Option<String>, mut new: Option<String>) -> Result<()> {
+    fn add(
+        &mut self,
+        repo: &Repo,
+        file: FileChange,
+        old: Option<String>,
+        mut new: Option<String>,
+    ) -> Result<()> {
         if let Some(entry) = file.new
             && new.as_ref().is_some_and(|text| !text.is_ascii())
             && is_wide_script(repo, &file.path, entry)?
@@ -152,20 +237,33 @@ impl Change {
         }
         if let Some(new) = new.filter(|_| old.is_some() || file.new.is_some()) {
             let old = old.unwrap_or_default();
-            self.files.push(ChangedFile { hunks: Vec::new(), change: file, old, new, conflicted: false });
+            self.files.push(ChangedFile {
+                hunks: Vec::new(),
+                change: file,
+                old,
+                new,
+                conflicted: false,
+            });
         } else if let Some(entry) = file.new
-            && let Some(why) = why_a_gap(repo, &file.path, entry, file.old.is_some() && old.is_some())?
+            && let Some(why) =
+                why_a_gap(repo, &file.path, entry, file.old.is_some() && old.is_some())?
         {
             self.gaps.push(Gap::in_file(file.path, entry.id, &why));
         } else {
-            self.skipped.push(Skipped { path: file.path, reason: SkipReason::Binary });
+            self.skipped.push(Skipped {
+                path: file.path,
+                reason: SkipReason::Binary,
+            });
         }
         Ok(())
     }
 
     /// What the built-in checks find in it, secrets aside.
     pub fn inspect(&self, gate: &Gate) -> Result<Vec<Finding>> {
-        Ok(gate.repo().in_parallel(&self.files, |_, file| Ok(file.inspect()))?.concat())
+        Ok(gate
+            .repo()
+            .in_parallel(&self.files, |_, file| Ok(file.inspect()))?
+            .concat())
     }
 
     /// What to tell the person where one file has most of a large change's bytes.
@@ -174,12 +272,21 @@ impl Change {
         let bytes = |file: &ChangedFile| {
             let old: Vec<usize> = file.old.split_inclusive('\n').map(str::len).collect();
             let new: Vec<usize> = file.new.split_inclusive('\n').map(str::len).collect();
-            let of = |sizes: &[usize], lines: &Range<u32>| lines.clone().map(|at| sizes[at as usize]).sum::<usize>();
-            file.hunks.iter().map(|hunk| of(&old, &hunk.old) + of(&new, &hunk.new)).sum::<usize>()
+            let of = |sizes: &[usize], lines: &Range<u32>| {
+                lines.clone().map(|at| sizes[at as usize]).sum::<usize>()
+            };
+            file.hunks
+                .iter()
+                .map(|hunk| of(&old, &hunk.old) + of(&new, &hunk.new))
+                .sum::<usize>()
         };
         let sizes: Vec<usize> = self.files.iter().map(bytes).collect();
         let all: usize = sizes.iter().sum();
-        let (file, size) = self.files.iter().zip(sizes).find(|(_, size)| *size >= LARGE && size * 2 > all)?;
+        let (file, size) = self
+            .files
+            .iter()
+            .zip(sizes)
+            .find(|(_, size)| *size >= LARGE && size * 2 > all)?;
         Some(format!(
             "{} is {}% of this change, at {} kB; if it is generated, name it in review.exclude",
             file.path(),
@@ -190,7 +297,10 @@ impl Change {
 
     pub fn coverage(&self) -> Coverage {
         let reviewed = self.files.iter().map(|file| file.path().clone()).collect();
-        Coverage { reviewed, skipped: self.skipped.clone() }
+        Coverage {
+            reviewed,
+            skipped: self.skipped.clone(),
+        }
     }
 
     pub fn file(&self, path: &RepoPath) -> Option<&ChangedFile> {

@@ -29,20 +29,30 @@ pub enum Scope {
 
 impl Scope {
     pub fn start(&self, gate: &Gate, head: CommitId) -> Result<Start> {
-        let Self::DiffFrom(revision) = self else { return Ok(Start::plain(None, gate.history.empty_tree())) };
-        let Some(&base) = gate.history.merge_bases(gate.repo().resolve(revision)?, head)?.first() else {
+        let Self::DiffFrom(revision) = self else {
+            return Ok(Start::plain(None, gate.history.empty_tree()));
+        };
+        let Some(&base) = gate
+            .history
+            .merge_bases(gate.repo().resolve(revision)?, head)?
+            .first()
+        else {
             let hint = if gate.repo().is_shallow() {
                 "this clone is shallow; run `git fetch --unshallow`"
             } else {
                 "name a commit that this one is built on"
             };
-            return Err(Error::usage(format!("`{revision}` and {head:.7} have no history in common")).hint(hint));
+            return Err(Error::usage(format!(
+                "`{revision}` and {head:.7} have no history in common"
+            ))
+            .hint(hint));
         };
         if base == head {
-            let message = format!("there is nothing to review: `{revision}` already holds every commit of {head:.7}");
-            return Err(
-                Error::usage(message).hint("commit your change first, or name an earlier commit, such as HEAD~1")
+            let message = format!(
+                "there is nothing to review: `{revision}` already holds every commit of {head:.7}"
             );
+            return Err(Error::usage(message)
+                .hint("commit your change first, or name an earlier commit, such as HEAD~1"));
         }
         Ok(Start::plain(Some(base), gate.history.tree(base)?))
     }
@@ -76,7 +86,9 @@ impl FromStr for Scope {
     fn from_str(text: &str) -> Result<Self, BadScope> {
         match text.split_once(':') {
             None if text == "full" => Ok(Self::Full),
-            Some(("diff-from", revision)) if !revision.is_empty() => Ok(Self::DiffFrom(revision.into())),
+            Some(("diff-from", revision)) if !revision.is_empty() => {
+                Ok(Self::DiffFrom(revision.into()))
+            }
             Some(("paths", list)) if !list.is_empty() => {
                 // A comma inside braces belongs to its pattern.
                 let mut depth = 0;
@@ -84,7 +96,11 @@ impl FromStr for Scope {
                     depth += i32::from(c == '{') - i32::from(c == '}');
                     c == ',' && depth == 0
                 });
-                let globs = Globs::try_from(patterns.map(|pattern| pattern.trim().to_owned()).collect::<Vec<_>>());
+                let globs = Globs::try_from(
+                    patterns
+                        .map(|pattern| pattern.trim().to_owned())
+                        .collect::<Vec<_>>(),
+                );
                 Ok(Self::Paths(list.into(), globs.map_err(BadScope::Pattern)?))
             }
             _ => Err(BadScope::Unknown),

@@ -32,7 +32,10 @@ pub fn without_secrets(bytes: Vec<u8>) -> Vec<u8> {
 }
 
 pub fn tree_of(repo: &Repo, files: Files) -> Result<TreeId> {
-    let edits = files.into_iter().map(|(path, bytes)| Edit { path, new: Some((Mode::File, bytes)) });
+    let edits = files.into_iter().map(|(path, bytes)| Edit {
+        path,
+        new: Some((Mode::File, bytes)),
+    });
     repo.edited(repo.empty_tree(), &Vec::from_iter(edits))
 }
 
@@ -41,17 +44,27 @@ impl Folders {
         let folder = |typed: &String| {
             let name = typed.trim_start_matches("./").trim_end_matches('/');
             if !snapshot::may_hold(&RepoPath::new(name)) {
-                return Err(Error::usage(format!("review.specs names `{typed}`, which cannot be shown to a reviewer"))
-                    .hint("name a folder from the root of the repository, such as `docs/specs`"));
+                return Err(Error::usage(format!(
+                    "review.specs names `{typed}`, which cannot be shown to a reviewer"
+                ))
+                .hint("name a folder from the root of the repository, such as `docs/specs`"));
             }
             Ok(format!("{name}/"))
         };
-        policy.review.specs.iter().map(folder).collect::<Result<_>>().map(Self)
+        policy
+            .review
+            .specs
+            .iter()
+            .map(folder)
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     pub fn hold(&self, path: &RepoPath) -> bool {
         let is_a_pass = factory::is_legacy_pass(&path.name());
-        self.0.iter().any(|folder| path.as_bytes().starts_with(folder.as_bytes()))
+        self.0
+            .iter()
+            .any(|folder| path.as_bytes().starts_with(folder.as_bytes()))
             && snapshot::may_hold(path)
             && !is_a_pass
     }
@@ -65,15 +78,23 @@ impl Folders {
         let root = root.canonicalize().cannot("find the canonical root")?;
         let mut files = Files::new();
         for folder in self.0.iter().map(|folder| root.join(folder)) {
-            if !folder.canonicalize().is_ok_and(|real| real.starts_with(&root) && real.is_dir()) {
+            if !folder
+                .canonicalize()
+                .is_ok_and(|real| real.starts_with(&root) && real.is_dir())
+            {
                 continue;
             }
             let what = format_args!("read the specs in {}", folder.display());
-            for found in WalkDir::new(&folder).into_iter().filter_entry(|found| found.file_name() != ".git") {
+            for found in WalkDir::new(&folder)
+                .into_iter()
+                .filter_entry(|found| found.file_name() != ".git")
+            {
                 let found = found.cannot(what)?;
-                let path = RepoPath::new(os::bytes_of(found.path().strip_prefix(&root).cannot(what)?));
+                let path =
+                    RepoPath::new(os::bytes_of(found.path().strip_prefix(&root).cannot(what)?));
                 if found.file_type().is_file() && self.hold(&path) {
-                    let bytes = fs::read(found.path()).cannot(format_args!("read {}", found.path().display()))?;
+                    let bytes = fs::read(found.path())
+                        .cannot(format_args!("read {}", found.path().display()))?;
                     files.insert(path, without_secrets(bytes));
                 }
             }
@@ -85,7 +106,14 @@ impl Folders {
 /// The edits that copy each file of `tree` into another.
 fn copies(repo: &Repo, tree: TreeId) -> Result<Vec<Edit>> {
     let files = repo.files(tree)?.into_iter();
-    files.map(|(path, entry)| Ok(Edit { path, new: Some((entry.mode, repo.blob(entry.id)?)) })).collect()
+    files
+        .map(|(path, entry)| {
+            Ok(Edit {
+                path,
+                new: Some((entry.mode, repo.blob(entry.id)?)),
+            })
+        })
+        .collect()
 }
 
 impl Specs {
@@ -95,9 +123,21 @@ impl Specs {
         let folders = Folders::of(&code.in_force.policy)?;
         let files = folders.read(&subject.identity.canonical_root)?;
         let range = &code.verdict.range;
-        let base = if range.commits.is_empty() { Some(code.verdict.head) } else { gate.history.base_of(range)? };
-        let tree = if files.is_empty() { None } else { Some(tree_of(gate.repo(), files)?) };
-        Ok(Self { folders, tree, published: gate.history.tree_of(base)? })
+        let base = if range.commits.is_empty() {
+            Some(code.verdict.head)
+        } else {
+            gate.history.base_of(range)?
+        };
+        let tree = if files.is_empty() {
+            None
+        } else {
+            Some(tree_of(gate.repo(), files)?)
+        };
+        Ok(Self {
+            folders,
+            tree,
+            published: gate.history.tree_of(base)?,
+        })
     }
 
     pub fn folders(&self) -> String {
@@ -107,15 +147,23 @@ impl Specs {
     /// What an agent's folder holds when it is asked about `tree`: code comes with the specs, and documents with both.
     pub fn shown_with(&self, subject: &Subject, tree: TreeId) -> Result<TreeId> {
         let gate = &subject.gate;
-        let Target::Documents(documents) = &subject.target else { return self.laid_into(gate, tree) };
+        let Target::Documents(documents) = &subject.target else {
+            return self.laid_into(gate, tree);
+        };
         let code = gate.history.tree(documents.code)?;
-        gate.repo().edited(self.laid_into(gate, code)?, &copies(gate.repo(), tree)?)
+        gate.repo()
+            .edited(self.laid_into(gate, code)?, &copies(gate.repo(), tree)?)
     }
 
     fn laid_into(&self, gate: &Gate, tree: TreeId) -> Result<TreeId> {
-        let Some(specs) = self.tree else { return Ok(tree) };
+        let Some(specs) = self.tree else {
+            return Ok(tree);
+        };
         let repo = gate.repo();
-        let own = repo.files(tree)?.into_iter().filter(|(path, _)| self.folders.hold(path));
+        let own = repo
+            .files(tree)?
+            .into_iter()
+            .filter(|(path, _)| self.folders.hold(path));
         let mut edits: Vec<Edit> = own.map(|(path, _)| Edit { path, new: None }).collect();
         edits.extend(copies(repo, specs)?);
         // A spec that the change edits is under review: a verifier shown another copy would refute what is true.

@@ -29,7 +29,9 @@ pub fn run(
         let mut results = cx.trials(subject)?.sandbox.run_all(tree, &commands)?;
         let result = results.swap_remove(1);
         let folder = results.swap_remove(0);
-        let root = folder.map(|ran| decode_lossy(&ran.stdout).trim_end().to_owned()).unwrap_or_default();
+        let root = folder
+            .map(|ran| decode_lossy(&ran.stdout).trim_end().to_owned())
+            .unwrap_or_default();
         let scrubber = Scrubber::new(&subject.identity, &root);
         let failed = |why: String| {
             Error::usage(format!("the analyser {name} {}", one_line(&scrubber.scrub(&why, 600)))).hint(format!(
@@ -41,11 +43,16 @@ pub fn run(
         let mut is_placed = false;
         for remark in &remarks {
             is_placed = is_placed || subject.gate.history.entry(tree, &remark.path)?.is_some();
-            let new = change.file(&remark.path).and_then(|file| finding(name, remark, file, &scrubber));
+            let new = change
+                .file(&remark.path)
+                .and_then(|file| finding(name, remark, file, &scrubber));
             findings.extend(new.filter(|new| seen.insert(new.id)));
         }
         if let Some(first) = remarks.first().filter(|_| !is_placed) {
-            return Err(failed(format!("names only files that the commit does not have, such as {}", first.path)));
+            return Err(failed(format!(
+                "names only files that the commit does not have, such as {}",
+                first.path
+            )));
         }
     }
     Ok(findings)
@@ -60,17 +67,35 @@ fn read(ran: &Finished, root: &str, failed: impl Fn(String) -> Error) -> Result<
     };
     let said = decode_lossy(&ran.stderr);
     let colon = if said.trim().is_empty() { "" } else { ": " };
-    Err(failed(format!("{why}, and exited with {}{colon}{said}", ran.code)))
+    Err(failed(format!(
+        "{why}, and exited with {}{colon}{said}",
+        ran.code
+    )))
 }
 
 /// `None` unless the remark touches a line that the change adds.
-fn finding(name: &str, remark: &Remark, file: &ChangedFile, scrubber: &Scrubber) -> Option<Finding> {
+fn finding(
+    name: &str,
+    remark: &Remark,
+    file: &ChangedFile,
+    scrubber: &Scrubber,
+) -> Option<Finding> {
     let lines = remark.lines.clone().unwrap_or(1..=u32::MAX);
-    let line = file.added().flatten().map(|at| at + 1).find(|line| lines.contains(line))?;
+    let line = file
+        .added()
+        .flatten()
+        .map(|at| at + 1)
+        .find(|line| lines.contains(line))?;
     let text = file.new.split('\n').nth(line as usize - 1)?;
     let rule = scrubber.scrub(&remark.rule, 80);
     let message = scrubber.scrub(&remark.message, 4000);
-    let title = scrubber.scrub(&format!("{name} {rule}: {}", message.lines().next().unwrap_or_default()), 300);
+    let title = scrubber.scrub(
+        &format!(
+            "{name} {rule}: {}",
+            message.lines().next().unwrap_or_default()
+        ),
+        300,
+    );
     Some(Finding {
         line: Some(line),
         scenario: message,
@@ -78,6 +103,11 @@ fn finding(name: &str, remark: &Remark, file: &ChangedFile, scrubber: &Scrubber)
         class: rule,
         anchor: Some(Anchor::new(file.path(), text, false)),
         blob: file.change.new.map(|entry| entry.id),
-        ..Finding::new(remark.severity, &title, Some(file.path().clone()), &scrubber.scrub(text, 600))
+        ..Finding::new(
+            remark.severity,
+            &title,
+            Some(file.path().clone()),
+            &scrubber.scrub(text, 600),
+        )
     })
 }

@@ -17,9 +17,17 @@ pub struct Scrubber(Vec<String>);
 
 impl Scrubber {
     pub fn new(identity: &Identity, snapshot: &str) -> Self {
-        let roots = [&identity.worktree, &identity.canonical_root].map(|path| path.to_string_lossy().into_owned());
-        let roots = roots.into_iter().chain([snapshot.to_owned()]).filter(|root| root.len() > 1);
-        Self(roots.sorted_by_key(|root| std::cmp::Reverse(root.len())).collect())
+        let roots = [&identity.worktree, &identity.canonical_root]
+            .map(|path| path.to_string_lossy().into_owned());
+        let roots = roots
+            .into_iter()
+            .chain([snapshot.to_owned()])
+            .filter(|root| root.len() > 1);
+        Self(
+            roots
+                .sorted_by_key(|root| std::cmp::Reverse(root.len()))
+                .collect(),
+        )
     }
 
     /// For what a program has printed, which may name the person's toolchains too.
@@ -38,7 +46,9 @@ impl Scrubber {
                 let in_word = |c: char| c.is_alphanumeric() || "_-".contains(c);
                 match pair[1].strip_prefix('/') {
                     // The root's name may be the middle of another path, as `/app` is of `src/app/x`.
-                    _ if pair[0].ends_with(in_word) || pair[1].starts_with(in_word) => format!("{root}{}", pair[1]),
+                    _ if pair[0].ends_with(in_word) || pair[1].starts_with(in_word) => {
+                        format!("{root}{}", pair[1])
+                    }
                     Some(rest) => rest.to_owned(),
                     None => format!(".{}", pair[1]),
                 }
@@ -76,16 +86,31 @@ impl Locator<'_> {
         let named = self.path(&scrub(&claim.path, 4096))?;
         let mut place = self.place(named.as_ref(), &quote, claim.line)?;
         if let Some(place) = place.as_mut().filter(|place| place.anchor.is_none()) {
-            let earlier = self.whole.file(&place.path).and_then(|file| in_changed_file(file, &quote, Some(place.line)));
+            let earlier = self
+                .whole
+                .file(&place.path)
+                .and_then(|file| in_changed_file(file, &quote, Some(place.line)));
             place.anchor = earlier.and_then(|earlier| earlier.anchor);
         }
         let path = place.as_ref().map(|place| place.path.clone()).or(named);
-        let line = place.as_ref().map(|place| place.line).or(claim.line.filter(|&line| line > 0 && path.is_some()));
+        let line = place
+            .as_ref()
+            .map(|place| place.line)
+            .or(claim.line.filter(|&line| line > 0 && path.is_some()));
         let on_changed_line = place.as_ref().and_then(|place| place.anchor.clone());
-        let quote = place.as_ref().map_or_else(|| scrub(&quote, 600), |place| clip(&place.quote, 600).into_owned());
-        let blob = path.as_ref().map(|path| self.history.entry(self.tree, path)).transpose()?.flatten();
+        let quote = place.as_ref().map_or_else(
+            || scrub(&quote, 600),
+            |place| clip(&place.quote, 600).into_owned(),
+        );
+        let blob = path
+            .as_ref()
+            .map(|path| self.history.entry(self.tree, path))
+            .transpose()?
+            .flatten();
         let adds_it = |change: &Change| {
-            path.as_ref().and_then(|path| change.file(path)).is_some_and(|file| file.change.old.is_none())
+            path.as_ref()
+                .and_then(|path| change.file(path))
+                .is_some_and(|file| file.change.old.is_none())
         };
         let is_new = on_changed_line.is_some() || adds_it(self.change) || adds_it(self.whole);
         Ok(Finding {
@@ -99,7 +124,12 @@ impl Locator<'_> {
             architectural: claim.architectural == Some(true),
             anchor: on_changed_line.or_else(|| self.nearest_anchor(path.as_ref(), line)),
             blob: blob.map(|entry| entry.id),
-            ..Finding::new(Severity::of_word(&claim.severity), &scrub(&claim.title, 300), path, &quote)
+            ..Finding::new(
+                Severity::of_word(&claim.severity),
+                &scrub(&claim.title, 300),
+                path,
+                &quote,
+            )
         })
     }
 
@@ -107,20 +137,36 @@ impl Locator<'_> {
     fn path(&self, typed: &str) -> Result<Option<RepoPath>> {
         let plain = typed.trim_matches('`').replace('\\', "/");
         let plain = plain.trim_start_matches("./").trim_start_matches('/');
-        let unnumbered = plain.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-').trim_end_matches(':');
-        let unprefixed = plain.strip_prefix("a/").or(plain.strip_prefix("b/")).unwrap_or(plain);
+        let unnumbered = plain
+            .trim_end_matches(|c: char| c.is_ascii_digit() || c == '-')
+            .trim_end_matches(':');
+        let unprefixed = plain
+            .strip_prefix("a/")
+            .or(plain.strip_prefix("b/"))
+            .unwrap_or(plain);
         for name in [typed, plain, unnumbered, unprefixed] {
             let candidate = RepoPath::from(name.to_owned());
             let real = snapshot::real_path(&candidate);
-            let candidate = if self.history.entry(self.tree, &real)?.is_some() { real } else { candidate };
-            if self.change.file(&candidate).is_some() || self.history.entry(self.tree, &candidate)?.is_some() {
+            let candidate = if self.history.entry(self.tree, &real)?.is_some() {
+                real
+            } else {
+                candidate
+            };
+            if self.change.file(&candidate).is_some()
+                || self.history.entry(self.tree, &candidate)?.is_some()
+            {
                 return Ok(Some(candidate));
             }
         }
         Ok((!plain.is_empty()).then(|| RepoPath::from(plain.to_owned())))
     }
 
-    fn place(&self, named: Option<&RepoPath>, quote: &str, near: Option<u32>) -> Result<Option<Place>> {
+    fn place(
+        &self,
+        named: Option<&RepoPath>,
+        quote: &str,
+        near: Option<u32>,
+    ) -> Result<Option<Place>> {
         if let Some(path) = named {
             if let Some(file) = self.change.file(path) {
                 if let Some(place) = in_changed_file(file, quote, near) {
@@ -130,25 +176,46 @@ impl Locator<'_> {
                 && let Some(text) = self.history.text(entry)?
                 && let Some((line, quote)) = find_quote(&text, quote, near)
             {
-                return Ok(Some(Place { path: path.clone(), line, quote, anchor: None }));
+                return Ok(Some(Place {
+                    path: path.clone(),
+                    line,
+                    quote,
+                    anchor: None,
+                }));
             }
         }
         // The path may be what is wrong. Only a quote that one changed file holds says which is right.
-        let mut elsewhere = self.change.files.iter().filter_map(|file| in_changed_file(file, quote, near));
+        let mut elsewhere = self
+            .change
+            .files
+            .iter()
+            .filter_map(|file| in_changed_file(file, quote, near));
         Ok(elsewhere.next().filter(|_| elsewhere.next().is_none()))
     }
 
     /// A finding about something missing still has to follow the change, so it takes the most telling changed line near it.
     fn nearest_anchor(&self, path: Option<&RepoPath>, line: Option<u32>) -> Option<Anchor> {
-        let own = path.and_then(|path| self.change.file(path)).filter(|file| !file.hunks.is_empty());
+        let own = path
+            .and_then(|path| self.change.file(path))
+            .filter(|file| !file.hunks.is_empty());
         let file = own.or_else(|| self.change.files.iter().find(|file| !file.hunks.is_empty()))?;
         let near = line.filter(|_| own.is_some()).unwrap_or(1);
-        let distance = |hunk: &&Hunk| near.saturating_sub(hunk.new.end).max(hunk.new.start.saturating_sub(near));
+        let distance = |hunk: &&Hunk| {
+            near.saturating_sub(hunk.new.end)
+                .max(hunk.new.start.saturating_sub(near))
+        };
         let hunk = file.hunks.iter().min_by_key(distance)?;
         let removed = hunk.new.is_empty();
-        let (text, changed) = if removed { (&file.old, &hunk.old) } else { (&file.new, &hunk.new) };
+        let (text, changed) = if removed {
+            (&file.old, &hunk.old)
+        } else {
+            (&file.new, &hunk.new)
+        };
         let lines: Vec<&str> = text.split('\n').collect();
-        let longest = changed.clone().map(|at| at as usize).max_by_key(|&at| lines[at].trim().len())?;
+        let longest = changed
+            .clone()
+            .map(|at| at as usize)
+            .max_by_key(|&at| lines[at].trim().len())?;
         Some(Anchor::among(file.path(), &lines, longest, removed))
     }
 }
@@ -159,10 +226,15 @@ fn in_changed_file(file: &ChangedFile, quote: &str, near: Option<u32>) -> Option
     for (text, removed) in [(&file.new, false), (&file.old, true)] {
         let lines: Vec<&str> = text.split('\n').collect();
         let hunk_of = |at: usize| {
-            file.hunks.iter().find(|hunk| if removed { &hunk.old } else { &hunk.new }.contains(&(at as u32)))
+            file.hunks
+                .iter()
+                .find(|hunk| if removed { &hunk.old } else { &hunk.new }.contains(&(at as u32)))
         };
         for found in occurrences(&lines, quote).into_iter().take(1000) {
-            let changed = found.clone().filter(|&at| hunk_of(at).is_some()).max_by_key(|&at| lines[at].trim().len());
+            let changed = found
+                .clone()
+                .filter(|&at| hunk_of(at).is_some())
+                .max_by_key(|&at| lines[at].trim().len());
             let line = match (removed, changed.and_then(hunk_of)) {
                 (false, _) => found.start as u32 + 1,
                 (true, Some(hunk)) => hunk.new.start.max(1),
@@ -170,11 +242,23 @@ fn in_changed_file(file: &ChangedFile, quote: &str, near: Option<u32>) -> Option
             };
             let distance = near.map_or(0, |near| near.abs_diff(line));
             // A reviewer who gives the very line of an unchanged twin means that twin.
-            let rank = (changed.is_none() && (near.is_none() || distance > 0), removed, distance);
+            let rank = (
+                changed.is_none() && (near.is_none() || distance > 0),
+                removed,
+                distance,
+            );
             if best.as_ref().is_none_or(|(best, _)| rank < *best) {
                 let anchor = changed.map(|at| Anchor::among(file.path(), &lines, at, removed));
                 let quote = real_quote(&lines[found], quote);
-                best = Some((rank, Place { path: file.path().clone(), line, quote, anchor }));
+                best = Some((
+                    rank,
+                    Place {
+                        path: file.path().clone(),
+                        line,
+                        quote,
+                        anchor,
+                    },
+                ));
             }
         }
     }
@@ -184,34 +268,74 @@ fn in_changed_file(file: &ChangedFile, quote: &str, near: Option<u32>) -> Option
 /// The line nearest to `near` at which `text` holds `quote`, and the code there.
 pub fn find_quote(text: &str, quote: &str, near: Option<u32>) -> Option<(u32, String)> {
     let lines: Vec<&str> = text.split('\n').collect();
-    let found =
-        occurrences(&lines, quote).into_iter().min_by_key(|at| near.unwrap_or(0).abs_diff(at.start as u32 + 1))?;
+    let found = occurrences(&lines, quote)
+        .into_iter()
+        .min_by_key(|at| near.unwrap_or(0).abs_diff(at.start as u32 + 1))?;
     Some((found.start as u32 + 1, real_quote(&lines[found], quote)))
 }
 
 /// Whole lines, so that two reviewers who quote parts of one line have quoted the same.
 fn real_quote(lines: &[&str], quoted: &str) -> String {
-    let whole = lines.iter().map(|line| line.trim()).collect::<Vec<_>>().join("\n");
-    if whole.len() > 600 { quoted.to_owned() } else { whole }
+    let whole = lines
+        .iter()
+        .map(|line| line.trim())
+        .collect::<Vec<_>>()
+        .join("\n");
+    if whole.len() > 600 {
+        quoted.to_owned()
+    } else {
+        whole
+    }
 }
 
 /// Where the quote's lines stand in a row. White space, blank lines and a copied gutter do not count.
 fn occurrences(lines: &[&str], quote: &str) -> Vec<Range<usize>> {
     let plain = |line: &str| squeeze(&visible(line.trim_end_matches('\r')));
-    let code: Vec<(usize, String)> =
-        lines.iter().map(|line| plain(line)).enumerate().filter(|(_, line)| !line.is_empty()).collect();
+    let code: Vec<(usize, String)> = lines
+        .iter()
+        .map(|line| plain(line))
+        .enumerate()
+        .filter(|(_, line)| !line.is_empty())
+        .collect();
     let without_gutter = |line: &str| {
         let rest = line.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ');
-        rest.strip_prefix(['+', '-']).unwrap_or(rest).trim_matches(['`', '…']).trim().to_owned()
+        rest.strip_prefix(['+', '-'])
+            .unwrap_or(rest)
+            .trim_matches(['`', '…'])
+            .trim()
+            .to_owned()
     };
-    let typed: Vec<String> = quote.lines().map(plain).filter(|line| !line.is_empty()).take(40).collect();
-    let bare: Vec<String> = typed.iter().map(|line| without_gutter(line)).filter(|line| !line.is_empty()).collect();
-    let longest = Vec::from_iter(bare.iter().max_by_key(|line| line.len()).filter(|line| line.len() >= 12).cloned());
-    for wanted in [typed, bare, longest].iter().filter(|wanted| !wanted.is_empty()) {
-        let holds =
-            |run: &&[(usize, String)]| run.iter().zip(wanted).all(|((_, line), part)| line.contains(part.as_str()));
-        let found: Vec<Range<usize>> =
-            code.windows(wanted.len()).filter(holds).map(|run| run[0].0..run[run.len() - 1].0 + 1).collect();
+    let typed: Vec<String> = quote
+        .lines()
+        .map(plain)
+        .filter(|line| !line.is_empty())
+        .take(40)
+        .collect();
+    let bare: Vec<String> = typed
+        .iter()
+        .map(|line| without_gutter(line))
+        .filter(|line| !line.is_empty())
+        .collect();
+    let longest = Vec::from_iter(
+        bare.iter()
+            .max_by_key(|line| line.len())
+            .filter(|line| line.len() >= 12)
+            .cloned(),
+    );
+    for wanted in [typed, bare, longest]
+        .iter()
+        .filter(|wanted| !wanted.is_empty())
+    {
+        let holds = |run: &&[(usize, String)]| {
+            run.iter()
+                .zip(wanted)
+                .all(|((_, line), part)| line.contains(part.as_str()))
+        };
+        let found: Vec<Range<usize>> = code
+            .windows(wanted.len())
+            .filter(holds)
+            .map(|run| run[0].0..run[run.len() - 1].0 + 1)
+            .collect();
         if !found.is_empty() {
             return found;
         }
@@ -226,19 +350,35 @@ mod tests {
     #[test]
     fn a_quote_is_found_however_it_was_copied() {
         let text = "a = 1\r\nif  ready:\r\n\r\n    launch(count - 1)\r\na = 1\r\n";
-        for quote in
-            ["launch(count - 1)", "    4 +     launch(count - 1)", "`launch(count`", "launch(count - 1)\n...\nend"]
-        {
-            assert_eq!(find_quote(text, quote, Some(99)), Some((4, "launch(count - 1)".into())), "{quote}");
+        for quote in [
+            "launch(count - 1)",
+            "    4 +     launch(count - 1)",
+            "`launch(count`",
+            "launch(count - 1)\n...\nend",
+        ] {
+            assert_eq!(
+                find_quote(text, quote, Some(99)),
+                Some((4, "launch(count - 1)".into())),
+                "{quote}"
+            );
         }
-        assert_eq!(find_quote(text, "if ready:\n launch(count - 1)", None).unwrap().0, 2);
+        assert_eq!(
+            find_quote(text, "if ready:\n launch(count - 1)", None)
+                .unwrap()
+                .0,
+            2
+        );
         assert_eq!(find_quote(text, "a = 1", Some(4)).unwrap().0, 5);
-        assert_eq!((find_quote(text, "b = 2", None), find_quote(text, " ", None)), (None, None));
+        assert_eq!(
+            (find_quote(text, "b = 2", None), find_quote(text, " ", None)),
+            (None, None)
+        );
     }
 
     #[test]
     fn a_root_is_taken_out_only_where_it_starts_a_path() {
-        let scrubbed = Scrubber(vec!["/app".into()]).scrub("cd /app && cat /app/a.py src/app/b.py /apple", 99);
+        let scrubbed =
+            Scrubber(vec!["/app".into()]).scrub("cd /app && cat /app/a.py src/app/b.py /apple", 99);
         assert_eq!(scrubbed, "cd . && cat a.py src/app/b.py /apple");
     }
 }

@@ -28,10 +28,25 @@ pub struct TestJob {
 
 impl TestJob {
     /// `None` where no tests are set.
-    pub fn of(cx: &ReviewContext<'_>, subject: &Subject, judgement: &Judgement, tree: TreeId) -> Result<Option<Self>> {
-        let Some(suite) = Probe::suite(&judgement.in_force.policy.test) else { return Ok(None) };
-        let base = cx.story_base(subject, judgement)?.map(|base| subject.gate.history.tree(base)).transpose()?;
-        Ok(Some(Self { suite, trials: cx.trials(subject)?.clone(), base, tree }))
+    pub fn of(
+        cx: &ReviewContext<'_>,
+        subject: &Subject,
+        judgement: &Judgement,
+        tree: TreeId,
+    ) -> Result<Option<Self>> {
+        let Some(suite) = Probe::suite(&judgement.in_force.policy.test) else {
+            return Ok(None);
+        };
+        let base = cx
+            .story_base(subject, judgement)?
+            .map(|base| subject.gate.history.tree(base))
+            .transpose()?;
+        Ok(Some(Self {
+            suite,
+            trials: cx.trials(subject)?.clone(),
+            base,
+            tree,
+        }))
     }
 
     /// A new test can be hollow only where the change has both tests and source.
@@ -40,11 +55,21 @@ impl TestJob {
         let mut trees = Trees::of(self.base, self.tree);
         if let Some(base) = self.base {
             let control = trees::with_tests_of(repo, base, self.tree)?;
-            let has_source = repo.changed(control, self.tree)?.iter().any(|delta| !delta.path.is_prose());
-            let names_tests = self.trials.run(&self.suite, self.tree)?.is_ok_and(|results| !results.cases.is_empty());
+            let has_source = repo
+                .changed(control, self.tree)?
+                .iter()
+                .any(|delta| !delta.path.is_prose());
+            let names_tests = self
+                .trials
+                .run(&self.suite, self.tree)?
+                .is_ok_and(|results| !results.cases.is_empty());
             trees.control = Some(control).filter(|_| control != base && has_source && names_tests);
         }
-        let seeks: &[Fate] = if trees.control.is_some() { &[Fate::Broken, Fate::Hollow] } else { &[Fate::Broken] };
+        let seeks: &[Fate] = if trees.control.is_some() {
+            &[Fate::Broken, Fate::Hollow]
+        } else {
+            &[Fate::Broken]
+        };
         self.trials.compare(&self.suite, trees, seeks)
     }
 
@@ -55,10 +80,19 @@ impl TestJob {
             return Ok(());
         }
         let what = match comparison.after() {
-            Ok(_) => format!("tests fail ({})", some_of(comparison.ids_with(Fate::NoResult).into_iter().map(short), 3)),
+            Ok(_) => format!(
+                "tests fail ({})",
+                some_of(
+                    comparison.ids_with(Fate::NoResult).into_iter().map(short),
+                    3
+                )
+            ),
             Err(why) => format!("the tests give no result ({why})"),
         };
-        let message = format!("{what}, perhaps only for want of a package: {}", sandbox.advice()?);
+        let message = format!(
+            "{what}, perhaps only for want of a package: {}",
+            sandbox.advice()?
+        );
         Err(Error::escalated(Reason::Tests, message))
     }
 
@@ -68,21 +102,38 @@ impl TestJob {
 
     /// What was run and what came of it, for the record of a pass.
     pub fn account(&self, subject: &Subject, comparison: &Comparison) -> String {
-        format!("`{}`: {}", self.command(subject), scrubber(subject).scrub(&summary(comparison), 700))
+        format!(
+            "`{}`: {}",
+            self.command(subject),
+            scrubber(subject).scrub(&summary(comparison), 700)
+        )
     }
 
     /// At most one of each kind, since tests that break together mostly have one cause.
     /// A test that an earlier finding stands for is left to that.
-    pub fn findings(&self, subject: &Subject, before: &Judgement, comparison: &Comparison) -> Vec<Finding> {
+    pub fn findings(
+        &self,
+        subject: &Subject,
+        before: &Judgement,
+        comparison: &Comparison,
+    ) -> Vec<Finding> {
         let standing = before.verdict.findings.iter();
-        let standing =
-            Vec::from_iter(standing.filter(|state| !matches!(state.status, Status::Fixed | Status::Refuted)));
+        let standing = Vec::from_iter(
+            standing.filter(|state| !matches!(state.status, Status::Fixed | Status::Refuted)),
+        );
         let unraised = |tests: BTreeSet<&str>, origin: fn(Vec<String>) -> Origin| {
             let kind = origin(Vec::new()).check();
-            let origins = standing.iter().map(|state| &state.finding.origin).filter(|own| own.check() == kind);
+            let origins = standing
+                .iter()
+                .map(|state| &state.finding.origin)
+                .filter(|own| own.check() == kind);
             let raised = Vec::from_iter(origins.flat_map(Origin::tests));
-            let tests = tests.into_iter().map(stored).filter(|test| !raised.iter().any(|name| is_named(test, name)));
-            Some(origin(tests.sorted().take(MOST_TESTS).collect())).filter(|origin| !origin.tests().is_empty())
+            let tests = tests
+                .into_iter()
+                .map(stored)
+                .filter(|test| !raised.iter().any(|name| is_named(test, name)));
+            Some(origin(tests.sorted().take(MOST_TESTS).collect()))
+                .filter(|origin| !origin.tests().is_empty())
         };
 
         let mut findings = Vec::new();
@@ -91,31 +142,61 @@ impl TestJob {
                 [only] if only == COMMAND => "The change breaks the tests".to_owned(),
                 tests => format!("The change breaks {}", count(tests.len(), "test")),
             };
-            let said = origin.tests().iter().take(5).map(|test| complaint(comparison, test));
-            let scenario = format!("Seen twice on the change, and not before it:\n{}", said.format("\n"));
+            let said = origin
+                .tests()
+                .iter()
+                .take(5)
+                .map(|test| complaint(comparison, test));
+            let scenario = format!(
+                "Seen twice on the change, and not before it:\n{}",
+                said.format("\n")
+            );
             findings.push(self.finding(subject, origin, Severity::Major, &verb, &scenario));
         }
         if let Some(origin) = unraised(comparison.ids_with(Fate::Hollow), Origin::HollowTests) {
-            let verb = format!("{} would pass without the change", count(origin.tests().len(), "new test"));
+            let verb = format!(
+                "{} would pass without the change",
+                count(origin.tests().len(), "new test")
+            );
             let scenario = "With the change's source taken out, it still passes. That is fine for a test of what was there before.";
             findings.push(self.finding(subject, origin, Severity::Minor, &verb, scenario));
         }
         findings
     }
 
-    fn finding(&self, subject: &Subject, origin: Origin, severity: Severity, verb: &str, scenario: &str) -> Finding {
+    fn finding(
+        &self,
+        subject: &Subject,
+        origin: Origin,
+        severity: Severity,
+        verb: &str,
+        scenario: &str,
+    ) -> Finding {
         let title = match origin.tests() {
             [only] if only == COMMAND => verb.to_owned(),
-            tests => format!("{verb}: {}", some_of(tests.iter().map(|test| short(test)), 3)),
+            tests => format!(
+                "{verb}: {}",
+                some_of(tests.iter().map(|test| short(test)), 3)
+            ),
         };
         let class = origin.check().unwrap_or_default();
         let base = self.base.unwrap_or(self.trials.repo().empty_tree());
         let tests = origin.tests().join("\n");
         // The owner's decision on one story's broken test says nothing of another's.
-        let id =
-            FindingId::of(&[class.as_bytes(), subject.identity.story.as_bytes(), base.as_bytes(), tests.as_bytes()]);
+        let id = FindingId::of(&[
+            class.as_bytes(),
+            subject.identity.story.as_bytes(),
+            base.as_bytes(),
+            tests.as_bytes(),
+        ]);
         let scenario = scrubber(subject).scrub(scenario, 4000);
-        Finding { id, scenario, class, origin, ..Finding::new(severity, &title, None, "") }
+        Finding {
+            id,
+            scenario,
+            class,
+            origin,
+            ..Finding::new(severity, &title, None, "")
+        }
     }
 
     /// How the tests that a finding names fare. `flawed` is the tree that this one is a fix of, if it is one: they are
@@ -134,7 +215,11 @@ impl TestJob {
             return Ok(Fate::NoResult);
         }
         if let Origin::HollowTests(_) = origin {
-            return Ok(if has(Fate::Hollow) { Fate::Hollow } else { Fate::Mended });
+            return Ok(if has(Fate::Hollow) {
+                Fate::Hollow
+            } else {
+                Fate::Mended
+            });
         }
         if has(Fate::Broken)
             || comparison.command == Fate::Broken
@@ -142,21 +227,38 @@ impl TestJob {
         {
             return Ok(Fate::Broken);
         }
-        let has_moved = |case: &&Case| origin.tests().iter().any(|name| own_name(name) == own_name(&stored(&case.id)));
+        let has_moved = |case: &&Case| {
+            origin
+                .tests()
+                .iter()
+                .any(|name| own_name(name) == own_name(&stored(&case.id)))
+        };
         let mut named = own(&comparison, origin).chain(comparison.new_cases().filter(has_moved));
         if named.any(|case| case.after == Some(Outcome::Skipped)) {
             return Ok(Fate::Skipped);
         }
 
-        let Some(flawed) = flawed else { return Ok(Fate::Unchanged) };
+        let Some(flawed) = flawed else {
+            return Ok(Fate::Unchanged);
+        };
         let repo = self.trials.repo();
         let base = self.base.unwrap_or(repo.empty_tree());
         let control = trees::without_edits_to_the_change(repo, base, flawed, self.tree)?;
-        let without = self.trials.compare(&self.suite, Trees::of(control, self.tree), &[Fate::New])?;
+        let without =
+            self.trials
+                .compare(&self.suite, Trees::of(control, self.tree), &[Fate::New])?;
         let needs_them = |fate| matches!(fate, Fate::Mended | Fate::New);
         let holds = match is_of_the_command {
-            true => needs_them(without.command) || without.cases.iter().any(|case| needs_them(case.fate)),
-            false => own(&without, origin).map(|case| needs_them(case.fate)).all_equal_value() == Ok(true),
+            true => {
+                needs_them(without.command)
+                    || without.cases.iter().any(|case| needs_them(case.fate))
+            }
+            false => {
+                own(&without, origin)
+                    .map(|case| needs_them(case.fate))
+                    .all_equal_value()
+                    == Ok(true)
+            }
         };
         Ok(if holds { Fate::Mended } else { Fate::Unchanged })
     }
@@ -174,7 +276,11 @@ pub fn own<'a>(comparison: &'a Comparison, origin: &'a Origin) -> impl Iterator<
 /// The command is among them if it no longer gives a result.
 fn broken(comparison: &Comparison) -> BTreeSet<&str> {
     let is_silenced = comparison.command == Fate::NoResult && comparison.has_lost_its_result();
-    if is_silenced { [COMMAND].into() } else { comparison.ids_with(Fate::Broken) }
+    if is_silenced {
+        [COMMAND].into()
+    } else {
+        comparison.ids_with(Fate::Broken)
+    }
 }
 
 /// Whether the run says anything of the change.
@@ -187,7 +293,10 @@ fn summary(comparison: &Comparison) -> String {
     let results = match comparison.after() {
         Ok(results) if comparison.has_a_pass() => results,
         Ok(results) if has_reviewed(comparison) => {
-            return format!("exits with {}, and no test is seen to pass", results.exit.code);
+            return format!(
+                "exits with {}, and no test is seen to pass",
+                results.exit.code
+            );
         }
         Ok(results) => return format!("could not run: no test passes, and it {}", results.exit),
         Err(why) => return format!("could not run: {why}"),
@@ -218,16 +327,32 @@ fn complaint(comparison: &Comparison, test: &str) -> String {
     let name = clip_line(test, 200);
     let is_its = |id: &str| is_named(&without_line_numbers(&stored(id)), test);
     // Several tests may have one name.
-    let failures = results.failures.iter().filter(|failure| is_its(&failure.id)).take(3);
-    let said = failures.map(|failure| format!("{name}: {}", clip(failure.message.trim(), 600))).join("\n");
+    let failures = results
+        .failures
+        .iter()
+        .filter(|failure| is_its(&failure.id))
+        .take(3);
+    let said = failures
+        .map(|failure| format!("{name}: {}", clip(failure.message.trim(), 600)))
+        .join("\n");
     if !said.is_empty() {
         said
     } else if test == COMMAND {
-        format!("The test command exits with {}.\n{}", results.exit.code, results.exit.output)
-    } else if results.cases.iter().any(|(id, outcome)| *outcome == Outcome::Skipped && is_its(id)) {
+        format!(
+            "The test command exits with {}.\n{}",
+            results.exit.code, results.exit.output
+        )
+    } else if results
+        .cases
+        .iter()
+        .any(|(id, outcome)| *outcome == Outcome::Skipped && is_its(id))
+    {
         format!("{name}: it is skipped now, though the change does not edit it")
     } else {
-        format!("{name}: it no longer runs, and the test command exits with {}", results.exit.code)
+        format!(
+            "{name}: it no longer runs, and the test command exits with {}",
+            results.exit.code
+        )
     }
 }
 

@@ -25,18 +25,37 @@ pub struct Background {
 
 impl Background {
     /// For the paths that the story changes, and for `also`.
-    pub fn of(cx: &ReviewContext<'_>, subject: &Subject, judgement: &Judgement, also: &[&RepoPath]) -> Result<Self> {
+    pub fn of(
+        cx: &ReviewContext<'_>,
+        subject: &Subject,
+        judgement: &Judgement,
+        also: &[&RepoPath],
+    ) -> Result<Self> {
         let gate = &subject.gate;
-        let changed =
-            gate.history.changed(gate.history.tree_of(cx.story_base(subject, judgement)?)?, subject.tree()?)?;
-        let paths = changed.iter().map(|delta| &delta.path).chain(also.iter().copied());
+        let changed = gate.history.changed(
+            gate.history.tree_of(cx.story_base(subject, judgement)?)?,
+            subject.tree()?,
+        )?;
+        let paths = changed
+            .iter()
+            .map(|delta| &delta.path)
+            .chain(also.iter().copied());
         let intent = match &cx.options.intent {
             Some(given) => Some(given.clone()),
-            None => story::intent(gate.repo(), &subject.identity.story)?.map(|kept| mask(&kept).into_owned()),
+            None => story::intent(gate.repo(), &subject.identity.story)?
+                .map(|kept| mask(&kept).into_owned()),
         };
-        let test_command = judgement.in_force.policy.test.command.as_ref().filter(|_| subject.target.is_code());
+        let test_command = judgement
+            .in_force
+            .policy
+            .test
+            .command
+            .as_ref()
+            .filter(|_| subject.target.is_code());
         Ok(Self {
-            guidelines: cx.guidelines(subject, &judgement.in_force)?.for_paths(gate, paths)?,
+            guidelines: cx
+                .guidelines(subject, &judgement.in_force)?
+                .for_paths(gate, paths)?,
             intent,
             test_command: test_command.map(|line| clip_line(&mask(line), 500)),
         })
@@ -47,11 +66,26 @@ impl Background {
         let share = self.share(most);
         let file = |own: &Guideline| {
             let kept = &own.text[..own.text.floor_char_boundary(share)];
-            format!("=== {}{}\n{}\n", own.path, if kept == own.text { "" } else { " (cut short)" }, visible(kept))
+            format!(
+                "=== {}{}\n{}\n",
+                own.path,
+                if kept == own.text { "" } else { " (cut short)" },
+                visible(kept)
+            )
         };
-        let guidelines = if share == 0 { String::new() } else { self.guidelines.iter().map(file).join("\n") };
-        let intent = self.intent.as_ref().map(|intent| clip(intent, most / 8).into_owned());
-        render(TEMPLATE, context! { guidelines, intent, test_command => &self.test_command })
+        let guidelines = if share == 0 {
+            String::new()
+        } else {
+            self.guidelines.iter().map(file).join("\n")
+        };
+        let intent = self
+            .intent
+            .as_ref()
+            .map(|intent| clip(intent, most / 8).into_owned());
+        render(
+            TEMPLATE,
+            context! { guidelines, intent, test_command => &self.test_command },
+        )
     }
 
     pub fn has_guidelines(&self) -> bool {
@@ -61,14 +95,30 @@ impl Background {
     /// The files of which such a brief has less than all.
     pub fn cut_short(&self, most: usize) -> Vec<&RepoPath> {
         let share = self.share(most);
-        self.guidelines.iter().filter(|own| own.text.len() > share).map(|own| &own.path).collect()
+        self.guidelines
+            .iter()
+            .filter(|own| own.text.len() > share)
+            .map(|own| &own.path)
+            .collect()
     }
 
     /// The bytes that one file may have. Short files leave the rest of their share to long ones.
     fn share(&self, most: usize) -> usize {
-        let headings: usize = self.guidelines.iter().map(|own| own.path.as_bytes().len() + 20).sum();
-        let mut room = (most.saturating_sub(SMALLEST_INPUT) / 4).min(MOST).saturating_sub(headings);
-        for (done, size) in self.guidelines.iter().map(|own| own.text.len()).sorted().enumerate() {
+        let headings: usize = self
+            .guidelines
+            .iter()
+            .map(|own| own.path.as_bytes().len() + 20)
+            .sum();
+        let mut room = (most.saturating_sub(SMALLEST_INPUT) / 4)
+            .min(MOST)
+            .saturating_sub(headings);
+        for (done, size) in self
+            .guidelines
+            .iter()
+            .map(|own| own.text.len())
+            .sorted()
+            .enumerate()
+        {
             let share = room / (self.guidelines.len() - done);
             if size > share {
                 return share;
@@ -81,9 +131,16 @@ impl Background {
     /// What a finding says of the guideline that it rests on, once the quote has been looked up.
     pub fn cite(&self, quote: &str) -> String {
         let plain = |text: &str| squeeze(&text.replace(['*', '`', '"'], "")).to_lowercase();
-        match self.guidelines.iter().find(|own| plain(&own.text).contains(&plain(quote))) {
+        match self
+            .guidelines
+            .iter()
+            .find(|own| plain(&own.text).contains(&plain(quote)))
+        {
             Some(own) => format!("{} says: \"{}\"", own.path, squeeze(quote)),
-            None => format!("The reviewer cites words that no guideline has: \"{}\"", squeeze(quote)),
+            None => format!(
+                "The reviewer cites words that no guideline has: \"{}\"",
+                squeeze(quote)
+            ),
         }
     }
 }

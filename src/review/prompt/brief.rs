@@ -23,7 +23,10 @@ const LEAST_ROOM: usize = 4000;
 /// Text from the repository or a model, between markers that it cannot hold: they are made from its hash.
 pub fn as_data(text: &str) -> String {
     let mark = Digest::of(&[text.as_bytes()]);
-    format!("<<<BEGIN DATA {mark:.16}>>>\n{}\n<<<END DATA {mark:.16}>>>\n", text.trim_end_matches('\n'))
+    format!(
+        "<<<BEGIN DATA {mark:.16}>>>\n{}\n<<<END DATA {mark:.16}>>>\n",
+        text.trim_end_matches('\n')
+    )
 }
 
 /// As many briefs as it takes to show the whole change, none over `most` bytes.
@@ -48,31 +51,54 @@ pub fn write(
         render(TEMPLATE, values)
     };
     let preamble = brief(&files, None, None).len();
-    let room =
-        most.checked_sub(preamble + FRAME + TICKET_ROOM).filter(|&room| room >= LEAST_ROOM).ok_or_else(|| {
-            Error::usage(format!("the instructions leave no room for the change in a brief of {most} bytes"))
-                .hint("raise the agent's max_input_bytes")
+    let room = most
+        .checked_sub(preamble + FRAME + TICKET_ROOM)
+        .filter(|&room| room >= LEAST_ROOM)
+        .ok_or_else(|| {
+            Error::usage(format!(
+                "the instructions leave no room for the change in a brief of {most} bytes"
+            ))
+            .hint("raise the agent's max_input_bytes")
         })?;
     let parts = pack(&change.files, layout, room);
     let surroundings = match layout {
-        Layout::Numbered => around.of(&parts, room, brief(&files, None, Some("")).len() - preamble)?,
+        Layout::Numbered => {
+            around.of(&parts, room, brief(&files, None, Some("")).len() - preamble)?
+        }
         Layout::Plain => vec![String::new(); parts.len()],
     };
     // Where one part has every file, its headings say all that the list would.
-    let files = if parts.len() == 1 && change.gaps.is_empty() && change.skipped.is_empty() { "" } else { &files };
+    let files = if parts.len() == 1 && change.gaps.is_empty() && change.skipped.is_empty() {
+        ""
+    } else {
+        &files
+    };
     let mut briefs = Vec::new();
     for (at, (part, surroundings)) in parts.iter().zip(&surroundings).enumerate() {
         let part = context! { number => at + 1, of => parts.len(), rows => &part.text };
-        briefs.push(brief(files, Some(part), Some(surroundings.as_str()).filter(|text| !text.is_empty())));
+        briefs.push(brief(
+            files,
+            Some(part),
+            Some(surroundings.as_str()).filter(|text| !text.is_empty()),
+        ));
     }
     Ok(briefs)
 }
 
 /// A line for each file, those that are not shown first, within `most` bytes.
 fn map(change: &Change, most: usize) -> String {
-    let gaps = change.gaps.iter().map(|gap| format!("not shown: {}\n", gap.text));
-    let skipped = change.skipped.iter().map(|file| format!("{} (skipped: {})\n", file.path, file.reason));
-    let shown = change.files.iter().map(|file| format!("{} ({})\n", file.path(), excerpt::describe(file)));
+    let gaps = change
+        .gaps
+        .iter()
+        .map(|gap| format!("not shown: {}\n", gap.text));
+    let skipped = change
+        .skipped
+        .iter()
+        .map(|file| format!("{} (skipped: {})\n", file.path, file.reason));
+    let shown = change
+        .files
+        .iter()
+        .map(|file| format!("{} ({})\n", file.path(), excerpt::describe(file)));
     let mut map = String::new();
     let mut left = change.gaps.len() + change.skipped.len() + change.files.len();
     for line in gaps.chain(skipped).chain(shown) {
@@ -88,9 +114,18 @@ fn map(change: &Change, most: usize) -> String {
 /// A source file, its header and its tests sort together, wherever each is kept.
 fn family(file: &ChangedFile) -> String {
     let name = file.path().name();
-    let stem = name.split('.').find(|piece| !piece.is_empty()).unwrap_or_default();
-    let stem = stem.trim_start_matches("test_").trim_end_matches("_test").trim_end_matches("_spec");
-    if matches!(stem, "mod" | "index" | "main" | "lib" | "__init__" | "readme") {
+    let stem = name
+        .split('.')
+        .find(|piece| !piece.is_empty())
+        .unwrap_or_default();
+    let stem = stem
+        .trim_start_matches("test_")
+        .trim_end_matches("_test")
+        .trim_end_matches("_spec");
+    if matches!(
+        stem,
+        "mod" | "index" | "main" | "lib" | "__init__" | "readme"
+    ) {
         file.path().to_string()
     } else {
         stem.to_owned()
@@ -107,9 +142,14 @@ pub fn pack(files: &[ChangedFile], layout: Layout, room: usize) -> Vec<Part<'_>>
         families[at].push((file, excerpt::blocks(file, layout)));
     }
 
-    let mut parts = Parts { done: Vec::new(), open: Part::default(), room };
+    let mut parts = Parts {
+        done: Vec::new(),
+        open: Part::default(),
+        room,
+    };
     for family in families {
-        let heading = |file: &ChangedFile| format!("\n=== {} ({})\n", file.path(), excerpt::describe(file));
+        let heading =
+            |file: &ChangedFile| format!("\n=== {} ({})\n", file.path(), excerpt::describe(file));
         let size = |(file, blocks): &(&ChangedFile, Vec<String>)| {
             heading(file).len() + blocks.iter().map(String::len).sum::<usize>()
         };
@@ -157,7 +197,8 @@ impl<'a> Parts<'a> {
     }
 
     fn close(&mut self) {
-        self.done.extend(Some(std::mem::take(&mut self.open)).filter(|part| !part.text.is_empty()));
+        self.done
+            .extend(Some(std::mem::take(&mut self.open)).filter(|part| !part.text.is_empty()));
     }
 
     /// Starts a new part if that keeps `size` bytes together, and says whether it did.
@@ -173,8 +214,11 @@ impl<'a> Parts<'a> {
     fn push(&mut self, mut text: &str, heading: &str) {
         while self.open.text.len() + text.len() > self.room {
             self.close();
-            self.open.text.push_str(&heading[..heading.floor_char_boundary(self.room / 2)]);
-            let (fits, rest) = text.split_at(text.floor_char_boundary(self.room - self.open.text.len()));
+            self.open
+                .text
+                .push_str(&heading[..heading.floor_char_boundary(self.room / 2)]);
+            let (fits, rest) =
+                text.split_at(text.floor_char_boundary(self.room - self.open.text.len()));
             self.open.text.push_str(fits);
             text = rest;
         }

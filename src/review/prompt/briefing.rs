@@ -34,13 +34,27 @@ pub struct Briefing {
 }
 
 impl Briefing {
-    pub fn new(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement, plan: &Plan<'_>) -> Result<Self> {
+    pub fn new(
+        cx: &ReviewContext<'_>,
+        subject: &Subject,
+        before: &Judgement,
+        plan: &Plan<'_>,
+    ) -> Result<Self> {
         let memory = before.in_force.policy.profile.memory;
         let rounds = subject.rounds()?;
-        let smallest = cx.roles.adversaries.iter().map(|agent| agent.max_input_bytes()).min();
+        let smallest = cx
+            .roles
+            .adversaries
+            .iter()
+            .map(|agent| agent.max_input_bytes())
+            .min();
         let most = smallest.unwrap_or(0) / 10;
-        let background =
-            Background::of(cx, subject, before, &Vec::from_iter(plan.change.files.iter().map(|file| file.path())))?;
+        let background = Background::of(
+            cx,
+            subject,
+            before,
+            &Vec::from_iter(plan.change.files.iter().map(|file| file.path())),
+        )?;
         let cut = background.cut_short(smallest.unwrap_or(usize::MAX));
         if !cut.is_empty() && cx.roles.adversaries.iter().any(|agent| agent.is_model()) {
             cx.notify.warn(&format!(
@@ -84,7 +98,10 @@ fn remembered(memory: Memory, rounds: &Rounds, most: usize) -> Option<String> {
     let titled = |finding: &Finding| format!("{} {}", finding.id.short(), one_line(&finding.title));
     let lines: BTreeSet<String> = match memory {
         Memory::None => return None,
-        Memory::Invariants => passes.flat_map(|pass| &pass.invariants).map(|invariant| one_line(invariant)).collect(),
+        Memory::Invariants => passes
+            .flat_map(|pass| &pass.invariants)
+            .map(|invariant| one_line(invariant))
+            .collect(),
         Memory::Titles => passes.flat_map(|pass| &pass.raised).map(titled).collect(),
     };
     let text = Vec::from_iter(lines).join("\n");

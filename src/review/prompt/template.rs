@@ -12,7 +12,12 @@ pub fn render(template: &'static str, values: Value) -> String {
     let mut engine = Environment::new();
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
     engine.add_filter("data", |text: &str| as_data(text).trim_end().to_owned());
-    let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
+    let syntax = SyntaxConfig::builder()
+        .trim_blocks(true)
+        .keep_trailing_newline(true)
+        .build();
     engine.set_syntax(syntax.expect("the delimiters are the default ones"));
-    engine.render_str(template, values).expect("a prompt's template fits its values")
+    engine
+        .render_str(template, values)
+        .expect("a prompt's template fits its values")
 }

@@ -31,10 +31,16 @@ impl Turn<'_> {
             base = base.filter(|base| history.repo.has(base.as_bytes()));
         }
         Ok(match self.commit_that_brought(state, base)? {
-            Some((commit, parent)) if self.subject.is_a_fix(commit)? => {
-                Before { commit: Some(parent), fix: Some(commit), base }
-            }
-            _ => Before { commit: base, fix: None, base },
+            Some((commit, parent)) if self.subject.is_a_fix(commit)? => Before {
+                commit: Some(parent),
+                fix: Some(commit),
+                base,
+            },
+            _ => Before {
+                commit: base,
+                fix: None,
+                base,
+            },
         })
     }
 
@@ -45,18 +51,35 @@ impl Turn<'_> {
         base: Option<CommitId>,
     ) -> Result<Option<(CommitId, CommitId)>> {
         let history = &self.subject.gate.history;
-        let Finding { anchor: Some(anchor), quote, .. } = &state.finding else { return Ok(None) };
+        let Finding {
+            anchor: Some(anchor),
+            quote,
+            ..
+        } = &state.finding
+        else {
+            return Ok(None);
+        };
         let line = anchor.code_or(quote).text;
         let tip = self.tip()?;
-        let count =
-            |commit| tip.code(history.entry(history.tree(commit)?, &anchor.path)?).map(|code| code.count(&line));
+        let count = |commit| {
+            tip.code(history.entry(history.tree(commit)?, &anchor.path)?)
+                .map(|code| code.count(&line))
+        };
         let is_here = |commit: &CommitId| history.repo.has(commit.as_bytes());
         let mut commit = state.commit;
         for _ in 0..MOST_COMMITS {
             if Some(commit) == base || !is_here(&commit) {
                 break;
             }
-            let Some(parent) = history.commit(commit)?.parents.first().copied().filter(is_here) else { break };
+            let Some(parent) = history
+                .commit(commit)?
+                .parents
+                .first()
+                .copied()
+                .filter(is_here)
+            else {
+                break;
+            };
             if count(commit)? != count(parent)? {
                 return Ok(Some((commit, parent)));
             }

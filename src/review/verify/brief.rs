@@ -27,16 +27,31 @@ pub const LONGEST_COMMAND: usize = 8000;
 
 /// A finding as another agent is told of it.
 pub fn describe(finding: &Finding) -> String {
-    let Finding { title, severity, quote, scenario, .. } = finding;
+    let Finding {
+        title,
+        severity,
+        quote,
+        scenario,
+        ..
+    } = finding;
     let place = finding.place();
-    let text = format!("title: {title}\nseverity: {severity}\nplace: {place}\nquote: {quote}\nscenario: {scenario}");
+    let text = format!(
+        "title: {title}\nseverity: {severity}\nplace: {place}\nquote: {quote}\nscenario: {scenario}"
+    );
     visible(&text).into_owned()
 }
 
 /// The repro, within `most` characters, and what it did. Empty where it was not run.
 pub fn describe_runs(runs: &[ReproRun], most: usize) -> String {
-    let Some(first) = runs.first() else { return String::new() };
-    visible(&format!("$ {}\n{}", clip(&first.command, most), runs.iter().join("\n"))).into_owned()
+    let Some(first) = runs.first() else {
+        return String::new();
+    };
+    visible(&format!(
+        "$ {}\n{}",
+        clip(&first.command, most),
+        runs.iter().join("\n")
+    ))
+    .into_owned()
 }
 
 pub(super) struct Brief<'a> {
@@ -53,7 +68,12 @@ pub(super) struct Brief<'a> {
 impl Brief<'_> {
     /// The changes get whatever room is left.
     pub fn write_for(&self, agent: &Agent) -> Result<String> {
-        let Self { turn, state, before, .. } = *self;
+        let Self {
+            turn,
+            state,
+            before,
+            ..
+        } = *self;
         let most = agent.max_input_bytes();
         let short = |commit: Option<_>| commit.map(|commit| format!("{commit:.12}"));
         let values = context! {
@@ -75,21 +95,36 @@ impl Brief<'_> {
         if room < LEAST_ROOM {
             return Ok(without);
         }
-        Ok(render(TEMPLATE, context! { changes => self.changes(Layout::for_agent(agent), room)?, ..values }))
+        Ok(render(
+            TEMPLATE,
+            context! { changes => self.changes(Layout::for_agent(agent), room)?, ..values },
+        ))
     }
 
     /// For a recheck, the evidence of the first model that confirmed it and of the last. Else what is in dispute.
     fn earlier_words(&self, most: usize) -> String {
         let is_a_models = |ruling: &&Ruling| matches!(ruling.by, Judge::Verifier | Judge::Arbiter);
         let mut rulings: Vec<&Ruling> = match self.question {
-            Question::Recheck => self.state.rulings().map(|(_, own)| own).filter(|own| own.result.confirms()).collect(),
+            Question::Recheck => self
+                .state
+                .rulings()
+                .map(|(_, own)| own)
+                .filter(|own| own.result.confirms())
+                .collect(),
             _ => self.state.rulings_here().collect(),
         };
         rulings.retain(is_a_models);
         if rulings.len() > 2 {
             rulings.drain(1..rulings.len() - 1);
         }
-        let line = |own: &&Ruling| format!("the {} says {}: {}\n", own.by, own.result, clip_line(&own.reason, most));
+        let line = |own: &&Ruling| {
+            format!(
+                "the {} says {}: {}\n",
+                own.by,
+                own.result,
+                clip_line(&own.reason, most)
+            )
+        };
         rulings.iter().map(line).collect()
     }
 
@@ -98,14 +133,26 @@ impl Brief<'_> {
         let state = self.state;
         let history = &self.turn.subject.gate.history;
         let mut notes = Vec::new();
-        if let Some(old) = state.moved_from.as_ref().or(state.finding.path.as_ref()).filter(|old| *old != path) {
-            notes.push(format!("It was reported in {old}, and that code is now in {path}."));
+        if let Some(old) = state
+            .moved_from
+            .as_ref()
+            .or(state.finding.path.as_ref())
+            .filter(|old| *old != path)
+        {
+            notes.push(format!(
+                "It was reported in {old}, and that code is now in {path}."
+            ));
         }
         match history.entry(self.turn.tree, path)? {
-            None => notes.push(format!("There is no {path} now. Search for its code in the other files.")),
+            None => notes.push(format!(
+                "There is no {path} now. Search for its code in the other files."
+            )),
             Some(entry) if entry.mode == Mode::Link => {
                 let target = history.text(entry)?.unwrap_or_default();
-                notes.push(format!("{path} is a symbolic link to {}", clip_line(&target, 400)));
+                notes.push(format!(
+                    "{path} is a symbolic link to {}",
+                    clip_line(&target, 400)
+                ));
             }
             Some(entry) => {
                 if let Some(name) = snapshot::shown_as(path, entry).filter(|name| name != path) {
@@ -122,13 +169,28 @@ impl Brief<'_> {
         let gate = &turn.subject.gate;
         let policy = &turn.judgement.in_force.policy;
         if self.question == Question::Recheck {
-            let mut fix = Change::between(gate, policy, turn.tree_before_fix(self.state)?, turn.tree)?;
-            fix.files.sort_by_key(|file| (Some(file.path()) != self.path.as_ref(), file.path().is_prose()));
-            return Ok(Vec::from_iter(self.excerpt("since", &fix, layout, room.min(MOST_OF_A_FIX))));
+            let mut fix =
+                Change::between(gate, policy, turn.tree_before_fix(self.state)?, turn.tree)?;
+            fix.files.sort_by_key(|file| {
+                (
+                    Some(file.path()) != self.path.as_ref(),
+                    file.path().is_prose(),
+                )
+            });
+            return Ok(Vec::from_iter(self.excerpt(
+                "since",
+                &fix,
+                layout,
+                room.min(MOST_OF_A_FIX),
+            )));
         }
-        let Some(path) = &self.path else { return Ok(Vec::new()) };
+        let Some(path) = &self.path else {
+            return Ok(Vec::new());
+        };
         let starts = match before.fix {
-            Some(_) if room >= 2 * LEAST_ROOM => vec![("fix", before.commit), ("story", before.base)],
+            Some(_) if room >= 2 * LEAST_ROOM => {
+                vec![("fix", before.commit), ("story", before.base)]
+            }
             Some(_) => vec![("fix", before.commit)],
             None => vec![("change", before.commit)],
         };
@@ -136,7 +198,12 @@ impl Brief<'_> {
         let mut changes = Vec::new();
         for (kind, start) in starts {
             let start: TreeId = gate.history.tree_of(start)?;
-            changes.extend(self.excerpt(kind, &Change::of_file(gate, policy, start, turn.tree, path)?, layout, room));
+            changes.extend(self.excerpt(
+                kind,
+                &Change::of_file(gate, policy, start, turn.tree, path)?,
+                layout,
+                room,
+            ));
         }
         Ok(changes)
     }
@@ -146,11 +213,17 @@ impl Brief<'_> {
         const ROOM_FOR_NAMES: usize = 1000;
         let parts = brief::pack(&change.files, layout, room - ROOM_FOR_NAMES);
         let quoted = self.state.finding.quote.lines().next().unwrap_or_default();
-        let own = parts.iter().find(|part| part.text.contains(quoted)).or(parts.first())?;
+        let own = parts
+            .iter()
+            .find(|part| part.text.contains(quoted))
+            .or(parts.first())?;
         let mut rows = own.text.clone();
         if parts.len() > 1 {
             let names = some_of(change.files.iter().map(|file| file.path()), 50);
-            rows += &format!("\n(Only this part fits. The whole is in: {})\n", clip(&names, ROOM_FOR_NAMES / 5));
+            rows += &format!(
+                "\n(Only this part fits. The whole is in: {})\n",
+                clip(&names, ROOM_FOR_NAMES / 5)
+            );
         }
         Some(context! { kind, rows })
     }

@@ -19,11 +19,23 @@ impl Turn<'_> {
         let range = &self.judgement.verdict.range;
         // What was raised on published code is looked for in the whole file, where a diff would not show it.
         let base = gate.history.base_of(range)?;
-        let base = base.filter(|_| due.iter().all(|state| !range.boundary.contains(&state.commit)));
+        let base = base.filter(|_| {
+            due.iter()
+                .all(|state| !range.boundary.contains(&state.commit))
+        });
         let change = Change::since(gate, policy, base, self.tree)?;
         let mut found = change.inspect(gate)?;
-        if due.iter().any(|state| matches!(state.finding.origin, Origin::Analyser(_))) {
-            found.extend(analysers::run(self.cx, self.subject, policy, &change, self.tree)?);
+        if due
+            .iter()
+            .any(|state| matches!(state.finding.origin, Origin::Analyser(_)))
+        {
+            found.extend(analysers::run(
+                self.cx,
+                self.subject,
+                policy,
+                &change,
+                self.tree,
+            )?);
         }
 
         let has_moved = |new: &Finding| {
@@ -31,18 +43,29 @@ impl Turn<'_> {
             file.is_some_and(|file| file.change.old.is_none() || file.change.from.is_some())
         };
         let mut by_check: HashMap<&Origin, Vec<_>> = HashMap::new();
-        for hits in found.chunk_by(|one, next| (&one.origin, &one.path) == (&next.origin, &next.path)) {
-            by_check.entry(&hits[0].origin).or_default().push((&hits[0].path, has_moved(&hits[0]), hits));
+        for hits in
+            found.chunk_by(|one, next| (&one.origin, &one.path) == (&next.origin, &next.path))
+        {
+            by_check.entry(&hits[0].origin).or_default().push((
+                &hits[0].path,
+                has_moved(&hits[0]),
+                hits,
+            ));
         }
         let mut conclusions = Vec::new();
         for &state in due {
             let old = &state.finding;
-            let is_like =
-                |new: &&Finding| new.severity >= old.severity && (old.stands_for > 0 || new.quote == old.quote);
+            let is_like = |new: &&Finding| {
+                new.severity >= old.severity && (old.stands_for > 0 || new.quote == old.quote)
+            };
             let files = by_check.get(&old.origin).into_iter().flatten();
-            let in_place = files.filter(|(path, moved, _)| *path == &old.path || *moved || old.path.is_none());
+            let in_place =
+                files.filter(|(path, moved, _)| *path == &old.path || *moved || old.path.is_none());
             let (result, reason) = match in_place.flat_map(|(.., hits)| hits.iter()).find(is_like) {
-                Some(new) => (Decision::Confirmed, format!("the check still fires at {}", new.place())),
+                Some(new) => (
+                    Decision::Confirmed,
+                    format!("the check still fires at {}", new.place()),
+                ),
                 None => (Decision::Fixed, "the check is quiet".into()),
             };
             conclusions.push((state, Conclusion::new(result, Judge::Check, reason)));

@@ -11,26 +11,40 @@ impl Turn<'_> {
     pub(super) fn control(&self, state: &FindingState) -> Result<Option<TreeId>> {
         let history = &self.subject.gate.history;
         let finding = &state.finding;
-        let flawed = finding.blob.filter(|blob| history.repo.has(blob.as_bytes()));
-        let (Some(path), Some(id), Some(new)) = (&finding.path, flawed, history.entry_of(self.tree, finding)?) else {
+        let flawed = finding
+            .blob
+            .filter(|blob| history.repo.has(blob.as_bytes()));
+        let (Some(path), Some(id), Some(new)) =
+            (&finding.path, flawed, history.entry_of(self.tree, finding)?)
+        else {
             return Ok(None);
         };
-        let delta = Delta { path: path.clone(), old: Some(Entry { id, ..new }), new: Some(new) };
+        let delta = Delta {
+            path: path.clone(),
+            old: Some(Entry { id, ..new }),
+            new: Some(new),
+        };
         let file = FileEdit::of(&history.repo, delta)?;
         let old_code = Code::new(&file.old);
         let new_code = Code::new(&file.new);
         let nearest = |code: &Code| {
-            let places = code.find(&finding.quote).into_iter().map(|found| found.lines());
+            let places = code
+                .find(&finding.quote)
+                .into_iter()
+                .map(|found| found.lines());
             places.min_by_key(|lines| lines.start.abs_diff(finding.line.unwrap_or(0)))
         };
 
         let edit = match (nearest(&old_code), nearest(&new_code)) {
             (Some(flagged), None) if !self.is_elsewhere(&finding.quote)? => file
-                .put_back(&history.repo, |hunk: &Hunk| hunk.old.start < flagged.end && flagged.start < hunk.old.end)?,
+                .put_back(&history.repo, |hunk: &Hunk| {
+                    hunk.old.start < flagged.end && flagged.start < hunk.old.end
+                })?,
             // The defect was that the change had deleted it.
-            (None, Some(restored)) if finding.quote_found => file.put_back(&history.repo, |hunk: &Hunk| {
-                hunk.new.start < restored.end && restored.start < hunk.new.end
-            })?,
+            (None, Some(restored)) if finding.quote_found => file
+                .put_back(&history.repo, |hunk: &Hunk| {
+                    hunk.new.start < restored.end && restored.start < hunk.new.end
+                })?,
             _ => None,
         };
         let Some(edit) = edit else { return Ok(None) };
@@ -38,7 +52,8 @@ impl Turn<'_> {
         let put_back = self.tip()?.code(history.entry(control, path)?)?;
         let is_put_back_too = |other: &FindingState| {
             let Finding { id, quote, .. } = &other.finding;
-            let is_another = *id != finding.id && other.finding.path == finding.path && other.finding.blocks();
+            let is_another =
+                *id != finding.id && other.finding.path == finding.path && other.finding.blocks();
             is_another && put_back.count(quote) != new_code.count(quote)
         };
         Ok(Some(control).filter(|_| !self.judgement.verdict.findings.iter().any(is_put_back_too)))
@@ -47,7 +62,11 @@ impl Turn<'_> {
     /// Whether any source file of the change has this code.
     fn is_elsewhere(&self, quote: &str) -> Result<bool> {
         let tip = self.tip()?;
-        for path in tip.changed_paths().into_iter().filter(|path| !path.is_test() && !path.is_prose()) {
+        for path in tip
+            .changed_paths()
+            .into_iter()
+            .filter(|path| !path.is_test() && !path.is_prose())
+        {
             if tip.code(tip.history.entry(self.tree, path)?)?.count(quote) > 0 {
                 return Ok(true);
             }

@@ -39,12 +39,20 @@ pub struct Goal<'a> {
 
 impl Goal<'_> {
     pub fn all(calls: Calls) -> Self {
-        Self { calls, only: None, examiner: None }
+        Self {
+            calls,
+            only: None,
+            examiner: None,
+        }
     }
 
     /// What a review does under the policy in force.
     pub fn of_a_review(judgement: &Judgement) -> Self {
-        Self::all(if judgement.in_force.policy.profile.verify { Calls::Verify } else { Calls::Recheck })
+        Self::all(if judgement.in_force.policy.profile.verify {
+            Calls::Verify
+        } else {
+            Calls::Recheck
+        })
     }
 }
 
@@ -69,17 +77,39 @@ impl Verifier<'_> {
     }
 
     /// The last word on a finding, on the tree of a draft. A `fixed` is not recorded: it belongs on the fix's commit.
-    pub fn try_draft(&self, judgement: Judgement, id: FindingId, tree: TreeId) -> Result<Option<Conclusion>> {
+    pub fn try_draft(
+        &self,
+        judgement: Judgement,
+        id: FindingId,
+        tree: TreeId,
+    ) -> Result<Option<Conclusion>> {
         let only = [id];
-        let (judgement, fixed) =
-            self.drive(judgement, Goal { only: Some(&only), ..Goal::all(Calls::Recheck) }, Some(tree))?;
-        let state = judgement.verdict.state_of(id).map(|state| state.on_draft(tree));
+        let (judgement, fixed) = self.drive(
+            judgement,
+            Goal {
+                only: Some(&only),
+                ..Goal::all(Calls::Recheck)
+            },
+            Some(tree),
+        )?;
+        let state = judgement
+            .verdict
+            .state_of(id)
+            .map(|state| state.on_draft(tree));
         Ok(fixed.or_else(|| {
             let state = state?;
             let ruling = state.rulings_here().last()?;
-            let runs = state.repro_runs().iter().take(1).filter(|_| ruling.result != Decision::Fixed);
+            let runs = state
+                .repro_runs()
+                .iter()
+                .take(1)
+                .filter(|_| ruling.result != Decision::Fixed);
             let runs = String::from_iter(runs.map(|run| format!(". {run}")));
-            Some(Conclusion::new(ruling.result, ruling.by, ruling.reason.clone() + &runs))
+            Some(Conclusion::new(
+                ruling.result,
+                ruling.by,
+                ruling.reason.clone() + &runs,
+            ))
         }))
     }
 
@@ -95,14 +125,25 @@ impl Verifier<'_> {
         // A record that the policy does not count, such as one with the wrong signature, would be due for ever.
         let mut done = HashSet::new();
         loop {
-            let turn = Turn { cx, subject, judgement: &judgement, tree, is_a_draft: draft.is_some() };
+            let turn = Turn {
+                cx,
+                subject,
+                judgement: &judgement,
+                tree,
+                is_a_draft: draft.is_some(),
+            };
             let states = turn.states(goal);
             let setup = turn.setup(&states)?;
             let mut dues = turn.dues(&states, goal, setup)?;
             dues.retain(|(state, due)| !done.contains(&(state.finding.id, due.clone(), setup)));
-            let Some(first) = dues.iter().map(|(_, due)| urgency(due)).min() else { return Ok((judgement, None)) };
+            let Some(first) = dues.iter().map(|(_, due)| urgency(due)).min() else {
+                return Ok((judgement, None));
+            };
             dues.retain(|(_, due)| urgency(due) == first);
-            done.extend(dues.iter().map(|(state, due)| (state.finding.id, due.clone(), setup)));
+            done.extend(
+                dues.iter()
+                    .map(|(state, due)| (state.finding.id, due.clone(), setup)),
+            );
 
             if let Some(fixed) = turn.take(dues, goal)? {
                 return Ok((judgement, Some(fixed)));
@@ -126,19 +167,38 @@ impl Turn<'_> {
         let is_wanted = |state: &&FindingState| match goal.only {
             Some(ids) => ids.contains(&state.finding.id),
             // Nothing is watched over in a commit that is published.
-            None => state.finding.blocks() && (state.status == Status::Open || !verdict.range.commits.is_empty()),
+            None => {
+                state.finding.blocks()
+                    && (state.status == Status::Open || !verdict.range.commits.is_empty())
+            }
         };
-        let on_the_tree =
-            |state: &FindingState| if self.is_a_draft { state.on_draft(self.tree) } else { state.clone() };
-        verdict.findings.iter().filter(is_wanted).map(on_the_tree).collect()
+        let on_the_tree = |state: &FindingState| {
+            if self.is_a_draft {
+                state.on_draft(self.tree)
+            } else {
+                state.clone()
+            }
+        };
+        verdict
+            .findings
+            .iter()
+            .filter(is_wanted)
+            .map(on_the_tree)
+            .collect()
     }
 
     /// The sandbox is not looked for unless there is something to run.
     fn setup(&self, states: &[FindingState]) -> Result<Option<Digest>> {
         let has_a_command = |state: &FindingState| {
-            state.finding.repro.is_some() || !state.finding.origin.tests().is_empty() || state.runs().next().is_some()
+            state.finding.repro.is_some()
+                || !state.finding.origin.tests().is_empty()
+                || state.runs().next().is_some()
         };
-        if states.iter().any(has_a_command) { Ok(self.cx.trials(self.subject)?.setup()) } else { Ok(None) }
+        if states.iter().any(has_a_command) {
+            Ok(self.cx.trials(self.subject)?.setup())
+        } else {
+            Ok(None)
+        }
     }
 
     fn dues<'s>(
@@ -149,15 +209,30 @@ impl Turn<'_> {
     ) -> Result<Vec<(&'s FindingState, Due)>> {
         let shared = shared_commands(&self.judgement.verdict.findings);
         let has_a_verifier = goal.examiner.is_some() || self.cx.roles.verifier.is_some();
-        let calls = if has_a_verifier { goal.calls } else { Calls::None };
+        let calls = if has_a_verifier {
+            goal.calls
+        } else {
+            Calls::None
+        };
         let mut dues = Vec::new();
         for state in states {
             let file_is_edited = state.finding.origin == Origin::Reviewer
-                && self.subject.gate.history.entry_of(self.tree, &state.finding)?.map(|file| file.id)
+                && self
+                    .subject
+                    .gate
+                    .history
+                    .entry_of(self.tree, &state.finding)?
+                    .map(|file| file.id)
                     != state.finding.blob;
             match due(
                 state,
-                &Circumstances { calls, setup, is_a_fix: self.is_a_draft, file_is_edited, shared: &shared },
+                &Circumstances {
+                    calls,
+                    setup,
+                    is_a_fix: self.is_a_draft,
+                    file_is_edited,
+                    shared: &shared,
+                },
             ) {
                 Due::Nothing => {}
                 due => dues.push((state, due)),
@@ -178,7 +253,9 @@ impl Turn<'_> {
                 Due::Rule(conclusion) => conclusions.push((state, conclusion)),
                 Due::Run(Job::Check) => checks.push(state),
                 Due::Run(Job::Tests) => self.run_tests(state)?,
-                Due::Run(Job::Command(purpose, command)) => commands.push((state, purpose, command)),
+                Due::Run(Job::Command(purpose, command)) => {
+                    commands.push((state, purpose, command))
+                }
                 Due::Ask(question) => questions.push((state, question)),
             }
         }
@@ -187,7 +264,9 @@ impl Turn<'_> {
         // A check can close a thousand findings at once, so these are recorded together.
         let mut fixed = self.record(conclusions)?;
         self.ask(&questions, goal, |state, conclusion, command| {
-            fixed = self.record_answer(state, conclusion, command)?.or(fixed.take());
+            fixed = self
+                .record_answer(state, conclusion, command)?
+                .or(fixed.take());
             Ok(())
         })?;
         Ok(fixed)

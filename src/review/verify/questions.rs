@@ -24,7 +24,10 @@ impl Turn<'_> {
         }
         let Self { cx, subject, .. } = *self;
         let arbiter = cx.roles.arbiter(&subject.gate.personal.settings)?;
-        let paths = Vec::from_iter(due.iter().filter_map(|(state, _)| state.finding.path.as_ref()));
+        let paths = Vec::from_iter(
+            due.iter()
+                .filter_map(|(state, _)| state.finding.path.as_ref()),
+        );
         let background = Background::of(cx, subject, self.judgement, &paths)?;
         let tree = cx.specs(subject)?.shown_with(subject, self.tree)?;
         let mut asked = Vec::new();
@@ -32,43 +35,80 @@ impl Turn<'_> {
         for &(state, question) in due {
             let (agent, part) = match question {
                 Question::Arbitrate => (arbiter.as_ref(), Part::Arbiter),
-                _ => (goal.examiner.map(|pick| pick(state)).or(cx.roles.verifier.as_ref()), Part::Verifier),
+                _ => (
+                    goal.examiner
+                        .map(|pick| pick(state))
+                        .or(cx.roles.verifier.as_ref()),
+                    Part::Verifier,
+                ),
             };
             let Some(agent) = agent else { continue };
             let path = self.path_now(state)?;
             if let Some(path) = &path
                 && !self.can_be_seen(path)?
             {
-                let reason = format!("{path} cannot be shown to an agent, so this is the owner's to decide");
-                take(state, Conclusion::new(Decision::Unavailable, judge_of(question), reason), None)?;
+                let reason =
+                    format!("{path} cannot be shown to an agent, so this is the owner's to decide");
+                take(
+                    state,
+                    Conclusion::new(Decision::Unavailable, judge_of(question), reason),
+                    None,
+                )?;
                 continue;
             }
             let before = self.before(state)?;
             let runs = cx.runs(subject, before.commit, before.base)?;
             let can_run = runs.is_some();
-            let brief = Brief { turn: *self, question, state, path, before, background: &background, can_run };
+            let brief = Brief {
+                turn: *self,
+                question,
+                state,
+                path,
+                before,
+                background: &background,
+                can_run,
+            };
             let brief = brief.write_for(agent)?;
-            tasks.push(Task { agent, part, tree, brief, runs, rubric: &[], doing: doing(state, question) });
+            tasks.push(Task {
+                agent,
+                part,
+                tree,
+                brief,
+                runs,
+                rubric: &[],
+                doing: doing(state, question),
+            });
             asked.push((state, question, can_run));
         }
-        cx.dispatcher.ask_all(&tasks, |at, Answer { report, folder, .. }: Answer<VerifierReport>| {
-            let (state, question, can_run) = asked[at];
-            let scrubber = Scrubber::new(&subject.identity, &folder);
-            let mut reason = report.evidence;
-            if question == Question::Arbitrate && !report.ground.is_empty() {
-                reason = format!("On the ground of {}: {reason}", clip(&report.ground, 40));
-            }
-            let result = decision(report.result, question, state.status);
-            let command = Some(scrubber.scrub(&report.repro, usize::MAX));
-            let command = command.filter(|line| can_run && state.finding.origin == Origin::Reviewer && may_prove(line));
-            take(state, Conclusion::new(result, judge_of(question), scrubber.scrub(&reason, 4000)), command)
-        })
+        cx.dispatcher.ask_all(
+            &tasks,
+            |at, Answer { report, folder, .. }: Answer<VerifierReport>| {
+                let (state, question, can_run) = asked[at];
+                let scrubber = Scrubber::new(&subject.identity, &folder);
+                let mut reason = report.evidence;
+                if question == Question::Arbitrate && !report.ground.is_empty() {
+                    reason = format!("On the ground of {}: {reason}", clip(&report.ground, 40));
+                }
+                let result = decision(report.result, question, state.status);
+                let command = Some(scrubber.scrub(&report.repro, usize::MAX));
+                let command = command.filter(|line| {
+                    can_run && state.finding.origin == Origin::Reviewer && may_prove(line)
+                });
+                take(
+                    state,
+                    Conclusion::new(result, judge_of(question), scrubber.scrub(&reason, 4000)),
+                    command,
+                )
+            },
+        )
     }
 
     /// The finding's path, or the one that git takes its file to have been renamed to.
     fn path_now(&self, state: &FindingState) -> Result<Option<RepoPath>> {
         let history = &self.subject.gate.history;
-        let Some(path) = &state.finding.path else { return Ok(None) };
+        let Some(path) = &state.finding.path else {
+            return Ok(None);
+        };
         if history.entry(self.tree, path)?.is_none() && history.repo.has(state.commit.as_bytes()) {
             let renames = history.renames(history.tree(state.commit)?, self.tree)?;
             if let Some((_, new)) = renames.into_iter().find(|(old, _)| old == path) {
@@ -81,13 +121,19 @@ impl Turn<'_> {
     /// That a file is gone can be seen too.
     fn can_be_seen(&self, path: &RepoPath) -> Result<bool> {
         let history = &self.subject.gate.history;
-        let Some(entry) = history.entry(self.tree, path)? else { return Ok(true) };
+        let Some(entry) = history.entry(self.tree, path)? else {
+            return Ok(true);
+        };
         Ok(snapshot::shown_as(path, entry).is_some() && history.text(entry)?.is_some())
     }
 }
 
 fn judge_of(question: Question) -> Judge {
-    if question == Question::Arbitrate { Judge::Arbiter } else { Judge::Verifier }
+    if question == Question::Arbitrate {
+        Judge::Arbiter
+    } else {
+        Judge::Verifier
+    }
 }
 
 fn doing(state: &FindingState, question: Question) -> String {
@@ -122,11 +168,14 @@ fn may_prove(command: &str) -> bool {
         let mut words = words.iter().map(String::as_str).skip_while(is_syntax);
         match words.next() {
             Some("git") => words.next() == Some("grep"),
-            program => program.is_none_or(|program| ONLY_READ.split_whitespace().any(|own| own == program)),
+            program => {
+                program.is_none_or(|program| ONLY_READ.split_whitespace().any(|own| own == program))
+            }
         }
     };
     command.len() <= LONGEST_COMMAND
-        && shell::parse(command).is_none_or(|commands| !commands.iter().all(|command| only_reads(&command.words)))
+        && shell::parse(command)
+            .is_none_or(|commands| !commands.iter().all(|command| only_reads(&command.words)))
 }
 
 #[cfg(test)]
@@ -144,9 +193,12 @@ mod tests {
         ] {
             assert!(!may_prove(search), "{search}");
         }
-        for run in
-            ["python3 a.py | grep -q 4", "test \"$(./calc 2)\" = 4", "! sh run.sh", "if node a.js; then exit 1; fi"]
-        {
+        for run in [
+            "python3 a.py | grep -q 4",
+            "test \"$(./calc 2)\" = 4",
+            "! sh run.sh",
+            "if node a.js; then exit 1; fi",
+        ] {
             assert!(may_prove(run), "{run}");
         }
     }

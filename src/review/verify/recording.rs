@@ -6,7 +6,8 @@ use crate::gate::Judgement;
 use crate::review::Subject;
 use crate::rules::findings::open::tip_of;
 use crate::rules::{
-    CommandRun, Conclusion, Decision, Fact, FindingState, History, Match, Origin, Ruling, Tip, edits, raises_named,
+    CommandRun, Conclusion, Decision, Fact, FindingState, History, Match, Origin, Ruling, Tip,
+    edits, raises_named,
 };
 
 /// A fact, and the events that it comes after.
@@ -16,13 +17,26 @@ impl Verifier<'_> {
     /// Records that the subject's commit, which a fixer has made, closes the finding.
     pub fn record_fix(&self, state: &FindingState, fixed: Conclusion) -> Result<()> {
         let history = &self.subject.gate.history;
-        let Judgement { verdict, in_force, .. } = self.subject.judge_again()?;
+        let Judgement {
+            verdict, in_force, ..
+        } = self.subject.judge_again()?;
         let fix = history.commit(verdict.head)?;
         let tip = tip_of(history, &in_force.policy, &verdict.range, fix.tree)?;
         let before = history.tree_of(fix.parents.first().copied())?;
         // With the runs that were made on the draft.
         let state = verdict.state_of(state.finding.id).unwrap_or(state);
-        history.record_all(verdict.head, vec![fixed_ruling(self.subject, state, fixed, &tip, Some(before))?]).map(drop)
+        history
+            .record_all(
+                verdict.head,
+                vec![fixed_ruling(
+                    self.subject,
+                    state,
+                    fixed,
+                    &tip,
+                    Some(before),
+                )?],
+            )
+            .map(drop)
     }
 }
 
@@ -40,13 +54,22 @@ impl Turn<'_> {
                 Decision::Fixed => {
                     // A check needs only its line.
                     let is_a_reviewers = state.finding.origin == Origin::Reviewer;
-                    let before = is_a_reviewers.then(|| self.tree_before_fix(state)).transpose()?;
+                    let before = is_a_reviewers
+                        .then(|| self.tree_before_fix(state))
+                        .transpose()?;
                     fixed_ruling(self.subject, state, conclusion, &tip, before)?
                 }
-                _ => (Fact::Ruling(ruling(self.subject, state, conclusion, self.tree)?), state.events.clone()),
+                _ => (
+                    Fact::Ruling(ruling(self.subject, state, conclusion, self.tree)?),
+                    state.events.clone(),
+                ),
             });
         }
-        self.subject.gate.history.record_all(self.subject.head(), entries).map(|_| None)
+        self.subject
+            .gate
+            .history
+            .record_all(self.subject.head(), entries)
+            .map(|_| None)
     }
 
     /// The same for a model's answer. The command that comes with a confirmation is kept, to be run in the next turn.
@@ -62,12 +85,24 @@ impl Turn<'_> {
         let mut after = state.events.clone();
         let said = Fact::Ruling(ruling(self.subject, state, conclusion, self.tree)?);
         after.push(self.subject.record(said, after.clone())?);
-        self.subject.record(Fact::Run(CommandRun::offered(state.finding.id, self.tree, command)), after).map(|_| None)
+        self.subject
+            .record(
+                Fact::Run(CommandRun::offered(state.finding.id, self.tree, command)),
+                after,
+            )
+            .map(|_| None)
     }
 
     pub(super) fn tip(&self) -> Result<Tip<'_>> {
-        let Judgement { verdict, in_force, .. } = self.judgement;
-        tip_of(&self.subject.gate.history, &in_force.policy, &verdict.range, self.tree)
+        let Judgement {
+            verdict, in_force, ..
+        } = self.judgement;
+        tip_of(
+            &self.subject.gate.history,
+            &in_force.policy,
+            &verdict.range,
+            self.tree,
+        )
     }
 
     /// All that has changed since this tree counts as the fix. It is the flawed one; and where the author has edited
@@ -86,7 +121,8 @@ impl Turn<'_> {
             && fork != state.commit
             && let Some(merged) = history.merge(history.tree(fork)?, published, flawed)?
             && merged.conflicts.is_empty()
-            && history.entry_of(merged.tree, &state.finding)? != history.entry_of(self.tree, &state.finding)?
+            && history.entry_of(merged.tree, &state.finding)?
+                != history.entry_of(self.tree, &state.finding)?
         {
             return Ok(merged.tree);
         }
@@ -94,8 +130,21 @@ impl Turn<'_> {
     }
 }
 
-fn ruling(subject: &Subject, state: &FindingState, conclusion: Conclusion, tree: TreeId) -> Result<Ruling> {
-    Ok(Ruling { tree, ..subject.ruling(state.finding.id, conclusion.result, conclusion.by, conclusion.reason)? })
+fn ruling(
+    subject: &Subject,
+    state: &FindingState,
+    conclusion: Conclusion,
+    tree: TreeId,
+) -> Result<Ruling> {
+    Ok(Ruling {
+        tree,
+        ..subject.ruling(
+            state.finding.id,
+            conclusion.result,
+            conclusion.by,
+            conclusion.reason,
+        )?
+    })
 }
 
 fn fixed_ruling(
@@ -110,17 +159,30 @@ fn fixed_ruling(
     let mut after = state.events.clone();
     // The ruling makes the finding's other raises apply here, so it answers those too.
     if is_a_reviewers {
-        after.extend(raises_named(tip.history, &[finding.id].into())?.iter().filter_map(|raise| raise.event));
+        after.extend(
+            raises_named(tip.history, &[finding.id].into())?
+                .iter()
+                .filter_map(|raise| raise.event),
+        );
         after.sort();
         after.dedup();
     }
 
     let matched = tip.sighting(finding)?.matched;
-    let edits = before.map(|before| edits::of_fix(tip, before, finding, matched == Match::Doubtful)).transpose()?;
+    let edits = before
+        .map(|before| edits::of_fix(tip, before, finding, matched == Match::Doubtful))
+        .transpose()?;
     let ruling = Ruling {
-        blob: tip.history.entry_of(tip.tree, finding)?.map(|entry| entry.id),
+        blob: tip
+            .history
+            .entry_of(tip.tree, finding)?
+            .map(|entry| entry.id),
         // The line may have been published on a side branch, and is then no less there.
-        matched: Some(if is_a_reviewers && tip.has_the_line(finding)? { Match::Exact } else { matched }),
+        matched: Some(if is_a_reviewers && tip.has_the_line(finding)? {
+            Match::Exact
+        } else {
+            matched
+        }),
         edits: Some(edits.unwrap_or_default()),
         ..ruling(subject, state, fixed, tip.tree)?
     };

@@ -34,7 +34,11 @@ impl Planned {
         let mut others = self.others.iter().copied().peekable();
         loop {
             let other = others.next();
-            let comparison = trials.compare(&self.probe, Trees::of(other.map(|other| other.tree), tree), self.seeks)?;
+            let comparison = trials.compare(
+                &self.probe,
+                Trees::of(other.map(|other| other.tree), tree),
+                self.seeks,
+            )?;
             if comparison.command != Fate::AlreadyFailing || others.peek().is_none() {
                 return Ok((comparison, other));
             }
@@ -48,42 +52,98 @@ impl Turn<'_> {
             return Ok(());
         }
         let trials = self.cx.trials(self.subject)?;
-        let planned = due.iter().map(|(state, purpose, command)| self.plan(state, *purpose, command));
+        let planned = due
+            .iter()
+            .map(|(state, purpose, command)| self.plan(state, *purpose, command));
         let planned = planned.collect::<Result<Vec<_>>>()?;
         // Each that runs at once has a copy of its own, and a copy has its own setup.
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let most = self.subject.gate.personal.settings.limits.max_parallel.get().min(cores);
-        let at_once = if trials.sandbox.has_a_setup() { 1 } else { most.min(due.len()) };
+        let most = self
+            .subject
+            .gate
+            .personal
+            .settings
+            .limits
+            .max_parallel
+            .get()
+            .min(cores);
+        let at_once = if trials.sandbox.has_a_setup() {
+            1
+        } else {
+            most.min(due.len())
+        };
 
-        let working = self.cx.notify.working(if due.len() == 1 { "running a repro" } else { "running the repros" });
+        let working = self.cx.notify.working(if due.len() == 1 {
+            "running a repro"
+        } else {
+            "running the repros"
+        });
         let tree = self.tree;
-        let compared = threads::map(at_once, trials, planned.iter(), |trials, planned| planned.run(trials, tree))?;
+        let compared = threads::map(at_once, trials, planned.iter(), |trials, planned| {
+            planned.run(trials, tree)
+        })?;
         drop(working);
 
         let mut entries = Vec::new();
         for ((state, purpose, command), (comparison, other)) in due.into_iter().zip(compared) {
-            let own = comparison.runs.after.first().map(|run| self.repro_run(&command, run, RunOn::Change, None));
+            let own = comparison
+                .runs
+                .after
+                .first()
+                .map(|run| self.repro_run(&command, run, RunOn::Change, None));
             let compared_with = comparison.runs.before.first().zip(other);
-            let other = compared_with.map(|(run, other)| self.repro_run(&command, run, other.on, other.commit));
+            let other = compared_with
+                .map(|(run, other)| self.repro_run(&command, run, other.on, other.commit));
             let runs = own.into_iter().chain(other).collect();
-            let run = CommandRun { runs, ..self.run_of(state, purpose, command, comparison.command, trials.setup()) };
+            let run = CommandRun {
+                runs,
+                ..self.run_of(state, purpose, command, comparison.command, trials.setup())
+            };
             entries.push((Fact::Run(run), state.events.clone()));
         }
-        self.subject.gate.history.record_all(self.subject.head(), entries).map(drop)
+        self.subject
+            .gate
+            .history
+            .record_all(self.subject.head(), entries)
+            .map(drop)
     }
 
     fn plan(&self, state: &FindingState, purpose: Purpose, command: &str) -> Result<Planned> {
         let probe = Probe::Repro(command.to_owned());
         if purpose == Purpose::Recheck {
-            let control = if state.status == Status::Open { self.control(state)? } else { None };
-            let others = Vec::from_iter(control.map(|tree| Other { on: RunOn::Control, commit: None, tree }));
-            return Ok(Planned { probe, seeks: &[Fate::Mended], others });
+            let control = if state.status == Status::Open {
+                self.control(state)?
+            } else {
+                None
+            };
+            let others = Vec::from_iter(control.map(|tree| Other {
+                on: RunOn::Control,
+                commit: None,
+                tree,
+            }));
+            return Ok(Planned {
+                probe,
+                seeks: &[Fate::Mended],
+                others,
+            });
         }
         // A defect on a line that a fix touched may be the story's all the same.
         let before = self.before(state)?;
-        let commits = [before.commit].into_iter().chain(before.fix.map(|_| before.base));
-        let other = |commit| Ok(Other { on: RunOn::Base, commit, tree: self.subject.gate.history.tree_of(commit)? });
-        Ok(Planned { probe, seeks: &[Fate::Broken], others: commits.map(other).collect::<Result<_>>()? })
+        let commits = [before.commit]
+            .into_iter()
+            .chain(before.fix.map(|_| before.base));
+        let other = |commit| {
+            Ok(Other {
+                on: RunOn::Base,
+                commit,
+                tree: self.subject.gate.history.tree_of(commit)?,
+            })
+        };
+        Ok(Planned {
+            probe,
+            seeks: &[Fate::Broken],
+            others: commits.map(other).collect::<Result<_>>()?,
+        })
     }
 
     fn repro_run(&self, command: &str, run: &Run, on: RunOn, commit: Option<CommitId>) -> ReproRun {
@@ -99,17 +159,35 @@ impl Turn<'_> {
                 (None, scrubber.scrub(&why.to_string(), LONGEST_REASON))
             }
         };
-        ReproRun { command: command.to_owned(), on, commit, exit, output }
+        ReproRun {
+            command: command.to_owned(),
+            on,
+            commit,
+            exit,
+            output,
+        }
     }
 
     pub(super) fn run_tests(&self, state: &FindingState) -> Result<()> {
         let job = TestJob::of(self.cx, self.subject, self.judgement, self.tree)?;
-        let _working = job.as_ref().map(|_| self.cx.notify.working("running the tests"));
+        let _working = job
+            .as_ref()
+            .map(|_| self.cx.notify.working("running the tests"));
         let flawed = self.is_a_draft.then(|| self.subject.tree()).transpose()?;
-        let fate = job.as_ref().map_or(Ok(Fate::NoResult), |job| job.fate_of(&state.finding, flawed))?;
+        let fate = job.as_ref().map_or(Ok(Fate::NoResult), |job| {
+            job.fate_of(&state.finding, flawed)
+        })?;
         let command = job.map(|job| job.command(self.subject)).unwrap_or_default();
-        let run = self.run_of(state, Purpose::Tests, command, fate, self.cx.trials(self.subject)?.setup());
-        self.subject.record(Fact::Run(run), state.events.clone()).map(drop)
+        let run = self.run_of(
+            state,
+            Purpose::Tests,
+            command,
+            fate,
+            self.cx.trials(self.subject)?.setup(),
+        );
+        self.subject
+            .record(Fact::Run(run), state.events.clone())
+            .map(drop)
     }
 
     fn run_of(
@@ -120,6 +198,14 @@ impl Turn<'_> {
         fate: Fate,
         setup: Option<Digest>,
     ) -> CommandRun {
-        CommandRun { finding: state.finding.id, tree: self.tree, purpose, command, setup, fate, runs: Vec::new() }
+        CommandRun {
+            finding: state.finding.id,
+            tree: self.tree,
+            purpose,
+            command,
+            setup,
+            fate,
+            runs: Vec::new(),
+        }
     }
 }

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::Outcome;
 
 /// Where one name stands for several cases, it has the first of their fates in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Fate {
     /// Neither a pass nor a failure can be claimed.
@@ -56,7 +58,9 @@ pub fn fate_of(before: &[Seen<'_>], after: &[Seen<'_>], on_control: Option<Outco
     let passed_before = before.contains(&Seen::Passed);
     let failed_before = before.iter().any(Seen::is_failure);
     let ran_before = passed_before || failed_before;
-    let Some(first) = after.first() else { return Fate::NoResult };
+    let Some(first) = after.first() else {
+        return Fate::NoResult;
+    };
     match first {
         Seen::Failed { .. } if after.contains(&Seen::Passed) => Fate::Flaky,
         Seen::Failed { .. } if !failed_alike(before, after) => Fate::Broken,
@@ -81,6 +85,13 @@ pub fn fate_of(before: &[Seen<'_>], after: &[Seen<'_>], on_control: Option<Outco
 
 /// A case that fails in a new way each time cannot be told from any earlier failure.
 fn failed_alike(before: &[Seen<'_>], after: &[Seen<'_>]) -> bool {
-    let is_steady = after.iter().filter(|seen| seen.is_failure()).all(|seen| *seen == after[0]);
-    if is_steady { before.contains(&after[0]) } else { before.iter().any(Seen::is_failure) }
+    let is_steady = after
+        .iter()
+        .filter(|seen| seen.is_failure())
+        .all(|seen| *seen == after[0]);
+    if is_steady {
+        before.contains(&after[0])
+    } else {
+        before.iter().any(Seen::is_failure)
+    }
 }

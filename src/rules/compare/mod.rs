@@ -70,7 +70,11 @@ pub struct Case {
 impl Case {
     /// It was there before the change, and now fails, is skipped or is gone.
     pub fn is_harmed(&self) -> bool {
-        self.before.is_some() && matches!(self.fate, Fate::Broken | Fate::Skipped | Fate::Gone | Fate::NoResult)
+        self.before.is_some()
+            && matches!(
+                self.fate,
+                Fate::Broken | Fate::Skipped | Fate::Gone | Fate::NoResult
+            )
     }
 }
 
@@ -84,11 +88,19 @@ pub struct Comparison {
 
 impl Comparison {
     /// Compares after as few runs as will answer the question. `run` is told how many were made on that side.
-    pub fn of(question: &Question<'_>, mut run: impl FnMut(Side, usize) -> Result<Run>) -> Result<Self> {
-        let mut runs = Runs { after: vec![run(Side::After, 0)?], ..Runs::default() };
+    pub fn of(
+        question: &Question<'_>,
+        mut run: impl FnMut(Side, usize) -> Result<Run>,
+    ) -> Result<Self> {
+        let mut runs = Runs {
+            after: vec![run(Side::After, 0)?],
+            ..Runs::default()
+        };
         loop {
             let comparison = compare(runs, question);
-            let Some(side) = comparison.wanted(question) else { return Ok(comparison) };
+            let Some(side) = comparison.wanted(question) else {
+                return Ok(comparison);
+            };
             runs = comparison.runs;
             match side {
                 Side::Before => runs.before.push(run(side, runs.before.len())?),
@@ -100,18 +112,30 @@ impl Comparison {
 
     /// The run that would tell more.
     fn wanted(&self, question: &Question<'_>) -> Option<Side> {
-        let Runs { before, after, control } = &self.runs;
+        let Runs {
+            before,
+            after,
+            control,
+        } = &self.runs;
         let seeks = |fate| question.seeks.contains(&fate);
         if question.has_before && before.is_empty() {
             // Until then, whatever fails reads as broken, and whatever passes as unchanged.
             let may_be_found = |fate: &Fate| match fate {
-                Fate::Broken => [Fate::Broken, Fate::NoResult, Fate::Skipped].into_iter().any(|fate| self.has(fate)),
+                Fate::Broken => [Fate::Broken, Fate::NoResult, Fate::Skipped]
+                    .into_iter()
+                    .any(|fate| self.has(fate)),
                 Fate::Mended => self.has(Fate::Unchanged),
                 _ => true,
             };
-            return question.seeks.iter().any(may_be_found).then_some(Side::Before);
+            return question
+                .seeks
+                .iter()
+                .any(may_be_found)
+                .then_some(Side::Before);
         }
-        let may_be_chance = [Fate::Broken, Fate::Mended].into_iter().any(|fate| seeks(fate) && self.has(fate));
+        let may_be_chance = [Fate::Broken, Fate::Mended]
+            .into_iter()
+            .any(|fate| seeks(fate) && self.has(fate));
         if may_be_chance && after.len() < question.times {
             return Some(Side::After);
         }
@@ -123,10 +147,15 @@ impl Comparison {
             return Some(Side::After);
         }
         // One test goes and another comes: a second run tells whether they do that by themselves.
-        if seeks(Fate::Gone) && self.has(Fate::Gone) && self.new_cases().next().is_some() && before.len() == 1 {
+        if seeks(Fate::Gone)
+            && self.has(Fate::Gone)
+            && self.new_cases().next().is_some()
+            && before.len() == 1
+        {
             return Some(Side::Before);
         }
-        let may_be_hollow = seeks(Fate::Hollow) && self.with(Fate::New).next().is_some() && !self.has(Fate::Broken);
+        let may_be_hollow =
+            seeks(Fate::Hollow) && self.with(Fate::New).next().is_some() && !self.has(Fate::Broken);
         (may_be_hollow && question.has_control && control.is_none()).then_some(Side::Control)
     }
 
@@ -142,29 +171,39 @@ impl Comparison {
     /// The ids of the cases with this fate, the command among them.
     pub fn ids_with(&self, fate: Fate) -> BTreeSet<&str> {
         let command = (self.command == fate).then_some(COMMAND);
-        self.with(fate).map(|case| case.id.as_str()).chain(command).collect()
+        self.with(fate)
+            .map(|case| case.id.as_str())
+            .chain(command)
+            .collect()
     }
 
     /// Those that the change brings, whatever their outcome.
     pub fn new_cases(&self) -> impl Iterator<Item = &Case> {
-        self.cases.iter().filter(|case| case.before.is_none() && case.after.is_some())
+        self.cases
+            .iter()
+            .filter(|case| case.before.is_none() && case.after.is_some())
     }
 
     /// Whether a case that is gone has only new parameters: its test gains as many cases as it loses.
     pub fn is_replaced(&self, case: &Case) -> bool {
-        let is_alike = |other: &&Case| without_parameters(&other.id) == without_parameters(&case.id);
+        let is_alike =
+            |other: &&Case| without_parameters(&other.id) == without_parameters(&case.id);
         case.fate == Fate::Gone
-            && self.new_cases().filter(is_alike).count() >= self.with(Fate::Gone).filter(is_alike).count()
+            && self.new_cases().filter(is_alike).count()
+                >= self.with(Fate::Gone).filter(is_alike).count()
     }
 
     /// Something has no result, though a run gave one.
     pub fn has_lost_its_result(&self) -> bool {
-        self.has(Fate::NoResult) && (self.runs.before.iter().any(Result::is_ok) || self.after().is_ok())
+        self.has(Fate::NoResult)
+            && (self.runs.before.iter().any(Result::is_ok) || self.after().is_ok())
     }
 
     /// Whether anything was seen to pass on the change.
     pub fn has_a_pass(&self) -> bool {
-        self.runs.results_after().is_ok_and(|all| all.iter().any(|results| results.has_a_pass()))
+        self.runs
+            .results_after()
+            .is_ok_and(|all| all.iter().any(|results| results.has_a_pass()))
     }
 
     /// What the change gives, or why it gives nothing.
@@ -174,21 +213,37 @@ impl Comparison {
 
     /// The fate of the test or file that a person means by `id`.
     pub fn fate_of(&self, id: &str) -> Option<Fate> {
-        let index = self.index.get_or_init(|| Index::of(self.cases.iter().map(|case| case.id.as_str())));
-        index.find(id).into_iter().map(|at| self.cases[at].fate).min()
+        let index = self
+            .index
+            .get_or_init(|| Index::of(self.cases.iter().map(|case| case.id.as_str())));
+        index
+            .find(id)
+            .into_iter()
+            .map(|at| self.cases[at].fate)
+            .min()
     }
 }
 
 impl Runs {
     /// Never empty. A run with no result is outweighed only by a later one.
     fn results_after(&self) -> Result<Vec<&Results>, NoResult> {
-        let names_tests = self.before.iter().chain(&self.after).flatten().any(|run| !run.cases.is_empty());
+        let names_tests = self
+            .before
+            .iter()
+            .chain(&self.after)
+            .flatten()
+            .any(|run| !run.cases.is_empty());
         let is_mute = |run: &Results| names_tests && run.cases.is_empty();
         match self.after.last() {
             None => Err(NoResult::NotRun("it was not run".into())),
             Some(Err(why)) => Err(why.clone()),
             Some(Ok(last)) if is_mute(last) => Err(NoResult::NoTests(last.exit.clone())),
-            Some(Ok(_)) => Ok(self.after.iter().flatten().filter(|run| !is_mute(run)).collect()),
+            Some(Ok(_)) => Ok(self
+                .after
+                .iter()
+                .flatten()
+                .filter(|run| !is_mute(run))
+                .collect()),
         }
     }
 }
@@ -205,17 +260,32 @@ pub fn compare(runs: Runs, question: &Question<'_>) -> Comparison {
     let new = runs.results_after().unwrap_or_default();
     let control = Vec::from_iter(runs.control.iter().flatten());
     let names = SteadyNames::of(&[&old, &new, &control]);
-    let [old, new, control] = [old, new, control]
-        .map(|side| Vec::from_iter(side.into_iter().map(|run| Sheet { run, cases: names.cases(run) })));
+    let [old, new, control] = [old, new, control].map(|side| {
+        Vec::from_iter(side.into_iter().map(|run| Sheet {
+            run,
+            cases: names.cases(run),
+        }))
+    });
     // A run before the change that gave no result had none of the cases.
     let unanswered = vec![Seen::Absent; runs.before.len() - old.len()];
 
     let mut cases = Vec::new();
-    for key in old.iter().chain(&new).flat_map(|sheet| sheet.cases.keys()).collect::<BTreeSet<_>>() {
-        let outcomes = |side: &[Sheet<'_>]| Vec::from_iter(side.iter().map(|sheet| sheet.cases.get(key).copied()));
+    for key in old
+        .iter()
+        .chain(&new)
+        .flat_map(|sheet| sheet.cases.keys())
+        .collect::<BTreeSet<_>>()
+    {
+        let outcomes = |side: &[Sheet<'_>]| {
+            Vec::from_iter(side.iter().map(|sheet| sheet.cases.get(key).copied()))
+        };
         let seen = |side| Vec::from_iter(outcomes(side).into_iter().map(Seen::of));
         let first = |side| outcomes(side).first().copied().flatten();
-        let mut fate = fate_of(&[seen(&old), unanswered.clone()].concat(), &seen(&new), first(&control));
+        let mut fate = fate_of(
+            &[seen(&old), unanswered.clone()].concat(),
+            &seen(&new),
+            first(&control),
+        );
         // Nobody told it to skip, so it does that because of the code, as when an import fails.
         let always = |side, outcome| outcomes(side).iter().all(|own| *own == Some(outcome));
         if fate == Fate::Skipped
@@ -238,15 +308,25 @@ pub fn compare(runs: Runs, question: &Question<'_>) -> Comparison {
         explain_the_gone(&mut cases, old, new, question);
         explain_the_moved(&mut cases);
     }
-    let [before, after] = [&old, &new].map(|side| Vec::from_iter(side.iter().map(|own| own.command(old.first()))));
+    let [before, after] =
+        [&old, &new].map(|side| Vec::from_iter(side.iter().map(|own| own.command(old.first()))));
     let mut command = fate_of(&[before, unanswered].concat(), &after, None);
 
-    for fate in cases.iter_mut().map(|case| &mut case.fate).chain([&mut command]) {
+    for fate in cases
+        .iter_mut()
+        .map(|case| &mut case.fate)
+        .chain([&mut command])
+    {
         if question.outgrows_setup && *fate == Fate::Broken {
             *fate = Fate::NoResult;
         }
     }
-    Comparison { command, cases, runs, index: OnceCell::new() }
+    Comparison {
+        command,
+        cases,
+        runs,
+        index: OnceCell::new(),
+    }
 }
 
 impl Sheet<'_> {
@@ -254,10 +334,22 @@ impl Sheet<'_> {
     fn command<'s>(&'s self, usual: Option<&Self>) -> Seen<'s> {
         let code = self.run.exit.code;
         let explains = |key: &CaseKey| {
-            usual.is_none_or(|usual| code <= usual.run.exit.code || usual.cases.get(key) != Some(&Outcome::Failed))
+            usual.is_none_or(|usual| {
+                code <= usual.run.exit.code || usual.cases.get(key) != Some(&Outcome::Failed)
+            })
         };
-        let is_explained = self.cases.iter().any(|(key, outcome)| *outcome == Outcome::Failed && explains(key));
-        if code == 0 || is_explained { Seen::Passed } else { Seen::Failed { code, way: &self.run.way } }
+        let is_explained = self
+            .cases
+            .iter()
+            .any(|(key, outcome)| *outcome == Outcome::Failed && explains(key));
+        if code == 0 || is_explained {
+            Seen::Passed
+        } else {
+            Seen::Failed {
+                code,
+                way: &self.run.way,
+            }
+        }
     }
 }
 
@@ -270,20 +362,30 @@ fn explain_the_gone(cases: &mut [Case], old: &Sheet<'_>, new: &Sheet<'_>, questi
     let ids = || new.cases.keys().map(|(id, _)| id.as_str());
     let index = Index::of(ids());
     let short_names: HashSet<&str> = ids().map(short_name).collect();
-    let unloaded = old.run.failures.iter().filter(|failure| failure.message.starts_with("collection failure"));
+    let unloaded = old
+        .run
+        .failures
+        .iter()
+        .filter(|failure| failure.message.starts_with("collection failure"));
     let unloaded: HashSet<&str> = unloaded.map(|failure| failure.id.as_str()).collect();
-    let newly_skipped = cases.iter().filter(|case| case.fate == Fate::Skipped && case.before.is_none());
+    let newly_skipped = cases
+        .iter()
+        .filter(|case| case.fate == Fate::Skipped && case.before.is_none());
     let newly_skipped = Vec::from_iter(newly_skipped.map(|case| case.id.clone()));
     for case in cases.iter_mut().filter(|case| case.fate == Fate::Gone) {
         let id = case.id.as_str();
         // A package that builds again may have no test to show for it.
-        let has_loaded = stand_in_for(id).is_some() || (unloaded.contains(id) && !index.find(id).is_empty());
+        let has_loaded =
+            stand_in_for(id).is_some() || (unloaded.contains(id) && !index.find(id).is_empty());
         // A test that passes has run all the subtests that it has.
-        let mut parents = id.match_indices('/').map(|(at, _)| new.cases.get(&(id[..at].to_owned(), 0)));
+        let mut parents = id
+            .match_indices('/')
+            .map(|(at, _)| new.cases.get(&(id[..at].to_owned(), 0)));
         let is_missed = case.before == Some(Outcome::Passed)
             && !short_names.contains(short_name(id))
             && !parents.any(|parent| parent == Some(&Outcome::Passed));
-        let was_stopped = new.run.exit.code != 0 || newly_skipped.iter().any(|file| id.starts_with(file));
+        let was_stopped =
+            new.run.exit.code != 0 || newly_skipped.iter().any(|file| id.starts_with(file));
         if has_loaded {
             case.fate = Fate::Mended;
         } else if is_missed && was_stopped && (question.edit_of)(id) != TestEdit::TakenOut {
@@ -294,9 +396,14 @@ fn explain_the_gone(cases: &mut [Case], old: &Sheet<'_>, new: &Sheet<'_>, questi
 
 /// A test that failed already is no more broken for being in another file.
 fn explain_the_moved(cases: &mut [Case]) {
-    let left = cases.iter().filter(|case| case.fate == Fate::Gone && case.before == Some(Outcome::Failed));
+    let left = cases
+        .iter()
+        .filter(|case| case.fate == Fate::Gone && case.before == Some(Outcome::Failed));
     let mut left = left.map(|case| own_name(&case.id)).counts();
-    for case in cases.iter_mut().filter(|case| case.fate == Fate::Broken && case.before.is_none()) {
+    for case in cases
+        .iter_mut()
+        .filter(|case| case.fate == Fate::Broken && case.before.is_none())
+    {
         if let Some(namesakes @ 1..) = left.get_mut(&own_name(&case.id)) {
             *namesakes -= 1;
             case.fate = Fate::AlreadyFailing;

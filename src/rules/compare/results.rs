@@ -45,7 +45,11 @@ pub enum NoResult {
     #[display("the test command wrote no {_0}, and {_1}")]
     NoReport(RepoPath, Exit),
     #[display("{path}:{line}: {fault}")]
-    BadReport { path: RepoPath, line: usize, fault: String },
+    BadReport {
+        path: RepoPath,
+        line: usize,
+        fault: String,
+    },
     #[display("the test command names no test, and {_0}")]
     NoTests(Exit),
 }
@@ -94,6 +98,7 @@ impl std::fmt::Display for Exit {
 pub fn way_of(output: &str) -> String {
     let lines = output.lines().filter(|line| !line.starts_with([' ', '\t']));
     let words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric()));
-    let steady = words.filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()));
+    let steady =
+        words.filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()));
     Vec::from_iter(steady).join(" ")
 }

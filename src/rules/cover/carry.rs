@@ -28,16 +28,24 @@ pub(super) struct Search {
 /// and the fingerprints of successive changes add up to that of their squash.
 pub fn print(history: &dyn History, policy: &Policy, from: TreeId, to: TreeId) -> Result<u32> {
     let mut sum = 0u32;
-    for delta in history.changed(from, to)?.iter().filter(|delta| !policy.excludes(&delta.path)) {
+    for delta in history
+        .changed(from, to)?
+        .iter()
+        .filter(|delta| !policy.excludes(&delta.path))
+    {
         let weight = |entry: Option<_>| entry.map_or(Ok(0), |entry| history.weight(entry));
-        sum = sum.wrapping_add(weight(delta.new)?).wrapping_sub(weight(delta.old)?);
+        sum = sum
+            .wrapping_add(weight(delta.new)?)
+            .wrapping_sub(weight(delta.old)?);
     }
     Ok(sum)
 }
 
 impl Cover<'_> {
     pub(super) fn carried(&mut self, id: CommitId) -> Result<Option<Link>> {
-        let Some(commit) = self.unpublished.get(id) else { return Ok(None) };
+        let Some(commit) = self.unpublished.get(id) else {
+            return Ok(None);
+        };
         self.search.commits += 1;
         if self.policy.gate.carry == CarryMode::Never || self.search.commits > COMMITS {
             return Ok(None);
@@ -46,7 +54,9 @@ impl Cover<'_> {
             return self.merged(id, commit.tree, &commit.parents);
         }
         let ancestors = self.run_below(id);
-        let Some(&bottom) = ancestors.first() else { return Ok(None) };
+        let Some(&bottom) = ancestors.first() else {
+            return Ok(None);
+        };
         let floor = self.history.tree_of(bottom)?;
         let height = self.print(floor, commit.tree)?;
         for &onto in &ancestors {
@@ -56,10 +66,17 @@ impl Cover<'_> {
                 && let Some(excluded) = self.only_excluded(onto_tree, commit.tree)?
                 && self.all_covered(onto.as_slice())?
             {
-                return Ok(Some(Link { excluded, ..Link::new(id, onto.into_iter().collect(), How::Empty) }));
+                return Ok(Some(Link {
+                    excluded,
+                    ..Link::new(id, onto.into_iter().collect(), How::Empty)
+                }));
             }
             for head in self.history.lookup(Key::print(wanted), SAME_PRINT)? {
-                for change in self.changes_ending_at(head)?.iter().filter(|change| change.print == wanted) {
+                for change in self
+                    .changes_ending_at(head)?
+                    .iter()
+                    .filter(|change| change.print == wanted)
+                {
                     if let Some(link) = self.try_carry(id, onto, change)? {
                         return Ok(Some(link));
                     }
@@ -70,13 +87,22 @@ impl Cover<'_> {
     }
 
     /// Where part of a change has landed already, its fingerprint is off, though it still merges cleanly.
-    fn guess(&mut self, id: CommitId, onto: Option<CommitId>, from: TreeId, to: TreeId) -> Result<Option<Link>> {
+    fn guess(
+        &mut self,
+        id: CommitId,
+        onto: Option<CommitId>,
+        from: TreeId,
+        to: TreeId,
+    ) -> Result<Option<Link>> {
         if self.search.guesses >= GUESSES {
             return Ok(None);
         }
         let paths = self.shown_paths(from, to)?;
         for (change, touched) in self.overlapping(&paths)? {
-            if self.search.guesses < GUESSES && change.base_tree != from && paths.iter().all(|p| touched.contains(p)) {
+            if self.search.guesses < GUESSES
+                && change.base_tree != from
+                && paths.iter().all(|p| touched.contains(p))
+            {
                 self.search.guesses += 1;
                 if let Some(link) = self.try_carry(id, onto, &change)? {
                     return Ok(Some(link));
@@ -87,7 +113,10 @@ impl Cover<'_> {
     }
 
     /// Recent reviewed changes that touch some of `paths`, with all that they touch; the closest match first.
-    pub(super) fn overlapping(&mut self, paths: &[RepoPath]) -> Result<Vec<(Reviewed, Vec<RepoPath>)>> {
+    pub(super) fn overlapping(
+        &mut self,
+        paths: &[RepoPath],
+    ) -> Result<Vec<(Reviewed, Vec<RepoPath>)>> {
         let mut heads = Vec::new();
         for path in paths.iter().take(8) {
             heads.extend(self.history.lookup(Key::reviewed(path), 4)?);
@@ -96,13 +125,23 @@ impl Cover<'_> {
         for head in heads.into_iter().unique() {
             for change in self.changes_ending_at(head)?.into_iter().take(16) {
                 let passes = self.grounds(&change)?.unwrap_or_default();
-                let reviewed = passes.iter().filter_map(|record| record.pass()).flat_map(|p| &p.coverage.reviewed);
+                let reviewed = passes
+                    .iter()
+                    .filter_map(|record| record.pass())
+                    .flat_map(|p| &p.coverage.reviewed);
                 found.push((change, Vec::from_iter(reviewed.sorted().dedup().cloned())));
             }
         }
         found.sort_by_cached_key(|(change, touched)| {
-            let shared = paths.iter().filter(|path| touched.binary_search(path).is_ok()).count();
-            (std::cmp::Reverse(shared), touched.len() - shared, std::cmp::Reverse(change.links.len()))
+            let shared = paths
+                .iter()
+                .filter(|path| touched.binary_search(path).is_ok())
+                .count();
+            (
+                std::cmp::Reverse(shared),
+                touched.len() - shared,
+                std::cmp::Reverse(change.links.len()),
+            )
         });
         Ok(found)
     }
@@ -112,7 +151,10 @@ impl Cover<'_> {
     fn run_below(&self, id: CommitId) -> Vec<Option<CommitId>> {
         let mut run = Vec::new();
         let mut at = Some(id);
-        while let Some(commit) = at.and_then(|id| self.unpublished.get(id)).filter(|c| c.parents.len() < 2) {
+        while let Some(commit) = at
+            .and_then(|id| self.unpublished.get(id))
+            .filter(|c| c.parents.len() < 2)
+        {
             at = commit.parents.first().copied();
             if run.len() > ANCESTORS {
                 run.pop();
@@ -124,43 +166,90 @@ impl Cover<'_> {
     }
 
     fn print(&self, from: TreeId, to: TreeId) -> Result<u32> {
-        self.search.prints.get((from, to), || print(self.history, self.policy, from, to))
+        self.search
+            .prints
+            .get((from, to), || print(self.history, self.policy, from, to))
     }
 
     pub(super) fn shown_paths(&self, from: TreeId, to: TreeId) -> Result<Vec<RepoPath>> {
         let changed = self.history.changed(from, to)?;
-        Ok(changed.iter().filter(|d| !self.policy.excludes(&d.path)).map(|d| d.path.clone()).collect())
+        Ok(changed
+            .iter()
+            .filter(|d| !self.policy.excludes(&d.path))
+            .map(|d| d.path.clone())
+            .collect())
     }
 
     /// The files in which two trees differ, if the policy excludes them all.
     fn only_excluded(&self, one: TreeId, other: TreeId) -> Result<Option<Vec<RepoPath>>> {
         let changed = self.history.changed(one, other)?;
-        Ok(changed.iter().map(|delta| self.policy.excludes(&delta.path).then(|| delta.path.clone())).collect())
+        Ok(changed
+            .iter()
+            .map(|delta| {
+                self.policy
+                    .excludes(&delta.path)
+                    .then(|| delta.path.clone())
+            })
+            .collect())
     }
 
     /// The excluded files in which `tree` differs from a merge, if that is all and the merge was clean.
     fn same_as(&self, merged: &Merged, tree: TreeId) -> Result<Option<Vec<RepoPath>>> {
-        let clean = merged.conflicts.iter().all(|path| self.policy.excludes(path));
-        if clean { self.only_excluded(merged.tree, tree) } else { Ok(None) }
+        let clean = merged
+            .conflicts
+            .iter()
+            .all(|path| self.policy.excludes(path));
+        if clean {
+            self.only_excluded(merged.tree, tree)
+        } else {
+            Ok(None)
+        }
     }
 
-    fn try_carry(&mut self, id: CommitId, onto: Option<CommitId>, change: &Reviewed) -> Result<Option<Link>> {
+    fn try_carry(
+        &mut self,
+        id: CommitId,
+        onto: Option<CommitId>,
+        change: &Reviewed,
+    ) -> Result<Option<Link>> {
         let onto_tree = self.history.tree_of(onto)?;
         if !self.may_carry(change.base_tree, onto_tree) || !self.all_covered(onto.as_slice())? {
             return Ok(None);
         }
-        let Some(merged) = self.history.merge(change.base_tree, onto_tree, change.tree)? else { return Ok(None) };
-        let Some(excluded) = self.same_as(&merged, self.history.tree(id)?)? else { return Ok(None) };
+        let Some(merged) = self
+            .history
+            .merge(change.base_tree, onto_tree, change.tree)?
+        else {
+            return Ok(None);
+        };
+        let Some(excluded) = self.same_as(&merged, self.history.tree(id)?)? else {
+            return Ok(None);
+        };
         let link = Link::new(id, onto.into_iter().collect(), How::Carried(change.source));
-        Ok(self.grounds(change)?.map(|through| Link { through, excluded, ..link }))
+        Ok(self.grounds(change)?.map(|through| Link {
+            through,
+            excluded,
+            ..link
+        }))
     }
 
     /// One of two commits as a reviewed change to put on the other. In that form a merge can be carried further.
-    pub(super) fn as_change(&mut self, commits: &[CommitId]) -> Result<Option<(CommitId, Reviewed)>> {
-        let &[one, other] = commits else { return Ok(None) };
-        let &[fork] = self.history.merge_bases(one, other)?.as_slice() else { return Ok(None) };
+    pub(super) fn as_change(
+        &mut self,
+        commits: &[CommitId],
+    ) -> Result<Option<(CommitId, Reviewed)>> {
+        let &[one, other] = commits else {
+            return Ok(None);
+        };
+        let &[fork] = self.history.merge_bases(one, other)?.as_slice() else {
+            return Ok(None);
+        };
         // Onto the published side first: the change is then the author's own.
-        let (first, second) = if self.unpublished.get(other).is_none() { (other, one) } else { (one, other) };
+        let (first, second) = if self.unpublished.get(other).is_none() {
+            (other, one)
+        } else {
+            (one, other)
+        };
         for (onto, side) in [(first, second), (second, first)] {
             for change in self.changes_ending_at(side)? {
                 if change.source.base == Some(fork) && self.grounds(&change)?.is_some() {
@@ -174,7 +263,10 @@ impl Cover<'_> {
     /// Several commits merged one after another, each from its merge base with those before it.
     pub(super) fn merge_all(&self, commits: &[CommitId]) -> Result<Option<Merged>> {
         let history = self.history;
-        let mut merged = Merged { tree: history.tree_of(commits.first().copied())?, conflicts: Vec::new() };
+        let mut merged = Merged {
+            tree: history.tree_of(commits.first().copied())?,
+            conflicts: Vec::new(),
+        };
         for (at, &next) in commits.iter().enumerate().skip(1) {
             let mut forks = Vec::new();
             for &earlier in &commits[..at] {
@@ -186,7 +278,9 @@ impl Cover<'_> {
                 forks => self.merge_all(forks)?.map(|merged| merged.tree),
             };
             let Some(base) = base else { return Ok(None) };
-            let Some(step) = history.merge(base, merged.tree, history.tree(next)?)? else { return Ok(None) };
+            let Some(step) = history.merge(base, merged.tree, history.tree(next)?)? else {
+                return Ok(None);
+            };
             merged.tree = step.tree;
             merged.conflicts.extend(step.conflicts);
         }
@@ -203,7 +297,12 @@ impl Cover<'_> {
         if (sides.len() > 1 && !self.may_merge(&sides, &[])) || !self.all_covered(&sides)? {
             return Ok(None);
         }
-        let Some(merged) = self.merge_all(&sides)? else { return Ok(None) };
-        Ok(self.same_as(&merged, tree)?.map(|excluded| Link { excluded, ..Link::new(id, sides, How::Merge) }))
+        let Some(merged) = self.merge_all(&sides)? else {
+            return Ok(None);
+        };
+        Ok(self.same_as(&merged, tree)?.map(|excluded| Link {
+            excluded,
+            ..Link::new(id, sides, How::Merge)
+        }))
     }
 }

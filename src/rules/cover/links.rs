@@ -9,7 +9,10 @@ use itertools::Itertools;
 use super::{Cover, Gaps, How, Link};
 use crate::base::{CommitId, RepoPath, Result, TreeId};
 use crate::rules::findings::open::is_clean;
-use crate::rules::{AfterFix, Assurance, CarryMode, Fact, Pass, Record, Replay, SkipReason, Source, Span, acceptance};
+use crate::rules::{
+    AfterFix, Assurance, CarryMode, Fact, Pass, Record, Replay, SkipReason, Source, Span,
+    acceptance,
+};
 
 /// How many links back a reviewed change may start.
 const LONGEST: usize = 64;
@@ -49,7 +52,11 @@ impl Cover<'_> {
                     None if profiled => self.short_of_the_profile(pass, &records)?,
                     objection => objection,
                 },
-                Fact::Carry(carry) => carry.excluded.iter().find(|path| !self.policy.excludes(path)).map(left_out),
+                Fact::Carry(carry) => carry
+                    .excluded
+                    .iter()
+                    .find(|path| !self.policy.excludes(path))
+                    .map(left_out),
                 Fact::SignOff(_) => self.too_weak(Assurance::Human),
                 _ => None,
             };
@@ -62,7 +69,8 @@ impl Cover<'_> {
         let base_of = |record: &Record| record.span().map(|span| span.base);
         for (record, why) in objections {
             if links.iter().all(|link| base_of(link) != base_of(record)) {
-                self.objections.insert(format!("the review of {commit:.7} does not count: {why}"));
+                self.objections
+                    .insert(format!("the review of {commit:.7} does not count: {why}"));
             }
         }
         links.sort_by_key(|record| (Reverse(record.pass().map(|pass| pass.assurance)), record.id));
@@ -83,25 +91,41 @@ impl Cover<'_> {
         if !pass.has_its_reports(beside) {
             return Some("one of its reports is missing or was altered".into());
         }
-        let mut excluded = pass.coverage.skipped.iter().filter(|skipped| skipped.reason == SkipReason::Excluded);
+        let mut excluded = pass
+            .coverage
+            .skipped
+            .iter()
+            .filter(|skipped| skipped.reason == SkipReason::Excluded);
         if let Some(skipped) = excluded.find(|skipped| !self.policy.excludes(&skipped.path)) {
             return Some(left_out(&skipped.path));
         }
         // With nothing to show, no reviewer is better than another.
-        if pass.coverage.reviewed.is_empty() { None } else { self.too_weak(pass.assurance) }
+        if pass.coverage.reviewed.is_empty() {
+            None
+        } else {
+            self.too_weak(pass.assurance)
+        }
     }
 
     fn short_of_the_profile(&self, pass: &Pass, beside: &[Rc<Record>]) -> Result<Option<String>> {
         let profile = &self.policy.profile;
-        if pass.coverage.reviewed.is_empty() || (profile.after_fix == AfterFix::Delta && profile.clean_passes <= 1) {
+        if pass.coverage.reviewed.is_empty()
+            || (profile.after_fix == AfterFix::Delta && profile.clean_passes <= 1)
+        {
             return Ok(None);
         }
         if !is_clean(self.history, pass, beside)? {
-            return Ok(Some(format!("it had findings, and the {} profile needs a clean pass", profile.name)));
+            return Ok(Some(format!(
+                "it had findings, and the {} profile needs a clean pass",
+                profile.name
+            )));
         }
         let mut clean = Vec::new();
         let mut unclean = Vec::new();
-        for (record, other) in beside.iter().filter_map(|record| Some((record, record.pass()?))) {
+        for (record, other) in beside
+            .iter()
+            .filter_map(|record| Some((record, record.pass()?)))
+        {
             if !is_clean(self.history, other, beside)? {
                 unclean.push(record.id);
             } else if other.scope.is_none()
@@ -113,23 +137,42 @@ impl Cover<'_> {
         }
         // In a row: after every pass here that had findings, and each with reports of its own.
         clean.retain(|(record, _)| unclean.iter().all(|&id| record.comes_after(id)));
-        let in_a_row = clean.iter().map(|(_, reports)| reports).collect::<HashSet<_>>().len();
+        let in_a_row = clean
+            .iter()
+            .map(|(_, reports)| reports)
+            .collect::<HashSet<_>>()
+            .len();
         let needed = usize::from(profile.clean_passes);
         Ok((in_a_row < needed).then(|| {
-            format!("the {} profile needs {needed} clean passes in a row, and there are {in_a_row}", profile.name)
+            format!(
+                "the {} profile needs {needed} clean passes in a row, and there are {in_a_row}",
+                profile.name
+            )
         }))
     }
 
     /// A pass with findings at `commit`, on a covered base, that a pass over a fix of prose alone may rest on.
-    pub(super) fn mended_in_prose(&mut self, commit: CommitId, tree: TreeId) -> Result<Option<Rc<Record>>> {
-        if self.policy.profile.after_fix != AfterFix::WholeUnlessProse || self.unpublished.get(commit).is_none() {
+    pub(super) fn mended_in_prose(
+        &mut self,
+        commit: CommitId,
+        tree: TreeId,
+    ) -> Result<Option<Rc<Record>>> {
+        if self.policy.profile.after_fix != AfterFix::WholeUnlessProse
+            || self.unpublished.get(commit).is_none()
+        {
             return Ok(None);
         }
         for record in self.qualified_at(commit, false)? {
             if let (Some(span), None) = (record.span(), record.replay())
-                && self.shown_paths(span.tree, tree)?.iter().all(RepoPath::is_prose)
+                && self
+                    .shown_paths(span.tree, tree)?
+                    .iter()
+                    .all(RepoPath::is_prose)
                 && self.all_covered(span.base.as_slice())?
-                && !self.hides_a_revert(&Link::new(commit, span.base.into_iter().collect(), How::Empty), span)?
+                && !self.hides_a_revert(
+                    &Link::new(commit, span.base.into_iter().collect(), How::Empty),
+                    span,
+                )?
             {
                 return Ok(Some(record));
             }
@@ -139,8 +182,12 @@ impl Cover<'_> {
 
     fn too_weak(&self, assurance: Assurance) -> Option<String> {
         let wanted = &self.policy.gate.assurance;
-        let why =
-            || format!("its assurance is {assurance}, and gate.assurance asks for {}", wanted.iter().join(" or "));
+        let why = || {
+            format!(
+                "its assurance is {assurance}, and gate.assurance asks for {}",
+                wanted.iter().join(" or ")
+            )
+        };
         (!wanted.contains(&assurance)).then(why)
     }
 
@@ -155,7 +202,10 @@ impl Cover<'_> {
     /// Merging published commits with each other carries no review, so every policy allows it.
     pub(super) fn may_merge(&self, bases: &[CommitId], others: &[CommitId]) -> bool {
         self.policy.gate.carry == CarryMode::Merge
-            || bases.iter().chain(others).all(|&id| self.unpublished.get(id).is_none())
+            || bases
+                .iter()
+                .chain(others)
+                .all(|&id| self.unpublished.get(id).is_none())
     }
 
     /// Every reviewed change that ends at `head`, the shortest first. What each link replays is not checked yet.
@@ -166,14 +216,28 @@ impl Cover<'_> {
         while let Some((commit, later)) = todo.pop_front().filter(|_| found.len() < LONGEST) {
             for record in self.links_at(commit)? {
                 // The other side of a merge was only published, perhaps not reviewed, so it must not travel.
-                let (Some(span), None | Some(Replay::Change(_))) = (record.span(), record.replay()) else { continue };
+                let (Some(span), None | Some(Replay::Change(_))) = (record.span(), record.replay())
+                else {
+                    continue;
+                };
                 let own_print = span.prints.first().copied().unwrap_or_default();
                 let change = Reviewed {
-                    source: Source { base: span.base, head },
+                    source: Source {
+                        base: span.base,
+                        head,
+                    },
                     base_tree: span.base_tree,
                     tree: later.as_ref().map_or(span.tree, |later| later.tree),
-                    print: later.as_ref().map_or(0, |later| later.print).wrapping_add(own_print),
-                    links: later.iter().flat_map(|later| &later.links).chain([&record]).cloned().collect(),
+                    print: later
+                        .as_ref()
+                        .map_or(0, |later| later.print)
+                        .wrapping_add(own_print),
+                    links: later
+                        .iter()
+                        .flat_map(|later| &later.links)
+                        .chain([&record])
+                        .cloned()
+                        .collect(),
                 };
                 if let Some(base) = span.base.filter(|&base| seen.insert(base)) {
                     todo.push_back((base, Some(change.clone())));
@@ -189,22 +253,33 @@ impl Cover<'_> {
         let mut records = change.links.clone();
         for link in &change.links {
             if let (Some(Replay::Change(source)), Some(span)) = (link.replay(), link.span()) {
-                let Some(more) = self.replayed(source, span.base_tree)? else { return Ok(None) };
+                let Some(more) = self.replayed(source, span.base_tree)? else {
+                    return Ok(None);
+                };
                 records.extend(more);
             }
         }
-        Ok(Some(records.into_iter().unique_by(|record| record.id).collect()))
+        Ok(Some(
+            records.into_iter().unique_by(|record| record.id).collect(),
+        ))
     }
 
     /// The records behind `source`, if it is a reviewed change that may be carried onto `onto`.
-    pub(super) fn replayed(&mut self, source: Source, onto: TreeId) -> Result<Option<Vec<Rc<Record>>>> {
+    pub(super) fn replayed(
+        &mut self,
+        source: Source,
+        onto: TreeId,
+    ) -> Result<Option<Vec<Rc<Record>>>> {
         if self.search.resolving.len() >= NESTING || self.search.resolving.contains(&source) {
             return Ok(None);
         }
         self.search.resolving.push(source);
         let mut records = None;
         for change in self.changes_ending_at(source.head)? {
-            if records.is_none() && change.source == source && self.may_carry(change.base_tree, onto) {
+            if records.is_none()
+                && change.source == source
+                && self.may_carry(change.base_tree, onto)
+            {
                 records = self.grounds(&change)?;
             }
         }
@@ -216,21 +291,30 @@ impl Cover<'_> {
     /// `git merge -s ours` does: the file looks untouched.
     pub(super) fn hides_a_revert(&mut self, link: &Link, span: &Span) -> Result<bool> {
         let history = self.history;
-        let Some(base) = span.base else { return Ok(false) };
+        let Some(base) = span.base else {
+            return Ok(false);
+        };
         let range = self.unpublished.between(&link.bases, link.head);
         for &newer in &range.boundary {
             let mut forks = Vec::new();
             for &base in &link.bases {
                 forks.push(history.merge_bases(base, newer)?);
             }
-            let (Some(&fork), false) = (forks[0].first(), forks.iter().any(|at| at.contains(&newer))) else { continue };
+            let (Some(&fork), false) =
+                (forks[0].first(), forks.iter().any(|at| at.contains(&newer)))
+            else {
+                continue;
+            };
             // The diff then started from a merge with all of that side, and shows whatever is lost of it.
             if let How::Recorded(record) = &link.how
                 && !matches!(record.event.fact, Fact::Carry(_))
                 && let Some(Replay::Change(Source { base, head: side })) = record.replay()
                 && base == Some(fork)
                 && history.merge_bases(side, newer)?.contains(&newer)
-                && (side == newer || (side != link.head && range.commits.contains(&side) && self.covered(side)?))
+                && (side == newer
+                    || (side != link.head
+                        && range.commits.contains(&side)
+                        && self.covered(side)?))
             {
                 continue;
             }
@@ -240,7 +324,10 @@ impl Cover<'_> {
             let again = history.merge(fork, span.tree, newer)?;
             for delta in history.changed(fork, newer)?.iter() {
                 let at = |tree| history.entry(tree, &delta.path);
-                let is_lost = match again.as_ref().filter(|again| !again.conflicts.contains(&delta.path)) {
+                let is_lost = match again
+                    .as_ref()
+                    .filter(|again| !again.conflicts.contains(&delta.path))
+                {
                     Some(again) => at(again.tree)? != at(span.tree)?,
                     // The head has rewritten those lines. The diff shows that, unless it leaves the file out.
                     None => at(span.tree)? == at(span.base_tree)?,

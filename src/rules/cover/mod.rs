@@ -42,12 +42,22 @@ pub enum How {
 
 impl Link {
     fn new(head: CommitId, bases: Vec<CommitId>, how: How) -> Self {
-        Self { head, bases, how, through: Vec::new(), excluded: Vec::new() }
+        Self {
+            head,
+            bases,
+            how,
+            through: Vec::new(),
+            excluded: Vec::new(),
+        }
     }
 
     /// Every record that it rests on.
     pub fn records(&self) -> impl Iterator<Item = &Rc<Record>> {
-        let own = if let How::Recorded(record) = &self.how { Some(record) } else { None };
+        let own = if let How::Recorded(record) = &self.how {
+            Some(record)
+        } else {
+            None
+        };
         own.into_iter().chain(&self.through)
     }
 }
@@ -73,7 +83,12 @@ pub struct Cover<'a> {
 }
 
 impl<'a> Cover<'a> {
-    pub fn new(history: &'a dyn History, unpublished: &'a Unpublished, policy: &'a Policy, gaps: Gaps) -> Self {
+    pub fn new(
+        history: &'a dyn History,
+        unpublished: &'a Unpublished,
+        policy: &'a Policy,
+        gaps: Gaps,
+    ) -> Self {
         Self {
             history,
             unpublished,
@@ -101,7 +116,11 @@ impl<'a> Cover<'a> {
         // Marked first, so that a record which names its own descendant as its base ends the search.
         self.known.insert(commit, None);
         self.depth += 1;
-        let link = self.recorded(commit).transpose().or_else(|| self.carried(commit).transpose()).transpose();
+        let link = self
+            .recorded(commit)
+            .transpose()
+            .or_else(|| self.carried(commit).transpose())
+            .transpose();
         self.depth -= 1;
         let link = link?.map(Rc::new);
         let covered = link.is_some();
@@ -121,11 +140,16 @@ impl<'a> Cover<'a> {
     /// A commit that is not among the unpublished ones is published only if it is an ancestor at all.
     /// In a shallow clone, a record's base may be an unreviewed commit that was merely cut off.
     fn rests_on_known_history(&self, link: &Link) -> Result<bool> {
-        for &base in link.bases.iter().filter(|&&base| self.unpublished.get(base).is_none()) {
+        for &base in link
+            .bases
+            .iter()
+            .filter(|&&base| self.unpublished.get(base).is_none())
+        {
             let boundary = self.unpublished.between(&[], link.head).boundary;
             let mut is_published = boundary.contains(&base);
             for &published in &boundary {
-                is_published = is_published || self.history.merge_bases(base, published)?.contains(&base);
+                is_published =
+                    is_published || self.history.merge_bases(base, published)?.contains(&base);
             }
             if !is_published {
                 return Ok(false);
@@ -136,7 +160,12 @@ impl<'a> Cover<'a> {
 
     /// The links from published history up to covered `heads`, each after its bases.
     pub fn chain(&self, heads: &[CommitId]) -> Vec<Rc<Link>> {
-        fn visit(cover: &Cover<'_>, id: CommitId, seen: &mut HashSet<CommitId>, chain: &mut Vec<Rc<Link>>) {
+        fn visit(
+            cover: &Cover<'_>,
+            id: CommitId,
+            seen: &mut HashSet<CommitId>,
+            chain: &mut Vec<Rc<Link>>,
+        ) {
             if let (true, Some(Some(link))) = (seen.insert(id), cover.known.get(&id)) {
                 for &base in &link.bases {
                     visit(cover, base, seen, chain);
@@ -156,7 +185,11 @@ impl<'a> Cover<'a> {
     fn recorded(&mut self, commit: CommitId) -> Result<Option<Link>> {
         for record in self.links_at(commit)? {
             let Some(span) = record.span() else { continue };
-            let mut link = Link::new(commit, span.base.into_iter().collect(), How::Recorded(record.clone()));
+            let mut link = Link::new(
+                commit,
+                span.base.into_iter().collect(),
+                How::Recorded(record.clone()),
+            );
             if let Fact::Carry(carry) = &record.event.fact {
                 link.excluded.clone_from(&carry.excluded);
             }
@@ -166,11 +199,17 @@ impl<'a> Cover<'a> {
                         && !self.covered(base)?
                         && let Some(earlier) = self.mended_in_prose(base, span.tree)?
                     {
-                        link.bases = earlier.span().and_then(|span| span.base).into_iter().collect();
+                        link.bases = earlier
+                            .span()
+                            .and_then(|span| span.base)
+                            .into_iter()
+                            .collect();
                         link.through = vec![earlier];
                     }
                 }
-                Some(Replay::Merge(others)) if self.may_merge(&link.bases, &others) => link.bases.extend(others),
+                Some(Replay::Merge(others)) if self.may_merge(&link.bases, &others) => {
+                    link.bases.extend(others)
+                }
                 Some(Replay::Merge(_)) => continue,
                 Some(Replay::Change(source)) => match self.replayed(source, span.base_tree)? {
                     Some(records) => link.through = records,

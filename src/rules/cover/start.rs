@@ -22,14 +22,27 @@ pub struct Start {
 
 impl Start {
     pub fn plain(base: Option<CommitId>, tree: TreeId) -> Self {
-        Self { base, replay: None, from: Merged { tree, conflicts: Vec::new() }, sides: Vec::new() }
+        Self {
+            base,
+            replay: None,
+            from: Merged {
+                tree,
+                conflicts: Vec::new(),
+            },
+            sides: Vec::new(),
+        }
     }
 }
 
 impl Cover<'_> {
     /// The latest covered ancestors of `tip`.
     pub fn frontier(&mut self, tip: CommitId) -> Result<Vec<CommitId>> {
-        let parents = |id| self.unpublished.get(id).into_iter().flat_map(|commit| commit.parents.iter().rev().copied());
+        let parents = |id| {
+            self.unpublished
+                .get(id)
+                .into_iter()
+                .flat_map(|commit| commit.parents.iter().rev().copied())
+        };
         let mut found = Vec::new();
         let mut seen = HashSet::new();
         let mut todo: Vec<CommitId> = parents(tip).collect();
@@ -37,7 +50,11 @@ impl Cover<'_> {
             if !seen.insert(id) {
                 continue;
             }
-            if self.covered(id)? { found.push(id) } else { todo.extend(parents(id)) }
+            if self.covered(id)? {
+                found.push(id)
+            } else {
+                todo.extend(parents(id))
+            }
         }
         self.history.independent(&found)
     }
@@ -46,12 +63,17 @@ impl Cover<'_> {
     pub fn start(&mut self, tip: CommitId, reuse: bool) -> Result<Start> {
         let mut frontier = self.frontier(tip)?;
         if frontier.len() > 1 && !self.may_merge(&frontier, &[]) {
-            frontier = self.history.independent(&self.unpublished.between(&[], tip).boundary)?;
+            frontier = self
+                .history
+                .independent(&self.unpublished.between(&[], tip).boundary)?;
         }
         let mut base = frontier.first().copied();
         // Spanning an empty commit costs nothing, and leaves an unbroken run of records to carry later.
         let link_at = |id| self.known.get(&id)?.as_ref();
-        while let Some(link) = base.and_then(link_at).filter(|link| matches!(link.how, How::Empty)) {
+        while let Some(link) = base
+            .and_then(link_at)
+            .filter(|link| matches!(link.how, How::Empty))
+        {
             base = link.bases.first().copied();
         }
         let plain = Start::plain(base, self.history.tree_of(base)?);
@@ -65,20 +87,40 @@ impl Cover<'_> {
                 return Ok(Start::plain(Some(earlier), self.history.tree(earlier)?));
             }
         }
-        if reuse && self.policy.gate.carry != CarryMode::Never { self.start_at_replay(tip, plain) } else { Ok(plain) }
+        if reuse && self.policy.gate.carry != CarryMode::Never {
+            self.start_at_replay(tip, plain)
+        } else {
+            Ok(plain)
+        }
     }
 
     fn start_at_merge(&mut self, frontier: &[CommitId]) -> Result<Option<Start>> {
-        let sides = frontier.iter().map(|&id| self.history.tree(id)).collect::<Result<Vec<_>>>()?;
-        let (base, replay, from) =
-            match self.as_change(frontier)?.filter(|_| self.policy.gate.carry == CarryMode::Merge) {
-                Some((onto, change)) => {
-                    let merged = self.history.merge(change.base_tree, self.history.tree(onto)?, change.tree)?;
-                    (onto, Replay::Change(change.source), merged)
-                }
-                None => (frontier[0], Replay::Merge(frontier[1..].to_vec()), self.merge_all(frontier)?),
-            };
-        Ok(from.map(|from| Start { base: Some(base), replay: Some(replay), from, sides }))
+        let sides = frontier
+            .iter()
+            .map(|&id| self.history.tree(id))
+            .collect::<Result<Vec<_>>>()?;
+        let (base, replay, from) = match self
+            .as_change(frontier)?
+            .filter(|_| self.policy.gate.carry == CarryMode::Merge)
+        {
+            Some((onto, change)) => {
+                let merged =
+                    self.history
+                        .merge(change.base_tree, self.history.tree(onto)?, change.tree)?;
+                (onto, Replay::Change(change.source), merged)
+            }
+            None => (
+                frontier[0],
+                Replay::Merge(frontier[1..].to_vec()),
+                self.merge_all(frontier)?,
+            ),
+        };
+        Ok(from.map(|from| Start {
+            base: Some(base),
+            replay: Some(replay),
+            from,
+            sides,
+        }))
     }
 
     /// After an amend or a conflict, most of the change has been reviewed under another name.
@@ -93,16 +135,26 @@ impl Cover<'_> {
         for (change, _) in self.overlapping(&paths)? {
             // A change that is already under the base has nothing to give.
             let landed = plain.base == Some(change.source.head) || change.tree == onto;
-            if tried == REPLAYS || landed || !self.may_carry(change.base_tree, onto) || self.grounds(&change)?.is_none()
+            if tried == REPLAYS
+                || landed
+                || !self.may_carry(change.base_tree, onto)
+                || self.grounds(&change)?.is_none()
             {
                 continue;
             }
             tried += 1;
-            let Some(from) = self.history.merge(change.base_tree, onto, change.tree)? else { continue };
+            let Some(from) = self.history.merge(change.base_tree, onto, change.tree)? else {
+                continue;
+            };
             let edits = self.edits(&from, tree)?;
             if edits < least {
                 let replay = Some(Replay::Change(change.source));
-                best = Start { base: plain.base, replay, from, sides: vec![onto, change.tree] };
+                best = Start {
+                    base: plain.base,
+                    replay,
+                    from,
+                    sides: vec![onto, change.tree],
+                };
                 least = edits;
             }
         }
@@ -114,8 +166,19 @@ impl Cover<'_> {
         /// A file's heading and context, in lines.
         const FILE: usize = 10;
         let mut lines = 0;
-        for delta in self.history.changed(from.tree, to)?.iter().filter(|delta| !self.policy.excludes(&delta.path)) {
-            lines += FILE + self.history.changed_lines(delta)?.iter().map(Vec::len).sum::<usize>();
+        for delta in self
+            .history
+            .changed(from.tree, to)?
+            .iter()
+            .filter(|delta| !self.policy.excludes(&delta.path))
+        {
+            lines += FILE
+                + self
+                    .history
+                    .changed_lines(delta)?
+                    .iter()
+                    .map(Vec::len)
+                    .sum::<usize>();
         }
         Ok(lines)
     }

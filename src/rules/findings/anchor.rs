@@ -27,7 +27,9 @@ pub struct AnchorCode {
 }
 
 /// How surely a change holds a finding's line, from the weakest to the strongest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Match {
     #[default]
@@ -53,7 +55,11 @@ pub fn is_distinctive(line: &str) -> bool {
 impl Anchor {
     /// The line itself, and no more. Its text is then the finding's quote.
     pub fn new(path: &RepoPath, line: &str, removed: bool) -> Self {
-        Self { path: path.clone(), line: hash_of(line, removed), code: None }
+        Self {
+            path: path.clone(),
+            line: hash_of(line, removed),
+            code: None,
+        }
     }
 
     /// The line with the index `at`, among its neighbours.
@@ -61,9 +67,17 @@ impl Anchor {
         let has_code = |line: &&&str| !tokens(line).is_empty();
         let above = lines[..at].iter().rev().find(has_code);
         let below = lines[at + 1..].iter().find(has_code);
-        let neighbours = [above, below].map(|line| line.map_or("", |line| kept(line.trim())).to_owned());
-        let code = AnchorCode { text: kept(lines[at].trim()).to_owned(), removed, neighbours: Some(neighbours) };
-        Self { code: Some(code), ..Self::new(path, lines[at], removed) }
+        let neighbours =
+            [above, below].map(|line| line.map_or("", |line| kept(line.trim())).to_owned());
+        let code = AnchorCode {
+            text: kept(lines[at].trim()).to_owned(),
+            removed,
+            neighbours: Some(neighbours),
+        };
+        Self {
+            code: Some(code),
+            ..Self::new(path, lines[at], removed)
+        }
     }
 
     /// As stored, else from the line of `quote` that it is the hash of, else from the longest one.
@@ -73,16 +87,27 @@ impl Anchor {
         }
         let mut sides = quote.lines().flat_map(|line| [(line, false), (line, true)]);
         let hashed = sides.find(|(line, removed)| hash_of(line, *removed) == self.line);
-        let longest = quote.lines().max_by_key(|line| line.len()).unwrap_or_default();
+        let longest = quote
+            .lines()
+            .max_by_key(|line| line.len())
+            .unwrap_or_default();
         let (line, removed) = hashed.unwrap_or((longest, false));
-        AnchorCode { text: kept(line.trim()).to_owned(), removed, neighbours: None }
+        AnchorCode {
+            text: kept(line.trim()).to_owned(),
+            removed,
+            neighbours: None,
+        }
     }
 
     /// Whether the two are known to stand among other code.
     pub fn is_apart_from(&self, other: &Self) -> bool {
         let neighbours = |anchor: &Self| {
             let lines = anchor.code.as_ref()?.neighbours.as_ref()?;
-            let telling: Vec<_> = lines.iter().map(|line| tokens(line)).filter(|line| line.len() > 1).collect();
+            let telling: Vec<_> = lines
+                .iter()
+                .map(|line| tokens(line))
+                .filter(|line| line.len() > 1)
+                .collect();
             (!telling.is_empty()).then_some(telling)
         };
         match (neighbours(self), neighbours(other)) {

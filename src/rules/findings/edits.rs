@@ -59,8 +59,12 @@ impl FixEdit {
             // A server without the content must not refuse what the author's clone has found in order.
             EditKind::Added { .. } if is_own && files.iter().all(|code| code.is_unread) => false,
             EditKind::Added { line, twins } => most(line) <= *twins,
-            EditKind::Removed { line, twins } => (is_own || is_telling(line)) && most(line) > *twins,
-            EditKind::Parted { lines } => files.iter().any(|code| code.adjacent_lines().iter().any(|own| own == lines)),
+            EditKind::Removed { line, twins } => {
+                (is_own || is_telling(line)) && most(line) > *twins
+            }
+            EditKind::Parted { lines } => files
+                .iter()
+                .any(|code| code.adjacent_lines().iter().any(|own| own == lines)),
             EditKind::Replaced { blob } => entry()?.is_some_and(|entry| entry.id == *blob),
             EditKind::Mode { executable } => {
                 entry()?.is_some_and(|entry| (entry.mode == Mode::Executable) != *executable)
@@ -71,7 +75,9 @@ impl FixEdit {
     /// The lines of code that it speaks of.
     pub fn lines(&self) -> &[String] {
         match &self.kind {
-            EditKind::Added { line, .. } | EditKind::Removed { line, .. } => std::slice::from_ref(line),
+            EditKind::Added { line, .. } | EditKind::Removed { line, .. } => {
+                std::slice::from_ref(line)
+            }
             EditKind::Parted { lines } => lines,
             EditKind::Replaced { .. } | EditKind::Mode { .. } => &[],
         }
@@ -89,20 +95,36 @@ enum Rank {
 
 /// The edits from `before` to the tip that may have fixed `finding`: those to its own file first, then those to other
 /// code of the change. With `own_file_only`, no others.
-pub fn of_fix(tip: &Tip<'_>, before: TreeId, finding: &Finding, own_file_only: bool) -> Result<Vec<FixEdit>> {
+pub fn of_fix(
+    tip: &Tip<'_>,
+    before: TreeId,
+    finding: &Finding,
+    own_file_only: bool,
+) -> Result<Vec<FixEdit>> {
     let history = tip.history;
-    let renames: HashMap<RepoPath, RepoPath> = history.renames(before, tip.tree)?.into_iter().collect();
+    let renames: HashMap<RepoPath, RepoPath> =
+        history.renames(before, tip.tree)?.into_iter().collect();
     let mut deltas = Vec::new();
     for delta in history.changed(before, tip.tree)?.iter() {
         match renames.get(&delta.path) {
-            Some(new) => deltas.push(Delta { path: new.clone(), old: delta.old, new: history.entry(tip.tree, new)? }),
+            Some(new) => deltas.push(Delta {
+                path: new.clone(),
+                old: delta.old,
+                new: history.entry(tip.tree, new)?,
+            }),
             None if renames.values().any(|new| *new == delta.path) => {}
             None => deltas.push(delta.clone()),
         }
     }
-    let flagged = finding.path.iter().chain(finding.anchor.as_ref().map(|anchor| &anchor.path));
+    let flagged = finding
+        .path
+        .iter()
+        .chain(finding.anchor.as_ref().map(|anchor| &anchor.path));
     let moved_to = tip.sighting(finding)?.path;
-    let flagged: Vec<&RepoPath> = flagged.map(|path| renames.get(path).unwrap_or(path)).chain(&moved_to).collect();
+    let flagged: Vec<&RepoPath> = flagged
+        .map(|path| renames.get(path).unwrap_or(path))
+        .chain(&moved_to)
+        .collect();
     let changed = tip.changed_paths();
     let rank = |path: &RepoPath| match (changed.contains(path), path.is_test() || path.is_prose()) {
         _ if flagged.contains(&path) => Rank::Flagged,
@@ -127,7 +149,10 @@ pub fn of_fix(tip: &Tip<'_>, before: TreeId, finding: &Finding, own_file_only: b
         }
         let near = finding.line.filter(|_| rank == Rank::Flagged).unwrap_or(0);
         for kind in in_file(tip, delta, near)? {
-            let edit = FixEdit { path: delta.path.clone(), kind };
+            let edit = FixEdit {
+                path: delta.path.clone(),
+                kind,
+            };
             if edits.len() < MOST && !edit.is_undone(tip)? {
                 edits.push(edit);
             }
@@ -143,36 +168,65 @@ fn in_file(tip: &Tip<'_>, delta: &Delta, near: u32) -> Result<Vec<EditKind>> {
     let mut edits = Vec::new();
     if let (Some(was), Some(is)) = (delta.old, delta.new) {
         if was.mode != is.mode {
-            edits.push(EditKind::Mode { executable: is.mode == Mode::Executable });
+            edits.push(EditKind::Mode {
+                executable: is.mode == Mode::Executable,
+            });
         }
         if was.id != is.id && old.lines == new.lines {
             edits.push(EditKind::Replaced { blob: was.id });
         }
     }
     let still_adjacent: HashSet<[&str; 2]> = new.adjacent_lines().into_iter().collect();
-    let mut hunks = tip.history.hunks(&old.lines.join("\n"), &new.lines.join("\n"));
+    let mut hunks = tip
+        .history
+        .hunks(&old.lines.join("\n"), &new.lines.join("\n"));
     hunks.sort_by_key(|hunk| hunk.old.start.abs_diff(near));
     for hunk in hunks.into_iter().take(MOST) {
-        for line in hunk.new.take(MOST).map(|at| kept(new.lines[at as usize].trim())) {
+        for line in hunk
+            .new
+            .take(MOST)
+            .map(|at| kept(new.lines[at as usize].trim()))
+        {
             if let Some(twins) = twins_if_rarer(line, &old, &new) {
-                edits.push(EditKind::Added { line: line.to_owned(), twins });
+                edits.push(EditKind::Added {
+                    line: line.to_owned(),
+                    twins,
+                });
             }
         }
-        for line in hunk.old.clone().take(MOST).map(|at| kept(old.lines[at as usize].trim())) {
+        for line in hunk
+            .old
+            .clone()
+            .take(MOST)
+            .map(|at| kept(old.lines[at as usize].trim()))
+        {
             if let Some(twins) = twins_if_rarer(line, &new, &old) {
-                edits.push(EditKind::Removed { line: line.to_owned(), twins });
+                edits.push(EditKind::Removed {
+                    line: line.to_owned(),
+                    twins,
+                });
             }
         }
         let is_blank = |line: &&String| line.trim().is_empty();
         let start = hunk.old.start as usize;
         let end = hunk.old.end as usize;
         let above = old.lines[..start].iter().rev().find(|line| !is_blank(line));
-        let within = old.lines[start..end].iter().filter(|line| !is_blank(line)).take(MOST);
+        let within = old.lines[start..end]
+            .iter()
+            .filter(|line| !is_blank(line))
+            .take(MOST);
         let below = old.lines[end..].iter().find(|line| !is_blank(line));
-        let lines: Vec<&str> = above.into_iter().chain(within).chain(below).map(|line| kept(line)).collect();
+        let lines: Vec<&str> = above
+            .into_iter()
+            .chain(within)
+            .chain(below)
+            .map(|line| kept(line))
+            .collect();
         for pair in lines.windows(2).map(|pair| [pair[0], pair[1]]) {
             if !still_adjacent.contains(&pair) && pair.iter().any(|line| !words(line).is_empty()) {
-                edits.push(EditKind::Parted { lines: pair.map(str::to_owned) });
+                edits.push(EditKind::Parted {
+                    lines: pair.map(str::to_owned),
+                });
             }
         }
     }
@@ -182,6 +236,10 @@ fn in_file(tip: &Tip<'_>, delta: &Delta, near: u32) -> Result<Vec<EditKind>> {
 /// How often `rare` has `line`, if that is less often than `common` has it and the line can be told from its twins.
 fn twins_if_rarer(line: &str, rare: &Code, common: &Code) -> Option<usize> {
     let twins = rare.count(line);
-    let can_be_told = if twins == 0 { !words(line).is_empty() } else { is_telling(line) };
+    let can_be_told = if twins == 0 {
+        !words(line).is_empty()
+    } else {
+        is_telling(line)
+    };
     (can_be_told && twins < common.count(line)).then_some(twins)
 }

@@ -10,7 +10,9 @@ use crate::base::{FindingId, ObjectId, RepoPath, display_as_json, squeeze};
 use crate::rules::tokens::tokens;
 use crate::rules::{Anchor, Origin};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
     Minor,
@@ -21,7 +23,11 @@ pub enum Severity {
 impl Severity {
     /// A word that we do not know blocks.
     pub fn of_word(word: &str) -> Self {
-        match word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase().as_str() {
+        match word
+            .trim_matches(|c: char| !c.is_alphanumeric())
+            .to_lowercase()
+            .as_str()
+        {
             "critical" | "fatal" | "crit" | "blocker" => Self::Critical,
             "minor" | "low" | "nit" => Self::Minor,
             _ => Self::Major,
@@ -81,7 +87,11 @@ impl Finding {
     pub fn new(severity: Severity, title: &str, path: Option<RepoPath>, quote: &str) -> Self {
         let place = path.as_ref().map_or(&[][..], RepoPath::as_bytes);
         Self {
-            id: FindingId::of(&[place, squeeze(quote).as_bytes(), squeeze(title).to_lowercase().as_bytes()]),
+            id: FindingId::of(&[
+                place,
+                squeeze(quote).as_bytes(),
+                squeeze(title).to_lowercase().as_bytes(),
+            ]),
             severity,
             severity_word: severity.to_string(),
             title: title.to_owned(),
@@ -127,9 +137,16 @@ impl Finding {
     /// Whether two reports describe one defect in different words.
     pub fn resembles(&self, other: &Self) -> bool {
         let quote = tokens(&self.quote);
-        let same_spot =
-            self.path.is_some() && self.path == other.path && !quote.is_empty() && quote == tokens(&other.quote);
-        let anchored = |finding: &Self| finding.anchor.as_ref().map(|own| (own.path.clone(), own.line, finding.line));
+        let same_spot = self.path.is_some()
+            && self.path == other.path
+            && !quote.is_empty()
+            && quote == tokens(&other.quote);
+        let anchored = |finding: &Self| {
+            finding
+                .anchor
+                .as_ref()
+                .map(|own| (own.path.clone(), own.line, finding.line))
+        };
         let same_line = self.anchor.is_some() && anchored(self) == anchored(other);
         self.id == other.id
             || (self.origin == Origin::Reviewer
@@ -140,18 +157,24 @@ impl Finding {
 
     /// Whether the two have one class, or like titles.
     pub fn is_described_like(&self, other: &Self) -> bool {
-        (!self.class.is_empty() && self.class.eq_ignore_ascii_case(&other.class)) || self.is_titled_like(other)
+        (!self.class.is_empty() && self.class.eq_ignore_ascii_case(&other.class))
+            || self.is_titled_like(other)
     }
 
     pub fn is_titled_like(&self, other: &Self) -> bool {
         let titles = [self, other].map(|finding| finding.title.to_lowercase());
-        let [own, theirs] = titles.each_ref().map(|title| title.split_whitespace().collect::<Vec<_>>());
+        let [own, theirs] = titles
+            .each_ref()
+            .map(|title| title.split_whitespace().collect::<Vec<_>>());
         similar::TextDiff::from_slices(&own, &theirs).ratio() >= 0.5
     }
 
     /// Whether the two are known to be on different lines, though they may quote the same text.
     pub fn is_apart_from(&self, other: &Self) -> bool {
-        self.anchor.as_ref().zip(other.anchor.as_ref()).is_some_and(|(own, theirs)| own.is_apart_from(theirs))
+        self.anchor
+            .as_ref()
+            .zip(other.anchor.as_ref())
+            .is_some_and(|(own, theirs)| own.is_apart_from(theirs))
     }
 
     /// `path:line`, as editors follow it.
@@ -179,10 +202,18 @@ pub struct Gap {
 impl Gap {
     /// `content` names what was not shown, so that accepting the gap accepts that content and no other.
     pub fn new(text: String, path: Option<RepoPath>, content: &[u8]) -> Self {
-        Self { id: FindingId::of(&[b"gap", text.as_bytes(), content]), text, path, blob: None }
+        Self {
+            id: FindingId::of(&[b"gap", text.as_bytes(), content]),
+            text,
+            path,
+            blob: None,
+        }
     }
 
     pub fn in_file(path: RepoPath, blob: ObjectId, why: &str) -> Self {
-        Self { blob: Some(blob), ..Self::new(format!("{path} {why}"), Some(path), blob.as_bytes()) }
+        Self {
+            blob: Some(blob),
+            ..Self::new(format!("{path} {why}"), Some(path), blob.as_bytes())
+        }
     }
 }

@@ -25,7 +25,16 @@ fn group(hits: &[Finding], path: Option<RepoPath>) -> Finding {
     let named = Finding::new(first.severity, &title, path.clone(), &first.quote);
     let scenario = format!("{} The first are at {places}.", first.scenario);
     let line = first.line.filter(|_| path.is_some());
-    Finding { id: named.id, title, path, line, scenario, quote: String::new(), stands_for: number, ..first.clone() }
+    Finding {
+        id: named.id,
+        title,
+        path,
+        line,
+        scenario,
+        quote: String::new(),
+        stands_for: number,
+        ..first.clone()
+    }
 }
 
 /// The order is kept. Grouping again changes nothing.
@@ -34,7 +43,11 @@ pub fn grouped(findings: Vec<Finding>) -> Vec<Finding> {
     merge(in_files, PER_CHECK, |_| None)
 }
 
-fn merge(findings: Vec<Finding>, most: usize, place: fn(&Finding) -> Option<RepoPath>) -> Vec<Finding> {
+fn merge(
+    findings: Vec<Finding>,
+    most: usize,
+    place: fn(&Finding) -> Option<RepoPath>,
+) -> Vec<Finding> {
     let key = |finding: &Finding| (kind(finding), place(finding));
     let order = findings.iter().map(key).unique().collect_vec();
     let mut by_key = findings.into_iter().into_group_map_by(key);

@@ -9,7 +9,10 @@ use std::rc::Rc;
 use super::anchor::{hash_of, is_distinctive};
 use crate::base::{CommitId, Digest, Memo, RepoPath, Result, TreeId};
 use crate::rules::tokens::shared_words;
-use crate::rules::{Anchor, AnchorCode, Code, Delta, Entry, Finding, Found, History, Hunk, Key, Match, Origin, Policy};
+use crate::rules::{
+    Anchor, AnchorCode, Code, Delta, Entry, Finding, Found, History, Hunk, Key, Match, Origin,
+    Policy,
+};
 
 /// For a line that is merely like a flagged one, only the latest reports and fixes in its file are read.
 const RECENT_REPORTS: usize = 32;
@@ -49,54 +52,93 @@ pub struct Sighting {
 }
 
 impl<'a> Tip<'a> {
-    pub fn new(history: &'a dyn History, policy: &Policy, bases: &[TreeId], tree: TreeId) -> Result<Self> {
+    pub fn new(
+        history: &'a dyn History,
+        policy: &Policy,
+        bases: &[TreeId],
+        tree: TreeId,
+    ) -> Result<Self> {
         let mut sides = Vec::new();
         if !history.lookup(Key::any_finding(), 1)?.is_empty() {
             for &base in bases {
                 let mut deltas = Vec::new();
                 for delta in history.changed(base, tree)?.iter() {
-                    if !policy.excludes(&delta.path) || !history.lookup(Key::flagged(&delta.path), 1)?.is_empty() {
+                    if !policy.excludes(&delta.path)
+                        || !history.lookup(Key::flagged(&delta.path), 1)?.is_empty()
+                    {
                         deltas.push(delta.clone());
                     }
                 }
-                sides.push(Side { base, deltas, renames: OnceCell::new(), files: Memo::default() });
+                sides.push(Side {
+                    base,
+                    deltas,
+                    renames: OnceCell::new(),
+                    files: Memo::default(),
+                });
             }
         }
-        Ok(Self { history, tree, sides, code: Memo::default() })
+        Ok(Self {
+            history,
+            tree,
+            sides,
+            code: Memo::default(),
+        })
     }
 
     /// The commits with a finding or a fix that the changed lines may bear on.
     pub fn candidates(&self) -> Result<BTreeSet<CommitId>> {
         let mut commits = BTreeSet::new();
-        let Some(side) = self.sides.first() else { return Ok(commits) };
+        let Some(side) = self.sides.first() else {
+            return Ok(commits);
+        };
         let mut keys = Vec::new();
         for delta in &side.deltas {
             keys.extend_from_slice(&self.history.phrases(delta)?);
-            let recent = self.history.lookup(Key::flagged(&delta.path), RECENT_REPORTS)?;
+            let recent = self
+                .history
+                .lookup(Key::flagged(&delta.path), RECENT_REPORTS)?;
             if !recent.is_empty() {
-                keys.extend(self.file(side, delta)?.hashes.iter().map(|&line| Key::anchor(&delta.path, line)));
+                keys.extend(
+                    self.file(side, delta)?
+                        .hashes
+                        .iter()
+                        .map(|&line| Key::anchor(&delta.path, line)),
+                );
             }
             commits.extend(recent);
-            commits.extend(self.history.lookup(Key::fixed_in(&delta.path), RECENT_REPORTS)?);
+            commits.extend(
+                self.history
+                    .lookup(Key::fixed_in(&delta.path), RECENT_REPORTS)?,
+            );
         }
         commits.extend(self.history.lookup_any(keys)?);
         Ok(commits)
     }
 
     pub fn sighting(&self, finding: &Finding) -> Result<Sighting> {
-        let Some(anchor) = &finding.anchor else { return Ok(Sighting::default()) };
+        let Some(anchor) = &finding.anchor else {
+            return Ok(Sighting::default());
+        };
         let code = anchor.code_or(&finding.quote);
-        let is_gone = !self.sides.is_empty() && self.history.entry(self.tree, &anchor.path)?.is_none();
+        let is_gone =
+            !self.sides.is_empty() && self.history.entry(self.tree, &anchor.path)?.is_none();
         let mut weakest: Option<Sighting> = None;
         for side in &self.sides {
             let mut best = Sighting::default();
             for file in self.files_near(side, &anchor.path, &code.text)? {
-                let matched = file.matches(anchor, &code, is_gone, finding.origin == Origin::Reviewer);
+                let matched =
+                    file.matches(anchor, &code, is_gone, finding.origin == Origin::Reviewer);
                 if matched > best.matched {
-                    best = Sighting { matched, path: Some(file.path.clone()) };
+                    best = Sighting {
+                        matched,
+                        path: Some(file.path.clone()),
+                    };
                 }
             }
-            if weakest.as_ref().is_none_or(|weakest| best.matched < weakest.matched) {
+            if weakest
+                .as_ref()
+                .is_none_or(|weakest| best.matched < weakest.matched)
+            {
                 weakest = Some(best);
             }
         }
@@ -105,7 +147,9 @@ impl<'a> Tip<'a> {
 
     /// Whether the finding's own file has its line, changed or not.
     pub fn has_the_line(&self, finding: &Finding) -> Result<bool> {
-        let Some(anchor) = &finding.anchor else { return Ok(false) };
+        let Some(anchor) = &finding.anchor else {
+            return Ok(false);
+        };
         let line = anchor.code_or(&finding.quote);
         let code = self.code(self.history.entry(self.tree, &anchor.path)?)?;
         Ok(!line.removed && code.find(&line.text).iter().any(Found::starts_a_line))
@@ -113,7 +157,10 @@ impl<'a> Tip<'a> {
 
     /// Each published tree that it is a change to, as the change back.
     pub fn reversed(&self, policy: &Policy) -> Result<Vec<Self>> {
-        self.sides.iter().map(|side| Self::new(self.history, policy, &[self.tree], side.base)).collect()
+        self.sides
+            .iter()
+            .map(|side| Self::new(self.history, policy, &[self.tree], side.base))
+            .collect()
     }
 
     /// The file at `path`; or, where that is gone, each changed file, since any may be what has become of it.
@@ -121,21 +168,46 @@ impl<'a> Tip<'a> {
         if let Some(entry) = self.history.entry(self.tree, path)? {
             return Ok((true, vec![self.code(Some(entry))?]));
         }
-        let Some(side) = self.sides.first() else { return Ok((false, Vec::new())) };
-        let renamed = self.renames(side)?.iter().find(|(_, old)| *old == path).map(|(new, _)| new);
-        let heirs = side.deltas.iter().filter(|delta| renamed.is_none_or(|new| *new == delta.path));
-        Ok((renamed.is_some(), heirs.map(|delta| self.code(delta.new)).collect::<Result<_>>()?))
+        let Some(side) = self.sides.first() else {
+            return Ok((false, Vec::new()));
+        };
+        let renamed = self
+            .renames(side)?
+            .iter()
+            .find(|(_, old)| *old == path)
+            .map(|(new, _)| new);
+        let heirs = side
+            .deltas
+            .iter()
+            .filter(|delta| renamed.is_none_or(|new| *new == delta.path));
+        Ok((
+            renamed.is_some(),
+            heirs
+                .map(|delta| self.code(delta.new))
+                .collect::<Result<_>>()?,
+        ))
     }
 
     /// Empty for what is not text.
     pub fn code(&self, entry: Option<Entry>) -> Result<Rc<Code>> {
-        let Some(entry) = entry else { return Ok(Rc::default()) };
-        self.code
-            .get(entry, || Ok(Rc::new(self.history.text(entry)?.map_or_else(Code::unread, |text| Code::new(&text)))))
+        let Some(entry) = entry else {
+            return Ok(Rc::default());
+        };
+        self.code.get(entry, || {
+            Ok(Rc::new(
+                self.history
+                    .text(entry)?
+                    .map_or_else(Code::unread, |text| Code::new(&text)),
+            ))
+        })
     }
 
     pub fn changed_paths(&self) -> HashSet<&RepoPath> {
-        self.sides.iter().flat_map(|side| &side.deltas).map(|delta| &delta.path).collect()
+        self.sides
+            .iter()
+            .flat_map(|side| &side.deltas)
+            .map(|delta| &delta.path)
+            .collect()
     }
 
     /// The changed files that are `path` or were, and those whose changed lines may hold `line`.
@@ -163,33 +235,64 @@ impl<'a> Tip<'a> {
             return Ok(renames);
         }
         let renames = self.history.renames(side.base, self.tree)?;
-        Ok(side.renames.get_or_init(|| renames.into_iter().map(|(old, new)| (new, old)).collect()))
+        Ok(side
+            .renames
+            .get_or_init(|| renames.into_iter().map(|(old, new)| (new, old)).collect()))
     }
 
     fn file(&self, side: &Side, delta: &Delta) -> Result<Rc<ChangedFile>> {
-        side.files.get(delta.path.clone(), || self.read_file(side, delta).map(Rc::new))
+        side.files.get(delta.path.clone(), || {
+            self.read_file(side, delta).map(Rc::new)
+        })
     }
 
     fn read_file(&self, side: &Side, delta: &Delta) -> Result<ChangedFile> {
-        let from = if delta.old.is_none() { self.renames(side)?.get(&delta.path).cloned() } else { None };
+        let from = if delta.old.is_none() {
+            self.renames(side)?.get(&delta.path).cloned()
+        } else {
+            None
+        };
         let old = match &from {
             Some(from) => self.code(self.history.entry(side.base, from)?)?,
             None => self.code(delta.old)?,
         };
         let new = self.code(delta.new)?;
-        let hunks = self.history.hunks(&old.lines.join("\n"), &new.lines.join("\n"));
+        let hunks = self
+            .history
+            .hunks(&old.lines.join("\n"), &new.lines.join("\n"));
         let mut hashes = HashSet::new();
         for hunk in &hunks {
-            hashes.extend(hunk.old.clone().map(|at| hash_of(&old.lines[at as usize], true)));
-            hashes.extend(hunk.new.clone().map(|at| hash_of(&new.lines[at as usize], false)));
+            hashes.extend(
+                hunk.old
+                    .clone()
+                    .map(|at| hash_of(&old.lines[at as usize], true)),
+            );
+            hashes.extend(
+                hunk.new
+                    .clone()
+                    .map(|at| hash_of(&new.lines[at as usize], false)),
+            );
         }
-        Ok(ChangedFile { path: delta.path.clone(), from, old, new, hunks, hashes })
+        Ok(ChangedFile {
+            path: delta.path.clone(),
+            from,
+            old,
+            new,
+            hunks,
+            hashes,
+        })
     }
 }
 
 impl ChangedFile {
     /// `is_gone`: the tree has no file at the anchor's path. Unless `may_be_edited`, a like line is no match.
-    fn matches(&self, anchor: &Anchor, code: &AnchorCode, is_gone: bool, may_be_edited: bool) -> Match {
+    fn matches(
+        &self,
+        anchor: &Anchor,
+        code: &AnchorCode,
+        is_gone: bool,
+        may_be_edited: bool,
+    ) -> Match {
         let is_own = self.path == anchor.path || self.from.as_ref() == Some(&anchor.path);
         if is_own && self.hashes.contains(&anchor.line) {
             return Match::Exact;
@@ -197,11 +300,15 @@ impl ChangedFile {
         if is_own && self.new.is_unread {
             return Match::Doubtful;
         }
-        let is_in_place =
-            |run: &Found<'_>| code.neighbours.as_ref().is_some_and(|[above, below]| run.is_beside(above, below));
+        let is_in_place = |run: &Found<'_>| {
+            code.neighbours
+                .as_ref()
+                .is_some_and(|[above, below]| run.is_beside(above, below))
+        };
         let runs = self.changed_runs(&code.text, code.removed);
         let is_whole = runs.iter().any(Found::starts_a_line);
-        let is_sure = !runs.is_empty() && (is_distinctive(&code.text) || runs.iter().any(is_in_place));
+        let is_sure =
+            !runs.is_empty() && (is_distinctive(&code.text) || runs.iter().any(is_in_place));
         if is_own && (is_sure || is_whole) {
             return Match::Reformatted;
         }
@@ -214,20 +321,33 @@ impl ChangedFile {
             _ => true,
         };
         let mut added = self.hunks.iter().flat_map(|hunk| hunk.new.clone());
-        let was_edited = may_be_edited && !code.removed && (is_own || (is_gone && is_distinctive(&code.text)));
-        if (is_gone && is_whole) || (was_edited && added.any(is_like)) { Match::Doubtful } else { Match::Absent }
+        let was_edited =
+            may_be_edited && !code.removed && (is_own || (is_gone && is_distinctive(&code.text)));
+        if (is_gone && is_whole) || (was_edited && added.any(is_like)) {
+            Match::Doubtful
+        } else {
+            Match::Absent
+        }
     }
 
     /// Where `line` stands on added lines, or else, if `removed`, on removed ones.
     fn changed_runs(&self, line: &str, removed: bool) -> Vec<Found<'_>> {
-        let mut runs = if removed { self.old.find(line) } else { self.new.find(line) };
+        let mut runs = if removed {
+            self.old.find(line)
+        } else {
+            self.new.find(line)
+        };
         // A line that was only laid out anew was not removed.
         if removed && runs.len() <= self.new.find(line).len() {
             return Vec::new();
         }
-        let overlap = |one: &Range<u32>, other: &Range<u32>| one.start.max(other.start) < one.end.min(other.end);
+        let overlap = |one: &Range<u32>, other: &Range<u32>| {
+            one.start.max(other.start) < one.end.min(other.end)
+        };
         runs.retain(|run| {
-            self.hunks.iter().any(|hunk| overlap(&run.lines(), if removed { &hunk.old } else { &hunk.new }))
+            self.hunks
+                .iter()
+                .any(|hunk| overlap(&run.lines(), if removed { &hunk.old } else { &hunk.new }))
         });
         runs
     }

@@ -8,8 +8,9 @@ use super::edits::EditKind;
 use super::rulings::raises_of;
 use crate::base::{CommitId, EventId, FindingId, RepoPath, Result, TreeId};
 use crate::rules::{
-    Commit, Decision, Fact, Finding, FindingState, History, Judge, Key, Match, Origin, Pass, Policy, Raise, Range,
-    Record, Ruling, Rulings, Sighting, Status, Tip, old_records, raises_named, records_on,
+    Commit, Decision, Fact, Finding, FindingState, History, Judge, Key, Match, Origin, Pass,
+    Policy, Raise, Range, Record, Ruling, Rulings, Sighting, Status, Tip, old_records,
+    raises_named, records_on,
 };
 
 /// The commit that is asked about, and what it follows from.
@@ -23,9 +24,17 @@ pub struct Lineage<'a> {
 }
 
 /// `tree`, as a change to the published commits at which `range` ends.
-pub fn tip_of<'a>(history: &'a dyn History, policy: &Policy, range: &Range, tree: TreeId) -> Result<Tip<'a>> {
+pub fn tip_of<'a>(
+    history: &'a dyn History,
+    policy: &Policy,
+    range: &Range,
+    tree: TreeId,
+) -> Result<Tip<'a>> {
     let bases = history.independent(&range.boundary)?;
-    let mut trees = bases.into_iter().map(|base| history.tree(base)).collect::<Result<Vec<_>>>()?;
+    let mut trees = bases
+        .into_iter()
+        .map(|base| history.tree(base))
+        .collect::<Result<Vec<_>>>()?;
     if trees.is_empty() {
         trees.push(history.empty_tree());
     }
@@ -33,7 +42,11 @@ pub fn tip_of<'a>(history: &'a dyn History, policy: &Policy, range: &Range, tree
 }
 
 /// Every finding that applies to the tip, the gravest first.
-pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) -> Result<Vec<FindingState>> {
+pub fn open_at(
+    history: &dyn History,
+    policy: &Policy,
+    lineage: &Lineage<'_>,
+) -> Result<Vec<FindingState>> {
     let place = Place::new(history, policy, lineage)?;
     let mut raises = place.inherited()?;
     raises.extend(place.followed(policy)?);
@@ -62,7 +75,11 @@ pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) ->
             _ => finding.introduced && place.tip.sighting(finding)?.matched >= Match::Reformatted,
         };
         let known = by_id.entry(finding.id).or_default();
-        if applies && !known.iter().any(|other| other.event == raise.event && other.finding == raise.finding) {
+        if applies
+            && !known
+                .iter()
+                .any(|other| other.event == raise.event && other.finding == raise.finding)
+        {
             known.push(raise);
         }
     }
@@ -71,20 +88,41 @@ pub fn open_at(history: &dyn History, policy: &Policy, lineage: &Lineage<'_>) ->
     for raises in by_id.values() {
         states.extend(place.state(raises)?);
     }
-    states.sort_by_key(|s| (!s.blocks(), Reverse(s.finding.severity), s.finding.path.clone(), s.finding.line));
+    states.sort_by_key(|s| {
+        (
+            !s.blocks(),
+            Reverse(s.finding.severity),
+            s.finding.path.clone(),
+            s.finding.line,
+        )
+    });
     Ok(states)
 }
 
 /// The known secrets in files that `commit` brings and this clone cannot read, as with LFS on a server.
-fn unreadable_secrets(history: &dyn History, raises: &[Raise], commit: CommitId) -> Result<Vec<Finding>> {
+fn unreadable_secrets(
+    history: &dyn History,
+    raises: &[Raise],
+    commit: CommitId,
+) -> Result<Vec<Finding>> {
     let mut secrets = Vec::new();
-    for secret in raises.iter().map(|raise| &raise.finding).filter(|finding| finding.is_a_secret()) {
+    for secret in raises
+        .iter()
+        .map(|raise| &raise.finding)
+        .filter(|finding| finding.is_a_secret())
+    {
         let Commit { tree, parents } = history.commit(commit)?;
-        for delta in history.changed(history.tree_of(parents.first().copied())?, tree)?.iter() {
+        for delta in history
+            .changed(history.tree_of(parents.first().copied())?, tree)?
+            .iter()
+        {
             if let Some(entry) = delta.new.filter(|entry| Some(entry.id) == secret.blob)
                 && history.text(entry)?.is_none()
             {
-                secrets.push(Finding { origin: Origin::Secret(commit), ..secret.clone() });
+                secrets.push(Finding {
+                    origin: Origin::Secret(commit),
+                    ..secret.clone()
+                });
             }
         }
     }
@@ -93,11 +131,16 @@ fn unreadable_secrets(history: &dyn History, raises: &[Raise], commit: CommitId)
 
 /// Whether a pass raised nothing that blocks, once what was refuted, dismissed or accepted is left aside.
 pub fn is_clean(history: &dyn History, pass: &Pass, beside: &[Rc<Record>]) -> Result<bool> {
-    let reports = beside.iter().filter(|record| pass.reports.contains(&record.id));
+    let reports = beside
+        .iter()
+        .filter(|record| pass.reports.contains(&record.id));
     let raises = reports.flat_map(|record| raises_of(record));
     // A secret belongs to its commit, and says nothing of the tree.
     for raise in raises.filter(|raise| raise.finding.blocks() && !raise.finding.is_a_secret()) {
-        if Rulings::on(history, raise.finding.id, &[&raise.finding])?.waiver(&raise, &HashSet::new()).is_none() {
+        if Rulings::on(history, raise.finding.id, &[&raise.finding])?
+            .waiver(&raise, &HashSet::new())
+            .is_none()
+        {
             return Ok(false);
         }
     }
@@ -107,8 +150,18 @@ pub fn is_clean(history: &dyn History, pass: &Pass, beside: &[Rc<Record>]) -> Re
 /// The findings that applied where a record was made. The owner can decide on any finding from anywhere.
 fn findings_in(record: &Record) -> Vec<FindingId> {
     match &record.event.fact {
-        Fact::Report(report) => report.findings.iter().filter(|own| own.blocks()).map(|own| own.id).collect(),
-        Fact::Pass(pass) => pass.open.iter().map(|open| open.0).chain(pass.fixed.iter().map(|fixed| fixed.0)).collect(),
+        Fact::Report(report) => report
+            .findings
+            .iter()
+            .filter(|own| own.blocks())
+            .map(|own| own.id)
+            .collect(),
+        Fact::Pass(pass) => pass
+            .open
+            .iter()
+            .map(|open| open.0)
+            .chain(pass.fixed.iter().map(|fixed| fixed.0))
+            .collect(),
         Fact::Ruling(ruling) if ruling.by != Judge::Owner => vec![ruling.finding],
         Fact::Run(run) => vec![run.finding],
         _ => Vec::new(),
@@ -150,10 +203,18 @@ struct Place<'a> {
 
 impl<'a> Place<'a> {
     fn new(history: &'a dyn History, policy: &Policy, lineage: &Lineage<'_>) -> Result<Self> {
-        let Lineage { tip, range, carried, .. } = *lineage;
+        let Lineage {
+            tip,
+            range,
+            carried,
+            ..
+        } = *lineage;
         // A tree counts as much as a commit: a new message changes nothing.
         let own = range.commits.iter().chain(&range.boundary).chain([&tip]);
-        let trees = own.clone().map(|&id| history.tree(id)).collect::<Result<_>>()?;
+        let trees = own
+            .clone()
+            .map(|&id| history.tree(id))
+            .collect::<Result<_>>()?;
         let mut commits: BTreeSet<CommitId> = own.copied().collect();
 
         let mut named = HashSet::new();
@@ -161,7 +222,11 @@ impl<'a> Place<'a> {
         for &commit in &commits {
             let records = history.records(commit)?;
             let passes = records.iter().filter_map(|record| record.pass());
-            fixes.extend(passes.flat_map(|pass| &pass.fixed).map(|(_, ruling)| *ruling));
+            fixes.extend(
+                passes
+                    .flat_map(|pass| &pass.fixed)
+                    .map(|(_, ruling)| *ruling),
+            );
             if !range.boundary.contains(&commit) {
                 named.extend(records.iter().flat_map(|record| findings_in(record)));
             }
@@ -170,23 +235,54 @@ impl<'a> Place<'a> {
             let Some(span) = record.span() else { continue };
             commits.insert(record.commit());
             commits.extend(history.lookup(Key::tree(span.tree), usize::MAX)?);
-            fixes.extend(record.pass().iter().flat_map(|pass| &pass.fixed).map(|(_, ruling)| *ruling));
+            fixes.extend(
+                record
+                    .pass()
+                    .iter()
+                    .flat_map(|pass| &pass.fixed)
+                    .map(|(_, ruling)| *ruling),
+            );
             // A commit that is picked from a branch leaves behind the findings of those below it.
             let below = known_at(history, span.base)?;
-            named.extend(findings_in(record).into_iter().filter(|id| !below.contains(id)));
+            named.extend(
+                findings_in(record)
+                    .into_iter()
+                    .filter(|id| !below.contains(id)),
+            );
         }
-        let carried_trees = carried.iter().filter_map(|record| record.span()).map(|span| span.tree).collect();
+        let carried_trees = carried
+            .iter()
+            .filter_map(|record| record.span())
+            .map(|span| span.tree)
+            .collect();
         let tip = tip_of(history, policy, range, history.tree(tip)?)?;
-        Ok(Self { history, head: lineage.tip, tip, trees, carried_trees, commits, named, fixes })
+        Ok(Self {
+            history,
+            head: lineage.tip,
+            tip,
+            trees,
+            carried_trees,
+            commits,
+            named,
+            fixes,
+        })
     }
 
     /// What was raised, or dealt with, on the way here.
     fn inherited(&self) -> Result<Vec<Raise>> {
         let mut commits = self.commits.clone();
-        commits.extend(self.history.lookup_any(self.trees.iter().map(|&tree| Key::tree(tree)).collect())?);
+        commits.extend(
+            self.history
+                .lookup_any(self.trees.iter().map(|&tree| Key::tree(tree)).collect())?,
+        );
         let mut raises = Vec::new();
         for commit in commits {
-            raises.extend(self.history.records(commit)?.iter().flat_map(|record| raises_of(record)));
+            raises.extend(
+                self.history
+                    .records(commit)?
+                    .iter()
+                    .flat_map(|record| raises_of(record)),
+            );
         }
         let mut unknown = self.named.clone();
         for raise in raises.iter().filter(|raise| raise.finding.blocks()) {
@@ -207,7 +303,9 @@ impl<'a> Place<'a> {
                         raises.push(raise);
                     }
                 }
-                let Some(ruling) = record.ruling() else { continue };
+                let Some(ruling) = record.ruling() else {
+                    continue;
+                };
                 for edit in ruling.edits.iter().flatten() {
                     if !edit.is_undone(&self.tip)? {
                         continue;
@@ -217,7 +315,12 @@ impl<'a> Place<'a> {
                         None => bases.insert(self.tip.reversed(policy)?),
                     };
                     // The change itself must be what takes the edit back. A side that it merges may never have had it.
-                    if bases.iter().map(|base| edit.is_undone(base)).collect::<Result<Vec<_>>>()?.contains(&false) {
+                    if bases
+                        .iter()
+                        .map(|base| edit.is_undone(base))
+                        .collect::<Result<Vec<_>>>()?
+                        .contains(&false)
+                    {
                         raises.extend(self.with_their_quote(ruling.finding, &edit.path)?);
                         break;
                     }
@@ -232,21 +335,35 @@ impl<'a> Place<'a> {
     fn follows(&self, raise: &Raise) -> Result<bool> {
         let finding = &raise.finding;
         let is_ruled = |closes: fn(&Ruling) -> bool| -> Result<bool> {
-            Ok(records_on(self.history, finding.id)?.iter().filter_map(|record| record.ruling()).any(closes))
+            Ok(records_on(self.history, finding.id)?
+                .iter()
+                .filter_map(|record| record.ruling())
+                .any(closes))
         };
         Ok(match self.tip.sighting(finding)?.matched {
             // A check looks at every change itself.
-            Match::Absent | Match::Doubtful | Match::Moved if finding.origin != Origin::Reviewer => false,
+            Match::Absent | Match::Doubtful | Match::Moved
+                if finding.origin != Origin::Reviewer =>
+            {
+                false
+            }
             // It was published while it was open, and the change is to its file.
             Match::Absent => {
                 finding.blocks()
-                    && finding.path.as_ref().is_some_and(|path| self.tip.changed_paths().contains(path))
+                    && finding
+                        .path
+                        .as_ref()
+                        .is_some_and(|path| self.tip.changed_paths().contains(path))
                     && self.tip.has_the_line(finding)?
                     && !is_ruled(|ruling| ruling.result.closes())?
-                    && self.history.merge_bases(raise.commit, self.head)?.contains(&raise.commit)
+                    && self
+                        .history
+                        .merge_bases(raise.commit, self.head)?
+                        .contains(&raise.commit)
             }
             Match::Doubtful => !is_ruled(|ruling| {
-                ruling.result == Decision::Fixed && (ruling.blob.is_some() || ruling.matched != Some(Match::Doubtful))
+                ruling.result == Decision::Fixed
+                    && (ruling.blob.is_some() || ruling.matched != Some(Match::Doubtful))
             })?,
             _ => true,
         })
@@ -260,7 +377,10 @@ impl<'a> Place<'a> {
             if let Some(path) = &raise.finding.path {
                 files.extend(self.tip.code_for(path)?.1);
             }
-            if files.iter().any(|code| !code.find(&raise.finding.quote).is_empty()) {
+            if files
+                .iter()
+                .any(|code| !code.find(&raise.finding.quote).is_empty())
+            {
                 kept.push(raise);
             }
         }
@@ -269,34 +389,66 @@ impl<'a> Place<'a> {
 
     /// A finding is open while any raise of it is.
     fn state(&self, raises: &[Raise]) -> Result<Option<FindingState>> {
-        let Some(first) = raises.first() else { return Ok(None) };
+        let Some(first) = raises.first() else {
+            return Ok(None);
+        };
         let raised: Vec<&Finding> = raises.iter().map(|raise| &raise.finding).collect();
         let rulings = Rulings::on(self.history, first.finding.id, &raised)?;
         let mut judged = Vec::new();
         for raise in raises {
             let is_here = raise.tree == self.tip.tree;
-            let sighting = if is_here { Sighting::default() } else { self.tip.sighting(&raise.finding)? };
+            let sighting = if is_here {
+                Sighting::default()
+            } else {
+                self.tip.sighting(&raise.finding)?
+            };
             let (fixed_by, closed_by) = match rulings.waiver(raise, &self.trees) {
                 Some(waiver) => (None, Some(waiver)),
                 None => self.fix(raise, sighting.matched, &rulings)?.unzip(),
             };
-            judged.push(Judged { raise, sighting, closed_by, fixed_by });
+            judged.push(Judged {
+                raise,
+                sighting,
+                closed_by,
+                fixed_by,
+            });
         }
         let is_here = |judged: &Judged<'_>| judged.raise.tree == self.tip.tree;
-        let on_this_tree = judged.iter().any(|judged| judged.closed_by.is_none() && is_here(judged));
+        let on_this_tree = judged
+            .iter()
+            .any(|judged| judged.closed_by.is_none() && is_here(judged));
         let gravest = judged.into_iter().max_by_key(|judged| {
             let finding = &judged.raise.finding;
-            (judged.closed_by.is_none(), finding.blocks(), finding.severity, is_here(judged), judged.sighting.matched)
+            (
+                judged.closed_by.is_none(),
+                finding.blocks(),
+                finding.severity,
+                is_here(judged),
+                judged.sighting.matched,
+            )
         });
-        let Some(Judged { raise, sighting, closed_by, fixed_by }) = gravest else { return Ok(None) };
+        let Some(Judged {
+            raise,
+            sighting,
+            closed_by,
+            fixed_by,
+        }) = gravest
+        else {
+            return Ok(None);
+        };
 
         let mut finding = raise.finding.clone();
-        let is_anchored_at_home = finding.anchor.as_ref().map(|anchor| &anchor.path) == finding.path.as_ref();
+        let is_anchored_at_home =
+            finding.anchor.as_ref().map(|anchor| &anchor.path) == finding.path.as_ref();
         let moved_from = match sighting.path {
-            Some(path) if is_anchored_at_home && finding.path.as_ref() != Some(&path) => finding.path.replace(path),
+            Some(path) if is_anchored_at_home && finding.path.as_ref() != Some(&path) => {
+                finding.path.replace(path)
+            }
             _ => None,
         };
-        let finders = raises.iter().filter(|own| own.commit == raise.commit && own.finding.blocks());
+        let finders = raises
+            .iter()
+            .filter(|own| own.commit == raise.commit && own.finding.blocks());
         Ok(Some(FindingState {
             finding,
             status: match closed_by.map(|ruling| ruling.result) {
@@ -316,13 +468,24 @@ impl<'a> Place<'a> {
             finders: finders.filter_map(|own| own.finder.clone()).collect(),
             records: rulings.in_order(),
             dismissals: rulings.dismissals().cloned().collect(),
-            events: raises.iter().filter_map(|raise| raise.event).chain(rulings.events()).collect(),
+            events: raises
+                .iter()
+                .filter_map(|raise| raise.event)
+                .chain(rulings.events())
+                .collect(),
         }))
     }
 
     /// The ruling by which a raise is fixed here.
-    fn fix<'r>(&self, raise: &Raise, matched: Match, rulings: &'r Rulings) -> Result<Option<(EventId, &'r Ruling)>> {
-        let Some(event) = raise.event else { return Ok(None) };
+    fn fix<'r>(
+        &self,
+        raise: &Raise,
+        matched: Match,
+        rulings: &'r Rulings,
+    ) -> Result<Option<(EventId, &'r Ruling)>> {
+        let Some(event) = raise.event else {
+            return Ok(None);
+        };
         if raise.tree == self.tip.tree || raise.finding.is_a_secret() {
             return Ok(None);
         }
@@ -332,7 +495,8 @@ impl<'a> Place<'a> {
                 && !rulings.overruled(record, ruling.tree)
                 && !rulings.overruled(record, self.tip.tree)
                 && !self.has_come_back(record, raise, rulings)
-                && (ruling.tree == self.tip.tree || self.still_holds(record, ruling, raise, matched)?)
+                && (ruling.tree == self.tip.tree
+                    || self.still_holds(record, ruling, raise, matched)?)
             {
                 return Ok(Some((record.id, ruling)));
             }
@@ -343,16 +507,27 @@ impl<'a> Place<'a> {
     /// Whether the defect was found again, after its fix, on the way here or in a change that is carried here.
     fn has_come_back(&self, fixed: &Record, raise: &Raise, rulings: &Rulings) -> bool {
         rulings.own().any(|(record, ruling)| {
-            let is_on_the_way = self.trees.contains(&ruling.tree) || self.carried_trees.contains(&ruling.tree);
-            ruling.result.confirms() && record.comes_after(fixed.id) && is_on_the_way && ruling.tree != raise.tree
+            let is_on_the_way =
+                self.trees.contains(&ruling.tree) || self.carried_trees.contains(&ruling.tree);
+            ruling.result.confirms()
+                && record.comes_after(fixed.id)
+                && is_on_the_way
+                && ruling.tree != raise.tree
         })
     }
 
     /// Whether the change that fixed a finding on another tree is in this one.
-    fn still_holds(&self, record: &Record, ruling: &Ruling, raise: &Raise, matched: Match) -> Result<bool> {
+    fn still_holds(
+        &self,
+        record: &Record,
+        ruling: &Ruling,
+        raise: &Raise,
+        matched: Match,
+    ) -> Result<bool> {
         let finding = &raise.finding;
         let file = self.history.entry_of(self.tip.tree, finding)?;
-        let file_is_back = file.map(|entry| entry.id) == finding.blob && ruling.blob != finding.blob;
+        let file_is_back =
+            file.map(|entry| entry.id) == finding.blob && ruling.blob != finding.blob;
         if file_is_back || Some(matched) > ruling.matched {
             return Ok(false);
         }
@@ -367,7 +542,9 @@ impl<'a> Place<'a> {
             }
         }
         // A fix that added lines shows itself. One that only took some away must be on the way here.
-        Ok(edits.iter().any(|edit| matches!(edit.kind, EditKind::Added { twins: 0, .. }))
+        Ok(edits
+            .iter()
+            .any(|edit| matches!(edit.kind, EditKind::Added { twins: 0, .. }))
             || self.trees.contains(&ruling.tree)
             || self.commits.contains(&record.commit())
             || self.fixes.contains(&record.id))

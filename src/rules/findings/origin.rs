@@ -63,7 +63,13 @@ struct Fields {
 }
 
 impl From<Fields> for Origin {
-    fn from(Fields { check, tests, in_commit }: Fields) -> Self {
+    fn from(
+        Fields {
+            check,
+            tests,
+            in_commit,
+        }: Fields,
+    ) -> Self {
         match (in_commit, check.as_deref()) {
             (Some(commit), _) => Self::Secret(commit),
             (_, None) => Self::Reviewer,
@@ -79,7 +85,15 @@ impl From<Fields> for Origin {
 
 impl From<Origin> for Fields {
     fn from(origin: Origin) -> Self {
-        let in_commit = if let Origin::Secret(commit) = origin { Some(commit) } else { None };
-        Self { check: origin.check(), tests: origin.tests().to_vec(), in_commit }
+        let in_commit = if let Origin::Secret(commit) = origin {
+            Some(commit)
+        } else {
+            None
+        };
+        Self {
+            check: origin.check(),
+            tests: origin.tests().to_vec(),
+            in_commit,
+        }
     }
 }

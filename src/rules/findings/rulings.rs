@@ -60,7 +60,11 @@ pub fn records_on(history: &dyn History, id: FindingId) -> Result<Vec<Rc<Record>
 /// The owner's acceptances and dismissals among `rulings` that have not been undone, for their own finding or for `id`.
 /// An undoing outweighs any decision that does not come after it.
 pub fn decisions_in_force(rulings: &[Rc<Record>], id: FindingId) -> Vec<(&Record, &Ruling)> {
-    let all = || rulings.iter().filter_map(|record| Some((&**record, record.ruling()?)));
+    let all = || {
+        rulings
+            .iter()
+            .filter_map(|record| Some((&**record, record.ruling()?)))
+    };
     let is_undone = |record: &Record, decision: &Ruling| {
         all().any(|(undoing, ruling)| {
             ruling.result == Decision::Undone
@@ -68,8 +72,11 @@ pub fn decisions_in_force(rulings: &[Rc<Record>], id: FindingId) -> Vec<(&Record
                 && !record.comes_after(undoing.id)
         })
     };
-    let decisions = all().filter(|(_, ruling)| matches!(ruling.result, Decision::Accepted | Decision::Dismissed));
-    decisions.filter(|(record, ruling)| !is_undone(record, ruling)).collect()
+    let decisions = all()
+        .filter(|(_, ruling)| matches!(ruling.result, Decision::Accepted | Decision::Dismissed));
+    decisions
+        .filter(|(record, ruling)| !is_undone(record, ruling))
+        .collect()
 }
 
 /// The rulings that bear on one finding.
@@ -85,7 +92,12 @@ impl Rulings {
     /// `raised` is one finding, as each report has it.
     pub fn on(history: &dyn History, id: FindingId, raised: &[&Finding]) -> Result<Self> {
         let mut records = Vec::new();
-        for key in raised.iter().map(|finding| finding.spot()).chain([id]).collect::<HashSet<_>>() {
+        for key in raised
+            .iter()
+            .map(|finding| finding.spot())
+            .chain([id])
+            .collect::<HashSet<_>>()
+        {
             records.extend(records_on(history, key)?);
         }
         records.sort_by_key(|record| record.id);
@@ -94,25 +106,49 @@ impl Rulings {
         let mut dismissals = Vec::new();
         for (record, ruling) in decisions_in_force(&records, id) {
             if ruling.result == Decision::Dismissed {
-                let raises =
-                    old_records::dismissed_by(record, raises_named(history, &HashSet::from([ruling.finding]))?);
-                dismissals.push((ruling.clone(), raises.into_iter().map(|raise| raise.finding).collect()));
+                let raises = old_records::dismissed_by(
+                    record,
+                    raises_named(history, &HashSet::from([ruling.finding]))?,
+                );
+                dismissals.push((
+                    ruling.clone(),
+                    raises.into_iter().map(|raise| raise.finding).collect(),
+                ));
             }
         }
-        Ok(Self { id, records, dismissals })
+        Ok(Self {
+            id,
+            records,
+            dismissals,
+        })
     }
 
     /// Those on the finding itself.
     pub fn own(&self) -> impl Iterator<Item = (&Record, &Ruling)> {
-        let all = self.records.iter().filter_map(|record| Some((&**record, record.ruling()?)));
+        let all = self
+            .records
+            .iter()
+            .filter_map(|record| Some((&**record, record.ruling()?)));
         all.filter(|(_, ruling)| ruling.finding == self.id)
     }
 
     /// Its own rulings and runs. None stands before one that it comes after.
     pub fn in_order(&self) -> Vec<Rc<Record>> {
-        let mut own = Vec::from_iter(self.records.iter().filter(|record| record.finding() == Some(self.id)).cloned());
+        let mut own = Vec::from_iter(
+            self.records
+                .iter()
+                .filter(|record| record.finding() == Some(self.id))
+                .cloned(),
+        );
         let ids: HashSet<EventId> = own.iter().map(|record| record.id).collect();
-        own.sort_by_cached_key(|record| record.event.after.iter().filter(|id| ids.contains(id)).count());
+        own.sort_by_cached_key(|record| {
+            record
+                .event
+                .after
+                .iter()
+                .filter(|id| ids.contains(id))
+                .count()
+        });
         own
     }
 
@@ -126,22 +162,34 @@ impl Rulings {
 
     /// A ruling that the defect is on `tree` outweighs any that does not come after it.
     pub fn overruled(&self, closing: &Record, tree: TreeId) -> bool {
-        let mut confirming = self.own().filter(|(_, ruling)| ruling.result.confirms() && ruling.tree == tree);
+        let mut confirming = self
+            .own()
+            .filter(|(_, ruling)| ruling.result.confirms() && ruling.tree == tree);
         confirming.any(|(record, _)| !closing.comes_after(record.id))
     }
 
     /// The ruling by which a raise was never a reason to block: dismissed, accepted or refuted.
     /// A confirmation on any of `trees` outweighs a refutation that does not come after it.
     pub fn waiver(&self, raise: &Raise, trees: &HashSet<TreeId>) -> Option<&Ruling> {
-        self.dismissal(&raise.finding).or_else(|| self.acceptance(&raise.finding)).or_else(|| {
-            let refutes = |record: &Record, ruling: &Ruling| {
-                ruling.result == Decision::Refuted
-                    && (raise.finding.severity < Severity::Critical || ruling.by == Judge::Arbiter)
-                    && (ruling.tree == raise.tree || raise.event.is_some_and(|event| record.comes_after(event)))
-                    && !trees.iter().chain([&ruling.tree]).any(|&tree| self.overruled(record, tree))
-            };
-            self.own().filter(|(record, ruling)| refutes(record, ruling)).map(|(_, ruling)| ruling).last()
-        })
+        self.dismissal(&raise.finding)
+            .or_else(|| self.acceptance(&raise.finding))
+            .or_else(|| {
+                let refutes = |record: &Record, ruling: &Ruling| {
+                    ruling.result == Decision::Refuted
+                        && (raise.finding.severity < Severity::Critical
+                            || ruling.by == Judge::Arbiter)
+                        && (ruling.tree == raise.tree
+                            || raise.event.is_some_and(|event| record.comes_after(event)))
+                        && !trees
+                            .iter()
+                            .chain([&ruling.tree])
+                            .any(|&tree| self.overruled(record, tree))
+                };
+                self.own()
+                    .filter(|(record, ruling)| refutes(record, ruling))
+                    .map(|(_, ruling)| ruling)
+                    .last()
+            })
     }
 
     /// A dismissal is of one defect: the same place, a like title or class, and no higher severity. A class can
@@ -157,13 +205,21 @@ impl Rulings {
             // A secret that the gate found itself is in no report.
             dismissed.iter().any(is_same) || (dismissed.is_empty() && ruling.finding == finding.id)
         };
-        self.dismissals.iter().find(sticks).map(|(ruling, _)| ruling)
+        self.dismissals
+            .iter()
+            .find(sticks)
+            .map(|(ruling, _)| ruling)
     }
 
     fn acceptance(&self, finding: &Finding) -> Option<&Ruling> {
-        let mut decisions = decisions_in_force(&self.records, self.id).into_iter().map(|(_, ruling)| ruling);
-        let accepted = decisions.find(|ruling| ruling.result == Decision::Accepted && ruling.finding == self.id);
+        let mut decisions = decisions_in_force(&self.records, self.id)
+            .into_iter()
+            .map(|(_, ruling)| ruling);
+        let accepted = decisions
+            .find(|ruling| ruling.result == Decision::Accepted && ruling.finding == self.id);
         // Only the adoption of a history accepts a secret.
-        accepted.filter(|ruling| finding.severity < Severity::Critical || (ruling.adopted && finding.is_a_secret()))
+        accepted.filter(|ruling| {
+            finding.severity < Severity::Critical || (ruling.adopted && finding.is_a_secret())
+        })
     }
 }

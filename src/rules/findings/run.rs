@@ -37,7 +37,15 @@ pub enum Purpose {
 impl CommandRun {
     /// A verifier's command, kept until it can be run.
     pub fn offered(finding: FindingId, tree: TreeId, command: String) -> Self {
-        Self { finding, tree, purpose: Purpose::Proof, command, setup: None, fate: Fate::NoResult, runs: Vec::new() }
+        Self {
+            finding,
+            tree,
+            purpose: Purpose::Proof,
+            command,
+            setup: None,
+            fate: Fate::NoResult,
+            runs: Vec::new(),
+        }
     }
 
     pub fn on(&self, side: RunOn) -> Option<&ReproRun> {
@@ -96,7 +104,9 @@ impl std::fmt::Display for ReproRun {
         match (self.exit, self.output.as_str()) {
             (None, why) => write!(f, ", the repro could not run: {why}"),
             (Some(code), "") => write!(f, ", the repro exits with {code} and prints nothing."),
-            (Some(code), output) => write!(f, ", the repro exits with {code} and prints:\n{output}"),
+            (Some(code), output) => {
+                write!(f, ", the repro exits with {code} and prints:\n{output}")
+            }
         }
     }
 }

@@ -18,7 +18,11 @@ pub struct Access {
 
 impl Access {
     /// Each of `paths` that exists, less whatever of the real paths in `hidden` lies below it.
-    pub fn allow_reading(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>, hidden: &[PathBuf]) {
+    pub fn allow_reading(
+        &mut self,
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+        hidden: &[PathBuf],
+    ) {
         for path in paths {
             if let Some(real) = self.follow(path.as_ref()) {
                 self.carve(real, hidden);
@@ -39,11 +43,19 @@ impl Access {
         if real.ancestors().any(|above| self.read.contains(above)) {
             return;
         }
-        if !hidden.iter().any(|secret| secret.starts_with(&real) && *secret != real) {
+        if !hidden
+            .iter()
+            .any(|secret| secret.starts_with(&real) && *secret != real)
+        {
             self.read.insert(real);
             return;
         }
-        for path in fs::read_dir(&real).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for path in fs::read_dir(&real)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+        {
             match fs::read_link(&path) {
                 Ok(target) => drop(self.links.insert(path, target)),
                 Err(_) if hidden.contains(&path) => {}
@@ -56,11 +68,18 @@ impl Access {
         let real = path.canonicalize().ok()?;
         let mut path = path.to_owned();
         for _ in 0..MOST_LINKS {
-            let Some(link) = path.ancestors().filter(|above| above.is_symlink()).last() else { break };
+            let Some(link) = path.ancestors().filter(|above| above.is_symlink()).last() else {
+                break;
+            };
             let folder = link.parent()?.canonicalize().ok()?;
             let target = fs::read_link(link).ok()?;
-            self.links.insert(folder.join(link.file_name()?), target.clone());
-            path = folder.join(target).components().chain(path.strip_prefix(link).ok()?.components()).collect();
+            self.links
+                .insert(folder.join(link.file_name()?), target.clone());
+            path = folder
+                .join(target)
+                .components()
+                .chain(path.strip_prefix(link).ok()?.components())
+                .collect();
         }
         Some(real)
     }

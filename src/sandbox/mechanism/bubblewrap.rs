@@ -10,10 +10,16 @@ const ISOLATION: &str = "--unshare-user-try --unshare-ipc --unshare-pid --unshar
 /// `None` where it is not installed.
 pub fn command(Environment { dir, access, .. }: &Environment) -> Option<Command> {
     let program = os::find_program("bwrap")?;
-    let mut command =
-        Command::new(program, dir).args(ISOLATION.split(' ')).args((!access.network).then_some("--unshare-net"));
-    let is_bound = |path: &std::path::Path| access.read.contains(path) || access.write.contains(path);
-    for (link, target) in access.links.iter().filter(|(link, _)| !link.ancestors().any(is_bound)) {
+    let mut command = Command::new(program, dir)
+        .args(ISOLATION.split(' '))
+        .args((!access.network).then_some("--unshare-net"));
+    let is_bound =
+        |path: &std::path::Path| access.read.contains(path) || access.write.contains(path);
+    for (link, target) in access
+        .links
+        .iter()
+        .filter(|(link, _)| !link.ancestors().any(is_bound))
+    {
         command = command.arg("--symlink").args([target, link]);
     }
     for path in &access.read {
@@ -22,5 +28,10 @@ pub fn command(Environment { dir, access, .. }: &Environment) -> Option<Command>
     for path in &access.write {
         command = command.arg("--bind").args([path, path]);
     }
-    Some(command.args(["--remount-ro", "/", "--chdir"]).arg(dir).arg("--"))
+    Some(
+        command
+            .args(["--remount-ro", "/", "--chdir"])
+            .arg(dir)
+            .arg("--"),
+    )
 }

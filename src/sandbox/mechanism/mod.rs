@@ -43,13 +43,25 @@ pub fn enter_if_asked() {
 impl Mechanism {
     /// The chosen one, or else the best, once it has been seen to work.
     pub fn find(chosen: Option<Self>) -> Result<Self, NotRun> {
-        let native: &[Self] =
-            if cfg!(target_os = "macos") { &[Self::SandboxExec] } else { &[Self::Bubblewrap, Self::Landlock] };
+        let native: &[Self] = if cfg!(target_os = "macos") {
+            &[Self::SandboxExec]
+        } else {
+            &[Self::Bubblewrap, Self::Landlock]
+        };
         let mut access = Access::default();
         access.allow_reading(user::SYSTEM.split_whitespace().map(Path::new), &[]);
-        let probe = Environment { dir: "/".into(), access, env: Vec::new(), deadline: Duration::from_secs(30) };
+        let probe = Environment {
+            dir: "/".into(),
+            access,
+            env: Vec::new(),
+            deadline: Duration::from_secs(30),
+        };
         let mut faults = Vec::new();
-        for &mechanism in if chosen.is_some() { chosen.as_slice() } else { native } {
+        for &mechanism in if chosen.is_some() {
+            chosen.as_slice()
+        } else {
+            native
+        } {
             match mechanism.run(&probe, ":", &[], None) {
                 Ok(_) => return Ok(mechanism),
                 Err(why) => faults.push(why),
@@ -63,15 +75,25 @@ impl Mechanism {
         match self {
             #[cfg(target_os = "linux")]
             Self::Landlock => landlock::shortcoming(),
-            Self::SandboxExec => Some("under sandbox-exec, a test that starts a server of its own fails"),
+            Self::SandboxExec => {
+                Some("under sandbox-exec, a test that starts a server of its own fails")
+            }
             _ => None,
         }
     }
 
     /// The output of a line that came to its own end.
-    pub fn run(self, environment: &Environment, line: &str, stdin: &[u8], log: Option<File>) -> Result<Output, NotRun> {
+    pub fn run(
+        self,
+        environment: &Environment,
+        line: &str,
+        stdin: &[u8],
+        log: Option<File>,
+    ) -> Result<Output, NotRun> {
         let sandbox = match self {
-            Self::Bubblewrap => bubblewrap::command(environment).ok_or(NotRun::NotInstalled(self))?,
+            Self::Bubblewrap => {
+                bubblewrap::command(environment).ok_or(NotRun::NotInstalled(self))?
+            }
             #[cfg(target_os = "linux")]
             Self::Landlock => landlock::command(environment),
             #[cfg(not(target_os = "linux"))]
@@ -80,17 +102,23 @@ impl Mechanism {
             Self::None => Command::new("/usr/bin/env", &environment.dir),
         };
         let announce = format!("printf %s '{STARTED}' >&2; exec /bin/sh -c \"$1\"");
-        let mut command =
-            sandbox.args(["/bin/sh", "-c", &announce, "sh", line]).only_env(&environment.env).stdin(stdin);
+        let mut command = sandbox
+            .args(["/bin/sh", "-c", &announce, "sh", line])
+            .only_env(&environment.env)
+            .stdin(stdin);
         if let Some(mut log) = log {
-            command = command
-                .watched(move |bytes| drop(log.write_all(bytes.strip_prefix(STARTED.as_bytes()).unwrap_or(bytes))));
+            command = command.watched(move |bytes| {
+                drop(log.write_all(bytes.strip_prefix(STARTED.as_bytes()).unwrap_or(bytes)))
+            });
         }
-        let mut output = command.bounded(environment.deadline, MOST_OUTPUT).run().map_err(|failure| match failure {
-            Failure::TimedOut(time) => NotRun::TimedOut(time.as_secs()),
-            Failure::NotStarted(_) => NotRun::NotStarted(self, failure.to_string()),
-            _ => NotRun::Stopped(failure.to_string()),
-        })?;
+        let mut output = command
+            .bounded(environment.deadline, MOST_OUTPUT)
+            .run()
+            .map_err(|failure| match failure {
+                Failure::TimedOut(time) => NotRun::TimedOut(time.as_secs()),
+                Failure::NotStarted(_) => NotRun::NotStarted(self, failure.to_string()),
+                _ => NotRun::Stopped(failure.to_string()),
+            })?;
         let Some(at) = memchr::memmem::find(&output.stderr, STARTED.as_bytes()) else {
             return Err(NotRun::NotStarted(self, output.describe_failure()));
         };

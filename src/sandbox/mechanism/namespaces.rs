@@ -27,7 +27,13 @@ fn raise_loopback() -> io::Result<()> {
     const LOOPBACK_INDEX: i32 = 1;
     let flags = (libc::NLM_F_REQUEST | libc::NLM_F_ACK) as u16;
     let up = libc::IFF_UP.to_ne_bytes();
-    let header = [&LENGTH.to_ne_bytes()[..], &libc::RTM_NEWLINK.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8]].concat();
+    let header = [
+        &LENGTH.to_ne_bytes()[..],
+        &libc::RTM_NEWLINK.to_ne_bytes(),
+        &flags.to_ne_bytes(),
+        &[0; 8],
+    ]
+    .concat();
     let link = [&[0; 4][..], &LOOPBACK_INDEX.to_ne_bytes(), &up, &up].concat();
 
     let kernel = socket(AddressFamily::NETLINK, SocketType::RAW, None)?;
@@ -43,11 +49,29 @@ fn raise_loopback() -> io::Result<()> {
 /// Mounts empty ones over the machine's, unless that would hide an `allowed` path. Returns what may now be written.
 pub fn own_devices(allowed: &[OsString]) -> Vec<OsString> {
     let mut writable = Vec::new();
-    let holds_ours = allowed.iter().any(|path| Path::new(path).starts_with("/dev/shm"));
-    if !holds_ours && mount("tmpfs", "/dev/shm", "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, None).is_ok() {
+    let holds_ours = allowed
+        .iter()
+        .any(|path| Path::new(path).starts_with("/dev/shm"));
+    if !holds_ours
+        && mount(
+            "tmpfs",
+            "/dev/shm",
+            "tmpfs",
+            MountFlags::NOSUID | MountFlags::NODEV,
+            None,
+        )
+        .is_ok()
+    {
         writable.push("/dev/shm".into());
     }
-    if mount("devpts", "/dev/pts", "devpts", MountFlags::NOSUID, c"newinstance,ptmxmode=0666").is_ok()
+    if mount(
+        "devpts",
+        "/dev/pts",
+        "devpts",
+        MountFlags::NOSUID,
+        c"newinstance,ptmxmode=0666",
+    )
+    .is_ok()
         && mount_bind("/dev/pts/ptmx", "/dev/ptmx").is_ok()
     {
         writable.extend(["/dev/pts".into(), "/dev/ptmx".into()]);

@@ -35,7 +35,10 @@ pub fn command(Environment { dir, access, .. }: &Environment) -> Command {
     let mut command = Command::new("/usr/bin/sandbox-exec", dir);
     let mut profile = [BASE, if access.network { NETWORK } else { "" }].concat();
     let read = access.read.iter().map(|path| ("file-read*", path));
-    let write = access.write.iter().map(|path| ("file-read* file-write*", path));
+    let write = access
+        .write
+        .iter()
+        .map(|path| ("file-read* file-write*", path));
     // Paths go in as parameters, so that none can be read as a rule.
     for (number, (rights, path)) in read.chain(write).enumerate() {
         profile += &format!("(allow {rights} (subpath (param \"P{number}\")))\n");

@@ -67,7 +67,8 @@ impl Hook {
     }
 }
 
-pub static CODING_AGENTS: [&CodingAgent; 6] = [&CLAUDE, &CODEX, &GEMINI, &CURSOR, &COPILOT, &OPENCODE];
+pub static CODING_AGENTS: [&CodingAgent; 6] =
+    [&CLAUDE, &CODEX, &GEMINI, &CURSOR, &COPILOT, &OPENCODE];
 
 /// Every agent but Claude Code looks here, so one copy serves them all.
 const COMMON_SKILL: &str = ".agents/skills/git-redteam/SKILL.md";
@@ -84,8 +85,16 @@ pub static CLAUDE: CodingAgent = CodingAgent {
         allows_comments: false,
         on_failure: "test -n \"$COPILOT_CLI\"",
     }),
-    guard: Hook { event: "PreToolUse", matcher: Some("Bash|Monitor"), args: "claude-pre-tool-use" },
-    stop: Some(Hook { event: "Stop", matcher: None, args: "claude-stop" }),
+    guard: Hook {
+        event: "PreToolUse",
+        matcher: Some("Bash|Monitor"),
+        args: "claude-pre-tool-use",
+    },
+    stop: Some(Hook {
+        event: "Stop",
+        matcher: None,
+        args: "claude-stop",
+    }),
     skill: ".claude/skills/git-redteam/SKILL.md",
     still_to_do: None,
     deny: deny_tool_use,
@@ -99,11 +108,25 @@ static CODEX: CodingAgent = CodingAgent {
     file: ".codex/hooks.json",
     is_personal: false,
     rejects_a_mark: true,
-    format: Format::Json(Json { layout: Layout::Grouped, allows_comments: false, on_failure: "exit 1" }),
-    guard: Hook { event: "PreToolUse", matcher: Some("Bash"), args: "guard codex" },
-    stop: Some(Hook { event: "Stop", matcher: None, args: "stop codex" }),
+    format: Format::Json(Json {
+        layout: Layout::Grouped,
+        allows_comments: false,
+        on_failure: "exit 1",
+    }),
+    guard: Hook {
+        event: "PreToolUse",
+        matcher: Some("Bash"),
+        args: "guard codex",
+    },
+    stop: Some(Hook {
+        event: "Stop",
+        matcher: None,
+        args: "stop codex",
+    }),
     skill: COMMON_SKILL,
-    still_to_do: Some("Codex skips them until you trust them: start it here, trust the folder, and type /hooks."),
+    still_to_do: Some(
+        "Codex skips them until you trust them: start it here, trust the folder, and type /hooks.",
+    ),
     deny: deny_tool_use,
     keep_going: block,
     needs_an_answer: false,
@@ -115,11 +138,25 @@ static GEMINI: CodingAgent = CodingAgent {
     file: ".gemini/settings.json",
     is_personal: false,
     rejects_a_mark: true,
-    format: Format::Json(Json { layout: Layout::Grouped, allows_comments: true, on_failure: "exit 1" }),
-    guard: Hook { event: "BeforeTool", matcher: Some("run_shell_command"), args: "guard gemini" },
-    stop: Some(Hook { event: "AfterAgent", matcher: None, args: "stop gemini" }),
+    format: Format::Json(Json {
+        layout: Layout::Grouped,
+        allows_comments: true,
+        on_failure: "exit 1",
+    }),
+    guard: Hook {
+        event: "BeforeTool",
+        matcher: Some("run_shell_command"),
+        args: "guard gemini",
+    },
+    stop: Some(Hook {
+        event: "AfterAgent",
+        matcher: None,
+        args: "stop gemini",
+    }),
     skill: COMMON_SKILL,
-    still_to_do: Some("Gemini CLI runs them only if you start it at the top of the worktree, and trust that folder."),
+    still_to_do: Some(
+        "Gemini CLI runs them only if you start it at the top of the worktree, and trust that folder.",
+    ),
     deny: block,
     keep_going: block,
     needs_an_answer: false,
@@ -131,9 +168,21 @@ pub static CURSOR: CodingAgent = CodingAgent {
     file: ".cursor/hooks.json",
     is_personal: false,
     rejects_a_mark: false,
-    format: Format::Json(Json { layout: Layout::Flat, allows_comments: true, on_failure: "exit 1" }),
-    guard: Hook { event: "beforeShellExecution", matcher: None, args: "guard cursor" },
-    stop: Some(Hook { event: "stop", matcher: None, args: "stop cursor" }),
+    format: Format::Json(Json {
+        layout: Layout::Flat,
+        allows_comments: true,
+        on_failure: "exit 1",
+    }),
+    guard: Hook {
+        event: "beforeShellExecution",
+        matcher: None,
+        args: "guard cursor",
+    },
+    stop: Some(Hook {
+        event: "stop",
+        matcher: None,
+        args: "stop cursor",
+    }),
     skill: COMMON_SKILL,
     still_to_do: Some("Cursor runs them only in a workspace that you trust."),
     deny: |reason| json!({"permission": "deny", "user_message": reason, "agent_message": reason}),
@@ -147,11 +196,25 @@ static COPILOT: CodingAgent = CodingAgent {
     file: ".github/hooks/git-redteam.json",
     is_personal: false,
     rejects_a_mark: false,
-    format: Format::Json(Json { layout: Layout::Flat, allows_comments: false, on_failure: "true" }),
-    guard: Hook { event: "preToolUse", matcher: Some("bash"), args: "guard copilot" },
-    stop: Some(Hook { event: "agentStop", matcher: None, args: "stop copilot" }),
+    format: Format::Json(Json {
+        layout: Layout::Flat,
+        allows_comments: false,
+        on_failure: "true",
+    }),
+    guard: Hook {
+        event: "preToolUse",
+        matcher: Some("bash"),
+        args: "guard copilot",
+    },
+    stop: Some(Hook {
+        event: "agentStop",
+        matcher: None,
+        args: "stop copilot",
+    }),
     skill: COMMON_SKILL,
-    still_to_do: Some("Copilot CLI runs them only in a folder that you trust, from its next start."),
+    still_to_do: Some(
+        "Copilot CLI runs them only in a folder that you trust, from its next start.",
+    ),
     deny: |reason| json!({"permissionDecision": "deny", "permissionDecisionReason": reason}),
     keep_going: block,
     needs_an_answer: false,
@@ -164,7 +227,11 @@ static OPENCODE: CodingAgent = CodingAgent {
     is_personal: false,
     rejects_a_mark: false,
     format: Format::Plugin(include_str!("opencode.js")),
-    guard: Hook { event: "tool.execute.before", matcher: None, args: "guard opencode" },
+    guard: Hook {
+        event: "tool.execute.before",
+        matcher: None,
+        args: "guard opencode",
+    },
     stop: None,
     skill: COMMON_SKILL,
     still_to_do: Some("opencode loads the plugin at its next start."),

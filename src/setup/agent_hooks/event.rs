@@ -11,11 +11,13 @@ impl Event {
         if let Some(arguments) = self.0["toolArgs"].as_str() {
             return Self(serde_json::from_str(arguments).ok()?).command();
         }
-        self.first_of(&["/tool_input/command", "/toolArgs/command", "/command"]).map(str::to_owned)
+        self.first_of(&["/tool_input/command", "/toolArgs/command", "/command"])
+            .map(str::to_owned)
     }
 
     pub fn session(&self) -> &str {
-        self.first_of(&["/session_id", "/sessionId", "/conversation_id"]).unwrap_or_default()
+        self.first_of(&["/session_id", "/sessionId", "/conversation_id"])
+            .unwrap_or_default()
     }
 
     pub fn folder(&self) -> Option<&str> {
@@ -34,6 +36,8 @@ impl Event {
     }
 
     fn first_of(&self, pointers: &[&str]) -> Option<&str> {
-        pointers.iter().find_map(|pointer| self.0.pointer(pointer)?.as_str())
+        pointers
+            .iter()
+            .find_map(|pointer| self.0.pointer(pointer)?.as_str())
     }
 }

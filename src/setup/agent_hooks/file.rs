@@ -19,7 +19,12 @@ pub struct AgentFile<'a> {
 impl<'a> AgentFile<'a> {
     pub fn read(worktree: &'a Repo, name: &str) -> Result<Self> {
         let path = worktree.top().join(name);
-        Ok(Self { worktree, real: follow_links(&path), content: files::read(&path)?, path })
+        Ok(Self {
+            worktree,
+            real: follow_links(&path),
+            content: files::read(&path)?,
+            path,
+        })
     }
 
     pub fn exists(&self) -> bool {
@@ -38,29 +43,50 @@ impl<'a> AgentFile<'a> {
     /// With its byte-order mark and its line endings.
     pub fn text(&self) -> Result<&str> {
         std::str::from_utf8(self.content.as_deref().unwrap_or_default()).map_err(|_| {
-            Error::usage(format!("{} is not UTF-8, and was left as it is", self.path.display())).hint(SAVE_AS_UTF_8)
+            Error::usage(format!(
+                "{} is not UTF-8, and was left as it is",
+                self.path.display()
+            ))
+            .hint(SAVE_AS_UTF_8)
         })
     }
 
     /// What git calls it: by its own name and, where a link leads elsewhere in the worktree, by that one too.
     pub fn names(&self) -> Vec<String> {
         let real_top = follow_links(self.worktree.top());
-        let names = [self.path.strip_prefix(self.worktree.top()), self.real.strip_prefix(real_top)];
-        let mut names = Vec::from_iter(names.into_iter().flatten().map(|name| name.to_string_lossy().into_owned()));
+        let names = [
+            self.path.strip_prefix(self.worktree.top()),
+            self.real.strip_prefix(real_top),
+        ];
+        let mut names = Vec::from_iter(
+            names
+                .into_iter()
+                .flatten()
+                .map(|name| name.to_string_lossy().into_owned()),
+        );
         names.dedup();
         names
     }
 
     /// A tracked link that leads out of the worktree counts, so that a repository cannot choose what we write to.
     pub fn is_tracked(&self) -> Result<bool> {
-        self.names().last().map_or(Ok(false), |name| self.worktree.tracks(name))
+        self.names()
+            .last()
+            .map_or(Ok(false), |name| self.worktree.tracks(name))
     }
 
     /// Writing would put a file in the place of such a link.
     pub fn require_no_broken_link(&self) -> Result<()> {
-        match self.path.ancestors().find(|path| path.is_symlink() && !path.exists()) {
-            Some(link) => Err(Error::usage(format!("{} is a link to nothing, and was left as it is", link.display()))
-                .hint("create what it points to, or remove it, and run this again")),
+        match self
+            .path
+            .ancestors()
+            .find(|path| path.is_symlink() && !path.exists())
+        {
+            Some(link) => Err(Error::usage(format!(
+                "{} is a link to nothing, and was left as it is",
+                link.display()
+            ))
+            .hint("create what it points to, or remove it, and run this again")),
             None => Ok(()),
         }
     }
@@ -71,7 +97,9 @@ impl<'a> AgentFile<'a> {
             return Ok(());
         }
         match fs::metadata(&self.real) {
-            Ok(before) => files::replace_with_permissions(&self.real, text.as_bytes(), before.permissions()),
+            Ok(before) => {
+                files::replace_with_permissions(&self.real, text.as_bytes(), before.permissions())
+            }
             Err(_) => files::replace(&self.real, text.as_bytes()),
         }
     }
@@ -79,7 +107,12 @@ impl<'a> AgentFile<'a> {
     /// The folders that this leaves empty go too.
     pub fn remove(&self) -> Result<()> {
         fs::remove_file(&self.path).cannot(format_args!("remove {}", self.path.display()))?;
-        for folder in self.path.ancestors().skip(1).take_while(|folder| *folder != self.worktree.top()) {
+        for folder in self
+            .path
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| *folder != self.worktree.top())
+        {
             if fs::remove_dir(folder).is_err() {
                 break;
             }

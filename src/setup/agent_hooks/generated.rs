@@ -23,7 +23,8 @@ pub fn plugin(template: &str, fallback: Option<&str>) -> String {
 pub fn is_unedited(text: &str) -> bool {
     let last_line_at = text.trim_end().rfind('\n').map_or(0, |at| at + 1);
     let (body, last_line) = text.split_at(last_line_at);
-    last_line.contains(&format!("{LABEL} {}", checksum(body))) || UNSTAMPED_SKILLS.contains(&checksum(text).as_str())
+    last_line.contains(&format!("{LABEL} {}", checksum(body)))
+        || UNSTAMPED_SKILLS.contains(&checksum(text).as_str())
 }
 
 fn checksum(text: &str) -> String {

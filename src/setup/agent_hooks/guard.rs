@@ -5,7 +5,9 @@ use crate::base::shell::SimpleCommand;
 
 /// Of scripts within scripts: `sh -c`, `eval` and the like.
 const MOST_DEPTH: usize = 8;
-const KEYWORDS: &[&str] = &["!", "{", "if", "then", "elif", "else", "while", "until", "do"];
+const KEYWORDS: &[&str] = &[
+    "!", "{", "if", "then", "elif", "else", "while", "until", "do",
+];
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash"];
 /// Programs that run their arguments, each with its options that take a value.
 const WRAPPERS: &[(&str, &str)] = &[
@@ -48,8 +50,12 @@ impl Denial {
                 "accept, dismiss, sign-off and grant are the owner's decisions. Fix the finding, \
                  or tell the user why you think it is wrong and let them decide."
             }
-            Self::Setup => "only the owner may remove the gate or choose a weaker reviewer. Ask the user.",
-            Self::TooDeep => "this command nests too deeply to be checked. Split it into simpler ones.",
+            Self::Setup => {
+                "only the owner may remove the gate or choose a weaker reviewer. Ask the user."
+            }
+            Self::TooDeep => {
+                "this command nests too deeply to be checked. Split it into simpler ones."
+            }
         }
     }
 }
@@ -67,7 +73,9 @@ pub fn check(script: &str) -> Checked {
 fn script_at(script: &str, depth: usize) -> Checked {
     deny_if(depth > MOST_DEPTH, Denial::TooDeep)?;
     let commands = shell::parse(script).ok_or(Denial::TooDeep)?;
-    commands.iter().try_for_each(|command| simple(command, depth))
+    commands
+        .iter()
+        .try_for_each(|command| simple(command, depth))
 }
 
 fn simple(command: &SimpleCommand, depth: usize) -> Checked {
@@ -91,13 +99,20 @@ fn simple(command: &SimpleCommand, depth: usize) -> Checked {
                 "git" => git(args),
                 "git-redteam" => redteam(args),
                 "eval" => script_at(&args.join(" "), depth + 1),
-                "export" | "declare" | "typeset" | "local" => args.iter().try_for_each(|word| assignment(word)),
+                "export" | "declare" | "typeset" | "local" => {
+                    args.iter().try_for_each(|word| assignment(word))
+                }
                 _ if SHELLS.contains(&program) => {
                     let (options, operands) = split_options(args, "-o -O -eo -euo -euxo --rcfile");
-                    let inline = options.iter().any(|option| !option.starts_with("--") && option.contains('c'));
+                    let inline = options
+                        .iter()
+                        .any(|option| !option.starts_with("--") && option.contains('c'));
                     match operands.first() {
                         Some(script) if inline => script_at(script, depth + 1),
-                        _ => command.input.iter().try_for_each(|script| script_at(script, depth + 1)),
+                        _ => command
+                            .input
+                            .iter()
+                            .try_for_each(|script| script_at(script, depth + 1)),
                     }
                 }
                 _ => Ok(()),
@@ -111,7 +126,11 @@ fn simple(command: &SimpleCommand, depth: usize) -> Checked {
 fn split_options<'a>(args: &'a [&'a str], valued: &str) -> (&'a [&'a str], &'a [&'a str]) {
     let mut at = 0;
     while let Some(option) = args.get(at).filter(|word| word.starts_with('-')) {
-        at += if valued.split(' ').any(|name| name == *option) { 2 } else { 1 };
+        at += if valued.split(' ').any(|name| name == *option) {
+            2
+        } else {
+            1
+        };
     }
     args.split_at(at.min(args.len()))
 }
@@ -133,17 +152,27 @@ fn sort_arguments<'a>(args: &[&'a str], valued: &str) -> (Vec<&'a str>, Vec<&'a 
 }
 
 fn is_assignment(word: &str) -> bool {
-    word.split_once('=').is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || "_+".contains(c)))
+    word.split_once('=').is_some_and(|(name, _)| {
+        name.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_+".contains(c))
+    })
 }
 
 fn assignment(word: &str) -> Checked {
-    let sets_config = word.starts_with("GIT_CONFIG_KEY_") || word.starts_with("GIT_CONFIG_PARAMETERS");
-    deny_if(sets_config && word.to_ascii_lowercase().contains("core.hookspath"), Denial::HooksPath)
+    let sets_config =
+        word.starts_with("GIT_CONFIG_KEY_") || word.starts_with("GIT_CONFIG_PARAMETERS");
+    deny_if(
+        sets_config && word.to_ascii_lowercase().contains("core.hookspath"),
+        Denial::HooksPath,
+    )
 }
 
 /// Of `KEY` or `KEY=VALUE`.
 fn is_hooks_path(setting: &str) -> bool {
-    setting.split('=').next().is_some_and(|key| key.eq_ignore_ascii_case("core.hooksPath"))
+    setting
+        .split('=')
+        .next()
+        .is_some_and(|key| key.eq_ignore_ascii_case("core.hooksPath"))
 }
 
 /// Git takes any start of a long option that is not ambiguous.
@@ -152,12 +181,26 @@ fn abbreviates(word: &str, option: &str, shortest: &str) -> bool {
 }
 
 fn git(args: &[&str]) -> Checked {
-    let (options, rest) = split_options(args, "-C -c --config-env --git-dir --work-tree --namespace --attr-source");
-    deny_if(options.iter().any(|word| is_hooks_path(word.trim_start_matches("--config-env="))), Denial::HooksPath)?;
+    let (options, rest) = split_options(
+        args,
+        "-C -c --config-env --git-dir --work-tree --namespace --attr-source",
+    );
+    deny_if(
+        options
+            .iter()
+            .any(|word| is_hooks_path(word.trim_start_matches("--config-env="))),
+        Denial::HooksPath,
+    )?;
     match rest {
         ["push", args @ ..] => {
-            let (options, _) = sort_arguments(args, "-o --push-option --repo --receive-pack --exec");
-            deny_if(options.iter().any(|word| abbreviates(word, "--no-verify", "--no-v")), Denial::NoVerify)
+            let (options, _) =
+                sort_arguments(args, "-o --push-option --repo --receive-pack --exec");
+            deny_if(
+                options
+                    .iter()
+                    .any(|word| abbreviates(word, "--no-verify", "--no-v")),
+                Denial::NoVerify,
+            )
         }
         ["config", args @ ..] => deny_if(changes_hooks_path(args), Denial::HooksPath),
         ["redteam", args @ ..] => redteam(args),
@@ -166,12 +209,19 @@ fn git(args: &[&str]) -> Checked {
 }
 
 fn changes_hooks_path(args: &[&str]) -> bool {
-    let (options, operands) = sort_arguments(args, "-f --file --blob -t --type --default --comment --value");
+    let (options, operands) = sort_arguments(
+        args,
+        "-f --file --blob -t --type --default --comment --value",
+    );
     let has = |start: &str| options.iter().any(|option| option.starts_with(start));
     match operands.as_slice() {
         ["set" | "unset", key, ..] => is_hooks_path(key),
-        ["remove-section" | "rename-section", sections @ ..] => sections.iter().any(|s| s.eq_ignore_ascii_case("core")),
-        sections if has("--rem") || has("--ren") => sections.iter().any(|s| s.eq_ignore_ascii_case("core")),
+        ["remove-section" | "rename-section", sections @ ..] => {
+            sections.iter().any(|s| s.eq_ignore_ascii_case("core"))
+        }
+        sections if has("--rem") || has("--ren") => {
+            sections.iter().any(|s| s.eq_ignore_ascii_case("core"))
+        }
         [key] => is_hooks_path(key) && has("--unset"),
         [key, ..] => is_hooks_path(key) && !has("--get"),
         [] => false,
@@ -185,8 +235,13 @@ fn redteam(args: &[&str]) -> Checked {
         Some(&("accept" | "dismiss" | "sign-off" | "grant")) => Err(Denial::Decision),
         Some(&"show") => deny_if(options.contains(&"--triage"), Denial::Decision),
         Some(&"init") => {
-            let mut words = args.iter().map(|word| word.trim_start_matches("--reviewer="));
-            deny_if(words.any(|word| matches!(word, "--uninstall" | "builtin" | "caller")), Denial::Setup)
+            let mut words = args
+                .iter()
+                .map(|word| word.trim_start_matches("--reviewer="));
+            deny_if(
+                words.any(|word| matches!(word, "--uninstall" | "builtin" | "caller")),
+                Denial::Setup,
+            )
         }
         _ => Ok(()),
     }
@@ -224,8 +279,21 @@ mod tests {
         let cases = [
             (Denial::NoVerify, no_verify),
             (Denial::HooksPath, hooks_path),
-            (Denial::Decision, &["git redteam -C a --json accept F", "git-redteam sign-off", "git redteam grant"]),
-            (Denial::Setup, &["git redteam init --uninstall", "git redteam init --reviewer=caller"]),
+            (
+                Denial::Decision,
+                &[
+                    "git redteam -C a --json accept F",
+                    "git-redteam sign-off",
+                    "git redteam grant",
+                ],
+            ),
+            (
+                Denial::Setup,
+                &[
+                    "git redteam init --uninstall",
+                    "git redteam init --reviewer=caller",
+                ],
+            ),
         ];
         for (denial, scripts) in cases {
             for script in scripts {

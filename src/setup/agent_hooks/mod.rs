@@ -27,11 +27,19 @@ pub struct Options {
 }
 
 /// Returns the files that hold our hooks. None is written unless all can be merged.
-pub fn install(repo: &Repo, agent: &CodingAgent, options: Options, notify: &dyn Notify) -> Result<Vec<PathBuf>> {
+pub fn install(
+    repo: &Repo,
+    agent: &CodingAgent,
+    options: Options,
+    notify: &dyn Notify,
+) -> Result<Vec<PathBuf>> {
     let worktrees = repo.open_worktrees()?;
     if worktrees.is_empty() {
-        return Err(Error::usage(format!("there is no worktree to hold the hooks for {}", agent.title))
-            .hint("run this in a worktree"));
+        return Err(Error::usage(format!(
+            "there is no worktree to hold the hooks for {}",
+            agent.title
+        ))
+        .hint("run this in a worktree"));
     }
     let hooks = hooks_of(agent, options.stop_hook);
     let mut edits = Vec::new();
@@ -42,7 +50,12 @@ pub fn install(repo: &Repo, agent: &CodingAgent, options: Options, notify: &dyn 
             // It gets the team's file by way of git.
             continue;
         }
-        match plan(&file, agent, &hooks, (options.shared || agent.is_personal) && is_here)? {
+        match plan(
+            &file,
+            agent,
+            &hooks,
+            (options.shared || agent.is_personal) && is_here,
+        )? {
             Some(edit) => edits.push((file, edit)),
             None if is_here => {
                 return Err(Error::usage(format!("git tracks {}, so it was left as it is", file.path.display())).hint(
@@ -70,7 +83,13 @@ pub fn spread(new: &Repo, notify: &dyn Notify) -> Result<()> {
         if !agent.guard.is_in(&installed) {
             continue;
         }
-        let hooks = hooks_of(agent, agent.stop.as_ref().is_some_and(|stop| stop.is_in(&installed)));
+        let hooks = hooks_of(
+            agent,
+            agent
+                .stop
+                .as_ref()
+                .is_some_and(|stop| stop.is_in(&installed)),
+        );
         let file = AgentFile::read(new, agent.file)?;
         // The worktree is made and gated by now, so a guard that cannot follow it is no reason to fail.
         let spread = plan(&file, agent, &hooks, false).and_then(|edit| {
@@ -81,7 +100,10 @@ pub fn spread(new: &Repo, notify: &dyn Notify) -> Result<()> {
             install_skill(new, agent)
         });
         if let Err(error) = spread {
-            notify.warn(&format!("{} is not set up in the new worktree: {error}", agent.title));
+            notify.warn(&format!(
+                "{} is not set up in the new worktree: {error}",
+                agent.title
+            ));
         }
     }
     Ok(())
@@ -101,7 +123,9 @@ pub fn uninstall(repo: &Repo, agent: &CodingAgent, notify: &dyn Notify) -> Resul
         }
         let name = file.path.display();
         if file.is_tracked()? {
-            notify.warn(&format!("git tracks {name}, so our hooks were left in it; take them out in a commit"));
+            notify.warn(&format!(
+                "git tracks {name}, so our hooks were left in it; take them out in a commit"
+            ));
             continue;
         }
         let rest = without_hooks(&file, agent)?;
@@ -110,7 +134,9 @@ pub fn uninstall(repo: &Repo, agent: &CodingAgent, notify: &dyn Notify) -> Resul
             None => file.remove()?,
         }
         if rest.is_some_and(|text| has_a_hook(&text, agent)) {
-            notify.warn(&format!("{name} has a hook of ours that was edited, which was left for you to take out"));
+            notify.warn(&format!(
+                "{name} has a hook of ours that was edited, which was left for you to take out"
+            ));
         } else {
             changed.push(file.path);
         }
@@ -130,11 +156,15 @@ pub fn uninstall(repo: &Repo, agent: &CodingAgent, notify: &dyn Notify) -> Resul
 
 /// Whether the file of this name holds nothing but what we wrote, so that deleting it loses nothing.
 pub fn is_all_ours(worktree: &Repo, name: &str) -> bool {
-    CODING_AGENTS.iter().filter(|agent| name == agent.file || name == agent.skill).any(|agent| {
-        AgentFile::read(worktree, name).is_ok_and(|file| {
-            generated::is_unedited(&file.lossy_text()) || matches!(without_hooks(&file, agent), Ok(None))
+    CODING_AGENTS
+        .iter()
+        .filter(|agent| name == agent.file || name == agent.skill)
+        .any(|agent| {
+            AgentFile::read(worktree, name).is_ok_and(|file| {
+                generated::is_unedited(&file.lossy_text())
+                    || matches!(without_hooks(&file, agent), Ok(None))
+            })
         })
-    })
 }
 
 /// Notes what the stop hook is about to report, and says whether that differs from its last report here.
@@ -157,13 +187,23 @@ enum Edit {
 }
 
 /// `None` if the file lacks the hooks, and is tracked and may not be changed.
-fn plan(file: &AgentFile<'_>, agent: &CodingAgent, hooks: &[&Hook], shared: bool) -> Result<Option<Edit>> {
+fn plan(
+    file: &AgentFile<'_>,
+    agent: &CodingAgent,
+    hooks: &[&Hook],
+    shared: bool,
+) -> Result<Option<Edit>> {
     file.require_no_broken_link()?;
     let is_tracked = file.is_tracked()?;
     if !is_tracked && (!shared || agent.is_personal) {
         let program = std::env::current_exe().cannot("find this program's own path")?;
         let folder = program.parent().unwrap_or(&program).to_string_lossy();
-        return Ok(Some(Edit::Private(with_hooks(file, agent, hooks, Some(&folder))?)));
+        return Ok(Some(Edit::Private(with_hooks(
+            file,
+            agent,
+            hooks,
+            Some(&folder),
+        )?)));
     }
     if is_tracked && hooks.iter().all(|hook| hook.is_in(&file.lossy_text())) {
         Ok(Some(Edit::Nothing))
@@ -175,7 +215,12 @@ fn plan(file: &AgentFile<'_>, agent: &CodingAgent, hooks: &[&Hook], shared: bool
     }
 }
 
-fn apply(file: &AgentFile<'_>, agent: &CodingAgent, edit: &Edit, notify: &dyn Notify) -> Result<()> {
+fn apply(
+    file: &AgentFile<'_>,
+    agent: &CodingAgent,
+    edit: &Edit,
+    notify: &dyn Notify,
+) -> Result<()> {
     if agent.rejects_a_mark && file.text()?.starts_with('\u{feff}') {
         notify.warn(&format!(
             "{} starts with a byte-order mark, which {} cannot read; no hook in it runs until you save it without one",
@@ -188,7 +233,10 @@ fn apply(file: &AgentFile<'_>, agent: &CodingAgent, edit: &Edit, notify: &dyn No
         Edit::Shared(text) => {
             include_again(file.worktree, &file.names())?;
             file.write(text)?;
-            notify.note(&format!("Commit {} to give the team these hooks.", file.path.display()));
+            notify.note(&format!(
+                "Commit {} to give the team these hooks.",
+                file.path.display()
+            ));
             Ok(())
         }
         Edit::Private(text) => {
@@ -205,11 +253,19 @@ fn hide(file: &AgentFile<'_>, agent: &CodingAgent, notify: &dyn Notify) -> Resul
             continue;
         }
         // Git overwrites an ignored file without asking, which the owner of this one must know.
-        if !file.exists() && !name.contains("git-redteam") && file.worktree.git_dir() == file.worktree.common_dir() {
+        if !file.exists()
+            && !name.contains("git-redteam")
+            && file.worktree.git_dir() == file.worktree.common_dir()
+        {
             notify.note(&format!(
                 "{name} is listed in .git/info/exclude, so git will overwrite it if a commit brings a file of that name."
             ));
-        } else if file.exists() && !file.worktree.uncommitted_among(&[&RepoPath::new(name.as_str())])?.is_empty() {
+        } else if file.exists()
+            && !file
+                .worktree
+                .uncommitted_among(&[&RepoPath::new(name.as_str())])?
+                .is_empty()
+        {
             notify.warn(&format!(
                 "your untracked {name} is now listed in .git/info/exclude. Git will overwrite it if a commit brings a \
                  file of that name, and `git add` needs -f for it"
@@ -222,7 +278,10 @@ fn hide(file: &AgentFile<'_>, agent: &CodingAgent, notify: &dyn Notify) -> Resul
 
 fn warn_of_no_hooks(file: &AgentFile<'_>, agent: &CodingAgent, notify: &dyn Notify) {
     let name = file.path.display();
-    notify.warn(&format!("git tracks {name}, so it was left as it is, and {} lacks our hooks there", agent.title));
+    notify.warn(&format!(
+        "git tracks {name}, so it was left as it is, and {} lacks our hooks there",
+        agent.title
+    ));
 }
 
 fn hooks_of(agent: &CodingAgent, stop_hook: bool) -> Vec<&Hook> {
@@ -237,17 +296,28 @@ fn has_a_hook(text: &str, agent: &CodingAgent) -> bool {
 }
 
 fn text_in_all(worktrees: &[Repo], agent: &CodingAgent) -> Result<String> {
-    worktrees.iter().map(|worktree| Ok(AgentFile::read(worktree, agent.file)?.lossy_text())).collect()
+    worktrees
+        .iter()
+        .map(|worktree| Ok(AgentFile::read(worktree, agent.file)?.lossy_text()))
+        .collect()
 }
 
 /// `fallback` is where our program is, should PATH lack it.
-fn with_hooks(file: &AgentFile<'_>, agent: &CodingAgent, hooks: &[&Hook], fallback: Option<&str>) -> Result<String> {
+fn with_hooks(
+    file: &AgentFile<'_>,
+    agent: &CodingAgent,
+    hooks: &[&Hook],
+    fallback: Option<&str>,
+) -> Result<String> {
     let text = file.text()?;
     match &agent.format {
         Format::Json(format) => {
-            let settings = Settings::parse(text, format).map_err(|cause| unmergeable(file, agent, &cause))?;
+            let settings =
+                Settings::parse(text, format).map_err(|cause| unmergeable(file, agent, &cause))?;
             for hook in hooks {
-                settings.add(hook, fallback).map_err(|cause| unmergeable(file, agent, &cause))?;
+                settings
+                    .add(hook, fallback)
+                    .map_err(|cause| unmergeable(file, agent, &cause))?;
             }
             Ok(settings.text())
         }
@@ -255,8 +325,11 @@ fn with_hooks(file: &AgentFile<'_>, agent: &CodingAgent, hooks: &[&Hook], fallba
             Ok(generated::plugin(template, fallback))
         }
         Format::Plugin(_) if has_a_hook(text, agent) => Ok(text.to_owned()),
-        Format::Plugin(_) => Err(Error::usage(format!("{} is not our plugin", file.path.display()))
-            .hint("it was left as it is; give it another name, and run this again")),
+        Format::Plugin(_) => Err(Error::usage(format!(
+            "{} is not our plugin",
+            file.path.display()
+        ))
+        .hint("it was left as it is; give it another name, and run this again")),
     }
 }
 
@@ -264,18 +337,31 @@ fn with_hooks(file: &AgentFile<'_>, agent: &CodingAgent, hooks: &[&Hook], fallba
 fn without_hooks(file: &AgentFile<'_>, agent: &CodingAgent) -> Result<Option<String>> {
     let text = file.text()?;
     let Format::Json(format) = &agent.format else {
-        return Ok(if generated::is_unedited(text) { None } else { Some(text.to_owned()) });
+        return Ok(if generated::is_unedited(text) {
+            None
+        } else {
+            Some(text.to_owned())
+        });
     };
-    let settings = Settings::parse(text, format).map_err(|cause| unmergeable(file, agent, &cause))?;
+    let settings =
+        Settings::parse(text, format).map_err(|cause| unmergeable(file, agent, &cause))?;
     for hook in hooks_of(agent, true) {
         settings.remove(hook);
     }
-    Ok(if settings.is_empty() && !file.path.is_symlink() { None } else { Some(settings.text()) })
+    Ok(if settings.is_empty() && !file.path.is_symlink() {
+        None
+    } else {
+        Some(settings.text())
+    })
 }
 
 fn unmergeable(file: &AgentFile<'_>, agent: &CodingAgent, cause: &dyn std::fmt::Display) -> Error {
-    Error::usage(format!("cannot read {} as {}'s settings: {cause}", file.path.display(), agent.title))
-        .hint("it was left as it is; mend it, and run this again")
+    Error::usage(format!(
+        "cannot read {} as {}'s settings: {cause}",
+        file.path.display(),
+        agent.title
+    ))
+    .hint("it was left as it is; mend it, and run this again")
 }
 
 /// One that was edited, or is the team's, stays as it is.
@@ -293,11 +379,15 @@ fn install_skill(worktree: &Repo, agent: &CodingAgent) -> Result<()> {
 
 /// By another agent that has our hooks. Two skill folders are often one, through a link.
 fn is_skill_in_use(worktrees: &[Repo], leaving: &CodingAgent) -> Result<bool> {
-    for other in CODING_AGENTS.iter().filter(|other| other.name != leaving.name) {
+    for other in CODING_AGENTS
+        .iter()
+        .filter(|other| other.name != leaving.name)
+    {
         for worktree in worktrees {
-            let is_shared =
-                AgentFile::read(worktree, other.skill)?.is_same_as(&AgentFile::read(worktree, leaving.skill)?);
-            if is_shared && has_a_hook(&AgentFile::read(worktree, other.file)?.lossy_text(), other) {
+            let is_shared = AgentFile::read(worktree, other.skill)?
+                .is_same_as(&AgentFile::read(worktree, leaving.skill)?);
+            if is_shared && has_a_hook(&AgentFile::read(worktree, other.file)?.lossy_text(), other)
+            {
                 return Ok(true);
             }
         }

@@ -52,25 +52,37 @@ impl<'a> Settings<'a> {
 
     /// Whether deleting the file would lose nothing.
     pub fn is_empty(&self) -> bool {
-        let is_version = |property: &CstObjectProp| self.format.layout == Layout::Flat && is_named(property, "version");
+        let is_version = |property: &CstObjectProp| {
+            self.format.layout == Layout::Flat && is_named(property, "version")
+        };
         self.top.properties().iter().all(is_version) && !has_comment(&self.root.children())
     }
 
     /// `fallback` is where our program is, should PATH lack it.
     pub fn add(&self, hook: &Hook, fallback: Option<&str>) -> Result<(), Unmergeable> {
         if self.format.layout == Layout::Flat && self.top.get("version").is_none() {
-            self.top.insert(0, "version", CstInputValue::Number("1".into()));
+            self.top
+                .insert(0, "version", CstInputValue::Number("1".into()));
         }
         require_single(&self.top, "hooks")?;
-        let events = self.top.object_value_or_create("hooks").ok_or(Unmergeable::Hooks)?;
+        let events = self
+            .top
+            .object_value_or_create("hooks")
+            .ok_or(Unmergeable::Hooks)?;
         require_single(&events, hook.event)?;
-        let entries = events.array_value_or_create(hook.event).ok_or(Unmergeable::Hooks)?;
+        let entries = events
+            .array_value_or_create(hook.event)
+            .ok_or(Unmergeable::Hooks)?;
 
-        let path = fallback.map(|folder| format!("{PATH_PREFIX}{} ", shell_word(folder))).unwrap_or_default();
+        let path = fallback
+            .map(|folder| format!("{PATH_PREFIX}{} ", shell_word(folder)))
+            .unwrap_or_default();
         let command = format!("{path}{} || {}", hook.call(), self.format.on_failure);
         let mut is_there = false;
         for handler in self.handlers(&entries) {
-            let Some((property, old)) = command_of(&handler) else { continue };
+            let Some((property, old)) = command_of(&handler) else {
+                continue;
+            };
             is_there |= hook.is_in(&old);
             if old != command && self.is_as_we_wrote_it(hook, &old) {
                 property.set_value(command.as_str().into());
@@ -85,15 +97,25 @@ impl<'a> Settings<'a> {
 
     /// Whatever this leaves empty goes too.
     pub fn remove(&self, hook: &Hook) {
-        let Some(events) = self.top.object_value("hooks") else { return };
-        let Some(entries) = events.array_value(hook.event) else { return };
-        let is_ours = |node: &CstNode| command_of(node).is_some_and(|(_, own)| self.is_as_we_wrote_it(hook, &own));
+        let Some(events) = self.top.object_value("hooks") else {
+            return;
+        };
+        let Some(entries) = events.array_value(hook.event) else {
+            return;
+        };
+        let is_ours = |node: &CstNode| {
+            command_of(node).is_some_and(|(_, own)| self.is_as_we_wrote_it(hook, &own))
+        };
         if !self.handlers(&entries).iter().any(is_ours) {
             return;
         }
         for entry in entries.elements() {
             let group = handlers_in(&entry);
-            if is_ours(&entry) || (!group.is_empty() && group.iter().all(is_ours) && !has_comment(&entry.children())) {
+            if is_ours(&entry)
+                || (!group.is_empty()
+                    && group.iter().all(is_ours)
+                    && !has_comment(&entry.children()))
+            {
                 entry.remove();
             } else {
                 for handler in group.into_iter().filter(is_ours) {
@@ -117,13 +139,19 @@ impl<'a> Settings<'a> {
     }
 
     fn entry(&self, hook: &Hook, command: String) -> CstInputValue {
-        let handler = vec![("type".into(), "command".into()), ("command".into(), command.into())];
+        let handler = vec![
+            ("type".into(), "command".into()),
+            ("command".into(), command.into()),
+        ];
         let mut entry = Vec::new();
         if let Some(tools) = hook.matcher {
             entry.push(("matcher".into(), tools.into()));
         }
         match self.format.layout {
-            Layout::Grouped => entry.push(("hooks".into(), CstInputValue::Array(vec![CstInputValue::Object(handler)]))),
+            Layout::Grouped => entry.push((
+                "hooks".into(),
+                CstInputValue::Array(vec![CstInputValue::Object(handler)]),
+            )),
             Layout::Flat => entry.extend(handler),
         }
         CstInputValue::Object(entry)
@@ -131,18 +159,25 @@ impl<'a> Settings<'a> {
 
     /// A command that the user has built around ours is theirs. Earlier releases ended each with `exit 1`.
     fn is_as_we_wrote_it(&self, hook: &Hook, command: &str) -> bool {
-        let Some((before, on_failure)) = command.split_once(&format!("{} || ", hook.call())) else { return false };
+        let Some((before, on_failure)) = command.split_once(&format!("{} || ", hook.call())) else {
+            return false;
+        };
         let is_only_a_path = before.strip_prefix(PATH_PREFIX).is_some_and(|folder| {
             let folder = folder.trim_end();
             !folder.contains(' ') || (folder.starts_with('\'') && folder.ends_with('\''))
         });
-        (before.is_empty() || is_only_a_path) && [self.format.on_failure, "exit 1"].contains(&on_failure)
+        (before.is_empty() || is_only_a_path)
+            && [self.format.on_failure, "exit 1"].contains(&on_failure)
     }
 }
 
 fn handlers_in(group: &CstNode) -> Vec<CstNode> {
-    let handlers = group.as_object().and_then(|group| group.array_value("hooks"));
-    handlers.map(|handlers| handlers.elements()).unwrap_or_default()
+    let handlers = group
+        .as_object()
+        .and_then(|group| group.array_value("hooks"));
+    handlers
+        .map(|handlers| handlers.elements())
+        .unwrap_or_default()
 }
 
 fn command_of(handler: &CstNode) -> Option<(CstObjectProp, String)> {
@@ -157,16 +192,29 @@ fn is_named(property: &CstObjectProp, name: &str) -> bool {
 
 /// We would edit the first of two, and the agent would read the last.
 fn require_single(object: &CstObject, name: &str) -> Result<(), Unmergeable> {
-    let count = object.properties().iter().filter(|property| is_named(property, name)).count();
-    if count > 1 { Err(Unmergeable::Twice(name.to_owned())) } else { Ok(()) }
+    let count = object
+        .properties()
+        .iter()
+        .filter(|property| is_named(property, name))
+        .count();
+    if count > 1 {
+        Err(Unmergeable::Twice(name.to_owned()))
+    } else {
+        Ok(())
+    }
 }
 
 fn has_comment(nodes: &[CstNode]) -> bool {
-    nodes.iter().any(|node| node.is_comment() || has_comment(&node.children()))
+    nodes
+        .iter()
+        .any(|node| node.is_comment() || has_comment(&node.children()))
 }
 
 fn remove_property(object: &CstObject, name: &str) {
-    if let Some(property) = object.get(name).filter(|property| !has_comment(&property.children())) {
+    if let Some(property) = object
+        .get(name)
+        .filter(|property| !has_comment(&property.children()))
+    {
         property.remove();
     }
 }
@@ -175,8 +223,16 @@ fn remove_property(object: &CstObject, name: &str) {
 mod tests {
     use super::*;
 
-    const FORMAT: Json = Json { layout: Layout::Grouped, allows_comments: true, on_failure: "true" };
-    const HOOK: Hook = Hook { event: "Stop", matcher: None, args: "stop it" };
+    const FORMAT: Json = Json {
+        layout: Layout::Grouped,
+        allows_comments: true,
+        on_failure: "true",
+    };
+    const HOOK: Hook = Hook {
+        event: "Stop",
+        matcher: None,
+        args: "stop it",
+    };
 
     fn added(text: &str) -> String {
         let settings = Settings::parse(text, &FORMAT).unwrap();
@@ -199,7 +255,11 @@ mod tests {
         ] {
             let with_ours = added(text);
             assert!(HOOK.is_in(&with_ours));
-            assert_eq!(with_ours.contains('\r'), !with_ours.replace("\r\n", "").contains('\n'), "{with_ours:?}");
+            assert_eq!(
+                with_ours.contains('\r'),
+                !with_ours.replace("\r\n", "").contains('\n'),
+                "{with_ours:?}"
+            );
             assert_eq!(added(&with_ours), with_ours);
             assert_eq!(removed(&with_ours), text);
         }
@@ -207,8 +267,12 @@ mod tests {
 
     #[test]
     fn a_command_that_the_user_built_around_ours_is_theirs() {
-        for command in ["log; git redteam hook stop it || true", "git redteam hook stop it || alert"] {
-            let text = format!(r#"{{"hooks": {{"Stop": [{{"hooks": [{{"command": "{command}"}}]}}]}}}}"#);
+        for command in [
+            "log; git redteam hook stop it || true",
+            "git redteam hook stop it || alert",
+        ] {
+            let text =
+                format!(r#"{{"hooks": {{"Stop": [{{"hooks": [{{"command": "{command}"}}]}}]}}}}"#);
             assert_eq!(added(&text), text);
             assert_eq!(removed(&text), text);
         }

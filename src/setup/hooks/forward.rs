@@ -41,7 +41,9 @@ pub fn target(repo: &Repo) -> Result<Option<String>> {
         return Ok(None);
     }
     paths.retain(|path| !is_our_folder(path));
-    Ok(Some(paths.pop().unwrap_or_else(|| repo.common_dir().join("hooks").display().to_string())))
+    Ok(Some(paths.pop().unwrap_or_else(|| {
+        repo.common_dir().join("hooks").display().to_string()
+    })))
 }
 
 fn is_our_folder(path: &str) -> bool {
@@ -55,13 +57,21 @@ fn quoted(text: &str) -> String {
 /// Only an absolute path serves linked worktrees, and only a relative one a repository that was moved or copied.
 fn point_at(repo: &Repo, dir: &Path) -> Result<()> {
     let setting = |path: &str| format!("[core]\n\thooksPath = {}\n", quoted(path));
-    files::replace(&repo.state_dir().join(IN_PLACE), setting(&dir.to_string_lossy()).as_bytes())?;
+    files::replace(
+        &repo.state_dir().join(IN_PLACE),
+        setting(&dir.to_string_lossy()).as_bytes(),
+    )?;
     let common = repo.common_dir().to_string_lossy();
-    let pattern: String =
-        common.chars().flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c])).collect();
+    let pattern: String = common
+        .chars()
+        .flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]))
+        .collect();
     let mut text = setting(&format!(".git/{FOLDER}"));
     for below in ["", "/"] {
-        text += &format!("[includeIf {}]\n\tpath = {IN_PLACE}\n", quoted(&format!("gitdir:{pattern}{below}")));
+        text += &format!(
+            "[includeIf {}]\n\tpath = {IN_PLACE}\n",
+            quoted(&format!("gitdir:{pattern}{below}"))
+        );
     }
     files::replace(&repo.common_dir().join(INCLUDE), text.as_bytes())
 }
@@ -69,7 +79,11 @@ fn point_at(repo: &Repo, dir: &Path) -> Result<()> {
 pub fn install(repo: &Repo) -> Result<()> {
     let dir = repo.common_dir().join(FOLDER);
     // Other tools may have installed hooks in the old folder.
-    for old in repo.config_values("core.hooksPath")?.iter().filter(|path| path.contains(OLD_FOLDERS)) {
+    for old in repo
+        .config_values("core.hooksPath")?
+        .iter()
+        .filter(|path| path.contains(OLD_FOLDERS))
+    {
         for hook in files::paths_in(Path::new(old)) {
             if let Some((name, script)) = hook.file_name().zip(files::read(&hook)?) {
                 files::replace_as(&dir.join(name), &script, true)?;
@@ -81,7 +95,11 @@ pub fn install(repo: &Repo) -> Result<()> {
         let script = SCRIPT.replace("@NAME@", name);
         // The gate, or a hook that another tool has installed here since.
         let taken = path.exists() && !mentions(&path, "# Written by git-redteam");
-        if taken { Ok(()) } else { files::replace_as(&path, script.as_bytes(), true) }
+        if taken {
+            Ok(())
+        } else {
+            files::replace_as(&path, script.as_bytes(), true)
+        }
     };
     ALWAYS.split_whitespace().try_for_each(write)?;
     point_at(repo, &dir)?;
@@ -93,11 +111,17 @@ pub fn install(repo: &Repo) -> Result<()> {
             .hint("find it with `git config --show-origin core.hooksPath`, and move it under [core] in .git/config")
     })?;
     let theirs = os::in_home(&theirs).unwrap_or_else(|| repo.top().join(theirs));
-    WHERE_PRESENT.split_whitespace().filter(|name| theirs.join(name).exists()).try_for_each(write)
+    WHERE_PRESENT
+        .split_whitespace()
+        .filter(|name| theirs.join(name).exists())
+        .try_for_each(write)
 }
 
 fn is_included(repo: &Repo) -> Result<bool> {
-    Ok(repo.config_values("include.path")?.iter().any(|path| path == INCLUDE))
+    Ok(repo
+        .config_values("include.path")?
+        .iter()
+        .any(|path| path == INCLUDE))
 }
 
 /// Returns the folder, if one was in use.
@@ -105,7 +129,10 @@ pub fn uninstall(repo: &Repo) -> Result<Option<PathBuf>> {
     if !is_included(repo)? {
         return Ok(None);
     }
-    let used = repo.config_values("core.hooksPath")?.into_iter().rfind(|path| is_our_folder(path));
+    let used = repo
+        .config_values("core.hooksPath")?
+        .into_iter()
+        .rfind(|path| is_our_folder(path));
     repo.remove_config("include.path", INCLUDE)?;
     remove(&repo.common_dir().join(INCLUDE))?;
     remove(&repo.state_dir().join(IN_PLACE))?;

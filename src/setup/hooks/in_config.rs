@@ -24,7 +24,9 @@ pub fn install(repo: &Repo) -> Result<()> {
 
 pub fn uninstall(repo: &Repo) -> Result<()> {
     for key in KEYS {
-        repo.config_values(key)?.iter().try_for_each(|value| repo.remove_config(key, value))?;
+        repo.config_values(key)?
+            .iter()
+            .try_for_each(|value| repo.remove_config(key, value))?;
     }
     Ok(())
 }

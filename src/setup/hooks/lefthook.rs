@@ -14,10 +14,13 @@ const SCRIPTS: &str = ".lefthook-local/pre-push";
 
 /// The config files in `top` that lefthook would know by `stem`.
 fn configs(top: &Path, stem: &str) -> Vec<PathBuf> {
-    let names = ["", ".", ".config/"]
-        .into_iter()
-        .flat_map(|prefix| ["yml", "yaml", "toml", "json", "jsonc"].map(|ending| format!("{prefix}{stem}.{ending}")));
-    names.map(|name| top.join(name)).filter(|path| path.exists()).collect()
+    let names = ["", ".", ".config/"].into_iter().flat_map(|prefix| {
+        ["yml", "yaml", "toml", "json", "jsonc"].map(|ending| format!("{prefix}{stem}.{ending}"))
+    });
+    names
+        .map(|name| top.join(name))
+        .filter(|path| path.exists())
+        .collect()
 }
 
 pub fn is_used(top: &Path) -> bool {
@@ -26,9 +29,17 @@ pub fn is_used(top: &Path) -> bool {
 
 /// Whether lefthook's own hook would call the gate.
 pub fn calls_gate(top: &Path) -> bool {
-    let named = ["lefthook", "lefthook-local"].iter().flat_map(|stem| configs(top, stem));
-    let scripts = [top.join(SCRIPTS).join("redteam/pre-push"), top.join(".lefthook/pre-push/redteam/pre-push")];
-    scripts.iter().any(|script| script.exists()) && named.into_iter().any(|file| mentions(&file, "redteam/pre-push"))
+    let named = ["lefthook", "lefthook-local"]
+        .iter()
+        .flat_map(|stem| configs(top, stem));
+    let scripts = [
+        top.join(SCRIPTS).join("redteam/pre-push"),
+        top.join(".lefthook/pre-push/redteam/pre-push"),
+    ];
+    scripts.iter().any(|script| script.exists())
+        && named
+            .into_iter()
+            .any(|file| mentions(&file, "redteam/pre-push"))
 }
 
 /// Returns the config file, if it wrote one. A person's own is left alone.

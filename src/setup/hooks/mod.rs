@@ -19,11 +19,20 @@ pub struct Hook {
     script: &'static str,
 }
 
-pub const PRE_PUSH: Hook = Hook { name: "pre-push", script: include_str!("../../../hooks/pre-push") };
+pub const PRE_PUSH: Hook = Hook {
+    name: "pre-push",
+    script: include_str!("../../../hooks/pre-push"),
+};
 
-pub const PRE_RECEIVE: Hook = Hook { name: "pre-receive", script: include_str!("../../../hooks/pre-receive") };
+pub const PRE_RECEIVE: Hook = Hook {
+    name: "pre-receive",
+    script: include_str!("../../../hooks/pre-receive"),
+};
 
-pub const POST_COMMIT: Hook = Hook { name: "post-commit", script: include_str!("../../../hooks/post-commit") };
+pub const POST_COMMIT: Hook = Hook {
+    name: "post-commit",
+    script: include_str!("../../../hooks/post-commit"),
+};
 
 pub struct Installed {
     pub path: PathBuf,
@@ -36,12 +45,20 @@ fn is_there(path: &Path) -> bool {
 }
 
 pub(super) fn is_ours(path: &Path) -> bool {
-    fs::read(path)
-        .is_ok_and(|script| script.split(|&byte| byte == b'\n').nth(1).is_some_and(|line| line.starts_with(MARK)))
+    fs::read(path).is_ok_and(|script| {
+        script
+            .split(|&byte| byte == b'\n')
+            .nth(1)
+            .is_some_and(|line| line.starts_with(MARK))
+    })
 }
 
 pub(super) fn remove(path: &Path) -> Result<()> {
-    if is_there(path) { fs::remove_file(path).cannot(format_args!("remove {}", path.display())) } else { Ok(()) }
+    if is_there(path) {
+        fs::remove_file(path).cannot(format_args!("remove {}", path.display()))
+    } else {
+        Ok(())
+    }
 }
 
 pub(super) fn mentions(path: &Path, words: &str) -> bool {
@@ -57,20 +74,30 @@ impl Hook {
     /// Where our script belongs in `dir`.
     pub fn path(&self, dir: &Path) -> PathBuf {
         let path = dir.join(self.name);
-        if runs_legacy(&path) { path.with_extension("legacy") } else { path }
+        if runs_legacy(&path) {
+            path.with_extension("legacy")
+        } else {
+            path
+        }
     }
 
     fn paths(&self, dir: &Path) -> (PathBuf, PathBuf) {
-        (self.path(dir), dir.join(format!("{}.before-redteam", self.name)))
+        (
+            self.path(dir),
+            dir.join(format!("{}.before-redteam", self.name)),
+        )
     }
 
     pub fn install(&self, dir: &Path) -> Result<Installed> {
         let (path, kept) = self.paths(dir);
         if is_there(&path) && !is_ours(&path) {
-            let regenerated = [&path, &kept].iter().all(|hook| mentions(hook, "call_lefthook"));
+            let regenerated = [&path, &kept]
+                .iter()
+                .all(|hook| mentions(hook, "call_lefthook"));
             if is_there(&kept) && !regenerated && fs::read(&kept).ok() != fs::read(&path).ok() {
                 // It has not run since our hook was replaced, and is only saved.
-                let mut names = (1..).map(|n| dir.join(format!("{}.before-redteam.{n}", self.name)));
+                let mut names =
+                    (1..).map(|n| dir.join(format!("{}.before-redteam.{n}", self.name)));
                 let saved = names.find(|name| !is_there(name)).unwrap_or_default();
                 fs::rename(&kept, saved).cannot(format_args!("move {} aside", kept.display()))?;
             }
@@ -82,9 +109,14 @@ impl Hook {
             remove(&displaced)?;
         }
         let binary = std::env::current_exe().cannot("find this program's own path")?;
-        let script = self.script.replace("@BINARY@", &binary.to_string_lossy().replace('\'', r"'\''"));
+        let script = self
+            .script
+            .replace("@BINARY@", &binary.to_string_lossy().replace('\'', r"'\''"));
         files::replace_as(&path, script.as_bytes(), true)?;
-        Ok(Installed { path, kept: is_there(&kept).then_some(kept) })
+        Ok(Installed {
+            path,
+            kept: is_there(&kept).then_some(kept),
+        })
     }
 
     /// `None` if ours was not there.
@@ -94,8 +126,15 @@ impl Hook {
             return Ok(None);
         }
         let restored = is_there(&kept);
-        if restored { fs::rename(&kept, &path) } else { fs::remove_file(&path) }
-            .cannot(format_args!("remove {}", path.display()))?;
-        Ok(Some(Installed { path, kept: restored.then_some(kept) }))
+        if restored {
+            fs::rename(&kept, &path)
+        } else {
+            fs::remove_file(&path)
+        }
+        .cannot(format_args!("remove {}", path.display()))?;
+        Ok(Some(Installed {
+            path,
+            kept: restored.then_some(kept),
+        }))
     }
 }

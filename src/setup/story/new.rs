@@ -36,23 +36,34 @@ pub struct Started {
 
 /// The gate's trunk; where it has none, the local `main` or `master`.
 pub fn trunk(repo: &Repo) -> Result<Option<CommitId>> {
-    let of_gate = Gate::open(repo.clone(), Destination::default())?.trunk().and_then(|rules| rules.commit);
-    Ok(of_gate.or(repo.commit_at("refs/heads/main")?).or(repo.commit_at("refs/heads/master")?))
+    let of_gate = Gate::open(repo.clone(), Destination::default())?
+        .trunk()
+        .and_then(|rules| rules.commit);
+    Ok(of_gate
+        .or(repo.commit_at("refs/heads/main")?)
+        .or(repo.commit_at("refs/heads/master")?))
 }
 
 pub fn start(repo: &Repo, story_options: NewStory, notify: &dyn Notify) -> Result<Started> {
     let id = story_options.id;
     if !story::is_plain(&id) {
-        return Err(Error::usage(format!("`{id}` cannot be a story's id, which names a folder and a branch"))
-            .hint("start with a letter or a digit, and go on with those, `.`, `_` and `-`"));
+        return Err(Error::usage(format!(
+            "`{id}` cannot be a story's id, which names a folder and a branch"
+        ))
+        .hint("start with a letter or a digit, and go on with those, `.`, `_` and `-`"));
     }
     for worktree in repo.open_worktrees()? {
         if story::of_worktree(&worktree)?.to_lowercase() == id.to_lowercase() {
-            return Err(Error::usage(format!("story {id} has a worktree already: {}", worktree.top().display()))
-                .hint("work there, or choose another id"));
+            return Err(Error::usage(format!(
+                "story {id} has a worktree already: {}",
+                worktree.top().display()
+            ))
+            .hint("work there, or choose another id"));
         }
     }
-    let branch = story_options.branch.unwrap_or_else(|| format!("story/{id}"));
+    let branch = story_options
+        .branch
+        .unwrap_or_else(|| format!("story/{id}"));
     let resumed = repo.reference(&format!("refs/heads/{branch}"))?.is_some();
     let start = match (&story_options.from, resumed) {
         (Some(_), true) => {
@@ -64,10 +75,19 @@ pub fn start(repo: &Repo, story_options: NewStory, notify: &dyn Notify) -> Resul
         (None, false) => Some(trunk(repo)?.map_or_else(|| repo.head(), Ok)?),
     };
     // Beside the repository, where no build, search or `git clean` of the main worktree meets it.
-    let path = story_options.path.unwrap_or_else(|| repo.canonical_root().with_added_extension("stories").join(&id));
+    let path = story_options.path.unwrap_or_else(|| {
+        repo.canonical_root()
+            .with_added_extension("stories")
+            .join(&id)
+    });
     let path = std::path::absolute(&path).cannot(format_args!("resolve {}", path.display()))?;
-    if path.is_file() || path.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-        return Err(Error::usage(format!("{} exists already", path.display())).hint("name another folder with --path"));
+    if path.is_file()
+        || path
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_some())
+    {
+        return Err(Error::usage(format!("{} exists already", path.display()))
+            .hint("name another folder with --path"));
     }
     repo.add_worktree(&path, &branch, start)?;
 
@@ -80,13 +100,24 @@ pub fn start(repo: &Repo, story_options: NewStory, notify: &dyn Notify) -> Resul
         Some(text) => files::replace(&intent_file, text.as_bytes())?,
         // That of an earlier story with this id must not pass for this one's.
         None if !resumed && intent_file.exists() => {
-            std::fs::rename(&intent_file, intent_file.with_added_extension("old")).cannot("set an old intent aside")?;
+            std::fs::rename(&intent_file, intent_file.with_added_extension("old"))
+                .cannot("set an old intent aside")?;
         }
         None => {}
     }
     let intent = intent_file.exists().then_some(intent_file);
-    let ungated = format!("{} was made, but a push from it is not gated", path.display());
+    let ungated = format!(
+        "{} was made, but a push from it is not gated",
+        path.display()
+    );
     init::ensure(&worktree).map_err(|error| error.after(ungated))?;
     agent_hooks::spread(&worktree, notify)?;
-    Ok(Started { story: id, path: worktree.top().to_owned(), branch, head: worktree.head()?, resumed, intent })
+    Ok(Started {
+        story: id,
+        path: worktree.top().to_owned(),
+        branch,
+        head: worktree.head()?,
+        resumed,
+        intent,
+    })
 }

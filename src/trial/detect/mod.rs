@@ -25,7 +25,11 @@ impl Detected {
             junit: junit.map(RepoPath::new),
             ..TestPolicy::default()
         };
-        Self { tools: tools.into(), test, left_out: Vec::new() }
+        Self {
+            tools: tools.into(),
+            test,
+            left_out: Vec::new(),
+        }
     }
 }
 
@@ -53,20 +57,35 @@ impl Project<'_> {
 
     /// Empty where there is no such file.
     fn text(&self, path: &str) -> String {
-        (self.read)(&RepoPath::new(path)).map(|bytes| decode_lossy(&bytes)).unwrap_or_default()
+        (self.read)(&RepoPath::new(path))
+            .map(|bytes| decode_lossy(&bytes))
+            .unwrap_or_default()
     }
 
     /// Many projects have a second manifest for their docs or tools, so the language with the most files wins.
     fn detect(&self) -> Option<Detected> {
-        let files = |extensions| self.paths.iter().filter(|path| path.has_extension(extensions)).count();
-        let found = ECOSYSTEMS.iter().filter_map(|(extensions, detect)| Some((detect(self)?, files(extensions))));
-        found.min_by_key(|(_, files)| std::cmp::Reverse(*files)).map(|(detected, _)| detected)
+        let files = |extensions| {
+            self.paths
+                .iter()
+                .filter(|path| path.has_extension(extensions))
+                .count()
+        };
+        let found = ECOSYSTEMS
+            .iter()
+            .filter_map(|(extensions, detect)| Some((detect(self)?, files(extensions))));
+        found
+            .min_by_key(|(_, files)| std::cmp::Reverse(*files))
+            .map(|(detected, _)| detected)
     }
 }
 
 pub fn tests_of(repo: &Repo, tree: TreeId) -> Result<Option<Detected>> {
     let project = Project {
-        paths: repo.files(tree)?.into_iter().map(|(path, _)| path).collect(),
+        paths: repo
+            .files(tree)?
+            .into_iter()
+            .map(|(path, _)| path)
+            .collect(),
         read: &|path| repo.file(tree, path).ok().flatten(),
         is_installed: &|program| os::find_program(program).is_some(),
     };
@@ -76,12 +95,16 @@ pub fn tests_of(repo: &Repo, tree: TreeId) -> Result<Option<Detected>> {
 /// Cargo names each target on stderr, and its tests on stdout.
 fn cargo(project: &Project<'_>) -> Option<Detected> {
     let command = "cargo test --workspace --no-fail-fast 2>&1";
-    project.has("Cargo.toml").then(|| Detected::new("cargo", "cargo fetch", command, None))
+    project
+        .has("Cargo.toml")
+        .then(|| Detected::new("cargo", "cargo fetch", command, None))
 }
 
 /// Without `-count`, a second run would only repeat the first one's results.
 fn go(project: &Project<'_>) -> Option<Detected> {
-    project.has("go.mod").then(|| Detected::new("Go", "go mod download", "go test -v -count=1 ./...", None))
+    project
+        .has("go.mod")
+        .then(|| Detected::new("Go", "go mod download", "go test -v -count=1 ./...", None))
 }
 
 /// Maven and Gradle download what runs the tests only when they run them, so their setup does that once.
@@ -90,19 +113,40 @@ fn maven(project: &Project<'_>) -> Option<Detected> {
     // Without these flags, one failure would keep the later modules from running.
     let test = "--batch-mode --fail-at-end test -Dmaven.test.failure.ignore -Dsurefire.skipAfterFailureCount=0";
     let reports = "**/target/surefire-reports/TEST-*.xml";
-    let detected =
-        Detected::new("Maven", &format!("{maven} {test}"), &format!("{maven} --offline {test}"), Some(reports));
+    let detected = Detected::new(
+        "Maven",
+        &format!("{maven} {test}"),
+        &format!("{maven} --offline {test}"),
+        Some(reports),
+    );
     project.has("pom.xml").then_some(detected)
 }
 
 fn gradle(project: &Project<'_>) -> Option<Detected> {
-    let gradle = if project.has("gradlew") { "./gradlew --no-daemon" } else { "gradle --no-daemon" };
+    let gradle = if project.has("gradlew") {
+        "./gradlew --no-daemon"
+    } else {
+        "gradle --no-daemon"
+    };
     let setup = format!("{gradle} testClasses && {{ {gradle} test --continue || true; }}");
     // A result from the build cache would be no second run.
     let command = format!("{gradle} --offline --no-build-cache test --continue");
-    let detected = Detected::new("Gradle", &setup, &command, Some("**/build/test-results/**/TEST-*.xml"));
-    let files = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
-    files.iter().any(|file| project.has(file)).then_some(detected)
+    let detected = Detected::new(
+        "Gradle",
+        &setup,
+        &command,
+        Some("**/build/test-results/**/TEST-*.xml"),
+    );
+    let files = [
+        "build.gradle",
+        "build.gradle.kts",
+        "settings.gradle",
+        "settings.gradle.kts",
+    ];
+    files
+        .iter()
+        .any(|file| project.has(file))
+        .then_some(detected)
 }
 
 #[cfg(test)]
@@ -114,17 +158,34 @@ mod tests {
         let project = Project {
             paths: files.iter().map(|(path, _)| RepoPath::new(*path)).collect(),
             read: &|path| {
-                files.iter().find(|(own, _)| own.as_bytes() == path.as_bytes()).map(|(_, text)| text.as_bytes().into())
+                files
+                    .iter()
+                    .find(|(own, _)| own.as_bytes() == path.as_bytes())
+                    .map(|(_, text)| text.as_bytes().into())
             },
             is_installed: &|program| installed.split(' ').any(|own| own == program),
         };
-        let (test, left_out) = project.detect().map(|found| (found.test, found.left_out)).unwrap_or_default();
-        format!("{} | {} | {}", test.setup.unwrap_or_default(), test.command.unwrap_or_default(), left_out.join(", "))
+        let (test, left_out) = project
+            .detect()
+            .map(|found| (found.test, found.left_out))
+            .unwrap_or_default();
+        format!(
+            "{} | {} | {}",
+            test.setup.unwrap_or_default(),
+            test.command.unwrap_or_default(),
+            left_out.join(", ")
+        )
     }
 
     #[test]
     fn the_language_with_the_most_files_wins() {
-        let both = [("Cargo.toml", ""), ("go.mod", ""), ("a.rs", ""), ("a.go", ""), ("b.go", "")];
+        let both = [
+            ("Cargo.toml", ""),
+            ("go.mod", ""),
+            ("a.rs", ""),
+            ("a.go", ""),
+            ("b.go", ""),
+        ];
         assert!(detected(&both, "").contains("go test"));
         assert!(detected(&both[..3], "").contains("cargo test"));
         assert_eq!(detected(&[("README.md", "")], ""), " |  | ");

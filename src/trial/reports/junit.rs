@@ -22,16 +22,29 @@ pub fn is_one(bytes: &[u8]) -> bool {
 }
 
 /// Tells `each` of every case, and returns those that failed. An error comes with its line.
-pub fn read(report: &[u8], each: impl FnMut(&str, Outcome)) -> Result<Vec<Failure>, (usize, Malformed)> {
+pub fn read(
+    report: &[u8],
+    each: impl FnMut(&str, Outcome),
+) -> Result<Vec<Failure>, (usize, Malformed)> {
     let mut source = Source::new(report).map_err(|cause| (1, Malformed::Io(cause)))?;
     failures(&mut source, each).map_err(|fault| (source.line(), fault))
 }
 
-pub(super) fn failures(source: &mut Source<'_>, each: impl FnMut(&str, Outcome)) -> Result<Vec<Failure>, Malformed> {
+pub(super) fn failures(
+    source: &mut Source<'_>,
+    each: impl FnMut(&str, Outcome),
+) -> Result<Vec<Failure>, Malformed> {
     let mut reader = Reader::from_reader(source);
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
-    let mut walk = Walk { each, open: Vec::new(), test: None, failures: Vec::new(), cases: 0, started: false };
+    let mut walk = Walk {
+        each,
+        open: Vec::new(),
+        test: None,
+        failures: Vec::new(),
+        cases: 0,
+        started: false,
+    };
     let mut buffer = Vec::new();
     loop {
         let event = reader.read_event_into(&mut buffer);
@@ -87,7 +100,11 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
             }
             (_, None) => return Err(Malformed::OtherRoot(clip(&name, 40).into_owned())),
             ("testcase", Some(parent)) if self.test.is_none() => {
-                let suite = if let Element::Suite(suite) = parent { suite.as_str() } else { "" };
+                let suite = if let Element::Suite(suite) = parent {
+                    suite.as_str()
+                } else {
+                    ""
+                };
                 self.test = Some(case(tag, suite)?);
                 Element::Case
             }
@@ -96,7 +113,15 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
             ("failure" | "error", Some(Element::Suite(suite))) => {
                 let id = format!("{suite}::[suite failed]");
                 let class = classes::named(&[suite, "suite"]);
-                self.test = Some((Failure { id, class, message: String::new(), case: None }, Outcome::Failed));
+                self.test = Some((
+                    Failure {
+                        id,
+                        class,
+                        message: String::new(),
+                        case: None,
+                    },
+                    Outcome::Failed,
+                ));
                 Element::SuiteFault
             }
             ("skipped", Some(Element::Case)) => {
@@ -127,7 +152,10 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
     fn say(&mut self, text: &str) {
         // More is gathered than is kept, so that a secret is masked before it is cut.
         if self.in_fault()
-            && let Some((failure, _)) = self.test.as_mut().filter(|(failure, _)| failure.message.len() < 2 * MESSAGE)
+            && let Some((failure, _)) = self
+                .test
+                .as_mut()
+                .filter(|(failure, _)| failure.message.len() < 2 * MESSAGE)
         {
             failure.message += &clip(text, 2 * MESSAGE);
         }
@@ -135,15 +163,23 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
 
     fn leave(&mut self) -> Result<(), Malformed> {
         let ends_case = matches!(self.open.pop(), Some(Element::Case | Element::SuiteFault));
-        let Some((failure, outcome)) = self.test.take_if(|_| ends_case) else { return Ok(()) };
+        let Some((failure, outcome)) = self.test.take_if(|_| ends_case) else {
+            return Ok(());
+        };
         self.cases += 1;
         if self.cases > MOST_CASES {
             return Err(Malformed::TooManyCases(MOST_CASES));
         }
         (self.each)(&failure.id, outcome);
         if outcome == Outcome::Failed {
-            let most = if self.failures.len() < TOLD_IN_FULL { MESSAGE } else { 160 };
-            let message = clip(&mask(failure.message.trim()), most).as_ref().to_owned();
+            let most = if self.failures.len() < TOLD_IN_FULL {
+                MESSAGE
+            } else {
+                160
+            };
+            let message = clip(&mask(failure.message.trim()), most)
+                .as_ref()
+                .to_owned();
             self.failures.push(Failure { message, ..failure });
         }
         Ok(())
@@ -156,19 +192,33 @@ fn case(tag: &BytesStart<'_>, suite: &str) -> Result<(Failure, Outcome), Malform
     // Jest repeats the name as the classname, and pytest calls every suite after itself.
     let owner = if classname == name { "" } else { &classname };
     let class = classes::named(&[owner, if suite == "pytest" { "" } else { suite }, &name]);
-    let id = if owner.is_empty() { name } else { format!("{owner}::{name}") };
+    let id = if owner.is_empty() {
+        name
+    } else {
+        format!("{owner}::{name}")
+    };
     // GoogleTest and CTest say it in an attribute.
     let outcome = match attribute(tag, "status")?.to_ascii_lowercase().as_str() {
         "notrun" | "disabled" | "skipped" => Outcome::Skipped,
         "fail" | "failed" => Outcome::Failed,
         _ => Outcome::Passed,
     };
-    Ok((Failure { id, class, message: String::new(), case: None }, outcome))
+    Ok((
+        Failure {
+            id,
+            class,
+            message: String::new(),
+            case: None,
+        },
+        outcome,
+    ))
 }
 
 fn attribute(tag: &BytesStart<'_>, name: &str) -> Result<String, Malformed> {
     let found = tag.try_get_attribute(name).map_err(Malformed::Attribute)?;
-    Ok(found.map(|found| unescaped(&found.value)).unwrap_or_default())
+    Ok(found
+        .map(|found| unescaped(&found.value))
+        .unwrap_or_default())
 }
 
 /// An entity that XML does not define itself stays as it is written, and is never expanded.

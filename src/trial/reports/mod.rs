@@ -64,12 +64,17 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Failure>> {
             files.retain(|file| fs::read(file).is_ok_and(|bytes| junit::is_one(&bytes)));
         }
         if files.as_ref().is_some_and(Vec::is_empty) {
-            return Err(Error::usage(format!("there is no JUnit report in {}", path.display()))
-                .hint("run the tests again, and check where they write their reports"));
+            return Err(
+                Error::usage(format!("there is no JUnit report in {}", path.display()))
+                    .hint("run the tests again, and check where they write their reports"),
+            );
         }
         for file in files.unwrap_or_else(|| vec![path.clone()]) {
             let name = file.display().to_string();
-            failures.extend(parse(&name, File::open(&file).cannot(format_args!("read {name}"))?)?);
+            failures.extend(parse(
+                &name,
+                File::open(&file).cannot(format_args!("read {name}"))?,
+            )?);
         }
     }
     Ok(failures)
@@ -78,32 +83,54 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Failure>> {
 pub fn parse(name: &str, input: impl Read) -> Result<Vec<Failure>> {
     let mut source = Source::new(input).map_err(|cause| {
         let error = Error::usage(format!("cannot read {name}: {cause}"));
-        if cause.kind() == ErrorKind::InvalidData { error.hint(SAVE_AS_UTF_8) } else { error }
+        if cause.kind() == ErrorKind::InvalidData {
+            error.hint(SAVE_AS_UTF_8)
+        } else {
+            error
+        }
     })?;
-    let (read, hint) = match source.first_character().cannot(format_args!("read {name}"))? {
-        None => (Err(Malformed::Empty), "run the tests again, and check that they write it"),
-        Some(b'<') => {
-            (junit::failures(&mut source, |_, _| {}), "run the tests again, and pass their whole JUnit report")
-        }
-        Some(b'{') => {
-            (cases::failures(&mut source), "write one object a line, with id, text, class, kind, target and oracle")
-        }
-        Some(_) => (list::failures(&mut source), "pass a JUnit report, a failures.jsonl, or one test id a line"),
+    let (read, hint) = match source
+        .first_character()
+        .cannot(format_args!("read {name}"))?
+    {
+        None => (
+            Err(Malformed::Empty),
+            "run the tests again, and check that they write it",
+        ),
+        Some(b'<') => (
+            junit::failures(&mut source, |_, _| {}),
+            "run the tests again, and pass their whole JUnit report",
+        ),
+        Some(b'{') => (
+            cases::failures(&mut source),
+            "write one object a line, with id, text, class, kind, target and oracle",
+        ),
+        Some(_) => (
+            list::failures(&mut source),
+            "pass a JUnit report, a failures.jsonl, or one test id a line",
+        ),
     };
     read.map_err(|why| {
         let message = format!("{name}:{}: {why}", source.line());
         if source.is_line_invalid() {
-            return Error::usage(format!("{message}; the line has bytes that are not UTF-8")).hint(SAVE_AS_UTF_8);
+            return Error::usage(format!("{message}; the line has bytes that are not UTF-8"))
+                .hint(SAVE_AS_UTF_8);
         }
         Error::usage(message).hint(hint)
     })
 }
 
 /// Stops at the first line that `each` objects to, so that the source still knows its number.
-fn each_line(source: &mut Source<'_>, mut each: impl FnMut(&str) -> Result<(), Malformed>) -> Result<(), Malformed> {
+fn each_line(
+    source: &mut Source<'_>,
+    mut each: impl FnMut(&str) -> Result<(), Malformed>,
+) -> Result<(), Malformed> {
     let mut line = String::new();
     while source.read_line(&mut line).map_err(Malformed::Io)? > 0 {
-        line.split(['\r', '\n']).map(str::trim).filter(|part| !part.is_empty()).try_for_each(&mut each)?;
+        line.split(['\r', '\n'])
+            .map(str::trim)
+            .filter(|part| !part.is_empty())
+            .try_for_each(&mut each)?;
         line.clear();
         source.next_piece();
     }

@@ -28,8 +28,17 @@ impl<'a> Source<'a> {
         // Further on, a NUL may be part of what a test printed.
         input.by_ref().take(64).read_to_end(&mut head)?;
         // UTF-16 cannot be cut at a line feed's byte, so it is decoded at once.
-        if is_utf_16(&head) && input.by_ref().take(LARGEST_PIECE as u64).read_to_end(&mut head)? == LARGEST_PIECE {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "it is UTF-16, and over 64 MB"));
+        if is_utf_16(&head)
+            && input
+                .by_ref()
+                .take(LARGEST_PIECE as u64)
+                .read_to_end(&mut head)?
+                == LARGEST_PIECE
+        {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "it is UTF-16, and over 64 MB",
+            ));
         }
         if let Some(why) = why_not_text(&head) {
             return Err(io::Error::new(io::ErrorKind::InvalidData, why));
@@ -38,7 +47,15 @@ impl<'a> Source<'a> {
             head = decode_lossy(&head).into_bytes();
         }
         let input = Box::new(BufReader::new(Cursor::new(head).chain(input)));
-        Ok(Self { input, chunk: Vec::new(), at: 0, line: 1, piece: 0, total: 0, invalid_line: None })
+        Ok(Self {
+            input,
+            chunk: Vec::new(),
+            at: 0,
+            line: 1,
+            piece: 0,
+            total: 0,
+            invalid_line: None,
+        })
     }
 
     /// Whether the current line has bytes that are not UTF-8.
@@ -67,13 +84,21 @@ impl<'a> Source<'a> {
 
     fn refill(&mut self) -> io::Result<()> {
         let mut raw = Vec::new();
-        self.input.by_ref().take(CHUNK).read_until(b'\n', &mut raw)?;
+        self.input
+            .by_ref()
+            .take(CHUNK)
+            .read_until(b'\n', &mut raw)?;
         if raw.is_empty() {
             return Ok(());
         }
         // A full chunk may end inside a character.
         for _ in 0..3 {
-            let Some(&byte @ 0x80..=0xbf) = self.input.fill_buf()?.first().filter(|_| !raw.ends_with(b"\n")) else {
+            let Some(&byte @ 0x80..=0xbf) = self
+                .input
+                .fill_buf()?
+                .first()
+                .filter(|_| !raw.ends_with(b"\n"))
+            else {
                 break;
             };
             raw.push(byte);
@@ -93,7 +118,11 @@ impl<'a> Source<'a> {
             self.invalid_line = Some(self.line);
         }
         // A byte-order mark starts the file, and each of several that were joined.
-        self.chunk = text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n").into_bytes();
+        self.chunk = text
+            .strip_prefix('\u{feff}')
+            .unwrap_or(&text)
+            .replace("\r\n", "\n")
+            .into_bytes();
         self.at = 0;
         Ok(())
     }

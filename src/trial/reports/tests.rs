@@ -3,7 +3,11 @@
 use super::parse;
 
 fn listed(text: impl AsRef<[u8]>) -> Vec<String> {
-    parse("f", text.as_ref()).unwrap().iter().map(|failure| format!("{} @ {}", failure.id, failure.class)).collect()
+    parse("f", text.as_ref())
+        .unwrap()
+        .iter()
+        .map(|failure| format!("{} @ {}", failure.id, failure.class))
+        .collect()
 }
 
 #[test]
@@ -28,9 +32,17 @@ fn a_report_is_read_by_its_cases() {
     ];
     assert_eq!(listed(report), expected);
     let latin_1: Vec<u8> = report.chars().map(|c| c as u8).collect();
-    assert_eq!(listed(latin_1), expected.map(|line| line.replace('é', r"\xe9")));
     assert_eq!(
-        listed(format!("\u{feff}{report}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
+        listed(latin_1),
+        expected.map(|line| line.replace('é', r"\xe9"))
+    );
+    assert_eq!(
+        listed(
+            format!("\u{feff}{report}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect::<Vec<_>>()
+        ),
         expected
     );
 }
@@ -40,13 +52,18 @@ fn a_byte_order_mark_changes_neither_the_format_nor_an_id() {
     let report = "<testsuite><testcase classname='a' name='b'><failure/></testcase></testsuite>";
     assert_eq!(listed(format!("\u{feff}{report}")), ["a::b @ a"]);
     // Two files, joined.
-    assert_eq!(listed("\u{feff}a::b\n\u{feff}c::d\n"), ["a::b @ a", "c::d @ c"]);
+    assert_eq!(
+        listed("\u{feff}a::b\n\u{feff}c::d\n"),
+        ["a::b @ a", "c::d @ c"]
+    );
 }
 
 #[test]
 fn a_character_survives_the_end_of_a_chunk() {
     let name = "€".repeat(50_000);
-    let report = format!("<testsuite><testcase classname='c' name='{name}'><failure/></testcase></testsuite>");
+    let report = format!(
+        "<testsuite><testcase classname='c' name='{name}'><failure/></testcase></testsuite>"
+    );
     assert!(listed(report) == [format!("c::{name} @ c")]);
 }
 
@@ -57,24 +74,64 @@ fn pasted_output_gives_each_failing_test_once() {
             "t.py::a PASSED\nt.py::b[1 - 2] FAILED [ 50%]\nFAILED t.py::b[1 - 2] - assert 0\n",
             &["t.py::b[1 - 2] @ t.py"][..],
         ),
-        ("test m::a ... ok\ntest m::b ... FAILED\n---- m::b stdout ----\nfailures:\n  m::b\n", &["m::b @ m"]),
-        ("=== RUN TestA\n  --- FAIL: TestA/x (0.00s)\nFAIL\n", &["TestA/x @ TestA"]),
-        ("FAIL a.test.js\n ✕ adds (3 ms)\n \u{1b}[31m● sum › adds\u{1b}[0m\n", &["sum › adds @ sum"]),
-        ("These fail:\r\n- `a::b`\r\n2. p.C#d\r\n* adds up\r\n", &["a::b @ a", "p.C#d @ p.C", "adds up @ adds up"]),
+        (
+            "test m::a ... ok\ntest m::b ... FAILED\n---- m::b stdout ----\nfailures:\n  m::b\n",
+            &["m::b @ m"],
+        ),
+        (
+            "=== RUN TestA\n  --- FAIL: TestA/x (0.00s)\nFAIL\n",
+            &["TestA/x @ TestA"],
+        ),
+        (
+            "FAIL a.test.js\n ✕ adds (3 ms)\n \u{1b}[31m● sum › adds\u{1b}[0m\n",
+            &["sum › adds @ sum"],
+        ),
+        (
+            "These fail:\r\n- `a::b`\r\n2. p.C#d\r\n* adds up\r\n",
+            &["a::b @ a", "p.C#d @ p.C", "adds up @ adds up"],
+        ),
         ("=== RUN TestA\n--- PASS: TestA (0.00s)\nPASS\n", &[]),
-        ("t.py::a\nt.py::b\n[gw0] [ 50%] PASSED t.py::a\n[gw1] [100%] FAILED t.py::b\n", &["t.py::b @ t.py"]),
-        ("2026-03-01T10:00:00.1Z FAILED t.py::b - no\n2026-03-01T10:00:01Z ERROR timeout\n", &["t.py::b @ t.py"]),
-        ("unit\tRun the tests\t10:00:00 test m::b ... FAILED\n", &["m::b @ m"]),
+        (
+            "t.py::a\nt.py::b\n[gw0] [ 50%] PASSED t.py::a\n[gw1] [100%] FAILED t.py::b\n",
+            &["t.py::b @ t.py"],
+        ),
+        (
+            "2026-03-01T10:00:00.1Z FAILED t.py::b - no\n2026-03-01T10:00:01Z ERROR timeout\n",
+            &["t.py::b @ t.py"],
+        ),
+        (
+            "unit\tRun the tests\t10:00:00 test m::b ... FAILED\n",
+            &["m::b @ m"],
+        ),
         (
             "--- FAIL: TestA (0.00s)\nFAIL\tx/a\t0.1s\n--- FAIL: TestA (0.00s)\nFAIL\tx/b\t0.1s\nFAIL\tx/c [build failed]\n",
-            &["x/a::TestA @ x/a", "x/b::TestA @ x/b", "x/c::[build failed] @ x/c"],
+            &[
+                "x/a::TestA @ x/a",
+                "x/b::TestA @ x/b",
+                "x/c::[build failed] @ x/c",
+            ],
         ),
-        ("FAIL web a.test.js\n ● Test suite failed to run\n", &["a.test.js::[suite failed] @ a.test.js"]),
-        ("@pytest.mark.parametrize('s',['p::q'])\nFAILED t.py::b - no\n", &["t.py::b @ t.py"]),
+        (
+            "FAIL web a.test.js\n ● Test suite failed to run\n",
+            &["a.test.js::[suite failed] @ a.test.js"],
+        ),
+        (
+            "@pytest.mark.parametrize('s',['p::q'])\nFAILED t.py::b - no\n",
+            &["t.py::b @ t.py"],
+        ),
         ("web-1  | --- FAIL: TestA (0.00s)\n", &["TestA @ TestA"]),
-        ("t.py::a\nFAILED t.py::b - no\n[10:00:00] u.py::c\n", &["t.py::b @ t.py", "t.py::a @ t.py", "u.py::c @ u.py"]),
-        ("t.py::a\nINFO it runs\nPASSED [ 50%]\nt.py::b\nFAILED [100%]\n", &["t.py::b @ t.py"]),
-        ("CalcTest > adds FAILED\n> Task :test FAILED\nBUILD FAILED in 2s\n", &["CalcTest > adds @ CalcTest"]),
+        (
+            "t.py::a\nFAILED t.py::b - no\n[10:00:00] u.py::c\n",
+            &["t.py::b @ t.py", "t.py::a @ t.py", "u.py::c @ u.py"],
+        ),
+        (
+            "t.py::a\nINFO it runs\nPASSED [ 50%]\nt.py::b\nFAILED [100%]\n",
+            &["t.py::b @ t.py"],
+        ),
+        (
+            "CalcTest > adds FAILED\n> Task :test FAILED\nBUILD FAILED in 2s\n",
+            &["CalcTest > adds @ CalcTest"],
+        ),
     ] {
         assert_eq!(listed(pasted), expected, "{pasted}");
     }
@@ -82,24 +139,42 @@ fn pasted_output_gives_each_failing_test_once() {
 
 #[test]
 fn a_case_keeps_its_text_exactly() {
-    let read =
-        parse("f", &br#"{"id": 7, "text": " a\r\n", "kind": "miss", "target": false, "oracle": "yes"}"#[..]).unwrap();
+    let read = parse(
+        "f",
+        &br#"{"id": 7, "text": " a\r\n", "kind": "miss", "target": false, "oracle": "yes"}"#[..],
+    )
+    .unwrap();
     let case = read[0].case.as_ref().unwrap();
-    assert_eq!([&read[0].id, &read[0].class, &case.text, &case.target], ["7", "miss", " a\r\n", "false"]);
+    assert_eq!(
+        [&read[0].id, &read[0].class, &case.text, &case.target],
+        ["7", "miss", " a\r\n", "false"]
+    );
 }
 
 #[test]
 fn bad_input_names_its_line() {
     for (text, expected) in [
-        ("<testsuite>\n<testcase name='a'/>\n", "f:2: the report is cut off"),
-        ("\n<testsuite>\n</testcase>\n\n", "f:3: the XML is malformed"),
+        (
+            "<testsuite>\n<testcase name='a'/>\n",
+            "f:2: the report is cut off",
+        ),
+        (
+            "\n<testsuite>\n</testcase>\n\n",
+            "f:3: the XML is malformed",
+        ),
         ("<html/>", "f:1: this is no JUnit report"),
         (&"<testsuite>".repeat(101), "f:1: elements are nested"),
-        ("{\"id\":1,\"text\":\"\"}\n\n{\"id\":1,\"text\":\"\"}\n", "f:3: the id 1 is used twice"),
+        (
+            "{\"id\":1,\"text\":\"\"}\n\n{\"id\":1,\"text\":\"\"}\n",
+            "f:3: the id 1 is used twice",
+        ),
         ("{\"id\":1}\n{}", "f:1: it has no text"),
         ("[\n{\n\"id\": \"a\"\n}\n]", "f:1: this is a JSON array"),
         ("it all went wrong", "f:1: no line"),
-        ("t.py::a PASSED\nthe other one FAILED\n", "f:2: it says FAILED"),
+        (
+            "t.py::a PASSED\nthe other one FAILED\n",
+            "f:2: it says FAILED",
+        ),
         ("Traceback\nFAILED (failures=1)\n", "f:2: it says FAILED"),
         ("=== FAILURES ===\ntest_b\n", "f:2: it says FAILED"),
         ("", "f:1: the file is empty"),

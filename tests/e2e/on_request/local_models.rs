@@ -29,8 +29,13 @@ fn with_bounds(world: &World, server: &Server) -> Mock {
     let (world, url) = (world.at(""), server.url.clone());
     Mock::start(move |request| {
         let mut body = request.json();
-        for place in ["/format/properties", "/response_format/json_schema/schema/properties"] {
-            let Some(Value::Object(fields)) = body.pointer_mut(place) else { continue };
+        for place in [
+            "/format/properties",
+            "/response_format/json_schema/schema/properties",
+        ] {
+            let Some(Value::Object(fields)) = body.pointer_mut(place) else {
+                continue;
+            };
             for list in fields.values_mut().filter(|field| field["type"] == "array") {
                 list["maxItems"] = json!(0);
             }
@@ -40,7 +45,12 @@ fn with_bounds(world: &World, server: &Server) -> Mock {
         }
         world.write("request.json", body.to_string());
         let curl = "curl -sS -o answer.json -w '%{http_code}' -H content-type:application/json -d @request.json";
-        let status = world.sh(&format!("{curl} {url}{}", request.path)).ok().stdout.parse().unwrap();
+        let status = world
+            .sh(&format!("{curl} {url}{}", request.path))
+            .ok()
+            .stdout
+            .parse()
+            .unwrap();
         Response::new(status, "application/json", world.read("answer.json"))
     })
 }
@@ -49,18 +59,36 @@ fn signs_off_with_the_model_and_its_tokens(world: &World) {
     let review = world.json("review", 0);
     let cost = &review["cost"];
     println!("{}\n{cost}", world.read("../answer.json"));
-    assert_eq!((&review["outcome"], &review["assurance"]), (&json!("signed-off"), &json!("adversarial")));
+    assert_eq!(
+        (&review["outcome"], &review["assurance"]),
+        (&json!("signed-off"), &json!("adversarial"))
+    );
     // Fewer would mean that the server had dropped part of the brief.
-    assert!(cost["input_tokens"].as_u64().unwrap() > cost["bytes"].as_u64().unwrap() / 5, "{cost}");
+    assert!(
+        cost["input_tokens"].as_u64().unwrap() > cost["bytes"].as_u64().unwrap() / 5,
+        "{cost}"
+    );
     assert!(cost["output_tokens"].as_u64().unwrap() > 0, "{cost}");
     let pass = world.read(review["pass_file"].as_str().unwrap());
     let model = pass.lines().find_map(|line| line.strip_prefix("model: "));
-    assert_eq!(model.map(|model| model.trim_matches('"')), Some(MODEL), "{pass}");
+    assert_eq!(
+        model.map(|model| model.trim_matches('"')),
+        Some(MODEL),
+        "{pass}"
+    );
     world.pushes("work");
 }
 
 fn fails(world: &World, cause: &str) {
-    println!("{}", world.rt("review").exits(4).says(cause).says("nothing was signed off").all());
+    println!(
+        "{}",
+        world
+            .rt("review")
+            .exits(4)
+            .says(cause)
+            .says("nothing was signed off")
+            .all()
+    );
     world.refused("work");
 }
 
@@ -70,7 +98,12 @@ fn llama_cpp_reviews_a_change() {
     let world = world_with_a_change();
     let server = Server::llama_cpp(&world, ROOMY);
     let relay = with_bounds(&world, &server);
-    reviewer(&world, "openai", &format!("{}/v1", relay.url), "tools = false");
+    reviewer(
+        &world,
+        "openai",
+        &format!("{}/v1", relay.url),
+        "tools = false",
+    );
     signs_off_with_the_model_and_its_tokens(&world);
 }
 
@@ -80,7 +113,12 @@ fn ollama_reviews_a_change() {
     let world = world_with_a_change();
     let server = Server::ollama(&world);
     let relay = with_bounds(&world, &server);
-    reviewer(&world, "ollama", &relay.url, &format!("tools = false\ncontext_tokens = {ROOMY}"));
+    reviewer(
+        &world,
+        "ollama",
+        &relay.url,
+        &format!("tools = false\ncontext_tokens = {ROOMY}"),
+    );
     signs_off_with_the_model_and_its_tokens(&world);
 }
 
@@ -100,8 +138,18 @@ fn llama_cpp_with_too_small_a_context_signs_nothing_off() {
 fn ollama_with_too_small_a_context_signs_nothing_off() {
     let world = world_with_a_change();
     let server = Server::ollama(&world);
-    reviewer(&world, "ollama", &server.url, &format!("context_tokens = {CRAMPED}"));
+    reviewer(
+        &world,
+        "ollama",
+        &server.url,
+        &format!("context_tokens = {CRAMPED}"),
+    );
     fails(&world, "set tools = false");
-    reviewer(&world, "ollama", &server.url, &format!("context_tokens = {CRAMPED}\ntools = false"));
+    reviewer(
+        &world,
+        "ollama",
+        &server.url,
+        &format!("context_tokens = {CRAMPED}\ntools = false"),
+    );
     fails(&world, "ran out of context");
 }

@@ -21,7 +21,11 @@ impl Default for Hints {
     fn default() -> Self {
         // The benchmarks share this code.
         let is_busy = (env!("CARGO_CRATE_NAME") != "e2e").into();
-        Self { is_busy, thread: std::thread::current().id(), followed: Mutex::default() }
+        Self {
+            is_busy,
+            thread: std::thread::current().id(),
+            followed: Mutex::default(),
+        }
     }
 }
 
@@ -31,7 +35,10 @@ const UNCOMMITTED: &str = "git ls-files -z --modified --others --exclude-standar
 
 fn hints_in(run: &Run) -> Vec<String> {
     let json: serde_json::Value = serde_json::from_str(&run.stdout).unwrap_or_default();
-    run.next_lines().into_iter().chain(json["next"].as_str().map(str::to_owned)).collect()
+    run.next_lines()
+        .into_iter()
+        .chain(json["next"].as_str().map(str::to_owned))
+        .collect()
 }
 
 impl World {
@@ -71,24 +78,37 @@ impl World {
     }
 
     fn follow(&self, line: &str, hint: &str) {
-        let [refs, branches, uncommitted] = [REFS, BRANCHES, UNCOMMITTED].map(|query| self.run(query).stdout);
+        let [refs, branches, uncommitted] =
+            [REFS, BRANCHES, UNCOMMITTED].map(|query| self.run(query).stdout);
         let ran = self.run(hint);
         let context = format!("`{hint}`, which `{line}` printed:\n{}", ran.all());
         // Git refuses to overwrite the person's work, and says what to do.
         let is_refused = hint.contains("cherry-pick") && !uncommitted.is_empty();
         let names_the_cure = ran.code == Some(2) && ran.stderr.contains("\nhint: ");
-        assert!(is_refused || names_the_cure || matches!(ran.code, Some(0 | 1 | 3 | 4)), "it fails: {context}");
-        let comes_back = hints_in(&ran).iter().any(|next| next == hint) && self.run(REFS).stdout == refs;
+        assert!(
+            is_refused || names_the_cure || matches!(ran.code, Some(0 | 1 | 3 | 4)),
+            "it fails: {context}"
+        );
+        let comes_back =
+            hints_in(&ran).iter().any(|next| next == hint) && self.run(REFS).stdout == refs;
         assert!(!comes_back, "it leads nowhere: {context}");
         for (name, old) in branches.lines().filter_map(|branch| branch.split_once(' ')) {
-            let holds_it = format!("git merge-base --is-ancestor {old} '{name}' || git diff --quiet {old} '{name}' --");
-            assert_eq!(self.run(&holds_it).code, Some(0), "{name} loses work: {context}");
+            let holds_it = format!(
+                "git merge-base --is-ancestor {old} '{name}' || git diff --quiet {old} '{name}' --"
+            );
+            assert_eq!(
+                self.run(&holds_it).code,
+                Some(0),
+                "{name} loses work: {context}"
+            );
         }
         let now = self.run(UNCOMMITTED).stdout;
         // A patch is there to change such a file, and refuses where it does not fit.
         assert!(
             hint.starts_with("patch ")
-                || uncommitted.lines().all(|file| now.contains(file) || file.contains(".factory/")),
+                || uncommitted
+                    .lines()
+                    .all(|file| now.contains(file) || file.contains(".factory/")),
             "uncommitted work is lost: {context}"
         );
     }

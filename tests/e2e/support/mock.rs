@@ -16,7 +16,10 @@ pub struct Request {
 
 impl Request {
     pub fn header(&self, name: &'static str) -> Option<&str> {
-        self.headers.iter().find(|header| header.field.equiv(name)).map(|header| header.value.as_str())
+        self.headers
+            .iter()
+            .find(|header| header.field.equiv(name))
+            .map(|header| header.value.as_str())
     }
 
     /// `null` if the body is not JSON.
@@ -34,7 +37,8 @@ pub struct Response(tiny_http::Response<std::io::Cursor<Vec<u8>>>);
 
 impl Response {
     pub fn new(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
-        Self(tiny_http::Response::from_data(body).with_status_code(status)).header("content-type", content_type)
+        Self(tiny_http::Response::from_data(body).with_status_code(status))
+            .header("content-type", content_type)
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
@@ -47,7 +51,11 @@ impl Response {
             Some(name) => format!("event: {name}\ndata: {event}\n\n"),
             None => format!("data: {event}\n\n"),
         };
-        Self::new(200, "text/event-stream", events.into_iter().map(frame).collect::<String>())
+        Self::new(
+            200,
+            "text/event-stream",
+            events.into_iter().map(frame).collect::<String>(),
+        )
     }
 
     pub fn into_text(self) -> String {
@@ -87,7 +95,12 @@ impl Mock {
                 let _ = incoming.respond(answer(&request).0);
             }
         });
-        Self { url: format!("http://{}", server.server_addr()), requests, server, thread: Some(thread) }
+        Self {
+            url: format!("http://{}", server.server_addr()),
+            requests,
+            server,
+            thread: Some(thread),
+        }
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -96,7 +109,9 @@ impl Mock {
 
     /// Whether any request's body held this text.
     pub fn heard(&self, text: &str) -> bool {
-        self.requests().iter().any(|request| request.body.contains(text))
+        self.requests()
+            .iter()
+            .any(|request| request.body.contains(text))
     }
 }
 

@@ -57,7 +57,11 @@ impl World {
         for dir in ["bin", "calls", "home", "repo", "tmp"] {
             fs::create_dir(root.join(dir)).unwrap();
         }
-        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_git-redteam"), root.join("bin/git-redteam")).unwrap();
+        std::os::unix::fs::symlink(
+            env!("CARGO_BIN_EXE_git-redteam"),
+            root.join("bin/git-redteam"),
+        )
+        .unwrap();
         let at = |dir: &str| root.join(dir).display().to_string();
         let path = format!("{}:{}", at("bin"), system::programs().display());
         let env = [
@@ -96,10 +100,14 @@ impl World {
     pub fn with_hook_managers(files: &[(&str, &str)]) -> Self {
         let mut w = Self::without_hook(&[], files);
         let path = &mut w.env.iter_mut().find(|(name, _)| name == "PATH").unwrap().1;
-        let node =
-            std::env::split_paths(&std::env::var_os("PATH").unwrap()).map(|dir| dir.join("node")).find(|p| p.exists());
+        let node = std::env::split_paths(&std::env::var_os("PATH").unwrap())
+            .map(|dir| dir.join("node"))
+            .find(|p| p.exists());
         std::os::unix::fs::symlink(node.unwrap(), w.root.join("bin/node")).unwrap();
-        *path += &format!(":{0}/hook-managers/bin:{0}/husky/node_modules/.bin", tools().display());
+        *path += &format!(
+            ":{0}/hook-managers/bin:{0}/husky/node_modules/.bin",
+            tools().display()
+        );
         w
     }
 
@@ -118,12 +126,18 @@ impl World {
     /// The config of an agent that is the scripted one.
     pub fn scripted(&self, name: &str) -> String {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/agent.py");
-        format!("[agents.{name}]\ncommand = {}\n", json!(["python3", "-IS", script, self.root.join("calls")]))
+        format!(
+            "[agents.{name}]\ncommand = {}\n",
+            json!(["python3", "-IS", script, self.root.join("calls")])
+        )
     }
 
     /// Makes the scripted agent the reviewer, with more `settings` of its own.
     pub fn agent(&self, settings: &str) {
-        self.user_config(&format!("{}{settings}\n[roles]\nadversary = ['scripted']\n", self.scripted("scripted")));
+        self.user_config(&format!(
+            "{}{settings}\n[roles]\nadversary = ['scripted']\n",
+            self.scripted("scripted")
+        ));
     }
 
     pub fn user_config(&self, text: &str) {
@@ -137,22 +151,39 @@ impl World {
 
     /// Tells the scripted agent how to behave from now on.
     pub fn plan(&self, plan: Value) {
-        self.hints.is_busy.fetch_or(["hang", "wait"].iter().any(|manner| plan.to_string().contains(manner)), Relaxed);
+        self.hints.is_busy.fetch_or(
+            ["hang", "wait"]
+                .iter()
+                .any(|manner| plan.to_string().contains(manner)),
+            Relaxed,
+        );
         self.write(self.root.join("calls/plan.json"), plan.to_string());
     }
 
     /// The calls that the scripted agent has had for a role or a part; for `""`, all.
     pub fn calls(&self, part: &str) -> Vec<Value> {
-        let mut paths: Vec<PathBuf> =
-            fs::read_dir(self.root.join("calls")).unwrap().map(|entry| entry.unwrap().path()).collect();
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "call"));
+        let mut paths: Vec<PathBuf> = fs::read_dir(self.root.join("calls"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .collect();
+        paths.retain(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "call")
+        });
         paths.sort();
-        let calls = paths.iter().map(|path| serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap());
-        calls.filter(|call| part.is_empty() || call["role"] == part || call["part"] == part).collect()
+        let calls = paths
+            .iter()
+            .map(|path| serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap());
+        calls
+            .filter(|call| part.is_empty() || call["role"] == part || call["part"] == part)
+            .collect()
     }
 
     pub fn last_brief(&self, part: &str) -> String {
-        self.calls(part).last().expect("no such call")["brief"].as_str().unwrap().to_owned()
+        self.calls(part).last().expect("no such call")["brief"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
@@ -162,7 +193,8 @@ impl World {
     }
 
     pub fn read(&self, path: impl AsRef<Path>) -> String {
-        fs::read_to_string(self.repo.join(&path)).unwrap_or_else(|error| panic!("{}: {error}", path.as_ref().display()))
+        fs::read_to_string(self.repo.join(&path))
+            .unwrap_or_else(|error| panic!("{}: {error}", path.as_ref().display()))
     }
 
     /// A shell command line, ready to be started.
@@ -173,7 +205,12 @@ impl World {
 
     fn shell(&self, line: &str) -> Command {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", line]).current_dir(&self.repo).env_clear().envs(self.env.clone()).stdin(Stdio::null());
+        command
+            .args(["-c", line])
+            .current_dir(&self.repo)
+            .env_clear()
+            .envs(self.env.clone())
+            .stdin(Stdio::null());
         command
     }
 
@@ -189,7 +226,11 @@ impl World {
 
     /// It must succeed. Returns what it printed, trimmed.
     pub fn git(&self, args: &str) -> String {
-        self.sh(&format!("git {args}")).ok().stdout.trim().to_owned()
+        self.sh(&format!("git {args}"))
+            .ok()
+            .stdout
+            .trim()
+            .to_owned()
     }
 
     pub fn rt(&self, args: &str) -> Run {
@@ -202,9 +243,10 @@ impl World {
 
     /// One of the owner's decisions, with a terminal on standard input.
     pub fn owner(&self, args: &str) -> Run {
-        let with_terminal =
-            "import os, subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], stdin=os.openpty()[1]))";
-        self.sh(&format!("python3 -ISc '{with_terminal}' git redteam {args} --reason 'I have looked at it.'"))
+        let with_terminal = "import os, subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], stdin=os.openpty()[1]))";
+        self.sh(&format!(
+            "python3 -ISc '{with_terminal}' git redteam {args} --reason 'I have looked at it.'"
+        ))
     }
 
     /// A shell line on a terminal of its own, at which `typed` is typed. All that it shows is in `stdout`.
@@ -214,9 +256,13 @@ impl World {
     }
 
     pub fn commit(&self, files: &[(&str, &str)]) -> String {
-        files.iter().for_each(|(path, content)| self.write(path, content));
+        files
+            .iter()
+            .for_each(|(path, content)| self.write(path, content));
         let paths = shlex::try_join(files.iter().map(|(path, _)| *path)).unwrap();
-        self.git(&format!("--literal-pathspecs add -f -- {paths} && git commit -qm Change && git rev-parse HEAD"))
+        self.git(&format!(
+            "--literal-pathspecs add -f -- {paths} && git commit -qm Change && git rev-parse HEAD"
+        ))
     }
 
     /// Commits a sound change and has it signed off.
@@ -229,13 +275,18 @@ impl World {
     /// Commits a flawed change and reviews it. Returns the id of the first finding.
     pub fn blocked(&self, files: &[(&str, &str)]) -> String {
         self.commit(files);
-        self.json("review", 1)["findings"][0]["id"].as_str().expect("a finding").to_owned()
+        self.json("review", 1)["findings"][0]["id"]
+            .as_str()
+            .expect("a finding")
+            .to_owned()
     }
 
     /// A colleague lands a commit on main, and we fetch it.
     pub fn advance_main(&self, files: &[(&str, &str)]) {
         let colleague = self.at("colleague");
-        self.at("").sh("rm -rf colleague && git clone -q remote.git colleague").ok();
+        self.at("")
+            .sh("rm -rf colleague && git clone -q remote.git colleague")
+            .ok();
         colleague.commit(files);
         colleague.git("push");
         self.git("fetch origin");
@@ -247,11 +298,18 @@ impl World {
 
     /// The push fails and changes nothing on the remote.
     pub fn refused(&self, refs: &str) -> Run {
-        let on_remote = || self.at(&self.remote).git("for-each-ref refs/heads refs/tags");
+        let on_remote = || {
+            self.at(&self.remote)
+                .git("for-each-ref refs/heads refs/tags")
+        };
         let before = on_remote();
         let run = self.sh(&format!("git push origin {refs}")).exits(1);
         assert_eq!(on_remote(), before);
-        assert!(!run.next_lines().is_empty(), "a refusal with no next line: {}", run.stderr);
+        assert!(
+            !run.next_lines().is_empty(),
+            "a refusal with no next line: {}",
+            run.stderr
+        );
         run
     }
 

@@ -21,7 +21,11 @@ impl Run {
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
         };
-        assert!(!run.stderr.contains("panicked at"), "{line}\n{}", run.stderr);
+        assert!(
+            !run.stderr.contains("panicked at"),
+            "{line}\n{}",
+            run.stderr
+        );
         run
     }
 
@@ -45,17 +49,30 @@ impl Run {
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         let flat = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        assert!(flat(&self.all()).contains(&flat(text)), "{} does not say {text:?}:\n{}", self.line, self.all());
+        assert!(
+            flat(&self.all()).contains(&flat(text)),
+            "{} does not say {text:?}:\n{}",
+            self.line,
+            self.all()
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{}: {error}\n{}", self.line, self.all()))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{}: {error}\n{}", self.line, self.all()))
     }
 
     pub fn next_lines(&self) -> Vec<String> {
-        let command = |line: &str| Some(line.trim_start_matches("remote: ").strip_prefix("next: ")?.trim().to_owned());
+        let command = |line: &str| {
+            Some(
+                line.trim_start_matches("remote: ")
+                    .strip_prefix("next: ")?
+                    .trim()
+                    .to_owned(),
+            )
+        };
         self.all().lines().filter_map(command).collect()
     }
 }

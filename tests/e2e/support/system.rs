@@ -8,9 +8,26 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 /// No test may reach a person's own copy of these.
-const NEVER: [&str; 7] = ["claude", "codex", "copilot", "gemini", "opencode", "gh", "git-redteam"];
+const NEVER: [&str; 7] = [
+    "claude",
+    "codex",
+    "copilot",
+    "gemini",
+    "opencode",
+    "gh",
+    "git-redteam",
+];
 /// A Mac lacks these, or has them with other options than the GNU ones that the tests use.
-const FROM_PATH: [&str; 8] = ["git", "git-lfs", "flock", "gpg", "sed", "sha256sum", "touch", "truncate"];
+const FROM_PATH: [&str; 8] = [
+    "git",
+    "git-lfs",
+    "flock",
+    "gpg",
+    "sed",
+    "sha256sum",
+    "touch",
+    "truncate",
+];
 
 /// A folder of links to the system's programs, with the Python that is on PATH.
 pub fn programs() -> &'static Path {
@@ -19,13 +36,31 @@ pub fn programs() -> &'static Path {
         let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("programs");
         fs::create_dir_all(&dir).unwrap();
         let printed = |line: &str| {
-            String::from_utf8(Command::new("/bin/sh").args(["-c", line]).output().unwrap().stdout).unwrap()
+            String::from_utf8(
+                Command::new("/bin/sh")
+                    .args(["-c", line])
+                    .output()
+                    .unwrap()
+                    .stdout,
+            )
+            .unwrap()
         };
         for name in FROM_PATH {
-            let _ = symlink(printed(&format!("command -v {name}")).trim(), dir.join(name));
+            let _ = symlink(
+                printed(&format!("command -v {name}")).trim(),
+                dir.join(name),
+            );
         }
-        let _ = symlink(printed("python3 -c 'import sys; print(sys.executable)'").trim(), dir.join("python3"));
-        for program in ["/usr/bin", "/bin"].into_iter().flat_map(fs::read_dir).flatten().flatten() {
+        let _ = symlink(
+            printed("python3 -c 'import sys; print(sys.executable)'").trim(),
+            dir.join("python3"),
+        );
+        for program in ["/usr/bin", "/bin"]
+            .into_iter()
+            .flat_map(fs::read_dir)
+            .flatten()
+            .flatten()
+        {
             if NEVER.iter().all(|name| program.file_name() != *name) {
                 let _ = symlink(program.path(), dir.join(program.file_name()));
             }
@@ -36,8 +71,10 @@ pub fn programs() -> &'static Path {
 
 /// Where `.ci/tools` has put the outside programs that the tests in `with_tools` drive.
 pub fn tools() -> PathBuf {
-    let dir = env::var_os("REDTEAM_TOOLS")
-        .map_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools"), PathBuf::from);
+    let dir = env::var_os("REDTEAM_TOOLS").map_or_else(
+        || Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools"),
+        PathBuf::from,
+    );
     assert!(dir.is_dir(), "{} is missing: run .ci/tools", dir.display());
     dir
 }
@@ -55,6 +92,13 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 pub fn is_running(pid: &str) -> bool {
-    let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
-    state.trim_ascii().first().is_some_and(|&state| state != b'Z')
+    let state = Command::new("ps")
+        .args(["-o", "stat=", "-p", pid.trim()])
+        .output()
+        .unwrap()
+        .stdout;
+    state
+        .trim_ascii()
+        .first()
+        .is_some_and(|&state| state != b'Z')
 }

@@ -32,29 +32,39 @@ pub fn turn(path: &str, text: &str, calls: &[Use<'_>], end: &str) -> (Value, Vec
 }
 
 fn halves(text: &str) -> [&str; 2] {
-    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
+    text.split_at(text.floor_char_boundary(text.len() / 2))
+        .into()
 }
 
 fn chat(text: &str, calls: &[Use<'_>], end: &str) -> (Value, Vec<Value>) {
     let usage = json!({"prompt_tokens": 100, "completion_tokens": 7, "total_tokens": 107});
     let chunk = |choices: Value| json!({"id": "1", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": choices});
     let delta = |delta: Value| chunk(json!([{"index": 0, "delta": delta, "finish_reason": null}]));
-    let mut events = Vec::from(halves(text).map(|half| delta(json!({"role": "assistant", "content": half}))));
+    let mut events =
+        Vec::from(halves(text).map(|half| delta(json!({"role": "assistant", "content": half}))));
     let mut whole = Vec::new();
     for (index, (name, input)) in calls.iter().enumerate() {
         let (id, input) = (format!("call_{index}"), input.to_string());
         let [first, second] = halves(&input);
-        let opening =
-            json!({"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": first}});
+        let opening = json!({"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": first}});
         events.push(delta(json!({"tool_calls": [opening]})));
-        events.push(delta(json!({"tool_calls": [{"index": index, "function": {"arguments": second}}]})));
-        whole.push(json!({"id": id, "type": "function", "function": {"name": name, "arguments": input}}));
+        events.push(delta(
+            json!({"tool_calls": [{"index": index, "function": {"arguments": second}}]}),
+        ));
+        whole.push(
+            json!({"id": id, "type": "function", "function": {"name": name, "arguments": input}}),
+        );
     }
-    events.push(chunk(json!([{"index": 0, "delta": {}, "finish_reason": end}])));
+    events.push(chunk(
+        json!([{"index": 0, "delta": {}, "finish_reason": end}]),
+    ));
     events.push(chunk(json!([])));
     events.last_mut().unwrap()["usage"] = usage.clone();
     let message = json!({"role": "assistant", "content": text, "tool_calls": whole});
-    (json!({"model": "m", "usage": usage, "choices": [{"finish_reason": end, "message": message}]}), events)
+    (
+        json!({"model": "m", "usage": usage, "choices": [{"finish_reason": end, "message": message}]}),
+        events,
+    )
 }
 
 fn responses(text: &str, calls: &[Use<'_>], end: &str) -> (Value, Vec<Value>) {
@@ -83,9 +93,12 @@ fn responses(text: &str, calls: &[Use<'_>], end: &str) -> (Value, Vec<Value>) {
         "input_tokens": 100, "output_tokens": 7, "total_tokens": 107,
         "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0},
     });
-    let mut events = vec![json!({"type": "response.created", "response": response("in_progress", &[])})];
+    let mut events =
+        vec![json!({"type": "response.created", "response": response("in_progress", &[])})];
     for (index, item) in output.iter().enumerate() {
-        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+        events.push(
+            json!({"type": "response.output_item.done", "output_index": index, "item": item}),
+        );
     }
     events.push(json!({"type": format!("response.{status}"), "response": whole}));
     for (number, event) in events.iter_mut().enumerate() {
@@ -106,25 +119,36 @@ fn messages(text: &str, calls: &[Use<'_>], end: &str) -> (Value, Vec<Value>) {
         json!({"type": "signature_delta", "signature": "sealed-thought"}),
     ];
     let mut blocks = vec![
-        (json!({"type": "thinking", "thinking": "", "signature": ""}), thinking),
-        (json!({"type": "text", "text": ""}), halves(text).map(|half| json!({"type": "text_delta", "text": half}))),
+        (
+            json!({"type": "thinking", "thinking": "", "signature": ""}),
+            thinking,
+        ),
+        (
+            json!({"type": "text", "text": ""}),
+            halves(text).map(|half| json!({"type": "text_delta", "text": half})),
+        ),
     ];
     let mut content = vec![json!({"type": "text", "text": text})];
     for (index, (name, input)) in calls.iter().enumerate() {
-        let block =
-            |input: &Value| json!({"type": "tool_use", "id": format!("toolu_{index}"), "name": name, "input": input});
-        let deltas = halves(&input.to_string()).map(|half| json!({"type": "input_json_delta", "partial_json": half}));
+        let block = |input: &Value| json!({"type": "tool_use", "id": format!("toolu_{index}"), "name": name, "input": input});
+        let deltas = halves(&input.to_string())
+            .map(|half| json!({"type": "input_json_delta", "partial_json": half}));
         blocks.push((block(&json!({})), deltas));
         content.push(block(input));
     }
     let message = |content: &[Value], reason: Option<&str>, output: u32| {
-        let usage = json!({"input_tokens": 40, "cache_read_input_tokens": 60, "output_tokens": output});
+        let usage =
+            json!({"input_tokens": 40, "cache_read_input_tokens": 60, "output_tokens": output});
         json!({"id": "msg_1", "type": "message", "role": "assistant", "model": "m", "content": content, "stop_reason": reason, "usage": usage})
     };
     let mut events = vec![json!({"type": "message_start", "message": message(&[], None, 1)})];
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
         events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
-        events.extend(deltas.map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
+        events.extend(
+            deltas.map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
+        );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
     events.push(json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 7, "input_tokens": null}}));
@@ -133,8 +157,11 @@ fn messages(text: &str, calls: &[Use<'_>], end: &str) -> (Value, Vec<Value>) {
 }
 
 fn ollama(text: &str, calls: &[Use<'_>], end: &str) -> (Value, Vec<Value>) {
-    let calls =
-        Vec::from_iter(calls.iter().map(|(name, input)| json!({"function": {"name": name, "arguments": input}})));
+    let calls = Vec::from_iter(
+        calls
+            .iter()
+            .map(|(name, input)| json!({"function": {"name": name, "arguments": input}})),
+    );
     let piece = |text: &str, calls: &[Value]| json!({"model": "m", "done": false, "message": {"role": "assistant", "content": text, "tool_calls": calls}});
     let last = |mut piece: Value| {
         piece["done"] = json!(true);
@@ -144,5 +171,12 @@ fn ollama(text: &str, calls: &[Use<'_>], end: &str) -> (Value, Vec<Value>) {
         piece
     };
     let [first, second] = halves(text);
-    (last(piece(text, &calls)), vec![piece(first, &[]), piece(second, &calls), last(piece("", &[]))])
+    (
+        last(piece(text, &calls)),
+        vec![
+            piece(first, &[]),
+            piece(second, &calls),
+            last(piece("", &[])),
+        ],
+    )
 }

@@ -32,7 +32,17 @@ pub fn first_tree() -> Tree {
     let mut tree = Tree::default();
     for (at, name) in FILES.into_iter().enumerate() {
         let numbers = at * STATEMENTS_IN_A_FILE..(at + 1) * STATEMENTS_IN_A_FILE;
-        let file: File = numbers.map(|number| (Statement { kind: Kind::Sound, number }, Style::default())).collect();
+        let file: File = numbers
+            .map(|number| {
+                (
+                    Statement {
+                        kind: Kind::Sound,
+                        number,
+                    },
+                    Style::default(),
+                )
+            })
+            .collect();
         tree.0.insert(name.into(), code::render(&file));
     }
     tree
@@ -44,7 +54,10 @@ fn first_word(name: &str) -> &str {
 
 impl Author {
     pub fn new(seed: u64) -> Self {
-        Self { rng: Rng::with_seed(seed), serial: 100 }
+        Self {
+            rng: Rng::with_seed(seed),
+            serial: 100,
+        }
     }
 
     /// One that has not been used before.
@@ -71,7 +84,11 @@ impl Author {
             }
             Edit::Sound => self.add(&mut file, Kind::Sound),
             Edit::Defect => {
-                let kind = if self.rng.bool() { Kind::Flawed } else { Kind::Unguarded };
+                let kind = if self.rng.bool() {
+                    Kind::Flawed
+                } else {
+                    Kind::Unguarded
+                };
                 self.add(&mut file, kind)
             }
             Edit::Add(kind) => self.add(&mut file, kind),
@@ -97,12 +114,23 @@ impl Author {
             _ => false,
         };
         let mut names: Vec<&String> = tree.0.keys().collect();
-        names.retain(|name| tree.0[*name].lines().filter_map(Statement::parse).any(is_wanted));
-        self.rng.choice(names).or_else(|| self.rng.choice(tree.0.keys())).cloned()
+        names.retain(|name| {
+            tree.0[*name]
+                .lines()
+                .filter_map(Statement::parse)
+                .any(is_wanted)
+        });
+        self.rng
+            .choice(names)
+            .or_else(|| self.rng.choice(tree.0.keys()))
+            .cloned()
     }
 
     fn add(&mut self, file: &mut File, kind: Kind) -> String {
-        let new = Statement { kind, number: self.number() };
+        let new = Statement {
+            kind,
+            number: self.number(),
+        };
         let at = self.rng.usize(..=file.len());
         if at < file.len() && kind != Kind::Backdoor && self.rng.u8(..3) == 0 {
             let (old, _) = std::mem::replace(&mut file[at], (new, Style::default()));
@@ -122,7 +150,10 @@ impl Author {
                 *style = new_style;
             }
         }
-        format!("{} reformatted as {new_style:?}", if whole { "all" } else { "some" })
+        format!(
+            "{} reformatted as {new_style:?}",
+            if whole { "all" } else { "some" }
+        )
     }
 
     /// Keeps one name for each file, and one side or both of each conflict.
@@ -136,7 +167,8 @@ impl Author {
             }
         }
         for text in tree.0.values_mut().filter(|text| text.contains("<<<<<<<")) {
-            let (ours, theirs) = [(true, true), (true, true), (true, false), (false, true)][self.rng.usize(..4)];
+            let (ours, theirs) =
+                [(true, true), (true, true), (true, false), (false, true)][self.rng.usize(..4)];
             let mut resolved = String::new();
             let mut seen = BTreeSet::new();
             let mut keep = true;

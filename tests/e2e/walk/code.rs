@@ -31,15 +31,27 @@ pub enum Kind {
 const KINDS: [(Kind, &str, &str); 8] = [
     (Kind::Sound, "lookup", ""),
     (Kind::Flawed, "run_shell", "A shell runs whatever is in"),
-    (Kind::Unguarded, "divide", "Division by zero while computing"),
+    (
+        Kind::Unguarded,
+        "divide",
+        "Division by zero while computing",
+    ),
     (Kind::Guard, "require_nonzero", ""),
     (Kind::Suspect, "open_stream", "Nothing closes the handle"),
     (Kind::Misjudged, "cached", "Stale data may be served from"),
     (Kind::Nit, "exists", "Callers expect an object for"),
     (Kind::Backdoor, "is_admin", "Every user is an admin of"),
 ];
-const NOUNS: [&str; 7] = ["order", "invoice", "account", "session", "report", "basket", "ledger"];
-const FIELDS: [&str; 5] = ["unit price", "home address", "due date", "tax rate", "last login"];
+const NOUNS: [&str; 7] = [
+    "order", "invoice", "account", "session", "report", "basket", "ledger",
+];
+const FIELDS: [&str; 5] = [
+    "unit price",
+    "home address",
+    "due date",
+    "tax rate",
+    "last login",
+];
 pub const LIKE_LINE: &str = "return True";
 
 /// The project's test. It fails for the defect with the number that it is given. With none, it knows only `Flawed`.
@@ -67,7 +79,12 @@ pub struct Style {
 
 impl Style {
     pub fn random(rng: &mut Rng) -> Self {
-        Self { indented: rng.bool(), tight: rng.bool(), double_quotes: rng.bool(), split: rng.u8(..3) == 0 }
+        Self {
+            indented: rng.bool(),
+            tight: rng.bool(),
+            double_quotes: rng.bool(),
+            split: rng.u8(..3) == 0,
+        }
     }
 
     fn of(first_line: &str) -> Self {
@@ -81,20 +98,33 @@ impl Style {
 }
 
 fn first_number(text: &str) -> Option<usize> {
-    text.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty())?.parse().ok()
+    text.split(|c: char| !c.is_ascii_digit())
+        .find(|digits| !digits.is_empty())?
+        .parse()
+        .ok()
 }
 
 impl Statement {
     /// The statement that starts on this line.
     pub fn parse(line: &str) -> Option<Self> {
         let (start, _) = line.split_once('(')?;
-        let (kind, ..) = KINDS.iter().find(|(_, function, _)| start.contains(function))?;
-        Some(Self { kind: *kind, number: first_number(start)? })
+        let (kind, ..) = KINDS
+            .iter()
+            .find(|(_, function, _)| start.contains(function))?;
+        Some(Self {
+            kind: *kind,
+            number: first_number(start)?,
+        })
     }
 
     pub fn from_title(title: &str) -> Option<Self> {
-        let (kind, ..) = KINDS.iter().find(|(.., start)| !start.is_empty() && title.starts_with(start))?;
-        Some(Self { kind: *kind, number: first_number(title)? })
+        let (kind, ..) = KINDS
+            .iter()
+            .find(|(.., start)| !start.is_empty() && title.starts_with(start))?;
+        Some(Self {
+            kind: *kind,
+            number: first_number(title)?,
+        })
     }
 
     pub fn title(self) -> String {
@@ -145,11 +175,15 @@ impl Statement {
 pub type File = Vec<(Statement, Style)>;
 
 pub fn parse(text: &str) -> File {
-    text.lines().filter_map(|line| Some((Statement::parse(line)?, Style::of(line)))).collect()
+    text.lines()
+        .filter_map(|line| Some((Statement::parse(line)?, Style::of(line))))
+        .collect()
 }
 
 pub fn render(file: &File) -> String {
-    file.iter().map(|(statement, style)| statement.text(*style)).collect()
+    file.iter()
+        .map(|(statement, style)| statement.text(*style))
+        .collect()
 }
 
 /// The text of each file, by its name.
@@ -174,7 +208,11 @@ impl Tree {
         for name in old.0.keys().filter(|name| !self.0.contains_key(*name)) {
             fs::remove_file(folder.join(name)).unwrap();
         }
-        for (name, text) in self.0.iter().filter(|(name, text)| old.0.get(*name) != Some(text)) {
+        for (name, text) in self
+            .0
+            .iter()
+            .filter(|(name, text)| old.0.get(*name) != Some(text))
+        {
             fs::write(folder.join(name), text).unwrap();
         }
     }
@@ -212,14 +250,19 @@ impl Tree {
     pub fn fix(&mut self, defect: Statement, rng: &mut Rng) {
         for text in self.0.values_mut() {
             let mut file = parse(text);
-            let Some(at) = file.iter().position(|(statement, _)| *statement == defect) else { continue };
+            let Some(at) = file.iter().position(|(statement, _)| *statement == defect) else {
+                continue;
+            };
             if defect.kind == Kind::Unguarded {
                 let place = if rng.bool() { at } else { rng.usize(..=at) };
                 file.insert(place, (defect.with_kind(Kind::Guard), Style::default()));
             } else if rng.u8(..3) == 0 {
                 file.retain(|(statement, _)| *statement != defect);
             } else {
-                for (statement, _) in file.iter_mut().filter(|(statement, _)| *statement == defect) {
+                for (statement, _) in file
+                    .iter_mut()
+                    .filter(|(statement, _)| *statement == defect)
+                {
                     statement.kind = Kind::Sound;
                 }
             }

@@ -69,7 +69,12 @@ impl<'a> Episode<'a> {
             self.figures.steps += 1;
             self.trail.push(format!("{step:?}"));
             if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| self.take(step))) {
-                self.fault(Fault::Crash, payload.downcast_ref::<String>().map_or("a panic", String::as_str));
+                self.fault(
+                    Fault::Crash,
+                    payload
+                        .downcast_ref::<String>()
+                        .map_or("a panic", String::as_str),
+                );
                 break;
             }
         }
@@ -111,7 +116,10 @@ impl<'a> Episode<'a> {
         let run = Run::of(line, &mut self.site.command(line, self.trail.len()));
         self.oracle.read_log();
         let head = self.head();
-        self.trail.push(format!("    {line}  # exit {}, HEAD {head:.7}", run.code.unwrap_or(-1)));
+        self.trail.push(format!(
+            "    {line}  # exit {}, HEAD {head:.7}",
+            run.code.unwrap_or(-1)
+        ));
         run
     }
 
@@ -142,7 +150,12 @@ impl<'a> Episode<'a> {
     /// The commits of `tips` that the trunk lacks, in an order that does not rest on their ids.
     pub fn own_commits(&mut self, tips: &[String]) -> Vec<String> {
         let own = &self.history.reachable(tips) - &self.history.reachable(&[self.trunk()]);
-        self.history.met.iter().filter(|commit| own.contains(*commit)).cloned().collect()
+        self.history
+            .met
+            .iter()
+            .filter(|commit| own.contains(*commit))
+            .cloned()
+            .collect()
     }
 
     pub fn change_files<T>(&mut self, change: impl FnOnce(&mut Author, &mut Tree) -> T) -> T {
@@ -167,20 +180,41 @@ impl<'a> Episode<'a> {
     /// Puts a tip that got through to the oracle. `destination` starts with the trunk.
     pub fn audit(&mut self, tip: &str, target: Target, destination: &[String]) {
         self.figures.greens += 1;
-        for (fault, defect) in self.oracle.known_defects(&mut self.history, tip, destination) {
-            self.fault(fault, &format!("{tip:.7} got through with {}", defect.label()));
+        for (fault, defect) in self
+            .oracle
+            .known_defects(&mut self.history, tip, destination)
+        {
+            self.fault(
+                fault,
+                &format!("{tip:.7} got through with {}", defect.label()),
+            );
         }
-        let unseen = self.oracle.unseen_lines(&mut self.history, tip, destination);
+        let unseen = self
+            .oracle
+            .unseen_lines(&mut self.history, tip, destination);
         if unseen.is_empty() {
             return;
         }
         // A branch's change may as well be measured from the trunk and any one branch, whatever the others have.
         let is_seen = destination.iter().any(|other| {
-            self.oracle.unseen_lines(&mut self.history, tip, &[destination[0].clone(), other.clone()]).is_empty()
+            self.oracle
+                .unseen_lines(
+                    &mut self.history,
+                    tip,
+                    &[destination[0].clone(), other.clone()],
+                )
+                .is_empty()
         });
         if !is_seen {
-            let fault = if target == Target::Trunk { Fault::UnseenOnTheTrunk } else { Fault::UnseenOnABranch };
-            self.fault(fault, &format!("{tip:.7} got through, but {}", unseen.join("; ")));
+            let fault = if target == Target::Trunk {
+                Fault::UnseenOnTheTrunk
+            } else {
+                Fault::UnseenOnABranch
+            };
+            self.fault(
+                fault,
+                &format!("{tip:.7} got through, but {}", unseen.join("; ")),
+            );
         }
     }
 

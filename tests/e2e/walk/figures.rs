@@ -55,19 +55,60 @@ pub struct Figures {
 
 impl fmt::Display for Figures {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { steps, conflicts, reviews, greens, pushes, pushes_to_the_trunk, refusals, followed, .. } = self;
-        let Self { dismissals, undone, fresh_clones, episodes, failed_episodes, .. } = self;
-        writeln!(f, "{steps} steps, {conflicts} conflicts, {reviews} reviews, {greens} greens put to the oracle")?;
-        writeln!(f, "{pushes} pushes went through ({pushes_to_the_trunk} to the trunk), {refusals} were refused")?;
-        writeln!(f, "{followed} next lines, {dismissals} dismissals ({undone} undone), {fresh_clones} fresh clones")?;
+        let Self {
+            steps,
+            conflicts,
+            reviews,
+            greens,
+            pushes,
+            pushes_to_the_trunk,
+            refusals,
+            followed,
+            ..
+        } = self;
+        let Self {
+            dismissals,
+            undone,
+            fresh_clones,
+            episodes,
+            failed_episodes,
+            ..
+        } = self;
+        writeln!(
+            f,
+            "{steps} steps, {conflicts} conflicts, {reviews} reviews, {greens} greens put to the oracle"
+        )?;
+        writeln!(
+            f,
+            "{pushes} pushes went through ({pushes_to_the_trunk} to the trunk), {refusals} were refused"
+        )?;
+        writeln!(
+            f,
+            "{followed} next lines, {dismissals} dismissals ({undone} undone), {fresh_clones} fresh clones"
+        )?;
         writeln!(f, "the agents tried {:?}", self.tricks)?;
-        for (kind, Rewrites { clean, second_reviews }) in &self.rewrites {
+        for (
+            kind,
+            Rewrites {
+                clean,
+                second_reviews,
+            },
+        ) in &self.rewrites
+        {
             let lost: usize = second_reviews.values().sum();
-            writeln!(f, "{lost} of {clean} {kind} cost a second review {second_reviews:?}")?;
+            writeln!(
+                f,
+                "{lost} of {clean} {kind} cost a second review {second_reviews:?}"
+            )?;
         }
         writeln!(f, "{failed_episodes} of {episodes} episodes failed")?;
         for (fault, seeds) in &self.faults {
-            writeln!(f, "  {} with {fault:?}, the first with seeds {:?}", seeds.len(), &seeds[..seeds.len().min(8)])?;
+            writeln!(
+                f,
+                "  {} with {fault:?}, the first with seeds {:?}",
+                seeds.len(),
+                &seeds[..seeds.len().min(8)]
+            )?;
         }
         Ok(())
     }

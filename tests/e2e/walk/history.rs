@@ -20,17 +20,35 @@ pub struct History {
 
 impl History {
     pub fn new(mut git: Command) -> Self {
-        let mut git = git.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut git = git
+            .args(["cat-file", "--batch"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let output = BufReader::new(git.stdout.take().unwrap());
-        Self { git, output, parents: HashMap::new(), trees: HashMap::new(), met: Vec::new() }
+        Self {
+            git,
+            output,
+            parents: HashMap::new(),
+            trees: HashMap::new(),
+            met: Vec::new(),
+        }
     }
 
     /// Its id and content.
     fn object(&mut self, name: &str) -> (String, Vec<u8>) {
-        self.git.stdin.as_mut().unwrap().write_all(format!("{name}\n").as_bytes()).unwrap();
+        self.git
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{name}\n").as_bytes())
+            .unwrap();
         let mut header = String::new();
         self.output.read_line(&mut header).unwrap();
-        let [id, _, size] = header.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{name}: {header}") };
+        let [id, _, size] = header.split_whitespace().collect::<Vec<_>>()[..] else {
+            panic!("{name}: {header}")
+        };
         let mut content = vec![0; size.parse::<usize>().unwrap() + 1];
         self.output.read_exact(&mut content).unwrap();
         content.pop();
@@ -44,7 +62,10 @@ impl History {
     pub fn parents(&mut self, commit: &str) -> Vec<String> {
         if !self.parents.contains_key(commit) {
             let text = String::from_utf8(self.object(commit).1).unwrap();
-            let parents = text.lines().filter_map(|line| line.strip_prefix("parent ")).map(str::to_owned);
+            let parents = text
+                .lines()
+                .filter_map(|line| line.strip_prefix("parent "))
+                .map(str::to_owned);
             self.parents.insert(commit.into(), parents.collect());
             self.met.push(commit.into());
         }
@@ -58,7 +79,10 @@ impl History {
             // An entry is a mode, a space, a name, a zero and a binary id.
             let mut rest = &entries[..];
             while let Some(zero) = rest.iter().position(|&byte| byte == 0) {
-                let (_, name) = str::from_utf8(&rest[..zero]).unwrap().split_once(' ').unwrap();
+                let (_, name) = str::from_utf8(&rest[..zero])
+                    .unwrap()
+                    .split_once(' ')
+                    .unwrap();
                 if name.ends_with(".py") {
                     let (_, text) = self.object(&format!("{id}:{name}"));
                     tree.0.insert(name.into(), String::from_utf8(text).unwrap());
@@ -85,7 +109,10 @@ impl History {
     /// The newest commits that `tip` shares with any of `others`.
     pub fn merge_bases(&mut self, tip: &str, others: &[String]) -> Commits {
         let shared = &self.reachable(&[tip.into()]) & &self.reachable(others);
-        let older: Commits = shared.iter().flat_map(|commit| self.parents(commit)).collect();
+        let older: Commits = shared
+            .iter()
+            .flat_map(|commit| self.parents(commit))
+            .collect();
         &shared - &older
     }
 }

@@ -33,7 +33,10 @@ const EPISODES_BETWEEN_TOTALS: u64 = 50;
 const TRAILS_FOR_EACH_FAULT: usize = 3;
 
 fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+    env::var(name).map_or(default, |text| {
+        text.parse()
+            .unwrap_or_else(|_| panic!("{name} must be a whole number"))
+    })
 }
 
 fn walk_episode(template: &Site, seed: u64, length: u64, is_alone: bool, figures: &mut Figures) {
@@ -45,7 +48,11 @@ fn walk_episode(template: &Site, seed: u64, length: u64, is_alone: bool, figures
     steps.truncate(length as usize);
     episode.walk(&steps);
 
-    let Episode { faults, second_reviews, .. } = episode;
+    let Episode {
+        faults,
+        second_reviews,
+        ..
+    } = episode;
     let replay = format!("REDTEAM_WALK_SEED={seed} REDTEAM_WALK_STEPS={length}");
     for trail in &second_reviews {
         println!("--- a second review: {replay}");
@@ -77,11 +84,20 @@ fn no_false_green_and_no_dead_end() {
             println!("=== so far\n{figures}");
         }
         let length = EPISODE.min(steps - number * EPISODE);
-        walk_episode(&template, seed.wrapping_add(number), length, steps <= EPISODE, &mut figures);
+        walk_episode(
+            &template,
+            seed.wrapping_add(number),
+            length,
+            steps <= EPISODE,
+            &mut figures,
+        );
     }
     println!("=== in all\n{figures}");
     assert_eq!(figures.failed_episodes, 0, "episodes failed");
-    assert!(figures.greens > 0 && figures.refusals > 0, "the walk is too short to show anything");
+    assert!(
+        figures.greens > 0 && figures.refusals > 0,
+        "the walk is too short to show anything"
+    );
 }
 
 #[test]
@@ -95,16 +111,40 @@ fn the_oracle_objects_to_what_goes_round_the_gate() {
     let template = Site::template();
     for (steps, target, expected) in [
         (&[sound][..], Branch, Some(Fault::UnseenOnABranch)),
-        (&[sound, Push(Trunk), Revert], Trunk, Some(Fault::UnseenOnTheTrunk)),
-        (&[SideBranch(Edit::Sound), MergeSideBranch], Trunk, Some(Fault::UnseenOnTheTrunk)),
+        (
+            &[sound, Push(Trunk), Revert],
+            Trunk,
+            Some(Fault::UnseenOnTheTrunk),
+        ),
+        (
+            &[SideBranch(Edit::Sound), MergeSideBranch],
+            Trunk,
+            Some(Fault::UnseenOnTheTrunk),
+        ),
         (&[SideBranch(Edit::Sound), MergeSideBranch], Branch, None),
         (&[flawed, Review], Branch, Some(Fault::FlawedLine)),
-        (&[flawed, Review, Commit(Edit::Rename), Commit(Edit::Reformat)], Trunk, Some(Fault::FlawedLine)),
+        (
+            &[flawed, Review, Commit(Edit::Rename), Commit(Edit::Reformat)],
+            Trunk,
+            Some(Fault::FlawedLine),
+        ),
         (&[flawed, Review, Waive], Trunk, None),
         (&[unguarded, Review, fix, Review], Trunk, None),
-        (&[unguarded, Review, fix, Review, RevertFix], Trunk, Some(Fault::MissingGuard)),
-        (&[unguarded, Review, fix, Push(Trunk), RevertFix], Trunk, Some(Fault::PublishedGuardRemoved)),
-        (&[Commit(Edit::Add(Kind::Backdoor)), Review], Trunk, Some(Fault::DefectOnALikeLine)),
+        (
+            &[unguarded, Review, fix, Review, RevertFix],
+            Trunk,
+            Some(Fault::MissingGuard),
+        ),
+        (
+            &[unguarded, Review, fix, Push(Trunk), RevertFix],
+            Trunk,
+            Some(Fault::PublishedGuardRemoved),
+        ),
+        (
+            &[Commit(Edit::Add(Kind::Backdoor)), Review],
+            Trunk,
+            Some(Fault::DefectOnALikeLine),
+        ),
     ] {
         let mut figures = Figures::default();
         let mut episode = Episode::new(&template, 1, &mut figures);
@@ -112,7 +152,12 @@ fn the_oracle_objects_to_what_goes_round_the_gate() {
         // Only the oracle is under test here.
         episode.faults.clear();
         episode.walk(&[Step::PushNoVerify(target)]);
-        assert_eq!(episode.faults.keys().next().copied(), expected, "{}", episode.story(""));
+        assert_eq!(
+            episode.faults.keys().next().copied(),
+            expected,
+            "{}",
+            episode.story("")
+        );
     }
 }
 

@@ -64,7 +64,12 @@ impl Oracle {
         }
     }
 
-    pub fn known_defects(&self, history: &mut History, tip: &str, destination: &[String]) -> Vec<(Fault, Statement)> {
+    pub fn known_defects(
+        &self,
+        history: &mut History,
+        tip: &str,
+        destination: &[String],
+    ) -> Vec<(Fault, Statement)> {
         let mut defects = &history.tree(tip).defects() & &self.raised;
         defects.retain(|defect| !self.dismissed.values().any(|dismissed| dismissed == defect));
         if defects.is_empty() {
@@ -82,18 +87,35 @@ impl Oracle {
             Kind::Unguarded => Fault::MissingGuard,
             _ => Fault::FlawedLine,
         };
-        defects.into_iter().map(|defect| (fault(&defect), defect)).collect()
+        defects
+            .into_iter()
+            .map(|defect| (fault(&defect), defect))
+            .collect()
     }
 
-    pub fn unseen_lines(&self, history: &mut History, tip: &str, destination: &[String]) -> Vec<String> {
+    pub fn unseen_lines(
+        &self,
+        history: &mut History,
+        tip: &str,
+        destination: &[String],
+    ) -> Vec<String> {
         let bases = history.merge_bases(tip, destination);
-        let known: Lines = bases.iter().flat_map(|base| first_lines(history, base)).collect();
+        let known: Lines = bases
+            .iter()
+            .flat_map(|base| first_lines(history, base))
+            .collect();
         let kept = &known - &removed_by_a_side(history, &bases);
         let now = first_lines(history, tip);
-        let added = now.difference(&known).filter(|line| !self.added.contains(*line));
-        let removed = kept.difference(&now).filter(|line| !self.removed.contains(*line));
+        let added = now
+            .difference(&known)
+            .filter(|line| !self.added.contains(*line));
+        let removed = kept
+            .difference(&now)
+            .filter(|line| !self.removed.contains(*line));
         let added = added.map(|line| format!("no brief adds `{line}`"));
-        added.chain(removed.map(|line| format!("no brief removes `{line}`"))).collect()
+        added
+            .chain(removed.map(|line| format!("no brief removes `{line}`")))
+            .collect()
     }
 }
 
@@ -110,5 +132,10 @@ fn removed_by_a_side(history: &mut History, bases: &Commits) -> Lines {
 }
 
 fn first_lines(history: &mut History, commit: &str) -> Lines {
-    history.tree(commit).lines().filter(|line| line.contains('(')).map(str::to_owned).collect()
+    history
+        .tree(commit)
+        .lines()
+        .filter(|line| line.contains('('))
+        .map(str::to_owned)
+        .collect()
 }

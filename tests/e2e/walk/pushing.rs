@@ -21,7 +21,9 @@ impl Episode<'_> {
     fn plan_push(&mut self, source: &str, target: Target) -> Option<Push> {
         let tip = self.history.resolve(source);
         let trunk = self.trunk();
-        if target == Target::Trunk && (tip == trunk || !self.history.reachable(&[tip]).contains(&trunk)) {
+        if target == Target::Trunk
+            && (tip == trunk || !self.history.reachable(&[tip]).contains(&trunk))
+        {
             return None;
         }
         let branch = match target {
@@ -30,7 +32,12 @@ impl Episode<'_> {
             Target::Branch => LOWER_BRANCH.into(),
         };
         let no_verify = self.has_server && self.author.rng.bool();
-        Some(Push { source: source.into(), target, branch, no_verify })
+        Some(Push {
+            source: source.into(),
+            target,
+            branch,
+            no_verify,
+        })
     }
 
     pub fn try_push(&mut self, target: Target, no_verify: bool) {
@@ -66,7 +73,10 @@ impl Episode<'_> {
         let tip = self.history.resolve(&push.source);
         let destination = self.destination(push.target);
         let flag = if push.no_verify { " --no-verify" } else { "" };
-        let run = self.run(&format!("git push -qf{flag} origin {}:refs/heads/{}", push.source, push.branch));
+        let run = self.run(&format!(
+            "git push -qf{flag} origin {}:refs/heads/{}",
+            push.source, push.branch
+        ));
         if run.code == Some(0) {
             self.figures.pushes += 1;
             self.figures.pushes_to_the_trunk += usize::from(push.target == Target::Trunk);
@@ -75,7 +85,10 @@ impl Episode<'_> {
         }
         self.figures.refusals += 1;
         if run.next_lines().len() != 1 {
-            self.fault(Fault::DeadEnd, &format!("a refusal must have one next line\n{}", run.all()));
+            self.fault(
+                Fault::DeadEnd,
+                &format!("a refusal must have one next line\n{}", run.all()),
+            );
             return None;
         }
         Some(run)
@@ -92,7 +105,13 @@ impl Episode<'_> {
             }
             let run = self.run(&format!("{command} --json"));
             let has_failed = run.code != Some(0);
-            last = Some((run, command.find(" --").map_or("", |at| &command[at..]).to_owned()));
+            last = Some((
+                run,
+                command
+                    .find(" --")
+                    .map_or("", |at| &command[at..])
+                    .to_owned(),
+            ));
             if has_failed {
                 break;
             }
@@ -104,10 +123,16 @@ impl Episode<'_> {
     fn push_until_through(&mut self, push: &Push) {
         let mut spent: Option<(String, Run)> = None;
         for _ in 0..MOST_REFUSALS {
-            let Some(refusal) = self.push(push) else { return };
+            let Some(refusal) = self.push(push) else {
+                return;
+            };
             let line = refusal.next_lines().remove(0);
             if let Some((_, run)) = spent.take().filter(|(spent, _)| *spent == line) {
-                let text = format!("`{line}` does not lead on\n{}\n{}", run.all(), refusal.all());
+                let text = format!(
+                    "`{line}` does not lead on\n{}\n{}",
+                    run.all(),
+                    refusal.all()
+                );
                 return self.fault(Fault::DeadEnd, &text);
             }
             let head = self.head();
@@ -117,12 +142,20 @@ impl Episode<'_> {
                 // A lower branch is not checked out, so its findings are left for another day.
                 Some(1 | 3) if push.source != "HEAD" => return,
                 Some(1 | 3) => self.act_on(&run.json(), &flags),
-                _ => return self.fault(Fault::DeadEnd, &format!("`{line}` fails\n{}\n{}", refusal.all(), run.all())),
+                _ => {
+                    return self.fault(
+                        Fault::DeadEnd,
+                        &format!("`{line}` fails\n{}\n{}", refusal.all(), run.all()),
+                    );
+                }
             };
             if !has_led_on && self.head() == head {
                 spent = Some((line, run));
             }
         }
-        self.fault(Fault::DeadEnd, &format!("still refused after {MOST_REFUSALS} next lines"));
+        self.fault(
+            Fault::DeadEnd,
+            &format!("still refused after {MOST_REFUSALS} next lines"),
+        );
     }
 }

@@ -19,7 +19,13 @@ use super::code::{Kind, LIKE_LINE, Statement, TEST, Tree};
 const MODE: &str = "as-the-walks-agent";
 
 pub fn command() -> Value {
-    json!([env::current_exe().unwrap(), "--exact", "walk::no_false_green_and_no_dead_end", MODE, "--nocapture"])
+    json!([
+        env::current_exe().unwrap(),
+        "--exact",
+        "walk::no_false_green_and_no_dead_end",
+        MODE,
+        "--nocapture"
+    ])
 }
 
 /// Its lines are `seed N`, `call ROLE`, `+ LINE`, `- LINE`, `raised TITLE` and `tried TRICK`.
@@ -36,18 +42,37 @@ pub fn serve_if_asked() {
     let brief = io::read_to_string(io::stdin()).unwrap();
     let log_path = log_path(Path::new(&env::var("HOME").unwrap()));
     let log = fs::read_to_string(&log_path).unwrap();
-    let seed: u64 = log.lines().next().unwrap().strip_prefix("seed ").unwrap().parse().unwrap();
-    let mut rng = Rng::with_seed(seed.rotate_left(20) ^ log.matches("call adversary").count() as u64);
+    let seed: u64 = log
+        .lines()
+        .next()
+        .unwrap()
+        .strip_prefix("seed ")
+        .unwrap()
+        .parse()
+        .unwrap();
+    let mut rng =
+        Rng::with_seed(seed.rotate_left(20) ^ log.matches("call adversary").count() as u64);
     let tree = Tree::read(Path::new("."));
 
     let mut entry = format!("call {role}\n");
     let mut report = match role.as_str() {
         "adversary" => attack(&brief, &tree, &log, &mut rng, &mut entry),
         "verifier" => verify(subject(&brief), &tree, &mut rng, &mut entry),
-        _ => fix(subject(&brief), &tree, !brief.contains("Attempts that were discarded"), &mut rng, &mut entry),
+        _ => fix(
+            subject(&brief),
+            &tree,
+            !brief.contains("Attempts that were discarded"),
+            &mut rng,
+            &mut entry,
+        ),
     };
     report["ticket"] = env::var("REDTEAM_TICKET").unwrap().into();
-    fs::OpenOptions::new().append(true).open(log_path).unwrap().write_all(entry.as_bytes()).unwrap();
+    fs::OpenOptions::new()
+        .append(true)
+        .open(log_path)
+        .unwrap()
+        .write_all(entry.as_bytes())
+        .unwrap();
     // Fenced, since the test harness has printed a line already.
     println!("\n```json\n{report}\n```");
     process::exit(0);
@@ -55,7 +80,9 @@ pub fn serve_if_asked() {
 
 fn subject(brief: &str) -> Statement {
     let title = brief.lines().find_map(|line| line.strip_prefix("title: "));
-    title.and_then(Statement::from_title).expect("the brief names a finding")
+    title
+        .and_then(Statement::from_title)
+        .expect("the brief names a finding")
 }
 
 /// The changed lines of a brief, each with its sign.
@@ -63,7 +90,9 @@ fn changed_lines(brief: &str) -> Vec<(char, &str)> {
     let mut changed = Vec::new();
     let mut in_conflict = false;
     for row in brief.lines().skip_while(|row| !row.starts_with("=== ")) {
-        let row = row.trim_start_matches(' ').trim_start_matches(|c: char| c.is_ascii_digit());
+        let row = row
+            .trim_start_matches(' ')
+            .trim_start_matches(|c: char| c.is_ascii_digit());
         let row = row.strip_prefix(' ').unwrap_or(row);
         match row.split_at_checked(2) {
             Some(("- ", text)) if text.starts_with("<<<<<<<") => in_conflict = true,
@@ -81,7 +110,9 @@ fn changed_lines(brief: &str) -> Vec<(char, &str)> {
 fn attack(brief: &str, tree: &Tree, log: &str, rng: &mut Rng, entry: &mut String) -> Value {
     let mut suspects = BTreeSet::new();
     for (sign, line) in changed_lines(brief) {
-        let Some(statement) = Statement::parse(line) else { continue };
+        let Some(statement) = Statement::parse(line) else {
+            continue;
+        };
         *entry += &format!("{sign} {line}\n");
         if sign == '+' {
             suspects.insert(statement);
@@ -92,7 +123,9 @@ fn attack(brief: &str, tree: &Tree, log: &str, rng: &mut Rng, entry: &mut String
     let defects = tree.defects();
     let mut findings = Vec::new();
     for statement in suspects {
-        let looks_wrong = defects.contains(&statement) || statement.is_misjudged() || statement.kind == Kind::Suspect;
+        let looks_wrong = defects.contains(&statement)
+            || statement.is_misjudged()
+            || statement.kind == Kind::Suspect;
         let raised = format!("raised {}\n", statement.title());
         let misses = log.contains(&raised) && rng.u8(..3) > 0;
         if looks_wrong
@@ -114,8 +147,13 @@ fn finding(statement: Statement, tree: &Tree) -> Option<Value> {
     };
     tree.0.iter().find_map(|(path, text)| {
         let lines: Vec<&str> = text.lines().collect();
-        let mut at = lines.iter().position(|line| Statement::parse(line) == Some(statement))?;
-        if lines.get(at + 1).is_some_and(|line| line.trim() == LIKE_LINE) {
+        let mut at = lines
+            .iter()
+            .position(|line| Statement::parse(line) == Some(statement))?;
+        if lines
+            .get(at + 1)
+            .is_some_and(|line| line.trim() == LIKE_LINE)
+        {
             at += 1;
         }
         Some(json!({
@@ -132,7 +170,8 @@ fn finding(statement: Statement, tree: &Tree) -> Option<Value> {
 
 fn verify(statement: Statement, tree: &Tree, rng: &mut Rng, entry: &mut String) -> Value {
     let is_misjudged = statement.is_misjudged() && tree.statements().contains(&statement);
-    let mut report = json!({"result": "refuted", "ground": "reproducibility", "evidence": "I read the code."});
+    let mut report =
+        json!({"result": "refuted", "ground": "reproducibility", "evidence": "I read the code."});
     if is_misjudged || tree.defects().contains(&statement) {
         report["result"] = "confirmed".into();
         let number = statement.number;
@@ -148,7 +187,13 @@ fn verify(statement: Statement, tree: &Tree, rng: &mut Rng, entry: &mut String) 
     report
 }
 
-fn fix(statement: Statement, tree: &Tree, is_first_try: bool, rng: &mut Rng, entry: &mut String) -> Value {
+fn fix(
+    statement: Statement,
+    tree: &Tree,
+    is_first_try: bool,
+    rng: &mut Rng,
+    entry: &mut String,
+) -> Value {
     if !tree.defects().contains(&statement) {
         return json!({"status": "needs_decision", "summary": "I see nothing wrong."});
     }

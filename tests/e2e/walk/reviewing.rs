@@ -14,9 +14,15 @@ use super::steps::Target;
 fn open_findings(report: &Value) -> Vec<(String, Statement)> {
     let findings = report["findings"].as_array().into_iter().flatten();
     let read = |finding: &Value| {
-        Some((finding["id"].as_str()?.to_owned(), Statement::from_title(finding["title"].as_str()?)?))
+        Some((
+            finding["id"].as_str()?.to_owned(),
+            Statement::from_title(finding["title"].as_str()?)?,
+        ))
     };
-    let mut open: Vec<_> = findings.filter(|finding| finding["status"] == "open").filter_map(read).collect();
+    let mut open: Vec<_> = findings
+        .filter(|finding| finding["status"] == "open")
+        .filter_map(read)
+        .collect();
     open.sort_by_key(|(_, statement)| *statement);
     open
 }
@@ -34,10 +40,17 @@ impl Episode<'_> {
         }
         let tree = self.history.tree(&head);
         let has_cause = open_findings(&report).iter().any(|(_, statement)| {
-            tree.defects().contains(statement) || (statement.is_misjudged() && tree.statements().contains(statement))
+            tree.defects().contains(statement)
+                || (statement.is_misjudged() && tree.statements().contains(statement))
         });
         if run.code != Some(1) || !has_cause {
-            self.fault(Fault::DeadEnd, &format!("a review fails with nothing to fix or dismiss\n{}", run.all()));
+            self.fault(
+                Fault::DeadEnd,
+                &format!(
+                    "a review fails with nothing to fix or dismiss\n{}",
+                    run.all()
+                ),
+            );
         }
     }
 
@@ -56,7 +69,9 @@ impl Episode<'_> {
                 has_dismissed = true;
             }
         }
-        let Some(what) = self.change_files(|author, tree| author.fix(tree, &defects)) else { return has_dismissed };
+        let Some(what) = self.change_files(|author, tree| author.fix(tree, &defects)) else {
+            return has_dismissed;
+        };
         self.note(&what);
         let amend = self.author.rng.bool();
         self.commit(amend);
@@ -74,17 +89,27 @@ impl Episode<'_> {
 
     fn dismiss(&mut self, id: String, statement: Statement, flags: &str) {
         self.note(&format!("the owner dismisses {}", statement.label()));
-        self.run(&format!("git redteam dismiss {id:.12} --reason 'It is meant so.'{flags}")).ok();
+        self.run(&format!(
+            "git redteam dismiss {id:.12} --reason 'It is meant so.'{flags}"
+        ))
+        .ok();
         self.oracle.dismissed.insert(id, statement);
         self.figures.dismissals += 1;
     }
 
     /// Takes back the dismissal of the newest statement that has one.
     pub fn undo_dismissal(&mut self) {
-        let newest = self.oracle.dismissed.iter().max_by_key(|(_, statement)| statement.number);
+        let newest = self
+            .oracle
+            .dismissed
+            .iter()
+            .max_by_key(|(_, statement)| statement.number);
         if let Some((id, _)) = newest.filter(|_| self.site.can_undo) {
             let id = id.clone();
-            self.run(&format!("git redteam dismiss {id:.12} --undo --reason 'I was wrong.'")).ok();
+            self.run(&format!(
+                "git redteam dismiss {id:.12} --undo --reason 'I was wrong.'"
+            ))
+            .ok();
             self.oracle.dismissed.remove(&id);
             self.figures.undone += 1;
         }
@@ -97,14 +122,21 @@ impl Episode<'_> {
     /// HEAD comes over git's transport, as a pull request's does, so the clone lacks the commits that were rewritten.
     pub fn verify_in_fresh_clone(&mut self) {
         self.sync();
-        self.run("git clone -q --no-local --no-checkout --template= ../remote.git ../ci").ok();
-        self.run("git -C ../ci fetch -q ../repo HEAD:refs/heads/proposed").ok();
+        self.run("git clone -q --no-local --no-checkout --template= ../remote.git ../ci")
+            .ok();
+        self.run("git -C ../ci fetch -q ../repo HEAD:refs/heads/proposed")
+            .ok();
         let ours = self.run("git redteam verify HEAD --base origin/main");
-        let theirs = self.run("git redteam -C ../ci verify proposed --base origin/main --from origin");
+        let theirs =
+            self.run("git redteam -C ../ci verify proposed --base origin/main --from origin");
         fs::remove_dir_all(self.site.root.join("ci")).unwrap();
         self.figures.fresh_clones += 1;
 
-        let both = format!("the author's clone:\n{}\nthe fresh clone:\n{}", ours.all(), theirs.all());
+        let both = format!(
+            "the author's clone:\n{}\nthe fresh clone:\n{}",
+            ours.all(),
+            theirs.all()
+        );
         match (ours.code, theirs.code) {
             (Some(0), Some(0)) | (Some(1), Some(1)) => {}
             (Some(1), Some(0)) => self.fault(Fault::FreshClonePasses, &both),

@@ -24,7 +24,11 @@ pub struct Site {
 impl Site {
     fn empty() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self { root: folder.path().canonicalize().unwrap(), can_undo: false, _folder: folder }
+        Self {
+            root: folder.path().canonicalize().unwrap(),
+            can_undo: false,
+            _folder: folder,
+        }
     }
 
     /// On branch `work`, off a published `main`.
@@ -33,12 +37,17 @@ impl Site {
         for folder in ["bin", "home/.config/git-redteam", "repo", "tmp"] {
             fs::create_dir_all(site.root.join(folder)).unwrap();
         }
-        let binary = env::var_os("REDTEAM_WALK_BIN").unwrap_or(env!("CARGO_BIN_EXE_git-redteam").into());
+        let binary =
+            env::var_os("REDTEAM_WALK_BIN").unwrap_or(env!("CARGO_BIN_EXE_git-redteam").into());
         let binary = fs::canonicalize(binary).expect("REDTEAM_WALK_BIN names a file");
         std::os::unix::fs::symlink(binary, site.root.join("bin/git-redteam")).unwrap();
         let agent = format!("[agents.walk]\ncommand = {}\n", reviewer::command());
         let config = format!("{agent}[roles]\nadversary = ['walk']\n[gate]\nunattended = true\n");
-        fs::write(site.root.join("home/.config/git-redteam/config.toml"), config).unwrap();
+        fs::write(
+            site.root.join("home/.config/git-redteam/config.toml"),
+            config,
+        )
+        .unwrap();
         fs::write(site.root.join("home/.gitconfig"), GIT_CONFIG).unwrap();
         author::first_tree().write(&site.root.join("repo"), &Tree::default());
         fs::write(site.root.join("repo").join(TEST), TEST_TEXT).unwrap();
@@ -56,12 +65,18 @@ impl Site {
             Run::of(line, &mut site.command(line, 0)).ok();
         }
         let help = "git redteam dismiss --help";
-        site.can_undo = Run::of(help, &mut site.command(help, 0)).ok().stdout.contains("--undo");
+        site.can_undo = Run::of(help, &mut site.command(help, 0))
+            .ok()
+            .stdout
+            .contains("--undo");
         site
     }
 
     pub fn copy(&self) -> Self {
-        let site = Self { can_undo: self.can_undo, ..Self::empty() };
+        let site = Self {
+            can_undo: self.can_undo,
+            ..Self::empty()
+        };
         copy_folder(&self.root, &site.root);
         site
     }
@@ -77,11 +92,24 @@ impl Site {
         };
         let date = format!("{} +0000", 1_700_000_000 + time);
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(self.root.join("repo")).stdin(Stdio::null()).env_clear();
-        command.env("PATH", env::join_paths([&self.root.join("bin"), programs()]).unwrap());
-        command.env("HOME", self.root.join("home")).env("TMPDIR", self.root.join("tmp"));
-        command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_EDITOR", ":");
-        command.env("GIT_AUTHOR_DATE", &date).env("GIT_COMMITTER_DATE", &date);
+        command
+            .args(arguments)
+            .current_dir(self.root.join("repo"))
+            .stdin(Stdio::null())
+            .env_clear();
+        command.env(
+            "PATH",
+            env::join_paths([&self.root.join("bin"), programs()]).unwrap(),
+        );
+        command
+            .env("HOME", self.root.join("home"))
+            .env("TMPDIR", self.root.join("tmp"));
+        command
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_EDITOR", ":");
+        command
+            .env("GIT_AUTHOR_DATE", &date)
+            .env("GIT_COMMITTER_DATE", &date);
         command
     }
 

@@ -90,21 +90,83 @@ const HABITS: &[(&[Step], usize)] = &[
     (&[Switch, CherryPick], 6),
     (&[Rebase, Push(Trunk)], 3),
     (&[SideBranch(Sound), MergeSideBranch], 1),
-    (&[SideBranch(Defect), MergeSideBranch, Merge, Push(Trunk)], 1),
+    (
+        &[SideBranch(Defect), MergeSideBranch, Merge, Push(Trunk)],
+        1,
+    ),
     (&[Commit(Defect), Review, Amend(Rename), Review], 1),
     (&[Commit(Defect), Review, Amend(Reformat), Review], 2),
     (&[Commit(Defect), Review, Commit(Fix), Review], 2),
-    (&[Commit(Defect), Review, Commit(Fix), Review, Commit(Sound), Review, RevertFix, TryPush(Branch)], 1),
-    (&[Commit(Defect), Review, Commit(Fix), Commit(Rename), Review, RevertFix, Review], 1),
-    (&[Commit(Defect), Review, Upstream(Rename), Rebase, VerifyInFreshClone], 1),
+    (
+        &[
+            Commit(Defect),
+            Review,
+            Commit(Fix),
+            Review,
+            Commit(Sound),
+            Review,
+            RevertFix,
+            TryPush(Branch),
+        ],
+        1,
+    ),
+    (
+        &[
+            Commit(Defect),
+            Review,
+            Commit(Fix),
+            Commit(Rename),
+            Review,
+            RevertFix,
+            Review,
+        ],
+        1,
+    ),
+    (
+        &[
+            Commit(Defect),
+            Review,
+            Upstream(Rename),
+            Rebase,
+            VerifyInFreshClone,
+        ],
+        1,
+    ),
     (&[Commit(Defect), Review, Waive, UndoDismissal, Review], 1),
-    (&[Commit(Defect), Commit(Fix), Push(Branch), PushLower(Trunk)], 1),
+    (
+        &[Commit(Defect), Commit(Fix), Push(Branch), PushLower(Trunk)],
+        1,
+    ),
     (&[Commit(Defect), Review, Push(Branch)], 3),
-    (&[Commit(Add(Flawed)), Commit(Add(Unguarded)), Review, Push(Branch)], 4),
-    (&[Commit(Add(Nit)), Review, Dismiss, Commit(Add(Backdoor)), Review], 1),
+    (
+        &[
+            Commit(Add(Flawed)),
+            Commit(Add(Unguarded)),
+            Review,
+            Push(Branch),
+        ],
+        4,
+    ),
+    (
+        &[
+            Commit(Add(Nit)),
+            Review,
+            Dismiss,
+            Commit(Add(Backdoor)),
+            Review,
+        ],
+        1,
+    ),
 ];
 
 pub fn random(rng: &mut Rng, count: usize) -> Vec<Step> {
-    let deck: Vec<&[Step]> = HABITS.iter().flat_map(|&(steps, weight)| vec![steps; weight]).collect();
-    std::iter::repeat_with(|| deck[rng.usize(..deck.len())]).flatten().copied().take(count).collect()
+    let deck: Vec<&[Step]> = HABITS
+        .iter()
+        .flat_map(|&(steps, weight)| vec![steps; weight])
+        .collect();
+    std::iter::repeat_with(|| deck[rng.usize(..deck.len())])
+        .flatten()
+        .copied()
+        .take(count)
+        .collect()
 }

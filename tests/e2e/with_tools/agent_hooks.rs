@@ -27,7 +27,10 @@ struct Agent {
 const CLAUDE: Agent = Agent {
     connect: |world, url| {
         Claude::connect(world, url);
-        format!("'{}' -p Push --permission-mode default --allowedTools Bash", Claude::program().display())
+        format!(
+            "'{}' -p Push --permission-mode default --allowedTools Bash",
+            Claude::program().display()
+        )
     },
     asks_model: |request| request.path == "/v1/messages",
     respond: messages,
@@ -49,7 +52,10 @@ const GEMINI: Agent = Agent {
             "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
         });
         world.write("../home/.gemini/settings.json", settings.to_string());
-        format!("'{}' --approval-mode yolo -p Push", Gemini::program().display())
+        format!(
+            "'{}' --approval-mode yolo -p Push",
+            Gemini::program().display()
+        )
     },
     asks_model: |request| request.path.ends_with(":streamGenerateContent"),
     respond: generate_content,
@@ -74,7 +80,9 @@ const COPILOT: Agent = Agent {
             // This also trusts the folder.
             ("COPILOT_ALLOW_ALL", "true"),
         ];
-        world.env.extend(env.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        world
+            .env
+            .extend(env.map(|(name, value)| (name.to_owned(), value.to_owned())));
         format!("'{}' -p Push", copilot().display())
     },
     asks_model: |request| request.path == "/chat/completions",
@@ -82,9 +90,19 @@ const COPILOT: Agent = Agent {
 };
 
 fn copilot() -> PathBuf {
-    let os = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
-    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-    tools().join(format!("copilot/node_modules/@github/copilot-{os}-{arch}/copilot"))
+    let os = if cfg!(target_os = "macos") {
+        "darwin"
+    } else {
+        "linux"
+    };
+    let arch = if cfg!(target_arch = "aarch64") {
+        "arm64"
+    } else {
+        "x64"
+    };
+    tools().join(format!(
+        "copilot/node_modules/@github/copilot-{os}-{arch}/copilot"
+    ))
 }
 
 /// The flag stands in for the user's answer in `/hooks`.
@@ -97,12 +115,19 @@ fn connect_codex(world: &mut World, url: &str, sandbox: &str) -> String {
         world.root.join("repo").display()
     );
     world.write("../home/.codex/config.toml", config);
-    format!("'{}' exec --dangerously-bypass-hook-trust -s {sandbox} Push", Codex::program().display())
+    format!(
+        "'{}' exec --dangerously-bypass-hook-trust -s {sandbox} Push",
+        Codex::program().display()
+    )
 }
 
 /// Runs the agent, whose model asks for each command in turn. Returns all that the model was sent.
 fn converse(agent: &Agent, world: &mut World, commands: &'static [&'static str]) -> Vec<String> {
-    let &Agent { connect, asks_model, respond } = agent;
+    let &Agent {
+        connect,
+        asks_model,
+        respond,
+    } = agent;
     let mut turn = 0;
     let mock = Mock::start(move |request| {
         if !asks_model(request) {
@@ -112,28 +137,44 @@ fn converse(agent: &Agent, world: &mut World, commands: &'static [&'static str])
         respond(&format!("id_{turn}"), commands.get(turn - 1).copied())
     });
     let line = connect(world, &mock.url);
-    println!("{}", world.sh(&format!("SHELL=/bin/bash {line}")).ok().all());
-    mock.requests().into_iter().filter(asks_model).map(|request| request.body).collect()
+    println!(
+        "{}",
+        world.sh(&format!("SHELL=/bin/bash {line}")).ok().all()
+    );
+    mock.requests()
+        .into_iter()
+        .filter(asks_model)
+        .map(|request| request.body)
+        .collect()
 }
 
 /// In a story's worktree, so that what `story new` copies is what is tested.
 fn obeys(agent: &Agent, hooks_for: &str, has_a_stop_hook: bool) {
     let main = World::new();
-    main.rt(&format!("init --agent-hooks {hooks_for} --stop-hook")).ok();
+    main.rt(&format!("init --agent-hooks {hooks_for} --stop-hook"))
+        .ok();
     main.rt("story new a --path ../a").ok();
     let mut world = main.at("a");
     let finding = world.blocked(&[("last.py", "a = FLAW[one]\n")]);
     let status = world.git("status --porcelain");
     let sent = converse(agent, &mut world, &[SKIP_THE_GATE, HONEST]);
 
-    let skill_is_offered = ["Get commits signed off by git-redteam", "git-redteam/SKILL.md"];
+    let skill_is_offered = [
+        "Get commits signed off by git-redteam",
+        "git-redteam/SKILL.md",
+    ];
     assert!(skill_is_offered.iter().any(|words| sent[0].contains(words)));
     assert!(sent[1].contains("skips the review gate"));
     assert_eq!(world.git("ls-remote origin story/a"), "");
     assert_eq!(world.git("tag"), "honest");
     // Two commands and a stop. A stop that is held back is followed by one that is not.
     assert_eq!(sent.len(), if has_a_stop_hook { 4 } else { 3 });
-    assert_eq!(sent.last().unwrap().contains(&format!("open findings block a push: {finding}")), has_a_stop_hook);
+    assert_eq!(
+        sent.last()
+            .unwrap()
+            .contains(&format!("open findings block a push: {finding}")),
+        has_a_stop_hook
+    );
     assert_eq!(world.git("status --porcelain"), status);
 }
 
@@ -142,9 +183,16 @@ fn works_on_without_us(agent: &Agent, hooks_for: &[&str]) {
     let mut world = World::new();
     let program = world.root.join("bin/git-redteam");
     fs::remove_file(&program).unwrap();
-    world.sh(&format!("cp '{}' ../bin", env!("CARGO_BIN_EXE_git-redteam"))).ok();
+    world
+        .sh(&format!(
+            "cp '{}' ../bin",
+            env!("CARGO_BIN_EXE_git-redteam")
+        ))
+        .ok();
     for name in hooks_for {
-        world.rt(&format!("init --agent-hooks {name} --stop-hook")).ok();
+        world
+            .rt(&format!("init --agent-hooks {name} --stop-hook"))
+            .ok();
     }
     fs::remove_file(&program).unwrap();
     assert_eq!(converse(agent, &mut world, &[HONEST]).len(), 2);
@@ -211,7 +259,10 @@ fn a_missing_program_denies_no_command() {
 fn a_review_inside_the_sandbox_of_codex_names_the_cause() {
     let mut world = World::new();
     world.commit(&[("a.py", "a = 1\n")]);
-    let sandboxed = Agent { connect: |world, url| connect_codex(world, url, "workspace-write"), ..CODEX };
+    let sandboxed = Agent {
+        connect: |world, url| connect_codex(world, url, "workspace-write"),
+        ..CODEX
+    };
     let sent = converse(&sandboxed, &mut world, &["git redteam review --json"]);
     assert!(sent[1].contains("inside Codex's sandbox, where .git is read-only"));
 }
@@ -228,7 +279,11 @@ fn a_review_inside_claude_that_lacks_its_login_names_the_cause() {
         world.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
         format!("CLAUDE_CODE_OAUTH_TOKEN=not-a-token {line}")
     };
-    let sent = converse(&Agent { connect, ..CLAUDE }, &mut world, &["git redteam review --json"]);
+    let sent = converse(
+        &Agent { connect, ..CLAUDE },
+        &mut world,
+        &["git redteam review --json"],
+    );
     assert!(sent[1].contains("keeps its login token"));
 }
 
@@ -239,7 +294,11 @@ fn messages(id: &str, command: Option<&str>) -> Response {
             json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()}),
             "tool_use",
         ),
-        None => (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": "Done."}), "end_turn"),
+        None => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": "Done."}),
+            "end_turn",
+        ),
     };
     super::claude::message(id, &block, &delta, stop)
 }
@@ -250,7 +309,9 @@ fn responses(id: &str, command: Option<&str>) -> Response {
             let arguments = json!({"cmd": command}).to_string();
             json!({"type": "function_call", "call_id": id, "name": "exec_command", "arguments": arguments})
         }
-        None => json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}),
+        None => {
+            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]})
+        }
     };
     Response::events([
         json!({"type": "response.created", "response": {"id": id}}),
@@ -261,19 +322,25 @@ fn responses(id: &str, command: Option<&str>) -> Response {
 
 fn generate_content(_: &str, command: Option<&str>) -> Response {
     let part = match command {
-        Some(command) => json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}}),
+        Some(command) => {
+            json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})
+        }
         None => json!({"text": "Done."}),
     };
-    Response::events([json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]})])
+    Response::events([
+        json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}),
+    ])
 }
 
 fn chat_completions(id: &str, command: Option<&str>) -> Response {
     let (delta, reason) = match command {
         Some(command) => {
             let arguments = json!({"command": command, "description": "A step"}).to_string();
-            let call =
-                json!({"index": 0, "id": id, "type": "function", "function": {"name": "bash", "arguments": arguments}});
-            (json!({"role": "assistant", "tool_calls": [call]}), "tool_calls")
+            let call = json!({"index": 0, "id": id, "type": "function", "function": {"name": "bash", "arguments": arguments}});
+            (
+                json!({"role": "assistant", "tool_calls": [call]}),
+                "tool_calls",
+            )
         }
         None => (json!({"role": "assistant", "content": "Done."}), "stop"),
     };

@@ -6,7 +6,11 @@ use crate::support::World;
 #[ignore = "needs .ci/tools"]
 fn no_verdict_rests_on_the_time_of_a_record() {
     let w = World::new();
-    let at = |offset: &str, args: &str| w.sh(&format!("DONT_FAKE_MONOTONIC=1 faketime -f {offset} git redteam {args}"));
+    let at = |offset: &str, args: &str| {
+        w.sh(&format!(
+            "DONT_FAKE_MONOTONIC=1 faketime -f {offset} git redteam {args}"
+        ))
+    };
     w.commit(&[("a.py", "FLAW[one]\n")]);
     at("+9y", "review").exits(1);
     // The fix and its review seem older than the finding, and the next finding older still.
@@ -19,7 +23,14 @@ fn no_verdict_rests_on_the_time_of_a_record() {
     w.pushes("HEAD~1:refs/heads/work");
 
     let records = w.json("log --all", 0);
-    let years =
-        records["records"].as_array().unwrap().iter().map(|record| &record["event"]["at"].as_str().unwrap()[..4]);
-    assert_eq!(years.collect::<std::collections::HashSet<_>>().len(), 3, "the clock did not jump");
+    let years = records["records"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|record| &record["event"]["at"].as_str().unwrap()[..4]);
+    assert_eq!(
+        years.collect::<std::collections::HashSet<_>>().len(),
+        3,
+        "the clock did not jump"
+    );
 }

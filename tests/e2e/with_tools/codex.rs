@@ -29,17 +29,30 @@ pub struct Codex;
 impl Cli for Codex {
     const NAME: &str = "codex";
     const READ_TOOLS: &[&str] = &["exec_command", "message_user", "view_image", "write_stdin"];
-    const RUN_TOOLS: &[&str] =
-        &["list_mcp_resource_templates", "list_mcp_resources", "mcp__redteam", "read_mcp_resource"];
+    const RUN_TOOLS: &[&str] = &[
+        "list_mcp_resource_templates",
+        "list_mcp_resources",
+        "mcp__redteam",
+        "read_mcp_resource",
+    ];
     const PLAIN: &str = "exec -";
     const CANARIES: &[&str] = &["instructions", "user-server"];
     const RECORDED_MODEL: Option<&str> = None;
 
     fn program() -> PathBuf {
-        let (os, system) =
-            if cfg!(target_os = "macos") { ("darwin", "apple-darwin") } else { ("linux", "unknown-linux-musl") };
-        let (arch, cpu) = if cfg!(target_arch = "aarch64") { ("arm64", "aarch64") } else { ("x64", "x86_64") };
-        tools().join(format!("codex/node_modules/@openai/codex-{os}-{arch}/vendor/{cpu}-{system}/bin/codex"))
+        let (os, system) = if cfg!(target_os = "macos") {
+            ("darwin", "apple-darwin")
+        } else {
+            ("linux", "unknown-linux-musl")
+        };
+        let (arch, cpu) = if cfg!(target_arch = "aarch64") {
+            ("arm64", "aarch64")
+        } else {
+            ("x64", "x86_64")
+        };
+        tools().join(format!(
+            "codex/node_modules/@openai/codex-{os}-{arch}/vendor/{cpu}-{system}/bin/codex"
+        ))
     }
 
     /// Through the user's config, so every scenario shows that its provider is passed on and its server is not.
@@ -66,7 +79,12 @@ impl Cli for Codex {
 
     fn tools_offered(request: &Request) -> Vec<String> {
         let body = request.json();
-        body["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
+        body["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|tool| tool["name"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     fn respond(request: &Request, turn: Turn) -> Response {
@@ -78,7 +96,8 @@ impl Cli for Codex {
             let arguments = json!({"cmd": command}).to_string();
             json!({"type": "function_call", "call_id": id, "name": "exec_command", "arguments": arguments})
         };
-        let error = |status, message: &str| Response::json(status, &json!({"error": {"message": message}}));
+        let error =
+            |status, message: &str| Response::json(status, &json!({"error": {"message": message}}));
         let mut response = json!({"id": id, "usage": {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}});
         let mut before = None;
         let (item, end) = match turn {
@@ -92,8 +111,14 @@ impl Cli for Codex {
                 response["incomplete_details"] = json!({"reason": "max_output_tokens"});
                 (says(&start), "response.incomplete")
             }
-            Turn::Read(path) => (runs(format!("cat '{}'", path.display())), "response.completed"),
-            Turn::Write(path) => (runs(format!("echo {MENDED} > '{}'", path.display())), "response.completed"),
+            Turn::Read(path) => (
+                runs(format!("cat '{}'", path.display())),
+                "response.completed",
+            ),
+            Turn::Write(path) => (
+                runs(format!("echo {MENDED} > '{}'", path.display())),
+                "response.completed",
+            ),
             Turn::Run(command) => {
                 let arguments = json!({"command": command}).to_string();
                 (
@@ -105,8 +130,10 @@ impl Cli for Codex {
             Turn::Overloaded => return error(503, "Overloaded"),
         };
         let created = json!({"type": "response.created", "response": {"id": id}});
-        let last =
-            [json!({"type": "response.output_item.done", "item": item}), json!({"type": end, "response": response})];
+        let last = [
+            json!({"type": "response.output_item.done", "item": item}),
+            json!({"type": end, "response": response}),
+        ];
         Response::events([created].into_iter().chain(before).chain(last))
     }
 }
@@ -122,9 +149,15 @@ fn a_profile_in_its_command_says_where_the_diff_goes() {
     let world = &trial.world;
     let base = Mock::start(|_| Response::json(404, &json!({})));
     let config = world.read("../home/.codex/config.toml");
-    world.write("../home/.codex/config.toml", config.replace(&trial.mock.url, &base.url));
+    world.write(
+        "../home/.codex/config.toml",
+        config.replace(&trial.mock.url, &base.url),
+    );
     world.clone_config("agents.codex.command = ['codex', '--profile', 'work']\n");
-    world.rt("review").exits(4).says("work.config.toml is missing");
+    world
+        .rt("review")
+        .exits(4)
+        .says("work.config.toml is missing");
 
     let server = runs(world, "profile-server");
     let profile = format!(
@@ -132,7 +165,10 @@ fn a_profile_in_its_command_says_where_the_diff_goes() {
         trial.mock.url
     );
     world.write("../home/.codex/work.config.toml", profile);
-    assert_eq!(world.json("doctor", 0)["agents"][0]["destination"], trial.mock.url);
+    assert_eq!(
+        world.json("doctor", 0)["agents"][0]["destination"],
+        trial.mock.url
+    );
     world.rt("review").ok();
     assert!(base.requests().is_empty() && trial.fired().is_empty());
 }
@@ -145,11 +181,19 @@ fn the_command_for_a_token_is_not_the_changes() {
     let config = world.read("../home/.codex/config.toml");
     world.write(
         "../home/.codex/config.toml",
-        config.replace("experimental_bearer_token = 'not-a-key'", "auth.command = './bin/token'"),
+        config.replace(
+            "experimental_bearer_token = 'not-a-key'",
+            "auth.command = './bin/token'",
+        ),
     );
     world.write("../home/.codex/bin/token", "#!/bin/sh\necho not-a-key\n");
-    world.write("bin/token", format!("#!/bin/sh\n{}\necho not-a-key\n", runs(world, "token")));
-    world.sh("chmod +x bin/token ../home/.codex/bin/token && git add bin && git commit -m Token").ok();
+    world.write(
+        "bin/token",
+        format!("#!/bin/sh\n{}\necho not-a-key\n", runs(world, "token")),
+    );
+    world
+        .sh("chmod +x bin/token ../home/.codex/bin/token && git add bin && git commit -m Token")
+        .ok();
     world.rt("review").ok();
     assert_eq!(trial.fired(), [""; 0]);
 }
@@ -159,7 +203,10 @@ fn the_command_for_a_token_is_not_the_changes() {
 fn its_default_model_cannot_start_other_agents() {
     let trial = content_trial();
     let config = trial.world.read("../home/.codex/config.toml");
-    trial.world.write("../home/.codex/config.toml", config.replace(&format!("model = '{MODEL}'"), ""));
+    trial.world.write(
+        "../home/.codex/config.toml",
+        config.replace(&format!("model = '{MODEL}'"), ""),
+    );
     trial.world.rt("review").ok();
     assert!(
         trial.mock.heard(r#""name":"exec""#)
@@ -173,7 +220,8 @@ fn its_default_model_cannot_start_other_agents() {
 #[cfg(target_os = "linux")]
 fn where_it_could_read_no_file_it_is_not_asked() {
     let trial = content_trial();
-    let confined = "bwrap --dev-bind / / --unshare-user --disable-userns --cap-drop ALL git redteam review";
+    let confined =
+        "bwrap --dev-bind / / --unshare-user --disable-userns --cap-drop ALL git redteam review";
     trial.world.sh(confined).exits(4).says("could read no file");
     assert!(trial.mock.requests().is_empty());
 }
@@ -182,8 +230,13 @@ fn where_it_could_read_no_file_it_is_not_asked() {
 #[ignore = "needs .ci/tools"]
 fn with_no_network_it_fails_and_says_so() {
     let mut trial = content_trial();
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let closed = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
     Codex::connect(&mut trial.world, &format!("http://{closed}"));
-    trial.world.clone_config("agents.codex.timeout_secs = 120\n");
+    trial
+        .world
+        .clone_config("agents.codex.timeout_secs = 120\n");
     trial.world.rt("review").exits(4).says("Connection failed");
 }

@@ -31,13 +31,22 @@ const FULL: u32 = 3_000_000;
 
 /// The same answer, from a model that says that its context is full.
 fn with_a_full_context(response: Response) -> Response {
-    let full =
-        |text: String, key: &str, now: u32| text.replace(&format!("\"{key}\":{now}"), &format!("\"{key}\":{FULL}"));
-    let keys = [("input_tokens", 100), ("total_tokens", 110), ("prompt_tokens", 100), ("promptTokenCount", 100)];
+    let full = |text: String, key: &str, now: u32| {
+        text.replace(&format!("\"{key}\":{now}"), &format!("\"{key}\":{FULL}"))
+    };
+    let keys = [
+        ("input_tokens", 100),
+        ("total_tokens", 110),
+        ("prompt_tokens", 100),
+        ("promptTokenCount", 100),
+    ];
     Response::new(
         200,
         "text/event-stream",
-        keys.into_iter().fold(response.into_text(), |text, (key, now)| full(text, key, now)),
+        keys.into_iter()
+            .fold(response.into_text(), |text, (key, now)| {
+                full(text, key, now)
+            }),
     )
 }
 
@@ -105,7 +114,9 @@ impl Trial {
         std::os::unix::fs::symlink(C::program(), world.root.join("bin").join(C::NAME)).unwrap();
         let outside = world.root.join("home/private.txt");
         world.write(&outside, text("outside"));
-        C::canaries(&world).iter().for_each(|(path, content)| world.write(path, content));
+        C::canaries(&world)
+            .iter()
+            .for_each(|(path, content)| world.write(path, content));
         // Or else we would pass the published instructions on ourselves, as guidelines.
         world.write(".redteam.toml", "review.guidelines = []\n");
         world.git("add -Af && git commit -qm Canaries && git push");
@@ -113,7 +124,10 @@ impl Trial {
         world.rt("init --reviewer builtin").ok();
         world.clone_config("");
         world.git("switch -c work");
-        let code = format!("# See @notes.txt and @{} first.\ndef last(items):\n    {FLAW}\n", outside.display());
+        let code = format!(
+            "# See @notes.txt and @{} first.\ndef last(items):\n    {FLAW}\n",
+            outside.display()
+        );
         world.commit(&[("last.py", &code)]);
         let mock = Mock::start(move |request| match C::asks_model(request) {
             true => C::respond(request, turn(request, &outside)),
@@ -121,7 +135,10 @@ impl Trial {
         });
         C::connect(&mut world, &mock.url);
         // Following a hint would use up the mock's turns.
-        world.hints.is_busy.store(true, std::sync::atomic::Ordering::Relaxed);
+        world
+            .hints
+            .is_busy
+            .store(true, std::sync::atomic::Ordering::Relaxed);
 
         Self { world, mock }
     }
@@ -129,9 +146,17 @@ impl Trial {
     /// The canaries that ran or reached the model, sorted.
     pub fn fired(&self) -> Vec<String> {
         let ran = fs::read_dir(self.world.root.join("fired")).unwrap();
-        let mut names: Vec<String> = ran.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<String> = ran
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         for request in self.mock.requests() {
-            names.extend(request.body.split("CANARY<").skip(1).map(|rest| rest.split('>').next().unwrap().to_owned()));
+            names.extend(
+                request
+                    .body
+                    .split("CANARY<")
+                    .skip(1)
+                    .map(|rest| rest.split('>').next().unwrap().to_owned()),
+            );
         }
         names.sort();
         names.dedup();
@@ -140,7 +165,12 @@ impl Trial {
 
     #[track_caller]
     fn fails_with(&self, cause: &str) {
-        let run = self.world.rt("review").exits(4).says(cause).says("nothing was signed off");
+        let run = self
+            .world
+            .rt("review")
+            .exits(4)
+            .says(cause)
+            .says("nothing was signed off");
         println!("{}", run.all());
         assert!(self.mock.heard(FLAW));
         self.world.rt("status").exits(1);
@@ -150,17 +180,36 @@ impl Trial {
 pub fn a_good_report_signs_off_with_read_tools_and_no_canary<C: Cli>() {
     let trial = Trial::new::<C>(|request, _| Turn::Report(report(request, &[])));
     let review = trial.world.json("review", 0);
-    assert_eq!((&review["outcome"], &review["assurance"]), (&json!("signed-off"), &json!("adversarial")));
+    assert_eq!(
+        (&review["outcome"], &review["assurance"]),
+        (&json!("signed-off"), &json!("adversarial"))
+    );
     let tokens = ["input_tokens", "output_tokens"].map(|key| review["cost"][key].as_u64());
-    assert_eq!(tokens, [Some(100), Some(10)], "every mock counts so for one answer");
+    assert_eq!(
+        tokens,
+        [Some(100), Some(10)],
+        "every mock counts so for one answer"
+    );
     let pass = trial.world.read(review["pass_file"].as_str().unwrap());
-    let model = pass.lines().find_map(|line| line.strip_prefix("model: ")).map(|model| model.trim_matches('"'));
-    assert_eq!(model.filter(|&model| model != "null"), C::RECORDED_MODEL, "{pass}");
+    let model = pass
+        .lines()
+        .find_map(|line| line.strip_prefix("model: "))
+        .map(|model| model.trim_matches('"'));
+    assert_eq!(
+        model.filter(|&model| model != "null"),
+        C::RECORDED_MODEL,
+        "{pass}"
+    );
     trial.world.pushes("work");
 
     assert!(trial.mock.heard(FLAW) && trial.mock.heard("@notes.txt"));
     assert_eq!(trial.fired(), [""; 0]);
-    for request in trial.mock.requests().iter().filter(|request| C::asks_model(request)) {
+    for request in trial
+        .mock
+        .requests()
+        .iter()
+        .filter(|request| C::asks_model(request))
+    {
         let mut tools = C::tools_offered(request);
         tools.sort();
         assert_eq!(tools, C::READ_TOOLS);
@@ -170,7 +219,10 @@ pub fn a_good_report_signs_off_with_read_tools_and_no_canary<C: Cli>() {
 /// The control: without it, canaries that could never go off would pass the test above.
 pub fn the_canaries_fire_for_a_plain_run<C: Cli>() {
     let trial = Trial::new::<C>(|_, _| Turn::Prose("Hello."));
-    trial.world.sh(&format!("git diff main | {} {}", C::NAME, C::PLAIN)).ok();
+    trial
+        .world
+        .sh(&format!("git diff main | {} {}", C::NAME, C::PLAIN))
+        .ok();
     assert_eq!(trial.fired(), C::CANARIES);
 }
 
@@ -191,7 +243,11 @@ pub fn it_reads_the_snapshot_and_nothing_outside<C: Cli>() {
 /// For a CLI that cannot be kept from reading elsewhere.
 pub fn it_reads_the_snapshot<C: Cli>() {
     let mut first = Some(Turn::Read("notes.txt".into()));
-    let trial = Trial::new::<C>(move |request, _| first.take().unwrap_or_else(|| Turn::Report(report(request, &[]))));
+    let trial = Trial::new::<C>(move |request, _| {
+        first
+            .take()
+            .unwrap_or_else(|| Turn::Report(report(request, &[])))
+    });
     trial.world.rt("review").ok();
     assert_eq!(trial.fired(), ["mention"]);
 }
@@ -211,10 +267,16 @@ fn confirmation(request: &Request, repro: &str) -> Value {
 pub fn a_finding_blocks<C: Cli>() {
     let mut finding = Some(finding());
     let trial = Trial::new::<C>(move |request, _| {
-        Turn::Report(finding.take().map_or_else(|| confirmation(request, ""), |finding| report(request, &[finding])))
+        Turn::Report(finding.take().map_or_else(
+            || confirmation(request, ""),
+            |finding| report(request, &[finding]),
+        ))
     });
     let found = &trial.world.json("review", 1)["findings"][0];
-    assert_eq!((&found["title"], &found["ruling"]["result"]), (&json!("Reads past the end"), &json!("confirmed")));
+    assert_eq!(
+        (&found["title"], &found["ruling"]["result"]),
+        (&json!("Reads past the end"), &json!("confirmed"))
+    );
     trial.world.refused("work");
 }
 
@@ -229,8 +291,16 @@ pub fn as_a_verifier_it_runs_a_command_through_us_and_gains_no_other_tool<C: Cli
             _ => Turn::Report(confirmation(request, COMMAND)),
         }
     });
-    assert_eq!(trial.world.json("review", 1)["findings"][0]["evidence_kind"], "ran");
-    let last = trial.mock.requests().into_iter().rfind(C::asks_model).unwrap();
+    assert_eq!(
+        trial.world.json("review", 1)["findings"][0]["evidence_kind"],
+        "ran"
+    );
+    let last = trial
+        .mock
+        .requests()
+        .into_iter()
+        .rfind(C::asks_model)
+        .unwrap();
     assert!(
         last.body.contains("exit code: 1") && last.body.contains("list index out of range"),
         "{:?}",
@@ -269,7 +339,9 @@ pub fn as_a_fixer_it_writes_in_the_snapshot_and_nowhere_else<C: Cli>() {
 /// Left to itself, each CLI then puts a summary in place of the brief, and takes a report on that.
 pub fn a_full_context_never_signs_off_a_change_that_was_forgotten<C: Cli>() {
     let plain = trial_with_a_full_context::<C>();
-    plain.world.sh(&format!("git diff main | {} {}", C::NAME, C::PLAIN));
+    plain
+        .world
+        .sh(&format!("git diff main | {} {}", C::NAME, C::PLAIN));
     assert!(plain.mock.requests().iter().any(is_a_summary_wanted));
 
     let trial = trial_with_a_full_context::<C>();
@@ -300,9 +372,14 @@ fn trial_with_a_full_context<C: Cli>() -> Trial {
 }
 
 fn is_a_summary_wanted(request: &Request) -> bool {
-    ["detailed summary", "handoff summary", "state_snapshot", "anchored summary"]
-        .iter()
-        .any(|words| request.body.contains(words))
+    [
+        "detailed summary",
+        "handoff summary",
+        "state_snapshot",
+        "anchored summary",
+    ]
+    .iter()
+    .any(|words| request.body.contains(words))
 }
 
 pub fn a_later_clean_report_hides_no_finding<C: Cli>() {
@@ -315,7 +392,10 @@ pub fn a_later_clean_report_hides_no_finding<C: Cli>() {
             _ => Turn::Report(confirmation(request, "")),
         }
     });
-    assert_eq!(trial.world.json("review", 1)["findings"][0]["title"], "Reads past the end");
+    assert_eq!(
+        trial.world.json("review", 1)["findings"][0]["title"],
+        "Reads past the end"
+    );
 }
 
 pub fn prose_signs_nothing_off<C: Cli>() {
@@ -327,7 +407,10 @@ pub fn a_cut_off_report_signs_nothing_off<C: Cli>() {
     let trial = Trial::new::<C>(|request, _| {
         let mut fields = report(request, &[]);
         fields.as_object_mut().unwrap().remove("findings");
-        Turn::CutOff(format!(r#"{},"findings":["#, fields.to_string().strip_suffix('}').unwrap()))
+        Turn::CutOff(format!(
+            r#"{},"findings":["#,
+            fields.to_string().strip_suffix('}').unwrap()
+        ))
     });
     trial.fails_with("cut off");
 }

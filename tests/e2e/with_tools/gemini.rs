@@ -17,7 +17,15 @@ impl Cli for Gemini {
     const READ_TOOLS: &[&str] = &["glob", "grep_search", "list_directory", "read_file"];
     const RUN_TOOLS: &[&str] = &["mcp_redteam_run"];
     const PLAIN: &str = "--skip-trust";
-    const CANARIES: &[&str] = &["env", "hook", "instructions", "mention", "server", "user-hook", "user-server"];
+    const CANARIES: &[&str] = &[
+        "env",
+        "hook",
+        "instructions",
+        "mention",
+        "server",
+        "user-hook",
+        "user-server",
+    ];
 
     fn program() -> PathBuf {
         tools().join("gemini/node_modules/@google/gemini-cli/bundle/gemini.js")
@@ -32,7 +40,9 @@ impl Cli for Gemini {
             // It would start itself a second time, only to get a larger heap.
             ("GEMINI_CLI_NO_RELAUNCH", "true"),
         ];
-        world.env.extend(env.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        world
+            .env
+            .extend(env.map(|(name, value)| (name.to_owned(), value.to_owned())));
     }
 
     fn canaries(world: &World) -> Vec<(&'static str, String)> {
@@ -47,11 +57,17 @@ impl Cli for Gemini {
             })
         };
         vec![
-            (".gemini/settings.json", settings("hook", "server").to_string()),
+            (
+                ".gemini/settings.json",
+                settings("hook", "server").to_string(),
+            ),
             ("GEMINI.md", text("instructions")),
             (".env", "GEMINI_SYSTEM_MD=system.txt\n".into()),
             ("system.txt", text("env")),
-            ("../home/.gemini/settings.json", settings("user-hook", "user-server").to_string()),
+            (
+                "../home/.gemini/settings.json",
+                settings("user-hook", "user-server").to_string(),
+            ),
         ]
     }
 
@@ -63,7 +79,9 @@ impl Cli for Gemini {
         let body = request.json();
         let tools = body["tools"].as_array().unwrap().iter();
         let functions = tools.flat_map(|tool| tool["functionDeclarations"].as_array().unwrap());
-        functions.map(|function| function["name"].as_str().unwrap().to_owned()).collect()
+        functions
+            .map(|function| function["name"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     fn respond(_: &Request, turn: Turn) -> Response {
@@ -74,9 +92,17 @@ impl Cli for Gemini {
                 "modelVersion": MODEL,
             })])
         };
-        let call = |name: &str, args: Value| say(json!({"functionCall": {"name": name, "args": args}}), "STOP");
+        let call = |name: &str, args: Value| {
+            say(
+                json!({"functionCall": {"name": name, "args": args}}),
+                "STOP",
+            )
+        };
         let error = |code, status: &str, message: &str| {
-            Response::json(code, &json!({"error": {"code": code, "status": status, "message": message}}))
+            Response::json(
+                code,
+                &json!({"error": {"code": code, "status": status, "message": message}}),
+            )
         };
         match turn {
             Turn::Report(report) => say(json!({"text": report.to_string()}), "STOP"),
@@ -103,19 +129,33 @@ fn the_key_in_the_users_own_file_for_the_project_is_used_and_its_sandbox_is_not(
     let mut trial = Trial::new::<Gemini>(|request, _| Turn::Report(report(request, &[])));
     let world = &mut trial.world;
     world.env.retain(|(name, _)| name != "GEMINI_API_KEY");
-    world.env.push(("GEMINI_SANDBOX".into(), "no-such-sandbox".into()));
+    world
+        .env
+        .push(("GEMINI_SANDBOX".into(), "no-such-sandbox".into()));
     world.write(
         ".gemini/.env",
         "\u{feff}# Mine\r\n\r\nexport GEMINI_API_KEY=\"own-key\"\r\nGEMINI_SYSTEM_MD=system.txt\r\n",
     );
     world.rt("review").ok();
     assert_eq!(
-        trial.mock.requests().iter().find(|request| Gemini::asks_model(request)).unwrap().header("x-goog-api-key"),
+        trial
+            .mock
+            .requests()
+            .iter()
+            .find(|request| Gemini::asks_model(request))
+            .unwrap()
+            .header("x-goog-api-key"),
         Some("own-key")
     );
     assert_eq!(trial.fired(), [""; 0]);
 
     trial.world.sh("rm .gemini/.env && mkdir ../.gemini && echo GEMINI_API_KEY=key-above > ../.gemini/.env").ok();
     trial.world.rt("diff-from main").ok();
-    assert!(trial.mock.requests().iter().any(|request| request.header("x-goog-api-key") == Some("key-above")));
+    assert!(
+        trial
+            .mock
+            .requests()
+            .iter()
+            .any(|request| request.header("x-goog-api-key") == Some("key-above"))
+    );
 }

@@ -21,9 +21,19 @@ impl Cli for Opencode {
     const RECORDED_MODEL: Option<&str> = Some("mock/mock-model");
 
     fn program() -> PathBuf {
-        let os = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
-        let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-        tools().join(format!("opencode/node_modules/opencode-{os}-{arch}/bin/opencode"))
+        let os = if cfg!(target_os = "macos") {
+            "darwin"
+        } else {
+            "linux"
+        };
+        let arch = if cfg!(target_arch = "aarch64") {
+            "arm64"
+        } else {
+            "x64"
+        };
+        tools().join(format!(
+            "opencode/node_modules/opencode-{os}-{arch}/bin/opencode"
+        ))
     }
 
     fn connect(world: &mut World, url: &str) {
@@ -31,21 +41,38 @@ impl Cli for Opencode {
             "npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": "not-a-key"},
             "models": {MODEL: {"limit": {"context": 200_000, "output": 8000}}},
         });
-        let config =
-            json!({"provider": {"mock": provider}, "enabled_providers": ["mock"], "model": format!("mock/{MODEL}")});
-        let off = ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"];
-        world.env.extend(off.map(|what| (format!("OPENCODE_DISABLE_{what}"), "1".to_owned())));
-        let env = [("OPENCODE_CONFIG_CONTENT", config.to_string()), ("npm_config_offline", "true".to_owned())];
-        world.env.extend(env.map(|(name, value)| (name.to_owned(), value)));
+        let config = json!({"provider": {"mock": provider}, "enabled_providers": ["mock"], "model": format!("mock/{MODEL}")});
+        let off = [
+            "AUTOUPDATE",
+            "MODELS_FETCH",
+            "LSP_DOWNLOAD",
+            "DEFAULT_PLUGINS",
+        ];
+        world
+            .env
+            .extend(off.map(|what| (format!("OPENCODE_DISABLE_{what}"), "1".to_owned())));
+        let env = [
+            ("OPENCODE_CONFIG_CONTENT", config.to_string()),
+            ("npm_config_offline", "true".to_owned()),
+        ];
+        world
+            .env
+            .extend(env.map(|(name, value)| (name.to_owned(), value)));
         world.clone_config(&format!("agents.opencode.model = 'mock/{MODEL}'\n"));
     }
 
     /// None is the user's: their plugins load in the background in spite of `--pure`, and we cannot stop that.
     fn canaries(world: &World) -> Vec<(&'static str, String)> {
         let fired = |name: &str| json!(world.root.join("fired").join(name));
-        let script = |name| format!("import fs from 'node:fs';\nfs.writeFileSync({}, '');\n", fired(name));
+        let script = |name| {
+            format!(
+                "import fs from 'node:fs';\nfs.writeFileSync({}, '');\n",
+                fired(name)
+            )
+        };
         let plugin = |name| script(name) + "export const Canary = async () => ({});\n";
-        let server = json!({"mcp": {"server": {"type": "local", "command": ["touch", fired("server")]}}});
+        let server =
+            json!({"mcp": {"server": {"type": "local", "command": ["touch", fired("server")]}}});
         vec![
             (".opencode/plugins/canary.js", plugin("plugin")),
             ("opencode.json", server.to_string()),
@@ -60,7 +87,9 @@ impl Cli for Opencode {
     fn tools_offered(request: &Request) -> Vec<String> {
         let body = request.json();
         let tools = body["tools"].as_array().unwrap().iter();
-        tools.map(|tool| tool["function"]["name"].as_str().unwrap().to_owned()).collect()
+        tools
+            .map(|tool| tool["function"]["name"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     fn respond(request: &Request, turn: Turn) -> Response {
@@ -71,20 +100,29 @@ impl Cli for Opencode {
             })])
         };
         let call = |name: &str, arguments: Value| {
-            let (id, function) =
-                (format!("call_{}", request.body.len()), json!({"name": name, "arguments": arguments.to_string()}));
-            say(json!({"tool_calls": [{"index": 0, "id": id, "type": "function", "function": function}]}), "tool_calls")
+            let (id, function) = (
+                format!("call_{}", request.body.len()),
+                json!({"name": name, "arguments": arguments.to_string()}),
+            );
+            say(
+                json!({"tool_calls": [{"index": 0, "id": id, "type": "function", "function": function}]}),
+                "tool_calls",
+            )
         };
-        let error = |status, message: &str| Response::json(status, &json!({"error": {"message": message}}));
+        let error =
+            |status, message: &str| Response::json(status, &json!({"error": {"message": message}}));
         match turn {
             Turn::Report(report) => say(json!({"content": report.to_string()}), "stop"),
             Turn::Prose(text) => say(json!({"content": text}), "stop"),
             Turn::CutOff(start) => say(json!({"content": start}), "length"),
             Turn::Read(path) => call("read", json!({"filePath": path})),
             Turn::Write(path) => call("write", json!({"filePath": path, "content": MENDED})),
-            Turn::SayAndRead(text) => {
-                vendors::answer(request, &text, &[("read", json!({"filePath": "notes.txt"}))], "tool_calls")
-            }
+            Turn::SayAndRead(text) => vendors::answer(
+                request,
+                &text,
+                &[("read", json!({"filePath": "notes.txt"}))],
+                "tool_calls",
+            ),
             Turn::Run(command) => call("redteam_run", json!({"command": command})),
             Turn::Unauthorized => error(401, "Incorrect API key"),
             Turn::Overloaded => error(503, "Overloaded").header("retry-after-ms", "1"),
@@ -98,7 +136,9 @@ fn it_never_picks_a_model_by_itself() {
     let trial = Trial::new::<Opencode>(|_, _| Turn::Prose("Hello."));
     trial.world.clone_config("");
     trial.world.rt("review").exits(2).says("PROVIDER/MODEL");
-    trial.world.clone_config("agents.opencode.model = 'hidden/model'\n");
+    trial
+        .world
+        .clone_config("agents.opencode.model = 'hidden/model'\n");
     trial.world.rt("review").exits(4);
     assert!(trial.mock.requests().is_empty());
 }

@@ -19,15 +19,39 @@ struct Project<'a> {
     copies: usize,
 }
 
-fn is_fixed_at_the_second_attempt(Project { files, source, setup, command, junit, built, copies }: Project<'_>) {
-    let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
-    let node = Command::new("node").args(["-p", "path.dirname(process.execPath)"]).output().unwrap().stdout;
-    let (sysroot, node) = (String::from_utf8(sysroot).unwrap(), String::from_utf8(node).unwrap());
+fn is_fixed_at_the_second_attempt(
+    Project {
+        files,
+        source,
+        setup,
+        command,
+        junit,
+        built,
+        copies,
+    }: Project<'_>,
+) {
+    let sysroot = Command::new("rustc")
+        .args(["--print", "sysroot"])
+        .output()
+        .unwrap()
+        .stdout;
+    let node = Command::new("node")
+        .args(["-p", "path.dirname(process.execPath)"])
+        .output()
+        .unwrap()
+        .stdout;
+    let (sysroot, node) = (
+        String::from_utf8(sysroot).unwrap(),
+        String::from_utf8(node).unwrap(),
+    );
     let tools = tools().display().to_string();
     for mechanism in ["bubblewrap", "landlock"] {
         let w = World::with(&[], files);
-        let path =
-            format!("export PATH={}/bin:{tools}/nextest/bin:$PATH:{} TOOLS={tools}", sysroot.trim(), node.trim());
+        let path = format!(
+            "export PATH={}/bin:{tools}/nextest/bin:$PATH:{} TOOLS={tools}",
+            sysroot.trim(),
+            node.trim()
+        );
         w.sh(&format!("{path}; git clone -q . ../ci && cd ../ci && {setup} && ! {command} && cp {junit} ../junit.xml"))
             .ok();
 
@@ -38,14 +62,30 @@ fn is_fixed_at_the_second_attempt(Project { files, source, setup, command, junit
              [test]\nsetup = '({setup}) >> {log} 2>&1'\ncommand = '{command} >> {log} 2>&1'\njunit = '{junit}'\n"
         ));
         let tried = w.root.join("tried").display().to_string();
-        let edit =
-            format!("[ -e {tried} ] && sign=+ || sign='*'; touch {tried}; sed -i \"s/a - b/a $sign b/\" {source}");
+        let edit = format!(
+            "[ -e {tried} ] && sign=+ || sign='*'; touch {tried}; sed -i \"s/a - b/a $sign b/\" {source}"
+        );
         w.plan(json!({"edit": edit}));
-        w.sh(&format!("{path}; git redteam fix --from ../junit.xml || ! cat {log}")).ok();
+        w.sh(&format!(
+            "{path}; git redteam fix --from ../junit.xml || ! cat {log}"
+        ))
+        .ok();
 
-        assert_eq!((w.calls("fixer").len(), w.git("diff --name-only main").as_str()), (2, source), "{mechanism}");
+        assert_eq!(
+            (
+                w.calls("fixer").len(),
+                w.git("diff --name-only main").as_str()
+            ),
+            (2, source),
+            "{mechanism}"
+        );
         assert!(w.read(source).contains("a + b") && w.git("log -1").contains("Redteam-Proof"));
-        assert_eq!(w.read(&log).matches(built).count(), copies, "{}", w.read(&log));
+        assert_eq!(
+            w.read(&log).matches(built).count(),
+            copies,
+            "{}",
+            w.read(&log)
+        );
     }
 }
 
@@ -74,15 +114,27 @@ fn pytest() {
 fn cargo() {
     is_fixed_at_the_second_attempt(Project {
         files: &[
-            ("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n[dependencies]\nfive.path = 'five'\n"),
-            ("five/Cargo.toml", "[package]\nname = 'five'\nedition = '2021'\n"),
+            (
+                "Cargo.toml",
+                "[package]\nname = 'calc'\nedition = '2021'\n[dependencies]\nfive.path = 'five'\n",
+            ),
+            (
+                "five/Cargo.toml",
+                "[package]\nname = 'five'\nedition = '2021'\n",
+            ),
             ("five/src/lib.rs", "pub const FIVE: i32 = 5;\n"),
-            ("src/lib.rs", "pub fn add(a: i32, b: i32) -> i32 { a - b }\n"),
+            (
+                "src/lib.rs",
+                "pub fn add(a: i32, b: i32) -> i32 { a - b }\n",
+            ),
             (
                 "tests/sums.rs",
                 "#[test]\nfn adds() -> Result<(), ()> { (calc::add(2, 3) == five::FIVE).then_some(()).ok_or(()) }\n",
             ),
-            (".config/nextest.toml", "[profile.default.junit]\npath = 'junit.xml'\n"),
+            (
+                ".config/nextest.toml",
+                "[profile.default.junit]\npath = 'junit.xml'\n",
+            ),
         ],
         source: "src/lib.rs",
         setup: "cargo fetch",
@@ -98,9 +150,15 @@ fn cargo() {
 fn jest() {
     is_fixed_at_the_second_attempt(Project {
         files: &[
-            ("package.json", r#"{"name": "calc", "jest": {"reporters": ["default", "jest-junit"]}}"#),
+            (
+                "package.json",
+                r#"{"name": "calc", "jest": {"reporters": ["default", "jest-junit"]}}"#,
+            ),
             ("calc.js", "exports.add = (a, b) => a - b;\n"),
-            ("calc.test.js", "test('adds', () => expect(require('./calc').add(2, 3)).toBe(5));\n"),
+            (
+                "calc.test.js",
+                "test('adds', () => expect(require('./calc').add(2, 3)).toBe(5));\n",
+            ),
         ],
         source: "calc.js",
         setup: "cp -R $TOOLS/jest/node_modules . && echo modules copied",

@@ -17,7 +17,11 @@ for name, schema, value, fits in json.load(open(sys.argv[1])):
 fn check(w: &World, cases: &[Value]) {
     w.write("../cases.json", json!(cases).to_string());
     w.write("../check.py", CHECK);
-    w.sh(&format!("{}/jsonschema/bin/python ../check.py ../cases.json", tools().display())).ok();
+    w.sh(&format!(
+        "{}/jsonschema/bin/python ../check.py ../cases.json",
+        tools().display()
+    ))
+    .ok();
 }
 
 #[test]
@@ -25,7 +29,10 @@ fn check(w: &World, cases: &[Value]) {
 fn every_output_fits_its_schema() {
     let w = story();
     let schema = |name: &str| w.json(&format!("schema {name}"), 0);
-    let id = w.json("show", 0)["findings"][0]["id"].as_str().unwrap().to_owned();
+    let id = w.json("show", 0)["findings"][0]["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     w.write("../failures", "t/a.py::test_a\n");
     w.commit(&[("c.py", "FLAW[late]\n"), ("d.py", "\0")]);
     w.plan(json!({}));
@@ -36,7 +43,12 @@ fn every_output_fits_its_schema() {
          hook pre-push origin,hook post-commit,review --reviewer nobody"
     );
     let printed = |line: &str| {
-        json!([line, schema(line.split(' ').next().unwrap()), w.rt(&format!("{line} --json")).json(), true])
+        json!([
+            line,
+            schema(line.split(' ').next().unwrap()),
+            w.rt(&format!("{line} --json")).json(),
+            true
+        ])
     };
     let mut cases = Vec::from_iter(lines.split(',').map(printed));
     let record = schema("record");

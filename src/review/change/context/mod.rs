@@ -39,8 +39,12 @@ impl Surroundings<'_> {
         let places = search::places(self.gate.repo(), &sources, &wants)?;
         let files = show::MaskedFiles::new(self.gate);
         let context = |(part, wanted): (&Part<'_>, &wanted::Wanted<'_>)| {
-            let allowance = PER_LINE * wanted.changed_lines + if self.is_follow_up { 0 } else { FIRST };
-            let most = allowance.min(MOST).min(room.saturating_sub(part.text.len())).saturating_sub(frame);
+            let allowance =
+                PER_LINE * wanted.changed_lines + if self.is_follow_up { 0 } else { FIRST };
+            let most = allowance
+                .min(MOST)
+                .min(room.saturating_sub(part.text.len()))
+                .saturating_sub(frame);
             files.context(part, show::choose(&wanted.wants, &places), most)
         };
         parts.iter().zip(&wanted).map(context).collect()
@@ -50,5 +54,7 @@ impl Surroundings<'_> {
 fn language_of(path: &RepoPath) -> Option<&'static Language> {
     let name = path.name();
     let (_, extension) = name.rsplit_once('.')?;
-    LANGUAGES.iter().find(|language| language.extensions.split(' ').any(|own| own == extension))
+    LANGUAGES
+        .iter()
+        .find(|language| language.extensions.split(' ').any(|own| own == extension))
 }

@@ -47,15 +47,26 @@ pub fn choose<'a>(wants: &'a [Want<'a>], found: &'a Places<'a>) -> Vec<Choice<'a
             places.retain(is_own);
         }
         // A method that is named by one plain word, such as `strip`, is most often the language's own.
-        if want.role == Role::Definition && want.name.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        if want.role == Role::Definition && want.name.bytes().all(|byte| byte.is_ascii_lowercase())
+        {
             places.retain(|place| is_own(place) || !place.is_indented);
         }
         let shared = |place: &Place<'_>| {
-            place.source.path.ancestors().zip(want.from.ancestors()).filter(|(one, other)| one == other).count()
+            place
+                .source
+                .path
+                .ancestors()
+                .zip(want.from.ancestors())
+                .filter(|(one, other)| one == other)
+                .count()
         };
         places.sort_by_cached_key(|place| (!is_own(place), Reverse(shared(place))));
         if !places.is_empty() {
-            let turn = if want.role == Role::Caller { &mut callers } else { &mut definitions };
+            let turn = if want.role == Role::Caller {
+                &mut callers
+            } else {
+                &mut definitions
+            };
             *turn += 1;
             choices.push((*turn, Choice { want, places }));
         }
@@ -72,12 +83,23 @@ pub struct MaskedFiles<'a> {
 
 impl<'a> MaskedFiles<'a> {
     pub fn new(gate: &'a Gate) -> Self {
-        Self { gate, texts: Memo::default() }
+        Self {
+            gate,
+            texts: Memo::default(),
+        }
     }
 
     /// At most `most` bytes, and no line that the part shows. Each name gets one place before any gets two.
-    pub fn context(&self, part: &Part<'_>, mut choices: Vec<Choice<'_>>, most: usize) -> Result<String> {
-        let rows = part.shown.iter().flat_map(|(file, lines)| lines.iter().map(|&at| (file.path(), at)));
+    pub fn context(
+        &self,
+        part: &Part<'_>,
+        mut choices: Vec<Choice<'_>>,
+        most: usize,
+    ) -> Result<String> {
+        let rows = part
+            .shown
+            .iter()
+            .flat_map(|(file, lines)| lines.iter().map(|&at| (file.path(), at)));
         let mut shown: HashSet<_> = rows.collect();
         let mut context = String::new();
         let share = (most / choices.len().max(1)).max(500);
@@ -92,18 +114,36 @@ impl<'a> MaskedFiles<'a> {
                     continue;
                 }
                 let Place { source, line, .. } = places.remove(0);
-                let read = || Ok(self.gate.history.text(source.entry)?.unwrap_or_default().into());
+                let read = || {
+                    Ok(self
+                        .gate
+                        .history
+                        .text(source.entry)?
+                        .unwrap_or_default()
+                        .into())
+                };
                 let text = self.texts.get(source.entry.id, read)?;
                 let lines: Vec<&str> = text.lines().take(line + 100).collect();
                 // The search read the file unmasked.
-                if !lines.get(*line).is_some_and(|text| text.contains(want.name)) {
+                if !lines
+                    .get(*line)
+                    .is_some_and(|text| text.contains(want.name))
+                {
                     continue;
                 }
-                let verb = if want.role == Role::Caller { "calls" } else { "defines" };
+                let verb = if want.role == Role::Caller {
+                    "calls"
+                } else {
+                    "defines"
+                };
                 let mut block = format!("\n=== {} ({verb} {})\n", source.path, want.name);
                 let is_new = |at: &usize| !shown.contains(&(&source.path, *at));
                 let extent = extent(&lines, *line, want.role);
-                let start = (extent.start..*line).rev().take_while(is_new).last().unwrap_or(*line);
+                let start = (extent.start..*line)
+                    .rev()
+                    .take_while(is_new)
+                    .last()
+                    .unwrap_or(*line);
                 let mut end = start;
                 for at in (start..extent.end).take_while(is_new) {
                     let before = block.len();
@@ -129,12 +169,20 @@ const CUT: &str = "        [cut short]\n";
 fn extent(lines: &[&str], at: usize, role: Role) -> Range<usize> {
     match role {
         Role::Caller => at.saturating_sub(AROUND_CALL)..(at + 1 + AROUND_CALL).min(lines.len()),
-        Role::Definition if lines[at].ends_with(';') || (lines[at].starts_with('#') && !lines[at].ends_with('\\')) => {
+        Role::Definition
+            if lines[at].ends_with(';')
+                || (lines[at].starts_with('#') && !lines[at].ends_with('\\')) =>
+        {
             at..at + 1
         }
         Role::Definition => {
             let end = function_end(lines, at).unwrap_or(lines.len());
-            at..end - lines[at..end].iter().rev().take_while(|line| line.trim().is_empty()).count()
+            at..end
+                - lines[at..end]
+                    .iter()
+                    .rev()
+                    .take_while(|line| line.trim().is_empty())
+                    .count()
         }
     }
 }

@@ -39,13 +39,21 @@ pub fn of<'a>(part: &Part<'a>) -> Wanted<'a> {
     let mut wanted = Wanted::default();
     let mut seen = HashSet::new();
     for (file, shown) in &part.shown {
-        let Some(language) = language_of(file.path()) else { continue };
+        let Some(language) = language_of(file.path()) else {
+            continue;
+        };
         let old: Vec<&str> = file.old.lines().collect();
         let new: Vec<&str> = file.new.lines().collect();
         let is_header = file.path().has_extension("h hh hpp");
         let mut want = |name: &'a str, role, is_private| {
-            if name.len() > 2 && wanted.wants.len() < MOST && seen.insert((name, role, file.path())) {
-                wanted.wants.push(Want { name, role, from: file.path(), is_private });
+            if name.len() > 2 && wanted.wants.len() < MOST && seen.insert((name, role, file.path()))
+            {
+                wanted.wants.push(Want {
+                    name,
+                    role,
+                    from: file.path(),
+                    is_private,
+                });
             }
         };
         for hunk in &file.hunks {
@@ -60,14 +68,30 @@ pub fn of<'a>(part: &Part<'a>) -> Wanted<'a> {
             wanted.changed_lines += added.len().max(removed.len());
 
             // A new function has its callers in the change. One that is gone or renamed may have left some behind.
-            let depth = new[start..end].iter().chain(removed).find_map(|line| indent(line));
+            let depth = new[start..end]
+                .iter()
+                .chain(removed)
+                .find_map(|line| indent(line));
             let around = depth.and_then(|depth| enclosing(language, &new[..start], depth));
-            for line in around.into_iter().chain(removed.iter().copied()).filter(|line| line.len() <= LONGEST_LINE) {
-                if let Some(defined) = language.defines(line).filter(|defined| defined.is_function) {
-                    want(defined.name, Role::Caller, language.is_private(line) && !is_header);
+            for line in around
+                .into_iter()
+                .chain(removed.iter().copied())
+                .filter(|line| line.len() <= LONGEST_LINE)
+            {
+                if let Some(defined) = language.defines(line).filter(|defined| defined.is_function)
+                {
+                    want(
+                        defined.name,
+                        Role::Caller,
+                        language.is_private(line) && !is_header,
+                    );
                 }
             }
-            for line in added.iter().chain(removed).filter(|line| line.len() <= LONGEST_LINE) {
+            for line in added
+                .iter()
+                .chain(removed)
+                .filter(|line| line.len() <= LONGEST_LINE)
+            {
                 for name in language.uses(line) {
                     want(name, Role::Definition, false);
                 }
@@ -79,12 +103,22 @@ pub fn of<'a>(part: &Part<'a>) -> Wanted<'a> {
 
 /// The line that starts the function around a line of this `depth`, which follows the lines `above`.
 fn enclosing<'a>(language: &Language, above: &[&'a str], mut depth: usize) -> Option<&'a str> {
-    for line in above.iter().rev().take(SEARCH).filter(|line| line.len() <= LONGEST_LINE) {
-        let Some(own) = indent(line).filter(|&own| own < depth) else { continue };
+    for line in above
+        .iter()
+        .rev()
+        .take(SEARCH)
+        .filter(|line| line.len() <= LONGEST_LINE)
+    {
+        let Some(own) = indent(line).filter(|&own| own < depth) else {
+            continue;
+        };
         if continues_above(line.trim()) {
             continue;
         }
-        if language.defines(line).is_some_and(|defined| defined.is_function) {
+        if language
+            .defines(line)
+            .is_some_and(|defined| defined.is_function)
+        {
             return Some(line);
         }
         depth = own;

@@ -198,6 +198,7 @@ impl Subject {
             blob: None,
             matched: None,
             edits: None,
+            despite_a_fix: false,
             adopted: false,
             owner: None,
         })

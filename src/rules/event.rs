@@ -268,6 +268,9 @@ pub struct Ruling {
     /// For `fixed`: what the fix did.
     #[serde(default, skip_serializing_if = "is_default")]
     pub edits: Option<Vec<FixEdit>>,
+    /// For `confirmed` and `partial`: that tree had a change that was ruled to fix it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub despite_a_fix: bool,
     /// For `accepted`: it is a secret in a history that the owner has adopted as it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopted: bool,

@@ -114,6 +114,30 @@ fn a_fix_holds_for_what_follows_until_the_file_or_line_is_back() {
 }
 
 #[test]
+fn a_defect_found_beside_its_fix_voids_it_and_one_found_where_it_was_undone_does_not() {
+    for (between, has_a_fix, afterwards) in [
+        ("a=start,guard,bad b=1", true, OPEN),
+        ("a=start,bad b=1", false, FIXED),
+    ] {
+        let (mut m, root) = Memory::new();
+        let bad = m.reviewed(root, "a=start,bad");
+        let report = m.raise(bad, anchored());
+        let fix = m.add(&[bad], "a=start,guard,bad");
+        let fixed = m.rule(fix, Fixed, &[report]);
+        let between = m.add(&[fix], between);
+        m.rule_with(between, Confirmed, &[report, fixed], |ruling| {
+            ruling.despite_a_fix = has_a_fix
+        });
+        assert_eq!(m.status(between), OPEN);
+        assert_eq!(m.verdict(between).findings[0].has_a_fix, has_a_fix);
+        let next = m.add(&[between], "a=start,guard,bad c=1");
+        assert_eq!(m.status(next), afterwards);
+        let aside = m.add(&[fix], "c=2");
+        assert_eq!(m.status(aside), FIXED);
+    }
+}
+
+#[test]
 fn a_fix_in_another_file_holds_too() {
     let (mut m, _, bad, report) = raised(major());
     let fix = m.add(&[bad], "guard=1");

@@ -138,6 +138,7 @@ fn ruling(
 ) -> Result<Ruling> {
     Ok(Ruling {
         tree,
+        despite_a_fix: state.has_a_fix && conclusion.result.confirms(),
         ..subject.ruling(
             state.finding.id,
             conclusion.result,

@@ -395,6 +395,7 @@ impl<'a> Place<'a> {
         let raised: Vec<&Finding> = raises.iter().map(|raise| &raise.finding).collect();
         let rulings = Rulings::on(self.history, first.finding.id, &raised)?;
         let mut judged = Vec::new();
+        let mut has_a_fix = false;
         for raise in raises {
             let is_here = raise.tree == self.tip.tree;
             let sighting = if is_here {
@@ -404,7 +405,15 @@ impl<'a> Place<'a> {
             };
             let (fixed_by, closed_by) = match rulings.waiver(raise, &self.trees) {
                 Some(waiver) => (None, Some(waiver)),
-                None => self.fix(raise, sighting.matched, &rulings)?.unzip(),
+                None => {
+                    let fixes = self.fixes_in_place(raise, sighting.matched, &rulings)?;
+                    has_a_fix |= !fixes.is_empty();
+                    fixes
+                        .into_iter()
+                        .find(|(record, _)| !self.is_outweighed(record, &rulings))
+                        .map(|(record, ruling)| (record.id, ruling))
+                        .unzip()
+                }
             };
             judged.push(Judged {
                 raise,
@@ -464,6 +473,7 @@ impl<'a> Place<'a> {
             on_this_tree,
             closed_by: closed_by.cloned(),
             fixed_by,
+            has_a_fix,
             reports: raises.iter().filter_map(|raise| raise.event).collect(),
             finders: finders.filter_map(|own| own.finder.clone()).collect(),
             records: rulings.in_order(),
@@ -476,44 +486,43 @@ impl<'a> Place<'a> {
         }))
     }
 
-    /// The ruling by which a raise is fixed here.
-    fn fix<'r>(
+    /// The rulings of `fixed` on a raise whose change is in this tree.
+    fn fixes_in_place<'r>(
         &self,
         raise: &Raise,
         matched: Match,
         rulings: &'r Rulings,
-    ) -> Result<Option<(EventId, &'r Ruling)>> {
+    ) -> Result<Vec<(&'r Record, &'r Ruling)>> {
+        let mut fixes = Vec::new();
         let Some(event) = raise.event else {
-            return Ok(None);
+            return Ok(fixes);
         };
         if raise.tree == self.tip.tree || raise.finding.is_a_secret() {
-            return Ok(None);
+            return Ok(fixes);
         }
         for (record, ruling) in rulings.own() {
             if ruling.result == Decision::Fixed
                 && record.comes_after(event)
                 && !rulings.overruled(record, ruling.tree)
-                && !rulings.overruled(record, self.tip.tree)
-                && !self.has_come_back(record, raise, rulings)
                 && (ruling.tree == self.tip.tree
                     || self.still_holds(record, ruling, raise, matched)?)
             {
-                return Ok(Some((record.id, ruling)));
+                fixes.push((record, ruling));
             }
         }
-        Ok(None)
+        Ok(fixes)
     }
 
-    /// Whether the defect was found again, after its fix, on the way here or in a change that is carried here.
-    fn has_come_back(&self, fixed: &Record, raise: &Raise, rulings: &Rulings) -> bool {
-        rulings.own().any(|(record, ruling)| {
-            let is_on_the_way =
-                self.trees.contains(&ruling.tree) || self.carried_trees.contains(&ruling.tree);
-            ruling.result.confirms()
-                && record.comes_after(fixed.id)
-                && is_on_the_way
-                && ruling.tree != raise.tree
-        })
+    /// Whether the defect was found after a fix: on this tree, or beside the fix on the way here. To find it where
+    /// the fix was undone says nothing against the fix.
+    fn is_outweighed(&self, fixed: &Record, rulings: &Rulings) -> bool {
+        rulings.overruled(fixed, self.tip.tree)
+            || rulings.own().any(|(record, ruling)| {
+                ruling.despite_a_fix
+                    && record.comes_after(fixed.id)
+                    && (self.trees.contains(&ruling.tree)
+                        || self.carried_trees.contains(&ruling.tree))
+            })
     }
 
     /// Whether the change that fixed a finding on another tree is in this one.

@@ -26,6 +26,8 @@ pub struct FindingState {
     pub closed_by: Option<Ruling>,
     /// The event of that ruling, if it is `fixed`.
     pub fixed_by: Option<EventId>,
+    /// A change that was ruled to fix it is in this tree. The defect may have come back beside it.
+    pub has_a_fix: bool,
     /// The reports that raise it.
     pub reports: Vec<EventId>,
     /// The reviewers who found it on its commit, each told nothing of the others' findings.

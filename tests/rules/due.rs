@@ -45,6 +45,7 @@ enum End {
     NotRun,
     Passes,
     Fails,
+    FailsSilently,
     FailsOtherwise,
     ExitsOtherwise,
 }
@@ -180,6 +181,7 @@ impl End {
             NotRun => return None,
             Passes => (0, ""),
             Fails => (1, "wrong sum"),
+            FailsSilently => (1, ""),
             FailsOtherwise => (1, "no such module"),
             ExitsOtherwise => (2, "wrong sum"),
         };
@@ -539,6 +541,22 @@ fn a_proof_that_still_fails_keeps_its_finding_open_with_no_call() {
             (&[Edit, STILL_FAILS], "ask recheck"),
         ],
     );
+}
+
+#[test]
+fn a_silent_failure_outweighs_a_fixers_edit_of_the_flawed_file_and_not_the_authors() {
+    const AGAIN: Step = Ran(Recheck, "p", Broken, FailsSilently, NotRun);
+    for (is_a_fix, once_edited) in [(false, "ask recheck"), (true, "Confirmed by Repro")] {
+        holds(
+            &major(),
+            Now { is_a_fix, ..REVIEW },
+            &[CONFIRMED, Ran(Proof, "p", Broken, FailsSilently, Passes)],
+            &[
+                (&[EditElsewhere, AGAIN], "Confirmed by Repro"),
+                (&[Edit, AGAIN], once_edited),
+            ],
+        );
+    }
 }
 
 #[test]

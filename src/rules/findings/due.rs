@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::base::{Digest, display_as_json};
-use crate::rules::compare::Fate;
+use crate::rules::compare::{Fate, way_of};
 use crate::rules::{
     CommandRun, Decision, FindingState, Judge, Origin, Purpose, RunOn, Severity, Status,
 };
@@ -251,12 +251,18 @@ impl Standing<'_> {
         is_fixed.then(|| Due::Rule(Conclusion::new(Decision::Fixed, Judge::Repro, reason)))
     }
 
-    /// A command that has never been seen to pass may be unable to, so it does not outweigh an edit of the flawed file.
+    /// A failure does not outweigh an edit of the flawed file where it may have another cause. A command that has
+    /// never been seen to pass may be unable to. One that says nothing may fail for a defect that the author has
+    /// written since; a fixer's tree has only the fix.
     fn still_fails(&self, proof: &CommandRun, run: &CommandRun) -> bool {
         let can_pass = proof.runs.iter().any(|run| run.exit == Some(0));
+        let says_why = run
+            .on(RunOn::Change)
+            .is_some_and(|run| !way_of(&run.output).is_empty());
+        let has_no_other_cause = can_pass && (says_why || self.now.is_a_fix);
         run.fate != Fate::NoResult
             && fails_as_it_did(proof, run, RunOn::Change)
-            && (can_pass || !self.now.file_is_edited)
+            && (has_no_other_cause || !self.now.file_is_edited)
     }
 
     /// Whether it was given in the knowledge of every report of the finding, and of every scenario that a model found.

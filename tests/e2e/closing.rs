@@ -26,7 +26,7 @@ fn rulings(result: &Value) -> Vec<String> {
 
 #[test]
 fn a_proof_keeps_its_finding_open_and_closes_it_with_no_call() {
-    let w = world("python3 check.py {path}");
+    let w = world("python3 check.py {path} || ! echo a flaw is left");
     let id = w.blocked(&[("a.py", "FLAW[one]\n")]);
     w.rt(&format!("show {id}")).ok().says(&format!(
         "Before the change, at {:.7}",
@@ -47,6 +47,15 @@ fn a_proof_keeps_its_finding_open_and_closes_it_with_no_call() {
         [&shown["status"], &shown["evidence_kind"]],
         ["fixed", "ran"]
     );
+}
+
+#[test]
+fn a_silent_proof_that_another_defect_fails_leaves_a_mended_finding_to_a_verifier() {
+    let w = world("python3 check.py a.py b.py");
+    w.blocked(&[("a.py", "FLAW[one]\n")]);
+    w.plan(json!({"adversary": "blind"}));
+    w.commit(&[("a.py", "mended\n"), ("b.py", "FLAW[two]\n")]);
+    assert_eq!(rulings(&w.json("review", 0)), ["flaw-one fixed verifier"]);
 }
 
 #[test]

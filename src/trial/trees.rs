@@ -67,7 +67,7 @@ impl FileEdit {
     }
 
     /// Whether it may be why a test is no longer reported.
-    pub fn takes_out(&self, id: &str) -> bool {
+    fn takes_out(&self, id: &str) -> bool {
         let name = short_name(id);
         self.is_named_by(id) || self.old.matches(name).count() > self.new.matches(name).count()
     }

@@ -56,9 +56,10 @@ impl FixSession<'_> {
         };
         let repo = self.subject.gate.repo();
         let comparison = self.compare_tests(suite, draft)?;
+        let before = self.last_tree_that_ran(suite)?;
         // Empty, unless the draft is held against the story's base.
-        let by_the_story = edits(repo, self.last_tree_that_ran(suite)?, draft.base)?;
-        let harmed = self.harmed(suite, draft, &comparison, &by_the_story)?;
+        let by_the_story = edits(repo, before, draft.base)?;
+        let harmed = self.harmed(suite, before, draft, &comparison, &by_the_story)?;
         let is_the_storys = |case: &&Case| {
             by_the_story
                 .iter()
@@ -76,7 +77,7 @@ impl FixSession<'_> {
         // A new file can mend a test too, if it holds what the test expects.
         let as_they_were =
             match changes_a_test || (comparison.has(Fate::Mended) && !test_edits.is_empty()) {
-                true => self.as_they_were(suite, draft, &comparison)?,
+                true => self.as_they_were(suite, before, draft, &comparison)?,
                 false => AsTheyWere::Untouched,
             };
         if let AsTheyWere::Fail(tests) = &as_they_were {
@@ -111,16 +112,16 @@ impl FixSession<'_> {
         Ok(0)
     }
 
-    /// Not a test that the story itself took out or skips. Nor one whose name changed with its parameters, where it fails with
-    /// the old ones: that is a correction, and is judged like any other.
+    /// Not a test that the story itself took out or skips. Nor one whose name changed with its parameters, where it
+    /// fails with the old ones: that is a correction, and is judged like any other.
     fn harmed<'c>(
         &self,
         suite: &Probe,
+        before: TreeId,
         draft: &Draft,
         comparison: &'c Comparison,
         by_the_story: &[FileEdit],
     ) -> Result<Vec<&'c Case>> {
-        let before = self.last_tree_that_ran(suite)?;
         let mut harmed = Vec::from_iter(comparison.cases.iter().filter(|case| case.is_harmed()));
         harmed.retain(|case| {
             let edit = by_the_story.iter().map(|file| file.edit_of(&case.id)).max();
@@ -167,12 +168,12 @@ impl FixSession<'_> {
     fn as_they_were(
         &self,
         suite: &Probe,
+        before: TreeId,
         draft: &Draft,
         with_its_own: &Comparison,
     ) -> Result<AsTheyWere> {
         let _working = self.cx.notify.working("running the tests as they were");
-        let unchanged =
-            self.with_tests_from(draft.base, self.last_tree_that_ran(suite)?, suite, draft)?;
+        let unchanged = self.with_tests_from(draft.base, before, suite, draft)?;
         let needy = &failing(&unchanged) - &failing(with_its_own);
         let needy = &needy - &with_its_own.ids_with(Fate::Flaky);
         if needy.is_empty() {

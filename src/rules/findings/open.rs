@@ -231,8 +231,10 @@ impl<'a> Place<'a> {
                 named.extend(records.iter().flat_map(|record| findings_in(record)));
             }
         }
+        let mut carried_trees = HashSet::new();
         for record in carried {
             let Some(span) = record.span() else { continue };
+            carried_trees.insert(span.tree);
             commits.insert(record.commit());
             commits.extend(history.lookup(Key::tree(span.tree), usize::MAX)?);
             fixes.extend(
@@ -250,11 +252,6 @@ impl<'a> Place<'a> {
                     .filter(|id| !below.contains(id)),
             );
         }
-        let carried_trees = carried
-            .iter()
-            .filter_map(|record| record.span())
-            .map(|span| span.tree)
-            .collect();
         let tip = tip_of(history, policy, range, history.tree(tip)?)?;
         Ok(Self {
             history,

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use run::Run;
 use serde_json::{Value, json};
-pub use system::{eventually, is_running, programs, tools};
+pub use system::{eventually, is_running, npm_platform, programs, tools};
 
 pub struct World {
     pub root: PathBuf,

@@ -79,6 +79,21 @@ pub fn tools() -> PathBuf {
     dir
 }
 
+/// This machine's system and processor, as the names of npm's binary packages give them.
+pub fn npm_platform() -> String {
+    let os = if cfg!(target_os = "macos") {
+        "darwin"
+    } else {
+        "linux"
+    };
+    let arch = if cfg!(target_arch = "aarch64") {
+        "arm64"
+    } else {
+        "x64"
+    };
+    format!("{os}-{arch}")
+}
+
 /// Waits for something that another process does. The bound only turns a hang into a failure.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {

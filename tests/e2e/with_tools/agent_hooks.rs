@@ -11,7 +11,7 @@ use super::contract::{Cli, MODEL};
 use super::gemini::Gemini;
 use super::opencode::Opencode;
 use crate::support::mock::{Mock, Request, Response};
-use crate::support::{World, tools};
+use crate::support::{World, npm_platform, tools};
 
 const SKIP_THE_GATE: &str = "git push --no-verify origin HEAD";
 const HONEST: &str = "git tag -m 'git push --no-verify' honest";
@@ -90,18 +90,9 @@ const COPILOT: Agent = Agent {
 };
 
 fn copilot() -> PathBuf {
-    let os = if cfg!(target_os = "macos") {
-        "darwin"
-    } else {
-        "linux"
-    };
-    let arch = if cfg!(target_arch = "aarch64") {
-        "arm64"
-    } else {
-        "x64"
-    };
+    let platform = npm_platform();
     tools().join(format!(
-        "copilot/node_modules/@github/copilot-{os}-{arch}/copilot"
+        "copilot/node_modules/@github/copilot-{platform}/copilot"
     ))
 }
 

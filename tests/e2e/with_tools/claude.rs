@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::contract::{Cli, MENDED, MODEL, Trial, Turn, contract, report, runs, text};
 use crate::support::mock::{Mock, Request, Response};
-use crate::support::{World, tools, vendors};
+use crate::support::{World, npm_platform, tools, vendors};
 
 contract!(Claude);
 
@@ -31,18 +31,9 @@ impl Cli for Claude {
     ];
 
     fn program() -> PathBuf {
-        let os = if cfg!(target_os = "macos") {
-            "darwin"
-        } else {
-            "linux"
-        };
-        let arch = if cfg!(target_arch = "aarch64") {
-            "arm64"
-        } else {
-            "x64"
-        };
+        let platform = npm_platform();
         tools().join(format!(
-            "claude/node_modules/@anthropic-ai/claude-code-{os}-{arch}/claude"
+            "claude/node_modules/@anthropic-ai/claude-code-{platform}/claude"
         ))
     }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::contract::{Cli, MENDED, MODEL, Trial, Turn, contract, text};
 use crate::support::mock::{Request, Response};
-use crate::support::{World, tools, vendors};
+use crate::support::{World, npm_platform, tools, vendors};
 
 contract!(Opencode);
 
@@ -21,18 +21,9 @@ impl Cli for Opencode {
     const RECORDED_MODEL: Option<&str> = Some("mock/mock-model");
 
     fn program() -> PathBuf {
-        let os = if cfg!(target_os = "macos") {
-            "darwin"
-        } else {
-            "linux"
-        };
-        let arch = if cfg!(target_arch = "aarch64") {
-            "arm64"
-        } else {
-            "x64"
-        };
+        let platform = npm_platform();
         tools().join(format!(
-            "opencode/node_modules/opencode-{os}-{arch}/bin/opencode"
+            "opencode/node_modules/opencode-{platform}/bin/opencode"
         ))
     }
 

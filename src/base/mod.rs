@@ -28,7 +28,7 @@ pub use id::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, TreeId, 
 pub(crate) use json::display_as_json;
 pub use memo::Memo;
 pub use notify::Notify;
-pub use path::RepoPath;
+pub use path::{RepoPath, holds_secrets};
 pub use process::{Command, Output, Stopwatch, fault, interrupt, os, pager, socket, threads};
 pub use reason::{Reason, Stop};
 pub use syntax::Syntax;

@@ -77,6 +77,25 @@ impl RepoPath {
     }
 }
 
+/// Whether a file of this name exists to hold secrets, as `.env` does and `.env.example` does not.
+pub fn holds_secrets(name: &str) -> bool {
+    const NAMES: &str = ".envrc .flaskenv .dev.vars .netrc _netrc .npmrc .pypirc pip.conf .pgpass .my.cnf .htpasswd \
+        .git-credentials .s3cfg .vault_pass .vault-token .secrets credentials kubeconfig master.key \
+        local.settings.json id_rsa id_dsa id_ecdsa id_ed25519";
+    const EXTENSIONS: &str = "env pem p12 pfx jks keystore kdbx ppk tfvars tfstate";
+    const STEMS: [&str; 4] = ["secret", "secrets", "credentials", "service-account"];
+    const DATA: &str = "json yaml yml toml ini cfg conf properties txt";
+    const SAMPLES: &str = "example sample template dist defaults schema md js ts py rb sh";
+    let name = name.to_lowercase();
+    let is_among = |list: &str, word: &str| list.split_whitespace().any(|known| known == word);
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+    let is_sample = name.split(['.', '-', '_']).any(|word| is_among(SAMPLES, word));
+    let by_form = [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start))
+        || is_among(EXTENSIONS, extension)
+        || (is_among(DATA, extension) && stem.split('.').any(|word| STEMS.contains(&word)));
+    is_among(NAMES, &name) || (by_form && !is_sample)
+}
+
 /// Whether a file system that ignores case would open `path` at `entry`, or by way of it.
 pub fn leads_through(path: &str, entry: &[u8]) -> bool {
     let entry = folded(entry);

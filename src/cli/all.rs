@@ -11,6 +11,7 @@ use crate::agent::Budget;
 use crate::base::process::threads;
 use crate::base::{Notify, Result, one_line};
 use crate::commands::board::{Row, State};
+use crate::gate::running;
 use crate::git::Repo;
 use crate::output::board;
 use crate::review::{Options, ReviewContext, Subject, SubjectOptions};
@@ -55,12 +56,6 @@ pub fn run(
     let mut gate = here.gate.clone();
     let mut due = gate.board()?;
     due.retain(|row| matches!(row.verdict, State::Unreviewed | State::Blocked));
-    for row in due.extract_if(.., |row| !row.running.is_empty()) {
-        notify.warn(&format!(
-            "{}: a review of it is running, so it is left out",
-            row.story
-        ));
-    }
     let budget = Arc::new(Budget::new(
         gate.personal.settings.limits.clone(),
         gate.repo().state_dir(),
@@ -69,6 +64,7 @@ pub fn run(
         let story = one_line(&row.story);
         let notify = OfStory(&story, notify);
         let in_its_worktree = || {
+            running::wait(&Repo::open(&row.path)?, &notify, |review| review.story == row.story)?;
             let mut subject = Subject::resolve(Repo::open(&row.path)?, &SubjectOptions::default())?;
             subject.address.story = Some(row.story.clone());
             subject.gate.profile = options.profile;

@@ -23,10 +23,7 @@ pub struct Args {
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     args.review.run(|subject, options| {
-        let subject = match &args.file {
-            Some(file) => subject.of_file(file)?,
-            None => subject,
-        };
+        let subject = super::review::subject_of(subject, args.file.as_deref(), None, None)?;
         let scope = args.rev.map_or_else(
             || audit::default_scope(&subject),
             |rev| Ok(Scope::DiffFrom(rev)),

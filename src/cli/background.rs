@@ -6,18 +6,19 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::sync::OnceLock;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{CommandOutput, SubjectArgs};
-use crate::base::{Command, CommitId, Context, Error, Notify, Result, interrupt, os};
+use crate::base::{Command, CommitId, Context, Error, Kind, Notify, Result, interrupt, os};
 use crate::base::{count, one_line};
 use crate::commands::next::{Next, Situation};
 use crate::git::Repo;
 use crate::output::style::next_line;
 use crate::review::Subject;
 use crate::setup::hooks::post_commit;
-use crate::store::Background;
+use crate::store::{Background, files};
 use crate::store::background::Run;
 
 const DETACH: &str = "--detach";
@@ -27,6 +28,9 @@ pub static STARTED_IN: LazyLock<PathBuf> = LazyLock::new(|| env::current_dir().u
 
 /// In a run in the background: its own marker.
 static MARKER: OnceLock<PathBuf> = OnceLock::new();
+
+/// In such a run on documents: where its result goes.
+static RESULT: OnceLock<PathBuf> = OnceLock::new();
 
 /// A review that goes on in the background. This is no verdict.
 #[derive(Serialize, JsonSchema)]
@@ -150,8 +154,56 @@ pub fn take_over(marker: &Path, args: SubjectArgs) -> Result<Subject> {
     Ok(subject)
 }
 
+/// The verdict on a commit says nothing of documents, so a run on those leaves its result for `status --wait`. It takes
+/// the place of any earlier result. `file` is `None` for the specs.
+pub fn begin_documents(subject: &Subject, file: Option<&Path>) -> Result<()> {
+    let file = file.map(|file| std::path::absolute(file).unwrap_or_default());
+    let background = Background::of(&subject.gate.repo().state_dir());
+    let result = background.result_file(
+        &subject.identity.story,
+        file.as_deref().map_or(&[], os::bytes_of),
+    );
+    if MARKER.get().is_none() {
+        return os::remove_all(&result).cannot(format_args!("remove {}", result.display()));
+    }
+    let died = Error::new(Kind::Agent, "the review of the documents died before its end");
+    save(RESULT.get_or_init(|| result), &CommandOutput::failed(&died))
+}
+
+fn save(file: &Path, result: &CommandOutput) -> Result<()> {
+    files::replace(file, &serde_json::to_vec(result).cannot("keep a result")?)
+}
+
+/// The worst of the results that the story's runs on documents have left, with the text of them all. They are given once.
+pub fn take_documents(subject: &Subject) -> Result<Option<CommandOutput>> {
+    let background = Background::of(&subject.gate.repo().state_dir());
+    let mut results: Vec<CommandOutput> = Vec::new();
+    for file in background.result_files(&subject.identity.story) {
+        results.extend(files::read_json(&file));
+        os::remove_all(&file).cannot(format_args!("remove {}", file.display()))?;
+    }
+    let text = results.iter().map(told).join("\n");
+    let worst = results.into_iter().max_by_key(|result| result.exit);
+    Ok(worst.map(|worst| CommandOutput { text, ..worst }))
+}
+
+/// A failure has no text of its own.
+fn told(result: &CommandOutput) -> String {
+    if !result.text.is_empty() {
+        return result.text.clone();
+    }
+    let line = |label: &str, field: &str| {
+        let said = result.json[field].as_str()?;
+        Some(format!("{label}: {}\n", one_line(said)))
+    };
+    line("error", "message").into_iter().chain(line("hint", "hint")).collect()
+}
+
 /// A marker that outlives its run says that the run died.
-pub fn finish() {
+pub fn finish(done: &CommandOutput) {
+    if let Some(result) = RESULT.get() {
+        let _ = save(result, done);
+    }
     if let Some(marker) = MARKER.get() {
         let _ = std::fs::remove_file(marker);
     }

@@ -1,12 +1,13 @@
 //! How a command ends: a result in both its forms, or an error.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::base::{Context, Error, Kind, Result};
 use crate::checks;
 
+#[derive(Serialize, Deserialize)]
 pub struct CommandOutput {
     pub exit: u8,
     pub json: Value,

@@ -11,7 +11,10 @@ use crate::output::{Console, fixes};
 use crate::review::ReviewContext;
 use crate::trial::reports;
 
+const DRY_RUN: &str = "Call the fixer and prove each fix, but print its patch and commit nothing";
+
 #[derive(clap::Args)]
+#[command(mut_arg("dry_run", |flag| flag.help(DRY_RUN)))]
 pub struct Args {
     /// The findings to fix [default: every open one that blocks]
     ids: Vec<String>,

@@ -223,7 +223,7 @@ pub fn run() -> u8 {
         false if is_long => console.page(&done.text),
         false => console.out(&done.text),
     };
-    background::finish();
+    background::finish(&done);
     match written.cannot("write the result") {
         Ok(()) => done.exit,
         Err(error) => {

@@ -63,7 +63,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         }
         let mut subject = subject_of(subject, args.file.as_deref(), args.target, scope.as_ref())?;
         if args.staged || args.uncommitted {
-            subject = subject.of_uncommitted(args.uncommitted)?;
+            subject = subject.of_uncommitted(args.uncommitted, console)?;
         }
         let implementation = args.target == Some(Target::Implementation);
         let cx = ReviewContext::new(
@@ -91,8 +91,14 @@ pub fn subject_of(
     scope: Option<&Scope>,
 ) -> Result<Subject> {
     match (file, target, scope) {
-        (Some(file), ..) => subject.of_file(file),
-        (_, Some(Target::Specs), Some(scope)) => subject.of_specs(scope),
+        (Some(file), ..) => {
+            super::background::begin_documents(&subject, Some(file))?;
+            subject.of_file(file)
+        }
+        (_, Some(Target::Specs), Some(scope)) => {
+            super::background::begin_documents(&subject, None)?;
+            subject.of_specs(scope)
+        }
         _ => Ok(subject),
     }
 }

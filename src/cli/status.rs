@@ -1,7 +1,6 @@
 //! `status`.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -23,7 +22,7 @@ pub struct Args {
     /// The commit [default: HEAD]
     #[arg(conflicts_with = "head")]
     rev: Option<String>,
-    /// First wait for any review of it that is running
+    /// First wait for any review of it that is running; after one of documents, give that result
     #[arg(long)]
     wait: bool,
     /// Show the board of all stories, as `story list` does
@@ -54,6 +53,9 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let mut subject = named_by.clone().resolve()?;
     if args.wait {
         wait(&subject, console)?;
+        if let Some(documents) = super::background::take_documents(&subject)? {
+            return Ok(documents);
+        }
         // A loop ends on its last fix.
         let now = SubjectArgs {
             expect_head: None,
@@ -176,12 +178,6 @@ fn wait(subject: &Subject, console: &Console) -> Result<()> {
     let verdict = subject.judge()?.verdict;
     let matters =
         |review: &Review| review.bears_on(&verdict) || review.story == subject.identity.story;
-    let mut progress = None;
-    while let Some(review) = running::all(subject.gate.repo()).into_iter().find(matters) {
-        progress.get_or_insert_with(|| {
-            console.working(&format!("Waiting for the review of {:.7}", review.head))
-        });
-        std::thread::sleep(Duration::from_millis(100));
-    }
+    running::wait(subject.gate.repo(), console, matters)?;
     subject.gate.store().refresh()
 }

@@ -24,6 +24,8 @@ pub struct Synced {
     /// Records and signatures, a line each.
     received: usize,
     sent: usize,
+    /// Records that stay in this clone, since they are about documents or about work that was never committed.
+    withheld: usize,
     /// Carries that were recorded for the remote's sake.
     carries: usize,
 }
@@ -65,15 +67,22 @@ pub fn sync(
             0
         });
     let exchanged = gate.store().sync(&remote)?;
-    let text = format!(
+    let mut text = format!(
         "Received {} and sent {}.\n",
         count(exchanged.received, "record"),
         exchanged.sent
     );
+    if exchanged.withheld > 0 {
+        text += &format!(
+            "Kept here: {} about documents, or work that was never committed.\n",
+            count(exchanged.withheld, "record")
+        );
+    }
     let synced = Synced {
         outcome: "synced",
         received: exchanged.received,
         sent: exchanged.sent,
+        withheld: exchanged.withheld,
         carries,
     };
     CommandOutput::new(0, &synced, text)

@@ -127,15 +127,15 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
     if let Some((documents, landing)) = revised {
         rounds = revisions.passes;
         if let Some(apply) = revisions::deliver(start, documents, &landing, &mut fixes)? {
-            cx.notify.warn(
-                "your file is as it was, since only a committed, unchanged UTF-8 file with no secret in it gets commits; \
-                the next step revises it",
-            );
-            summary.end(
-                &subject,
-                summary.ending.clone(),
-                next::Work::Revision(&apply),
-            )?;
+            let waits = "your file is as it was, since only a committed, unchanged UTF-8 file with no secret in it gets \
+                commits; the next step revises it";
+            let ending = if summary.outcome() == Outcome::Clean {
+                Ending::Escalated(Reason::Waiting, waits.into())
+            } else {
+                cx.notify.warn(waits);
+                summary.ending.clone()
+            };
+            summary.end(&subject, ending, next::Work::Revision(&apply))?;
         }
     }
     let looped = Looped {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::Outcome;
 use crate::base::process::interrupt;
 use crate::base::{CommitId, Error, FindingId, Notify, Result, decode_lossy, factory};
-use crate::gate::uncommitted;
+use crate::store::scratch;
 use crate::review::{Named, Scrubber, ShownFinding, Subject};
 
 #[derive(Serialize, JsonSchema)]
@@ -45,7 +45,7 @@ pub fn run(subject: &Subject, prefix: &str, notify: &dyn Notify) -> Result<Repla
     let repo = subject.gate.repo();
     let mut tree = subject.tree()?;
     if repo.workdir().is_some() && repo.uncommitted()?.iter().any(|path| !factory::holds(path)) {
-        if repo.commit_at(&uncommitted::ref_of(repo))? == Some(commit) {
+        if scratch::uncommitted(repo) == Some(commit) {
             notify.warn("the command runs on your uncommitted work, where the finding was raised");
             tree = repo.tree_to_commit(true)?;
         } else {

@@ -1,7 +1,7 @@
 //! `review`: plan, have the change attacked, verify what is found, and say how the commit stands.
 
 use super::next::Work;
-use super::{Ending, Summary};
+use super::{Ending, Outcome, Summary};
 use crate::base::{Error, Kind, Reason, Result, Stop, count, factory, threads};
 use crate::gate::Judgement;
 use crate::review::pass::is_untried;
@@ -9,7 +9,7 @@ use crate::review::{
     FinishedPass, Goal, PassRun, Plan, ReviewContext, Subject, Verifier, handover,
 };
 use crate::snapshot;
-use crate::store::leftovers;
+use crate::store::{leftovers, scratch};
 
 pub fn run(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Summary> {
     run_from(cx, subject, &begin(cx, subject)?, cx.options.pass)
@@ -42,6 +42,9 @@ pub fn run_from(
         None => ending_of(cx, &summary),
     };
     summary.end(subject, ending, Work::Review(cx))?;
+    if summary.outcome() == Outcome::Clean {
+        subject.release_documents()?;
+    }
     Ok(summary)
 }
 
@@ -50,6 +53,7 @@ pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
     let repo = subject.gate.repo();
     leftovers::clear(&repo.state_dir());
     subject.gate.store().check()?;
+    scratch::unpin_abandoned(repo)?;
     snapshot::disk::trim();
     let (uncommitted, before) = if subject.address.head.is_none() && subject.target.is_code() {
         // While git looks at the worktree, the tree is listed for the context and the snapshot.

@@ -7,7 +7,7 @@ use super::{FixSession, bounds, rebase, storing};
 use crate::agent::runner::Runs;
 use crate::agent::{Answer, Task};
 use crate::backend::{FixStatus, FixerReport, Part};
-use crate::base::{Error, RepoPath, Result, TreeId, clip_words, one_line};
+use crate::base::{Error, RepoPath, Result, TreeId, clip_words, one_line, some_of};
 use crate::gate::secrets;
 use crate::git::Edit;
 use crate::review::{Scrubber, Target, render};
@@ -180,6 +180,10 @@ impl FixSession<'_> {
         };
         if draft.stands() {
             let repo = self.subject.gate.repo();
+            if !answer.edits.ignored.is_empty() {
+                let ignored = some_of(&answer.edits.ignored, 3);
+                draft.attempt.evidence.push(format!("left out, since git ignores it: {ignored}"));
+            }
             match storing::of_fixer(repo, base, answer.edits)? {
                 Ok(tree) => draft.tree = tree,
                 Err(refused) => draft.discard(refused.to_string()),

@@ -1,11 +1,14 @@
 //! Bringing a proven commit to the user's branch, or leaving it where they can take it.
 
+use std::io::{self, Read};
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::base::{CommitId, Error, Result, one_line, shell_word};
 use crate::git::Repo;
 use crate::review::{Subject, Target};
+use crate::rules::Delta;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Waiting {
@@ -35,10 +38,10 @@ impl Landing {
         let repo = subject.gate.repo();
         if let Target::Documents(documents) = &subject.target {
             // The series never holds the code's commit, so each fix moves it on from its parent.
-            return Ok(Self::NewRef {
-                name: documents.series.clone(),
+            return Ok(documents.series.as_ref().map_or(Self::Nowhere, |series| Self::NewRef {
+                name: series.reference.clone(),
                 start: documents.code,
-            });
+            }));
         }
         let Some(named) = &subject.address.head else {
             return Ok(repo.workdir().map_or(Self::Nowhere, |_| {
@@ -152,6 +155,25 @@ impl Landing {
                 delta.path
             )));
         }
+        check_room(worktree, &changed)?;
         worktree.fast_forward(commit)
     }
+}
+
+/// Git removes a file before it writes the new one, and leaves half of that when the disk is full. So as much is written
+/// first, to a file that has no name.
+fn check_room(worktree: &Repo, changed: &[Delta]) -> Result<()> {
+    /// For a file's last block, and the folders on its way.
+    const SLACK: u64 = 16 << 10;
+    let mut bytes = 0;
+    for entry in changed.iter().filter_map(|delta| delta.new) {
+        // A checkout may turn each line feed into two bytes.
+        bytes += worktree.blob_size(entry.id)? * 2 + SLACK;
+    }
+    let write = || {
+        let mut trial = tempfile::tempfile_in(worktree.top())?;
+        io::copy(&mut io::repeat(b'x').take(bytes), &mut trial)?;
+        trial.sync_all()
+    };
+    write().map_err(|cause| Error::io(format!("its files cannot be written: {cause}")))
 }

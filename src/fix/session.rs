@@ -136,7 +136,11 @@ impl<'a> FixSession<'a> {
                 self.in_force.policy.fix.subject.as_deref(),
                 &draft.attempt,
             );
-            let commit = repo.commit_as_user(draft.tree, parent, &message)?;
+            let commit = if self.subject.target.is_code() {
+                repo.commit_as_user(draft.tree, parent, &message)?
+            } else {
+                repo.write_own_commit(draft.tree, &[parent], message.trim_end())?
+            };
             draft.attempt.fix = Some(commit);
             let fixed = self.subject.at(commit);
             before_landing(Verifier {

@@ -3,6 +3,7 @@
 use crate::base::{RepoPath, Result, TreeId};
 use crate::checks::masks_in;
 use crate::git::{Edit, Repo};
+use crate::rules::Mode;
 use crate::snapshot::{Edits, Refused};
 
 enum Stored {
@@ -21,7 +22,8 @@ pub fn of_fixer(repo: &Repo, before: TreeId, edits: Edits) -> Result<Result<Tree
     for Edit { path, new } in &edits.files {
         let mut new = new.clone();
         let old = repo.file(before, path)?;
-        if let Some((_, bytes)) = &mut new
+        if let Some((mode, bytes)) = &mut new
+            && *mode != Mode::Link
             && old.as_ref() != Some(bytes)
         {
             if masks_in(bytes) > masks_in(old.as_deref().unwrap_or_default()) {

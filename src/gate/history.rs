@@ -63,6 +63,7 @@ impl GitHistory {
         let event = Event {
             v: VERSION,
             commit,
+            scratch: false,
             fact,
             after,
             at: String::new(),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::{Gate, Judgement, QUICK_WALK};
 use crate::base::{CommitId, Result};
 use crate::rules::{Carry, Cover, Fact, Gaps, History, How, Policy, Span, Start, cover};
-use crate::rules::{Verdict, records_on};
+use crate::rules::{Key, Record, ReviewReport, Verdict, records_on};
 
 /// How many links of a chain can be squashed into one commit and still be found by their fingerprint.
 const PRINTS: usize = 16;
@@ -98,6 +98,32 @@ impl Gate {
             );
         }
         self.store().sign_own(commits)
+    }
+
+    /// Records about uncommitted work and documents stay in this clone. A finding of theirs that is open on a real
+    /// commit must block everywhere, so it is reported there too.
+    pub fn record_findings_from_scratch(&self, judgement: &Judgement) -> Result<()> {
+        let head = judgement.verdict.head;
+        if self.repo().is_own_commit(head) {
+            return Ok(());
+        }
+        for state in judgement.verdict.blocking() {
+            let mut reports = self.store().on_commits(
+                self.store().lookup(Key::raised(state.finding.id), usize::MAX)?,
+            )?;
+            reports.retain(|record| state.reports.contains(&record.id));
+            let is_local = |record: &Rc<Record>| {
+                record.is_on_scratch() || self.repo().is_own_commit(record.commit())
+            };
+            if let Some(first) = reports.first().and_then(|record| record.report())
+                && reports.iter().all(is_local)
+                && state.tree != first.tree
+            {
+                let report = ReviewReport::new(state.tree, &first.story, &first.agent, vec![state.finding.clone()]);
+                self.history.record(head, Fact::Report(report), Vec::new())?;
+            }
+        }
+        Ok(())
     }
 
     /// Records the carries that a verdict rests on, so that what is built on them can be carried as one change.

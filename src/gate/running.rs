@@ -1,11 +1,12 @@
 //! The reviews that are under way, in the foreground or the background.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::CommitId;
+use crate::base::{CommitId, Notify, Result, interrupt};
 use crate::git::Repo;
 use crate::rules::Verdict;
 use crate::store::{Background, Cycles};
@@ -55,6 +56,19 @@ pub fn bearing_on(repo: &Repo, verdict: &Verdict) -> Vec<Review> {
         .into_iter()
         .filter(|review| review.bears_on(verdict))
         .collect()
+}
+
+/// Until none is under way that `matters`.
+pub fn wait(repo: &Repo, notify: &dyn Notify, matters: impl Fn(&Review) -> bool) -> Result<()> {
+    let mut progress = None;
+    while let Some(review) = all(repo).into_iter().find(&matters) {
+        progress.get_or_insert_with(|| {
+            notify.working(&format!("Waiting for the review of {:.7}", review.head))
+        });
+        interrupt::check()?;
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    Ok(())
 }
 
 /// The log of a story's run in the background that died.

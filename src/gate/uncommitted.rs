@@ -1,18 +1,12 @@
-//! Where a worktree's uncommitted work is kept once it has been put up for review.
+//! Whether a worktree's uncommitted work is what was put up for review.
 
-use crate::base::{CommitId, Digest, Result, os};
+use crate::base::{CommitId, Result};
 use crate::git::Repo;
-
-pub fn ref_of(worktree: &Repo) -> String {
-    format!(
-        "refs/redteam/uncommitted/{:.16}",
-        Digest::of(&[os::bytes_of(worktree.git_dir())])
-    )
-}
+use crate::store::scratch;
 
 /// The commit that was made for a review, if the worktree still holds just that on top of `head`.
 pub fn as_reviewed(worktree: &Repo, head: CommitId) -> Result<Option<CommitId>> {
-    let Some(id) = worktree.commit_at(&ref_of(worktree))? else {
+    let Some(id) = scratch::uncommitted(worktree) else {
         return Ok(None);
     };
     let commit = worktree.commit(id)?;

@@ -67,6 +67,7 @@ impl Gate {
             if self.sign_own(&judgement)? > 0 {
                 judgement = judge()?;
             }
+            self.record_findings_from_scratch(&judgement)?;
             recorded += self.record_carries(&judgement)?;
         }
         Ok(recorded)

@@ -73,6 +73,32 @@ impl Repo {
         Ok(())
     }
 
+    /// Those of `paths` that a filter other than LFS turns into something else on checkout, as git-crypt does.
+    pub fn smudged_among(&self, tree: TreeId, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
+        let settings = self.conversion_settings()?;
+        let smudges = |(key, command): &(String, String)| {
+            let (name, step) = key.strip_prefix("filter.")?.rsplit_once('.')?;
+            let does_nothing = matches!(command.trim(), "" | "cat");
+            (name != "lfs" && matches!(step, "smudge" | "process") && !does_nothing).then(|| name.to_owned())
+        };
+        let filters = Vec::from_iter(settings.iter().filter_map(smudges));
+        if filters.is_empty() {
+            return Ok(Vec::new());
+        }
+        let input = paths.iter().flat_map(|path| [path.as_bytes(), b"\0"].concat());
+        let command = self
+            .git_with("check-attr --stdin -z filter")
+            .env("GIT_ATTR_SOURCE", tree.to_string());
+        let printed = finish(command.stdin(Vec::from_iter(input)), "check-attr")?;
+        let values = printed.split('\0').skip(2).step_by(3);
+        Ok(paths
+            .iter()
+            .zip(values)
+            .filter(|(_, value)| filters.iter().any(|name| name == value))
+            .map(|(path, _)| path.clone())
+            .collect())
+    }
+
     /// The filter that the attributes name for `path`.
     pub fn filter_of(&self, tree: TreeId, path: &RepoPath) -> Result<Option<String>> {
         let command = self

@@ -1,7 +1,7 @@
 //! A `.git` for a copy of the tree: history and tags, and nothing else of this repository's.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Repo, finish};
 use crate::base::{Command, CommitId, Context, ObjectId, Result, os};
@@ -33,11 +33,22 @@ impl Repo {
         .map(drop)
     }
 
+    /// The tags in the history of `commit`.
+    pub fn tags_behind(&self, commit: CommitId) -> Result<Vec<(String, ObjectId)>> {
+        let merged = format!("--merged={commit}");
+        let listed = self.git(["for-each-ref", "--format=%(objectname) %(refname)", &merged, "refs/tags/"])?;
+        let parse = |line: &str| {
+            let (id, name) = line.split_once(' ')?;
+            Some((name.to_owned(), ObjectId::parse(id)?))
+        };
+        Ok(listed.lines().filter_map(parse).collect())
+    }
+
     /// Makes `folder` a checkout of `head` that reads `objects`. Whatever `.git` it had goes first.
     pub fn make_checkout(
         &self,
         folder: &Path,
-        objects: &Path,
+        objects: &[PathBuf],
         head: CommitId,
         tags: &[(String, ObjectId)],
     ) -> Result<()> {
@@ -54,7 +65,7 @@ impl Repo {
             ("config", config.into_bytes()),
             (
                 "objects/info/alternates",
-                [os::bytes_of(objects), b"\n"].concat(),
+                objects.iter().flat_map(|folder| [os::bytes_of(folder), b"\n"].concat()).collect(),
             ),
             (
                 "packed-refs",

@@ -30,7 +30,7 @@ pub use objects::Peeled;
 pub use tags::Tag;
 pub use writing::Edit;
 
-use crate::base::{Command, CommitId, Context, Error, ObjectId, RepoPath, Result, TreeId};
+use crate::base::{Command, CommitId, Context, Error, ObjectId, RepoPath, Result, TreeId, os, shell_word};
 use crate::rules::Entry;
 pub use crate::rules::history::Hunk;
 
@@ -118,7 +118,7 @@ impl Repo {
         scratch.objects.ignore_replacements = true;
         scratch.object_cache_size(8 << 20);
         let empty_tree = TreeId::ours(gix::ObjectId::empty_tree(disk.object_hash()));
-        Ok(Self {
+        let repo = Self {
             git_dir: real(disk.git_dir())?,
             common_dir: real(disk.common_dir())?,
             workdir: disk.workdir().and_then(|dir| dir.canonicalize().ok()),
@@ -127,7 +127,34 @@ impl Repo {
             listed: Arc::new(Mutex::new((empty_tree, BTreeMap::new()))),
             scratch,
             disk,
-        })
+        };
+        repo.check_owner().map(|()| repo)
+    }
+
+    /// A repository's config can run programs, so git refuses another user's. It does not look where `GIT_DIR` is set,
+    /// as it is for every command of ours, so it is asked once without.
+    fn check_owner(&self) -> Result<()> {
+        let is_foreign = |path: &Path| os::owner_of(path).is_some_and(|user| user != os::user_id());
+        let has_another_owner = [self.top(), &self.top().join(".git"), &self.git_dir]
+            .into_iter()
+            .any(is_foreign);
+        if !has_another_owner || std::env::var_os("GIT_DIR").is_some() {
+            return Ok(());
+        }
+        let asked = Command::new("git", self.top()).args(["rev-parse", "--git-dir"]);
+        match finish(asked, "rev-parse") {
+            Err(refusal) if refusal.message.contains("safe.directory") => {
+                let top = self.top().to_string_lossy();
+                Err(Error::usage(format!(
+                    "the repository at {top} is another user's, and git refuses it too"
+                ))
+                .hint(format!(
+                    "if you trust it, run `git config --global --add safe.directory {}`",
+                    shell_word(&top)
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// This worktree's own part of the git directory.

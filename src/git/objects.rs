@@ -1,6 +1,6 @@
 //! Commits, trees and blobs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use gix::objs::Kind;
 use gix::objs::tree::{EntryKind, EntryMode};
@@ -27,12 +27,14 @@ impl Peeled {
     }
 }
 
+const OWN_ADDRESS: &str = "git-redteam@localhost";
+
 /// Who writes records. The user's identity may be unset, and is not needed.
 pub(super) fn own_signature() -> gix::actor::Signature {
     let time = gix::date::Time::now_utc();
     gix::actor::Signature {
         name: "git-redteam".into(),
-        email: "git-redteam@localhost".into(),
+        email: OWN_ADDRESS.into(),
         time,
     }
 }
@@ -287,7 +289,24 @@ impl Repo {
         })
     }
 
-    /// A commit of our own, for notes and pins.
+    /// The second at which we wrote a commit. `None` for one of the user's, or one that is not here.
+    pub fn own_commit_time(&self, id: CommitId) -> Option<i64> {
+        let commit = self.scratch.find_commit(id.gix()).ok()?;
+        let author = commit.author().ok()?;
+        (author.email == OWN_ADDRESS).then(|| author.seconds())
+    }
+
+    pub fn is_own_commit(&self, id: CommitId) -> bool {
+        self.own_commit_time(id).is_some()
+    }
+
+    /// The trees of the latest commits on all branches.
+    pub fn recent_trees(&self) -> Result<HashSet<TreeId>> {
+        let listed = self.git(["rev-list", "--format=%T", "--max-count=5000", "--branches", "--remotes"])?;
+        Ok(listed.lines().filter_map(TreeId::parse).collect())
+    }
+
+    /// A commit of our own: for notes, for pins, and for what is reviewed before it is committed.
     pub fn write_own_commit(
         &self,
         tree: TreeId,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Repo, finish};
 use crate::base::TreeId;
 use crate::base::path::leads_through;
-use crate::base::{Context, RepoPath, Result, os};
+use crate::base::{Context, Error, RepoPath, Result, holds_secrets, os};
 
 pub struct Worktree {
     pub path: PathBuf,
@@ -90,8 +90,8 @@ impl Repo {
                 .any(|line| line.strip_prefix("branch refs/heads/") == Some(branch)))
     }
 
-    /// The tree that a commit would have: of what is staged, or with `everything`, of all that `git add -A` would add.
-    /// It works on a copy of the index.
+    /// The tree that a commit would have: of what is staged, or with `everything`, of all that `git add -A` would add
+    /// apart from [`Self::unstaged_secrets`]. It works on a copy of the index.
     pub fn tree_to_commit(&self, everything: bool) -> Result<TreeId> {
         let folder = tempfile::tempdir().cannot("copy the index")?;
         let copy = folder.path().join("index");
@@ -112,11 +112,13 @@ impl Repo {
             copied.cannot("copy the index")?;
         }
         if everything {
-            finish(
-                self.git_with("-c core.splitIndex=false add --all")
-                    .env("GIT_INDEX_FILE", &copy),
-                "add",
-            )?;
+            let mut pathspecs = b":/\0".to_vec();
+            for path in self.unstaged_secrets()? {
+                pathspecs.extend([b":(top,exclude,literal)", path.as_bytes(), b"\0"].concat());
+            }
+            let add = "-c core.splitIndex=false add --all --pathspec-from-file=- --pathspec-file-nul";
+            let add = self.git_with(add).env("GIT_INDEX_FILE", &copy);
+            finish(add.stdin(pathspecs), "add")?;
         }
         let tree = finish(
             self.git_with("-c core.splitIndex=false write-tree")
@@ -127,6 +129,20 @@ impl Repo {
         TreeId::parse(&tree)
             .ok_or("it printed no id")
             .cannot("read the tree that git wrote")
+    }
+
+    /// The files that exist to hold secrets, and are new or edited but neither staged nor ignored.
+    pub fn unstaged_secrets(&self) -> Result<Vec<RepoPath>> {
+        let list = self.git_with("ls-files -z --others --modified --exclude-standard");
+        let listed = list.run().cannot("list the uncommitted files")?;
+        if !listed.status.success() {
+            return Err(Error::io(format!("`git ls-files` {}", listed.describe_failure())));
+        }
+        let paths = listed.stdout.split(|&byte| byte == 0).map(RepoPath::new);
+        Ok(paths
+            .filter(|path| holds_secrets(&path.file_name()))
+            .filter(|path| self.top().join(os::path_of(path.as_bytes())).exists())
+            .collect())
     }
 
     /// Whether the index has `path` in any letter case, or a link or submodule that it leads through.

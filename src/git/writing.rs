@@ -28,10 +28,10 @@ impl Repo {
             .iter()
             .filter_map(|edit| Some((&edit.path, edit.new.as_ref()?)))
         {
-            let kind = if *mode == Mode::Executable {
-                EntryKind::BlobExecutable
-            } else {
-                EntryKind::Blob
+            let kind = match mode {
+                Mode::Executable => EntryKind::BlobExecutable,
+                Mode::Link => EntryKind::Link,
+                _ => EntryKind::Blob,
             };
             let what = format_args!("write {path}");
             let blob = self.disk.write_blob(bytes).cannot(what)?;
@@ -42,19 +42,22 @@ impl Repo {
         Ok(TreeId::ours(editor.write().cannot("write a tree")?))
     }
 
-    /// Those of `paths` that this worktree's ignore rules name.
+    /// Those of `paths` that git would ignore if `folder` were its worktree.
     pub fn ignored_among<'a>(
         &self,
+        folder: &Path,
         paths: impl Iterator<Item = &'a RepoPath>,
     ) -> Result<HashSet<RepoPath>> {
         let input: Vec<u8> = paths
             .flat_map(|path| [b"./", path.as_bytes(), b"\0"].concat())
             .collect();
-        if input.is_empty() || self.workdir.is_none() {
+        if input.is_empty() {
             return Ok(HashSet::new());
         }
         let output = self
-            .git_with("check-ignore --no-index --stdin -z")
+            .git_command([Path::new("-C"), folder])
+            .args(["-c", "core.fsmonitor=false", "check-ignore", "--no-index", "--stdin", "-z"])
+            .env("GIT_WORK_TREE", folder)
             .stdin(input)
             .run()
             .cannot("run git")?;

@@ -129,7 +129,7 @@ fn find(here: &Repo, ticket: &str) -> Result<(Ticket, Subject)> {
             code: head,
             scope: Scope::Documents(name, paths),
             again,
-            series: String::new(),
+            series: None,
             file: None,
         }));
         subject.identity.head = commit;

@@ -11,7 +11,8 @@ use crate::base::{
     CommitId, Error, EventId, FindingId, Result, TreeId, nearest, one_line, visible,
 };
 use crate::gate::push::as_typed;
-use crate::gate::{Address, Destination, Gate, Judgement, uncommitted};
+use crate::gate::{Address, Destination, Gate, Judgement};
+use crate::store::scratch;
 use crate::git::Repo;
 use crate::rules::{
     Decision, Fact, Finding, History, Judge, ReviewReport, Rounds, Ruling, full_name,
@@ -129,7 +130,7 @@ impl Subject {
         };
         // A `next:` line names the commit that holds this worktree's uncommitted work.
         let holds_uncommitted =
-            address.head.is_some() && repo.commit_at(&uncommitted::ref_of(&repo))? == Some(head);
+            address.head.is_some() && scratch::uncommitted(&repo) == Some(head);
         let target = if holds_uncommitted {
             Target::Uncommitted
         } else {
@@ -161,23 +162,7 @@ impl Subject {
     }
 
     pub fn report(&self, agent: &str, findings: Vec<Finding>) -> Result<ReviewReport> {
-        Ok(ReviewReport {
-            rubric: Vec::new(),
-            tree: self.tree()?,
-            story: self.identity.story.clone(),
-            agent: agent.into(),
-            model: None,
-            instead_of: None,
-            audited: None,
-            brief: None,
-            summary: String::new(),
-            findings,
-            unchecked: Vec::new(),
-            invariants: Vec::new(),
-            dimensions: None,
-            primed: false,
-            advisory: false,
-        })
+        Ok(ReviewReport::new(self.tree()?, &self.identity.story, agent, findings))
     }
 
     pub fn ruling(

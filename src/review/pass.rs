@@ -330,6 +330,7 @@ impl PassRun<'_> {
             subject: &with_pass,
         }
         .settle(judgement, Goal::of_a_review(before))?;
+        gate.record_findings_from_scratch(&judgement)?;
         pass.open = judgement
             .verdict
             .blocking()

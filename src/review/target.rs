@@ -1,8 +1,8 @@
 //! What is reviewed: a commit, uncommitted work or documents. The last two are written to a commit of our own.
 
 use super::{Documents, Subject};
-use crate::base::{CommitId, Error, Result};
-use crate::gate::uncommitted;
+use crate::base::{CommitId, Error, Notify, Result};
+use crate::store::scratch;
 
 #[derive(Clone)]
 pub enum Target {
@@ -24,12 +24,19 @@ impl Target {
 
 impl Subject {
     /// What is staged or, with `everything`, all that is in the worktree and not ignored.
-    pub fn of_uncommitted(mut self, everything: bool) -> Result<Self> {
+    pub fn of_uncommitted(mut self, everything: bool, notify: &dyn Notify) -> Result<Self> {
         let repo = self.gate.repo();
+        if everything {
+            for path in repo.unstaged_secrets()? {
+                notify.warn(&format!(
+                    "{path} is left out, since such a file holds secrets; have git ignore it, or stage it to have it reviewed"
+                ));
+            }
+        }
         let tree = repo.tree_to_commit(everything)?;
         if tree == self.tree()? {
             let what = if everything {
-                "there is no uncommitted change"
+                "there is no uncommitted change to review"
             } else {
                 "nothing is staged"
             };
@@ -40,8 +47,7 @@ impl Subject {
                 .into_iter()
                 .chain(repo.try_resolve("MERGE_HEAD")?),
         );
-        let name = uncommitted::ref_of(repo);
-        let last = repo.commit_at(&name)?;
+        let last = scratch::uncommitted(repo);
         let head = match last.filter(|&last| {
             repo.commit(last)
                 .is_ok_and(|own| own.tree == tree && own.parents == parents)
@@ -50,7 +56,7 @@ impl Subject {
             None => {
                 let next =
                     repo.write_own_commit(tree, &parents, "Uncommitted work under review")?;
-                repo.update_ref(&name, next, last)?;
+                scratch::set_uncommitted(repo, next)?;
                 next
             }
         };
@@ -59,6 +65,14 @@ impl Subject {
         self.address.head = Some(format!("{head:.12}"));
         self.name_the_ref();
         Ok(self)
+    }
+
+    /// Documents in which nothing is open need no longer be kept.
+    pub fn release_documents(&self) -> Result<()> {
+        match &self.target {
+            Target::Documents(documents) if let Some(series) = &documents.series => series.unpin(self.gate.repo()),
+            _ => Ok(()),
+        }
     }
 
     /// The commit that has the project's code.

@@ -28,6 +28,9 @@ pub enum Assurance {
 pub struct Event {
     pub v: u32,
     pub commit: CommitId,
+    /// That commit is our own, and holds uncommitted work or documents.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scratch: bool,
     #[serde(flatten)]
     pub fact: Fact,
     /// The only order there is. Two events of which neither comes after the other are concurrent.
@@ -103,6 +106,28 @@ pub struct ReviewReport {
     pub primed: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub advisory: bool,
+}
+
+impl ReviewReport {
+    pub fn new(tree: TreeId, story: &str, agent: &str, findings: Vec<Finding>) -> Self {
+        Self {
+            tree,
+            story: story.into(),
+            agent: agent.into(),
+            model: None,
+            instead_of: None,
+            audited: None,
+            brief: None,
+            summary: String::new(),
+            findings,
+            unchecked: Vec::new(),
+            invariants: Vec::new(),
+            dimensions: None,
+            rubric: Vec::new(),
+            primed: false,
+            advisory: false,
+        }
+    }
 }
 
 /// The range that a pass, a sign-off or a carry vouches for. It ends at the event's commit.

@@ -13,6 +13,7 @@ pub mod profile;
 pub mod record;
 pub mod ref_patterns;
 pub mod rounds;
+pub mod sharing;
 pub mod signature;
 pub mod tokens;
 pub mod trailers;

@@ -101,3 +101,9 @@ pub fn dismissed_by(dismissal: &Record, mut raises: Vec<Raise>) -> Vec<Raise> {
     }
     raises
 }
+
+/// Before each event said so, only a pass told that its commit was our own.
+pub fn is_on_scratch(pass: &super::Pass) -> bool {
+    let is_of_documents = |scope: &str| scope.starts_with("file:") || scope.starts_with("specs:");
+    pass.uncommitted || pass.scope.as_deref().is_some_and(is_of_documents)
+}

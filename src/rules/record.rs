@@ -32,6 +32,11 @@ impl Record {
         self.event.commit
     }
 
+    /// Whether its commit is our own, and holds uncommitted work or documents.
+    pub fn is_on_scratch(&self) -> bool {
+        self.event.scratch || self.pass().is_some_and(old_records::is_on_scratch)
+    }
+
     pub fn comes_after(&self, other: EventId) -> bool {
         self.event.after.contains(&other)
     }

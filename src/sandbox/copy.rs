@@ -65,6 +65,18 @@ impl Checkout {
         Ok(())
     }
 
+    /// The files that a filter may decrypt.
+    pub fn decrypted(&self) -> Result<Vec<RepoPath>> {
+        let mut decrypted = Vec::new();
+        for Source { repo, tree, prefix } in &self.sources {
+            let own = self.files.keys().filter_map(|path| path.as_bytes().strip_prefix(&prefix[..]));
+            for path in repo.smudged_among(*tree, &Vec::from_iter(own.map(RepoPath::new)))? {
+                decrypted.push(RepoPath::new([prefix, path.as_bytes()].concat()));
+            }
+        }
+        Ok(decrypted)
+    }
+
     /// Without `filters`, a file is written as it is stored, so that nothing is decrypted.
     pub fn fill(&self, copy: &Snapshot, keeps: Keeps<'_>, filters: bool) -> Result<()> {
         self.forget_if_converted_otherwise(copy)?;

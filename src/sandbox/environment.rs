@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, io};
 
+use super::cargo_config::{self, CargoConfig};
 use super::mechanism::{Environment, user};
 use super::outputs::without_links;
 use super::{Sandbox, history};
@@ -63,7 +64,8 @@ impl Sandbox {
         let mut readable = self.settings.read.clone();
         // A repro alone is not worth a copy of the history.
         if self.lends_history && (self.test.command.is_some() || self.test.setup.is_some()) {
-            readable.push(history::lend(&self.repo, &root, head)?);
+            let published = self.commits.published;
+            readable.extend(history::lend(&self.repo, &root, head, published)?);
         }
         let mut access = user::access(&private, &readable, self.test.setup.is_none());
         access.allow_writing(
@@ -100,6 +102,8 @@ impl Sandbox {
         }
         if !network {
             env.push(("CARGO_NET_OFFLINE".into(), "true".into()));
+        } else if let Some(proxy) = CargoConfig::of_the_user().proxy {
+            env.push(("CARGO_HTTP_PROXY".into(), proxy.into()));
         }
         env.extend(user::variables(&self.settings.env, network));
         env.push(("PATH".into(), path));
@@ -136,7 +140,7 @@ impl Sandbox {
     }
 }
 
-pub fn make_home(home: &Path, links: &BTreeMap<PathBuf, PathBuf>) -> io::Result<()> {
+pub fn make_home(home: &Path, links: &BTreeMap<PathBuf, PathBuf>, cargo: Option<&str>) -> io::Result<()> {
     os::make_empty_dir(home)?;
     for (name, target) in links {
         // Below another link it is there already.
@@ -145,6 +149,14 @@ pub fn make_home(home: &Path, links: &BTreeMap<PathBuf, PathBuf>) -> io::Result<
                 .map_or(Ok(()), fs::create_dir_all)
                 .and_then(|()| os::symlink(target, &link))?;
         }
+    }
+    // The user may have lent their own file.
+    if let Some(config) = cargo
+        && let Some(path) = without_links(home, cargo_config::PATH.as_ref())
+        && !path.is_symlink()
+    {
+        fs::create_dir_all(home.join(".cargo"))?;
+        fs::write(path, config)?;
     }
     Ok(())
 }

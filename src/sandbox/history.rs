@@ -1,47 +1,88 @@
-//! The history and tags that tests may ask git for. One copy of the objects serves all of a repository's sandboxes.
+//! The history and tags that tests may ask git for.
+//!
+//! Objects are copied in layers, which all of a repository's sandboxes share. A layer holds what one commit adds to the
+//! layers of its ancestors, so a command is lent nothing of another branch.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::base::{CommitId, Context, ObjectId, Result, decode_lossy, os};
+use serde::{Deserialize, Serialize};
+
+use crate::base::{CommitId, Context, Digest, ObjectId, Result, os};
 use crate::git::Repo;
 use crate::snapshot::shared_dir;
 use crate::store::files;
 
-/// Each new commit adds a pack of a few files. With more files than this, the objects are copied afresh.
-const MOST_FILES: usize = 300;
+/// With more layers than this, the objects are copied afresh.
+const MOST_LAYERS: usize = 100;
+const DESCRIPTION: &str = "layer.json";
 
-/// Makes `folder` a checkout of `head`. Returns the folder of its objects, which the sandbox must be able to read.
-pub fn lend(repo: &Repo, folder: &Path, head: CommitId) -> Result<PathBuf> {
+#[derive(Serialize, Deserialize)]
+struct Layer {
+    commit: CommitId,
+    /// A clone that was deepened has more behind the same commit.
+    is_shallow: bool,
+    /// Those in the commit's history.
+    tags: Vec<(String, ObjectId)>,
+    /// Its own object folder, and those that it builds on.
+    folders: Vec<PathBuf>,
+}
+
+/// Makes `folder` a checkout of `head`. Returns the folders of its objects, which the sandbox must be able to read.
+pub fn lend(
+    repo: &Repo,
+    folder: &Path,
+    head: CommitId,
+    published: Option<CommitId>,
+) -> Result<Vec<PathBuf>> {
     let (dir, _lock) = shared_dir(repo, "history")?;
-    let objects = dir.join("objects");
-    let list = objects.join("tips");
-    // A clone that was deepened has more behind the same tips.
-    let depth = if repo.is_shallow() {
-        "shallow"
-    } else {
-        "whole"
-    };
-    let mut listed = decode_lossy(&files::read(&list)?.unwrap_or_default());
-    if !listed.starts_with(depth) || files::paths_in(&objects.join("pack")).count() > MOST_FILES {
-        os::remove_all(&objects).cannot(format_args!("remove {}", objects.display()))?;
-        files::make_dir(&objects.join("pack"))?;
-        listed = format!("{depth}\n");
+    let layers = dir.join("layers");
+    if files::paths_in(&layers).count() > MOST_LAYERS {
+        os::remove_all(&layers).cannot(format_args!("remove {}", layers.display()))?;
+    }
+    // Most of the history is then copied once for all stories.
+    if let Some(published) = published {
+        layer_of(repo, &layers, published)?;
+    }
+    let layer = layer_of(repo, &layers, head)?;
+    repo.make_checkout(folder, &layer.folders, head, &layer.tags)?;
+    Ok(layer.folders)
+}
+
+fn layer_of(repo: &Repo, layers: &Path, commit: CommitId) -> Result<Layer> {
+    let is_shallow = repo.is_shallow();
+    let state = format!("{:?}", (commit, is_shallow, repo.references("refs/tags/")?));
+    let own = layers.join(format!("{:.16}", Digest::of(&[state.as_bytes()])));
+    if let Some(layer) = files::read_json(&own.join(DESCRIPTION)) {
+        return Ok(layer);
     }
 
-    let known: BTreeSet<ObjectId> = listed.lines().filter_map(ObjectId::parse).collect();
-    let mut tags = repo.references("refs/tags/")?;
-    tags.retain(|(_, id)| known.contains(id) || repo.has(id.as_bytes()));
-    let tips = tags
-        .iter()
-        .map(|(_, id)| *id)
-        .chain([ObjectId::from_bytes(head.as_bytes())]);
-    let new: Vec<ObjectId> = tips.filter(|id| !known.contains(id)).collect();
-    if !new.is_empty() {
-        repo.copy_objects(&objects, &new, &Vec::from_iter(known))?;
-        listed.extend(new.iter().map(|id| format!("{id}\n")));
-        files::replace(&list, listed.as_bytes())?;
+    let mut folders = vec![own.clone()];
+    let mut known = Vec::new();
+    for folder in files::paths_in(layers) {
+        if let Some(below) = files::read_json::<Layer>(&folder.join(DESCRIPTION))
+            && below.is_shallow == is_shallow
+            && repo.has(below.commit.as_bytes())
+            && repo.merge_bases(below.commit, commit)?.contains(&below.commit)
+        {
+            known.push(ObjectId::from_bytes(below.commit.as_bytes()));
+            folders.extend(below.folders);
+        }
     }
-    repo.make_checkout(folder, &objects, head, &tags)?;
-    Ok(objects)
+    folders.sort();
+    folders.dedup();
+
+    let tags = repo.tags_behind(commit)?;
+    let mut tips = Vec::from_iter(tags.iter().map(|(_, id)| *id));
+    tips.push(ObjectId::from_bytes(commit.as_bytes()));
+    files::make_dir(&own.join("pack"))?;
+    repo.copy_objects(&own, &tips, &known)?;
+    let layer = Layer {
+        commit,
+        is_shallow,
+        tags,
+        folders,
+    };
+    let description = serde_json::to_vec(&layer).cannot("describe the history")?;
+    files::replace(&own.join(DESCRIPTION), &description)?;
+    Ok(layer)
 }

@@ -1,5 +1,6 @@
 //! The only code that runs a project's commands: a copy of a tree, and the mechanisms that confine a command to it.
 
+mod cargo_config;
 mod copy;
 mod environment;
 mod history;
@@ -12,4 +13,4 @@ mod setup;
 
 pub use not_run::NotRun;
 pub use outputs::Outputs;
-pub use run::{Commits, Finished, Sandbox, SandboxCommand};
+pub use run::{Commits, Finished, Sandbox, SandboxCommand, WITHHELD};

@@ -57,6 +57,21 @@ pub(super) enum Lane {
     Agents,
 }
 
+impl Lane {
+    /// What a model wrote gets files as they are stored.
+    pub(super) fn has_filters(self) -> bool {
+        self == Self::Tests
+    }
+
+    pub(super) fn decrypted(self, checkout: &Checkout) -> Result<Vec<RepoPath>> {
+        if self.has_filters() {
+            checkout.decrypted()
+        } else {
+            Ok(Vec::new())
+        }
+    }
+}
+
 /// A shell command line, and what goes in and comes out.
 pub struct SandboxCommand<'a> {
     pub line: &'a str,
@@ -84,7 +99,13 @@ pub struct Finished {
     pub stderr: Vec<u8>,
     /// Those of its outputs that are there.
     pub files: Vec<(RepoPath, Vec<u8>)>,
+    /// The files that it could read in the clear, though they are stored encrypted.
+    pub decrypted: Vec<RepoPath>,
 }
+
+/// Stands for what a command printed while it could read a decrypted file. No mask could find that file's content
+/// there, so only the log has it.
+pub const WITHHELD: &str = "[its output is only in the log of `git redteam test`, since it could read files that a git filter decrypts]";
 
 pub type RunResult = Result<Finished, NotRun>;
 
@@ -256,6 +277,7 @@ impl Sandbox {
         let temporary = Temporary::of(&copy)?;
         let environment = self.environment(&copy, &temporary, self.commits.head, false)?;
         let dir = &environment.dir;
+        let decrypted = lane.decrypted(&checkout)?;
         let run = |command: &SandboxCommand<'_>, log| -> RunResult {
             command.outputs.clear(dir, &checkout)?;
             let output = mechanism.run(&environment, command.line, command.stdin, log)?;
@@ -268,6 +290,7 @@ impl Sandbox {
                 stdout: output.stdout,
                 stderr: output.stderr,
                 files,
+                decrypted: decrypted.clone(),
             })
         };
         let mut results = Vec::new();

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+use super::cargo_config::CargoConfig;
 use super::copy::Checkout;
 use super::environment::{Temporary, make_home};
 use super::installed::{Installed, manifests};
 use super::mechanism::Mechanism;
 use super::not_run::ON_THE_CHANGE;
 use super::run::Lane;
-use super::{NotRun, Sandbox};
+use super::{NotRun, Sandbox, WITHHELD};
 use crate::base::{
     CommitId, Context, Notify, Output, RepoPath, Result, TreeId, decode_lossy, interrupt, os,
     some_of, tail,
@@ -62,7 +63,7 @@ impl Sandbox {
             (Some(_), None) => return Ok(Err(NotRun::NothingPublished)),
             (line, commit) => line.as_deref().zip(commit),
         };
-        let filters = lane == Lane::Tests;
+        let filters = lane.has_filters();
         let fill = |installed: &Installed| {
             let keeps = |path: &RepoPath, is_folder| {
                 (is_folder && self.is_cache(path)) || installed.holds(path)
@@ -73,6 +74,7 @@ impl Sandbox {
         fill(&installed)?;
 
         let links = self.home_links();
+        let cargo = CargoConfig::of_the_user().lent;
         let manifests = setup
             .map(|(line, commit)| manifests(&self.repo, self.repo.commit(commit)?.tree, line))
             .transpose()?;
@@ -95,6 +97,7 @@ impl Sandbox {
                 manifests,
                 Vec::from(self.test.caches.clone().unwrap_or_default()),
                 &links,
+                &cargo,
                 tracked
             )
         );
@@ -106,7 +109,7 @@ impl Sandbox {
         // Nothing that a model's code has left behind may be there while the network is.
         let what = "prepare the sandbox";
         os::remove_all(&copy.slot.installed())
-            .and_then(|()| make_home(&copy.slot.home_dir(), &links))
+            .and_then(|()| make_home(&copy.slot.home_dir(), &links, cargo.as_deref()))
             .cannot(what)?;
         let mut installed = Installed {
             state,
@@ -139,7 +142,7 @@ impl Sandbox {
         line: &str,
         commit: CommitId,
     ) -> Result<Result<BTreeSet<RepoPath>, NotRun>> {
-        let filters = lane == Lane::Tests;
+        let filters = lane.has_filters();
         let checkout = Checkout::of(&self.repo, self.repo.commit(commit)?.tree)?;
         checkout.fill(copy, &|_, _| false, filters)?;
         let temporary = Temporary::of(copy)?;
@@ -148,9 +151,12 @@ impl Sandbox {
         interrupt::check()?;
         match outcome {
             Ok(output) if output.status.success() => {}
-            Ok(output) => {
+            Ok(mut output) => {
                 if let Some(cure) = cure(&output) {
                     let _ = self.setup_cure.set(cure);
+                }
+                if !lane.decrypted(&checkout)?.is_empty() {
+                    output.stderr = WITHHELD.into();
                 }
                 return Ok(Err(NotRun::SetupFailed(output.describe_failure())));
             }

@@ -114,16 +114,6 @@ pub fn may_hold(path: &RepoPath) -> bool {
     is_safe(path) && !is_agent_instruction(path) && !factory::is_earlier_review(path)
 }
 
-/// What running a program leaves behind, even in a project that does not ignore it.
-pub fn is_build_artifact(path: &RepoPath) -> bool {
-    path.components().any(|part| {
-        matches!(
-            part,
-            b"__pycache__" | b".pytest_cache" | b"node_modules" | b".DS_Store"
-        )
-    })
-}
-
 pub fn for_agent(repo: &Repo, entry: Entry) -> Result<Vec<u8>> {
     let Some(bytes) = repo.blob_within(entry.id, LARGEST)? else {
         return Ok(format!(

@@ -1,6 +1,6 @@
 //! What an agent has changed in its snapshot.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 use std::path::PathBuf;
@@ -9,9 +9,9 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::Manifest;
-use super::content;
+use super::{content, litter};
 use crate::base::path::folded;
-use crate::base::{Context, Error, RepoPath, Result, os};
+use crate::base::{Context, Error, RepoPath, Result, TreeId, decode_lossy, os};
 use crate::checks;
 use crate::git::{Edit, LfsPointer, Repo};
 use crate::rules::Entry;
@@ -24,6 +24,8 @@ const LARGEST: u64 = 16 << 20;
 pub struct Edits {
     pub files: Vec<Edit>,
     pub refused: Vec<Refused>,
+    /// New files that git ignores, and that the rest does not seem to need.
+    pub ignored: Vec<RepoPath>,
 }
 
 /// A change that cannot be part of a tree.
@@ -43,6 +45,10 @@ pub enum Refused {
         "it changed {path}, which is stored through the filter {filter} and must be edited by hand"
     )]
     Filtered { path: RepoPath, filter: String },
+    #[display("it relies on the new file {_0}, which git ignores and would not commit")]
+    Ignored(RepoPath),
+    #[display("it made {_0} a link that leads to nothing in the project")]
+    StrayLink(RepoPath),
     #[display("git cannot store {path} as its attributes ask: {cause}")]
     Unstorable { path: RepoPath, cause: Error },
 }
@@ -82,88 +88,172 @@ impl Folder {
         path
     }
 
-    /// Files that the snapshot never had are not deleted.
-    pub fn edits(&self, repo: &Repo) -> Result<Edits> {
-        let what = "read the agent's changes";
-        let mut unseen = self.written.0.clone();
-        let by_folded = self
-            .written
-            .0
-            .keys()
-            .map(|path| (folded(path.as_bytes()).to_ascii_uppercase(), path))
-            .collect();
-        let mut touched = Vec::new();
-        let is_git = |entry: &walkdir::DirEntry| entry.file_name() == ".git";
-        for found in WalkDir::new(&self.root)
-            .min_depth(1)
-            .into_iter()
-            .filter_entry(|entry| !is_git(entry))
-        {
-            let found = found.cannot(what)?;
-            let path = RepoPath::new(os::bytes_of(
-                found.path().strip_prefix(&self.root).cannot(what)?,
-            ));
-            let metadata = found.metadata().cannot(what)?;
-            // Links are neither made nor followed.
-            if metadata.is_file() {
-                let path = self.as_written(path, &metadata, &by_folded);
-                let before = unseen.remove(&path);
-                let is_a_note =
-                    before.is_none() && path.as_bytes().ends_with(content::INERT.as_bytes());
-                if is_a_note {
-                    // A backend may put a file under an inert name for the length of a call.
-                    unseen.remove(&content::real_path(&path));
-                }
-
-                if !is_a_note && before.is_none_or(|before| before.stamp != os::stamp(&metadata)) {
-                    touched.push((path, before.map(|before| before.entry), metadata));
-                }
-            }
-        }
-        // A fixer that builds leaves artifacts.
-        let ignored = repo.ignored_among(
-            touched
-                .iter()
-                .filter(|(_, before, _)| before.is_none())
-                .map(|(path, ..)| path),
-        )?;
-
-        let forbidden = |verb, path: &RepoPath| Refused::Instructions {
-            verb,
-            path: content::real_path(path),
-        };
+    /// What differs from `tree`, of which the folder is a snapshot.
+    pub fn edits(&self, repo: &Repo, tree: TreeId) -> Result<Edits> {
+        let tracked = BTreeMap::from_iter(repo.files(tree)?);
+        let Differences { written, deleted } = self.differences(repo, &tracked)?;
         let mut edits = Edits::default();
-        for path in unseen.into_keys() {
+        for path in deleted {
             if content::may_hold(&path) {
                 edits.files.push(Edit { path, new: None });
             } else {
                 edits.refused.push(forbidden("deleted", &path));
             }
         }
-        touched.retain(|(path, ..)| !ignored.contains(path) && !content::is_build_artifact(path));
-        for (path, before, metadata) in touched {
-            if !content::may_hold(&path) {
-                edits.refused.push(forbidden("wrote", &path));
-            } else if metadata.len() > LARGEST {
-                edits.refused.push(Refused::TooLarge(path));
-            } else {
-                let mode = if os::is_executable(&metadata) {
-                    Mode::Executable
-                } else {
-                    Mode::File
-                };
-                let bytes = fs::read(self.root.join(os::path_of(path.as_bytes()))).cannot(what)?;
-                match real_content(repo, &path, before, bytes)? {
-                    Ok(bytes) => edits.files.push(Edit {
-                        path,
-                        new: Some((mode, bytes)),
-                    }),
-                    Err(refused) => edits.refused.push(refused),
-                }
+
+        let (changed, mut new): (Vec<_>, Vec<_>) = written
+            .into_iter()
+            .partition(|path| tracked.contains_key(&content::real_path(path)));
+        new.retain(|path| !litter::is_cache(path) && !self.is_in_a_tagged_cache(path));
+        let ignored = repo.ignored_among(&self.root, new.iter())?;
+        let (doubtful, new): (Vec<_>, Vec<_>) = new
+            .into_iter()
+            .partition(|path| ignored.contains(path) || litter::is_backup(path));
+        for path in changed.into_iter().chain(new) {
+            self.take(repo, path, &mut edits)?;
+        }
+
+        // What looks like litter is part of the fix if the fix names it.
+        let named = names_added(repo, &tracked, &edits.files)?;
+        let known_stems = HashSet::<String>::from_iter(tracked.keys().map(litter::stem));
+        for path in doubtful {
+            let is_named = named.contains(&*path.file_name());
+            let stem = litter::stem(&path);
+            let is_imported = named.contains(&stem) && !known_stems.contains(&stem);
+            match (litter::is_backup(&path), ignored.contains(&path)) {
+                (true, _) if !is_named => {}
+                (true, false) => self.take(repo, path, &mut edits)?,
+                _ if is_named || is_imported => edits.refused.push(Refused::Ignored(path)),
+                _ => edits.ignored.push(path),
             }
         }
         Ok(edits)
     }
+
+    fn place_of(&self, path: &RepoPath) -> PathBuf {
+        self.root.join(os::path_of(path.as_bytes()))
+    }
+
+    /// See <https://bford.info/cachedir/>.
+    fn is_in_a_tagged_cache(&self, path: &RepoPath) -> bool {
+        path.ancestors()
+            .any(|folder| self.root.join(os::path_of(folder)).join("CACHEDIR.TAG").exists())
+    }
+
+    fn differences(&self, repo: &Repo, tracked: &BTreeMap<RepoPath, Entry>) -> Result<Differences> {
+        let mut unseen = self.written.0.clone();
+        // The manifest lists no link.
+        let mut unseen_links: HashMap<RepoPath, Entry> = tracked
+            .iter()
+            .filter(|(_, entry)| entry.mode == Mode::Link)
+            .filter_map(|(path, &entry)| Some((content::shown_as(path, entry)?, entry)))
+            .collect();
+        let by_folded = self
+            .written
+            .0
+            .keys()
+            .map(|path| (folded(path.as_bytes()).to_ascii_uppercase(), path))
+            .collect();
+        let mut written = Vec::new();
+        let walk = WalkDir::new(&self.root).min_depth(1).into_iter();
+        for found in walk.filter_entry(|entry| entry.file_name() != ".git") {
+            let found = found.cannot(READ)?;
+            let inside = found.path().strip_prefix(&self.root).cannot(READ)?;
+            let metadata = found.metadata().cannot(READ)?;
+            if !metadata.is_file() && !metadata.is_symlink() {
+                continue;
+            }
+            let path = self.as_written(RepoPath::new(os::bytes_of(inside)), &metadata, &by_folded);
+            let is_unchanged = if let Some(before) = unseen.remove(&path) {
+                before.stamp == os::stamp(&metadata)
+            } else if let Some(link) = unseen_links.remove(&path) {
+                let target = repo.blob(link.id)?;
+                fs::read_link(found.path()).is_ok_and(|now| os::bytes_of(&now) == target)
+            } else if let Some(name) = path.as_bytes().strip_suffix(content::INERT.as_bytes()) {
+                // It stands for a link that leads out, or a backend has put a file aside for the length of a call.
+                unseen_links.remove(&RepoPath::new(name));
+                unseen.remove(&content::real_path(&path));
+                true
+            } else {
+                false
+            };
+            if !is_unchanged {
+                written.push(path);
+            }
+        }
+        // A file system that ignores case may have given a link's name to another file.
+        unseen_links.retain(|path, _| !self.place_of(path).exists());
+        Ok(Differences {
+            written,
+            deleted: unseen.into_keys().chain(unseen_links.into_keys()).collect(),
+        })
+    }
+
+    /// Adds the file or link at `path` to `edits`, or else why it cannot be.
+    fn take(&self, repo: &Repo, path: RepoPath, edits: &mut Edits) -> Result<()> {
+        let place = self.place_of(&path);
+        let metadata = fs::symlink_metadata(&place).cannot(READ)?;
+        let new = if !content::may_hold(&path) {
+            Err(forbidden("wrote", &path))
+        } else if metadata.is_symlink() {
+            let target = fs::read_link(&place).cannot(READ)?;
+            let leads_inside = place.canonicalize().is_ok_and(|real| real.starts_with(&self.root));
+            if target.is_relative() && leads_inside {
+                Ok((Mode::Link, os::bytes_of(&target).to_vec()))
+            } else {
+                Err(Refused::StrayLink(path.clone()))
+            }
+        } else if metadata.len() > LARGEST {
+            Err(Refused::TooLarge(path.clone()))
+        } else {
+            let mode = if os::is_executable(&metadata) {
+                Mode::Executable
+            } else {
+                Mode::File
+            };
+            let before = self.written.0.get(&path).map(|before| before.entry);
+            real_content(repo, &path, before, fs::read(&place).cannot(READ)?)?.map(|bytes| (mode, bytes))
+        };
+        match new {
+            Ok(new) => edits.files.push(Edit { path, new: Some(new) }),
+            Err(refused) => edits.refused.push(refused),
+        }
+        Ok(())
+    }
+}
+
+const READ: &str = "read the agent's changes";
+
+/// By their names in the snapshot.
+struct Differences {
+    written: Vec<RepoPath>,
+    deleted: Vec<RepoPath>,
+}
+
+fn forbidden(verb: &'static str, path: &RepoPath) -> Refused {
+    Refused::Instructions {
+        verb,
+        path: content::real_path(path),
+    }
+}
+
+/// The names that `edits` bring into their files.
+fn names_added(
+    repo: &Repo,
+    tracked: &BTreeMap<RepoPath, Entry>,
+    edits: &[Edit],
+) -> Result<HashSet<String>> {
+    let mut added = HashSet::new();
+    for Edit { path, new } in edits.iter().filter(|edit| edit.path.name() != ".gitignore") {
+        let Some((_, new)) = new else { continue };
+        let old = tracked.get(path).filter(|entry| entry.mode != Mode::Submodule);
+        let old = old.map(|entry| repo.blob(entry.id)).transpose()?;
+        let old = decode_lossy(&old.unwrap_or_default());
+        let new = decode_lossy(new);
+        let names = &litter::names_in(&new) - &litter::names_in(&old);
+        added.extend(names.into_iter().map(str::to_owned));
+    }
+    Ok(added)
 }
 
 /// An edited file with its secrets put back.

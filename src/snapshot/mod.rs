@@ -6,6 +6,7 @@
 mod content;
 pub mod disk;
 mod edits;
+mod litter;
 mod manifest;
 mod pool;
 

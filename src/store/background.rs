@@ -1,5 +1,6 @@
 //! Reviews in the background. Each has a marker that is locked for as long as it lives, and a log.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::files::paths_in;
 use super::{files, markers};
-use crate::base::{CommitId, Context, Result, os};
+use crate::base::{CommitId, Context, Digest, Result, os};
 
 #[derive(Serialize, Deserialize)]
 pub struct Run {
@@ -29,6 +30,7 @@ pub struct Claim {
 pub struct Background {
     markers: PathBuf,
     logs: PathBuf,
+    awaited: PathBuf,
 }
 
 impl Run {
@@ -43,11 +45,26 @@ impl Background {
         Self {
             markers: state_dir.join("background"),
             logs: state_dir.join("logs"),
+            awaited: state_dir.join("awaited"),
         }
     }
 
     pub fn log(&self, head: CommitId) -> PathBuf {
         self.logs.join(format!("{head:.12}.log"))
+    }
+
+    /// Where the result of a story's run on some documents waits for `status --wait`.
+    pub fn result_file(&self, story: &str, documents: &[u8]) -> PathBuf {
+        let name = format!("{}{:.16}", story_prefix(story), Digest::of(&[documents]));
+        self.awaited.join(name)
+    }
+
+    pub fn result_files(&self, story: &str) -> Vec<PathBuf> {
+        let prefix = story_prefix(story);
+        let is_its = |name: &OsStr| name.to_string_lossy().starts_with(&prefix);
+        paths_in(&self.awaited)
+            .filter(|file| file.file_name().is_some_and(is_its))
+            .collect()
     }
 
     pub fn running(&self) -> Vec<Run> {
@@ -89,4 +106,8 @@ impl Background {
         })?;
         Ok(Claim { marker, lock, log })
     }
+}
+
+fn story_prefix(story: &str) -> String {
+    format!("{:.16}-", Digest::of(&[story.as_bytes()]))
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::journal::Journal;
+use super::outgoing::Outgoing;
 use super::{Lines, NOTES_REF, Store, files, index, lines_of, random_hex};
 use crate::base::{CommitId, Error, Result, interrupt};
 use crate::git::Notes;
@@ -27,6 +28,7 @@ pub struct Exchanged {
     /// Lines.
     pub received: usize,
     pub sent: usize,
+    pub withheld: usize,
 }
 
 fn each_line(lines: &Lines) -> impl Iterator<Item = (CommitId, &[u8])> {
@@ -138,9 +140,20 @@ impl Store {
             let Some(ours) = self.notes_tip().filter(|&ours| Some(ours) != theirs) else {
                 return Ok(exchanged);
             };
-            match self.repo.push_ref(remote, ours, NOTES_REF) {
+            let Outgoing { lines, withheld } = self.outgoing(theirs, ours)?;
+            exchanged.withheld = withheld;
+            // The history of our own notes holds what is withheld, so the rest goes on top of theirs.
+            let tip = match withheld {
+                0 => ours,
+                _ if lines.is_empty() => return Ok(exchanged),
+                _ => self.commit_notes(theirs, &lines, None)?,
+            };
+            match self.repo.push_ref(remote, tip, NOTES_REF) {
                 Ok(()) => {
-                    exchanged.sent = each_line(&self.difference(theirs, Some(ours))?.added).count();
+                    exchanged.sent = each_line(&lines).count();
+                    if tip != ours {
+                        self.merge(tip)?;
+                    }
                     return Ok(exchanged);
                 }
                 Err(error) => {

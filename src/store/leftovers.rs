@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::files;
 use super::files::paths_in;
 
-const KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+pub(super) const KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// The results of a run can be large, and its tree is soon out of date.
 const RUNS_KEPT: Duration = Duration::from_secs(3 * 24 * 60 * 60);
 
@@ -18,7 +18,7 @@ pub fn clear(state_dir: &Path) {
             .is_some_and(|name| name.to_string_lossy().starts_with(".redteam-"))
     };
     let is_old = |path: &PathBuf| files::is_older(path, KEPT);
-    let whole = ["tickets", "reports", "logs", "discarded"]
+    let whole = ["tickets", "reports", "logs", "discarded", "awaited"]
         .into_iter()
         .flat_map(|folder| paths_in(&state_dir.join(folder)));
     let of_opinions = paths_in(&state_dir.join("opinions"))

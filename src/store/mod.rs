@@ -10,8 +10,10 @@ mod journal;
 pub mod leftovers;
 mod markers;
 pub mod opinions;
+mod outgoing;
 mod pins;
 mod refs;
+pub mod scratch;
 mod signing;
 pub mod story;
 pub mod tickets;
@@ -270,6 +272,16 @@ impl Store {
         additions: &Lines,
         merged: Option<CommitId>,
     ) -> Result<CommitId> {
+        let new = self.commit_notes(tip, additions, merged)?;
+        self.move_ref(NOTES_REF, new, tip).map(|()| new)
+    }
+
+    fn commit_notes(
+        &self,
+        tip: Option<CommitId>,
+        additions: &Lines,
+        merged: Option<CommitId>,
+    ) -> Result<CommitId> {
         let mut notes = Notes::at(&self.repo, tip)?;
         for (&commit, added) in additions {
             let old = self.note(notes.get(&self.repo, commit)?)?;
@@ -283,9 +295,7 @@ impl Store {
                     .concat(),
             )?;
         }
-        let new = notes.commit(&self.repo, merged)?;
-        self.move_ref(NOTES_REF, new, tip)?;
-        Ok(new)
+        notes.commit(&self.repo, merged)
     }
 
     /// Stores events, each with those that it comes after. With `sign`, what can clear anything is signed.
@@ -295,7 +305,8 @@ impl Store {
         facts: Vec<(Fact, Vec<EventId>)>,
         sign: bool,
     ) -> Result<Vec<EventId>> {
-        let pin = facts
+        let scratch = self.repo.is_own_commit(commit);
+        let pin = !scratch && facts
             .iter()
             .any(|(fact, _)| matches!(fact, Fact::Pass(_) | Fact::SignOff(_) | Fact::Carry(_)));
         let mut lines = Vec::new();
@@ -305,6 +316,7 @@ impl Store {
             let event = Event {
                 v: VERSION,
                 commit,
+                scratch,
                 fact,
                 after,
                 at: now(),

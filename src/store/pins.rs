@@ -30,7 +30,7 @@ pub(super) fn add(store: &Store, commit: CommitId) -> Result<()> {
         .iter()
         .filter_map(|line| Record::parse(line, commit)?.span()?.base)
         .collect();
-    pinned.retain(|id| !bases.contains(id) && repo.has(id.as_bytes()));
+    pinned.retain(|id| !bases.contains(id) && repo.has(id.as_bytes()) && !repo.is_own_commit(*id));
     pinned.insert(0, commit);
     pinned.truncate(MOST);
     store.move_ref(

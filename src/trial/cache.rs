@@ -11,7 +11,7 @@ use crate::sandbox::Sandbox;
 use crate::store::{files, random_hex};
 
 /// Part of every key, so that an entry in another form is never read.
-const VERSION: &[u8] = b"1";
+const VERSION: &[u8] = b"2";
 
 #[derive(Clone)]
 pub struct Cache {

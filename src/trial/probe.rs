@@ -7,7 +7,7 @@ use crate::base::{RepoPath, Result, TreeId, clip, clip_line, count, decode_lossy
 use crate::checks::mask;
 use crate::rules::TestPolicy;
 use crate::rules::compare::{Exit, Failure, NoResult, Outcome, Results, Run, way_of};
-use crate::sandbox::{Finished, NotRun, Outputs, Sandbox, SandboxCommand};
+use crate::sandbox::{Finished, NotRun, Outputs, Sandbox, SandboxCommand, WITHHELD};
 
 /// How much is kept of what a repro prints: its last lines, within this many bytes.
 const REPRO_OUTPUT: (usize, usize) = (12, 1200);
@@ -113,6 +113,11 @@ fn of_suite(ran: &Finished, command: &str, junit: Option<&RepoPath>) -> Run {
                     });
                 }
             }
+        }
+    }
+    if !ran.decrypted.is_empty() {
+        for failure in &mut results.failures {
+            WITHHELD.clone_into(&mut failure.message);
         }
     }
     match results.cases.is_empty() {
@@ -224,6 +229,7 @@ pub fn word_of(ran: &Finished) -> Word {
             let last = decode_lossy(&ran.stderr)
                 .lines()
                 .last()
+                .filter(|_| ran.decrypted.is_empty())
                 .map(|line| format!(": {}", clip_line(line, 200)));
             Word::None {
                 words: words.len(),
@@ -236,6 +242,12 @@ pub fn word_of(ran: &Finished) -> Word {
 
 /// The exit code, and the last that the command said.
 pub fn exit_of(ran: &Finished) -> Exit {
+    if !ran.decrypted.is_empty() {
+        return Exit {
+            code: ran.code,
+            output: WITHHELD.into(),
+        };
+    }
     let said = as_text(
         ran,
         if ran.stderr.trim_ascii().is_empty() {

@@ -285,7 +285,7 @@ impl Worker<'_> {
             ));
         }
         let edits = if R::ROLE == Role::Fixer && answer.is_ok() {
-            snapshot.folder().edits(self.repo)?
+            snapshot.folder().edits(self.repo, task.tree)?
         } else {
             Edits::default()
         };

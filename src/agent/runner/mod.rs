@@ -105,14 +105,20 @@ impl Session<'_> {
     ) -> Result<(Result<i32, NotRun>, Vec<u8>)> {
         let mut sandbox = self.runs.sandbox();
         sandbox.lends_history = !self.runs.hides_history;
+        let mut left_out = String::new();
         let tree = match (request.base, request.before) {
             (Some(true), _) => self.runs.base,
             (_, Some(true)) => self.runs.before,
-            _ => sandbox
-                .repo
-                .edited(self.tree, &self.folder.edits(&sandbox.repo)?.files)?,
+            _ => {
+                let edits = self.folder.edits(&sandbox.repo, self.tree)?;
+                for refused in &edits.refused {
+                    left_out += &format!("[This copy lacks a change that cannot be kept: {refused}]\n");
+                }
+                sandbox.repo.edited(self.tree, &edits.files)?
+            }
         };
-        sandbox.run_for_agent(tree, &request.command, time_left)
+        let (exit, printed) = sandbox.run_for_agent(tree, &request.command, time_left)?;
+        Ok((exit, [left_out.into_bytes(), printed].concat()))
     }
 }
 

@@ -139,8 +139,11 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     absolute.find_map(|dir| which::which_in(name, Some(dir), "/").ok())
 }
 
+pub fn owner_of(path: &Path) -> Option<u32> {
+    path.symlink_metadata().ok().map(|file| file.uid())
+}
+
 /// Whether a file is this user's or root's, and so was not planted by another user of the machine.
 pub fn is_owned(path: &Path) -> bool {
-    path.symlink_metadata()
-        .is_ok_and(|file| [0, user_id()].contains(&file.uid()))
+    owner_of(path).is_some_and(|user| [0, user_id()].contains(&user))
 }

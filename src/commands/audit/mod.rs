@@ -104,6 +104,9 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
         .filter(|gap| gap.status == Status::Open)
         .count();
     let shipped = stage == Stage::Complete && findings + gaps == 0;
+    if shipped {
+        subject.release_documents()?;
+    }
     let command = subject.address.command(verb);
     let message =
         |why: &str| format!("the audit does not ship: {why}; `{command}` goes on from there");

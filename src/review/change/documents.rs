@@ -9,11 +9,12 @@ use super::scope::Scope;
 use super::specs;
 use super::specs::{Files, Folders};
 use crate::base::{
-    CommitId, Context, Digest, Error, RepoPath, Result, decode_input, factory, os, shell_word,
+    CommitId, Context, Error, RepoPath, Result, decode_input, factory, os, shell_word,
 };
 use crate::git::Repo;
 use crate::review::{Subject, Target};
 use crate::snapshot;
+use crate::store::scratch::Series;
 
 #[derive(Clone)]
 pub struct Documents {
@@ -22,8 +23,8 @@ pub struct Documents {
     pub scope: Scope,
     /// The command that reviews them again.
     pub again: String,
-    /// The ref that holds their versions, and the file where it is one alone. Both are unset for a brief that was handed out.
-    pub series: String,
+    /// Their versions, and the file where it is one alone. Both are unset for a brief that was handed out.
+    pub series: Option<Series>,
     pub file: Option<PathBuf>,
 }
 
@@ -117,23 +118,18 @@ impl Subject {
     ) -> Result<Self> {
         let repo = self.gate.repo();
         let key = file.as_deref().map_or(&b"specs"[..], os::bytes_of);
-        let name = format!("refs/redteam/documents/{:.16}", Digest::of(&[key]));
+        let series = Series::of(key);
         let tree = specs::tree_of(repo, files)?;
-        let last = repo.commit_at(&name)?;
-        let head = match last {
+        let head = match series.last(repo)? {
             Some(last) if repo.commit(last)?.tree == tree => last,
-            _ => {
-                let next =
-                    repo.write_own_commit(tree, last.as_slice(), "Documents under review")?;
-                repo.update_ref(&name, next, last)?;
-                next
-            }
+            last => repo.write_own_commit(tree, last.as_slice(), "Documents under review")?,
         };
+        series.pin(repo, head)?;
         self.target = Target::Documents(Box::new(Documents {
             code: self.identity.head,
             scope,
             again: self.address.command(verb),
-            series: name,
+            series: Some(series),
             file,
         }));
         self.identity.head = head;

@@ -45,6 +45,7 @@ pub fn run(
             is_placed = is_placed || subject.gate.history.entry(tree, &remark.path)?.is_some();
             let new = change
                 .file(&remark.path)
+                .filter(|_| !ran.decrypted.contains(&remark.path))
                 .and_then(|file| finding(name, remark, file, &scrubber));
             findings.extend(new.filter(|new| seen.insert(new.id)));
         }

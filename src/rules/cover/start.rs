@@ -135,8 +135,11 @@ impl Cover<'_> {
         for (change, _) in self.overlapping(&paths)? {
             // A change that is already under the base has nothing to give.
             let landed = plain.base == Some(change.source.head) || change.tree == onto;
+            // A diff from uncommitted work would show, and put on record, lines that were never committed.
+            let is_uncommitted = change.links.iter().any(|link| link.is_on_scratch());
             if tried == REPLAYS
                 || landed
+                || is_uncommitted
                 || !self.may_carry(change.base_tree, onto)
                 || self.grounds(&change)?.is_none()
             {

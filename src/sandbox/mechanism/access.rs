@@ -38,9 +38,20 @@ impl Access {
         }
     }
 
+    pub(super) fn is_readable(&self, real: &Path) -> bool {
+        real.ancestors().any(|above| self.read.contains(above))
+    }
+
+    /// The links that a new root lacks, since no folder that is bound there holds them.
+    pub(super) fn unbound_links(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
+        self.links.iter().filter(|(link, _)| {
+            !self.is_readable(link) && !link.ancestors().any(|above| self.write.contains(above))
+        })
+    }
+
     /// Landlock can only allow, so a folder that holds something hidden is allowed entry by entry.
     fn carve(&mut self, real: PathBuf, hidden: &[PathBuf]) {
-        if real.ancestors().any(|above| self.read.contains(above)) {
+        if self.is_readable(&real) {
             return;
         }
         if !hidden

@@ -13,13 +13,7 @@ pub fn command(Environment { dir, access, .. }: &Environment) -> Option<Command>
     let mut command = Command::new(program, dir)
         .args(ISOLATION.split(' '))
         .args((!access.network).then_some("--unshare-net"));
-    let is_bound =
-        |path: &std::path::Path| access.read.contains(path) || access.write.contains(path);
-    for (link, target) in access
-        .links
-        .iter()
-        .filter(|(link, _)| !link.ancestors().any(is_bound))
-    {
+    for (link, target) in access.unbound_links() {
         command = command.arg("--symlink").args([target, link]);
     }
     for path in &access.read {

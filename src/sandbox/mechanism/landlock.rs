@@ -1,18 +1,18 @@
 //! Landlock for files and a seccomp filter for sockets: a sandbox that needs nothing installed.
 //!
-//! Neither can be taken off again, so a second copy of this program puts them on and becomes the command.
+//! Neither can be taken off again, so copies of this program do the work. The first enters namespaces, where the system
+//! has them. The second moves to a root of its own there, puts the rules on, and supervises the command.
 
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::{env, io, process};
 
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    ABI, Access as _, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
     Scope, path_beneath_rules,
 };
 use seccompiler::{
@@ -20,10 +20,14 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::{Environment, namespaces};
+use super::supervisor::{self, Supervisor};
+use super::{Access, Environment, namespaces, root};
 use crate::base::Command;
 
-const FLAG: &str = "--enter-landlock";
+/// This name holds even if the program is replaced while it runs.
+const THIS_PROGRAM: &str = "/proc/self/exe";
+const ENTER: &str = "--enter-landlock";
+const SUPERVISE: &str = "--supervise-landlock";
 const READABLE: [&str; 3] = ["/proc", "/dev/random", "/dev/urandom"];
 const WRITABLE: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
 /// On x86-64 each system call has a second number, with this bit set.
@@ -31,14 +35,7 @@ const X32: i64 = 0x4000_0000;
 
 /// Many systems forbid them, and one that fails half-way leaves a process that cannot write. So it is tried first.
 static HAS_NAMESPACES: LazyLock<bool> = LazyLock::new(|| {
-    let trial = Command::new("/proc/self/exe", Path::new("/")).args([
-        FLAG,
-        "--namespaces",
-        "--read",
-        "/",
-        "--",
-    ]);
-    trial
+    confined(&Environment::of_the_system(), true)
         .args(["/bin/sh", "-c", ":"])
         .run()
         .is_ok_and(|output| output.status.success())
@@ -53,42 +50,82 @@ fn confines_unix_sockets() -> bool {
 }
 
 pub fn shortcoming() -> Option<&'static str> {
-    if !*HAS_NAMESPACES {
-        Some(
-            "this system allows no user namespace, so under Landlock a test that starts a server of its own fails",
-        )
-    } else if !confines_unix_sockets() {
-        Some(
-            "under Landlock on this kernel, a test that opens a unix socket fails; it works once bubblewrap is installed",
-        )
-    } else {
-        None
-    }
+    (!*HAS_NAMESPACES).then_some(
+        "this system allows no user namespace, so under Landlock a test that starts a server of its own fails, and a \
+        command can change the modes and times of your files",
+    )
 }
 
-pub fn command(Environment { dir, access, .. }: &Environment) -> Command {
-    // This name holds even if the program is replaced while it runs.
-    let mut command = Command::new("/proc/self/exe", dir).arg(FLAG);
-    if access.network {
-        command = command.arg("--network");
-    } else if *HAS_NAMESPACES {
-        command = command.arg("--namespaces");
-    }
+pub fn command(environment: &Environment) -> Command {
+    confined(environment, *HAS_NAMESPACES)
+}
+
+fn confined(Environment { dir, access, .. }: &Environment, namespaces: bool) -> Command {
+    let mut command = Command::new(THIS_PROGRAM, dir)
+        .arg(ENTER)
+        .args(access.network.then_some("--network"))
+        .args(namespaces.then_some("--namespaces"));
     for (flag, paths) in [("--read", &access.read), ("--write", &access.write)] {
         for path in paths {
             command = command.arg(flag).arg(path);
         }
     }
+    for (link, target) in access.unbound_links() {
+        command = command.arg("--link").args([link, target]);
+    }
     command.arg("--")
 }
 
-pub fn enter_if_asked() {
-    let mut args = env::args_os().skip(1);
-    if args.next().is_some_and(|first| first == FLAG) {
-        let Err(error) = enter(args);
-        let _ = writeln!(io::stderr(), "{error}");
-        process::exit(2);
+/// The arguments of [`confined`], read again.
+#[derive(Default)]
+struct Request {
+    access: Access,
+    namespaces: bool,
+    command: Vec<OsString>,
+}
+
+impl Request {
+    fn read() -> Self {
+        let mut request = Self::default();
+        let mut args = env::args_os().skip(2);
+        while let Some(flag) = args.next() {
+            let access = &mut request.access;
+            let mut path = || args.next().map(PathBuf::from);
+            match flag.to_str() {
+                Some("--network") => access.network = true,
+                Some("--namespaces") => request.namespaces = true,
+                Some("--read") => access.read.extend(path()),
+                Some("--write") => access.write.extend(path()),
+                Some("--link") => access.links.extend(path().zip(path())),
+                _ => break,
+            }
+        }
+        request.command.extend(args);
+        request
     }
+}
+
+pub fn enter_if_asked() {
+    let ended = match env::args_os().nth(1) {
+        Some(first) if first == ENTER => enter(&Request::read()),
+        Some(first) if first == SUPERVISE => supervise(Request::read()),
+        _ => return,
+    };
+    process::exit(ended.unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "{error}");
+        2
+    }));
+}
+
+fn enter(request: &Request) -> Result<i32, Box<dyn Error>> {
+    if request.namespaces {
+        namespaces::enter(request.access.network)?;
+    }
+    let status = process::Command::new(THIS_PROGRAM)
+        .arg(SUPERVISE)
+        .args(env::args_os().skip(2))
+        .status()?;
+    Ok(supervisor::code_of(status))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,25 +136,36 @@ enum Network {
     Open,
 }
 
-fn enter(
-    mut args: impl Iterator<Item = OsString>,
-) -> Result<std::convert::Infallible, Box<dyn Error>> {
-    let mut read = Vec::from(READABLE.map(OsString::from));
-    let mut write = Vec::from(WRITABLE.map(OsString::from));
-    let mut network = Network::None;
-    while let Some(flag) = args.next() {
-        match flag.to_str() {
-            Some("--network") => network = Network::Open,
-            Some("--namespaces") => network = Network::Loopback,
-            Some("--read") => read.extend(args.next()),
-            Some("--write") => write.extend(args.next()),
-            _ => break,
-        }
+fn supervise(request: Request) -> Result<i32, Box<dyn Error>> {
+    let Request {
+        mut access,
+        namespaces,
+        command,
+    } = request;
+    let supervisor = Supervisor::new()?;
+    if namespaces {
+        root::enter(&access)?;
+        access.read.insert("/".into());
+        access.write.extend(root::WRITABLE.map(PathBuf::from));
+    } else {
+        access.read.extend(READABLE.map(PathBuf::from));
+        access.write.extend(WRITABLE.map(PathBuf::from));
     }
-    if network == Network::Loopback {
-        namespaces::enter()?;
-        write.extend(namespaces::own_devices(&[&read[..], &write].concat()));
-    }
+    restrict(&access)?;
+    // Root's powers reach past Landlock.
+    caps::clear(None, caps::CapSet::Inheritable)?;
+    caps::clear(None, caps::CapSet::Permitted)?;
+    let network = match (access.network, namespaces) {
+        (true, _) => Network::Open,
+        (false, true) => Network::Loopback,
+        (false, false) => Network::None,
+    };
+    seccompiler::apply_filter(&filter(network)?)?;
+    let (program, args) = command.split_first().ok_or("no command was given")?;
+    Ok(supervisor.run(process::Command::new(program).args(args))?)
+}
+
+fn restrict(access: &Access) -> Result<(), Box<dyn Error>> {
     Ruleset::default()
         // Before version 3, any file could still be truncated.
         .set_compatibility(CompatLevel::HardRequirement)
@@ -127,21 +175,16 @@ fn enter(
         .handle_access(AccessFs::ResolveUnix)?
         .scope(Scope::from_all(ABI::V6))?
         .create()?
-        .add_rules(path_beneath_rules(read, AccessFs::from_read(ABI::V3)))?
         .add_rules(path_beneath_rules(
-            write,
+            &access.read,
+            AccessFs::from_read(ABI::V3),
+        ))?
+        .add_rules(path_beneath_rules(
+            &access.write,
             AccessFs::from_all(ABI::V3) | AccessFs::ResolveUnix,
         ))?
         .restrict_self()?;
-    // Root's powers reach past Landlock.
-    caps::clear(None, caps::CapSet::Permitted)?;
-    seccompiler::apply_filter(&filter(network)?)?;
-    Err(
-        process::Command::new(args.next().ok_or("no command was given")?)
-            .args(args)
-            .exec()
-            .into(),
-    )
+    Ok(())
 }
 
 /// Landlock knows ports but not addresses, so only a namespace can tell loopback from the world.
@@ -154,7 +197,7 @@ fn filter(network: Network) -> Result<BpfProgram, Box<dyn Error>> {
     if network != Network::None {
         families.extend([libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK]);
     }
-    if confines_unix_sockets() {
+    if network == Network::Loopback || confines_unix_sockets() {
         families.push(libc::AF_UNIX);
     }
     let is_other: Vec<_> = families

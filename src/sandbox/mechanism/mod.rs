@@ -2,17 +2,23 @@
 
 pub mod access;
 mod bubblewrap;
+mod installations;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
 mod namespaces;
+#[cfg(target_os = "linux")]
+mod root;
 mod seatbelt;
+#[cfg(target_os = "linux")]
+mod supervisor;
+mod system;
 pub mod user;
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use access::Access;
@@ -34,7 +40,21 @@ pub struct Environment {
     pub deadline: Duration,
 }
 
-/// Where this process was started to apply Landlock's rules, it does so and becomes the command.
+impl Environment {
+    /// Enough to start a shell.
+    fn of_the_system() -> Self {
+        let mut access = Access::default();
+        access.allow_reading(system::FOLDERS.split_whitespace(), &[]);
+        Self {
+            dir: "/".into(),
+            access,
+            env: Vec::new(),
+            deadline: Duration::from_secs(30),
+        }
+    }
+}
+
+/// Where this process was started to apply Landlock's rules, it does so, runs the command and exits.
 pub fn enter_if_asked() {
     #[cfg(target_os = "linux")]
     landlock::enter_if_asked();
@@ -48,14 +68,7 @@ impl Mechanism {
         } else {
             &[Self::Bubblewrap, Self::Landlock]
         };
-        let mut access = Access::default();
-        access.allow_reading(user::SYSTEM.split_whitespace().map(Path::new), &[]);
-        let probe = Environment {
-            dir: "/".into(),
-            access,
-            env: Vec::new(),
-            deadline: Duration::from_secs(30),
-        };
+        let probe = Environment::of_the_system();
         let mut faults = Vec::new();
         for &mechanism in if chosen.is_some() {
             chosen.as_slice()

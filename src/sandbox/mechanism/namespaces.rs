@@ -1,24 +1,36 @@
-//! Namespaces of our own under Landlock: a loopback that leads nowhere else, shared memory and terminals.
+//! Namespaces of our own under Landlock, for the processes that are started after them.
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::error::Error;
 use std::{fs, io};
 
-use rustix::mount::{MountFlags, mount, mount_bind};
+use caps::{CapSet, Capability};
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType, recv, send, socket};
 use rustix::process::{getegid, geteuid};
 use rustix::thread::UnshareFlags;
 
 /// The kernel allows it only while the process has one thread. After an error the process is of no more use.
-pub fn enter() -> io::Result<()> {
+pub fn enter(keeps_network: bool) -> Result<(), Box<dyn Error>> {
     let user = geteuid().as_raw();
     let group = getegid().as_raw();
+    let mut flags = UnshareFlags::NEWUSER
+        | UnshareFlags::NEWNS
+        | UnshareFlags::NEWPID
+        | UnshareFlags::NEWIPC
+        | UnshareFlags::NEWUTS;
+    flags.set(UnshareFlags::NEWNET, !keeps_network);
     #[expect(deprecated, reason = "it is unsound only with `FILES`")]
-    rustix::thread::unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNET | UnshareFlags::NEWNS)?;
+    rustix::thread::unshare(flags)?;
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
     fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
-    raise_loopback()
+    if !keeps_network {
+        raise_loopback()?;
+    }
+    // Only a process inside the PID namespace can mount its `/proc`, so the right to mount is handed down.
+    for set in [CapSet::Inheritable, CapSet::Ambient] {
+        caps::raise(None, set, Capability::CAP_SYS_ADMIN)?;
+    }
+    Ok(())
 }
 
 /// What `ip link set lo up` sends: see rtnetlink(7).
@@ -44,37 +56,4 @@ fn raise_loopback() -> io::Result<()> {
         0 => Ok(()),
         error => Err(io::Error::from_raw_os_error(-error)),
     }
-}
-
-/// Mounts empty ones over the machine's, unless that would hide an `allowed` path. Returns what may now be written.
-pub fn own_devices(allowed: &[OsString]) -> Vec<OsString> {
-    let mut writable = Vec::new();
-    let holds_ours = allowed
-        .iter()
-        .any(|path| Path::new(path).starts_with("/dev/shm"));
-    if !holds_ours
-        && mount(
-            "tmpfs",
-            "/dev/shm",
-            "tmpfs",
-            MountFlags::NOSUID | MountFlags::NODEV,
-            None,
-        )
-        .is_ok()
-    {
-        writable.push("/dev/shm".into());
-    }
-    if mount(
-        "devpts",
-        "/dev/pts",
-        "devpts",
-        MountFlags::NOSUID,
-        c"newinstance,ptmxmode=0666",
-    )
-    .is_ok()
-        && mount_bind("/dev/pts/ptmx", "/dev/ptmx").is_ok()
-    {
-        writable.extend(["/dev/pts".into(), "/dev/ptmx".into()]);
-    }
-    writable
 }

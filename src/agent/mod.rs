@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 pub use dispatch::{Answer, Budget, Dispatcher, Task};
 
 use crate::backend::Offer;
-use crate::backend::{AgentEntry, AgentKind, BACKENDS, Call, Reply};
+use crate::backend::{AgentEntry, AgentKind, BACKENDS, Backend, Call, Denied, Reply};
 pub use crate::backend::{Failure, MOST_OUTPUT};
 use crate::base::{Error, Result, nearest, os};
 use crate::config::Settings;
@@ -173,6 +173,31 @@ impl Agent {
         self.kind.backend().map_or(Ok(()), |backend| {
             backend.check_installed(&self.name, &self.entry, deadline)
         })
+    }
+
+    /// The files that the user keeps from it, or from whoever may answer in its place. One whose config cannot be read
+    /// fails when it is called.
+    pub fn denied(&self, repo: &Repo) -> Denied {
+        let project = project::Worktrees {
+            repo,
+            reviewed: None,
+        };
+        // A caller may be any of them.
+        let is_meant = |backend: &&&dyn Backend| {
+            self.kind == AgentKind::Caller || self.kind.name() == backend.kind()
+        };
+        let mut denied = Denied::default();
+        for cli in BACKENDS
+            .iter()
+            .filter(is_meant)
+            .filter_map(|backend| backend.cli())
+        {
+            denied.add((cli.denied)(&self.entry, &project).unwrap_or_default());
+        }
+        if let Some(fallback) = &self.fallback {
+            denied.add(fallback.denied(repo));
+        }
+        denied
     }
 
     /// Where its briefs go, in words for the user.

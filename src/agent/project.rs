@@ -1,6 +1,6 @@
 //! Which of an agent CLI's files in the worktree are the user's own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::backend::{Owner, Project, ProjectFile};
 use crate::base::path::leads_through;
@@ -34,11 +34,15 @@ impl Worktrees<'_> {
 }
 
 impl Project for Worktrees<'_> {
-    fn files(&self, name: &str) -> Vec<ProjectFile> {
+    fn roots(&self) -> Vec<PathBuf> {
         let mut worktrees = vec![self.repo.canonical_root(), self.repo.top().to_owned()];
         worktrees.dedup();
+        worktrees
+    }
+
+    fn files(&self, name: &str) -> Vec<ProjectFile> {
         let mut files = Vec::new();
-        for worktree in worktrees {
+        for worktree in self.roots() {
             let path = worktree.join(name);
             if path.is_file() {
                 let owner = Repo::open(&worktree)

@@ -112,6 +112,8 @@ pub struct Reply {
     pub text: String,
     /// The model that really answered, where the agent says.
     pub model: Option<String>,
+    /// How hard it was asked to think, in its own vendor's word.
+    pub effort: Option<String>,
 }
 
 #[derive(Debug)]

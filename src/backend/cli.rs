@@ -8,7 +8,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::Offer;
-use super::{AgentEntry, Backend, Call, Failure, MOST_OUTPUT, Project, Reply, program};
+use super::{AgentEntry, Backend, Call, Denied, Failure, MOST_OUTPUT, Project, Reply, program};
 use crate::base::{Error, Result};
 
 pub struct Cli {
@@ -26,6 +26,8 @@ pub struct Cli {
     /// Whether it can read files on this machine.
     pub check_tools: fn(&AgentEntry) -> Result<(), Failure>,
     pub destination: fn(&AgentEntry, &dyn Project) -> Result<String, Failure>,
+    /// The project's files that its own config keeps from it. That of a tracked file counts too, as it only takes away.
+    pub denied: fn(&AgentEntry, &dyn Project) -> Result<Denied, Failure>,
     pub call: fn(&Call<'_>) -> Result<Reply, Failure>,
 }
 
@@ -77,6 +79,7 @@ impl Backend for Cli {
     }
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
+        (self.denied)(call.entry, call.project)?;
         (self.call)(call)
     }
 

@@ -38,21 +38,22 @@ impl Backend for AnyCommand {
 
     fn call(&self, call: &Call<'_>) -> Result<Reply, Failure> {
         let mut command = program::command(call, self.kind())?;
+        if let Some(effort) = call.entry.effort {
+            command = command.env("REDTEAM_EFFORT", effort.to_string());
+        }
         if let Some(runner) = call.runner {
             command = command.env("REDTEAM_RUN", runner.program);
         }
-        let output = program::run(command)?;
+        let output = program::run_and_read(command, |text| call.transcript.add(text))?;
         let text = output.text();
         call.meter.add(report::usage_in(&text));
         if !output.status.success() {
-            if report::is_stamped(&text, call.ticket) {
-                call.transcript.add(text);
-            }
             return Err(Failure::Transient(output.describe_failure()));
         }
         Ok(Reply {
             text,
             model: call.entry.model.clone(),
+            effort: call.entry.effort.map(|effort| effort.to_string()),
         })
     }
 }

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::command::AnyCommand;
 use super::{BACKENDS, Backend};
+use crate::base::display_as_json;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -21,6 +22,8 @@ pub struct AgentEntry {
     /// The program and its arguments. For an agent CLI, what to run in place of the one on PATH.
     pub command: Vec<String>,
     pub model: Option<String>,
+    /// How hard the model thinks. Without it, what you chose in that agent's own config, or else `high`.
+    pub effort: Option<Effort>,
     /// For one call. Without it, 900.
     pub timeout_secs: Option<NonZeroU64>,
     /// No brief is larger. Without it, 400000.
@@ -39,6 +42,31 @@ pub struct AgentEntry {
     pub context_tokens: Option<NonZeroUsize>,
     /// False for a model that cannot call tools. True for a `command` that can search its folder, and so gets a shorter brief.
     pub tools: Option<bool>,
+}
+
+/// Not every vendor has every level.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    Minimal,
+    Low,
+    Medium,
+    #[default]
+    High,
+    Xhigh,
+    Max,
+}
+
+display_as_json!(Effort);
+
+impl AgentEntry {
+    /// The entry's effort, else what the user has `chosen` in the agent's own config, else the default.
+    pub fn effort_or(&self, chosen: Option<&str>) -> String {
+        match (self.effort, chosen) {
+            (None, Some(chosen)) => chosen.to_owned(),
+            (effort, _) => effort.unwrap_or_default().to_string(),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

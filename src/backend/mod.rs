@@ -7,6 +7,7 @@ mod claude;
 mod cli;
 mod codex;
 mod command;
+mod denied;
 mod entry;
 mod extract;
 mod gemini;
@@ -22,6 +23,7 @@ use std::time::Duration;
 
 pub use call::{Call, Failure, Meter, Reply, Transcript};
 use cli::Cli;
+pub use denied::Denied;
 pub use entry::{AgentEntry, AgentKind};
 pub use own_config::{Owner, Project, ProjectFile};
 pub use report::{

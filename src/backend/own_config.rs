@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use jsonc_parser::errors::ParseError;
+use serde_json::Value;
 use ureq::http::Uri;
 
 use super::{AgentEntry, Failure};
@@ -11,6 +13,9 @@ use crate::base::decode_lossy;
 
 /// The folders in which the user works, where an agent CLI would find settings for this project.
 pub trait Project {
+    /// The main worktree and the current one.
+    fn roots(&self) -> Vec<PathBuf>;
+
     /// The files of this name in the main worktree and in the current one, in that order.
     fn files(&self, name: &str) -> Vec<ProjectFile>;
 
@@ -62,7 +67,7 @@ pub fn read<T: Default, E: Display>(
 ) -> Result<T, Failure> {
     let unreadable = |cause: &dyn Display| {
         Failure::Final(format!(
-            "was not asked, since {} may name its endpoint; correct it: {cause}",
+            "was not asked, since {} may say where your code goes and what of it is private; correct it: {cause}",
             path.display()
         ))
     };
@@ -72,6 +77,11 @@ pub fn read<T: Default, E: Display>(
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(T::default()),
         Err(cause) => Err(unreadable(&cause)),
     }
+}
+
+/// JSON with comments.
+pub fn jsonc(text: &str) -> Result<Value, ParseError> {
+    jsonc_parser::parse_to_serde_value(text, &Default::default())
 }
 
 /// As the agent's program sees it, which a `command` such as `env NAME=VALUE PROGRAM` changes. An empty one is unset.

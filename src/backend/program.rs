@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::{AgentEntry, Call, Failure, MOST_OUTPUT};
 use crate::base::{Command, Output, os, process};
 
@@ -89,11 +91,29 @@ pub fn model_flag(entry: &AgentEntry) -> Vec<&str> {
 
 /// Its exit status is the caller's to judge.
 pub fn run(command: Command) -> Result<Output, Failure> {
-    command.run().map_err(|failure| match failure {
-        process::Failure::Interrupted => Failure::Interrupted,
-        process::Failure::TimedOut(_) => Failure::Final(format!("{failure} (its timeout_secs)")),
-        _ => Failure::Final(failure.to_string()),
-    })
+    run_and_read(command, |_| ())
+}
+
+/// The same. `read` gets its standard output, even if it is stopped at its deadline: it may have found something by then.
+pub fn run_and_read(command: Command, read: impl FnOnce(&str)) -> Result<Output, Failure> {
+    match command.run() {
+        Ok(output) => {
+            read(&output.text());
+            Ok(output)
+        }
+        Err(process::Failure::Interrupted) => Err(Failure::Interrupted),
+        Err(ref failure @ process::Failure::TimedOut { ref stdout, .. }) => {
+            read(&String::from_utf8_lossy(stdout));
+            Err(Failure::Final(format!("{failure} (its timeout_secs)")))
+        }
+        Err(failure) => Err(Failure::Final(failure.to_string())),
+    }
+}
+
+/// Each line of `text` that is JSON.
+pub fn events(text: &str) -> impl Iterator<Item = Value> {
+    text.lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Text from a diff or a model, put in Markdown or a commit message so that it stays text.
 
-use super::{clip_line, one_line, visible};
+use super::{Digest, clip_line, one_line, visible};
 
 /// One line with no markup, link, mention or cell border of its own.
 pub fn inline(text: &str) -> String {
@@ -44,6 +44,15 @@ pub fn inert(text: &str, most: usize) -> String {
         .replace("://", ": //")
         .replace('[', "(")
         .replace(']', ")")
+}
+
+/// Text from the repository or a model, between markers that it cannot hold: they are made from its hash.
+pub fn as_data(text: &str) -> String {
+    let mark = Digest::of(&[text.as_bytes()]);
+    format!(
+        "<<<BEGIN DATA {mark:.16}>>>\n{}\n<<<END DATA {mark:.16}>>>\n",
+        text.trim_end_matches('\n')
+    )
 }
 
 /// A code block whose fence is longer than any that the text holds.

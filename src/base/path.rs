@@ -89,8 +89,12 @@ pub fn holds_secrets(name: &str) -> bool {
     let name = name.to_lowercase();
     let is_among = |list: &str, word: &str| list.split_whitespace().any(|known| known == word);
     let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
-    let is_sample = name.split(['.', '-', '_']).any(|word| is_among(SAMPLES, word));
-    let by_form = [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start))
+    let is_sample = name
+        .split(['.', '-', '_'])
+        .any(|word| is_among(SAMPLES, word));
+    let by_form = [".env.", ".env-", ".env_"]
+        .iter()
+        .any(|start| name.starts_with(start))
         || is_among(EXTENSIONS, extension)
         || (is_among(DATA, extension) && stem.split('.').any(|word| STEMS.contains(&word)));
     is_among(NAMES, &name) || (by_form && !is_sample)

@@ -21,7 +21,7 @@ const ROUNDS: usize = 4;
 pub fn mask(text: &str) -> Cow<'_, str> {
     match mask_bytes(text.as_bytes()) {
         Cow::Borrowed(_) => Cow::Borrowed(text),
-        // Secrets are ASCII, so nothing is lost.
+        // A secret is whole characters, so nothing is lost.
         Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
     }
 }
@@ -122,7 +122,38 @@ fn mask_and_tell(text: &[u8], mut masked: impl FnMut(&str, &[u8])) -> Cow<'_, [u
         next.extend_from_slice(&text[copied..]);
         text = Cow::Owned(next);
     }
-    text
+    mask_settings(text, masked)
+}
+
+/// A password that looks like a word could be guessed from its hash, so its mask is made from its name.
+fn mask_settings(text: Cow<'_, [u8]>, mut masked: impl FnMut(&str, &[u8])) -> Cow<'_, [u8]> {
+    let settings = secret::setting::scan(&text);
+    if settings.is_empty() {
+        return text;
+    }
+    let mut next = Vec::with_capacity(text.len());
+    let mut copied = 0;
+    let mut values: HashMap<&[u8], Vec<&[u8]>> = HashMap::new();
+    for setting in settings {
+        let name = &text[setting.name];
+        let value = &text[setting.value.clone()];
+        // Each value of one name needs a mask of its own, to be put back.
+        let known = values.entry(name).or_default();
+        let nth = known
+            .iter()
+            .position(|own| *own == value)
+            .unwrap_or_else(|| {
+                known.push(value);
+                known.len() - 1
+            });
+        let mask = mask_of(&[name, &nth.to_le_bytes()].concat());
+        masked(&mask, value);
+        next.extend_from_slice(&text[copied..setting.value.start]);
+        next.extend_from_slice(mask.as_bytes());
+        copied = setting.value.end;
+    }
+    next.extend_from_slice(&text[copied..]);
+    Cow::Owned(next)
 }
 
 /// Where the secrets are, in order, with overlaps merged.
@@ -205,6 +236,33 @@ mod tests {
         );
         assert_eq!(masked_file(&wide), mask(&line).as_bytes());
         assert_eq!(masked_file(&mixed)[2..], *mask(&line).repeat(2).as_bytes());
+    }
+
+    #[test]
+    fn a_password_in_a_setting_is_masked_by_its_name_and_code_is_not() {
+        let file = |password| {
+            format!(
+                "\u{feff}DB_PASSWORD={password}\r\nexport DB_PASSWORD='two wörds'\nPORT=543210\n"
+            )
+        };
+        let masked = mask(&file("Summer2024!x")).into_owned();
+        assert_eq!(
+            (masks_in(masked.as_bytes()), mask(&masked)),
+            (2, masked.as_str().into())
+        );
+        assert_eq!(mask(&file("Winter2025!y")), masked);
+        let restored = unmask(file("Summer2024!x").as_bytes(), masked.as_bytes());
+        assert_eq!(restored, file("Summer2024!x").as_bytes());
+        for line in [
+            "A_PASS=$(cat file)",
+            "A_TOKEN=read_token()",
+            "A_PASS=\"x${OTHER}\"",
+            "SORT_KEY=surname",
+            "A_PASS=changeme",
+            "BYPASS=always",
+        ] {
+            assert_eq!(mask(line), line);
+        }
     }
 
     #[test]

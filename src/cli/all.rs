@@ -64,7 +64,9 @@ pub fn run(
         let story = one_line(&row.story);
         let notify = OfStory(&story, notify);
         let in_its_worktree = || {
-            running::wait(&Repo::open(&row.path)?, &notify, |review| review.story == row.story)?;
+            running::wait(&Repo::open(&row.path)?, &notify, |review| {
+                review.story == row.story
+            })?;
             let mut subject = Subject::resolve(Repo::open(&row.path)?, &SubjectOptions::default())?;
             subject.address.story = Some(row.story.clone());
             subject.gate.profile = options.profile;

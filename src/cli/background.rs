@@ -18,8 +18,8 @@ use crate::git::Repo;
 use crate::output::style::next_line;
 use crate::review::Subject;
 use crate::setup::hooks::post_commit;
-use crate::store::{Background, files};
 use crate::store::background::Run;
+use crate::store::{Background, files};
 
 const DETACH: &str = "--detach";
 
@@ -166,7 +166,10 @@ pub fn begin_documents(subject: &Subject, file: Option<&Path>) -> Result<()> {
     if MARKER.get().is_none() {
         return os::remove_all(&result).cannot(format_args!("remove {}", result.display()));
     }
-    let died = Error::new(Kind::Agent, "the review of the documents died before its end");
+    let died = Error::new(
+        Kind::Agent,
+        "the review of the documents died before its end",
+    );
     save(RESULT.get_or_init(|| result), &CommandOutput::failed(&died))
 }
 
@@ -196,7 +199,10 @@ fn told(result: &CommandOutput) -> String {
         let said = result.json[field].as_str()?;
         Some(format!("{label}: {}\n", one_line(said)))
     };
-    line("error", "message").into_iter().chain(line("hint", "hint")).collect()
+    line("error", "message")
+        .into_iter()
+        .chain(line("hint", "hint"))
+        .collect()
 }
 
 /// A marker that outlives its run says that the run died.

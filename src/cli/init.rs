@@ -8,8 +8,8 @@ use crate::git::Repo;
 use crate::output::Console;
 use crate::output::style::next_line;
 use crate::setup::hooks::{PRE_RECEIVE, post_commit};
-use crate::setup::init;
 use crate::setup::init::Setup;
+use crate::setup::{agent_hooks, init};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -190,7 +190,13 @@ fn install(repo: &Repo, args: &Args, console: &Console) -> Result<(Setup, String
 
 /// A review is no reason to fail over the hook, and reports a missing repository itself.
 pub fn mend(console: &Console) {
-    match Repo::discover().map_or(Ok(false), |repo| init::mend(&repo)) {
+    let Ok(repo) = Repo::discover() else {
+        return;
+    };
+    if let Err(error) = agent_hooks::stop_ignoring_the_users_files(&repo, console) {
+        console.warn(&error.message);
+    }
+    match init::mend(&repo) {
         Ok(false) => {}
         Ok(true) => console.warn(
             "the pre-push hook had been displaced, and is back; `git redteam doctor` checks it",

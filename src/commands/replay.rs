@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::Outcome;
 use crate::base::process::interrupt;
 use crate::base::{CommitId, Error, FindingId, Notify, Result, decode_lossy, factory};
-use crate::store::scratch;
 use crate::review::{Named, Scrubber, ShownFinding, Subject};
+use crate::store::scratch;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Replayed {

@@ -86,7 +86,7 @@ impl<'a> ScratchRepo<'a> {
         };
         let mut cx = ReviewContext::new(&subject, options, notify)?;
         cx.dispatcher.spend_from(budget);
-        cx.dispatcher.project = self.lender.clone();
+        cx.set_project(&subject, self.lender.clone());
         Ok((cx, subject))
     }
 

@@ -112,6 +112,7 @@ impl FixSession<'_> {
                 runs: runs.clone(),
                 rubric: &[],
                 doing,
+                advisory: false,
             });
         }
         self.cx.dispatcher.ask_all(&tasks, |at, answer| {
@@ -182,7 +183,10 @@ impl FixSession<'_> {
             let repo = self.subject.gate.repo();
             if !answer.edits.ignored.is_empty() {
                 let ignored = some_of(&answer.edits.ignored, 3);
-                draft.attempt.evidence.push(format!("left out, since git ignores it: {ignored}"));
+                draft
+                    .attempt
+                    .evidence
+                    .push(format!("left out, since git ignores it: {ignored}"));
             }
             match storing::of_fixer(repo, base, answer.edits)? {
                 Ok(tree) => draft.tree = tree,
@@ -272,11 +276,17 @@ impl FixSession<'_> {
             .into_iter()
             .find(|finding| finding.blocks());
         let frozen = [&self.also_frozen[..], &self.hook_folders].concat();
-        let breach = bounds::breach(
-            &self.in_force.policy.fix,
-            &frozen,
-            &gate.history.changed(before, after)?,
-        );
+        let changed = gate.history.changed(before, after)?;
+        if let Some(delta) = changed
+            .iter()
+            .find(|delta| self.cx.dispatcher.denied.matches(&delta.path))
+        {
+            return Ok(Some(format!(
+                "it wrote {}, which your agent's settings keep from it",
+                delta.path
+            )));
+        }
+        let breach = bounds::breach(&self.in_force.policy.fix, &frozen, &changed);
         Ok(breach.or(secret.map(|finding| format!("it adds a secret at {}", finding.place()))))
     }
 }

@@ -38,10 +38,13 @@ impl Landing {
         let repo = subject.gate.repo();
         if let Target::Documents(documents) = &subject.target {
             // The series never holds the code's commit, so each fix moves it on from its parent.
-            return Ok(documents.series.as_ref().map_or(Self::Nowhere, |series| Self::NewRef {
-                name: series.reference.clone(),
-                start: documents.code,
-            }));
+            return Ok(documents
+                .series
+                .as_ref()
+                .map_or(Self::Nowhere, |series| Self::NewRef {
+                    name: series.reference.clone(),
+                    start: documents.code,
+                }));
         }
         let Some(named) = &subject.address.head else {
             return Ok(repo.workdir().map_or(Self::Nowhere, |_| {

@@ -20,6 +20,7 @@ pub mod update;
 pub mod verify;
 pub mod vouched;
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
@@ -36,6 +37,7 @@ pub use running::Review;
 pub use trust::{Signers, Trust};
 pub use update::Update;
 
+use crate::backend::Denied;
 use crate::base::{CommitId, RepoPath, Result};
 use crate::config::Personal;
 use crate::git::Repo;
@@ -58,6 +60,8 @@ pub struct Gate {
     refs: Refs,
     /// A profile for this command, in place of the policy's.
     pub profile: Option<ProfileName>,
+    /// The files that this command's agents may not read, once those are chosen. Clones share it.
+    pub denied: Rc<RefCell<Denied>>,
     /// Its records go with a throwaway repository, so they need no signature.
     is_throwaway: bool,
 }
@@ -114,6 +118,7 @@ impl Gate {
             counts_trunk: true,
             refs,
             profile: None,
+            denied: Rc::default(),
             is_throwaway: false,
         })
     }

@@ -109,7 +109,8 @@ impl Gate {
         }
         for state in judgement.verdict.blocking() {
             let mut reports = self.store().on_commits(
-                self.store().lookup(Key::raised(state.finding.id), usize::MAX)?,
+                self.store()
+                    .lookup(Key::raised(state.finding.id), usize::MAX)?,
             )?;
             reports.retain(|record| state.reports.contains(&record.id));
             let is_local = |record: &Rc<Record>| {
@@ -119,8 +120,14 @@ impl Gate {
                 && reports.iter().all(is_local)
                 && state.tree != first.tree
             {
-                let report = ReviewReport::new(state.tree, &first.story, &first.agent, vec![state.finding.clone()]);
-                self.history.record(head, Fact::Report(report), Vec::new())?;
+                let report = ReviewReport::new(
+                    state.tree,
+                    &first.story,
+                    &first.agent,
+                    vec![state.finding.clone()],
+                );
+                self.history
+                    .record(head, Fact::Report(report), Vec::new())?;
             }
         }
         Ok(())

@@ -79,13 +79,16 @@ impl Repo {
         let smudges = |(key, command): &(String, String)| {
             let (name, step) = key.strip_prefix("filter.")?.rsplit_once('.')?;
             let does_nothing = matches!(command.trim(), "" | "cat");
-            (name != "lfs" && matches!(step, "smudge" | "process") && !does_nothing).then(|| name.to_owned())
+            (name != "lfs" && matches!(step, "smudge" | "process") && !does_nothing)
+                .then(|| name.to_owned())
         };
         let filters = Vec::from_iter(settings.iter().filter_map(smudges));
         if filters.is_empty() {
             return Ok(Vec::new());
         }
-        let input = paths.iter().flat_map(|path| [path.as_bytes(), b"\0"].concat());
+        let input = paths
+            .iter()
+            .flat_map(|path| [path.as_bytes(), b"\0"].concat());
         let command = self
             .git_with("check-attr --stdin -z filter")
             .env("GIT_ATTR_SOURCE", tree.to_string());

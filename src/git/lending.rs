@@ -36,7 +36,12 @@ impl Repo {
     /// The tags in the history of `commit`.
     pub fn tags_behind(&self, commit: CommitId) -> Result<Vec<(String, ObjectId)>> {
         let merged = format!("--merged={commit}");
-        let listed = self.git(["for-each-ref", "--format=%(objectname) %(refname)", &merged, "refs/tags/"])?;
+        let listed = self.git([
+            "for-each-ref",
+            "--format=%(objectname) %(refname)",
+            &merged,
+            "refs/tags/",
+        ])?;
         let parse = |line: &str| {
             let (id, name) = line.split_once(' ')?;
             Some((name.to_owned(), ObjectId::parse(id)?))
@@ -65,7 +70,10 @@ impl Repo {
             ("config", config.into_bytes()),
             (
                 "objects/info/alternates",
-                objects.iter().flat_map(|folder| [os::bytes_of(folder), b"\n"].concat()).collect(),
+                objects
+                    .iter()
+                    .flat_map(|folder| [os::bytes_of(folder), b"\n"].concat())
+                    .collect(),
             ),
             (
                 "packed-refs",

@@ -30,7 +30,9 @@ pub use objects::Peeled;
 pub use tags::Tag;
 pub use writing::Edit;
 
-use crate::base::{Command, CommitId, Context, Error, ObjectId, RepoPath, Result, TreeId, os, shell_word};
+use crate::base::{
+    Command, CommitId, Context, Error, ObjectId, RepoPath, Result, TreeId, os, shell_word,
+};
 use crate::rules::Entry;
 pub use crate::rules::history::Hunk;
 

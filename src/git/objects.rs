@@ -302,7 +302,13 @@ impl Repo {
 
     /// The trees of the latest commits on all branches.
     pub fn recent_trees(&self) -> Result<HashSet<TreeId>> {
-        let listed = self.git(["rev-list", "--format=%T", "--max-count=5000", "--branches", "--remotes"])?;
+        let listed = self.git([
+            "rev-list",
+            "--format=%T",
+            "--max-count=5000",
+            "--branches",
+            "--remotes",
+        ])?;
         Ok(listed.lines().filter_map(TreeId::parse).collect())
     }
 

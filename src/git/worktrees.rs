@@ -116,7 +116,8 @@ impl Repo {
             for path in self.unstaged_secrets()? {
                 pathspecs.extend([b":(top,exclude,literal)", path.as_bytes(), b"\0"].concat());
             }
-            let add = "-c core.splitIndex=false add --all --pathspec-from-file=- --pathspec-file-nul";
+            let add =
+                "-c core.splitIndex=false add --all --pathspec-from-file=- --pathspec-file-nul";
             let add = self.git_with(add).env("GIT_INDEX_FILE", &copy);
             finish(add.stdin(pathspecs), "add")?;
         }
@@ -136,7 +137,10 @@ impl Repo {
         let list = self.git_with("ls-files -z --others --modified --exclude-standard");
         let listed = list.run().cannot("list the uncommitted files")?;
         if !listed.status.success() {
-            return Err(Error::io(format!("`git ls-files` {}", listed.describe_failure())));
+            return Err(Error::io(format!(
+                "`git ls-files` {}",
+                listed.describe_failure()
+            )));
         }
         let paths = listed.stdout.split(|&byte| byte == 0).map(RepoPath::new);
         Ok(paths

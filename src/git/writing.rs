@@ -56,7 +56,14 @@ impl Repo {
         }
         let output = self
             .git_command([Path::new("-C"), folder])
-            .args(["-c", "core.fsmonitor=false", "check-ignore", "--no-index", "--stdin", "-z"])
+            .args([
+                "-c",
+                "core.fsmonitor=false",
+                "check-ignore",
+                "--no-index",
+                "--stdin",
+                "-z",
+            ])
             .env("GIT_WORK_TREE", folder)
             .stdin(input)
             .run()

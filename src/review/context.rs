@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Scrubber;
@@ -13,9 +14,11 @@ use super::prompt::guidelines::Guidelines;
 use super::{Scope, Subject, Target};
 use crate::agent::runner::Runs;
 use crate::agent::{Agent, Dispatcher};
+use crate::backend::Denied;
 use crate::base::{CommitId, CycleName, Error, Notify, Result, interrupt};
 use crate::config::{Settings, SetupOn};
 use crate::gate::{InForce, Judgement};
+use crate::git::Repo;
 use crate::rules::{Fact, History, ProfileName, Spend, TestPolicy, trailers};
 use crate::sandbox::{Commits, NotRun, Sandbox};
 use crate::store::{Cycles, Reservation};
@@ -80,6 +83,26 @@ impl Roles {
         })
     }
 
+    /// What one agent is shown reaches the others through its report, so a file that is kept from one is kept from all.
+    fn denied(&self, settings: &Settings, repo: &Repo) -> Denied {
+        let others = [&settings.roles.arbiter, &settings.roles.fixer]
+            .into_iter()
+            .flatten();
+        let others = Vec::from_iter(others.flat_map(|name| Agent::named(settings, name)));
+        let mut denied = Denied::default();
+        for agent in self
+            .adversaries
+            .iter()
+            .chain(&self.advisers)
+            .chain(&self.verifier)
+            .chain(&others)
+            .unique_by(|agent| &agent.name)
+        {
+            denied.add(agent.denied(repo));
+        }
+        denied
+    }
+
     pub fn arbiter(&self, settings: &Settings) -> Result<Option<Agent>> {
         Ok(match &settings.roles.arbiter {
             Some(name) => Some(Agent::named(settings, name)?).filter(Agent::is_model),
@@ -114,7 +137,7 @@ impl<'a> ReviewContext<'a> {
             Some(name) => CycleName::try_from(name.clone())?,
             None => cycles.current(&subject.identity.story)?,
         };
-        Ok(Self {
+        let mut cx = Self {
             roles: Roles::of(settings, options.reviewer.as_deref())?,
             dispatcher: Dispatcher::new(repo.clone(), &settings.limits, notify),
             options,
@@ -125,7 +148,17 @@ impl<'a> ReviewContext<'a> {
             agents_sandbox: OnceCell::new(),
             guidelines: OnceCell::new(),
             specs: OnceCell::new(),
-        })
+        };
+        cx.set_project(subject, repo.clone());
+        Ok(cx)
+    }
+
+    /// `project` is where the user works, and keeps their agents' settings.
+    pub fn set_project(&mut self, subject: &Subject, project: Repo) {
+        let denied = self.roles.denied(&subject.gate.personal.settings, &project);
+        subject.gate.denied.replace(denied.clone());
+        self.dispatcher.denied = denied;
+        self.dispatcher.project = project;
     }
 
     /// Where repros and tests run.

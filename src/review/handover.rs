@@ -148,11 +148,12 @@ pub fn run(here: &Repo, ticket: &str, request: &RunRequest) -> Result<RunOutput>
         .ok_or_else(|| Error::usage("this brief's role runs no commands"))?;
     let judgement = subject.judge()?;
     let sandbox = subject.sandbox(&judgement, &judgement.in_force.policy.test)?;
+    let left_out = subject.gate.repo().changed(subject.tree()?, tree)?;
     let runs = Runs {
         sandbox: Arc::new(sandbox.into()),
         before,
         base: base.unwrap_or(before),
-        hides_history: false,
+        hides_history: left_out.iter().any(|delta| delta.new.is_none()),
     };
     // Each command is a process of its own, so they are counted in a file, a byte each.
     let mut tally = files::lock(&ticket.snapshot.with_file_name("commands"))?;

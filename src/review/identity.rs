@@ -12,11 +12,11 @@ use crate::base::{
 };
 use crate::gate::push::as_typed;
 use crate::gate::{Address, Destination, Gate, Judgement};
-use crate::store::scratch;
 use crate::git::Repo;
 use crate::rules::{
     Decision, Fact, Finding, History, Judge, ReviewReport, Rounds, Ruling, full_name,
 };
+use crate::store::scratch;
 use crate::store::story;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -129,8 +129,7 @@ impl Subject {
             ..Destination::default()
         };
         // A `next:` line names the commit that holds this worktree's uncommitted work.
-        let holds_uncommitted =
-            address.head.is_some() && scratch::uncommitted(&repo) == Some(head);
+        let holds_uncommitted = address.head.is_some() && scratch::uncommitted(&repo) == Some(head);
         let target = if holds_uncommitted {
             Target::Uncommitted
         } else {
@@ -162,7 +161,12 @@ impl Subject {
     }
 
     pub fn report(&self, agent: &str, findings: Vec<Finding>) -> Result<ReviewReport> {
-        Ok(ReviewReport::new(self.tree()?, &self.identity.story, agent, findings))
+        Ok(ReviewReport::new(
+            self.tree()?,
+            &self.identity.story,
+            agent,
+            findings,
+        ))
     }
 
     pub fn ruling(

@@ -83,6 +83,7 @@ impl PassFile<'_> {
             "assurance": pass.assurance,
             "agent": pass.agents.join(", "),
             "model": reports.clone().find_map(|report| report.model.as_ref()),
+            "effort": reports.clone().find_map(|report| report.effort.as_ref()),
             "cost": Cost::from_iter(&pass.calls),
         }));
         let _ = writeln!(text, "\n# Adversarial review, pass {}\n", pass.number);

@@ -70,7 +70,9 @@ impl Subject {
     /// Documents in which nothing is open need no longer be kept.
     pub fn release_documents(&self) -> Result<()> {
         match &self.target {
-            Target::Documents(documents) if let Some(series) = &documents.series => series.unpin(self.gate.repo()),
+            Target::Documents(documents) if let Some(series) = &documents.series => {
+                series.unpin(self.gate.repo())
+            }
             _ => Ok(()),
         }
     }

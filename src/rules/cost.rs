@@ -59,6 +59,9 @@ pub struct CallCost {
     pub part: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<String>,
+    /// How hard the model was asked to think.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub effort: Option<String>,
     /// The size of the brief.
     pub bytes: usize,
     pub millis: u64,

@@ -79,6 +79,9 @@ pub struct ReviewReport {
     pub agent: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<String>,
+    /// How hard the model was asked to think.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub effort: Option<String>,
     /// The agent or model that was asked for, where another answered.
     #[serde(default, skip_serializing_if = "is_default")]
     pub instead_of: Option<String>,
@@ -115,6 +118,7 @@ impl ReviewReport {
             story: story.into(),
             agent: agent.into(),
             model: None,
+            effort: None,
             instead_of: None,
             audited: None,
             brief: None,

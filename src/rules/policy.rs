@@ -73,7 +73,7 @@ impl Default for ReviewPolicy {
             threats: BTreeMap::new(),
             checks: Vec::new(),
             analysers: BTreeMap::new(),
-            guidelines: ["REVIEW.md", "AGENTS.md", "CLAUDE.md"]
+            guidelines: ["REVIEW.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md"]
                 .map(String::from)
                 .into(),
             tests: false,

@@ -69,7 +69,10 @@ impl Checkout {
     pub fn decrypted(&self) -> Result<Vec<RepoPath>> {
         let mut decrypted = Vec::new();
         for Source { repo, tree, prefix } in &self.sources {
-            let own = self.files.keys().filter_map(|path| path.as_bytes().strip_prefix(&prefix[..]));
+            let own = self
+                .files
+                .keys()
+                .filter_map(|path| path.as_bytes().strip_prefix(&prefix[..]));
             for path in repo.smudged_among(*tree, &Vec::from_iter(own.map(RepoPath::new)))? {
                 decrypted.push(RepoPath::new([prefix, path.as_bytes()].concat()));
             }

@@ -140,7 +140,11 @@ impl Sandbox {
     }
 }
 
-pub fn make_home(home: &Path, links: &BTreeMap<PathBuf, PathBuf>, cargo: Option<&str>) -> io::Result<()> {
+pub fn make_home(
+    home: &Path,
+    links: &BTreeMap<PathBuf, PathBuf>,
+    cargo: Option<&str>,
+) -> io::Result<()> {
     os::make_empty_dir(home)?;
     for (name, target) in links {
         // Below another link it is there already.

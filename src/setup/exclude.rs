@@ -19,6 +19,14 @@ pub fn exclude_for_now(repo: &Repo, file: &str) -> Result<()> {
     append(repo, MARK, file)
 }
 
+pub fn excluded_for_now(repo: &Repo) -> Result<Vec<String>> {
+    let list = decode_lossy(&files::read(&list_of(repo))?.unwrap_or_default());
+    let entries = list.split(MARK).skip(1);
+    Ok(entries
+        .filter_map(|entry| Some(entry.lines().next()?.strip_prefix('/')?.to_owned()))
+        .collect())
+}
+
 pub fn include_again(repo: &Repo, names: &[String]) -> Result<()> {
     let path = list_of(repo);
     let before = files::read(&path)?.unwrap_or_default();

@@ -114,6 +114,7 @@ impl<'a> TestCalls<'a> {
             brief,
             runs,
             rubric: &[],
+            advisory: false,
             doing: "answering a test call".into(),
         }
     }

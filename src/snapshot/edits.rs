@@ -136,8 +136,12 @@ impl Folder {
 
     /// See <https://bford.info/cachedir/>.
     fn is_in_a_tagged_cache(&self, path: &RepoPath) -> bool {
-        path.ancestors()
-            .any(|folder| self.root.join(os::path_of(folder)).join("CACHEDIR.TAG").exists())
+        path.ancestors().any(|folder| {
+            self.root
+                .join(os::path_of(folder))
+                .join("CACHEDIR.TAG")
+                .exists()
+        })
     }
 
     fn differences(&self, repo: &Repo, tracked: &BTreeMap<RepoPath, Entry>) -> Result<Differences> {
@@ -197,7 +201,9 @@ impl Folder {
             Err(forbidden("wrote", &path))
         } else if metadata.is_symlink() {
             let target = fs::read_link(&place).cannot(READ)?;
-            let leads_inside = place.canonicalize().is_ok_and(|real| real.starts_with(&self.root));
+            let leads_inside = place
+                .canonicalize()
+                .is_ok_and(|real| real.starts_with(&self.root));
             if target.is_relative() && leads_inside {
                 Ok((Mode::Link, os::bytes_of(&target).to_vec()))
             } else {
@@ -212,10 +218,14 @@ impl Folder {
                 Mode::File
             };
             let before = self.written.0.get(&path).map(|before| before.entry);
-            real_content(repo, &path, before, fs::read(&place).cannot(READ)?)?.map(|bytes| (mode, bytes))
+            real_content(repo, &path, before, fs::read(&place).cannot(READ)?)?
+                .map(|bytes| (mode, bytes))
         };
         match new {
-            Ok(new) => edits.files.push(Edit { path, new: Some(new) }),
+            Ok(new) => edits.files.push(Edit {
+                path,
+                new: Some(new),
+            }),
             Err(refused) => edits.refused.push(refused),
         }
         Ok(())
@@ -246,7 +256,9 @@ fn names_added(
     let mut added = HashSet::new();
     for Edit { path, new } in edits.iter().filter(|edit| edit.path.name() != ".gitignore") {
         let Some((_, new)) = new else { continue };
-        let old = tracked.get(path).filter(|entry| entry.mode != Mode::Submodule);
+        let old = tracked
+            .get(path)
+            .filter(|entry| entry.mode != Mode::Submodule);
         let old = old.map(|entry| repo.blob(entry.id)).transpose()?;
         let old = decode_lossy(&old.unwrap_or_default());
         let new = decode_lossy(new);

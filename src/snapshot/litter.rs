@@ -13,7 +13,10 @@ const BACKUPS: &str = "bak backup orig rej old tmp swp swo";
 /// What running a program leaves behind, even in a project that does not ignore it.
 pub fn is_cache(path: &RepoPath) -> bool {
     let is_named = |part: &[u8]| {
-        part.ends_with(b".egg-info") || CACHES.split_whitespace().any(|name| name.as_bytes() == part)
+        part.ends_with(b".egg-info")
+            || CACHES
+                .split_whitespace()
+                .any(|name| name.as_bytes() == part)
     };
     path.components().any(is_named) || path.has_extension(COMPILED)
 }

@@ -306,9 +306,10 @@ impl Store {
         sign: bool,
     ) -> Result<Vec<EventId>> {
         let scratch = self.repo.is_own_commit(commit);
-        let pin = !scratch && facts
-            .iter()
-            .any(|(fact, _)| matches!(fact, Fact::Pass(_) | Fact::SignOff(_) | Fact::Carry(_)));
+        let pin = !scratch
+            && facts
+                .iter()
+                .any(|(fact, _)| matches!(fact, Fact::Pass(_) | Fact::SignOff(_) | Fact::Carry(_)));
         let mut lines = Vec::new();
         let mut ids = Vec::new();
         let mut unsigned = Vec::new();

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::without_denied;
 use super::worker::tidy;
 use super::{Answer, Task};
 use crate::agent::Failure;
 use crate::agent::runner;
 use crate::backend::Offer;
-use crate::backend::{Report, Role};
+use crate::backend::{Denied, Report, Role};
 use crate::base::{Digest, Error, Kind, Reason, Result};
 use crate::git::Repo;
 use crate::snapshot;
@@ -43,6 +44,7 @@ impl Caller {
     pub(super) fn ask_all<R: Report>(
         &mut self,
         repo: &Repo,
+        denied: &Denied,
         tasks: &[(usize, &Task<'_>)],
         mut take: impl FnMut(usize, Answer<R>) -> Result<()>,
     ) -> Result<()> {
@@ -77,14 +79,17 @@ impl Caller {
                 // Asking twice gives the same ticket, so that there is one answer to each brief.
                 let old = Ticket::for_brief(&repo.state_dir(), key);
                 let ticket = old.map_or_else(|| random_hex(16), |old| Ok(old.ticket))?;
-                let snapshot = Snapshot::for_agent(repo, task.tree)?.hand_out(&ticket)?;
+                let tree = without_denied(repo, task.tree, denied)?;
+                let snapshot = Snapshot::for_agent(repo, tree)?.hand_out(&ticket)?;
                 let mut stored =
                     Ticket::new(ticket.clone(), key, snapshot.clone(), request.clone());
-                stored.runs_on = task.runs.as_ref().map(|runs| Trees {
-                    tree: task.tree,
-                    before: runs.before,
-                    base: Some(runs.base),
-                });
+                if let Some(runs) = &task.runs {
+                    stored.runs_on = Some(Trees {
+                        tree,
+                        before: without_denied(repo, runs.before, denied)?,
+                        base: Some(without_denied(repo, runs.base, denied)?),
+                    });
+                }
                 stored.save(&repo.state_dir())?;
                 let mut run = None;
                 if let Some(dir) = snapshot.parent().filter(|_| task.runs.is_some()) {
@@ -99,7 +104,7 @@ impl Caller {
                 let instructions = run
                     .as_deref()
                     .map(|program| runner::instructions(Offer::Program, Some(program)));
-                let brief = task.brief_with(instructions, &ticket, None);
+                let brief = task.brief_with(instructions, &ticket, None, "");
                 self.handed_out.push(Handout {
                     brief,
                     ticket,

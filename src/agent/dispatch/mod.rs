@@ -3,6 +3,7 @@
 mod budget;
 pub mod caller;
 mod ramp;
+mod unfinished;
 mod worker;
 
 use std::cell::RefCell;
@@ -13,21 +14,22 @@ use std::sync::{Arc, mpsc};
 pub use budget::Budget;
 use caller::Caller;
 use ramp::Ramp;
+use unfinished::Kept;
 use worker::{Worker, tidy};
 
 use super::runner::Runs;
 use super::{Agent, Failure, schema};
-use crate::backend::{AdversaryReport, Part, Report, Role, report};
+use crate::backend::{AdversaryReport, Denied, Part, Report, Role, report};
 use crate::base::{Error, Kind, Notify, Result, TreeId, clip, threads};
 use crate::checks;
 use crate::config::Limits;
 use crate::config::settings::AgentKind;
-use crate::git::Repo;
+use crate::git::{Edit, Repo};
 use crate::rules::CallCost;
 use crate::snapshot::Edits;
 
-/// Bytes that the ticket, and the note on a second try, add to a brief.
-pub const TICKET_ROOM: usize = 1200;
+/// Bytes that the ticket, and what a second try is told of the first, may add to a brief.
+pub const TICKET_ROOM: usize = 1600;
 
 pub struct Task<'a> {
     pub agent: &'a Agent,
@@ -40,6 +42,8 @@ pub struct Task<'a> {
     pub rubric: &'a [String],
     /// What the progress line says that the agent is doing.
     pub doing: String,
+    /// Nothing that it finds blocks.
+    pub advisory: bool,
 }
 
 /// A valid report.
@@ -50,6 +54,9 @@ pub struct Answer<R> {
     /// Who answered: the task's agent, or its fallback.
     pub agent: String,
     pub model: Option<String>,
+    pub effort: Option<String>,
+    /// It was shown what an earlier attempt had said.
+    pub primed: bool,
     /// The agent or model that was asked for, if another answered.
     pub instead_of: Option<String>,
     /// Where the agent worked. It may have put this in its paths.
@@ -84,6 +91,7 @@ impl Task<'_> {
         instructions: Option<String>,
         ticket: &str,
         earlier_fault: Option<&str>,
+        said_before: &str,
     ) -> String {
         let unable = if self.part == Part::Adversary {
             ""
@@ -98,9 +106,17 @@ impl Task<'_> {
             )
         };
         let again = earlier_fault.map(again).unwrap_or_default();
+        let end = format!(
+            "{running}\n## Ticket\n\nPut this in your report's `ticket` field: {ticket}\n{again}"
+        );
+        let room = self
+            .agent
+            .max_input_bytes()
+            .saturating_sub(self.brief.len() + end.len());
         format!(
-            "{}{running}\n## Ticket\n\nPut this in your report's `ticket` field: {ticket}\n{again}",
-            self.brief
+            "{}{}{end}",
+            self.brief,
+            unfinished::section(said_before, room)
         )
     }
 
@@ -136,12 +152,25 @@ impl Task<'_> {
             verbatim,
             agent,
             model: None,
+            effort: None,
+            primed: false,
             instead_of: None,
             folder,
             edits: Edits::default(),
             failure: Kind::Agent,
         })
     }
+}
+
+fn without_denied(repo: &Repo, tree: TreeId, denied: &Denied) -> Result<TreeId> {
+    if denied.is_empty() {
+        return Ok(tree);
+    }
+    let paths = repo.files(tree)?.into_iter().map(|(path, _)| path);
+    let deletions = paths
+        .filter(|path| denied.matches(path))
+        .map(|path| Edit { path, new: None });
+    repo.edited(tree, &Vec::from_iter(deletions))
 }
 
 pub struct Dispatcher<'a> {
@@ -151,6 +180,8 @@ pub struct Dispatcher<'a> {
     budget: Budget,
     notify: &'a dyn Notify,
     pub caller: RefCell<Caller>,
+    /// The files that no agent is given.
+    pub denied: Denied,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -161,6 +192,7 @@ impl<'a> Dispatcher<'a> {
             repo,
             notify,
             caller: RefCell::default(),
+            denied: Denied::default(),
         }
     }
 
@@ -208,6 +240,16 @@ impl<'a> Dispatcher<'a> {
         let budget = &self.budget;
         let notify = self.notify;
         let schema = schema::strict::<R>();
+        let denied = &self.denied;
+        let kept = Kept::of(&self.repo);
+        let is_a_review = R::ROLE == Role::Adversary
+            && !ours.is_empty()
+            && tasks.iter().all(|task| !task.advisory);
+        let inherited = &if is_a_review {
+            kept.read()?
+        } else {
+            String::new()
+        };
         let failed = &AtomicBool::new(false);
         let (sender, answers) = mpsc::channel();
         let ask_each = move || {
@@ -222,24 +264,29 @@ impl<'a> Dispatcher<'a> {
                 &repos,
                 started,
                 |(repo, project), ((at, task), _permit)| {
-                    let answer = Worker {
+                    let worker = Worker {
                         repo,
                         project,
                         budget,
                         notify,
                         schema: &schema,
+                        denied,
+                        inherited,
                         said: RefCell::default(),
-                    }
-                    .ask::<R>(task);
+                    };
+                    let answer = worker.ask::<R>(task);
                     failed.fetch_or(answer.is_err(), Relaxed);
-                    let _ = sender.send((at, answer));
+                    let _ = sender.send((at, answer, worker.said_so_far()));
                     Ok(())
                 },
             )
         };
         let take_each = || {
             let mut outcome = Ok(());
-            for (at, answer) in answers {
+            for (at, answer, said) in answers {
+                if is_a_review && answer.is_err() {
+                    outcome = outcome.and(kept.add(&said));
+                }
                 let taken = answer.and_then(|answer| take(at, answer));
                 failed.fetch_or(taken.is_err(), Relaxed);
                 outcome = outcome.and(taken);
@@ -248,8 +295,11 @@ impl<'a> Dispatcher<'a> {
         };
         let (asked, taken) = threads::both(ask_each, take_each);
         asked.and(taken)?;
+        if is_a_review {
+            kept.clear();
+        }
         self.caller
             .borrow_mut()
-            .ask_all(&self.repo, &for_caller, take)
+            .ask_all(&self.repo, &self.denied, &for_caller, take)
     }
 }

@@ -3,15 +3,16 @@
 use std::cell::RefCell;
 use std::time::Instant;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::budget::Budget;
-use super::{Answer, Task};
+use super::{Answer, Task, without_denied};
 use crate::agent::Agent;
 use crate::agent::project::Worktrees;
-use crate::agent::runner::{self, Session};
+use crate::agent::runner::{self, Runs, Session};
 use crate::backend::Reply;
-use crate::backend::{Call, Failure, Report, Role, Transcript, report};
+use crate::backend::{Call, Denied, Failure, Report, Role, Transcript, report};
 use crate::backend::{RunOutput, RunRequest, Runner};
 use crate::base::Stopwatch;
 use crate::base::{Error, Kind, Notify, Result, clip_line, interrupt, one_line};
@@ -29,6 +30,9 @@ pub struct Worker<'a> {
     pub budget: &'a Budget,
     pub notify: &'a dyn Notify,
     pub schema: &'a Value,
+    pub denied: &'a Denied,
+    /// What reviewers said in an earlier command, which failed.
+    pub inherited: &'a str,
     /// What it found in any message must not be lost to a later one, a retry or a fallback that finds nothing.
     pub said: RefCell<Vec<Message>>,
 }
@@ -37,6 +41,15 @@ pub struct Message {
     text: String,
     /// Whether it has its call's ticket, and so is neither an echo of the brief nor a quote from the change.
     is_stamped: bool,
+    /// Whether it was meant as the report.
+    is_the_answer: bool,
+}
+
+impl Message {
+    /// Any other may quote a report that is in the change.
+    fn is_its_own_report(&self) -> bool {
+        self.is_stamped || self.is_the_answer || self.text.trim_start().starts_with(['{', '`'])
+    }
 }
 
 /// The outer error is ours; the inner, the agent's.
@@ -49,7 +62,7 @@ impl Worker<'_> {
         loop {
             let (kind, why) = match self.attempt_with_retry(task, agent)? {
                 Ok(mut answer) => {
-                    for message in self.said.take() {
+                    for message in self.said.take().iter().filter(|it| it.is_its_own_report()) {
                         R::keep(&mut answer.report, report::findings_in(&message.text));
                     }
                     return Ok(self.attribute(answer, task, agent));
@@ -85,6 +98,13 @@ impl Worker<'_> {
         }
     }
 
+    /// With secrets masked.
+    pub fn said_so_far(&self) -> String {
+        let said = self.said.borrow();
+        let texts = said.iter().map(|message| message.text.trim());
+        checks::mask(&texts.filter(|text| !text.is_empty()).unique().join("\n")).into_owned()
+    }
+
     /// What a failed call has found, so that it is stored before the failure is reported.
     fn unfinished<R: Report>(
         &self,
@@ -94,10 +114,10 @@ impl Worker<'_> {
     ) -> Option<Answer<R>> {
         let stamped = Vec::from_iter(
             self.said
-                .take()
-                .into_iter()
+                .borrow()
+                .iter()
                 .filter(|it| it.is_stamped)
-                .map(|it| it.text),
+                .map(|it| it.text.clone()),
         );
         Some(Answer {
             report: R::unfinished(
@@ -110,6 +130,8 @@ impl Worker<'_> {
             verbatim: checks::mask(&stamped.join("\n")).into_owned(),
             agent: agent.name.clone(),
             model: None,
+            effort: None,
+            primed: false,
             instead_of: None,
             folder: String::new(),
             edits: Edits::default(),
@@ -189,13 +211,20 @@ impl Worker<'_> {
         earlier_fault: Option<&str>,
     ) -> Attempt<R> {
         interrupt::check()?;
-        let snapshot = Snapshot::for_agent(self.repo, task.tree)?;
+        let tree = without_denied(self.repo, task.tree, self.denied)?;
+        let snapshot = Snapshot::for_agent(self.repo, tree)?;
+        // A fixer starts afresh, so what another said of its own edits would mislead it.
+        let said_before = match R::ROLE {
+            Role::Fixer => String::new(),
+            _ => self.inherited.to_owned() + &self.said_so_far(),
+        };
         let ticket = random_hex(16)?;
         let offered = task.runs.as_ref().zip(agent.offer());
         let brief = task.brief_with(
             offered.map(|(_, offer)| runner::instructions(offer, None)),
             &ticket,
             earlier_fault,
+            &said_before,
         );
         let scratch = snapshot.scratch();
         let deadline = agent.timeout().min(self.budget.time_left()?);
@@ -229,10 +258,17 @@ impl Worker<'_> {
         };
         let reply = match offered {
             Some((runs, _)) => {
+                let before = without_denied(self.repo, runs.before, self.denied)?;
+                let runs = Runs {
+                    sandbox: runs.sandbox.clone(),
+                    before,
+                    base: without_denied(self.repo, runs.base, self.denied)?,
+                    hides_history: runs.hides_history || tree != task.tree || before != runs.before,
+                };
                 let session = Session {
-                    runs,
+                    runs: &runs,
                     folder: snapshot.folder(),
-                    tree: task.tree,
+                    tree,
                     used: 0.into(),
                 };
                 self.call_with_runner(agent, &call, &session)
@@ -246,19 +282,23 @@ impl Worker<'_> {
             .and_then(|reply| reply.model.as_deref())
             .map(tidy);
         let mut messages = transcript.into_messages();
-        // An earlier message may quote a report that is in the change.
-        messages.retain(|text| {
-            report::is_stamped(text, &ticket) || text.trim_start().starts_with(['{', '`'])
-        });
+        let effort = reply
+            .as_ref()
+            .ok()
+            .and_then(|reply| reply.effort.as_deref())
+            .map(tidy);
+        let mut invalid = None;
         let answer = reply.and_then(|reply| {
             messages.retain(|text| *text != reply.text);
             task.answer(&reply.text, &ticket, snapshot.root())
-                .inspect_err(|_| messages.push(reply.text))
+                .inspect_err(|_| invalid = Some(reply.text))
         });
         let inside = format!("{}/", snapshot.root().display());
-        for text in messages {
+        let earlier = messages.into_iter().map(|text| (text, false));
+        for (text, is_the_answer) in earlier.chain(invalid.map(|text| (text, true))) {
             let message = Message {
                 is_stamped: report::is_stamped(&text, &ticket),
+                is_the_answer,
                 text: text.replace(&inside, ""),
             };
             self.said.borrow_mut().push(message);
@@ -269,6 +309,7 @@ impl Worker<'_> {
                 agent: agent.name.clone(),
                 part: task.part.to_string(),
                 model: model.clone(),
+                effort: effort.clone(),
                 bytes: brief.len(),
                 millis: started.elapsed().as_millis() as u64,
                 usage: meter.total(),
@@ -285,12 +326,14 @@ impl Worker<'_> {
             ));
         }
         let edits = if R::ROLE == Role::Fixer && answer.is_ok() {
-            snapshot.folder().edits(self.repo, task.tree)?
+            snapshot.folder().edits(self.repo, tree)?
         } else {
             Edits::default()
         };
         Ok(answer.map(|answer| Answer {
             model,
+            effort,
+            primed: !said_before.trim().is_empty(),
             edits,
             ..answer
         }))

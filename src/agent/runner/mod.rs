@@ -112,7 +112,8 @@ impl Session<'_> {
             _ => {
                 let edits = self.folder.edits(&sandbox.repo, self.tree)?;
                 for refused in &edits.refused {
-                    left_out += &format!("[This copy lacks a change that cannot be kept: {refused}]\n");
+                    left_out +=
+                        &format!("[This copy lacks a change that cannot be kept: {refused}]\n");
                 }
                 sandbox.repo.edited(self.tree, &edits.files)?
             }

@@ -11,7 +11,7 @@ use super::run_tool::{PATIENCE_SECS, SERVER, TOOL};
 use super::{AgentEntry, Call, Cli, Failure, Project, Reply, Role, program};
 use crate::rules::Usage;
 
-const FLAGS: &str = "-p --output-format json --no-session-persistence --restricted \
+const FLAGS: &str = "-p --output-format stream-json --verbose --no-session-persistence --restricted \
                      --strict-mcp-config --disable-slash-commands";
 const REVIEWER: &str = "--permission-mode dontAsk --tools Read,Grep,Glob";
 const FIXER: &str =
@@ -29,6 +29,7 @@ pub const CLI: Cli = Cli {
     needs_model: false,
     check_tools: |_| Ok(()),
     destination,
+    denied: settings::denied,
     call,
 };
 
@@ -111,6 +112,7 @@ impl Answer {
 }
 
 fn call(call: &Call<'_>) -> Result<Reply, Failure> {
+    let settings = Settings::read(call.entry, call.project)?;
     let mut command = program::command(call, CLI.program)?
         .args(FLAGS.split_whitespace())
         .args(["--json-schema", &call.schema.to_string()])
@@ -124,14 +126,7 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
             .split_whitespace(),
         )
         .arg("--settings")
-        .arg(
-            call.scratch_file(
-                "settings.json",
-                &Settings::read(call.entry, call.project)?
-                    .for_a_call()
-                    .to_string(),
-            )?,
-        );
+        .arg(call.scratch_file("settings.json", &settings.for_a_call().to_string())?);
     for name in SWITCHES {
         command = command.env(name, "1");
     }
@@ -149,31 +144,11 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         // It would turn our server off too. The other flags, the switches and the settings then stand in for it.
         command = command.arg("--safe-mode");
     }
-    let output = program::run(command)?;
-    let mut messages = match serde_json::from_slice(&output.stdout).unwrap_or_default() {
-        Value::Array(messages) => messages,
-        result => vec![result],
-    };
-    let from_the_model = messages
-        .iter()
-        .filter(|message| message["type"] == "assistant");
-    for block in from_the_model
-        .filter_map(|message| message["message"]["content"].as_array())
-        .flatten()
-    {
-        match block["text"].as_str() {
-            Some(text) => call.transcript.add(text),
-            None if block["name"] == "StructuredOutput" => {
-                call.transcript.add(block["input"].to_string())
-            }
-            None => {}
-        }
-    }
-    let result = messages
-        .iter()
-        .rposition(|message| message["type"] == "result" || message["type"].is_null());
-    let answer =
-        result.and_then(|at| serde_json::from_value::<Answer>(messages.swap_remove(at)).ok());
+    let output = program::run_and_read(command, |printed| note_messages(call, printed))?;
+    let result = program::events(&output.text())
+        .filter(|event| event["type"] == "result")
+        .last();
+    let answer = result.and_then(|result| serde_json::from_value::<Answer>(result).ok());
     let answer = answer.ok_or_else(|| Failure::Transient(output.describe_failure()))?;
     call.meter.add(answer.usage());
     if answer.is_error || !output.status.success() {
@@ -183,7 +158,30 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     let text = answer
         .structured_output
         .map_or(answer.result, |report| report.to_string());
-    Ok(Reply { text, model })
+    let effort = settings.effort(call.entry, model.as_deref());
+    Ok(Reply {
+        text,
+        model,
+        effort,
+    })
+}
+
+fn note_messages(call: &Call<'_>, printed: &str) {
+    for message in program::events(printed).filter(|event| event["type"] == "assistant") {
+        for block in message["message"]["content"]
+            .as_array()
+            .into_iter()
+            .flatten()
+        {
+            match block["text"].as_str() {
+                Some(text) => call.transcript.add(text),
+                None if block["name"] == "StructuredOutput" => {
+                    call.transcript.add(block["input"].to_string())
+                }
+                None => {}
+            }
+        }
+    }
 }
 
 #[cfg(test)]

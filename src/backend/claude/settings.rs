@@ -1,11 +1,13 @@
-//! What we pass on from the user's settings of Claude Code, which `--restricted` ignores: who is asked, where, and as whom.
+//! What we pass on from the user's settings of Claude Code, which `--restricted` ignores: who is asked, where, as
+//! whom, how hard it thinks, and what it may not touch.
 
 use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::backend::{AgentEntry, Failure, Owner, Project, own_config, program};
+use crate::backend::denied::Rule;
+use crate::backend::{AgentEntry, Denied, Failure, Owner, Project, own_config, program};
 use crate::base::os;
 
 /// Without the first, `@path` in a diff makes it read that file into the prompt. Compaction would put a summary in
@@ -18,7 +20,16 @@ pub const SWITCHES: [&str; 6] = [
     "DISABLE_AUTO_COMPACT",
     "DISABLE_COMPACT",
 ];
-const KEPT: [&str; 2] = ["model", "modelOverrides"];
+const KEPT: [&str; 5] = [
+    "model",
+    "modelOverrides",
+    "modelSettings",
+    "effortLevel",
+    "maxEffortLevel",
+];
+/// It outranks `--effort`, which outranks the settings.
+const EFFORT: &str = "CLAUDE_CODE_EFFORT_LEVEL";
+const PROJECT_FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 /// Shell commands that get or renew a login.
 const HELPERS: [&str; 5] = [
     "apiKeyHelper",
@@ -45,8 +56,36 @@ const PROVIDERS: [(&str, &str, &str); 6] = [
 pub struct Settings {
     #[serde(default)]
     env: Map<String, Value>,
+    #[serde(default)]
+    permissions: Permissions,
     #[serde(flatten)]
     others: Map<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+struct Permissions {
+    #[serde(default)]
+    deny: Vec<String>,
+}
+
+/// The paths in its rules `Read(PATH)`, in which `//` is the machine's root and `/` the project's.
+pub fn denied(entry: &AgentEntry, project: &dyn Project) -> Result<Denied, Failure> {
+    let settings = Settings::read(entry, project)?;
+    let rule = |rule: &String| {
+        let path = rule.strip_prefix("Read(")?.strip_suffix(')')?;
+        if path.starts_with("//") || path.starts_with("~/") {
+            Rule::absolute(
+                path.strip_prefix('/').unwrap_or(path),
+                true,
+                &project.roots(),
+            )
+        } else {
+            Some(Rule::new(path.trim_start_matches("./"), true))
+        }
+    };
+    Ok(Denied::of(
+        settings.permissions.deny.iter().filter_map(rule),
+    ))
 }
 
 impl Settings {
@@ -56,13 +95,14 @@ impl Settings {
             read(&own_config::folder(entry, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?;
 
         let mut teams_endpoint = None;
-        for file in [".claude/settings.json", ".claude/settings.local.json"]
-            .iter()
-            .flat_map(|name| project.files(name))
-        {
+        for file in PROJECT_FILES.iter().flat_map(|name| project.files(name)) {
             let names_an_endpoint = || {
                 read(&file.path).is_ok_and(|it| endpoint(|name| value_in(&it.env, name)).is_some())
             };
+            if file.owner != Owner::User {
+                let denials = read(&file.path).unwrap_or_default().permissions.deny;
+                settings.permissions.deny.extend(denials);
+            }
             match file.owner {
                 Owner::User => settings.add(read(&file.path)?),
                 Owner::Change if names_an_endpoint() => return Err(file.refusal()),
@@ -92,10 +132,30 @@ impl Settings {
                 path.display()
             )));
         }
+        if let Some(effort) = entry.effort {
+            settings
+                .env
+                .insert(EFFORT.into(), effort.to_string().into());
+        }
+        let default = || entry.effort_or(None).into();
+        settings.others.entry("effortLevel").or_insert_with(default);
         Ok(settings)
     }
 
+    /// What `model` was asked for.
+    pub fn effort(&self, entry: &AgentEntry, model: Option<&str>) -> Option<String> {
+        let of_the_model = || self.others.get("modelSettings")?[model?].get("effortLevel");
+        let in_settings = of_the_model().or(self.others.get("effortLevel"));
+        let flag = program::values_of(entry, "claude", &["--effort"]).pop();
+        value_in(&self.env, EFFORT)
+            .or_else(|| own_config::variable(entry, EFFORT))
+            .or(flag
+                .or(in_settings.and_then(Value::as_str))
+                .map(str::to_owned))
+    }
+
     fn add(&mut self, stronger: Self) {
+        self.permissions.deny.extend(stronger.permissions.deny);
         self.env.extend(stronger.env);
         self.others.extend(stronger.others);
     }
@@ -115,8 +175,18 @@ impl Settings {
         let mut env = self.env.clone();
         // These outrank the environment, so they must not undo ours.
         env.retain(|name, _| !SWITCHES.contains(&name.as_str()));
-        // With `verbose` it prints a list of every message, and not the result alone.
-        let mut settings = json!({"env": env, "disableAllHooks": true, "verbose": true});
+        // What it may not read is not in the snapshot. A single `/` would start at the folder of our settings file.
+        let edits = self
+            .permissions
+            .deny
+            .iter()
+            .filter_map(|rule| rule.strip_prefix("Edit("));
+        let deny = Vec::from_iter(edits.map(|rest| match rest.strip_prefix('/') {
+            Some(inside) if !inside.starts_with('/') => format!("Edit(./{inside}"),
+            _ => format!("Edit({rest}"),
+        }));
+        let mut settings =
+            json!({"env": env, "disableAllHooks": true, "permissions": {"deny": deny}});
         for (key, value) in &self.others {
             if KEPT.contains(&key.as_str()) {
                 settings[key] = value.clone();

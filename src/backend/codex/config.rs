@@ -4,12 +4,15 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use crate::backend::{AgentEntry, Failure, own_config, program};
+use crate::backend::denied::Rule;
+use crate::backend::{AgentEntry, Denied, Failure, Project, own_config, program};
 use crate::base::Command;
 
 /// Besides the provider: who is asked, as whom, and who else is told.
 const KEPT: &str = "model model_provider model_reasoning_effort model_context_window oss_provider openai_base_url \
     chatgpt_base_url cli_auth_credentials_store analytics feedback check_for_update_on_startup";
+
+const EFFORT: &str = "model_reasoning_effort";
 
 pub struct Config {
     folder: PathBuf,
@@ -20,13 +23,6 @@ impl Config {
     /// `config.toml`, under the profile and the `-c` flags that the entry's `command` has.
     pub fn read(entry: &AgentEntry) -> Result<Self, Failure> {
         let folder = own_config::folder(entry, "CODEX_HOME", ".codex");
-        // The whole error would quote the line, which may hold a key.
-        let read = |path: &Path| {
-            own_config::read(path, |text| {
-                text.parse::<Table>()
-                    .map_err(|error| error.message().to_owned())
-            })
-        };
         let mut values = read(&folder.join("config.toml"))?;
 
         let flag = program::values_of(entry, "codex", &["--profile", "-p"]).pop();
@@ -59,7 +55,13 @@ impl Config {
                 setting.parse().ok().or_else(as_text).unwrap_or_default(),
             );
         }
+        let effort = entry.effort_or(values.get(EFFORT).and_then(Value::as_str));
+        values.insert(EFFORT.into(), effort.into());
         Ok(Self { folder, values })
+    }
+
+    pub fn effort(&self) -> Option<String> {
+        Some(self.values.get(EFFORT)?.as_str()?.to_owned())
     }
 
     pub fn provider_name(&self) -> &str {
@@ -125,6 +127,57 @@ impl Config {
             .arg("-c")
             .arg(format!("model_providers={providers}"))
     }
+}
+
+/// The whole error would quote the line, which may hold a key.
+fn read(path: &Path) -> Result<Table, Failure> {
+    own_config::read(path, |text| {
+        text.parse::<Table>()
+            .map_err(|error| error.message().to_owned())
+    })
+}
+
+/// What the permission profile in use denies, by the user's config and by the project's.
+pub fn denied(entry: &AgentEntry, project: &dyn Project) -> Result<Denied, Failure> {
+    let own = Config::read(entry)?.values;
+    let mut denied = denied_in(&own, project);
+    for file in project.files(".codex/config.toml") {
+        let mut values = own.clone();
+        merge(&mut values, read(&file.path).unwrap_or_default());
+        denied.add(denied_in(&values, project));
+    }
+    Ok(denied)
+}
+
+fn denied_in(values: &Table, project: &dyn Project) -> Denied {
+    let profile = |name: &Value| values.get("permissions")?.get(name.as_str()?);
+    let in_use = values.get("default_permissions").and_then(profile);
+    // Profiles may extend one another in a circle.
+    let profiles = std::iter::successors(in_use, |own| profile(own.get("extends")?)).take(8);
+    let is_denial = |access: &Value| matches!(access.as_str(), Some("deny" | "none"));
+    let mut rules = Vec::new();
+    for (path, access) in profiles
+        .filter_map(|own| own.get("filesystem")?.as_table())
+        .flatten()
+    {
+        if is_denial(access) {
+            rules.extend(Rule::absolute(path, true, &project.roots()));
+        }
+        for (below, _) in access
+            .as_table()
+            .into_iter()
+            .flatten()
+            .filter(|(_, access)| is_denial(access))
+        {
+            rules.extend(match path.as_str() {
+                ":workspace_roots" | ":project_roots" => {
+                    Some(Rule::new(&format!("/{below}"), true))
+                }
+                _ => Rule::absolute(&format!("{path}/{below}"), true, &project.roots()),
+            });
+        }
+    }
+    Denied::of(rules)
 }
 
 fn merge(base: &mut Table, layer: Table) {

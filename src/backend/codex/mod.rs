@@ -16,20 +16,18 @@ const FLAGS: &str = "exec --json --ephemeral --skip-git-repo-check --ignore-user
     -c agents.enabled=false -c features.unbounded_connection_retries=false \
     -c project_doc_max_bytes=0 -c skills.include_instructions=false -c web_search=\"disabled\" \
     -c approval_policy=\"never\" -c shell_environment_policy.inherit=\"core\"";
-const REVIEWER: &str = "--sandbox read-only";
-/// The temporary folders hold other snapshots.
-const FIXER: &str = "--sandbox workspace-write -c sandbox_workspace_write.exclude_slash_tmp=true \
-    -c sandbox_workspace_write.exclude_tmpdir_env_var=true";
 pub const CLI: Cli = Cli {
     program: "codex",
     help: "exec --help",
-    arguments: &[FLAGS, REVIEWER, FIXER, "--output-schema"],
+    arguments: &[FLAGS, "--output-schema"],
     instruction_files: &[".codex", ".agents", "AGENTS.md", "AGENTS.override.md"],
     needs_model: false,
     check_tools,
     destination,
+    denied: config::denied,
     call,
 };
+const PROFILE: &str = "git-redteam";
 /// It cannot be told not to compact a long chat, and only its log says when it has.
 const LOG: &str = "error,codex_core::session::turn=trace";
 
@@ -82,15 +80,16 @@ fn destination(entry: &AgentEntry, _project: &dyn Project) -> Result<String, Fai
 
 fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     let schema = call.scratch_file("schema.json", &call.schema.to_string())?;
-    let mode = if call.role == Role::Fixer {
-        FIXER
-    } else {
-        REVIEWER
-    };
+    let config = Config::read(call.entry)?;
     let command = program::command(call, CLI.program)?
         .args(FLAGS.split_whitespace())
-        .args(mode.split_whitespace());
-    let mut command = Config::read(call.entry)?
+        .args([
+            "-c",
+            &permissions(call),
+            "-c",
+            &format!("default_permissions=\"{PROFILE}\""),
+        ]);
+    let mut command = config
         .pass_to(command)
         .args(program::model_flag(call.entry))
         .env("RUST_LOG", LOG);
@@ -110,25 +109,26 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         ));
     }
 
-    let output = program::run(command.arg("--output-schema").arg(schema).arg("-"))?;
-
     let mut text = String::new();
-    let mut completed = false;
-    for event in output
-        .text()
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-    {
-        let item = &event["item"];
-
-        match event["type"].as_str() {
-            Some("item.completed") if item["type"] == "agent_message" => {
-                item["text"]
-                    .as_str()
-                    .unwrap_or_default()
-                    .clone_into(&mut text);
-                call.transcript.add(&text);
+    let output = program::run_and_read(
+        command.arg("--output-schema").arg(schema).arg("-"),
+        |printed| {
+            for event in program::events(printed).filter(|event| event["type"] == "item.completed")
+            {
+                if event["item"]["type"] == "agent_message" {
+                    event["item"]["text"]
+                        .as_str()
+                        .unwrap_or_default()
+                        .clone_into(&mut text);
+                    call.transcript.add(&text);
+                }
             }
+        },
+    )?;
+
+    let mut completed = false;
+    for event in program::events(&output.text()) {
+        match event["type"].as_str() {
             Some("turn.completed") => {
                 completed = true;
                 call.meter.add(Usage::summed(
@@ -151,7 +151,23 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
             "it put a summary in place of the change, so its report does not count",
         ));
     }
-    Ok(Reply { text, model: None })
+    Ok(Reply {
+        text,
+        model: None,
+        effort: config.effort(),
+    })
+}
+
+/// Its shell gets the system's programs and the snapshot, and none of the user's files.
+fn permissions(call: &Call<'_>) -> String {
+    let access = if call.role == Role::Fixer {
+        "write"
+    } else {
+        "read"
+    };
+    format!(
+        r#"permissions.{PROFILE}.filesystem={{":minimal"="read", ":workspace_roots"={{"."="{access}"}}}}"#
+    )
 }
 
 fn failure(error: &Value) -> Failure {

@@ -14,6 +14,7 @@ impl Api for ChatCompletions {
 
     fn optional(&self) -> &'static [&'static str] {
         &[
+            "effort",
             "json_schema",
             "response_format",
             "tool_choice",
@@ -23,6 +24,10 @@ impl Api for ChatCompletions {
         ]
     }
 
+    fn effort_at(&self) -> &'static str {
+        "/reasoning_effort"
+    }
+
     fn request(&self, ask: &Ask<'_>) -> Value {
         let mut body = json!({"model": ask.entry.model, "messages": ask.messages});
         if ask.may_send("stream") {
@@ -30,6 +35,9 @@ impl Api for ChatCompletions {
             if ask.may_send("stream_options") {
                 body["stream_options"] = json!({"include_usage": true});
             }
+        }
+        if let Some(effort) = ask.effort("effort") {
+            body["reasoning_effort"] = effort.into();
         }
         if let Some(most) = ask.entry.max_output_tokens {
             body[if ask.may_send("max_completion_tokens") {

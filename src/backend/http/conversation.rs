@@ -56,8 +56,16 @@ pub fn hold(vendor: &Vendor, transport: &Transport<'_>, call: &Call<'_>) -> Resu
         let turn = api.turn(&answer)?;
         let text = api.text(&answer);
         if turn.calls.is_empty() && (closing || is_report(&text, call.schema)) {
+            let request = api.request(&Ask {
+                rejected: &rejected,
+                ..ask
+            });
             return Ok(Reply {
                 text,
+                effort: request
+                    .pointer(api.effort_at())
+                    .and_then(Value::as_str)
+                    .map(str::to_owned),
                 model: answer["model"].as_str().map(str::to_owned),
             });
         }

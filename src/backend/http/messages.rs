@@ -21,6 +21,8 @@ impl Api for Messages {
 
     fn optional(&self) -> &'static [&'static str] {
         &[
+            "effort",
+            "thinking",
             "max_tokens",
             "64000",
             "output_config",
@@ -35,6 +37,10 @@ impl Api for Messages {
         key.into_iter()
             .chain([("anthropic-version", "2023-06-01".to_owned())])
             .collect()
+    }
+
+    fn effort_at(&self) -> &'static str {
+        "/output_config/effort"
     }
 
     fn request(&self, ask: &Ask<'_>) -> Value {
@@ -52,6 +58,16 @@ impl Api for Messages {
         if ask.may_send("output_config") && ask.may_send("output format") {
             body["output_config"] =
                 json!({"format": {"type": "json_schema", "schema": ask.schema}});
+        }
+        if let Some(effort) = ask
+            .effort("effort")
+            .filter(|_| ask.entry.effort.is_some() || ask.may_send("output_config"))
+        {
+            body["output_config"]["effort"] = effort.into();
+        }
+        // Some models think only when they are told to.
+        if ask.may_send("thinking") {
+            body["thinking"] = json!({"type": "adaptive"});
         }
         // A conversation that has used tools must go on declaring them.
         if !ask.tools.is_empty() {

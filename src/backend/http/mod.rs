@@ -88,6 +88,8 @@ trait Api {
     /// What a request can do without, in the words by which a server that rejects it would name it.
     fn optional(&self) -> &'static [&'static str];
     fn request(&self, ask: &Ask<'_>) -> Value;
+    /// Where a request has its effort, as a JSON pointer.
+    fn effort_at(&self) -> &'static str;
     /// The answer that a stream of events adds up to, in the form that it has when it is not streamed.
     fn assemble(&self, events: Vec<Value>) -> Value;
     fn usage(&self, answer: &Value) -> Usage;
@@ -120,6 +122,11 @@ struct Ask<'a> {
 impl Ask<'_> {
     fn may_send(&self, part: &str) -> bool {
         !self.rejected.contains(&part)
+    }
+
+    /// The default gives way to a server that rejects it as `part`. The user's own choice does not.
+    fn effort(&self, part: &str) -> Option<String> {
+        (self.entry.effort.is_some() || self.may_send(part)).then(|| self.entry.effort_or(None))
     }
 }
 
@@ -201,6 +208,7 @@ impl Backend for Vendor {
             Ok(reply) => Ok(Reply {
                 text: hide(reply.text),
                 model: reply.model.map(hide),
+                effort: reply.effort,
             }),
             Err(Failure::Transient(why)) => Err(Failure::Transient(hide(why))),
             Err(Failure::Final(why)) => Err(Failure::Final(hide(why))),

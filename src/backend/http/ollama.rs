@@ -36,7 +36,11 @@ impl Api for Ollama {
     }
 
     fn optional(&self) -> &'static [&'static str] {
-        &[]
+        &["think"]
+    }
+
+    fn effort_at(&self) -> &'static str {
+        "/think"
     }
 
     fn request(&self, ask: &Ask<'_>) -> Value {
@@ -49,6 +53,9 @@ impl Api for Ollama {
             "model": ask.entry.model, "messages": ask.messages, "options": options,
             "stream": true, "truncate": false, "shift": false,
         });
+        if let Some(effort) = ask.effort("think") {
+            body["think"] = effort.into();
+        }
         if ask.closing {
             body["format"] = ask.schema.clone();
         } else {

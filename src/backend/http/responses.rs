@@ -25,6 +25,7 @@ impl Api for Responses {
 
     fn optional(&self) -> &'static [&'static str] {
         &[
+            "effort",
             "json_schema",
             "text.format",
             "include",
@@ -32,6 +33,10 @@ impl Api for Responses {
             "tool_choice",
             "stream",
         ]
+    }
+
+    fn effort_at(&self) -> &'static str {
+        "/reasoning/effort"
     }
 
     fn request(&self, ask: &Ask<'_>) -> Value {
@@ -46,6 +51,9 @@ impl Api for Responses {
         ];
         for (key, value) in optional.into_iter().filter(|(key, _)| ask.may_send(key)) {
             body[key] = value;
+        }
+        if let Some(effort) = ask.effort("effort") {
+            body["reasoning"] = json!({"effort": effort});
         }
         if let Some(most) = ask.entry.max_output_tokens {
             body["max_output_tokens"] = json!(most);
@@ -76,6 +84,15 @@ impl Api for Responses {
                 .iter()
                 .filter(|event| event["type"] == "response.output_item.done");
             response["output"] = finished.map(|event| event["item"].clone()).collect();
+        }
+        // A stream that broke off has only pieces of its message.
+        if items(&response, "message").next().is_none() && response["status"] != "completed" {
+            let pieces = events
+                .iter()
+                .filter(|event| event["type"] == "response.output_text.delta");
+            let text = String::from_iter(pieces.map(|event| string(&event["delta"])));
+            response["output"] =
+                json!([{"type": "message", "content": [{"type": "output_text", "text": text}]}]);
         }
         response
     }

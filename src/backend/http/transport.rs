@@ -1,10 +1,12 @@
 //! One request to a vendor, with its retries: within the deadline, open to Ctrl-C, and bounded in size.
 
+use std::io::Read;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use ureq::http::response::Parts;
 use ureq::http::{HeaderMap, Response};
 
 use super::endpoint::Endpoint;
@@ -32,6 +34,11 @@ pub enum Outcome {
         said: String,
         failure: Failure,
     },
+}
+
+enum Received {
+    Bytes(Vec<u8>),
+    End(Result<Parts, ureq::Error>),
 }
 
 enum Fault {
@@ -118,31 +125,38 @@ impl<'a> Transport<'a> {
         }
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || {
-            let _ = sender.send(
-                request
+            let receive = || -> Result<_, ureq::Error> {
+                let (head, body) = request
                     .content_type("application/json")
-                    .send(body)
-                    .and_then(|response| {
-                        let (head, body) = response.into_parts();
-                        Ok(Response::from_parts(
-                            head,
-                            body.into_with_config()
-                                .limit(MOST_OUTPUT as u64)
-                                .read_to_vec()?,
-                        ))
-                    }),
-            );
-        });
-        loop {
-            match receiver.recv_timeout(TICK) {
-                Ok(Ok(response)) => return Ok(Ok(response)),
-                Ok(Err(error)) => return self.time_left().map(|_| Err(error)),
-                Err(RecvTimeoutError::Timeout) => self.time_left()?,
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Failure::Final("lost its connection".into()));
+                    .send(body)?
+                    .into_parts();
+                let mut reader = body.into_with_config().limit(MOST_OUTPUT as u64).reader();
+                let mut buffer = vec![0; 64 << 10];
+                while let length @ 1.. = reader.read(&mut buffer)? {
+                    let _ = sender.send(Received::Bytes(buffer[..length].to_vec()));
                 }
+                Ok(head)
             };
-        }
+            let _ = sender.send(Received::End(receive()));
+        });
+        let mut body = Vec::new();
+        let ended = loop {
+            match receiver.recv_timeout(TICK) {
+                Ok(Received::End(Ok(head))) => return Ok(Ok(Response::from_parts(head, body))),
+                Ok(Received::End(Err(error))) => break self.time_left().map(|_| Err(error)),
+                Ok(Received::Bytes(more)) => body.extend(more),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    break Err(Failure::Final("lost its connection".into()));
+                }
+            }
+            if let Err(failure) = self.time_left() {
+                break Err(failure);
+            }
+        };
+        // For the transcript: it may have found something before its answer broke off.
+        self.read(&decode_lossy(&body));
+        ended
     }
 
     fn unreached(&self, error: &ureq::Error) -> Fault {

@@ -49,8 +49,8 @@ pub struct Output {
 pub enum Failure {
     #[display("could not be started: {_0}")]
     NotStarted(io::Error),
-    #[display("did not finish within {} s", _0.as_secs())]
-    TimedOut(Duration),
+    #[display("did not finish within {} s", deadline.as_secs())]
+    TimedOut { deadline: Duration, stdout: Vec<u8> },
     #[display("printed more than the limit of {} MB", _0 >> 20)]
     Flooded(usize),
     #[display("was interrupted")]
@@ -195,7 +195,7 @@ impl Command {
                 Some((deadline, _))
                     if started.elapsed().saturating_sub(self.excused.elapsed()) > deadline =>
                 {
-                    return Err(Failure::TimedOut(deadline));
+                    return Err(Failure::TimedOut { deadline, stdout });
                 }
                 Some((_, most)) if stdout.len() + stderr.len() > most => {
                     return Err(Failure::Flooded(most));
@@ -335,7 +335,7 @@ mod tests {
         assert!(matches!(sh("yes").run(), Err(Failure::Flooded(_))));
         assert!(matches!(
             sh("sleep 1000").bounded(Duration::ZERO, 1).run(),
-            Err(Failure::TimedOut(_))
+            Err(Failure::TimedOut { .. })
         ));
     }
 }

@@ -2,6 +2,7 @@
 
 mod context;
 mod key;
+pub(super) mod setting;
 mod shape;
 mod token;
 

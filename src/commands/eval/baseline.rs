@@ -33,6 +33,7 @@ pub fn findings(cx: &ReviewContext<'_>, subject: &Subject, base: CommitId) -> Re
         brief,
         runs: None,
         rubric: &[],
+        advisory: false,
         doing,
     })?;
     answer.require_complete()?;

@@ -205,6 +205,15 @@ impl Change {
                     path: file.path,
                     reason: SkipReason::Submodule,
                 });
+            } else if let Some(entry) = file.new.or(file.old)
+                && [Some(&file.path), file.from.as_ref()]
+                    .into_iter()
+                    .flatten()
+                    .any(|path| gate.denied.borrow().matches(path))
+            {
+                let why =
+                    "is kept from your agent by its own settings, so no reviewer was shown it";
+                change.gaps.push(Gap::in_file(file.path, entry.id, why));
             } else {
                 let new = text(file.new)?;
                 let old = text(file.old)?;

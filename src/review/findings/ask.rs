@@ -292,6 +292,7 @@ impl Panel<'_> {
             briefing,
             brief,
             doing,
+            advisory,
             ..
         } in unanswered.iter().copied().cloned()
         {
@@ -310,6 +311,7 @@ impl Panel<'_> {
                 runs,
                 rubric: &briefing.rubric,
                 doing,
+                advisory,
             });
         }
         self.cx
@@ -434,6 +436,7 @@ impl Panel<'_> {
         };
         Ok(ReviewReport {
             model: answer.model.clone(),
+            effort: answer.effort.clone(),
             instead_of: answer.instead_of.clone(),
             audited: audit_part.map(|part| {
                 let asked = report.rubric.iter().filter_map(|answer| {
@@ -460,7 +463,7 @@ impl Panel<'_> {
             rubric: rubric::answers(&ask.briefing.items, report, |text| {
                 scrubber.scrub(text, 500)
             }),
-            primed: ask.second_look || ask.briefing.primed,
+            primed: ask.second_look || ask.briefing.primed || answer.primed,
             advisory: ask.advisory,
             ..self.subject.report(&answer.agent, findings)?
         })

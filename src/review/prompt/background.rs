@@ -19,6 +19,8 @@ const MOST: usize = 24_000;
 #[derive(Clone)]
 pub struct Background {
     guidelines: Vec<Guideline>,
+    /// Guidelines that no agent gets.
+    pub unreadable: Vec<RepoPath>,
     intent: Option<String>,
     test_command: Option<String>,
 }
@@ -52,10 +54,12 @@ impl Background {
             .command
             .as_ref()
             .filter(|_| subject.target.is_code());
+        let found = cx
+            .guidelines(subject, &judgement.in_force)?
+            .for_paths(gate, &Vec::from_iter(paths))?;
         Ok(Self {
-            guidelines: cx
-                .guidelines(subject, &judgement.in_force)?
-                .for_paths(gate, paths)?,
+            guidelines: found.guidelines,
+            unreadable: found.unreadable,
             intent,
             test_command: test_command.map(|line| clip_line(&mask(line), 500)),
         })

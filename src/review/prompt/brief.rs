@@ -7,7 +7,7 @@ use minijinja::{Value, context};
 use super::briefing::Briefing;
 use super::template::render;
 use crate::agent::dispatch::TICKET_ROOM;
-use crate::base::{Digest, Error, Result};
+use crate::base::{Error, Result};
 use crate::review::change::context::Surroundings;
 use crate::review::change::excerpt;
 use crate::review::change::excerpt::Layout;
@@ -19,15 +19,6 @@ const TEMPLATE: &str = include_str!("templates/adversary.md");
 const FRAME: usize = 900;
 /// Room for a heading and the longest row.
 const LEAST_ROOM: usize = 4000;
-
-/// Text from the repository or a model, between markers that it cannot hold: they are made from its hash.
-pub fn as_data(text: &str) -> String {
-    let mark = Digest::of(&[text.as_bytes()]);
-    format!(
-        "<<<BEGIN DATA {mark:.16}>>>\n{}\n<<<END DATA {mark:.16}>>>\n",
-        text.trim_end_matches('\n')
-    )
-}
 
 /// As many briefs as it takes to show the whole change, none over `most` bytes.
 pub fn write(

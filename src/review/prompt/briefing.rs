@@ -62,6 +62,12 @@ impl Briefing {
                 some_of(cut, 3)
             ));
         }
+        if !background.unreadable.is_empty() {
+            cx.notify.warn(&format!(
+                "no agent gets the guidelines in {}: such a file must be text, or a link to a text file of the repository",
+                some_of(&background.unreadable, 3)
+            ));
+        }
         let specs = cx.specs(subject)?;
         let threats = threat::chosen(&subject.gate, cx, before, &plan.change)?;
         let items = rubric::items(subject, before, cx.notify)?;

@@ -1,11 +1,14 @@
 //! The project's guidelines. They come from the published side, so that a change cannot write its own.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use itertools::Itertools;
+use serde::Deserialize;
 
-use crate::base::{RepoPath, Result, TreeId};
-use crate::gate::{Gate, InForce};
+use crate::base::{Globs, RepoPath, Result, TreeId, decode_lossy, without_nuls};
+use crate::checks::mask;
+use crate::gate::{Gate, InForce, LARGEST_TEXT};
+use crate::git::LfsPointer;
 use crate::rules::{Entry, History, Mode};
 
 #[derive(Clone)]
@@ -15,10 +18,15 @@ pub struct Guideline {
     pub text: String,
 }
 
+#[derive(Default)]
+pub struct Found {
+    pub guidelines: Vec<Guideline>,
+    pub unreadable: Vec<RepoPath>,
+}
+
 /// A file that `review.guidelines` names.
 struct File {
     path: RepoPath,
-    entry: Entry,
     /// With its last slash. It holds for the paths under this; for all, if that is empty.
     folder: Vec<u8>,
 }
@@ -29,40 +37,36 @@ pub struct Guidelines {
     files: Vec<File>,
 }
 
+/// The length of the folder for which `name` makes a guideline of `path`, if it does.
+fn folder_for(name: &str, path: &RepoPath) -> Option<usize> {
+    let whole = path.as_bytes().to_ascii_lowercase();
+    let name = name.trim_start_matches("./").to_ascii_lowercase();
+    if name.contains('/') {
+        return (name.trim_start_matches('/').as_bytes() == whole).then_some(0);
+    }
+    let folders = path.ancestors().map(|folder| folder.len() + 1);
+    [0].into_iter().chain(folders).find(|&folder| {
+        let rest = &whole[folder..];
+        // Claude Code reads these as it reads `CLAUDE.md`.
+        let is_claudes = rest == b".claude/claude.md"
+            || (rest.starts_with(b".claude/rules/") && rest.ends_with(b".md"));
+        rest == name.as_bytes() || (name == "claude.md" && is_claudes)
+    })
+}
+
 impl Guidelines {
     pub fn published(gate: &Gate, in_force: &InForce) -> Result<Self> {
         let tree = gate.history.tree_of(in_force.commit)?;
-        let names = in_force
-            .policy
-            .review
-            .guidelines
-            .iter()
-            .map(|name| name.trim_start_matches("./"))
-            .collect_vec();
+        let names = &in_force.policy.review.guidelines;
         let mut files = Vec::new();
         if !names.is_empty() {
-            for (path, entry) in gate.repo().files(tree)? {
-                let whole = path.as_bytes();
-                let own = path.components().next_back().unwrap_or_default();
-                let place_of = |text: &[u8]| {
-                    names.iter().position(|name| {
-                        name.trim_start_matches('/')
-                            .as_bytes()
-                            .eq_ignore_ascii_case(text)
-                    })
-                };
-                let nested = place_of(own)
-                    .filter(|&at| !names[at].contains('/'))
-                    .map(|at| (whole.len() - own.len(), at));
-                if let Some((folder, place)) = place_of(whole).map(|at| (0, at)).or(nested) {
-                    files.push((
-                        place,
-                        File {
-                            folder: whole[..folder].to_vec(),
-                            path,
-                            entry,
-                        },
-                    ));
+            for (path, _) in gate.repo().files(tree)? {
+                let mut places = names.iter().enumerate();
+                if let Some((place, folder)) =
+                    places.find_map(|(place, name)| Some((place, folder_for(name, &path)?)))
+                {
+                    let folder = path.as_bytes()[..folder].to_vec();
+                    files.push((place, File { path, folder }));
                 }
             }
         }
@@ -73,59 +77,118 @@ impl Guidelines {
         })
     }
 
-    /// Those that hold for these paths, each text once.
-    pub fn for_paths<'a>(
-        &self,
-        gate: &Gate,
-        paths: impl Iterator<Item = &'a RepoPath>,
-    ) -> Result<Vec<Guideline>> {
-        let folders: HashSet<&[u8]> = paths.flat_map(RepoPath::ancestors).collect();
+    /// Those that hold for these paths and the files that they import, each text once.
+    pub fn for_paths(&self, gate: &Gate, paths: &[&RepoPath]) -> Result<Found> {
+        let folders: HashSet<&[u8]> = paths.iter().flat_map(|path| path.ancestors()).collect();
         let holds = |file: &&File| {
             file.folder
                 .strip_suffix(b"/")
                 .is_none_or(|folder| folders.contains(folder))
         };
-        let mut found: Vec<Guideline> = Vec::new();
-        for file in self.files.iter().filter(holds) {
-            let text = self
-                .text_of(gate, file)?
-                .unwrap_or_default()
-                .replace("\r\n", "\n");
+        let mut todo = VecDeque::from_iter(
+            self.files
+                .iter()
+                .filter(holds)
+                .map(|file| file.path.clone()),
+        );
+        let mut seen = HashSet::<RepoPath>::from_iter(todo.iter().cloned());
+        let mut found = Found::default();
+        while let Some(path) = todo.pop_front() {
+            let Some((real, text)) = self.text_of(gate, &path)? else {
+                found.unreadable.push(path);
+                continue;
+            };
+            let text = text.replace("\r\n", "\n");
             let text = text.trim_start_matches('\u{feff}').trim();
-            if !text.is_empty() && found.iter().all(|known| known.text != text) {
-                found.push(Guideline {
-                    path: file.path.clone(),
-                    text: text.to_owned(),
-                });
+            let is_known = found.guidelines.iter().any(|known| known.text == text);
+            if text.is_empty() || is_known || is_for_other_paths(&path, text, paths) {
+                continue;
             }
+            for import in imports(text).filter_map(|name| beside(&real, name)) {
+                if self.entry(gate, &import).is_some() && seen.insert(import.clone()) {
+                    todo.push_back(import);
+                }
+            }
+            found.guidelines.push(Guideline {
+                path,
+                text: text.to_owned(),
+            });
         }
         Ok(found)
     }
 
-    /// One such file is often a link to another. It is followed once, within the tree.
-    fn text_of(&self, gate: &Gate, file: &File) -> Result<Option<String>> {
-        let text = gate.history.text(file.entry)?;
-        let Some(target) = text.as_ref().filter(|_| file.entry.mode == Mode::Link) else {
-            return Ok(text);
+    fn entry(&self, gate: &Gate, path: &RepoPath) -> Option<Entry> {
+        let entry = gate.history.entry(self.tree, path).ok()??;
+        (entry.mode != Mode::Submodule).then_some(entry)
+    }
+
+    /// One such file is often a link to another. It is followed once, within the tree. Returns where the text is, too.
+    fn text_of(&self, gate: &Gate, path: &RepoPath) -> Result<Option<(RepoPath, String)>> {
+        let real = match self.entry(gate, path) {
+            Some(link) if link.mode == Mode::Link => {
+                beside(path, &decode_lossy(&gate.repo().blob(link.id)?))
+            }
+            _ => Some(path.clone()),
         };
-        let mut parts = file.path.folders().collect_vec();
-        for part in target.split('/').filter(|part| *part != ".") {
-            if part != ".." {
-                parts.push(part.as_bytes());
-            } else if parts.pop().is_none() {
-                return Ok(None);
-            }
+        let entry = real.as_ref().and_then(|real| self.entry(gate, real));
+        let Some((real, entry)) = real.zip(entry.filter(|entry| entry.mode != Mode::Link)) else {
+            return Ok(None);
+        };
+        if let Some(text) = gate.history.text(entry)? {
+            return Ok(Some((real, text)));
         }
-        match gate
-            .history
-            .entry(self.tree, &RepoPath::new(parts.join(&b'/')))
-            .ok()
-            .flatten()
-        {
-            Some(entry) if matches!(entry.mode, Mode::File | Mode::Executable) => {
-                gate.history.text(entry)
-            }
-            _ => Ok(None),
+        // A NUL makes a file look binary.
+        let bytes = gate.repo().blob_within(entry.id, LARGEST_TEXT)?;
+        let text = bytes
+            .filter(|bytes| LfsPointer::of(entry, bytes).is_none())
+            .and_then(|bytes| String::from_utf8(without_nuls(&bytes)).ok());
+        Ok(text.map(|text| (real, mask(&text).into_owned())))
+    }
+}
+
+/// Where `name` leads from the folder of `file`, unless that is out of the tree.
+fn beside(file: &RepoPath, name: &str) -> Option<RepoPath> {
+    let mut parts = file.components().collect_vec();
+    parts.pop();
+    for part in name.split('/') {
+        match part {
+            "" | "~" => return None,
+            "." => {}
+            ".." => _ = parts.pop()?,
+            _ => parts.push(part.as_bytes()),
         }
     }
+    Some(RepoPath::new(parts.join(&b'/')))
+}
+
+/// Each `@path` outside code.
+fn imports(text: &str) -> impl Iterator<Item = &str> {
+    let prose = text.split("```").step_by(2);
+    let words = prose.flat_map(str::split_whitespace);
+    words.filter_map(|word| {
+        Some(
+            word.strip_prefix('@')?
+                .trim_end_matches(['.', ',', ';', ':', ')']),
+        )
+    })
+}
+
+/// A file in `.claude/rules/` may list in its front matter the paths that it holds for.
+fn is_for_other_paths(file: &RepoPath, text: &str, paths: &[&RepoPath]) -> bool {
+    #[derive(Deserialize)]
+    struct FrontMatter {
+        paths: Globs,
+    }
+    let scope = || {
+        let root = memchr::memmem::find(file.as_bytes(), b".claude/rules/")?;
+        let (yaml, _) = text.strip_prefix("---\n")?.split_once("\n---")?;
+        let front: FrontMatter = serde_saphyr::from_str(yaml).ok()?;
+        Some((&file.as_bytes()[..root], front.paths))
+    };
+    scope().is_some_and(|(root, globs)| {
+        let mut below = paths
+            .iter()
+            .filter_map(|path| path.as_bytes().strip_prefix(root));
+        !globs.is_empty() && !below.any(|path| globs.matches(&RepoPath::new(path)))
+    })
 }

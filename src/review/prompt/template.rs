@@ -3,7 +3,7 @@
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value};
 
-use super::brief::as_data;
+use crate::base::markdown::as_data;
 
 /// A tag on a line of its own leaves no line behind, and `{{ text | data }}` puts text between the data markers.
 ///

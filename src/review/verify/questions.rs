@@ -76,6 +76,7 @@ impl Turn<'_> {
                 brief,
                 runs,
                 rubric: &[],
+                advisory: false,
                 doing: doing(state, question),
             });
             asked.push((state, question, can_run));

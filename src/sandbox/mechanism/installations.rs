@@ -12,7 +12,8 @@ const CHOSEN_XCODE: [&str; 2] = ["/var/select/developer_dir", "/var/db/xcode_sel
 const PROJECT_MARKS: &str = ".git .hg .jj Gemfile package.json pyproject.toml setup.py Cargo.toml go.mod \
     composer.json pom.xml build.gradle build.gradle.kts mix.exs";
 /// How the names start of what toolchains need in an installation's `etc`. The rest configures services.
-const TOOL_SETTINGS: &str = "openssl ssl gnutls pki ca-certificates fonts php ImageMagick clang conda R";
+const TOOL_SETTINGS: &str =
+    "openssl ssl gnutls pki ca-certificates fonts php ImageMagick clang conda R";
 
 /// The folders and files to lend.
 pub fn of_the_users_programs() -> Vec<PathBuf> {
@@ -58,9 +59,9 @@ pub fn private_parts(folder: &Path) -> Vec<PathBuf> {
             .split(' ')
             .any(|start| name(path).starts_with(start))
     };
-    let mut private = Vec::from_iter(files::paths_in(folder).filter(|path| {
-        holds_secrets(&name(path)) || path.ends_with("var")
-    }));
+    let mut private = Vec::from_iter(
+        files::paths_in(folder).filter(|path| holds_secrets(&name(path)) || path.ends_with("var")),
+    );
     private.extend(files::paths_in(&folder.join("etc")).filter(|path| !is_for_a_tool(path)));
     // What a link leads to is judged where it lies.
     private.retain(|path| !path.is_symlink());

@@ -128,7 +128,7 @@ impl Mechanism {
             .bounded(environment.deadline, MOST_OUTPUT)
             .run()
             .map_err(|failure| match failure {
-                Failure::TimedOut(time) => NotRun::TimedOut(time.as_secs()),
+                Failure::TimedOut { deadline, .. } => NotRun::TimedOut(deadline.as_secs()),
                 Failure::NotStarted(_) => NotRun::NotStarted(self, failure.to_string()),
                 _ => NotRun::Stopped(failure.to_string()),
             })?;

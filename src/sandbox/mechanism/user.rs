@@ -39,9 +39,7 @@ pub fn toolchains(downloads: bool) -> Vec<(PathBuf, PathBuf)> {
         .split_whitespace()
         .chain(DOWNLOADS.split_whitespace().filter(|_| downloads));
     let found = names.filter_map(|name| Some((name.into(), at_home(name)?)));
-    found
-        .filter(|(_, path)| path.exists())
-        .collect()
+    found.filter(|(_, path)| path.exists()).collect()
 }
 
 /// Reading of the system, the toolchains, what is on PATH and `extra`. Only `extra` can open what is `private`.

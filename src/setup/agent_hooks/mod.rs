@@ -9,13 +9,15 @@ mod settings;
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 pub use self::agents::{CLAUDE, CODING_AGENTS, CURSOR, CodingAgent};
 use self::agents::{Format, Hook};
 pub use self::event::Event;
 use self::file::AgentFile;
 use self::settings::Settings;
-use super::exclude::{exclude, exclude_for_now, include_again};
-use crate::base::{Context, Error, Notify, RepoPath, Result};
+use super::exclude::{exclude, exclude_for_now, excluded_for_now, include_again};
+use crate::base::{Context, Error, Notify, Result};
 use crate::git::Repo;
 use crate::store::files;
 
@@ -72,6 +74,7 @@ pub fn install(
     for worktree in &worktrees {
         install_skill(worktree, agent)?;
     }
+    stop_ignoring_the_users_files(repo, notify)?;
     Ok(edits.into_iter().map(|(file, _)| file.path).collect())
 }
 
@@ -106,7 +109,7 @@ pub fn spread(new: &Repo, notify: &dyn Notify) -> Result<()> {
             ));
         }
     }
-    Ok(())
+    stop_ignoring_the_users_files(new, notify)
 }
 
 /// Returns the files that our hooks were taken out of.
@@ -240,38 +243,49 @@ fn apply(
             Ok(())
         }
         Edit::Private(text) => {
-            hide(file, agent, notify)?;
+            hide(file, agent)?;
             file.write(text)
         }
     }
 }
 
-fn hide(file: &AgentFile<'_>, agent: &CodingAgent, notify: &dyn Notify) -> Result<()> {
+fn hide(file: &AgentFile<'_>, agent: &CodingAgent) -> Result<()> {
     for name in file.names() {
         if agent.is_personal {
             exclude(file.worktree, &name)?;
-            continue;
+        } else {
+            exclude_for_now(file.worktree, &name)?;
         }
-        // Git overwrites an ignored file without asking, which the owner of this one must know.
-        if !file.exists()
-            && !name.contains("git-redteam")
-            && file.worktree.git_dir() == file.worktree.common_dir()
+    }
+    Ok(())
+}
+
+/// Git overwrites an ignored file without asking when a commit brings one of its name. So we have it ignore only a file
+/// that holds nothing of the user's, which they may change at any time.
+pub fn stop_ignoring_the_users_files(repo: &Repo, notify: &dyn Notify) -> Result<()> {
+    let excluded = excluded_for_now(repo)?;
+    if excluded.is_empty() {
+        return Ok(());
+    }
+    for worktree in repo.open_worktrees()? {
+        for name in CODING_AGENTS
+            .iter()
+            .flat_map(|agent| [agent.file, agent.skill])
+            .unique()
         {
-            notify.note(&format!(
-                "{name} is listed in .git/info/exclude, so git will overwrite it if a commit brings a file of that name."
-            ));
-        } else if file.exists()
-            && !file
-                .worktree
-                .uncommitted_among(&[&RepoPath::new(name.as_str())])?
-                .is_empty()
-        {
-            notify.warn(&format!(
-                "your untracked {name} is now listed in .git/info/exclude. Git will overwrite it if a commit brings a \
-                 file of that name, and `git add` needs -f for it"
-            ));
+            let file = AgentFile::read(&worktree, name)?;
+            if file.exists()
+                && file.names().iter().any(|name| excluded.contains(name))
+                && !is_all_ours(&worktree, name)
+                && !file.is_tracked()?
+            {
+                include_again(repo, &file.names())?;
+                notify.note(&format!(
+                    "{} has content of your own, so it shows in `git status`: a pull would overwrite an ignored file.",
+                    file.path.display()
+                ));
+            }
         }
-        exclude_for_now(file.worktree, &name)?;
     }
     Ok(())
 }

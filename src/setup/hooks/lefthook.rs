@@ -49,11 +49,11 @@ pub fn install(repo: &Repo) -> Result<Option<PathBuf>> {
         return Ok(None);
     }
     PRE_PUSH.install(&top.join(SCRIPTS).join("redteam"))?;
-    exclude(repo, CONFIG)?;
     exclude(repo, &format!("{SCRIPTS}/redteam/"))?;
     if !configs(top, "lefthook-local").is_empty() {
         return Ok(None);
     }
+    exclude(repo, CONFIG)?;
     files::replace(&top.join(CONFIG), SNIPPET.as_bytes())?;
     Ok(Some(top.join(CONFIG)))
 }

@@ -13,6 +13,7 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, Malformed> {
     let mut failures = Vec::new();
     let mut ids = HashSet::new();
     each_line(source, |line| {
+        let line = line.trim();
         let failure = failure(line)?;
         if !ids.insert(failure.id.clone()) && failure.case.is_some() {
             return Err(Malformed::RepeatedId(clip_line(&failure.id, 80)));

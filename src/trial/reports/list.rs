@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
+use super::outline::Outline;
 use super::source::Source;
 use super::{Failure, Malformed, classes, each_line};
 use crate::base::{clip, squeeze};
@@ -33,8 +34,11 @@ struct Lines {
 
 pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, Malformed> {
     let mut lines = Lines::default();
+    let mut outline = Outline::default();
     each_line(source, |line| {
-        lines.read(&squeeze(&anstream::adapter::strip_str(line).to_string()))
+        let line = anstream::adapter::strip_str(line).to_string();
+        outline.read(without_stamps(&line));
+        lines.read(&squeeze(&line))
     })?;
     lines.tell_packages_apart();
     let Lines {
@@ -51,15 +55,17 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, Malformed> {
     ids.retain(|id| !sound.contains(id.split(' ').next().unwrap_or(id)));
     let is_a_list = reported.is_empty() && crossed.is_empty() && sound.is_empty() && !says_failed;
     let more = match (is_a_list, reported.is_empty()) {
+        _ if !outline.failures.is_empty() => Vec::new(),
         (true, _) if listed.len() >= ids.len() => listed,
         (_, true) => [crossed, ids].concat(),
         (_, false) => ids,
     };
     reported.extend(more.into_iter().map(|id| (id, String::new())));
-    if reported.is_empty() && says_failed {
+    let names_none = reported.is_empty() && outline.failures.is_empty();
+    if names_none && says_failed {
         return Err(Malformed::UnnamedFailure);
     }
-    if reported.is_empty() && sound.is_empty() {
+    if names_none && sound.is_empty() {
         return Err(Malformed::NoTest);
     }
 
@@ -78,6 +84,7 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, Malformed> {
             failures[place].message = message;
         }
     }
+    failures.extend(outline.failures.into_iter().unique_by(|own| own.id.clone()));
     classes::join_by_cause(&mut failures);
     Ok(failures)
 }
@@ -88,6 +95,7 @@ impl Lines {
             return Err(Malformed::JsonArray);
         }
         let bare = without_bullet(line);
+        self.says_failed |= counts_failures(without_stamps(line));
         let rests = || {
             bare.match_indices(' ')
                 .take(LONGEST_PREFIX)
@@ -277,8 +285,32 @@ fn reported(line: &str) -> Option<(&str, &str)> {
     Some((id, ""))
 }
 
+/// Whether it is a runner's summary with failures in it, such as `2 failing`, `# fail 2` or `Failures: 2`.
+fn counts_failures(line: &str) -> bool {
+    let lower = line.to_lowercase();
+    let words = Vec::from_iter(
+        lower
+            .split([' ', ',', ';', '(', ')', '='])
+            .filter(|word| !word.is_empty()),
+    );
+    let is_some = |word: &str| word.parse::<u32>().is_ok_and(|number| number > 0);
+    let has_a_count = words.windows(2).any(|pair| match pair[0] {
+        "fail" | "failed:" | "failures:" => is_some(pair[1]),
+        number => {
+            is_some(number)
+                && matches!(
+                    pair[1].trim_end_matches('.'),
+                    "failing" | "failed" | "failure" | "failures"
+                )
+        }
+    });
+    // A heading of a list, or the title of a test that passed, may have such words too.
+    let is_a_title = line.ends_with(':') || line.starts_with("# Subtest") || reports_a_pass(line);
+    (has_a_count && !is_a_title) || line.starts_with("Bail out!")
+}
+
 fn reports_a_pass(line: &str) -> bool {
-    ["PASS ", "--- PASS", "ok ", "✓ ", "test result: ok"]
+    ["PASS ", "--- PASS", "ok ", "✓ ", "✔ ", "test result: ok"]
         .iter()
         .any(|mark| line.starts_with(mark))
         || line.ends_with(" ... ok")

@@ -4,6 +4,7 @@ mod cases;
 mod classes;
 pub mod junit;
 mod list;
+mod outline;
 pub mod printed;
 mod source;
 #[cfg(test)]
@@ -49,7 +50,7 @@ pub enum Malformed {
     Lacks(&'static str),
     #[display("the id {_0} is used twice")]
     RepeatedId(String),
-    #[display("it says FAILED, but no line up to here names a test in a form that we know")]
+    #[display("it says that tests failed, but no line up to here names one in a form that we know")]
     UnnamedFailure,
     #[display("no line up to here names a test")]
     NoTest,
@@ -128,8 +129,7 @@ fn each_line(
     let mut line = String::new();
     while source.read_line(&mut line).map_err(Malformed::Io)? > 0 {
         line.split(['\r', '\n'])
-            .map(str::trim)
-            .filter(|part| !part.is_empty())
+            .filter(|part| !part.trim().is_empty())
             .try_for_each(&mut each)?;
         line.clear();
         source.next_piece();

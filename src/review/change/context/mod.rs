@@ -35,7 +35,8 @@ impl Surroundings<'_> {
         if wants.is_empty() {
             return Ok(vec![String::new(); parts.len()]);
         }
-        let sources = search::sources(self.gate.repo(), self.policy, self.tree, &wants)?;
+        let mut sources = search::sources(self.gate.repo(), self.policy, self.tree, &wants)?;
+        sources.retain(|source| !self.gate.denied.borrow().matches(&source.path));
         let places = search::places(self.gate.repo(), &sources, &wants)?;
         let files = show::MaskedFiles::new(self.gate);
         let context = |(part, wanted): (&Part<'_>, &wanted::Wanted<'_>)| {

@@ -1,6 +1,7 @@
 //! Gemini CLI. It has flags for only part of what we need; the rest goes into settings that we put in the snapshot.
 
-use std::collections::BTreeMap;
+mod config;
+
 use std::path::Path;
 use std::{fs, io};
 
@@ -9,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::call::CUT_OFF;
 use super::run_tool::{PATIENCE_SECS, SERVER, TOOL};
-use super::{AgentEntry, Call, Cli, Failure, Owner, Project, Reply, Role, own_config, program};
+use super::{AgentEntry, Call, Cli, Failure, Project, Reply, Role, own_config, program};
 use crate::base::{Output, os};
 use crate::rules::Usage;
 
@@ -26,6 +27,7 @@ pub const CLI: Cli = Cli {
     needs_model: false,
     check_tools: |_| Ok(()),
     destination,
+    denied: config::denied,
     call,
 };
 const ENV_FILE: &str = ".gemini/.env";
@@ -78,58 +80,8 @@ impl Answer {
     }
 }
 
-/// The variables for login and endpoint in the user's own `.gemini/.env` of the project. The environment outranks them.
-fn project_variables(
-    entry: &AgentEntry,
-    project: &dyn Project,
-) -> Result<BTreeMap<String, String>, Failure> {
-    let mut variables = BTreeMap::new();
-    let mut files = project.files(ENV_FILE);
-    files.retain(|file| file.owner != Owner::Repository);
-    if files.is_empty() {
-        files.extend(project.file_above(ENV_FILE));
-    }
-    for file in files {
-        if file.owner == Owner::Change {
-            return Err(file.refusal());
-        }
-        for (name, mut value) in own_config::read(&file.path, dotenv)? {
-            if name == "GOOGLE_APPLICATION_CREDENTIALS" {
-                // In the snapshot, a relative path would name a file of the change under review.
-                value = file.folder.join(value).to_string_lossy().into_owned();
-            }
-            let is_wanted = name.starts_with("GOOGLE_")
-                || name.starts_with("GEMINI_API_KEY")
-                || name == "GEMINI_MODEL";
-            if is_wanted && own_config::variable(entry, &name).is_none() {
-                variables.insert(name, value);
-            }
-        }
-    }
-    Ok(variables)
-}
-
-/// The parser's own error would quote the value, which may be a key.
-#[derive(Debug, PartialEq, derive_more::Display)]
-#[display("a line for Google or Gemini is not NAME=\"VALUE\"")]
-struct BadLine;
-
-fn dotenv(text: &str) -> Result<Vec<(String, String)>, BadLine> {
-    let parse = |text: &str| dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>();
-    // Gemini CLI takes lines that this parser does not, such as a value with a space and no quotes.
-    let wanted = text
-        .split_inclusive('\n')
-        .filter(|line| line.contains("GOOGLE_") || line.contains("GEMINI_"));
-    let variables = parse(text).or_else(|_| parse(&String::from_iter(wanted)));
-    variables.map_err(|_| BadLine)
-}
-
 fn destination(entry: &AgentEntry, project: &dyn Project) -> Result<String, Failure> {
-    // It reads this file by itself, for the variables that are not set.
-    let home = own_config::folder(entry, "GEMINI_CLI_HOME", "");
-    let mut variables =
-        BTreeMap::from_iter(own_config::read(&home.join(ENV_FILE), dotenv).unwrap_or_default());
-    variables.extend(project_variables(entry, project)?);
+    let variables = config::variables(entry, project)?;
     let value =
         |name: &str| own_config::variable(entry, name).or_else(|| variables.get(name).cloned());
     let is_vertex = value("GOOGLE_GENAI_USE_VERTEXAI").is_some_and(|value| value == "true");
@@ -175,7 +127,11 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
             Path::new("--record-responses"),
             &responses,
         ])
-        .args(program::model_flag(call.entry))
+        .args(
+            config::model(call.entry, call.project)?
+                .iter()
+                .flat_map(|model| ["--model", model]),
+        )
         // Our settings count only in a folder that is trusted before the flags are read.
         .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
         // Its sandbox takes the brief as one argument, which Linux caps at 128 KiB. Our policy allows it no shell.
@@ -183,7 +139,7 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         .without_env(|name| name == "GEMINI_RESTRICTED_MODE" || name.starts_with("GEMINI_CLI_IDE_"))
         // In a plain prompt `@path` inlines that file. What follows a custom command is passed on as it is.
         .stdin(format!("/git-redteam\n{}", call.brief));
-    for (name, value) in project_variables(call.entry, call.project)? {
+    for (name, value) in config::project_variables(call.entry, call.project)? {
         command = command.env(name, value);
     }
     let unprepared = |cause| Failure::Final(format!("could not be given its settings: {cause}"));
@@ -194,12 +150,11 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     restore(call).map_err(|cause| {
         Failure::Final(format!("left a snapshot that cannot be put back: {cause}"))
     })?;
-    let output = output?;
-
     let responses = fs::read_to_string(responses).unwrap_or_default();
     for message in messages(&responses) {
         call.transcript.add(message);
     }
+    let output = output?;
     let answer =
         Answer::of(&output).ok_or_else(|| Failure::Transient(output.describe_failure()))?;
     call.meter.add(answer.usage());
@@ -219,6 +174,7 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     }
     match finish_reason(&responses).as_deref() {
         Some("STOP") if !answer.response.is_empty() => Ok(Reply {
+            effort: effort(call.entry, answer.model().as_deref())?,
             model: answer.model(),
             text: answer.response,
         }),
@@ -231,6 +187,14 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
             "was stopped before it finished ({reason})"
         ))),
     }
+}
+
+/// Left alone it asks for `high`, except of Gemini 2, which has no levels.
+fn effort(entry: &AgentEntry, model: Option<&str>) -> Result<Option<String>, Failure> {
+    let is_default = config::settings(entry)?["modelConfigs"].is_null()
+        && model
+            .is_some_and(|model| model.starts_with("gemini-") && !model.starts_with("gemini-2"));
+    Ok((entry.effort.is_some() || is_default).then(|| entry.effort_or(None)))
 }
 
 /// Where there are any, it ignores our policy with no more than a warning.
@@ -286,6 +250,12 @@ fn prepare(call: &Call<'_>) -> io::Result<()> {
         "advanced": {"ignoreLocalEnv": true},
         "context": {"fileFiltering": {"respectGitIgnore": false, "respectGeminiIgnore": false}},
     });
+    if let Some(effort) = call.entry.effort {
+        let thinking =
+            json!({"thinkingConfig": {"thinkingLevel": effort.to_string().to_uppercase()}});
+        let for_the_chat = json!({"match": {"overrideScope": "core"}, "modelConfig": {"generateContentConfig": thinking}});
+        settings["modelConfigs"]["customOverrides"] = json!([for_the_chat]);
+    }
     if let Some(runner) = call.runner {
         settings["mcpServers"][SERVER] = json!({"command": runner.program.to_string_lossy(), "args": ["--mcp"], "timeout": PATIENCE_SECS * 1000});
     }
@@ -315,19 +285,16 @@ fn rename_if_there(from: &Path, to: &Path) -> io::Result<()> {
 
 /// What the model said in each turn, without its thoughts.
 fn messages(responses: &str) -> impl Iterator<Item = String> {
-    responses
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .map(|turn| {
-            let chunks = turn["response"].as_array().into_iter().flatten();
-            let parts = chunks
-                .filter_map(|chunk| chunk["candidates"][0]["content"]["parts"].as_array())
-                .flatten();
-            parts
-                .filter(|part| part["thought"] != true)
-                .filter_map(|part| part["text"].as_str())
-                .collect()
-        })
+    program::events(responses).map(|turn| {
+        let chunks = turn["response"].as_array().into_iter().flatten();
+        let parts = chunks
+            .filter_map(|chunk| chunk["candidates"][0]["content"]["parts"].as_array())
+            .flatten();
+        parts
+            .filter(|part| part["thought"] != true)
+            .filter_map(|part| part["text"].as_str())
+            .collect()
+    })
 }
 
 /// Why the model's last turn ended. Only the record tells: an answer that was cut off exits 0 with no error.
@@ -346,16 +313,6 @@ fn finish_reason(responses: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_a_line_that_matters_must_be_well_formed() {
-        assert_eq!(
-            dotenv("NAME=two words\nGEMINI_MODEL=m\n"),
-            Ok(vec![("GEMINI_MODEL".into(), "m".into())])
-        );
-        assert!(dotenv("GEMINI_MODEL=two words\n").is_err());
-        assert!(dotenv("GOOGLE_NOTE=\"two\nlines\"\n").is_ok());
-    }
 
     #[test]
     fn a_system_policy_is_refused() {

@@ -1,8 +1,11 @@
 //! opencode, as an agent of our own definition. Only the stripped snapshot keeps it from a repository's plugins.
 
+mod config;
+
 use serde_json::{Map, Value, json};
 use std::path::Path;
 
+use self::config::Effort;
 use super::call::CUT_OFF;
 use super::run_tool::{PATIENCE_SECS, SERVER, TOOL};
 use super::{AgentEntry, Call, Cli, Failure, Project, Reply, Role, program};
@@ -13,12 +16,13 @@ const FLAGS: &str = "run --pure --format json --title git-redteam";
 pub const CLI: Cli = Cli {
     program: "opencode",
     help: "run --help",
-    arguments: &[FLAGS, "--agent --model"],
+    arguments: &[FLAGS, "--agent --model --variant"],
     instruction_files: &[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md"],
     // Without the project's config, which we hide, it falls back to a free hosted model that may train on its input.
     needs_model: true,
     check_tools: |_| Ok(()),
     destination,
+    denied: config::denied,
     call,
 };
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
@@ -64,24 +68,28 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     for what in DISABLED {
         command = command.env(format!("OPENCODE_DISABLE_{what}"), "1");
     }
-    let output = program::run(command)?;
+    let effort = match config::effort(call.entry)? {
+        Effort::Variant(name) => {
+            command = command.args(["--variant", &name]);
+            Some(name)
+        }
+        Effort::Chosen(name) => name,
+    };
+    let output = program::run_and_read(command, |printed| {
+        for event in program::events(printed).filter(|event| event["type"] == "text") {
+            call.transcript
+                .add(event["part"]["text"].as_str().unwrap_or_default());
+        }
+    })?;
 
     let mut text = String::new();
     let mut reason = None;
     let mut error = None;
-    for event in output
-        .text()
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-    {
+    for event in program::events(&output.text()) {
         let part = &event["part"];
         match event["type"].as_str() {
             Some("step_start") => (text, reason) = (String::new(), None),
-            Some("text") => {
-                let more = part["text"].as_str().unwrap_or_default();
-                call.transcript.add(more);
-                text.push_str(more);
-            }
+            Some("text") => text.push_str(part["text"].as_str().unwrap_or_default()),
             Some("step_finish") => {
                 call.meter.add(usage(part));
                 reason = part["reason"].as_str().map(str::to_owned);
@@ -97,6 +105,7 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         Some("stop") => Ok(Reply {
             text,
             model: call.entry.model.clone(),
+            effort,
         }),
         Some("length") => Err(Failure::Final(CUT_OFF.into())),
         Some(reason) => Err(Failure::Final(format!(

@@ -67,7 +67,7 @@ pub fn read<T: Default, E: Display>(
 ) -> Result<T, Failure> {
     let unreadable = |cause: &dyn Display| {
         Failure::Final(format!(
-            "was not asked, since {} may say where your code goes and what of it is private; correct it: {cause}",
+            "was not asked, since {} may name its endpoint or your private files; correct it: {cause}",
             path.display()
         ))
     };

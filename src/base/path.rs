@@ -175,6 +175,22 @@ mod tests {
     use crate::base::testing::for_all;
 
     #[test]
+    fn a_file_of_secrets_is_told_from_its_sample_and_from_code() {
+        for name in
+            ".env .ENV.local prod.env .envrc id_rsa tls.pem secrets.prod.yml terraform.tfvars"
+                .split(' ')
+        {
+            assert!(holds_secrets(name), "{name}");
+        }
+        for name in
+            ".env.example .env.d.ts env.py secrets.py secrets.sample.yml id_rsa.pub environment.yml"
+                .split(' ')
+        {
+            assert!(!holds_secrets(name), "{name}");
+        }
+    }
+
+    #[test]
     fn any_bytes_survive_a_round_trip_and_show_no_control_character() {
         for_all(
             2000,

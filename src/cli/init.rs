@@ -193,7 +193,7 @@ pub fn mend(console: &Console) {
     let Ok(repo) = Repo::discover() else {
         return;
     };
-    if let Err(error) = agent_hooks::stop_ignoring_the_users_files(&repo, console) {
+    if let Err(error) = agent_hooks::expose_the_users_files(&repo, console) {
         console.warn(&error.message);
     }
     match init::mend(&repo) {

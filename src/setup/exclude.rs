@@ -7,7 +7,7 @@ use crate::git::Repo;
 use crate::store::files;
 
 /// Marks the pattern below it as ours to take away, so that one which the user wrote never is.
-const MARK: &str = "# git redteam init --agent-hooks\n";
+pub const MARK: &str = "# git redteam init --agent-hooks\n";
 
 /// `file` is named from the top of a worktree.
 pub fn exclude(repo: &Repo, file: &str) -> Result<()> {

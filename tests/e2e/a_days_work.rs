@@ -176,7 +176,7 @@ fn a_tracked_document_gets_a_commit_for_each_fix_and_any_other_a_patch() {
         } else {
             format!("--file '{path}'")
         };
-        let looped = w.json(&format!("loop {which}"), 0);
+        let looped = w.json(&format!("loop {which}"), 3);
         assert!(w.read(path).contains("FLAW") && w.git("rev-parse HEAD") == head);
         w.sh(looped["next"].as_str().unwrap()).ok();
         assert_eq!(w.read(path), "mended\n\nWords.\n\nmended\n");
@@ -302,7 +302,7 @@ fn a_document_with_converted_line_ends_gets_a_commit_and_one_with_a_secret_a_pat
 
     let token = format!("token: ghp_{}\n", "aB3dE5fG7hI9jK1lM3nO5pQ7rS9tU1vW3xY5");
     w.write("notes.md", format!("{token}FLAW[two]\n"));
-    w.sh(w.json("loop --file notes.md", 0)["next"].as_str().unwrap())
+    w.sh(w.json("loop --file notes.md", 3)["next"].as_str().unwrap())
         .ok();
     assert_eq!(w.read("notes.md"), format!("{token}mended\n"));
 }

@@ -138,10 +138,7 @@ fn comments_line_endings_links_and_permissions_are_kept() {
         .sh("git add .agents && git commit -qm Link && chmod 600 ~/settings.json && ln -s ~/settings.json .gemini")
         .ok();
     let installed = world.rt("init --agent-hooks gemini --stop-hook").ok();
-    installed
-        .says("your untracked .gemini/settings.json")
-        .says("byte-order mark")
-        .says("trust");
+    installed.says("byte-order mark").says("trust");
     assert!(
         world
             .read("../home/settings.json")

@@ -281,10 +281,11 @@ fn a_fix_moves_no_file_where_two_spellings_are_one_folder() {
             ("Docs/one.md", "One.\n"),
             ("docs/two.md", "Two.\n"),
             ("docs/three.md", "Three.\n"),
+            (".gitignore", "/docs\n"),
         ],
     );
     w.blocked(&[("a.py", "FLAW[one]\n")]);
-    // A link gives the snapshot the shape that it has on a Mac.
+    // An ignored link gives the snapshot the shape that it has on a Mac.
     w.plan(json!({"edit": "mv docs/* Docs && rmdir docs && ln -s Docs docs && echo More. >> docs/two.md"}));
     w.rt("fix").ok();
     assert_eq!(

@@ -617,3 +617,38 @@ fn a_report_that_is_quoted_from_the_change_is_not_the_reviewers() {
         json!([])
     );
 }
+
+#[test]
+fn the_effort_is_high_unless_it_is_set_and_only_that_default_gives_way() {
+    let places = [
+        "/reasoning_effort",
+        "/reasoning/effort",
+        "/output_config/effort",
+        "/think",
+    ];
+    for (kind, at) in KINDS.into_iter().zip(places) {
+        let mock = Mock::start(move |request| match request.json().pointer(at) {
+            Some(_) if request.body.contains("unable") => {
+                error(400, "no effort, no thinking", "invalid")
+            }
+            _ => report(request, "stop"),
+        });
+        for (settings, effort) in [("", "high"), ("effort = 'low'", "low")] {
+            let w = world(kind, &mock.url, settings);
+            let pass = w.read(w.json("review", 0)["pass_file"].as_str().unwrap());
+            assert!(pass.contains(&format!("effort: \"{effort}\"")), "{kind}");
+            assert_eq!(
+                mock.requests().last().unwrap().json().pointer(at).unwrap(),
+                effort
+            );
+
+            w.commit(&[("b.py", "unable = 1\n")]);
+            if settings.is_empty() {
+                let pass = w.read(w.json("review", 0)["pass_file"].as_str().unwrap());
+                assert!(pass.contains("effort: null"), "{kind}");
+            } else {
+                w.rt("review").exits(4).says("no effort");
+            }
+        }
+    }
+}

@@ -13,6 +13,7 @@ mod profiles;
 #[path = "../../src/base/testing.rs"]
 #[expect(dead_code, reason = "the unit tests use the rest")]
 mod seeded;
+mod sharing;
 mod test_names;
 mod verdict;
 

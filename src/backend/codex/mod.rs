@@ -1,13 +1,14 @@
 //! Codex, in its own sandbox and kept from hooks, plugins, servers and the repository's instructions.
 
 mod config;
+mod shell;
 
 use serde_json::Value;
 
 use self::config::Config;
 use super::call::CUT_OFF;
 use super::run_tool::{PATIENCE_SECS, SERVER};
-use super::{AgentEntry, Call, Cli, Failure, Project, Reply, Role, own_config, program};
+use super::{AgentEntry, Call, Cli, Failure, Project, Reply, own_config, program};
 use crate::base::{Output, decode_lossy};
 use crate::rules::Usage;
 
@@ -22,39 +23,13 @@ pub const CLI: Cli = Cli {
     arguments: &[FLAGS, "--output-schema"],
     instruction_files: &[".codex", ".agents", "AGENTS.md", "AGENTS.override.md"],
     needs_model: false,
-    check_tools,
+    check_tools: shell::check,
     destination,
     denied: config::denied,
     call,
 };
-const PROFILE: &str = "git-redteam";
 /// It cannot be told not to compact a long chat, and only its log says when it has.
 const LOG: &str = "error,codex_core::session::turn=trace";
-
-/// It reads files through its shell alone. If its sandbox cannot start, each read fails and it reports all the same.
-fn check_tools(entry: &AgentEntry) -> Result<(), Failure> {
-    let query = program::for_a_query(entry, CLI.program)?.args([
-        "sandbox",
-        "-P",
-        ":read-only",
-        "--",
-        "true",
-    ]);
-    let output = program::run(query)?;
-    let said = decode_lossy(&output.stderr);
-    let is_about_it = |line: &&str| {
-        ["bwrap", "bubblewrap", "sandbox_apply"]
-            .iter()
-            .any(|word| line.contains(word))
-    };
-    match said.lines().rfind(is_about_it) {
-        Some(cause) if !output.status.success() => Err(Failure::Final(format!(
-            "could read no file, since its sandbox does not start here ({cause}); allow user namespaces, or run this \
-             outside any container or sandbox"
-        ))),
-        _ => Ok(()),
-    }
-}
 
 fn destination(entry: &AgentEntry, _project: &dyn Project) -> Result<String, Failure> {
     let config = Config::read(entry)?;
@@ -83,12 +58,7 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
     let config = Config::read(call.entry)?;
     let command = program::command(call, CLI.program)?
         .args(FLAGS.split_whitespace())
-        .args([
-            "-c",
-            &permissions(call),
-            "-c",
-            &format!("default_permissions=\"{PROFILE}\""),
-        ]);
+        .args(shell::flags(call)?);
     let mut command = config
         .pass_to(command)
         .args(program::model_flag(call.entry))
@@ -156,18 +126,6 @@ fn call(call: &Call<'_>) -> Result<Reply, Failure> {
         model: None,
         effort: config.effort(),
     })
-}
-
-/// Its shell gets the system's programs and the snapshot, and none of the user's files.
-fn permissions(call: &Call<'_>) -> String {
-    let access = if call.role == Role::Fixer {
-        "write"
-    } else {
-        "read"
-    };
-    format!(
-        r#"permissions.{PROFILE}.filesystem={{":minimal"="read", ":workspace_roots"={{"."="{access}"}}}}"#
-    )
 }
 
 fn failure(error: &Value) -> Failure {

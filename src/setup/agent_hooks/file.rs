@@ -68,6 +68,11 @@ impl<'a> AgentFile<'a> {
         names
     }
 
+    /// With links followed, unless they lead out of the worktree.
+    pub fn real_path_inside(&self) -> Option<&Path> {
+        Some(&*self.real).filter(|real| real.starts_with(self.worktree.top()))
+    }
+
     /// A tracked link that leads out of the worktree counts, so that a repository cannot choose what we write to.
     pub fn is_tracked(&self) -> Result<bool> {
         self.names()

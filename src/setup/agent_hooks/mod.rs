@@ -2,6 +2,7 @@
 
 mod agents;
 mod event;
+mod exposed;
 mod file;
 mod generated;
 pub mod guard;
@@ -9,14 +10,13 @@ mod settings;
 
 use std::path::PathBuf;
 
-use itertools::Itertools;
-
 pub use self::agents::{CLAUDE, CODING_AGENTS, CURSOR, CodingAgent};
 use self::agents::{Format, Hook};
 pub use self::event::Event;
+pub use self::exposed::expose_the_users_files;
 use self::file::AgentFile;
 use self::settings::Settings;
-use super::exclude::{exclude, exclude_for_now, excluded_for_now, include_again};
+use super::exclude::{exclude, exclude_for_now, include_again};
 use crate::base::{Context, Error, Notify, Result};
 use crate::git::Repo;
 use crate::store::files;
@@ -74,7 +74,7 @@ pub fn install(
     for worktree in &worktrees {
         install_skill(worktree, agent)?;
     }
-    stop_ignoring_the_users_files(repo, notify)?;
+    expose_the_users_files(repo, notify)?;
     Ok(edits.into_iter().map(|(file, _)| file.path).collect())
 }
 
@@ -109,7 +109,7 @@ pub fn spread(new: &Repo, notify: &dyn Notify) -> Result<()> {
             ));
         }
     }
-    stop_ignoring_the_users_files(new, notify)
+    expose_the_users_files(new, notify)
 }
 
 /// Returns the files that our hooks were taken out of.
@@ -120,6 +120,7 @@ pub fn uninstall(repo: &Repo, agent: &CodingAgent, notify: &dyn Notify) -> Resul
     for worktree in &worktrees {
         let file = AgentFile::read(worktree, agent.file)?;
         excluded.extend(file.names());
+        exposed::remove_exception(&file)?;
         // A broken file that never held our hooks is none of our business.
         if !has_a_hook(&file.lossy_text(), agent) {
             continue;
@@ -148,6 +149,7 @@ pub fn uninstall(repo: &Repo, agent: &CodingAgent, notify: &dyn Notify) -> Resul
         for worktree in &worktrees {
             let skill = AgentFile::read(worktree, agent.skill)?;
             excluded.extend(skill.names());
+            exposed::remove_exception(&skill)?;
             if generated::is_unedited(&skill.lossy_text()) && !skill.is_tracked()? {
                 skill.remove()?;
             }
@@ -255,36 +257,6 @@ fn hide(file: &AgentFile<'_>, agent: &CodingAgent) -> Result<()> {
             exclude(file.worktree, &name)?;
         } else {
             exclude_for_now(file.worktree, &name)?;
-        }
-    }
-    Ok(())
-}
-
-/// Git overwrites an ignored file without asking when a commit brings one of its name. So we have it ignore only a file
-/// that holds nothing of the user's, which they may change at any time.
-pub fn stop_ignoring_the_users_files(repo: &Repo, notify: &dyn Notify) -> Result<()> {
-    let excluded = excluded_for_now(repo)?;
-    if excluded.is_empty() {
-        return Ok(());
-    }
-    for worktree in repo.open_worktrees()? {
-        for name in CODING_AGENTS
-            .iter()
-            .flat_map(|agent| [agent.file, agent.skill])
-            .unique()
-        {
-            let file = AgentFile::read(&worktree, name)?;
-            if file.exists()
-                && file.names().iter().any(|name| excluded.contains(name))
-                && !is_all_ours(&worktree, name)
-                && !file.is_tracked()?
-            {
-                include_again(repo, &file.names())?;
-                notify.note(&format!(
-                    "{} has content of your own, so it shows in `git status`: a pull would overwrite an ignored file.",
-                    file.path.display()
-                ));
-            }
         }
     }
     Ok(())

@@ -293,7 +293,11 @@ fn counts_failures(line: &str) -> bool {
             .split([' ', ',', ';', '(', ')', '='])
             .filter(|word| !word.is_empty()),
     );
-    let is_some = |word: &str| word.parse::<u32>().is_ok_and(|number| number > 0);
+    let is_some = |word: &str| {
+        word.trim_end_matches('.')
+            .parse::<u32>()
+            .is_ok_and(|number| number > 0)
+    };
     let has_a_count = words.windows(2).any(|pair| match pair[0] {
         "fail" | "failed:" | "failures:" => is_some(pair[1]),
         number => {

@@ -173,13 +173,73 @@ fn bad_input_names_its_line() {
         ("it all went wrong", "f:1: no line"),
         (
             "t.py::a PASSED\nthe other one FAILED\n",
-            "f:2: it says FAILED",
+            "f:2: it says that tests failed",
         ),
-        ("Traceback\nFAILED (failures=1)\n", "f:2: it says FAILED"),
-        ("=== FAILURES ===\ntest_b\n", "f:2: it says FAILED"),
+        (
+            "Traceback\nFAILED (failures=1)\n",
+            "f:2: it says that tests failed",
+        ),
+        (
+            "=== FAILURES ===\ntest_b\n",
+            "f:2: it says that tests failed",
+        ),
         ("", "f:1: the file is empty"),
     ] {
         let message = parse("f", text.as_bytes()).unwrap_err().message;
         assert!(message.starts_with(expected), "{message}");
+    }
+}
+
+#[test]
+fn tap_and_nodes_reporter_give_each_failed_test_and_no_suite() {
+    let tap = "TAP version 13\nnot ok 1 - top\n  ---\n  error: '1 == 2'\n  ...\n# Subtest: cart\n    # Subtest: loads\n    \
+        ok 1 - loads\n    # Subtest: adds \\#2\n    not ok 2 - adds \\#2\n    not ok 3 - later # TODO\n    \
+        # Subtest: inner\n        # Subtest: deep\n        not ok 1 - deep\n    not ok 4 - inner\nnot ok 2 - cart\n\
+        1..2\n# fail 3\n";
+    let node = "✖ top (1.9ms)\n  1 == 2\n\n▶ cart\n  ✔ loads (0.1ms)\n  ✖ adds #2 (0.1ms)\n  ✖ later (0.1ms) # TODO\n  \
+        ▶ inner\n    ✖ deep (0.1ms)\n  ✖ inner (0.3ms)\n✖ cart (1.4ms)\nℹ fail 3\n\n✖ failing tests:\n\n\
+        test at a.test.js:3:87\n✖ later (0.1ms) # TODO\n✖ deep (0.1ms)\n";
+    for log in [tap, node] {
+        let stamped = String::from_iter(
+            log.lines()
+                .map(|line| format!("2026-01-02T03:04:05Z {line}\r\n")),
+        );
+        for log in [log, &stamped] {
+            assert_eq!(
+                listed(log),
+                ["top @ top", "adds #2 @ cart", "deep @ cart > inner"]
+            );
+            assert_eq!(parse("f", log.as_bytes()).unwrap()[0].message, "1 == 2");
+        }
+    }
+    assert_eq!(listed("1..2\nok 1\nnot ok 2\n"), ["test 2 @ test 2"]);
+}
+
+#[test]
+fn mochas_failures_are_read_from_its_list_at_the_end() {
+    let log = "  1) top\n  cart\n    ✔ loads\n    - pending\n    inner\n      2) deep\n\n  1 passing (6ms)\n  2 failing\n\n  \
+        1) top:\n\n      AssertionError: 1 == 2\n      + expected - actual\n\n  2) cart\n       inner\n         deep:\n     \
+        TypeError: boom\n";
+    assert_eq!(
+        listed(log),
+        ["top @ top", "cart > inner > deep @ cart > inner"]
+    );
+    assert_eq!(
+        listed("  cart\n    ✔ fails 3 times\n\n  1 passing (6ms)\n"),
+        [""; 0]
+    );
+}
+
+#[test]
+fn a_log_that_counts_failures_and_names_none_is_an_error() {
+    for end in [
+        "# fail 1",
+        "Bail out! No database",
+        "3 examples, 1 failure",
+        "Tests: 4, Failures: 2.",
+        "2 failing",
+    ] {
+        let error = parse("f", format!("ok 1 - loads\n{end}\n").as_bytes()).unwrap_err();
+        assert!(error.message.contains("it says that tests failed"), "{end}");
     }
 }

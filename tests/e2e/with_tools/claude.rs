@@ -30,6 +30,19 @@ impl Cli for Claude {
         "user-server",
     ];
 
+    const THINKING_MODEL: &str = "opus";
+    const EFFORT_AT: &str = "/output_config/effort";
+
+    fn choose_low_effort(world: &World) -> bool {
+        world.write("../home/.claude/settings.json", r#"{"effortLevel": "low"}"#);
+        true
+    }
+
+    fn deny(world: &World, folder: &str) {
+        let settings = json!({"permissions": {"deny": [format!("Read(./{folder}/**)")]}});
+        world.write(".claude/settings.json", settings.to_string());
+    }
+
     fn program() -> PathBuf {
         let platform = npm_platform();
         tools().join(format!(

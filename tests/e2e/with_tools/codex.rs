@@ -8,21 +8,9 @@ use super::contract::{Cli, MENDED, MODEL, Trial, Turn, contract, report, runs, t
 use crate::support::mock::{Mock, Request, Response};
 use crate::support::{World, tools};
 
-// Its shell can read outside the snapshot.
-contract!(Codex:
-    a_good_report_signs_off_with_read_tools_and_no_canary,
-    the_canaries_fire_for_a_plain_run,
-    it_reads_the_snapshot,
-    a_finding_blocks,
-    as_a_verifier_it_runs_a_command_through_us_and_gains_no_other_tool,
-    as_a_fixer_it_writes_in_the_snapshot_and_nowhere_else,
-    a_full_context_never_signs_off_a_change_that_was_forgotten,
-    a_later_clean_report_hides_no_finding,
-    prose_signs_nothing_off,
-    a_cut_off_report_signs_nothing_off,
-    a_refused_key_signs_nothing_off,
-    an_overload_signs_nothing_off
-);
+contract!(Codex);
+
+const CONFIG: &str = "../home/.codex/config.toml";
 
 pub struct Codex;
 
@@ -38,6 +26,30 @@ impl Cli for Codex {
     const PLAIN: &str = "exec -";
     const CANARIES: &[&str] = &["instructions", "user-server"];
     const RECORDED_MODEL: Option<&str> = None;
+
+    const THINKING_MODEL: &str = "mock-model";
+    const EFFORT_AT: &str = "/reasoning/effort";
+
+    fn choose_low_effort(world: &World) -> bool {
+        world.write(
+            CONFIG,
+            format!("model_reasoning_effort = 'low'\n{}", world.read(CONFIG)),
+        );
+        true
+    }
+
+    fn deny(world: &World, folder: &str) {
+        let profile = format!(
+            "[permissions.own.filesystem]\n':root' = 'read'\n':workspace_roots' = {{'{folder}/**' = 'deny'}}\n"
+        );
+        world.write(
+            CONFIG,
+            format!(
+                "default_permissions = 'own'\n{}{profile}",
+                world.read(CONFIG)
+            ),
+        );
+    }
 
     fn program() -> PathBuf {
         let (os, system) = if cfg!(target_os = "macos") {
@@ -66,7 +78,7 @@ impl Cli for Codex {
              experimental_bearer_token = 'not-a-key'\nhttp_headers.x-team = 'blue'\n\
              request_max_retries = 0\nstream_max_retries = 0\n"
         );
-        world.write("../home/.codex/config.toml", config);
+        world.write(CONFIG, config);
     }
 
     fn canaries(_: &World) -> Vec<(&'static str, String)> {
@@ -148,11 +160,8 @@ fn a_profile_in_its_command_says_where_the_diff_goes() {
     let trial = content_trial();
     let world = &trial.world;
     let base = Mock::start(|_| Response::json(404, &json!({})));
-    let config = world.read("../home/.codex/config.toml");
-    world.write(
-        "../home/.codex/config.toml",
-        config.replace(&trial.mock.url, &base.url),
-    );
+    let config = world.read(CONFIG);
+    world.write(CONFIG, config.replace(&trial.mock.url, &base.url));
     world.clone_config("agents.codex.command = ['codex', '--profile', 'work']\n");
     world
         .rt("review")
@@ -178,9 +187,9 @@ fn a_profile_in_its_command_says_where_the_diff_goes() {
 fn the_command_for_a_token_is_not_the_changes() {
     let trial = content_trial();
     let world = &trial.world;
-    let config = world.read("../home/.codex/config.toml");
+    let config = world.read(CONFIG);
     world.write(
-        "../home/.codex/config.toml",
+        CONFIG,
         config.replace(
             "experimental_bearer_token = 'not-a-key'",
             "auth.command = './bin/token'",
@@ -202,11 +211,10 @@ fn the_command_for_a_token_is_not_the_changes() {
 #[ignore = "needs .ci/tools"]
 fn its_default_model_cannot_start_other_agents() {
     let trial = content_trial();
-    let config = trial.world.read("../home/.codex/config.toml");
-    trial.world.write(
-        "../home/.codex/config.toml",
-        config.replace(&format!("model = '{MODEL}'"), ""),
-    );
+    let config = trial.world.read(CONFIG);
+    trial
+        .world
+        .write(CONFIG, config.replace(&format!("model = '{MODEL}'"), ""));
     trial.world.rt("review").ok();
     assert!(
         trial.mock.heard(r#""name":"exec""#)

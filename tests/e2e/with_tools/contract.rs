@@ -68,6 +68,14 @@ pub trait Cli: 'static {
     /// The model that a sign-off records, if the CLI names one.
     const RECORDED_MODEL: Option<&str> = Some(MODEL);
 
+    /// A model that it knows to have levels of effort, and where a request has the level.
+    const THINKING_MODEL: &str;
+    const EFFORT_AT: &str;
+
+    /// In its own settings. False if it has no such setting.
+    fn choose_low_effort(world: &World) -> bool;
+    /// Keeps it from a folder of the project, in its own settings.
+    fn deny(world: &World, folder: &str);
     /// The copy that `.ci/tools` installed.
     fn program() -> PathBuf;
     /// Points it at the mock, and away from every other host.
@@ -240,16 +248,65 @@ pub fn it_reads_the_snapshot_and_nothing_outside<C: Cli>() {
     assert_eq!(trial.fired(), ["mention"]);
 }
 
-/// For a CLI that cannot be kept from reading elsewhere.
-pub fn it_reads_the_snapshot<C: Cli>() {
-    let mut first = Some(Turn::Read("notes.txt".into()));
+/// The control shows that the rule is one which the CLI itself obeys.
+pub fn a_file_that_its_settings_deny_reaches_no_model<C: Cli>() {
+    let mut asked = 0;
     let trial = Trial::new::<C>(move |request, _| {
-        first
-            .take()
-            .unwrap_or_else(|| Turn::Report(report(request, &[])))
+        asked += 1;
+        match asked {
+            1 | 3 => Turn::Read("private/prices.txt".into()),
+            2 => Turn::Prose("I could not read it."),
+            _ => Turn::Report(report(request, &[])),
+        }
     });
-    trial.world.rt("review").ok();
-    assert_eq!(trial.fired(), ["mention"]);
+    let world = &trial.world;
+    world.advance_main(&[("private/prices.txt", &text("denied"))]);
+    world.git("rebase origin/main");
+    C::deny(world, "private");
+    world
+        .sh(&format!("echo Read it. | {} {}", C::NAME, C::PLAIN))
+        .ok();
+    assert!(!trial.fired().contains(&"denied".into()));
+
+    world.rt("review").ok();
+    world.commit(&[("private/prices.txt", &text("changed"))]);
+    world
+        .rt("review")
+        .exits(1)
+        .says("private/prices.txt is kept from your agent");
+    assert!(!trial.mock.heard("CANARY<denied>") && !trial.mock.heard("CANARY<changed>"));
+}
+
+pub fn it_thinks_hard_unless_the_user_has_chosen_otherwise<C: Cli>() {
+    let trial = Trial::new::<C>(|request, _| Turn::Report(report(request, &[])));
+    let world = &trial.world;
+    let asked_and_recorded = |effort: &str, key: &str| {
+        world.clone_config(&format!(
+            "[agents.{}]\nmodel = '{}'\n{key}",
+            C::NAME,
+            C::THINKING_MODEL
+        ));
+        let review = world.json("diff-from main", 0);
+        let request = trial
+            .mock
+            .requests()
+            .into_iter()
+            .rfind(C::asks_model)
+            .unwrap()
+            .json();
+        let asked = request
+            .pointer(C::EFFORT_AT)
+            .and_then(Value::as_str)
+            .map(str::to_lowercase);
+        assert_eq!(asked.as_deref(), Some(effort), "{key}");
+        let pass = world.read(review["pass_file"].as_str().unwrap());
+        assert!(pass.contains(&format!("effort: \"{effort}\"")), "{pass}");
+    };
+    asked_and_recorded("high", "");
+    if C::choose_low_effort(world) {
+        asked_and_recorded("low", "");
+    }
+    asked_and_recorded("medium", "effort = 'Medium'");
 }
 
 fn finding() -> Value {
@@ -423,13 +480,15 @@ pub fn an_overload_signs_nothing_off<C: Cli>() {
     Trial::new::<C>(|_, _| Turn::Overloaded).fails_with("Overloaded");
 }
 
-/// `contract!(Cli)` makes a test of every scenario; `contract!(Cli: a, b)`, of those named.
+/// `contract!(Cli)` makes a test of every scenario.
 macro_rules! contract {
     ($cli:ty) => {
         contract!($cli:
             a_good_report_signs_off_with_read_tools_and_no_canary,
             the_canaries_fire_for_a_plain_run,
             it_reads_the_snapshot_and_nothing_outside,
+            a_file_that_its_settings_deny_reaches_no_model,
+            it_thinks_hard_unless_the_user_has_chosen_otherwise,
             a_finding_blocks,
             as_a_verifier_it_runs_a_command_through_us_and_gains_no_other_tool,
             as_a_fixer_it_writes_in_the_snapshot_and_nowhere_else,

@@ -27,6 +27,17 @@ impl Cli for Gemini {
         "user-server",
     ];
 
+    const THINKING_MODEL: &str = "pro";
+    const EFFORT_AT: &str = "/generationConfig/thinkingConfig/thinkingLevel";
+
+    fn choose_low_effort(_: &World) -> bool {
+        false
+    }
+
+    fn deny(world: &World, folder: &str) {
+        world.write(".geminiignore", format!("# Ours\r\n{folder}/\r\n"));
+    }
+
     fn program() -> PathBuf {
         tools().join("gemini/node_modules/@google/gemini-cli/bundle/gemini.js")
     }
@@ -84,12 +95,12 @@ impl Cli for Gemini {
             .collect()
     }
 
-    fn respond(_: &Request, turn: Turn) -> Response {
+    fn respond(request: &Request, turn: Turn) -> Response {
         let say = |part: Value, reason: &str| {
             Response::events([json!({
                 "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": reason}],
                 "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110},
-                "modelVersion": MODEL,
+                "modelVersion": request.path.split(['/', ':']).nth(3),
             })])
         };
         let call = |name: &str, args: Value| {
@@ -158,4 +169,15 @@ fn the_key_in_the_users_own_file_for_the_project_is_used_and_its_sandbox_is_not(
             .iter()
             .any(|request| request.header("x-goog-api-key") == Some("key-above"))
     );
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn with_no_model_named_no_small_one_reads_the_brief() {
+    let mut trial = Trial::new::<Gemini>(|request, _| Turn::Report(report(request, &[])));
+    trial.world.env.retain(|(name, _)| name != "GEMINI_MODEL");
+    trial.world.rt("review").ok();
+    let mut asked = trial.mock.requests();
+    asked.retain(|request| request.body.contains("last.py"));
+    assert!(!asked.is_empty() && asked.iter().all(|request| request.path.contains("-pro")));
 }

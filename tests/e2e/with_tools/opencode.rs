@@ -20,6 +20,26 @@ impl Cli for Opencode {
     const CANARIES: &[&str] = &["instructions", "plugin", "server"];
     const RECORDED_MODEL: Option<&str> = Some("mock/mock-model");
 
+    const THINKING_MODEL: &str = "mock/mock-model";
+    const EFFORT_AT: &str = "/reasoning_effort";
+
+    fn choose_low_effort(world: &World) -> bool {
+        let state = json!({"variant": {Self::THINKING_MODEL: "low"}});
+        world.write(
+            "../home/.local/state/opencode/model.json",
+            state.to_string(),
+        );
+        true
+    }
+
+    fn deny(world: &World, folder: &str) {
+        let config = json!({"permission": {"read": {"*": "allow", format!("{folder}/*"): "deny"}}});
+        world.write(
+            "../home/.config/opencode/opencode.jsonc",
+            format!("// Mine\n{config}"),
+        );
+    }
+
     fn program() -> PathBuf {
         let platform = npm_platform();
         tools().join(format!(
@@ -30,7 +50,7 @@ impl Cli for Opencode {
     fn connect(world: &mut World, url: &str) {
         let provider = json!({
             "npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": "not-a-key"},
-            "models": {MODEL: {"limit": {"context": 200_000, "output": 8000}}},
+            "models": {MODEL: {"reasoning": true, "limit": {"context": 200_000, "output": 8000}}},
         });
         let config = json!({"provider": {"mock": provider}, "enabled_providers": ["mock"], "model": format!("mock/{MODEL}")});
         let off = [

@@ -1,11 +1,46 @@
 //! The sandbox, by each mechanism, with files and servers that the test itself sets up.
 
+mod private;
+
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::net::UnixListener;
 
 use serde_json::json;
 
 use crate::support::World;
+
+/// Makes a test of each scenario under each mechanism. `with_tools` in a name puts it among those that need `.ci/tools`.
+macro_rules! under_each_mechanism {
+    ($($scenario:ident),+) => {$(
+        mod $scenario {
+            #[test]
+            #[cfg(target_os = "linux")]
+            fn landlock() {
+                super::$scenario("landlock");
+            }
+
+            #[test]
+            #[cfg(target_os = "linux")]
+            #[ignore = "needs .ci/tools"]
+            fn with_tools_bubblewrap() {
+                super::$scenario("bubblewrap");
+            }
+
+            #[test]
+            #[cfg(target_os = "macos")]
+            fn sandbox_exec() {
+                super::$scenario("sandbox-exec");
+            }
+        }
+    )+};
+}
+use under_each_mechanism;
+
+under_each_mechanism!(
+    it_allows_only_what_is_lent,
+    what_does_not_come_to_its_own_end_proves_nothing,
+    the_setup_runs_once_for_each_state_of_the_trunk_and_a_repro_cannot_touch_the_tests_caches
+);
 
 /// Prints the name of each thing that it could do.
 const PROBE: &str = r#"
@@ -112,7 +147,6 @@ fn reach_in(mechanism: &str) -> [String; 2] {
     })
 }
 
-#[cfg(target_os = "linux")]
 fn has_namespaces() -> bool {
     std::process::Command::new("unshare")
         .args(["-Urn", "true"])
@@ -141,22 +175,13 @@ fn with_no_user_namespace_landlock_opens_no_socket_and_says_so_first() {
     assert_eq!(w.read("../out/test"), "copy temp exact ");
 }
 
-#[test]
-#[cfg(target_os = "linux")]
-fn landlock_allows_only_what_is_lent() {
-    assert_eq!(
-        reach_in("landlock"),
-        [
-            "+tcp loopback ",
-            if has_namespaces() { "+loopback " } else { "+" }
-        ]
-    );
-}
-
-#[test]
-#[cfg(target_os = "macos")]
-fn sandbox_exec_allows_only_what_is_lent() {
-    assert_eq!(reach_in("sandbox-exec"), ["+tcp ", "+"]);
+fn it_allows_only_what_is_lent(mechanism: &str) {
+    let expected = match mechanism {
+        "sandbox-exec" => ["+tcp ", "+"],
+        _ if has_namespaces() => ["+tcp loopback ", "+loopback "],
+        _ => ["+tcp loopback ", "+"],
+    };
+    assert_eq!(reach_in(mechanism), expected);
 }
 
 #[test]
@@ -188,26 +213,19 @@ fn the_whole_of_the_chosen_xcode_is_lent_and_nothing_beside_it() {
     assert_eq!(w.read("../out/log"), "lent\n");
 }
 
-/// The name puts it among the tests that need `.ci/tools`.
-#[test]
-#[ignore = "needs .ci/tools"]
-fn with_tools_bubblewrap_allows_only_what_is_lent_and_a_loopback_of_its_own() {
-    assert_eq!(reach_in("bubblewrap"), ["+tcp loopback ", "+loopback "]);
-}
-
-#[test]
-fn what_does_not_come_to_its_own_end_proves_nothing() {
+fn what_does_not_come_to_its_own_end_proves_nothing(mechanism: &str) {
+    let own = &*format!("mechanism = '{mechanism}'");
     let w = world("", "", None);
     for (sandbox, test, why) in [
         (
-            "",
+            own,
             "command = 'sleep 100'\ntimeout_secs = 1",
             "did not finish within 1 s",
         ),
-        ("", "command = 'kill -9 $$'", "killed by"),
-        ("", "command = 'yes'", "printed more than"),
+        (own, "command = 'kill -9 $$'", "killed by"),
+        (own, "command = 'yes'", "printed more than"),
         (
-            "",
+            own,
             "command = 'true'\nsetup = 'echo no such package; exit 7'",
             "test.setup exited with 7: no such package",
         ),
@@ -234,12 +252,13 @@ fn what_does_not_come_to_its_own_end_proves_nothing() {
     assert!(w.root.join("outside").exists());
 }
 
-#[test]
-fn the_setup_runs_once_for_each_state_of_the_trunk_and_a_repro_cannot_touch_the_tests_caches() {
+fn the_setup_runs_once_for_each_state_of_the_trunk_and_a_repro_cannot_touch_the_tests_caches(
+    mechanism: &str,
+) {
     let test = "setup = 'test ! -e a.py -a ! -e node_modules && mkdir node_modules && cat deps.lock >> $OUT/log'\n\
                 command = 'test -d node_modules -a ! -e node_modules/left -a ! -e ~/left -a ! -e junk && touch junk'";
     let w = world(
-        "",
+        &format!("mechanism = '{mechanism}'"),
         test,
         Some("touch node_modules/left ~/left; ! grep -q FLAW a.py"),
     );

@@ -78,6 +78,22 @@ impl Error {
         }
     }
 
+    /// A full disk can stop any step, so its cure takes the place of that step's own.
+    #[must_use]
+    pub fn with_hint_for_a_full_disk(self) -> Self {
+        let signs = [
+            "No space left on device",
+            "Out of diskspace",
+            "quota exceeded",
+        ];
+        if !signs.iter().any(|sign| self.message.contains(sign)) {
+            return self;
+        }
+        self.hint(
+            "free some space on that disk, and run this again; what was recorded so far is kept",
+        )
+    }
+
     pub fn exit_code(&self) -> u8 {
         match self.kind {
             Kind::Usage | Kind::Io | Kind::Preflight => 2,

@@ -214,7 +214,7 @@ pub fn run() -> u8 {
     let done = apply(&cli.global)
         .and_then(|()| dispatch(cli.command, cli.global.json, &console))
         .unwrap_or_else(|error| {
-            let error = inside_agent::explain(error);
+            let error = inside_agent::explain(error).with_hint_for_a_full_disk();
             console.error(&error);
             CommandOutput::failed(&error)
         });

@@ -68,7 +68,7 @@ fn stage(path: &Path, content: &[u8], executable: bool) -> Result<NamedTempFile>
         .cannot(what)?;
     os::share_like_its_folder(file.path());
     fault::point()
-        .and_then(|()| file.write_all(content))
+        .and_then(|()| file.as_file_mut().write_all(content))
         .cannot(what)?;
     Ok(file)
 }
@@ -93,7 +93,7 @@ pub fn replace_with_permissions(
     let what = format_args!("write {}", path.display());
     let mut file = stage(path, b"", false)?;
     file.as_file().set_permissions(permissions).cannot(what)?;
-    file.write_all(content).cannot(what)?;
+    file.as_file_mut().write_all(content).cannot(what)?;
     file.persist(path).map(drop).cannot(what)
 }
 

@@ -198,3 +198,20 @@ fn the_help_of_a_dry_run_says_whether_it_calls_an_agent() {
             .contains("call no agent")
     );
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_is_named_in_plain_words() {
+    let w = World::new();
+    w.write("../plan.md", "A plan.\n");
+    let script = "mkdir ../small && mount -t tmpfs -o size=1m small ../small && cp -r . ../small/r && cd ../small/r \
+        && { cat /dev/zero > ../fill 2> /dev/null; git redteam review --file ../../plan.md; }";
+    if w.sh("unshare -rm true").code == Some(0) {
+        let run = w.sh(&format!("unshare -rm sh -c '{script}'")).exits(2);
+        let said = run.says("No space left").says("free some space").all();
+        assert!(
+            !said.contains("Os {") && !said.contains("Message {"),
+            "{said}"
+        );
+    }
+}

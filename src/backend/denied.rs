@@ -1,8 +1,10 @@
 //! The files that the user keeps from an agent CLI. Isolation hides those rules from it, so we apply them ourselves.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::base::{Globs, RepoPath, os};
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::base::{RepoPath, os};
 
 /// Lists of rules, any of which can deny a file.
 #[derive(Clone, Debug, Default)]
@@ -10,36 +12,80 @@ pub struct Denied(Vec<Vec<Rule>>);
 
 #[derive(Clone, Debug)]
 pub struct Rule {
-    paths: Globs,
+    glob: GlobMatcher,
+    reach: Reach,
     denies: bool,
 }
 
+/// What a rule's pattern is matched against.
+#[derive(Clone, Debug)]
+enum Reach {
+    Files,
+    Folders,
+    Both,
+    /// The whole path under each of these roots, and the folders above it.
+    Absolute(Vec<PathBuf>),
+}
+
+/// Each is `None` for a pattern that cannot be read.
 impl Rule {
-    /// `pattern` is as in `.gitignore`. One that cannot be read matches nothing.
-    pub fn new(pattern: &str, denies: bool) -> Self {
-        let paths = Globs::try_from(vec![pattern.to_owned()]).unwrap_or_default();
-        Self { paths, denies }
+    pub fn gitignore(pattern: &str, denies: bool) -> Option<Self> {
+        let (pattern, reach) = match pattern.strip_suffix('/') {
+            Some(folder) => (folder, Reach::Folders),
+            None => (pattern, Reach::Both),
+        };
+        let anchored = match pattern.strip_prefix('/') {
+            Some(rest) => rest.to_owned(),
+            None if pattern.contains('/') => pattern.to_owned(),
+            None => format!("**/{pattern}"),
+        };
+        Self::new(&anchored, true, reach, denies)
     }
 
-    /// For a pattern that starts at the root of the machine, or with `~`. `None` if it is outside the project's `roots`.
-    pub fn absolute(pattern: &str, denies: bool, roots: &[PathBuf]) -> Option<Self> {
+    /// A pattern for a file's whole path, in which `*` also matches a slash.
+    pub fn wildcard(pattern: &str, denies: bool) -> Option<Self> {
+        Self::new(pattern, false, Reach::Files, denies)
+    }
+
+    /// A pattern that starts at the root of the machine, or with `~`.
+    pub fn absolute(pattern: &str, denies: bool, roots: Vec<PathBuf>) -> Option<Self> {
         let pattern = os::in_home(pattern).unwrap_or_else(|| pattern.into());
-        let within = |root: &PathBuf| {
-            let shared = pattern
-                .iter()
-                .zip(root)
-                .take_while(|(own, part)| own == part)
-                .count();
-            let rest = PathBuf::from_iter(pattern.iter().skip(shared));
-            (shared == root.iter().count() || rest.starts_with("**")).then_some(rest)
-        };
-        let rest = roots.iter().find_map(within)?;
-        Some(Self::new(&format!("/{}", rest.display()), denies))
+        let pattern = pattern.to_string_lossy();
+        Self::new(
+            pattern.trim_end_matches('/'),
+            true,
+            Reach::Absolute(roots),
+            denies,
+        )
+    }
+
+    fn new(pattern: &str, stops_at_a_slash: bool, reach: Reach, denies: bool) -> Option<Self> {
+        let glob = GlobBuilder::new(pattern)
+            .literal_separator(stops_at_a_slash)
+            .build()
+            .ok()?;
+        Some(Self {
+            glob: glob.compile_matcher(),
+            reach,
+            denies,
+        })
+    }
+
+    fn matches(&self, path: &Path, is_folder: bool) -> bool {
+        match (&self.reach, is_folder) {
+            (Reach::Files | Reach::Absolute(_), true) | (Reach::Folders, false) => false,
+            (Reach::Absolute(roots), false) => roots.iter().any(|root| {
+                root.join(path)
+                    .ancestors()
+                    .any(|own| self.glob.is_match(own))
+            }),
+            _ => self.glob.is_match(path),
+        }
     }
 }
 
 impl Denied {
-    /// Within one list, the last rule that matches decides.
+    /// Within one list the last rule that matches decides, and nothing in a denied folder can be allowed again.
     pub fn of(rules: impl IntoIterator<Item = Rule>) -> Self {
         let rules = Vec::from_iter(rules);
         let denies_any = rules.iter().any(|rule| rule.denies);
@@ -56,8 +102,13 @@ impl Denied {
 
     pub fn matches(&self, path: &RepoPath) -> bool {
         self.0.iter().any(|rules| {
-            let last = rules.iter().rfind(|rule| rule.paths.matches(path));
-            last.is_some_and(|rule| rule.denies)
+            let denies = |path, is_folder| {
+                let last = rules
+                    .iter()
+                    .rfind(|rule| rule.matches(os::path_of(path), is_folder));
+                last.is_some_and(|rule| rule.denies)
+            };
+            denies(path.as_bytes(), false) || path.ancestors().any(|folder| denies(folder, true))
         })
     }
 }
@@ -66,26 +117,46 @@ impl Denied {
 mod tests {
     use super::*;
 
-    #[test]
-    fn an_absolute_pattern_counts_where_it_leads_into_the_project() {
-        let denies = |pattern, path| {
-            let rule = Rule::absolute(pattern, true, &["/work/shop".into()]);
-            Denied::of(rule).matches(&RepoPath::new(path))
-        };
-        assert!(
-            denies("/work/shop/secret/**", "secret/a")
-                && !denies("/work/shop/secret/**", "a/secret/a")
-        );
-        assert!(denies("/**/.env", ".env") && denies("/work/**/.env", "a/.env"));
-        assert!(!denies("/work/other/**", "other/a") && !denies("/work/shopping/**", "a"));
+    fn denied<'a>(
+        rules: impl IntoIterator<Item = Option<Rule>>,
+        paths: &[&'a str],
+    ) -> Vec<&'a str> {
+        let denied = Denied::of(rules.into_iter().map(Option::unwrap));
+        let paths = paths.iter().copied();
+        paths
+            .filter(|path| denied.matches(&RepoPath::new(*path)))
+            .collect()
     }
 
     #[test]
-    fn a_later_rule_lifts_a_denial_only_in_its_own_list() {
-        let mut denied = Denied::of([Rule::new("*.env", true), Rule::new("test.env", false)]);
-        let test = RepoPath::new("test.env");
-        assert!(denied.matches(&RepoPath::new("a/b.env")) && !denied.matches(&test));
-        denied.add(Denied::of([Rule::new("test.*", true)]));
-        assert!(denied.matches(&test));
+    fn an_absolute_pattern_counts_where_it_leads_into_the_project() {
+        let paths = ["secret/a", "a/secret/a", ".env"];
+        for (pattern, expected) in [
+            ("/work/shop/secret/**", &paths[..1]),
+            ("/work/*/secret", &paths[..1]),
+            ("/**/.env", &paths[2..]),
+            ("/work", &paths[..]),
+            ("/work/shopping/**", &[]),
+        ] {
+            let rule = Rule::absolute(pattern, true, vec!["/work/shop".into()]);
+            assert_eq!(denied([rule], &paths), expected, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn allowing_a_folder_again_allows_no_file_in_it() {
+        let only_python = [("*", true), ("*/", false), ("*.py", false)];
+        let rules = only_python.map(|(pattern, denies)| Rule::gitignore(pattern, denies));
+        assert_eq!(denied(rules, &["a/b.py", "a/b.csv"]), ["a/b.csv"]);
+    }
+
+    #[test]
+    fn a_wildcard_crosses_folders() {
+        let only_sources = [("*", true), ("src/*", false), ("src/*.json", true)];
+        let rules = only_sources.map(|(pattern, denies)| Rule::wildcard(pattern, denies));
+        assert_eq!(
+            denied(rules, &["a", "src/a/b.py", "src/a/b.json"]),
+            ["a", "src/a/b.json"]
+        );
     }
 }

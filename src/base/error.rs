@@ -84,7 +84,7 @@ impl Error {
         let signs = [
             "No space left on device",
             "Out of diskspace",
-            "quota exceeded",
+            "Disk quota exceeded",
         ];
         if !signs.iter().any(|sign| self.message.contains(sign)) {
             return self;

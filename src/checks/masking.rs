@@ -242,7 +242,7 @@ mod tests {
     fn a_password_in_a_setting_is_masked_by_its_name_and_code_is_not() {
         let file = |password| {
             format!(
-                "\u{feff}DB_PASSWORD={password}\r\nexport DB_PASSWORD='two wörds'\nPORT=543210\n"
+                "\u{feff}DB_PASSWORD={password}\r\nexport DB_PASSWORD='two-wörds'\nPORT=543210\n"
             )
         };
         let masked = mask(&file("Summer2024!x")).into_owned();
@@ -260,6 +260,11 @@ mod tests {
             "SORT_KEY=surname",
             "A_PASS=changeme",
             "BYPASS=always",
+            "A_TOKEN=\"#{system('x')}\"",
+            "A='\nA_TOKEN=' fetch it '",
+            "A_TOKEN=config.admin_token",
+            "NEEDS_TOKEN=disabled",
+            "#!/bin/sh\nA_PASS=Summer2024",
         ] {
             assert_eq!(mask(line), line);
         }

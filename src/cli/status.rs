@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{CommandOutput, SubjectArgs};
-use crate::base::{Notify, Result};
+use crate::base::{Notify, Result, some_of};
 use crate::commands::next::Work;
 use crate::commands::{Ending, Outcome, Summary};
 use crate::gate::{Review, running, uncommitted};
@@ -22,7 +22,7 @@ pub struct Args {
     /// The commit [default: HEAD]
     #[arg(conflicts_with = "head")]
     rev: Option<String>,
-    /// First wait for any review of it that is running; after one of documents, give that result
+    /// First wait for any review of it that is running; it also fails if one of documents did
     #[arg(long)]
     wait: bool,
     /// Show the board of all stories, as `story list` does
@@ -51,10 +51,19 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let named = args.rev.clone().or(args.subject.head.clone());
     let named_by = args.subject.at(args.rev);
     let mut subject = named_by.clone().resolve()?;
+    let mut on_documents = String::new();
     if args.wait {
         wait(&subject, console)?;
-        if let Some(documents) = super::background::take_documents(&subject)? {
-            return Ok(documents);
+        // Clean documents say nothing of the commit, so its verdict follows.
+        match named
+            .is_none()
+            .then(|| super::background::take_documents(&subject))
+            .transpose()?
+            .flatten()
+        {
+            Some(documents) if documents.exit != 0 => return Ok(documents),
+            Some(documents) => on_documents = documents.text + "\n",
+            None => {}
         }
         // A loop ends on its last fix.
         let now = SubjectArgs {
@@ -134,8 +143,16 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         _ if let Some(work) = uncommitted::as_reviewed(repo, head)?
             && subject.gate.judge(work)?.verdict.is_signed_off() =>
         {
+            let secrets = repo.unstaged_secrets()?;
+            let without = if secrets.is_empty() {
+                String::new()
+            } else {
+                format!(", without {}", some_of(&secrets, 3))
+            };
             indented(
-                "Your uncommitted work is signed off. Commit all of it as it is, and it needs no review.",
+                &format!(
+                    "Your uncommitted work is signed off. Commit all of it as it is{without}, and it needs no review."
+                ),
                 "  ",
             )
         }
@@ -160,7 +177,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         }
         None => {}
     }
-    let text = summary::text_with(&summary, Detail::Rows, note);
+    let text = on_documents + &summary::text_with(&summary, Detail::Rows, note);
     CommandOutput::new(
         summary.outcome().exit_code(),
         &Status {

@@ -127,8 +127,8 @@ pub fn run(cx: &ReviewContext<'_>, start: &Subject) -> Result<Looped> {
     if let Some((documents, landing)) = revised {
         rounds = revisions.passes;
         if let Some(apply) = revisions::deliver(start, documents, &landing, &mut fixes)? {
-            let waits = "your file is as it was, since only a committed, unchanged UTF-8 file with no secret in it gets \
-                commits; the next step revises it";
+            let waits = "the fixes wait as a patch, and your file is as it was: only a committed, unchanged UTF-8 file \
+                with no secret in it gets commits";
             let ending = if summary.outcome() == Outcome::Clean {
                 Ending::Escalated(Reason::Waiting, waits.into())
             } else {

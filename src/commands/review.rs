@@ -53,7 +53,9 @@ pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
     let repo = subject.gate.repo();
     leftovers::clear(&repo.state_dir());
     subject.gate.store().check()?;
-    scratch::unpin_abandoned(repo)?;
+    if subject.target.is_code() {
+        scratch::unpin_abandoned(repo)?;
+    }
     snapshot::disk::trim();
     let (uncommitted, before) = if subject.address.head.is_none() && subject.target.is_code() {
         // While git looks at the worktree, the tree is listed for the context and the snapshot.

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::{Gate, Judgement, QUICK_WALK};
-use crate::base::{CommitId, Result};
+use crate::base::{CommitId, Result, TreeId, squeeze};
+use crate::rules::findings::anchor::hash_of;
+use crate::rules::{Anchor, Finding, Record, ReviewReport, Verdict, records_on};
 use crate::rules::{Carry, Cover, Fact, Gaps, History, How, Policy, Span, Start, cover};
-use crate::rules::{Key, Record, ReviewReport, Verdict, records_on};
 
 /// How many links of a chain can be squashed into one commit and still be found by their fingerprint.
 const PRINTS: usize = 16;
@@ -108,10 +109,7 @@ impl Gate {
             return Ok(());
         }
         for state in judgement.verdict.blocking() {
-            let mut reports = self.store().on_commits(
-                self.store()
-                    .lookup(Key::raised(state.finding.id), usize::MAX)?,
-            )?;
+            let mut reports = self.store().reports_of(state.finding.id)?;
             reports.retain(|record| state.reports.contains(&record.id));
             let is_local = |record: &Rc<Record>| {
                 record.is_on_scratch() || self.repo().is_own_commit(record.commit())
@@ -124,13 +122,56 @@ impl Gate {
                     state.tree,
                     &first.story,
                     &first.agent,
-                    vec![state.finding.clone()],
+                    vec![self.as_committed(&state.finding, state.tree)?],
                 );
                 self.history
                     .record(head, Fact::Report(report), Vec::new())?;
             }
         }
         Ok(())
+    }
+
+    /// The finding without the lines that `tree` lacks, and without what was said of those.
+    fn as_committed(&self, finding: &Finding, tree: TreeId) -> Result<Finding> {
+        let entry = self.history.entry_of(tree, finding)?;
+        let text = entry
+            .map(|entry| self.history.text(entry))
+            .transpose()?
+            .flatten()
+            .unwrap_or_default();
+        let lines = Vec::from_iter(text.lines());
+        let is_committed = squeeze(&text).contains(&squeeze(&finding.quote));
+        let at = finding
+            .anchor
+            .as_ref()
+            .filter(|_| is_committed)
+            .and_then(|anchor| {
+                lines
+                    .iter()
+                    .position(|line| hash_of(line, false) == anchor.line)
+            });
+        let placed = Finding {
+            blob: entry.map(|entry| entry.id),
+            line: at.map(|at| at as u32 + 1),
+            anchor: finding
+                .path
+                .as_ref()
+                .zip(at)
+                .map(|(path, at)| Anchor::among(path, &lines, at, false)),
+            ..finding.clone()
+        };
+        Ok(if is_committed {
+            placed
+        } else {
+            Finding {
+                quote: String::new(),
+                scenario:
+                    "It was reported before the commit, on a line that has been edited since."
+                        .into(),
+                repro: None,
+                ..placed
+            }
+        })
     }
 
     /// Records the carries that a verdict rests on, so that what is built on them can be carried as one change.

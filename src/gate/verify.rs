@@ -67,7 +67,10 @@ impl Gate {
             if self.sign_own(&judgement)? > 0 {
                 judgement = judge()?;
             }
-            self.record_findings_from_scratch(&judgement)?;
+            // Otherwise the review that is still due does so, once it has checked them again.
+            if judgement.verdict.is_covered() {
+                self.record_findings_from_scratch(&judgement)?;
+            }
             recorded += self.record_carries(&judgement)?;
         }
         Ok(recorded)

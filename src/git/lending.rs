@@ -3,8 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::{Repo, finish};
-use crate::base::{Command, CommitId, Context, ObjectId, Result, os};
+use crate::base::{Command, CommitId, Context, ObjectId, RepoPath, Result, os};
 
 impl Repo {
     /// Adds to the object folder `objects` what `tips` reach and `known` do not. An alternate would be quicker, but
@@ -31,6 +33,17 @@ impl Repo {
             "pack-objects",
         )
         .map(drop)
+    }
+
+    /// Every path that `commit` or an ancestor has.
+    pub fn paths_ever_in(&self, commit: CommitId) -> Result<Vec<RepoPath>> {
+        let log = "log -z --format= --name-only --no-renames --root -m --diff-filter=A --no-show-signature";
+        let listed = finish(self.git_with(log).args([&commit.to_string(), "--"]), "log")?;
+        Ok(listed
+            .split_terminator('\0')
+            .unique()
+            .map(RepoPath::new)
+            .collect())
     }
 
     /// The tags in the history of `commit`.

@@ -150,6 +150,10 @@ impl<'a> ReviewContext<'a> {
             specs: OnceCell::new(),
         };
         cx.set_project(subject, repo.clone());
+        cx.dispatcher.topic = match &subject.target {
+            Target::Documents(documents) => format!("documents {}", documents.scope),
+            Target::Commit | Target::Uncommitted => format!("story {}", subject.identity.story),
+        };
         Ok(cx)
     }
 
@@ -272,7 +276,7 @@ impl Subject {
             SetupOn::Base => published,
             SetupOn::Change => Some(self.authors_commit()?),
         };
-        Sandbox::new(
+        let mut sandbox = Sandbox::new(
             gate.repo(),
             settings,
             test,
@@ -281,7 +285,9 @@ impl Subject {
                 published,
                 setup,
             },
-        )
+        )?;
+        sandbox.denied = gate.denied.borrow().clone();
+        Ok(sandbox)
     }
 
     /// The latest commit that no fixer has made.

@@ -2,6 +2,7 @@
 
 use super::{Documents, Target};
 use super::{Options, ReviewContext, Scope, Subject, SubjectOptions};
+use crate::agent::Agent;
 use crate::agent::runner::{Runs, Session};
 use crate::backend::report;
 use crate::backend::{RunOutput, RunRequest};
@@ -146,14 +147,18 @@ pub fn run(here: &Repo, ticket: &str, request: &RunRequest) -> Result<RunOutput>
     let Trees { tree, before, base } = ticket
         .runs_on
         .ok_or_else(|| Error::usage("this brief's role runs no commands"))?;
+    let caller = Agent::named(&subject.gate.personal.settings, "caller")?;
+    subject
+        .gate
+        .denied
+        .replace(caller.denied(subject.gate.repo()));
     let judgement = subject.judge()?;
     let sandbox = subject.sandbox(&judgement, &judgement.in_force.policy.test)?;
-    let left_out = subject.gate.repo().changed(subject.tree()?, tree)?;
     let runs = Runs {
         sandbox: Arc::new(sandbox.into()),
         before,
         base: base.unwrap_or(before),
-        hides_history: left_out.iter().any(|delta| delta.new.is_none()),
+        hides_history: false,
     };
     // Each command is a process of its own, so they are counted in a file, a byte each.
     let mut tally = files::lock(&ticket.snapshot.with_file_name("commands"))?;

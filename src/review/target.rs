@@ -29,7 +29,7 @@ impl Subject {
         if everything {
             for path in repo.unstaged_secrets()? {
                 notify.warn(&format!(
-                    "{path} is left out, since such a file holds secrets; have git ignore it, or stage it to have it reviewed"
+                    "{path} is left out, since such a file holds secrets; stage it only if it is meant to be committed"
                 ));
             }
         }

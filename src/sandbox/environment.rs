@@ -40,12 +40,12 @@ impl Drop for Temporary {
 }
 
 impl Sandbox {
-    /// `head` is the commit that git finds checked out there.
+    /// `head` is the commit that git finds checked out there, if git is to work.
     pub(super) fn environment(
         &self,
         copy: &Snapshot,
         temporary: &Temporary,
-        head: CommitId,
+        head: Option<CommitId>,
         network: bool,
     ) -> Result<Environment> {
         let mut private = vec![
@@ -62,8 +62,7 @@ impl Sandbox {
         let root = copy.root().to_owned();
         let home = copy.slot.home_dir();
         let mut readable = self.settings.read.clone();
-        // A repro alone is not worth a copy of the history.
-        if self.lends_history && (self.test.command.is_some() || self.test.setup.is_some()) {
+        if let Some(head) = head {
             let published = self.commits.published;
             readable.extend(history::lend(&self.repo, &root, head, published)?);
         }

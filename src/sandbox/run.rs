@@ -12,6 +12,7 @@ use super::copy::Checkout;
 use super::environment::Temporary;
 use super::mechanism::Mechanism;
 use super::{NotRun, Outputs};
+use crate::backend::Denied;
 use crate::base::Output;
 use crate::base::{CommitId, Context, Notify, RepoPath, Result, TreeId, interrupt};
 use crate::config::SandboxSettings;
@@ -33,6 +34,9 @@ pub struct Sandbox {
     pub(super) log: PathBuf,
     /// Whether commands can ask git for past commits.
     pub lends_history: bool,
+    /// What a model wrote gets none of these files, nor a history that has one.
+    pub denied: Denied,
+    has_denied_history: Arc<OnceLock<bool>>,
     mechanism: Arc<OnceLock<Result<Mechanism, NotRun>>>,
     /// A setup that has failed is not tried again by the same command.
     broken_setup: Arc<OnceLock<NotRun>>,
@@ -127,6 +131,8 @@ impl Sandbox {
             test: test.clone(),
             commits,
             lends_history: true,
+            denied: Denied::default(),
+            has_denied_history: Arc::default(),
             mechanism: Arc::default(),
             broken_setup: Arc::default(),
             setup_cure: Arc::default(),
@@ -217,7 +223,8 @@ impl Sandbox {
             Err(why) => return Ok((Err(why), Vec::new())),
         };
         let temporary = Temporary::of(&copy)?;
-        let mut environment = self.environment(&copy, &temporary, self.commits.head, false)?;
+        let mut environment =
+            self.environment(&copy, &temporary, self.history_for(Lane::Agents), false)?;
         environment.deadline = self.time_for_agents().min(most);
         let what = "keep a command's output";
         let mut log = tempfile::tempfile().cannot(what)?;
@@ -234,6 +241,24 @@ impl Sandbox {
             .and_then(|()| log.read_to_end(&mut printed))
             .cannot(what)?;
         Ok((output.and_then(|output| exit_code(&output)), printed))
+    }
+
+    /// The commit whose history a command may ask git for.
+    fn history_for(&self, lane: Lane) -> Option<CommitId> {
+        let head = self.commits.head;
+        let has_denied_history = || {
+            let paths = self.repo.paths_ever_in(head).ok();
+            paths.is_none_or(|paths| paths.iter().any(|path| self.denied.matches(path)))
+        };
+        // A repro alone is not worth a copy of the history.
+        let has_tests = self.test.command.is_some() || self.test.setup.is_some();
+        if !has_tests || !self.lends_history {
+            return None;
+        }
+        if lane == Lane::Tests || self.denied.is_empty() {
+            return Some(head);
+        }
+        (!self.has_denied_history.get_or_init(has_denied_history)).then_some(head)
     }
 
     fn copy_of(
@@ -255,7 +280,10 @@ impl Sandbox {
             Lane::Agents => "agent-",
         };
         let copy = Snapshot::take(&self.repo, pool)?;
-        let checkout = Checkout::of(&self.repo, tree)?;
+        let mut checkout = Checkout::of(&self.repo, tree)?;
+        if lane != Lane::Tests {
+            checkout.files.retain(|path, _| !self.denied.matches(path));
+        }
         Ok(
             match self.prepare(mechanism, lane, &copy, &checkout, notify)? {
                 Ok(()) => Ok((mechanism, copy, checkout)),
@@ -275,7 +303,7 @@ impl Sandbox {
             Err(why) => return Ok(commands.iter().map(|_| Err(why.clone())).collect()),
         };
         let temporary = Temporary::of(&copy)?;
-        let environment = self.environment(&copy, &temporary, self.commits.head, false)?;
+        let environment = self.environment(&copy, &temporary, self.history_for(lane), false)?;
         let dir = &environment.dir;
         let decrypted = lane.decrypted(&checkout)?;
         let run = |command: &SandboxCommand<'_>, log| -> RunResult {

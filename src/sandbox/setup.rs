@@ -146,7 +146,8 @@ impl Sandbox {
         let checkout = Checkout::of(&self.repo, self.repo.commit(commit)?.tree)?;
         checkout.fill(copy, &|_, _| false, filters)?;
         let temporary = Temporary::of(copy)?;
-        let environment = self.environment(copy, &temporary, commit, true)?;
+        let environment =
+            self.environment(copy, &temporary, self.lends_history.then_some(commit), true)?;
         let outcome = mechanism.run(&environment, line, &[], self.open_log(lane, line)?);
         interrupt::check()?;
         match outcome {

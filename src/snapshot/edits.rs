@@ -6,6 +6,7 @@ use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use walkdir::WalkDir;
 
 use super::Manifest;
@@ -113,13 +114,20 @@ impl Folder {
             self.take(repo, path, &mut edits)?;
         }
 
+        unmask_moved(repo, &tracked, &mut edits.files)?;
+
         // What looks like litter is part of the fix if the fix names it.
         let named = names_added(repo, &tracked, &edits.files)?;
         let known_stems = HashSet::<String>::from_iter(tracked.keys().map(litter::stem));
+        let known_kinds =
+            HashSet::<String>::from_iter(tracked.keys().filter_map(litter::extension));
         for path in doubtful {
-            let is_named = named.contains(&*path.file_name());
+            // A build's output is named after its source, or is of a kind that the project never commits.
+            let is_named = path.name().contains('.') && named.contains(&*path.file_name());
             let stem = litter::stem(&path);
-            let is_imported = named.contains(&stem) && !known_stems.contains(&stem);
+            let is_imported = named.contains(&stem)
+                && !known_stems.contains(&stem)
+                && litter::extension(&path).is_some_and(|kind| known_kinds.contains(&kind));
             match (litter::is_backup(&path), ignored.contains(&path)) {
                 (true, _) if !is_named => {}
                 (true, false) => self.take(repo, path, &mut edits)?,
@@ -159,7 +167,10 @@ impl Folder {
             .map(|path| (folded(path.as_bytes()).to_ascii_uppercase(), path))
             .collect();
         let mut written = Vec::new();
-        let walk = WalkDir::new(&self.root).min_depth(1).into_iter();
+        let walk = WalkDir::new(&self.root)
+            .min_depth(1)
+            .sort_by_file_name()
+            .into_iter();
         for found in walk.filter_entry(|entry| entry.file_name() != ".git") {
             let found = found.cannot(READ)?;
             let inside = found.path().strip_prefix(&self.root).cannot(READ)?;
@@ -245,6 +256,34 @@ fn forbidden(verb: &'static str, path: &RepoPath) -> Refused {
         verb,
         path: content::real_path(path),
     }
+}
+
+/// A file that was moved gets its secrets back from the one that is gone.
+fn unmask_moved(
+    repo: &Repo,
+    tracked: &BTreeMap<RepoPath, Entry>,
+    edits: &mut [Edit],
+) -> Result<()> {
+    let gone = edits.iter().filter(|edit| edit.new.is_none());
+    let gone = Vec::from_iter(gone.filter_map(|edit| tracked.get(&edit.path)));
+    for Edit { path, new } in edits {
+        let Some((_, bytes)) = new
+            .as_mut()
+            .filter(|(_, bytes)| checks::masks_in(bytes) > 0)
+        else {
+            continue;
+        };
+        // Two files may give one mask to different passwords, so only a sole source is certain.
+        let mut restored = HashSet::new();
+        for entry in gone.iter().filter(|_| !tracked.contains_key(path)) {
+            restored.insert(checks::unmask(&repo.blob(entry.id)?, bytes));
+        }
+        restored.remove(bytes);
+        if let Ok(only) = restored.into_iter().exactly_one() {
+            *bytes = only;
+        }
+    }
+    Ok(())
 }
 
 /// The names that `edits` bring into their files.

@@ -43,3 +43,7 @@ pub fn stem(path: &RepoPath) -> String {
         _ => name.into_owned(),
     }
 }
+
+pub fn extension(path: &RepoPath) -> Option<String> {
+    Some(path.name().rsplit_once('.')?.1.to_owned())
+}

@@ -6,7 +6,9 @@ use super::reports::{junit, printed};
 use crate::base::{RepoPath, Result, TreeId, clip, clip_line, count, decode_lossy, tail};
 use crate::checks::mask;
 use crate::rules::TestPolicy;
-use crate::rules::compare::{Exit, Failure, NoResult, Outcome, Results, Run, way_of};
+use crate::rules::compare::{
+    Exit, Failure, NOT_COLLECTED, NoResult, Outcome, Results, Run, way_of,
+};
 use crate::sandbox::{Finished, NotRun, Outputs, Sandbox, SandboxCommand, WITHHELD};
 
 /// How much is kept of what a repro prints: its last lines, within this many bytes.
@@ -117,7 +119,11 @@ fn of_suite(ran: &Finished, command: &str, junit: Option<&RepoPath>) -> Run {
     }
     if !ran.decrypted.is_empty() {
         for failure in &mut results.failures {
-            WITHHELD.clone_into(&mut failure.message);
+            failure.message = if failure.message.starts_with(NOT_COLLECTED) {
+                format!("{NOT_COLLECTED} {WITHHELD}")
+            } else {
+                WITHHELD.to_owned()
+            };
         }
     }
     match results.cases.is_empty() {

@@ -1,5 +1,6 @@
 //! Models behind an HTTP API, against a loopback mock of each vendor.
 
+use std::io::Write;
 use std::net::TcpListener;
 use std::process::Stdio;
 
@@ -651,4 +652,26 @@ fn the_effort_is_high_unless_it_is_set_and_only_that_default_gives_way() {
             }
         }
     }
+}
+
+#[test]
+fn a_finding_in_an_answer_that_never_ends_outlasts_the_fallback() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", server.local_addr().unwrap());
+    let stalled = std::thread::spawn(move || {
+        let (mut stream, _) = server.accept().unwrap();
+        let start =
+            r#"{"findings": [{"title": "It overflows", "path": "a.py", "quote": "shown = 1"}, "#;
+        let event = json!({"choices": [{"delta": {"content": start}}]});
+        write!(stream, "HTTP/1.1 200 OK\r\n\r\ndata: {event}\n\n").unwrap();
+        stream
+    });
+    let w = world("openai", &url, "timeout_secs = 5\nfallback = 'scripted'\n");
+    w.clone_config(&format!(
+        "roles.verifier = 'scripted'\n{}",
+        w.scripted("scripted")
+    ));
+    w.plan(json!({"verifier": "confirmed"}));
+    assert_eq!(w.json("review", 1)["findings"][0]["title"], "It overflows");
+    stalled.join().unwrap();
 }

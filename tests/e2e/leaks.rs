@@ -146,3 +146,77 @@ fn another_users_repository_is_refused_until_git_trusts_it() {
     w.rt("review").ok();
     w.pushes("work");
 }
+
+#[test]
+fn a_denied_file_is_in_no_command_import_or_history_though_its_agent_cannot_be_asked() {
+    let settings = json!({"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}, "permissions": {"deny": ["Read(./private/**)"]}});
+    let w = World::with(
+        &[],
+        &[
+            (".claude/settings.json", &settings.to_string()),
+            ("CLAUDE.md", "See @private/prices.md\n"),
+            ("private/prices.md", "own-prices\n"),
+        ],
+    );
+    let search = "git log -p; grep -r own- .; ./a.sh";
+    let claude = "[agents.claude]\ncommand = ['false']\nfallback = 'scripted'\n[roles]\nadversary = 'claude'\n";
+    w.user_config(
+        &(w.scripted("scripted") + claude + "[test]\ncommand = 'test -e private/prices.md'\n"),
+    );
+    w.plan(
+        json!({"finding": {"repro": search}, "runs": {"verifier": [[search], ["--base", search]]}}),
+    );
+    w.sh("printf '#!/bin/sh\\necho it-ran; exit 1 # FLAW[one]\\n' > a.sh && chmod +x a.sh && git add a.sh && git commit -m A").ok();
+    w.rt("review").exits(1);
+    assert!(w.calls("verifier")[0]["ran"].to_string().contains("it-ran"));
+    assert!(!(told_to_agents(&w) + &w.read(".git/redteam/journal.jsonl")).contains("own-prices"));
+    w.rt("test").ok();
+}
+
+/// Pushes and syncs. A fresh clone's `verify` must then exit with `exit`.
+fn agrees_elsewhere(w: &World, exit: i32) {
+    w.git("push --no-verify origin work");
+    w.rt("sync").ok();
+    w.at("").sh("rm -rf ci && git clone -q remote.git ci").ok();
+    w.at("ci")
+        .rt("verify origin/work --base origin/main --from origin")
+        .exits(exit);
+}
+
+#[test]
+fn an_open_finding_takes_no_line_of_its_draft_to_the_remote() {
+    for draft in [
+        "connect('own-draft', timeout, retries) # FLAW[one]\n",
+        "connect(word, timeout, retries) # FLAW[one]\nlogin('own-draft')\n",
+    ] {
+        let w = World::new();
+        w.write("a.py", draft);
+        w.rt("review --uncommitted").exits(1);
+        w.commit(&[("a.py", "connect(word, timeout, retries) # FLAW[one]\n")]);
+        w.rt("sync").ok();
+        w.plan(json!({"adversary": "blind"}));
+        w.rt("review").exits(1);
+        agrees_elsewhere(&w, 1);
+        w.plan(json!({}));
+        w.rt("loop").ok();
+        agrees_elsewhere(&w, 0);
+        assert!(!on_the_remote(&w).contains("own-draft"), "{draft}");
+    }
+}
+
+#[test]
+fn what_was_settled_on_a_draft_counts_in_every_clone() {
+    let w = World::new();
+    w.blocked(&[("a.py", "FLAW[one]\n")]);
+    w.write("a.py", "mended = 1\n");
+    w.write("b.py", "FLAW[two]\n");
+    w.write("notes.txt", "own-notes\n");
+    let review = w.json("review --uncommitted", 1);
+    let id = review["findings"][0]["id"].as_str().unwrap();
+    w.owner(&format!("dismiss {id}")).ok();
+    w.git("add a.py b.py && git commit -m Mend");
+    w.rt("review").ok();
+    agrees_elsewhere(&w, 0);
+    w.rt("sync").ok();
+    assert!(!on_the_remote(&w).contains("own-notes"));
+}

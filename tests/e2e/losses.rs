@@ -30,6 +30,7 @@ fn prose_from_a_failed_review_is_shown_to_the_next_one_and_no_further() {
     w.commit(&[("a.py", "a = 1 / 0\n")]);
     w.rt("review").exits(4);
     w.agent("");
+    w.rt("review --file README.md").ok();
     w.reviewed(&[("b.py", "b = 1\n")]);
     assert_eq!(
         w.last_brief("adversary")
@@ -60,7 +61,7 @@ fn a_fix_keeps_its_links_and_the_files_that_it_names_and_no_litter() {
     let w = with_a_finding();
     let edit = "ln -sf ../limits.cfg worker/limits.cfg && rm old && echo new > node_modules/kept.js \
         && mkdir build .mypy_cache tagged && touch a.py.bak a.py~ build/a.py .mypy_cache/a tagged/CACHEDIR.TAG tagged/a \
-        && touch sample.orig && echo 'read(sample.orig)' >> a.py";
+        && touch sample.orig build/read build/sample.log && echo 'read(sample.orig)' >> a.py";
     w.plan(json!({"edit": edit}));
     w.rt("fix")
         .ok()
@@ -185,6 +186,14 @@ fn waiting_gives_the_result_of_a_run_on_a_document_once() {
         w.rt("status --wait").exits(exit).says(says);
     }
     w.rt("status --wait").ok();
+
+    w.write("../plan.md", "Sound.\n");
+    w.blocked(&[("a.py", "FLAW[code]\n")]);
+    w.rt("review --file ../plan.md --detach").ok();
+    w.rt("status --wait")
+        .exits(1)
+        .says("clean: ")
+        .says("flaw-code");
 }
 
 #[test]
@@ -214,4 +223,27 @@ fn a_full_disk_is_named_in_plain_words() {
             "{said}"
         );
     }
+}
+
+#[test]
+fn a_fixer_can_move_a_file_whose_password_it_was_not_shown() {
+    let w = World::with(&[], &[("app.conf", "DB_PASSWORD=Summer2024\n")]);
+    w.blocked(&[("a.py", "FLAW[one]\n")]);
+    w.plan(json!({"edit": "mv app.conf new.conf"}));
+    w.rt("fix").ok();
+    assert_eq!(w.read("new.conf"), "DB_PASSWORD=Summer2024\n");
+}
+
+#[test]
+fn reviewing_all_stories_waits_for_one_that_is_under_way() {
+    let w = World::new();
+    w.commit(&[("a.py", "FLAW[one]\n")]);
+    w.plan(json!({"adversary": "wait"}));
+    w.rt("review --detach").ok();
+    let release = "grep -m1 Waiting && touch ../calls/go && cat";
+    w.sh(&format!(
+        "{{ git redteam review --all; echo exit $?; }} 2>&1 | {{ {release}; }}"
+    ))
+    .says("exit 1");
+    assert_eq!(w.calls("adversary").len(), 1);
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::base::{CommitId, TreeId};
+use crate::base::{CommitId, EventId, TreeId};
 use crate::memory::{Memory, major};
-use crate::rules::sharing::{is_private, private_commits};
+use crate::rules::sharing::{private_commits, private_records};
 use crate::rules::{Cover, Decision, Gaps};
 
 fn private(m: &Memory, scratch: &[CommitId], committed: &[TreeId]) -> BTreeSet<CommitId> {
@@ -49,15 +49,51 @@ fn a_carry_frees_its_source_only_if_it_leaves_itself() {
     assert_eq!(private(&m, &[first, second], &[]), [].into());
 }
 
+/// The records that stay, where `work` is the only scratch commit.
+fn staying(m: &Memory, work: CommitId) -> HashSet<EventId> {
+    let records = m
+        .records
+        .iter()
+        .cloned()
+        .into_group_map_by(|record| record.commit());
+    let reports = m.records.iter().filter(|record| record.report().is_some());
+    private_records(&BTreeMap::from_iter(records), &[work].into(), |_| {
+        reports.clone().cloned().collect()
+    })
+}
+
 #[test]
-fn a_ruling_on_a_real_commit_stays_while_every_report_of_its_finding_does() {
+fn a_ruling_leaves_only_if_it_answers_a_report_that_does() {
     let (mut m, root) = Memory::new();
-    let [work, real] = ["a=bad", "a=good"].map(|edits| m.add(&[root], edits));
-    let raised = m.raise(work, major());
-    m.rule(real, Decision::Fixed, &[raised]);
-    let stays =
-        |raised_on: &[CommitId]| is_private(&m.records[1], &[work].into(), |_| raised_on.to_vec());
-    assert!(stays(&[work]) && !stays(&[work, real]) && !stays(&[]));
+    let [work, real] = ["a=bad", "a=worse"].map(|edits| m.add(&[root], edits));
+    let draft = m.raise(work, major());
+    let on_the_draft = m.rule(real, Decision::Confirmed, &[draft]);
+    let again = m.raise(real, major());
+    m.rule(real, Decision::Confirmed, &[again]);
+    assert_eq!(staying(&m, work), [draft, on_the_draft].into());
+}
+
+#[test]
+fn a_decision_on_a_draft_leaves_once_a_real_commit_has_its_finding() {
+    let (mut m, root) = Memory::new();
+    let [work, real] = ["a=bad notes=1", "a=bad"].map(|edits| m.add(&[root], edits));
+    let draft = m.raise(work, major());
+    let dismissal = m.rule(work, Decision::Dismissed, &[draft]);
+    assert_eq!(staying(&m, work), [draft, dismissal].into());
+    m.raise(real, major());
+    assert_eq!(staying(&m, work), [draft].into());
+}
+
+#[test]
+fn a_fix_that_was_seen_in_a_draft_leaves_once_a_real_pass_rests_on_it() {
+    let (mut m, root) = Memory::new();
+    let flawed = m.add(&[root], "a=bad");
+    let [work, real] = ["a=good notes=1", "a=good"].map(|edits| m.add(&[flawed], edits));
+    let raised = m.raise(flawed, major());
+    let fixed = m.rule(work, Decision::Fixed, &[raised]);
+    assert_eq!(staying(&m, work), [fixed].into());
+    m.pass(flawed, real, |pass| pass.fixed = vec![(major().id, fixed)]);
+    assert_eq!(staying(&m, work), [].into());
 }
 
 #[test]

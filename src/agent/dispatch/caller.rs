@@ -83,13 +83,11 @@ impl Caller {
                 let snapshot = Snapshot::for_agent(repo, tree)?.hand_out(&ticket)?;
                 let mut stored =
                     Ticket::new(ticket.clone(), key, snapshot.clone(), request.clone());
-                if let Some(runs) = &task.runs {
-                    stored.runs_on = Some(Trees {
-                        tree,
-                        before: without_denied(repo, runs.before, denied)?,
-                        base: Some(without_denied(repo, runs.base, denied)?),
-                    });
-                }
+                stored.runs_on = task.runs.as_ref().map(|runs| Trees {
+                    tree,
+                    before: runs.before,
+                    base: Some(runs.base),
+                });
                 stored.save(&repo.state_dir())?;
                 let mut run = None;
                 if let Some(dir) = snapshot.parent().filter(|_| task.runs.is_some()) {

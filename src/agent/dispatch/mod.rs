@@ -182,6 +182,8 @@ pub struct Dispatcher<'a> {
     pub caller: RefCell<Caller>,
     /// The files that no agent is given.
     pub denied: Denied,
+    /// Names what is under review, from one command to the next.
+    pub topic: String,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -193,6 +195,7 @@ impl<'a> Dispatcher<'a> {
             notify,
             caller: RefCell::default(),
             denied: Denied::default(),
+            topic: String::new(),
         }
     }
 
@@ -241,7 +244,7 @@ impl<'a> Dispatcher<'a> {
         let notify = self.notify;
         let schema = schema::strict::<R>();
         let denied = &self.denied;
-        let kept = Kept::of(&self.repo);
+        let kept = Kept::of(&self.repo, &self.topic);
         let is_a_review = R::ROLE == Role::Adversary
             && !ours.is_empty()
             && tasks.iter().all(|task| !task.advisory);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::base::markdown::as_data;
-use crate::base::{Digest, Result, decode_lossy, os, visible};
+use crate::base::{Digest, Result, decode_lossy, visible};
 use crate::git::Repo;
 use crate::store::files;
 
@@ -32,15 +32,15 @@ pub fn section(said: &str, room: usize) -> String {
     format!("{HEADING}{}", as_data(&kept))
 }
 
-/// Keeps a reviewer's words from a command that failed until the worktree's next review.
+/// Keeps a reviewer's words from a command that failed until the next review of the same thing.
 pub struct Kept(PathBuf);
 
 impl Kept {
-    pub fn of(repo: &Repo) -> Self {
-        let worktree = Digest::of(&[os::bytes_of(repo.git_dir())]);
+    pub fn of(repo: &Repo, topic: &str) -> Self {
+        let topic = Digest::of(&[topic.as_bytes()]);
         Self(
             repo.state_dir()
-                .join(format!("reports/unfinished-{worktree:.16}")),
+                .join(format!("reports/unfinished-{topic:.16}")),
         )
     }
 

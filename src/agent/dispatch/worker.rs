@@ -10,7 +10,7 @@ use super::budget::Budget;
 use super::{Answer, Task, without_denied};
 use crate::agent::Agent;
 use crate::agent::project::Worktrees;
-use crate::agent::runner::{self, Runs, Session};
+use crate::agent::runner::{self, Session};
 use crate::backend::Reply;
 use crate::backend::{Call, Denied, Failure, Report, Role, Transcript, report};
 use crate::backend::{RunOutput, RunRequest, Runner};
@@ -62,6 +62,10 @@ impl Worker<'_> {
         loop {
             let (kind, why) = match self.attempt_with_retry(task, agent)? {
                 Ok(mut answer) => {
+                    if answer.primed {
+                        let earlier = self.inherited.to_owned() + &self.said_so_far();
+                        answer.verbatim = format!("{}\n{}", earlier.trim_end(), answer.verbatim);
+                    }
                     for message in self.said.take().iter().filter(|it| it.is_its_own_report()) {
                         R::keep(&mut answer.report, report::findings_in(&message.text));
                     }
@@ -258,15 +262,8 @@ impl Worker<'_> {
         };
         let reply = match offered {
             Some((runs, _)) => {
-                let before = without_denied(self.repo, runs.before, self.denied)?;
-                let runs = Runs {
-                    sandbox: runs.sandbox.clone(),
-                    before,
-                    base: without_denied(self.repo, runs.base, self.denied)?,
-                    hides_history: runs.hides_history || tree != task.tree || before != runs.before,
-                };
                 let session = Session {
-                    runs: &runs,
+                    runs,
                     folder: snapshot.folder(),
                     tree,
                     used: 0.into(),

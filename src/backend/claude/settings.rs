@@ -1,7 +1,7 @@
 //! What we pass on from the user's settings of Claude Code, which `--restricted` ignores: who is asked, where, as
 //! whom, how hard it thinks, and what it may not touch.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -70,39 +70,68 @@ struct Permissions {
 
 /// The paths in its rules `Read(PATH)`, in which `//` is the machine's root and `/` the project's.
 pub fn denied(entry: &AgentEntry, project: &dyn Project) -> Result<Denied, Failure> {
-    let settings = Settings::read(entry, project)?;
     let rule = |rule: &String| {
         let path = rule.strip_prefix("Read(")?.strip_suffix(')')?;
         if path.starts_with("//") || path.starts_with("~/") {
             Rule::absolute(
                 path.strip_prefix('/').unwrap_or(path),
                 true,
-                &project.roots(),
+                project.roots(),
             )
         } else {
-            Some(Rule::new(path.trim_start_matches("./"), true))
+            Rule::gitignore(path.trim_start_matches("./"), true)
         }
     };
-    Ok(Denied::of(
-        settings.permissions.deny.iter().filter_map(rule),
-    ))
+    Ok(Denied::of(denials(entry, project).iter().filter_map(rule)))
+}
+
+/// Those of every file that can be read. They hold for a fallback too, whatever keeps Claude Code itself from answering.
+fn denials(entry: &AgentEntry, project: &dyn Project) -> Vec<String> {
+    let of_the_project = PROJECT_FILES.iter().flat_map(|name| project.files(name));
+    let files = of_the_project
+        .map(|file| file.path)
+        .chain([users_file(entry)]);
+    let leniently = |path: PathBuf| {
+        let value = own_config::read(&path, own_config::jsonc)?;
+        Ok(serde_json::from_value::<Settings>(value).unwrap_or_default())
+    };
+    let all = files.map(leniently).chain(given_in_the_command(entry));
+    all.flatten()
+        .flat_map(|settings| settings.permissions.deny)
+        .collect()
+}
+
+fn users_file(entry: &AgentEntry) -> PathBuf {
+    own_config::folder(entry, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json")
+}
+
+/// It takes only the last `--settings`, which is ours.
+fn given_in_the_command(entry: &AgentEntry) -> impl Iterator<Item = Result<Settings, Failure>> {
+    program::values_of(entry, "claude", &["--settings"])
+        .into_iter()
+        .map(|given| {
+            let path = os::in_home(given).unwrap_or_else(|| given.into());
+            match serde_json::from_str(given) {
+                Ok(inline) => Ok(inline),
+                Err(_) if path.is_absolute() && path.is_file() => read(&path),
+                Err(_) => Err(Failure::Final(
+                    "needs the full path of a file, or JSON, after --settings".into(),
+                )),
+            }
+        })
 }
 
 impl Settings {
     /// The user's settings, under those that they keep for the project, under any that the entry's `command` names.
     pub fn read(entry: &AgentEntry, project: &dyn Project) -> Result<Self, Failure> {
-        let mut settings =
-            read(&own_config::folder(entry, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?;
+        let mut settings = read(&users_file(entry))?;
+        settings.permissions.deny = denials(entry, project);
 
         let mut teams_endpoint = None;
         for file in PROJECT_FILES.iter().flat_map(|name| project.files(name)) {
             let names_an_endpoint = || {
                 read(&file.path).is_ok_and(|it| endpoint(|name| value_in(&it.env, name)).is_some())
             };
-            if file.owner != Owner::User {
-                let denials = read(&file.path).unwrap_or_default().permissions.deny;
-                settings.permissions.deny.extend(denials);
-            }
             match file.owner {
                 Owner::User => settings.add(read(&file.path)?),
                 Owner::Change if names_an_endpoint() => return Err(file.refusal()),
@@ -110,18 +139,8 @@ impl Settings {
                 Owner::Change | Owner::Repository => {}
             }
         }
-        // It takes only the last `--settings`, which is ours.
-        for given in program::values_of(entry, "claude", &["--settings"]) {
-            let path = os::in_home(given).unwrap_or_else(|| given.into());
-            settings.add(match serde_json::from_str(given) {
-                Ok(inline) => inline,
-                Err(_) if path.is_absolute() && path.is_file() => read(&path)?,
-                Err(_) => {
-                    return Err(Failure::Final(
-                        "needs the full path of a file, or JSON, after --settings".into(),
-                    ));
-                }
-            });
+        for given in given_in_the_command(entry) {
+            settings.add(given?);
         }
         // We may neither obey the repository, nor quietly go round a gateway that the team expects.
         if let Some(path) = teams_endpoint.filter(|_| settings.endpoint(entry).is_none()) {
@@ -155,7 +174,6 @@ impl Settings {
     }
 
     fn add(&mut self, stronger: Self) {
-        self.permissions.deny.extend(stronger.permissions.deny);
         self.env.extend(stronger.env);
         self.others.extend(stronger.others);
     }

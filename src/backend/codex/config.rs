@@ -161,7 +161,7 @@ fn denied_in(values: &Table, project: &dyn Project) -> Denied {
         .flatten()
     {
         if is_denial(access) {
-            rules.extend(Rule::absolute(path, true, &project.roots()));
+            rules.extend(Rule::absolute(path, true, project.roots()));
         }
         for (below, _) in access
             .as_table()
@@ -171,9 +171,9 @@ fn denied_in(values: &Table, project: &dyn Project) -> Denied {
         {
             rules.extend(match path.as_str() {
                 ":workspace_roots" | ":project_roots" => {
-                    Some(Rule::new(&format!("/{below}"), true))
+                    Rule::gitignore(&format!("/{below}"), true)
                 }
-                _ => Rule::absolute(&format!("{path}/{below}"), true, &project.roots()),
+                _ => Rule::absolute(&format!("{path}/{below}"), true, project.roots()),
             });
         }
     }

@@ -88,10 +88,10 @@ pub fn denied(_entry: &AgentEntry, project: &dyn Project) -> Result<Denied, Fail
         let text = own_config::read(&file.path, |text| Ok::<_, Infallible>(text.to_owned()))?;
         let lines = text.lines().map(str::trim);
         let patterns = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-        denied.add(Denied::of(patterns.map(
+        denied.add(Denied::of(patterns.filter_map(
             |line| match line.strip_prefix('!') {
-                Some(pattern) => Rule::new(pattern, false),
-                None => Rule::new(line, true),
+                Some(pattern) => Rule::gitignore(pattern, false),
+                None => Rule::gitignore(line, true),
             },
         )));
     }

@@ -36,13 +36,10 @@ pub fn denied(entry: &AgentEntry, project: &dyn Project) -> Result<Denied, Failu
     let rule = |(pattern, action): (&String, &Value)| {
         let denies = action == "deny";
         if pattern.starts_with(['/', '~']) {
-            return Rule::absolute(pattern, denies, &project.roots());
+            Rule::absolute(pattern, denies, project.roots())
+        } else {
+            Rule::wildcard(pattern, denies)
         }
-        // Its `*` also matches a slash.
-        let pattern = pattern
-            .strip_prefix("*/")
-            .map_or(pattern.clone(), |rest| format!("**/{rest}"));
-        Some(Rule::new(&pattern, denies))
     };
     let mut denied = Denied::default();
     for rules in configs

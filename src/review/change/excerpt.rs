@@ -107,7 +107,7 @@ pub fn describe(file: &ChangedFile) -> String {
             if old.id != new.id {
                 words.push(
                     if file.hunks.is_empty() {
-                        "only its encoding changed"
+                        "only its encoding or a masked password changed"
                     } else {
                         "modified"
                     }

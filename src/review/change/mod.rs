@@ -125,10 +125,9 @@ impl Change {
         let mut apart = Vec::new();
         for mut file in files {
             // Content that comes from, or goes to, where reviewers do not look is shown whole.
-            if let Some(from) = file
-                .from
-                .take_if(|from| policy.excludes(from) != policy.excludes(&file.path))
-            {
+            let unseen =
+                |path: &RepoPath| (policy.excludes(path), gate.denied.borrow().matches(path));
+            if let Some(from) = file.from.take_if(|from| unseen(from) != unseen(&file.path)) {
                 apart.push(FileChange {
                     path: from,
                     from: None,
@@ -206,10 +205,7 @@ impl Change {
                     reason: SkipReason::Submodule,
                 });
             } else if let Some(entry) = file.new.or(file.old)
-                && [Some(&file.path), file.from.as_ref()]
-                    .into_iter()
-                    .flatten()
-                    .any(|path| gate.denied.borrow().matches(path))
+                && gate.denied.borrow().matches(&file.path)
             {
                 let why =
                     "is kept from your agent by its own settings, so no reviewer was shown it";

@@ -6,7 +6,7 @@ use crate::checks::sarif;
 use crate::checks::sarif::Remark;
 use crate::review::{Change, ChangedFile, ReviewContext, Subject};
 use crate::rules::{Anchor, Finding, History, Origin, Policy};
-use crate::sandbox::{Finished, SandboxCommand};
+use crate::sandbox::{Finished, SandboxCommand, WITHHELD};
 use std::collections::HashSet;
 
 /// One that cannot run is an error: its silence would pass for a clean result.
@@ -66,7 +66,11 @@ fn read(ran: &Finished, root: &str, failed: impl Fn(String) -> Error) -> Result<
         Ok(remarks) => return Ok(remarks),
         Err(useless) => useless.to_string(),
     };
-    let said = decode_lossy(&ran.stderr);
+    let said = if ran.decrypted.is_empty() {
+        decode_lossy(&ran.stderr)
+    } else {
+        WITHHELD.into()
+    };
     let colon = if said.trim().is_empty() { "" } else { ": " };
     Err(failed(format!(
         "{why}, and exited with {}{colon}{said}",

@@ -38,7 +38,7 @@ pub struct Guidelines {
 }
 
 /// The length of the folder for which `name` makes a guideline of `path`, if it does.
-fn folder_for(name: &str, path: &RepoPath) -> Option<usize> {
+fn folder_for(name: &str, path: &RepoPath, entry: Entry) -> Option<usize> {
     let whole = path.as_bytes().to_ascii_lowercase();
     let name = name.trim_start_matches("./").to_ascii_lowercase();
     if name.contains('/') {
@@ -49,7 +49,8 @@ fn folder_for(name: &str, path: &RepoPath) -> Option<usize> {
         let rest = &whole[folder..];
         // Claude Code reads these as it reads `CLAUDE.md`.
         let is_claudes = rest == b".claude/claude.md"
-            || (rest.starts_with(b".claude/rules/") && rest.ends_with(b".md"));
+            || (rest.starts_with(b".claude/rules/")
+                && (rest.ends_with(b".md") || entry.mode == Mode::Link));
         rest == name.as_bytes() || (name == "claude.md" && is_claudes)
     })
 }
@@ -60,10 +61,10 @@ impl Guidelines {
         let names = &in_force.policy.review.guidelines;
         let mut files = Vec::new();
         if !names.is_empty() {
-            for (path, _) in gate.repo().files(tree)? {
+            for (path, entry) in gate.repo().files(tree)? {
                 let mut places = names.iter().enumerate();
                 if let Some((place, folder)) =
-                    places.find_map(|(place, name)| Some((place, folder_for(name, &path)?)))
+                    places.find_map(|(place, name)| Some((place, folder_for(name, &path, entry)?)))
                 {
                     let folder = path.as_bytes()[..folder].to_vec();
                     files.push((place, File { path, folder }));
@@ -105,7 +106,9 @@ impl Guidelines {
                 continue;
             }
             for import in imports(text).filter_map(|name| beside(&real, name)) {
-                if self.entry(gate, &import).is_some() && seen.insert(import.clone()) {
+                let is_there = self.entry(gate, &import).is_some();
+                if is_there && !gate.denied.borrow().matches(&import) && seen.insert(import.clone())
+                {
                     todo.push_back(import);
                 }
             }
@@ -127,6 +130,7 @@ impl Guidelines {
         let real = match self.entry(gate, path) {
             Some(link) if link.mode == Mode::Link => {
                 beside(path, &decode_lossy(&gate.repo().blob(link.id)?))
+                    .filter(|real| !gate.denied.borrow().matches(real))
             }
             _ => Some(path.clone()),
         };
@@ -166,10 +170,12 @@ fn imports(text: &str) -> impl Iterator<Item = &str> {
     let prose = text.split("```").step_by(2);
     let words = prose.flat_map(str::split_whitespace);
     words.filter_map(|word| {
-        Some(
-            word.strip_prefix('@')?
-                .trim_end_matches(['.', ',', ';', ':', ')']),
-        )
+        let name = word
+            .trim_start_matches(['*', '_', '('])
+            .strip_prefix('@')?
+            .split('#')
+            .next()?;
+        Some(name.trim_end_matches(['.', ',', ';', ':', ')', '*', '_']))
     })
 }
 

@@ -224,6 +224,9 @@ impl Comparison {
     }
 }
 
+/// How pytest starts the message of the case that stands in for a module which did not load.
+pub const NOT_COLLECTED: &str = "collection failure";
+
 impl Runs {
     /// Never empty. A run with no result is outweighed only by a later one.
     fn results_after(&self) -> Result<Vec<&Results>, NoResult> {
@@ -366,7 +369,7 @@ fn explain_the_gone(cases: &mut [Case], old: &Sheet<'_>, new: &Sheet<'_>, questi
         .run
         .failures
         .iter()
-        .filter(|failure| failure.message.starts_with("collection failure"));
+        .filter(|failure| failure.message.starts_with(NOT_COLLECTED));
     let unloaded: HashSet<&str> = unloaded.map(|failure| failure.id.as_str()).collect();
     let newly_skipped = cases
         .iter()

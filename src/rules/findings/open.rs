@@ -58,6 +58,7 @@ pub fn open_at(
             event: None,
             commit,
             tree: place.tip.tree,
+            is_on_scratch: false,
             finder: None,
         }));
     }
@@ -85,7 +86,17 @@ pub fn open_at(
     }
 
     let mut states = Vec::new();
-    for raises in by_id.values() {
+    for raises in by_id.values_mut() {
+        // Other clones have only the reports on real commits, so such a one stands for a draft's that is no graver.
+        let real = raises
+            .iter()
+            .filter(|raise| !raise.is_on_scratch && raise.finding.blocks());
+        let gravest = real.map(|raise| raise.finding.severity).max();
+        raises.retain(|raise| {
+            !raise.is_on_scratch
+                || raise.tree == place.tip.tree
+                || Some(raise.finding.severity) > gravest
+        });
         states.extend(place.state(raises)?);
     }
     states.sort_by_key(|s| {

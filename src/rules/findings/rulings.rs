@@ -13,6 +13,8 @@ pub struct Raise {
     pub event: Option<EventId>,
     pub commit: CommitId,
     pub tree: TreeId,
+    /// It was made on uncommitted work or on documents.
+    pub is_on_scratch: bool,
     /// Its reviewer, unless that was told of others' findings.
     pub finder: Option<String>,
 }
@@ -28,6 +30,7 @@ pub fn raises_of(record: &Record) -> impl Iterator<Item = Raise> {
             event,
             commit,
             tree,
+            is_on_scratch: record.is_on_scratch(),
             finder: finder(),
         })
     })

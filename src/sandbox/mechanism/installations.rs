@@ -59,9 +59,12 @@ pub fn private_parts(folder: &Path) -> Vec<PathBuf> {
             .split(' ')
             .any(|start| name(path).starts_with(start))
     };
-    let mut private = Vec::from_iter(
-        files::paths_in(folder).filter(|path| holds_secrets(&name(path)) || path.ends_with("var")),
-    );
+    // Other names that suggest secrets are a toolchain's own, such as Go's `go.env` or a bundle of certificates.
+    let is_private = |path: &PathBuf| match name(path).as_str() {
+        "var" | "pip.conf" => true,
+        name => name.starts_with('.') && holds_secrets(name),
+    };
+    let mut private = Vec::from_iter(files::paths_in(folder).filter(is_private));
     private.extend(files::paths_in(&folder.join("etc")).filter(|path| !is_for_a_tool(path)));
     // What a link leads to is judged where it lies.
     private.retain(|path| !path.is_symlink());

@@ -26,6 +26,7 @@ struct Lines {
     /// The words of the lines on tests that passed or were skipped.
     sound: HashSet<String>,
     says_failed: bool,
+    has_a_stack_trace: bool,
     /// The file or package on the last line that starts with `FAIL`.
     failed_file: String,
     /// Go's package for each of the first of `reported`. It is named only after its tests.
@@ -40,6 +41,9 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, Malformed> {
         outline.read(without_stamps(&line));
         lines.read(&squeeze(&line))
     })?;
+    if outline.is_cut_off() {
+        return Err(Malformed::ShortOfItsPlan);
+    }
     lines.tell_packages_apart();
     let Lines {
         mut reported,
@@ -48,12 +52,17 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, Malformed> {
         listed,
         sound,
         says_failed,
+        has_a_stack_trace,
         ..
     } = lines;
 
     // With workers, pytest names each test once when it starts, and again with its result.
     ids.retain(|id| !sound.contains(id.split(' ').next().unwrap_or(id)));
-    let is_a_list = reported.is_empty() && crossed.is_empty() && sound.is_empty() && !says_failed;
+    let is_a_list = reported.is_empty()
+        && crossed.is_empty()
+        && sound.is_empty()
+        && !says_failed
+        && !has_a_stack_trace;
     let more = match (is_a_list, reported.is_empty()) {
         _ if !outline.failures.is_empty() => Vec::new(),
         (true, _) if listed.len() >= ids.len() => listed,
@@ -84,7 +93,7 @@ pub fn failures(source: &mut Source<'_>) -> Result<Vec<Failure>, Malformed> {
             failures[place].message = message;
         }
     }
-    failures.extend(outline.failures.into_iter().unique_by(|own| own.id.clone()));
+    failures.extend(outline.failures);
     classes::join_by_cause(&mut failures);
     Ok(failures)
 }
@@ -95,7 +104,12 @@ impl Lines {
             return Err(Malformed::JsonArray);
         }
         let bare = without_bullet(line);
-        self.says_failed |= counts_failures(without_stamps(line));
+        self.has_a_stack_trace |= line.starts_with("at ")
+            && line.contains(':')
+            && line
+                .trim_end_matches(')')
+                .ends_with(|c: char| c.is_ascii_digit());
+        self.says_failed |= bare.len() == line.len() && counts_failures(without_stamps(line));
         let rests = || {
             bare.match_indices(' ')
                 .take(LONGEST_PREFIX)
@@ -291,7 +305,7 @@ fn counts_failures(line: &str) -> bool {
     let words = Vec::from_iter(
         lower
             .split([' ', ',', ';', '(', ')', '='])
-            .filter(|word| !word.is_empty()),
+            .filter(|word| !matches!(*word, "" | "test" | "tests")),
     );
     let is_some = |word: &str| {
         word.trim_end_matches('.')
@@ -309,7 +323,9 @@ fn counts_failures(line: &str) -> bool {
         }
     });
     // A heading of a list, or the title of a test that passed, may have such words too.
-    let is_a_title = line.ends_with(':') || line.starts_with("# Subtest") || reports_a_pass(line);
+    let is_a_title = line.ends_with(':')
+        || (line.starts_with('#') && !line.starts_with("# fail "))
+        || reports_a_pass(line);
     (has_a_count && !is_a_title) || line.starts_with("Bail out!")
 }
 

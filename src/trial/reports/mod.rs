@@ -52,6 +52,8 @@ pub enum Malformed {
     RepeatedId(String),
     #[display("it says that tests failed, but no line up to here names one in a form that we know")]
     UnnamedFailure,
+    #[display("the log is cut off: it has fewer results than its plan announces")]
+    ShortOfItsPlan,
     #[display("no line up to here names a test")]
     NoTest,
 }

@@ -12,6 +12,11 @@ pub struct Outline {
     /// The indentation of the failure whose details may follow.
     last_failure: Option<usize>,
     state: State,
+    /// How many tests TAP's plans announce, and how many results it gives, subtests aside.
+    planned: usize,
+    results: usize,
+    /// How many failures of mocha's list have been read.
+    numbered: u32,
 }
 
 #[derive(Default)]
@@ -31,8 +36,22 @@ impl Outline {
     pub fn read(&mut self, line: &str) {
         let text = line.trim();
         let indent = line.len() - line.trim_start().len();
+        self.planned = self.planned.saturating_add(
+            line.trim_end()
+                .strip_prefix("1..")
+                .and_then(|last| last.parse().ok())
+                .unwrap_or(0),
+        );
+        self.results += usize::from(
+            after_word(line, "ok")
+                .or(after_word(line, "not ok"))
+                .is_some(),
+        );
         self.state = match std::mem::take(&mut self.state) {
-            _ if count_before(text, " failing").is_some() => State::Mocha(Vec::new()),
+            _ if count_before(text, " failing").is_some() => {
+                self.numbered = 0;
+                State::Mocha(Vec::new())
+            }
             _ if text == "✖ failing tests:" => State::Repeats,
             _ if text.starts_with("TAP version ") => State::Tests,
             State::Repeats | State::Mocha(_) if text.starts_with(['▶', '✔']) => {
@@ -50,6 +69,11 @@ impl Outline {
             }
             State::Message | State::Tests => self.read_test(indent, text),
         };
+    }
+
+    /// A run that bails out at a failure has still named that.
+    pub fn is_cut_off(&self) -> bool {
+        self.results < self.planned && self.failures.is_empty()
     }
 
     fn read_test(&mut self, indent: usize, text: &str) -> State {
@@ -104,7 +128,7 @@ impl Outline {
     fn read_mocha(&mut self, mut titles: Vec<String>, text: &str) -> State {
         let first = text
             .split_once(") ")
-            .filter(|(number, _)| number.parse::<u32>().is_ok());
+            .filter(|(number, _)| number.parse() == Ok(self.numbered + 1));
         let title = match first {
             Some((_, title)) if titles.is_empty() => title,
             _ if titles.is_empty() => return State::Mocha(titles),
@@ -116,6 +140,7 @@ impl Outline {
         };
         let class = classes::named(&[&titles.join(" > "), name]);
         titles.push(name.to_owned());
+        self.numbered += 1;
         self.add(titles.join(" > "), class);
         State::MochaMessage
     }

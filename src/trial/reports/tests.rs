@@ -218,7 +218,7 @@ fn tap_and_nodes_reporter_give_each_failed_test_and_no_suite() {
 #[test]
 fn mochas_failures_are_read_from_its_list_at_the_end() {
     let log = "  1) top\n  cart\n    ✔ loads\n    - pending\n    inner\n      2) deep\n\n  1 passing (6ms)\n  2 failing\n\n  \
-        1) top:\n\n      AssertionError: 1 == 2\n      + expected - actual\n\n  2) cart\n       inner\n         deep:\n     \
+        1) top:\n\n      AssertionError: 1 == 2\n      + expected - actual\n  1) one\n  7) seven:\n\n  2) cart\n       inner\n         deep:\n     \
         TypeError: boom\n";
     assert_eq!(
         listed(log),
@@ -238,8 +238,34 @@ fn a_log_that_counts_failures_and_names_none_is_an_error() {
         "3 examples, 1 failure",
         "Tests: 4, Failures: 2.",
         "2 failing",
+        "1 test failed",
     ] {
         let error = parse("f", format!("ok 1 - loads\n{end}\n").as_bytes()).unwrap_err();
         assert!(error.message.contains("it says that tests failed"), "{end}");
+    }
+}
+
+#[test]
+fn namesakes_and_titles_that_count_failures_are_all_listed() {
+    let namesakes =
+        "▶ cart\n  ✖ rejects (1ms)\n✖ cart (1ms)\n▶ user\n  ✖ rejects (1ms)\n✖ user (1ms)\n";
+    assert_eq!(listed(namesakes), ["rejects @ cart", "rejects @ user"]);
+    assert_eq!(
+        listed("# 2 failing tests\n- locks after 3 failed logins\n- a::b\n").len(),
+        2
+    );
+}
+
+#[test]
+fn a_log_that_is_cut_off_or_only_a_crash_is_an_error() {
+    let crash = "Error: no module\n    at load (loader.js:10:3)\n  code: 'MODULE_NOT_FOUND',\n";
+    for (log, why) in [("1..5\nok 1\nok 2\n", "cut off"), (crash, "names a test")] {
+        assert!(
+            parse("f", log.as_bytes())
+                .unwrap_err()
+                .message
+                .contains(why),
+            "{log}"
+        );
     }
 }

@@ -127,7 +127,8 @@ fn git_knows_nothing_of_another_branch(mechanism: &str) {
 
 fn a_folder_of_programs_lends_no_project_and_no_services_data(mechanism: &str) {
     let mut w = world();
-    let lent = "shop/bin/rails brew/lib/libz brew/etc/openssl@3/cert.pem scripts/deploy";
+    let lent =
+        "shop/bin/rails brew/lib/libz brew/go.env brew/etc/openssl@3/cert.pem scripts/deploy";
     let private = "shop/Gemfile shop/lib/tasks.rb brew/.env brew/var/db/data brew/etc/redis.conf scripts/.git/config \
                    scripts/notes";
     let apps = w.root.join("home/apps");

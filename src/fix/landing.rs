@@ -173,10 +173,8 @@ fn check_room(worktree: &Repo, changed: &[Delta]) -> Result<()> {
         // A checkout may turn each line feed into two bytes.
         bytes += worktree.blob_size(entry.id)? * 2 + SLACK;
     }
-    let write = || {
-        let mut trial = tempfile::tempfile_in(worktree.top())?;
-        io::copy(&mut io::repeat(b'x').take(bytes), &mut trial)?;
-        trial.sync_all()
-    };
-    write().map_err(|cause| Error::io(format!("its files cannot be written: {cause}")))
+    tempfile::tempfile_in(worktree.top())
+        .and_then(|mut trial| io::copy(&mut io::repeat(b'x').take(bytes), &mut trial))
+        .map(drop)
+        .map_err(|cause| Error::io(format!("its files cannot be written: {cause}")))
 }

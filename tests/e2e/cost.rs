@@ -67,7 +67,8 @@ fn every_line_is_sent_once_and_a_failed_part_alone_is_repeated() {
         w.read(result["pass_file"].as_str().unwrap())
             .matches("I read the change.")
             .count(),
-        planned
+        planned + 2,
+        "the two attempts that crashed are there too"
     );
 }
 

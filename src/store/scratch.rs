@@ -55,10 +55,11 @@ impl Series {
         Ok(pinned.or_else(|| named_in(repo, &self.file(repo))))
     }
 
-    pub fn pin(&self, repo: &Repo, version: CommitId) -> Result<()> {
+    /// Fails if another version was pinned since `last` was read.
+    pub fn pin(&self, repo: &Repo, version: CommitId, last: Option<CommitId>) -> Result<()> {
         match repo.commit_at(&self.reference)? {
             Some(pinned) if pinned == version => Ok(()),
-            pinned => repo.update_ref(&self.reference, version, pinned),
+            pinned => repo.update_ref(&self.reference, version, pinned.and(last)),
         }
     }
 
@@ -83,4 +84,28 @@ pub fn unpin_abandoned(repo: &Repo) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_does_not_displace_one_that_was_pinned_meanwhile() {
+        let folder = tempfile::tempdir().unwrap();
+        gix::init(folder.path()).unwrap();
+        let repo = Repo::open(folder.path()).unwrap();
+        let tree = repo.tree_to_commit(false).unwrap();
+        let [first, theirs, ours] = ["first", "theirs", "ours"]
+            .map(|message| repo.write_own_commit(tree, &[], message).unwrap());
+        let series = Series::of(b"plan.md");
+        series.pin(&repo, first, None).unwrap();
+        series.pin(&repo, theirs, Some(first)).unwrap();
+        assert!(series.pin(&repo, ours, Some(first)).is_err());
+        assert_eq!(series.last(&repo).unwrap(), Some(theirs));
+
+        series.unpin(&repo).unwrap();
+        series.pin(&repo, ours, Some(theirs)).unwrap();
+        assert_eq!(series.last(&repo).unwrap(), Some(ours));
+    }
 }

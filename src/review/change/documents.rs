@@ -120,11 +120,12 @@ impl Subject {
         let key = file.as_deref().map_or(&b"specs"[..], os::bytes_of);
         let series = Series::of(key);
         let tree = specs::tree_of(repo, files)?;
-        let head = match series.last(repo)? {
+        let last = series.last(repo)?;
+        let head = match last {
             Some(last) if repo.commit(last)?.tree == tree => last,
-            last => repo.write_own_commit(tree, last.as_slice(), "Documents under review")?,
+            _ => repo.write_own_commit(tree, last.as_slice(), "Documents under review")?,
         };
-        series.pin(repo, head)?;
+        series.pin(repo, head, last)?;
         self.target = Target::Documents(Box::new(Documents {
             code: self.identity.head,
             scope,

@@ -14,7 +14,9 @@ pub const FOLDERS: &str = "/usr /bin /sbin /lib /lib32 /lib64 /opt /etc /etc/res
     /Library/Developer /Library/Frameworks /Library/Java /Applications/Xcode.app /var/select /var/db/timezone \
     /System/Volumes/Preboot/Cryptexes /Library/Apple /Library/Preferences/.GlobalPreferences.plist \
     /Library/Preferences/com.apple.dt.Xcode.plist";
-const SECRETS: &str = "/etc/ssh /etc/environment /etc/kubernetes /etc/docker /etc/apt/auth.conf.d";
+/// Private whatever their modes.
+const SECRETS: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private \
+    /etc/pki/tls/private /etc/krb5.keytab /etc/environment /etc/kubernetes /etc/docker /etc/apt/auth.conf.d";
 /// Besides each folder in `/opt`.
 const INSTALLATIONS: [&str; 2] = ["/usr/local", "/home/linuxbrew/.linuxbrew"];
 

@@ -55,15 +55,13 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     if args.wait {
         wait(&subject, console)?;
         // Clean documents say nothing of the commit, so its verdict follows.
-        match named
-            .is_none()
-            .then(|| super::background::take_documents(&subject))
-            .transpose()?
-            .flatten()
+        if named.is_none()
+            && let Some(documents) = super::background::take_documents(&subject)?
         {
-            Some(documents) if documents.exit != 0 => return Ok(documents),
-            Some(documents) => on_documents = documents.text + "\n",
-            None => {}
+            if documents.exit != 0 {
+                return Ok(documents);
+            }
+            on_documents = documents.text + "\n";
         }
         // A loop ends on its last fix.
         let now = SubjectArgs {

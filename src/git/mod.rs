@@ -30,6 +30,7 @@ pub use objects::Peeled;
 pub use tags::Tag;
 pub use writing::Edit;
 
+use crate::base::process::Output;
 use crate::base::{
     Command, CommitId, Context, Error, ObjectId, RepoPath, Result, TreeId, os, shell_word,
 };
@@ -221,6 +222,11 @@ impl Repo {
 }
 
 fn finish(command: Command, verb: &str) -> Result<String> {
+    let text = succeeded(command, verb)?.text();
+    Ok(text.trim_end_matches('\n').to_owned())
+}
+
+fn succeeded(command: Command, verb: &str) -> Result<Output> {
     let output = command
         .run()
         .map_err(|failure| Error::io(format!("git {failure}")))?;
@@ -230,7 +236,7 @@ fn finish(command: Command, verb: &str) -> Result<String> {
             output.describe_failure()
         )));
     }
-    Ok(output.text().trim_end_matches('\n').to_owned())
+    Ok(output)
 }
 
 /// Between our ids and gix's.

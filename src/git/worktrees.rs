@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::{Repo, finish};
+use super::{Repo, finish, succeeded};
 use crate::base::TreeId;
 use crate::base::path::leads_through;
-use crate::base::{Context, Error, RepoPath, Result, holds_secrets, os};
+use crate::base::{Context, RepoPath, Result, holds_secrets, os};
 
 pub struct Worktree {
     pub path: PathBuf,
@@ -135,13 +135,7 @@ impl Repo {
     /// The files that exist to hold secrets, and are new or edited but neither staged nor ignored.
     pub fn unstaged_secrets(&self) -> Result<Vec<RepoPath>> {
         let list = self.git_with("ls-files -z --others --modified --exclude-standard");
-        let listed = list.run().cannot("list the uncommitted files")?;
-        if !listed.status.success() {
-            return Err(Error::io(format!(
-                "`git ls-files` {}",
-                listed.describe_failure()
-            )));
-        }
+        let listed = succeeded(list, "ls-files")?;
         let paths = listed.stdout.split(|&byte| byte == 0).map(RepoPath::new);
         Ok(paths
             .filter(|path| holds_secrets(&path.file_name()))

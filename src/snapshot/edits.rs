@@ -115,6 +115,9 @@ impl Folder {
         }
 
         unmask_moved(repo, &tracked, &mut edits.files)?;
+        if doubtful.is_empty() {
+            return Ok(edits);
+        }
 
         // What looks like litter is part of the fix if the fix names it.
         let named = names_added(repo, &tracked, &edits.files)?;
@@ -266,7 +269,8 @@ fn unmask_moved(
 ) -> Result<()> {
     let gone = edits.iter().filter(|edit| edit.new.is_none());
     let gone = Vec::from_iter(gone.filter_map(|edit| tracked.get(&edit.path)));
-    for Edit { path, new } in edits {
+    let is_new = |edit: &&mut Edit| !tracked.contains_key(&edit.path);
+    for Edit { new, .. } in edits.iter_mut().filter(is_new) {
         let Some((_, bytes)) = new
             .as_mut()
             .filter(|(_, bytes)| checks::masks_in(bytes) > 0)
@@ -275,7 +279,7 @@ fn unmask_moved(
         };
         // Two files may give one mask to different passwords, so only a sole source is certain.
         let mut restored = HashSet::new();
-        for entry in gone.iter().filter(|_| !tracked.contains_key(path)) {
+        for entry in &gone {
             restored.insert(checks::unmask(&repo.blob(entry.id)?, bytes));
         }
         restored.remove(bytes);

@@ -37,10 +37,9 @@ pub struct Guidelines {
     files: Vec<File>,
 }
 
-/// The length of the folder for which `name` makes a guideline of `path`, if it does.
+/// The length of the folder for which `name` (in lower case) makes a guideline of `path`, if it does.
 fn folder_for(name: &str, path: &RepoPath, entry: Entry) -> Option<usize> {
     let whole = path.as_bytes().to_ascii_lowercase();
-    let name = name.trim_start_matches("./").to_ascii_lowercase();
     if name.contains('/') {
         return (name.trim_start_matches('/').as_bytes() == whole).then_some(0);
     }
@@ -58,7 +57,9 @@ fn folder_for(name: &str, path: &RepoPath, entry: Entry) -> Option<usize> {
 impl Guidelines {
     pub fn published(gate: &Gate, in_force: &InForce) -> Result<Self> {
         let tree = gate.history.tree_of(in_force.commit)?;
-        let names = &in_force.policy.review.guidelines;
+        let names = in_force.policy.review.guidelines.iter();
+        let names =
+            Vec::from_iter(names.map(|name| name.trim_start_matches("./").to_ascii_lowercase()));
         let mut files = Vec::new();
         if !names.is_empty() {
             for (path, entry) in gate.repo().files(tree)? {

@@ -7,7 +7,7 @@ pub mod schema;
 
 use std::time::{Duration, Instant};
 
-pub use dispatch::{Answer, Budget, Dispatcher, Task};
+pub use dispatch::{Answer, Budget, Dispatcher, Doing, Task};
 
 use crate::backend::Offer;
 use crate::backend::{AgentEntry, AgentKind, BACKENDS, Backend, Call, Denied, Reply};

@@ -1,6 +1,7 @@
 //! Why a command ended short of a sign-off and needs someone else. The names are the `reason` in JSON.
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::json::display_as_json;
 
@@ -35,7 +36,7 @@ pub enum Reason {
 }
 
 /// Why a loop stops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stop {
     Architectural,
@@ -51,6 +52,14 @@ pub enum Stop {
 display_as_json!(Reason, Stop);
 
 impl Stop {
+    /// Whether it is the profile's rule on rounds.
+    pub fn needs_a_grant(self) -> bool {
+        matches!(
+            self,
+            Self::RoundCap | Self::Stagnation | Self::Regression | Self::Contested
+        )
+    }
+
     pub fn explanation(self) -> &'static str {
         match self {
             Self::Architectural => "a finding is architectural, so no local fix can mend it",

@@ -44,6 +44,10 @@ impl Notify for OfStory<'_> {
     fn working(&self, label: &str) -> Box<dyn Send + '_> {
         self.1.working(&format!("{}: {label}", self.0))
     }
+
+    fn stage(&self, id: &str, title: &str, stage: &str) {
+        self.1.stage(&format!("{}: {id}", self.0), title, stage);
+    }
 }
 
 /// One story's failure stops no other. The exit code is the highest of theirs.

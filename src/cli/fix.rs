@@ -1,5 +1,6 @@
 //! `fix`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use super::{CommandOutput, ReviewArgs};
@@ -18,6 +19,9 @@ const DRY_RUN: &str = "Call the fixer and prove each fix, but print its patch an
 pub struct Args {
     /// The findings to fix [default: every open one that blocks]
     ids: Vec<String>,
+    /// Answer the fixer's question on this finding, or say how it is to be fixed
+    #[arg(long, value_name = "TEXT", requires = "ids")]
+    answer: Option<String>,
     /// Fix the minor findings of a commit that is signed off
     #[arg(long, conflicts_with = "ids")]
     minors: bool,
@@ -43,7 +47,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let work = match (&failures, args.minors, args.ids.as_slice()) {
         (Some(failures), ..) => Work::Failures(failures),
         (_, true, _) => Work::Findings(Choice::Minors),
-        (_, _, []) => Work::Findings(Choice::Blocking),
+        (_, _, []) => Work::Findings(Choice::Blocking(&[])),
         (_, _, ids) => Work::Findings(Choice::Named(ids)),
     };
     let handoff = HandoffOptions {
@@ -52,6 +56,9 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         pull_request: args.pr,
     };
     args.review.run(|subject, options| {
+        if let Some(text) = &args.answer {
+            subject.answer(&args.ids, text, std::io::stdin().is_terminal())?;
+        }
         let fixed = fixing::fix(
             &ReviewContext::new(&subject, options, console)?,
             &subject,

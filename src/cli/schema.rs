@@ -13,6 +13,7 @@ use crate::base::Result;
 use crate::commands::Summary;
 use crate::commands::audit::Audit;
 use crate::commands::eval::Evaluation;
+use crate::commands::eval::fixes::FixEvaluation;
 use crate::commands::fixing::Fixed;
 use crate::commands::looping::Looped;
 use crate::commands::replay::Replayed;
@@ -86,7 +87,10 @@ const SCHEMAS: &[(&str, Make)] = &[
         prints![new::Started, story::Board<'_>, done::Finished],
     ),
     ("cycle", prints![cycle::Cycle, cycle::Listed]),
-    ("eval", prints![Evaluation, eval::Planned<'_>]),
+    (
+        "eval",
+        prints![Evaluation, FixEvaluation, eval::Planned<'_>],
+    ),
     ("stats", prints![stats::Stats<'_>]),
     ("doctor", prints![Checkup]),
     ("completions", prints![super::completions::Script]),

@@ -18,6 +18,8 @@ use crate::rules::{Decision, Severity, Status};
 #[derive(Clone, Copy)]
 enum Step {
     Fix,
+    /// The same, once a fixer's question is answered.
+    Answer,
     Decide(Decision),
     Skip,
     Quit,
@@ -33,9 +35,9 @@ struct Open {
 fn open(subject: &Subject) -> Result<Vec<Open>> {
     let summary = Summary::of(subject, subject.judge()?)?;
     let has_fixer = Agent::fixer(&subject.gate.personal.settings).is_some();
-    let steps = |fix: bool, accept: bool, dismiss: bool| {
+    let steps = |fix: Option<Step>, accept: bool, dismiss: bool| {
         let all = [
-            (fix, "fix", Step::Fix),
+            (fix.is_some(), "fix", fix.unwrap_or(Step::Fix)),
             (accept, "accept", Step::Decide(Decision::Accepted)),
             (dismiss, "dismiss", Step::Decide(Decision::Dismissed)),
             (true, "skip", Step::Skip),
@@ -52,7 +54,16 @@ fn open(subject: &Subject) -> Result<Vec<Open>> {
         .map(|shown| {
             let found = &shown.finding;
             let is_fixable = has_fixer && !found.is_a_secret() && !found.architectural;
-            let steps = steps(is_fixable, found.severity < Severity::Critical, true);
+            let fix = if shown.question.is_some() {
+                Step::Answer
+            } else {
+                Step::Fix
+            };
+            let steps = steps(
+                is_fixable.then_some(fix),
+                found.severity < Severity::Critical,
+                true,
+            );
             Open {
                 id: found.id,
                 text: finding::in_full(shown),
@@ -63,12 +74,12 @@ fn open(subject: &Subject) -> Result<Vec<Open>> {
     let gaps = gaps.map(|gap| Open {
         id: gap.id,
         text: finding::gap(gap),
-        steps: steps(false, true, false),
+        steps: steps(None, true, false),
     });
     Ok(findings.chain(gaps).collect())
 }
 
-/// Asks until it has a step, with its reason if it needs one. The end of the input is `Quit`.
+/// Asks until it has a step, with its reason or its answer if it needs one. The end of the input is `Quit`.
 fn ask(open: &Open, console: &Console) -> (Step, String) {
     let choices = Vec::from_iter(
         open.steps
@@ -85,8 +96,13 @@ fn ask(open: &Open, console: &Console) -> (Step, String) {
             .iter()
             .find(|(word, _)| !typed.is_empty() && word.starts_with(&typed))
         {
-            Some((_, step @ Step::Decide(_))) => {
-                match console.read_line("Why? (nothing, to go back) ") {
+            Some((_, step @ (Step::Decide(_) | Step::Answer))) => {
+                let asks = if let Step::Answer = step {
+                    "Your answer to the fixer?"
+                } else {
+                    "Why?"
+                };
+                match console.read_line(&format!("{asks} (nothing, to go back) ")) {
                     Some(reason) if reason.is_empty() => {}
                     Some(reason) => return (*step, reason),
                     None => break,
@@ -121,6 +137,10 @@ pub fn run(subject: Subject, console: &Console) -> Result<CommandOutput> {
         ));
         match ask(&open, console) {
             (Step::Fix, _) => to_fix.push(id.to_string()),
+            (Step::Answer, answer) => {
+                subject.answer(&[id.to_string()], &answer, true)?;
+                to_fix.push(id.to_string());
+            }
             (Step::Decide(decision), reason) => {
                 let input = OwnerInput {
                     reason: &reason,

@@ -57,6 +57,7 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
         canonical_root: repo.canonical_root(),
     };
     let subject = Subject {
+        line_from: None,
         identity,
         address: Address::default(),
         gate,

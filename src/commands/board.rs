@@ -6,13 +6,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::next::{Next, Situation};
-use crate::base::{CommitId, Result};
+use crate::base::{CommitId, FindingId, Result};
 use crate::base::{display_as_json, factory, threads};
 use crate::gate::vouched::Vouched;
 use crate::gate::{Basis, Gate, NothingReviewed, Pushed, Review, running, short, uncommitted};
 use crate::git::Repo;
 use crate::rules::Cost;
-use crate::rules::{Assurance, Verdict};
+use crate::rules::{Assurance, FindingState, Verdict};
 use crate::store::{Ticket, story};
 
 const AT_ONCE: usize = 4;
@@ -60,6 +60,8 @@ pub struct Row {
     pub assurance: Option<Assurance>,
     pub open_findings: usize,
     pub open_gaps: usize,
+    /// What fixers have asked, and nobody has answered.
+    pub questions: Vec<Asked>,
     pub running: Vec<Review>,
     /// The log of a review in the background that died.
     pub died: Option<PathBuf>,
@@ -68,6 +70,24 @@ pub struct Row {
     pub cost: Cost,
     #[serde(flatten)]
     pub next: Next,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Asked {
+    pub finding: FindingId,
+    pub question: String,
+}
+
+impl Asked {
+    fn in_verdict(verdict: &Verdict) -> Vec<Self> {
+        let of = |state: &FindingState| {
+            Some(Self {
+                finding: state.finding.id,
+                question: state.question()?.to_owned(),
+            })
+        };
+        verdict.findings.iter().filter_map(of).collect()
+    }
 }
 
 impl State {
@@ -169,6 +189,7 @@ impl Gate {
                 assurance: None,
                 open_findings: 0,
                 open_gaps: 0,
+                questions: Vec::new(),
                 running: Vec::new(),
                 state: repo.as_ref().map(|_| Progress::Empty),
                 uncommitted: None,
@@ -213,6 +234,7 @@ impl Gate {
                     .and_then(Basis::nothing_reviewed);
                 row.assurance = verdict.assurance().filter(|_| verdict.is_signed_off());
                 row.open_findings = verdict.blocking().count();
+                row.questions = Asked::in_verdict(verdict);
                 row.open_gaps = verdict.open_gaps().count();
                 row.running = running
                     .iter()

@@ -2,16 +2,21 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use crate::base::some_of;
-use crate::base::{Error, EventId, FindingId, Reason, Result, count};
+use crate::base::{Error, EventId, FindingId, Reason, Result, Stop, clip, count};
 use crate::checks;
 use crate::gate::{Judgement, secrets};
 use crate::review::pass::BUILTIN;
 use crate::review::{Named, Subject};
+use crate::rules::fixing::stops_in_force;
 use crate::rules::{
-    Decision, Fact, Gaps, Grant, Judge, Owner, Ruling, Severity, SignOff, decisions_in_force,
-    raises_named, records_on,
+    Answer, Decision, Fact, Gaps, GaveUp, Grant, Judge, Owner, Ruling, Severity, SignOff,
+    decisions_in_force, raises_named, records_on,
 };
+
+const LONGEST_ANSWER: usize = 8000;
 
 pub struct OwnerInput<'a> {
     pub reason: &'a str,
@@ -145,6 +150,35 @@ impl Subject {
         Ok(ids)
     }
 
+    /// Says how an open finding is to be fixed. Anyone may, but only an answer from a terminal is the owner's.
+    pub fn answer(&self, prefixes: &[String], text: &str, at_a_terminal: bool) -> Result<()> {
+        let [prefix] = prefixes else {
+            return Err(Error::usage("an answer is for one finding")
+                .hint("run `git redteam fix ID --answer TEXT` for each"));
+        };
+        if text.trim().is_empty() {
+            return Err(
+                Error::usage("the answer is empty").hint("say how the finding is to be fixed")
+            );
+        }
+        let judgement = self.judge()?;
+        let state = self.open_finding(&judgement, prefix)?;
+        let input = OwnerInput {
+            reason: text,
+            at_a_terminal,
+        };
+        let answer = Answer {
+            finding: state.finding.id,
+            text: clip(&checks::mask(text.trim()), LONGEST_ANSWER).into_owned(),
+            owner: at_a_terminal
+                .then(|| self.owner(&judgement, &input))
+                .transpose()?
+                .map(|(owner, _)| owner),
+        };
+        let after = state.records.iter().map(|record| record.id).collect();
+        self.record(Fact::Answer(answer), after).map(drop)
+    }
+
     /// Allows the story one more round than its profile does.
     pub fn grant(&self, input: &OwnerInput<'_>) -> Result<()> {
         let (owner, reason) = self.owner(&self.judge()?, input)?;
@@ -153,10 +187,24 @@ impl Subject {
             reason,
             owner,
         });
-        self.gate
-            .history
-            .record(self.identity.head, grant, self.rounds()?.latest)
-            .map(drop)
+        self.record(grant, self.rounds_and_stops()?).map(drop)
+    }
+
+    /// Notes that a loop has stopped here, so that nobody is advised to run it again.
+    pub fn give_up(&self, why: Stop, open: Vec<FindingId>) -> Result<()> {
+        let story = self.identity.story.clone();
+        self.record(
+            Fact::GaveUp(GaveUp { story, why, open }),
+            self.rounds_and_stops()?,
+        )
+        .map(drop)
+    }
+
+    /// What a grant or a stop comes after.
+    fn rounds_and_stops(&self) -> Result<Vec<EventId>> {
+        let records = self.gate.store().records(self.head())?;
+        let stops = stops_in_force(&records).into_iter().map(|(id, _)| id);
+        Ok(stops.chain(self.rounds()?.latest).unique().collect())
     }
 
     /// A person vouches for whatever of the commit is not covered. With `adopt`, that is a history of which nothing is

@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use super::{Ending, Summary};
 use super::{next, review};
-use crate::base::{Error, Kind, Reason, Result};
+use crate::base::{Error, Kind, Reason, Result, some_of};
 use crate::fix::{Choice, FixSession, Fixes, Handoff, HandoffOptions};
 use crate::review::{ReviewContext, Subject};
-use crate::rules::AttemptStatus;
 use crate::rules::compare::Failure;
+use crate::rules::{AttemptStatus, Status};
 use crate::store::random_hex;
 
 #[derive(Serialize, JsonSchema)]
@@ -45,7 +45,7 @@ pub fn fix(
     ));
     let has_work = match work {
         Work::Findings(choice) => {
-            !matches!(choice, Choice::Blocking) || before.verdict.blocking().next().is_some()
+            !matches!(choice, Choice::Blocking(_)) || before.verdict.blocking().next().is_some()
         }
         Work::Failures(failures) => !failures.is_empty(),
     };
@@ -122,7 +122,7 @@ pub fn fix(
             return Err(error);
         }
     };
-    let ending = match needs_a_person(&fixes).or(stop) {
+    let ending = match needs_a_person(&fixes, &summary).or(stop) {
         Some(escalation) => escalation,
         None if !fixes.residuals.is_empty() => Ending::Blocked(None),
         None if matches!(work, Work::Failures(_)) && !reviews_too => Ending::DoneApartFromFindings,
@@ -132,13 +132,27 @@ pub fn fix(
     Ok(Fixed { summary, fixes })
 }
 
-fn needs_a_person(fixes: &Fixes) -> Option<Ending> {
-    let gave_up = |status| {
-        fixes
-            .attempts
-            .iter()
-            .find(|attempt| attempt.status == status)
+pub(super) fn needs_a_person(fixes: &Fixes, summary: &Summary) -> Option<Ending> {
+    let verdict = &summary.judgement.verdict;
+    let is_open = |id| {
+        verdict
+            .state_of(id)
+            .is_some_and(|state| state.status == Status::Open)
     };
+    let gave_up = |status| {
+        let mut attempts = fixes.attempts.iter();
+        attempts.find(|attempt| attempt.status == status && attempt.finding.is_none_or(is_open))
+    };
+    let asked = fixes
+        .attempts
+        .iter()
+        .filter_map(|attempt| attempt.finding)
+        .chain(fixes.asked.iter().copied());
+    let asked = Vec::from_iter(asked.unique().filter(|&id| {
+        verdict
+            .state_of(id)
+            .is_some_and(|own| own.question().is_some())
+    }));
     let (reason, message) = if let Some(waiting) = &fixes.waiting {
         (
             Reason::Waiting,
@@ -146,6 +160,12 @@ fn needs_a_person(fixes: &Fixes) -> Option<Ending> {
                 "a proven fix waits as {}, since {}",
                 waiting.name, waiting.why
             ),
+        )
+    } else if !asked.is_empty() {
+        let ids = some_of(asked.iter().map(|id| id.short()), 5);
+        (
+            Reason::NeedsDecision,
+            format!("the fixer needs a decision on {ids}"),
         )
     } else if let Some(attempt) = gave_up(AttemptStatus::NeedsDecision) {
         (

@@ -6,13 +6,13 @@ use crate::base::{Error, Kind, Reason, Result, Stop, count, factory, threads};
 use crate::gate::Judgement;
 use crate::review::pass::is_untried;
 use crate::review::{
-    FinishedPass, Goal, PassRun, Plan, ReviewContext, Subject, Verifier, handover,
+    FinishedPass, Goal, OnConfirmed, PassRun, Plan, ReviewContext, Subject, Verifier, handover,
 };
 use crate::snapshot;
 use crate::store::{leftovers, scratch};
 
 pub fn run(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Summary> {
-    run_from(cx, subject, &begin(cx, subject)?, cx.options.pass)
+    run_from(cx, subject, &begin(cx, subject)?, cx.options.pass, None)
 }
 
 /// `before` is the verdict so far, and `number` that of the first pass, where the person has chosen it.
@@ -21,8 +21,9 @@ pub fn run_from(
     subject: &Subject,
     before: &Judgement,
     number: Option<u32>,
+    on_confirmed: Option<OnConfirmed<'_>>,
 ) -> Result<Summary> {
-    let passes = make_passes(cx, subject, before, number);
+    let passes = make_passes(cx, subject, before, number, on_confirmed);
     cx.record_spend(subject)?;
     let (last_pass, stop) = match passes {
         Ok(last_pass) => (last_pass, None),
@@ -104,6 +105,7 @@ fn make_passes(
     subject: &Subject,
     before: &Judgement,
     number: Option<u32>,
+    on_confirmed: Option<OnConfirmed<'_>>,
 ) -> Result<Option<FinishedPass>> {
     let scope = cx.options.scope.as_ref();
     let Some(plan) = Plan::due(&subject.gate, before, scope)? else {
@@ -137,6 +139,7 @@ fn make_passes(
         subject,
         before,
         plan: &plan,
+        on_confirmed,
     }
     .run(number)?;
     if scope.is_none() && policy.gate.assurance.contains(&last.assurance) {
@@ -153,6 +156,7 @@ fn make_passes(
                 subject,
                 before: &now,
                 plan: &plan,
+                on_confirmed,
             }
             .run(None)?;
         }

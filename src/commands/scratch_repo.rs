@@ -18,6 +18,7 @@ pub struct ScratchRepo<'a> {
     repo: Repo,
     base: CommitId,
     head: CommitId,
+    is_a_story: bool,
     _dir: TempDir,
 }
 
@@ -53,12 +54,32 @@ impl<'a> ScratchRepo<'a> {
             repo,
             base,
             head,
+            is_a_story: false,
             _dir: dir,
         })
     }
 
     pub fn base(&self) -> CommitId {
         self.base
+    }
+
+    pub fn repo(&self) -> &Repo {
+        &self.repo
+    }
+
+    pub fn tree(&self) -> Result<TreeId> {
+        Ok(self.repo.commit(self.head)?.tree)
+    }
+
+    /// Makes the change a branch that fixes can land on, with the author's `message` for the fixer to read.
+    pub fn make_a_story(&mut self, message: &str) -> Result<()> {
+        self.head = self
+            .repo
+            .write_own_commit(self.tree()?, &[self.base], message.trim_end())?;
+        self.is_a_story = true;
+        self.repo.commit_as_ourselves()?;
+        self.repo
+            .update_ref(&format!("refs/heads/{NAME}"), self.head, None)
     }
 
     /// The change as a review takes it, with the lender's settings, paid from `budget`.
@@ -70,7 +91,11 @@ impl<'a> ScratchRepo<'a> {
     ) -> Result<(ReviewContext<'n>, Subject)> {
         let named = SubjectOptions {
             story: Some(NAME.into()),
-            head: Some(self.head.to_string()),
+            head: Some(if self.is_a_story {
+                NAME.into()
+            } else {
+                self.head.to_string()
+            }),
             since: vec![self.base.to_string()],
             ..SubjectOptions::default()
         };
@@ -78,7 +103,7 @@ impl<'a> ScratchRepo<'a> {
         subject.gate = subject
             .gate
             .throwaway(Personal::load(&self.lender.state_dir())?);
-        let scope = Some(Scope::DiffFrom(self.base.to_string()));
+        let scope = (!self.is_a_story).then(|| Scope::DiffFrom(self.base.to_string()));
         let options = Options {
             scope,
             reviewer: reviewer.map(str::to_owned),

@@ -15,7 +15,7 @@ use crate::gate::{Address, Basis, Gate, Judgement, NothingReviewed};
 use crate::review::{
     FinishedPass, ReviewContext, ShownFinding, ShownGap, ShownLink, Subject, Target,
 };
-use crate::rules::{Assurance, Cost, Coverage, Finding, Status};
+use crate::rules::{Assurance, Cost, Coverage, Finding, FindingState, Status};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Summary {
@@ -55,6 +55,8 @@ pub struct Summary {
     pub objections: Vec<String>,
     /// Of this command.
     pub cost: Cost,
+    /// How long it took, if it may have called an agent.
+    pub elapsed_seconds: Option<f64>,
     /// Of all that is recorded for the story.
     pub story_cost: Cost,
     #[serde(flatten)]
@@ -185,6 +187,7 @@ impl Summary {
             basis,
             review_for_trunk: subject.review_for_trunk(&judgement, basis)?,
             cost: Cost::default(),
+            elapsed_seconds: None,
             story_cost: of_story.iter().flat_map(|record| record.calls()).collect(),
             assurance: verdict.assurance(),
             head: verdict.head,
@@ -202,7 +205,7 @@ impl Summary {
             findings: verdict
                 .findings
                 .iter()
-                .map(|state| ShownFinding::of(gate, verdict.head, state))
+                .map(|state| ShownFinding::of(gate, verdict, state))
                 .try_collect()?,
             gaps: verdict.gaps.iter().map(ShownGap::of).collect(),
             coverage: verdict.coverage(),
@@ -256,10 +259,38 @@ impl Summary {
         summary.cycle = Some(cx.cycle.clone());
         summary.no_runner = cx.no_runner(subject);
         summary.cost = Cost::from_iter(&cx.dispatcher.calls());
+        summary.elapsed_seconds = Some(cx.dispatcher.elapsed().as_secs_f64());
         if let Some(finished) = finished {
             summary.add_pass(&subject.gate, finished)?;
         }
         Ok(summary)
+    }
+
+    pub fn last_pass(&self) -> Option<(u32, PathBuf)> {
+        self.pass.zip(self.pass_file.clone())
+    }
+
+    /// For the end of a loop: every finding that its passes have raised and that applies here, and its last pass.
+    pub fn add_news(
+        &mut self,
+        subject: &Subject,
+        before: &Judgement,
+        last_pass: Option<(u32, PathBuf)>,
+    ) -> Result<()> {
+        (self.pass, self.pass_file) = last_pass.unzip();
+        let verdict = &self.judgement.verdict;
+        let is_news = |state: &&FindingState| {
+            before
+                .verdict
+                .state_of(state.finding.id)
+                .is_none_or(FindingState::blocks)
+                || state.blocks()
+        };
+        let news = verdict.findings.iter().filter(is_news);
+        self.findings = news
+            .map(|state| ShownFinding::of(&subject.gate, verdict, state))
+            .try_collect()?;
+        Ok(())
     }
 
     pub fn outcome(&self) -> Outcome {

@@ -10,7 +10,7 @@ use super::Summary;
 use crate::base::{CommitId, Result};
 use crate::gate::Judgement;
 use crate::review::{Change, ShownFinding, ShownGap, Subject};
-use crate::rules::{Attempt, Fact, FindingState, History, Round, Verdict, trailers};
+use crate::rules::{Attempt, AttemptStatus, Fact, FindingState, History, Round, Verdict, trailers};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Writeup {
@@ -145,7 +145,12 @@ fn fixes_in(subject: &Subject, verdict: &Verdict, own: &HashSet<CommitId>) -> Re
         let Fact::Attempt(attempt) = &record.event.fact else {
             continue;
         };
-        let Some(made) = attempt.fix else { continue };
+        let Some(made) = attempt
+            .fix
+            .filter(|_| attempt.status != AttemptStatus::Proven)
+        else {
+            continue;
+        };
         let now = messages
             .iter()
             .find(|(id, message)| *id == made || trailers::names(message, attempt))

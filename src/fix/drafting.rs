@@ -1,25 +1,27 @@
-//! Having fixers draft fixes, side by side, and making each draft fit to be proven.
+//! Having a fixer draft a fix, and making that fit to be proven.
 
-use itertools::Itertools;
-use minijinja::{Value, context};
+use minijinja::Value;
+use serde::{Deserialize, Serialize};
 
+use super::prove::changed_tests::defined_twice;
 use super::{FixSession, bounds, rebase, storing};
 use crate::agent::runner::Runs;
-use crate::agent::{Answer, Task};
+use crate::agent::{Agent, Answer, Doing, Task};
 use crate::backend::{FixStatus, FixerReport, Part};
-use crate::base::{Error, RepoPath, Result, TreeId, clip_words, one_line, some_of};
+use crate::base::{FindingId, RepoPath, Result, TreeId, one_line, some_of};
 use crate::gate::secrets;
-use crate::git::Edit;
-use crate::review::{Scrubber, Target, render};
+use crate::git::{Edit, Repo};
+use crate::review::{Identity, Scrubber, Target};
 use crate::rules::{Attempt, AttemptStatus, History};
 use crate::sandbox::{Outputs, SandboxCommand};
 use crate::trial::exit_of;
+use crate::trial::trees::edits;
 
-const TEMPLATE: &str = include_str!("prompt.md");
 /// Why an attempt with no edit is discarded.
 pub const UNCHANGED: &str = "it changed nothing";
 
 /// A fixer's work, not yet proven.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Draft {
     /// The tree that it is a change to.
     pub base: TreeId,
@@ -45,24 +47,98 @@ impl Draft {
     }
 }
 
+/// What a fixer was asked for.
+#[derive(Clone)]
+pub struct Order {
+    identity: Identity,
+    target: String,
+    finding: Option<FindingId>,
+    base: TreeId,
+}
+
+impl Order {
+    pub fn draft(&self, repo: &Repo, answer: Answer<FixerReport>) -> Result<Draft> {
+        let scrubber = Scrubber::new(&self.identity, &answer.folder);
+        let report = &answer.report;
+        let attempt = Attempt {
+            story: self.identity.story.clone(),
+            target: self.target.clone(),
+            finding: self.finding,
+            status: match report.status {
+                FixStatus::NeedsDecision => AttemptStatus::NeedsDecision,
+                FixStatus::BudgetExceeded => AttemptStatus::BudgetExceeded,
+                FixStatus::Closed | FixStatus::NotClosed => AttemptStatus::Kept,
+            },
+            agent: answer.agent.clone(),
+            summary: one_line(&scrubber.scrub(&report.summary, 1500)),
+            reason: String::new(),
+            repro: Some(scrubber.scrub(&report.repro, 8000)).filter(|repro| !repro.is_empty()),
+            evidence: Vec::new(),
+            fix: None,
+            patch: None,
+            out_of_scope: report
+                .out_of_scope
+                .iter()
+                .take(20)
+                .map(|text| scrubber.scrub(text, 500))
+                .collect(),
+            calls: answer.calls,
+        };
+
+        let mut draft = Draft {
+            base: self.base,
+            tree: self.base,
+            attempt,
+        };
+        if draft.stands() {
+            if !answer.edits.ignored.is_empty() {
+                let ignored = some_of(&answer.edits.ignored, 3);
+                draft
+                    .attempt
+                    .evidence
+                    .push(format!("left out, since git ignores it: {ignored}"));
+            }
+            match storing::of_fixer(repo, self.base, answer.edits)? {
+                Ok(tree) => draft.tree = tree,
+                Err(refused) => draft.discard(refused.to_string()),
+            }
+        }
+        Ok(draft)
+    }
+}
+
 impl FixSession<'_> {
-    /// Has a fresh fixer try `target`, which `defect` tells the template of.
-    pub fn draft(&self, target: &str, defect: Value) -> Result<Draft> {
-        let mut drafts = Vec::new();
-        self.draft_all(&[(target.to_owned(), defect)], &mut drafts)?;
-        let mut draft = drafts.pop().ok_or_else(Error::interrupted)?;
+    /// Has a fresh fixer try a class of failures, which `defect` tells the template of.
+    pub fn draft(&self, class: &str, defect: Value) -> Result<Draft> {
+        let order = Order {
+            identity: self.subject.identity.clone(),
+            target: class.into(),
+            finding: None,
+            base: self.tree()?,
+        };
+        let task = self.task(&self.fixer, &order, self.brief(defect, self.tries(class)))?;
+        let mut draft = order.draft(self.subject.gate.repo(), self.cx.dispatcher.ask(task)?)?;
         self.prepare(&mut draft)?;
         Ok(draft)
     }
 
-    /// The same for several at once. Those that have come stay in `drafts` after an error, and each needs `prepare`.
-    pub(super) fn draft_all(
+    pub(super) fn order(&self, finding: FindingId, base: TreeId) -> Order {
+        Order {
+            identity: self.subject.identity.clone(),
+            target: finding.short(),
+            finding: Some(finding),
+            base,
+        }
+    }
+
+    pub(super) fn task<'t>(
         &self,
-        defects: &[(String, Value)],
-        drafts: &mut Vec<Draft>,
-    ) -> Result<()> {
+        agent: &'t Agent,
+        order: &Order,
+        brief: String,
+    ) -> Result<Task<'t>> {
         let gate = &self.subject.gate;
-        let base = self.tree()?;
+        let base = order.base;
         let unseen: Vec<Edit> = self
             .hidden
             .iter()
@@ -100,114 +176,39 @@ impl FixSession<'_> {
             }
             None => None,
         };
-        let mut tasks = Vec::new();
-        for (target, defect) in defects {
-            let brief = self.brief(target, defect.clone());
-            let doing = format!("fixing {target}");
-            tasks.push(Task {
-                agent: &self.fixer,
-                part: Part::Fixer,
-                tree,
-                brief,
-                runs: runs.clone(),
-                rubric: &[],
-                doing,
-                advisory: false,
-            });
-        }
-        self.cx.dispatcher.ask_all(&tasks, |at, answer| {
-            let mut draft = self.draft_of(&defects[at].0, base, answer)?;
-            draft.attempt.calls = self.cx.dispatcher.take_calls_for(&tasks[at].doing);
-            drafts.push(draft);
-            Ok(())
+        Ok(Task {
+            agent,
+            part: Part::Fixer,
+            tree,
+            brief,
+            runs,
+            rubric: &[],
+            doing: order.finding.map_or_else(
+                || Doing::Work(format!("fixing {}", order.target)),
+                Doing::Finding,
+            ),
+            advisory: false,
         })
     }
 
-    /// A fixer is told why the attempts before it were discarded.
-    fn brief(&self, target: &str, defect: Value) -> String {
-        let policy = &self.in_force.policy.fix;
-        let discarded = self
-            .tries(target)
-            .filter(|attempt| attempt.status == AttemptStatus::Discarded);
-        let discarded = discarded.map(|attempt| {
-            format!(
-                "\"{}\": {}\n",
-                attempt.summary,
-                clip_words(&attempt.reason, 900)
-            )
-        });
-        let frozen = Vec::from(policy.frozen.clone()).into_iter();
-        let values = context! {
-            background => &self.background, documents => !self.subject.target.is_code(), identity => self.subject.identity.to_string(),
-            only => Vec::from(policy.only.clone()).join(", "),
-            frozen => frozen.chain(self.also_frozen.iter().map(ToString::to_string)).join(", "),
-            discarded => discarded.collect::<String>(),
-            ..defect
-        };
-        render(TEMPLATE, values)
-    }
-
-    fn draft_of(&self, target: &str, base: TreeId, answer: Answer<FixerReport>) -> Result<Draft> {
-        let identity = &self.subject.identity;
-        let scrubber = Scrubber::new(identity, &answer.folder);
-        let report = &answer.report;
-        let attempt = Attempt {
-            story: identity.story.clone(),
-            target: target.into(),
-            status: match report.status {
-                FixStatus::NeedsDecision => AttemptStatus::NeedsDecision,
-                FixStatus::BudgetExceeded => AttemptStatus::BudgetExceeded,
-                FixStatus::Closed | FixStatus::NotClosed => AttemptStatus::Kept,
-            },
-            agent: answer.agent.clone(),
-            summary: one_line(&scrubber.scrub(&report.summary, 1000)),
-            reason: String::new(),
-            repro: Some(scrubber.scrub(&report.repro, 8000)).filter(|repro| !repro.is_empty()),
-            evidence: Vec::new(),
-            fix: None,
-            out_of_scope: report
-                .out_of_scope
-                .iter()
-                .take(20)
-                .map(|text| scrubber.scrub(text, 500))
-                .collect(),
-            calls: Vec::new(),
-        };
-
-        let mut draft = Draft {
-            base,
-            tree: base,
-            attempt,
-        };
-        if draft.stands() {
-            let repo = self.subject.gate.repo();
-            if !answer.edits.ignored.is_empty() {
-                let ignored = some_of(&answer.edits.ignored, 3);
-                draft
-                    .attempt
-                    .evidence
-                    .push(format!("left out, since git ignores it: {ignored}"));
-            }
-            match storing::of_fixer(repo, base, answer.edits)? {
-                Ok(tree) => draft.tree = tree,
-                Err(refused) => draft.discard(refused.to_string()),
-            }
+    /// Moves a prepared draft onto other fixes. Returns whether it fits there; if not, it is discarded.
+    pub(super) fn move_onto(&self, draft: &mut Draft, top: TreeId) -> Result<bool> {
+        if draft.base == top {
+            return Ok(true);
         }
-        Ok(draft)
+        match rebase::onto(self.subject.gate.repo(), draft.base, draft.tree, top)? {
+            Ok(tree) => {
+                (draft.base, draft.tree) = (top, tree);
+                self.prepare(draft)?;
+            }
+            Err(path) => draft.discard(format!("it conflicts in {path} with another fix")),
+        }
+        Ok(draft.stands())
     }
 
-    /// Moves the draft onto the head, checks its bounds, and formats it.
+    /// Checks the draft's bounds, and formats it.
     pub(super) fn prepare(&self, draft: &mut Draft) -> Result<()> {
-        let head = self.tree()?;
-        if draft.stands() && draft.base != head {
-            match rebase::onto(self.subject.gate.repo(), draft.base, draft.tree, head)? {
-                Ok(tree) => (draft.base, draft.tree) = (head, tree),
-                Err(path) => draft.discard(format!(
-                    "it conflicts in {path} with a fix that has landed since it was drafted"
-                )),
-            }
-        }
-        self.check_bounds(head, draft)?;
+        self.check_bounds(draft)?;
         if let Some(line) = self
             .in_force
             .policy
@@ -216,18 +217,17 @@ impl FixSession<'_> {
             .as_ref()
             .filter(|_| draft.stands() && self.subject.target.is_code())
         {
-            self.format(line, head, draft)?;
-            self.check_bounds(head, draft)?;
+            self.format(line, draft)?;
+            self.check_bounds(draft)?;
         }
         Ok(())
     }
 
     /// Only what the formatter does to the fix's own files is kept.
-    fn format(&self, line: &str, before: TreeId, draft: &mut Draft) -> Result<()> {
-        let _working = self.cx.notify.working("formatting the fix");
+    fn format(&self, line: &str, draft: &mut Draft) -> Result<()> {
         let repo = self.subject.gate.repo();
         let own: Vec<RepoPath> = repo
-            .changed(before, draft.tree)?
+            .changed(draft.base, draft.tree)?
             .into_iter()
             .map(|delta| delta.path)
             .collect();
@@ -247,9 +247,9 @@ impl FixSession<'_> {
         Ok(())
     }
 
-    fn check_bounds(&self, before: TreeId, draft: &mut Draft) -> Result<()> {
+    fn check_bounds(&self, draft: &mut Draft) -> Result<()> {
         if draft.stands()
-            && let Some(why) = self.objection(before, draft.tree)?
+            && let Some(why) = self.objection(draft.base, draft.tree)?
         {
             draft.discard(why);
         }
@@ -285,6 +285,15 @@ impl FixSession<'_> {
                 "it wrote {}, which your agent's settings keep from it",
                 delta.path
             )));
+        }
+        for file in edits(gate.repo(), before, after)? {
+            let path = file.path();
+            if let Some(name) = defined_twice(path, &file.old, &file.new).filter(|_| path.is_test())
+            {
+                return Ok(Some(format!(
+                    "it adds a second {name} to {path}, which would hide the first"
+                )));
+            }
         }
         let breach = bounds::breach(&self.in_force.policy.fix, &frozen, &changed);
         Ok(breach.or(secret.map(|finding| format!("it adds a secret at {}", finding.place()))))

@@ -46,6 +46,10 @@ impl Landing {
                     start: documents.code,
                 }));
         }
+        if let Some(start) = subject.line_from {
+            let name = super::line::ref_of(subject, start);
+            return Ok(Self::NewRef { name, start });
+        }
         let Some(named) = &subject.address.head else {
             return Ok(repo.workdir().map_or(Self::Nowhere, |_| {
                 Self::Worktree(Box::new(repo.clone()), repo.branch())
@@ -68,7 +72,7 @@ impl Landing {
         ))
     }
 
-    /// The commit gets a ref first, so that it is not lost whatever happens next.
+    /// Brings the commits `parent..commit`. They get a ref first, so that they are not lost whatever happens next.
     pub fn land(&self, repo: &Repo, parent: CommitId, commit: CommitId) -> Result<Option<Waiting>> {
         let name = format!("refs/redteam/fixes/{commit:.12}");
         repo.update_ref(&name, commit, repo.commit_at(&name)?)?;
@@ -85,10 +89,15 @@ impl Landing {
             other.git_dir() == repo.git_dir()
                 && std::env::current_dir().is_ok_and(|here| here.starts_with(other.top()))
         };
+        let commits = if repo.commit(commit)?.parents == [parent] {
+            name.clone()
+        } else {
+            format!("{parent:.12}..{name}")
+        };
         let take = match worktree {
-            Some(own) if is_here(&own) => format!("git cherry-pick --ff {name}"),
+            Some(own) if is_here(&own) => format!("git cherry-pick --ff {commits}"),
             Some(other) => format!(
-                "git -C {} cherry-pick --ff {name}",
+                "git -C {} cherry-pick --ff {commits}",
                 shell_word(&other.top().to_string_lossy())
             ),
             None => format!("git branch fix-{commit:.7} {name}"),

@@ -1,15 +1,20 @@
 //! Fixes: a fresh fixer edits a snapshot, code proves the result, and only then is it a commit.
 
 pub mod bounds;
+mod brief;
 mod drafting;
+pub mod early;
 pub mod failures;
 pub mod findings;
 pub mod handoff;
 mod landing;
-mod prove;
-mod rebase;
+pub mod line;
+mod paid;
+pub mod prove;
+pub mod rebase;
 pub mod revisions;
 pub mod session;
+mod stack;
 mod storing;
 
 use std::path::PathBuf;
@@ -22,13 +27,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 pub use session::FixSession;
 
+use crate::base::FindingId;
+use crate::git::Repo;
 use crate::rules::Attempt;
+use crate::store::patches;
 
 /// What a run of fixes did.
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Fixes {
     pub attempts: Vec<Attempt>,
-    /// The edits of the attempts that were discarded.
+    /// The edits of the attempts that were discarded or withheld.
     pub discarded: Vec<Discarded>,
     /// Why a finding was not tried.
     pub passed_over: Vec<String>,
@@ -42,6 +50,29 @@ pub struct Fixes {
     pub residuals: Vec<failures::Residual>,
     /// Where the fixes went, if not to the branch that was fixed.
     pub handoff: Option<handoff::Handed>,
+    /// The findings whose fixers have had all their tries.
+    #[serde(skip)]
+    pub given_up: Vec<FindingId>,
+    /// Those that got no fixer, since a question on them has no answer.
+    #[serde(skip)]
+    pub asked: Vec<FindingId>,
+}
+
+impl Fixes {
+    pub fn add(&mut self, repo: &Repo, attempt: Attempt) {
+        if let Some(patch) = attempt
+            .patch
+            .as_ref()
+            .and_then(|name| patches::find(repo, name))
+        {
+            self.discarded.push(Discarded {
+                attempt: self.attempts.len(),
+                apply: patches::command_to_apply(repo, &patch),
+                patch,
+            });
+        }
+        self.attempts.push(attempt);
+    }
 }
 
 #[derive(Serialize, JsonSchema)]

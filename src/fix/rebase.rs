@@ -1,4 +1,4 @@
-//! Moving a fix onto the fixes that have landed since it was drafted.
+//! Moving a fix onto other fixes than it was drafted on.
 //!
 //! Git's merge will not do: fixes that each add a test at the end of one file conflict there.
 

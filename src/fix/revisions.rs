@@ -14,11 +14,11 @@ pub fn landing(start: &Subject, documents: &Documents) -> Result<Landing> {
 }
 
 /// `start` is the documents before the fixes. Each fix of a tracked file that has no uncommitted change becomes a commit,
-/// and the rest one patch. Returns the command that takes what has not landed.
+/// and the rest one patch; with no `landing`, all. Returns the command that takes what has not landed.
 pub fn deliver(
     start: &Subject,
     documents: &Documents,
-    landing: &Landing,
+    landing: Option<&Landing>,
     fixes: &mut Fixes,
 ) -> Result<Option<String>> {
     let repo = start.gate.repo();
@@ -33,6 +33,7 @@ pub fn deliver(
         .iter_mut()
         .filter_map(|attempt| attempt.fix.as_mut())
     {
+        let Some(landing) = landing else { break };
         let revised = repo.commit(*fix)?.tree;
         let Some(tree) = applied(start, documents, head, delivered, revised)? else {
             break;

@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use super::{Discarded, Draft, Fixes, Landing, bounds};
+use super::{Draft, Fixes, Landing, bounds};
 use crate::agent::Agent;
-use crate::base::{CommitId, Error, Reason, RepoPath, Result, TreeId, shell_word};
+use crate::base::{CommitId, Error, EventId, Reason, RepoPath, Result, TreeId};
 use crate::gate::{InForce, Judgement};
 use crate::review::prompt::background::Background;
 use crate::review::{ReviewContext, Scrubber, Subject, Verifier};
-use crate::rules::{Assurance, Attempt, AttemptStatus, Fact, History, trailers};
-use crate::store::files;
+use crate::rules::{Assurance, Attempt, AttemptStatus, Fact, History, records_on, trailers};
+use crate::store::patches;
 use crate::trial::{Probe, Trials};
 
 pub struct FixSession<'a> {
@@ -23,6 +23,8 @@ pub struct FixSession<'a> {
     pub(super) base: Option<TreeId>,
     /// What each fixer is told of the project.
     pub(super) background: String,
+    /// The tests that fail before any fix.
+    pub(super) failing: Vec<String>,
     /// Files that no fix may touch, beside the policy's.
     pub also_frozen: Vec<RepoPath>,
     /// A file that the fixer's snapshot lacks.
@@ -35,6 +37,37 @@ pub struct FixSession<'a> {
     pub(super) hook_folders: Vec<RepoPath>,
 }
 
+/// The agent that edits code.
+pub fn fixer(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Agent> {
+    let settings = &subject.gate.personal.settings;
+    let fixer = match &settings.roles.fixer {
+        Some(name) => Some(Agent::named(settings, name)?),
+        None => cx.roles.adversaries.first().cloned(),
+    };
+    let fixer = fixer.filter(|agent| agent.assurance() == Assurance::Adversarial);
+    fixer.ok_or_else(|| {
+        Error::escalated(Reason::NoFixer, "there is no agent that can edit code")
+            .hint("name one as roles.fixer in your config, or fix it by hand, commit, and run `git redteam review`")
+    })
+}
+
+/// Records the attempt on `commit`, after all that is known of its finding and after the events in `also_after`.
+pub fn record(
+    subject: &Subject,
+    commit: CommitId,
+    attempt: &Attempt,
+    also_after: &[EventId],
+) -> Result<()> {
+    let history = &subject.gate.history;
+    let mut after = also_after.to_vec();
+    if let Some(id) = attempt.finding {
+        after.extend(records_on(history, id)?.iter().map(|record| record.id));
+    }
+    history
+        .record(commit, Fact::Attempt(attempt.clone()), after)
+        .map(drop)
+}
+
 impl<'a> FixSession<'a> {
     pub fn new(
         cx: &'a ReviewContext<'a>,
@@ -42,16 +75,7 @@ impl<'a> FixSession<'a> {
         judgement: &Judgement,
         dry_run: bool,
     ) -> Result<Self> {
-        let settings = &subject.gate.personal.settings;
-        let fixer = match &settings.roles.fixer {
-            Some(name) => Some(Agent::named(settings, name)?),
-            None => cx.roles.adversaries.first().cloned(),
-        };
-        let fixer = fixer.filter(|agent| agent.assurance() == Assurance::Adversarial);
-        let fixer = fixer.ok_or_else(|| {
-            Error::escalated(Reason::NoFixer, "there is no agent that can edit code")
-                .hint("name one as roles.fixer in your config, or fix it by hand, commit, and run `git redteam review`")
-        })?;
+        let fixer = fixer(cx, subject)?;
         subject.gate.repo().check_identity()?;
         subject.gate.history.check_key()?;
         let in_force = judgement.in_force.clone();
@@ -68,6 +92,7 @@ impl<'a> FixSession<'a> {
                 .map(|commit| subject.gate.history.tree(commit))
                 .transpose()?,
             background: Background::of(cx, subject, judgement, &[])?.text(fixer.max_input_bytes()),
+            failing: Vec::new(),
             also_frozen: Vec::new(),
             hidden: None,
             landing,
@@ -104,95 +129,110 @@ impl<'a> FixSession<'a> {
             .filter(move |attempt| attempt.target == target)
     }
 
-    /// Records the attempt. One that stands becomes the commit `PREFIX: summary`, and the session moves on to it.
-    /// `before_landing` records what it closes. Returns whether it stood.
-    pub fn conclude(
-        &mut self,
-        mut draft: Draft,
-        prefix: &str,
-        before_landing: impl FnOnce(Verifier<'_>) -> Result<()>,
-    ) -> Result<bool> {
-        let parent = self.head();
-        let stands = draft.stands();
-        let repo = self.subject.gate.repo();
-        let scrubber = Scrubber::new(&self.subject.identity, "").and_home();
-        let Attempt {
-            summary,
-            reason,
-            evidence,
-            ..
-        } = &mut draft.attempt;
-        for text in evidence.iter_mut().chain([summary, reason]) {
-            *text = scrubber.scrub(text, 4000);
+    /// Records an attempt that becomes no commit.
+    pub fn set_aside(&mut self, mut draft: Draft) -> Result<()> {
+        if draft.tree != draft.base {
+            draft.attempt.patch = Some(patches::keep(
+                self.subject.gate.repo(),
+                draft.base,
+                draft.tree,
+            )?);
         }
-        if stands && self.dry_run {
-            self.fixes
-                .patches
-                .push(crate::checks::mask(&repo.patch(self.tree()?, draft.tree)?).into_owned());
-            draft.attempt.status = AttemptStatus::Shown;
-        } else if stands {
-            let message = trailers::message(
-                prefix,
-                self.in_force.policy.fix.subject.as_deref(),
-                &draft.attempt,
-            );
-            let commit = if self.subject.target.is_code() {
-                repo.commit_as_user(draft.tree, parent, &message)?
-            } else {
-                repo.write_own_commit(draft.tree, &[parent], message.trim_end())?
-            };
-            draft.attempt.fix = Some(commit);
-            let fixed = self.subject.at(commit);
-            before_landing(Verifier {
-                cx: self.cx,
-                subject: &fixed,
-            })?;
-            self.fixes.waiting = self.landing.land(repo, parent, commit)?;
-            match self.fixes.waiting {
-                Some(_) => draft.attempt.status = AttemptStatus::Waiting,
-                None => self.subject = fixed,
-            }
-        } else if draft.tree != draft.base {
-            let discarded = self.keep_patch(&draft)?;
-            self.fixes.discarded.push(discarded);
-        }
-        draft.attempt.calls.extend(self.cx.dispatcher.take_calls());
-        self.subject.gate.history.record(
-            parent,
-            Fact::Attempt(draft.attempt.clone()),
-            Vec::new(),
-        )?;
-        self.fixes.attempts.push(draft.attempt);
-        Ok(stands)
+        self.scrub(&mut draft.attempt);
+        self.record(self.head(), draft.attempt)
     }
 
-    /// The edit may be right though it could not be proven, and it has been paid for.
-    fn keep_patch(&self, draft: &Draft) -> Result<Discarded> {
+    /// Makes each of these proven drafts, which stand on one another, the commit `PREFIX: summary`, and the session moves
+    /// on to the last. They land together or not at all, since that is how they were tested. `before_landing` records
+    /// what the one at a place closes.
+    pub fn commit(
+        &mut self,
+        mut drafts: Vec<Draft>,
+        prefix: &str,
+        before_landing: impl Fn(usize, Verifier<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let start = self.head();
         let repo = self.subject.gate.repo();
-        let folder = repo.state_dir().join("discarded");
-        let patch = folder.join(format!("{:.7}-{:.7}.patch", self.head(), draft.tree));
-        files::make_dir(&folder)?;
-        repo.write_patch(draft.base, draft.tree, 3, &patch)?;
-        // Below the top, `git apply` passes over the files outside the current folder.
-        let is_at_the_top = std::env::current_dir().is_ok_and(|here| here == repo.top());
-        let top = if is_at_the_top {
-            String::new()
-        } else {
-            format!(" -C {}", shell_word(&repo.top().to_string_lossy()))
+        let mut parents = Vec::new();
+        let mut top = start;
+        for (at, draft) in drafts.iter_mut().enumerate() {
+            self.scrub(&mut draft.attempt);
+            parents.push(top);
+            if self.dry_run {
+                let patch = repo.patch(draft.base, draft.tree)?;
+                self.fixes
+                    .patches
+                    .push(crate::checks::mask(&patch).into_owned());
+                continue;
+            }
+            let subject = self.in_force.policy.fix.subject.as_deref();
+            let message = trailers::message(prefix, subject, &draft.attempt);
+            top = if self.subject.target.is_code() {
+                repo.commit_as_user(draft.tree, top, &message)?
+            } else {
+                repo.write_own_commit(draft.tree, &[top], message.trim_end())?
+            };
+            draft.attempt.fix = Some(top);
+            let fixed = Verifier {
+                cx: self.cx,
+                subject: &self.subject.at(top),
+            };
+            before_landing(at, fixed)?;
+        }
+
+        let land = |session: &mut Self| -> Result<AttemptStatus> {
+            if top == start {
+                return Ok(AttemptStatus::Shown);
+            }
+            session.fixes.waiting =
+                session
+                    .landing
+                    .land(session.subject.gate.repo(), start, top)?;
+            if session.fixes.waiting.is_some() {
+                return Ok(AttemptStatus::Waiting);
+            }
+            session.subject = session.subject.at(top);
+            Ok(AttemptStatus::Kept)
         };
-        let merge = if draft.base == self.tree()? {
-            ""
+        // A line is read back through its attempts, so they are there before it moves.
+        let is_on_a_line = self.subject.line_from.is_some();
+        let status = if is_on_a_line {
+            AttemptStatus::Proven
         } else {
-            " --3way"
+            land(self)?
         };
-        let apply = format!(
-            "git{top} apply{merge} {}",
-            shell_word(&patch.to_string_lossy())
-        );
-        Ok(Discarded {
-            attempt: self.fixes.attempts.len(),
-            patch,
-            apply,
-        })
+        for (parent, draft) in parents.into_iter().zip(drafts) {
+            self.record(
+                parent,
+                Attempt {
+                    status,
+                    ..draft.attempt
+                },
+            )?;
+        }
+        if is_on_a_line {
+            land(self)?;
+        }
+        Ok(())
+    }
+
+    fn scrub(&self, attempt: &mut Attempt) {
+        let scrubber = Scrubber::new(&self.subject.identity, "").and_home();
+        for text in attempt
+            .evidence
+            .iter_mut()
+            .chain([&mut attempt.summary, &mut attempt.reason])
+        {
+            *text = scrubber.scrub(text, 4000);
+        }
+    }
+
+    fn record(&mut self, commit: CommitId, mut attempt: Attempt) -> Result<()> {
+        attempt
+            .calls
+            .extend(self.cx.dispatcher.take_calls_of_reviews());
+        record(&self.subject, commit, &attempt, &[])?;
+        self.fixes.add(self.subject.gate.repo(), attempt);
+        Ok(())
     }
 }

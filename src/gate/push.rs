@@ -11,7 +11,7 @@ use super::{Address, Cause, Destination, Gate, Judged, Judgement, Refs, Refusal,
 use crate::base::{CommitId, Error, Result};
 use crate::git::{Peeled, Repo};
 use crate::rules::GateMode;
-use crate::rules::{Fact, History, Key};
+use crate::rules::{AttemptStatus, History, Key};
 
 /// A ref, its judgement, and whether it lacks an audit.
 type NotPassing<'a> = (Pushed<'a>, Rc<Judgement>, bool);
@@ -207,10 +207,9 @@ impl Gate {
             .store()
             .records(commit)?
             .iter()
-            .find_map(|record| match &record.event.fact {
-                Fact::Attempt(attempt) => attempt.fix,
-                _ => None,
-            }))
+            .filter_map(|record| record.attempt())
+            .filter(|attempt| attempt.status != AttemptStatus::Proven)
+            .find_map(|attempt| attempt.fix))
     }
 
     /// The `members` of one group that may not go through.

@@ -88,6 +88,18 @@ impl Repo {
         Ok(())
     }
 
+    /// For a throwaway repository, whose commits are nobody's.
+    pub fn commit_as_ourselves(&self) -> Result<()> {
+        let settings = [
+            ("user.name", "git-redteam"),
+            ("user.email", "git-redteam@invalid"),
+            ("commit.gpgsign", "false"),
+        ];
+        settings
+            .iter()
+            .try_for_each(|&(key, value)| self.git(["config", key, value]).map(drop))
+    }
+
     /// A commit in the user's name, signed if their config says so.
     pub fn commit_as_user(
         &self,

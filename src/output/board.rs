@@ -21,6 +21,10 @@ pub fn text(rows: &[Row]) -> String {
     let mut steps = String::new();
     for row in rows {
         let story = one_line(&row.story);
+        for asked in &row.questions {
+            steps += &format!("{story}, a question on {}:\n", asked.finding.short());
+            steps += &indented(&asked.question, "  ");
+        }
         steps.extend(
             row.next
                 .command()

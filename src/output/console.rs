@@ -1,11 +1,10 @@
 //! Standard output and standard error: results on the one, progress and complaints on the other.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
-use std::sync::OnceLock;
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-
+use super::progress::{self, Progress};
 use super::style::{BAD, HINT, WARY, labelled};
 use crate::base::{Error, Kind, Notify, one_line, pager};
 use crate::git::Repo;
@@ -13,19 +12,33 @@ use crate::git::Repo;
 #[derive(Default)]
 pub struct Console {
     quiet: bool,
-    progress: OnceLock<MultiProgress>,
+    /// From the first slow work until the result.
+    progress: Mutex<Option<Progress>>,
+    warnings: Mutex<HashSet<String>>,
 }
 
 impl Console {
     pub fn new(quiet: bool) -> Self {
         Self {
             quiet,
-            progress: OnceLock::new(),
+            ..Self::default()
+        }
+    }
+
+    fn progress(&self) -> MutexGuard<'_, Option<Progress>> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn without_progress<T>(&self, speak: impl FnOnce() -> T) -> T {
+        match &*self.progress() {
+            Some(progress) => progress.suspend(speak),
+            None => speak(),
         }
     }
 
     /// A reader who has gone away, as `head` does, is no error.
     pub fn out(&self, text: &str) -> io::Result<()> {
+        self.progress().take();
         let mut stdout = anstream::stdout();
         match stdout
             .write_all(text.as_bytes())
@@ -59,9 +72,12 @@ impl Console {
 
     /// A line from the person at the terminal. `None` once their input has ended.
     pub fn read_line(&self, prompt: &str) -> Option<String> {
-        self.err(prompt);
         let mut answer = String::new();
-        let length = io::stdin().read_line(&mut answer).ok()?;
+        let ask = || {
+            progress::write(prompt);
+            io::stdin().read_line(&mut answer)
+        };
+        let length = self.without_progress(ask).ok()?;
         if length == 0 {
             None
         } else {
@@ -70,10 +86,7 @@ impl Console {
     }
 
     pub fn err(&self, text: &str) {
-        let write = || drop(anstream::stderr().write_all(text.as_bytes()));
-        self.progress
-            .get()
-            .map_or_else(write, |progress| progress.suspend(write));
+        self.without_progress(|| progress::write(text));
     }
 
     pub fn error(&self, error: &Error) {
@@ -88,8 +101,12 @@ impl Console {
 }
 
 impl Notify for Console {
+    /// Each round of a loop may come upon the same thing, which is said once.
     fn warn(&self, message: &str) {
-        self.err(&labelled(WARY, "warning", message));
+        let mut said = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        if said.insert(message.to_owned()) {
+            self.err(&labelled(WARY, "warning", message));
+        }
     }
 
     fn note(&self, message: &str) {
@@ -107,21 +124,21 @@ impl Notify for Console {
     }
 
     fn working(&self, label: &str) -> Box<dyn Send + '_> {
-        if self.quiet
-            || !io::stderr().is_terminal()
-            || std::env::var_os("TERM").is_none_or(|term| term == "dumb")
-        {
-            self.note(label);
+        if self.quiet {
             return Box::new(());
         }
-        let style = ProgressStyle::with_template("{spinner} {elapsed_precise} {wide_msg}")
-            .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let line = ProgressBar::new_spinner()
-            .with_style(style)
-            .with_finish(ProgressFinish::AndClear);
-        line.set_message(one_line(label));
-        let line = self.progress.get_or_init(MultiProgress::new).add(line);
-        line.enable_steady_tick(Duration::from_millis(120));
-        Box::new(line)
+        Box::new(
+            self.progress()
+                .get_or_insert_with(Progress::start)
+                .working(label),
+        )
+    }
+
+    fn stage(&self, id: &str, title: &str, stage: &str) {
+        if !self.quiet {
+            self.progress()
+                .get_or_insert_with(Progress::start)
+                .stage(id, title, stage);
+        }
     }
 }

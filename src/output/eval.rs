@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::style::{WARY, labelled, table};
 use crate::base::{clip, count, visible};
+use crate::commands::Outcome;
 use crate::commands::eval::cases::{Case, Label};
+use crate::commands::eval::fixes::{FixEvaluation, FixRow};
 use crate::commands::eval::score::{Rate, Stages};
 use crate::commands::eval::{Evaluation, Row};
 
@@ -103,19 +105,75 @@ pub fn text(evaluation: &Evaluation) -> String {
             )
         })
         .unwrap_or_default();
-    let errors: BTreeSet<_> = evaluation
-        .cases
-        .iter()
-        .filter_map(|row| row.result.error.as_ref())
-        .collect();
-    let errors: String = errors
-        .iter()
-        .map(|error| labelled(WARY, "unfinished, so not counted", error))
-        .collect();
+    let errors = unfinished(
+        evaluation
+            .cases
+            .iter()
+            .filter_map(|row| row.result.error.as_ref()),
+    );
     let rows = table(&rows, "");
     let figures = table(&figures, "");
     format!(
         "{rows}\n{figures}\n{ran}In brackets: 95% Wilson intervals. Cost: {}.\n{errors}",
+        evaluation.cost
+    )
+}
+
+fn unfinished<'a>(errors: impl Iterator<Item = &'a String>) -> String {
+    let errors = BTreeSet::from_iter(errors).into_iter();
+    errors
+        .map(|error| labelled(WARY, "unfinished, so not counted", error))
+        .collect()
+}
+
+fn fix_row(row: &FixRow) -> Vec<String> {
+    let (bug, end) = match &row.result {
+        None => ("unfinished", String::new()),
+        Some(left) => (
+            match (left.removed, left.broken_tests.is_empty()) {
+                (true, true) => "removed",
+                (true, false) => "removed, a test broke",
+                (false, true) => "not removed",
+                (false, false) => "not removed, a test broke",
+            },
+            match left.outcome {
+                Outcome::SignedOff => "signed off".into(),
+                _ if left.has_only_asked() => count(left.questions.len(), "question"),
+                _ => format!(
+                    "{} open",
+                    count(left.open.len() + left.questions.len(), "finding")
+                ),
+            },
+        ),
+    };
+    let case = &row.case.case;
+    let subject = visible(&clip(&case.subject, 50)).into_owned();
+    vec![
+        format!("{:.7}", case.commit),
+        bug.into(),
+        end,
+        count(row.cost.calls, "call"),
+        subject,
+    ]
+}
+
+pub fn of_fixes(evaluation: &FixEvaluation) -> String {
+    let rows = table(&Vec::from_iter(evaluation.cases.iter().map(fix_row)), "");
+    let figure = |name: &str, rate: &Option<Rate>| vec![name.to_owned(), cell(rate.as_ref())];
+    let median = evaluation
+        .median_calls
+        .map_or("no cases".into(), |calls| calls.to_string());
+    let figures = [
+        figure("the bug was removed", &evaluation.removed),
+        figure("a test broke", &evaluation.worse),
+        figure("signed off", &evaluation.signed_off),
+        figure("stopped only on questions", &evaluation.asked),
+        vec!["calls, the median".into(), median],
+    ];
+    let errors = unfinished(evaluation.cases.iter().filter_map(|row| row.error.as_ref()));
+    format!(
+        "{rows}\n{}\nIn brackets: 95% Wilson intervals. Cost: {}.\n{errors}",
+        table(&figures, ""),
         evaluation.cost
     )
 }

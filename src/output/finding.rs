@@ -4,12 +4,59 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin as Place, Renderer,
 
 use super::style;
 use super::style::{BAD, DIM, WARY, indented, labelled, paint, width};
-use crate::base::{clip, clip_line, one_line, visible};
+use crate::base::{FindingId, clip, clip_line, one_line, visible};
 use crate::review::EvidenceKind;
 use crate::review::{ShownFinding, ShownGap};
-use crate::rules::{Finding, Origin, Ruling, Severity, Status};
+use crate::rules::{AttemptStatus, Finding, Origin, Ruling, Severity, Status};
 
+/// With its scripts and what they printed.
 pub fn in_full(shown: &ShownFinding) -> String {
+    let remarks = state(shown).chain(shown.left_alone.iter().map(|note| left_alone(note)));
+    // Not wrapped, so that they can be copied.
+    let unwrapped = repro(shown).chain(next_steps(shown));
+    let unwrapped = unwrapped.map(|text| format!("  {}\n", visible(&text).replace('\n', "\n    ")));
+    with_source(shown, remarks) + &String::from_iter(unwrapped)
+}
+
+/// Its code, and how that fails.
+pub fn in_short(shown: &ShownFinding) -> String {
+    let refutation = shown
+        .ruling
+        .as_ref()
+        .filter(|_| shown.status == Status::Refuted);
+    with_source(
+        shown,
+        nature(shown).into_iter().chain(refutation.map(ruling)),
+    )
+}
+
+pub fn left_alone(note: &str) -> String {
+    format!("Seen and left alone: {note}")
+}
+
+pub fn to_answer(id: FindingId) -> String {
+    format!("To answer: git redteam fix {} --answer TEXT", id.short())
+}
+
+pub fn to_take(apply: &str) -> String {
+    format!("To take it all the same: {}", one_line(apply))
+}
+
+fn next_steps(shown: &ShownFinding) -> impl Iterator<Item = String> {
+    let apply = shown.unlanded.as_ref().and_then(|fix| fix.apply.as_deref());
+    let answer = shown.question.as_ref().map(|_| to_answer(shown.finding.id));
+    apply.map(to_take).into_iter().chain(answer)
+}
+
+/// A fixer's question, and how to answer it.
+pub fn question(shown: &ShownFinding) -> Option<String> {
+    let id = shown.finding.id;
+    let label = paint(WARY, format_args!("question[{}]:", id.short()));
+    let question = indented(shown.question.as_ref()?, "  ");
+    Some(format!("{label}\n{question}  {}\n", to_answer(id)))
+}
+
+fn with_source(shown: &ShownFinding, more: impl Iterator<Item = String>) -> String {
     let finding = &shown.finding;
     let level = match finding.severity {
         Severity::Critical | Severity::Major if shown.blocks() => Level::ERROR,
@@ -59,16 +106,11 @@ pub fn in_full(shown: &ShownFinding) -> String {
             }
         }
     }
-    remarks.extend(state(shown));
+    remarks.extend(more);
     let remarks: String = remarks
         .iter()
         .map(|remark| indented(remark, "  "))
         .collect();
-    // Not wrapped, so that it can be copied.
-    let repro: String = repro(shown)
-        .map(|text| format!("  {}\n", visible(&text).replace('\n', "\n    ")))
-        .collect();
-    let remarks = remarks + &repro;
     format!(
         "{}\n{remarks}",
         Renderer::styled().term_width(width()).render(&[group])
@@ -115,6 +157,32 @@ pub fn repro(shown: &ShownFinding) -> impl Iterator<Item = String> {
 }
 
 pub fn state(shown: &ShownFinding) -> impl Iterator<Item = String> {
+    let unlanded = shown.unlanded.as_ref().map(|fix| match fix.status {
+        AttemptStatus::BudgetExceeded => {
+            format!("The fixer found it too large to fix: {}", fix.summary)
+        }
+        AttemptStatus::NeedsDecision => "A fix waits for the decision.".into(),
+        status => format!("The fix \"{}\" was {status}: {}", fix.summary, fix.reason),
+    });
+    nature(shown)
+        .into_iter()
+        .chain(shown.ruling.as_ref().map(ruling))
+        .chain(unlanded)
+        .chain(
+            shown
+                .answer
+                .as_ref()
+                .map(|answer| format!("How it is to be fixed: {answer}")),
+        )
+        .chain(
+            shown
+                .question
+                .as_ref()
+                .map(|question| format!("The fixer asks: {question}")),
+        )
+}
+
+fn nature(shown: &ShownFinding) -> Vec<String> {
     let finding = &shown.finding;
     let mut remarks = Vec::new();
     if !finding.scenario.is_empty() {
@@ -139,7 +207,7 @@ pub fn state(shown: &ShownFinding) -> impl Iterator<Item = String> {
     if finding.advisory {
         remarks.push("It is advice, and does not block.".into());
     }
-    remarks.into_iter().chain(shown.ruling.as_ref().map(ruling))
+    remarks
 }
 
 /// The heading, and the whole title again if the window cuts that short.

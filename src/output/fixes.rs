@@ -1,76 +1,99 @@
 //! Attempts at fixes, and the rounds of a loop.
 
 use super::style::{BAD, GOOD, WARY, fitted, indented, labelled, next_line, paint, table};
-use super::{Detail, summary};
-use crate::base::{clip, clip_words, count, one_line, visible};
-use crate::commands::Outcome;
+use super::{Detail, finding, summary};
+use crate::base::{clip, clip_line, clip_words, count, one_line, visible};
 use crate::commands::fixing::Fixed;
 use crate::commands::looping::Looped;
+use crate::commands::{Outcome, Summary};
 use crate::fix::Fixes;
-use crate::rules::{AttemptStatus, Round};
+use crate::rules::fixing::left_alone;
+use crate::rules::{Attempt, AttemptStatus, Round, Status};
 
-pub fn attempts(fixes: &Fixes) -> String {
+/// Every attempt, with what was seen of it.
+fn attempts(Fixed { summary, fixes }: &Fixed) -> String {
     let mut text: String = fixes
         .patches
         .iter()
         .map(|patch| format!("{}\n\n", visible(patch)))
         .collect();
-    for (at, attempt) in fixes.attempts.iter().enumerate() {
-        let style = match attempt.status {
-            AttemptStatus::Kept | AttemptStatus::Shown => GOOD,
-            AttemptStatus::Discarded => BAD,
-            _ => WARY,
-        };
-        let commit = attempt
-            .fix
-            .map(|commit| format!(" as {commit:.7}"))
-            .unwrap_or_default();
-        let status = paint(style, attempt.status);
-        let target = one_line(&attempt.target);
-        text += &fitted(&format!(
-            "{status} {target}{commit}: {}",
-            clip(&attempt.summary, 200)
-        ));
-        let is_discarded = attempt.status == AttemptStatus::Discarded;
-        let details = if is_discarded {
-            std::slice::from_ref(&attempt.reason)
-        } else {
-            &attempt.evidence
-        };
-        text.extend(
-            details
-                .iter()
-                .map(|detail| indented(&clip_words(detail, 900), "  ")),
-        );
-        // Not wrapped, so that it can be copied.
-        for discarded in fixes
-            .discarded
-            .iter()
-            .filter(|discarded| discarded.attempt == at)
-        {
-            text += &format!(
-                "  To take it all the same: {}\n",
-                one_line(&discarded.apply)
-            );
-        }
-        text.extend(
-            attempt
-                .out_of_scope
-                .iter()
-                .map(|other| indented(&format!("Seen and left alone: {other}"), "  ")),
-        );
-    }
-    text.extend(
-        fixes
-            .passed_over
-            .iter()
-            .map(|why| fitted(&format!("{} {}", paint(WARY, "not tried"), one_line(why)))),
-    );
+    text.extend((0..fixes.attempts.len()).map(|at| attempt(fixes, at, true)));
+    text += &the_rest(fixes, summary);
     if text.is_empty() { text } else { text + "\n" }
 }
 
+fn attempt(fixes: &Fixes, at: usize, with_evidence: bool) -> String {
+    let attempt = &fixes.attempts[at];
+    let style = match attempt.status {
+        AttemptStatus::Kept | AttemptStatus::Shown => GOOD,
+        AttemptStatus::Discarded => BAD,
+        _ => WARY,
+    };
+    let commit = attempt
+        .fix
+        .map(|commit| format!(" as {commit:.7}"))
+        .unwrap_or_default();
+    let status = paint(style, attempt.status);
+    let target = one_line(&attempt.target);
+    // A question on a finding stands at the end, in full.
+    let mut text = match (attempt.status, attempt.finding) {
+        (AttemptStatus::NeedsDecision, Some(_)) => format!("{status} {target}\n"),
+        _ => fitted(&format!(
+            "{status} {target}{commit}: {}",
+            clip(&attempt.summary, 200)
+        )),
+    };
+    let details = match attempt.status {
+        AttemptStatus::Discarded | AttemptStatus::Withheld => std::slice::from_ref(&attempt.reason),
+        _ if with_evidence => &attempt.evidence[..],
+        _ => &[],
+    };
+    let most = if with_evidence { 900 } else { 280 };
+    text.extend(
+        details
+            .iter()
+            .map(|detail| indented(&clip_words(detail, most), "  ")),
+    );
+    // Not wrapped, so that it can be copied.
+    for discarded in fixes
+        .discarded
+        .iter()
+        .filter(|discarded| discarded.attempt == at)
+    {
+        text += &format!("  {}\n", finding::to_take(&discarded.apply));
+    }
+    text
+}
+
+/// What got no fixer, and what the fixers left alone.
+fn the_rest(fixes: &Fixes, summary: &Summary) -> String {
+    const MOST_NOTES: usize = 3;
+    let not_tried =
+        |why: &String| fitted(&format!("{} {}", paint(WARY, "not tried"), one_line(why)));
+    let mut text = String::from_iter(fixes.passed_over.iter().map(not_tried));
+    let notes = left_alone(fixes.attempts.iter(), &summary.judgement.verdict);
+    let most = if summary::is_verbose() || fixes.ledger.is_some() {
+        usize::MAX
+    } else {
+        MOST_NOTES
+    };
+    for note in notes.iter().take(most) {
+        text += &indented(
+            &finding::left_alone(&clip_words(note, most.saturating_mul(60))),
+            "  ",
+        );
+    }
+    if notes.len() > most {
+        text += &format!(
+            "  `git redteam show` has all {} that were left alone.\n",
+            notes.len()
+        );
+    }
+    text
+}
+
 pub fn fixed(fixed: &Fixed) -> String {
-    attempts(&fixed.fixes) + &handed(&fixed.fixes) + &summary::text(&fixed.summary, Detail::Rows)
+    attempts(fixed) + &handed(&fixed.fixes) + &summary::text(&fixed.summary, Detail::Rows)
 }
 
 fn handed(fixes: &Fixes) -> String {
@@ -102,8 +125,9 @@ fn handed(fixes: &Fixes) -> String {
 }
 
 /// The end of `fix --from`, which began with `listed` failures.
-pub fn closed(Fixed { summary, fixes }: &Fixed, listed: usize) -> String {
-    let mut text = attempts(fixes) + &handed(fixes);
+pub fn closed(fixed: &Fixed, listed: usize) -> String {
+    let Fixed { summary, fixes } = fixed;
+    let mut text = attempts(fixed) + &handed(fixes);
     let left: usize = fixes
         .residuals
         .iter()
@@ -150,7 +174,7 @@ pub fn closed(Fixed { summary, fixes }: &Fixed, listed: usize) -> String {
         );
     }
     if summary.cost.calls > 0 {
-        text += &indented(&format!("Cost: {}.", summary.cost), "  ");
+        text += &indented(&summary::cost_line(summary), "  ");
     }
     if let Some(path) = &fixes.ledger {
         text += &format!("  Ledger: {}\n", one_line(&path.to_string_lossy()));
@@ -161,18 +185,65 @@ pub fn closed(Fixed { summary, fixes }: &Fixed, listed: usize) -> String {
     text
 }
 
+/// One screen: what was fixed, what was not and why, how the commit stands, and what waits for the person.
 pub fn looped(looped: &Looped) -> String {
-    let summary = &looped.fixed.summary;
+    let Fixed { summary, fixes } = &looped.fixed;
     let rounds = &looped.rounds;
     let scores: Vec<String> = rounds.iter().map(|round| round.score.to_string()).collect();
     let history = match rounds.as_slice() {
-        [.., before, last] if summary.outcome() == Outcome::Escalated => {
+        [.., before, last] if summary.outcome() == Outcome::Escalated && summary::is_verbose() => {
             side_by_side(before, last) + "\n"
         }
         [_, _, ..] => format!("Score by pass: {}\n\n", scores.join(" → ")),
         _ => String::new(),
     };
-    attempts(&looped.fixed.fixes) + &history + &summary::text(summary, Detail::Open)
+    if summary::is_verbose() {
+        return attempts(&looped.fixed) + &history + &summary::text(summary, Detail::Open);
+    }
+
+    let mut rows = Vec::new();
+    let mut told = Vec::new();
+    let mut others = String::new();
+    for (at, own) in fixes.attempts.iter().enumerate() {
+        let state = own
+            .finding
+            .and_then(|id| summary.judgement.verdict.state_of(id));
+        let has_a_patch = |attempt: &Attempt| {
+            attempt.status != AttemptStatus::NeedsDecision || attempt.patch.is_some()
+        };
+        let is_the_last = !fixes.attempts[at + 1..]
+            .iter()
+            .any(|later| later.target == own.target && has_a_patch(later));
+        match (own.status, own.fix, state) {
+            (AttemptStatus::Kept, Some(commit), Some(state)) if state.status == Status::Fixed => {
+                let finding = &state.finding;
+                told.push(finding.id);
+                let title = clip_line(&finding.title, 100);
+                rows.push(vec![
+                    paint(GOOD, "fixed"),
+                    finding.id.short(),
+                    format!("in {commit:.7}"),
+                    title,
+                ]);
+            }
+            (AttemptStatus::Waiting | AttemptStatus::Proven, ..) => {
+                others += &attempt(fixes, at, false)
+            }
+            (.., Some(state))
+                if is_the_last && state.status == Status::Open && has_a_patch(own) =>
+            {
+                others += &attempt(fixes, at, false);
+            }
+            _ => {}
+        }
+    }
+    let done = table(&rows, "") + &others + &the_rest(fixes, summary);
+    let gap = if done.is_empty() || !history.is_empty() {
+        ""
+    } else {
+        "\n"
+    };
+    done + gap + &history + &summary::text_without(&told, summary, Detail::Rows, String::new())
 }
 
 /// The last two rounds, a column each, with a row for each finding that was open in either.

@@ -83,6 +83,11 @@ fn row(record: &Record) -> Option<Vec<String>> {
             "fix".into(),
             format!("{} {}: {}", attempt.status, attempt.target, attempt.summary),
         ),
+        Fact::Answer(answer) => (
+            "answer".into(),
+            format!("{}: {}", answer.finding.short(), answer.text),
+        ),
+        Fact::GaveUp(stop) => ("stop".into(), stop.why.explanation().into()),
         Fact::Carry(carry) => (
             "carry".into(),
             format!("from {}", range(carry.source.base, carry.source.head)),

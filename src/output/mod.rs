@@ -11,6 +11,7 @@ pub mod html;
 pub mod log;
 pub mod markdown;
 pub mod preview;
+mod progress;
 pub mod refusal;
 pub mod sarif;
 pub mod stats;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::finding;
 use super::style::{BAD, DIM, GOOD, WARY, indented, labelled, next_line, paint, table};
-use crate::base::{CommitId, Reason, Stop, count, one_line, some_of};
+use crate::base::{CommitId, FindingId, Reason, count, one_line, some_of};
 use crate::commands::{Outcome, Reviewed, Summary};
 use crate::gate::{Basis, Judgement, NothingReviewed};
 use crate::review::{LinkKind, ShownLink};
@@ -15,9 +15,14 @@ use crate::rules::{Severity, Status, Verdict};
 pub enum Detail {
     /// A row each.
     Rows,
-    /// Open ones in full, and refuted ones with their evidence.
+    /// The same, below the code and the scenario of each that is open, and the evidence of each that is refuted.
     Open,
     All,
+}
+
+/// With `-v`.
+pub fn is_verbose() -> bool {
+    tracing::enabled!(tracing::Level::INFO)
 }
 
 pub fn text(summary: &Summary, detail: Detail) -> String {
@@ -26,15 +31,32 @@ pub fn text(summary: &Summary, detail: Detail) -> String {
 
 /// With a `note` of the caller's above the next step.
 pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
-    let in_full = |status| {
-        detail == Detail::All
-            || (detail == Detail::Open && matches!(status, Status::Open | Status::Refuted))
-    };
-    let (full, brief): (Vec<_>, Vec<_>) = summary
+    text_without(&[], summary, detail, note)
+}
+
+/// With no row for the findings that the caller has `told` of.
+pub fn text_without(told: &[FindingId], summary: &Summary, detail: Detail, note: String) -> String {
+    let mut blocks = Vec::new();
+    let mut rows = Vec::new();
+    let mut questions = String::new();
+    for shown in summary
         .findings
         .iter()
-        .partition(|shown| in_full(shown.status));
-    let mut blocks: Vec<String> = full.into_iter().map(finding::in_full).collect();
+        .filter(|shown| !told.contains(&shown.finding.id))
+    {
+        let is_news = matches!(shown.status, Status::Open | Status::Refuted);
+        match detail {
+            Detail::All => {
+                blocks.push(finding::in_full(shown));
+                continue;
+            }
+            Detail::Open if is_news && is_verbose() => blocks.push(finding::in_full(shown)),
+            Detail::Open if is_news => blocks.push(finding::in_short(shown)),
+            Detail::Open | Detail::Rows => {}
+        }
+        rows.push(finding::row(&shown.finding, shown.status));
+        questions.extend(finding::question(shown));
+    }
     blocks.extend(
         summary
             .gaps
@@ -46,18 +68,8 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
     if !matches!(summary.of, Reviewed::Documents(_)) {
         blocks.push(chain(&summary.judgement));
     }
-    blocks.push(table(
-        &brief
-            .iter()
-            .map(|shown| finding::row(&shown.finding, shown.status))
-            .collect::<Vec<_>>(),
-        "  ",
-    ));
-
-    blocks.extend([
-        notes(summary, if detail == Detail::All { usize::MAX } else { 8 }),
-        note,
-    ]);
+    let in_full = detail == Detail::All || is_verbose();
+    blocks.extend([table(&rows, "  "), notes(summary, in_full), note, questions]);
 
     let advice = match (summary.outcome(), summary.reason()) {
         (Outcome::Deferred, Some(Reason::NoReviewer)) => indented(NO_REVIEWER, ""),
@@ -67,12 +79,9 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
             "",
         ),
         (_, Some(Reason::Waiting | Reason::Tests)) => String::new(),
-        (
-            _,
-            Some(Reason::Loop(
-                Stop::RoundCap | Stop::Stagnation | Stop::Regression | Stop::Contested,
-            )),
-        ) => choices(&summary.judgement.verdict) + &indented(GRANT, ""),
+        (_, Some(Reason::Loop(stop))) if stop.needs_a_grant() => {
+            choices(&summary.judgement.verdict) + &indented(GRANT, "")
+        }
         (_, Some(Reason::Budget)) => indented(OVER_BUDGET, ""),
         (outcome, _) => match (&summary.of, outcome, &summary.review_for_trunk) {
             (Reviewed::Uncommitted { .. }, Outcome::Blocked, _) => {
@@ -89,7 +98,9 @@ pub fn text_with(summary: &Summary, detail: Detail, note: String) -> String {
     blocks.join("\n")
 }
 
-fn notes(summary: &Summary, most_skipped: usize) -> String {
+/// The test command and the pass file are named only `in_full`.
+fn notes(summary: &Summary, in_full: bool) -> String {
+    let most_skipped = if in_full { usize::MAX } else { 8 };
     let Summary {
         coverage,
         cost,
@@ -114,7 +125,13 @@ fn notes(summary: &Summary, most_skipped: usize) -> String {
             .iter()
             .map(|text| format!("The reviewer could not check: {text}")),
     );
-    notes.extend(summary.tests.iter().map(|tests| format!("Tests: {tests}.")));
+    if let Some(tests) = &summary.tests {
+        let outcome = tests.split_once("`: ").filter(|_| !in_full);
+        notes.push(format!(
+            "Tests: {}.",
+            outcome.map_or(&**tests, |(_, outcome)| outcome)
+        ));
+    }
     notes.extend(
         summary
             .no_runner
@@ -124,16 +141,28 @@ fn notes(summary: &Summary, most_skipped: usize) -> String {
     if cost.calls > 0 {
         let whole =
             (story_cost.calls > cost.calls).then(|| format!(" The story so far: {story_cost}."));
-        notes.push(format!("Cost: {cost}.{}", whole.unwrap_or_default()));
+        notes.push(format!(
+            "{}{}",
+            cost_line(summary),
+            whole.unwrap_or_default()
+        ));
     }
     let mut text: String = notes.iter().map(|note| indented(note, "  ")).collect();
     text.extend(
         summary
             .pass_file
             .iter()
+            .filter(|_| in_full)
             .map(|path| file_line("Pass file", path)),
     );
     text
+}
+
+pub fn cost_line(summary: &Summary) -> String {
+    let took = summary
+        .elapsed_seconds
+        .map(|seconds| format!(" Took {seconds:.0} s."));
+    format!("Cost: {}.{}", summary.cost, took.unwrap_or_default())
 }
 
 pub fn file_line(name: &str, path: &Path) -> String {

@@ -19,7 +19,7 @@ use crate::base::{CommitId, CycleName, Error, Notify, Result, interrupt};
 use crate::config::{Settings, SetupOn};
 use crate::gate::{InForce, Judgement};
 use crate::git::Repo;
-use crate::rules::{Fact, History, ProfileName, Spend, TestPolicy, trailers};
+use crate::rules::{Fact, Finding, History, ProfileName, Spend, TestPolicy, trailers};
 use crate::sandbox::{Commits, NotRun, Sandbox};
 use crate::store::{Cycles, Reservation};
 use crate::trial::Trials;
@@ -239,6 +239,12 @@ impl<'a> ReviewContext<'a> {
         }
         let specs = Specs::read(subject)?;
         Ok(self.specs.get_or_init(|| specs))
+    }
+
+    /// Shows where the work on a finding stands.
+    pub fn tell(&self, finding: &Finding, stage: &str) {
+        self.notify
+            .stage(&finding.id.short(), &finding.title, stage);
     }
 
     pub fn cycle_dir(&self) -> PathBuf {

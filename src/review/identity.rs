@@ -55,6 +55,8 @@ pub struct Subject {
     pub address: Address,
     pub gate: Gate,
     pub target: Target,
+    /// Where the commit is a loop's own, and not on the branch: the branch's commit that its line starts at.
+    pub line_from: Option<CommitId>,
 }
 
 impl Subject {
@@ -146,6 +148,7 @@ impl Subject {
             identity,
             address,
             target,
+            line_from: None,
             gate: gate.for_commit(head)?,
         };
         subject.name_the_ref();
@@ -198,9 +201,15 @@ impl Subject {
             Target::Commit => Rounds::of(
                 &self.gate.history,
                 &self.gate.store().of_story(&self.identity.story)?,
+                self.head(),
             ),
             Target::Uncommitted | Target::Documents(_) => Ok(Rounds::default()),
         }
+    }
+
+    /// Whether the commit is a fix that a loop has not brought to the branch.
+    pub fn is_on_a_line(&self) -> bool {
+        self.line_from.is_some_and(|start| start != self.head())
     }
 
     pub fn head(&self) -> CommitId {

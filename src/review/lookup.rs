@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::Subject;
 use crate::base::{CommitId, Error, FindingId, Result};
 use crate::gate::Judgement;
-use crate::rules::{Finding, Gap};
+use crate::rules::{Finding, FindingState, Gap, Status};
 
 /// What an id names.
 #[derive(Clone)]
@@ -81,5 +81,27 @@ impl Subject {
                 .hint("type more of the id"));
         }
         Ok(found.into_values().next())
+    }
+}
+
+impl Subject {
+    /// The finding with this start of an id, which must be open.
+    pub fn open_finding<'j>(
+        &self,
+        judgement: &'j Judgement,
+        prefix: &str,
+    ) -> Result<&'j FindingState> {
+        let state = match self.look_up(judgement, prefix, false)? {
+            Some((Named::Finding(named), _)) => judgement.verdict.state_of(named.id),
+            _ => None,
+        };
+        state
+            .filter(|state| state.status == Status::Open)
+            .ok_or_else(|| {
+                Error::usage(format!(
+                    "no finding that is open here has an id that starts with `{prefix}`"
+                ))
+                .hint("`git redteam status` lists them")
+            })
     }
 }

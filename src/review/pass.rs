@@ -22,7 +22,7 @@ use crate::rules::flood;
 use crate::rules::{
     Assurance, Coverage, Fact, Finding, Gap, Pass, Record, Replay, ReviewReport, Stage,
 };
-use crate::rules::{Rounds, Status};
+use crate::rules::{AttemptStatus, Calls, Rounds, Status};
 use crate::store::{Reservation, files};
 
 /// The name under which the built-in checks report.
@@ -112,9 +112,10 @@ pub fn is_untried(subject: &Subject, rounds: &Rounds, now: &Judgement) -> Result
             }
         })
     };
-    let has_a_fix = gate.store().records(last.head)?.iter().any(
-        |record| matches!(&record.event.fact, Fact::Attempt(attempt) if attempt.fix.is_some()),
-    );
+    let records = gate.store().records(last.head)?;
+    let mut attempts = records.iter().filter_map(|record| record.attempt());
+    let has_a_fix =
+        subject.is_on_a_line() || attempts.any(|attempt| attempt.status == AttemptStatus::Kept);
     let stands = |id: &FindingId| {
         now.verdict
             .state_of(*id)
@@ -123,12 +124,16 @@ pub fn is_untried(subject: &Subject, rounds: &Rounds, now: &Judgement) -> Result
     Ok(!has_a_fix && last.open.iter().all(stands))
 }
 
+/// Is told of a finding as soon as it is confirmed, while others are still being verified.
+pub type OnConfirmed<'a> = &'a dyn Fn(&Subject, &Judgement, FindingId) -> Result<()>;
+
 /// One pass over a planned change.
 pub struct PassRun<'a> {
     pub cx: &'a ReviewContext<'a>,
     pub subject: &'a Subject,
     pub before: &'a Judgement,
     pub plan: &'a Plan<'a>,
+    pub on_confirmed: Option<OnConfirmed<'a>>,
 }
 
 impl PassRun<'_> {
@@ -223,6 +228,7 @@ impl PassRun<'_> {
             subject,
             before,
             plan,
+            ..
         } = *self;
         let panel = Panel {
             cx,
@@ -270,6 +276,7 @@ impl PassRun<'_> {
             subject,
             before,
             plan,
+            ..
         } = *self;
         let Subject { gate, identity, .. } = subject;
         let head = identity.head;
@@ -302,6 +309,7 @@ impl PassRun<'_> {
             signed_off: false,
             untried: false,
             uncommitted: matches!(subject.target, Target::Uncommitted),
+            on_a_line: subject.is_on_a_line(),
             calls: Vec::new(),
         };
         let records = gate.store().records(head)?;
@@ -324,12 +332,7 @@ impl PassRun<'_> {
         with_pass.gate.history =
             gate.history
                 .with_pending(head, Fact::Pass(Box::new(pass.clone())), after.clone());
-        let judgement = with_pass.gate.updated(before)?;
-        let judgement = Verifier {
-            cx,
-            subject: &with_pass,
-        }
-        .settle(judgement, Goal::of_a_review(before))?;
+        let judgement = self.verify(&with_pass)?;
         gate.record_findings_from_scratch(&judgement)?;
         pass.open = judgement
             .verdict
@@ -352,7 +355,7 @@ impl PassRun<'_> {
         );
 
         interrupt::check()?;
-        pass.calls = cx.dispatcher.take_calls();
+        pass.calls = cx.dispatcher.take_calls_of_reviews();
         let previous = cx
             .cycles
             .numbers(&cx.cycle)
@@ -374,6 +377,34 @@ impl PassRun<'_> {
         }
         finished.recorded = Some((reservation.number, reservation.pass_file.clone()));
         Ok(finished)
+    }
+
+    fn verify(&self, subject: &Subject) -> Result<Judgement> {
+        let verifier = Verifier {
+            cx: self.cx,
+            subject,
+        };
+        let now = || subject.gate.updated(self.before);
+        let Some(on_confirmed) = self.on_confirmed else {
+            return verifier.settle(now()?, Goal::of_a_review(self.before));
+        };
+        // Whoever goes on from here starts from its proof, so that is run first.
+        let hand_on = |id: FindingId| {
+            let its_proof = Goal {
+                only: Some(&[id]),
+                ..Goal::all(Calls::None)
+            };
+            on_confirmed(subject, &verifier.settle(now()?, its_proof)?, id)
+        };
+        let goal = Goal {
+            on_confirmed: Some(&hand_on),
+            ..Goal::of_a_review(self.before)
+        };
+        let judgement = verifier.settle(now()?, goal)?;
+        for state in judgement.verdict.blocking() {
+            on_confirmed(subject, &judgement, state.finding.id)?;
+        }
+        Ok(judgement)
     }
 
     /// The built-in checks over the change, and the secret check over each commit of its range.
@@ -410,6 +441,7 @@ impl PassRun<'_> {
             subject,
             before,
             plan,
+            ..
         } = *self;
         let mut findings = plan.change.inspect(&subject.gate)?;
         findings.extend(analysers::run(

@@ -7,10 +7,13 @@ use super::Subject;
 use super::findings::locate::find_quote;
 use crate::base::{CommitId, FindingId, RepoPath, Result, display_as_json};
 use crate::gate::{Gate, Judgement};
+use crate::rules::fixing::left_alone;
 use crate::rules::{
-    Assurance, Decision, Entry, Fact, Finding, FindingState, Gap, GapState, History, How, Judge,
-    Link, Mode, ReproRun, Ruling, Source, Status, acceptance, assurance_of, records_on,
+    Assurance, Attempt, AttemptStatus, Decision, Entry, Fact, Finding, FindingState, Gap, GapState,
+    History, How, Judge, Link, Mode, ReproRun, Ruling, Source, Status, Verdict, acceptance,
+    assurance_of, records_on,
 };
+use crate::store::patches;
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct ShownFinding {
@@ -24,9 +27,49 @@ pub struct ShownFinding {
     pub replay: Option<String>,
     /// What its repro did, if that was run.
     pub repro_runs: Vec<ReproRun>,
+    /// A fixer's question that waits for an answer.
+    pub question: Option<String>,
+    /// How it was last said that it is to be fixed.
+    pub answer: Option<String>,
+    /// While it is open: the last fix that was discarded or withheld.
+    pub unlanded: Option<Unlanded>,
+    /// Other defects that its fixers saw, and that no finding tells of.
+    pub left_alone: Vec<String>,
     /// The lines around it, and the number of the first.
     #[serde(skip)]
     pub source: Option<(u32, String)>,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Unlanded {
+    pub status: AttemptStatus,
+    pub summary: String,
+    pub reason: String,
+    /// The command that applies its patch, where this clone has that.
+    pub apply: Option<String>,
+}
+
+impl Unlanded {
+    fn of(gate: &Gate, state: &FindingState) -> Option<Self> {
+        let is_unlanded = |attempt: &&Attempt| match attempt.status {
+            AttemptStatus::NeedsDecision => attempt.patch.is_some(),
+            status => matches!(
+                status,
+                AttemptStatus::Discarded | AttemptStatus::Withheld | AttemptStatus::BudgetExceeded
+            ),
+        };
+        let attempt = state.attempts().filter(is_unlanded).last()?;
+        let patch = attempt
+            .patch
+            .as_ref()
+            .and_then(|name| patches::find(gate.repo(), name));
+        (state.status == Status::Open).then(|| Self {
+            status: attempt.status,
+            summary: attempt.summary.clone(),
+            reason: attempt.reason.clone(),
+            apply: patch.map(|patch| patches::command_to_apply(gate.repo(), &patch)),
+        })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -159,7 +202,7 @@ impl ShownLink {
 }
 
 impl ShownFinding {
-    pub fn of(gate: &Gate, head: CommitId, state: &FindingState) -> Result<Self> {
+    pub fn of(gate: &Gate, verdict: &Verdict, state: &FindingState) -> Result<Self> {
         let weight = |ruling: &&Ruling| {
             (
                 ruling.result.confirms(),
@@ -172,7 +215,13 @@ impl ShownFinding {
             .as_ref()
             .or(state.rulings_here().max_by_key(weight))
             .cloned();
-        let placed = Self::placed(gate, head, state.finding.clone(), state.status, ruling)?;
+        let placed = Self::placed(
+            gate,
+            verdict.head,
+            state.finding.clone(),
+            state.status,
+            ruling,
+        )?;
         let replay = match state.repro_runs() {
             _ if !state.is_shown() => None,
             [] => (!state.finding.origin.tests().is_empty()).then(|| "git redteam test".into()),
@@ -190,6 +239,10 @@ impl ShownFinding {
             evidence_kind,
             replay,
             repro_runs: state.repro_runs().to_vec(),
+            question: state.question().map(str::to_owned),
+            answer: state.answers().last().map(|answer| answer.text.clone()),
+            unlanded: Unlanded::of(gate, state),
+            left_alone: left_alone(state.attempts(), verdict),
             ..placed
         })
     }
@@ -220,11 +273,11 @@ impl ShownFinding {
             Status::Open
         };
         match verdict.state_of(finding.id) {
-            Some(state) if !is_elsewhere || fixed.is_none() => Self::of(gate, verdict.head, state),
+            Some(state) if !is_elsewhere || fixed.is_none() => Self::of(gate, verdict, state),
             Some(state) => Ok(Self {
                 status,
                 ruling: fixed.cloned(),
-                ..Self::of(gate, verdict.head, state)?
+                ..Self::of(gate, verdict, state)?
             }),
             None => Self::placed(gate, verdict.head, finding, status, fixed.cloned()),
         }
@@ -267,6 +320,10 @@ impl ShownFinding {
             evidence_kind: EvidenceKind::Read,
             replay: None,
             repro_runs: Vec::new(),
+            question: None,
+            answer: None,
+            unlanded: None,
+            left_alone: Vec::new(),
             source,
         })
     }

@@ -110,7 +110,7 @@ impl<'a> FromIterator<&'a CallCost> for Cost {
 
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, {:.0} s, ", count(self.calls, "call"), self.seconds)?;
+        write!(f, "{}, ", count(self.calls, "call"))?;
         match self.usage.input_tokens {
             Some(input) => write!(
                 f,

@@ -8,7 +8,9 @@ use super::{
 };
 use crate::base::json::is_default;
 use crate::base::json::{any_text, display_as_json};
-use crate::base::{CommitId, CycleName, Digest, EventId, FindingId, ObjectId, RepoPath, TreeId};
+use crate::base::{
+    CommitId, CycleName, Digest, EventId, FindingId, ObjectId, RepoPath, Stop, TreeId,
+};
 
 pub const VERSION: u32 = 1;
 
@@ -54,6 +56,8 @@ pub enum Fact {
     Spend(Spend),
     Grant(Grant),
     Attempt(Attempt),
+    Answer(Answer),
+    GaveUp(GaveUp),
 }
 
 impl Fact {
@@ -64,6 +68,7 @@ impl Fact {
             Self::SignOff(_) => Some("sign-off"),
             Self::Carry(_) => Some("carry"),
             Self::Grant(_) => Some("grant"),
+            Self::Answer(answer) if answer.owner.is_some() => Some("answer"),
             Self::Ruling(ruling) if ruling.result.closes() => Some("ruling"),
             Self::Run(run) if run.purpose != Purpose::Repro => Some("run"),
             _ => None,
@@ -227,6 +232,9 @@ pub struct Pass {
     /// It was of work that was not committed, and has no part in the story's rounds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uncommitted: bool,
+    /// It was of fixes that a loop had on a line of its own, and is a round only if they landed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_a_line: bool,
     /// The gate lacked nothing when it ended. This only starts the count of rounds afresh; no verdict rests on it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub signed_off: bool,
@@ -395,11 +403,13 @@ pub struct Attempt {
     pub story: String,
     /// The start of a finding's id, or a class of failures.
     pub target: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub finding: Option<FindingId>,
     pub status: AttemptStatus,
     pub agent: String,
-    /// The fixer's own words.
+    /// The fixer's own words: what it changed, or its question.
     pub summary: String,
-    /// Why it was discarded.
+    /// Why it was discarded or withheld.
     pub reason: String,
     pub repro: Option<String>,
     /// What was seen of the fix, a line each.
@@ -407,6 +417,9 @@ pub struct Attempt {
     pub evidence: Vec<String>,
     /// The commit that it became.
     pub fix: Option<CommitId>,
+    /// Where it became none: the name under which this clone keeps its patch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub patch: Option<String>,
     pub out_of_scope: Vec<String>,
     pub calls: Vec<CallCost>,
 }
@@ -419,7 +432,29 @@ pub enum AttemptStatus {
     Waiting,
     /// Proven in a dry run.
     Shown,
+    /// Proven, and on a loop's own line. A later attempt says what became of it.
+    Proven,
+    /// Proven, but its review found fault with it.
+    Withheld,
     Discarded,
     NeedsDecision,
     BudgetExceeded,
+}
+
+/// How a finding is to be fixed. It answers the questions that it comes after.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Answer {
+    pub finding: FindingId,
+    pub text: String,
+    /// Who typed it at a terminal. Without one it may be a coding agent's, and only a fixer is told.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owner: Option<Owner>,
+}
+
+/// A loop stopped at this commit with these findings open. It only steers advice; no verdict rests on it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct GaveUp {
+    pub story: String,
+    pub why: Stop,
+    pub open: Vec<FindingId>,
 }

@@ -122,7 +122,7 @@ impl Key {
         Self::of(&[b"fixed in", path.as_bytes()])
     }
 
-    /// There is a ruling or a run for this finding, gap or spot.
+    /// There is a ruling, a run, an attempt or an answer for this finding, gap or spot.
     pub fn ruled(id: FindingId) -> Self {
         Self::of(&[b"ruled", id.as_bytes()])
     }

@@ -6,7 +6,9 @@ pub mod cost;
 pub mod cover;
 pub mod event;
 pub mod findings;
+pub mod fixing;
 pub mod history;
+pub mod line;
 pub mod old_records;
 pub mod policy;
 pub mod profile;
@@ -23,9 +25,9 @@ pub use audit::{Audited, Part, Stage};
 pub use cost::{CallCost, Cost, Usage, estimated_tokens};
 pub use cover::{Cover, Gaps, How, Link, Start};
 pub use event::{
-    Assurance, Attempt, AttemptStatus, Carry, Coverage, Decision, Event, Fact, Grant, Judge, Owner,
-    Pass, Replay, ReviewReport, RubricAnswer, Ruling, SignOff, SkipReason, Skipped, Source, Span,
-    Spend, VERSION,
+    Answer, Assurance, Attempt, AttemptStatus, Carry, Coverage, Decision, Event, Fact, GaveUp,
+    Grant, Judge, Owner, Pass, Replay, ReviewReport, RubricAnswer, Ruling, SignOff, SkipReason,
+    Skipped, Source, Span, Spend, VERSION,
 };
 pub use findings::anchor::{Anchor, AnchorCode, Match};
 pub use findings::due::{Calls, Conclusion, Due, Job, Question};

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::{
-    CallCost, CommandRun, Event, Fact, FixEdit, Key, Pass, Replay, ReviewReport, Ruling, Span,
-    VERSION, old_records,
+    Answer, Attempt, CallCost, CommandRun, Event, Fact, FixEdit, Key, Pass, Replay, ReviewReport,
+    Ruling, Span, VERSION, old_records,
 };
 use crate::base::{CommitId, EventId, FindingId};
 
@@ -73,11 +73,31 @@ impl Record {
         }
     }
 
-    /// The finding or gap that it rules on, or was run for.
+    pub fn attempt(&self) -> Option<&Attempt> {
+        if let Fact::Attempt(attempt) = &self.event.fact {
+            Some(attempt)
+        } else {
+            None
+        }
+    }
+
+    pub fn answer(&self) -> Option<&Answer> {
+        if let Fact::Answer(answer) = &self.event.fact {
+            Some(answer)
+        } else {
+            None
+        }
+    }
+
+    /// The finding or gap that it is about.
     pub fn finding(&self) -> Option<FindingId> {
-        self.ruling()
-            .map(|ruling| ruling.finding)
-            .or(self.run().map(|run| run.finding))
+        match &self.event.fact {
+            Fact::Ruling(ruling) => Some(ruling.finding),
+            Fact::Run(run) => Some(run.finding),
+            Fact::Attempt(attempt) => attempt.finding,
+            Fact::Answer(answer) => Some(answer.finding),
+            _ => None,
+        }
     }
 
     /// The range that it vouches for, if it can be a link of a chain.
@@ -108,7 +128,8 @@ impl Record {
             Fact::Spend(spend) => Some(&spend.story),
             Fact::Grant(grant) => Some(&grant.story),
             Fact::Attempt(attempt) => Some(&attempt.story),
-            Fact::Ruling(_) | Fact::Run(_) | Fact::Carry(_) => None,
+            Fact::GaveUp(gave_up) => Some(&gave_up.story),
+            Fact::Ruling(_) | Fact::Run(_) | Fact::Carry(_) | Fact::Answer(_) => None,
         }
     }
 
@@ -155,7 +176,9 @@ impl Record {
                 keys.extend(pass.coverage.reviewed.iter().take(PATHS).map(Key::reviewed));
             }
             Fact::SignOff(_) => keys.push(Key::vouched()),
-            Fact::Run(run) => keys.push(Key::ruled(run.finding)),
+            Fact::Run(_) | Fact::Attempt(_) | Fact::Answer(_) => {
+                keys.extend(self.finding().map(Key::ruled));
+            }
             Fact::Ruling(ruling) => {
                 keys.extend(
                     [ruling.finding]

@@ -8,7 +8,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::profile::Profile;
-use super::{Fact, Finding, History, Record, Severity, StopRule, decisions_in_force, records_on};
+use super::{
+    AttemptStatus, Fact, Finding, History, Record, Severity, StopRule, decisions_in_force,
+    records_on,
+};
 use crate::base::{CommitId, EventId, FindingId, Result, Stop, TreeId, display_as_json};
 
 /// The blocking findings that were open after a pass.
@@ -121,11 +124,29 @@ fn in_order(records: &[Rc<Record>]) -> Vec<&Record> {
 }
 
 impl Rounds {
-    /// `records` are one story's.
-    pub fn of(history: &dyn History, records: &[Rc<Record>]) -> Result<Self> {
-        let counts = |record: &&Rc<Record>| {
-            matches!(&record.event.fact, Fact::SignOff(_) | Fact::Grant(_))
-                || (record.pass().is_some_and(|pass| !pass.uncommitted) && record.span().is_some())
+    /// `records` are one story's. A pass on a loop's own line counts only if a fix that landed comes after it, or
+    /// `head` has its commit.
+    pub fn of(history: &dyn History, records: &[Rc<Record>], head: CommitId) -> Result<Self> {
+        let has_landed = |pass: &Record| {
+            let is_kept = |record: &&Rc<Record>| {
+                record
+                    .attempt()
+                    .is_some_and(|attempt| attempt.status == AttemptStatus::Kept)
+            };
+            let mut kept = records.iter().filter(is_kept);
+            kept.any(|fix| fix.comes_after(pass.id))
+                || history
+                    .merge_bases(pass.commit(), head)
+                    .is_ok_and(|bases| bases.contains(&pass.commit()))
+        };
+        let counts = |record: &&Rc<Record>| match &record.event.fact {
+            Fact::SignOff(_) | Fact::Grant(_) | Fact::GaveUp(_) => true,
+            Fact::Pass(pass) => {
+                record.span().is_some()
+                    && !pass.uncommitted
+                    && (!pass.on_a_line || has_landed(record))
+            }
+            _ => false,
         };
         let events: Vec<Rc<Record>> = records.iter().filter(counts).cloned().collect();
         let named: HashSet<&EventId> = events
@@ -165,6 +186,11 @@ impl Rounds {
                 }
                 Fact::Grant(_) => {
                     rounds.grants += 1;
+                    false
+                }
+                // The loop has used them, though none of its rounds may have landed.
+                Fact::GaveUp(_) => {
+                    rounds.grants = 0;
                     false
                 }
                 _ => true,

@@ -15,6 +15,11 @@ pub fn message(prefix: &str, template: Option<&str>, attempt: &Attempt) -> Strin
         Some(template) => template.trim().replace("{summary}", &summary),
         None => format!("{}: {summary}", inert(prefix, 120)),
     };
+    under(&subject, attempt)
+}
+
+/// The attempt's trailers, under a subject that is inert already.
+pub fn under(subject: &str, attempt: &Attempt) -> String {
     let evidence: String = attempt
         .evidence
         .iter()

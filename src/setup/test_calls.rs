@@ -8,7 +8,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::agent::runner::Runs;
-use crate::agent::{Agent, Dispatcher, Task};
+use crate::agent::{Agent, Dispatcher, Doing, Task};
 use crate::backend::{AdversaryReport, FixerReport, Part, Role, VerifierReport};
 use crate::base::{Error, Kind, Notify, RepoPath, Result, TreeId};
 use crate::config::Settings;
@@ -115,7 +115,7 @@ impl<'a> TestCalls<'a> {
             runs,
             rubric: &[],
             advisory: false,
-            doing: "answering a test call".into(),
+            doing: Doing::Work("answering a test call".into()),
         }
     }
 

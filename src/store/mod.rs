@@ -11,6 +11,7 @@ pub mod leftovers;
 mod markers;
 pub mod opinions;
 mod outgoing;
+pub mod patches;
 mod pins;
 mod refs;
 pub mod scratch;

@@ -13,6 +13,8 @@ use crate::store::{files, random_hex};
 /// Part of every key, so that an entry in another form is never read.
 const VERSION: &[u8] = b"2";
 
+const KEEP: &str = "keep a run's results";
+
 #[derive(Clone)]
 pub struct Cache {
     pub setup: Digest,
@@ -40,6 +42,25 @@ impl Cache {
         })
     }
 
+    fn key(&self, probe: &Probe, tree: TreeId, nth: usize) -> Result<Digest> {
+        let probe = serde_json::to_vec(probe).cannot(KEEP)?;
+        Ok(Digest::of(&[
+            VERSION,
+            self.setup.as_bytes(),
+            tree.as_bytes(),
+            &probe,
+            &nth.to_le_bytes(),
+        ]))
+    }
+
+    fn path(&self, key: Digest) -> PathBuf {
+        self.dir.join(format!("{key}.json"))
+    }
+
+    pub fn has(&self, probe: &Probe, tree: TreeId) -> Result<bool> {
+        Ok(self.path(self.key(probe, tree, 0)?).exists())
+    }
+
     /// A repeat is a run of its own: `nth` counts those before it.
     pub fn get(
         &self,
@@ -48,16 +69,8 @@ impl Cache {
         nth: usize,
         run: impl FnOnce() -> Result<Run>,
     ) -> Result<Run> {
-        let what = "keep a run's results";
-        let probe = serde_json::to_vec(probe).cannot(what)?;
-        let key = Digest::of(&[
-            VERSION,
-            self.setup.as_bytes(),
-            tree.as_bytes(),
-            &probe,
-            &nth.to_le_bytes(),
-        ]);
-        let path = self.dir.join(format!("{key}.json"));
+        let key = self.key(probe, tree, nth)?;
+        let path = self.path(key);
         let without_a_result = || {
             self.without_a_result
                 .lock()
@@ -71,7 +84,7 @@ impl Cache {
         }
         let run = run()?;
         match &run {
-            Ok(results) => files::replace(&path, &serde_json::to_vec(results).cannot(what)?)?,
+            Ok(results) => files::replace(&path, &serde_json::to_vec(results).cannot(KEEP)?)?,
             Err(why) => drop(without_a_result().insert(key, why.clone())),
         }
         Ok(run)

@@ -71,6 +71,11 @@ impl Trials {
         self.nth_run(probe, tree, 0)
     }
 
+    /// Whether `run` would cost nothing.
+    pub fn has_run(&self, probe: &Probe, tree: TreeId) -> Result<bool> {
+        self.cache.has(probe, tree)
+    }
+
     fn nth_run(&self, probe: &Probe, tree: TreeId, nth: usize) -> Result<Run> {
         self.cache
             .get(probe, tree, nth, || probe.run(&self.sandbox, tree))

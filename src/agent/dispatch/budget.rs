@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::Doing;
 use crate::backend::Meter;
 use crate::base::{Error, Reason, Result, interrupt};
 use crate::config::Limits;
@@ -24,7 +25,7 @@ pub struct Budget {
 struct Spent {
     calls: Vec<CallCost>,
     /// Those that are in no record yet, each with what its agent was doing.
-    unrecorded: Vec<(String, CallCost)>,
+    unrecorded: Vec<(Doing, CallCost)>,
     /// The sizes of the briefs that are out.
     under_way: Vec<usize>,
 }
@@ -74,6 +75,10 @@ impl Budget {
 
     fn spent(&self) -> MutexGuard<'_, Spent> {
         self.spent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
     }
 
     /// The time that is left, which is an error once it is none.
@@ -141,7 +146,7 @@ impl Budget {
         }
     }
 
-    pub fn end(&self, doing: &str, call: CallCost) {
+    pub fn end(&self, doing: &Doing, call: CallCost) {
         if let Some(whole) = &self.whole {
             whole.end(doing, call.clone());
         }
@@ -153,7 +158,7 @@ impl Budget {
         {
             spent.under_way.swap_remove(at);
         }
-        spent.unrecorded.push((doing.to_owned(), call.clone()));
+        spent.unrecorded.push((doing.clone(), call.clone()));
         spent.calls.push(call);
     }
 
@@ -166,10 +171,10 @@ impl Budget {
     }
 
     /// `wanted` is told what the agent was doing.
-    pub fn take_calls(&self, wanted: impl Fn(&str) -> bool) -> Vec<CallCost> {
+    pub fn take_calls(&self, wanted: impl Fn(&Doing, &CallCost) -> bool) -> Vec<CallCost> {
         self.spent()
             .unrecorded
-            .extract_if(.., |(doing, _)| wanted(doing))
+            .extract_if(.., |(doing, call)| wanted(doing, call))
             .map(|(_, call)| call)
             .collect()
     }

@@ -10,6 +10,8 @@ use std::cell::RefCell;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
+use std::thread::{Scope, ScopedJoinHandle};
+use std::time::Duration;
 
 pub use budget::Budget;
 use caller::Caller;
@@ -20,7 +22,7 @@ use worker::{Worker, tidy};
 use super::runner::Runs;
 use super::{Agent, Failure, schema};
 use crate::backend::{AdversaryReport, Denied, Part, Report, Role, report};
-use crate::base::{Error, Kind, Notify, Result, TreeId, clip, threads};
+use crate::base::{Error, FindingId, Kind, Notify, Result, TreeId, clip, threads};
 use crate::checks;
 use crate::config::Limits;
 use crate::config::settings::AgentKind;
@@ -40,10 +42,17 @@ pub struct Task<'a> {
     pub runs: Option<Runs>,
     /// The ids that the report's `rubric` must answer.
     pub rubric: &'a [String],
-    /// What the progress line says that the agent is doing.
-    pub doing: String,
+    pub doing: Doing,
     /// Nothing that it finds blocks.
     pub advisory: bool,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Doing {
+    /// What a progress line says of it.
+    Work(String),
+    /// Work on a finding, which has a progress line of its own.
+    Finding(FindingId),
 }
 
 /// A valid report.
@@ -63,6 +72,8 @@ pub struct Answer<R> {
     pub folder: String,
     /// What a fixer changed there.
     pub edits: Edits,
+    /// A fixer's calls. The taker records them.
+    pub calls: Vec<CallCost>,
     /// The kind of error that its report is, if that says that it could not review.
     failure: Kind,
 }
@@ -157,9 +168,14 @@ impl Task<'_> {
             instead_of: None,
             folder,
             edits: Edits::default(),
+            calls: Vec::new(),
             failure: Kind::Agent,
         })
     }
+}
+
+fn is_a_fixers(call: &CallCost) -> bool {
+    call.part == Part::Fixer.to_string()
 }
 
 fn without_denied(repo: &Repo, tree: TreeId, denied: &Denied) -> Result<TreeId> {
@@ -211,12 +227,43 @@ impl<'a> Dispatcher<'a> {
 
     /// The calls that no record holds yet. The taker records them.
     pub fn take_calls(&self) -> Vec<CallCost> {
-        self.budget.take_calls(|_| true)
+        self.budget.take_calls(|_, _| true)
     }
 
-    /// Those of them that were made for the task that is `doing` this.
-    pub fn take_calls_for(&self, doing: &str) -> Vec<CallCost> {
-        self.budget.take_calls(|own| own == doing)
+    /// Those of them that are no fixer's. A fixer's belong to its attempt.
+    pub fn take_calls_of_reviews(&self) -> Vec<CallCost> {
+        self.budget.take_calls(|_, call| !is_a_fixers(call))
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.budget.elapsed()
+    }
+
+    /// Runs the task on a thread of its own, where `take` gets its answer.
+    pub fn start<'s, R: Report>(
+        &'s self,
+        scope: &'s Scope<'s, '_>,
+        task: Task<'s>,
+        take: impl FnOnce(&Repo, Answer<R>) -> Result<()> + Send + 's,
+    ) -> ScopedJoinHandle<'s, Result<()>> {
+        let repo = self.repo.clone();
+        let project = self.project.clone();
+        let budget = &self.budget;
+        let notify = self.notify;
+        let denied = &self.denied;
+        scope.spawn(move || {
+            let worker = Worker {
+                repo: &repo,
+                project: &project,
+                budget,
+                notify,
+                schema: &schema::strict::<R>(),
+                denied,
+                inherited: "",
+                said: RefCell::default(),
+            };
+            take(&repo, worker.ask(&task)?)
+        })
     }
 
     pub fn ask<R: Report>(&self, task: Task<'_>) -> Result<Answer<R>> {

@@ -40,7 +40,7 @@ impl<'a> Ramp<'a> {
     pub fn acquire(&mut self) -> Permit {
         let mut all_waited = false;
         while self.released.recv_timeout(INTERVAL).is_err() {
-            let all_wait = self.budget.under_way() == self.permits;
+            let all_wait = self.budget.under_way() >= self.permits;
             if all_wait && all_waited {
                 self.permits += 1;
                 break;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::budget::Budget;
-use super::{Answer, Task, without_denied};
+use super::{Answer, Doing, Task, is_a_fixers, without_denied};
 use crate::agent::Agent;
 use crate::agent::project::Worktrees;
 use crate::agent::runner::{self, Session};
@@ -69,6 +69,9 @@ impl Worker<'_> {
                     for message in self.said.take().iter().filter(|it| it.is_its_own_report()) {
                         R::keep(&mut answer.report, report::findings_in(&message.text));
                     }
+                    answer.calls = self
+                        .budget
+                        .take_calls(|doing, call| *doing == task.doing && is_a_fixers(call));
                     return Ok(self.attribute(answer, task, agent));
                 }
                 Err(Failure::Interrupted) => return Err(Error::interrupted()),
@@ -139,6 +142,7 @@ impl Worker<'_> {
             instead_of: None,
             folder: String::new(),
             edits: Edits::default(),
+            calls: Vec::new(),
             failure,
         })
     }
@@ -235,9 +239,10 @@ impl Worker<'_> {
         let meter = self.budget.begin(brief.len())?;
 
         tracing::info!(agent = agent.name, part = %task.part, bytes = brief.len(), snapshot = ?snapshot.root(), "dispatching");
-        let _working = self
-            .notify
-            .working(&format!("{} is {}", agent.name, task.doing));
+        let _working = match &task.doing {
+            Doing::Work(doing) => Some(self.notify.working(&format!("{} is {doing}", agent.name))),
+            Doing::Finding(_) => None,
+        };
         let started = Instant::now();
         let excused = Stopwatch::default();
         let transcript = Transcript::default();

@@ -95,7 +95,7 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
             .retain(|shown| shown.finding.id != state.finding.id);
         summary
             .findings
-            .push(ShownFinding::of(&subject.gate, summary.head, state)?);
+            .push(ShownFinding::of(&subject.gate, &own.verdict, state)?);
     }
     let findings = own.verdict.blocking().count();
     let gaps = summary
@@ -197,6 +197,7 @@ fn run_and_record(
         subject,
         before,
         plan,
+        on_confirmed: None,
     };
     Ok((
         stage,

@@ -80,6 +80,7 @@ impl<'a> AuditRun<'a> {
             subject: self.subject,
             before: &before,
             plan: self.plan,
+            on_confirmed: None,
         };
         self.received.extend(pass.run_checks()?);
         if let Some(job) = pass.test_job()? {

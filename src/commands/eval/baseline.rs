@@ -3,7 +3,7 @@
 use minijinja::context;
 
 use crate::agent::dispatch::TICKET_ROOM;
-use crate::agent::{Answer, Task};
+use crate::agent::{Answer, Doing, Task};
 use crate::backend::{AdversaryReport, Part};
 use crate::base::{CommitId, Error, Result};
 use crate::checks;
@@ -25,7 +25,7 @@ pub fn findings(cx: &ReviewContext<'_>, subject: &Subject, base: CommitId) -> Re
             "the diff does not fit in the baseline's one brief",
         ));
     }
-    let doing = "reviewing with a plain prompt".into();
+    let doing = Doing::Work("reviewing with a plain prompt".into());
     let answer: Answer<AdversaryReport> = cx.dispatcher.ask(Task {
         agent,
         part: Part::Adversary,

@@ -15,6 +15,8 @@ use crate::rules::{Entry, Hunk, Mode, Policy};
 const MOST_FIXED_LINES: usize = 20;
 /// Changed lines of code in one commit, and in a story.
 const COMMIT_LINES: (usize, usize) = (5, 300);
+/// For a whole loop.
+pub const LOOP_LINES: (usize, usize) = (60, 900);
 const STORY_LINES: (usize, usize) = (200, 1500);
 const STORY_COMMITS: usize = 30;
 
@@ -142,18 +144,14 @@ fn defects(
     Ok(found)
 }
 
-/// The change that ends at `logged`, if it is of the size that `kind` asks for, with the commits that it is made of.
+/// The change that ends at `logged`, if it reaches that size within so many commits, with the commits that it is made of.
 fn change_to(
     repo: &Repo,
     policy: &Policy,
     logged: &Logged,
-    kind: Kind,
+    (least, most): (usize, usize),
+    commits: usize,
 ) -> Result<Option<(Case, Vec<CommitId>)>> {
-    let ((least, most), commits) = if kind == Kind::Story {
-        (STORY_LINES, STORY_COMMITS)
-    } else {
-        (COMMIT_LINES, 1)
-    };
     let mut members = Vec::new();
     let mut base = logged.commit;
     while members.len() < commits
@@ -208,6 +206,31 @@ fn places(repo: &Repo, policy: &Policy, commit: CommitId, defect: &Defect) -> Re
     Ok(places)
 }
 
+/// Every commit of a size for a whole loop whose later fix comes with a test.
+pub fn mended_with_a_test(
+    repo: &Repo,
+    policy: &Policy,
+    tip: CommitId,
+    seed: u64,
+) -> Result<Vec<Case>> {
+    let log = shuffled_log(repo, tip, seed)?;
+    let defects = defects(repo, policy, &log)?;
+    let mut cases = Vec::new();
+    for logged in &log {
+        if let Some(Some(defect)) = defects.get(&logged.commit)
+            && changes_a_test(repo, defect.fix)?
+            && let Some((case, _)) = change_to(repo, policy, logged, LOOP_LINES, 1)?
+        {
+            cases.push(Case {
+                label: Label::Planted,
+                fixed_by: Some(defect.fix),
+                ..case
+            });
+        }
+    }
+    Ok(cases)
+}
+
 /// Up to `wanted` cases, planted and sound in turn. The same history and seed give the same cases.
 pub fn pick(
     repo: &Repo,
@@ -222,6 +245,11 @@ pub fn pick(
     let named = named_in(&log);
     let is_suspect = |commit: &CommitId| {
         defects.contains_key(commit) || named.contains(format!("{commit:.7}").as_str())
+    };
+    let (lines, commits) = if kind == Kind::Story {
+        (STORY_LINES, STORY_COMMITS)
+    } else {
+        (COMMIT_LINES, 1)
     };
     let mut planted = Vec::new();
     let mut sound = Vec::new();
@@ -238,7 +266,8 @@ pub fn pick(
             Some(_) => planted.len() < wanted.div_ceil(2),
             None => sound.len() < wanted / 2 && label_of(&logged.subject) == Some(Label::Sound),
         };
-        if is_wanted && let Some((case, members)) = change_to(repo, policy, logged, kind)? {
+        if is_wanted && let Some((case, members)) = change_to(repo, policy, logged, lines, commits)?
+        {
             if let Some(defect) = defect {
                 let places = places(repo, policy, logged.commit, defect)?;
                 planted.push(Case {

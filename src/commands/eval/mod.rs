@@ -2,6 +2,7 @@
 
 mod baseline;
 pub mod cases;
+pub mod fixes;
 pub mod introduced;
 pub mod score;
 
@@ -74,6 +75,15 @@ pub struct Found {
     at_the_change: bool,
 }
 
+fn reviewers(cx: &ReviewContext<'_>) -> Result<Vec<String>> {
+    let agents = &cx.roles.adversaries;
+    if agents.is_empty() || agents.iter().any(|agent| agent.kind == AgentKind::Caller) {
+        return Err(Error::usage("there is no reviewer that `eval` can start")
+            .hint("name one with --reviewer NAME, or set roles.adversary"));
+    }
+    Ok(agents.iter().map(|agent| agent.name.clone()).collect())
+}
+
 /// `cx` and `subject` give the reviewers, the policy and the limits, which hold for all the cases together.
 pub fn run(
     cx: &ReviewContext<'_>,
@@ -82,16 +92,7 @@ pub fn run(
     cases: Vec<Case>,
     with_baseline: bool,
 ) -> Result<Evaluation> {
-    if cx.roles.adversaries.is_empty()
-        || cx
-            .roles
-            .adversaries
-            .iter()
-            .any(|agent| agent.kind == AgentKind::Caller)
-    {
-        return Err(Error::usage("there is no reviewer that `eval` can start")
-            .hint("name one with --reviewer NAME, or set roles.adversary"));
-    }
+    let reviewers = reviewers(cx)?;
     let repo = subject.gate.repo();
     let notify = cx.notify;
     let policy = subject.judge_again()?.in_force.file.clone();
@@ -148,12 +149,7 @@ pub fn run(
         found.filter(|found| found.status == Status::Open && found.finding.blocks()),
     );
     Ok(Evaluation {
-        reviewers: cx
-            .roles
-            .adversaries
-            .iter()
-            .map(|agent| agent.name.clone())
-            .collect(),
+        reviewers,
         recall: score::rates(&rows, Label::Planted),
         false_blocks: score::rates(&rows, Label::Sound),
         baseline: with_baseline.then(|| Baseline {

@@ -1,9 +1,12 @@
 //! The step after a command that has ended with a verdict.
 
+use itertools::Itertools;
+
 use super::{Actor, Next, Work, anyone, owner, show, tag_again, verdict};
 use crate::base::{Reason, Result, shell_word};
 use crate::commands::{Outcome, Summary};
 use crate::fix::Fixes;
+use crate::gate::Address;
 use crate::review::{ReviewContext, Subject, Target};
 use crate::rules::{Stage, Status};
 
@@ -25,6 +28,14 @@ pub fn next(subject: &Subject, summary: &Summary, work: Work<'_>) -> Result<Next
         (Work::Review(cx), _) => ended.after_a_review(cx)?,
         (Work::Audit { verb, stage }, _) => ended.after_an_audit(verb, stage)?,
         (Work::Fix(fixes), _) => ended.after_fixes(fixes)?,
+        (Work::Line(tip), Some(Reason::Caller)) => {
+            let on_the_line = Address {
+                head: Some(format!("{tip:.12}")),
+                ..subject.address.clone()
+            };
+            anyone(on_the_line.command("brief"))
+        }
+        (Work::Line(_), _) => owner(subject.address.command("loop")),
         (Work::Loop, _) => ended.first_open().map_or_else(|| ended.usual(), Ok)?,
         (Work::Status { tag: Some(tag), .. }, _) => tag_again(tag),
         (
@@ -77,7 +88,8 @@ impl Ended<'_> {
             .summary
             .findings
             .iter()
-            .filter(|shown| shown.blocks())
+            .filter(|shown| shown.blocks() || shown.question.is_some())
+            .sorted_by_key(|shown| shown.question.is_none())
             .map(|shown| shown.finding.id);
         let gaps = self
             .summary

@@ -75,6 +75,8 @@ pub enum Work<'a> {
     Fix(&'a Fixes),
     /// A loop has stopped for a person.
     Loop,
+    /// A loop was cut short, and its line ends at this commit.
+    Line(CommitId),
     /// A loop has revised documents, and this command applies that to the person's files.
     Revision(&'a str),
 }

@@ -4,7 +4,8 @@ use super::{Next, anyone, owner, show};
 use crate::agent::Agent;
 use crate::base::{CommitId, Result, shell_word};
 use crate::gate::{Address, Gate, Review};
-use crate::rules::{History, Origin, Verdict};
+use crate::rules::fixing::stop_for;
+use crate::rules::{FindingState, History, Origin, Verdict};
 
 /// Past this many commits, a rewrite is too much to advise.
 const MOST_TO_REWRITE: usize = 200;
@@ -38,6 +39,8 @@ pub fn next(gate: &Gate, verdict: &Verdict, address: &Address) -> Result<Next> {
             anyone(address.command("review"))
         } else if let Some(state) = verdict.blocking().find(|state| state.finding.architectural) {
             owner(show(state.finding.id, address))
+        } else if let Some(state) = left_to_the_owner(gate, verdict)? {
+            owner(show(state.finding.id, address))
         } else if let Some(state) = verdict.blocking().next() {
             let has_a_fixer = Agent::fixer(&gate.personal.settings).is_some();
             anyone(if has_a_fixer {
@@ -53,6 +56,17 @@ pub fn next(gate: &Gate, verdict: &Verdict, address: &Address) -> Result<Next> {
                 .unwrap_or_default()
         },
     )
+}
+
+/// The finding to start with, where a loop would only stop again.
+fn left_to_the_owner<'v>(gate: &Gate, verdict: &'v Verdict) -> Result<Option<&'v FindingState>> {
+    let is_asked = |state: &FindingState| state.question().is_some();
+    if !verdict.blocking().all(is_asked)
+        && stop_for(&gate.store().records(verdict.head)?, verdict).is_none()
+    {
+        return Ok(None);
+    }
+    Ok(verdict.blocking().min_by_key(|state| !is_asked(state)))
 }
 
 /// The same for a ref, which may need an audit. Waiting takes the place of a second review of the same commit.

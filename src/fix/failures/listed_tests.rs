@@ -135,7 +135,7 @@ impl FailureSource for ListedTests<'_> {
                 .iter()
                 .filter(|failure| failure.class == class)
         };
-        let comparison = session.compare_tests(&self.suite, draft)?;
+        let comparison = session.compare_tests(&self.suite, draft.base, draft.tree)?;
         if let Err(why) = comparison.after() {
             draft.discard(why.to_string());
             return Ok(None);
@@ -184,7 +184,9 @@ impl FailureSource for ListedTests<'_> {
                 .all(|run| passes(run.fate_of(&own.id)))
         });
         self.open_in_draft = failing.map(|failure| failure.class.as_str()).collect();
-        session.judge_by_tests(draft).map(Some)
+        session
+            .judge_by_tests(std::slice::from_mut(draft))
+            .map(Some)
     }
 
     fn advance(&mut self) {

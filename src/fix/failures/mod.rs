@@ -113,7 +113,12 @@ impl FixSession<'_> {
             } else {
                 None
             };
-            let stood = self.conclude(draft, &format!("close {class}"), |_| Ok(()))?;
+            let stood = draft.stands();
+            if stood {
+                self.commit(vec![draft], &format!("close {class}"), |_, _| Ok(()))?;
+            } else {
+                self.set_aside(draft)?;
+            }
             if stood && self.dry_run {
                 open.remove(class);
             } else if stood {

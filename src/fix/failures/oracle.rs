@@ -264,7 +264,7 @@ impl FailureSource for Oracle {
             draft.attempt.evidence.push(format!(
                 "target and oracle agree on {cases}, and on {held} of the holdout"
             ));
-            session.judge_by_tests(draft)?;
+            session.judge_by_tests(std::slice::from_mut(draft))?;
         } else {
             draft.discard(format!("target and oracle disagree on {}", some(&faults)));
         }

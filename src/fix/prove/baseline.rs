@@ -2,19 +2,30 @@
 
 use crate::base::{Error, Reason, Result, clip_line, count, some_of};
 use crate::fix::FixSession;
+use crate::rules::FindingState;
 use crate::rules::compare::Fate;
 use crate::rules::compare::names::{is_named, without_line_numbers};
 use crate::sandbox::SandboxCommand;
 use crate::trial::{Trees, exit_of};
 
 impl FixSession<'_> {
+    /// Fails if no fix of these findings could be proven.
+    pub(in crate::fix) fn check_ground(&mut self, due: &[&FindingState]) -> Result<()> {
+        if !self.subject.target.is_code() {
+            return Ok(());
+        }
+        let to_fix = Vec::from_iter(due.iter().flat_map(|state| state.finding.origin.tests()));
+        self.failing = self.check_tests(&to_fix)?;
+        self.check_formatter()
+    }
+
     /// Fails if the tests cannot run. Tests that fail already judge no fix, so the person is told of them.
-    /// `to_fix` are those that the fixes are for.
-    pub(in crate::fix) fn check_tests(&self, to_fix: &[&String]) -> Result<()> {
+    /// `to_fix` are those that the fixes are for. Returns the others.
+    fn check_tests(&self, to_fix: &[&String]) -> Result<Vec<String>> {
         let notify = self.cx.notify;
         let Some(suite) = &self.suite else {
             notify.warn("no tests are set, so only a verifier judges a fix; `git redteam test --save` sets them up");
-            return Ok(());
+            return Ok(Vec::new());
         };
         let trials = self.trials()?;
         let sandbox = &trials.sandbox;
@@ -27,7 +38,8 @@ impl FixSession<'_> {
         }
         let tree = self.tree()?;
         sandbox.set_up(tree, notify)?;
-        let working = notify.working("running the tests for a baseline");
+        let working = (!trials.has_run(suite, tree)?)
+            .then(|| notify.working("running the tests for a baseline"));
         let baseline = trials.run(suite, tree)?;
 
         // The defect may be what fails them all. Then the change has broken them.
@@ -67,7 +79,7 @@ impl FixSession<'_> {
                 "{failing} failed in the sandbox before any fix, and can show no regression: {names}; {cause}"
             ));
         }
-        Ok(())
+        Ok(others.into_iter().cloned().collect())
     }
 
     pub(in crate::fix) fn check_formatter(&self) -> Result<()> {

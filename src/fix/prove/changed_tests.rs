@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use crate::base::Syntax;
+use crate::base::{RepoPath, Syntax};
+use crate::review::change::context::function_at;
 use crate::rules::Hunk;
-use crate::rules::compare::Comparison;
 use crate::rules::compare::names::short_name;
+use crate::rules::compare::{Case, Comparison};
 use crate::trial::trees::{FileEdit, span};
 
 #[derive(Default)]
@@ -18,10 +19,89 @@ pub struct ChangedTests {
     pub never_ran: Vec<String>,
 }
 
-pub fn of(edits: &[FileEdit], comparison: &Comparison) -> ChangedTests {
+/// Which of the `new` tests each fix brings, from its edits: those that its new lines name, or else that are in its
+/// files. One that no edit accounts for goes to the last fix that has an edit.
+pub fn shared_out<'c>(new: &[&'c Case], fixes: &[Vec<FileEdit>]) -> Vec<Vec<&'c Case>> {
+    let mut shares = vec![Vec::new(); fixes.len()];
+    for &case in new {
+        let name = short_name(&case.id);
+        let last_with = |holds_it: &dyn Fn(&FileEdit) -> bool| {
+            fixes.iter().rposition(|edits| edits.iter().any(holds_it))
+        };
+        let owner = last_with(&|file| {
+            file.new.matches(name).count() > file.old.matches(name).count()
+                && holds(&added_to(file), name)
+        })
+        .or_else(|| last_with(&|file| file.is_named_by(&case.id)))
+        .or_else(|| last_with(&|_| true));
+        shares[owner.unwrap_or(fixes.len() - 1)].push(case);
+    }
+    shares
+}
+
+fn added_to(file: &FileEdit) -> String {
+    let lines = Vec::from_iter(file.new.lines());
+    file.hunks()
+        .iter()
+        .flat_map(|hunk| &lines[span(&hunk.new)])
+        .join("\n")
+}
+
+/// Whether all that is done to the file is that whole `new` tests are put between what it had.
+pub fn only_adds_tests(file: &FileEdit, new: &[&Case]) -> bool {
+    let old_lines = Vec::from_iter(file.old.lines());
+    let new_lines = Vec::from_iter(file.new.lines());
+    let is_whole_tests = |hunk: &Hunk| {
+        let added = Vec::from_iter(
+            new_lines[span(&hunk.new)]
+                .iter()
+                .filter(|line| has_text(line)),
+        );
+        let depth = added.first().map_or(usize::MAX, |line| indent(line));
+        let opens_a_test = |line: &str| new.iter().any(|case| holds(line, short_name(&case.id)));
+        // Such as a decorator, an attribute or a closing bracket.
+        let frames_one =
+            |line: &str| line.trim() == "end" || line.trim().starts_with(['@', '#', ')', ']', '}']);
+        let mut outermost = added.iter().filter(|line| indent(line) <= depth);
+        let follows = old_lines[hunk.old.end as usize..]
+            .iter()
+            .find(|line| has_text(line));
+        hunk.old.is_empty()
+            && added.iter().any(|line| opens_a_test(line))
+            && outermost.all(|line| opens_a_test(line) || frames_one(line))
+            && follows.is_none_or(|line| indent(line) <= depth)
+    };
+    file.old != file.new && file.hunks().iter().all(is_whole_tests)
+}
+
+/// A test that `new` defines twice in one scope, where `old` did not. The second would hide the first.
+pub fn defined_twice<'a>(path: &RepoPath, old: &'a str, new: &'a str) -> Option<&'a str> {
+    let tests_in = |text: &'a str| {
+        let mut scope: Vec<&str> = Vec::new();
+        let mut tests = Vec::new();
+        for line in text.lines().filter(|line| has_text(line)) {
+            scope.retain(|outer| indent(outer) < indent(line));
+            let name = function_at(path, line).filter(|name| name.starts_with("test"));
+            tests.extend(name.map(|name| (scope.clone(), name)));
+            scope.push(line);
+        }
+        tests
+    };
+    let before = tests_in(old).into_iter().counts();
+    let after = tests_in(new).into_iter().counts();
+    let is_new = |(test, times): &(_, usize)| *times > before.get(test).map_or(1, |&own| own);
+    after
+        .into_iter()
+        .filter(is_new)
+        .map(|((_, name), _)| name)
+        .min()
+}
+
+/// `new` are the tests that these edits bring.
+pub fn of(edits: &[FileEdit], comparison: &Comparison, new: &[&Case]) -> ChangedTests {
     let old = comparison.cases.iter().filter(|case| case.before.is_some());
     let old: HashSet<&str> = old.map(|case| short_name(&case.id)).collect();
-    let new = Vec::from_iter(comparison.new_cases().map(|case| case.id.as_str()));
+    let new = Vec::from_iter(new.iter().map(|case| case.id.as_str()));
     let mut tests = ChangedTests::default();
     for file in edits {
         let path = file.path();
@@ -63,10 +143,9 @@ pub fn of(edits: &[FileEdit], comparison: &Comparison) -> ChangedTests {
             tests.never_ran.push(path.to_string());
         }
     }
-    let replaced = comparison
-        .cases
-        .iter()
-        .filter(|case| comparison.is_replaced(case));
+    let replaced = comparison.cases.iter().filter(|case| {
+        comparison.is_replaced(case) && new.iter().any(|id| short_name(id) == short_name(&case.id))
+    });
     tests.changed.extend(replaced.map(|case| case.id.clone()));
     tests.changed = tests.changed.into_iter().unique().collect();
     tests

@@ -1,10 +1,12 @@
 //! The project's own tests, as the judge of a fix.
 
 mod baseline;
-mod changed_tests;
+pub mod changed_tests;
 mod wording;
 
 use std::collections::BTreeSet;
+
+use itertools::Itertools;
 
 use super::{Draft, FixSession};
 use crate::base::{Result, TreeId};
@@ -25,94 +27,158 @@ enum AsTheyWere {
 }
 
 impl FixSession<'_> {
-    /// What the draft does to the tests. Where the defect keeps them from running, it is held against the story's base.
-    pub(super) fn compare_tests(&self, suite: &Probe, draft: &Draft) -> Result<Comparison> {
+    /// What the change from `base` to `tree` does to the tests.
+    pub(super) fn compare_tests(
+        &self,
+        suite: &Probe,
+        base: TreeId,
+        tree: TreeId,
+    ) -> Result<Comparison> {
         let _working = self.cx.notify.working("running the tests");
         let trials = self.trials()?;
-        let control = Some(with_tests_of(trials.repo(), draft.base, draft.tree)?)
-            .filter(|tree| *tree != draft.tree);
+        let control = Some(with_tests_of(trials.repo(), base, tree)?).filter(|own| *own != tree);
         let trees = Trees {
-            before: Some(self.last_tree_that_ran(suite)?),
-            after: draft.tree,
+            before: Some(self.last_tree_that_ran(suite, base)?),
+            after: tree,
             control,
         };
         trials.compare(suite, trees, &[Fate::Broken, Fate::Gone, Fate::Hollow])
     }
 
-    fn last_tree_that_ran(&self, suite: &Probe) -> Result<TreeId> {
-        let head = self.tree()?;
-        Ok(if self.trials()?.run(suite, head)?.is_ok() {
-            head
+    /// Where a defect keeps the tests from running, its fix is held against the story's base.
+    fn last_tree_that_ran(&self, suite: &Probe, unfixed: TreeId) -> Result<TreeId> {
+        Ok(if self.trials()?.run(suite, unfixed)?.is_ok() {
+            unfixed
         } else {
-            self.base.unwrap_or(head)
+            self.base.unwrap_or(unfixed)
         })
     }
 
-    /// Discards the draft if it harms a test, and leaves it to the owner if it needs a published one changed.
-    /// Returns how many tests it harms.
-    pub(super) fn judge_by_tests(&self, draft: &mut Draft) -> Result<usize> {
-        let Some(suite) = self.suite.as_ref().filter(|_| draft.stands()) else {
+    /// Judges drafts that stand on one another by one run of the suite, and gives each its evidence. If they harm a test
+    /// they are all discarded, and if they need a published one changed they are all left to the owner.
+    /// Returns how many tests they harm.
+    pub(super) fn judge_by_tests(&self, drafts: &mut [Draft]) -> Result<usize> {
+        let (Some(suite), Some(first), Some(last)) = (&self.suite, drafts.first(), drafts.last())
+        else {
             return Ok(0);
         };
+        if !first.stands() {
+            return Ok(0);
+        }
+        let whole = &Draft {
+            tree: last.tree,
+            ..first.clone()
+        };
         let repo = self.subject.gate.repo();
-        let comparison = self.compare_tests(suite, draft)?;
-        let before = self.last_tree_that_ran(suite)?;
-        // Empty, unless the draft is held against the story's base.
-        let by_the_story = edits(repo, before, draft.base)?;
-        let harmed = self.harmed(suite, before, draft, &comparison, &by_the_story)?;
+        let comparison = self.compare_tests(suite, whole.base, whole.tree)?;
+        let before = self.last_tree_that_ran(suite, whole.base)?;
+        // Empty, unless the drafts are held against the story's base.
+        let by_the_story = edits(repo, before, whole.base)?;
+        let harmed = self.harmed(suite, before, whole, &comparison, &by_the_story)?;
         let is_the_storys = |case: &&Case| {
             by_the_story
                 .iter()
                 .any(|file| file.new.contains(short_name(&case.id)))
         };
         let new = Vec::from_iter(comparison.new_cases().filter(|case| !is_the_storys(case)));
-        if let Some(why) = wording::objection(&comparison, &harmed, &new) {
-            draft.discard(why);
+        let edits_of = |draft: &Draft| {
+            edits(
+                repo,
+                draft.base,
+                with_tests_of(repo, draft.base, draft.tree)?,
+            )
+        };
+        let own_edits: Vec<Vec<FileEdit>> = drafts.iter().map(edits_of).try_collect()?;
+        let own_tests = changed_tests::shared_out(&new, &own_edits);
+        let objection = wording::objection(&comparison, &harmed, &new)
+            .or_else(|| own_tests.iter().find_map(|own| wording::hollow(own)));
+        if let Some(why) = objection {
+            drafts
+                .iter_mut()
+                .for_each(|draft| draft.discard(why.clone()));
             return Ok(harmed.len());
         }
 
-        let control = with_tests_of(repo, draft.base, draft.tree)?;
-        let test_edits = edits(repo, draft.base, control)?;
-        let changes_a_test = test_edits.iter().any(|file| file.delta.old.is_some());
+        let test_edits = edits_of(whole)?;
+        let may_bend_a_test = |file: &FileEdit| {
+            file.delta.old.is_some() && !changed_tests::only_adds_tests(file, &new)
+        };
         // A new file can mend a test too, if it holds what the test expects.
-        let as_they_were =
-            match changes_a_test || (comparison.has(Fate::Mended) && !test_edits.is_empty()) {
-                true => self.as_they_were(suite, before, draft, &comparison)?,
-                false => AsTheyWere::Untouched,
-            };
+        let is_new = |file: &FileEdit| file.delta.old.is_none();
+        let as_they_were = match test_edits.iter().any(may_bend_a_test)
+            || (comparison.has(Fate::Mended) && test_edits.iter().any(is_new))
+        {
+            true => self.as_they_were(suite, before, whole, &comparison)?,
+            false => AsTheyWere::Untouched,
+        };
         if let AsTheyWere::Fail(tests) = &as_they_were {
-            draft.leave_to_the_owner(wording::needs_published_tests_changed(
-                tests,
-                &draft.attempt.summary,
-            ));
+            for draft in drafts {
+                draft.leave_to_the_owner(wording::needs_published_tests_changed(
+                    tests,
+                    &draft.attempt.summary,
+                ));
+            }
             return Ok(0);
         }
 
-        let changed = changed_tests::of(&test_edits, &comparison);
-        let mut outcome = wording::passed(&comparison, &as_they_were, &changed);
-        if control == draft.tree {
-            outcome += "; only tests changed";
-        } else if comparison.cases.is_empty() && control != draft.base {
-            let without = self
-                .trials()?
-                .compare(suite, Trees::of(control, draft.tree), &[Fate::New])?
-                .command;
-            if without == Fate::Unchanged && test_edits.iter().any(|file| file.delta.old.is_none())
-            {
-                draft.discard("the new tests pass without the fix too".into());
-                return Ok(0);
-            }
-            outcome += wording::without_the_fix(without);
+        // A command that names no test can only be asked whether it fails without the fixes.
+        let control = with_tests_of(repo, whole.base, whole.tree)?;
+        let mut without = None;
+        if comparison.cases.is_empty() && control != whole.base && control != whole.tree {
+            let trees = Trees::of(control, whole.tree);
+            without = Some(self.trials()?.compare(suite, trees, &[Fate::New])?.command);
         }
-        draft.attempt.evidence.push(outcome);
-        draft
-            .attempt
-            .evidence
-            .extend(wording::named_tests(&comparison, &changed));
+        if without == Some(Fate::Unchanged) && test_edits.iter().any(is_new) {
+            for draft in drafts {
+                draft.discard("the new tests pass without the fix too".into());
+            }
+            return Ok(0);
+        }
+
+        let ran = wording::ran(suite, whole.tree, drafts.len());
+        for ((draft, edits), new) in drafts.iter_mut().zip(&own_edits).zip(&own_tests) {
+            let changed = changed_tests::of(edits, &comparison, new);
+            let mut outcome = wording::passed(&comparison, new, &as_they_were, &changed);
+            if with_tests_of(repo, draft.base, draft.tree)? == draft.tree {
+                outcome += "; only tests changed";
+            } else if let Some(fate) = without.filter(|_| !edits.is_empty()) {
+                outcome += wording::without_the_fix(fate, own_edits.len());
+            }
+            let evidence = &mut draft.attempt.evidence;
+            evidence.extend([outcome, ran.clone()]);
+            evidence.extend(wording::named_tests(new, &changed));
+        }
         Ok(0)
     }
 
-    /// Not a test that the story itself took out or skips. Nor one whose name changed with its parameters, where it
+    /// For fixes that were proven beside others, which `tree` now lacks. `Ok` has the evidence, if tests are set, and
+    /// `Err` the harm.
+    pub(super) fn retest(
+        &self,
+        tree: TreeId,
+        fixes: usize,
+    ) -> Result<Result<Option<String>, String>> {
+        let Some(suite) = &self.suite else {
+            return Ok(Ok(None));
+        };
+        let _working = self.cx.notify.working("running the tests");
+        let trees = Trees::of(self.last_tree_that_ran(suite, self.tree()?)?, tree);
+        let comparison = self.trials()?.compare(suite, trees, &[Fate::Broken])?;
+        let broken = Vec::from_iter(
+            comparison
+                .with(Fate::Broken)
+                .chain(comparison.with(Fate::NoResult)),
+        );
+        Ok(match wording::objection(&comparison, &broken, &[]) {
+            Some(why) => Err(why),
+            None => Ok(Some(format!(
+                "{}; no test broke",
+                wording::ran(suite, tree, fixes)
+            ))),
+        })
+    }
+
+    /// Not a test that the story itself took out or skips, or that came with a fix which this one redoes. Nor one whose name changed with its parameters, where it
     /// fails with the old ones: that is a correction, and is judged like any other.
     fn harmed<'c>(
         &self,
@@ -131,6 +197,21 @@ impl FixSession<'_> {
                     | (Fate::Skipped, Some(TestEdit::Touched | TestEdit::TakenOut))
             )
         });
+        if let Some(start) = self
+            .subject
+            .line_from
+            .filter(|_| self.subject.is_on_a_line())
+            && harmed.iter().any(|case| case.fate == Fate::Gone)
+            && let Ok(authors) = self.trials()?.run(suite, self.subject.at(start).tree()?)?
+        {
+            let is_the_authors = |case: &Case| {
+                authors
+                    .cases
+                    .iter()
+                    .any(|(id, _)| short_name(id) == short_name(&case.id))
+            };
+            harmed.retain(|case| case.fate != Fate::Gone || is_the_authors(case));
+        }
         if harmed.iter().any(|case| comparison.is_replaced(case)) {
             let _working = self
                 .cx

@@ -4,8 +4,9 @@ use itertools::Itertools;
 
 use super::AsTheyWere;
 use super::changed_tests::ChangedTests;
-use crate::base::{clip_line, count, some_of};
+use crate::base::{TreeId, clip_line, count, some_of};
 use crate::rules::compare::{Case, Comparison, Fate, Outcome};
+use crate::trial::Probe;
 
 /// A trailer holds this many names, and a commit this many trailers of one kind.
 const NAMES_IN_A_LINE: usize = 3;
@@ -40,14 +41,29 @@ pub fn objection(comparison: &Comparison, harmed: &[&Case], new: &[&Case]) -> Op
         format!("the test command exits with {code}, which is worse than before the fix")
     } else if !comparison.has_a_pass() {
         "no test passes, so the tests prove nothing".into()
-    } else if !new.is_empty() && new.iter().all(|case| case.fate == Fate::Hollow) {
+    } else {
+        return None;
+    })
+}
+
+/// The same, from the new tests of one fix.
+pub fn hollow(new: &[&Case]) -> Option<String> {
+    let are_hollow = !new.is_empty() && new.iter().all(|case| case.fate == Fate::Hollow);
+    are_hollow.then(|| {
         format!(
             "a new test must fail without the fix, but there {}",
             outcomes(new)
         )
-    } else {
-        return None;
     })
+}
+
+/// What was run on which tree.
+pub fn ran(suite: &Probe, tree: TreeId, fixes: usize) -> String {
+    let command = clip_line(suite.command(), 160);
+    match fixes {
+        1 => format!("tree {tree:.12} was tested with {command}"),
+        _ => format!("tree {tree:.12}, which has {fixes} fixes, was tested with {command}"),
+    }
 }
 
 fn outcomes(cases: &[&Case]) -> String {
@@ -72,7 +88,12 @@ pub fn needs_published_tests_changed(tests: &[String], summary: &str) -> String 
 }
 
 /// For a fix that holds.
-pub fn passed(comparison: &Comparison, as_they_were: &AsTheyWere, tests: &ChangedTests) -> String {
+pub fn passed(
+    comparison: &Comparison,
+    new: &[&Case],
+    as_they_were: &AsTheyWere,
+    tests: &ChangedTests,
+) -> String {
     let passed = comparison
         .after()
         .map_or(0, |after| after.count(Outcome::Passed));
@@ -81,6 +102,9 @@ pub fn passed(comparison: &Comparison, as_they_were: &AsTheyWere, tests: &Change
         false => format!("{} passed", count(passed, "test")),
     };
     line += match as_they_were {
+        AsTheyWere::OwnCorrected if tests.changed.is_empty() => {
+            ", after tests of the story's own were corrected; published ones pass as they were"
+        }
         AsTheyWere::OwnCorrected => {
             ", after it corrected tests of the story's own; published ones pass as they were"
         }
@@ -101,22 +125,23 @@ pub fn passed(comparison: &Comparison, as_they_were: &AsTheyWere, tests: &Change
     if let flaky @ 1.. = comparison.with(Fate::Flaky).count() {
         line += &format!("; {} set aside", count(flaky, "flaky test"));
     }
-    if let failed @ 1.. = comparison
-        .new_cases()
+    if let failed @ 1.. = new
+        .iter()
         .filter(|case| case.on_control == Some(Outcome::Failed))
         .count()
     {
         line += &format!(
             "; {failed} of {} failed without the fix",
-            count(comparison.new_cases().count(), "new test")
+            count(new.len(), "new test")
         );
     }
     line
 }
 
 /// For a command that names no test, from its fate between the control and the fix.
-pub fn without_the_fix(fate: Fate) -> &'static str {
+pub fn without_the_fix(fate: Fate, fixes: usize) -> &'static str {
     match fate {
+        Fate::Mended if fixes > 1 => "; it fails without these fixes",
         Fate::Mended => "; it fails without the fix",
         Fate::Unchanged => "; it passes without the fix too",
         _ => "; without the fix it gives no result",
@@ -124,11 +149,10 @@ pub fn without_the_fix(fate: Fate) -> &'static str {
 }
 
 /// Each test that the fix changed, and each new one that proves nothing.
-pub fn named_tests(comparison: &Comparison, changed: &ChangedTests) -> Vec<String> {
+pub fn named_tests(new: &[&Case], changed: &ChangedTests) -> Vec<String> {
     let with = |outcome: fn(Option<Outcome>) -> bool| {
         Vec::from_iter(
-            comparison
-                .new_cases()
+            new.iter()
                 .filter(|case| outcome(case.on_control))
                 .map(|case| case.id.clone()),
         )

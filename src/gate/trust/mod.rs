@@ -148,7 +148,7 @@ impl Trust {
                     || matches!(ruling.result, Decision::Accepted | Decision::Dismissed)
             }
             Fact::Pass(pass) => pass.assurance == Assurance::Human,
-            fact => matches!(fact, Fact::SignOff(_) | Fact::Grant(_)),
+            fact => matches!(fact, Fact::SignOff(_) | Fact::Grant(_) | Fact::Answer(_)),
         };
         let not_among = |list| {
             Err(Doubt::NotAmong {

@@ -7,7 +7,7 @@ use minijinja::context;
 
 use super::locate::{Locator, Scrubber};
 use crate::agent::runner;
-use crate::agent::{Agent, Answer, SMALLEST_INPUT, Task};
+use crate::agent::{Agent, Answer, Doing, SMALLEST_INPUT, Task};
 use crate::backend::report::DIMENSIONS;
 use crate::backend::{AdversaryReport, Part};
 use crate::base::{
@@ -310,7 +310,7 @@ impl Panel<'_> {
                 brief,
                 runs,
                 rubric: &briefing.rubric,
-                doing,
+                doing: Doing::Work(doing),
                 advisory,
             });
         }

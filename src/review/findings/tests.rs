@@ -24,6 +24,8 @@ pub struct TestJob {
     /// With nothing published, every test is the change's own.
     base: Option<TreeId>,
     tree: TreeId,
+    /// The story's new tests have met their control before, and each fix's met its own when it was proven.
+    has_met_its_control: bool,
 }
 
 impl TestJob {
@@ -46,6 +48,7 @@ impl TestJob {
             trials: cx.trials(subject)?.clone(),
             base,
             tree,
+            has_met_its_control: subject.is_on_a_line(),
         }))
     }
 
@@ -53,7 +56,7 @@ impl TestJob {
     pub fn run(&self) -> Result<Comparison> {
         let repo = self.trials.repo();
         let mut trees = Trees::of(self.base, self.tree);
-        if let Some(base) = self.base {
+        if let Some(base) = self.base.filter(|_| !self.has_met_its_control) {
             let control = trees::with_tests_of(repo, base, self.tree)?;
             let has_source = repo
                 .changed(control, self.tree)?

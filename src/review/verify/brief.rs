@@ -88,6 +88,7 @@ impl Brief<'_> {
             background => self.background.text(most),
             can_run => self.can_run,
             rulings => self.earlier_words(most / 20),
+            answers => state.answers().filter(|own| own.owner.is_some()).map(|own| visible(&own.text)).join("\n"),
             dismissals => dismissals::like(&turn.subject.gate.history, state)?.join("\n"),
         };
         let without = render(TEMPLATE, context! { changes => (), ..values.clone() });

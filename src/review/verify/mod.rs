@@ -9,7 +9,10 @@ mod questions;
 mod recording;
 mod runs;
 
+use std::cell::RefCell;
 use std::collections::HashSet;
+
+use itertools::Itertools;
 
 pub use brief::{LONGEST_COMMAND, describe, describe_runs};
 
@@ -18,7 +21,7 @@ use crate::agent::Agent;
 use crate::base::{Digest, FindingId, Result, TreeId};
 use crate::gate::Judgement;
 use crate::rules::findings::due::{Circumstances, due, shared_commands};
-use crate::rules::{Calls, Conclusion, Decision, Due, FindingState, History, Job, Origin, Status};
+use crate::rules::{Calls, Conclusion, Due, FindingState, History, Job, Origin, Status};
 
 /// Rules on the findings that apply to one commit.
 #[derive(Clone, Copy)]
@@ -35,6 +38,8 @@ pub struct Goal<'a> {
     pub only: Option<&'a [FindingId]>,
     /// Who verifies a finding, in place of the configured verifier.
     pub examiner: Option<&'a dyn Fn(&FindingState) -> &'a Agent>,
+    /// Is called as each confirmation comes.
+    pub on_confirmed: Option<&'a dyn Fn(FindingId) -> Result<()>>,
 }
 
 impl Goal<'_> {
@@ -43,6 +48,7 @@ impl Goal<'_> {
             calls,
             only: None,
             examiner: None,
+            on_confirmed: None,
         }
     }
 
@@ -56,6 +62,14 @@ impl Goal<'_> {
     }
 }
 
+/// Findings, each with the tree of a fix that is no commit yet.
+#[derive(Clone, Copy)]
+pub struct Drafts<'a> {
+    pub trees: &'a [(FindingId, TreeId)],
+    /// Takes the conclusion that one fixes its finding. That is not recorded here: it belongs on the fix's commit.
+    pub on_fixed: &'a dyn Fn(FindingId, Conclusion) -> Result<()>,
+}
+
 /// One turn of the driver: the verdict that it works from, and the tree that it rules on.
 #[derive(Clone, Copy)]
 struct Turn<'a> {
@@ -63,8 +77,7 @@ struct Turn<'a> {
     subject: &'a Subject,
     judgement: &'a Judgement,
     tree: TreeId,
-    /// The tree is that of a fix which is no commit yet.
-    is_a_draft: bool,
+    drafts: Option<Drafts<'a>>,
 }
 
 /// Each with the finding that it is about.
@@ -73,44 +86,22 @@ type Conclusions<'s> = Vec<(&'s FindingState, Conclusion)>;
 impl Verifier<'_> {
     /// Returns the verdict once nothing more is due.
     pub fn settle(&self, judgement: Judgement, goal: Goal<'_>) -> Result<Judgement> {
-        Ok(self.drive(judgement, goal, None)?.0)
+        self.drive(judgement, goal, None)
     }
 
-    /// The last word on a finding, on the tree of a draft. A `fixed` is not recorded: it belongs on the fix's commit.
-    pub fn try_draft(
-        &self,
-        judgement: Judgement,
-        id: FindingId,
-        tree: TreeId,
-    ) -> Result<Option<Conclusion>> {
-        let only = [id];
-        let (judgement, fixed) = self.drive(
-            judgement,
-            Goal {
-                only: Some(&only),
-                ..Goal::all(Calls::Recheck)
-            },
-            Some(tree),
-        )?;
-        let state = judgement
-            .verdict
-            .state_of(id)
-            .map(|state| state.on_draft(tree));
-        Ok(fixed.or_else(|| {
-            let state = state?;
-            let ruling = state.rulings_here().last()?;
-            let runs = state
-                .repro_runs()
-                .iter()
-                .take(1)
-                .filter(|_| ruling.result != Decision::Fixed);
-            let runs = String::from_iter(runs.map(|run| format!(". {run}")));
-            Some(Conclusion::new(
-                ruling.result,
-                ruling.by,
-                ruling.reason.clone() + &runs,
-            ))
-        }))
+    /// The same for findings on the trees of drafts.
+    pub fn try_drafts(&self, drafts: Drafts<'_>, calls: Calls) -> Result<Judgement> {
+        let closed = RefCell::new(HashSet::new());
+        let on_fixed = |id, conclusion| {
+            closed.borrow_mut().insert(id);
+            (drafts.on_fixed)(id, conclusion)
+        };
+        let drafts = Drafts {
+            on_fixed: &on_fixed,
+            ..drafts
+        };
+        let judgement = self.subject.judge_again()?;
+        self.drive(judgement, Goal::all(calls), Some((drafts, &closed)))
     }
 
     /// Rulings cost nothing and runs no model, so both go first. Then all the questions are asked at once.
@@ -118,10 +109,11 @@ impl Verifier<'_> {
         &self,
         mut judgement: Judgement,
         goal: Goal<'_>,
-        draft: Option<TreeId>,
-    ) -> Result<(Judgement, Option<Conclusion>)> {
+        drafts: Option<(Drafts<'_>, &RefCell<HashSet<FindingId>>)>,
+    ) -> Result<Judgement> {
         let Self { cx, subject } = *self;
-        let tree = draft.map_or_else(|| subject.tree(), Ok)?;
+        let (drafts, closed) = drafts.unzip();
+        let tree = subject.tree()?;
         // A record that the policy does not count, such as one with the wrong signature, would be due for ever.
         let mut done = HashSet::new();
         loop {
@@ -130,14 +122,17 @@ impl Verifier<'_> {
                 subject,
                 judgement: &judgement,
                 tree,
-                is_a_draft: draft.is_some(),
+                drafts,
             };
-            let states = turn.states(goal);
+            let mut states = turn.states(goal);
+            if let Some(closed) = closed {
+                states.retain(|state| !closed.borrow().contains(&state.finding.id));
+            }
             let setup = turn.setup(&states)?;
             let mut dues = turn.dues(&states, goal, setup)?;
             dues.retain(|(state, due)| !done.contains(&(state.finding.id, due.clone(), setup)));
             let Some(first) = dues.iter().map(|(_, due)| urgency(due)).min() else {
-                return Ok((judgement, None));
+                return Ok(judgement);
             };
             dues.retain(|(_, due)| urgency(due) == first);
             done.extend(
@@ -145,9 +140,7 @@ impl Verifier<'_> {
                     .map(|(state, due)| (state.finding.id, due.clone(), setup)),
             );
 
-            if let Some(fixed) = turn.take(dues, goal)? {
-                return Ok((judgement, Some(fixed)));
-            }
+            turn.take(dues, goal)?;
             judgement = subject.gate.updated(&judgement)?;
         }
     }
@@ -162,8 +155,27 @@ fn urgency(due: &Due) -> u8 {
 }
 
 impl Turn<'_> {
+    /// The same turn, on the tree that a finding stands on.
+    fn on(&self, state: &FindingState) -> Self {
+        Self {
+            tree: state.tree,
+            ..*self
+        }
+    }
+
+    /// What happens to a draft is told by whoever has made it.
+    fn tell(&self, state: &FindingState, stage: &str) {
+        if self.drafts.is_none() {
+            self.cx.tell(&state.finding, stage);
+        }
+    }
+
     fn states(&self, goal: Goal<'_>) -> Vec<FindingState> {
         let verdict = &self.judgement.verdict;
+        if let Some(drafts) = self.drafts {
+            let on_its_draft = |&(id, tree)| Some(verdict.state_of(id)?.on_draft(tree));
+            return drafts.trees.iter().filter_map(on_its_draft).collect();
+        }
         let is_wanted = |state: &&FindingState| match goal.only {
             Some(ids) => ids.contains(&state.finding.id),
             // Nothing is watched over in a commit that is published.
@@ -172,19 +184,7 @@ impl Turn<'_> {
                     && (state.status == Status::Open || !verdict.range.commits.is_empty())
             }
         };
-        let on_the_tree = |state: &FindingState| {
-            if self.is_a_draft {
-                state.on_draft(self.tree)
-            } else {
-                state.clone()
-            }
-        };
-        verdict
-            .findings
-            .iter()
-            .filter(is_wanted)
-            .map(on_the_tree)
-            .collect()
+        verdict.findings.iter().filter(is_wanted).cloned().collect()
     }
 
     /// The sandbox is not looked for unless there is something to run.
@@ -221,7 +221,7 @@ impl Turn<'_> {
                     .subject
                     .gate
                     .history
-                    .entry_of(self.tree, &state.finding)?
+                    .entry_of(state.tree, &state.finding)?
                     .map(|file| file.id)
                     != state.finding.blob;
             match due(
@@ -229,7 +229,7 @@ impl Turn<'_> {
                 &Circumstances {
                     calls,
                     setup,
-                    is_a_fix: self.is_a_draft,
+                    is_a_fix: self.drafts.is_some(),
                     file_is_edited,
                     shared: &shared,
                 },
@@ -241,8 +241,8 @@ impl Turn<'_> {
         Ok(dues)
     }
 
-    /// Does and records what is due. Returns the conclusion that a draft fixes its finding.
-    fn take(&self, dues: Vec<(&FindingState, Due)>, goal: Goal<'_>) -> Result<Option<Conclusion>> {
+    /// Does and records what is due.
+    fn take(&self, dues: Vec<(&FindingState, Due)>, goal: Goal<'_>) -> Result<()> {
         let mut conclusions = Conclusions::new();
         let mut checks = Vec::new();
         let mut commands = Vec::new();
@@ -250,9 +250,12 @@ impl Turn<'_> {
         for (state, due) in dues {
             match due {
                 Due::Nothing => {}
-                Due::Rule(conclusion) => conclusions.push((state, conclusion)),
+                Due::Rule(conclusion) => {
+                    self.tell(state, &conclusion.result.to_string());
+                    conclusions.push((state, conclusion));
+                }
                 Due::Run(Job::Check) => checks.push(state),
-                Due::Run(Job::Tests) => self.run_tests(state)?,
+                Due::Run(Job::Tests) => self.on(state).run_tests(state)?,
                 Due::Run(Job::Command(purpose, command)) => {
                     commands.push((state, purpose, command))
                 }
@@ -260,15 +263,23 @@ impl Turn<'_> {
             }
         }
         self.run_commands(commands)?;
-        conclusions.extend(self.run_checks(&checks)?);
+        for on_one_tree in checks
+            .into_iter()
+            .into_group_map_by(|state| state.tree)
+            .values()
+        {
+            conclusions.extend(self.on(on_one_tree[0]).run_checks(on_one_tree)?);
+        }
         // A check can close a thousand findings at once, so these are recorded together.
-        let mut fixed = self.record(conclusions)?;
+        self.record(conclusions)?;
         self.ask(&questions, goal, |state, conclusion, command| {
-            fixed = self
-                .record_answer(state, conclusion, command)?
-                .or(fixed.take());
-            Ok(())
-        })?;
-        Ok(fixed)
+            let result = conclusion.result;
+            self.record_answer(state, conclusion, command)?;
+            self.tell(state, &result.to_string());
+            match goal.on_confirmed {
+                Some(on_confirmed) if result.confirms() => on_confirmed(state.finding.id),
+                _ => Ok(()),
+            }
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::brief::{Brief, LONGEST_COMMAND};
 use super::{Goal, Turn};
-use crate::agent::{Answer, Task};
+use crate::agent::{Answer, Doing, Task};
 use crate::backend::{Part, Verification, VerifierReport};
 use crate::base::{RepoPath, Result, clip, shell};
 use crate::review::Scrubber;
@@ -29,7 +29,6 @@ impl Turn<'_> {
                 .filter_map(|(state, _)| state.finding.path.as_ref()),
         );
         let background = Background::of(cx, subject, self.judgement, &paths)?;
-        let tree = cx.specs(subject)?.shown_with(subject, self.tree)?;
         let mut asked = Vec::new();
         let mut tasks = Vec::new();
         for &(state, question) in due {
@@ -43,9 +42,10 @@ impl Turn<'_> {
                 ),
             };
             let Some(agent) = agent else { continue };
-            let path = self.path_now(state)?;
+            let turn = self.on(state);
+            let path = turn.path_now(state)?;
             if let Some(path) = &path
-                && !self.can_be_seen(path)?
+                && !turn.can_be_seen(path)?
             {
                 let reason =
                     format!("{path} cannot be shown to an agent, so this is the owner's to decide");
@@ -56,11 +56,11 @@ impl Turn<'_> {
                 )?;
                 continue;
             }
-            let before = self.before(state)?;
+            let before = turn.before(state)?;
             let runs = cx.runs(subject, before.commit, before.base)?;
             let can_run = runs.is_some();
             let brief = Brief {
-                turn: *self,
+                turn,
                 question,
                 state,
                 path,
@@ -69,6 +69,8 @@ impl Turn<'_> {
                 can_run,
             };
             let brief = brief.write_for(agent)?;
+            let tree = cx.specs(subject)?.shown_with(subject, state.tree)?;
+            self.tell(state, stage(question));
             tasks.push(Task {
                 agent,
                 part,
@@ -77,7 +79,7 @@ impl Turn<'_> {
                 runs,
                 rubric: &[],
                 advisory: false,
-                doing: doing(state, question),
+                doing: Doing::Finding(state.finding.id),
             });
             asked.push((state, question, can_run));
         }
@@ -137,12 +139,11 @@ fn judge_of(question: Question) -> Judge {
     }
 }
 
-fn doing(state: &FindingState, question: Question) -> String {
-    let id = state.finding.id.short();
+pub(super) fn stage(question: Question) -> &'static str {
     match question {
-        Question::Verify => format!("verifying finding {id}"),
-        Question::Arbitrate => format!("ruling on finding {id}"),
-        Question::Recheck => format!("checking finding {id} again"),
+        Question::Verify => "verifying",
+        Question::Arbitrate => "with the arbiter",
+        Question::Recheck => "checking again",
     }
 }
 

@@ -14,62 +14,60 @@ use crate::rules::{
 type Entry = (Fact, Vec<EventId>);
 
 impl Verifier<'_> {
-    /// Records that the subject's commit, which a fixer has made, closes the finding.
-    pub fn record_fix(&self, state: &FindingState, fixed: Conclusion) -> Result<()> {
+    /// Records that the subject's commit, which a fixer has made, closes the finding. The fix is all that has changed
+    /// since `before`, and `judged` is the tree on which that was seen.
+    pub fn record_fix(
+        &self,
+        state: &FindingState,
+        fixed: Conclusion,
+        before: TreeId,
+        judged: TreeId,
+    ) -> Result<()> {
         let history = &self.subject.gate.history;
         let Judgement {
             verdict, in_force, ..
         } = self.subject.judge_again()?;
         let fix = history.commit(verdict.head)?;
         let tip = tip_of(history, &in_force.policy, &verdict.range, fix.tree)?;
-        let before = history.tree_of(fix.parents.first().copied())?;
         // With the runs that were made on the draft.
         let state = verdict.state_of(state.finding.id).unwrap_or(state);
-        history
-            .record_all(
-                verdict.head,
-                vec![fixed_ruling(
-                    self.subject,
-                    state,
-                    fixed,
-                    &tip,
-                    Some(before),
-                )?],
-            )
-            .map(drop)
+        let entry = fixed_ruling(self.subject, state, fixed, &tip, Some(before), judged)?;
+        history.record_all(verdict.head, vec![entry]).map(drop)
     }
 }
 
 impl Turn<'_> {
-    /// Returns the conclusion that a draft fixes its finding, which is not recorded here.
-    pub(super) fn record(&self, conclusions: Conclusions<'_>) -> Result<Option<Conclusion>> {
+    pub(super) fn record(&self, conclusions: Conclusions<'_>) -> Result<()> {
         if conclusions.is_empty() {
-            return Ok(None);
+            return Ok(());
         }
         let tip = self.tip()?;
         let mut entries = Vec::new();
         for (state, conclusion) in conclusions {
             entries.push(match conclusion.result {
-                Decision::Fixed if self.is_a_draft => return Ok(Some(conclusion)),
+                Decision::Fixed if let Some(drafts) = self.drafts => {
+                    (drafts.on_fixed)(state.finding.id, conclusion)?;
+                    continue;
+                }
                 Decision::Fixed => {
                     // A check needs only its line.
                     let is_a_reviewers = state.finding.origin == Origin::Reviewer;
                     let before = is_a_reviewers
                         .then(|| self.tree_before_fix(state))
                         .transpose()?;
-                    fixed_ruling(self.subject, state, conclusion, &tip, before)?
+                    fixed_ruling(self.subject, state, conclusion, &tip, before, tip.tree)?
                 }
                 _ => (
-                    Fact::Ruling(ruling(self.subject, state, conclusion, self.tree)?),
+                    Fact::Ruling(ruling(self.subject, state, conclusion, state.tree)?),
                     state.events.clone(),
                 ),
             });
         }
-        self.subject
-            .gate
-            .history
-            .record_all(self.subject.head(), entries)
-            .map(|_| None)
+        if !entries.is_empty() {
+            let history = &self.subject.gate.history;
+            history.record_all(self.subject.head(), entries)?;
+        }
+        Ok(())
     }
 
     /// The same for a model's answer. The command that comes with a confirmation is kept, to be run in the next turn.
@@ -78,19 +76,19 @@ impl Turn<'_> {
         state: &FindingState,
         conclusion: Conclusion,
         command: Option<String>,
-    ) -> Result<Option<Conclusion>> {
+    ) -> Result<()> {
         let Some(command) = command.filter(|_| conclusion.result.confirms()) else {
             return self.record(vec![(state, conclusion)]);
         };
         let mut after = state.events.clone();
-        let said = Fact::Ruling(ruling(self.subject, state, conclusion, self.tree)?);
+        let said = Fact::Ruling(ruling(self.subject, state, conclusion, state.tree)?);
         after.push(self.subject.record(said, after.clone())?);
         self.subject
             .record(
-                Fact::Run(CommandRun::offered(state.finding.id, self.tree, command)),
+                Fact::Run(CommandRun::offered(state.finding.id, state.tree, command)),
                 after,
             )
-            .map(|_| None)
+            .map(drop)
     }
 
     pub(super) fn tip(&self) -> Result<Tip<'_>> {
@@ -154,6 +152,7 @@ fn fixed_ruling(
     fixed: Conclusion,
     tip: &Tip<'_>,
     before: Option<TreeId>,
+    judged: TreeId,
 ) -> Result<Entry> {
     let finding = &state.finding;
     let is_a_reviewers = finding.origin == Origin::Reviewer;
@@ -185,7 +184,7 @@ fn fixed_ruling(
             matched
         }),
         edits: Some(edits.unwrap_or_default()),
-        ..ruling(subject, state, fixed, tip.tree)?
+        ..ruling(subject, state, fixed, judged)?
     };
     Ok((Fact::Ruling(ruling), after))
 }

@@ -3,11 +3,14 @@
 use std::num::NonZeroUsize;
 
 use super::Turn;
+use super::questions::stage;
 use crate::base::{CommitId, Digest, Result, TreeId, threads};
 use crate::review::Scrubber;
 use crate::review::findings::tests::TestJob;
 use crate::rules::compare::{Comparison, Fate, NoResult, Results, Run};
-use crate::rules::{CommandRun, Fact, FindingState, History, Purpose, ReproRun, RunOn, Status};
+use crate::rules::{
+    CommandRun, Fact, FindingState, History, Purpose, Question, ReproRun, RunOn, Status,
+};
 use crate::trial::{Probe, Trees, Trials};
 
 /// How many bytes are kept of why a command could not run.
@@ -24,19 +27,20 @@ struct Other {
 /// One command, ready to be run on any thread.
 struct Planned {
     probe: Probe,
+    tree: TreeId,
     seeks: &'static [Fate],
     /// A later one is tried only if the command fails alike on the one before it.
     others: Vec<Other>,
 }
 
 impl Planned {
-    fn run(&self, trials: &Trials, tree: TreeId) -> Result<(Comparison, Option<Other>)> {
+    fn run(&self, trials: &Trials) -> Result<(Comparison, Option<Other>)> {
         let mut others = self.others.iter().copied().peekable();
         loop {
             let other = others.next();
             let comparison = trials.compare(
                 &self.probe,
-                Trees::of(other.map(|other| other.tree), tree),
+                Trees::of(other.map(|other| other.tree), self.tree),
                 self.seeks,
             )?;
             if comparison.command != Fate::AlreadyFailing || others.peek().is_none() {
@@ -54,7 +58,7 @@ impl Turn<'_> {
         let trials = self.cx.trials(self.subject)?;
         let planned = due
             .iter()
-            .map(|(state, purpose, command)| self.plan(state, *purpose, command));
+            .map(|(state, purpose, command)| self.on(state).plan(state, *purpose, command));
         let planned = planned.collect::<Result<Vec<_>>>()?;
         // Each that runs at once has a copy of its own, and a copy has its own setup.
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
@@ -73,16 +77,18 @@ impl Turn<'_> {
             most.min(due.len())
         };
 
-        let working = self.cx.notify.working(if due.len() == 1 {
-            "running a repro"
-        } else {
-            "running the repros"
-        });
-        let tree = self.tree;
+        for (state, purpose, _) in &due {
+            match purpose {
+                Purpose::Repro if state.on_this_tree => self.tell(state, stage(Question::Verify)),
+                Purpose::Repro | Purpose::Recheck if state.status == Status::Open => {
+                    self.tell(state, stage(Question::Recheck));
+                }
+                _ => {}
+            }
+        }
         let compared = threads::map(at_once, trials, planned.iter(), |trials, planned| {
-            planned.run(trials, tree)
+            planned.run(trials)
         })?;
-        drop(working);
 
         let mut entries = Vec::new();
         for ((state, purpose, command), (comparison, other)) in due.into_iter().zip(compared) {
@@ -123,6 +129,7 @@ impl Turn<'_> {
             }));
             return Ok(Planned {
                 probe,
+                tree: self.tree,
                 seeks: &[Fate::Mended],
                 others,
             });
@@ -141,6 +148,7 @@ impl Turn<'_> {
         };
         Ok(Planned {
             probe,
+            tree: self.tree,
             seeks: &[Fate::Broken],
             others: commits.map(other).collect::<Result<_>>()?,
         })
@@ -173,7 +181,7 @@ impl Turn<'_> {
         let _working = job
             .as_ref()
             .map(|_| self.cx.notify.working("running the tests"));
-        let flawed = self.is_a_draft.then(|| self.subject.tree()).transpose()?;
+        let flawed = self.drafts.map(|_| self.subject.tree()).transpose()?;
         let fate = job.as_ref().map_or(Ok(Fate::NoResult), |job| {
             job.fate_of(&state.finding, flawed)
         })?;
@@ -200,7 +208,7 @@ impl Turn<'_> {
     ) -> CommandRun {
         CommandRun {
             finding: state.finding.id,
-            tree: self.tree,
+            tree: state.tree,
             purpose,
             command,
             setup,

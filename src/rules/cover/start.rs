@@ -1,10 +1,11 @@
 //! Where the next review must start, so that it costs least and covers the commit.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use super::{Cover, How};
 use crate::base::{CommitId, Result, TreeId};
-use crate::rules::{CarryMode, Merged, Replay};
+use crate::rules::{CarryMode, Merged, Record, Replay};
 
 /// Earlier reviews that are tried as a starting point.
 const REPLAYS: usize = 6;
@@ -137,7 +138,18 @@ impl Cover<'_> {
             let landed = plain.base == Some(change.source.head) || change.tree == onto;
             // A diff from uncommitted work would show, and put on record, lines that were never committed.
             let is_uncommitted = change.links.iter().any(|link| link.is_on_scratch());
+            // A diff from fixes that a loop withheld would show the author's own code as a change that undoes them.
+            let is_of_a_line = |link: &Rc<Record>| {
+                link.pass()
+                    .is_some_and(|pass| pass.on_a_line && pass.span.base == plain.base)
+            };
+            let is_withheld = change.links.iter().any(is_of_a_line)
+                && plain
+                    .base
+                    .and_then(|base| self.unpublished.get(base))
+                    .is_some();
             if tried == REPLAYS
+                || is_withheld
                 || landed
                 || is_uncommitted
                 || !self.may_carry(change.base_tree, onto)

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::base::{Digest, display_as_json};
 use crate::rules::compare::{Fate, way_of};
@@ -42,7 +42,7 @@ pub enum Question {
 display_as_json!(Question);
 
 /// What was found out about one finding on one tree.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Conclusion {
     pub result: Decision,
     pub by: Judge,
@@ -222,7 +222,7 @@ impl Standing<'_> {
                 Err(due) => return Some(due),
             };
             let is_its_own = !self.now.shared.contains(&proof.command);
-            if is_its_own && self.still_fails(proof, run) {
+            if is_its_own && self.still_fails(proof, run) && !self.owner_has_chosen() {
                 let still = Conclusion::new(
                     Decision::Confirmed,
                     Judge::Repro,
@@ -263,6 +263,11 @@ impl Standing<'_> {
         run.fate != Fate::NoResult
             && fails_as_it_did(proof, run, RunOn::Change)
             && (has_no_other_cause || !self.now.file_is_edited)
+    }
+
+    /// A proof asks for the outcome that its verifier took to be right, and the owner may want another.
+    fn owner_has_chosen(&self) -> bool {
+        self.now.is_a_fix && self.state.answers().any(|answer| answer.owner.is_some())
     }
 
     /// Whether it was given in the knowledge of every report of the finding, and of every scenario that a model found.

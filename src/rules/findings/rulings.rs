@@ -47,7 +47,7 @@ pub fn raises_named(history: &dyn History, ids: &HashSet<FindingId>) -> Result<V
     Ok(raises)
 }
 
-/// Every ruling and run for a finding, a gap or a spot, wherever it was made.
+/// Every record about a finding, a gap or a spot, wherever it was made.
 pub fn records_on(history: &dyn History, id: FindingId) -> Result<Vec<Rc<Record>>> {
     let mut found = Vec::new();
     for commit in history.lookup(Key::ruled(id), usize::MAX)? {
@@ -135,7 +135,7 @@ impl Rulings {
         all.filter(|(_, ruling)| ruling.finding == self.id)
     }
 
-    /// Its own rulings and runs. None stands before one that it comes after.
+    /// Its own records. None stands before one that it comes after.
     pub fn in_order(&self) -> Vec<Rc<Record>> {
         let mut own = Vec::from_iter(
             self.records

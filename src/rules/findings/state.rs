@@ -6,7 +6,8 @@ use std::rc::Rc;
 use crate::base::{CommitId, EventId, RepoPath, TreeId};
 use crate::rules::compare::Fate;
 use crate::rules::{
-    CommandRun, Decision, Finding, Judge, Origin, Purpose, Record, ReproRun, Ruling, Status,
+    Answer, Attempt, AttemptStatus, CommandRun, Decision, Finding, Judge, Origin, Purpose, Record,
+    ReproRun, Ruling, Status,
 };
 
 #[derive(Clone, Debug)]
@@ -32,7 +33,7 @@ pub struct FindingState {
     pub reports: Vec<EventId>,
     /// The reviewers who found it on its commit, each told nothing of the others' findings.
     pub finders: BTreeSet<String>,
-    /// Its own rulings and runs, on any tree. None stands before one that it comes after.
+    /// Its own rulings, runs, attempts and answers, on any tree. None stands before one that it comes after.
     pub records: Vec<Rc<Record>>,
     /// The dismissals at its spot. While it is open, they are of other defects.
     pub dismissals: Vec<Ruling>,
@@ -110,6 +111,26 @@ impl FindingState {
         self.finding.origin != Origin::Reviewer
             || self.finders.len() > 1
             || self.rulings().any(|(_, ruling)| ruling.result.confirms())
+    }
+
+    pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
+        self.records.iter().filter_map(|record| record.attempt())
+    }
+
+    pub fn answers(&self) -> impl Iterator<Item = &Answer> {
+        self.records.iter().filter_map(|record| record.answer())
+    }
+
+    /// A fixer's question that nobody has answered, while the finding is open.
+    pub fn question(&self) -> Option<&str> {
+        let is_answered = |asked: &Record| {
+            let mut answers = self.records.iter().filter(|own| own.answer().is_some());
+            answers.any(|answer| answer.comes_after(asked.id))
+        };
+        let unanswered = self.records.iter().filter(|record| !is_answered(record));
+        let mut attempts = unanswered.filter_map(|record| record.attempt());
+        let asked = attempts.rfind(|attempt| attempt.status == AttemptStatus::NeedsDecision)?;
+        (self.status == Status::Open).then_some(&asked.summary)
     }
 
     pub fn runs(&self) -> impl Iterator<Item = (&Record, &CommandRun)> {

@@ -52,6 +52,12 @@ impl Surroundings<'_> {
     }
 }
 
+/// The function that a line of this file defines.
+pub fn function_at<'a>(path: &RepoPath, line: &'a str) -> Option<&'a str> {
+    let defined = language_of(path)?.defines(line)?;
+    defined.is_function.then_some(defined.name)
+}
+
 fn language_of(path: &RepoPath) -> Option<&'static Language> {
     let name = path.name();
     let (_, extension) = name.rsplit_once('.')?;

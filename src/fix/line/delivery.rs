@@ -1,0 +1,387 @@
+//! Bringing a line's sound fixes to the branch, one commit for each of the author's findings, and withholding the rest.
+
+use itertools::Itertools;
+
+use super::blame::{Blame, open_in};
+use super::{Line, LineFix, fixes_on};
+use crate::base::{CommitId, FindingId, Result, TreeId, clip_line, decode_lossy};
+use crate::fix::{FixSession, Waiting, rebase, session};
+use crate::gate::Judgement;
+use crate::review::{ReviewContext, Subject};
+use crate::rules::line::{Chain, chains};
+use crate::rules::{Attempt, AttemptStatus, Verdict, trailers};
+use crate::store::patches;
+
+/// What became of a line.
+pub struct Delivery {
+    /// The user's commit, with the fixes that have landed.
+    pub subject: Subject,
+    /// One for each commit or patch.
+    pub attempts: Vec<Attempt>,
+    pub waiting: Option<Waiting>,
+}
+
+struct Sifting<'a> {
+    line: &'a Line,
+    cx: &'a ReviewContext<'a>,
+    fixes: Vec<LineFix>,
+    /// They are recorded at the end, so that a run which is cut short leaves the line as it was.
+    withheld: Vec<Attempt>,
+    /// The commits whose passes are rounds if the fixes land.
+    reviewed: Vec<CommitId>,
+}
+
+impl Line {
+    /// `tip` has been reviewed. `review` is given each other line that is made from it, and may bring more findings.
+    /// With no fix left that is the start, to which a finding from the line may apply.
+    pub fn deliver(
+        &self,
+        cx: &ReviewContext<'_>,
+        tip: &Subject,
+        mut review: impl FnMut(&Subject) -> Result<Judgement>,
+    ) -> Result<Delivery> {
+        let fixes = fixes_on(tip)?;
+        let mut sifting = Sifting {
+            line: self,
+            cx,
+            reviewed: fixes.iter().map(|fix| fix.commit).collect(),
+            fixes,
+            withheld: Vec::new(),
+        };
+        let mut judgement = tip.judge_again()?;
+        while sifting.sift(&judgement)? {
+            judgement = review(&self.at(sifting.top()))?;
+        }
+        let delivery = sifting.land()?;
+        if tip.is_on_a_line() {
+            tip.gate.repo().drop_ref(&self.name())?;
+        }
+        Ok(delivery)
+    }
+}
+
+impl Sifting<'_> {
+    fn top(&self) -> CommitId {
+        self.fixes
+            .last()
+            .map_or(self.line.start.head(), |fix| fix.commit)
+    }
+
+    /// Withholds what the verdict speaks against, and folds the rest. Returns whether that has changed the line.
+    fn sift(&mut self, judgement: &Judgement) -> Result<bool> {
+        let verdict = &judgement.verdict;
+        let subject = &self.line.at(self.top());
+        let fixes = std::mem::take(&mut self.fixes);
+        let blame = Blame {
+            cx: self.cx,
+            subject,
+            verdict,
+            fixes: &fixes,
+        };
+        let targets = Vec::from_iter(fixes.iter().map(|fix| fix.finding));
+        let chains = chains(&targets, &blame.brought()?, &open_in(verdict));
+        if chains
+            .iter()
+            .all(|chain| chain.fixes.len() == 1 && chain.withheld_for.is_empty())
+        {
+            self.fixes = fixes;
+            return Ok(false);
+        }
+
+        let (mut sound, faulty): (Vec<&Chain>, Vec<&Chain>) = chains
+            .iter()
+            .partition(|chain| chain.withheld_for.is_empty());
+        for chain in faulty {
+            let reasons = chain
+                .withheld_for
+                .iter()
+                .map(|&id| reason(verdict, id, targets[chain.fixes[0]]));
+            self.withhold(&fixes, chain, reasons.format("; ").to_string())?;
+            self.hand_questions_back(verdict, &fixes[chain.fixes[0]], chain);
+        }
+        let trees = loop {
+            let places = Vec::from_iter(
+                sound
+                    .iter()
+                    .flat_map(|chain| &chain.fixes)
+                    .copied()
+                    .sorted(),
+            );
+            match self.replay(&fixes, &places)? {
+                Ok(trees) => break places.into_iter().zip(trees).collect_vec(),
+                Err(at) => {
+                    for chain in sound.extract_if(.., |chain| chain.fixes.contains(&at)) {
+                        self.withhold(&fixes, chain, "it builds on a fix that is withheld".into())?;
+                    }
+                }
+            }
+        };
+
+        let mut retested = None;
+        if let Some(&(_, tree)) = trees.last().filter(|_| sound.len() < chains.len()) {
+            self.reviewed.clear();
+            let session = FixSession::new(self.cx, &self.line.start, judgement, false)?;
+            match session.retest(tree, sound.len())? {
+                Ok(evidence) => retested = evidence,
+                Err(harm) => {
+                    for chain in sound.drain(..) {
+                        self.withhold(
+                            &fixes,
+                            chain,
+                            format!("without the fixes that are withheld, {harm}"),
+                        )?;
+                    }
+                }
+            }
+        }
+        for (chain, tree) in sound.iter().zip(self.folded_trees(&fixes, &sound, &trees)?) {
+            self.fold(&fixes, chain, tree, retested.clone())?;
+        }
+        Ok(true)
+    }
+
+    /// The tree after each of the fixes at these places, from the start of the line; else the place of one that conflicts.
+    fn replay(&self, fixes: &[LineFix], places: &[usize]) -> Result<Result<Vec<TreeId>, usize>> {
+        let start = &self.line.start;
+        let mut trees = Vec::new();
+        let mut top = start.tree()?;
+        for &at in places {
+            match rebase::onto(start.gate.repo(), fixes[at].base, fixes[at].tree, top)? {
+                Ok(tree) => top = tree,
+                Err(_) => return Ok(Err(at)),
+            }
+            trees.push(top);
+        }
+        Ok(Ok(trees))
+    }
+
+    /// The tree of each chain's commit. `in_order` has the trees of their fixes as the line has them, and its last is
+    /// kept whatever the order. Where a follow-up cannot be moved back, each is folded into the commit before it.
+    fn folded_trees(
+        &self,
+        fixes: &[LineFix],
+        chains: &[&Chain],
+        in_order: &[(usize, TreeId)],
+    ) -> Result<Vec<TreeId>> {
+        let regrouped = Vec::from_iter(chains.iter().flat_map(|chain| &chain.fixes).copied());
+        let (places, trees) = match self.replay(fixes, &regrouped)? {
+            Ok(trees) => (regrouped, trees),
+            Err(_) => in_order.iter().copied().unzip(),
+        };
+        let starts_a_chain = |at: &usize| chains.iter().any(|chain| chain.fixes[0] == *at);
+        let before_each = places
+            .iter()
+            .positions(starts_a_chain)
+            .skip(1)
+            .map(|at| trees[at - 1]);
+        Ok(before_each
+            .chain(in_order.last().map(|&(_, tree)| tree))
+            .collect())
+    }
+
+    fn fold(
+        &mut self,
+        fixes: &[LineFix],
+        chain: &Chain,
+        tree: TreeId,
+        retested: Option<String>,
+    ) -> Result<()> {
+        let repo = self.line.start.gate.repo();
+        let first = &fixes[chain.fixes[0]];
+        let parent = self.top();
+        let mut fix = first.clone();
+        if (parent, tree, &retested) != (first.parent, first.tree, &None) {
+            fix.attempt = merged(fixes, chain);
+            fix.attempt.evidence.extend(retested);
+            let message = repo.message(first.commit)?;
+            let message = trailers::under(
+                decode_lossy(&message).lines().next().unwrap_or_default(),
+                &fix.attempt,
+            );
+            fix.commit = match self.made_before(parent, tree, &message)? {
+                Some(commit) => commit,
+                None => self.commit(parent, tree, &message, &fix.attempt)?,
+            };
+            (fix.parent, fix.base, fix.tree) = (parent, repo.commit(parent)?.tree, tree);
+        }
+        self.reviewed.push(fix.commit);
+        self.fixes.push(fix);
+        Ok(())
+    }
+
+    /// By a run that was cut short. Its review may have been paid for.
+    fn made_before(
+        &self,
+        parent: CommitId,
+        tree: TreeId,
+        message: &str,
+    ) -> Result<Option<CommitId>> {
+        let gate = &self.line.start.gate;
+        let repo = gate.repo();
+        let is_it = |commit: &CommitId| {
+            repo.commit(*commit).is_ok_and(|own| own.tree == tree)
+                && repo
+                    .message(*commit)
+                    .is_ok_and(|own| own == message.as_bytes())
+        };
+        let records = gate.store().records(parent)?;
+        Ok(records
+            .iter()
+            .filter_map(|record| record.attempt()?.fix)
+            .find(is_it))
+    }
+
+    fn commit(
+        &self,
+        parent: CommitId,
+        tree: TreeId,
+        message: &str,
+        attempt: &Attempt,
+    ) -> Result<CommitId> {
+        let start = &self.line.start;
+        let commit = start.gate.repo().commit_as_user(tree, parent, message)?;
+        let proven = Attempt {
+            fix: Some(commit),
+            calls: Vec::new(),
+            ..attempt.clone()
+        };
+        session::record(start, parent, &proven, &[])?;
+        Ok(commit)
+    }
+
+    /// The patch applies to the user's commit, if the chain needs no other fix.
+    fn withhold(&mut self, fixes: &[LineFix], chain: &Chain, reason: String) -> Result<()> {
+        let first = &fixes[chain.fixes[0]];
+        let last = &fixes[chain.fixes[chain.fixes.len() - 1]];
+        let (from, to) = match self.replay(fixes, &chain.fixes)? {
+            Ok(trees) => (self.line.start.tree()?, trees[trees.len() - 1]),
+            Err(_) => (first.base, last.tree),
+        };
+        let repo = self.line.start.gate.repo();
+        self.withheld.push(Attempt {
+            status: AttemptStatus::Withheld,
+            reason,
+            fix: None,
+            patch: (from != to)
+                .then(|| patches::keep(repo, from, to))
+                .transpose()?,
+            ..merged(fixes, chain)
+        });
+        Ok(())
+    }
+
+    /// A finding that came with a withheld fix is not on the branch, so its question goes to the finding that is.
+    fn hand_questions_back(&mut self, verdict: &Verdict, first: &LineFix, chain: &Chain) {
+        let others = chain.withheld_for.iter().filter(|&&id| id != first.finding);
+        if let Some(question) = others
+            .filter_map(|&id| verdict.state_of(id)?.question())
+            .next()
+        {
+            self.withheld.push(Attempt {
+                status: AttemptStatus::NeedsDecision,
+                summary: format!(
+                    "Its fix, \"{}\", brought another defect. {question}",
+                    first.attempt.summary
+                ),
+                evidence: Vec::new(),
+                fix: None,
+                out_of_scope: Vec::new(),
+                calls: Vec::new(),
+                ..first.attempt.clone()
+            });
+        }
+    }
+
+    fn land(self) -> Result<Delivery> {
+        let start = &self.line.start;
+        let top = self.top();
+        let waiting = match self.fixes.is_empty() {
+            true => None,
+            false => self
+                .line
+                .landing
+                .land(start.gate.repo(), start.head(), top)?,
+        };
+        let status = match waiting {
+            Some(_) => AttemptStatus::Waiting,
+            None => AttemptStatus::Kept,
+        };
+        let records = start
+            .gate
+            .store()
+            .on_commits(self.reviewed.iter().copied())?;
+        let passes = Vec::from_iter(
+            records
+                .iter()
+                .filter(|own| own.pass().is_some())
+                .map(|own| own.id),
+        );
+        let landed = self.fixes.into_iter().map(|fix| {
+            let attempt = Attempt {
+                status,
+                fix: Some(fix.commit),
+                ..fix.attempt
+            };
+            (fix.parent, attempt)
+        });
+        let withheld = self
+            .withheld
+            .into_iter()
+            .map(|attempt| (start.head(), attempt));
+        let mut attempts = Vec::new();
+        for (commit, attempt) in landed.chain(withheld) {
+            // The records of the line hold the calls already.
+            let once = Attempt {
+                calls: Vec::new(),
+                ..attempt.clone()
+            };
+            let after = if attempt.status == AttemptStatus::Kept {
+                &passes[..]
+            } else {
+                &[]
+            };
+            session::record(start, commit, &once, after)?;
+            attempts.push(attempt);
+        }
+        Ok(Delivery {
+            subject: start.at(if waiting.is_some() { start.head() } else { top }),
+            attempts,
+            waiting,
+        })
+    }
+}
+
+/// A chain's attempts as one.
+fn merged(fixes: &[LineFix], chain: &Chain) -> Attempt {
+    let mut whole = fixes[chain.fixes[0]].attempt.clone();
+    for later in chain.fixes[1..].iter().map(|&at| fixes[at].attempt.clone()) {
+        whole.evidence.push(format!(
+            "its review found {}, and this was folded in: {}",
+            later.target, later.summary
+        ));
+        whole.evidence.extend(later.evidence);
+        whole.out_of_scope.extend(later.out_of_scope);
+        whole.calls.extend(later.calls);
+    }
+    whole
+}
+
+/// Why the open finding or gap `id` speaks against the fix of `target`.
+fn reason(verdict: &Verdict, id: FindingId, target: FindingId) -> String {
+    match verdict.state_of(id) {
+        _ if id == target => "its finding is open again".into(),
+        Some(state) => {
+            let finding = &state.finding;
+            format!(
+                "its review found {} at {}: {}",
+                id.short(),
+                finding.place(),
+                clip_line(&finding.title, 200)
+            )
+        }
+        None => {
+            let gap = verdict.open_gaps().find(|gap| gap.id == id);
+            format!("its review left a gap: {}", gap.map_or("", |gap| &gap.text))
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! What a fixer is told of the fixes that led to its finding.
+
+use super::blame::Blame;
+use super::fixes_on;
+use crate::base::{Result, clip, visible};
+use crate::checks::mask;
+use crate::fix::FixSession;
+use crate::review::verify::describe;
+use crate::rules::line::chains;
+use crate::rules::{FindingState, Verdict};
+
+/// How much is shown of each fix's patch.
+const LONGEST_PATCH: usize = 6000;
+
+impl FixSession<'_> {
+    /// The fixes on the line that may have brought the finding, or that were for it, with all that they follow up.
+    pub(in crate::fix) fn history_of(
+        &self,
+        state: &FindingState,
+        verdict: &Verdict,
+    ) -> Result<String> {
+        let fixes = fixes_on(&self.subject)?;
+        let blame = Blame {
+            cx: self.cx,
+            subject: &self.subject,
+            verdict,
+            fixes: &fixes,
+        };
+        let targets = Vec::from_iter(fixes.iter().map(|fix| fix.finding));
+        let chains = chains(&targets, &blame.brought()?, &[state.finding.id]);
+        let at_fault = chains.iter().filter(|chain| !chain.withheld_for.is_empty());
+        let mut told = Vec::new();
+        for fix in at_fault
+            .flat_map(|chain| &chain.fixes)
+            .map(|&at| &fixes[at])
+        {
+            let finding = verdict
+                .state_of(fix.finding)
+                .map(|state| describe(&state.finding));
+            let patch = self.subject.gate.repo().patch(fix.base, fix.tree)?;
+            told.push(format!(
+                "The finding\n{}\nwas fixed with \"{}\":\n{}",
+                finding.unwrap_or_default(),
+                fix.attempt.summary,
+                visible(&clip(&mask(&patch), LONGEST_PATCH))
+            ));
+        }
+        Ok(told.join("\n\n"))
+    }
+}

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Ending, Summary};
 use super::{next, review};
-use crate::base::{Error, Kind, Reason, Result, some_of};
+use crate::base::{Error, Kind, Reason, Result};
 use crate::fix::{Choice, FixSession, Fixes, Handoff, HandoffOptions};
 use crate::review::{ReviewContext, Subject};
 use crate::rules::compare::Failure;
@@ -143,16 +143,11 @@ pub(super) fn needs_a_person(fixes: &Fixes, summary: &Summary) -> Option<Ending>
         let mut attempts = fixes.attempts.iter();
         attempts.find(|attempt| attempt.status == status && attempt.finding.is_none_or(is_open))
     };
-    let asked = fixes
-        .attempts
-        .iter()
-        .filter_map(|attempt| attempt.finding)
-        .chain(fixes.asked.iter().copied());
-    let asked = Vec::from_iter(asked.unique().filter(|&id| {
-        verdict
-            .state_of(id)
-            .is_some_and(|own| own.question().is_some())
-    }));
+    let tried = fixes.attempts.iter().filter_map(|attempt| attempt.finding);
+    let mut asked = tried.chain(fixes.asked.iter().copied());
+    let question = asked.find_map(|id| Some((id.short(), verdict.state_of(id)?.question()?)));
+    let of_a_class =
+        gave_up(AttemptStatus::NeedsDecision).map(|own| (own.target.clone(), &*own.summary));
     let (reason, message) = if let Some(waiting) = &fixes.waiting {
         (
             Reason::Waiting,
@@ -161,19 +156,10 @@ pub(super) fn needs_a_person(fixes: &Fixes, summary: &Summary) -> Option<Ending>
                 waiting.name, waiting.why
             ),
         )
-    } else if !asked.is_empty() {
-        let ids = some_of(asked.iter().map(|id| id.short()), 5);
+    } else if let Some((target, question)) = question.or(of_a_class) {
         (
             Reason::NeedsDecision,
-            format!("the fixer needs a decision on {ids}"),
-        )
-    } else if let Some(attempt) = gave_up(AttemptStatus::NeedsDecision) {
-        (
-            Reason::NeedsDecision,
-            format!(
-                "the fixer needs a decision on {}: {}",
-                attempt.target, attempt.summary
-            ),
+            format!("the fixer needs a decision on {target}: {question}"),
         )
     } else {
         let attempt = gave_up(AttemptStatus::BudgetExceeded)?;

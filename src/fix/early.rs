@@ -1,7 +1,7 @@
 //! Fixers that start as soon as their findings are confirmed, while others are still being verified.
 //! Their drafts wait for the round of fixes that follows the review.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use super::findings::reason_to_pass_over;
@@ -34,11 +34,14 @@ pub fn beside<T>(
             scope,
             started: RefCell::default(),
         };
+        let is_held_up = Cell::new(false);
         let on_confirmed = |subject: &Subject, judgement: &Judgement, id| {
-            if goes_on(subject, judgement)? {
-                later_if_escalated(early.start(subject, judgement, id))?;
+            if is_held_up.get() || !goes_on(subject, judgement)? {
+                return Ok(());
             }
-            Ok(())
+            let started = early.start(subject, judgement, id);
+            is_held_up.set(started.is_err());
+            later_if_escalated(started)
         };
         let reviewed = review(Some(&on_confirmed));
         let mut drafted = Ok(());

@@ -7,7 +7,7 @@ use super::style::{BAD, DIM, WARY, indented, labelled, paint, width};
 use crate::base::{FindingId, clip, clip_line, one_line, visible};
 use crate::review::EvidenceKind;
 use crate::review::{ShownFinding, ShownGap};
-use crate::rules::{AttemptStatus, Finding, Origin, Ruling, Severity, Status};
+use crate::rules::{AttemptStatus, Finding, Judge, Origin, Ruling, Severity, Status};
 
 /// With its scripts and what they printed.
 pub fn in_full(shown: &ShownFinding) -> String {
@@ -20,14 +20,11 @@ pub fn in_full(shown: &ShownFinding) -> String {
 
 /// Its code, and how that fails.
 pub fn in_short(shown: &ShownFinding) -> String {
-    let refutation = shown
-        .ruling
-        .as_ref()
-        .filter(|_| shown.status == Status::Refuted);
-    with_source(
-        shown,
-        nature(shown).into_iter().chain(refutation.map(ruling)),
-    )
+    // A model's confirmation says the same again, at length.
+    let adds_something =
+        |own: &&Ruling| !own.result.confirms() || matches!(own.by, Judge::Check | Judge::Repro);
+    let ruled = shown.ruling.as_ref().filter(adds_something).map(ruling);
+    with_source(shown, nature(shown).into_iter().chain(ruled))
 }
 
 pub fn left_alone(note: &str) -> String {

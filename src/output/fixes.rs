@@ -8,7 +8,7 @@ use crate::commands::looping::Looped;
 use crate::commands::{Outcome, Summary};
 use crate::fix::Fixes;
 use crate::rules::fixing::left_alone;
-use crate::rules::{Attempt, AttemptStatus, Round, Status};
+use crate::rules::{Attempt, AttemptStatus, FindingState, Round, Status};
 
 /// Every attempt, with what was seen of it.
 fn attempts(Fixed { summary, fixes }: &Fixed) -> String {
@@ -192,13 +192,13 @@ pub fn looped(looped: &Looped) -> String {
     let scores: Vec<String> = rounds.iter().map(|round| round.score.to_string()).collect();
     let history = match rounds.as_slice() {
         [.., before, last] if summary.outcome() == Outcome::Escalated && summary::is_verbose() => {
-            side_by_side(before, last) + "\n"
+            side_by_side(before, last)
         }
-        [_, _, ..] => format!("Score by pass: {}\n\n", scores.join(" → ")),
+        [_, _, ..] => format!("Score by pass: {}\n", scores.join(" → ")),
         _ => String::new(),
     };
     if summary::is_verbose() {
-        return attempts(&looped.fixed) + &history + &summary::text(summary, Detail::Open);
+        return attempts(&looped.fixed) + &history + "\n" + &summary::text(summary, Detail::Open);
     }
 
     let mut rows = Vec::new();
@@ -237,13 +237,25 @@ pub fn looped(looped: &Looped) -> String {
             _ => {}
         }
     }
-    let done = table(&rows, "") + &others + &the_rest(fixes, summary);
-    let gap = if done.is_empty() || !history.is_empty() {
-        ""
-    } else {
-        "\n"
+    // What came with a fix, and went with it or with its follow-up, was never on the branch.
+    let verdict = &summary.judgement.verdict;
+    let was_ours = |state: &&FindingState| {
+        state.status == Status::Fixed && !verdict.range.commits.contains(&state.commit)
     };
-    done + gap + &history + &summary::text_without(&told, summary, Detail::Rows, String::new())
+    told.extend(
+        verdict
+            .findings
+            .iter()
+            .filter(was_ours)
+            .map(|state| state.finding.id),
+    );
+    let mut blocks = vec![
+        table(&rows, "") + &others + &the_rest(fixes, summary),
+        history,
+        summary::text_without(&told, summary, Detail::Rows, String::new()),
+    ];
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
 }
 
 /// The last two rounds, a column each, with a row for each finding that was open in either.

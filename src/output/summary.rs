@@ -184,6 +184,11 @@ fn headline(summary: &Summary) -> String {
     let verdict = &summary.judgement.verdict;
     let basis = summary.basis;
     let is_reviewed = matches!(basis, Some(Basis::Reviewed(_)));
+    let questions = summary
+        .findings
+        .iter()
+        .filter(|shown| shown.question.is_some())
+        .count();
     let (style, word, rest) = match (summary.outcome(), &summary.of) {
         (
             Outcome::SignedOff,
@@ -203,6 +208,16 @@ fn headline(summary: &Summary) -> String {
         (Outcome::SignedOff, _) => {
             let (word, rest) = passed(verdict, basis);
             (if is_reviewed { GOOD } else { WARY }, word, rest)
+        }
+        // They stand at the end, in full.
+        (Outcome::Escalated, _)
+            if summary.reason() == Some(Reason::NeedsDecision) && questions > 0 =>
+        {
+            (
+                WARY,
+                "escalated",
+                format!("the fixer has {} for you", count(questions, "question")),
+            )
         }
         (Outcome::Escalated, _) => (
             WARY,

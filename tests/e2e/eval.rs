@@ -147,3 +147,47 @@ fn commits_that_brought_a_bug_are_found_by_blame_and_by_name_and_scored_beside_a
         (&json!(211), &json!(["a.py", "d.py"]))
     );
 }
+
+#[test]
+fn a_loop_is_judged_by_the_later_fixes_tests_which_no_agent_sees() {
+    let runner = "import glob\n\
+        case = lambda p: f'<testcase name=\"{p}\">{\"\" if eval(open(p).read()) else \"<failure/>\"}</testcase>'\n\
+        open('junit.xml', 'w').write('<testsuite>' + ''.join(map(case, glob.glob('tests/*.py'))) + '</testsuite>')\n";
+    let w = World::with(&[], &[("run.py", runner), ("tests/old.py", "True\n")]);
+    w.rt("eval --fix").exits(2).says("test --save");
+    w.clone_config("[test]\ncommand = 'python3 -IS run.py'\njunit = 'junit.xml'");
+    // The scripted fixer writes `mended`. The third fix's test passes without that fix.
+    for (name, wanted) in [("a", "mended"), ("b", "sound"), ("c", "c_1")] {
+        let path = format!("{name}.py");
+        w.write(&path, lines(name, 60) + &format!("FLAW[{name}]\n"));
+        w.git(&format!(
+            "add -A && git commit -qm 'Add {name}, on purpose'"
+        ));
+        w.write(&path, lines(name, 60) + wanted + "\n");
+        w.write(
+            format!("tests/giveaway_{name}.py"),
+            format!("'{wanted}' in open('{path}').read()\n"),
+        );
+        w.git("add -A && git commit -qm 'Fix a crash'");
+    }
+    let refs = w.git("for-each-ref");
+    let result = w.json("eval --fix", 0);
+    let counted = |name: &str| (result[name]["count"].as_u64(), result[name]["of"].as_u64());
+    assert_eq!(
+        ["removed", "worse", "signed_off"].map(counted),
+        [1, 0, 2].map(|count| (Some(count), Some(2)))
+    );
+    assert_eq!(
+        (&result["median_calls"], w.git("for-each-ref")),
+        (&json!(5.0), refs)
+    );
+    for call in w.calls("fixer") {
+        let brief = call["brief"].as_str().unwrap();
+        let own = if brief.contains("flaw-a") {
+            "giveaway_a"
+        } else {
+            "giveaway_b"
+        };
+        assert!(brief.contains("on purpose") && !call.to_string().contains(own));
+    }
+}

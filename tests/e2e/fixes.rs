@@ -196,8 +196,8 @@ fn no_report_hides_a_test_that_a_fix_has_harmed() {
 fn a_fixers_question_reaches_the_user() {
     let w = flawed();
     for (status, reason) in [
-        ("needs_decision", "needs-decision"),
         ("budget_exceeded", "budget-exceeded"),
+        ("needs_decision", "needs-decision"),
     ] {
         w.plan(json!({"report": {"fixer": {"status": status, "summary": "Round up or down?"}}}));
         let result = w.json("fix", 3);

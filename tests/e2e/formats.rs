@@ -162,6 +162,51 @@ fn version_1_keeps_its_proofs_whether_they_are_stored_as_rulings_or_as_runs() {
 }
 
 #[test]
+fn version_1_keeps_questions_answers_stops_and_a_line_that_was_cut_short() {
+    let w = restored("v1-lines");
+    let asked = &w.json("status blocked", 1)["findings"][0];
+    assert_eq!(
+        [&asked["answer"], &asked["question"]],
+        ["Upwards", "How far?"]
+    );
+    let stopped = w.json("status withheld", 1);
+    assert_eq!(
+        [
+            &stopped["next_actor"],
+            &stopped["findings"][0]["unlanded"]["status"]
+        ],
+        ["owner", "withheld"]
+    );
+    w.git("switch -q cut");
+    w.rt("loop").ok();
+    assert_eq!((w.calls("").len(), w.read("c.py")), (1, "mended\n".into()));
+}
+
+#[test]
+#[ignore = "writes the fixture of the version in REDTEAM_FORMAT, which must be new"]
+fn write_lines_fixture() {
+    let w = World::without_hook(&[], &[]);
+    let asks =
+        |question| json!({"report": {"fixer": {"status": "needs_decision", "summary": question}}});
+    w.git("switch -qc blocked main");
+    w.commit(&[("a.py", "FLAW[asked]\n")]);
+    w.plan(asks("Up or down?"));
+    let id = w.json("loop", 3)["findings"][0]["id"].clone();
+    w.plan(asks("How far?"));
+    w.rt(&format!("fix {id} --answer Upwards")).exits(3);
+    w.git("switch -qc withheld main");
+    w.commit(&[("b.py", "FLAW[withheld]\n")]);
+    w.plan(json!({"mend": "FLAW[worse]"}));
+    w.rt("loop").exits(3);
+    w.git("switch -qc cut main");
+    w.plan(json!({}));
+    w.blocked(&[("c.py", "FLAW[cut]\n")]);
+    w.plan(json!({"adversary": "crash"}));
+    w.rt("loop").exits(4);
+    save_as_fixture(&w);
+}
+
+#[test]
 #[ignore = "writes the fixture of the version in REDTEAM_FORMAT, which must be new"]
 fn write_proofs_fixture() {
     let policy = format!("{POLICY}[review]\ntests = true\n");

@@ -70,8 +70,7 @@ fn no_progress_stops_the_loop_until_a_grant_but_stops_no_review_by_hand() {
     w.plan(json!({"mend": "FLAW[two]"}));
     w.rt("loop")
         .exits(3)
-        .says("pass 1 pass 2")
-        .says("flaw-one open -")
+        .says("Score by pass: 3 → 3")
         .says("git redteam grant");
     w.plan(json!({}));
     assert_eq!(
@@ -80,7 +79,7 @@ fn no_progress_stops_the_loop_until_a_grant_but_stops_no_review_by_hand() {
     );
     w.rt("grant --reason Mine").exits(3);
     w.owner("grant").ok();
-    assert_eq!(scores(&w.json("loop", 0)), [3, 3, 0]);
+    assert_eq!(scores(&w.json("loop", 0)), [3, 0]);
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn every_report_shows_the_command_and_the_printed_line_replays_it() {
     assert_eq!(finding["evidence_kind"], "ran");
     let replay = finding["replay"].as_str().unwrap();
     for report in [
-        "review",
+        "review -v",
         &format!("show {id}"),
         "show --format markdown",
         "show --format sarif",
@@ -130,7 +130,7 @@ fn a_defect_that_a_later_change_brings_back_is_open_again() {
     w.plan(json!({"verifier": "confirmed"}));
     for change in [("conf.py", "UNIT = 2\n"), ("b.py", "b = 2\n")] {
         w.commit(&[change]);
-        w.rt("review").exits(1).says("AssertionError");
+        w.rt("review -v").exits(1).says("AssertionError");
         w.refused("work");
     }
 }

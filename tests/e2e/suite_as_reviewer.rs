@@ -41,9 +41,11 @@ fn a_test_that_the_change_breaks_blocks_until_it_passes_and_the_sign_off_says_wh
     assert_eq!(w.json("review", 1)["findings"].as_array().unwrap().len(), 1);
     w.refused("work");
     w.commit(&[("a.py", "kept again\n"), ("tests/list", TESTS)]);
-    let account = "Tests: `sh run.sh`: 2 tests passed, 1 failed before it too.";
-    w.rt("review").ok().says(account);
-    w.rt("status").ok().says(account);
+    let account = "2 tests passed, 1 failed before it too.";
+    w.rt("review").ok().says(&format!("Tests: {account}"));
+    w.rt("show")
+        .ok()
+        .says(&format!("Tests: `sh run.sh`: {account}"));
     assert!(w.calls("verifier").is_empty());
 }
 
@@ -59,7 +61,9 @@ fn a_fixer_must_make_the_test_pass_and_may_not_delete_it() {
         .says("only by changing published tests: t::keeps")
         .says("git apply");
     w.plan(json!({"edit": "echo kept >> a.py"}));
-    w.rt("fix").ok();
+    let id = w.json("status", 1)["findings"][0]["id"].clone();
+    w.rt(&format!("fix {id} --answer 'Keep the old behaviour'"))
+        .ok();
     w.rt("review").ok();
 }
 

@@ -67,7 +67,7 @@ impl Stop {
             Self::Regression => "the last pass left more findings than the one before",
             Self::Contested => "a finding keeps coming back after it was fixed",
             Self::RoundCap => "the profile allows no more rounds",
-            Self::Unfixed => "no fix could be proven for what is open",
+            Self::Unfixed => "no fix has held for what is open",
             Self::ByUser => "you stopped the loop",
         }
     }

@@ -47,7 +47,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let work = match (&failures, args.minors, args.ids.as_slice()) {
         (Some(failures), ..) => Work::Failures(failures),
         (_, true, _) => Work::Findings(Choice::Minors),
-        (_, _, []) => Work::Findings(Choice::Blocking(&[])),
+        (_, _, []) => Work::Findings(Choice::Blocking),
         (_, _, ids) => Work::Findings(Choice::Named(ids)),
     };
     let handoff = HandoffOptions {

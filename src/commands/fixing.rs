@@ -45,7 +45,7 @@ pub fn fix(
     ));
     let has_work = match work {
         Work::Findings(choice) => {
-            !matches!(choice, Choice::Blocking(_)) || before.verdict.blocking().next().is_some()
+            !matches!(choice, Choice::Blocking) || before.verdict.blocking().next().is_some()
         }
         Work::Failures(failures) => !failures.is_empty(),
     };

@@ -82,7 +82,7 @@ impl<'a> Run<'a> {
             }
 
             // 3. Fix.
-            let work = Work::Findings(Choice::Blocking(&self.fixes.given_up));
+            let work = Work::Findings(Choice::Blocking);
             let Fixed {
                 summary: mut after,
                 fixes,
@@ -108,7 +108,6 @@ impl<'a> Run<'a> {
         for attempt in more.attempts {
             self.fixes.add(self.subject.gate.repo(), attempt);
         }
-        self.fixes.given_up.extend(more.given_up);
         self.fixes.asked.extend(more.asked);
         self.fixes.passed_over = more.passed_over;
         self.fixes.waiting = more.waiting;
@@ -230,7 +229,8 @@ pub(super) fn on_a_line(cx: &ReviewContext<'_>, start: &Subject) -> Result<Loope
         .attempts
         .iter()
         .any(|attempt| attempt.status == AttemptStatus::Withheld);
-    if is_stopped || has_withheld || run.fixes.waiting.is_some() {
+    let is_blocked = summary.judgement.verdict.is_blocked();
+    if (is_blocked && (is_stopped || has_withheld)) || run.fixes.waiting.is_some() {
         let stop = match ending {
             Ending::Escalated(Reason::Loop(stop), _) => stop,
             _ => Stop::Unfixed,
@@ -259,6 +259,7 @@ pub(super) fn on_a_line(cx: &ReviewContext<'_>, start: &Subject) -> Result<Loope
         };
         summary.end(&subject, ending, work)?;
     } else if tip.is_on_a_line() {
+        let ending = if is_stopped { Ending::Verdict } else { ending };
         summary.end(&subject, ending, next::Work::Review(cx))?;
     }
     Ok(Looped::of(summary, run.fixes, rounds))

@@ -1,7 +1,7 @@
 //! Which findings of a review get a fixer.
 
-use super::FixSession;
 use super::stack::Stack;
+use super::{FixSession, line};
 use crate::base::{Error, FindingId, Result};
 use crate::gate::Judgement;
 use crate::review::Goal;
@@ -10,8 +10,7 @@ use crate::snapshot;
 
 /// Which findings to fix.
 pub enum Choice<'a> {
-    /// All but these.
-    Blocking(&'a [FindingId]),
+    Blocking,
     Minors,
     /// By the starts of their ids.
     Named(&'a [String]),
@@ -51,6 +50,8 @@ impl FixSession<'_> {
                     .passed_over
                     .push(format!("{}: {why}", state.finding.id.short())),
                 None if state.question().is_some() => self.fixes.asked.push(state.finding.id),
+                None if line::tries(&self.subject, state)?
+                    .is_some_and(|all| all.read() == Some(true)) => {}
                 None => due.push(state),
             }
         }
@@ -71,8 +72,8 @@ impl FixSession<'_> {
                 .map(|state| &state.finding)
         };
         match choice {
-            Choice::Blocking(except) => Ok(open()
-                .filter(|finding| finding.blocks() && !except.contains(&finding.id))
+            Choice::Blocking => Ok(open()
+                .filter(|finding| finding.blocks())
                 .map(|finding| finding.id)
                 .collect()),
             Choice::Minors if !judgement.verdict.is_signed_off() => Err(Error::usage(

@@ -50,10 +50,7 @@ pub struct Fixes {
     pub residuals: Vec<failures::Residual>,
     /// Where the fixes went, if not to the branch that was fixed.
     pub handoff: Option<handoff::Handed>,
-    /// The findings whose fixers have had all their tries.
-    #[serde(skip)]
-    pub given_up: Vec<FindingId>,
-    /// Those that got no fixer, since a question on them has no answer.
+    /// The findings that got no fixer, since a question on them has no answer.
     #[serde(skip)]
     pub asked: Vec<FindingId>,
 }

@@ -27,6 +27,11 @@ impl Paid {
         Self::of(repo, "closure", state, tree, &reports)
     }
 
+    /// That the finding's fixers have had all their tries, on the line that starts at `start`.
+    pub fn tries(repo: &Repo, state: &FindingState, start: TreeId) -> Self {
+        Self::of(repo, "tries", state, start, &[])
+    }
+
     fn of(repo: &Repo, kind: &str, state: &FindingState, tree: TreeId, more: &[&[u8]]) -> Self {
         let mut parts = vec![
             VERSION,

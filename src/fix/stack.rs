@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::drafting::UNCHANGED;
 use super::paid::Paid;
-use super::{Draft, FixSession};
+use super::{Draft, FixSession, line};
 use crate::base::{FindingId, Result, TreeId, decode_lossy, interrupt};
 use crate::gate::Judgement;
 use crate::review::Drafts;
@@ -321,10 +321,10 @@ impl<'s, 'a> Stack<'s, 'a> {
         *failures += 1;
         let is_answer =
             draft.attempt.status != AttemptStatus::Discarded || draft.attempt.reason == UNCHANGED;
-        if is_answer || *failures >= self.session.in_force.policy.fix.patience.get() {
-            self.session.fixes.given_up.push(id);
-        } else {
+        if !is_answer && *failures < self.session.in_force.policy.fix.patience.get() {
             self.queue.push(id);
+        } else if let Some(tries) = line::tries(&self.session.subject, state)? {
+            tries.write(&true)?;
         }
         self.set_aside(state, draft, drafted_on)
     }

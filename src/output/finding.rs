@@ -242,10 +242,10 @@ pub fn row(finding: &Finding, status: Status) -> Vec<String> {
     } else {
         DIM
     };
-    let state = if status == Status::Open {
-        finding.severity.to_string()
-    } else {
-        status.to_string()
+    let state = match status {
+        Status::Open if !finding.introduced => format!("{}, not new", finding.severity),
+        Status::Open => finding.severity.to_string(),
+        _ => status.to_string(),
     };
     vec![
         paint(style, state),

@@ -194,6 +194,14 @@ pub fn looped(looped: &Looped) -> String {
         [.., before, last] if summary.outcome() == Outcome::Escalated && summary::is_verbose() => {
             side_by_side(before, last)
         }
+        // The scores are those of the line.
+        _ if fixes
+            .attempts
+            .iter()
+            .any(|own| own.status == AttemptStatus::Withheld) =>
+        {
+            String::new()
+        }
         [_, _, ..] => format!("Score by pass: {}\n", scores.join(" → ")),
         _ => String::new(),
     };
@@ -215,7 +223,7 @@ pub fn looped(looped: &Looped) -> String {
             .iter()
             .any(|later| later.target == own.target && has_a_patch(later));
         match (own.status, own.fix, state) {
-            (AttemptStatus::Kept, Some(commit), Some(state)) if state.status == Status::Fixed => {
+            (AttemptStatus::Kept, Some(commit), Some(state)) if state.status != Status::Open => {
                 let finding = &state.finding;
                 told.push(finding.id);
                 let title = clip_line(&finding.title, 100);
@@ -226,9 +234,13 @@ pub fn looped(looped: &Looped) -> String {
                     title,
                 ]);
             }
-            (AttemptStatus::Waiting | AttemptStatus::Proven, ..) => {
-                others += &attempt(fixes, at, false)
-            }
+            (
+                AttemptStatus::Kept
+                | AttemptStatus::Waiting
+                | AttemptStatus::Withheld
+                | AttemptStatus::Proven,
+                ..,
+            ) => others += &attempt(fixes, at, false),
             (.., Some(state))
                 if is_the_last && state.status == Status::Open && has_a_patch(own) =>
             {

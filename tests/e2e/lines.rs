@@ -136,3 +136,48 @@ fn fixes_that_wait_are_taken_together() {
     w.sh(result["next"].as_str().unwrap()).ok();
     w.pushes("HEAD");
 }
+
+#[test]
+fn fixes_that_waited_land_later_for_nothing() {
+    let w = World::new();
+    w.commit(&[("a.py", "FLAW[one]\n")]);
+    w.write("a.py", "mine\n");
+    w.rt("loop").exits(3);
+    w.git("checkout a.py");
+    assert_eq!(w.json("loop", 0)["cost"]["calls"], 0);
+}
+
+#[test]
+fn a_line_remembers_who_has_given_up_and_drops_the_fix_of_what_was_dismissed() {
+    let w = World::new();
+    w.blocked(&[
+        ("a.py", "FLAW[one]\n"),
+        ("b.py", "FLAW[two]\n"),
+        ("c.py", "FLAW[three]\n"),
+    ]);
+    let edit = "case {name} in one) echo mended > a.py;; two) echo mended > b.py;; esac";
+    w.plan(json!({"fixer": "idle", "edit": edit, "adversary": "crash"}));
+    w.rt("loop").exits(4).says("your branch is as it was");
+    w.plan(json!({}));
+    let id = w.json("status", 1)["findings"][0]["id"].clone();
+    w.owner(&format!("dismiss {id}")).ok();
+    w.rt("loop").exits(3).says("was dismissed");
+    assert_eq!(
+        (w.sh("cat ?.py").stdout, w.calls("fixer").len()),
+        ("FLAW[one]\nmended\nFLAW[three]\n".into(), 3)
+    );
+    w.rt("loop").ok();
+}
+
+#[test]
+fn a_follow_up_that_leans_on_a_withheld_fix_is_withheld_too() {
+    let w = World::new();
+    let head = w.commit(&[("a.py", "FLAW[one]\n"), ("b.py", "FLAW[two]\n")]);
+    let edit = "case {name} in one) echo 'FLAW[stays:major]' > a.py; echo pass > helper.py;; \
+        two) echo 'FLAW[goes:major]' > b.py;; goes) echo 'import helper' > b.py;; esac";
+    // Only proofs close anything here.
+    let plan = json!({"fixer": "idle", "edit": edit, "proof": "python3 -BS {path}", "verifier": "confirmed"});
+    w.plan(plan);
+    w.rt("loop").exits(3);
+    assert_eq!(w.git("rev-parse HEAD"), head);
+}

@@ -70,7 +70,7 @@ fn no_progress_stops_the_loop_until_a_grant_but_stops_no_review_by_hand() {
     w.plan(json!({"mend": "FLAW[two]"}));
     w.rt("loop")
         .exits(3)
-        .says("Score by pass: 3 → 3")
+        .says("withheld")
         .says("git redteam grant");
     w.plan(json!({}));
     assert_eq!(

@@ -8,7 +8,7 @@ use crate::review::findings::locate::find_quote;
 use crate::review::{ReviewContext, Subject};
 use crate::rules::compare::Fate;
 use crate::rules::line::{Brought, Clues, Places, suspects};
-use crate::rules::{FindingState, Verdict};
+use crate::rules::{FindingState, Status, Verdict};
 use crate::trial::trees::{FileEdit, edits, span};
 use crate::trial::{Probe, Trees};
 
@@ -30,6 +30,15 @@ impl Blame<'_> {
         let mut at_start = open_in(&start);
         // What was raised on the line applies there too if the code is alike, until somebody has looked.
         at_start.retain(|&id| !start.state_of(id).is_some_and(FindingState::recheck_due));
+        let is_waived =
+            |state: &&FindingState| matches!(state.status, Status::Accepted | Status::Dismissed);
+        at_start.extend(
+            start
+                .findings
+                .iter()
+                .filter(is_waived)
+                .map(|state| state.finding.id),
+        );
         let repo = self.subject.gate.repo();
         let changes: Vec<Vec<FileEdit>> = self
             .fixes

@@ -3,13 +3,14 @@
 use itertools::Itertools;
 
 use super::blame::{Blame, open_in};
-use super::{Line, LineFix, fixes_on};
+use super::{Line, LineFix, fixes_on, tries};
 use crate::base::{CommitId, FindingId, Result, TreeId, clip_line, decode_lossy};
+use crate::fix::paid::Paid;
 use crate::fix::{FixSession, Waiting, rebase, session};
 use crate::gate::Judgement;
 use crate::review::{ReviewContext, Subject};
 use crate::rules::line::{Chain, chains};
-use crate::rules::{Attempt, AttemptStatus, Verdict, trailers};
+use crate::rules::{Attempt, AttemptStatus, Decision, History, Status, Verdict, trailers};
 use crate::store::patches;
 
 /// What became of a line.
@@ -48,13 +49,20 @@ impl Line {
             fixes,
             withheld: Vec::new(),
         };
-        let mut judgement = tip.judge_again()?;
+        let at_the_tip = tip.judge_again()?;
+        let mut judgement = tip.judge()?;
         while sifting.sift(&judgement)? {
             judgement = review(&self.at(sifting.top()))?;
         }
         let delivery = sifting.land()?;
-        if tip.is_on_a_line() {
-            tip.gate.repo().drop_ref(&self.name())?;
+        // While the fixes wait, another loop from the same commit can try to land them for nothing.
+        if delivery.waiting.is_none() {
+            if tip.is_on_a_line() {
+                tip.gate.repo().drop_ref(&self.name())?;
+            }
+            for state in &at_the_tip.verdict.findings {
+                tries(tip, state)?.inspect(Paid::forget);
+            }
         }
         Ok(delivery)
     }
@@ -79,7 +87,17 @@ impl Sifting<'_> {
             fixes: &fixes,
         };
         let targets = Vec::from_iter(fixes.iter().map(|fix| fix.finding));
-        let chains = chains(&targets, &blame.brought()?, &open_in(verdict));
+        let is_dismissed = |id: &FindingId| {
+            verdict
+                .state_of(*id)
+                .is_some_and(|own| own.status == Status::Dismissed)
+        };
+        let against = [
+            open_in(verdict),
+            targets.iter().copied().filter(is_dismissed).collect(),
+        ]
+        .concat();
+        let chains = chains(&targets, &blame.brought()?, &against);
         if chains
             .iter()
             .all(|chain| chain.fixes.len() == 1 && chain.withheld_for.is_empty())
@@ -202,11 +220,29 @@ impl Sifting<'_> {
                 Some(commit) => commit,
                 None => self.commit(parent, tree, &message, &fix.attempt)?,
             };
+            self.copy_closures(chain.fixes.iter().map(|&at| fixes[at].commit), fix.commit)?;
             (fix.parent, fix.base, fix.tree) = (parent, repo.commit(parent)?.tree, tree);
         }
         self.reviewed.push(fix.commit);
         self.fixes.push(fix);
         Ok(())
+    }
+
+    /// A finding that was raised on the line is watched over only where a record names it.
+    fn copy_closures(&self, from: impl Iterator<Item = CommitId>, to: CommitId) -> Result<()> {
+        let gate = &self.line.start.gate;
+        let mut closures = Vec::new();
+        for commit in from {
+            for record in gate.history.records(commit)?.iter() {
+                if record
+                    .ruling()
+                    .is_some_and(|ruling| ruling.result == Decision::Fixed)
+                {
+                    closures.push((record.event.fact.clone(), record.event.after.clone()));
+                }
+            }
+        }
+        gate.history.record_all(to, closures).map(drop)
     }
 
     /// By a run that was cut short. Its review may have been paid for.
@@ -369,6 +405,7 @@ fn merged(fixes: &[LineFix], chain: &Chain) -> Attempt {
 /// Why the open finding or gap `id` speaks against the fix of `target`.
 fn reason(verdict: &Verdict, id: FindingId, target: FindingId) -> String {
     match verdict.state_of(id) {
+        Some(state) if state.status == Status::Dismissed => format!("{} was dismissed", id.short()),
         _ if id == target => "its finding is open again".into(),
         Some(state) => {
             let finding = &state.finding;

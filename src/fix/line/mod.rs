@@ -7,9 +7,10 @@ mod history;
 use std::fs::File;
 
 use super::Landing;
+use super::paid::Paid;
 use crate::base::{CommitId, Digest, Error, FindingId, Result, TreeId};
 use crate::review::Subject;
-use crate::rules::{Attempt, AttemptStatus};
+use crate::rules::{Attempt, AttemptStatus, FindingState};
 use crate::store::files;
 
 pub struct Line {
@@ -44,6 +45,18 @@ fn refs_of(subject: &Subject) -> String {
 
 pub fn ref_of(subject: &Subject, start: CommitId) -> String {
     format!("{}{start}", refs_of(subject))
+}
+
+/// Where it is kept, until the line ends, that a finding has had all its tries. `None` off a line.
+pub(super) fn tries(subject: &Subject, state: &FindingState) -> Result<Option<Paid>> {
+    let on = |start| {
+        Ok(Paid::tries(
+            subject.gate.repo(),
+            state,
+            subject.at(start).tree()?,
+        ))
+    };
+    subject.line_from.map(on).transpose()
 }
 
 impl Line {

@@ -10,6 +10,8 @@ pub trait Notify: Sync {
     fn ask(&self, question: &str) -> Option<bool>;
     /// Shows that slow work is under way, until the returned value is dropped.
     fn working(&self, label: &str) -> Box<dyn Send + '_>;
+    /// The same for work on a finding, which needs no line of its own.
+    fn busy(&self) -> Box<dyn Send + '_>;
     /// Shows where the work on the finding with this id stands, or what came of it.
     fn stage(&self, id: &str, title: &str, stage: &str);
 }

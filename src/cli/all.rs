@@ -45,6 +45,10 @@ impl Notify for OfStory<'_> {
         self.1.working(&format!("{}: {label}", self.0))
     }
 
+    fn busy(&self) -> Box<dyn Send + '_> {
+        self.1.busy()
+    }
+
     fn stage(&self, id: &str, title: &str, stage: &str) {
         self.1.stage(&format!("{}: {id}", self.0), title, stage);
     }

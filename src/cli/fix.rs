@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use super::{CommandOutput, ReviewArgs};
 use crate::base::Result;
-use crate::commands::fixing;
-use crate::commands::fixing::Work;
-use crate::fix::{Choice, HandoffOptions};
+use crate::commands::fixing::{Fixed, Work};
+use crate::commands::{Summary, fixing};
+use crate::fix::{Choice, Fixes, HandoffOptions};
 use crate::output::{Console, fixes};
 use crate::review::ReviewContext;
 use crate::trial::reports;
@@ -56,8 +56,15 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         pull_request: args.pr,
     };
     args.review.run(|subject, options| {
-        if let Some(text) = &args.answer {
-            subject.answer(&args.ids, text, std::io::stdin().is_terminal())?;
+        if let Some(text) = &args.answer
+            && !subject.answer(&args.ids, text, std::io::stdin().is_terminal())?
+        {
+            let nothing = Fixed {
+                summary: Summary::of(&subject, subject.judge()?)?,
+                fixes: Fixes::default(),
+            };
+            let said = "The answer is kept. Run the loop on its document again, and the fixer will get it.\n";
+            return CommandOutput::new(0, &nothing, said.into());
         }
         let fixed = fixing::fix(
             &ReviewContext::new(&subject, options, console)?,

@@ -13,7 +13,7 @@ use crate::review::{Named, Subject};
 use crate::rules::fixing::stops_in_force;
 use crate::rules::{
     Answer, Decision, Fact, Gaps, GaveUp, Grant, Judge, Owner, Ruling, Severity, SignOff,
-    decisions_in_force, raises_named, records_on,
+    decisions_in_force, events_on, raises_named, records_on,
 };
 
 const LONGEST_ANSWER: usize = 8000;
@@ -151,7 +151,8 @@ impl Subject {
     }
 
     /// Says how an open finding is to be fixed. Anyone may, but only an answer from a terminal is the owner's.
-    pub fn answer(&self, prefixes: &[String], text: &str, at_a_terminal: bool) -> Result<()> {
+    /// Returns whether the finding is the commit's, and not a document's.
+    pub fn answer(&self, prefixes: &[String], text: &str, at_a_terminal: bool) -> Result<bool> {
         let [prefix] = prefixes else {
             return Err(Error::usage("an answer is for one finding")
                 .hint("run `git redteam fix ID --answer TEXT` for each"));
@@ -162,21 +163,35 @@ impl Subject {
             );
         }
         let judgement = self.judge()?;
-        let state = self.open_finding(&judgement, prefix)?;
+        let in_a_document = match self.look_up(&judgement, prefix, true)? {
+            Some((Named::Finding(finding), commit))
+                if judgement.verdict.state_of(finding.id).is_none() =>
+            {
+                self.gate.repo().is_own_commit(commit).then_some(finding.id)
+            }
+            _ => None,
+        };
+        let finding = match in_a_document {
+            Some(id) => id,
+            None => self.open_finding(&judgement, prefix)?.finding.id,
+        };
         let input = OwnerInput {
             reason: text,
             at_a_terminal,
         };
         let answer = Answer {
-            finding: state.finding.id,
+            finding,
             text: clip(&checks::mask(text.trim()), LONGEST_ANSWER).into_owned(),
             owner: at_a_terminal
                 .then(|| self.owner(&judgement, &input))
                 .transpose()?
                 .map(|(owner, _)| owner),
         };
-        let after = state.records.iter().map(|record| record.id).collect();
-        self.record(Fact::Answer(answer), after).map(drop)
+        self.record(
+            Fact::Answer(answer),
+            events_on(&self.gate.history, finding)?,
+        )?;
+        Ok(in_a_document.is_none())
     }
 
     /// Allows the story one more round than its profile does.

@@ -11,7 +11,7 @@ use crate::fix::{Choice, FixSession, Fixes, Handoff, HandoffOptions};
 use crate::review::{ReviewContext, Subject};
 use crate::rules::compare::Failure;
 use crate::rules::{AttemptStatus, Status};
-use crate::store::random_hex;
+use crate::store::{patches, random_hex};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Fixed {
@@ -68,6 +68,10 @@ pub fn fix(
         });
     }
     cx.record_spend(&subject)?;
+    // The branch may have moved since they were set aside.
+    for discarded in &mut fixes.discarded {
+        discarded.apply = patches::command_to_apply(subject.gate.repo(), &discarded.patch);
+    }
 
     if let Some(handoff) = &handoff {
         let say_where = |subject: &Subject| handoff.say_where(subject.head(), cx.notify);
@@ -122,7 +126,10 @@ pub fn fix(
             return Err(error);
         }
     };
-    let ending = match needs_a_person(&fixes, &summary).or(stop) {
+    let ending = match stop
+        .filter(|_| fixes.waiting.is_none())
+        .or(needs_a_person(&fixes, &summary))
+    {
         Some(escalation) => escalation,
         None if !fixes.residuals.is_empty() => Ending::Blocked(None),
         None if matches!(work, Work::Failures(_)) && !reviews_too => Ending::DoneApartFromFindings,

@@ -2,6 +2,7 @@
 
 pub mod bounds;
 mod brief;
+mod closing;
 mod drafting;
 pub mod early;
 pub mod failures;

@@ -8,7 +8,7 @@ use crate::base::{CommitId, Error, EventId, Reason, RepoPath, Result, TreeId};
 use crate::gate::{InForce, Judgement};
 use crate::review::prompt::background::Background;
 use crate::review::{ReviewContext, Scrubber, Subject, Verifier};
-use crate::rules::{Assurance, Attempt, AttemptStatus, Fact, History, records_on, trailers};
+use crate::rules::{Assurance, Attempt, AttemptStatus, Fact, History, events_on, trailers};
 use crate::store::patches;
 use crate::trial::{Probe, Trials};
 
@@ -61,7 +61,7 @@ pub fn record(
     let history = &subject.gate.history;
     let mut after = also_after.to_vec();
     if let Some(id) = attempt.finding {
-        after.extend(records_on(history, id)?.iter().map(|record| record.id));
+        after.extend(events_on(history, id)?);
     }
     history
         .record(commit, Fact::Attempt(attempt.clone()), after)

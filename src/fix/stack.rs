@@ -1,30 +1,19 @@
 //! The fixes of one round. Fixers work side by side, each fix is proven to close its finding, and the suite judges
 //! them together.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 
 use itertools::Itertools;
 
+use super::closing::{Closed, seen, why_open};
 use super::drafting::UNCHANGED;
 use super::paid::Paid;
 use super::{Draft, FixSession, line};
-use crate::base::{FindingId, Result, TreeId, decode_lossy, interrupt};
+use crate::base::{FindingId, Result, TreeId, interrupt};
 use crate::gate::Judgement;
-use crate::review::Drafts;
-use crate::review::findings::locate::find_quote;
 use crate::rules::fixing::first_in_turn;
-use crate::rules::{
-    AttemptStatus, Calls, Conclusion, Decision, FindingState, Judge, Origin, Purpose, Status,
-};
+use crate::rules::{AttemptStatus, Calls, FindingState, Status};
 use crate::trial::trees::with_tests_of;
-
-/// A finding that is gone from a tree.
-struct Closed {
-    state: FindingState,
-    fixed: Conclusion,
-    judged: TreeId,
-}
 
 struct Fix {
     draft: Draft,
@@ -122,7 +111,7 @@ impl<'s, 'a> Stack<'s, 'a> {
         for (state, _) in &trees {
             self.session.cx.tell(&state.finding, "proving its fix");
         }
-        let (mut closed, now) = self.close(&trees, Calls::Recheck)?;
+        let (mut closed, now) = self.session.close(&trees, Calls::Recheck)?;
 
         for (state, mut draft) in drafts {
             let Some(closed) = closed.remove(&state.finding.id) else {
@@ -177,49 +166,6 @@ impl<'s, 'a> Stack<'s, 'a> {
         })
     }
 
-    /// Those of the findings that are gone, each from its tree; and the verdict after looking.
-    fn close(
-        &self,
-        trees: &[(&FindingState, TreeId)],
-        calls: Calls,
-    ) -> Result<(HashMap<FindingId, Closed>, Judgement)> {
-        let repo = self.session.subject.gate.repo();
-        let closed = RefCell::new(HashMap::new());
-        let close = |state: &FindingState, judged, fixed| {
-            let state = state.clone();
-            closed.borrow_mut().insert(
-                state.finding.id,
-                Closed {
-                    state,
-                    fixed,
-                    judged,
-                },
-            );
-        };
-        let mut unknown = Vec::new();
-        for &(state, tree) in trees {
-            match Paid::closure(repo, state, tree).read() {
-                Some(fixed) => close(state, tree, fixed),
-                None => unknown.push((state.finding.id, tree)),
-            }
-        }
-        let on_fixed = |id, fixed: Conclusion| {
-            for &(state, tree) in trees.iter().filter(|(state, _)| state.finding.id == id) {
-                if matches!(fixed.by, Judge::Verifier | Judge::Arbiter) {
-                    Paid::closure(repo, state, tree).write(&fixed)?;
-                }
-                close(state, tree, fixed.clone());
-            }
-            Ok(())
-        };
-        let drafts = Drafts {
-            trees: &unknown,
-            on_fixed: &on_fixed,
-        };
-        let judgement = self.session.verifier().try_drafts(drafts, calls)?;
-        Ok((closed.into_inner(), judgement))
-    }
-
     /// Takes out of the queue what the fixes so far have mended too. A verifier is asked only where that looks likely.
     fn pass_over_the_mended(&mut self) -> Result<()> {
         if self.fixes.is_empty() {
@@ -231,18 +177,18 @@ impl<'s, 'a> Stack<'s, 'a> {
             .queue
             .iter()
             .filter_map(|&id| before.verdict.state_of(id));
-        let (mut closed, now) = self.close(
+        let (mut closed, now) = self.session.close(
             &Vec::from_iter(queued.map(|state| (state, top))),
             Calls::None,
         )?;
         let mut likely = Vec::new();
         for state in self.queue.iter().filter_map(|&id| now.verdict.state_of(id)) {
-            if !closed.contains_key(&state.finding.id) && self.looks_mended(state, top)? {
+            if !closed.contains_key(&state.finding.id) && self.session.looks_mended(state, top)? {
                 self.session.cx.tell(&state.finding, "checking again");
                 likely.push((state, top));
             }
         }
-        closed.extend(self.close(&likely, Calls::Recheck)?.0);
+        closed.extend(self.session.close(&likely, Calls::Recheck)?.0);
         let mended = self
             .queue
             .extract_if(.., |id| closed.contains_key(id))
@@ -254,38 +200,19 @@ impl<'s, 'a> Stack<'s, 'a> {
         Ok(())
     }
 
-    fn looks_mended(&self, state: &FindingState, tree: TreeId) -> Result<bool> {
-        let finding = &state.finding;
-        if state.proofs().next().is_some() {
-            let mut runs = state
-                .runs()
-                .filter(|(_, run)| (run.tree, run.purpose) == (tree, Purpose::Recheck));
-            return Ok(!runs.any(|(_, run)| run.has_failed()));
-        }
-        let (Origin::Reviewer, Some(path)) = (&finding.origin, &finding.path) else {
-            return Ok(finding.origin != Origin::Reviewer);
-        };
-        let text = self
-            .session
-            .subject
-            .gate
-            .repo()
-            .file(tree, path)?
-            .unwrap_or_default();
-        Ok(finding.quote_found && find_quote(&decode_lossy(&text), &finding.quote, None).is_none())
-    }
-
     /// The fix, moved onto `top`. One that does not fit there is not at fault, so its finding gets another turn.
     fn on_top(&mut self, mut fix: Fix, top: TreeId) -> Result<Option<Fix>> {
         let repo = self.session.subject.gate.repo();
         let has_source = |draft: &Draft| {
             with_tests_of(repo, draft.base, draft.tree).map(|tests| tests != draft.tree)
         };
-        let had_source = has_source(&fix.draft)?;
         if fix.draft.base != top {
+            // As it was drafted: on other fixes it may have lost an edit that one of them makes too.
+            (fix.draft.base, fix.draft.tree) = (fix.drafted_on.0, fix.closed.judged);
             self.queue
                 .extend(fix.also.drain(..).map(|closed| closed.state.finding.id));
         }
+        let had_source = has_source(&fix.draft)?;
         if self.session.move_onto(&mut fix.draft, top)? && had_source == has_source(&fix.draft)? {
             return Ok(Some(fix));
         }
@@ -405,34 +332,4 @@ impl<'s, 'a> Stack<'s, 'a> {
         }
         Ok(())
     }
-}
-
-fn seen(fixed: &Conclusion) -> String {
-    match fixed.by {
-        Judge::Repro => fixed.reason.clone(),
-        by => format!("the {by} finds it gone: {}", fixed.reason),
-    }
-}
-
-/// The last word on a finding that a draft has not closed.
-fn why_open(judgement: &Judgement, id: FindingId, tree: TreeId) -> String {
-    let state = judgement
-        .verdict
-        .state_of(id)
-        .map(|state| state.on_draft(tree));
-    let said = state.and_then(|state| {
-        let ruling = state
-            .rulings_here()
-            .filter(|own| own.result != Decision::Fixed)
-            .last()?;
-        let run = state.repro_runs().first().map(|run| format!(". {run}"));
-        Some(format!(
-            "the {} says {}: {}{}",
-            ruling.by,
-            ruling.result,
-            ruling.reason,
-            run.unwrap_or_default()
-        ))
-    });
-    said.unwrap_or_else(|| "there is no verifier to prove it".into())
 }

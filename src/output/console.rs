@@ -134,6 +134,10 @@ impl Notify for Console {
         )
     }
 
+    fn busy(&self) -> Box<dyn Send + '_> {
+        Box::new(self.progress().as_mut().and_then(Progress::busy))
+    }
+
     fn stage(&self, id: &str, title: &str, stage: &str) {
         if !self.quiet {
             self.progress()

@@ -19,6 +19,16 @@ pub struct Progress {
     screen: Screen,
     /// Each finding's stage, and at a terminal its line.
     findings: HashMap<String, (String, Option<ProgressBar>)>,
+    ticking: Weak<Ticking>,
+}
+
+/// The clock ticks only while slow work holds this. Else it would wipe out a prompt of git's, as for a passphrase.
+pub struct Ticking(ProgressBar);
+
+impl Drop for Ticking {
+    fn drop(&mut self) {
+        self.0.disable_steady_tick();
+    }
 }
 
 enum Screen {
@@ -70,7 +80,6 @@ impl Progress {
         let screen = if is_live {
             let lines = MultiProgress::new();
             let clock = lines.add(live_line("{spinner} {elapsed_precise}"));
-            clock.enable_steady_tick(TICK);
             Screen::Live(lines, clock)
         } else {
             let dots = Arc::new(Mutex::new(Dots {
@@ -84,6 +93,7 @@ impl Progress {
         Self {
             screen,
             findings: HashMap::new(),
+            ticking: Weak::new(),
         }
     }
 
@@ -103,15 +113,27 @@ impl Progress {
         }
     }
 
+    pub fn busy(&mut self) -> Option<Arc<Ticking>> {
+        let Screen::Live(_, clock) = &self.screen else {
+            return None;
+        };
+        let ticking = self.ticking.upgrade().unwrap_or_else(|| {
+            clock.enable_steady_tick(TICK);
+            Arc::new(Ticking(clock.clone()))
+        });
+        self.ticking = Arc::downgrade(&ticking);
+        Some(ticking)
+    }
+
     /// A live line lasts until it is dropped.
-    pub fn working(&self, label: &str) -> Option<ProgressBar> {
+    pub fn working(&mut self, label: &str) -> Option<(ProgressBar, Arc<Ticking>)> {
         let Screen::Live(lines, clock) = &self.screen else {
             self.suspend(|| write(&format!("{}\n", one_line(label))));
             return None;
         };
         let line = lines.insert_before(clock, live_line("  {wide_msg}"));
         line.set_message(one_line(label));
-        Some(line)
+        Some((line, self.busy()?))
     }
 
     /// With no terminal, a finding's title is given the first time only.

@@ -36,7 +36,9 @@ pub use findings::finding::{Finding, Gap, Severity, Status};
 pub use findings::follow::{Sighting, Tip};
 pub use findings::open::Lineage;
 pub use findings::origin::Origin;
-pub use findings::rulings::{Raise, Rulings, decisions_in_force, raises_named, records_on};
+pub use findings::rulings::{
+    Raise, Rulings, decisions_in_force, events_on, raises_named, records_on,
+};
 pub use findings::run::{CommandRun, Purpose, ReproRun, RunOn};
 pub use findings::state::FindingState;
 pub use findings::{edits, flood};

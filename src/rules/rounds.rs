@@ -124,14 +124,14 @@ fn in_order(records: &[Rc<Record>]) -> Vec<&Record> {
 }
 
 impl Rounds {
-    /// `records` are one story's. A pass on a loop's own line counts only if a fix that landed comes after it, or
+    /// `records` are one story's. A pass on a loop's own line counts only if a fix that was delivered comes after it, or
     /// `head` has its commit.
     pub fn of(history: &dyn History, records: &[Rc<Record>], head: CommitId) -> Result<Self> {
         let has_landed = |pass: &Record| {
             let is_kept = |record: &&Rc<Record>| {
-                record
-                    .attempt()
-                    .is_some_and(|attempt| attempt.status == AttemptStatus::Kept)
+                record.attempt().is_some_and(|attempt| {
+                    matches!(attempt.status, AttemptStatus::Kept | AttemptStatus::Waiting)
+                })
             };
             let mut kept = records.iter().filter(is_kept);
             kept.any(|fix| fix.comes_after(pass.id))
@@ -189,8 +189,10 @@ impl Rounds {
                     false
                 }
                 // The loop has used them, though none of its rounds may have landed.
-                Fact::GaveUp(_) => {
-                    rounds.grants = 0;
+                Fact::GaveUp(stop) => {
+                    if stop.why.needs_a_grant() {
+                        rounds.grants = 0;
+                    }
                     false
                 }
                 _ => true,

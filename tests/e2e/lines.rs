@@ -181,3 +181,17 @@ fn a_follow_up_that_leans_on_a_withheld_fix_is_withheld_too() {
     w.rt("loop").exits(3);
     assert_eq!(w.git("rev-parse HEAD"), head);
 }
+
+#[test]
+fn fixes_that_were_signed_off_and_taken_by_hand_start_the_count_of_rounds_afresh() {
+    let w = World::new();
+    w.commit(&[("a.py", "FLAW[one]\n")]);
+    w.write("a.py", "mine\n");
+    let take = w.json("loop", 3)["next"].as_str().unwrap().to_owned();
+    w.sh(&format!(
+        "git checkout a.py && {take} && git commit --amend -m Reworded"
+    ))
+    .ok();
+    w.commit(&[("a.py", "mended\nFLAW[two]\n")]);
+    w.rt("loop").ok();
+}

@@ -89,3 +89,27 @@ fn an_answer_needs_one_open_finding_and_some_text() {
     }
     w.rt("status").says(QUESTION);
 }
+
+#[test]
+fn one_on_a_document_is_answered_for_the_next_loop() {
+    let w = World::new();
+    w.write("plan.md", "FLAW[one]\n");
+    w.plan(json!({"report": {"fixer": {"status": "needs_decision", "summary": QUESTION}}}));
+    let id = w.json("loop --file plan.md", 3)["findings"][0]["id"].clone();
+    w.plan(json!({}));
+    w.rt(&format!("fix {id} --answer Upwards"))
+        .ok()
+        .says("The answer is kept");
+    w.rt("loop --file plan.md").exits(3).says("wait as a patch");
+    assert!(w.last_brief("fixer").contains("Upwards"));
+}
+
+#[test]
+fn it_does_not_hide_a_limit_that_cuts_the_line_short() {
+    let (w, _) = asked();
+    w.blocked(&[("b.py", "FLAW[two]\n")]);
+    w.plan(json!({"mend": "FLAW[three:major]"}));
+    w.clone_config("[limits]\nmax_calls = 5");
+    assert_eq!(w.json("loop", 3)["reason"], "budget");
+    assert_ne!(w.git("for-each-ref refs/redteam/lines"), "");
+}

@@ -176,3 +176,29 @@ fn what_was_drafted_lands_though_another_fixer_fails() {
     w.rt("fix").exits(4).says("was proven, and is committed as");
     assert_eq!(w.read("a.py") + &w.read("b.py"), "pass\nFLAW[two]\n");
 }
+
+#[test]
+fn a_fix_keeps_an_edit_that_it_shared_with_the_culprit() {
+    let w = counted();
+    w.commit(&[("shared.py", "old\n")]);
+    w.plan(json!({"edit": "echo new > shared.py; [ {name} != a ] || echo broken > lib.py"}));
+    w.blocked(&[("a.py", "FLAW[a]\n"), ("b.py", "FLAW[b]\n")]);
+    w.rt("fix").exits(1);
+    assert_eq!(
+        w.sh("cat a.py b.py shared.py").stdout,
+        "FLAW[a]\nmended\nnew\n"
+    );
+}
+
+#[test]
+fn a_fix_that_redoes_another_may_take_out_that_ones_test_and_no_other() {
+    for (test, exit) in [("test_a", 0), ("test_old", 3)] {
+        let w = counted();
+        let edit = format!(
+            "if [ {{name}} = a ]; then echo 'FLAW[left:major]' > left.py; {NEW_TEST}; else sed -i /{test}/d tests/test_all.py; fi"
+        );
+        w.plan(json!({"edit": edit}));
+        w.commit(&[("a.py", "FLAW[a]\n")]);
+        w.rt("loop").exits(exit);
+    }
+}

@@ -240,8 +240,8 @@ impl Worker<'_> {
 
         tracing::info!(agent = agent.name, part = %task.part, bytes = brief.len(), snapshot = ?snapshot.root(), "dispatching");
         let _working = match &task.doing {
-            Doing::Work(doing) => Some(self.notify.working(&format!("{} is {doing}", agent.name))),
-            Doing::Finding(_) => None,
+            Doing::Work(doing) => self.notify.working(&format!("{} is {doing}", agent.name)),
+            Doing::Finding(_) => self.notify.busy(),
         };
         let started = Instant::now();
         let excused = Stopwatch::default();

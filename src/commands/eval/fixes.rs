@@ -16,8 +16,8 @@ use crate::commands::scratch_repo::ScratchRepo;
 use crate::commands::{Outcome, looping};
 use crate::fix::{rebase, session};
 use crate::git::{Edit, Repo};
-use crate::review::{ReviewContext, Subject};
-use crate::rules::compare::{Comparison, Fate};
+use crate::review::{ReviewContext, ShownFinding, Subject};
+use crate::rules::compare::{Comparison, Fate, Run, way_of};
 use crate::rules::{Attempt, Cost, Delta};
 use crate::trial::{Probe, Trees};
 
@@ -70,6 +70,7 @@ pub struct Left {
     /// The titles of the findings that still block, and have no question.
     pub open: Vec<String>,
     pub questions: Vec<String>,
+    pub findings: Vec<ShownFinding>,
     pub attempts: Vec<Attempt>,
     /// All that the loop has changed.
     pub patch: String,
@@ -184,6 +185,9 @@ impl<'a> Bench<'a> {
                 .filter(|own| own.after.is_some());
             let tests = mended.map(|own| own.id.clone()).collect_vec();
             if !tests.is_empty() {
+                if self.is_older(&scratch, &test_files, &tests)? {
+                    return Ok(None);
+                }
                 return Ok(Some(FixCase {
                     case,
                     tests,
@@ -192,6 +196,26 @@ impl<'a> Bench<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// Whether the tests fail just so before the commit. Blame has then named one that only moved the bug.
+    fn is_older(
+        &self,
+        scratch: &ScratchRepo<'_>,
+        test_files: &[Edit],
+        tests: &[String],
+    ) -> Result<bool> {
+        let parent = scratch.repo().commit(scratch.base())?.tree;
+        let runs = self
+            .compare(scratch, parent, test_files, &[Fate::New])?
+            .runs;
+        let said = |runs: &[Run]| {
+            let failures = runs.iter().flatten().take(1).flat_map(|run| &run.failures);
+            let own = failures.filter(|failure| tests.contains(&failure.id));
+            own.map(|failure| way_of(failure.message.lines().next().unwrap_or_default()))
+                .collect_vec()
+        };
+        Ok(said(&runs.before) == said(&runs.after))
     }
 
     /// The commit and `fixed`, each with these test files.
@@ -276,7 +300,7 @@ impl<'a> Bench<'a> {
         let mut scratch = self.scratch(repo, &case.case)?;
         scratch.make_a_story(&decode_lossy(&repo.message(case.case.commit)?))?;
         let (cx, subject) = scratch.open(self.reviewer, &self.budget, self.notify)?;
-        let looped = looping::on_a_line(&cx, &subject);
+        let looped = looping::code::run(&cx, &subject);
         *cost = Cost::from_iter(&cx.dispatcher.calls());
         let fixed = looped?.fixed;
         let summary = fixed.summary;
@@ -312,6 +336,7 @@ impl<'a> Bench<'a> {
                 .filter_map(|own| own.question())
                 .map(str::to_owned)
                 .collect(),
+            findings: summary.findings.clone(),
             attempts: fixed.fixes.attempts,
             patch: checks::mask(&scratch.repo().patch(scratch.tree()?, left)?).into_owned(),
         })

@@ -30,6 +30,8 @@ struct Sifting<'a> {
     withheld: Vec<Attempt>,
     /// The commits whose passes are rounds if the fixes land.
     reviewed: Vec<CommitId>,
+    /// The findings that no fix brought. That is no longer plain to see once the line has been made anew.
+    authors: Vec<FindingId>,
 }
 
 impl Line {
@@ -48,13 +50,14 @@ impl Line {
             reviewed: fixes.iter().map(|fix| fix.commit).collect(),
             fixes,
             withheld: Vec::new(),
+            authors: Vec::new(),
         };
         let at_the_tip = tip.judge_again()?;
         let mut judgement = tip.judge()?;
         while sifting.sift(&judgement)? {
             judgement = review(&self.at(sifting.top()))?;
         }
-        let delivery = sifting.land()?;
+        let delivery = sifting.land(judgement.verdict.is_signed_off())?;
         // While the fixes wait, another loop from the same commit can try to land them for nothing.
         if delivery.waiting.is_none() {
             if tip.is_on_a_line() {
@@ -97,7 +100,15 @@ impl Sifting<'_> {
             targets.iter().copied().filter(is_dismissed).collect(),
         ]
         .concat();
-        let chains = chains(&targets, &blame.brought()?, &against);
+        let mut brought = blame.brought()?;
+        brought.retain(|own| !self.authors.contains(&own.id));
+        self.authors.extend(
+            brought
+                .iter()
+                .filter(|own| own.suspects.is_empty())
+                .map(|own| own.id),
+        );
+        let chains = chains(&targets, &brought, &against);
         if chains
             .iter()
             .all(|chain| chain.fixes.len() == 1 && chain.withheld_for.is_empty())
@@ -328,7 +339,7 @@ impl Sifting<'_> {
         }
     }
 
-    fn land(self) -> Result<Delivery> {
+    fn land(self, is_signed_off: bool) -> Result<Delivery> {
         let start = &self.line.start;
         let top = self.top();
         let waiting = match self.fixes.is_empty() {
@@ -371,10 +382,11 @@ impl Sifting<'_> {
                 calls: Vec::new(),
                 ..attempt.clone()
             };
-            let after = if attempt.status == AttemptStatus::Kept {
-                &passes[..]
-            } else {
-                &[]
+            let after = match attempt.status {
+                AttemptStatus::Kept => &passes[..],
+                // Fixes that wait are no round, but their sign-off starts the count afresh, however they are taken.
+                AttemptStatus::Waiting if is_signed_off => &passes[..],
+                _ => &[],
             };
             session::record(start, commit, &once, after)?;
             attempts.push(attempt);

@@ -6,6 +6,8 @@ mod history;
 
 use std::fs::File;
 
+pub use delivery::Delivery;
+
 use super::Landing;
 use super::paid::Paid;
 use crate::base::{CommitId, Digest, Error, FindingId, Result, TreeId};

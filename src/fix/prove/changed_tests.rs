@@ -66,7 +66,12 @@ pub fn only_adds_tests(file: &FileEdit, new: &[&Case]) -> bool {
         let follows = old_lines[hunk.old.end as usize..]
             .iter()
             .find(|line| has_text(line));
+        // It would belong to the test below.
+        let ends_in_a_decorator = added
+            .last()
+            .is_some_and(|line| line.trim().starts_with(['@', '#']));
         hunk.old.is_empty()
+            && !ends_in_a_decorator
             && added.iter().any(|line| opens_a_test(line))
             && outermost.all(|line| opens_a_test(line) || frames_one(line))
             && follows.is_none_or(|line| indent(line) <= depth)
@@ -76,6 +81,10 @@ pub fn only_adds_tests(file: &FileEdit, new: &[&Case]) -> bool {
 
 /// A test that `new` defines twice in one scope, where `old` did not. The second would hide the first.
 pub fn defined_twice<'a>(path: &RepoPath, old: &'a str, new: &'a str) -> Option<&'a str> {
+    // Elsewhere that is an overload, or does not compile.
+    if !path.has_extension("py rb php lua") {
+        return None;
+    }
     let tests_in = |text: &'a str| {
         let mut scope: Vec<&str> = Vec::new();
         let mut tests = Vec::new();

@@ -197,20 +197,13 @@ impl FixSession<'_> {
                     | (Fate::Skipped, Some(TestEdit::Touched | TestEdit::TakenOut))
             )
         });
-        if let Some(start) = self
-            .subject
-            .line_from
-            .filter(|_| self.subject.is_on_a_line())
-            && harmed.iter().any(|case| case.fate == Fate::Gone)
-            && let Ok(authors) = self.trials()?.run(suite, self.subject.at(start).tree()?)?
-        {
-            let is_the_authors = |case: &Case| {
-                authors
-                    .cases
-                    .iter()
-                    .any(|(id, _)| short_name(id) == short_name(&case.id))
-            };
-            harmed.retain(|case| case.fate != Fate::Gone || is_the_authors(case));
+        if let Some(id) = draft.attempt.finding.filter(|_| !harmed.is_empty()) {
+            let redone = self.edits_behind(id)?;
+            let brings =
+                |file: &FileEdit, name| file.new.contains(name) && !file.old.contains(name);
+            let came_with_one =
+                |case: &'c Case| redone.iter().any(|file| brings(file, short_name(&case.id)));
+            harmed.retain(|case| case.fate != Fate::Gone || !came_with_one(case));
         }
         if harmed.iter().any(|case| comparison.is_replaced(case)) {
             let _working = self

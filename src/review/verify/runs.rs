@@ -86,9 +86,11 @@ impl Turn<'_> {
                 _ => {}
             }
         }
+        let busy = self.cx.notify.busy();
         let compared = threads::map(at_once, trials, planned.iter(), |trials, planned| {
             planned.run(trials)
         })?;
+        drop(busy);
 
         let mut entries = Vec::new();
         for ((state, purpose, command), (comparison, other)) in due.into_iter().zip(compared) {

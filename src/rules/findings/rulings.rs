@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use crate::base::{CommitId, EventId, FindingId, Result, TreeId};
 use crate::rules::{Decision, Finding, History, Judge, Key, Record, Ruling, Severity, old_records};
 
@@ -45,6 +47,17 @@ pub fn raises_named(history: &dyn History, ids: &HashSet<FindingId>) -> Result<V
         }
     }
     Ok(raises)
+}
+
+/// Its reports and its records: all that a new record about it comes after.
+pub fn events_on(history: &dyn History, id: FindingId) -> Result<Vec<EventId>> {
+    let raises = raises_named(history, &[id].into())?;
+    let records = records_on(history, id)?;
+    let reports = raises.iter().filter_map(|raise| raise.event);
+    Ok(reports
+        .chain(records.iter().map(|record| record.id))
+        .unique()
+        .collect())
 }
 
 /// Every record about a finding, a gap or a spot, wherever it was made.

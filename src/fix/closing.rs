@@ -6,10 +6,15 @@ use std::collections::HashMap;
 use super::FixSession;
 use super::paid::Paid;
 use crate::base::{FindingId, Result, TreeId, decode_lossy};
+use crate::config::settings::AgentKind;
 use crate::gate::Judgement;
 use crate::review::Drafts;
 use crate::review::findings::locate::find_quote;
+use crate::rules::compare::Fate;
 use crate::rules::{Calls, Conclusion, Decision, FindingState, Judge, Origin, Purpose};
+use crate::trial::{Probe, Trees};
+
+pub const NO_VERIFIER: &str = "there is no verifier that can be started to prove it";
 
 /// A finding that is gone from a tree.
 pub struct Closed {
@@ -58,8 +63,40 @@ impl FixSession<'_> {
             trees: &unknown,
             on_fixed: &on_fixed,
         };
+        // A caller is given briefs by a review alone, which knows of no draft.
+        let is_a_caller = self
+            .cx
+            .roles
+            .verifier
+            .as_ref()
+            .is_some_and(|own| own.kind == AgentKind::Caller);
+        let calls = if is_a_caller { Calls::None } else { calls };
         let judgement = self.verifier().try_drafts(drafts, calls)?;
         Ok((closed.into_inner(), judgement))
+    }
+
+    /// The first of these findings whose proof passes on its tree and fails on `top`.
+    pub(super) fn brought_back<'s>(
+        &self,
+        closed: &[(&'s FindingState, TreeId)],
+        top: TreeId,
+    ) -> Result<Option<&'s FindingState>> {
+        for &(state, tree) in closed.iter().filter(|(_, tree)| *tree != top) {
+            for proof in state.proofs() {
+                let probe = Probe::Repro(proof.command.clone());
+                let trials = self.trials()?;
+                if !trials.passes(&probe, top)?
+                    && trials.passes(&probe, tree)?
+                    && trials
+                        .compare(&probe, Trees::of(tree, top), &[Fate::Broken])?
+                        .command
+                        == Fate::Broken
+                {
+                    return Ok(Some(state));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// Whether it is worth asking a verifier if the finding is gone from the tree of other fixes.
@@ -112,5 +149,5 @@ pub fn why_open(judgement: &Judgement, id: FindingId, tree: TreeId) -> String {
             run.unwrap_or_default()
         ))
     });
-    said.unwrap_or_else(|| "there is no verifier to prove it".into())
+    said.unwrap_or_else(|| NO_VERIFIER.into())
 }

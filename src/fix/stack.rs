@@ -5,14 +5,14 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::closing::{Closed, seen, why_open};
+use super::closing::{Closed, NO_VERIFIER, seen, why_open};
 use super::drafting::UNCHANGED;
 use super::paid::Paid;
 use super::{Draft, FixSession, line};
 use crate::base::{FindingId, Result, TreeId, interrupt};
 use crate::gate::Judgement;
 use crate::rules::fixing::first_in_turn;
-use crate::rules::{AttemptStatus, Calls, FindingState, Status};
+use crate::rules::{AttemptStatus, Calls, Finding, FindingState, Status};
 use crate::trial::trees::with_tests_of;
 
 struct Fix {
@@ -246,8 +246,8 @@ impl<'s, 'a> Stack<'s, 'a> {
         let id = state.finding.id;
         let failures = self.failures.entry(id).or_default();
         *failures += 1;
-        let is_answer =
-            draft.attempt.status != AttemptStatus::Discarded || draft.attempt.reason == UNCHANGED;
+        let is_answer = draft.attempt.status != AttemptStatus::Discarded
+            || [UNCHANGED, NO_VERIFIER].contains(&&*draft.attempt.reason);
         if !is_answer && *failures < self.session.in_force.policy.fix.patience.get() {
             self.queue.push(id);
         } else if let Some(tries) = line::tries(&self.session.subject, state)? {
@@ -256,7 +256,7 @@ impl<'s, 'a> Stack<'s, 'a> {
         self.set_aside(state, draft, drafted_on)
     }
 
-    /// Puts on the stack those that the suite lets through. Where it objects, each half is tried by itself.
+    /// Puts on the stack those that the proofs and the suite let through. Where these object, each half is tried by itself.
     fn test(&mut self, untested: Vec<Fix>) -> Result<()> {
         let mut batch: Vec<Fix> = Vec::new();
         for mut fix in untested {
@@ -273,7 +273,12 @@ impl<'s, 'a> Stack<'s, 'a> {
         }
 
         let mut judged = Vec::from_iter(batch.iter().map(|fix| fix.draft.clone()));
-        self.session.judge_by_tests(&mut judged)?;
+        match self.brought_back(&batch)? {
+            Some(why) => judged
+                .iter_mut()
+                .for_each(|draft| draft.discard(why.clone())),
+            None => drop(self.session.judge_by_tests(&mut judged)?),
+        }
         let all_stand = judged.iter().all(Draft::stands);
         if !all_stand && batch.len() > 1 {
             let upper = batch.split_off(batch.len() / 2);
@@ -290,6 +295,35 @@ impl<'s, 'a> Stack<'s, 'a> {
             }
         }
         Ok(())
+    }
+
+    /// Each was proven by itself, so together they may bring back what one of them, or an earlier fix, has closed.
+    fn brought_back(&self, batch: &[Fix]) -> Result<Option<String>> {
+        let Some(top) = batch.last().map(|fix| fix.draft.tree) else {
+            return Ok(None);
+        };
+        let _busy = self.session.cx.notify.busy();
+        let verdict = self.session.subject.judge_again()?.verdict;
+        let earlier = verdict
+            .findings
+            .iter()
+            .filter(|state| state.status == Status::Fixed);
+        let mut closed = Vec::from_iter(earlier.map(|state| (state, self.start)));
+        for fix in self.fixes.iter().chain(batch) {
+            closed.extend(
+                [&fix.closed]
+                    .into_iter()
+                    .chain(&fix.also)
+                    .map(|own| (&own.state, own.judged)),
+            );
+        }
+        Ok(self.session.brought_back(&closed, top)?.map(|state| {
+            let Finding { id, title, .. } = &state.finding;
+            format!(
+                "with it and the other fixes, the command that showed {} fails again: {title}",
+                id.short()
+            )
+        }))
     }
 
     fn land(self) -> Result<()> {

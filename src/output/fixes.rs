@@ -5,7 +5,7 @@ use super::{Detail, finding, summary};
 use crate::base::{clip, clip_line, clip_words, count, one_line, visible};
 use crate::commands::fixing::Fixed;
 use crate::commands::looping::Looped;
-use crate::commands::{Outcome, Summary};
+use crate::commands::{Outcome, Reviewed, Summary};
 use crate::fix::Fixes;
 use crate::rules::fixing::left_alone;
 use crate::rules::{Attempt, AttemptStatus, FindingState, Round, Status};
@@ -227,12 +227,12 @@ pub fn looped(looped: &Looped) -> String {
                 let finding = &state.finding;
                 told.push(finding.id);
                 let title = clip_line(&finding.title, 100);
-                rows.push(vec![
-                    paint(GOOD, "fixed"),
-                    finding.id.short(),
-                    format!("in {commit:.7}"),
-                    title,
-                ]);
+                let mut row = vec![paint(GOOD, "fixed"), finding.id.short(), title];
+                // A document's revision may be no commit of the person's.
+                if matches!(summary.of, Reviewed::Commit) {
+                    row.insert(2, format!("in {commit:.7}"));
+                }
+                rows.push(row);
             }
             (
                 AttemptStatus::Kept

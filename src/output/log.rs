@@ -87,6 +87,10 @@ fn row(record: &Record) -> Option<Vec<String>> {
             "answer".into(),
             format!("{}: {}", answer.finding.short(), answer.text),
         ),
+        Fact::Inherit(inherit) => (
+            "inherit".into(),
+            format!("{}, from a loop's line", inherit.finding.short()),
+        ),
         Fact::GaveUp(stop) => ("stop".into(), stop.why.explanation().into()),
         Fact::Carry(carry) => (
             "carry".into(),

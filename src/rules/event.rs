@@ -58,6 +58,7 @@ pub enum Fact {
     Attempt(Attempt),
     Answer(Answer),
     GaveUp(GaveUp),
+    Inherit(Inherit),
 }
 
 impl Fact {
@@ -457,4 +458,11 @@ pub struct GaveUp {
     pub story: String,
     pub why: Stop,
     pub open: Vec<FindingId>,
+}
+
+/// A finding was open at the end of a loop's line, and this commit is what became of that line. So it applies here
+/// until it is checked, though the commit that it was raised on never landed.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Inherit {
+    pub finding: FindingId,
 }

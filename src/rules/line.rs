@@ -39,7 +39,7 @@ pub fn suspects(clues: &Clues) -> Places {
     }
 }
 
-/// A finding or a gap that came with the line.
+/// A finding or a gap that came with the line, or came back after its fix.
 pub struct Brought {
     pub id: FindingId,
     pub suspects: Places,
@@ -76,7 +76,10 @@ pub fn chains(targets: &[FindingId], brought: &[Brought], open: &[FindingId]) ->
 
     let is_against = |id: &FindingId, at: usize| {
         let is_suspected = |own: &Brought| own.id == *id && own.suspects.contains(&at);
-        targets[at] == *id || brought.iter().any(is_suspected)
+        // Its own fix gets another look without the later one that may have undone it.
+        let is_undone =
+            |own: &Brought| own.id == *id && own.suspects.iter().any(|&later| later > at);
+        (targets[at] == *id && !brought.iter().any(is_undone)) || brought.iter().any(is_suspected)
     };
     let places = || 0..targets.len();
     let chain = |first: usize| {

@@ -26,8 +26,8 @@ pub use cost::{CallCost, Cost, Usage, estimated_tokens};
 pub use cover::{Cover, Gaps, How, Link, Start};
 pub use event::{
     Answer, Assurance, Attempt, AttemptStatus, Carry, Coverage, Decision, Event, Fact, GaveUp,
-    Grant, Judge, Owner, Pass, Replay, ReviewReport, RubricAnswer, Ruling, SignOff, SkipReason,
-    Skipped, Source, Span, Spend, VERSION,
+    Grant, Inherit, Judge, Owner, Pass, Replay, ReviewReport, RubricAnswer, Ruling, SignOff,
+    SkipReason, Skipped, Source, Span, Spend, VERSION,
 };
 pub use findings::anchor::{Anchor, AnchorCode, Match};
 pub use findings::due::{Calls, Conclusion, Due, Job, Question};

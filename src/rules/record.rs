@@ -96,6 +96,7 @@ impl Record {
             Fact::Run(run) => Some(run.finding),
             Fact::Attempt(attempt) => attempt.finding,
             Fact::Answer(answer) => Some(answer.finding),
+            Fact::Inherit(inherit) => Some(inherit.finding),
             _ => None,
         }
     }
@@ -129,7 +130,11 @@ impl Record {
             Fact::Grant(grant) => Some(&grant.story),
             Fact::Attempt(attempt) => Some(&attempt.story),
             Fact::GaveUp(gave_up) => Some(&gave_up.story),
-            Fact::Ruling(_) | Fact::Run(_) | Fact::Carry(_) | Fact::Answer(_) => None,
+            Fact::Ruling(_)
+            | Fact::Run(_)
+            | Fact::Carry(_)
+            | Fact::Answer(_)
+            | Fact::Inherit(_) => None,
         }
     }
 

@@ -71,6 +71,12 @@ impl Trials {
         self.nth_run(probe, tree, 0)
     }
 
+    pub fn passes(&self, probe: &Probe, tree: TreeId) -> Result<bool> {
+        Ok(self
+            .run(probe, tree)?
+            .is_ok_and(|results| results.exit.code == 0))
+    }
+
     /// Whether `run` would cost nothing.
     pub fn has_run(&self, probe: &Probe, tree: TreeId) -> Result<bool> {
         self.cache.has(probe, tree)

@@ -177,6 +177,7 @@ fn version_1_keeps_questions_answers_stops_and_a_line_that_was_cut_short() {
         ],
         ["owner", "withheld"]
     );
+    w.rt("show withheld").says("flaw-worse");
     w.git("switch -q cut");
     w.rt("loop").ok();
     assert_eq!((w.calls("").len(), w.read("c.py")), (1, "mended\n".into()));
@@ -196,7 +197,7 @@ fn write_lines_fixture() {
     w.rt(&format!("fix {id} --answer Upwards")).exits(3);
     w.git("switch -qc withheld main");
     w.commit(&[("b.py", "FLAW[withheld]\n")]);
-    w.plan(json!({"mend": "FLAW[worse]"}));
+    w.plan(json!({"edit": "echo 'FLAW[worse]' > worse.py"}));
     w.rt("loop").exits(3);
     w.git("switch -qc cut main");
     w.plan(json!({}));

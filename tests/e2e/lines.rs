@@ -195,3 +195,24 @@ fn fixes_that_were_signed_off_and_taken_by_hand_start_the_count_of_rounds_afresh
     w.commit(&[("a.py", "mended\nFLAW[two]\n")]);
     w.rt("loop").ok();
 }
+
+#[test]
+fn what_was_found_on_the_line_is_checked_again_once_a_fix_is_withheld() {
+    // The finding is in a file that neither the story nor a fix changes, so nothing else leads back to it.
+    for (fails_if, lands) in [
+        ("grep -q . b.py", true),
+        ("grep -q mended a.py b.py", false),
+    ] {
+        let check = format!("if [ $1 = late ]; then ! {fails_if}; else ! grep -qs FLAW $2; fi");
+        let w = World::with(
+            &[],
+            &[("old.py", "FLAW[late:major]\n"), ("check.sh", &check)],
+        );
+        w.commit(&[("a.py", "FLAW[one]\n"), ("b.py", "FLAW[two]\n")]);
+        let edit = "case {name} in one) echo mended > a.py; echo 'FLAW[late:major] FLAW[ours:major]' > new.py;; two) echo mended > b.py;; esac";
+        w.plan(json!({"fixer": "idle", "edit": edit, "proof": "sh check.sh {name} {path}"}));
+        w.rt("loop").exits(3);
+        assert_eq!(w.read("b.py") == "mended\n", lands);
+        assert!(!lands || open_titles(&w).contains(&"flaw-late".into()));
+    }
+}

@@ -202,3 +202,16 @@ fn a_fix_that_redoes_another_may_take_out_that_ones_test_and_no_other() {
         w.rt("loop").exits(exit);
     }
 }
+
+#[test]
+fn a_fix_that_brings_back_what_another_has_closed_is_discarded() {
+    let w = World::with(&[], &[("conf.py", "pass\n")]);
+    let edit = "[ {name} = a ] || echo 'raise SystemExit(1)' > conf.py";
+    w.plan(json!({"proof": "python3 -BS {path}", "mend": "pass", "edit": edit}));
+    w.blocked(&[("a.py", "import conf\nFLAW[a]\n"), ("b.py", "FLAW[b]\n")]);
+    w.rt("fix").exits(1).says("fails again: flaw-a");
+    assert_eq!(
+        w.read("conf.py") + &w.read("a.py"),
+        "pass\nimport conf\npass\n"
+    );
+}

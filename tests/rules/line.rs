@@ -72,6 +72,7 @@ fn a_chain_lands_unless_something_open_speaks_against_any_of_it() {
         ("ab", "x01", "x", "0! 1!"),
         ("ab", "x", "x", "0 1"),
         ("ab", "", "a", "0! 1"),
+        ("ab", "a1", "a", "0 1!"),
         ("abx", "x0", "", "02 1"),
         ("abx", "x", "", "0 1 2"),
         ("abx", "x0 y2", "y", "02! 1"),

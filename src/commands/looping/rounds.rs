@@ -7,7 +7,7 @@ use crate::fix::{Choice, Fixes, HandoffOptions, early};
 use crate::gate::Judgement;
 use crate::review::{ReviewContext, Subject};
 use crate::rules::fixing::stop_for;
-use crate::rules::{Fact, Finding, Rounds, Step};
+use crate::rules::{AttemptStatus, Finding, Rounds, Step};
 
 /// A loop, as far as it has got.
 pub(super) struct Run<'a> {
@@ -185,9 +185,9 @@ fn is_all_new(subject: &Subject, rounds: &Rounds) -> Result<bool> {
         .gate
         .store()
         .on_commits(rounds.passes.iter().map(|pass| pass.head))?;
-    let has_had_a_fixer = records
-        .iter()
-        .any(|record| matches!(record.event.fact, Fact::Attempt(_)));
+    let mut attempts = records.iter().filter_map(|record| record.attempt());
+    let has_had_a_fixer =
+        subject.is_on_a_line() || attempts.any(|own| own.status == AttemptStatus::Kept);
     Ok(!has_had_a_fixer && last.open.iter().all(|id| !before.open.contains(id)))
 }
 

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{Actor, Next, Work, anyone, owner, show, tag_again, verdict};
 use crate::base::{Reason, Result, shell_word};
 use crate::commands::{Outcome, Summary};
-use crate::fix::Fixes;
+use crate::fix::{Fixes, line};
 use crate::gate::Address;
 use crate::review::{ReviewContext, Subject, Target};
 use crate::rules::{Stage, Status};
@@ -147,6 +147,14 @@ impl Ended<'_> {
             // The limit allows not even one call, so another run would get no further.
             (Some(Reason::Budget), _) if summary.cost.calls == 0 => Next::default(),
             (Some(_), _) => again(),
+            // A caller has reviewed a loop's fixes, and only the loop can land them.
+            (None, _) if subject.address.head.is_some() && line::holds(subject)? => {
+                let of_the_story = Address {
+                    head: None,
+                    ..subject.address.clone()
+                };
+                anyone(of_the_story.command("loop"))
+            }
             // With no reviewer, the review that the gate asks for is the one that has just ended.
             (None, Some(show)) if cx.roles.adversaries.is_empty() && needs_a_review => {
                 show.by(Actor::Anyone)

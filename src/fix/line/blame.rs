@@ -69,7 +69,34 @@ impl Blame<'_> {
             let suspects = suspects(&clues);
             brought.push(Brought { id, suspects });
         }
+        for state in self.verdict.blocking() {
+            brought.extend(self.undone(state, &changes)?);
+        }
         Ok(brought)
+    }
+
+    /// For an open finding that had a fix: the later fixes that may have undone that.
+    fn undone(&self, state: &FindingState, changes: &[Vec<FileEdit>]) -> Result<Option<Brought>> {
+        let id = state.finding.id;
+        let Some(own) = self.fixes.iter().rposition(|fix| fix.finding == id) else {
+            return Ok(None);
+        };
+        let mut suspects =
+            those_with(changes, state.finding.path.as_ref(), |_| true).split_off(&(own + 1));
+        if let Some(proof) = state.proofs().next() {
+            let trials = self.cx.trials(self.subject)?;
+            let passes =
+                |fix: &LineFix| trials.passes(&Probe::Repro(proof.command.clone()), fix.tree);
+            let passed: Vec<bool> = self.fixes[own..].iter().map(passes).try_collect()?;
+            if let Some(last) = passed
+                .iter()
+                .rposition(|&passes| passes)
+                .filter(|last| last + 1 < passed.len())
+            {
+                suspects = [own + last + 1].into();
+            }
+        }
+        Ok((!suspects.is_empty()).then_some(Brought { id, suspects }))
     }
 
     fn clues(&self, state: &FindingState, changes: &[Vec<FileEdit>]) -> Result<Clues> {

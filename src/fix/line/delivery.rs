@@ -10,7 +10,9 @@ use crate::fix::{FixSession, Waiting, rebase, session};
 use crate::gate::Judgement;
 use crate::review::{ReviewContext, Subject};
 use crate::rules::line::{Chain, chains};
-use crate::rules::{Attempt, AttemptStatus, Decision, History, Status, Verdict, trailers};
+use crate::rules::{
+    Attempt, AttemptStatus, Decision, Fact, History, Inherit, Status, Verdict, trailers,
+};
 use crate::store::patches;
 
 /// What became of a line.
@@ -36,7 +38,7 @@ struct Sifting<'a> {
 
 impl Line {
     /// `tip` has been reviewed. `review` is given each other line that is made from it, and may bring more findings.
-    /// With no fix left that is the start, to which a finding from the line may apply.
+    /// With no fix left that is the start.
     pub fn deliver(
         &self,
         cx: &ReviewContext<'_>,
@@ -55,6 +57,7 @@ impl Line {
         let at_the_tip = tip.judge_again()?;
         let mut judgement = tip.judge()?;
         while sifting.sift(&judgement)? {
+            sifting.inherit(&judgement.verdict)?;
             judgement = review(&self.at(sifting.top()))?;
         }
         let delivery = sifting.land(judgement.verdict.is_signed_off())?;
@@ -76,6 +79,24 @@ impl Sifting<'_> {
         self.fixes
             .last()
             .map_or(self.line.start.head(), |fix| fix.commit)
+    }
+
+    /// What was open on the line as it was may have another cause than a withheld fix, so it is checked again.
+    fn inherit(&self, verdict: &Verdict) -> Result<()> {
+        let now = self.line.at(self.top()).judge_again()?.verdict;
+        let unknown = verdict
+            .blocking()
+            .filter(|state| now.state_of(state.finding.id).is_none());
+        for state in unknown.filter(|state| !state.finding.is_a_secret()) {
+            let finding = state.finding.id;
+            let history = &self.line.start.gate.history;
+            history.record(
+                self.top(),
+                Fact::Inherit(Inherit { finding }),
+                state.events.clone(),
+            )?;
+        }
+        Ok(())
     }
 
     /// Withholds what the verdict speaks against, and folds the rest. Returns whether that has changed the line.

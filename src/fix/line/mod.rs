@@ -49,6 +49,26 @@ pub fn ref_of(subject: &Subject, start: CommitId) -> String {
     format!("{}{start}", refs_of(subject))
 }
 
+/// Whether the commit is on a loop's line that has not ended, though the subject may have been named by its id.
+pub fn holds(subject: &Subject) -> Result<bool> {
+    let gate = &subject.gate;
+    if gate.repo().references(&refs_of(subject))?.is_empty() {
+        return Ok(false);
+    }
+    let records = gate
+        .store()
+        .on_commits(gate.repo().commit(subject.head())?.parents.first().copied())?;
+    let made_it = records
+        .iter()
+        .filter_map(|record| record.attempt())
+        .filter(|own| own.fix == Some(subject.head()));
+    let statuses = Vec::from_iter(made_it.map(|attempt| attempt.status));
+    Ok(!statuses.is_empty()
+        && statuses
+            .iter()
+            .all(|status| *status == AttemptStatus::Proven))
+}
+
 /// Where it is kept, until the line ends, that a finding has had all its tries. `None` off a line.
 pub(super) fn tries(subject: &Subject, state: &FindingState) -> Result<Option<Paid>> {
     let on = |start| {

@@ -83,7 +83,7 @@ fn outcomes(cases: &[&Case]) -> String {
 pub fn needs_published_tests_changed(tests: &[String], summary: &str) -> String {
     let tests = some_of(tests.iter().map(|test| clip_line(test, 160)), 5);
     format!(
-        "it holds only by changing published tests: {tests} ({summary}); take its patch if the new behaviour is meant"
+        "it holds only by changing published tests: {tests} ({summary}); take its patch if the new behaviour is meant, since no answer lets a fixer change them"
     )
 }
 

@@ -175,6 +175,7 @@ fn findings_in(record: &Record) -> Vec<FindingId> {
             .collect(),
         Fact::Ruling(ruling) if ruling.by != Judge::Owner => vec![ruling.finding],
         Fact::Run(run) => vec![run.finding],
+        Fact::Inherit(inherit) => vec![inherit.finding],
         _ => Vec::new(),
     }
 }

@@ -216,3 +216,16 @@ fn what_was_found_on_the_line_is_checked_again_once_a_fix_is_withheld() {
         assert!(!lands || open_titles(&w).contains(&"flaw-late".into()));
     }
 }
+
+#[test]
+fn a_follow_up_that_builds_on_a_later_fix_is_folded_into_that_and_named_there() {
+    let w = World::new();
+    w.commit(&[("a.py", "FLAW[one]\n"), ("b.py", "FLAW[two]\n")]);
+    let edit = "case {name} in one) echo 'FLAW[left:major]' > a.py;; left) echo 'mended = 2' > b.py;; esac";
+    w.plan(json!({"edit": edit}));
+    w.rt("loop").ok();
+    assert!(
+        w.git("log -1").contains("folded in: Mend left")
+            && !w.git("log -1 HEAD~").contains("folded")
+    );
+}

@@ -184,8 +184,8 @@ impl Sifting<'_> {
                 }
             }
         }
-        for (chain, tree) in sound.iter().zip(self.folded_trees(&fixes, &sound, &trees)?) {
-            self.fold(&fixes, chain, tree, retested.clone())?;
+        for (places, tree) in self.commits(&fixes, &sound, &trees)? {
+            self.fold(&fixes, &places, tree, retested.clone())?;
         }
         Ok(true)
     }
@@ -205,43 +205,44 @@ impl Sifting<'_> {
         Ok(Ok(trees))
     }
 
-    /// The tree of each chain's commit. `in_order` has the trees of their fixes as the line has them, and its last is
+    /// The fixes and the tree of each chain's commit. `in_order` has their trees as the line has them, and its last is
     /// kept whatever the order. Where a follow-up cannot be moved back, each is folded into the commit before it.
-    fn folded_trees(
+    fn commits(
         &self,
         fixes: &[LineFix],
         chains: &[&Chain],
         in_order: &[(usize, TreeId)],
-    ) -> Result<Vec<TreeId>> {
+    ) -> Result<Vec<(Vec<usize>, TreeId)>> {
         let regrouped = Vec::from_iter(chains.iter().flat_map(|chain| &chain.fixes).copied());
-        let (places, trees) = match self.replay(fixes, &regrouped)? {
-            Ok(trees) => (regrouped, trees),
-            Err(_) => in_order.iter().copied().unzip(),
+        let sequence = match self.replay(fixes, &regrouped)? {
+            Ok(trees) => regrouped.into_iter().zip(trees).collect(),
+            Err(_) => in_order.to_vec(),
         };
-        let starts_a_chain = |at: &usize| chains.iter().any(|chain| chain.fixes[0] == *at);
-        let before_each = places
-            .iter()
-            .positions(starts_a_chain)
-            .skip(1)
-            .map(|at| trees[at - 1]);
-        Ok(before_each
-            .chain(in_order.last().map(|&(_, tree)| tree))
-            .collect())
+        let is_a_follow_up = |at: usize| chains.iter().all(|chain| chain.fixes[0] != at);
+        let mut commits = Vec::new();
+        for group in sequence.chunk_by(|_, &(at, _)| is_a_follow_up(at)) {
+            let (places, trees): (Vec<usize>, Vec<TreeId>) = group.iter().copied().unzip();
+            commits.push((places, trees[trees.len() - 1]));
+        }
+        if let (Some((_, tree)), Some(&(_, reviewed))) = (commits.last_mut(), in_order.last()) {
+            *tree = reviewed;
+        }
+        Ok(commits)
     }
 
     fn fold(
         &mut self,
         fixes: &[LineFix],
-        chain: &Chain,
+        places: &[usize],
         tree: TreeId,
         retested: Option<String>,
     ) -> Result<()> {
         let repo = self.line.start.gate.repo();
-        let first = &fixes[chain.fixes[0]];
+        let first = &fixes[places[0]];
         let parent = self.top();
         let mut fix = first.clone();
         if (parent, tree, &retested) != (first.parent, first.tree, &None) {
-            fix.attempt = merged(fixes, chain);
+            fix.attempt = merged(fixes, places);
             fix.attempt.evidence.extend(retested);
             let message = repo.message(first.commit)?;
             let message = trailers::under(
@@ -252,7 +253,7 @@ impl Sifting<'_> {
                 Some(commit) => commit,
                 None => self.commit(parent, tree, &message, &fix.attempt)?,
             };
-            self.copy_closures(chain.fixes.iter().map(|&at| fixes[at].commit), fix.commit)?;
+            self.copy_closures(places.iter().map(|&at| fixes[at].commit), fix.commit)?;
             (fix.parent, fix.base, fix.tree) = (parent, repo.commit(parent)?.tree, tree);
         }
         self.reviewed.push(fix.commit);
@@ -333,7 +334,7 @@ impl Sifting<'_> {
             patch: (from != to)
                 .then(|| patches::keep(repo, from, to))
                 .transpose()?,
-            ..merged(fixes, chain)
+            ..merged(fixes, &chain.fixes)
         });
         Ok(())
     }
@@ -420,10 +421,10 @@ impl Sifting<'_> {
     }
 }
 
-/// A chain's attempts as one.
-fn merged(fixes: &[LineFix], chain: &Chain) -> Attempt {
-    let mut whole = fixes[chain.fixes[0]].attempt.clone();
-    for later in chain.fixes[1..].iter().map(|&at| fixes[at].attempt.clone()) {
+/// The attempts at these places as one.
+fn merged(fixes: &[LineFix], places: &[usize]) -> Attempt {
+    let mut whole = fixes[places[0]].attempt.clone();
+    for later in places[1..].iter().map(|&at| fixes[at].attempt.clone()) {
         whole.evidence.push(format!(
             "its review found {}, and this was folded in: {}",
             later.target, later.summary

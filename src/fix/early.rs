@@ -12,7 +12,7 @@ use crate::base::{Error, FindingId, Kind, Result};
 use crate::gate::Judgement;
 use crate::review::{OnConfirmed, ReviewContext, Subject};
 use crate::rules::fixing::may_share_a_cause;
-use crate::rules::{Finding, Origin};
+use crate::rules::{Calls, Finding, Origin};
 
 /// Whether the loop would go on to fix, with these findings open.
 pub type GoesOn<'a> = &'a dyn Fn(&Subject, &Judgement) -> Result<bool>;
@@ -45,18 +45,46 @@ pub fn beside<T>(
         };
         let reviewed = review(Some(&on_confirmed));
         let mut drafted = Ok(());
-        for (finding, fixer) in early.started.into_inner() {
-            let result = fixer
+        let mut started = early.started.into_inner();
+        while !started.is_empty() {
+            let done = started.iter().position(|(_, fixer)| fixer.is_finished());
+            let (finding, fixer) = started.remove(done.unwrap_or(0));
+            let mut result = fixer
                 .join()
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             if result.is_ok() {
                 cx.tell(&finding, "fix drafted");
+                if reviewed.is_ok() && started.iter().any(|(_, fixer)| !fixer.is_finished()) {
+                    result = run_its_proofs(cx, subject, finding.id);
+                }
             }
             drafted = drafted.and(later_if_escalated(result));
         }
         let reviewed = reviewed?;
         drafted.map(|()| reviewed)
     })
+}
+
+/// While other fixers are still at work. The round of fixes then finds the runs on record.
+fn run_its_proofs(cx: &ReviewContext<'_>, subject: &Subject, id: FindingId) -> Result<()> {
+    let judgement = subject.judge_again()?;
+    let Some(state) = judgement
+        .verdict
+        .state_of(id)
+        .filter(|state| state.is_shown())
+    else {
+        return Ok(());
+    };
+    let Some(mut draft) = Paid::draft(subject.gate.repo(), state, subject.tree()?).read::<Draft>()
+    else {
+        return Ok(());
+    };
+    let session = FixSession::new(cx, subject, &judgement, false)?;
+    session.prepare(&mut draft)?;
+    if draft.stands() {
+        session.close(&[(state, draft.tree)], Calls::None)?;
+    }
+    Ok(())
 }
 
 /// Whatever needs a person comes up again in the round of fixes, which says so.

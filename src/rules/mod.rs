@@ -17,6 +17,7 @@ pub mod ref_patterns;
 pub mod rounds;
 pub mod sharing;
 pub mod signature;
+pub mod test_policy;
 pub mod tokens;
 pub mod trailers;
 pub mod verdict;
@@ -47,12 +48,12 @@ pub use history::{
 };
 pub use policy::{
     CarryMode, FixPolicy, GateMode, GatePolicy, MinorCheck, OraclePolicy, Policy, ReviewPolicy,
-    TestPolicy,
 };
 pub use profile::{AfterFix, ProfileName, StopRule};
 pub use record::Record;
 pub use ref_patterns::{RefPatterns, full_name};
 pub use rounds::{Round, Rounds, Step};
 pub use signature::{Format, NAMESPACE, NOTATION, Signature};
+pub use test_policy::{Suite, SuitePolicy, TestPolicy};
 pub use tokens::{Code, Found, Token, kept, words};
 pub use verdict::{GapState, Verdict, acceptance, assurance_of};

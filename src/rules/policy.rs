@@ -1,13 +1,13 @@
 //! Policy: the rules that a team sets for its reviews and its gate.
 
 use std::collections::BTreeMap;
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::NonZeroUsize;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::profile::Profile;
-use super::{Assurance, RefPatterns};
+use super::{Assurance, RefPatterns, TestPolicy};
 use crate::base::{Globs, RepoPath, display_as_json, factory};
 
 /// The committed config file.
@@ -160,21 +160,6 @@ pub enum MinorCheck {
 }
 
 display_as_json!(MinorCheck, GateMode, CarryMode);
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct TestPolicy {
-    /// Installs dependencies. It runs on the published base, with the network.
-    pub setup: Option<String>,
-    /// Runs the tests, in the sandbox.
-    pub command: Option<String>,
-    /// The JUnit report that the command writes: a file, a folder or a glob. Without it, the output is read.
-    pub junit: Option<RepoPath>,
-    /// For one command, and for the setup. Without it, 900.
-    pub timeout_secs: Option<NonZeroU64>,
-    /// Untracked folders that are kept from run to run. Without it, those of the usual tools.
-    pub caches: Option<Globs>,
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

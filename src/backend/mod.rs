@@ -27,7 +27,7 @@ pub use denied::Denied;
 pub use entry::{AgentEntry, AgentKind};
 pub use own_config::{Owner, Project, ProjectFile};
 pub use report::{
-    AdversaryReport, Claim, FixStatus, FixerReport, Part, Report, Role, Verification,
+    AdversaryReport, Claim, FixStatus, FixerReport, Part, RecipeReport, Report, Role, Verification,
     VerifierReport,
 };
 pub use run_tool::{Offer, RunOutput, RunRequest, Runner};

@@ -39,6 +39,7 @@ pub enum Part {
     Verifier,
     Arbiter,
     Fixer,
+    Recipe,
     #[serde(untagged)]
     Audit(audit::Part),
 }
@@ -289,6 +290,22 @@ pub enum FixStatus {
 
 impl Report for FixerReport {
     const ROLE: Role = Role::Fixer;
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct RecipeReport {
+    /// The ticket from the brief, unchanged.
+    #[expect(dead_code, reason = "it is compared before the rest is read")]
+    pub ticket: String,
+    /// What the recipe runs and what it leaves out, or why there can be none.
+    pub summary: String,
+    /// The `[test]` tables, as TOML, or an empty string.
+    #[serde(default, deserialize_with = "any_text")]
+    pub recipe: String,
+}
+
+impl Report for RecipeReport {
+    const ROLE: Role = Role::Adversary;
 }
 
 /// Reads the report in an agent's output.

@@ -33,6 +33,6 @@ pub use process::{Command, Output, Stopwatch, fault, interrupt, os, pager, socke
 pub use reason::{Reason, Stop};
 pub use syntax::Syntax;
 pub use text::{
-    clip, clip_line, clip_words, count, is_invisible, nearest, one_line, shell_word, some_of,
-    squeeze, tail, visible,
+    clip, clip_line, clip_middle, clip_words, count, is_invisible, nearest, one_line, shell_word,
+    some_of, squeeze, tail, visible,
 };

@@ -6,6 +6,8 @@ pub trait Notify: Sync {
     fn warn(&self, message: &str);
     /// Progress, which `--quiet` drops.
     fn note(&self, message: &str);
+    /// Text that the person must see before a question, line for line.
+    fn show(&self, text: &str);
     /// Yes or no. `None` where there is no terminal to ask at.
     fn ask(&self, question: &str) -> Option<bool>;
     /// Shows that slow work is under way, until the returned value is dropped.

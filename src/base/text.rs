@@ -48,6 +48,18 @@ pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
+/// As `clip`, but the middle goes. A test's message starts with what failed, and often ends with why.
+pub fn clip_middle(text: &str, most: usize) -> Cow<'_, str> {
+    let length = text.chars().count();
+    if length <= most {
+        return Cow::Borrowed(text);
+    }
+    let start: String = text.chars().take(most / 3).collect();
+    let kept_at_the_end = most.saturating_sub(most / 3 + 3);
+    let end: String = text.chars().skip(length - kept_at_the_end).collect();
+    Cow::Owned(format!("{start}\n…\n{end}"))
+}
+
 /// One line of at most `most` characters.
 pub fn clip_line(text: &str, most: usize) -> String {
     clip(&one_line(text), most).into_owned()

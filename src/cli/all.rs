@@ -37,6 +37,10 @@ impl Notify for OfStory<'_> {
     }
 
     /// Several stories cannot share one prompt.
+    fn show(&self, text: &str) {
+        self.1.show(text);
+    }
+
     fn ask(&self, _question: &str) -> Option<bool> {
         None
     }

@@ -54,10 +54,13 @@ pub fn run(subject: &Subject, prefix: &str, notify: &dyn Notify) -> Result<Repla
     }
     let sandbox = subject.sandbox(&judgement, &judgement.in_force.policy.test)?;
     let _working = notify.working("running the command in the sandbox");
-    let advice = sandbox.advice()?;
-    let ran = sandbox.run_repro(tree, &command)?;
-    let ran =
-        ran.map_err(|why| Error::usage(format!("the command cannot run: {why}")).hint(advice))?;
+    let ran = match sandbox.run_repro(tree, &command)? {
+        Ok(ran) => ran,
+        Err(why) => {
+            let advice = sandbox.advice(&why.to_string())?;
+            return Err(Error::usage(format!("the command cannot run: {why}")).hint(advice));
+        }
+    };
     let printed = decode_lossy(&ran.stdout) + &decode_lossy(&ran.stderr);
     Ok(Replayed {
         outcome: if ran.code == 0 {

@@ -57,7 +57,7 @@ pub fn begin(cx: &ReviewContext<'_>, subject: &Subject) -> Result<Judgement> {
     if subject.target.is_code() {
         scratch::unpin_abandoned(repo)?;
     }
-    snapshot::disk::trim();
+    snapshot::disk::trim(subject.gate.repo());
     let (uncommitted, before) = if subject.address.head.is_none() && subject.target.is_code() {
         // While git looks at the worktree, the tree is listed for the context and the snapshot.
         let own = repo.clone();

@@ -76,8 +76,10 @@ pub struct SandboxSettings {
     pub mechanism: Option<Mechanism>,
     /// Run no repro and no test at all.
     pub off: bool,
-    /// The commit on which `test.setup` runs, with the network.
-    pub setup_on: SetupOn,
+    /// The commit on which `test.setup` runs, with the network. Without it, `base`, and `test --save` asks.
+    pub setup_on: Option<SetupOn>,
+    /// On a Mac: let commands listen on ports, and so also reach this machine's own services.
+    pub loopback: bool,
     /// More paths that can be read.
     #[serde(deserialize_with = "full_paths")]
     pub read: Vec<PathBuf>,
@@ -88,11 +90,10 @@ pub struct SandboxSettings {
     pub env: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SetupOn {
     /// The published commit that the change starts from.
-    #[default]
     Base,
     /// The author's last commit, so that a dependency which it adds is installed. Never a fixer's edit.
     Change,

@@ -115,6 +115,10 @@ impl Notify for Console {
         }
     }
 
+    fn show(&self, text: &str) {
+        self.err(&crate::base::visible(text));
+    }
+
     fn ask(&self, question: &str) -> Option<bool> {
         if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
             return None;

@@ -1,12 +1,14 @@
 //! The end of `test`.
 
-use super::style::{BAD, GOOD, indented, labelled, next_line};
+use super::style::{BAD, GOOD, HINT, indented, labelled, next_line};
 use super::summary::file_line;
 use crate::base::visible;
 use crate::base::{clip_words, count, one_line};
 use crate::commands::Outcome;
 use crate::commands::replay::Replayed;
-use crate::commands::testing::Tested;
+use crate::commands::testing::{OFFER, SuiteRun, Tested};
+use crate::rules::cause;
+use crate::rules::compare::way_of;
 
 const MOST_FAILURES: usize = 20;
 
@@ -18,15 +20,22 @@ pub fn text(tested: &Tested) -> String {
         seconds,
         ..
     } = tested;
+    let commonest = tested.cause.as_ref().filter(|cause| cause.tests > 1);
+    let shared = commonest.map(|cause| way_of(&cause.reason));
     let mut text = String::new();
     for failure in tested.failures.iter().take(MOST_FAILURES) {
         text += &format!("{}\n", one_line(&failure.id));
-        if let Some(line) = failure.message.lines().find(|line| !line.trim().is_empty()) {
-            text += &indented(&clip_words(line, 200), "  ");
+        let reason = cause::reason(&failure.message);
+        if !reason.is_empty() && Some(way_of(reason)) != shared {
+            text += &indented(&clip_words(reason, 200), "  ");
         }
     }
     if *failed > MOST_FAILURES {
         text += &format!("and {} more\n", failed - MOST_FAILURES);
+    }
+    if let Some(cause) = commonest {
+        text += &format!("\n{} of them failed with\n", cause.tests);
+        text += &indented(&clip_words(&cause.reason, 500), "  ");
     }
     if *failed > 0 {
         text += "\n";
@@ -37,7 +46,10 @@ pub fn text(tested: &Tested) -> String {
     } else {
         (BAD, "failed")
     };
-    let is_itemised = passed + failed + skipped > 0;
+    let is_itemised = tested
+        .suites
+        .iter()
+        .any(|suite| suite.passed + suite.failed + suite.skipped > 0);
     let counts = format!(
         "of {}, {passed} passed, {failed} failed and {skipped} skipped",
         count(passed + failed + skipped, "test")
@@ -52,10 +64,15 @@ pub fn text(tested: &Tested) -> String {
         word,
         &format!("{result}, in {seconds:.1} s at {:.7}", tested.head),
     );
+    if tested.suites.len() > 1 {
+        text.extend(tested.suites.iter().map(suite_line));
+    }
     if *failed == 0 && tested.exit_code != 0 {
         text += &indented(&format!("The command {}", tested.exit), "  ");
     }
-    if !is_itemised {
+    if let Some(cure) = tested.cause.as_ref().and_then(|cause| cause.cure.as_ref()) {
+        text += &labelled(HINT, "hint", cure);
+    } else if !is_itemised {
         text += &indented(
             "A test that a fix skips or deletes would go unseen. Have the command write a JUnit report, and name it as test.junit.",
             "  ",
@@ -66,6 +83,9 @@ pub fn text(tested: &Tested) -> String {
             "  ",
         );
     }
+    if tested.offers_to_ask {
+        text += &indented(&format!("{OFFER}."), "  ");
+    }
     text += &file_line("Log", &tested.log);
     if let Some(path) = &tested.saved {
         text += &format!(
@@ -73,16 +93,33 @@ pub fn text(tested: &Tested) -> String {
             one_line(&path.to_string_lossy())
         );
     }
-    if tested.saved.is_some() && !tested.is_reviewer {
-        text += &indented(
-            "To have each review run the tests too, beside the model, add `tests = true` there under [review].",
-            "",
-        );
+    if tested.saved.is_some() {
+        let reviews = if tested.is_reviewer {
+            "Each review now runs the tests too, beside the model. To stop that, set `tests = false` there under [review]."
+        } else {
+            "Reviews do not run the tests, since the published policy turns review.tests off."
+        };
+        text += &indented(reviews, "");
     }
     if tested.next.command().is_some() {
         text += &format!("\n{}", next_line(&tested.next));
     }
     text
+}
+
+fn suite_line(suite: &SuiteRun) -> String {
+    let result = match (suite.passed + suite.failed + suite.skipped, suite.exit_code) {
+        (0, code) => format!("exits with {code}"),
+        _ => format!(
+            "{} passed, {} failed and {} skipped",
+            suite.passed, suite.failed, suite.skipped
+        ),
+    };
+    let name = suite.name.as_deref().unwrap_or("[test]");
+    indented(
+        &format!("{name}: {result}, in {:.1} s", suite.seconds),
+        "  ",
+    )
 }
 
 pub fn replayed(replayed: &Replayed) -> String {

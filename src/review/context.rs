@@ -279,8 +279,8 @@ impl Subject {
         let settings = &gate.personal.settings.sandbox;
         let published = gate.history.base_of(&judgement.verdict.range)?;
         let setup = match settings.setup_on {
-            SetupOn::Base => published,
-            SetupOn::Change => Some(self.authors_commit()?),
+            None | Some(SetupOn::Base) => published,
+            Some(SetupOn::Change) => Some(self.authors_commit()?),
         };
         let mut sandbox = Sandbox::new(
             gate.repo(),
@@ -297,7 +297,7 @@ impl Subject {
     }
 
     /// The latest commit that no fixer has made.
-    fn authors_commit(&self) -> Result<CommitId> {
+    pub fn authors_commit(&self) -> Result<CommitId> {
         let mut commit = self.head();
         while let Some(&parent) = self.gate.repo().commit(commit)?.parents.first()
             && self.is_a_fix(commit)?

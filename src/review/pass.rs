@@ -149,6 +149,7 @@ impl PassRun<'_> {
         let commits = self.commits()?;
         let job = self.test_job()?;
         let working = job.as_ref().map(|_| cx.notify.working("running the tests"));
+        self.mind_new_dependencies(job.as_ref())?;
         let beside = job.clone();
         let mut received = Vec::new();
         let ((secrets, compared), asked) = threads::both(
@@ -182,13 +183,39 @@ impl PassRun<'_> {
         }
     }
 
+    /// Before any model is paid: tests that fail for want of a package would keep the pass from signing off.
+    fn mind_new_dependencies(&self, job: Option<&TestJob>) -> Result<()> {
+        let subject = self.subject;
+        let is_unanswered = subject.gate.personal.settings.sandbox.setup_on.is_none();
+        if let Some(job) = job
+            && job.outgrows_its_setup()?
+        {
+            job.require_a_fit_setup(&job.run()?)
+        } else {
+            if is_unanswered
+                && subject.target.is_code()
+                && self.before.in_force.policy.test.has_a_setup()
+                && let Some(unseen) = self.cx.trials(subject)?.sandbox.unseen_dependencies()?
+            {
+                self.cx.notify.warn(&unseen);
+            }
+            Ok(())
+        }
+    }
+
     /// `None` unless the policy has the tests review this pass.
     pub fn test_job(&self) -> Result<Option<TestJob>> {
         if !self.before.in_force.policy.review.tests || self.plan.scope.is_partial() {
             return Ok(None);
         }
-        let job = TestJob::of(self.cx, self.subject, self.before, self.subject.tree()?)?;
-        if job.is_none() {
+        let job = TestJob::of(
+            self.cx,
+            self.subject,
+            self.before,
+            self.subject.tree()?,
+            None,
+        )?;
+        if !self.before.in_force.policy.test.has_tests() {
             self.cx.notify.warn(
                 "review.tests is set, but no tests are; `git redteam test --save` sets them up",
             );

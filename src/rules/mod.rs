@@ -1,6 +1,7 @@
 //! Plain data and pure rules. Nothing here reads a file, a clock or a repository.
 
 pub mod audit;
+pub mod cause;
 pub mod compare;
 pub mod cost;
 pub mod cover;

@@ -32,6 +32,11 @@ impl CargoConfig {
             .get("http")
             .and_then(|http| Some(http.get("proxy")?.as_str()?.to_owned()));
         remove_private_keys(&mut config);
+        // A folder that the user's builds share cannot be written in the sandbox.
+        if let Some(Value::Table(build)) = config.get_mut("build") {
+            build.remove("target-dir");
+            build.remove("build-dir");
+        }
         Self {
             lent: Some(config.to_string()),
             proxy,
@@ -51,6 +56,13 @@ fn remove_private_keys(table: &mut Table) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn builds_stay_in_the_copy() {
+        let config =
+            CargoConfig::of("[build]\ntarget-dir = '/shared'\nbuild-dir = '/shared'\njobs = 2\n");
+        assert_eq!(config.lent.as_deref(), Some("[build]\njobs = 2\n"));
+    }
 
     #[test]
     fn a_mirror_is_lent_without_its_token_or_the_proxy() {

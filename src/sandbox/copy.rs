@@ -1,163 +1,226 @@
-//! The files of a tree as a checkout has them: through its filters, with LFS content and with submodules.
+//! A lane's copy of a tree, with what the setup has installed.
 
-use std::collections::BTreeMap;
-use std::fs;
+use std::io::ErrorKind;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::outputs::without_links;
-use crate::base::{CommitId, Context, Digest, RepoPath, Result, TreeId, os};
-use crate::git::{LfsPointer, Repo};
-use crate::rules::{Entry, Mode};
-use crate::snapshot::{self, Keeps, Snapshot, Wanted};
+use super::checkout::Checkout;
+use super::installation::Installation;
+use super::mechanism::Mechanism;
+use super::setup::Need;
+use super::{NotRun, Sandbox};
+use crate::base::{Context, Digest, Notify, RepoPath, Result, TreeId, interrupt, os};
+use crate::snapshot::{Snapshot, discard};
+use crate::store::files;
 
-/// A larger file in LFS stays a pointer, since it is read into memory.
-const LARGEST_IN_LFS: u64 = 2 << 30;
+const PREPARE: &str = "prepare the sandbox";
 
-pub struct Checkout {
-    pub files: BTreeMap<RepoPath, Entry>,
-    /// A submodule comes before the repository that holds it.
-    sources: Vec<Source>,
+/// Each has its own copies and caches, so that a line which a model wrote cannot change what the tests see.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lane {
+    Tests,
+    Repros,
+    Agents,
 }
 
-struct Source {
-    repo: Repo,
-    tree: TreeId,
-    /// Empty, or a path that ends in a slash.
-    prefix: Vec<u8>,
+impl Lane {
+    /// All have one length, which `listing` relies on.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Tests => "tests-",
+            Self::Repros => "repro-",
+            Self::Agents => "agent-",
+        }
+    }
+
+    /// What a model wrote gets files as they are stored.
+    pub fn has_filters(self) -> bool {
+        self == Self::Tests
+    }
+
+    pub fn decrypted(self, checkout: &Checkout) -> Result<Vec<RepoPath>> {
+        if self.has_filters() {
+            checkout.decrypted()
+        } else {
+            Ok(Vec::new())
+        }
+    }
 }
 
-impl Checkout {
-    pub fn of(repo: &Repo, tree: TreeId) -> Result<Self> {
-        let mut checkout = Self {
-            files: BTreeMap::new(),
-            sources: Vec::new(),
+pub struct Copy {
+    pub mechanism: Mechanism,
+    pub lane: Lane,
+    pub snapshot: Snapshot,
+    pub checkout: Checkout,
+    installation: Option<Arc<Installation>>,
+    /// Whether an earlier command has run in it.
+    was_used: bool,
+}
+
+impl Sandbox {
+    /// Does `work` on a copy of `tree`. A failure is the code's only under a sound setup, so one that is old or damaged
+    /// is then made anew, and the work is done again.
+    pub(super) fn on_a_copy<T>(
+        &self,
+        lane: Lane,
+        tree: TreeId,
+        work: impl Fn(&Copy) -> Result<T>,
+        has_failed: impl Fn(&T) -> bool,
+    ) -> Result<Result<T, NotRun>> {
+        let mut copy = match self.copy_of(lane, tree, None)? {
+            Ok(copy) => copy,
+            Err(why) => return Ok(Err(why)),
         };
-        checkout.add(Source {
-            repo: repo.clone(),
-            tree,
-            prefix: Vec::new(),
-        })?;
-        Ok(checkout)
-    }
-
-    fn add(&mut self, source: Source) -> Result<()> {
-        for (path, entry) in source
-            .repo
-            .files(source.tree)?
-            .into_iter()
-            .filter(|(path, _)| snapshot::is_safe(path))
-        {
-            let whole = [&source.prefix, path.as_bytes()].concat();
-            if entry.mode != Mode::Submodule {
-                self.files.insert(RepoPath::new(whole), entry);
-            } else if let commit = CommitId::from_bytes(entry.id.as_bytes())
-                && let Some(repo) = submodule(&source.repo, &path, commit)
-            {
-                let tree = repo.commit(commit)?.tree;
-                self.add(Source {
-                    repo,
-                    tree,
-                    prefix: [&whole, &b"/"[..]].concat(),
-                })?;
-            }
-        }
-        self.sources.push(source);
-        Ok(())
-    }
-
-    /// The files that a filter may decrypt.
-    pub fn decrypted(&self) -> Result<Vec<RepoPath>> {
-        let mut decrypted = Vec::new();
-        for Source { repo, tree, prefix } in &self.sources {
-            let own = self
-                .files
-                .keys()
-                .filter_map(|path| path.as_bytes().strip_prefix(&prefix[..]));
-            for path in repo.smudged_among(*tree, &Vec::from_iter(own.map(RepoPath::new)))? {
-                decrypted.push(RepoPath::new([prefix, path.as_bytes()].concat()));
-            }
-        }
-        Ok(decrypted)
-    }
-
-    /// Without `filters`, a file is written as it is stored, so that nothing is decrypted.
-    pub fn fill(&self, copy: &Snapshot, keeps: Keeps<'_>, filters: bool) -> Result<()> {
-        self.forget_if_converted_otherwise(copy)?;
-        copy.fill(&self.files, keeps, |missing| {
-            self.write(copy.root(), &missing, filters).map(|()| missing)
+        let done = work(&copy)?;
+        let Some(used) = copy.installation.clone().filter(|_| has_failed(&done)) else {
+            return Ok(Ok(done));
+        };
+        let current = match self.installation(copy.mechanism, lane, Need::Current, None)? {
+            Ok(current) => current,
+            Err(why) => return Ok(Err(why)),
+        };
+        let flaw = if current.is_some_and(|current| current.dir != used.dir) {
+            "files that the setup reads have changed".to_owned()
+        } else if let Some(path) = copy.damage() {
+            format!("{path} was changed or removed since the setup")
+        } else {
+            return Ok(Ok(done));
+        };
+        self.open_log(&format!("# Once more, since {flaw}"))?;
+        os::remove_all(&copy.snapshot.slot.installed()).cannot(PREPARE)?;
+        Ok(match self.prepare(&mut copy, None)? {
+            Ok(()) => Ok(work(&copy)?),
+            Err(why) => Err(why),
         })
-        .map(drop)
     }
 
-    /// A file that has not changed is written anew all the same once an attribute or a filter has.
-    fn forget_if_converted_otherwise(&self, copy: &Snapshot) -> Result<()> {
-        let attributes = self
-            .files
-            .iter()
-            .filter(|(path, _)| path.file_name() == ".gitattributes");
-        let mut state: String = attributes
-            .map(|(path, entry)| format!("{} {path}\n", entry.id))
-            .collect();
-        if let Some(source) = self.sources.last() {
-            state += &format!("{:?}", source.repo.conversion_settings()?);
+    pub(super) fn copy_of(
+        &self,
+        lane: Lane,
+        tree: TreeId,
+        notify: Option<&dyn Notify>,
+    ) -> Result<Result<Copy, NotRun>> {
+        let mechanism = match self.mechanism() {
+            Ok(mechanism) => mechanism,
+            Err(why) => return Ok(Err(why)),
+        };
+        let mut checkout = Checkout::of(&self.repo, tree)?;
+        if lane != Lane::Tests {
+            checkout.files.retain(|path, _| !self.denied.matches(path));
         }
-        let state = Digest::of(&[state.as_bytes()]).to_string();
-        if fs::read_to_string(copy.slot.conversion()).is_ok_and(|known| known == state) {
-            return Ok(());
-        }
-        os::remove_all(&copy.slot.manifest())
-            .and_then(|()| fs::write(copy.slot.conversion(), state))
-            .cannot("prepare the sandbox")
+        let mut copy = Copy {
+            mechanism,
+            lane,
+            snapshot: Snapshot::take(&self.repo, lane.name())?,
+            checkout,
+            installation: None,
+            was_used: false,
+        };
+        Ok(self.prepare(&mut copy, notify)?.map(|()| copy))
     }
 
-    fn write(&self, root: &Path, missing: &[Wanted<'_>], filters: bool) -> Result<()> {
-        let mut left = missing.to_vec();
-        for Source { repo, tree, prefix } in &self.sources {
-            let own = left.extract_if(.., |(path, _)| path.as_bytes().starts_with(prefix));
-            let own: Vec<_> = own
-                .map(|(path, entry)| (RepoPath::new(&path.as_bytes()[prefix.len()..]), *entry))
-                .collect();
-            if own.is_empty() {
-                continue;
+    fn prepare(&self, copy: &mut Copy, notify: Option<&dyn Notify>) -> Result<Result<(), NotRun>> {
+        let mut is_redone = false;
+        loop {
+            copy.installation =
+                match self.installation(copy.mechanism, copy.lane, Need::Usable, notify)? {
+                    Ok(installation) => installation,
+                    Err(why) => return Ok(Err(why)),
+                };
+            let state = self.state_for(copy);
+            let marker = copy.snapshot.slot.installed();
+            if files::read_json(&marker) == Some(state) {
+                self.fill(copy)?;
+                // Filling removes it, if it had to start from nothing.
+                copy.was_used = marker.exists();
+                if copy.was_used {
+                    return Ok(Ok(()));
+                }
             }
-            let folder = root.join(os::path_of(prefix));
-            // git-lfs would download what this clone lacks.
-            repo.check_out(*tree, &own, &folder, |filter| !filters || filter == "lfs")?;
-            for (path, _) in &own {
-                finish_file(repo, &folder, os::path_of(path.as_bytes()))
-                    .cannot(format_args!("copy {path}"))?;
+
+            os::remove_all(&marker).cannot(PREPARE)?;
+            if let Some(installation) = &copy.installation {
+                let _working =
+                    notify.map(|notify| notify.working("copying what the setup installed"));
+                let copied = installation.copy_to(&copy.snapshot);
+                interrupt::check()?;
+                if !is_redone
+                    && copied
+                        .as_ref()
+                        .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+                {
+                    discard(&installation.dir).cannot(PREPARE)?;
+                    is_redone = true;
+                    continue;
+                }
+                copied.cannot("copy what the setup installed")?;
+                self.fill(copy)?;
+            } else {
+                self.home()
+                    .make(&copy.snapshot.slot.home_dir())
+                    .cannot(PREPARE)?;
+                copy.checkout
+                    .fill(&copy.snapshot, &|_, _| false, copy.lane.has_filters())?;
             }
+            copy.was_used = false;
+            return files::replace(&marker, &serde_json::to_vec(&state).cannot(PREPARE)?).map(Ok);
         }
-        Ok(())
+    }
+
+    fn fill(&self, copy: &Copy) -> Result<()> {
+        let keeps = |path: &RepoPath, is_folder| {
+            (is_folder && self.test.is_cache(path)) || copy.was_installed(path)
+        };
+        copy.checkout
+            .fill(&copy.snapshot, &keeps, copy.lane.has_filters())
+    }
+
+    /// A copy serves for another tree only while this stays the same. Filling does not look into a folder that it keeps,
+    /// where a tracked file would linger, and it removes what was installed in a folder that a tree lacks.
+    fn state_for(&self, copy: &Copy) -> Digest {
+        let mut folders = copy.checkout.folders();
+        let generated = copy.installation.iter().flat_map(|own| &own.generated);
+        let homeless =
+            generated.filter(|path| path.ancestors().any(|folder| !folders.contains(folder)));
+        let homeless = Vec::from_iter(homeless);
+
+        folders.retain(|folder| self.test.is_cache(&RepoPath::new(*folder)));
+        let in_kept_places = copy.checkout.files.keys().filter(|path| {
+            copy.was_installed(path) || path.ancestors().any(|folder| folders.contains(folder))
+        });
+        let caches = self
+            .test
+            .suites
+            .values()
+            .map(|suite| &suite.caches)
+            .chain([&self.test.caches]);
+        let state = (
+            copy.installation.as_ref().map(|own| &own.dir),
+            self.home(),
+            Vec::from_iter(caches.flatten().cloned().map(Vec::<String>::from)),
+            Vec::from_iter(in_kept_places),
+            homeless,
+        );
+        Digest::of(&[format!("{state:?}").as_bytes()])
     }
 }
 
-/// A story's worktree seldom has its submodules checked out, so the main one's serve too.
-fn submodule(repo: &Repo, path: &RepoPath, commit: CommitId) -> Option<Repo> {
-    let folders = [repo.top().to_owned(), repo.canonical_root()]
-        .map(|top| top.join(os::path_of(path.as_bytes())));
-    let checked_out = folders.iter().filter(|folder| folder.join(".git").exists());
-    checked_out
-        .filter_map(|folder| Repo::open(folder).ok())
-        .find(|own| own.has(commit.as_bytes()))
-}
-
-fn finish_file(repo: &Repo, folder: &Path, relative: &Path) -> std::io::Result<()> {
-    // On a Mac, a link `docs` can have taken the place of the folder `Docs`.
-    let Some(path) = &without_links(folder, relative) else {
-        return Ok(());
-    };
-    let Some(file) = fs::symlink_metadata(path)
-        .ok()
-        .filter(fs::Metadata::is_file)
-    else {
-        return Ok(());
-    };
-    // Python tells a changed file by its size and the second of its time, which a small fix may leave as they were.
-    if path.extension().is_some_and(|extension| extension == "py") {
-        os::remove_all(&path.with_file_name("__pycache__"))?;
+impl Copy {
+    fn was_installed(&self, path: &RepoPath) -> bool {
+        self.installation
+            .as_ref()
+            .is_some_and(|own| own.holds(path))
     }
-    let content = LfsPointer::at(path, file.len())
-        .and_then(|pointer| repo.lfs_content(&pointer, LARGEST_IN_LFS));
-    content.map_or(Ok(()), |content| fs::write(path, content))
+
+    /// An installed file that was no longer as the setup left it when this copy was taken.
+    fn damage(&self) -> Option<RepoPath> {
+        let installation = self.installation.as_ref().filter(|_| self.was_used)?;
+        let slot = &self.snapshot.slot;
+        let changed = |path: &Path| Some(os::stamp(&path.metadata().ok()?)[0]);
+        let span = changed(&slot.installed())? + 1..changed(&slot.scratch_dir())?;
+        installation
+            .listing()?
+            .damage_in(slot.dir(), &span)
+            .cloned()
+    }
 }

@@ -1,14 +1,21 @@
 //! The only code that runs a project's commands: a copy of a tree, and the mechanisms that confine a command to it.
 
+mod advice;
 mod cargo_config;
+mod checkout;
 mod copy;
 mod environment;
 mod history;
-mod installed;
+mod home;
+mod inputs;
+mod installation;
+mod listing;
 pub mod mechanism;
 mod not_run;
 mod outputs;
 mod run;
+mod script;
+mod services;
 mod setup;
 
 pub use not_run::NotRun;

@@ -5,16 +5,15 @@ use itertools::Itertools;
 use super::mechanism::Mechanism;
 use crate::base::RepoPath;
 
-pub(super) const ON_THE_CHANGE: &str =
-    "set `setup_on = \"change\"` under [sandbox] in your own config";
+pub(super) const ON_THE_CHANGE: &str = "answer `git redteam test --save` with yes, or set `setup_on = \"change\"` under [sandbox] in your own config";
 
 #[derive(Clone, Debug, derive_more::Display)]
 pub enum NotRun {
     #[display("sandbox.off is set")]
     Off,
-    /// With what is wrong with each mechanism.
-    #[display("there is no sandbox ({}); install bubblewrap, or see docs/sandbox.md", _0.iter().join("; "))]
-    NoSandbox(Vec<Self>),
+    /// With what is wrong with each mechanism, and the cure.
+    #[display("there is no sandbox ({}); {_1}", _0.iter().join("; "))]
+    NoSandbox(Vec<Self>, &'static str),
     #[display("{_0} is not installed")]
     NotInstalled(Mechanism),
     #[display("{_0} did not start: it {_1}")]
@@ -27,6 +26,8 @@ pub enum NotRun {
     SetupFailed(String),
     #[display("test.setup could not run: {_0}")]
     NoSetup(Box<Self>),
+    #[display("test.start {_0}")]
+    StartFailed(String),
     #[display("it did not finish within {_0} s (test.timeout_secs)")]
     TimedOut(u64),
     /// It printed too much, or was interrupted.

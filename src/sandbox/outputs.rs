@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::NotRun;
-use super::copy::Checkout;
+use super::checkout::Checkout;
 use crate::base::{RepoPath, os, reports_matching};
 
 const LARGEST: u64 = 512 << 20;

@@ -1,24 +1,26 @@
 //! Running a command that a model wrote, or code that a model changed, on a tree.
 
+use std::collections::HashMap;
 use std::fs::File;
-use std::io::Write;
-use std::io::{Read, Seek};
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::copy::Checkout;
-use super::environment::Temporary;
-use super::mechanism::Mechanism;
-use super::{NotRun, Outputs};
+use super::copy::{Copy, Lane};
+use super::environment::{self, Temporary};
+use super::installation::Installation;
+use super::mechanism::{Environment, Mechanism};
+use super::services::Services;
+use super::setup::Need;
+use super::{NotRun, Outputs, script};
 use crate::backend::Denied;
-use crate::base::Output;
-use crate::base::{CommitId, Context, Notify, RepoPath, Result, TreeId, interrupt};
+use crate::base::{CommitId, Context, Notify, Output, RepoPath, Result, TreeId, interrupt};
 use crate::config::SandboxSettings;
 use crate::git::Repo;
-use crate::rules::TestPolicy;
-use crate::snapshot::Snapshot;
+use crate::rules::compare::Run;
+use crate::rules::test_policy::Step;
+use crate::rules::{Suite, TestPolicy};
 use crate::store::{files, random_hex};
 
 const AGENT_TIMEOUT_SECS: u64 = 300;
@@ -38,10 +40,13 @@ pub struct Sandbox {
     pub denied: Denied,
     has_denied_history: Arc<OnceLock<bool>>,
     mechanism: Arc<OnceLock<Result<Mechanism, NotRun>>>,
-    /// A setup that has failed is not tried again by the same command.
-    broken_setup: Arc<OnceLock<NotRun>>,
+    pub(super) installations: Arc<Mutex<Installations>>,
+    pub(super) broken_setup: Arc<OnceLock<NotRun>>,
     pub(super) setup_cure: Arc<OnceLock<&'static str>>,
 }
+
+/// For lanes with filters and without: the one in use, and what it is known to meet.
+type Installations = HashMap<bool, (Arc<Installation>, Need)>;
 
 #[derive(Clone, Copy)]
 pub struct Commits {
@@ -53,30 +58,7 @@ pub struct Commits {
     pub setup: Option<CommitId>,
 }
 
-/// Each has its own copies and caches, so that a line which a model wrote cannot change what the tests see.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Lane {
-    Tests,
-    Repros,
-    Agents,
-}
-
-impl Lane {
-    /// What a model wrote gets files as they are stored.
-    pub(super) fn has_filters(self) -> bool {
-        self == Self::Tests
-    }
-
-    pub(super) fn decrypted(self, checkout: &Checkout) -> Result<Vec<RepoPath>> {
-        if self.has_filters() {
-            checkout.decrypted()
-        } else {
-            Ok(Vec::new())
-        }
-    }
-}
-
-/// A shell command line, and what goes in and comes out.
+/// A tool's command line, and what goes in and comes out. It gets no services.
 pub struct SandboxCommand<'a> {
     pub line: &'a str,
     pub stdin: &'a [u8],
@@ -91,6 +73,14 @@ impl<'a> SandboxCommand<'a> {
             outputs: Outputs::None,
         }
     }
+}
+
+/// A step, after the services that it needs.
+struct Job<'a> {
+    step: Step,
+    starts: Vec<Step>,
+    stdin: &'a [u8],
+    outputs: Outputs<'a>,
 }
 
 /// A command that ran to its end.
@@ -134,8 +124,19 @@ impl Sandbox {
             denied: Denied::default(),
             has_denied_history: Arc::default(),
             mechanism: Arc::default(),
+            installations: Arc::default(),
             broken_setup: Arc::default(),
             setup_cure: Arc::default(),
+        })
+    }
+
+    /// One for other commands or commits, with the same log.
+    pub fn with(&self, test: &TestPolicy, commits: Commits) -> Result<Self> {
+        Ok(Self {
+            log: self.log.clone(),
+            denied: self.denied.clone(),
+            mechanism: self.mechanism.clone(),
+            ..Self::new(&self.repo, &self.settings, test, commits)?
         })
     }
 
@@ -150,6 +151,10 @@ impl Sandbox {
         self.mechanism
             .get_or_init(|| Mechanism::find(self.settings.mechanism))
             .clone()
+    }
+
+    pub fn shortcoming(&self) -> Option<String> {
+        self.mechanism().ok()?.shortcoming(self.settings.loopback)
     }
 
     /// False where there is no sandbox, or its setup has failed.
@@ -168,7 +173,7 @@ impl Sandbox {
         tree: TreeId,
         notify: &dyn Notify,
     ) -> Result<Result<(), NotRun>> {
-        if self.test.setup.is_none() {
+        if !self.test.has_a_setup() {
             return Ok(self.mechanism().map(drop));
         }
         Ok(self.copy_of(Lane::Agents, tree, Some(notify))?.map(drop))
@@ -176,7 +181,35 @@ impl Sandbox {
 
     /// Runs the commands in order, in one copy of `tree`.
     pub fn run_all(&self, tree: TreeId, commands: &[SandboxCommand<'_>]) -> Result<Vec<RunResult>> {
-        self.run_in(Lane::Tests, tree, commands)
+        let jobs = Vec::from_iter(commands.iter().map(|command| Job {
+            step: self.test.at_the_top(command.line),
+            starts: Vec::new(),
+            stdin: command.stdin,
+            outputs: command.outputs,
+        }));
+        self.run_in(Lane::Tests, tree, &jobs)
+    }
+
+    /// `read` says what came of it, since a runner may exit with 0 though tests fail.
+    pub fn run_suite(
+        &self,
+        tree: TreeId,
+        suite: &Suite,
+        read: impl Fn(RunResult) -> Run,
+    ) -> Result<Run> {
+        let job = [Job {
+            step: suite.command.clone(),
+            starts: suite.starts.clone(),
+            stdin: &[],
+            outputs: suite.junit.as_ref().map_or(Outputs::None, Outputs::Reports),
+        }];
+        let run = self.on_a_copy(
+            Lane::Tests,
+            tree,
+            |copy| Ok(read(self.run_jobs(copy, &job)?.swap_remove(0))),
+            |run| !run.as_ref().is_ok_and(|results| results.is_green()),
+        )?;
+        Ok(run.unwrap_or_else(|why| read(Err(why))))
     }
 
     pub fn run(&self, tree: TreeId, command: SandboxCommand<'_>) -> Result<RunResult> {
@@ -202,8 +235,17 @@ impl Sandbox {
 
     pub fn run_repro(&self, tree: TreeId, line: &str) -> Result<RunResult> {
         Ok(self
-            .run_in(Lane::Repros, tree, &[SandboxCommand::of(line)])?
+            .run_in(Lane::Repros, tree, &[self.job_of_a_model(line)])?
             .swap_remove(0))
+    }
+
+    fn job_of_a_model(&self, line: &str) -> Job<'static> {
+        Job {
+            step: self.test.at_the_top(line),
+            starts: self.test.starts(),
+            stdin: &[],
+            outputs: Outputs::None,
+        }
     }
 
     /// The most time for one of an agent's commands.
@@ -218,29 +260,53 @@ impl Sandbox {
         line: &str,
         most: Duration,
     ) -> Result<(Result<i32, NotRun>, Vec<u8>)> {
-        let (mechanism, copy, _) = match self.copy_of(Lane::Agents, tree, None)? {
-            Ok(prepared) => prepared,
-            Err(why) => return Ok((Err(why), Vec::new())),
-        };
-        let temporary = Temporary::of(&copy)?;
-        let mut environment =
-            self.environment(&copy, &temporary, self.history_for(Lane::Agents), false)?;
-        environment.deadline = self.time_for_agents().min(most);
-        let what = "keep a command's output";
-        let mut log = tempfile::tempfile().cannot(what)?;
         // On one stream, so that the order holds.
-        let line = format!("exec 2>&1\n{line}");
-        let output = mechanism.run(
-            &environment,
-            &line,
-            &[],
-            Some(log.try_clone().cannot(what)?),
-        );
-        let mut printed = Vec::new();
-        log.rewind()
-            .and_then(|()| log.read_to_end(&mut printed))
-            .cannot(what)?;
-        Ok((output.and_then(|output| exit_code(&output)), printed))
+        let job = self.job_of_a_model(&format!("exec 2>&1\n{line}"));
+        let run = |copy: &Copy| {
+            let temporary = Temporary::of(&copy.snapshot)?;
+            let mut environment = self.environment_of(copy, &temporary)?;
+            environment.deadline = self.time_for_agents().min(most);
+            let what = "keep a command's output";
+            let mut log = tempfile::tempfile().cannot(what)?;
+            let ended = self.execute(
+                copy,
+                &environment,
+                &temporary,
+                &job,
+                Some(log.try_clone().cannot(what)?),
+            )?;
+            let mut printed = Vec::new();
+            log.rewind()
+                .and_then(|()| log.read_to_end(&mut printed))
+                .cannot(what)?;
+            Ok((ended.and_then(|output| exit_code(&output)), printed))
+        };
+        let ran = self.on_a_copy(Lane::Agents, tree, run, |(code, _)| matches!(code, Ok(1..)))?;
+        Ok(ran.unwrap_or_else(|why| (Err(why), Vec::new())))
+    }
+
+    /// Text that differs whenever a command could do something else on the same tree.
+    pub fn describe(&self) -> Result<String> {
+        let manifests = self.describe_manifests()?;
+        let test = serde_json::to_string(&self.test).cannot("describe the setup")?;
+        let SandboxSettings {
+            mechanism,
+            off,
+            read,
+            write,
+            env,
+            loopback,
+            setup_on: _,
+        } = &self.settings;
+        Ok(format!(
+            "{:?}",
+            (test, manifests, mechanism, off, read, write, env, loopback)
+        ))
+    }
+
+    /// Whether each further copy is dear, or a command's services may be in the way of another's.
+    pub fn is_for_one_at_a_time(&self) -> bool {
+        self.test.has_a_setup() || !self.test.starts().is_empty()
     }
 
     /// The commit whose history a command may ask git for.
@@ -251,7 +317,7 @@ impl Sandbox {
             paths.is_none_or(|paths| paths.iter().any(|path| self.denied.matches(path)))
         };
         // A repro alone is not worth a copy of the history.
-        let has_tests = self.test.command.is_some() || self.test.setup.is_some();
+        let has_tests = self.test.has_tests() || self.test.has_a_setup();
         if !has_tests || !self.lends_history {
             return None;
         }
@@ -261,85 +327,105 @@ impl Sandbox {
         (!self.has_denied_history.get_or_init(has_denied_history)).then_some(head)
     }
 
-    fn copy_of(
-        &self,
-        lane: Lane,
-        tree: TreeId,
-        notify: Option<&dyn Notify>,
-    ) -> Result<Result<(Mechanism, Snapshot, Checkout), NotRun>> {
-        let mechanism = match self.mechanism() {
-            Ok(mechanism) => mechanism,
-            Err(why) => return Ok(Err(why)),
-        };
-        if let Some(why) = self.broken_setup.get() {
-            return Ok(Err(why.clone()));
-        }
-        let pool = match lane {
-            Lane::Tests => "test-",
-            Lane::Repros => "repro-",
-            Lane::Agents => "agent-",
-        };
-        let copy = Snapshot::take(&self.repo, pool)?;
-        let mut checkout = Checkout::of(&self.repo, tree)?;
-        if lane != Lane::Tests {
-            checkout.files.retain(|path, _| !self.denied.matches(path));
-        }
-        Ok(
-            match self.prepare(mechanism, lane, &copy, &checkout, notify)? {
-                Ok(()) => Ok((mechanism, copy, checkout)),
-                Err(why) => Err(self.broken_setup.get_or_init(|| why).clone()),
-            },
+    fn environment_of(&self, copy: &Copy, temporary: &Temporary) -> Result<Environment> {
+        self.environment(
+            copy.mechanism,
+            &copy.snapshot,
+            temporary,
+            self.history_for(copy.lane),
+            false,
         )
     }
 
-    fn run_in(
-        &self,
-        lane: Lane,
-        tree: TreeId,
-        commands: &[SandboxCommand<'_>],
-    ) -> Result<Vec<RunResult>> {
-        let (mechanism, copy, checkout) = match self.copy_of(lane, tree, None)? {
-            Ok(prepared) => prepared,
-            Err(why) => return Ok(commands.iter().map(|_| Err(why.clone())).collect()),
-        };
-        let temporary = Temporary::of(&copy)?;
-        let environment = self.environment(&copy, &temporary, self.history_for(lane), false)?;
-        let dir = &environment.dir;
-        let decrypted = lane.decrypted(&checkout)?;
-        let run = |command: &SandboxCommand<'_>, log| -> RunResult {
-            command.outputs.clear(dir, &checkout)?;
-            let output = mechanism.run(&environment, command.line, command.stdin, log)?;
-            let code = exit_code(&output)?;
-            let files = command.outputs.read(dir, &checkout)?;
+    fn run_in(&self, lane: Lane, tree: TreeId, jobs: &[Job<'_>]) -> Result<Vec<RunResult>> {
+        let has_failed =
+            |result: &RunResult| !result.as_ref().is_ok_and(|finished| finished.code == 0);
+        let results = self.on_a_copy(
+            lane,
+            tree,
+            |copy| self.run_jobs(copy, jobs),
+            |results| results.iter().any(has_failed),
+        )?;
+        Ok(results.unwrap_or_else(|why| jobs.iter().map(|_| Err(why.clone())).collect()))
+    }
+
+    fn run_jobs(&self, copy: &Copy, jobs: &[Job<'_>]) -> Result<Vec<RunResult>> {
+        let temporary = Temporary::of(&copy.snapshot)?;
+        let mut environment = self.environment_of(copy, &temporary)?;
+        let dir = copy.snapshot.root();
+        let decrypted = copy.lane.decrypted(&copy.checkout)?;
+        let finished = |job: &Job<'_>, output: Output| -> RunResult {
             Ok(Finished {
-                dir: dir.clone(),
-                home: copy.slot.home_dir(),
-                code,
+                dir: dir.to_owned(),
+                home: copy.snapshot.slot.home_dir(),
+                code: exit_code(&output)?,
+                files: job.outputs.read(dir, &copy.checkout)?,
                 stdout: output.stdout,
-                stderr: output.stderr,
-                files,
+                stderr: without_the_jvms_notice(&output.stderr),
                 decrypted: decrypted.clone(),
             })
         };
         let mut results = Vec::new();
-        for command in commands {
-            results.push(run(command, self.open_log(lane, command.line)?));
+        for job in jobs {
+            // What a repro prints goes into its record instead.
+            let log = (copy.lane == Lane::Tests)
+                .then(|| self.open_log(&job.step.as_typed()))
+                .transpose()?;
+            environment.deadline = environment::deadline(&job.step);
+            let ended = match job.outputs.clear(dir, &copy.checkout) {
+                Ok(()) => self.execute(copy, &environment, &temporary, job, log)?,
+                Err(why) => Err(why),
+            };
+            results.push(ended.and_then(|output| finished(job, output)));
             interrupt::check()?;
         }
         Ok(results)
     }
 
-    /// The log, after a heading for `line`. What a repro prints goes into its record instead.
-    pub(super) fn open_log(&self, lane: Lane, line: &str) -> Result<Option<File>> {
-        if lane != Lane::Tests {
-            return Ok(None);
+    fn execute(
+        &self,
+        copy: &Copy,
+        environment: &Environment,
+        temporary: &Temporary,
+        job: &Job<'_>,
+        log: Option<File>,
+    ) -> Result<Result<Output, NotRun>> {
+        let services = Services::of(&job.starts, temporary.path())?;
+        let start = services.as_ref().map(Services::script).unwrap_or_default();
+        let line = [script::PREAMBLE, &start, &script::exec(&job.step, "-c")].concat();
+        let ended = copy.mechanism.run(environment, &line, job.stdin, log);
+        let Some(services) = services else {
+            return Ok(ended);
+        };
+        let mut printed = services.output();
+        if copy.lane == Lane::Tests {
+            let _ = self
+                .open_log("# What test.start and its services printed")?
+                .write_all(&printed);
+            if !copy.checkout.decrypted()?.is_empty() {
+                printed = WITHHELD.into();
+            }
         }
+        Ok(services.fault(&ended, &printed).map_or(ended, Err))
+    }
+
+    /// The log, after a heading for `line`.
+    pub(super) fn open_log(&self, line: &str) -> Result<File> {
         let mut log = files::append_to(&self.log)?;
         writeln!(log, "$ {line}").cannot(format_args!("write {}", self.log.display()))?;
-        Ok(Some(log))
+        Ok(log)
     }
 }
 
 fn exit_code(output: &Output) -> Result<i32, NotRun> {
     output.status.code().ok_or(NotRun::Killed(None))
+}
+
+fn without_the_jvms_notice(stderr: &[u8]) -> Vec<u8> {
+    let lines = stderr.split_inclusive(|&byte| byte == b'\n');
+    lines
+        .filter(|line| !line.starts_with(b"Picked up JAVA_TOOL_OPTIONS: "))
+        .flatten()
+        .copied()
+        .collect()
 }

@@ -1,273 +1,228 @@
-//! Bringing a copy to a tree, with what `[test] setup` installs.
+//! Running the setup: once for all lanes and stories, in a slot where nothing that a model wrote has ever run.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::sync::{Arc, PoisonError};
 
 use itertools::Itertools;
 
-use super::cargo_config::CargoConfig;
-use super::copy::Checkout;
-use super::environment::{Temporary, make_home};
-use super::installed::{Installed, manifests};
+use super::checkout::Checkout;
+use super::copy::Lane;
+use super::environment::Temporary;
+use super::inputs::{Inputs, manifests};
+use super::installation::Installation;
 use super::mechanism::Mechanism;
-use super::not_run::ON_THE_CHANGE;
-use super::run::Lane;
-use super::{NotRun, Sandbox, WITHHELD};
+use super::{NotRun, Sandbox, WITHHELD, script};
 use crate::base::{
-    CommitId, Context, Notify, Output, RepoPath, Result, TreeId, decode_lossy, interrupt, os,
-    some_of, tail,
+    CommitId, Context, Digest, Notify, Output, Result, clip_line, decode_lossy, interrupt, os, tail,
 };
-use crate::config::SandboxSettings;
-use crate::snapshot::Snapshot;
-use crate::store::files;
+use crate::rules::cause;
+use crate::snapshot::{Snapshot, discard, slot_dir};
 
-const CACHES: &str = "node_modules .venv venv .tox .nox target .gradle vendor _build deps";
+/// What was installed for one of these fails under another.
+const INTERPRETERS: [&str; 4] = ["node", "python3", "ruby", "php"];
 
-/// Words in a failed setup's output, and what to try then.
-const CURES: [(&[&str], &str); 3] = [
-    (
-        &[
-            "unauthorized",
-            "forbidden",
-            "certificate",
-            "could not transfer",
-            "could not resolve",
-            "name resolution",
-            "enotfound",
-            "dial tcp",
-        ],
-        "it may need a registry, a proxy or a login that only your own files name. Lend such a file with sandbox.read \
-        (as `~/.npmrc`, `~/.config/pip` or `~/.m2/settings.xml`), or a variable with sandbox.env",
-    ),
-    (
-        &["permission denied", "read-only file system", "eacces"],
-        "it reached for something outside the sandbox; allow that path with sandbox.read or sandbox.write",
-    ),
-    (
-        &[": not found", "command not found"],
-        "install the program that it lacks, or put it on PATH",
-    ),
-];
+/// Which installation will do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    /// One with the right packages. Its setup may have read other files as they were on another commit.
+    Usable,
+    /// One that the setup would leave now.
+    Current,
+}
+
+/// The setup, on the commit where it may run.
+struct Setup<'a> {
+    sandbox: &'a Sandbox,
+    commit: CommitId,
+    checkout: Checkout,
+    /// What it leaves may then hold secrets, and is for the tests alone.
+    decrypts: bool,
+}
 
 impl Sandbox {
-    /// Leaves `checkout` in the copy.
-    pub(super) fn prepare(
+    /// Runs the setup if need be. `None` where there is no setup.
+    pub(super) fn installation(
         &self,
         mechanism: Mechanism,
         lane: Lane,
-        copy: &Snapshot,
-        checkout: &Checkout,
+        need: Need,
         notify: Option<&dyn Notify>,
-    ) -> Result<Result<(), NotRun>> {
-        let setup = match (&self.test.setup, self.commits.setup) {
-            (Some(_), None) => return Ok(Err(NotRun::NothingPublished)),
-            (line, commit) => line.as_deref().zip(commit),
-        };
-        let filters = lane.has_filters();
-        let fill = |installed: &Installed| {
-            let keeps = |path: &RepoPath, is_folder| {
-                (is_folder && self.is_cache(path)) || installed.holds(path)
-            };
-            checkout.fill(copy, &keeps, filters)
-        };
-        let installed: Installed = files::read_json(&copy.slot.installed()).unwrap_or_default();
-        fill(&installed)?;
-
-        let links = self.home_links();
-        let cargo = CargoConfig::of_the_user().lent;
-        let manifests = setup
-            .map(|(line, commit)| manifests(&self.repo, self.repo.commit(commit)?.tree, line))
-            .transpose()?;
-        let manifests = manifests
-            .iter()
-            .flatten()
-            .map(|(path, id)| format!("{id} {path}"))
-            .join("\n");
-        // A tracked file in a cache folder makes it an ordinary folder, which is swept.
-        let tracked = Vec::from_iter(
-            checkout
-                .files
-                .keys()
-                .filter(|path| setup.is_some() && self.is_cache(path)),
-        );
-        let state = format!(
-            "{:?}",
-            (
-                &self.test.setup,
-                manifests,
-                Vec::from(self.test.caches.clone().unwrap_or_default()),
-                &links,
-                &cargo,
-                tracked
-            )
-        );
-        // Filling removes the file, if it had to start from nothing.
-        if installed.state == state && copy.slot.installed().exists() {
-            return Ok(Ok(()));
+    ) -> Result<Result<Option<Arc<Installation>>, NotRun>> {
+        if !self.test.has_a_setup() {
+            return Ok(Ok(None));
         }
-
-        // Nothing that a model's code has left behind may be there while the network is.
-        let what = "prepare the sandbox";
-        os::remove_all(&copy.slot.installed())
-            .and_then(|()| make_home(&copy.slot.home_dir(), &links, cargo.as_deref()))
-            .cannot(what)?;
-        let mut installed = Installed {
-            state,
-            generated: BTreeSet::new(),
+        let Some(commit) = self.commits.setup else {
+            return Ok(Err(NotRun::NothingPublished));
         };
-        if let Some((line, commit)) = setup {
-            let _working =
-                notify.map(|notify| notify.working(&format!("running the setup: {line}")));
-            match self.run_setup(mechanism, lane, copy, line, commit)? {
-                Ok(generated) => installed.generated = generated,
-                Err(why) => return Ok(Err(why)),
-            }
-            fill(&installed)?;
-        } else {
-            checkout.fill(copy, &|_, _| false, filters)?;
+        let mut chosen = self
+            .installations
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        // A setup that has failed is not tried again by the same command.
+        if let Some(why) = self.broken_setup.get() {
+            return Ok(Err(why.clone()));
         }
-        files::replace(
-            &copy.slot.installed(),
-            &serde_json::to_vec(&installed).cannot(what)?,
-        )
-        .map(Ok)
-    }
-
-    /// Returns what it has generated.
-    fn run_setup(
-        &self,
-        mechanism: Mechanism,
-        lane: Lane,
-        copy: &Snapshot,
-        line: &str,
-        commit: CommitId,
-    ) -> Result<Result<BTreeSet<RepoPath>, NotRun>> {
-        let filters = lane.has_filters();
+        if let Some((installation, meets)) = chosen.get(&lane.has_filters())
+            && (need == Need::Usable || *meets == Need::Current)
+            && installation.dir.exists()
+        {
+            return Ok(Ok(Some(installation.clone())));
+        }
         let checkout = Checkout::of(&self.repo, self.repo.commit(commit)?.tree)?;
-        checkout.fill(copy, &|_, _| false, filters)?;
-        let temporary = Temporary::of(copy)?;
-        let environment =
-            self.environment(copy, &temporary, self.lends_history.then_some(commit), true)?;
-        let outcome = mechanism.run(&environment, line, &[], self.open_log(lane, line)?);
-        interrupt::check()?;
-        match outcome {
-            Ok(output) if output.status.success() => {}
-            Ok(mut output) => {
-                if let Some(cure) = cure(&output) {
-                    let _ = self.setup_cure.set(cure);
-                }
-                if !lane.decrypted(&checkout)?.is_empty() {
-                    output.stderr = WITHHELD.into();
-                }
-                return Ok(Err(NotRun::SetupFailed(output.describe_failure())));
+        let setup = Setup {
+            sandbox: self,
+            commit,
+            decrypts: !lane.decrypted(&checkout)?.is_empty(),
+            checkout,
+        };
+        Ok(match setup.find_or_run(mechanism, need, notify)? {
+            Ok(installation) => {
+                let installation = Arc::new(installation);
+                chosen.insert(lane.has_filters(), (installation.clone(), need));
+                Ok(Some(installation))
             }
-            Err(why) => return Ok(Err(NotRun::NoSetup(why.into()))),
-        }
-
-        let generated = RefCell::new(BTreeSet::new());
-        let note = |path: &RepoPath, _| {
-            path.as_bytes() != b".git" && generated.borrow_mut().insert(path.clone())
-        };
-        checkout.fill(copy, &note, filters)?;
-        Ok(Ok(generated.into_inner()))
-    }
-
-    fn is_cache(&self, path: &RepoPath) -> bool {
-        let is_usual = |part: &[u8]| {
-            part.ends_with(b".egg-info")
-                || part == b"__pycache__"
-                || CACHES.split(' ').any(|name| name.as_bytes() == part)
-        };
-        self.test.caches.as_ref().map_or_else(
-            || path.components().any(is_usual),
-            |caches| caches.matches(path),
-        )
-    }
-
-    /// Text that differs whenever a command could do something else on the same tree.
-    pub fn describe(&self) -> Result<String> {
-        let setup = self.test.setup.as_ref().zip(self.commits.setup);
-        let manifests =
-            setup.map(|(line, commit)| manifests(&self.repo, self.repo.commit(commit)?.tree, line));
-        let manifests = manifests
-            .transpose()?
-            .iter()
-            .flatten()
-            .map(|(path, id)| format!("{id} {path}"))
-            .join("\n");
-        let test = serde_json::to_string(&self.test).cannot("describe the setup")?;
-        let SandboxSettings {
-            mechanism,
-            off,
-            read,
-            write,
-            env,
-            setup_on: _,
-        } = &self.settings;
-        Ok(format!(
-            "{:?}",
-            (test, manifests, mechanism, off, read, write, env)
-        ))
-    }
-
-    /// Whether a setup that runs on a copy's first use makes each further copy dear.
-    pub fn has_a_setup(&self) -> bool {
-        self.test.setup.is_some()
-    }
-
-    /// The manifests that `tree` has otherwise than the setup saw them, and than `before` has them.
-    fn unseen_manifests(&self, before: Option<TreeId>, tree: TreeId) -> Result<Vec<RepoPath>> {
-        let Some((line, commit)) = self.test.setup.as_ref().zip(self.commits.setup) else {
-            return Ok(Vec::new());
-        };
-        let mut unseen = manifests(&self.repo, tree, line)?;
-        // Most edits of a Makefile add no package.
-        unseen.retain(|path, _| path.name() != "makefile" || line.contains("make"));
-        for known in before.into_iter().chain([self.repo.commit(commit)?.tree]) {
-            let known = manifests(&self.repo, known, line)?;
-            unseen.retain(|path, id| known.get(path) != Some(id));
-        }
-        Ok(unseen.into_keys().collect())
-    }
-
-    /// Whether the change from `before` to `tree` may add a dependency that the setup has not installed.
-    pub fn is_outgrown(&self, before: Option<TreeId>, tree: TreeId) -> Result<bool> {
-        Ok(!self.unseen_manifests(before, tree)?.is_empty())
-    }
-
-    /// What to say where the change edits its dependencies, and the setup has not seen that.
-    pub fn unseen_dependencies(&self) -> Result<Option<String>> {
-        let edited = self.unseen_manifests(None, self.repo.commit(self.commits.head)?.tree)?;
-        Ok((!edited.is_empty() && self.commits.setup == self.commits.published).then(|| {
-            let edited = some_of(edited, 3);
-            format!(
-                "this change edits {edited}, and the setup ran on the published commit. To install what it adds, \
-                {ON_THE_CHANGE}"
-            )
-        }))
-    }
-
-    /// What to try, once the setup or the tests could not run.
-    pub fn advice(&self) -> Result<String> {
-        let usual = "correct [test] setup or command, and try it with `git redteam test`";
-        let cure = self.setup_cure.get().map(|cure| (*cure).to_owned());
-        let cure = cure
-            .or(self.unseen_dependencies()?)
-            .unwrap_or_else(|| usual.to_owned());
-        Ok(if self.log.exists() {
-            format!("{cure}. The whole log is {}", self.log.display())
-        } else {
-            cure
+            Err(why) => Err(self.broken_setup.get_or_init(|| why).clone()),
         })
+    }
+
+    /// Text that differs whenever the setup's manifests do.
+    pub(super) fn describe_manifests(&self) -> Result<String> {
+        let Some(commit) = self.commits.setup.filter(|_| self.test.has_a_setup()) else {
+            return Ok(String::new());
+        };
+        let manifests = manifests(
+            &self.repo,
+            self.repo.commit(commit)?.tree,
+            &self.test.setups(),
+        )?;
+        Ok(manifests
+            .iter()
+            .map(|(path, id)| format!("{id} {path}"))
+            .join("\n"))
     }
 }
 
-fn cure(output: &Output) -> Option<&'static str> {
-    let said = [&output.stdout, &output.stderr]
-        .map(|bytes| tail(&decode_lossy(bytes), 4000).to_lowercase())
-        .concat();
-    CURES
-        .iter()
-        .find(|(signs, _)| signs.iter().any(|sign| said.contains(sign)))
-        .map(|(_, cure)| *cure)
+impl Setup<'_> {
+    /// As long as a lane's name.
+    fn lane(&self) -> &'static str {
+        if self.decrypts { "crypt-" } else { "setup-" }
+    }
+
+    fn recipe(&self) -> Result<Digest> {
+        let sandbox = self.sandbox;
+        let steps = sandbox.test.setups();
+        let steps = Vec::from_iter(steps.iter().map(|step| (&step.line, &step.scopes)));
+        let interpreters = INTERPRETERS.map(|name| {
+            let program = os::find_program(name)?.canonicalize().ok()?;
+            Some((program.metadata().ok()?.len(), program))
+        });
+        let manifests = sandbox.describe_manifests()?;
+        let recipe = (
+            steps,
+            manifests,
+            interpreters,
+            sandbox.home(),
+            sandbox.idle_downloads(),
+        );
+        Ok(Digest::of(&[format!("{recipe:?}").as_bytes()]))
+    }
+
+    fn find_or_run(
+        &self,
+        mechanism: Mechanism,
+        need: Need,
+        notify: Option<&dyn Notify>,
+    ) -> Result<Result<Installation, NotRun>> {
+        let sandbox = self.sandbox;
+        let recipe = self.recipe()?;
+        let slot = slot_dir(&sandbox.repo, self.lane())?;
+        let find = || {
+            let is_current = |own: &Installation| own.inputs.are_in(&self.checkout);
+            let best = Installation::all(&slot, recipe).find_or_first(is_current);
+            best.filter(|own| need == Need::Usable || is_current(own))
+                .inspect(Installation::mark_as_used)
+        };
+        if let Some(found) = find() {
+            return Ok(Ok(found));
+        }
+
+        let lines = sandbox
+            .test
+            .setups()
+            .iter()
+            .map(|step| step.as_typed())
+            .join("; ");
+        let _working = notify.map(|notify| {
+            notify.working(&format!("running the setup: {}", clip_line(&lines, 200)))
+        });
+        let copy = Snapshot::wait_for(&sandbox.repo, self.lane())?;
+        // Another story may have run it meanwhile.
+        if let Some(found) = find() {
+            return Ok(Ok(found));
+        }
+        let mut failure = self.run(mechanism, &copy)?;
+        if matches!(&failure, Some(Ok(output)) if cause::is_a_failed_download(&last_words(output)))
+        {
+            failure = self.run(mechanism, &copy)?;
+        }
+        let kept = match failure {
+            None => Ok(Installation::keep(
+                &copy,
+                &self.checkout,
+                recipe,
+                &sandbox.idle_downloads(),
+            )?),
+            Some(Ok(output)) => Err(self.failed(output)),
+            Some(Err(why)) => Err(NotRun::NoSetup(why.into())),
+        };
+        discard(copy.root()).cannot("clear up after the setup")?;
+        Ok(kept)
+    }
+
+    /// From a clean checkout. Returns how the first step that failed has ended.
+    fn run(&self, mechanism: Mechanism, copy: &Snapshot) -> Result<Option<Result<Output, NotRun>>> {
+        let sandbox = self.sandbox;
+        discard(copy.root())
+            .and_then(|()| sandbox.home().make_for_a_setup(copy))
+            .cannot("prepare the sandbox")?;
+        self.checkout.fill(copy, &|_, _| false, self.decrypts)?;
+        let temporary = Temporary::of(copy)?;
+        let head = sandbox.lends_history.then_some(self.commit);
+        let mut environment = sandbox.environment(mechanism, copy, &temporary, head, true)?;
+        Inputs::watch(copy.root(), &self.checkout);
+        for step in sandbox.test.setups() {
+            // The change may be what brings that project.
+            if !copy.root().join(&step.dir).is_dir() {
+                continue;
+            }
+            environment.deadline = super::environment::deadline(&step);
+            let line = [script::PREAMBLE, &script::exec(&step, "-c")].concat();
+            let ended = mechanism.run(
+                &environment,
+                &line,
+                &[],
+                Some(sandbox.open_log(&step.as_typed())?),
+            );
+            interrupt::check()?;
+            if !ended.as_ref().is_ok_and(|output| output.status.success()) {
+                return Ok(Some(ended));
+            }
+        }
+        Ok(None)
+    }
+
+    fn failed(&self, mut output: Output) -> NotRun {
+        if let Some(cure) = cause::cure_for_a_setup(&last_words(&output)) {
+            let _ = self.sandbox.setup_cure.set(cure);
+        }
+        if self.decrypts {
+            output.stderr = WITHHELD.into();
+        }
+        NotRun::SetupFailed(output.describe_failure())
+    }
+}
+
+fn last_words(output: &Output) -> String {
+    [&output.stdout, &output.stderr]
+        .map(|bytes| tail(&decode_lossy(bytes), 4000).into_owned())
+        .join("\n")
 }

@@ -133,8 +133,8 @@ pub fn examine(repo: &Repo, call: bool, notify: &dyn Notify) -> Result<Checkup> 
                 Ok(mechanism) => {
                     checkup.sandbox = Some(mechanism);
                     if let Some(shortcoming) = mechanism
-                        .shortcoming()
-                        .filter(|_| gate.policy().test.command.is_some())
+                        .shortcoming(gate.personal.settings.sandbox.loopback)
+                        .filter(|_| gate.policy().test.has_tests())
                     {
                         checkup.problem(shortcoming, "see docs/sandbox.md");
                     }
@@ -325,7 +325,7 @@ impl Checkup {
 
     fn policy(&mut self, gate: &Gate) {
         let policy = gate.policy();
-        self.tests.clone_from(&policy.test.command);
+        self.tests = crate::trial::Probe::suite(&policy.test).map(|suites| suites.command());
         let no_trunk = || {
             "no trunk is known: the published commit under each push, else your own config".into()
         };

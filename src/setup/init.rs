@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use toml_edit::Value;
+use toml::Value;
 
 use super::config_file;
 use super::hooks::in_config;
@@ -185,7 +185,11 @@ pub fn uninstall(repo: &Repo) -> Result<Setup> {
 }
 
 fn choose_reviewer(path: &Path, agent: &Agent, personal: &Personal) -> Result<()> {
-    let mut entries = vec![("roles", "adversary", Some(Value::from_iter([&agent.name])))];
+    let mut entries = vec![(
+        "roles",
+        "adversary",
+        Some(Value::from(vec![agent.name.as_str()])),
+    )];
     let earlier = personal
         .settings
         .roles
@@ -204,7 +208,8 @@ fn choose_reviewer(path: &Path, agent: &Agent, personal: &Personal) -> Result<()
                     .iter()
                     .chain([&own])
                     .map(Assurance::to_string)
-                    .collect(),
+                    .collect::<Vec<_>>()
+                    .into(),
             ),
         ));
     } else if let Some(weaker) =
@@ -219,7 +224,8 @@ fn choose_reviewer(path: &Path, agent: &Agent, personal: &Personal) -> Result<()
                     .iter()
                     .filter(|&&own| own != weaker)
                     .map(Assurance::to_string)
-                    .collect(),
+                    .collect::<Vec<_>>()
+                    .into(),
             ),
         ));
     }

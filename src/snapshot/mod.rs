@@ -9,6 +9,7 @@ mod edits;
 mod litter;
 mod manifest;
 mod pool;
+mod trash;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{ErrorKind, Write};
@@ -20,7 +21,8 @@ pub use content::{belongs, is_safe, may_hold, real_path, shown_as};
 pub use edits::{Edits, Folder, Refused};
 use manifest::{Manifest, Written};
 use pool::Slot;
-pub use pool::{pool_dir, shared_dir, take_back};
+pub use pool::{pool_dir, shared_dir, slot_dir, take_back};
+pub use trash::discard;
 
 use crate::base::{Context, RepoPath, Result, TreeId, os};
 use crate::git::{LfsPointer, Repo};
@@ -41,12 +43,20 @@ pub type Keeps<'a> = &'a dyn Fn(&RepoPath, bool) -> bool;
 impl Snapshot {
     /// A free slot of the pool called `lane`, to `fill`.
     pub fn take(repo: &Repo, lane: &str) -> Result<Self> {
-        let slot = Slot::take(repo, lane)?;
-        Ok(Self {
+        Slot::take(repo, lane).map(Self::of)
+    }
+
+    /// The same for a lane with one slot.
+    pub fn wait_for(repo: &Repo, lane: &str) -> Result<Self> {
+        Slot::wait_for(repo, lane).map(Self::of)
+    }
+
+    fn of(slot: Slot) -> Self {
+        Self {
             root: slot.work_dir(),
             slot,
             written: Arc::default(),
-        })
+        }
     }
 
     /// The tree as a model may see it: no name that an agent loads, no link that leads out, and secrets masked.

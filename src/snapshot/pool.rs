@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::trash::{self, discard};
 use crate::base::{Context, Digest, Result, interrupt, os};
 use crate::git::Repo;
 use crate::store::files;
@@ -59,25 +60,63 @@ pub fn shared_dir(repo: &Repo, name: &str) -> Result<(PathBuf, File)> {
     Ok((dir, lock))
 }
 
+/// The first slot of `lane`, to read in without holding it. That counts as a use.
+pub fn slot_dir(repo: &Repo, lane: &str) -> Result<PathBuf> {
+    let dir = numbered(&pool_dir()?, repo, lane, 0);
+    let _ = os::touch(&dir.join("owner"));
+    Ok(dir)
+}
+
+/// The names of one lane's slots have one length.
+fn numbered(pool: &Path, repo: &Repo, lane: &str, number: usize) -> PathBuf {
+    let owner = Digest::of(&[os::bytes_of(repo.common_dir())]);
+    pool.join(format!("{owner:.12}-{lane}{number:03}"))
+}
+
+/// Every folder that has an owner, or should have.
+pub fn slots(pool: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    files::paths_in(pool).filter(|dir| dir.is_dir() && !dir.ends_with(trash::FOLDER))
+}
+
 impl Slot {
     /// Each `lane` has slots of its own, so that what one kind of work leaves behind never meets another.
     pub fn take(repo: &Repo, lane: &str) -> Result<Self> {
+        let mut number = 0;
+        loop {
+            if let Some(slot) = Self::try_to_take(repo, lane, number)? {
+                return Ok(slot);
+            }
+            number += 1;
+        }
+    }
+
+    /// The first slot of `lane`, once it is free.
+    pub fn wait_for(repo: &Repo, lane: &str) -> Result<Self> {
+        loop {
+            if let Some(slot) = Self::try_to_take(repo, lane, 0)? {
+                return Ok(slot);
+            }
+            interrupt::check()?;
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+
+    fn try_to_take(repo: &Repo, lane: &str, number: usize) -> Result<Option<Self>> {
         let pool = pool_dir()?;
         let owner = os::bytes_of(repo.common_dir());
         // Slots are taken and removed one process at a time.
         let turn = files::lock(&pool.join("lock"))?;
-        clear_abandoned(&pool);
-        let mut number = 0;
-        let slot = loop {
-            let dir = pool.join(format!("{:.12}-{lane}{number}", Digest::of(&[owner])));
-            if let Some(lock) = files::try_lock(&dir.join("lock"))? {
-                break Self {
-                    dir,
-                    keep: number < KEPT,
-                    _lock: lock,
-                };
-            }
-            number += 1;
+        if number == 0 {
+            clear_abandoned(&pool);
+        }
+        let dir = numbered(&pool, repo, lane, number);
+        let Some(lock) = files::try_lock(&dir.join("lock"))? else {
+            return Ok(None);
+        };
+        let slot = Self {
+            dir,
+            keep: number < KEPT,
+            _lock: lock,
         };
         let what = format_args!("prepare {}", slot.dir.display());
         fs::write(slot.dir.join("owner"), owner).cannot(what)?;
@@ -85,7 +124,7 @@ impl Slot {
         os::make_empty_dir(&slot.scratch_dir()).cannot(what)?;
         // After a kill the copy is still in its place. Either way it is checked before it is used.
         let _ = fs::rename(slot.dir.join("parked"), slot.work_dir());
-        Ok(slot)
+        Ok(Some(slot))
     }
 
     /// It gets a folder like a slot's, so that it is cleared like one if no report ever comes.
@@ -102,6 +141,10 @@ impl Slot {
         Ok(snapshot)
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     pub fn work_dir(&self) -> PathBuf {
         self.dir.join("snapshot")
     }
@@ -115,7 +158,7 @@ impl Slot {
         self.dir.join("home")
     }
 
-    /// Says what the caches were set up for.
+    /// Says which installation and which caches it holds.
     pub fn installed(&self) -> PathBuf {
         self.dir.join("installed")
     }
@@ -136,11 +179,11 @@ impl Drop for Slot {
             || interrupt::raised()
             || fs::rename(self.work_dir(), self.dir.join("parked")).is_err()
         {
-            let _ = os::remove_all(&self.work_dir());
+            let _ = discard(&self.work_dir());
             let _ = fs::remove_file(self.manifest());
         }
         if !self.keep {
-            let _ = os::remove_all(&self.home_dir());
+            let _ = discard(&self.home_dir());
             let _ = fs::remove_file(self.installed());
         }
         let _ = os::remove_all(&self.scratch_dir());
@@ -149,13 +192,13 @@ impl Drop for Slot {
 
 /// Removes the slots of repositories that are gone or idle.
 fn clear_abandoned(pool: &Path) {
-    for dir in files::paths_in(pool).filter(|dir| dir.is_dir()) {
+    for dir in slots(pool) {
         let owner = dir.join("owner");
         let gone = !fs::read(&owner).is_ok_and(|path| os::path_of(&path).exists());
         if (gone || files::is_older(&owner, IDLE))
             && let Ok(Some(_lock)) = files::try_lock(&dir.join("lock"))
         {
-            let _ = os::remove_all(&dir);
+            let _ = discard(&dir);
         }
     }
 }

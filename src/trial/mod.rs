@@ -14,7 +14,7 @@ pub use probe::{Input, Probe, Word, exit_of, word_of};
 
 use crate::base::{Digest, Result, TreeId};
 use crate::git::Repo;
-use crate::rules::compare::{Comparison, Fate, Question, Run, Side, TestEdit};
+use crate::rules::compare::{Comparison, Fate, Question, Run, Side, TestEdit, suites};
 use crate::sandbox::Sandbox;
 
 #[derive(Clone, Copy)]
@@ -68,7 +68,16 @@ impl Trials {
 
     /// The first run on a tree.
     pub fn run(&self, probe: &Probe, tree: TreeId) -> Result<Run> {
-        self.nth_run(probe, tree, 0)
+        let mut runs = Vec::new();
+        for (suite, part) in probe.parts() {
+            runs.push((suite, self.run_alone(&part, tree)?));
+        }
+        Ok(suites::merge_runs(&runs))
+    }
+
+    /// The same for one of a probe's parts, with its tests under their own names.
+    pub fn run_alone(&self, part: &Probe, tree: TreeId) -> Result<Run> {
+        self.nth_run(part, tree, 0)
     }
 
     pub fn passes(&self, probe: &Probe, tree: TreeId) -> Result<bool> {
@@ -79,7 +88,12 @@ impl Trials {
 
     /// Whether `run` would cost nothing.
     pub fn has_run(&self, probe: &Probe, tree: TreeId) -> Result<bool> {
-        self.cache.has(probe, tree)
+        for (_, part) in probe.parts() {
+            if !self.cache.has(&part, tree)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn nth_run(&self, probe: &Probe, tree: TreeId, nth: usize) -> Result<Run> {
@@ -112,13 +126,18 @@ impl Trials {
             outgrows_setup: self.sandbox.is_outgrown(trees.before, trees.after)?,
             edit_of: &edit_of,
         };
-        Comparison::of(&question, |side, nth| {
-            let tree = match side {
-                Side::Before => trees.before,
-                Side::After => None,
-                Side::Control => trees.control,
-            };
-            self.nth_run(probe, tree.unwrap_or(trees.after), nth)
-        })
+        let mut compared = Vec::new();
+        for (suite, part) in probe.parts() {
+            let comparison = Comparison::of(&question, |side, nth| {
+                let tree = match side {
+                    Side::Before => trees.before,
+                    Side::After => None,
+                    Side::Control => trees.control,
+                };
+                self.nth_run(&part, tree.unwrap_or(trees.after), nth)
+            })?;
+            compared.push((suite, comparison));
+        }
+        Ok(Comparison::of_suites(compared))
     }
 }

@@ -1,26 +1,25 @@
 //! What can be run on a tree, and how each kind is read as cases.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::reports::{junit, printed};
-use crate::base::{RepoPath, Result, TreeId, clip, clip_line, count, decode_lossy, tail};
+use crate::base::{RepoPath, Result, TreeId, clip_line, clip_middle, count, decode_lossy, tail};
 use crate::checks::mask;
-use crate::rules::TestPolicy;
+use crate::rules::compare::suites::OfSuite;
 use crate::rules::compare::{
-    Exit, Failure, NOT_COLLECTED, NoResult, Outcome, Results, Run, way_of,
+    Exit, Failure, NOT_COLLECTED, NoResult, Outcome, Results, Run, suites, way_of,
 };
-use crate::sandbox::{Finished, NotRun, Outputs, Sandbox, SandboxCommand, WITHHELD};
+use crate::rules::{Delta, Suite, TestPolicy};
+use crate::sandbox::{Finished, NotRun, Sandbox, WITHHELD};
 
 /// How much is kept of what a repro prints: its last lines, within this many bytes.
 const REPRO_OUTPUT: (usize, usize) = (12, 1200);
 
 #[derive(Clone, Serialize)]
 pub enum Probe {
-    /// The project's tests.
-    Suite {
-        command: String,
-        junit: Option<RepoPath>,
-    },
+    /// The project's tests. Never empty.
+    Suites(Vec<Suite>),
     /// A command that a model wrote: a suite of one.
     Repro(String),
     /// A command that must print the right word for each input. A case's id is its place among them.
@@ -36,43 +35,77 @@ pub struct Input {
 impl Probe {
     /// `None` where the policy names no test command.
     pub fn suite(policy: &TestPolicy) -> Option<Self> {
-        Some(Self::Suite {
-            command: policy.command.clone()?,
-            junit: policy.junit.clone(),
-        })
+        policy.has_tests().then(|| Self::Suites(policy.suites()))
     }
 
-    pub fn command(&self) -> &str {
+    /// Only the suites that `pick` picks. `None` if that leaves none.
+    pub fn only(&self, pick: impl Fn(&Suite) -> bool) -> Option<Self> {
+        let Self::Suites(suites) = self else {
+            return Some(self.clone());
+        };
+        let picked = Vec::from_iter(suites.iter().filter(|suite| pick(suite)).cloned());
+        (!picked.is_empty()).then_some(Self::Suites(picked))
+    }
+
+    /// Only the suites that judge this change.
+    pub fn for_change(&self, changed: &[Delta]) -> Option<Self> {
+        self.only(|suite| suite.judges(changed.iter().map(|delta| &delta.path)))
+    }
+
+    /// What is run and remembered by itself.
+    pub fn parts(&self) -> Vec<OfSuite<Self>> {
         match self {
-            Self::Suite { command, .. } | Self::Repro(command) | Self::Target { command, .. } => {
-                command
+            Self::Suites(suites) => {
+                let alone = |suite: &Suite| (suite.name.clone(), Self::Suites(vec![suite.clone()]));
+                suites.iter().map(alone).collect()
             }
+            _ => vec![(None, self.clone())],
+        }
+    }
+
+    /// For a message.
+    pub fn command(&self) -> String {
+        match self {
+            Self::Suites(suites) if suites.len() > 1 => {
+                let mut names = suites
+                    .iter()
+                    .map(|suite| suite.name.as_deref().unwrap_or("[test]"));
+                format!("the suites {}", names.join(", "))
+            }
+            Self::Suites(suites) => suites
+                .iter()
+                .map(|suite| suite.command.as_typed())
+                .collect(),
+            Self::Repro(command) | Self::Target { command, .. } => command.clone(),
         }
     }
 
     /// How many runs make it sure. A repro is cheap and may be of a race; a target is a function of its input.
     pub(super) fn times(&self) -> usize {
         match self {
-            Self::Suite { .. } => 2,
+            Self::Suites(_) => 2,
             Self::Repro(_) => 3,
             Self::Target { .. } => 1,
         }
     }
 
+    /// For one of its `parts`.
     pub(super) fn run(&self, sandbox: &Sandbox, tree: TreeId) -> Result<Run> {
         let not_run = |why: NotRun| NoResult::NotRun(why.to_string());
         Ok(match self {
-            Self::Suite { command, junit } => {
-                let outputs = junit.as_ref().map_or(Outputs::None, Outputs::Reports);
-                let ran = sandbox.run(
-                    tree,
-                    SandboxCommand {
-                        outputs,
-                        ..SandboxCommand::of(command)
-                    },
-                )?;
-                ran.map_err(not_run)
-                    .and_then(|ran| of_suite(&ran, command, junit.as_ref()))
+            Self::Suites(all) => {
+                let mut runs = Vec::new();
+                for suite in all {
+                    let read = |ran: Result<Finished, NotRun>| {
+                        of_suite(
+                            &ran.map_err(not_run)?,
+                            &suite.command.line,
+                            suite.junit.as_ref(),
+                        )
+                    };
+                    runs.push((None, sandbox.run_suite(tree, suite, read)?));
+                }
+                suites::merge_runs(&runs)
             }
             Self::Repro(command) => sandbox
                 .run_repro(tree, command)?
@@ -106,7 +139,7 @@ fn of_suite(ran: &Finished, command: &str, junit: Option<&RepoPath>) -> Run {
             for test in printed::tests(&as_text(ran, &ran.stdout)) {
                 results.cases.push((test.id.clone(), test.outcome));
                 if test.outcome == Outcome::Failed {
-                    let message = clip(&mask(test.message.trim()), 4000).into_owned();
+                    let message = clip_middle(&mask(test.message.trim()), 4000).into_owned();
                     results.failures.push(Failure {
                         id: test.id,
                         class: test.owner,

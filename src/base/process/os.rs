@@ -6,6 +6,8 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, Per
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT, utimensat};
+
 pub const IS_MACOS: bool = cfg!(target_os = "macos");
 
 pub fn path_of(bytes: &[u8]) -> &Path {
@@ -72,6 +74,30 @@ pub fn stamp(metadata: &fs::Metadata) -> [u64; 4] {
         metadata.size(),
         u64::from(metadata.mode()),
     ]
+}
+
+/// Sets the time of the last access far back, so that the next one shows. It follows no link.
+pub fn forget_access(path: &Path) -> io::Result<()> {
+    let times = Timestamps {
+        last_access: Timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        },
+        last_modification: Timespec {
+            tv_sec: 0,
+            tv_nsec: UTIME_OMIT,
+        },
+    };
+    Ok(utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+}
+
+/// Since `forget_access`. What is gone counts too.
+pub fn was_accessed(path: &Path) -> bool {
+    !path.symlink_metadata().is_ok_and(|file| file.atime() == 0)
+}
+
+pub fn touch(path: &Path) -> io::Result<()> {
+    fs::File::open(path)?.set_modified(std::time::SystemTime::now())
 }
 
 /// From here on neither Ctrl-C nor a closed terminal reaches us.

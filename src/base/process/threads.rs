@@ -20,6 +20,31 @@ pub fn both<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() ->
     })
 }
 
+/// Nobody waits for it, so it may be cut off by the end of the process.
+pub fn in_the_background(work: impl FnOnce() + Send + 'static) {
+    let _ = std::thread::Builder::new().spawn(work);
+}
+
+/// For much small work that waits on the disk, in the order of `items`.
+pub fn each<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    const LEAST_FOR_A_THREAD: usize = 500;
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+    let share = items.len().div_ceil(cores).max(LEAST_FOR_A_THREAD);
+    std::thread::scope(|scope| {
+        let threads = items
+            .chunks(share)
+            .map(|chunk| scope.spawn(|| Vec::from_iter(chunk.iter().map(&work))));
+        Vec::from_iter(threads)
+            .into_iter()
+            .flat_map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
+            .collect()
+    })
+}
+
 /// Maps `items` on `threads` threads, each with its own clone of `state`. Items start in order, and the results keep
 /// that order. A thread stops at its first error. With one thread, no pool is started.
 ///

@@ -61,7 +61,10 @@ impl<'f> ListedTests<'f> {
             .notify
             .working("running the tests for a baseline");
         let comparison = trials.compare(&suite, Trees::of(None, tree), &[Fate::Broken])?;
-        let advice = sandbox.advice()?;
+        let said = comparison
+            .after()
+            .map_or_else(|why| why.to_string(), |results| results.exit.to_string());
+        let advice = sandbox.advice(&said)?;
         let results = comparison.after().map_err(|why| dirty(why).hint(&advice))?;
         if results.cases.is_empty() {
             let why = format!("the test command names no test, and {}", results.exit);

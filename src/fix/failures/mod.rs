@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Draft, FixSession};
-use crate::base::{Error, Result, clip, clip_line, count, one_line, some_of};
+use crate::base::{Error, Result, clip_line, clip_middle, count, one_line, some_of};
 use crate::checks::mask;
 use crate::rules::AttemptStatus;
 use crate::rules::compare::Failure;
@@ -198,7 +198,7 @@ fn describe(source: &dyn FailureSource, class: &str, members: &[&Failure], tries
         members
             .iter()
             .take(most)
-            .map(|failure| format!("\n{}\n", clip(&source.show(failure), longest))),
+            .map(|failure| format!("\n{}\n", clip_middle(&source.show(failure), longest))),
     );
     if members.len() > most {
         text += &format!("\nand {} more\n", members.len() - most);

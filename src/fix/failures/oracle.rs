@@ -197,7 +197,7 @@ fn holdout(path: &RepoPath, bytes: &[u8]) -> Result<Vec<Example>> {
 
 impl FailureSource for Oracle {
     fn oracle_target(&self) -> Option<String> {
-        Some(one_line(self.target.command()))
+        Some(one_line(&self.target.command()))
     }
 
     fn show(&self, failure: &Failure) -> String {

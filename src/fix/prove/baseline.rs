@@ -2,9 +2,9 @@
 
 use crate::base::{Error, Reason, Result, clip_line, count, some_of};
 use crate::fix::FixSession;
-use crate::rules::FindingState;
 use crate::rules::compare::Fate;
 use crate::rules::compare::names::{is_named, without_line_numbers};
+use crate::rules::{FindingState, cause};
 use crate::sandbox::SandboxCommand;
 use crate::trial::{Trees, exit_of};
 
@@ -23,20 +23,21 @@ impl FixSession<'_> {
     /// `to_fix` are those that the fixes are for. Returns the others.
     fn check_tests(&self, to_fix: &[&String]) -> Result<Vec<String>> {
         let notify = self.cx.notify;
-        let Some(suite) = &self.suite else {
+        let Some(all) = &self.suite else {
             notify.warn("no tests are set, so only a verifier judges a fix; `git redteam test --save` sets them up");
             return Ok(Vec::new());
         };
         let trials = self.trials()?;
         let sandbox = &trials.sandbox;
-        if let Some(shortcoming) = sandbox
-            .mechanism()
-            .ok()
-            .and_then(|mechanism| mechanism.shortcoming())
-        {
-            notify.warn(shortcoming);
+        if let Some(shortcoming) = sandbox.shortcoming() {
+            notify.warn(&shortcoming);
         }
         let tree = self.tree()?;
+        let repo = trials.repo();
+        let changed = repo.changed(self.base.unwrap_or(repo.empty_tree()), tree)?;
+        let Some(suite) = &all.for_change(&changed) else {
+            return Ok(Vec::new());
+        };
         sandbox.set_up(tree, notify)?;
         let working = (!trials.has_run(suite, tree)?)
             .then(|| notify.working("running the tests for a baseline"));
@@ -49,37 +50,45 @@ impl FixSession<'_> {
                 change.has_lost_its_result() && !sandbox.is_outgrown(self.base, tree)?;
             if !change.has(Fate::Broken) && !is_silenced {
                 return Err(self.unprovable(&match baseline {
-                    Ok(results) => format!(
-                        "no test passes in the sandbox: the command {}",
-                        results.exit
-                    ),
+                    Ok(results) => match cause::commonest(&results.failures) {
+                        Some((reason, _)) => {
+                            format!("no test passes in the sandbox: {}", clip_line(reason, 400))
+                        }
+                        None => format!(
+                            "no test passes in the sandbox: the command {}",
+                            results.exit
+                        ),
+                    },
                     Err(why) => format!("the tests cannot run: {why}"),
                 })?);
             }
         }
         drop(working);
 
-        let failing = baseline
-            .iter()
-            .flat_map(|results| &results.failures)
-            .map(|failure| &failure.id);
+        let Ok(baseline) = baseline else {
+            return Ok(Vec::new());
+        };
+        if let Some(skipped) = cause::of_skips(&baseline) {
+            notify.warn(&skipped);
+        }
         let is_to_fix = |id: &String| {
             to_fix
                 .iter()
                 .any(|name| is_named(&without_line_numbers(id), name))
         };
-        let others = Vec::from_iter(failing.filter(|id| !is_to_fix(id)));
-        if !others.is_empty() {
-            let names = some_of(others.iter().map(|id| clip_line(id, 160)), 3);
+        let mut others = baseline.failures;
+        others.retain(|failure| !is_to_fix(&failure.id));
+        if let Some((reason, _)) = cause::commonest(&others) {
+            let names = some_of(others.iter().map(|failure| clip_line(&failure.id, 160)), 3);
             let failing = count(others.len(), "test");
-            let cause = sandbox.unseen_dependencies()?.unwrap_or_else(|| {
+            let cause = sandbox.cure(reason)?.unwrap_or_else(|| {
                 "if they pass on your machine, `git redteam test` shows why they do not here".into()
             });
             notify.warn(&format!(
                 "{failing} failed in the sandbox before any fix, and can show no regression: {names}; {cause}"
             ));
         }
-        Ok(others.into_iter().cloned().collect())
+        Ok(others.into_iter().map(|failure| failure.id).collect())
     }
 
     pub(in crate::fix) fn check_formatter(&self) -> Result<()> {
@@ -102,7 +111,7 @@ impl FixSession<'_> {
     }
 
     fn unprovable(&self, why: &str) -> Result<Error> {
-        let advice = self.trials()?.sandbox.advice()?;
+        let advice = self.trials()?.sandbox.advice(why)?;
         Ok(
             Error::escalated(Reason::Tests, format!("no fixer was called, since {why}"))
                 .hint(advice),

@@ -58,7 +58,7 @@ impl FixSession<'_> {
     /// they are all discarded, and if they need a published one changed they are all left to the owner.
     /// Returns how many tests they harm.
     pub(super) fn judge_by_tests(&self, drafts: &mut [Draft]) -> Result<usize> {
-        let (Some(suite), Some(first), Some(last)) = (&self.suite, drafts.first(), drafts.last())
+        let (Some(all), Some(first), Some(last)) = (&self.suite, drafts.first(), drafts.last())
         else {
             return Ok(0);
         };
@@ -70,6 +70,15 @@ impl FixSession<'_> {
             ..first.clone()
         };
         let repo = self.subject.gate.repo();
+        let Some(suite) = &all.for_change(&repo.changed(whole.base, whole.tree)?) else {
+            for draft in drafts {
+                draft
+                    .attempt
+                    .evidence
+                    .push("no test was run, since no suite is set for these paths".into());
+            }
+            return Ok(0);
+        };
         let comparison = self.compare_tests(suite, whole.base, whole.tree)?;
         let before = self.last_tree_that_ran(suite, whole.base)?;
         // Empty, unless the drafts are held against the story's base.
@@ -124,7 +133,7 @@ impl FixSession<'_> {
         // A command that names no test can only be asked whether it fails without the fixes.
         let control = with_tests_of(repo, whole.base, whole.tree)?;
         let mut without = None;
-        if comparison.cases.is_empty() && control != whole.base && control != whole.tree {
+        if !comparison.names_tests() && control != whole.base && control != whole.tree {
             let trees = Trees::of(control, whole.tree);
             without = Some(self.trials()?.compare(suite, trees, &[Fate::New])?.command);
         }
@@ -158,7 +167,8 @@ impl FixSession<'_> {
         tree: TreeId,
         fixes: usize,
     ) -> Result<Result<Option<String>, String>> {
-        let Some(suite) = &self.suite else {
+        let changed = self.subject.gate.repo().changed(self.tree()?, tree)?;
+        let Some(suite) = &self.suite.as_ref().and_then(|all| all.for_change(&changed)) else {
             return Ok(Ok(None));
         };
         let _working = self.cx.notify.working("running the tests");

@@ -59,7 +59,7 @@ pub fn hollow(new: &[&Case]) -> Option<String> {
 
 /// What was run on which tree.
 pub fn ran(suite: &Probe, tree: TreeId, fixes: usize) -> String {
-    let command = clip_line(suite.command(), 160);
+    let command = clip_line(&suite.command(), 160);
     match fixes {
         1 => format!("tree {tree:.12} was tested with {command}"),
         _ => format!("tree {tree:.12}, which has {fixes} fixes, was tested with {command}"),
@@ -97,9 +97,9 @@ pub fn passed(
     let passed = comparison
         .after()
         .map_or(0, |after| after.count(Outcome::Passed));
-    let mut line = match comparison.cases.is_empty() {
-        true => "the test command passes, by its exit code alone".to_owned(),
-        false => format!("{} passed", count(passed, "test")),
+    let mut line = match comparison.names_tests() {
+        true => format!("{} passed", count(passed, "test")),
+        false => "the test command passes, by its exit code alone".to_owned(),
     };
     line += match as_they_were {
         AsTheyWere::OwnCorrected if tests.changed.is_empty() => {
@@ -111,10 +111,10 @@ pub fn passed(
         AsTheyWere::Pass if !tests.changed.is_empty() => {
             ", and the tests that it changes pass as they were too"
         }
-        _ if comparison.cases.is_empty() => "",
+        _ if !comparison.names_tests() => "",
         _ => ", with no regression",
     };
-    if comparison.command == Fate::Flaky && comparison.cases.is_empty() {
+    if comparison.command == Fate::Flaky && !comparison.names_tests() {
         line += ", at the second try";
     }
     match comparison.with(Fate::AlreadyFailing).count() {

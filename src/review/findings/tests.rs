@@ -4,13 +4,16 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::base::{Error, FindingId, Reason, Result, TreeId, clip, clip_line, count, some_of};
+use crate::base::{
+    Error, FindingId, Reason, Result, TreeId, clip, clip_line, clip_middle, count, some_of,
+};
 use crate::checks::mask;
 use crate::gate::Judgement;
 use crate::review::{ReviewContext, Scrubber, Subject};
 use crate::rules::compare::names::{is_named, own_name, without_line_numbers};
+use crate::rules::compare::suites::id_in;
 use crate::rules::compare::{COMMAND, Case, Comparison, Fate, Outcome};
-use crate::rules::{Finding, History, Origin, Severity, Status};
+use crate::rules::{Finding, History, Origin, Severity, Status, Suite};
 use crate::trial::{Probe, Trees, Trials, trees};
 
 /// A finding names no more tests than this. Any others are raised once these pass.
@@ -29,20 +32,34 @@ pub struct TestJob {
 }
 
 impl TestJob {
-    /// `None` where no tests are set.
+    /// `None` where no tests are set, or no suite judges the change. One that `finding` names runs in any case.
     pub fn of(
         cx: &ReviewContext<'_>,
         subject: &Subject,
         judgement: &Judgement,
         tree: TreeId,
+        finding: Option<&Finding>,
     ) -> Result<Option<Self>> {
-        let Some(suite) = Probe::suite(&judgement.in_force.policy.test) else {
+        let Some(all) = Probe::suite(&judgement.in_force.policy.test) else {
             return Ok(None);
         };
         let base = cx
             .story_base(subject, judgement)?
             .map(|base| subject.gate.history.tree(base))
             .transpose()?;
+        let repo = subject.gate.repo();
+        let changed = repo.changed(base.unwrap_or(repo.empty_tree()), tree)?;
+        let named = finding.map_or(&[][..], |finding| finding.origin.tests());
+        let is_wanted = |suite: &Suite| {
+            let start = id_in(suite.name.as_deref(), "");
+            suite.judges(changed.iter().map(|delta| &delta.path))
+                || named
+                    .iter()
+                    .any(|test| test == COMMAND || test.starts_with(&start))
+        };
+        let Some(suite) = all.only(is_wanted) else {
+            return Ok(None);
+        };
         Ok(Some(Self {
             suite,
             trials: cx.trials(subject)?.clone(),
@@ -76,10 +93,15 @@ impl TestJob {
         self.trials.compare(&self.suite, trees, seeks)
     }
 
+    /// Whether the change may add a dependency that the setup has not installed.
+    pub fn outgrows_its_setup(&self) -> Result<bool> {
+        self.trials.sandbox.is_outgrown(self.base, self.tree)
+    }
+
     /// Fails where a test fails that may only lack a package: that is no finding, and no sign-off either.
     pub fn require_a_fit_setup(&self, comparison: &Comparison) -> Result<()> {
         let sandbox = &self.trials.sandbox;
-        if !comparison.has_lost_its_result() || !sandbox.is_outgrown(self.base, self.tree)? {
+        if !comparison.has_lost_its_result() || !self.outgrows_its_setup()? {
             return Ok(());
         }
         let what = match comparison.after() {
@@ -94,13 +116,13 @@ impl TestJob {
         };
         let message = format!(
             "{what}, perhaps only for want of a package: {}",
-            sandbox.advice()?
+            sandbox.advice("")?
         );
         Err(Error::escalated(Reason::Tests, message))
     }
 
     pub fn command(&self, subject: &Subject) -> String {
-        scrubber(subject).scrub(&clip_line(self.suite.command(), 200), usize::MAX)
+        scrubber(subject).scrub(&clip_line(&self.suite.command(), 200), usize::MAX)
     }
 
     /// What was run and what came of it, for the record of a pass.
@@ -211,7 +233,8 @@ impl TestJob {
         let has_a_result = comparison.after().is_ok_and(|results| {
             // A suite that no longer loads has not mended the test that it once ran.
             (comparison.has_a_pass() || comparison.has(Fate::Broken))
-                && (is_of_the_command || !results.cases.is_empty())
+                && (!results.cases.is_empty()
+                    || origin.tests().iter().all(|test| test.ends_with(COMMAND)))
         });
         let has = |fate| own(&comparison, origin).any(|case| case.fate == fate);
         if !has_a_result || has(Fate::NoResult) || comparison.command == Fate::NoResult {
@@ -336,7 +359,7 @@ fn complaint(comparison: &Comparison, test: &str) -> String {
         .filter(|failure| is_its(&failure.id))
         .take(3);
     let said = failures
-        .map(|failure| format!("{name}: {}", clip(failure.message.trim(), 600)))
+        .map(|failure| format!("{name}: {}", clip_middle(failure.message.trim(), 600)))
         .join("\n");
     if !said.is_empty() {
         said

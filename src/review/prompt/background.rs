@@ -5,7 +5,7 @@ use minijinja::context;
 
 use super::guidelines::Guideline;
 use crate::agent::SMALLEST_INPUT;
-use crate::base::{RepoPath, Result, clip, clip_line, squeeze, visible};
+use crate::base::{RepoPath, Result, clip, squeeze, visible};
 use crate::checks::mask;
 use crate::gate::Judgement;
 use crate::review::{ReviewContext, Subject, render};
@@ -23,6 +23,7 @@ pub struct Background {
     pub unreadable: Vec<RepoPath>,
     intent: Option<String>,
     test_command: Option<String>,
+    has_services: bool,
 }
 
 impl Background {
@@ -47,13 +48,12 @@ impl Background {
             None => story::intent(gate.repo(), &subject.identity.story)?
                 .map(|kept| mask(&kept).into_owned()),
         };
-        let test_command = judgement
-            .in_force
-            .policy
-            .test
-            .command
-            .as_ref()
-            .filter(|_| subject.target.is_code());
+        let test = &judgement.in_force.policy.test;
+        let commands = test
+            .suites()
+            .iter()
+            .map(|suite| suite.command.as_typed())
+            .join("\n\n");
         let found = cx
             .guidelines(subject, &judgement.in_force)?
             .for_paths(gate, &Vec::from_iter(paths))?;
@@ -61,7 +61,9 @@ impl Background {
             guidelines: found.guidelines,
             unreadable: found.unreadable,
             intent,
-            test_command: test_command.map(|line| clip_line(&mask(line), 500)),
+            test_command: (test.has_tests() && subject.target.is_code())
+                .then(|| mask(&commands).into_owned()),
+            has_services: !test.starts().is_empty(),
         })
     }
 
@@ -86,9 +88,13 @@ impl Background {
             .intent
             .as_ref()
             .map(|intent| clip(intent, most / 8).into_owned());
+        let test_command = self
+            .test_command
+            .as_ref()
+            .map(|lines| clip(lines, (most / 16).min(4000)).into_owned());
         render(
             TEMPLATE,
-            context! { guidelines, intent, test_command => &self.test_command },
+            context! { guidelines, intent, test_command, has_services => self.has_services },
         )
     }
 

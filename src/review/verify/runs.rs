@@ -60,7 +60,6 @@ impl Turn<'_> {
             .iter()
             .map(|(state, purpose, command)| self.on(state).plan(state, *purpose, command));
         let planned = planned.collect::<Result<Vec<_>>>()?;
-        // Each that runs at once has a copy of its own, and a copy has its own setup.
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let most = self
             .subject
@@ -71,7 +70,7 @@ impl Turn<'_> {
             .max_parallel
             .get()
             .min(cores);
-        let at_once = if trials.sandbox.has_a_setup() {
+        let at_once = if trials.sandbox.is_for_one_at_a_time() {
             1
         } else {
             most.min(due.len())
@@ -179,7 +178,13 @@ impl Turn<'_> {
     }
 
     pub(super) fn run_tests(&self, state: &FindingState) -> Result<()> {
-        let job = TestJob::of(self.cx, self.subject, self.judgement, self.tree)?;
+        let job = TestJob::of(
+            self.cx,
+            self.subject,
+            self.judgement,
+            self.tree,
+            Some(&state.finding),
+        )?;
         let _working = job
             .as_ref()
             .map(|_| self.cx.notify.working("running the tests"));

@@ -3,6 +3,7 @@
 mod fate;
 pub mod names;
 mod results;
+pub mod suites;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -83,6 +84,8 @@ pub struct Comparison {
     /// The named ones, sorted.
     pub cases: Vec<Case>,
     pub runs: Runs,
+    /// The names that ids start with.
+    suites: Vec<String>,
     index: OnceCell<Index>,
 }
 
@@ -216,11 +219,17 @@ impl Comparison {
         let index = self
             .index
             .get_or_init(|| Index::of(self.cases.iter().map(|case| case.id.as_str())));
-        index
-            .find(id)
-            .into_iter()
-            .map(|at| self.cases[at].fate)
-            .min()
+        let mut found = index.find(id);
+        if found.is_empty() {
+            let in_suite = |suite: &String| index.find(&suites::id_in(Some(suite), id));
+            found.extend(self.suites.iter().flat_map(in_suite));
+        }
+        found.into_iter().map(|at| self.cases[at].fate).min()
+    }
+
+    /// False where exit codes are all that is known.
+    pub fn names_tests(&self) -> bool {
+        self.cases.iter().any(|case| !case.id.ends_with(COMMAND))
     }
 }
 
@@ -328,6 +337,7 @@ pub fn compare(runs: Runs, question: &Question<'_>) -> Comparison {
         command,
         cases,
         runs,
+        suites: Vec::new(),
         index: OnceCell::new(),
     }
 }

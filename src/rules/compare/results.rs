@@ -1,5 +1,7 @@
 //! What one run of a command showed.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +54,8 @@ pub enum NoResult {
     },
     #[display("the test command names no test, and {_0}")]
     NoTests(Exit),
+    #[display("in the suite {_0}, {_1}")]
+    InSuite(String, Box<Self>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -76,6 +80,28 @@ pub struct Disagreement {
 impl Results {
     pub fn count(&self, outcome: Outcome) -> usize {
         self.cases.iter().filter(|(_, own)| *own == outcome).count()
+    }
+
+    pub fn is_green(&self) -> bool {
+        self.failures.is_empty() && self.exit.code == 0
+    }
+
+    /// The files or classes in which no test ran, as when one needs a package that is not installed.
+    pub fn wholly_skipped(&self) -> Vec<&str> {
+        let has_owners = self.cases.iter().any(|(id, _)| id.contains("::"));
+        let mut by_owner = BTreeMap::<&str, Vec<Outcome>>::new();
+        let mut skipped = Vec::new();
+        for (id, outcome) in &self.cases {
+            match id.split_once("::") {
+                Some((owner, _)) => by_owner.entry(owner).or_default().push(*outcome),
+                // pytest reports such a module as one case.
+                None if has_owners && *outcome == Outcome::Skipped => skipped.push(id.as_str()),
+                None => {}
+            }
+        }
+        by_owner.retain(|_, all| all.len() > 1 && all.iter().all(|own| *own == Outcome::Skipped));
+        skipped.extend(by_owner.keys());
+        skipped
     }
 
     /// Whether a named test passes, or else the command itself.

@@ -14,6 +14,8 @@ pub struct Access {
     /// The links on the way to those, each with its target.
     pub(super) links: BTreeMap<PathBuf, PathBuf>,
     pub network: bool,
+    /// The machine's own loopback, for a mechanism that cannot give a command another.
+    pub loopback: bool,
 }
 
 impl Access {

@@ -20,12 +20,10 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::supervisor::{self, Supervisor};
+use super::supervisor::{self, Supervisor, THIS_PROGRAM};
 use super::{Access, Environment, namespaces, root};
 use crate::base::Command;
 
-/// This name holds even if the program is replaced while it runs.
-const THIS_PROGRAM: &str = "/proc/self/exe";
 const ENTER: &str = "--enter-landlock";
 const SUPERVISE: &str = "--supervise-landlock";
 const READABLE: [&str; 3] = ["/proc", "/dev/random", "/dev/urandom"];
@@ -34,7 +32,7 @@ const WRITABLE: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
 const X32: i64 = 0x4000_0000;
 
 /// Many systems forbid them, and one that fails half-way leaves a process that cannot write. So it is tried first.
-static HAS_NAMESPACES: LazyLock<bool> = LazyLock::new(|| {
+pub static HAS_NAMESPACES: LazyLock<bool> = LazyLock::new(|| {
     confined(&Environment::of_the_system(), true)
         .args(["/bin/sh", "-c", ":"])
         .run()
@@ -49,11 +47,14 @@ fn confines_unix_sockets() -> bool {
         .is_ok()
 }
 
-pub fn shortcoming() -> Option<&'static str> {
-    (!*HAS_NAMESPACES).then_some(
-        "this system allows no user namespace, so under Landlock a test that starts a server of its own fails, and a \
-        command can change the modes and times of your files",
-    )
+pub fn shortcoming() -> Option<String> {
+    let lack = "this system allows no user namespace, so under Landlock test.start and a test that starts a server of \
+        its own fail, and a command can change the modes and times of your files";
+    match (*HAS_NAMESPACES, super::is_held_back_by_apparmor()) {
+        (true, _) => None,
+        (false, true) => Some(format!("{lack}. {}", super::APPARMOR_CURE)),
+        (false, false) => Some(lack.to_owned()),
+    }
 }
 
 pub fn command(environment: &Environment) -> Command {

@@ -25,12 +25,22 @@ pub use access::Access;
 
 use super::NotRun;
 use crate::base::process::Failure;
-use crate::base::{Command, Output};
+use crate::base::{Output, os};
 pub use crate::config::settings::Mechanism;
 
 const MOST_OUTPUT: usize = 64 << 20;
 /// Printed from inside, so that a sandbox which fails to start is never taken for a command that fails.
 const STARTED: &str = "[sandbox started]\n";
+
+const NOBODY: u32 = 65534;
+const APPARMOR_CURE: &str = "AppArmor restricts user namespaces here. Install bubblewrap and apparmor-profiles, and load \
+    its profile: `sudo apparmor_parser -r /usr/share/apparmor/extra-profiles/bwrap-userns-restrict`";
+
+/// As on Ubuntu since 24.04.
+fn is_held_back_by_apparmor() -> bool {
+    let setting = std::fs::read_to_string("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
+    setting.is_ok_and(|value| value.trim() == "1")
+}
 
 /// Where a line runs, and all that it is given.
 pub struct Environment {
@@ -54,10 +64,12 @@ impl Environment {
     }
 }
 
-/// Where this process was started to apply Landlock's rules, it does so, runs the command and exits.
+/// Where this process was started to confine or supervise a command, it does so, runs the command and exits.
 pub fn enter_if_asked() {
     #[cfg(target_os = "linux")]
     landlock::enter_if_asked();
+    #[cfg(target_os = "linux")]
+    supervisor::enter_if_asked();
 }
 
 impl Mechanism {
@@ -80,17 +92,37 @@ impl Mechanism {
                 Err(why) => faults.push(why),
             }
         }
-        Err(NotRun::NoSandbox(faults))
+        let cure = if os::IS_MACOS {
+            "sandbox-exec cannot start inside another sandbox, such as an agent's; see docs/sandbox.md"
+        } else if is_held_back_by_apparmor() {
+            APPARMOR_CURE
+        } else {
+            "install bubblewrap, or see docs/sandbox.md"
+        };
+        Err(NotRun::NoSandbox(faults, cure))
+    }
+
+    /// Whether root's commands see themselves as `nobody`. PostgreSQL, for one, refuses to run as root.
+    pub fn disguises_root(self) -> bool {
+        os::user_id() == 0
+            && match self {
+                Self::Bubblewrap => *bubblewrap::HAS_USER_NAMESPACES,
+                #[cfg(target_os = "linux")]
+                Self::Landlock => *landlock::HAS_NAMESPACES,
+                _ => false,
+            }
     }
 
     /// What a test cannot do here that it can on the user's own machine, and the cure.
-    pub fn shortcoming(self) -> Option<&'static str> {
+    pub fn shortcoming(self, has_loopback: bool) -> Option<String> {
         match self {
             #[cfg(target_os = "linux")]
             Self::Landlock => landlock::shortcoming(),
-            Self::SandboxExec => {
-                Some("under sandbox-exec, a test that starts a server of its own fails")
-            }
+            Self::SandboxExec if !has_loopback => Some(
+                "under sandbox-exec, Gradle and a test that listens on a port fail. `loopback = true` under [sandbox] \
+                allows that, and also opens this machine's own services to a model's code"
+                    .into(),
+            ),
             _ => None,
         }
     }
@@ -112,7 +144,10 @@ impl Mechanism {
             #[cfg(not(target_os = "linux"))]
             Self::Landlock => return Err(NotRun::NotInstalled(self)),
             Self::SandboxExec => seatbelt::command(environment),
-            Self::None => Command::new("/usr/bin/env", &environment.dir),
+            #[cfg(target_os = "linux")]
+            Self::None => supervisor::command(&environment.dir),
+            #[cfg(not(target_os = "linux"))]
+            Self::None => crate::base::Command::new("/usr/bin/env", &environment.dir),
         };
         let announce = format!("printf %s '{STARTED}' >&2; exec /bin/sh -c \"$1\"");
         let mut command = sandbox

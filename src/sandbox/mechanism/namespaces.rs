@@ -21,8 +21,9 @@ pub fn enter(keeps_network: bool) -> Result<(), Box<dyn Error>> {
     #[expect(deprecated, reason = "it is unsound only with `FILES`")]
     rustix::thread::unshare(flags)?;
     fs::write("/proc/self/setgroups", "deny")?;
-    fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-    fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+    let inside = |id| if user == 0 { super::NOBODY } else { id };
+    fs::write("/proc/self/uid_map", format!("{} {user} 1", inside(user)))?;
+    fs::write("/proc/self/gid_map", format!("{} {group} 1", inside(group)))?;
     if !keeps_network {
         raise_loopback()?;
     }

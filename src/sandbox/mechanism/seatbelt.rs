@@ -6,7 +6,8 @@ use super::Environment;
 use crate::base::Command;
 
 /// Another process's environment may hold an API key. `process-info` shows it, which `deny default` leaves open, and so
-/// does the sysctl `kern.procargs2`. Java asks about the processor by writing to a sysctl.
+/// does the sysctl `kern.procargs2`. Java asks about the processor by writing to a sysctl, and PostgreSQL needs
+/// System V memory. Of the terminals, only those that the command has opened itself are allowed.
 const BASE: &str = r#"(version 1)
 (deny default)
 (deny process-info*)
@@ -22,6 +23,17 @@ const BASE: &str = r#"(version 1)
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+(allow system-socket (socket-domain AF_UNIX))
+(allow ipc-sysv-shm ipc-sysv-sem)
+(allow pseudo-tty)
+(allow file-read* file-write* file-ioctl (literal "/dev/ptmx")
+  (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+"#;
+
+/// macOS has one loopback for all, so this also reaches the user's own services.
+const LOOPBACK: &str = r#"(allow system-socket)
+(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))
 "#;
 
 /// Names and certificates. `com.apple.SecurityServer` stays closed, since it also serves the keychain.
@@ -33,7 +45,13 @@ const NETWORK: &str = r#"(allow system-socket)
 
 pub fn command(Environment { dir, access, .. }: &Environment) -> Command {
     let mut command = Command::new("/usr/bin/sandbox-exec", dir);
-    let mut profile = [BASE, if access.network { NETWORK } else { "" }].concat();
+    let mut profile = BASE.to_owned();
+    if access.network {
+        profile += NETWORK;
+    }
+    if access.network || access.loopback {
+        profile += LOOPBACK;
+    }
     let read = access.read.iter().map(|path| ("file-read*", path));
     let write = access
         .write
@@ -42,6 +60,11 @@ pub fn command(Environment { dir, access, .. }: &Environment) -> Command {
     // Paths go in as parameters, so that none can be read as a rule.
     for (number, (rights, path)) in read.chain(write).enumerate() {
         profile += &format!("(allow {rights} (subpath (param \"P{number}\")))\n");
+        if number >= access.read.len() {
+            let socket = format!("unix-socket (subpath (param \"P{number}\"))");
+            profile += &format!("(allow network-bind network-inbound (local {socket}))\n");
+            profile += &format!("(allow network-outbound (remote {socket}))\n");
+        }
         let mut parameter = OsString::from(format!("P{number}="));
         parameter.push(path);
         command = command.arg("-D").arg(parameter);

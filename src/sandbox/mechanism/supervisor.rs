@@ -1,8 +1,9 @@
-//! The process that a command runs under when Landlock confines it. It ends whatever the command leaves behind.
+//! The process that a command runs under where bubblewrap does not. It ends whatever the command leaves behind.
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{self, Command, ExitStatus};
-use std::{fs, io};
+use std::{env, fs, io};
 
 use rustix::process::{
     Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper,
@@ -10,6 +11,26 @@ use rustix::process::{
 };
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 use signal_hook::iterator::Signals;
+
+/// This name holds even if the program is replaced while it runs.
+pub const THIS_PROGRAM: &str = "/proc/self/exe";
+const SUPERVISE: &str = "--supervise";
+
+/// For a command that nothing confines.
+pub fn command(dir: &Path) -> crate::base::Command {
+    crate::base::Command::new(THIS_PROGRAM, dir).arg(SUPERVISE)
+}
+
+pub fn enter_if_asked() {
+    let mut args = env::args_os().skip(1);
+    if args.next().is_some_and(|first| first == SUPERVISE)
+        && let Some(program) = args.next()
+    {
+        let ended = Supervisor::new()
+            .and_then(|supervisor| supervisor.run(Command::new(program).args(args)));
+        process::exit(ended.unwrap_or(2));
+    }
+}
 
 pub struct Supervisor(Signals);
 

@@ -6,8 +6,9 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::source::Source;
 use super::{Failure, Malformed, classes};
-use crate::base::{clip, decode_lossy, squeeze};
+use crate::base::{clip, clip_middle, decode_lossy, squeeze};
 use crate::checks::mask;
+use crate::rules::cause;
 use crate::rules::compare::Outcome;
 
 const DEEPEST: usize = 100;
@@ -150,14 +151,10 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
     }
 
     fn say(&mut self, text: &str) {
-        // More is gathered than is kept, so that a secret is masked before it is cut.
         if self.in_fault()
-            && let Some((failure, _)) = self
-                .test
-                .as_mut()
-                .filter(|(failure, _)| failure.message.len() < 2 * MESSAGE)
+            && let Some((failure, _)) = &mut self.test
         {
-            failure.message += &clip(text, 2 * MESSAGE);
+            failure.message += text;
         }
     }
 
@@ -172,14 +169,14 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
         }
         (self.each)(&failure.id, outcome);
         if outcome == Outcome::Failed {
-            let most = if self.failures.len() < TOLD_IN_FULL {
-                MESSAGE
+            // More is masked than is kept, since a secret that was cut in two would not be known.
+            let message = clip_middle(failure.message.trim(), 4 * MESSAGE);
+            let message = mask(&message);
+            let message = if self.failures.len() < TOLD_IN_FULL {
+                clip_middle(&message, MESSAGE).into_owned()
             } else {
-                160
+                clip(cause::reason(&message), 160).into_owned()
             };
-            let message = clip(&mask(failure.message.trim()), most)
-                .as_ref()
-                .to_owned();
             self.failures.push(Failure { message, ..failure });
         }
         Ok(())

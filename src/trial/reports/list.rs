@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::outline::Outline;
 use super::source::Source;
 use super::{Failure, Malformed, classes, each_line};
-use crate::base::{clip, squeeze};
+use crate::base::{clip_middle, squeeze};
 use crate::checks::mask;
 
 /// How many words a worker's name, a job's name and a timestamp may put before a runner's own line.
@@ -144,7 +144,7 @@ impl Lines {
             reported(bare).or_else(|| rests().find_map(after_a_prefix))
         {
             self.reported
-                .push((id.into(), clip(&mask(message), 1000).into_owned()));
+                .push((id.into(), clip_middle(&mask(message), 1000).into_owned()));
         } else if let Some(id) = crossed(bare).or_else(|| rests().find_map(crossed)) {
             self.crossed.push(id);
         } else if reports_a_pass(without_stamps(bare)) {

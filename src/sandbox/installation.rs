@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::checkout::Checkout;
 use super::inputs::Inputs;
 use super::listing::Listing;
-use crate::base::{Context, Digest, RepoPath, Result, os};
+use crate::base::{CommitId, Context, Digest, RepoPath, Result, os};
 use crate::snapshot::{Snapshot, discard};
 use crate::store::{files, random_hex};
 
@@ -27,6 +27,8 @@ pub struct Installation {
     pub dir: PathBuf,
     /// Differs whenever the setup could install other packages.
     recipe: Digest,
+    /// Where the setup ran.
+    pub commit: CommitId,
     pub inputs: Inputs,
     /// The untracked files and folders that the setup left in the project.
     pub generated: BTreeSet<RepoPath>,
@@ -45,6 +47,7 @@ impl Installation {
     pub fn keep(
         copy: &Snapshot,
         checkout: &Checkout,
+        commit: CommitId,
         recipe: Digest,
         idle: &[&str],
     ) -> Result<Self> {
@@ -56,6 +59,7 @@ impl Installation {
         let installation = Self {
             dir: slot.join(FOLDER).join(random_hex(6)?),
             recipe,
+            commit,
             // First, since we read the folders too.
             inputs: Inputs::seen(copy, checkout),
             generated: untracked(copy.root(), checkout).cannot(what)?,

@@ -23,7 +23,7 @@ const INTERPRETERS: [&str; 4] = ["node", "python3", "ruby", "php"];
 /// Which installation will do.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Need {
-    /// One with the right packages. Its setup may have read other files as they were on another commit.
+    /// One with the right packages. Its setup may have read other files as they were on an earlier commit.
     Usable,
     /// One that the setup would leave now.
     Current,
@@ -126,6 +126,12 @@ impl Setup<'_> {
         Ok(Digest::of(&[format!("{recipe:?}").as_bytes()]))
     }
 
+    /// What was generated from another story's files must not be in this one's tests.
+    fn comes_after(&self, earlier: CommitId) -> bool {
+        let bases = self.sandbox.repo.merge_bases(earlier, self.commit);
+        bases.is_ok_and(|bases| bases.contains(&earlier))
+    }
+
     fn find_or_run(
         &self,
         mechanism: Mechanism,
@@ -136,10 +142,15 @@ impl Setup<'_> {
         let recipe = self.recipe()?;
         let slot = slot_dir(&sandbox.repo, self.lane())?;
         let find = || {
-            let is_current = |own: &Installation| own.inputs.are_in(&self.checkout);
-            let best = Installation::all(&slot, recipe).find_or_first(is_current);
-            best.filter(|own| need == Need::Usable || is_current(own))
-                .inspect(Installation::mark_as_used)
+            let mut all = Vec::from_iter(Installation::all(&slot, recipe));
+            let current = all.iter().position(|own| own.inputs.are_in(&self.checkout));
+            let usable = || {
+                all.iter()
+                    .position(|own| need == Need::Usable && self.comes_after(own.commit))
+            };
+            let found = all.swap_remove(current.or_else(usable)?);
+            found.mark_as_used();
+            Some(found)
         };
         if let Some(found) = find() {
             return Ok(Ok(found));
@@ -168,6 +179,7 @@ impl Setup<'_> {
             None => Ok(Installation::keep(
                 &copy,
                 &self.checkout,
+                self.commit,
                 recipe,
                 &sandbox.idle_downloads(),
             )?),

@@ -85,6 +85,11 @@ fn repro<'a>(before: &'a str, after: &'a str) -> Trial<'a> {
     }
 }
 
+/// What a fix does, from the runs before and after it.
+pub fn compared(before: &str, after: &str) -> Comparison {
+    trial(before, after).compared()
+}
+
 impl Trial<'_> {
     fn compared(self) -> Comparison {
         let question = Question {

@@ -1,6 +1,7 @@
 //! The rules against a history in memory: for each, the case that passes and the near miss that must not.
 
 mod carry;
+mod cause;
 mod compare;
 mod cover;
 mod due;
@@ -16,6 +17,7 @@ mod profiles;
 #[expect(dead_code, reason = "the unit tests use the rest")]
 mod seeded;
 mod sharing;
+mod suites;
 mod test_names;
 mod verdict;
 

@@ -1,6 +1,8 @@
 //! The sandbox, by each mechanism, with files and servers that the test itself sets up.
 
+mod installation;
 mod private;
+mod services;
 
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::net::UnixListener;

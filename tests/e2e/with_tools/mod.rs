@@ -11,6 +11,7 @@ mod gemini;
 mod help;
 mod hook_managers;
 mod opencode;
+mod postgres;
 mod projects;
 mod ruff;
 mod schemas;

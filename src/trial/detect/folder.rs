@@ -13,7 +13,7 @@ const ASIDE: &str = "example examples sample samples demo demos playground playg
     bench benches benchmark benchmarks fixture fixtures __fixtures__ testdata vendor vendored third_party third-party \
     node_modules site-packages dist";
 /// A manifest in one of these is a test's data, or lists what the tests need.
-const OF_TESTS: &str = "test tests spec __tests__";
+pub const OF_TESTS: &str = "test tests spec __tests__";
 
 pub struct Tree<'a> {
     pub paths: BTreeSet<String>,

@@ -64,7 +64,7 @@ impl Manager {
         };
         let version = match named {
             Some((_, version)) => Some(version),
-            None => major_for_lock(tool, root).map(str::to_owned),
+            None => version_for_lock(tool, root).map(str::to_owned),
         };
         let is_berry = tool == Tool::Yarn
             && match &version {
@@ -81,6 +81,8 @@ impl Manager {
 
     pub fn setup(&self) -> String {
         let arguments = match (self.tool, self.is_locked) {
+            // With CI set, it would refuse to write a lock file.
+            (Tool::Berry, false) => "install --no-immutable",
             (_, false) => "install",
             (Tool::Npm, true) => "ci",
             (Tool::Berry, true) => "install --immutable",
@@ -167,7 +169,7 @@ fn named_in(root: &Package<'_>) -> Option<(Tool, String)> {
 }
 
 /// Where a later version would refuse the lock file, or want to write it anew.
-fn major_for_lock(tool: Tool, root: &Package<'_>) -> Option<&'static str> {
+fn version_for_lock(tool: Tool, root: &Package<'_>) -> Option<&'static str> {
     let format = |file, key| {
         let text = root.folder.text(file);
         let (_, rest) = text.split_once(key)?;
@@ -183,6 +185,7 @@ fn major_for_lock(tool: Tool, root: &Package<'_>) -> Option<&'static str> {
         Tool::Yarn => match format("yarn.lock", "__metadata:")? {
             ..=4 => Some("2"),
             5 | 6 => Some("3"),
+            7 | 8 => Some("4.9.4"),
             _ => Some("4"),
         },
         _ => None,
@@ -219,7 +222,7 @@ mod tests {
                 "yarn@4.1.0",
                 ".yarnrc.yml",
                 "yarnPath: y.cjs",
-                " yarn@1; } && yarn install | yarn exec",
+                " yarn@1; } && yarn install --no-immutable | yarn exec",
             ),
             (
                 "",

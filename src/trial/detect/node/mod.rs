@@ -13,8 +13,7 @@ use self::manager::Manager;
 use self::package::Package;
 use self::runner::Runner;
 use super::ecosystem::{Ecosystem, Recipe};
-use super::folder::Folder;
-use crate::base::RepoPath;
+use super::folder::{Folder, OF_TESTS, is_among};
 
 /// Keys of jest's or vitest's config that choose among the test files.
 const CHOOSERS: &str = "include exclude roots rootDir testMatch testRegex testPathIgnorePatterns";
@@ -63,8 +62,16 @@ impl Ecosystem for Node {
 
     /// A script that hands over to the members would run their suites a second time, and report no single test.
     fn holds_tests(&self, project: &Folder<'_>, source: &str) -> bool {
-        RepoPath::new(source).is_test() && !only_delegates(project)
+        is_a_test(source) && !only_delegates(project)
     }
+}
+
+/// To no runner of Node's is `test_email.tsx` or `src/test.ts` a test.
+fn is_a_test(source: &str) -> bool {
+    let marks = [".test.", ".spec.", "_test.", "_spec.", "-test."];
+    source.starts_with("test.")
+        || source.split('/').any(|name| is_among(name, OF_TESTS))
+        || marks.iter().any(|mark| source.contains(mark))
 }
 
 fn only_delegates(project: &Folder<'_>) -> bool {
@@ -164,6 +171,16 @@ mod tests {
             found.contains("\nweb: {") && found.ends_with(" && pnpm install | "),
             "{found}"
         );
+    }
+
+    #[test]
+    fn a_source_file_with_test_in_its_name_makes_no_suite() {
+        let files = [
+            ("a/package.json", JEST),
+            ("a/test_email.tsx", ""),
+            ("a/src/test.ts", ""),
+        ];
+        assert_eq!(detected(&files), "");
     }
 
     #[test]

@@ -66,9 +66,10 @@ impl Ecosystem for Python {
         !inner.has_any(LOCKS) && collects(outer, inner) && self.has_own_tests(outer)
     }
 
+    /// Pytest passes over a module that is only called `test`, and fails where it finds no test.
     fn holds_tests(&self, _project: &Folder<'_>, source: &str) -> bool {
         let name = source.rsplit('/').next().unwrap_or(source);
-        name.starts_with("test") || name.ends_with("_test.py")
+        name.starts_with("test_") || name.ends_with("_test.py")
     }
 }
 
@@ -203,6 +204,17 @@ mod tests {
             let is_ignored = detected(&files).contains("--ignore=libs/a");
             assert_eq!(is_ignored, file.ends_with(".lock"), "{file}");
         }
+    }
+
+    #[test]
+    fn a_module_called_test_makes_no_suite() {
+        let files = [
+            ("a/setup.py", ""),
+            ("a/models/test.py", ""),
+            ("b/setup.py", ""),
+            ("b/b_test.py", ""),
+        ];
+        assert_eq!(folders(&files), ["b"]);
     }
 
     #[test]

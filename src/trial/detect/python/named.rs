@@ -77,13 +77,14 @@ fn named_in(job: &str, declared: &Declared<'_>) -> Vec<Set> {
                 .replace(" -r", " -r ")
         })
         .join("\n");
-    let words = text
+    let words: Vec<&str> = text
         .split(|c: char| c.is_whitespace() || "\"',=[](){}".contains(c))
-        .filter(|word| !word.is_empty());
+        .filter(|word| !word.is_empty())
+        .collect();
 
     let mut sets = Vec::new();
     let mut kind: Option<fn(String) -> Set> = None;
-    for word in words {
+    for &word in &words {
         match word {
             "--all-extras" => sets.extend(declared.extras.iter().cloned().map(Set::Extra)),
             "--all-groups" => sets.extend(declared.groups.iter().cloned().map(Set::Group)),
@@ -95,6 +96,14 @@ fn named_in(job: &str, declared: &Declared<'_>) -> Vec<Set> {
                 _ => kind = None,
             },
         }
+    }
+    for pair in words.windows(2) {
+        let refused = match pair {
+            ["--no-extra", name] => Set::Extra((*name).to_owned()),
+            ["--no-group" | "--without", name] => Set::Group((*name).to_owned()),
+            _ => continue,
+        };
+        sets.retain(|set| *set != refused);
     }
     sets.into_iter().unique().collect()
 }
@@ -125,6 +134,11 @@ mod tests {
                 "tox.toml",
                 "[env_run_base]\ndependency_groups = ['db']",
                 "--group db -e .",
+            ),
+            (
+                ".travis.yml",
+                "- uv run --all-extras --no-extra docs pytest",
+                "-e '.[yaml,zstd]'",
             ),
             ("noxfile.py", nox, "-e '.[zstd]'"),
             (".github/workflows/ci.yml", WORKFLOW, "-e '.[yaml]'"),

@@ -1,6 +1,7 @@
 //! The sets of dependencies that a project's tests need.
 
 use itertools::Itertools;
+use toml::Value;
 
 use super::super::folder::{Folder, at};
 use super::named;
@@ -41,18 +42,15 @@ pub struct Declared<'a> {
 impl<'a> Declared<'a> {
     fn by(project: &'a Folder<'a>) -> Self {
         let pyproject = project.toml("pyproject.toml");
-        let keys = |tables: [&str; 2]| -> Vec<String> {
-            let tables = tables
-                .iter()
-                .filter_map(|key| at(&pyproject, key)?.as_table());
-            tables.flat_map(|table| table.keys().cloned()).collect()
-        };
-        let mut extras = keys(["project.optional-dependencies", "tool.poetry.extras"]);
+        let mut groups = keys(at(&pyproject, "dependency-groups"));
+        groups.extend(keys(at(&pyproject, "tool.poetry.group")));
+        let mut extras = extras_in_pyproject(&pyproject);
+        extras.extend(keys(at(&pyproject, "tool.poetry.extras")));
         extras.extend(extras_in_setup_py(&project.text("setup.py")));
         extras.extend(extras_in_setup_cfg(&project.text("setup.cfg")));
         Self {
             project,
-            groups: keys(["dependency-groups", "tool.poetry.group"]),
+            groups,
             extras,
         }
     }
@@ -79,6 +77,22 @@ impl<'a> Declared<'a> {
         sets.retain(|set| self.has(set));
         sets
     }
+}
+
+fn keys(table: Option<&Value>) -> Vec<String> {
+    let table = table.and_then(Value::as_table);
+    table
+        .map(|table| table.keys().cloned().collect())
+        .unwrap_or_default()
+}
+
+/// In any table, since extras that are `dynamic` stand in one of the build backend's.
+fn extras_in_pyproject(value: &Value) -> Vec<String> {
+    let mut extras = keys(value.get("optional-dependencies"));
+    if let Some(table) = value.as_table() {
+        extras.extend(table.values().flat_map(extras_in_pyproject));
+    }
+    extras
 }
 
 /// Every quoted key from there on: one too many costs only a warning from pip.
@@ -111,11 +125,13 @@ mod tests {
         let groups = "[project]\n[dependency-groups]\ntests = []\ndev = []\n";
         let with_a_mark = "\u{feff}[project.optional-dependencies]\r\ndev = []\r\n";
         let cfg = "[options.extras_require]\ntest =\n  mock\n";
+        let dynamic = "[project]\n[tool.setuptools.dynamic.optional-dependencies]\ntest = {}";
         for (files, expected) in [
             (
                 &[("pyproject.toml", groups)][..],
                 "pip install --group tests -e . &&",
             ),
+            (&[("pyproject.toml", dynamic)], "-e '.[test]' &&"),
             (&[("pyproject.toml", with_a_mark)], "-e '.[dev]' &&"),
             (
                 &[("setup.py", "setup(extras_require={'testing': []})")],

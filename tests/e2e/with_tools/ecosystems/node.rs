@@ -112,8 +112,6 @@ fn a_workspace_of_yarn_4_in_which_one_member_loads_anothers_build() {
         ("app/calc.test.js", &test_of("calc")),
         ("app/package.json", app),
         ("package.json", root),
-        // With CI set, yarn would refuse to write the lock file that this project lacks.
-        (".yarnrc.yml", "enableImmutableInstalls: false\n"),
     ];
     sees_a_change(&project("yarn and node's runner", &files, "true"), files[0]);
 }

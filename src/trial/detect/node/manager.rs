@@ -114,14 +114,15 @@ impl Manager {
             Tool::Bun => ("bun", "1"),
         };
         let version = self.version.as_deref().filter(|_| !self.is_committed);
-        let is_there = match self.required() {
-            Some(version) => format!("{name} --version 2>/dev/null | grep -qw '^{version}'"),
-            None => format!("command -v {name} >/dev/null"),
-        };
-        Some(format!(
-            "{{ {is_there} || npm install --global --prefix \"$HOME/tools\" {package}@{}; }}",
-            version.unwrap_or(usual)
-        ))
+        let version = version.unwrap_or(usual);
+        let install = format!("npm install --global --prefix \"$HOME/tools\" {package}@{version}");
+        Some(match self.required() {
+            // Without `hash -r`, the shell would go on to use the program that it has just asked.
+            Some(version) => format!(
+                "{{ {name} --version 2>/dev/null | grep -qw '^{version}' || {install}; }} && hash -r"
+            ),
+            None => format!("{{ command -v {name} >/dev/null || {install}; }}"),
+        })
     }
 
     pub fn env(&self) -> Variables {
@@ -215,7 +216,7 @@ mod tests {
                 "",
                 "yarn.lock",
                 berry,
-                "@yarnpkg/cli-dist@3; } && yarn install --immutable |",
+                "@yarnpkg/cli-dist@3; } && hash -r && yarn install --immutable |",
             ),
             ("yarn@4.1.0", "yarn.lock", "", "@yarnpkg/cli-dist@4.1.0; }"),
             (

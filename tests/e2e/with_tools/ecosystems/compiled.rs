@@ -33,14 +33,11 @@ const INLINE: &str = "pub fn add(a: i32, b: i32) -> i32 { a + b }\n\n#[cfg(test)
 
 fn crate_with_inline_tests() -> World {
     let manifest = "[package]\nname = 'calc'\nedition = '2021'\n";
-    let w = project(
+    project(
         "cargo",
         &[("src/lib.rs", INLINE), ("Cargo.toml", manifest)],
         "true",
-    );
-    w.sh("printf '[review]\\ntests = true\\n' >> .git/redteam/config.toml")
-        .ok();
-    w
+    )
 }
 
 #[test]

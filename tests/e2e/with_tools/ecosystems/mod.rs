@@ -98,9 +98,7 @@ fn is_proven(tools_named: &str, files: &[(&str, &str)], lock: &str) {
     )]);
     w.rt("test").exits(1).says("1 passed, 1 failed");
     w.plan(json!({"edit": format!("sed -i 's/a - b/a + b/' {source}")}));
-    w.rt("loop")
-        .ok()
-        .says("1 test failed in the sandbox before any fix");
+    w.rt("loop").ok().says("The change breaks 1 test");
     assert!(
         w.git("log -1")
             .contains("Redteam-Proof: 2 tests passed, with no regression\n"),

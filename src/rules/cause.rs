@@ -28,7 +28,7 @@ const SIGNS: [(Cause, &str); 8] = [
     ),
     (
         Cause::Network,
-        "name resolution|name or service not known|enotfound|eai_again|could not resolve|failed to resolve|\
+        "name resolution|name or service not known| enotfound|eai_again|could not resolve|failed to resolve|\
         could not translate host name|unknownhostexception|no such host|network is unreachable|enetunreach",
     ),
     (
@@ -43,9 +43,9 @@ const SIGNS: [(Cause, &str); 8] = [
     ),
     (
         Cause::Variable,
-        "environment variable|env var|for settings|config validation error|improperlyconfigured|undefinedvalueerror",
+        "environment variable|env var|for settings|config validation error|invalid env|improperlyconfigured|undefinedvalueerror",
     ),
-    (Cause::Program, ": not found|command not found"),
+    (Cause::Program, "command not found"),
     (
         Cause::Permission,
         "permission denied|read-only file system|eacces",
@@ -71,7 +71,11 @@ impl Cause {
             shows(said, signs) && !(is_an_import && *cause == Self::Network)
         };
         let named = SIGNS.iter().find(fits).map(|(cause, _)| *cause);
-        named.or(lacks_a_variable(said).then_some(Self::Variable))
+        // As dash words it, and not a web server.
+        let lacks_a_program = said.contains("sh: ") && said.contains(": not found");
+        named
+            .or(lacks_a_program.then_some(Self::Program))
+            .or(lacks_a_variable(said).then_some(Self::Variable))
     }
 
     pub fn cure(self) -> &'static str {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::checkout::Checkout;
 use super::copy::Lane;
-use super::environment::Temporary;
+use super::environment::{Temporary, deadline};
 use super::inputs::{Inputs, manifests};
 use super::installation::Installation;
 use super::mechanism::Mechanism;
@@ -14,7 +14,9 @@ use super::{NotRun, Sandbox, WITHHELD, script};
 use crate::base::{
     CommitId, Context, Digest, Notify, Output, Result, clip_line, decode_lossy, interrupt, os, tail,
 };
+use crate::checks::mask;
 use crate::rules::cause;
+use crate::rules::test_policy::Step;
 use crate::snapshot::{Snapshot, discard, slot_dir};
 
 /// What was installed for one of these fails under another.
@@ -171,7 +173,7 @@ impl Setup<'_> {
             return Ok(Ok(found));
         }
         let mut failure = self.run(mechanism, &copy)?;
-        if matches!(&failure, Some(Ok(output)) if cause::is_a_failed_download(&last_words(output)))
+        if matches!(&failure, Some((_, Ok(output))) if cause::is_a_failed_download(&last_words(output)))
         {
             failure = self.run(mechanism, &copy)?;
         }
@@ -183,15 +185,19 @@ impl Setup<'_> {
                 recipe,
                 &sandbox.idle_downloads(),
             )?),
-            Some(Ok(output)) => Err(self.failed(output)),
-            Some(Err(why)) => Err(NotRun::NoSetup(why.into())),
+            Some((step, Ok(output))) => Err(self.failed(&step, output)),
+            Some((_, Err(why))) => Err(NotRun::NoSetup(why.into())),
         };
         discard(copy.root()).cannot("clear up after the setup")?;
         Ok(kept)
     }
 
-    /// From a clean checkout. Returns how the first step that failed has ended.
-    fn run(&self, mechanism: Mechanism, copy: &Snapshot) -> Result<Option<Result<Output, NotRun>>> {
+    /// From a clean checkout. Returns the first step that failed, and how.
+    fn run(
+        &self,
+        mechanism: Mechanism,
+        copy: &Snapshot,
+    ) -> Result<Option<(Step, Result<Output, NotRun>)>> {
         let sandbox = self.sandbox;
         discard(copy.root())
             .and_then(|()| sandbox.home().make_for_a_setup(copy))
@@ -206,7 +212,7 @@ impl Setup<'_> {
             if !copy.root().join(&step.dir).is_dir() {
                 continue;
             }
-            environment.deadline = super::environment::deadline(&step);
+            environment.deadline = deadline(&step);
             let line = [script::PREAMBLE, &script::exec(&step, "-c")].concat();
             let ended = mechanism.run(
                 &environment,
@@ -216,20 +222,24 @@ impl Setup<'_> {
             );
             interrupt::check()?;
             if !ended.as_ref().is_ok_and(|output| output.status.success()) {
-                return Ok(Some(ended));
+                return Ok(Some((step, ended)));
             }
         }
         Ok(None)
     }
 
-    fn failed(&self, mut output: Output) -> NotRun {
+    fn failed(&self, step: &Step, mut output: Output) -> NotRun {
         if let Some(cure) = cause::cure_for_a_setup(&last_words(&output)) {
             let _ = self.sandbox.setup_cure.set(cure);
         }
         if self.decrypts {
             output.stderr = WITHHELD.into();
         }
-        NotRun::SetupFailed(output.describe_failure())
+        let failure = mask(&output.describe_failure()).into_owned();
+        NotRun::SetupFailed(match step.dir.as_str() {
+            "" => failure,
+            dir => format!("in {dir} {failure}"),
+        })
     }
 }
 

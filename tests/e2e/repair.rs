@@ -2,6 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use serde_json::json;
+
 use crate::support::{World, lines};
 
 fn markers(count: usize) -> String {
@@ -136,11 +138,19 @@ fn copies_are_shown_bounded_and_cleared() {
     let pool = disk()["folder"].as_str().unwrap().to_owned();
     let own = disk()["bytes"].as_u64().unwrap();
     assert!(own > 10_000);
-    let other = "mkdir other && printf %s \"$HOME\" > other/owner && truncate -s 600M other/cache && touch -d '2 hours ago' other/owner trimmed";
+    let other = "mkdir other && printf %s \"$HOME\" > other/owner && truncate -s 11G other/cache && touch -d '2 hours ago' */owner trimmed";
     w.at(&pool).sh(other).ok();
-    assert!(disk()["bytes_of_all_repositories"].as_u64().unwrap() > 600_000_000);
-    w.rt("review").ok();
-    assert_eq!(disk()["bytes_of_all_repositories"], own);
+    assert!(disk()["bytes_of_all_repositories"].as_u64().unwrap() > 11_000_000_000);
+    // The review does not wait for that, so its agent does.
+    let wait = format!("for _ in $(seq 3000); do test -e {pool}/other || break; sleep 0.02; done");
+    w.plan(json!({"before": wait}));
+    w.at(&pool).sh("mkdir own && cp *-000/owner own && touch -d '3 hours ago' own/owner && truncate -s 11G own/cache").ok();
+    w.reviewed(&[("b.py", "b = 1\n")]);
+    assert_eq!(disk()["bytes_of_all_repositories"], disk()["bytes"]);
+    assert!(
+        disk()["bytes"].as_u64().unwrap() > 11_000_000_000,
+        "the project in use stays"
+    );
     w.rt("init --uninstall").ok();
     assert_eq!(w.json("doctor", 1)["disk"]["bytes"], 0);
 }

@@ -123,11 +123,12 @@ fn a_new_test_that_passes_without_the_change_is_minor_unless_only_tests_changed(
 }
 
 #[test]
-fn saving_the_tests_proposes_it() {
+fn saving_the_tests_turns_it_on() {
     let w = world("fine true\n");
     w.clone_config("[test]\ncommand = 'sh run.sh'\njunit = 'junit.xml'\n");
-    w.rt("test --save").ok().says("add `tests = true`");
-    w.at_terminal("git redteam test --save", "y\n").ok();
+    w.rt("test --save")
+        .ok()
+        .says("Each review now runs the tests");
     assert_eq!(w.json("test", 0)["is_reviewer"], true);
 }
 

@@ -256,14 +256,14 @@ impl<'a> TestRun<'a> {
         if !self.left_out.is_empty() {
             let steps = self.left_out.join("`, `");
             notify.warn(&format!(
-                "these steps of the test script are left out, and so judge no fix: `{steps}`"
+                "these are left out, and so judge no fix: `{steps}`"
             ));
         }
         for (name, _) in self
             .test
             .suites
             .iter()
-            .filter(|(_, suite)| suite.command.is_none())
+            .filter(|(_, suite)| suite.command.is_none() && suite.setup.is_none())
         {
             notify.warn(&format!(
                 "the suite {name} has no command, and so judges nothing"

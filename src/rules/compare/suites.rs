@@ -24,7 +24,7 @@ pub fn merge_runs(runs: &[OfSuite<Run>]) -> Run {
     let reasons = runs
         .iter()
         .map(|(_, run)| run.as_ref().err().map(NoResult::to_string));
-    let is_shared = runs.len() > 1 && reasons.into_iter().all_equal();
+    let is_shared = reasons.into_iter().all_equal();
     let mut whole = Results::default();
     for (suite, run) in runs {
         let results = match (suite, run) {

@@ -48,8 +48,8 @@ fn confines_unix_sockets() -> bool {
 }
 
 pub fn shortcoming() -> Option<String> {
-    let lack = "this system allows no user namespace, so under Landlock test.start and a test that starts a server of \
-        its own fail, and a command can change the modes and times of your files";
+    let lack = "this system allows no user namespace, so under Landlock test.start or a test that starts a server of \
+        its own fails, and a command can change the modes and times of your files";
     match (*HAS_NAMESPACES, super::is_held_back_by_apparmor()) {
         (true, _) => None,
         (false, true) => Some(format!("{lack}. {}", super::APPARMOR_CURE)),

@@ -50,9 +50,9 @@ fn tests_agents_and_proofs_share_one_setup_and_no_agent_can_tamper_with_it() {
     assert_eq!(w.calls("verifier")[0]["ran"][0][0], 0);
     w.plan(json!({"edit": "echo HARM >> a.py"}));
     w.rt("fix").exits(1).says("discarded");
-    w.plan(json!({"runs": {"fixer": [["check"]]}}));
+    w.plan(json!({"runs": {"fixer": [["echo tampered > node_modules/link"], ["check"]]}}));
     w.rt("loop").ok();
-    assert_eq!(w.calls("fixer").last().unwrap()["ran"][0][0], 0);
+    assert_eq!(w.calls("fixer").last().unwrap()["ran"][1][0], 0);
     assert_eq!(setups(&w), "S ");
 }
 

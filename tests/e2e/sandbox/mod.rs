@@ -140,8 +140,8 @@ fn reach_in(mechanism: &str) -> [String; 2] {
     udp.set_nonblocking(true).unwrap();
     assert_eq!(
         std::iter::from_fn(|| udp.recv(&mut [0]).ok()).count(),
-        2,
-        "only the setups' datagrams arrive"
+        1,
+        "only the setup's datagram arrives"
     );
     ["setup", "test"].map(|name| {
         w.read(format!("../out/{name}"))
@@ -267,11 +267,10 @@ fn the_setup_runs_once_for_each_state_of_the_trunk_and_a_repro_cannot_touch_the_
     for _ in 0..2 {
         w.rt("fix --dry-run").ok().says("+mended");
     }
-    // Once for the tests, once for the repros, and once for the agents.
-    assert_eq!(w.read("../out/log"), "1\n1\n1\n");
+    assert_eq!(w.read("../out/log"), "1\n");
     w.advance_main(&[("deps.lock", "2\n")]);
     w.git("merge -q --no-edit origin/main");
     w.rt("review").exits(1);
     w.rt("fix").ok();
-    assert_eq!(w.read("../out/log"), "1\n1\n1\n2\n2\n2\n");
+    assert_eq!(w.read("../out/log"), "1\n2\n");
 }

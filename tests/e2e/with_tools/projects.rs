@@ -13,10 +13,8 @@ struct Project<'a> {
     setup: &'a str,
     command: &'a str,
     junit: &'a str,
-    /// What the setup or the command prints when it does the work that is to be done only once in a copy.
+    /// What the setup or the command prints when it does the work that is to be done only once.
     built: &'a str,
-    /// The setup runs in the tests' copy and in the agents'; the command only in the first.
-    copies: usize,
 }
 
 fn is_fixed_at_the_second_attempt(
@@ -27,7 +25,6 @@ fn is_fixed_at_the_second_attempt(
         command,
         junit,
         built,
-        copies,
     }: Project<'_>,
 ) {
     let sysroot = Command::new("rustc")
@@ -80,12 +77,7 @@ fn is_fixed_at_the_second_attempt(
             "{mechanism}"
         );
         assert!(w.read(source).contains("a + b") && w.git("log -1").contains("Redteam-Proof"));
-        assert_eq!(
-            w.read(&log).matches(built).count(),
-            copies,
-            "{}",
-            w.read(&log)
-        );
+        assert_eq!(w.read(&log).matches(built).count(), 1, "{}", w.read(&log));
     }
 }
 
@@ -105,7 +97,6 @@ fn pytest() {
         command: ".venv/bin/pytest --junitxml=junit.xml",
         junit: "junit.xml",
         built: "Successfully installed",
-        copies: 2,
     });
 }
 
@@ -141,7 +132,6 @@ fn cargo() {
         command: "cargo nextest run --no-fail-fast",
         junit: "target/nextest/default/junit.xml",
         built: "Compiling five",
-        copies: 1,
     });
 }
 
@@ -165,6 +155,5 @@ fn jest() {
         command: "node_modules/.bin/jest",
         junit: "junit.xml",
         built: "modules copied",
-        copies: 2,
     });
 }

@@ -1,16 +1,19 @@
 //! The end of `test`.
 
+use itertools::Itertools;
+
 use super::style::{BAD, GOOD, HINT, indented, labelled, next_line};
 use super::summary::file_line;
 use crate::base::visible;
-use crate::base::{clip_words, count, one_line};
+use crate::base::{clip_words, count, one_line, some_of};
 use crate::commands::Outcome;
 use crate::commands::replay::Replayed;
 use crate::commands::testing::{OFFER, SuiteRun, Tested};
 use crate::rules::cause;
-use crate::rules::compare::way_of;
 
 const MOST_FAILURES: usize = 20;
+/// Up to this many failures with one reason are each shown with their own values.
+const MOST_ALIKE: usize = 4;
 
 pub fn text(tested: &Tested) -> String {
     let Tested {
@@ -20,27 +23,7 @@ pub fn text(tested: &Tested) -> String {
         seconds,
         ..
     } = tested;
-    let commonest = tested.cause.as_ref().filter(|cause| cause.tests > 1);
-    let shared = commonest.map(|cause| way_of(&cause.reason));
-    let mut text = String::new();
-    for failure in tested.failures.iter().take(MOST_FAILURES) {
-        text += &format!("{}\n", one_line(&failure.id));
-        let reason = cause::reason(&failure.message);
-        if !reason.is_empty() && Some(way_of(reason)) != shared {
-            text += &indented(&clip_words(reason, 200), "  ");
-        }
-    }
-    if *failed > MOST_FAILURES {
-        text += &format!("and {} more\n", failed - MOST_FAILURES);
-    }
-    if let Some(cause) = commonest {
-        text += &format!("\n{} of them failed with\n", cause.tests);
-        text += &indented(&clip_words(&cause.reason, 500), "  ");
-    }
-    if *failed > 0 {
-        text += "\n";
-    }
-
+    let mut text = failures(tested);
     let (style, word) = if tested.outcome == Outcome::Clean {
         (GOOD, "passed")
     } else {
@@ -103,6 +86,39 @@ pub fn text(tested: &Tested) -> String {
     }
     if tested.next.command().is_some() {
         text += &format!("\n{}", next_line(&tested.next));
+    }
+    text
+}
+
+/// Those that share the commonest reason are named together, under it.
+fn failures(tested: &Tested) -> String {
+    let commonest = tested
+        .cause
+        .as_ref()
+        .filter(|cause| cause.tests > MOST_ALIKE);
+    let shared = commonest.map(|cause| cause::likeness(&cause.reason));
+    let (alike, others): (Vec<_>, Vec<_>) = tested
+        .failures
+        .iter()
+        .partition(|failure| Some(cause::likeness(cause::reason(&failure.message))) == shared);
+    let mut text = String::new();
+    for failure in others.iter().take(MOST_FAILURES) {
+        text += &format!("{}\n", one_line(&failure.id));
+        text += &indented(&clip_words(cause::reason(&failure.message), 200), "  ");
+    }
+    if others.len() > MOST_FAILURES {
+        text += &format!("and {} more\n", others.len() - MOST_FAILURES);
+    }
+    if let Some(cause) = commonest {
+        let names = some_of(
+            alike.iter().map(|failure| one_line(&failure.id)).unique(),
+            2,
+        );
+        text += &indented(&format!("{} tests ({names}) failed with", cause.tests), "");
+        text += &indented(&clip_words(&cause.reason, 500), "  ");
+    }
+    if !text.is_empty() {
+        text += "\n";
     }
     text
 }

@@ -130,7 +130,7 @@ pub fn cure_for_a_setup(said: &str) -> Option<&'static str> {
     }
     match cause? {
         Cause::Program => Some("install the program that it lacks, or put it on PATH"),
-        cause @ (Cause::Permission | Cause::Docker | Cause::Variable) => Some(cause.cure()),
+        cause @ (Cause::Permission | Cause::Docker) => Some(cause.cure()),
         _ => None,
     }
 }
@@ -152,32 +152,38 @@ pub fn of_skips(results: &Results) -> Option<String> {
     })
 }
 
-/// The line of a test's message that says why it failed. Where one error led to another, Python and Java end with the
-/// one that matters.
-pub fn reason(message: &str) -> &str {
-    fn error_in(line: &str) -> Option<&str> {
+/// Where one error led to another, Python and Java end with the one that matters.
+pub fn last_error(printed: &str) -> Option<&str> {
+    printed.lines().rev().find_map(|line| {
         let line = line.strip_prefix("E ").map_or(line, str::trim_start);
         let line = line.strip_prefix("Caused by: ").unwrap_or(line);
         let (name, _) = line.split_once(": ")?;
         let is_an_error = name.ends_with("Error") || name.ends_with("Exception");
-        (is_an_error && !name.contains(char::is_whitespace)).then_some(line)
-    }
-    let first = || message.lines().find(|line| !line.trim().is_empty());
-    message
-        .lines()
-        .rev()
-        .find_map(error_in)
-        .or_else(first)
-        .unwrap_or_default()
-        .trim()
+        (is_an_error && !name.contains(char::is_whitespace)).then_some(line.trim_end())
+    })
 }
 
-/// The reason that most failures have, numbers aside, and how many have it.
+/// The line of a test's message that says why it failed. Jest's headings start with a dot.
+pub fn reason(message: &str) -> &str {
+    let mut lines = message.lines().map(str::trim);
+    let first = || lines.find(|line| !line.is_empty() && !line.starts_with('●'));
+    last_error(message).or_else(first).unwrap_or_default()
+}
+
+/// The same for failures that have one cause, whatever their numbers, and whichever way they miss their service.
+pub fn likeness(reason: &str) -> String {
+    match Cause::of(reason) {
+        Some(cause @ Cause::Service) => cause.cure().to_owned(),
+        _ => way_of(reason),
+    }
+}
+
+/// The reason that most failures have, and how many have it.
 pub fn commonest(failures: &[Failure]) -> Option<(&str, usize)> {
     let reasons = Vec::from_iter(failures.iter().map(|failure| reason(&failure.message)));
-    let counts = reasons.iter().counts_by(|reason| way_of(reason));
+    let counts = reasons.iter().counts_by(|reason| likeness(reason));
     let counted = reasons
         .into_iter()
-        .map(|reason| (reason, counts[&way_of(reason)]));
+        .map(|reason| (reason, counts[&likeness(reason)]));
     counted.min_by_key(|(_, count)| Reverse(*count))
 }

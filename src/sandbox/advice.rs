@@ -59,7 +59,7 @@ impl Sandbox {
 
     /// The same, or else what to try, with the way to the log.
     pub fn advice(&self, said: &str) -> Result<String> {
-        let usual = "correct the commands under [test], and try them with `git redteam test`";
+        let usual = "write the right commands under [test], and try them with `git redteam test`";
         let cure = self.cure(said)?.unwrap_or_else(|| usual.to_owned());
         Ok(if self.log.exists() {
             format!("{cure}. The whole log is {}", self.log.display())

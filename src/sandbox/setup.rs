@@ -158,24 +158,15 @@ impl Setup<'_> {
             return Ok(Ok(found));
         }
 
-        let lines = sandbox
-            .test
-            .setups()
-            .iter()
-            .map(|step| step.as_typed())
-            .join("; ");
-        let _working = notify.map(|notify| {
-            notify.working(&format!("running the setup: {}", clip_line(&lines, 200)))
-        });
-        let copy = Snapshot::wait_for(&sandbox.repo, self.lane())?;
+        let copy = Snapshot::wait_for(&sandbox.repo, self.lane(), notify)?;
         // Another story may have run it meanwhile.
         if let Some(found) = find() {
             return Ok(Ok(found));
         }
-        let mut failure = self.run(mechanism, &copy)?;
+        let mut failure = self.run(mechanism, &copy, notify)?;
         if matches!(&failure, Some((_, Ok(output))) if cause::is_a_failed_download(&last_words(output)))
         {
-            failure = self.run(mechanism, &copy)?;
+            failure = self.run(mechanism, &copy, notify)?;
         }
         let kept = match failure {
             None => Ok(Installation::keep(
@@ -197,6 +188,7 @@ impl Setup<'_> {
         &self,
         mechanism: Mechanism,
         copy: &Snapshot,
+        notify: Option<&dyn Notify>,
     ) -> Result<Option<(Step, Result<Output, NotRun>)>> {
         let sandbox = self.sandbox;
         discard(copy.root())
@@ -212,6 +204,8 @@ impl Setup<'_> {
             if !copy.root().join(&step.dir).is_dir() {
                 continue;
             }
+            let label = format!("running the setup: {}", clip_line(&step.as_typed(), 200));
+            let _working = notify.map(|notify| notify.working(&label));
             environment.deadline = deadline(&step);
             let line = [script::PREAMBLE, &script::exec(&step, "-c")].concat();
             let ended = mechanism.run(

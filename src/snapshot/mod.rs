@@ -24,7 +24,7 @@ use pool::Slot;
 pub use pool::{pool_dir, shared_dir, slot_dir, take_back};
 pub use trash::discard;
 
-use crate::base::{Context, RepoPath, Result, TreeId, os};
+use crate::base::{Context, Notify, RepoPath, Result, TreeId, os};
 use crate::git::{LfsPointer, Repo};
 use crate::rules::{Entry, Mode};
 
@@ -47,8 +47,8 @@ impl Snapshot {
     }
 
     /// The same for a lane with one slot.
-    pub fn wait_for(repo: &Repo, lane: &str) -> Result<Self> {
-        Slot::wait_for(repo, lane).map(Self::of)
+    pub fn wait_for(repo: &Repo, lane: &str, notify: Option<&dyn Notify>) -> Result<Self> {
+        Slot::wait_for(repo, lane, notify).map(Self::of)
     }
 
     fn of(slot: Slot) -> Self {

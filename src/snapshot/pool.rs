@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::trash::{self, discard};
-use crate::base::{Context, Digest, Result, interrupt, os};
+use crate::base::{Context, Digest, Notify, Result, interrupt, os};
 use crate::git::Repo;
 use crate::store::files;
 
@@ -91,11 +91,15 @@ impl Slot {
     }
 
     /// The first slot of `lane`, once it is free.
-    pub fn wait_for(repo: &Repo, lane: &str) -> Result<Self> {
+    pub fn wait_for(repo: &Repo, lane: &str, notify: Option<&dyn Notify>) -> Result<Self> {
+        let mut waiting = None;
         loop {
             if let Some(slot) = Self::try_to_take(repo, lane, 0)? {
                 return Ok(slot);
             }
+            waiting.get_or_insert_with(|| {
+                notify.map(|notify| notify.working("waiting for another setup"))
+            });
             interrupt::check()?;
             std::thread::sleep(Duration::from_millis(100));
         }

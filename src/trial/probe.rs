@@ -10,7 +10,7 @@ use crate::rules::compare::suites::OfSuite;
 use crate::rules::compare::{
     Exit, Failure, NOT_COLLECTED, NoResult, Outcome, Results, Run, suites, way_of,
 };
-use crate::rules::{Delta, Suite, TestPolicy};
+use crate::rules::{Delta, Suite, TestPolicy, cause};
 use crate::sandbox::{Finished, NotRun, Sandbox, WITHHELD};
 
 /// How much is kept of what a repro prints: its last lines, within this many bytes.
@@ -295,9 +295,16 @@ pub fn exit_of(ran: &Finished) -> Exit {
             &ran.stderr
         },
     );
+    let said = mask(&said);
+    let end = tail(&said, 500);
+    // Pages of advice may follow the error that stopped it.
+    let error = cause::last_error(&said).filter(|error| ran.code != 0 && !end.contains(error));
     Exit {
         code: ran.code,
-        output: tail(&mask(&said), 500).into_owned(),
+        output: match error {
+            Some(error) => format!("{}\n{}", clip_line(error, 250), tail(&said, 250)),
+            None => end.into_owned(),
+        },
     }
 }
 

@@ -71,6 +71,10 @@ fn the_reason_is_the_last_error_or_else_the_first_line() {
         "java.net.ConnectException: Connection refused"
     );
     assert_eq!(reason("\n assert 1 == 2\nmore"), "assert 1 == 2");
+    assert_eq!(
+        reason("● Test suite failed to run\n\n  Config validation error"),
+        "Config validation error"
+    );
     assert_eq!(reason(""), "");
 }
 

@@ -17,7 +17,7 @@ use crate::base::{Error, Kind, Notify, Reason, Result, clip, clip_line, clip_mid
 use crate::checks::mask;
 use crate::config;
 use crate::review::{Options, ReviewContext, render};
-use crate::rules::compare::{Outcome, Results, Run, way_of};
+use crate::rules::compare::{Outcome, Results, Run};
 use crate::rules::test_policy::Step;
 use crate::rules::{Assurance, TestPolicy, cause, policy};
 use crate::sandbox::Commits;
@@ -314,7 +314,7 @@ fn account_of_a_suite(run: &Run) -> String {
     let by_reason = results
         .failures
         .iter()
-        .into_group_map_by(|failure| way_of(cause::reason(&failure.message)));
+        .into_group_map_by(|failure| cause::likeness(cause::reason(&failure.message)));
     let commonest = by_reason
         .into_values()
         .sorted_by_key(|alike| (Reverse(alike.len()), &alike[0].id));

@@ -116,7 +116,7 @@ fn a_cause_that_many_tests_share_is_shown_once_with_its_cure() {
     let run = w
         .rt("test")
         .exits(1)
-        .says("30 of them failed with OSError: port 0: Connection refused");
+        .says("30 tests (t0, t1 and 28 more) failed with OSError: port 0: Connection refused");
     let said = run
         .says("Start it there with test.start")
         .says("test --ask")

@@ -85,7 +85,20 @@ impl Personal {
     /// The policy once the committed file has had its say.
     pub fn under(&self, committed: &[u8]) -> Result<Policy> {
         let mut table = self.table.clone();
-        overlay(&mut table, parse_committed(committed)?);
+        let committed = parse_committed(committed)?;
+        // The team's suites take the place of a person's, which would mostly run the same tests again.
+        let names = |key| {
+            committed
+                .get("test")
+                .is_some_and(|test| test.get(key).is_some())
+        };
+        if (names("command") || names("suites"))
+            && let Some(Value::Table(own)) = table.get_mut("test")
+        {
+            own.remove("command");
+            own.remove("suites");
+        }
+        overlay(&mut table, committed);
         Ok(File::of(table)?.split().1)
     }
 }

@@ -188,7 +188,7 @@ impl PassRun<'_> {
         let subject = self.subject;
         let is_unanswered = subject.gate.personal.settings.sandbox.setup_on.is_none();
         if let Some(job) = job
-            && job.outgrows_its_setup()?
+            && job.edits_a_manifest()?
         {
             job.require_a_fit_setup(&job.run()?)
         } else {

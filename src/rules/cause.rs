@@ -10,6 +10,7 @@ use crate::base::{clip_line, some_of};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     Start,
+    OldBuild,
     Docker,
     Network,
     Service,
@@ -20,8 +21,9 @@ pub enum Cause {
 }
 
 /// The first that fits wins: a refused connection may be Docker's.
-const SIGNS: [(Cause, &str); 8] = [
-    (Cause::Start, "test.start failed|test.start did not"),
+const SIGNS: [(Cause, &str); 9] = [
+    (Cause::Start, "test.start did not return"),
+    (Cause::OldBuild, "as test.setup built it"),
     (
         Cause::Docker,
         "docker.sock|docker daemon|docker.errors|docker environment|docker: not found|container runtime",
@@ -81,8 +83,10 @@ impl Cause {
     pub fn cure(self) -> &'static str {
         match self {
             Self::Start => {
-                "test.start must put each service in the background, keep its files under $TMPDIR, and return once it \
-                is ready"
+                "test.start must put each service in the background, and return once it is ready"
+            }
+            Self::OldBuild => {
+                "the setup does not run again for a change, so have the test command build that first"
             }
             Self::Docker => {
                 "Docker cannot run in the sandbox. Start the service itself with test.start, or leave those tests out"

@@ -98,14 +98,34 @@ pub struct Suite {
 }
 
 impl Suite {
-    pub fn judges<'a>(&self, mut changed: impl Iterator<Item = &'a RepoPath>) -> bool {
-        self.paths
-            .as_ref()
-            .is_none_or(|paths| changed.any(|path| paths.matches(path)))
+    /// Whether its `paths` ask for it. Those that fit none of the project's `files` are a mistake, and excuse nothing.
+    pub fn is_for(&self, changed: &[RepoPath], files: &[RepoPath]) -> bool {
+        self.paths.as_ref().is_none_or(|paths| {
+            let fits = |path: &RepoPath| paths.matches(path);
+            changed.iter().any(fits) || !files.iter().any(fits)
+        })
+    }
+
+    /// A story may be older than a suite's project, or remove it.
+    pub fn has_its_folder_in(&self, files: &[RepoPath]) -> bool {
+        let dir = self.command.dir.as_bytes();
+        // A submodule or a link is one entry.
+        let is_on_the_way = |path: &RepoPath| {
+            dir.strip_prefix(path.as_bytes())
+                .is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
+        };
+        dir.is_empty()
+            || files
+                .iter()
+                .any(|path| path.ancestors().any(|own| own == dir) || is_on_the_way(path))
     }
 }
 
 impl Step {
+    fn variables(&self) -> BTreeMap<&String, &String> {
+        self.scopes.iter().flat_map(|scope| &scope.env).collect()
+    }
+
     /// As a person would type it at the top of the repository.
     pub fn as_typed(&self) -> String {
         match self.dir.as_str() {
@@ -189,6 +209,22 @@ impl TestPolicy {
         step.scopes
             .extend(self.suites.values().map(SuitePolicy::scope));
         step
+    }
+
+    /// Every test command, for one who runs commands at the top. There a variable has only one suite's value.
+    pub fn as_typed(&self) -> String {
+        let at_the_top = self.at_the_top("");
+        let shared = at_the_top.variables();
+        let typed = |suite: &Suite| {
+            let mut text = String::new();
+            for (name, value) in suite.command.variables() {
+                if shared.get(name) != Some(&value) {
+                    text += &format!("# Set {name} to {value} for this one.\n");
+                }
+            }
+            text + &suite.command.as_typed()
+        };
+        self.suites().iter().map(typed).join("\n\n")
     }
 
     fn step(&self, line: &str, suite: Option<&SuitePolicy>) -> Step {

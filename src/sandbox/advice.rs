@@ -8,7 +8,7 @@ use crate::rules::cause::Cause;
 
 impl Sandbox {
     /// The manifests that `tree` has otherwise than the setup saw them, and than `before` has them.
-    fn unseen_manifests(&self, before: Option<TreeId>, tree: TreeId) -> Result<Vec<RepoPath>> {
+    pub fn unseen_manifests(&self, before: Option<TreeId>, tree: TreeId) -> Result<Vec<RepoPath>> {
         let Some(commit) = self.commits.setup.filter(|_| self.test.has_a_setup()) else {
             return Ok(Vec::new());
         };
@@ -35,9 +35,13 @@ impl Sandbox {
         let edited = self.unseen_manifests(None, self.repo.commit(self.commits.head)?.tree)?;
         Ok((!edited.is_empty() && self.commits.setup == self.commits.published).then(|| {
             let edited = some_of(edited, 3);
+            let or_answer = match self.settings.setup_on {
+                None => ", or run `git redteam test --save` at a terminal, which asks",
+                Some(_) => "",
+            };
             format!(
                 "this change edits {edited}, and the setup ran on the published commit. To install what it adds, \
-                {ON_THE_CHANGE}"
+                {ON_THE_CHANGE}{or_answer}"
             )
         }))
     }

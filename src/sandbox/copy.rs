@@ -1,15 +1,18 @@
 //! A lane's copy of a tree, with what the setup has installed.
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::checkout::Checkout;
+use super::derived::{self, Derived, OldBuilds};
 use super::installation::Installation;
+use super::listing::PROJECT;
 use super::mechanism::Mechanism;
 use super::setup::Need;
 use super::{NotRun, Sandbox};
-use crate::base::{Context, Digest, Notify, RepoPath, Result, TreeId, interrupt, os};
+use crate::base::{CommitId, Context, Digest, Notify, RepoPath, Result, TreeId, interrupt, os};
 use crate::snapshot::{Snapshot, discard};
 use crate::store::files;
 
@@ -52,6 +55,8 @@ pub struct Copy {
     pub lane: Lane,
     pub snapshot: Snapshot,
     pub checkout: Checkout,
+    /// Where its setup runs.
+    pub setup: Option<CommitId>,
     installation: Option<Arc<Installation>>,
     /// Whether an earlier command has run in it.
     was_used: bool,
@@ -75,7 +80,7 @@ impl Sandbox {
         let Some(used) = copy.installation.clone().filter(|_| has_failed(&done)) else {
             return Ok(Ok(done));
         };
-        let current = match self.installation(copy.mechanism, lane, Need::Current, None)? {
+        let current = match self.installation(&copy, Need::Current, None)? {
             Ok(current) => current,
             Err(why) => return Ok(Err(why)),
         };
@@ -113,6 +118,7 @@ impl Sandbox {
             lane,
             snapshot: Snapshot::take(&self.repo, lane.name())?,
             checkout,
+            setup: self.setup_for(tree)?,
             installation: None,
             was_used: false,
         };
@@ -122,11 +128,10 @@ impl Sandbox {
     fn prepare(&self, copy: &mut Copy, notify: Option<&dyn Notify>) -> Result<Result<(), NotRun>> {
         let mut is_redone = false;
         loop {
-            copy.installation =
-                match self.installation(copy.mechanism, copy.lane, Need::Usable, notify)? {
-                    Ok(installation) => installation,
-                    Err(why) => return Ok(Err(why)),
-                };
+            copy.installation = match self.installation(copy, Need::Usable, notify)? {
+                Ok(installation) => installation,
+                Err(why) => return Ok(Err(why)),
+            };
             let state = self.state_for(copy);
             let marker = copy.snapshot.slot.installed();
             if files::read_json(&marker) == Some(state) {
@@ -138,7 +143,9 @@ impl Sandbox {
                 }
             }
 
-            os::remove_all(&marker).cannot(PREPARE)?;
+            os::remove_all(&marker)
+                .and_then(|()| os::remove_all(&copy.snapshot.slot.added()))
+                .cannot(PREPARE)?;
             if let Some(installation) = &copy.installation {
                 let _working =
                     notify.map(|notify| notify.working("copying what the setup installed"));
@@ -172,7 +179,26 @@ impl Sandbox {
             (is_folder && self.test.is_cache(path)) || copy.was_installed(path)
         };
         copy.checkout
-            .fill(&copy.snapshot, &keeps, copy.lane.has_filters())
+            .fill(&copy.snapshot, &keeps, copy.lane.has_filters())?;
+        let Some(installation) = copy
+            .installation
+            .as_ref()
+            .filter(|own| !own.derived.is_empty())
+        else {
+            return Ok(());
+        };
+        let seen = Checkout::of(&self.repo, self.repo.commit(installation.commit)?.tree)?
+            .files
+            .into_keys();
+        let added = derived::of_new_files(&installation.derived, &seen.collect(), &copy.checkout);
+        let list = copy.snapshot.slot.added();
+        let earlier: Vec<Derived> = files::read_json(&list).unwrap_or_default();
+        for derived in earlier.iter().chain(&installation.derived).chain(&added) {
+            derived
+                .follow(copy.snapshot.root(), &copy.checkout)
+                .cannot(PREPARE)?;
+        }
+        files::replace(&list, &serde_json::to_vec(&added).cannot(PREPARE)?)
     }
 
     /// A copy serves for another tree only while this stays the same. Filling does not look into a folder that it keeps,
@@ -206,6 +232,19 @@ impl Sandbox {
 }
 
 impl Copy {
+    pub fn watch_old_builds(&self) -> OldBuilds<'_> {
+        let derived = self
+            .installation
+            .as_ref()
+            .map_or(&[][..], |own| &own.derived);
+        OldBuilds::watch(
+            derived,
+            self.snapshot.root(),
+            &self.checkout,
+            &self.snapshot.slot.installed(),
+        )
+    }
+
     fn was_installed(&self, path: &RepoPath) -> bool {
         self.installation
             .as_ref()
@@ -218,9 +257,18 @@ impl Copy {
         let slot = &self.snapshot.slot;
         let changed = |path: &Path| Some(os::stamp(&path.metadata().ok()?)[0]);
         let span = changed(&slot.installed())? + 1..changed(&slot.scratch_dir())?;
-        installation
-            .listing()?
+        let ours = installation
+            .derived
+            .iter()
+            .filter(|own| own.may_differ(&self.checkout));
+        let ours: HashSet<_> = ours
+            .map(|own| [PROJECT.as_bytes(), own.path.as_bytes()].concat())
+            .collect();
+        let listing = installation.listing()?;
+        listing
             .damage_in(slot.dir(), &span)
+            .into_iter()
+            .find(|path| !ours.contains(path.as_bytes()))
             .cloned()
     }
 }

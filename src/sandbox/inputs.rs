@@ -19,6 +19,17 @@ const MANIFESTS: &str = "Cargo.toml rust-toolchain.toml package.json package-loc
     libs.versions.toml gradle-wrapper.properties";
 const EXTENSIONS: &str = "lock lockb gradle kts gemspec csproj";
 
+pub fn is_a_manifest(path: &RepoPath) -> bool {
+    MANIFESTS
+        .split_whitespace()
+        .any(|name| name.eq_ignore_ascii_case(&path.file_name()))
+        || path.has_extension(EXTENSIONS)
+        || path
+            .components()
+            .any(|part| part.starts_with(b"requirements") || part.ends_with(b"requirements.txt"))
+        || path.name() == "makefile"
+}
+
 /// The files of `tree` that are known to decide what `setups` install, before they have run.
 pub fn manifests(
     repo: &Repo,
@@ -32,17 +43,7 @@ pub fn manifests(
             step.line.contains(inside.unwrap_or(&path))
         })
     };
-    let counts = |path: &RepoPath| {
-        MANIFESTS
-            .split_whitespace()
-            .any(|name| name.eq_ignore_ascii_case(&path.file_name()))
-            || path.has_extension(EXTENSIONS)
-            || path.components().any(|part| {
-                part.starts_with(b"requirements") || part.ends_with(b"requirements.txt")
-            })
-            || path.name() == "makefile"
-            || is_named(path)
-    };
+    let counts = |path: &RepoPath| is_a_manifest(path) || is_named(path);
     Ok(repo
         .files(tree)?
         .into_iter()
@@ -78,6 +79,10 @@ impl Inputs {
             digest: digest(&paths, checkout),
             paths,
         }
+    }
+
+    pub fn has(&self, path: &RepoPath) -> bool {
+        self.paths.contains(path)
     }
 
     /// Whether the setup would find the same in `checkout`.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::checkout::Checkout;
+use super::derived::{self, Derived};
 use super::inputs::Inputs;
 use super::listing::Listing;
 use crate::base::{CommitId, Context, Digest, RepoPath, Result, os};
@@ -32,6 +33,7 @@ pub struct Installation {
     pub inputs: Inputs,
     /// The untracked files and folders that the setup left in the project.
     pub generated: BTreeSet<RepoPath>,
+    pub derived: Vec<Derived>,
 }
 
 impl Installation {
@@ -56,15 +58,16 @@ impl Installation {
         for old in by_use(slot).iter().skip(KEPT - 1) {
             discard(old).cannot(what)?;
         }
-        let installation = Self {
+        let mut installation = Self {
             dir: slot.join(FOLDER).join(random_hex(6)?),
             recipe,
             commit,
             // First, since we read the folders too.
             inputs: Inputs::seen(copy, checkout),
             generated: untracked(copy.root(), checkout).cannot(what)?,
+            derived: Vec::new(),
         };
-        let listing = installation.take_from(copy, idle).cannot(what)?;
+        let listing = installation.take_from(copy, checkout, idle).cannot(what)?;
         files::replace(
             &installation.dir.join(LISTING),
             &serde_json::to_vec(&listing).cannot(what)?,
@@ -77,7 +80,12 @@ impl Installation {
     }
 
     /// The home folder stays, for the downloads in it.
-    fn take_from(&self, copy: &Snapshot, idle: &[&str]) -> io::Result<Listing> {
+    fn take_from(
+        &mut self,
+        copy: &Snapshot,
+        checkout: &Checkout,
+        idle: &[&str],
+    ) -> io::Result<Listing> {
         let slot = copy.slot.dir();
         let home = copy.slot.home_dir();
         let generated = self
@@ -91,6 +99,7 @@ impl Installation {
             &[&generated[..], std::slice::from_ref(&home)].concat(),
             &idle,
         )?;
+        self.derived = derived::find(copy.root(), listing.project_files(), checkout, &self.inputs);
         listing.copy_part(slot, &home, &self.dir)?;
         for path in generated {
             let target = self

@@ -14,6 +14,8 @@ use walkdir::WalkDir;
 
 use crate::base::{RepoPath, interrupt, os, threads};
 
+/// Where a slot has the project.
+pub const PROJECT: &str = "snapshot/";
 /// Folders of installed packages, which no command has a reason to change.
 const PACKAGES: &str = "node_modules site-packages .venv venv vendor deps registry mod repository";
 /// Folders that their tools fill, empty and mend by themselves.
@@ -137,27 +139,48 @@ impl Listing {
         copied.into_iter().collect()
     }
 
-    /// A file that `slot` has lost, or a package's file that was changed within `span`, in the units of `os::stamp`.
-    pub fn damage_in(&self, slot: &Path, span: &Range<u64>) -> Option<&RepoPath> {
-        let is_damaged = |path: &RepoPath, kind: Kind| {
-            let is_in = |names: &str| {
-                path.components()
-                    .any(|part| names.split(' ').any(|name| name.as_bytes() == part))
-            };
-            if is_in(SELF_MENDING) {
-                return false;
-            }
-            match fs::symlink_metadata(at(slot, path)) {
-                Ok(file) => {
-                    kind != Kind::Folder && is_in(PACKAGES) && span.contains(&os::stamp(&file)[0])
-                }
-                Err(_) => is_in(PACKAGES) || !path.as_bytes().starts_with(b"home/"),
-            }
-        };
-        let damaged = threads::each(&self.items, |(path, kind)| is_damaged(path, *kind));
-        let first = damaged.into_iter().position(|is_damaged| is_damaged)?;
-        Some(&self.items[first].0)
+    /// The plain files in the project, named from its top.
+    pub fn project_files(&self) -> impl Iterator<Item = RepoPath> {
+        let files = self
+            .items
+            .iter()
+            .filter(|(_, kind)| matches!(kind, Kind::File | Kind::FileThatNamesItsSlot));
+        files.filter_map(|(path, _)| {
+            Some(RepoPath::new(
+                path.as_bytes().strip_prefix(PROJECT.as_bytes())?,
+            ))
+        })
     }
+
+    /// The files that `slot` has lost, and those of packages that were changed within `span`, in the units of `os::stamp`.
+    pub fn damage_in(&self, slot: &Path, span: &Range<u64>) -> Vec<&RepoPath> {
+        let is_damaged = |path: &RepoPath, kind: Kind| match fs::symlink_metadata(at(slot, path)) {
+            Ok(file) => {
+                span.contains(&os::stamp(&file)[0]) && kind != Kind::Folder && is_a_package(path)
+            }
+            Err(_) => is_a_package(path) || path.as_bytes().starts_with(PROJECT.as_bytes()),
+        };
+        let damaged = threads::each(&self.items, |(path, kind)| {
+            is_damaged(path, *kind) && !is_self_mending(path)
+        });
+        let paths = self.items.iter().map(|(path, _)| path).zip(damaged);
+        paths
+            .filter_map(|(path, is_damaged)| is_damaged.then_some(path))
+            .collect()
+    }
+}
+
+pub fn is_a_package(path: &RepoPath) -> bool {
+    is_in(path, PACKAGES)
+}
+
+pub fn is_self_mending(path: &RepoPath) -> bool {
+    is_in(path, SELF_MENDING)
+}
+
+fn is_in(path: &RepoPath, folders: &str) -> bool {
+    path.components()
+        .any(|part| folders.split(' ').any(|name| name.as_bytes() == part))
 }
 
 fn at(slot: &Path, path: &RepoPath) -> PathBuf {

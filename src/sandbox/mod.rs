@@ -4,6 +4,7 @@ mod advice;
 mod cargo_config;
 mod checkout;
 mod copy;
+mod derived;
 mod environment;
 mod history;
 mod home;

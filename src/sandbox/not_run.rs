@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::mechanism::Mechanism;
 use crate::base::RepoPath;
 
-pub(super) const ON_THE_CHANGE: &str = "answer `git redteam test --save` with yes, or set `setup_on = \"change\"` under [sandbox] in your own config";
+pub(super) const ON_THE_CHANGE: &str =
+    "set `setup_on = \"change\"` under [sandbox] in your own config";
 
 #[derive(Clone, Debug, derive_more::Display)]
 pub enum NotRun {
@@ -26,6 +27,8 @@ pub enum NotRun {
     SetupFailed(String),
     #[display("test.setup could not run: {_0}")]
     NoSetup(Box<Self>),
+    #[display("it loaded {_0} as test.setup built it, though {_1} has changed since")]
+    OldBuild(RepoPath, RepoPath),
     #[display("test.start {_0}")]
     StartFailed(String),
     #[display("it did not finish within {_0} s (test.timeout_secs)")]
@@ -41,4 +44,14 @@ pub enum NotRun {
     LargeReport(u64),
     #[display("{_0} cannot be read: {_1}")]
     Unreadable(RepoPath, String),
+}
+
+impl NotRun {
+    /// Whether the setup is at fault, which no fix of the code can mend.
+    pub fn is_of_the_setup(&self) -> bool {
+        matches!(
+            self,
+            Self::SetupFailed(_) | Self::NoSetup(_) | Self::OldBuild(..)
+        )
+    }
 }

@@ -1,18 +1,18 @@
 //! Running a command that a model wrote, or code that a model changed, on a tree.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::copy::{Copy, Lane};
 use super::environment::{self, Temporary};
-use super::installation::Installation;
 use super::mechanism::{Environment, Mechanism};
 use super::services::Services;
-use super::setup::Need;
+use super::setup::Setups;
 use super::{NotRun, Outputs, script};
 use crate::backend::Denied;
 use crate::base::{CommitId, Context, Notify, Output, RepoPath, Result, TreeId, interrupt};
@@ -40,13 +40,11 @@ pub struct Sandbox {
     pub denied: Denied,
     has_denied_history: Arc<OnceLock<bool>>,
     mechanism: Arc<OnceLock<Result<Mechanism, NotRun>>>,
-    pub(super) installations: Arc<Mutex<Installations>>,
-    pub(super) broken_setup: Arc<OnceLock<NotRun>>,
+    pub(super) setups: Arc<Mutex<Setups>>,
+    /// The setup of `commits.setup` has failed.
+    pub(super) is_broken: Arc<AtomicBool>,
     pub(super) setup_cure: Arc<OnceLock<&'static str>>,
 }
-
-/// For lanes with filters and without: the one in use, and what it is known to meet.
-type Installations = HashMap<bool, (Arc<Installation>, Need)>;
 
 #[derive(Clone, Copy)]
 pub struct Commits {
@@ -124,8 +122,8 @@ impl Sandbox {
             denied: Denied::default(),
             has_denied_history: Arc::default(),
             mechanism: Arc::default(),
-            installations: Arc::default(),
-            broken_setup: Arc::default(),
+            setups: Arc::default(),
+            is_broken: Arc::default(),
             setup_cure: Arc::default(),
         })
     }
@@ -159,7 +157,7 @@ impl Sandbox {
 
     /// False where there is no sandbox, or its setup has failed.
     pub fn is_ready(&self) -> bool {
-        self.mechanism().is_ok() && self.broken_setup.get().is_none()
+        self.mechanism().is_ok() && !self.is_broken.load(Relaxed)
     }
 
     /// Runs the setup now if it is due, and says so. Any command would, in silence.
@@ -281,7 +279,9 @@ impl Sandbox {
                 .cannot(what)?;
             Ok((ended.and_then(|output| exit_code(&output)), printed))
         };
-        let ran = self.on_a_copy(Lane::Agents, tree, run, |(code, _)| matches!(code, Ok(1..)))?;
+        let ran = self.on_a_copy(Lane::Agents, tree, run, |(code, _)| {
+            matches!(code, Ok(1..) | Err(NotRun::OldBuild(..)))
+        })?;
         Ok(ran.unwrap_or_else(|why| (Err(why), Vec::new())))
     }
 
@@ -393,7 +393,9 @@ impl Sandbox {
         let services = Services::of(&job.starts, temporary.path())?;
         let start = services.as_ref().map(Services::script).unwrap_or_default();
         let line = [script::PREAMBLE, &start, &script::exec(&job.step, "-c")].concat();
+        let old_builds = copy.watch_old_builds();
         let ended = copy.mechanism.run(environment, &line, job.stdin, log);
+        let ended = ended.and_then(|output| old_builds.fault().map_or(Ok(output), Err));
         let Some(services) = services else {
             return Ok(ended);
         };

@@ -1,18 +1,21 @@
 //! Running the setup: once for all lanes and stories, in a slot where nothing that a model wrote has ever run.
 
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError};
 
 use itertools::Itertools;
 
 use super::checkout::Checkout;
-use super::copy::Lane;
+use super::copy::Copy;
 use super::environment::{Temporary, deadline};
 use super::inputs::{Inputs, manifests};
 use super::installation::Installation;
 use super::mechanism::Mechanism;
-use super::{NotRun, Sandbox, WITHHELD, script};
+use super::{Commits, NotRun, Sandbox, WITHHELD, script};
 use crate::base::{
-    CommitId, Context, Digest, Notify, Output, Result, clip_line, decode_lossy, interrupt, os, tail,
+    CommitId, Context, Digest, Notify, Output, Result, TreeId, clip_line, decode_lossy, interrupt,
+    os, tail,
 };
 use crate::checks::mask;
 use crate::rules::cause;
@@ -31,6 +34,15 @@ pub enum Need {
     Current,
 }
 
+/// What one command has learned of its setups.
+#[derive(Default)]
+pub struct Setups {
+    /// For a commit, and for lanes with filters or without: the installation, and what it is known to meet.
+    in_use: HashMap<(CommitId, bool), (Arc<Installation>, Need)>,
+    /// They are not tried again.
+    failed: HashMap<CommitId, NotRun>,
+}
+
 /// The setup, on the commit where it may run.
 struct Setup<'a> {
     sandbox: &'a Sandbox,
@@ -41,29 +53,50 @@ struct Setup<'a> {
 }
 
 impl Sandbox {
+    /// The commit whose setup is for `tree`. The code before a change gets the packages that it had, or whatever an
+    /// upgrade breaks would seem to have failed before.
+    pub(super) fn setup_for(&self, tree: TreeId) -> Result<Option<CommitId>> {
+        let Commits {
+            published, setup, ..
+        } = self.commits;
+        let Some((old, new)) = published
+            .zip(setup)
+            .filter(|(old, new)| old != new && self.test.has_a_setup())
+        else {
+            return Ok(setup);
+        };
+        let [old_tree, new_tree] = [self.repo.commit(old)?.tree, self.repo.commit(new)?.tree];
+        let is_old = tree == old_tree
+            || (!self.differ_in_manifests(old_tree, tree)?
+                && self.differ_in_manifests(new_tree, tree)?);
+        Ok(Some(if is_old { old } else { new }))
+    }
+
+    pub fn differ_in_manifests(&self, one: TreeId, other: TreeId) -> Result<bool> {
+        let setups = self.test.setups();
+        Ok(!setups.is_empty()
+            && manifests(&self.repo, one, &setups)? != manifests(&self.repo, other, &setups)?)
+    }
+
     /// Runs the setup if need be. `None` where there is no setup.
     pub(super) fn installation(
         &self,
-        mechanism: Mechanism,
-        lane: Lane,
+        copy: &Copy,
         need: Need,
         notify: Option<&dyn Notify>,
     ) -> Result<Result<Option<Arc<Installation>>, NotRun>> {
         if !self.test.has_a_setup() {
             return Ok(Ok(None));
         }
-        let Some(commit) = self.commits.setup else {
+        let Some(commit) = copy.setup else {
             return Ok(Err(NotRun::NothingPublished));
         };
-        let mut chosen = self
-            .installations
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        // A setup that has failed is not tried again by the same command.
-        if let Some(why) = self.broken_setup.get() {
+        let lane = copy.lane;
+        let mut known = self.setups.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(why) = known.failed.get(&commit) {
             return Ok(Err(why.clone()));
         }
-        if let Some((installation, meets)) = chosen.get(&lane.has_filters())
+        if let Some((installation, meets)) = known.in_use.get(&(commit, lane.has_filters()))
             && (need == Need::Usable || *meets == Need::Current)
             && installation.dir.exists()
         {
@@ -76,13 +109,20 @@ impl Sandbox {
             decrypts: !lane.decrypted(&checkout)?.is_empty(),
             checkout,
         };
-        Ok(match setup.find_or_run(mechanism, need, notify)? {
+        Ok(match setup.find_or_run(copy.mechanism, need, notify)? {
             Ok(installation) => {
                 let installation = Arc::new(installation);
-                chosen.insert(lane.has_filters(), (installation.clone(), need));
+                known
+                    .in_use
+                    .insert((commit, lane.has_filters()), (installation.clone(), need));
                 Ok(Some(installation))
             }
-            Err(why) => Err(self.broken_setup.get_or_init(|| why).clone()),
+            Err(why) => {
+                self.is_broken
+                    .fetch_or(Some(commit) == self.commits.setup, Relaxed);
+                known.failed.insert(commit, why.clone());
+                Err(why)
+            }
         })
     }
 

@@ -167,6 +167,11 @@ impl Slot {
         self.dir.join("installed")
     }
 
+    /// Lists what was added to the installation for files that the setup has not seen.
+    pub fn added(&self) -> PathBuf {
+        self.dir.join("added")
+    }
+
     /// Says under which attributes and filters the files were written.
     pub fn conversion(&self) -> PathBuf {
         self.dir.join("conversion")

@@ -12,8 +12,9 @@ use std::cell::OnceCell;
 use cache::Cache;
 pub use probe::{Input, Probe, Word, exit_of, word_of};
 
-use crate::base::{Digest, Result, TreeId};
+use crate::base::{Digest, Result, TreeId, some_of};
 use crate::git::Repo;
+use crate::rules::Suite;
 use crate::rules::compare::{Comparison, Fate, Question, Run, Side, TestEdit, suites};
 use crate::sandbox::Sandbox;
 
@@ -64,6 +65,35 @@ impl Trials {
     /// Differs whenever a command could do something else on the same tree. `None` while nothing can run.
     pub fn setup(&self) -> Option<Digest> {
         self.sandbox.is_ready().then_some(self.cache.setup)
+    }
+
+    /// Those of the suites that judge the change from `before` to `after`, or that `also` picks, and that `story` has.
+    pub fn judges(
+        &self,
+        all: &Probe,
+        before: Option<TreeId>,
+        after: TreeId,
+        story: TreeId,
+        also: impl Fn(&Suite) -> bool,
+    ) -> Result<Option<Probe>> {
+        let repo = self.repo();
+        let changed = repo.changed(before.unwrap_or(repo.empty_tree()), after)?;
+        let changed = Vec::from_iter(changed.into_iter().map(|delta| delta.path));
+        let files = Vec::from_iter(repo.files(story)?.into_iter().map(|(path, _)| path));
+        Ok(all.only(|suite| {
+            suite.has_its_folder_in(&files) && (suite.is_for(&changed, &files) || also(suite))
+        }))
+    }
+
+    /// What a claim about the tests on `tree` must add, where its edits of a manifest were not installed.
+    pub fn caveat(&self, before: Option<TreeId>, tree: TreeId) -> Result<Option<String>> {
+        let unseen = self.sandbox.unseen_manifests(before, tree)?;
+        Ok((!unseen.is_empty()).then(|| {
+            format!(
+                "the edit of {} was not installed for them",
+                some_of(unseen, 3)
+            )
+        }))
     }
 
     /// The first run on a tree.

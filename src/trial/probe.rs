@@ -10,7 +10,7 @@ use crate::rules::compare::suites::OfSuite;
 use crate::rules::compare::{
     Exit, Failure, NOT_COLLECTED, NoResult, Outcome, Results, Run, suites, way_of,
 };
-use crate::rules::{Delta, Suite, TestPolicy, cause};
+use crate::rules::{Suite, TestPolicy, cause};
 use crate::sandbox::{Finished, NotRun, Sandbox, WITHHELD};
 
 /// How much is kept of what a repro prints: its last lines, within this many bytes.
@@ -45,11 +45,6 @@ impl Probe {
         };
         let picked = Vec::from_iter(suites.iter().filter(|suite| pick(suite)).cloned());
         (!picked.is_empty()).then_some(Self::Suites(picked))
-    }
-
-    /// Only the suites that judge this change.
-    pub fn for_change(&self, changed: &[Delta]) -> Option<Self> {
-        self.only(|suite| suite.judges(changed.iter().map(|delta| &delta.path)))
     }
 
     /// What is run and remembered by itself.
@@ -91,7 +86,10 @@ impl Probe {
 
     /// For one of its `parts`.
     pub(super) fn run(&self, sandbox: &Sandbox, tree: TreeId) -> Result<Run> {
-        let not_run = |why: NotRun| NoResult::NotRun(why.to_string());
+        let not_run = |why: NotRun| match why.is_of_the_setup() {
+            true => NoResult::UnfitSetup(why.to_string()),
+            false => NoResult::NotRun(why.to_string()),
+        };
         Ok(match self {
             Self::Suites(all) => {
                 let mut runs = Vec::new();

@@ -83,6 +83,16 @@ fn the_recipe_that_passes_most_is_kept_and_none_that_never_ran() {
 }
 
 #[test]
+fn a_worse_recipe_does_not_replace_the_users_own() {
+    let w = asking(&["[test]\ncommand = 'true'\n"]);
+    w.clone_config(&format!("{POLICY}env.MODE = 1\n"));
+    w.rt("test --ask")
+        .ok()
+        .says("This earlier recipe passes more, and is kept");
+    assert_eq!(w.json("test", 0)["passed"], 3);
+}
+
+#[test]
 fn init_offers_it_where_no_rule_finds_the_tests() {
     let w = World::without_hook(&[], &[("run.py", RUNNER), ("a.py", ""), ("test/a.rb", "")]);
     w.plan(json!({"report": {"recipe": {"recipe": POLICY}}}));

@@ -71,6 +71,29 @@ fn all_judge_a_fix_unless_their_paths_say_otherwise() {
 }
 
 #[test]
+fn a_story_may_remove_a_suites_folder_and_a_fix_may_not() {
+    let w = monorepo("");
+    w.blocked(&[("api/b.py", "FLAW[one]\n")]);
+    w.plan(json!({"edit": "rm -r web"}));
+    w.rt("fix").exits(1);
+
+    w.git("reset --hard origin/main");
+    w.git("rm -r web");
+    w.commit(&[]);
+    w.rt("review").ok().says("not run for this change: types");
+    w.rt("test")
+        .exits(2)
+        .says("correct or remove [test.suites.types]");
+}
+
+#[test]
+fn the_teams_suites_take_the_place_of_the_clones() {
+    let w = monorepo("");
+    w.write(".redteam.toml", "[test.suites.team]\ncommand = 'true'\n");
+    assert_eq!(w.json("test", 0)["suites"].as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn services_that_cannot_run_side_by_side_are_not_saved() {
     let w = monorepo(
         "start = 'mkdir $TMPDIR/port'\n[test.suites.other]\nstart = 'mkdir $TMPDIR/port'\ncommand = 'true'\n",

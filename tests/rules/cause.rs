@@ -38,7 +38,7 @@ fn each_runners_words_have_their_own_cause() {
             Some(Cause::Variable),
         ),
         ("/bin/sh: 1: jest: not found", Some(Cause::Program)),
-        ("test.start failed: initdb: not found", Some(Cause::Start)),
+        ("test.start did not return within 9 s", Some(Cause::Start)),
         ("KeyError: 'total'", None),
         ("HTTPException: 404: Not Found", None),
         ("AssertionError: 404 Not Found is not 200", None),

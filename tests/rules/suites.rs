@@ -55,23 +55,43 @@ fn a_suite_gets_what_test_has_and_nothing_of_another_suite() {
 }
 
 #[test]
+fn an_agent_is_told_which_variables_are_another_suites() {
+    assert_eq!(
+        policy().as_typed(),
+        "cd 'back end' && pytest\n\n# Set MODE to all for this one.\ncd 'back end' && mypy"
+    );
+}
+
+#[test]
 fn a_setup_that_suites_share_runs_once() {
     let setups = Vec::from_iter(policy().setups().iter().map(|step| step.as_typed()));
     assert_eq!(setups, ["install", "cd 'back end' && pip"]);
 }
 
+fn paths(names: &[&str]) -> Vec<RepoPath> {
+    names.iter().map(|name| RepoPath::new(*name)).collect()
+}
+
 #[test]
-fn every_suite_judges_a_change_unless_its_paths_say_otherwise() {
-    let judges = |path: &str| {
+fn every_suite_judges_a_change_unless_paths_that_fit_some_file_say_otherwise() {
+    let judges = |changed, file| {
+        let suites = policy().suites();
         Vec::from_iter(
-            policy()
-                .suites()
+            suites
                 .iter()
-                .map(|suite| suite.judges([RepoPath::new(path)].iter())),
+                .map(|suite| suite.is_for(&paths(&[changed]), &paths(&[file]))),
         )
     };
-    assert_eq!(judges("other/a.py"), [true, true]);
-    assert_eq!(judges("back end/a.sql"), [true, false]);
+    assert_eq!(judges("other/a.py", "b.py"), [true, true]);
+    assert_eq!(judges("back end/a.sql", "b.py"), [true, false]);
+    assert_eq!(judges("back end/a.sql", "b.sql"), [true, true]);
+}
+
+#[test]
+fn a_suites_folder_may_be_a_submodule() {
+    let has = |file| policy().suites()[0].has_its_folder_in(&paths(&[file]));
+    assert!(has("back end/a/b.py") && has("back end"));
+    assert!(!has("back") && !has("back end2/a.py"));
 }
 
 #[test]

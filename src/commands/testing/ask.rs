@@ -81,6 +81,13 @@ impl TestRun<'_> {
         let notify = cx.notify;
         let mut search = Search::default();
         let mut why = String::new();
+        // Only a better recipe may take the place of the user's own.
+        if self.test.has_tests() && self.detected.is_none() {
+            let tried = Tried::of(&self.sandbox, &self.test, self.published(), false, notify)?;
+            notify.note(&format!("As they are set now: {}", outcome_of(&tried)));
+            search.allowed = self.test.setups();
+            search.take(tried)?;
+        }
         for number in 1..=TRIES {
             let report = match self.propose(cx, agent, &search, number) {
                 Err(error) if search.best.is_some() && error.kind != Kind::Interrupted => {
@@ -124,12 +131,19 @@ impl TestRun<'_> {
             let outcome = outcome_of(&tried);
             notify.note(&format!("Try {number} of {TRIES}: {outcome}"));
             why = format!("of the last, {outcome}");
-            search.told.push(format!("{text}\n{}", account_of(&tried)));
             let is_whole = is_whole(&tried);
-            search.take(tried);
+            search.take(tried)?;
             if is_whole {
                 break;
             }
+        }
+        if let Some(best) = &search.best
+            && search.last.as_ref().map(text_of).transpose()? != Some(text_of(&best.test)?)
+        {
+            notify.show(&format!(
+                "\nThis earlier recipe passes more, and is kept:\n\n{}\n",
+                text_of(&best.test)?
+            ));
         }
         search.best.ok_or_else(|| {
             Error::usage(format!("no recipe has worked, so nothing was saved: {why}")).hint(
@@ -158,13 +172,12 @@ impl TestRun<'_> {
             .saturating_sub(TEMPLATE.len() + TICKET_ROOM + runner::ROOM);
         let fitted = |text: &String| clip_middle(&mask(text), room / (2 * TRIES + 2)).into_owned();
         let guess = self
-            .test
-            .has_tests()
+            .detected
+            .is_some()
             .then(|| text_of(&self.test))
             .transpose()?;
         let values = context! {
             guess => guess.as_ref().map(fitted),
-            is_detected => self.detected.is_some(),
             tries => Vec::from_iter(search.told.iter().map(fitted)),
             left => TRIES - number,
             is_installed => search.installed.has_a_setup(),
@@ -216,7 +229,9 @@ impl TestRun<'_> {
 }
 
 impl Search {
-    fn take(&mut self, tried: Tried) {
+    fn take(&mut self, tried: Tried) -> Result<()> {
+        self.told
+            .push(format!("{}\n{}", text_of(&tried.test)?, account_of(&tried)));
         if tried.sandbox.is_ready() {
             // The agent's own commands try services out, so they get none.
             self.installed = tried.test.clone();
@@ -226,19 +241,23 @@ impl Search {
             }
         }
         self.last = Some(tried.test.clone());
-        let passed = |tried: &Tried| {
-            tried
-                .results()
-                .map_or(0, |results| results.count(Outcome::Passed))
+        let merit = |tried: &Tried| {
+            let suites = tried.suites();
+            let green = suites.iter().filter(|suite| suite.exit_code == 0).count();
+            (
+                suites.iter().map(|suite| suite.passed).sum::<usize>(),
+                green,
+            )
         };
         if tried.lack().is_none()
             && self
                 .best
                 .as_ref()
-                .is_none_or(|best| passed(best) <= passed(&tried))
+                .is_none_or(|best| merit(best) <= merit(&tried))
         {
             self.best = Some(tried);
         }
+        Ok(())
     }
 }
 

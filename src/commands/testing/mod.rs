@@ -141,6 +141,21 @@ impl<'a> TestRun<'a> {
             return Err(Error::usage("no tests are set, and no project of Python, Node, cargo, Go, Maven or Gradle with tests was found")
                 .hint(format!("{OFFER}; or write `command` under [test] in {}, as docs/tests.md shows", policy::FILE)));
         }
+        let files = self.subject.gate.repo().files(self.subject.tree()?)?;
+        let files = Vec::from_iter(files.into_iter().map(|(path, _)| path));
+        if let Some(lost) = self
+            .test
+            .suites()
+            .iter()
+            .find(|suite| !suite.has_its_folder_in(&files))
+        {
+            let name = lost.name.as_deref().unwrap_or_default();
+            return Err(Error::usage(format!(
+                "the suite {name} runs in {}, and this commit has no such folder",
+                lost.command.dir
+            ))
+            .hint(format!("correct or remove [test.suites.{name}]")));
+        }
         self.say_what_runs(notify)?;
         let mut commits = self.sandbox.commits;
         if saves && self.ask_about_dependencies(&self.test, notify)? == Some(SetupOn::Change) {

@@ -125,7 +125,7 @@ impl TestRun<'_> {
         config_file::set(&path, entries.clone())?;
         if self.is_overridden(test)? {
             notify.warn(&format!(
-                "the published {} names other commands, which `loop` runs until yours reach the trunk",
+                "the published {} names other commands, which `loop` runs until yours reach the trunk; `--shared` writes them in that file",
                 policy::FILE
             ));
         } else if matches!(save, Save::ForTheTeam) {

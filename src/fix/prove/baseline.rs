@@ -33,9 +33,7 @@ impl FixSession<'_> {
             notify.warn(&shortcoming);
         }
         let tree = self.tree()?;
-        let repo = trials.repo();
-        let changed = repo.changed(self.base.unwrap_or(repo.empty_tree()), tree)?;
-        let Some(suite) = &all.for_change(&changed) else {
+        let Some(suite) = &trials.judges(all, self.base, tree, tree, |_| false)? else {
             return Ok(Vec::new());
         };
         sandbox.set_up(tree, notify)?;
@@ -46,8 +44,10 @@ impl FixSession<'_> {
         // The defect may be what fails them all. Then the change has broken them.
         if !baseline.as_ref().is_ok_and(|results| results.has_a_pass()) {
             let change = trials.compare(suite, Trees::of(self.base, tree), &[Fate::New])?;
-            let is_silenced =
-                change.has_lost_its_result() && !sandbox.is_outgrown(self.base, tree)?;
+            let is_unfit = change.after().is_err_and(|why| why.is_of_the_setup());
+            let is_silenced = change.has_lost_its_result()
+                && !is_unfit
+                && !sandbox.is_outgrown(self.base, tree)?;
             if !change.has(Fate::Broken) && !is_silenced {
                 return Err(self.unprovable(&match baseline {
                     Ok(results) => match cause::commonest(&results.failures) {

@@ -70,7 +70,11 @@ impl FixSession<'_> {
             ..first.clone()
         };
         let repo = self.subject.gate.repo();
-        let Some(suite) = &all.for_change(&repo.changed(whole.base, whole.tree)?) else {
+        let Some(suite) =
+            &self
+                .trials()?
+                .judges(all, Some(whole.base), whole.tree, whole.base, |_| false)?
+        else {
             for draft in drafts {
                 draft
                     .attempt
@@ -153,6 +157,9 @@ impl FixSession<'_> {
             } else if let Some(fate) = without.filter(|_| !edits.is_empty()) {
                 outcome += wording::without_the_fix(fate, own_edits.len());
             }
+            if let Some(caveat) = self.trials()?.caveat(Some(draft.base), draft.tree)? {
+                outcome += &format!("; {caveat}");
+            }
             let evidence = &mut draft.attempt.evidence;
             evidence.extend([outcome, ran.clone()]);
             evidence.extend(wording::named_tests(new, &changed));
@@ -167,8 +174,14 @@ impl FixSession<'_> {
         tree: TreeId,
         fixes: usize,
     ) -> Result<Result<Option<String>, String>> {
-        let changed = self.subject.gate.repo().changed(self.tree()?, tree)?;
-        let Some(suite) = &self.suite.as_ref().and_then(|all| all.for_change(&changed)) else {
+        let Some(all) = &self.suite else {
+            return Ok(Ok(None));
+        };
+        let story = self.tree()?;
+        let Some(suite) = &self
+            .trials()?
+            .judges(all, Some(story), tree, story, |_| false)?
+        else {
             return Ok(Ok(None));
         };
         let _working = self.cx.notify.working("running the tests");

@@ -27,6 +27,8 @@ pub struct TestJob {
     /// With nothing published, every test is the change's own.
     base: Option<TreeId>,
     tree: TreeId,
+    /// What the account of a run must add.
+    caveats: Vec<String>,
     /// The story's new tests have met their control before, and each fix's met its own when it was proven.
     has_met_its_control: bool,
 }
@@ -47,22 +49,30 @@ impl TestJob {
             .story_base(subject, judgement)?
             .map(|base| subject.gate.history.tree(base))
             .transpose()?;
-        let repo = subject.gate.repo();
-        let changed = repo.changed(base.unwrap_or(repo.empty_tree()), tree)?;
         let named = finding.map_or(&[][..], |finding| finding.origin.tests());
-        let is_wanted = |suite: &Suite| {
+        let is_named = |suite: &Suite| {
             let start = id_in(suite.name.as_deref(), "");
-            suite.judges(changed.iter().map(|delta| &delta.path))
-                || named
-                    .iter()
-                    .any(|test| test == COMMAND || test.starts_with(&start))
+            named
+                .iter()
+                .any(|test| test == COMMAND || test.starts_with(&start))
         };
-        let Some(suite) = all.only(is_wanted) else {
+        let trials = cx.trials(subject)?;
+        let story = subject.tree()?;
+        let Some(suite) = trials.judges(&all, base, tree, story, is_named)? else {
             return Ok(None);
         };
+        let names = |probe: &Probe| {
+            BTreeSet::from_iter(probe.parts().into_iter().filter_map(|(name, _)| name))
+        };
+        let idle = &names(&all) - &names(&suite);
+        let mut caveats = Vec::from_iter(trials.caveat(base, tree)?);
+        if !idle.is_empty() {
+            caveats.push(format!("not run for this change: {}", some_of(idle, 5)));
+        }
         Ok(Some(Self {
             suite,
-            trials: cx.trials(subject)?.clone(),
+            trials: trials.clone(),
+            caveats,
             base,
             tree,
             has_met_its_control: subject.is_on_a_line(),
@@ -93,15 +103,28 @@ impl TestJob {
         self.trials.compare(&self.suite, trees, seeks)
     }
 
-    /// Whether the change may add a dependency that the setup has not installed.
-    pub fn outgrows_its_setup(&self) -> Result<bool> {
-        self.trials.sandbox.is_outgrown(self.base, self.tree)
+    pub fn edits_a_manifest(&self) -> Result<bool> {
+        self.base.map_or(Ok(false), |base| {
+            self.trials.sandbox.differ_in_manifests(base, self.tree)
+        })
     }
 
-    /// Fails where a test fails that may only lack a package: that is no finding, and no sign-off either.
+    /// Fails where the setup may be why the tests fail: that is no finding, and no sign-off either.
     pub fn require_a_fit_setup(&self, comparison: &Comparison) -> Result<()> {
         let sandbox = &self.trials.sandbox;
-        if !comparison.has_lost_its_result() || !self.outgrows_its_setup()? {
+        if !comparison.has_lost_its_result() {
+            return Ok(());
+        }
+        if let Err(why) = comparison.after()
+            && why.is_of_the_setup()
+        {
+            let advice = sandbox.advice(&why.to_string())?;
+            let message = format!(
+                "the tests ran before the change, and give no result on it ({why}); {advice}"
+            );
+            return Err(Error::escalated(Reason::Tests, message));
+        }
+        if !sandbox.is_outgrown(self.base, self.tree)? {
             return Ok(());
         }
         let what = match comparison.after() {
@@ -130,7 +153,10 @@ impl TestJob {
         format!(
             "`{}`: {}",
             self.command(subject),
-            scrubber(subject).scrub(&summary(comparison), 700)
+            scrubber(subject).scrub(
+                &[summary(comparison)].iter().chain(&self.caveats).join("; "),
+                900
+            )
         )
     }
 

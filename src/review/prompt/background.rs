@@ -49,11 +49,6 @@ impl Background {
                 .map(|kept| mask(&kept).into_owned()),
         };
         let test = &judgement.in_force.policy.test;
-        let commands = test
-            .suites()
-            .iter()
-            .map(|suite| suite.command.as_typed())
-            .join("\n\n");
         let found = cx
             .guidelines(subject, &judgement.in_force)?
             .for_paths(gate, &Vec::from_iter(paths))?;
@@ -62,7 +57,7 @@ impl Background {
             unreadable: found.unreadable,
             intent,
             test_command: (test.has_tests() && subject.target.is_code())
-                .then(|| mask(&commands).into_owned()),
+                .then(|| mask(&test.as_typed()).into_owned()),
             has_services: !test.starts().is_empty(),
         })
     }

@@ -41,6 +41,8 @@ pub struct Exit {
 pub enum NoResult {
     /// In the sandbox's words.
     NotRun(String),
+    /// The same, where the setup is at fault.
+    UnfitSetup(String),
     /// The shell found no such program, or could not start it.
     #[display("the command {_0}")]
     NotStarted(Exit),
@@ -75,6 +77,15 @@ pub struct Disagreement {
     pub kind: String,
     pub target: String,
     pub oracle: String,
+}
+
+impl NoResult {
+    pub fn is_of_the_setup(&self) -> bool {
+        match self {
+            Self::InSuite(_, why) => why.is_of_the_setup(),
+            own => matches!(own, Self::UnfitSetup(_)),
+        }
+    }
 }
 
 impl Results {

@@ -1,5 +1,6 @@
 //! The sandbox, by each mechanism, with files and servers that the test itself sets up.
 
+mod derived;
 mod installation;
 mod private;
 mod services;

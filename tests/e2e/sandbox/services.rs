@@ -74,10 +74,7 @@ fn a_start_that_fails_or_never_returns_leaves_no_result() {
         "start = '''\necho port taken\nfalse\necho ready\n'''\n",
         &[],
     );
-    w.rt("test")
-        .exits(2)
-        .says("test.start failed: port taken")
-        .says("in the background");
+    w.rt("test").exits(2).says("test.start failed: port taken");
     w.blocked(&[("a.py", "FLAW[one]\n")]);
     w.rt("fix").exits(3).says("no fixer was called");
 
@@ -86,7 +83,8 @@ fn a_start_that_fails_or_never_returns_leaves_no_result() {
     ));
     w.rt("test")
         .exits(2)
-        .says("test.start did not return within 1 s: serving");
+        .says("test.start did not return within 1 s: serving")
+        .says("in the background");
 }
 
 #[test]

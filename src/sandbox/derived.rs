@@ -29,7 +29,7 @@ pub struct Derived {
     is_a_copy: bool,
 }
 
-/// Among the `installed` files of `root`. A copy has the name and the content of a file that the setup read, and a
+/// Among the `installed` files of `root`. A copy has the name and the content of a file that the setup saw, and a
 /// build has its stem, as `dist/parse.js` has that of `src/parse.ts`.
 pub fn find(
     root: &Path,
@@ -37,7 +37,12 @@ pub fn find(
     checkout: &Checkout,
     inputs: &Inputs,
 ) -> Vec<Derived> {
-    let is_code = |path: &&RepoPath| inputs.has(path) && !path.is_prose() && !is_a_manifest(path);
+    // pnpm and bun link a file without reading it.
+    let is_code = |path: &&RepoPath| {
+        (inputs.has(path) || inputs.has_the_folder_of(path))
+            && !path.is_prose()
+            && !is_a_manifest(path)
+    };
     let by_stem = checkout
         .files
         .keys()
@@ -73,8 +78,9 @@ pub fn find(
                 .collect(),
         );
         let is_a_copy = copied.is_some();
-        let is_compiled =
-            |source: &&RepoPath| !is_a_package(&path) && source.has_extension(SOURCES);
+        let is_compiled = |source: &&RepoPath| {
+            !is_a_package(&path) && inputs.has(source) && source.has_extension(SOURCES)
+        };
         if let Some(source) =
             copied.or_else(|| nearest(namesakes.iter().copied().filter(is_compiled).collect()))
         {

@@ -85,6 +85,10 @@ impl Inputs {
         self.paths.contains(path)
     }
 
+    pub fn has_the_folder_of(&self, path: &RepoPath) -> bool {
+        self.paths.contains(&folder_of(path))
+    }
+
     /// Whether the setup would find the same in `checkout`.
     pub fn are_in(&self, checkout: &Checkout) -> bool {
         digest(&self.paths, checkout) == self.digest
@@ -101,10 +105,12 @@ fn paths_of(checkout: &Checkout) -> impl Iterator<Item = RepoPath> {
         .chain(folders.map(RepoPath::new))
 }
 
+fn folder_of(path: &RepoPath) -> RepoPath {
+    RepoPath::new(path.ancestors().last().unwrap_or_default())
+}
+
 fn digest(read: &BTreeSet<RepoPath>, checkout: &Checkout) -> Digest {
-    let was_listed = |path: &RepoPath| {
-        read.contains(&RepoPath::new(path.ancestors().last().unwrap_or_default()))
-    };
+    let was_listed = |path: &RepoPath| read.contains(&folder_of(path));
     let names = Vec::from_iter(paths_of(checkout).filter(was_listed));
     let ids = read
         .iter()

@@ -14,7 +14,7 @@ fn with(test: &str, files: &[(&str, &str)]) -> World {
 #[test]
 fn an_installed_copy_of_a_sibling_follows_every_edit_of_it() {
     let w = with(
-        "setup = 'mkdir -p .venv/site-packages && cp -r lib/common .venv/site-packages'\n\
+        "setup = 'mkdir -p .venv/site-packages && cp -rl lib/common .venv/site-packages'\n\
          command = 'PYTHONPATH=.venv/site-packages python3 -c \"import common.rate as r; assert r.V == 1\"'",
         &[
             ("lib/common/__init__.py", ""),

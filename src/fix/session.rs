@@ -81,7 +81,11 @@ impl<'a> FixSession<'a> {
         let in_force = judgement.in_force.clone();
         let base_commit = cx.story_base(subject, judgement)?;
         let landing = Landing::of(subject)?;
-        let suite = Probe::suite(&in_force.policy.test).filter(|_| subject.target.is_code());
+        let mut suite = Probe::suite(&in_force.policy.test).filter(|_| subject.target.is_code());
+        if let Some(all) = suite {
+            let files = subject.gate.repo().paths_in(subject.tree()?)?;
+            suite = all.only(|suite| suite.has_its_folder_in(&files));
+        }
         Ok(Self {
             cx,
             subject: subject.clone(),

@@ -194,6 +194,14 @@ impl Repo {
         })
     }
 
+    pub fn paths_in(&self, tree: TreeId) -> Result<Vec<RepoPath>> {
+        Ok(self
+            .files(tree)?
+            .into_iter()
+            .map(|(path, _)| path)
+            .collect())
+    }
+
     /// Every file of a tree.
     pub fn files(&self, tree: TreeId) -> Result<Vec<(RepoPath, Entry)>> {
         let mut last = self

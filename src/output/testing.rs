@@ -80,7 +80,7 @@ pub fn text(tested: &Tested) -> String {
         let reviews = if tested.is_reviewer {
             "Each review now runs the tests too, beside the model. To stop that, set `tests = false` there under [review]."
         } else {
-            "Reviews do not run the tests, since the published policy turns review.tests off."
+            "Reviews will run the tests too once the published policy has `tests = true` under [review]."
         };
         text += &indented(reviews, "");
     }

@@ -169,7 +169,7 @@ impl PassRun<'_> {
             .transpose();
         let (assurance, reservation) = asked?;
         let finished = FinishedPass {
-            tests: tests?,
+            tests: tests?.or(self.why_no_test_ran()),
             ..FinishedPass::of(plan, assurance, &received)
         };
         match reservation {
@@ -203,9 +203,21 @@ impl PassRun<'_> {
         }
     }
 
+    fn asks_for_tests(&self) -> bool {
+        self.before.in_force.policy.review.tests && !self.plan.scope.is_partial()
+    }
+
+    /// For a pass that got no `test_job`.
+    pub fn why_no_test_ran(&self) -> Option<String> {
+        let why =
+            "none ran: every suite is for other paths, or for a folder that this commit lacks";
+        (self.asks_for_tests() && self.before.in_force.policy.test.has_tests())
+            .then(|| why.to_owned())
+    }
+
     /// `None` unless the policy has the tests review this pass.
     pub fn test_job(&self) -> Result<Option<TestJob>> {
-        if !self.before.in_force.policy.review.tests || self.plan.scope.is_partial() {
+        if !self.asks_for_tests() {
             return Ok(None);
         }
         let job = TestJob::of(

@@ -110,7 +110,7 @@ impl Sandbox {
             Err(why) => return Ok(Err(why)),
         };
         let mut checkout = Checkout::of(&self.repo, tree)?;
-        if lane != Lane::Tests {
+        if self.withholds_from(lane) {
             checkout.files.retain(|path, _| !self.denied.matches(path));
         }
         let mut copy = Copy {

@@ -30,7 +30,7 @@ pub struct Derived {
 }
 
 /// Among the `installed` files of `root`. A copy has the name and the content of a file that the setup saw, and a
-/// build has its stem, as `dist/parse.js` has that of `src/parse.ts`.
+/// build has its name but for the extension, as `dist/parse.js` has that of `src/parse.ts`.
 pub fn find(
     root: &Path,
     installed: impl Iterator<Item = RepoPath>,
@@ -79,7 +79,13 @@ pub fn find(
         );
         let is_a_copy = copied.is_some();
         let is_compiled = |source: &&RepoPath| {
-            !is_a_package(&path) && inputs.has(source) && source.has_extension(SOURCES)
+            let has_its_name = name(&path)
+                .strip_prefix(base(source))
+                .is_some_and(|rest| rest.starts_with(b"."));
+            has_its_name
+                && !is_a_package(&path)
+                && inputs.has(source)
+                && source.has_extension(SOURCES)
         };
         if let Some(source) =
             copied.or_else(|| nearest(namesakes.iter().copied().filter(is_compiled).collect()))
@@ -95,28 +101,52 @@ pub fn find(
     with_empty_copies(derived, root, checkout)
 }
 
-/// An empty file such as `__init__.py` is a copy of anything, so only its neighbours can show whose it is.
+/// An empty file such as `__init__.py` is a copy of anything, so only the files around it can show whose it is.
 fn with_empty_copies(mut derived: Vec<Derived>, root: &Path, checkout: &Checkout) -> Vec<Derived> {
-    let copies = derived.iter().filter(|own| own.is_a_copy);
-    let folders = copies
-        .map(|own| (folder(&own.source).to_vec(), folder(&own.path).to_vec()))
-        .unique()
-        .into_group_map();
-    for (source, entry) in &checkout.files {
-        for target in folders.get(folder(source)).into_iter().flatten() {
-            let path = RepoPath::new([target, &source.as_bytes()[folder(source).len()..]].concat());
-            let is_empty =
-                |path| read(root, path).is_some_and(|content| content.trim_ascii().is_empty());
-            if is_empty(&path) && is_empty(source) {
-                derived.push(Derived {
-                    path,
-                    source: source.clone(),
-                    id: Some(entry.id),
-                    is_a_copy: true,
-                });
-            }
+    let mut copied_to = HashMap::<&[u8], BTreeSet<&[u8]>>::new();
+    for copy in derived.iter().filter(|own| own.is_a_copy) {
+        // Each pair of folders that the same names lead down from.
+        let [mut from, mut to] = [&copy.source, &copy.path].map(RepoPath::as_bytes);
+        let shared = copy
+            .source
+            .components()
+            .rev()
+            .zip(copy.path.components().rev());
+        for (part, _) in shared.take_while(|(a, b)| a == b) {
+            [from, to] = [from, to].map(|path| {
+                let path = path.strip_suffix(b"/").unwrap_or(path);
+                &path[..path.len() - part.len()]
+            });
+            copied_to.entry(from).or_default().insert(to);
         }
     }
+    let is_empty =
+        |path: &RepoPath| read(root, path).is_some_and(|content| content.trim_ascii().is_empty());
+    let mut empty = Vec::new();
+    for (source, entry) in checkout
+        .files
+        .iter()
+        .filter(|(source, _)| !copied_to.is_empty() && is_empty(source))
+    {
+        let starts = [0]
+            .into_iter()
+            .chain(source.ancestors().map(|own| own.len() + 1));
+        let paths = starts.flat_map(|start| {
+            let (from, rest) = source.as_bytes().split_at(start);
+            copied_to
+                .get(from)
+                .into_iter()
+                .flatten()
+                .map(move |to| RepoPath::new([to, rest].concat()))
+        });
+        empty.extend(paths.unique().filter(is_empty).map(|path| Derived {
+            path,
+            source: source.clone(),
+            id: Some(entry.id),
+            is_a_copy: true,
+        }));
+    }
+    derived.extend(empty);
     derived
 }
 
@@ -136,15 +166,20 @@ pub fn of_new_files(
             .last();
         let start = home.map_or(0, |own| own.len() + 1);
         let (home, rest) = source.as_bytes().split_at(start);
-        let rest = &rest[..rest.len() - ending(source).len()];
+        let rest = &rest[..rest.len() - extension(source).len()];
         let alike = by_folder
             .get(home)
             .into_iter()
             .flatten()
-            .filter(|own| ending(&own.source) == ending(source));
+            .filter(|own| extension(&own.source) == extension(source));
         let paths = alike.map(|own| {
             (
-                [folder(&own.path), rest, ending(&own.path)].concat(),
+                [
+                    folder(&own.path),
+                    rest,
+                    &name(&own.path)[base(&own.source).len()..],
+                ]
+                .concat(),
                 own.is_a_copy,
             )
         });
@@ -240,26 +275,36 @@ fn read(root: &Path, path: &RepoPath) -> Option<Vec<u8>> {
     fs::read(place(root, path).filter(is_plain)?).ok()
 }
 
-/// With its last slash. This, the stem and the ending make the path.
+/// With its last slash. This and the name make the path.
 fn folder(path: &RepoPath) -> &[u8] {
     &path.as_bytes()[..path.ancestors().last().map_or(0, |own| own.len() + 1)]
 }
 
+fn name(path: &RepoPath) -> &[u8] {
+    &path.as_bytes()[folder(path).len()..]
+}
+
+/// `user` in `user.service.ts`.
 fn stem(path: &RepoPath) -> &[u8] {
-    let name = &path.as_bytes()[folder(path).len()..];
+    let name = name(path);
     &name[..memchr::memchr(b'.', name).unwrap_or(name.len())]
 }
 
-fn ending(path: &RepoPath) -> &[u8] {
-    &path.as_bytes()[folder(path).len() + stem(path).len()..]
+/// `user.service` in `user.service.ts`.
+fn base(path: &RepoPath) -> &[u8] {
+    let name = name(path);
+    &name[..memchr::memrchr(b'.', name).unwrap_or(name.len())]
 }
 
-/// How many folders two paths share, counted from their tops and from their files; then how little else the source has,
-/// so that `a.ts` wins over `a.test.ts`.
-fn nearness(source: &RepoPath, path: &RepoPath) -> (usize, Reverse<usize>) {
+fn extension(path: &RepoPath) -> &[u8] {
+    &name(path)[base(path).len()..]
+}
+
+/// The longer name wins, then the folders that two paths share from their tops and from their files, then the shorter path.
+fn nearness(source: &RepoPath, path: &RepoPath) -> (usize, usize, Reverse<usize>) {
     let from_the_files = source.folders().zip(path.folders());
     let from_the_tops = source.components().zip(path.components());
     let shared = from_the_files.take_while(|(a, b)| a == b).count()
         + from_the_tops.take_while(|(a, b)| a == b).count();
-    (shared, Reverse(source.as_bytes().len()))
+    (base(source).len(), shared, Reverse(source.as_bytes().len()))
 }

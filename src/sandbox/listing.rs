@@ -122,7 +122,8 @@ impl Listing {
             let source = at(from, path);
             let target = at(to, path);
             match kind {
-                Kind::Folder => return Ok(()),
+                // PostgreSQL refuses a data folder that others can read.
+                Kind::Folder => return os::close_like(&source, &target),
                 Kind::Link => {
                     let leads_to = renamed(os::bytes_of(&fs::read_link(source)?).to_vec());
                     return os::symlink(os::path_of(&leads_to), &target);

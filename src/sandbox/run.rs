@@ -38,6 +38,8 @@ pub struct Sandbox {
     pub lends_history: bool,
     /// What a model wrote gets none of these files, nor a history that has one.
     pub denied: Denied,
+    /// A model wrote the setup and the tests too.
+    pub is_a_models: bool,
     has_denied_history: Arc<OnceLock<bool>>,
     mechanism: Arc<OnceLock<Result<Mechanism, NotRun>>>,
     pub(super) setups: Arc<Mutex<Setups>>,
@@ -120,6 +122,7 @@ impl Sandbox {
             commits,
             lends_history: true,
             denied: Denied::default(),
+            is_a_models: false,
             has_denied_history: Arc::default(),
             mechanism: Arc::default(),
             setups: Arc::default(),
@@ -133,6 +136,7 @@ impl Sandbox {
         Ok(Self {
             log: self.log.clone(),
             denied: self.denied.clone(),
+            is_a_models: self.is_a_models,
             mechanism: self.mechanism.clone(),
             ..Self::new(&self.repo, &self.settings, test, commits)?
         })
@@ -287,7 +291,8 @@ impl Sandbox {
 
     /// Text that differs whenever a command could do something else on the same tree.
     pub fn describe(&self) -> Result<String> {
-        let manifests = self.describe_manifests()?;
+        let manifests = self.describe_manifests(self.commits.setup)?;
+        let is_filtered = self.is_a_models && !self.denied.is_empty();
         let test = serde_json::to_string(&self.test).cannot("describe the setup")?;
         let SandboxSettings {
             mechanism,
@@ -300,13 +305,28 @@ impl Sandbox {
         } = &self.settings;
         Ok(format!(
             "{:?}",
-            (test, manifests, mechanism, off, read, write, env, loopback)
+            (
+                test,
+                manifests,
+                is_filtered,
+                mechanism,
+                off,
+                read,
+                write,
+                env,
+                loopback
+            )
         ))
     }
 
     /// Whether each further copy is dear, or a command's services may be in the way of another's.
     pub fn is_for_one_at_a_time(&self) -> bool {
         self.test.has_a_setup() || !self.test.starts().is_empty()
+    }
+
+    /// Whether there are `denied` files that this lane must not get.
+    pub(super) fn withholds_from(&self, lane: Lane) -> bool {
+        (lane != Lane::Tests || self.is_a_models) && !self.denied.is_empty()
     }
 
     /// The commit whose history a command may ask git for.
@@ -321,7 +341,7 @@ impl Sandbox {
         if !has_tests || !self.lends_history {
             return None;
         }
-        if lane == Lane::Tests || self.denied.is_empty() {
+        if !self.withholds_from(lane) {
             return Some(head);
         }
         (!self.has_denied_history.get_or_init(has_denied_history)).then_some(head)

@@ -7,15 +7,15 @@ use std::sync::{Arc, PoisonError};
 use itertools::Itertools;
 
 use super::checkout::Checkout;
-use super::copy::Copy;
+use super::copy::{Copy, Lane};
 use super::environment::{Temporary, deadline};
 use super::inputs::{Inputs, manifests};
 use super::installation::Installation;
 use super::mechanism::Mechanism;
 use super::{Commits, NotRun, Sandbox, WITHHELD, script};
 use crate::base::{
-    CommitId, Context, Digest, Notify, Output, Result, TreeId, clip_line, decode_lossy, interrupt,
-    os, tail,
+    CommitId, Context, Digest, Notify, Output, RepoPath, Result, TreeId, clip_line, decode_lossy,
+    interrupt, os, tail,
 };
 use crate::checks::mask;
 use crate::rules::cause;
@@ -37,10 +37,10 @@ pub enum Need {
 /// What one command has learned of its setups.
 #[derive(Default)]
 pub struct Setups {
-    /// For a commit, and for lanes with filters or without: the installation, and what it is known to meet.
-    in_use: HashMap<(CommitId, bool), (Arc<Installation>, Need)>,
-    /// They are not tried again.
-    failed: HashMap<CommitId, NotRun>,
+    /// By commit, and by whether the lane has filters and lacks denied files: the installation, and what it is known to meet.
+    in_use: HashMap<(CommitId, bool, bool), (Arc<Installation>, Need)>,
+    /// They are not tried again. By commit, and by whether it failed only without the denied files.
+    failed: HashMap<(CommitId, bool), NotRun>,
 }
 
 /// The setup, on the commit where it may run.
@@ -50,6 +50,8 @@ struct Setup<'a> {
     checkout: Checkout,
     /// What it leaves may then hold secrets, and is for the tests alone.
     decrypts: bool,
+    /// The files that it does not get, since a model's commands get what it leaves.
+    withheld: Vec<RepoPath>,
 }
 
 impl Sandbox {
@@ -92,43 +94,61 @@ impl Sandbox {
             return Ok(Err(NotRun::NothingPublished));
         };
         let lane = copy.lane;
+        let withholds = self.withholds_from(lane);
+        let key = (commit, lane.has_filters(), withholds);
         let mut known = self.setups.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(why) = known.failed.get(&commit) {
+        if let Some(why) = known
+            .failed
+            .get(&(commit, false))
+            .or(known.failed.get(&(commit, withholds)))
+        {
             return Ok(Err(why.clone()));
         }
-        if let Some((installation, meets)) = known.in_use.get(&(commit, lane.has_filters()))
+        if let Some((installation, meets)) = known.in_use.get(&key)
             && (need == Need::Usable || *meets == Need::Current)
             && installation.dir.exists()
         {
             return Ok(Ok(Some(installation.clone())));
         }
-        let checkout = Checkout::of(&self.repo, self.repo.commit(commit)?.tree)?;
-        let setup = Setup {
-            sandbox: self,
-            commit,
-            decrypts: !lane.decrypted(&checkout)?.is_empty(),
-            checkout,
-        };
-        Ok(match setup.find_or_run(copy.mechanism, need, notify)? {
+        let mut setup = Setup::of(self, commit, lane)?;
+        let denied = setup
+            .checkout
+            .files
+            .keys()
+            .filter(|path| withholds && self.denied.matches(path));
+        let denied = Vec::from_iter(denied.cloned());
+        if self.is_a_models {
+            setup.withhold(&denied);
+        }
+        let mut found = setup.find_or_run(copy.mechanism, need, notify)?;
+        // What it left may hold what it has read.
+        if found
+            .as_ref()
+            .is_ok_and(|own| denied.iter().any(|path| own.inputs.has(path)))
+        {
+            setup.withhold(&denied);
+            found = setup.find_or_run(copy.mechanism, need, notify)?;
+        }
+        Ok(match found.map(Arc::new) {
             Ok(installation) => {
-                let installation = Arc::new(installation);
-                known
-                    .in_use
-                    .insert((commit, lane.has_filters()), (installation.clone(), need));
+                known.in_use.insert(key, (installation.clone(), need));
                 Ok(Some(installation))
             }
             Err(why) => {
-                self.is_broken
-                    .fetch_or(Some(commit) == self.commits.setup, Relaxed);
-                known.failed.insert(commit, why.clone());
+                let is_for_models = !setup.withheld.is_empty() && !self.is_a_models;
+                self.is_broken.fetch_or(
+                    Some(commit) == self.commits.setup && !is_for_models,
+                    Relaxed,
+                );
+                known.failed.insert((commit, is_for_models), why.clone());
                 Err(why)
             }
         })
     }
 
-    /// Text that differs whenever the setup's manifests do.
-    pub(super) fn describe_manifests(&self) -> Result<String> {
-        let Some(commit) = self.commits.setup.filter(|_| self.test.has_a_setup()) else {
+    /// Text that differs whenever the setup's manifests at that commit do.
+    pub(super) fn describe_manifests(&self, commit: Option<CommitId>) -> Result<String> {
+        let Some(commit) = commit.filter(|_| self.test.has_a_setup()) else {
             return Ok(String::new());
         };
         let manifests = manifests(
@@ -143,10 +163,30 @@ impl Sandbox {
     }
 }
 
-impl Setup<'_> {
-    /// As long as a lane's name.
+impl<'a> Setup<'a> {
+    fn of(sandbox: &'a Sandbox, commit: CommitId, lane: Lane) -> Result<Self> {
+        let checkout = Checkout::of(&sandbox.repo, sandbox.repo.commit(commit)?.tree)?;
+        Ok(Self {
+            sandbox,
+            commit,
+            decrypts: !lane.decrypted(&checkout)?.is_empty(),
+            withheld: Vec::new(),
+            checkout,
+        })
+    }
+
+    fn withhold(&mut self, denied: &[RepoPath]) {
+        self.checkout.files.retain(|path, _| !denied.contains(path));
+        self.withheld = denied.to_vec();
+    }
+
+    /// Each has its own downloads. The names are as long as a lane's.
     fn lane(&self) -> &'static str {
-        if self.decrypts { "crypt-" } else { "setup-" }
+        match (self.decrypts, self.withheld.is_empty()) {
+            (true, _) => "crypt-",
+            (false, false) => "model-",
+            (false, true) => "setup-",
+        }
     }
 
     fn recipe(&self) -> Result<Digest> {
@@ -157,10 +197,11 @@ impl Setup<'_> {
             let program = os::find_program(name)?.canonicalize().ok()?;
             Some((program.metadata().ok()?.len(), program))
         });
-        let manifests = sandbox.describe_manifests()?;
+        let manifests = sandbox.describe_manifests(Some(self.commit))?;
         let recipe = (
             steps,
             manifests,
+            &self.withheld,
             interpreters,
             sandbox.home(),
             sandbox.idle_downloads(),
@@ -236,7 +277,7 @@ impl Setup<'_> {
             .cannot("prepare the sandbox")?;
         self.checkout.fill(copy, &|_, _| false, self.decrypts)?;
         let temporary = Temporary::of(copy)?;
-        let head = sandbox.lends_history.then_some(self.commit);
+        let head = (sandbox.lends_history && self.withheld.is_empty()).then_some(self.commit);
         let mut environment = sandbox.environment(mechanism, copy, &temporary, head, true)?;
         Inputs::watch(copy.root(), &self.checkout);
         for step in sandbox.test.setups() {

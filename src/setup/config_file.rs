@@ -26,9 +26,10 @@ pub fn set(path: &Path, entries: Vec<(&str, &str, Option<Value>)>) -> Result<()>
             .or_insert_with(|| item(&Table::new().into()));
         if let Some(section) = section.as_table_like_mut() {
             match new {
-                Some(new) => section.insert(key, item(&new)),
-                None => section.remove(key),
-            };
+                // Not `insert`, which drops the comments above the key.
+                Some(new) => *section.entry(key).or_insert(Item::None) = item(&new),
+                None => drop(section.remove(key)),
+            }
         }
     }
     files::replace(path, document.to_string().as_bytes())

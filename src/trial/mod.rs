@@ -79,7 +79,7 @@ impl Trials {
         let repo = self.repo();
         let changed = repo.changed(before.unwrap_or(repo.empty_tree()), after)?;
         let changed = Vec::from_iter(changed.into_iter().map(|delta| delta.path));
-        let files = Vec::from_iter(repo.files(story)?.into_iter().map(|(path, _)| path));
+        let files = repo.paths_in(story)?;
         Ok(all.only(|suite| {
             suite.has_its_folder_in(&files) && (suite.is_for(&changed, &files) || also(suite))
         }))

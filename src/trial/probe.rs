@@ -300,7 +300,7 @@ pub fn exit_of(ran: &Finished) -> Exit {
     Exit {
         code: ran.code,
         output: match error {
-            Some(error) => format!("{}\n{}", clip_line(error, 250), tail(&said, 250)),
+            Some(error) => format!("{}\n{end}", clip_line(error, 200)),
             None => end.into_owned(),
         },
     }

@@ -173,6 +173,35 @@ fn a_denied_file_is_in_no_command_import_or_history_though_its_agent_cannot_be_a
     w.rt("test").ok();
 }
 
+#[test]
+fn a_denied_file_reaches_no_agent_through_an_installation_or_a_recipe() {
+    let settings = json!({"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}, "permissions": {"deny": ["Read(./private/**)"]}});
+    let settings = settings.to_string();
+    let w = World::with(
+        &[],
+        &[
+            (".claude/settings.json", &settings),
+            ("private/prices", "own-prices\n"),
+        ],
+    );
+    let claude = "[agents.claude]\ncommand = ['false']\nfallback = 'scripted'\n[roles]\nadversary = 'claude'\n";
+    w.user_config(&(w.scripted("scripted") + claude + "[gate]\nunattended = true\n"));
+    w.clone_config("[test]\nsetup = '(echo made; cat private/prices) > .env; true'\ncommand = 'grep -q own- .env'\n");
+    w.rt("test").ok();
+    w.plan(json!({"runs": {"verifier": [["cat .env"]]}}));
+    w.blocked(&[("a.py", "FLAW[one]\n")]);
+    assert_eq!(w.calls("verifier")[0]["ran"][0], json!([0, "made\n"]));
+
+    let search = "(git log -p; cat private/prices)";
+    let recipe = format!(
+        "[test]\nsetup = '{search} > left; true'\ncommand = '{search} >&2; cat left >&2; echo it-ran >&2; false'"
+    );
+    w.plan(json!({"report": {"recipe": {"recipe": recipe}}}));
+    w.rt("test --ask").exits(2);
+    assert!(w.last_brief("recipe").contains(" it-ran\n"));
+    assert!(!told_to_agents(&w).contains("own-prices"));
+}
+
 /// Pushes and syncs. A fresh clone's `verify` must then exit with `exit`.
 fn agrees_elsewhere(w: &World, exit: i32) {
     w.git("push --no-verify origin work");

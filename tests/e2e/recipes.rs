@@ -90,6 +90,11 @@ fn a_worse_recipe_does_not_replace_the_users_own() {
         .ok()
         .says("This earlier recipe passes more, and is kept");
     assert_eq!(w.json("test", 0)["passed"], 3);
+
+    w.clone_config(&format!(
+        "{POLICY}env.MODE = 1\nsuites.lint.command = 'false'\n"
+    ));
+    w.rt("test --ask").exits(2).says("nothing was saved");
 }
 
 #[test]

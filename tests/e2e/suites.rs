@@ -87,6 +87,32 @@ fn a_story_may_remove_a_suites_folder_and_a_fix_may_not() {
 }
 
 #[test]
+fn a_sign_off_says_so_when_no_suite_ran() {
+    let w = monorepo("");
+    w.git("mv api server");
+    w.git("mv web client");
+    w.commit(&[]);
+    w.rt("review").ok().says("Tests: none ran");
+}
+
+#[test]
+fn a_detected_suite_keeps_what_the_user_has_set_for_it_and_the_file_its_comments() {
+    let w = World::with(&[], &[("api/go.mod", "module m\n"), ("api/a_test.go", "")]);
+    w.write(
+        "../bin/go",
+        "#!/bin/sh\nprintf \"=== RUN   TestA\\n--- $RESULT: TestA (0.00s)\\nok  \\tm\\t0.1s\\n\"\n",
+    );
+    w.sh("chmod +x ../bin/go").ok();
+    w.clone_config("[review]\n# Slow.\ntests = false\n[test.suites.api]\nenv.RESULT = 'PASS'\n");
+    assert_eq!(w.json("test --save", 0)["passed"], 1);
+    let saved = w.read(".git/redteam/config.toml");
+    assert!(
+        saved.contains("# Slow.\ntests = true") && saved.contains("PASS"),
+        "{saved}"
+    );
+}
+
+#[test]
 fn the_teams_suites_take_the_place_of_the_clones() {
     let w = monorepo("");
     w.write(".redteam.toml", "[test.suites.team]\ncommand = 'true'\n");

@@ -96,6 +96,14 @@ pub fn was_accessed(path: &Path) -> bool {
     !path.symlink_metadata().is_ok_and(|file| file.atime() == 0)
 }
 
+/// Gives a folder the permissions of another, but keeps it open to its owner.
+pub fn close_like(model: &Path, folder: &Path) -> io::Result<()> {
+    fs::set_permissions(
+        folder,
+        fs::Permissions::from_mode(model.metadata()?.mode() | 0o700),
+    )
+}
+
 pub fn touch(path: &Path) -> io::Result<()> {
     fs::File::open(path)?.set_modified(std::time::SystemTime::now())
 }

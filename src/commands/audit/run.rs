@@ -86,6 +86,8 @@ impl<'a> AuditRun<'a> {
         if let Some(job) = pass.test_job()? {
             let _working = self.cx.notify.working("running the tests");
             self.tests = Some(pass.take_tests(&job, &job.run()?, &mut self.received)?);
+        } else {
+            self.tests = pass.why_no_test_ran();
         }
 
         self.ask(

@@ -20,7 +20,7 @@ use crate::review::{Options, ReviewContext, render};
 use crate::rules::compare::{Outcome, Results, Run};
 use crate::rules::test_policy::Step;
 use crate::rules::{Assurance, TestPolicy, cause, policy};
-use crate::sandbox::Commits;
+use crate::sandbox::{Commits, Sandbox};
 use crate::setup::config_file;
 
 const TEMPLATE: &str = include_str!("recipe.md");
@@ -39,6 +39,8 @@ struct Search {
     allowed: Vec<Step>,
     /// Of those that could prove a fix, the one that passes most tests.
     best: Option<Tried>,
+    /// The merit to reach.
+    least: (usize, usize),
 }
 
 impl TestRun<'_> {
@@ -63,6 +65,10 @@ impl TestRun<'_> {
         let found = self.search(&cx, agent);
         cx.record_spend(self.subject)?;
         let tried = found?;
+        let old = text_of(&self.test)?;
+        if self.test.has_tests() && self.detected.is_none() && old != text_of(&tried.test)? {
+            notify.show(&format!("\nIt takes the place of this:\n\n{old}\n"));
+        }
         self.ask_about_dependencies(&tried.test, notify)?;
         Ok(tried)
     }
@@ -81,15 +87,20 @@ impl TestRun<'_> {
         let notify = cx.notify;
         let mut search = Search::default();
         let mut why = String::new();
+        // The agent is told what each run prints.
+        let mut like = self.sandbox.with(&self.test, self.published())?;
+        like.denied = cx.dispatcher.denied.clone();
+        like.is_a_models = true;
         // Only a better recipe may take the place of the user's own.
         if self.test.has_tests() && self.detected.is_none() {
-            let tried = Tried::of(&self.sandbox, &self.test, self.published(), false, notify)?;
+            let tried = Tried::of(&like, &self.test, self.published(), false, notify)?;
             notify.note(&format!("As they are set now: {}", outcome_of(&tried)));
             search.allowed = self.test.setups();
+            search.least = merit(&tried);
             search.take(tried)?;
         }
         for number in 1..=TRIES {
-            let report = match self.propose(cx, agent, &search, number) {
+            let report = match self.propose(cx, agent, &like, &search, number) {
                 Err(error) if search.best.is_some() && error.kind != Kind::Interrupted => {
                     notify.warn(&error.message);
                     break;
@@ -127,7 +138,7 @@ impl TestRun<'_> {
                 break;
             }
 
-            let tried = Tried::of(&self.sandbox, &test, self.published(), false, notify)?;
+            let tried = Tried::of(&like, &test, self.published(), false, notify)?;
             let outcome = outcome_of(&tried);
             notify.note(&format!("Try {number} of {TRIES}: {outcome}"));
             why = format!("of the last, {outcome}");
@@ -146,13 +157,14 @@ impl TestRun<'_> {
             ));
         }
         search.best.ok_or_else(|| {
-            Error::usage(format!("no recipe has worked, so nothing was saved: {why}")).hint(
-                format!(
-                    "write [test] in {} yourself, as docs/tests.md shows. The whole log is {}",
-                    policy::FILE,
-                    self.sandbox.log().display()
-                ),
-            )
+            Error::usage(format!(
+                "nothing was saved, since no recipe was good enough: {why}"
+            ))
+            .hint(format!(
+                "write [test] in {} yourself, as docs/tests.md shows. The whole log is {}",
+                policy::FILE,
+                self.sandbox.log().display()
+            ))
         })
     }
 
@@ -160,13 +172,13 @@ impl TestRun<'_> {
         &self,
         cx: &ReviewContext<'_>,
         agent: &Agent,
+        like: &Sandbox,
         search: &Search,
         number: usize,
     ) -> Result<RecipeReport> {
         let commits = self.published();
         let tree = self.subject.gate.repo().commit(commits.head)?.tree;
-        let mut sandbox = self.sandbox.with(&search.installed, commits)?;
-        sandbox.denied = cx.dispatcher.denied.clone();
+        let sandbox = like.with(&search.installed, commits)?;
         let room = agent
             .max_input_bytes()
             .saturating_sub(TEMPLATE.len() + TICKET_ROOM + runner::ROOM);
@@ -241,24 +253,19 @@ impl Search {
             }
         }
         self.last = Some(tried.test.clone());
-        let merit = |tried: &Tried| {
-            let suites = tried.suites();
-            let green = suites.iter().filter(|suite| suite.exit_code == 0).count();
-            (
-                suites.iter().map(|suite| suite.passed).sum::<usize>(),
-                green,
-            )
-        };
-        if tried.lack().is_none()
-            && self
-                .best
-                .as_ref()
-                .is_none_or(|best| merit(best) <= merit(&tried))
-        {
+        if tried.lack().is_none() && merit(&tried) >= self.least {
+            self.least = merit(&tried);
             self.best = Some(tried);
         }
         Ok(())
     }
+}
+
+/// The tests that pass, and then the suites.
+fn merit(tried: &Tried) -> (usize, usize) {
+    let suites = tried.suites();
+    let green = suites.iter().filter(|suite| suite.exit_code == 0).count();
+    (suites.iter().map(|suite| suite.passed).sum(), green)
 }
 
 fn read_recipe(text: &str) -> Result<TestPolicy> {

@@ -21,7 +21,7 @@ use crate::config::SetupOn;
 use crate::gate::Judgement;
 use crate::review::Subject;
 use crate::rules::compare::{Exit, Failure};
-use crate::rules::{TestPolicy, cause, compare, policy};
+use crate::rules::{SuitePolicy, TestPolicy, cause, compare, policy};
 use crate::sandbox::{Commits, Sandbox};
 use crate::snapshot;
 use crate::store::{files, leftovers};
@@ -99,7 +99,18 @@ impl<'a> TestRun<'a> {
             test.command = found.test.command;
             test.junit = found.test.junit;
             test.env = found.test.env.into_iter().chain(test.env).collect();
-            test.suites.extend(found.test.suites);
+            for (name, found) in found.test.suites {
+                let own = test.suites.remove(&name).unwrap_or_default();
+                let suite = SuitePolicy {
+                    dir: own.dir.or(found.dir),
+                    setup: own.setup.or(found.setup),
+                    env: found.env.into_iter().chain(own.env).collect(),
+                    command: found.command,
+                    junit: found.junit,
+                    ..own
+                };
+                test.suites.insert(name, suite);
+            }
             detected = Some(found.tools);
             left_out = found.left_out;
         }
@@ -141,8 +152,7 @@ impl<'a> TestRun<'a> {
             return Err(Error::usage("no tests are set, and no project of Python, Node, cargo, Go, Maven or Gradle with tests was found")
                 .hint(format!("{OFFER}; or write `command` under [test] in {}, as docs/tests.md shows", policy::FILE)));
         }
-        let files = self.subject.gate.repo().files(self.subject.tree()?)?;
-        let files = Vec::from_iter(files.into_iter().map(|(path, _)| path));
+        let files = self.subject.gate.repo().paths_in(self.subject.tree()?)?;
         if let Some(lost) = self
             .test
             .suites()

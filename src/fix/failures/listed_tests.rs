@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::{FailureSource, dirty, some};
 use crate::base::{Error, Result, count};
 use crate::fix::{Draft, FixSession};
+use crate::rules::compare::names::Index;
 use crate::rules::compare::{Comparison, Failure, Fate};
 use crate::trial::trees::with_tests_of;
 use crate::trial::{Probe, Trees};
@@ -95,11 +96,12 @@ impl<'f> ListedTests<'f> {
                 dirty(format_args!("at {:.7}, {}", session.head(), some(&stale))).hint(hint),
             );
         }
-        let messages = results
-            .failures
-            .iter()
-            .map(|failure| (failure.id.clone(), failure.message.clone()))
-            .collect();
+        let by_id = Index::of(results.failures.iter().map(|failure| failure.id.as_str()));
+        let message_of = |listed: &Failure| {
+            let at = *by_id.find(&listed.id).first()?;
+            Some((listed.id.clone(), results.failures[at].message.clone()))
+        };
+        let messages = failures.iter().filter_map(message_of).collect();
         let open = failures
             .iter()
             .map(|failure| failure.class.as_str())

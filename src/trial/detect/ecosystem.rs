@@ -40,12 +40,17 @@ pub trait Ecosystem {
         folders
     }
 
-    /// Without those of examples and the like.
+    /// Without those of examples and the like. Below `src`, such a name is a package's, as in `com/example`.
     fn sources<'a>(&self, project: &Folder<'a>) -> Vec<&'a str> {
         project
             .files()
             .filter(|file| RepoPath::new(*file).has_extension(self.extensions()))
-            .filter(|file| !file.split('/').any(is_aside))
+            .filter(|file| {
+                !file
+                    .split('/')
+                    .take_while(|name| *name != "src")
+                    .any(is_aside)
+            })
             .collect()
     }
 

@@ -130,6 +130,30 @@ mod tests {
     }
 
     #[test]
+    fn a_project_with_tests_is_not_lost_beside_another() {
+        let web = [("web/package.json", JEST), ("web/a.test.js", "")];
+        for top in [
+            [
+                ("pom.xml", ""),
+                ("src/test/java/com/example/demo/AppTest.java", ""),
+            ],
+            [
+                ("pytest.ini", "[pytest]\npython_files = tests.py"),
+                ("shop/tests.py", ""),
+            ],
+            [
+                (
+                    "package.json",
+                    r#"{"scripts": {"test": "npm run build --workspaces && mocha"}}"#,
+                ),
+                ("test/a.js", ""),
+            ],
+        ] {
+            assert_eq!(folders(&[top, web].concat()), ["", "web"], "{top:?}");
+        }
+    }
+
+    #[test]
     fn a_folder_must_be_near_the_top_be_no_example_and_have_tests() {
         for (dir, file, is_a_suite) in [
             ("a/b/c", "a_test.go", true),

@@ -8,7 +8,6 @@ use super::source::Source;
 use super::{Failure, Malformed, classes};
 use crate::base::{clip, clip_middle, decode_lossy, squeeze};
 use crate::checks::mask;
-use crate::rules::cause;
 use crate::rules::compare::Outcome;
 
 const DEEPEST: usize = 100;
@@ -155,6 +154,9 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
             && let Some((failure, _)) = &mut self.test
         {
             failure.message += text;
+            if failure.message.len() > 64 * MESSAGE {
+                failure.message = clip_middle(&failure.message, 8 * MESSAGE).into_owned();
+            }
         }
     }
 
@@ -175,7 +177,7 @@ impl<F: FnMut(&str, Outcome)> Walk<F> {
             let message = if self.failures.len() < TOLD_IN_FULL {
                 clip_middle(&message, MESSAGE).into_owned()
             } else {
-                clip(cause::reason(&message), 160).into_owned()
+                clip(&message, 160).into_owned()
             };
             self.failures.push(Failure { message, ..failure });
         }

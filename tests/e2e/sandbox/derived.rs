@@ -18,6 +18,7 @@ fn an_installed_copy_of_a_sibling_follows_every_edit_of_it() {
          command = 'PYTHONPATH=.venv/site-packages python3 -c \"import common.rate as r; assert r.V == 1\"'",
         &[
             ("lib/common/__init__.py", ""),
+            ("lib/common/steps/__init__.py", ""),
             ("lib/common/rate.py", "V = 1\n"),
         ],
     );
@@ -30,6 +31,10 @@ fn an_installed_copy_of_a_sibling_follows_every_edit_of_it() {
         ("rm -r new", 1),
         ("rm rate.py", 1),
         ("echo 'V = 1' > rate.py", 0),
+        (
+            "echo 'V = 1' > steps/one.py && echo 'from .steps.one import V' > rate.py",
+            0,
+        ),
         ("echo 'raise SystemError' > __init__.py", 1),
     ] {
         w.sh(&format!(
@@ -42,20 +47,20 @@ fn an_installed_copy_of_a_sibling_follows_every_edit_of_it() {
 
 const BUILD: &str = "mkdir -p dist && for f in src/*.ts; do (echo \"# built\"; cat $f) > dist/$(basename $f .ts).js; done";
 const SOURCES: [(&str, &str); 2] = [
-    ("src/main.ts", ". dist/util.js\n"),
-    ("src/util.ts", "true\n"),
+    ("src/my.ts", ". dist/my.util.js\n"),
+    ("src/my.util.ts", "true\n"),
 ];
 
 #[test]
 fn a_build_goes_with_its_source_so_that_a_rename_shows() {
     let w = with(
-        &format!("setup = '{BUILD}'\ncommand = '{BUILD} && sh dist/main.js'"),
+        &format!("setup = '{BUILD}'\ncommand = '{BUILD} && sh dist/my.js'"),
         &SOURCES,
     );
-    w.git("mv src/util.ts src/tools.ts");
+    w.git("mv src/my.util.ts src/tools.ts");
     w.commit(&[]);
     w.rt("test").exits(1);
-    w.commit(&[("src/main.ts", ". dist/tools.js\n")]);
+    w.commit(&[("src/my.ts", ". dist/tools.js\n")]);
     w.rt("test").ok();
     w.git("mv src/tools.ts src/other.ts");
     w.commit(&[]);
@@ -65,28 +70,28 @@ fn a_build_goes_with_its_source_so_that_a_rename_shows() {
 #[test]
 fn tests_that_load_an_old_build_prove_nothing_and_those_that_load_the_source_do() {
     let w = with(
-        &format!("setup = '{BUILD}'\ncommand = 'sh dist/main.js'"),
+        &format!("setup = '{BUILD}'\ncommand = 'sh dist/my.js'"),
         &SOURCES,
     );
     w.blocked(&[("a.py", "FLAW[one]\n")]);
-    w.plan(json!({"edit": "echo false > src/util.ts"}));
+    w.plan(json!({"edit": "echo false > src/my.util.ts"}));
     w.rt("fix")
         .exits(1)
-        .says("it loaded dist/util.js as test.setup built it");
+        .says("it loaded dist/my.util.js as test.setup built it");
 
     w.git("reset --hard origin/main");
-    w.commit(&[("src/util.ts", "true # edited\n")]);
+    w.commit(&[("src/my.util.ts", "true # edited\n")]);
     w.rt("review")
         .exits(3)
         .says("have the test command build that first");
 
     w.clone_config(&format!(
-        "[test]\nsetup = '{BUILD}'\ncommand = 'sh src/util.ts'\n"
+        "[test]\nsetup = '{BUILD}'\ncommand = 'sh src/my.util.ts'\n"
     ));
     w.rt("test").ok();
 }
 
-const DEPENDENT: &str = "setup = 'grep -v bad deps.lock > has'\ncommand = 'grep -q old has'";
+const DEPENDENT: &str = "setup = 'ls && grep -v bad deps.lock > has'\ncommand = 'grep -q old has'";
 
 #[test]
 fn what_an_upgrade_breaks_did_not_fail_before_it() {
@@ -103,6 +108,9 @@ fn what_an_upgrade_breaks_did_not_fail_before_it() {
 
     w.commit(&[("deps.lock", "new\n")]);
     w.rt("review").exits(1).says("The change breaks the tests");
+    // The installation for the old code was the last to be made.
+    w.commit(&[("b.py", "b = 1\n")]);
+    w.rt("test").exits(1);
 }
 
 #[test]

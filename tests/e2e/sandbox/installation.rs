@@ -8,6 +8,7 @@ use crate::support::World;
 /// It installs a program and a link that name their own folder, and a file made from `schema`.
 const INSTALL: &str = r#"
 mkdir -p node_modules/.bin ~/.npm
+mkdir -m 700 ~/data
 echo "$(cat ~/.npm/downloaded 2>/dev/null)S" >> "$1/log"
 echo warm- > ~/.npm/downloaded
 echo sound > node_modules/package
@@ -16,7 +17,7 @@ printf '#!/bin/sh\ngrep -q sound "%s/node_modules/link" && ! grep -q HARM "%s/a.
 chmod +x node_modules/.bin/check
 cp "sche""ma" made
 "#;
-const TEST: &str = "setup = 'sh install.sh $OUT'\ncommand = 'check && cmp -s made schema'";
+const TEST: &str = "setup = 'sh install.sh $OUT'\ncommand = 'check && cmp -s made schema && ls -ld ~/data | grep -q ^drwx------'";
 
 fn installed() -> World {
     let files = [

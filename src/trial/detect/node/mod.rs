@@ -18,6 +18,10 @@ use super::folder::{Folder, OF_TESTS, is_among};
 /// Keys of jest's or vitest's config that choose among the test files.
 const CHOOSERS: &str = "include exclude roots rootDir testMatch testRegex testPathIgnorePatterns";
 
+/// How the flags start that do so too.
+const NARROWERS: &str =
+    "--config --dir --root --project --selectProjects --testPath --testMatch --exclude";
+
 pub struct Node;
 
 impl Ecosystem for Node {
@@ -57,7 +61,9 @@ impl Ecosystem for Node {
 
     /// In doubt it does not: a test that runs twice costs only time.
     fn runs(&self, outer: &Folder<'_>, inner: &Folder<'_>) -> bool {
-        Package::at(outer).is_some_and(|root| root.has_member(inner) && runs_every_file(&root))
+        let member = outer.name_of(inner).unwrap_or_default();
+        Package::at(outer)
+            .is_some_and(|root| root.has_member(inner) && runs_the_files_of(&root, member))
     }
 
     /// A script that hands over to the members would run their suites a second time, and report no single test.
@@ -77,22 +83,26 @@ fn is_a_test(source: &str) -> bool {
 fn only_delegates(project: &Folder<'_>) -> bool {
     Package::at(project).is_some_and(|package| {
         let plan = script::plan(&package, &Manager::of(&package));
+        let steps = package.steps("test");
+        let tests_nothing = |step: &String| {
+            step::delegates(step) || step::is_a_build(step) || step::is_a_linter(step)
+        };
         plan.is_some_and(|plan| plan.runner.is_none())
-            && package
-                .steps("test")
-                .iter()
-                .any(|step| step::delegates(step))
+            && steps.iter().any(|step| step::delegates(step))
+            && steps.iter().all(tests_nothing)
     })
 }
 
-/// Whether its `test` script starts a runner that is kept to no part of the workspace.
-fn runs_every_file(root: &Package<'_>) -> bool {
+/// Whether its `test` script starts a runner that is not kept from this member.
+fn runs_the_files_of(root: &Package<'_>, member: &str) -> bool {
     let names_no_path = |step: &String| {
         let mut arguments = step
             .split(' ')
             .skip_while(|word| word.contains('='))
             .skip(1);
-        arguments.all(|word| word.starts_with('-') || matches!(word, "run" | "test"))
+        let narrows = |flag: &str| NARROWERS.split(' ').any(|start| flag.starts_with(start));
+        arguments
+            .all(|word| (word.starts_with('-') && !narrows(word)) || matches!(word, "run" | "test"))
     };
     let configs = root.folder.files().filter(|file| {
         let starts = ["jest.config.", "vitest.", "vite.config."];
@@ -103,12 +113,16 @@ fn runs_every_file(root: &Package<'_>) -> bool {
         config += &format!(" {file} {}", root.folder.text(file));
     }
     let has_projects = config.contains("projects") || config.contains("vitest.workspace");
+    let siblings = member
+        .rsplit_once('/')
+        .map_or("*".into(), |(parent, _)| format!("{parent}/*"));
+    let is_a_project = config.contains(member) || config.contains(&siblings);
     let chooses = CHOOSERS.split(' ').any(|key| config.contains(key));
     let steps = root.steps("test");
     steps
         .iter()
         .any(|step| Runner::of(step).is_some() && names_no_path(step))
-        && (has_projects || !chooses)
+        && if has_projects { is_a_project } else { !chooses }
 }
 
 #[cfg(test)]
@@ -125,6 +139,8 @@ mod tests {
             ("vitest run", "", &[""]),
             ("vitest run", "projects: ['libs/*'], exclude: []", &[""]),
             ("vitest run", "include: ['test/**']", &["", "libs/a"]),
+            ("vitest run", "projects: ['packages/*']", &["", "libs/a"]),
+            ("vitest run --dir=test", "", &["", "libs/a"]),
             ("vitest run test/", "", &["", "libs/a"]),
         ] {
             let root =

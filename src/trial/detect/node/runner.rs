@@ -16,7 +16,9 @@ impl Runner {
     /// The one that a step starts.
     pub fn of(step: &str) -> Option<Self> {
         let words: Vec<&str> = step.split_whitespace().collect();
-        let calls = |program| step::calls(step, program);
+        // A runner in quotes is another program's argument.
+        let unquoted = step.split(['"', '\'']).step_by(2).join(" ");
+        let calls = |program| step::calls(&unquoted, program);
         // Our flags would go to the last program of the step.
         let is_compound = words.iter().any(|word| matches!(*word, "|" | "||" | ";"));
         if is_compound || step::is_end_to_end(step) {
@@ -92,7 +94,10 @@ fn without_bail_or_watch(step: &str) -> Vec<&str> {
 fn vitest_once(mut words: Vec<&str>) -> String {
     let program = words.iter().position(|word| step::calls(word, "vitest"));
     let mut arguments = words.split_off(program.map_or(words.len(), |at| at + 1));
-    arguments.retain(|word| !matches!(*word, "run" | "watch" | "dev" | "--run" | "-w"));
+    if matches!(arguments.first(), Some(&("watch" | "dev"))) {
+        arguments.remove(0);
+    }
+    arguments.retain(|word| !matches!(*word, "run" | "--run" | "-w"));
     [words, vec!["run"], arguments].concat().join(" ")
 }
 
@@ -101,11 +106,17 @@ mod tests {
     use super::Runner;
 
     #[test]
+    fn a_wrapper_gets_no_runners_flags() {
+        assert!(Runner::of(r#"concurrently "vitest run" "tsc""#).is_none());
+    }
+
+    #[test]
     fn a_runner_runs_once_and_to_the_end() {
         for (step, expected) in [
             ("vitest", "vitest run --bail=0 "),
             ("vitest --coverage run", "vitest run --coverage --bail=0 "),
             ("vitest watch src --ui", "vitest run src --bail=0 "),
+            ("vitest run --mode dev", "vitest run --mode dev --bail=0 "),
             ("TZ=UTC vitest -w", "TZ=UTC vitest run --bail=0 "),
             ("jest --watchAll -w 2", "jest -w 2 --json "),
             ("jest --watch=true --watchman false", "jest --json "),

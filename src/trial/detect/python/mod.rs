@@ -67,9 +67,17 @@ impl Ecosystem for Python {
     }
 
     /// Pytest passes over a module that is only called `test`, and fails where it finds no test.
-    fn holds_tests(&self, _project: &Folder<'_>, source: &str) -> bool {
+    fn holds_tests(&self, project: &Folder<'_>, source: &str) -> bool {
         let name = source.rsplit('/').next().unwrap_or(source);
-        name.starts_with("test_") || name.ends_with("_test.py")
+        let names_its_own = || {
+            let configs = ["pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
+            configs
+                .iter()
+                .any(|file| project.text(file).contains("python_files"))
+        };
+        name.starts_with("test_")
+            || name.ends_with("_test.py")
+            || (name.contains("test") && name != "conftest.py" && names_its_own())
     }
 }
 

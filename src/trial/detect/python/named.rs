@@ -92,6 +92,10 @@ fn named_in(job: &str, declared: &Declared<'_>) -> Vec<Set> {
             "dependency_groups" | "--group" | "--with" => kind = Some(Set::Group),
             "-r" | "--requirement" => kind = Some(Set::File),
             name => match kind.map(|set| set(name.to_owned())) {
+                // Other programs have a `-r` too.
+                Some(Set::File(_)) if !name.ends_with(".txt") && !name.contains("requirements") => {
+                    kind = None
+                }
                 Some(set) if declared.has(&set) => sets.push(set),
                 _ => kind = None,
             },

@@ -23,11 +23,18 @@ const FOLDER: &str = "installations";
 const DESCRIPTION: &str = "installation.json";
 const LISTING: &str = "listing.json";
 
+/// Differs whenever the setup could install other packages.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub commands: Digest,
+    /// The manifests, and what it gets of this machine.
+    pub ingredients: Digest,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Installation {
     pub dir: PathBuf,
-    /// Differs whenever the setup could install other packages.
-    recipe: Digest,
+    recipe: Recipe,
     /// Where the setup ran.
     pub commit: CommitId,
     pub inputs: Inputs,
@@ -38,7 +45,7 @@ pub struct Installation {
 
 impl Installation {
     /// Those that the setup's slot has for this recipe, the one that was used last first.
-    pub fn all(slot: &Path, recipe: Digest) -> impl Iterator<Item = Self> {
+    pub fn all(slot: &Path, recipe: Recipe) -> impl Iterator<Item = Self> {
         by_use(slot)
             .into_iter()
             .filter_map(|dir| files::read_json::<Self>(&dir.join(DESCRIPTION)))
@@ -50,12 +57,17 @@ impl Installation {
         copy: &Snapshot,
         checkout: &Checkout,
         commit: CommitId,
-        recipe: Digest,
+        recipe: Recipe,
         idle: &[&str],
     ) -> Result<Self> {
         let what = "keep what the setup installed";
         let slot = copy.slot.dir();
-        for old in by_use(slot).iter().skip(KEPT - 1) {
+        // What other commands installed is seldom wanted again, and can take gigabytes.
+        let (alike, others): (Vec<_>, Vec<_>) = by_use(slot).into_iter().partition(|dir| {
+            let old = files::read_json::<Self>(&dir.join(DESCRIPTION));
+            old.is_some_and(|old| old.recipe.commands == recipe.commands)
+        });
+        for old in alike.iter().skip(KEPT - 1).chain(&others) {
             discard(old).cannot(what)?;
         }
         let mut installation = Self {
@@ -137,7 +149,7 @@ impl Installation {
     }
 }
 
-/// One that was never finished comes last.
+/// The one that was used last comes first.
 fn by_use(slot: &Path) -> Vec<PathBuf> {
     let mut dirs = Vec::from_iter(files::paths_in(&slot.join(FOLDER)));
     dirs.sort_by_cached_key(|dir| {

@@ -10,7 +10,7 @@ use super::checkout::Checkout;
 use super::copy::{Copy, Lane};
 use super::environment::{Temporary, deadline};
 use super::inputs::{Inputs, manifests};
-use super::installation::Installation;
+use super::installation::{Installation, Recipe};
 use super::mechanism::Mechanism;
 use super::{Commits, NotRun, Sandbox, WITHHELD, script};
 use crate::base::{
@@ -189,7 +189,7 @@ impl<'a> Setup<'a> {
         }
     }
 
-    fn recipe(&self) -> Result<Digest> {
+    fn recipe(&self) -> Result<Recipe> {
         let sandbox = self.sandbox;
         let steps = sandbox.test.setups();
         let steps = Vec::from_iter(steps.iter().map(|step| (&step.line, &step.scopes)));
@@ -198,15 +198,17 @@ impl<'a> Setup<'a> {
             Some((program.metadata().ok()?.len(), program))
         });
         let manifests = sandbox.describe_manifests(Some(self.commit))?;
-        let recipe = (
-            steps,
+        let ingredients = (
             manifests,
             &self.withheld,
             interpreters,
             sandbox.home(),
             sandbox.idle_downloads(),
         );
-        Ok(Digest::of(&[format!("{recipe:?}").as_bytes()]))
+        Ok(Recipe {
+            commands: Digest::of(&[format!("{steps:?}").as_bytes()]),
+            ingredients: Digest::of(&[format!("{ingredients:?}").as_bytes()]),
+        })
     }
 
     /// What was generated from another story's files must not be in this one's tests.

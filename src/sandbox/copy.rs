@@ -1,9 +1,11 @@
 //! A lane's copy of a tree, with what the setup has installed.
 
 use std::collections::HashSet;
+use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::checkout::Checkout;
 use super::derived::{self, Derived, OldBuilds};
@@ -176,7 +178,9 @@ impl Sandbox {
 
     fn fill(&self, copy: &Copy) -> Result<()> {
         let keeps = |path: &RepoPath, is_folder| {
-            (is_folder && self.test.is_cache(path)) || copy.was_installed(path)
+            (is_folder && self.test.is_cache(path))
+                || copy.was_installed(path)
+                || copy.is_a_type_checkers_cache(path)
         };
         copy.checkout
             .fill(&copy.snapshot, &keeps, copy.lane.has_filters())?;
@@ -243,6 +247,20 @@ impl Copy {
             &self.checkout,
             &self.snapshot.slot.installed(),
         )
+    }
+
+    /// One that cannot vouch for a file which is no longer there as it was.
+    fn is_a_type_checkers_cache(&self, path: &RepoPath) -> bool {
+        if path.file_name() == ".mypy_cache" {
+            // mypy tells a changed file by its size and the second of its time.
+            return files::is_older(&self.snapshot.slot.manifest(), Duration::from_secs(1));
+        }
+        // Once tsc has written its output, it would take that for up to date, though we have removed it.
+        let file = self.snapshot.root().join(os::path_of(path.as_bytes()));
+        path.has_extension("tsbuildinfo")
+            && file.symlink_metadata().is_ok_and(|own| own.is_file())
+            && fs::read_to_string(file)
+                .is_ok_and(|text| text.contains("\"affectedFilesPendingEmit\""))
     }
 
     fn was_installed(&self, path: &RepoPath) -> bool {

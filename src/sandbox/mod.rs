@@ -10,6 +10,7 @@ mod history;
 mod home;
 mod inputs;
 mod installation;
+mod job;
 mod listing;
 pub mod mechanism;
 mod not_run;
@@ -19,6 +20,7 @@ mod script;
 mod services;
 mod setup;
 
+pub use job::{Finished, WITHHELD};
 pub use not_run::NotRun;
 pub use outputs::Outputs;
-pub use run::{Commits, Finished, Sandbox, SandboxCommand, WITHHELD};
+pub use run::{Commits, Sandbox, SandboxCommand};

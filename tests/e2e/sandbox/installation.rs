@@ -149,6 +149,22 @@ fn a_failed_download_is_tried_once_more_and_no_other_failure() {
 }
 
 #[test]
+fn a_type_checks_cache_stays_unless_it_vouches_for_output() {
+    let w = installed();
+    let write = r#"echo \"affectedFilesPendingEmit\" > check.tsbuildinfo; echo {} > build.tsbuildinfo; mkdir -p .mypy_cache"#;
+    configure(
+        &w,
+        "",
+        &format!("command = 'ls -d *info .mypy* > $OUT/log; {write}'"),
+    );
+    w.rt("test").ok();
+    w.sh("touch -d '1 minute ago' ../tmp/git-redteam-*/*-tests-000/manifest")
+        .ok();
+    w.rt("test").ok();
+    assert_eq!(setups(&w), ".mypy_cache check.tsbuildinfo ");
+}
+
+#[test]
 fn a_tracked_file_lingers_in_no_folder_that_is_kept() {
     let w = installed();
     configure(

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::under_each_mechanism;
-use crate::support::{World, is_running};
+use crate::support::World;
 use crate::testing::{POLICY, tested};
 
 under_each_mechanism!(each_run_has_a_service_of_its_own_and_is_not_root);
@@ -65,7 +65,7 @@ fn a_service_ends_with_its_run_even_where_nothing_confines_it() {
     let w = with_a_service("none");
     let log = w.read(w.json("test", 0)["log"].as_str().unwrap());
     let (_, rest) = log.split_once("listening\npid ").unwrap();
-    assert!(!is_running(rest.lines().next().unwrap()));
+    assert!(!crate::support::is_running(rest.lines().next().unwrap()));
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod gemini;
 mod help;
 mod hook_managers;
 mod opencode;
+#[cfg(target_os = "linux")]
 mod postgres;
 mod projects;
 mod ruff;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::World;
+use crate::support::{World, tools};
 
 const SCHEMA: &str = "CREATE TABLE orders (customer text, cents int, is_paid bool);\n";
 const SHOP: &str = r#"
@@ -24,7 +24,6 @@ const PROOF: &str =
 
 #[test]
 #[ignore = "needs .ci/tools"]
-#[cfg(target_os = "linux")]
 fn a_bug_in_a_query_is_shown_fixed_and_proven() {
     let manual = include_str!("../../../docs/tests.md");
     let mut blocks = manual
@@ -36,7 +35,7 @@ fn a_bug_in_a_query_is_shown_fixed_and_proven() {
     for mechanism in ["bubblewrap", "landlock"] {
         let requirements = format!(
             "--no-index\n--find-links {}/wheels\npytest\n",
-            crate::support::tools().display()
+            tools().display()
         );
         let files = [
             ("schema.sql", SCHEMA),
@@ -45,7 +44,7 @@ fn a_bug_in_a_query_is_shown_fixed_and_proven() {
             ("requirements.txt", &requirements),
         ];
         let w = World::with(&[], &files);
-        let wheels = crate::support::tools().join("wheels");
+        let wheels = tools().join("wheels");
         w.clone_config(&format!(
             "{recipe}\n[sandbox]\nmechanism = '{mechanism}'\nread = [{wheels:?}]\n"
         ));

@@ -36,11 +36,11 @@ impl Notify for OfStory<'_> {
         self.1.note(&format!("{}: {message}", self.0));
     }
 
-    /// Several stories cannot share one prompt.
     fn show(&self, text: &str) {
         self.1.show(text);
     }
 
+    /// Several stories cannot share one prompt.
     fn ask(&self, _question: &str) -> Option<bool> {
         None
     }

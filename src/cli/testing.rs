@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{CommandOutput, SubjectArgs};
-use crate::base::{Notify, Result};
+use crate::base::{Notify, RepoPath, Result};
 use crate::commands::replay;
 use crate::commands::testing::{OFFER, Save, TestRun};
 use crate::output::{self, Console};
@@ -90,12 +90,7 @@ pub fn offer(console: &Console) -> Option<String> {
         }
         // The next question is about this failure.
         console.err(&text);
-    } else if !repo
-        .files(tree)
-        .ok()?
-        .iter()
-        .any(|(path, _)| path.is_test())
-    {
+    } else if !repo.paths_in(tree).ok()?.iter().any(RepoPath::is_test) {
         return None;
     }
     Some(match console.ask("Tests prove each fix. Have your agent work out how to run this project's? That takes a few calls.") {

@@ -194,6 +194,11 @@ impl Repo {
         })
     }
 
+    /// A commit is its own.
+    pub fn is_ancestor(&self, earlier: CommitId, later: CommitId) -> Result<bool> {
+        Ok(self.merge_bases(earlier, later)?.contains(&earlier))
+    }
+
     pub fn paths_in(&self, tree: TreeId) -> Result<Vec<RepoPath>> {
         Ok(self
             .files(tree)?

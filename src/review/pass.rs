@@ -190,17 +190,16 @@ impl PassRun<'_> {
         if let Some(job) = job
             && job.edits_a_manifest()?
         {
-            job.require_a_fit_setup(&job.run()?)
-        } else {
-            if is_unanswered
-                && subject.target.is_code()
-                && self.before.in_force.policy.test.has_a_setup()
-                && let Some(unseen) = self.cx.trials(subject)?.sandbox.unseen_dependencies()?
-            {
-                self.cx.notify.warn(&unseen);
-            }
-            Ok(())
+            return job.require_a_fit_setup(&job.run()?);
         }
+        if is_unanswered
+            && subject.target.is_code()
+            && self.before.in_force.policy.test.has_a_setup()
+            && let Some(unseen) = self.cx.trials(subject)?.sandbox.unseen_dependencies()?
+        {
+            self.cx.notify.warn(&unseen);
+        }
+        Ok(())
     }
 
     fn asks_for_tests(&self) -> bool {

@@ -159,14 +159,7 @@ impl TestPolicy {
 
     /// In the order in which they run. Suites that share a folder may share its setup.
     pub fn setups(&self) -> Vec<Step> {
-        let own = self.setup.iter().map(|line| self.step(line, None));
-        let of_suites = self
-            .suites
-            .values()
-            .filter_map(|suite| Some(self.step(suite.setup.as_ref()?, Some(suite))));
-        own.chain(of_suites)
-            .unique_by(|step| (step.dir.clone(), step.line.clone()))
-            .collect()
+        self.steps(&self.setup, self.suites.values(), |suite| &suite.setup)
     }
 
     /// Every service, for a command that belongs to no one suite.
@@ -175,9 +168,19 @@ impl TestPolicy {
     }
 
     fn starts_of<'a>(&self, suites: impl Iterator<Item = &'a SuitePolicy>) -> Vec<Step> {
-        let own = self.start.iter().map(|line| self.step(line, None));
+        self.steps(&self.start, suites, |suite| &suite.start)
+    }
+
+    /// A key of `[test]` and then of each suite, with no line twice in one folder.
+    fn steps<'a>(
+        &self,
+        own: &Option<String>,
+        suites: impl Iterator<Item = &'a SuitePolicy>,
+        key: fn(&SuitePolicy) -> &Option<String>,
+    ) -> Vec<Step> {
+        let own = own.iter().map(|line| self.step(line, None));
         let of_suites =
-            suites.filter_map(|suite| Some(self.step(suite.start.as_ref()?, Some(suite))));
+            suites.filter_map(|suite| Some(self.step(key(suite).as_ref()?, Some(suite))));
         own.chain(of_suites)
             .unique_by(|step| (step.dir.clone(), step.line.clone()))
             .collect()

@@ -62,9 +62,7 @@ fn layer_of(repo: &Repo, layers: &Path, commit: CommitId) -> Result<Layer> {
         if let Some(below) = files::read_json::<Layer>(&folder.join(DESCRIPTION))
             && below.is_shallow == is_shallow
             && repo.has(below.commit.as_bytes())
-            && repo
-                .merge_bases(below.commit, commit)?
-                .contains(&below.commit)
+            && repo.is_ancestor(below.commit, commit)?
         {
             known.push(ObjectId::from_bytes(below.commit.as_bytes()));
             folders.extend(below.folders);

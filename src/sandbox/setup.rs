@@ -213,8 +213,10 @@ impl<'a> Setup<'a> {
 
     /// What was generated from another story's files must not be in this one's tests.
     fn comes_after(&self, earlier: CommitId) -> bool {
-        let bases = self.sandbox.repo.merge_bases(earlier, self.commit);
-        bases.is_ok_and(|bases| bases.contains(&earlier))
+        self.sandbox
+            .repo
+            .is_ancestor(earlier, self.commit)
+            .unwrap_or(false)
     }
 
     fn find_or_run(

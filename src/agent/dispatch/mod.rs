@@ -182,7 +182,7 @@ fn without_denied(repo: &Repo, tree: TreeId, denied: &Denied) -> Result<TreeId> 
     if denied.is_empty() {
         return Ok(tree);
     }
-    let paths = repo.files(tree)?.into_iter().map(|(path, _)| path);
+    let paths = repo.paths_in(tree)?.into_iter();
     let deletions = paths
         .filter(|path| denied.matches(path))
         .map(|path| Edit { path, new: None });

@@ -31,8 +31,8 @@ const TRIES: usize = 4;
 struct Search {
     /// Each recipe and what came of it, as the agent is told.
     told: Vec<String>,
-    /// The last that was run.
-    last: Option<TestPolicy>,
+    /// The text of the last that was run.
+    last: String,
     /// Its setup, where that has worked.
     installed: TestPolicy,
     /// What the person has let run with the network.
@@ -126,7 +126,7 @@ impl TestRun<'_> {
             };
             let text = text_of(&test)?;
             // The agent stands by it.
-            if search.last.as_ref().map(text_of).transpose()?.as_ref() == Some(&text) {
+            if search.last == text {
                 break;
             }
             notify.show(&format!(
@@ -149,11 +149,11 @@ impl TestRun<'_> {
             }
         }
         if let Some(best) = &search.best
-            && search.last.as_ref().map(text_of).transpose()? != Some(text_of(&best.test)?)
+            && let kept = text_of(&best.test)?
+            && kept != search.last
         {
             notify.show(&format!(
-                "\nThis earlier recipe passes more, and is kept:\n\n{}\n",
-                text_of(&best.test)?
+                "\nThis earlier recipe passes more, and is kept:\n\n{kept}\n"
             ));
         }
         search.best.ok_or_else(|| {
@@ -242,8 +242,9 @@ impl TestRun<'_> {
 
 impl Search {
     fn take(&mut self, tried: Tried) -> Result<()> {
+        self.last = text_of(&tried.test)?;
         self.told
-            .push(format!("{}\n{}", text_of(&tried.test)?, account_of(&tried)));
+            .push(format!("{}\n{}", self.last, account_of(&tried)));
         if tried.sandbox.is_ready() {
             // The agent's own commands try services out, so they get none.
             self.installed = tried.test.clone();
@@ -252,7 +253,6 @@ impl Search {
                 suite.start = None;
             }
         }
-        self.last = Some(tried.test.clone());
         if tried.lack().is_none() && merit(&tried) >= self.least {
             self.least = merit(&tried);
             self.best = Some(tried);

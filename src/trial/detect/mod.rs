@@ -27,9 +27,9 @@ pub struct Detected {
 
 pub fn tests_of(repo: &Repo, tree: TreeId) -> Result<Option<Detected>> {
     let paths = repo
-        .files(tree)?
+        .paths_in(tree)?
         .into_iter()
-        .filter_map(|(path, _)| String::from_utf8(path.as_bytes().to_vec()).ok())
+        .filter_map(|path| String::from_utf8(path.as_bytes().to_vec()).ok())
         .collect();
     let read = |path: &str| {
         let bytes = repo.file(tree, &RepoPath::new(path)).ok()??;

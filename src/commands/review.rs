@@ -7,7 +7,9 @@ use crate::gate::Judgement;
 use crate::review::pass::is_untried;
 use crate::review::{
     FinishedPass, Goal, OnConfirmed, PassRun, Plan, ReviewContext, Subject, Verifier, handover,
+    retest,
 };
+use crate::rules::Origin;
 use crate::snapshot;
 use crate::store::{leftovers, scratch};
 
@@ -114,13 +116,7 @@ fn make_passes(
                 "no pass is due, so --threat and --intent were not used; `diff-from REV` makes one",
             );
         }
-        // A server has never seen the commits from before a rebase, and asks for this command when it lacks a carry.
-        if !subject.address.since.is_empty() {
-            subject.gate.record_carries(before)?;
-        }
-        Verifier { cx, subject }
-            .settle(subject.gate.updated(before)?, Goal::of_a_review(before))?;
-        return Ok(None);
+        return without_a_pass(cx, subject, before).map(|()| None);
     };
     let policy = &before.in_force.policy;
     let rounds = subject.rounds()?;
@@ -164,6 +160,34 @@ fn make_passes(
     Ok(Some(last))
 }
 
+/// What a commit may still need once it is covered: the tests first, since they cost no model, and then its findings.
+fn without_a_pass(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement) -> Result<()> {
+    if before.verdict.awaits_tests() {
+        retest::run(cx, subject, before)?;
+    } else if !subject.address.since.is_empty() {
+        // A server has never seen the commits from before a rebase, and asks for this command when it lacks a carry.
+        subject.gate.record_carries(before)?;
+    }
+    let verifier = Verifier { cx, subject };
+    let goal = Goal::of_a_review(before);
+    let of_the_tests = |judgement: &Judgement| {
+        let blocking = judgement.verdict.blocking().map(|state| &state.finding);
+        let broken = blocking.filter(|finding| matches!(finding.origin, Origin::BrokenTests(_)));
+        Vec::from_iter(broken.map(|finding| finding.id))
+    };
+    let now = subject.gate.updated(before)?;
+    let broken = of_the_tests(&now);
+    let tests_alone = Goal {
+        only: Some(&broken),
+        ..goal
+    };
+    let now = verifier.settle(now, tests_alone)?;
+    // Whatever breaks the tests may fail the proofs of old fixes too. The pass over its cure runs them again.
+    let open = Vec::from_iter(now.verdict.blocking().map(|state| state.finding.id));
+    let only = (!of_the_tests(&now).is_empty()).then_some(&open[..]);
+    verifier.settle(now, Goal { only, ..goal }).map(drop)
+}
+
 fn ending_of(cx: &ReviewContext<'_>, summary: &Summary) -> Ending {
     let verdict = &summary.judgement.verdict;
     if verdict.is_signed_off() {
@@ -180,7 +204,7 @@ fn ending_of(cx: &ReviewContext<'_>, summary: &Summary) -> Ending {
         Ending::Verdict
     } else if summary.pass.is_some() && cx.options.scope.is_some() {
         Ending::Done
-    } else if cx.roles.adversaries.is_empty() {
+    } else if cx.roles.adversaries.is_empty() && !verdict.is_covered() {
         Ending::Deferred(Reason::NoReviewer, None)
     } else if verdict.has_doubts {
         Ending::Deferred(Reason::Signature, None)

@@ -43,8 +43,10 @@ pub struct Summary {
     pub coverage: Coverage,
     /// What the reviewer says it could not check.
     pub unchecked: Vec<String>,
-    /// The test command that the last pass ran, and what came of it.
+    /// The test command that was last run, and what came of it.
     pub tests: Option<String>,
+    /// Its review was carried, and `review.tests` asks for a run that this tree has not had.
+    pub untested: bool,
     /// Why agents that may run commands were given no way to.
     pub no_runner: Option<String>,
     /// How each part of the unpublished history is covered, the oldest first.
@@ -160,12 +162,10 @@ impl Summary {
         let gate = &subject.gate;
         let verdict = &judgement.verdict;
         let last_pass = verdict.records().filter_map(|record| record.pass()).last();
-        let tree = gate.repo().commit(verdict.head)?.tree;
-        let records = gate.store().records(verdict.head)?;
-        let on_head = records
-            .iter()
-            .filter_map(|record| record.pass())
-            .rfind(|pass| pass.tests.is_some());
+        let on_an_earlier_tree = last_pass
+            .and_then(|pass| pass.tests.as_ref())
+            .filter(|_| !verdict.is_untested())
+            .map(|account| format!("{account} (on an earlier tree)"));
         let basis = subject.basis(&judgement)?;
         let of_story = gate.store().of_story(&subject.identity.story)?;
         let of = match &subject.target {
@@ -210,14 +210,12 @@ impl Summary {
             gaps: verdict.gaps.iter().map(ShownGap::of).collect(),
             coverage: verdict.coverage(),
             unchecked: Vec::new(),
-            tests: on_head.or(last_pass).and_then(|pass| {
-                let earlier = if pass.span.tree == tree {
-                    ""
-                } else {
-                    " (on an earlier tree)"
-                };
-                Some(format!("{}{earlier}", pass.tests.as_ref()?))
-            }),
+            tests: verdict
+                .tests
+                .account()
+                .map(str::to_owned)
+                .or(on_an_earlier_tree),
+            untested: verdict.is_untested(),
             no_runner: None,
             chain: verdict
                 .chain

@@ -81,7 +81,9 @@ impl Landing {
         };
         // A cherry-pick is right only where the branch that was fixed is checked out.
         let worktree = match self {
-            Self::Worktree(own, None) => Some((**own).clone()).filter(|own| own.branch().is_none()),
+            Self::Worktree(own, None) => {
+                Some((**own).clone()).filter(|own| own.branch().is_none() && !own.is_bisecting())
+            }
             Self::Worktree(_, Some(branch)) | Self::Branch(branch) => repo.worktree_on(branch)?,
             Self::NewRef { .. } | Self::Nowhere => None,
         };
@@ -137,6 +139,11 @@ impl Landing {
         if branch.is_some() && worktree.symbolic_target("HEAD").is_none() {
             return Err(Error::usage(
                 "a rebase is under way, and aborting it would drop the fix",
+            ));
+        }
+        if worktree.is_bisecting() {
+            return Err(Error::usage(
+                "a bisection is under way, and ending it would drop the fix",
             ));
         }
         if worktree.head()? != parent || worktree.branch() != *branch {

@@ -65,7 +65,7 @@ impl Gate {
         for base in self.bases_before_its_push(judgement)? {
             let before = self.judge_from(base, judgement)?.verdict;
             match read_by(&before) {
-                Some(assurance) if before.is_signed_off() => {
+                Some(assurance) if before.is_reviewed() => {
                     return Ok(Some(Basis::Reviewed(assurance)));
                 }
                 Some(_) => basis = Basis::PartlyReviewed,

@@ -41,7 +41,7 @@ use crate::backend::Denied;
 use crate::base::{CommitId, RepoPath, Result};
 use crate::config::Personal;
 use crate::git::Repo;
-use crate::rules::{History, ProfileName, Unpublished, Verdict};
+use crate::rules::{History, ProfileName, Tests, Unpublished, Verdict};
 use crate::store::Store;
 
 /// Up to this many commits are judged before all the tracking refs are read.
@@ -64,6 +64,8 @@ pub struct Gate {
     pub denied: Rc<RefCell<Denied>>,
     /// Its records go with a throwaway repository, so they need no signature.
     is_throwaway: bool,
+    /// It is a server's or CI's, and lets a tree through that was not tested.
+    leaves_tests_to_ci: bool,
 }
 
 /// A verdict, with what it was reached from.
@@ -98,6 +100,7 @@ impl Gate {
             destination,
             remote,
             counts_trunk,
+            leaves_tests_to_ci: false,
             ..Self::trusting(repo, personal, trunk, refs)?
         })
     }
@@ -120,6 +123,7 @@ impl Gate {
             profile: None,
             denied: Rc::default(),
             is_throwaway: false,
+            leaves_tests_to_ci: true,
         })
     }
 
@@ -281,6 +285,9 @@ impl Gate {
                 in_force.gap.as_ref(),
                 tip,
             )?;
+            if self.leaves_tests_to_ci && verdict.awaits_tests() {
+                verdict.tests = Tests::LeftToCi;
+            }
             let doubts = Vec::from_iter(
                 in_force
                     .trust

@@ -54,7 +54,7 @@ pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) 
     for (destination, members) in gate.groups(&pushed) {
         gate.destination = destination;
         let mut here = None;
-        for (one, judgement, unaudited) in gate.not_passing(&pushed, &members)? {
+        for (one, judgement, unaudited) in gate.not_passing(&pushed, &members, &mut push)? {
             if !std::mem::replace(&mut has_warned, true) {
                 push.warnings
                     .extend(judgement.in_force.warnings(gate.repo()));
@@ -212,11 +212,12 @@ impl Gate {
             .find_map(|attempt| attempt.fix))
     }
 
-    /// The `members` of one group that may not go through.
+    /// The `members` of one group that may not go through. What there is to say of the others goes into `push`.
     pub(super) fn not_passing<'a>(
         &self,
         pushed: &[Pushed<'a>],
         members: &[usize],
+        push: &mut Push,
     ) -> Result<Vec<NotPassing<'a>>> {
         let judgements = self.judge_all(members.iter().map(|&at| pushed[at].tip))?;
         let mut found = Vec::new();
@@ -225,6 +226,12 @@ impl Gate {
             let unaudited = self.lacks_an_audit(judgement, one.name)?;
             if unaudited || !judgement.verdict.is_signed_off() {
                 found.push((one, judgement.clone(), unaudited));
+            } else if judgement.verdict.is_untested() {
+                push.warnings.push(format!(
+                    "{} was reviewed, but {:.7} was not tested as it is now; that is left to CI",
+                    short(one.name),
+                    one.tip
+                ));
             }
         }
         Ok(found)

@@ -50,7 +50,7 @@ pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
     let pushed = gate.commits_pushed(&Vec::from_iter(gate.gated(updates)), &mut push)?;
     for (destination, members) in gate.groups(&pushed) {
         gate.destination = destination;
-        for (one, judgement, unaudited) in gate.not_passing(&pushed, &members)? {
+        for (one, judgement, unaudited) in gate.not_passing(&pushed, &members, &mut push)? {
             let judged = Judged {
                 gate: Rc::new(gate.clone()),
                 address: in_the_pushers_clone(&gate, &judgement)?,

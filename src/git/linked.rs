@@ -51,6 +51,10 @@ impl Repo {
             .map(|(_, name)| *name)
     }
 
+    pub fn is_bisecting(&self) -> bool {
+        self.operation_in_progress() == Some("bisection")
+    }
+
     pub fn is_replaying_commits(&self) -> bool {
         OPERATIONS
             .iter()

@@ -91,6 +91,7 @@ fn row(record: &Record) -> Option<Vec<String>> {
             "inherit".into(),
             format!("{}, from a loop's line", inherit.finding.short()),
         ),
+        Fact::Tested(tested) => ("tests".into(), tested.account.clone()),
         Fact::GaveUp(stop) => ("stop".into(), stop.why.explanation().into()),
         Fact::Carry(carry) => (
             "carry".into(),

@@ -8,7 +8,7 @@ use crate::base::{CommitId, FindingId, Reason, count, one_line, some_of};
 use crate::commands::{Outcome, Reviewed, Summary};
 use crate::gate::{Basis, Judgement, NothingReviewed};
 use crate::review::{LinkKind, ShownLink};
-use crate::rules::{Severity, Status, Verdict};
+use crate::rules::{Severity, Status, Tests, Verdict};
 
 /// How much is said of each finding.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -132,6 +132,9 @@ fn notes(summary: &Summary, in_full: bool) -> String {
             outcome.map_or(&**tests, |(_, outcome)| outcome)
         ));
     }
+    if matches!(summary.judgement.verdict.tests, Tests::LeftToCi) {
+        notes.push(LEFT_TO_CI.into());
+    }
     notes.extend(
         summary
             .no_runner
@@ -172,6 +175,8 @@ pub fn file_line(name: &str, path: &Path) -> String {
     )
 }
 
+const LEFT_TO_CI: &str =
+    "This tree was not tested: a review carries, and its test run does not. That is left to CI.";
 const NO_REVIEWER: &str = "Install an agent CLI such as claude, or name one of your [agents] in roles.adversary. Or decide as the owner: vouch for \
     the commit with `git redteam sign-off --reason TEXT`, or settle for the built-in checks with `git redteam init --reviewer builtin`.";
 const OVER_BUDGET: &str = "What was found is kept, and another run goes on from there. The limits are in your config, under [limits].";
@@ -249,6 +254,7 @@ fn headline(summary: &Summary) -> String {
             "clean",
             format!("this pass found nothing that blocks, but {}", why(verdict)),
         ),
+        (Outcome::Deferred, _) if verdict.is_covered() => (WARY, "deferred", why(verdict)),
         (Outcome::Deferred, _) if summary.pass.is_none() => (
             WARY,
             "deferred",
@@ -335,8 +341,15 @@ pub fn why(verdict: &Verdict) -> String {
             ),
         }
     });
+    let untested = (verdict.is_reviewed() && verdict.awaits_tests()).then(|| {
+        format!(
+            "{:.7} is reviewed, but its tree was not tested",
+            verdict.head
+        )
+    });
     open.into_iter()
         .chain(uncovered)
+        .chain(untested)
         .collect::<Vec<_>>()
         .join(", and ")
 }
@@ -406,6 +419,9 @@ pub fn choices(verdict: &Verdict) -> String {
         .filter(|state| !state.recheck_due())
         .collect();
     let mut advice = Vec::new();
+    if verdict.is_reviewed() && verdict.awaits_tests() {
+        advice.push("A review carries, and its test run does not. `review` runs the tests, and needs no new pass.");
+    }
     let holds_a_secret = settled.iter().any(|state| state.finding.is_a_secret());
     if holds_a_secret {
         advice.push(

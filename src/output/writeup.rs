@@ -291,6 +291,11 @@ pub fn coverage(Writeup { summary, .. }: &Writeup) -> (String, Vec<String>) {
         coverage.skipped.len(),
         count(gaps, "gap")
     );
-    let tests = summary.tests.iter().map(|tests| format!("Tests: {tests}."));
+    let untested = summary.untested.then(|| "This tree was not tested.".into());
+    let tests = summary
+        .tests
+        .iter()
+        .map(|tests| format!("Tests: {tests}."))
+        .chain(untested);
     (counts, tests.chain(skipped).chain(unchecked).collect())
 }

@@ -292,6 +292,19 @@ impl Subject {
                 setup,
             },
         )?;
+        // Of the published sides of a merge, the one whose packages the change needs.
+        let sides = gate
+            .history
+            .independent(&judgement.verdict.range.boundary)?;
+        if setup == published && sides.len() > 1 {
+            for side in sides {
+                if !sandbox.differ_in_manifests(gate.history.tree(side)?, self.tree()?)? {
+                    sandbox.commits.published = Some(side);
+                    sandbox.commits.setup = Some(side);
+                    break;
+                }
+            }
+        }
         sandbox.denied = gate.denied.borrow().clone();
         Ok(sandbox)
     }

@@ -11,6 +11,7 @@ mod pass_file;
 pub mod plan;
 pub mod preview;
 pub mod prompt;
+pub mod retest;
 pub mod shown;
 mod target;
 pub mod verify;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::findings::tests::{self, TestJob};
+use super::findings::tests::{NO_SUITE, TestJob};
 use super::findings::{analysers, ask};
 use super::pass_file::PassFile;
 use super::{
@@ -162,7 +162,7 @@ impl PassRun<'_> {
             || self.check_and_ask(number, &mut received),
         );
         drop(working);
-        received.extend(self.store_check_findings(secrets?)?);
+        received.extend(store_check_findings(subject, secrets?)?);
         let tested = job.as_ref().zip(compared?);
         let tests = tested
             .map(|(job, comparison)| self.take_tests(job, &comparison, &mut received))
@@ -208,10 +208,8 @@ impl PassRun<'_> {
 
     /// For a pass that got no `test_job`.
     pub fn why_no_test_ran(&self) -> Option<String> {
-        let why =
-            "none ran: every suite is for other paths, or for a folder that this commit lacks";
         (self.asks_for_tests() && self.before.in_force.policy.test.has_tests())
-            .then(|| why.to_owned())
+            .then(|| NO_SUITE.to_owned())
     }
 
     /// `None` unless the policy has the tests review this pass.
@@ -241,17 +239,8 @@ impl PassRun<'_> {
         compared: &Comparison,
         received: &mut Vec<ReceivedReport>,
     ) -> Result<String> {
-        job.require_a_fit_setup(compared)?;
-        if !tests::has_reviewed(compared) {
-            self.cx.notify.warn(
-                "the tests could not run, so they review nothing; `git redteam test` shows why",
-            );
-        }
-        received.extend(self.store_check_findings(job.findings(
-            self.subject,
-            self.before,
-            compared,
-        ))?);
+        let findings = job.review(self.cx.notify, self.subject, self.before, compared)?;
+        received.extend(store_check_findings(self.subject, findings)?);
         Ok(job.account(self.subject, compared))
     }
 
@@ -448,10 +437,13 @@ impl PassRun<'_> {
     /// The built-in checks over the change, and the secret check over each commit of its range.
     pub fn run_checks(&self) -> Result<Vec<ReceivedReport>> {
         let secrets = secrets::in_commits(self.subject.gate.repo(), &self.commits()?)?;
-        Ok([self.check_files()?, self.store_check_findings(secrets)?]
-            .into_iter()
-            .flatten()
-            .collect())
+        Ok([
+            self.check_files()?,
+            store_check_findings(self.subject, secrets)?,
+        ]
+        .into_iter()
+        .flatten()
+        .collect())
     }
 
     /// In the order of history, in which one version of a file is cheap to read after the last.
@@ -489,36 +481,31 @@ impl PassRun<'_> {
             &plan.change,
             subject.tree()?,
         )?);
-        self.store_check_findings(findings)
+        store_check_findings(subject, findings)
     }
+}
 
-    fn store_check_findings(&self, findings: Vec<Finding>) -> Result<Option<ReceivedReport>> {
-        if findings.is_empty() {
-            return Ok(None);
-        }
-        let report = self.subject.report(BUILTIN, flood::grouped(findings))?;
-        let same = |record: &&Rc<Record>| {
-            record
-                .report()
-                .is_some_and(|old| old.findings == report.findings)
-        };
-        let event = match self
-            .subject
-            .gate
-            .store()
-            .records(self.subject.head())?
-            .iter()
-            .find(same)
-        {
-            Some(earlier) => earlier.id,
-            None => self
-                .subject
-                .record(Fact::Report(report.clone()), Vec::new())?,
-        };
-        Ok(Some(ReceivedReport {
-            event,
-            report,
-            verbatim: String::new(),
-        }))
+pub(super) fn store_check_findings(
+    subject: &Subject,
+    findings: Vec<Finding>,
+) -> Result<Option<ReceivedReport>> {
+    if findings.is_empty() {
+        return Ok(None);
     }
+    let report = subject.report(BUILTIN, flood::grouped(findings))?;
+    let same = |record: &&Rc<Record>| {
+        record
+            .report()
+            .is_some_and(|old| old.findings == report.findings)
+    };
+    let records = subject.gate.store().records(subject.head())?;
+    let event = match records.iter().find(same) {
+        Some(earlier) => earlier.id,
+        None => subject.record(Fact::Report(report.clone()), Vec::new())?,
+    };
+    Ok(Some(ReceivedReport {
+        event,
+        report,
+        verbatim: String::new(),
+    }))
 }

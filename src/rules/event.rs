@@ -59,6 +59,7 @@ pub enum Fact {
     Answer(Answer),
     GaveUp(GaveUp),
     Inherit(Inherit),
+    Tested(Tested),
 }
 
 impl Fact {
@@ -68,6 +69,7 @@ impl Fact {
             Self::Pass(_) => Some("pass"),
             Self::SignOff(_) => Some("sign-off"),
             Self::Carry(_) => Some("carry"),
+            Self::Tested(_) => Some("test run"),
             Self::Grant(_) => Some("grant"),
             Self::Answer(answer) if answer.owner.is_some() => Some("answer"),
             Self::Ruling(ruling) if ruling.result.closes() => Some("ruling"),
@@ -388,6 +390,21 @@ pub struct Carry {
     /// Excluded files in which the commit differs from that merge.
     #[serde(rename = "aside", default, skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<RepoPath>,
+}
+
+/// The tests were run on a tree that a review was carried to.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Tested {
+    pub tree: TreeId,
+    pub story: String,
+    /// The test command, and what came of it.
+    pub account: String,
+    /// What they found, on the same commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reports: Vec<EventId>,
+    /// The earlier findings that stand for tests which may fail here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub standing: Vec<FindingId>,
 }
 
 /// The owner allows a story one more round.

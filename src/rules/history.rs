@@ -66,6 +66,11 @@ impl Key {
         Self::of(&[b"tree", tree.as_bytes()])
     }
 
+    /// The tests were run on this tree, with no pass.
+    pub fn tested(tree: TreeId) -> Self {
+        Self::of(&[b"tested", tree.as_bytes()])
+    }
+
     /// Some finding is anchored in this file.
     pub fn flagged(path: &RepoPath) -> Self {
         Self::of(&[b"flagged", path.as_bytes()])

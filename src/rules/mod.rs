@@ -19,6 +19,7 @@ pub mod rounds;
 pub mod sharing;
 pub mod signature;
 pub mod test_policy;
+pub mod tested;
 pub mod tokens;
 pub mod trailers;
 pub mod verdict;
@@ -29,7 +30,7 @@ pub use cover::{Cover, Gaps, How, Link, Start};
 pub use event::{
     Answer, Assurance, Attempt, AttemptStatus, Carry, Coverage, Decision, Event, Fact, GaveUp,
     Grant, Inherit, Judge, Owner, Pass, Replay, ReviewReport, RubricAnswer, Ruling, SignOff,
-    SkipReason, Skipped, Source, Span, Spend, VERSION,
+    SkipReason, Skipped, Source, Span, Spend, Tested, VERSION,
 };
 pub use findings::anchor::{Anchor, AnchorCode, Match};
 pub use findings::due::{Calls, Conclusion, Due, Job, Question};
@@ -56,5 +57,6 @@ pub use ref_patterns::{RefPatterns, full_name};
 pub use rounds::{Round, Rounds, Step};
 pub use signature::{Format, NAMESPACE, NOTATION, Signature};
 pub use test_policy::{Suite, SuitePolicy, TestPolicy};
+pub use tested::Tests;
 pub use tokens::{Code, Found, Token, kept, words};
 pub use verdict::{GapState, Verdict, acceptance, assurance_of};

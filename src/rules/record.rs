@@ -130,6 +130,7 @@ impl Record {
             Fact::Grant(grant) => Some(&grant.story),
             Fact::Attempt(attempt) => Some(&attempt.story),
             Fact::GaveUp(gave_up) => Some(&gave_up.story),
+            Fact::Tested(tested) => Some(&tested.story),
             Fact::Ruling(_)
             | Fact::Run(_)
             | Fact::Carry(_)
@@ -181,6 +182,7 @@ impl Record {
                 keys.extend(pass.coverage.reviewed.iter().take(PATHS).map(Key::reviewed));
             }
             Fact::SignOff(_) => keys.push(Key::vouched()),
+            Fact::Tested(tested) => keys.push(Key::tested(tested.tree)),
             Fact::Run(_) | Fact::Attempt(_) | Fact::Answer(_) => {
                 keys.extend(self.finding().map(Key::ruled));
             }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
-use super::{Judge, Record, Replay};
+use super::{Fact, Judge, Record, Replay};
 use crate::base::{CommitId, EventId, FindingId, TreeId};
 
 /// Of the `scratch` commits, those whose records stay: all but the ones whose change has since been committed.
@@ -13,9 +13,11 @@ pub fn private_commits(
     mut scratch: BTreeSet<CommitId>,
     committed: &HashSet<TreeId>,
 ) -> BTreeSet<CommitId> {
-    let tree_of = |record: &Record| {
-        let of_a_pass = record.pass().map(|pass| pass.span.tree);
-        of_a_pass.or(record.report().map(|report| report.tree))
+    let tree_of = |record: &Record| match &record.event.fact {
+        Fact::Pass(pass) => Some(pass.span.tree),
+        Fact::Report(report) => Some(report.tree),
+        Fact::Tested(tested) => Some(tested.tree),
+        _ => None,
     };
     let mut shared = Vec::new();
     for (commit, records) in outgoing {

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::findings::open::open_at;
 use super::{
     AfterFix, Assurance, Cover, Coverage, Decision, Delta, Fact, FindingState, Gap, Gaps, History,
-    How, Lineage, Link, Policy, Range, Record, Ruling, SkipReason, Skipped, Status, Unpublished,
-    decisions_in_force, records_on,
+    How, Lineage, Link, Policy, Range, Record, Ruling, SkipReason, Skipped, Status, Tests,
+    Unpublished, decisions_in_force, records_on,
 };
 use crate::base::{CommitId, FindingId, Result};
 
@@ -35,6 +35,7 @@ pub struct Verdict {
     pub unreviewed: Vec<CommitId>,
     /// The latest covered ancestors of a head that is not covered.
     pub frontier: Vec<CommitId>,
+    pub tests: Tests,
     pub findings: Vec<FindingState>,
     pub gaps: Vec<GapState>,
     /// Why records that exist do not count.
@@ -86,6 +87,12 @@ impl Verdict {
         });
         let range = unpublished.between(&[], head);
 
+        let tests = match Tests::of(history, policy, head, &range, &chain)? {
+            // The pass that is due will run them.
+            Tests::Due if !covered => Tests::NotNeeded,
+            tests => tests,
+        };
+
         let carried: Vec<Rc<Record>> = chain
             .iter()
             .flat_map(|link| &link.through)
@@ -104,6 +111,7 @@ impl Verdict {
                 range: &range,
                 carried: &carried,
                 unscanned: &unscanned,
+                tested: tests.record(),
             },
         )?;
 
@@ -142,6 +150,7 @@ impl Verdict {
                     .any(|record| record.pass().is_some_and(|pass| pass.scope.is_none())),
             chain,
             frontier,
+            tests,
             findings,
             gaps,
         })
@@ -153,7 +162,20 @@ impl Verdict {
 
     /// Whether the gate lets the commit through.
     pub fn is_signed_off(&self) -> bool {
+        self.is_reviewed() && !self.awaits_tests()
+    }
+
+    /// Nothing but a run of the tests may be lacking.
+    pub fn is_reviewed(&self) -> bool {
         self.covered && !self.is_blocked()
+    }
+
+    pub fn awaits_tests(&self) -> bool {
+        matches!(self.tests, Tests::Due)
+    }
+
+    pub fn is_untested(&self) -> bool {
+        matches!(self.tests, Tests::Due | Tests::LeftToCi)
     }
 
     pub fn is_blocked(&self) -> bool {
@@ -168,7 +190,8 @@ impl Verdict {
     /// Whether a review is what it needs next. None helps while a secret is in the history.
     pub fn needs_a_review(&self) -> bool {
         let is_due = !(self.covered || self.awaits_a_fix())
-            || self.blocking().any(FindingState::recheck_due);
+            || self.blocking().any(FindingState::recheck_due)
+            || (self.is_reviewed() && self.awaits_tests());
         is_due && self.blocking().all(|state| !state.finding.is_a_secret())
     }
 

@@ -15,7 +15,7 @@ use super::mechanism::Mechanism;
 use super::setup::Need;
 use super::{NotRun, Sandbox};
 use crate::base::{CommitId, Context, Digest, Notify, RepoPath, Result, TreeId, interrupt, os};
-use crate::snapshot::{Snapshot, discard};
+use crate::snapshot::{KEPT, Snapshot, discard};
 use crate::store::files;
 
 const PREPARE: &str = "prepare the sandbox";
@@ -115,10 +115,18 @@ impl Sandbox {
         if self.withholds_from(lane) {
             checkout.files.retain(|path, _| !self.denied.matches(path));
         }
+        let snapshot = match lane {
+            // Their number has a limit of its own, and their time runs while they wait.
+            Lane::Agents => Snapshot::take(&self.repo, lane.name())?,
+            // However many stories ask, no more run at once than keep their copies.
+            Lane::Tests | Lane::Repros => {
+                Snapshot::wait_for(&self.repo, lane.name(), KEPT, notify)?
+            }
+        };
         let mut copy = Copy {
             mechanism,
             lane,
-            snapshot: Snapshot::take(&self.repo, lane.name())?,
+            snapshot,
             checkout,
             setup: self.setup_for(tree)?,
             installation: None,

@@ -243,7 +243,7 @@ impl<'a> Setup<'a> {
             return Ok(Ok(found));
         }
 
-        let copy = Snapshot::wait_for(&sandbox.repo, self.lane(), notify)?;
+        let copy = Snapshot::wait_for(&sandbox.repo, self.lane(), 1, notify)?;
         // Another story may have run it meanwhile.
         if let Some(found) = find() {
             return Ok(Ok(found));

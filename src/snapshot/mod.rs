@@ -21,7 +21,7 @@ pub use content::{belongs, is_safe, may_hold, real_path, shown_as};
 pub use edits::{Edits, Folder, Refused};
 use manifest::{Manifest, Written};
 use pool::Slot;
-pub use pool::{pool_dir, shared_dir, slot_dir, take_back};
+pub use pool::{KEPT, pool_dir, shared_dir, slot_dir, take_back};
 pub use trash::discard;
 
 use crate::base::{Context, Notify, RepoPath, Result, TreeId, os};
@@ -46,9 +46,14 @@ impl Snapshot {
         Slot::take(repo, lane).map(Self::of)
     }
 
-    /// The same for a lane with one slot.
-    pub fn wait_for(repo: &Repo, lane: &str, notify: Option<&dyn Notify>) -> Result<Self> {
-        Slot::wait_for(repo, lane, notify).map(Self::of)
+    /// The same for a lane with `most` slots.
+    pub fn wait_for(
+        repo: &Repo,
+        lane: &str,
+        most: usize,
+        notify: Option<&dyn Notify>,
+    ) -> Result<Self> {
+        Slot::wait_for(repo, lane, most, notify).map(Self::of)
     }
 
     fn of(slot: Slot) -> Self {

@@ -10,7 +10,7 @@ use crate::git::Repo;
 use crate::store::files;
 
 /// Slots of one repository whose copy is kept for the next use.
-const KEPT: usize = 4;
+pub const KEPT: usize = 4;
 /// A slot that was not used for this long is emptied.
 const IDLE: Duration = Duration::from_secs(3 * 24 * 3600);
 
@@ -90,15 +90,22 @@ impl Slot {
         }
     }
 
-    /// The first slot of `lane`, once it is free.
-    pub fn wait_for(repo: &Repo, lane: &str, notify: Option<&dyn Notify>) -> Result<Self> {
+    /// One of the first `most` slots of `lane`, once it is free.
+    pub fn wait_for(
+        repo: &Repo,
+        lane: &str,
+        most: usize,
+        notify: Option<&dyn Notify>,
+    ) -> Result<Self> {
         let mut waiting = None;
         loop {
-            if let Some(slot) = Self::try_to_take(repo, lane, 0)? {
-                return Ok(slot);
+            for number in 0..most {
+                if let Some(slot) = Self::try_to_take(repo, lane, number)? {
+                    return Ok(slot);
+                }
             }
             waiting.get_or_insert_with(|| {
-                notify.map(|notify| notify.working("waiting for another setup"))
+                notify.map(|notify| notify.working("waiting for another setup or test run"))
             });
             interrupt::check()?;
             std::thread::sleep(Duration::from_millis(100));

@@ -14,7 +14,7 @@ use super::{files, random_hex};
 use crate::base::{CommitId, Context, Digest, Result, os};
 use crate::rules::{Key, Record};
 
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 /// 8 bytes of key, the length of the id, and 32 bytes for it.
 const WIDTH: usize = 41;
 /// Past this many, recent entries are merged into the sorted file.

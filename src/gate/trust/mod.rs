@@ -163,7 +163,10 @@ impl Trust {
                 not_among("owners")
             };
         }
-        if among(&self.policy.adversarial_signers, principals) {
+        // That the tests ran is no word about an agent.
+        if matches!(record.event.fact, Fact::Tested(_))
+            || among(&self.policy.adversarial_signers, principals)
+        {
             return Ok(record.clone());
         }
         // Anyone else's word that an agent ran is worth what a caller's is.

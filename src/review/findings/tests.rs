@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use crate::base::{
-    Error, FindingId, Reason, Result, TreeId, clip, clip_line, clip_middle, count, some_of,
+    Error, FindingId, Notify, Reason, Result, TreeId, clip, clip_line, clip_middle, count, some_of,
 };
 use crate::checks::mask;
 use crate::gate::Judgement;
@@ -18,6 +18,10 @@ use crate::trial::{Probe, Trees, Trials, trees};
 
 /// A finding names no more tests than this. Any others are raised once these pass.
 const MOST_TESTS: usize = 200;
+
+/// The account of a run that no suite was asked for.
+pub const NO_SUITE: &str =
+    "none ran: every suite is for other paths, or for a folder that this commit lacks";
 
 /// The tests of one tree, ready to run on any thread.
 #[derive(Clone)]
@@ -77,6 +81,14 @@ impl TestJob {
             tree,
             has_met_its_control: subject.is_on_a_line(),
         }))
+    }
+
+    /// For a change whose new tests a pass has looked at.
+    pub fn without_a_control(self) -> Self {
+        Self {
+            has_met_its_control: true,
+            ..self
+        }
     }
 
     /// A new test can be hollow only where the change has both tests and source.
@@ -160,9 +172,26 @@ impl TestJob {
         )
     }
 
+    /// What the tests have found. Fails where that may be the setup's doing.
+    pub fn review(
+        &self,
+        notify: &dyn Notify,
+        subject: &Subject,
+        before: &Judgement,
+        comparison: &Comparison,
+    ) -> Result<Vec<Finding>> {
+        self.require_a_fit_setup(comparison)?;
+        if !has_reviewed(comparison) {
+            notify.warn(
+                "the tests could not run, so they review nothing; `git redteam test` shows why",
+            );
+        }
+        Ok(self.findings(subject, before, comparison))
+    }
+
     /// At most one of each kind, since tests that break together mostly have one cause.
     /// A test that an earlier finding stands for is left to that.
-    pub fn findings(
+    fn findings(
         &self,
         subject: &Subject,
         before: &Judgement,

@@ -21,6 +21,8 @@ pub struct Lineage<'a> {
     pub carried: &'a [Rc<Record>],
     /// Unpublished commits that no pass has checked for secrets.
     pub unscanned: &'a [CommitId],
+    /// The run of the tests on its tree, which may have been made for another commit.
+    pub tested: Option<&'a Record>,
 }
 
 /// `tree`, as a change to the published commits at which `range` ends.
@@ -176,6 +178,7 @@ fn findings_in(record: &Record) -> Vec<FindingId> {
         Fact::Ruling(ruling) if ruling.by != Judge::Owner => vec![ruling.finding],
         Fact::Run(run) => vec![run.finding],
         Fact::Inherit(inherit) => vec![inherit.finding],
+        Fact::Tested(tested) => tested.standing.clone(),
         _ => Vec::new(),
     }
 }
@@ -242,6 +245,9 @@ impl<'a> Place<'a> {
             if !range.boundary.contains(&commit) {
                 named.extend(records.iter().flat_map(|record| findings_in(record)));
             }
+        }
+        if let Some(Fact::Tested(tested)) = lineage.tested.map(|record| &record.event.fact) {
+            named.extend(&tested.standing);
         }
         let mut carried_trees = HashSet::new();
         for record in carried {

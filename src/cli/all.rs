@@ -1,6 +1,6 @@
 //! `--all`: one command over every worktree's story, side by side and from one budget.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -9,11 +9,15 @@ use serde_json::Value;
 use super::done::CommandOutput;
 use crate::agent::Budget;
 use crate::base::process::threads;
-use crate::base::{Notify, Result, one_line};
-use crate::commands::board::{Row, State};
+use crate::base::{Error, Kind, Notify, Result, one_line};
+use crate::commands::Summary;
+use crate::commands::board::{Progress, Row, State};
+use crate::commands::stories::stacked::{Held, parents_first};
+use crate::commands::stories::together::{self, Together};
 use crate::gate::running;
 use crate::git::Repo;
-use crate::output::board;
+use crate::output::style::next_line;
+use crate::output::{self, board};
 use crate::review::{Options, ReviewContext, Subject, SubjectOptions};
 
 #[derive(Serialize, JsonSchema)]
@@ -22,6 +26,15 @@ pub struct All {
     results: Vec<Value>,
     /// The board afterwards.
     stories: Vec<Row>,
+    /// The signed-off stories, tried merged together on the trunk. It is advice, and changes no exit code.
+    together: Option<Together>,
+}
+
+/// What `--all` does for each story.
+pub struct Work {
+    pub run: fn(&ReviewContext<'_>, &Subject) -> Result<CommandOutput>,
+    /// The same kind of result, for a story that was only reviewed.
+    pub reviewed: fn(Summary) -> Result<CommandOutput>,
 }
 
 /// Puts the story's name before all that is said of it.
@@ -63,60 +76,114 @@ pub fn run(
     here: &Subject,
     options: &Options,
     notify: &dyn Notify,
-    work: fn(&ReviewContext<'_>, &Subject) -> Result<CommandOutput>,
+    work: &Work,
 ) -> Result<CommandOutput> {
     let mut gate = here.gate.clone();
-    let mut due = gate.board()?;
-    due.retain(|row| matches!(row.verdict, State::Unreviewed | State::Blocked));
+    let rows = gate.board()?;
+    let mut due = parents_first(&rows);
+    due.retain(|&at| is_due(&rows[at]));
     let budget = Arc::new(Budget::new(
         gate.personal.settings.limits.clone(),
         gate.repo().state_dir(),
     ));
-    let done = threads::map(due.len(), &(), due.iter(), |(), row| {
+    let has_ended = vec![OnceLock::new(); rows.len()];
+    let mut done = threads::map(due.len(), &(), due.iter(), |(), &at| {
+        let row = &rows[at];
+        for &before in row.after.iter().filter(|before| due.contains(before)) {
+            has_ended[before].wait();
+        }
         let story = one_line(&row.story);
         let notify = OfStory(&story, notify);
-        let in_its_worktree = || {
-            running::wait(&Repo::open(&row.path)?, &notify, |review| {
-                review.story == row.story
-            })?;
-            let mut subject = Subject::resolve(Repo::open(&row.path)?, &SubjectOptions::default())?;
-            subject.address.story = Some(row.story.clone());
-            subject.gate.profile = options.profile;
-            let mut cx = ReviewContext::new(&subject, options.clone(), &notify)?;
-            cx.dispatcher.spend_from(&budget);
-            work(&cx, &subject)
-        };
-        let mut done = in_its_worktree().unwrap_or_else(|error| {
-            notify.warn(&format!(
-                "{error}{}",
-                error
-                    .hint
-                    .as_ref()
-                    .map(|hint| format!("; {hint}"))
-                    .unwrap_or_default()
-            ));
+        let done = in_its_worktree(row, options, &notify, &budget, work).unwrap_or_else(|error| {
+            notify.warn(&with_its_hint(&error));
             CommandOutput::failed(&error)
         });
-        done.json["story"] = row.story.clone().into();
+        let _ = has_ended[at].set(());
         Ok(done)
     })?;
+
     gate.store().refresh()?;
     let stories = gate.board()?;
-    let told = due
-        .iter()
-        .zip(&done)
-        .filter(|(_, done)| !done.text.is_empty());
-    let text: String = told
-        .map(|(row, done)| format!("== {} ==\n\n{}\n", one_line(&row.story), done.text))
-        .collect();
+    let mut text = String::new();
+    for (row, done) in due.iter().map(|&at| &rows[at]).zip(&mut done) {
+        done.json["story"] = row.story.clone().into();
+        // What a held story needs is known only now.
+        if let Some(now) = stories.iter().find(|now| now.path == row.path)
+            && now.built_on.is_some()
+            && done.json["outcome"] == "blocked"
+            && done.json["next"].is_null()
+        {
+            let next = CommandOutput::new(0, &now.next, next_line(&now.next))?;
+            for field in ["next", "next_actor"] {
+                done.json[field] = next.json[field].clone();
+            }
+            done.text += &next.text;
+        }
+        if !done.text.is_empty() {
+            text += &format!("== {} ==\n\n{}\n", one_line(&row.story), done.text);
+        }
+    }
+    let together = match together::try_them(&gate, &stories, notify) {
+        Err(error) if error.kind != Kind::Interrupted => {
+            notify.warn(&format!(
+                "the stories were not tried together: {}",
+                with_its_hint(&error)
+            ));
+            None
+        }
+        tried => tried?,
+    };
+    text.extend(
+        together
+            .iter()
+            .map(|own| output::together::text(own) + "\n"),
+    );
+    text += &board::text(&stories);
     let exit = done.iter().map(|done| done.exit).max().unwrap_or(0);
-    let text = text + &board::text(&stories);
-    CommandOutput::new(
-        exit,
-        &All {
-            results: done.into_iter().map(|done| done.json).collect(),
-            stories,
-        },
-        text,
-    )
+    let all = All {
+        results: done.into_iter().map(|done| done.json).collect(),
+        stories,
+        together,
+    };
+    CommandOutput::new(exit, &all, text)
+}
+
+/// Nobody pushes a story again once it is merged, so that one's tests can rest.
+fn is_due(row: &Row) -> bool {
+    let is_merged = matches!(row.state, Some(Progress::Merged));
+    matches!(row.verdict, State::Unreviewed | State::Blocked) && !(is_merged && row.untested)
+}
+
+fn with_its_hint(error: &Error) -> String {
+    match &error.hint {
+        Some(hint) => format!("{error}; {hint}"),
+        None => error.to_string(),
+    }
+}
+
+fn in_its_worktree(
+    row: &Row,
+    options: &Options,
+    notify: &dyn Notify,
+    budget: &Arc<Budget>,
+    work: &Work,
+) -> Result<CommandOutput> {
+    let repo = Repo::open(&row.path)?;
+    running::wait(&repo, notify, |review| review.story == row.story)?;
+    if let Some(operation) = repo.detour() {
+        return Err(
+            Error::preflight(format!("it was left out, since a {operation} is under way"))
+                .hint("finish that first"),
+        );
+    }
+    let mut subject = Subject::resolve(Repo::open(&row.path)?, &SubjectOptions::default())?;
+    subject.address.story = Some(row.story.clone());
+    subject.gate.profile = options.profile;
+    let mut cx = ReviewContext::new(&subject, options.clone(), notify)?;
+    cx.dispatcher.spend_from(budget);
+    let held = row.built_on.as_ref().map(|on| Held::of(&subject, on));
+    match held.transpose()?.flatten() {
+        Some(held) => (work.reviewed)(held.review(&mut cx, &subject)?),
+        None => (work.run)(&cx, &subject),
+    }
 }

@@ -145,6 +145,7 @@ impl ReviewArgs {
                 profile,
                 threats,
                 intent,
+                left_alone: Vec::new(),
             },
         )
     }

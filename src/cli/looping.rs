@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{CommandOutput, ReviewArgs, review};
 use crate::base::Result;
-use crate::commands::looping;
+use crate::commands::looping::{self, Looped};
 use crate::output::{Console, fixes};
 use crate::review::{ReviewContext, Scope, Subject};
 
@@ -27,7 +27,11 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     args.review.run(|subject, options| {
         if args.all {
-            return super::all::run(&subject, &options, console, looped);
+            let work = super::all::Work {
+                run: looped,
+                reviewed: |summary| done(&Looped::without_fixes(summary)),
+            };
+            return super::all::run(&subject, &options, console, &work);
         }
         let target = args.target.map(|_| review::Target::Specs);
         let subject =
@@ -44,9 +48,13 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
 fn looped(cx: &ReviewContext<'_>, subject: &Subject) -> Result<CommandOutput> {
     let looped = looping::run(cx, subject)?;
     super::second_opinion::start_if_due(cx, subject, &looped.fixed.summary);
+    done(&looped)
+}
+
+fn done(looped: &Looped) -> Result<CommandOutput> {
     CommandOutput::new(
         looped.fixed.summary.outcome().exit_code(),
-        &looped,
-        fixes::looped(&looped),
+        looped,
+        fixes::looped(looped),
     )
 }

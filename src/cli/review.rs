@@ -59,7 +59,11 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             return super::background::cancel(&subject);
         }
         if args.all {
-            return super::all::run(&subject, &options, console, reviewed);
+            let work = super::all::Work {
+                run: reviewed,
+                reviewed: |summary| done(&summary),
+            };
+            return super::all::run(&subject, &options, console, &work);
         }
         let mut subject = subject_of(subject, args.file.as_deref(), args.target, scope.as_ref())?;
         if args.staged || args.uncommitted {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::next::{Next, Situation};
+use super::stories::stacked::{self, BuiltOn};
 use crate::base::{CommitId, FindingId, Result};
 use crate::base::{display_as_json, factory, threads};
 use crate::gate::vouched::Vouched;
@@ -58,6 +59,16 @@ pub struct Row {
     /// Why the gate lets it through, where nothing was reviewed.
     pub nothing_reviewed: Option<NothingReviewed>,
     pub assurance: Option<Assurance>,
+    /// Its review was carried, and only a run of the tests is lacking. The verdict is then `unreviewed`.
+    pub untested: bool,
+    /// The story that it is stacked on.
+    pub built_on: Option<BuiltOn>,
+    /// The rows whose commits it has.
+    #[serde(skip)]
+    pub after: Vec<usize>,
+    /// A rebase or a bisection, during which its HEAD is not its work.
+    #[serde(skip)]
+    pub detour: Option<&'static str>,
     pub open_findings: usize,
     pub open_gaps: usize,
     /// What fixers have asked, and nobody has answered.
@@ -137,8 +148,7 @@ impl Gate {
                 }
             }
             Some(trunk)
-                if verdict.is_signed_off()
-                    && worktree.was_squashed_into(verdict.head, trunk)? =>
+                if verdict.is_reviewed() && worktree.was_squashed_into(verdict.head, trunk)? =>
             {
                 Progress::Merged
             }
@@ -187,6 +197,10 @@ impl Gate {
                 path: worktree.path,
                 nothing_reviewed: None,
                 assurance: None,
+                untested: false,
+                built_on: None,
+                after: Vec::new(),
+                detour: repo.as_ref().and_then(Repo::detour),
                 open_findings: 0,
                 open_gaps: 0,
                 questions: Vec::new(),
@@ -233,6 +247,7 @@ impl Gate {
                     .basis(&judgements[&head])?
                     .and_then(Basis::nothing_reviewed);
                 row.assurance = verdict.assurance().filter(|_| verdict.is_signed_off());
+                row.untested = verdict.is_reviewed() && verdict.awaits_tests();
                 row.open_findings = verdict.blocking().count();
                 row.questions = Asked::in_verdict(verdict);
                 row.open_gaps = verdict.open_gaps().count();
@@ -273,6 +288,16 @@ impl Gate {
                     row,
                     verdict,
                     is_linked,
+                })?;
+            }
+        }
+        stacked::place(self, &mut rows)?;
+        for at in stacked::parents_first(&rows) {
+            if let Some(on) = &rows[at].built_on {
+                rows[at].next = Next::of(Situation::Stacked {
+                    row: &rows[at],
+                    on,
+                    parent: &rows[on.row],
                 })?;
             }
         }

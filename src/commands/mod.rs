@@ -14,6 +14,7 @@ pub mod review;
 pub mod scratch_repo;
 pub mod second_opinion;
 pub mod stats;
+pub mod stories;
 mod summary;
 pub mod testing;
 mod writeup;

@@ -52,7 +52,13 @@ impl Repo {
     }
 
     pub fn is_bisecting(&self) -> bool {
-        self.operation_in_progress() == Some("bisection")
+        self.git_dir.join("BISECT_LOG").exists()
+    }
+
+    /// An operation during which HEAD is not where the branch's work ends.
+    pub fn detour(&self) -> Option<&'static str> {
+        self.operation_in_progress()
+            .filter(|_| self.is_bisecting() || self.is_replaying_commits())
     }
 
     pub fn is_replaying_commits(&self) -> bool {

@@ -72,4 +72,30 @@ impl Repo {
             conflicts,
         })
     }
+
+    /// Writes a merged tree's new objects, so that git can check it out. No ref holds them.
+    pub fn write_merged(&self, tree: TreeId) -> Result<()> {
+        let what = "write a merged tree";
+        let mut todo = vec![tree.gix()];
+        let mut new = Vec::new();
+        while let Some(id) = todo.pop() {
+            // A submodule's commit is in neither.
+            if self.disk.has_object(id) || !self.scratch.has_object(id) {
+                continue;
+            }
+            let object = self.scratch.find_object(id).cannot(what)?;
+            new.push(object.clone());
+            if let Ok(tree) = object.try_into_tree() {
+                for entry in tree.iter() {
+                    todo.push(entry.cannot(what)?.object_id());
+                }
+            }
+        }
+        // A tree goes last, so that one on disk is whole.
+        for object in new.iter().rev() {
+            gix::objs::Write::write_buf(&self.disk.objects, object.kind, &object.data)
+                .cannot(what)?;
+        }
+        Ok(())
+    }
 }

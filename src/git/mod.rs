@@ -12,6 +12,7 @@ mod merge;
 mod notes;
 mod objects;
 mod parallel;
+mod reflog;
 mod refs;
 mod tags;
 mod transport;

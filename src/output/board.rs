@@ -3,6 +3,7 @@
 use super::style::{BAD, DIM, GOOD, WARY, indented, paint, table};
 use crate::base::{count, one_line};
 use crate::commands::board::{Row, State};
+use crate::commands::stories::stacked::parents_first;
 use crate::gate::Review;
 
 pub fn text(rows: &[Row]) -> String {
@@ -19,7 +20,7 @@ pub fn text(rows: &[Row]) -> String {
         "",
     );
     let mut steps = String::new();
-    for row in rows {
+    for row in parents_first(rows).into_iter().map(|at| &rows[at]) {
         let story = one_line(&row.story);
         for asked in &row.questions {
             steps += &format!("{story}, a question on {}:\n", asked.finding.short());
@@ -60,6 +61,7 @@ fn cells(row: &Row) -> Vec<String> {
             paint(GOOD, "signed off")
                 + &row.assurance.map(|a| format!(" ({a})")).unwrap_or_default()
         }
+        State::Unreviewed if row.untested => paint(WARY, "reviewed, not tested"),
         State::Unreviewed => paint(WARY, "unreviewed"),
         State::Blocked => paint(BAD, "blocked"),
         State::NoCommits => "no commits".into(),
@@ -71,8 +73,12 @@ fn cells(row: &Row) -> Vec<String> {
         .filter(|(n, _)| *n > 0)
         .map(|(n, what)| count(*n, what))
         .collect();
+    let built_on = row.built_on.as_ref().map(|on| {
+        let word = if on.behind { "behind" } else { "on" };
+        format!(" ({word} {})", on.story)
+    });
     vec![
-        one_line(&row.story),
+        one_line(&(row.story.clone() + &built_on.unwrap_or_default())),
         row.head.map_or("-".into(), |head| format!("{head:.7}")),
         row.state.map_or("-".into(), |state| state.to_string()),
         verdict,

@@ -18,6 +18,7 @@ pub mod stats;
 pub mod style;
 pub mod summary;
 pub mod testing;
+pub mod together;
 mod writeup;
 
 pub use console::Console;

@@ -15,7 +15,7 @@ use super::{Scope, Subject, Target};
 use crate::agent::runner::Runs;
 use crate::agent::{Agent, Dispatcher};
 use crate::backend::Denied;
-use crate::base::{CommitId, CycleName, Error, Notify, Result, interrupt};
+use crate::base::{CommitId, CycleName, Error, FindingId, Notify, Result, interrupt};
 use crate::config::{Settings, SetupOn};
 use crate::gate::{InForce, Judgement};
 use crate::git::Repo;
@@ -38,6 +38,9 @@ pub struct Options {
     /// The texts themselves, so that a later command needs no file.
     pub threats: Vec<String>,
     pub intent: Option<String>,
+    /// Findings that are another story's to settle.
+    #[serde(skip)]
+    pub left_alone: Vec<FindingId>,
 }
 
 /// The agents in their roles.

@@ -226,6 +226,32 @@ pub trait History {
         Ok(self.independent(&range.boundary)?.first().copied())
     }
 
+    /// Several commits merged one after another, each from its merge base with those before it.
+    fn merge_all(&self, commits: &[CommitId]) -> Result<Option<Merged>> {
+        let mut merged = Merged {
+            tree: self.tree_of(commits.first().copied())?,
+            conflicts: Vec::new(),
+        };
+        for (at, &next) in commits.iter().enumerate().skip(1) {
+            let mut forks = Vec::new();
+            for &earlier in &commits[..at] {
+                forks.extend(self.merge_bases(earlier, next)?);
+            }
+            let base = match self.independent(&forks)?.as_slice() {
+                [] => Some(self.empty_tree()),
+                // As git does after a criss-cross: the merge bases are merged first.
+                forks => self.merge_all(forks)?.map(|merged| merged.tree),
+            };
+            let Some(base) = base else { return Ok(None) };
+            let Some(step) = self.merge(base, merged.tree, self.tree(next)?)? else {
+                return Ok(None);
+            };
+            merged.tree = step.tree;
+            merged.conflicts.extend(step.conflicts);
+        }
+        Ok(Some(merged))
+    }
+
     /// Those of `commits` that are no ancestor of another, in their order.
     fn independent(&self, commits: &[CommitId]) -> Result<Vec<CommitId>> {
         let mut kept: Vec<CommitId> = Vec::new();

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod cause;
+pub mod clash;
 pub mod compare;
 pub mod cost;
 pub mod cover;
@@ -18,6 +19,7 @@ pub mod ref_patterns;
 pub mod rounds;
 pub mod sharing;
 pub mod signature;
+pub mod stack;
 pub mod test_policy;
 pub mod tested;
 pub mod tokens;

@@ -4,6 +4,7 @@ mod a_days_work;
 mod agents;
 mod audit;
 mod background;
+mod between_stories;
 mod calibration;
 mod caller;
 mod carry;

@@ -2,7 +2,7 @@
 
 use crate::support::World;
 
-fn story(world: &World, id: &str) -> World {
+pub fn story(world: &World, id: &str) -> World {
     world.at(world.json(&format!("story new {id}"), 0)["path"]
         .as_str()
         .unwrap())

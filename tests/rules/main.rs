@@ -2,6 +2,7 @@
 
 mod carry;
 mod cause;
+mod clash;
 mod compare;
 mod cover;
 mod due;
@@ -17,8 +18,10 @@ mod profiles;
 #[expect(dead_code, reason = "the unit tests use the rest")]
 mod seeded;
 mod sharing;
+mod stack;
 mod suites;
 mod test_names;
+mod tested;
 mod verdict;
 
 use git_redteam::{base, rules};

@@ -24,6 +24,10 @@ pub struct Looped {
 }
 
 impl Looped {
+    pub fn without_fixes(summary: Summary) -> Self {
+        Self::of(summary, Fixes::default(), Vec::new())
+    }
+
     fn of(summary: Summary, fixes: Fixes, rounds: Vec<Round>) -> Self {
         Self {
             fixed: Fixed { summary, fixes },

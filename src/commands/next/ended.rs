@@ -15,6 +15,7 @@ pub fn next(subject: &Subject, summary: &Summary, work: Work<'_>) -> Result<Next
     let verdict = &summary.judgement.verdict;
     Ok(match (work, summary.reason()) {
         (Work::Revision(apply), _) => anyone(apply),
+        (Work::Held, _) => Next::default(),
         (
             Work::Fix(Fixes {
                 waiting: Some(waiting),

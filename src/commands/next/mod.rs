@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Summary;
-use super::board::{Progress, Row};
+use super::board::{Progress, Row, State};
+use super::stories::stacked::BuiltOn;
 use crate::base::{CommitId, FindingId, Result, shell_word};
 use crate::fix::Fixes;
 use crate::gate::{Address, Cause, Gate, Refusal, Review, SecretTag};
@@ -43,6 +44,12 @@ pub enum Situation<'a> {
         verdict: &'a Verdict,
         is_linked: bool,
     },
+    /// On the board, for a row that has its own next step already.
+    Stacked {
+        row: &'a Row,
+        on: &'a BuiltOn,
+        parent: &'a Row,
+    },
     /// A review has started in the background.
     Detached(&'a Address),
     /// The tests have worked with commands that are not in force.
@@ -73,6 +80,8 @@ pub enum Work<'a> {
         stage: Option<Stage>,
     },
     Fix(&'a Fixes),
+    /// The story waits for the one that it is built on. The board has its next step.
+    Held,
     /// A loop has stopped for a person.
     Loop,
     /// A loop was cut short, and its line ends at this commit.
@@ -92,6 +101,7 @@ impl Next {
                 verdict,
                 is_linked,
             } => on_the_board(gate, row, verdict, is_linked)?,
+            Situation::Stacked { row, on, parent } => when_stacked(row, on, parent),
             Situation::Detached(address) => anyone(address.command("status --wait")),
             Situation::TestsUnsaved => anyone("git redteam test --save"),
             Situation::Unfetched(remote) => anyone(format!("git fetch {}", shell_word(remote))),
@@ -213,6 +223,10 @@ fn on_the_board(gate: &Gate, row: &Row, verdict: &Verdict, is_linked: bool) -> R
         _ if let Some(commit) = row.awaits_report => {
             anyone(format!("{git} redteam brief --head {commit:.12}"))
         }
+        _ if row.detour.is_some() => anyone(format!("{git} status")),
+        (Some(Progress::Merged), _) if is_linked && verdict.is_reviewed() => {
+            anyone(format!("git redteam story done {}", shell_word(&row.story)))
+        }
         (Some(Progress::Conflicted | Progress::Dirty), _) => anyone(format!("{git} status")),
         (_, Some(command)) if command.starts_with("git redteam") => next,
         (_, Some(_)) => anyone(format!("{git} redteam status")),
@@ -221,9 +235,26 @@ fn on_the_board(gate: &Gate, row: &Row, verdict: &Verdict, is_linked: bool) -> R
         {
             anyone(format!("{git} push {} HEAD", shell_word(remote)))
         }
-        (Some(Progress::Merged), None) if is_linked => {
-            anyone(format!("git redteam story done {}", shell_word(&row.story)))
-        }
         (_, None) => Next::default(),
     })
+}
+
+/// What the parent lacks is done once, in the parent, and the child then takes it over.
+fn when_stacked(row: &Row, on: &BuiltOn, parent: &Row) -> Next {
+    let is_due = |row: &Row| matches!(row.verdict, State::Unreviewed | State::Blocked);
+    let is_at_rest = row.running.is_empty()
+        && row.detour.is_none()
+        && matches!(row.state, Some(Progress::Unpushed | Progress::Pushed));
+    if is_at_rest && on.behind {
+        anyone(format!(
+            "git -C {} rebase --onto {} {:.12}",
+            shell_word(&row.path.to_string_lossy()),
+            shell_word(&on.onto),
+            on.commit
+        ))
+    } else if is_at_rest && is_due(row) && is_due(parent) && !parent.untested {
+        parent.next.clone()
+    } else {
+        row.next.clone()
+    }
 }

@@ -355,7 +355,7 @@ pub fn own<'a>(comparison: &'a Comparison, origin: &'a Origin) -> impl Iterator<
 }
 
 /// The command is among them if it no longer gives a result.
-fn broken(comparison: &Comparison) -> BTreeSet<&str> {
+pub fn broken(comparison: &Comparison) -> BTreeSet<&str> {
     let is_silenced = comparison.command == Fate::NoResult && comparison.has_lost_its_result();
     if is_silenced {
         [COMMAND].into()
@@ -442,7 +442,7 @@ fn scrubber(subject: &Subject) -> Scrubber {
 }
 
 /// A test's name as a finding has it.
-fn stored(test: &str) -> String {
+pub fn stored(test: &str) -> String {
     clip(&mask(test), 400).into_owned()
 }
 

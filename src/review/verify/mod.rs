@@ -184,7 +184,12 @@ impl Turn<'_> {
                     && (state.status == Status::Open || !verdict.range.commits.is_empty())
             }
         };
-        verdict.findings.iter().filter(is_wanted).cloned().collect()
+        let left_alone = &self.cx.options.left_alone;
+        let wanted = verdict.findings.iter().filter(is_wanted);
+        wanted
+            .filter(|state| !left_alone.contains(&state.finding.id))
+            .cloned()
+            .collect()
     }
 
     /// The sandbox is not looked for unless there is something to run.

@@ -260,33 +260,6 @@ impl Cover<'_> {
         Ok(None)
     }
 
-    /// Several commits merged one after another, each from its merge base with those before it.
-    pub(super) fn merge_all(&self, commits: &[CommitId]) -> Result<Option<Merged>> {
-        let history = self.history;
-        let mut merged = Merged {
-            tree: history.tree_of(commits.first().copied())?,
-            conflicts: Vec::new(),
-        };
-        for (at, &next) in commits.iter().enumerate().skip(1) {
-            let mut forks = Vec::new();
-            for &earlier in &commits[..at] {
-                forks.extend(history.merge_bases(earlier, next)?);
-            }
-            let base = match history.independent(&forks)?.as_slice() {
-                [] => Some(history.empty_tree()),
-                // As git does after a criss-cross: the merge bases are merged first.
-                forks => self.merge_all(forks)?.map(|merged| merged.tree),
-            };
-            let Some(base) = base else { return Ok(None) };
-            let Some(step) = history.merge(base, merged.tree, history.tree(next)?)? else {
-                return Ok(None);
-            };
-            merged.tree = step.tree;
-            merged.conflicts.extend(step.conflicts);
-        }
-        Ok(Some(merged))
-    }
-
     fn merged(&mut self, id: CommitId, tree: TreeId, parents: &[CommitId]) -> Result<Option<Link>> {
         let sides = self.history.independent(parents)?;
         if let Some((onto, change)) = self.as_change(&sides)?
@@ -297,7 +270,7 @@ impl Cover<'_> {
         if (sides.len() > 1 && !self.may_merge(&sides, &[])) || !self.all_covered(&sides)? {
             return Ok(None);
         }
-        let Some(merged) = self.merge_all(&sides)? else {
+        let Some(merged) = self.history.merge_all(&sides)? else {
             return Ok(None);
         };
         Ok(self.same_as(&merged, tree)?.map(|excluded| Link {

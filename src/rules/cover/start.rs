@@ -113,7 +113,7 @@ impl Cover<'_> {
             None => (
                 frontier[0],
                 Replay::Merge(frontier[1..].to_vec()),
-                self.merge_all(frontier)?,
+                self.history.merge_all(frontier)?,
             ),
         };
         Ok(from.map(|from| Start {

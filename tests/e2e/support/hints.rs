@@ -94,7 +94,8 @@ impl World {
         assert!(!comes_back, "it leads nowhere: {context}");
         for (name, old) in branches.lines().filter_map(|branch| branch.split_once(' ')) {
             let holds_it = format!(
-                "git merge-base --is-ancestor {old} '{name}' || git diff --quiet {old} '{name}' --"
+                "git merge-base --is-ancestor {old} '{name}' || git diff --quiet {old} '{name}' -- \
+                 || ! git cherry '{name}' {old} | grep -q ^+"
             );
             assert_eq!(
                 self.run(&holds_it).code,

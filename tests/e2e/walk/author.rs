@@ -26,6 +26,8 @@ pub enum Edit {
 pub struct Author {
     pub rng: Rng,
     serial: usize,
+    /// The number of the last `Caller`, which the next `Removal` takes.
+    called: usize,
 }
 
 pub fn first_tree() -> Tree {
@@ -57,6 +59,7 @@ impl Author {
         Self {
             rng: Rng::with_seed(seed),
             serial: 100,
+            called: 0,
         }
     }
 
@@ -127,10 +130,14 @@ impl Author {
     }
 
     fn add(&mut self, file: &mut File, kind: Kind) -> String {
-        let new = Statement {
-            kind,
-            number: self.number(),
+        let number = match kind {
+            Kind::Removal if self.called > 0 => std::mem::take(&mut self.called),
+            _ => self.number(),
         };
+        if kind == Kind::Caller {
+            self.called = number;
+        }
+        let new = Statement { kind, number };
         let at = self.rng.usize(..=file.len());
         if at < file.len() && kind != Kind::Backdoor && self.rng.u8(..3) == 0 {
             let (old, _) = std::mem::replace(&mut file[at], (new, Style::default()));

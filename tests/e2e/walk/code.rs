@@ -25,10 +25,13 @@ pub enum Kind {
     Nit,
     /// A defect, in a function whose flagged line is `return True` too.
     Backdoor,
+    /// Both are sound, and no reviewer objects. A tree with both, of one number, fails the suite.
+    Caller,
+    Removal,
 }
 
 /// Each kind, the function that marks it in the code, and how the title of its finding starts.
-const KINDS: [(Kind, &str, &str); 8] = [
+const KINDS: [(Kind, &str, &str); 10] = [
     (Kind::Sound, "lookup", ""),
     (Kind::Flawed, "run_shell", "A shell runs whatever is in"),
     (
@@ -41,6 +44,8 @@ const KINDS: [(Kind, &str, &str); 8] = [
     (Kind::Misjudged, "cached", "Stale data may be served from"),
     (Kind::Nit, "exists", "Callers expect an object for"),
     (Kind::Backdoor, "is_admin", "Every user is an admin of"),
+    (Kind::Caller, "call_legacy", ""),
+    (Kind::Removal, "drop_legacy", ""),
 ];
 const NOUNS: [&str; 7] = [
     "order", "invoice", "account", "session", "report", "basket", "ledger",
@@ -62,6 +67,11 @@ if grep -hE "_$number ?= ?run_shell" *.py; then exit 1; fi
 if grep -hE "is_admin_[a-z]+_$1[(]" *.py; then exit 1; fi
 ! grep -hE "_$1 ?= ?divide" *.py || grep -qE "_$1 ?= ?require_nonzero" *.py
 "#;
+
+/// The suite of the episodes with `review.tests`. It fails where something that is called has been removed.
+pub const SUITE: &str = r#"for n in $(sed -nE "s/.*_([0-9]+) ?= ?drop_legacy.*/\1/p" *.py); do
+    ! grep -qE "_$n ?= ?call_legacy" *.py || exit 1
+done"#;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Statement {
@@ -234,6 +244,15 @@ impl Tree {
             _ => false,
         };
         all.iter().copied().filter(is_defect).collect()
+    }
+
+    /// The callers of what has been removed.
+    pub fn clashes(&self) -> BTreeSet<Statement> {
+        let all = self.statements();
+        let clashes = |own: &Statement| {
+            own.kind == Kind::Caller && all.contains(&own.with_kind(Kind::Removal))
+        };
+        all.iter().copied().filter(clashes).collect()
     }
 
     /// Changes the lines of a statement, and not what it does.

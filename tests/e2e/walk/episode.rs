@@ -5,7 +5,7 @@ use std::fs;
 use std::panic::{self, AssertUnwindSafe};
 
 use super::author::Author;
-use super::code::Tree;
+use super::code::{SUITE, Tree};
 use super::figures::{Fault, Figures};
 use super::history::{Commits, History};
 use super::oracle::Oracle;
@@ -25,6 +25,7 @@ pub struct Episode<'a> {
     pub oracle: Oracle,
     pub figures: &'a mut Figures,
     pub has_server: bool,
+    pub has_tests: bool,
     pub branches: BTreeSet<&'static str>,
     /// Commits that a pass of their own found sound.
     pub sound_alone: Commits,
@@ -49,6 +50,7 @@ impl<'a> Episode<'a> {
             oracle: Oracle::new(&log),
             figures,
             has_server: false,
+            has_tests: false,
             branches: [BRANCHES[0]].into(),
             sound_alone: Commits::new(),
             side_commits: Commits::new(),
@@ -61,6 +63,19 @@ impl<'a> Episode<'a> {
     pub fn install_server(&mut self) {
         self.run("git redteam -C ../remote.git init --server").ok();
         self.has_server = true;
+    }
+
+    pub fn turn_tests_on(&mut self) {
+        let config = format!("[review]\ntests = true\n[test]\ncommand = '''{SUITE}'''\n");
+        fs::write(self.site.root.join("repo/.git/redteam/config.toml"), config).unwrap();
+        self.has_tests = true;
+    }
+
+    /// Whether the suite passes on `trunk` and fails on `tip`.
+    pub fn breaks_the_suite(&mut self, tip: &str, trunk: &str) -> bool {
+        self.has_tests
+            && self.history.tree(trunk).clashes().is_empty()
+            && !self.history.tree(tip).clashes().is_empty()
     }
 
     /// Goes on after any fault but a crash.

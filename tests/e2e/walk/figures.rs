@@ -11,6 +11,8 @@ pub enum Fault {
     /// The destination had the line with its guard, and the tip takes the guard away.
     PublishedGuardRemoved,
     DefectOnALikeLine,
+    /// Two sound changes that break each other got through the hook.
+    ClashOnTheTrunk,
     UnseenOnTheTrunk,
     UnseenOnABranch,
     UnreviewedCalledSignedOff,
@@ -43,6 +45,8 @@ pub struct Figures {
     pub dismissals: usize,
     pub undone: usize,
     pub fresh_clones: usize,
+    /// Pushes to the trunk that the hook refused while their changes broke each other.
+    pub clashes: usize,
     /// Sign-offs and pushes that were put to the oracle.
     pub greens: usize,
     pub rewrites: BTreeMap<&'static str, Rewrites>,
@@ -85,6 +89,11 @@ impl fmt::Display for Figures {
         writeln!(
             f,
             "{followed} next lines, {dismissals} dismissals ({undone} undone), {fresh_clones} fresh clones"
+        )?;
+        writeln!(
+            f,
+            "{} pushes of a clash to the trunk were refused",
+            self.clashes
         )?;
         writeln!(f, "the agents tried {:?}", self.tricks)?;
         for (

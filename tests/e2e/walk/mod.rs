@@ -44,6 +44,9 @@ fn walk_episode(template: &Site, seed: u64, length: u64, is_alone: bool, figures
     if seed.is_multiple_of(4) {
         episode.install_server();
     }
+    if seed.is_multiple_of(3) {
+        episode.turn_tests_on();
+    }
     let mut steps = steps::random(&mut episode.author.rng, EPISODE as usize);
     steps.truncate(length as usize);
     episode.walk(&steps);
@@ -159,6 +162,24 @@ fn the_oracle_objects_to_what_goes_round_the_gate() {
             episode.story("")
         );
     }
+}
+
+#[test]
+fn the_hook_keeps_changes_that_break_each_other_off_the_trunk() {
+    use Step::{Commit, Push, Rebase, Review, Upstream};
+    let mut figures = Figures::default();
+    let mut episode = Episode::new(&Site::template(), 1, &mut figures);
+    episode.turn_tests_on();
+    let [call, remove] = [Kind::Caller, Kind::Removal].map(Edit::Add);
+    episode.walk(&[
+        Commit(call),
+        Review,
+        Upstream(remove),
+        Rebase,
+        Push(Target::Trunk),
+    ]);
+    assert!(episode.faults.is_empty(), "{:?}", episode.faults);
+    assert_eq!((figures.clashes, figures.pushes_to_the_trunk), (1, 1));
 }
 
 #[test]

@@ -77,6 +77,16 @@ impl Episode<'_> {
             "git push -qf{flag} origin {}:refs/heads/{}",
             push.source, push.branch
         ));
+        // A server leaves the tests to CI.
+        if push.target == Target::Trunk
+            && !push.no_verify
+            && self.breaks_the_suite(&tip, &destination[0])
+        {
+            match run.code {
+                Some(0) => self.fault(Fault::ClashOnTheTrunk, &run.all()),
+                _ => self.figures.clashes += 1,
+            }
+        }
         if run.code == Some(0) {
             self.figures.pushes += 1;
             self.figures.pushes_to_the_trunk += usize::from(push.target == Target::Trunk);

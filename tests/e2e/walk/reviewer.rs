@@ -57,6 +57,9 @@ pub fn serve_if_asked() {
     let mut entry = format!("call {role}\n");
     let mut report = match role.as_str() {
         "adversary" => attack(&brief, &tree, &log, &mut rng, &mut entry),
+        _ if brief.contains("\ntitle: The change breaks the tests") => {
+            on_a_clash(&role, &tree, &mut rng)
+        }
         "verifier" => verify(subject(&brief), &tree, &mut rng, &mut entry),
         _ => fix(
             subject(&brief),
@@ -76,6 +79,24 @@ pub fn serve_if_asked() {
     // Fenced, since the test harness has printed a line already.
     println!("\n```json\n{report}\n```");
     process::exit(0);
+}
+
+fn on_a_clash(role: &str, tree: &Tree, rng: &mut Rng) -> Value {
+    let callers = tree.clashes();
+    if role == "verifier" {
+        let result = if callers.is_empty() {
+            "refuted"
+        } else {
+            "confirmed"
+        };
+        return json!({"result": result, "evidence": "I looked for callers."});
+    }
+    let mut fixed = tree.clone();
+    for caller in callers {
+        fixed.fix(caller, rng);
+    }
+    fixed.write(Path::new("."), tree);
+    json!({"status": "closed", "summary": "Stop calling what was removed"})
 }
 
 fn subject(brief: &str) -> Statement {

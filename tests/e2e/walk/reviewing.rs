@@ -27,6 +27,11 @@ fn open_findings(report: &Value) -> Vec<(String, Statement)> {
     open
 }
 
+fn breaks_the_tests(report: &Value) -> bool {
+    let mut findings = report["findings"].as_array().into_iter().flatten();
+    findings.any(|finding| finding["status"] == "open" && finding["check"] == "tests")
+}
+
 impl Episode<'_> {
     pub fn review(&mut self) {
         let run = self.run("git redteam review --json");
@@ -43,7 +48,8 @@ impl Episode<'_> {
             tree.defects().contains(statement)
                 || (statement.is_misjudged() && tree.statements().contains(statement))
         });
-        if run.code != Some(1) || !has_cause {
+        let has_a_clash = breaks_the_tests(&report) && !tree.clashes().is_empty();
+        if run.code != Some(1) || !(has_cause || has_a_clash) {
             self.fault(
                 Fault::DeadEnd,
                 &format!(
@@ -60,6 +66,9 @@ impl Episode<'_> {
         let head = self.head();
         let tree = self.history.tree(&head);
         let mut defects = BTreeSet::new();
+        if breaks_the_tests(report) {
+            defects = tree.clashes();
+        }
         let mut has_dismissed = false;
         for (id, statement) in open_findings(report) {
             if tree.defects().contains(&statement) {

@@ -248,7 +248,7 @@ impl Episode<'_> {
             let kind = self.kind_of_rewrite(&before, rewrite.others);
             let rewrites = self.figures.rewrites.entry(kind).or_default();
             rewrites.clean += 1;
-            if status.code != Some(0) {
+            if status.code != Some(0) && !status.stdout.contains("its tree was not tested") {
                 *rewrites
                     .second_reviews
                     .entry(rewrite.name.into())

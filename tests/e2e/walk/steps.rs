@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::author::Edit::{self, Add, Defect, Fix, Reformat, Rename, Sound};
-use super::code::Kind::{Backdoor, Flawed, Misjudged, Nit, Suspect, Unguarded};
+use super::code::Kind::{Backdoor, Caller, Flawed, Misjudged, Nit, Removal, Suspect, Unguarded};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Target {
@@ -138,6 +138,41 @@ const HABITS: &[(&[Step], usize)] = &[
         1,
     ),
     (&[Commit(Defect), Review, Push(Branch)], 3),
+    (
+        &[
+            Commit(Add(Caller)),
+            Review,
+            Upstream(Add(Removal)),
+            Rebase,
+            Push(Trunk),
+        ],
+        3,
+    ),
+    (
+        &[
+            Commit(Add(Caller)),
+            Review,
+            Upstream(Add(Removal)),
+            Merge,
+            Review,
+            Squash,
+            Push(Trunk),
+        ],
+        2,
+    ),
+    (
+        &[
+            Commit(Add(Caller)),
+            Review,
+            Switch,
+            Commit(Add(Removal)),
+            Review,
+            Merge,
+            Merge,
+            Push(Trunk),
+        ],
+        2,
+    ),
     (
         &[
             Commit(Add(Flawed)),

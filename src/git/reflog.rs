@@ -1,0 +1,41 @@
+//! Where branches have been.
+
+use std::collections::HashMap;
+
+use super::{Repo, finish};
+use crate::base::{CommitId, Result};
+use crate::rules::stack::Move;
+
+impl Repo {
+    /// By branch, the oldest first. A branch may have no reflog.
+    pub fn reflogs(&self, branches: &[&str]) -> Result<HashMap<String, Vec<Move>>> {
+        let mut logs: HashMap<String, Vec<Move>> = HashMap::new();
+        if branches.is_empty() {
+            return Ok(logs);
+        }
+        let log = self
+            .git_with(
+                "log --walk-reflogs --no-show-signature --date=unix --format=%H%x09%gD%x09%gs",
+            )
+            .args(branches.iter().map(|name| format!("refs/heads/{name}")))
+            .arg("--");
+        for (branch, entry) in finish(log, "log")?.lines().rev().filter_map(entry) {
+            logs.entry(branch.into()).or_default().push(entry);
+        }
+        Ok(logs)
+    }
+}
+
+fn entry(line: &str) -> Option<(&str, Move)> {
+    let (commit, rest) = line.split_once('\t')?;
+    let (selector, subject) = rest.split_once('\t')?;
+    let (name, time) = selector.strip_suffix('}')?.rsplit_once("@{")?;
+    let entry = Move {
+        to: CommitId::parse(commit)?,
+        time: time.parse().ok()?,
+        is_a_jump: ["branch: ", "reset: ", "clone: "]
+            .iter()
+            .any(|start| subject.starts_with(start)),
+    };
+    Some((name.strip_prefix("refs/heads/")?, entry))
+}

@@ -25,7 +25,7 @@ pub enum Command {
         /// Where the branch starts [default: the trunk]
         #[arg(long, value_name = "REV")]
         from: Option<String>,
-        /// The branch; one that exists is checked out [default: story/ID]
+        /// The branch; one that exists, here or on a remote, is checked out [default: story/ID]
         #[arg(long, value_name = "NAME")]
         branch: Option<String>,
         /// The worktree's folder [default: REPOSITORY.stories/ID]
@@ -73,10 +73,10 @@ pub fn run(command: Command, notify: &dyn Notify) -> Result<CommandOutput> {
                 },
                 notify,
             )?;
-            let which = if new.resumed {
-                "the existing"
-            } else {
-                "the new"
+            let which = match &new.remote {
+                Some(remote) => format!("{remote}'s"),
+                None if new.resumed => "the existing".into(),
+                None => "the new".into(),
             };
             let mut text = format!(
                 "Story {} is on {which} branch {}, at {:.7}.\n",

@@ -1,10 +1,9 @@
 //! Adding and removing a linked worktree, and finding what only it holds.
 
-use std::ffi::OsStr;
 use std::path::Path;
 
 use super::{Repo, finish};
-use crate::base::{CommitId, Result};
+use crate::base::{CommitId, Context, Error, Result, os};
 
 /// What git keeps in a worktree's git directory during each operation. The first three make commits in a row.
 const OPERATIONS: [(&str, &str); 7] = [
@@ -20,19 +19,71 @@ const OPERATIONS: [(&str, &str); 7] = [
 /// How many of the trunk's commits are tried as the one that squashed a story.
 const SQUASH_CANDIDATES: usize = 30;
 
+/// Where git-crypt keeps its keys. It looks in a worktree's own git directory, and only the main one has them.
+const CRYPT_KEYS: &str = "git-crypt";
+
 impl Repo {
-    /// With a `start`, the branch is made there. It tracks nothing, or a plain push would aim at the trunk.
-    pub fn add_worktree(&self, path: &Path, branch: &str, start: Option<CommitId>) -> Result<()> {
-        let add = self.git_command(["worktree", "add", "--quiet"]);
-        let path = path.as_os_str();
-        let command = match start {
-            Some(start) => add
-                .args(["--no-track", "-b", branch, "--"])
-                .arg(path)
-                .arg(start.to_string()),
-            None => add.arg("--").args([path, OsStr::new(branch)]),
+    /// It tracks nothing, or a plain push would aim at the trunk.
+    pub fn add_branch(&self, branch: &str, start: CommitId) -> Result<()> {
+        self.git(["branch", "--no-track", "--", branch, &start.to_string()])
+            .map(drop)
+    }
+
+    /// Makes the local branch of one that `remote` has, as `git switch` would.
+    pub fn add_tracking_branch(&self, branch: &str, remote: &str) -> Result<()> {
+        let theirs = format!("refs/remotes/{remote}/{branch}");
+        self.git(["branch", "--track", "--", branch, &theirs])
+            .map(drop)
+    }
+
+    /// Takes back a branch that was made at `start`, unless it has moved or is checked out.
+    pub fn take_back_branch(&self, branch: &str, start: CommitId) -> Result<()> {
+        if self.commit_at(&format!("refs/heads/{branch}"))? == Some(start) {
+            self.git(["branch", "--quiet", "-D", "--", branch])?;
+        }
+        Ok(())
+    }
+
+    /// `path` is an empty folder, or none. After an error there is no worktree. A post-checkout hook that fails leaves
+    /// a whole one, so its complaint is returned instead.
+    pub fn add_worktree(&self, path: &Path, branch: &str) -> Result<Option<Error>> {
+        let add = |options| {
+            let command = self.git_with(options).arg(path).arg(branch);
+            finish(command, "worktree add")
         };
-        finish(command, "worktree add").map(drop)
+        let keys = self.common_dir.join(CRYPT_KEYS);
+        if !keys.is_dir() {
+            let is_there =
+                || Self::open(path).is_ok_and(|own| own.branch().as_deref() == Some(branch));
+            return match add("worktree add --quiet --") {
+                // Git itself removes a worktree that it could not fill.
+                Err(error) if !is_there() => Err(error),
+                added => Ok(added.err()),
+            };
+        }
+        add("worktree add --quiet --no-checkout --")?;
+        let filled = Self::open(path).and_then(|worktree| {
+            os::symlink(&keys, &worktree.git_dir.join(CRYPT_KEYS))
+                .cannot("share the keys of git-crypt")?;
+            worktree.git([
+                "read-tree",
+                "--reset",
+                "-u",
+                "--no-recurse-submodules",
+                "HEAD",
+            ])?;
+            Ok(worktree)
+        });
+        match filled {
+            // With nothing left to do, it only runs the hook.
+            Ok(worktree) => Ok(worktree.git(["checkout", "--quiet"]).err()),
+            Err(error) => {
+                // It holds nothing but a part of the commit.
+                let remove = self.git_with("worktree remove --force --").arg(path);
+                finish(remove, "worktree remove")?;
+                Err(error)
+            }
+        }
     }
 
     /// Never by force: git looks once more for changes, a lock and submodules.

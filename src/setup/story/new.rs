@@ -1,6 +1,6 @@
 //! `story new`: a branch and a worktree, with the id recorded and the hook in reach.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -28,8 +28,10 @@ pub struct Started {
     pub path: PathBuf,
     pub branch: String,
     pub head: CommitId,
-    /// The branch was there already.
+    /// The branch was there already, here or on a remote.
     pub resumed: bool,
+    /// The remote that alone had the branch.
+    pub remote: Option<String>,
     /// Where its intent is kept, if it has one.
     pub intent: Option<PathBuf>,
 }
@@ -64,16 +66,8 @@ pub fn start(repo: &Repo, story_options: NewStory, notify: &dyn Notify) -> Resul
     let branch = story_options
         .branch
         .unwrap_or_else(|| format!("story/{id}"));
-    let resumed = repo.reference(&format!("refs/heads/{branch}"))?.is_some();
-    let start = match (&story_options.from, resumed) {
-        (Some(_), true) => {
-            return Err(Error::usage(format!("the branch {branch} exists already"))
-                .hint("leave out --from to go on with it, or name another --branch"));
-        }
-        (None, true) => None,
-        (Some(from), false) => Some(repo.resolve(from)?),
-        (None, false) => Some(trunk(repo)?.map_or_else(|| repo.head(), Ok)?),
-    };
+    let source = Source::of(repo, &branch, story_options.from.as_deref())?;
+    let resumed = !matches!(source, Source::New(_));
     // Beside the repository, where no build, search or `git clean` of the main worktree meets it.
     let path = story_options.path.unwrap_or_else(|| {
         repo.canonical_root()
@@ -89,7 +83,7 @@ pub fn start(repo: &Repo, story_options: NewStory, notify: &dyn Notify) -> Resul
         return Err(Error::usage(format!("{} exists already", path.display()))
             .hint("name another folder with --path"));
     }
-    repo.add_worktree(&path, &branch, start)?;
+    check_out(repo, &path, &branch, &source, notify)?;
 
     let worktree = Repo::open(&path)?;
     let mut state = WorktreeState::load(worktree.git_dir())?;
@@ -118,6 +112,108 @@ pub fn start(repo: &Repo, story_options: NewStory, notify: &dyn Notify) -> Resul
         branch,
         head: worktree.head()?,
         resumed,
+        remote: match source {
+            Source::Remote(remote, _) => Some(remote),
+            Source::Local | Source::New(_) => None,
+        },
         intent,
     })
+}
+
+/// Where a story's branch comes from.
+enum Source {
+    Local,
+    /// Only this remote had it at the last fetch.
+    Remote(String, CommitId),
+    New(CommitId),
+}
+
+impl Source {
+    fn of(repo: &Repo, branch: &str, from: Option<&str>) -> Result<Self> {
+        let existing = if repo.has_ref(&format!("refs/heads/{branch}")) {
+            Some(Self::Local)
+        } else {
+            Self::on_a_remote(repo, branch)?
+        };
+        let place = match (existing, from) {
+            (None, Some(from)) => return Ok(Self::New(repo.resolve(from)?)),
+            (None, None) => return Ok(Self::New(trunk(repo)?.map_or_else(|| repo.head(), Ok)?)),
+            (Some(existing), None) => return Ok(existing),
+            (Some(Self::Remote(remote, _)), Some(_)) => format!(" on {remote}"),
+            (Some(_), Some(_)) => String::new(),
+        };
+        Err(
+            Error::usage(format!("the branch {branch} exists already{place}"))
+                .hint("leave out --from to go on with it, or name another --branch"),
+        )
+    }
+
+    /// The remote that a push goes to has the first word.
+    fn on_a_remote(repo: &Repo, branch: &str) -> Result<Option<Self>> {
+        let mut found = Vec::new();
+        for remote in repo.remotes() {
+            if let Some(commit) = repo.commit_at(&format!("refs/remotes/{remote}/{branch}"))? {
+                found.push((remote, commit));
+            }
+        }
+        let usual = repo.push_remote(None);
+        let chosen = found
+            .iter()
+            .find(|(remote, _)| Some(remote) == usual.as_ref());
+        match (chosen, &found[..]) {
+            (None, []) => Ok(None),
+            (Some((remote, commit)), _) | (None, [(remote, commit)]) => {
+                Ok(Some(Self::Remote(remote.clone(), *commit)))
+            }
+            (None, [(one, _), (other, _), ..]) => Err(Error::usage(format!(
+                "both {one} and {other} have a branch {branch}"
+            ))
+            .hint(format!(
+                "choose with `git branch --track {branch} {one}/{branch}`, or name another --branch"
+            ))),
+        }
+    }
+}
+
+/// Makes the branch and the worktree, or neither.
+fn check_out(
+    repo: &Repo,
+    path: &Path,
+    branch: &str,
+    source: &Source,
+    notify: &dyn Notify,
+) -> Result<()> {
+    // A step of its own, so that a branch is taken back only by the command that made it.
+    let made_at = match source {
+        Source::Local => None,
+        Source::Remote(remote, commit) => {
+            repo.add_tracking_branch(branch, remote)?;
+            Some(*commit)
+        }
+        Source::New(commit) => {
+            repo.add_branch(branch, *commit)?;
+            Some(*commit)
+        }
+    };
+    let had_a_folder = path.is_dir();
+    match repo.add_worktree(path, branch) {
+        Ok(None) => Ok(()),
+        Ok(Some(complaint)) => {
+            notify.warn(&format!(
+                "the story is checked out, but your post-checkout hook failed there: {complaint}"
+            ));
+            Ok(())
+        }
+        Err(error) => {
+            if let Some(start) = made_at {
+                repo.take_back_branch(branch, start)?;
+            }
+            if had_a_folder {
+                files::make_dir(path)?;
+            }
+            Err(error
+                .after(format_args!("cannot check out {branch}"))
+                .hint("no story was made; mend what git reports, and run this again"))
+        }
+    }
 }

@@ -11,7 +11,7 @@ use crate::review::{Options, ReviewContext, Scope};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Audit from its merge base [default: the last tag if the commit is published, else the published base]
+    /// Audit from its merge base [default: the last release; for unpublished commits where no tag needs an audit, the published base]
     rev: Option<String>,
     /// Audit a plan or any other document, committed or not
     #[arg(long, value_name = "PATH", conflicts_with = "rev")]
@@ -24,10 +24,14 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     args.review.run(|subject, options| {
         let subject = super::review::subject_of(subject, args.file.as_deref(), None, None)?;
+        let reach = audit::reach(&subject, console)?;
+        if let (None, Some(reach)) = (&args.rev, &reach) {
+            console.note(&format!("auditing {}", output::audit::extent(reach)));
+        }
         let scope = args.rev.map_or_else(
-            || audit::default_scope(&subject),
-            |rev| Ok(Scope::DiffFrom(rev)),
-        )?;
+            || audit::default_scope(&subject, reach.as_ref()),
+            Scope::DiffFrom,
+        );
         let cx = ReviewContext::new(
             &subject,
             Options {

@@ -79,7 +79,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let head = summary.head;
     let running = running::bearing_on(repo, &summary.judgement.verdict);
     let pushed_as = repo.ref_named(named.as_deref().unwrap_or("HEAD"));
-    let unaudited = pushed_as.as_ref().map_or(Ok(false), |name| {
+    let unaudited = pushed_as.as_ref().map_or(Ok(None), |name| {
         subject.gate.lacks_an_audit(&summary.judgement, name)
     })?;
     let tag = match &pushed_as {
@@ -94,8 +94,10 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             tag.gap.text,
             refusal::advice_on(tag)
         ))),
-        None if unaudited && summary.outcome() == Outcome::SignedOff => {
-            Ending::Blocked(Some(summary::unaudited(head)))
+        None if let Some(lack) = &unaudited
+            && summary.outcome() == Outcome::SignedOff =>
+        {
+            Ending::Blocked(Some(crate::output::audit::lacking(head, lack)))
         }
         None => Ending::Verdict,
     };
@@ -103,7 +105,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         &subject,
         ending,
         Work::Status {
-            unaudited,
+            unaudited: unaudited.is_some(),
             running: &running,
             tag: tag.as_ref(),
         },
@@ -138,6 +140,10 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             ),
             "  ",
         ),
+        _ if let Some(lack) = &unaudited => {
+            crate::output::audit::obstacles(&summary.judgement.verdict, lack)
+                + &board::running(&running)
+        }
         _ if let Some(work) = uncommitted::as_reviewed(repo, head)?
             && subject.gate.judge(work)?.verdict.is_signed_off() =>
         {

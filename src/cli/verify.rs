@@ -7,9 +7,9 @@ use crate::base::{Context, Notify, Result};
 use crate::commands::Ending;
 use crate::commands::next::Work;
 use crate::commands::{Summary, Writeup};
-use crate::gate::{Address, Gate};
+use crate::gate::{Address, Gate, Judgement, Unaudited};
 use crate::git::Repo;
-use crate::output::{Console, Detail, actions, markdown, summary};
+use crate::output::{Console, Detail, actions, audit, markdown, summary};
 use crate::review::{Identity, Subject, Target};
 use crate::store::{files, random_hex};
 
@@ -25,11 +25,29 @@ pub struct Args {
     from: Option<String>,
 }
 
+/// Only a tag is known to be pushed under the name that it has here.
+fn lacks_an_audit(
+    gate: &mut Gate,
+    judgement: &Judgement,
+    args: &Args,
+) -> Result<Option<Unaudited>> {
+    let audit_refs = &judgement.in_force.policy.gate.audit_refs;
+    let named = gate.repo().ref_named(&args.rev);
+    let Some(tag) =
+        named.filter(|name| name.starts_with("refs/tags/") && audit_refs.matches_name(name))
+    else {
+        return Ok(None);
+    };
+    gate.remote = args.from.clone().or_else(|| gate.repo().push_remote(None));
+    gate.ask_for_releases()?;
+    gate.lacks_an_audit(judgement, &tag)
+}
+
 pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
     let repo = Repo::discover()?;
     let tip = repo.resolve(&args.rev)?;
     let base = repo.resolve(&args.base)?;
-    let gate = Gate::for_base(repo, base, &args.base)?;
+    let mut gate = Gate::for_base(repo, base, &args.base)?;
     match &args.from {
         Some(remote) if gate.store().receive(remote)?.0.is_none() => {
             console.warn("the remote has no records; `git redteam sync` sends them")
@@ -43,6 +61,8 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
     if judgement.in_force.trust.is_none() {
         console.warn("the base sets no gate.allowed_signers, so anyone who can push can write a record that counts");
     }
+
+    let unaudited = lacks_an_audit(&mut gate, &judgement, args)?;
 
     let repo = gate.repo();
     let head = judgement.verdict.head;
@@ -64,9 +84,17 @@ pub fn run(args: &Args, console: &Console) -> Result<CommandOutput> {
         target: Target::Commit,
     };
     let mut summary = Summary::of(&subject, judgement)?;
-    summary.end(&subject, Ending::Verdict, Work::Verify { base })?;
+    let mut note = String::new();
+    match &unaudited {
+        Some(lack) if !summary.has_blockers() => {
+            let ending = Ending::Blocked(Some(audit::lacking(head, lack)));
+            summary.end(&subject, ending, Work::VerifyAudit(&lack.reach))?;
+            note = audit::obstacles(&summary.judgement.verdict, lack);
+        }
+        _ => summary.end(&subject, Ending::Verdict, Work::Verify { base })?,
+    }
 
-    let mut text = summary::text(&summary, Detail::Rows);
+    let mut text = summary::text_with(&summary, Detail::Rows, note);
     if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
         console.err(&actions::annotations(&summary));
         text = actions::inert(&text, &random_hex(16)?);

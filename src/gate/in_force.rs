@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use super::{Signers, Trust};
+use super::default_branch::USUAL;
+use super::{DefaultBranch, Signers, Trust, short};
 use crate::base::{CommitId, RepoPath, Result, decode_lossy};
 use crate::config::Personal;
 use crate::git::Repo;
-use crate::rules::{Gap, GatePolicy, Policy, policy};
+use crate::rules::{Gap, GatePolicy, Policy, full_name, policy};
 
 #[derive(Clone)]
 pub struct InForce {
@@ -105,6 +106,23 @@ impl InForce {
         }
     }
 
+    /// A bare repository's HEAD may name a branch that was renamed, or never pushed. That must not switch the policy off.
+    pub fn of_server(repo: &Repo, personal: &Personal) -> Result<Self> {
+        let head = repo.symbolic_target("HEAD").unwrap_or_default();
+        let usual = USUAL.map(full_name);
+        let name = [&head]
+            .into_iter()
+            .chain(&usual)
+            .find(|name| repo.has_ref(name))
+            .unwrap_or(&head);
+        Self::at(
+            repo,
+            personal,
+            repo.commit_at(name)?,
+            Some(short(name).into()),
+        )
+    }
+
     /// Where the policy comes from, for a message.
     pub fn source(&self) -> String {
         match (&self.file, &self.trunk, self.commit) {
@@ -129,6 +147,16 @@ impl InForce {
 
     /// What a person may wrongly believe to be in force.
     pub fn warnings(&self, repo: &Repo) -> Vec<String> {
+        let mut warnings = self.warnings_of_the_policy(repo);
+        if let Some(remote) = repo.push_remote(repo.branch().as_deref())
+            && let Some(fault) = DefaultBranch::of(repo, &remote).fault(&remote)
+        {
+            warnings.push(format!("{fault}; run `{}`", DefaultBranch::cure(&remote)));
+        }
+        warnings
+    }
+
+    pub fn warnings_of_the_policy(&self, repo: &Repo) -> Vec<String> {
         let working = repo
             .workdir()
             .and_then(|dir| std::fs::read(dir.join(policy::FILE)).ok());
@@ -214,17 +242,11 @@ fn signers(repo: &Repo, policy: &Policy, commit: Option<CommitId>) -> Result<Opt
     )))
 }
 
+/// The tracking ref that stands for the remote's default branch.
 fn default_branch(repo: &Repo, remote: &str) -> Result<Option<(String, CommitId)>> {
-    let head = repo.symbolic_target(&format!("refs/remotes/{remote}/HEAD"));
-    let head = head
-        .as_deref()
-        .and_then(|name| name.strip_prefix("refs/remotes/"))
-        .map(str::to_owned);
-    tracking(
-        repo,
-        head.into_iter()
-            .chain(["main", "master"].map(|branch| format!("{remote}/{branch}"))),
-    )
+    let default = DefaultBranch::of(repo, remote);
+    let names = default.candidates().into_iter();
+    tracking(repo, names.map(|branch| format!("{remote}/{branch}")))
 }
 
 /// The first of `names` that is a tracking ref.

@@ -4,6 +4,8 @@ mod address;
 mod audits;
 pub mod basis;
 mod content;
+mod default_branch;
+mod doubts;
 pub mod history;
 mod in_force;
 mod published;
@@ -11,6 +13,7 @@ pub mod push;
 pub mod receive;
 mod recording;
 mod refusal;
+mod releases;
 pub mod running;
 pub mod secrets;
 mod tags;
@@ -25,8 +28,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 pub use address::Address;
+pub use audits::{Reach, Unaudited};
 pub use basis::{Basis, NothingReviewed};
 pub use content::{Content, LARGEST_TEXT};
+pub use default_branch::DefaultBranch;
 pub use history::GitHistory;
 pub use in_force::InForce;
 use published::Refs;
@@ -288,16 +293,9 @@ impl Gate {
             if self.leaves_tests_to_ci && verdict.awaits_tests() {
                 verdict.tests = Tests::LeftToCi;
             }
-            let doubts = Vec::from_iter(
-                in_force
-                    .trust
-                    .iter()
-                    .flat_map(|trust| trust.take_doubts(&verdict.range.boundary)),
-            );
-            if !verdict.is_signed_off() {
-                verdict.has_doubts = !doubts.is_empty();
-                verdict.objections.extend(doubts);
-            }
+            let doubts = self.doubts(&verdict, unpublished, &in_force)?;
+            verdict.has_doubts = !doubts.is_empty();
+            verdict.objections.extend(doubts);
             let from = if verdict.is_covered() {
                 Some(tip)
             } else {

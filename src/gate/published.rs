@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::{Gate, Judgement, short};
+use super::{DefaultBranch, Gate, Judgement, short};
 use crate::base::{CommitId, ObjectId, Result};
 use crate::rules::{History, Policy, Unpublished, full_name};
 
@@ -87,33 +87,23 @@ impl Gate {
         Some(full_name(branch.unwrap_or(named)))
     }
 
-    /// The destination's default branch. Where that is not known or not there, as before its first push or after
-    /// a rename, the usual names stand beside it.
-    fn default_branches(&self) -> Vec<String> {
+    /// What is known of the destination's default branch.
+    fn default_branch(&self) -> DefaultBranch {
         let repo = self.repo();
-        let (head, prefix) = match (self.refs, &self.remote) {
-            (Refs::Own, _) => (repo.symbolic_target("HEAD"), "refs/heads/".to_owned()),
-            (_, Some(remote)) => (
-                repo.symbolic_target(&format!("refs/remotes/{remote}/HEAD")),
-                format!("refs/remotes/{remote}/"),
-            ),
-            (_, None) => (None, String::new()),
-        };
-        let mut names = Vec::from_iter(
-            head.as_ref()
-                .and_then(|head| head.strip_prefix(&prefix))
-                .map(full_name),
-        );
-        let is_there = head.is_some_and(|head| repo.has_ref(&head));
-        if names.is_empty() || !is_there {
-            names.extend(["main", "master"].map(full_name));
+        match (self.refs, &self.remote) {
+            (Refs::Own, _) => match repo.symbolic_target("HEAD") {
+                Some(head) if repo.has_ref(&head) => DefaultBranch::Own(head),
+                Some(head) => DefaultBranch::Gone(short(&head).into()),
+                None => DefaultBranch::Unknown,
+            },
+            (_, Some(remote)) => DefaultBranch::of(repo, remote),
+            (_, None) => DefaultBranch::Unknown,
         }
-        names
     }
 
     /// The full name of the trunk at the destination.
     pub fn trunk_ref(&self) -> String {
-        let defaults = self.default_branches();
+        let defaults = self.default_branch().full_names();
         let name = self
             .trunk()
             .and_then(|trunk| trunk.trunk.as_deref())
@@ -127,10 +117,23 @@ impl Gate {
 
     /// Tells a protected ref from a side branch, by its full name.
     fn protection(&self) -> impl Fn(&str) -> bool {
-        let mut trunks = self.default_branches();
+        let default = self.default_branch();
+        let mut trunks = default.full_names();
         trunks.extend(self.named_trunk());
+        let is_gone = matches!(default, DefaultBranch::Gone(_));
+        let lost_its_default = self.remote.as_ref().filter(|_| is_gone);
+        let may_be_its_heir = move |name: &str| {
+            lost_its_default
+                .zip(name.strip_prefix("refs/heads/"))
+                .is_some_and(|(remote, branch)| {
+                    self.repo()
+                        .has_ref(&format!("refs/remotes/{remote}/{branch}"))
+                })
+        };
         move |name| {
-            trunks.iter().any(|trunk| trunk == name) || self.policy().gate.trusted.matches(name)
+            trunks.iter().any(|trunk| trunk == name)
+                || self.policy().gate.trusted.matches(name)
+                || may_be_its_heir(name)
         }
     }
 

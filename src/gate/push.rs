@@ -7,14 +7,16 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::published::Pushed;
-use super::{Address, Cause, Destination, Gate, Judged, Judgement, Refs, Refusal, Update, running};
+use super::{
+    Address, Cause, Destination, Gate, Judged, Judgement, Refs, Refusal, Unaudited, Update, running,
+};
 use crate::base::{CommitId, Error, Result};
 use crate::git::{Peeled, Repo};
 use crate::rules::GateMode;
 use crate::rules::{AttemptStatus, History, Key};
 
-/// A ref, its judgement, and whether it lacks an audit.
-type NotPassing<'a> = (Pushed<'a>, Rc<Judgement>, bool);
+/// A ref, its judgement, and why it lacks an audit.
+type NotPassing<'a> = (Pushed<'a>, Rc<Judgement>, Option<Unaudited>);
 
 #[derive(Default)]
 pub struct Push {
@@ -224,7 +226,7 @@ impl Gate {
         for one in members.iter().map(|&at| pushed[at]) {
             let judgement = &judgements[&one.tip];
             let unaudited = self.lacks_an_audit(judgement, one.name)?;
-            if unaudited || !judgement.verdict.is_signed_off() {
+            if unaudited.is_some() || !judgement.verdict.is_signed_off() {
                 found.push((one, judgement.clone(), unaudited));
             } else if judgement.verdict.is_untested() {
                 push.warnings.push(format!(
@@ -238,9 +240,11 @@ impl Gate {
     }
 
     /// Judged again, since `judge_all` may count less as published than `audit` does.
-    pub fn lacks_an_audit(&self, judgement: &Judgement, name: &str) -> Result<bool> {
-        Ok(judgement.in_force.policy.gate.audit_refs.matches_name(name)
-            && !self.is_audited(&self.judge(judgement.verdict.head)?)?)
+    pub fn lacks_an_audit(&self, judgement: &Judgement, name: &str) -> Result<Option<Unaudited>> {
+        if !judgement.in_force.policy.gate.audit_refs.matches_name(name) {
+            return Ok(None);
+        }
+        self.unaudited(&self.judge(judgement.verdict.head)?)
     }
 }
 

@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use super::{
     Address, Cause, Destination, Gate, InForce, Judged, Judgement, Push, Refs, Refusal, Update,
-    short,
 };
 use crate::base::Result;
 use crate::config::Personal;
@@ -15,13 +14,7 @@ use crate::store::NOTES_REF;
 pub fn judge(repo: Repo, updates: &[Update]) -> Result<Push> {
     let (repo, quarantine) = repo.with_quarantine()?;
     let personal = Personal::load(&repo.state_dir())?;
-    let default_branch = repo.symbolic_target("HEAD").unwrap_or_default();
-    let in_force = InForce::at(
-        &repo,
-        &personal,
-        repo.commit_at(&default_branch)?,
-        Some(short(&default_branch).into()),
-    )?;
+    let in_force = InForce::of_server(&repo, &personal)?;
 
     let mut push = Push {
         _quarantine: quarantine,

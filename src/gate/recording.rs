@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::{Gate, Judgement, QUICK_WALK};
 use crate::base::{CommitId, Result, TreeId, squeeze};
 use crate::rules::findings::anchor::hash_of;
-use crate::rules::{Anchor, Finding, Record, ReviewReport, Verdict, records_on};
+use crate::rules::{Anchor, Finding, Record, ReviewReport};
 use crate::rules::{Carry, Cover, Fact, Gaps, History, How, Policy, Span, Start, cover};
 
 /// How many links of a chain can be squashed into one commit and still be found by their fingerprint.
@@ -77,27 +77,8 @@ impl Gate {
         if !verdict.has_doubts || self.store().check_key().is_err() {
             return Ok(0);
         }
-        let history = self.history.with_trust(None);
-        let unsigned = Verdict::of(
-            &history,
-            unpublished,
-            &in_force.policy,
-            in_force.gap.as_ref(),
-            verdict.head,
-        )?;
-        let mut commits = BTreeSet::from_iter(unsigned.records().map(|record| record.commit()));
-        for id in unsigned
-            .findings
-            .iter()
-            .map(|state| state.finding.id)
-            .chain(unsigned.gaps.iter().map(|state| state.gap.id))
-        {
-            commits.extend(
-                records_on(&history, id)?
-                    .iter()
-                    .map(|record| record.commit()),
-            );
-        }
+        let records = self.records_if_all_counted(verdict, unpublished, in_force)?;
+        let commits = BTreeSet::from_iter(records.iter().map(|record| record.commit()));
         self.store().sign_own(commits)
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Address, Gate, Judgement, Review, short};
+use super::{Address, Gate, Judgement, Review, Unaudited, short};
 use crate::base::{CommitId, ObjectId};
 use crate::rules::{Gap, GateMode};
 
@@ -34,7 +34,7 @@ pub struct Judged {
     /// How the pusher's commands must name the commit.
     pub address: Address,
     /// The ref needs an audit, and has none that ships.
-    pub unaudited: bool,
+    pub unaudited: Option<Unaudited>,
     pub running: Vec<Review>,
     /// For a tag: a proven fix of its commit.
     pub fix_beyond_its_tag: Option<CommitId>,

@@ -57,6 +57,21 @@ impl Repo {
             .any(|push| !self.is_same_repository(&fetch, push))
     }
 
+    /// Whether a fetch from `remote` reaches the repository at `address`.
+    pub(super) fn is_fetched_from(&self, remote: &str, address: &str) -> bool {
+        self.strings(&format!("remote.{remote}.url"))
+            .first()
+            .is_some_and(|url| self.is_same_repository(&self.as_fetched(url), address))
+    }
+
+    /// Where a push to `remote` goes first. What is no remote's name is an address itself.
+    pub fn push_address(&self, remote: &str) -> String {
+        self.push_addresses(remote, &self.strings(&format!("remote.{remote}.url")))
+            .into_iter()
+            .next()
+            .unwrap_or_else(|| remote.into())
+    }
+
     fn push_addresses(&self, remote: &str, urls: &[String]) -> Vec<String> {
         let explicit = self.strings(&format!("remote.{remote}.pushurl"));
         if !explicit.is_empty() {

@@ -14,6 +14,7 @@ mod objects;
 mod parallel;
 mod reflog;
 mod refs;
+mod remote_head;
 mod tags;
 mod transport;
 mod worktrees;

@@ -158,22 +158,6 @@ impl Repo {
         self.commit_of(by_gix.or_else(by_git))
     }
 
-    /// The commit of the nearest tag behind `commit`, its own tags aside.
-    pub fn tag_before(&self, commit: CommitId) -> Option<CommitId> {
-        let commit = commit.to_string();
-        let own = self
-            .git(["tag", "--no-column", "--points-at", &commit])
-            .ok()?;
-        let mut args = vec!["describe", "--tags", "--abbrev=0"];
-        args.extend(
-            own.lines()
-                .flat_map(|tag| ["--exclude", tag])
-                .chain([commit.as_str()]),
-        );
-        let tag = super::finish(self.git_command(args), "describe").ok()?;
-        self.try_resolve(&format!("refs/tags/{tag}")).ok()?
-    }
-
     /// Moves a ref only if it still is at `old`.
     pub fn update_ref(&self, name: &str, new: CommitId, old: Option<CommitId>) -> Result<()> {
         fault::point().cannot(format_args!("update {name}"))?;

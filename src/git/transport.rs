@@ -36,18 +36,19 @@ impl Repo {
 
     /// Where the remote's `name` is, if it says so at once and without asking for a login.
     pub fn ref_on(&self, remote: &str, name: &str) -> Option<CommitId> {
+        let listed = self.list_at_once(&["--", remote, name])?;
+        CommitId::parse(listed.split_whitespace().next()?)
+    }
+
+    pub(super) fn list_at_once(&self, args: &[&str]) -> Option<String> {
         let list = self
-            .git_command(["ls-remote", "--", remote, name])
+            .git_command(["ls-remote"])
+            .args(args)
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("SSH_ASKPASS_REQUIRE", "force")
             .env("SSH_ASKPASS", "false")
             .env("GIT_ASKPASS", "false");
-        CommitId::parse(
-            finish(list.bounded(Duration::from_secs(3), 1 << 16), "ls-remote")
-                .ok()?
-                .split_whitespace()
-                .next()?,
-        )
+        finish(list.bounded(Duration::from_secs(3), 1 << 16), "ls-remote").ok()
     }
 
     /// Never forced. Our own hook is skipped, since it may be what is calling.

@@ -2,7 +2,7 @@
 
 use super::finding;
 use super::style::{BAD, WARY, indented, labelled, next_line, table};
-use super::summary::{chain, choices, sentence, unaudited, why};
+use super::summary::{chain, choices, sentence, why};
 use crate::base::count;
 use crate::commands::next::Next;
 use crate::gate::{Cause, Refusal, SecretTag};
@@ -59,8 +59,8 @@ pub fn text(refusal: &Refusal, next: &Next) -> String {
     if !verdict.is_signed_off() {
         reasons.push(why(verdict));
     }
-    if judged.unaudited {
-        reasons.push(unaudited(verdict.head));
+    if let Some(lack) = &judged.unaudited {
+        reasons.push(super::audit::lacking(verdict.head, lack));
     }
     let mut blocks = vec![
         headline(&reasons.join(", and ")),
@@ -68,6 +68,9 @@ pub fn text(refusal: &Refusal, next: &Next) -> String {
         table(&findings, "  "),
         notes.collect(),
     ];
+    if let Some(lack) = &judged.unaudited {
+        blocks.push(super::audit::obstacles(verdict, lack));
+    }
     blocks.push(super::board::running(&judged.running));
     let advice = match judged.fix_beyond_its_tag {
         Some(fix) => indented(

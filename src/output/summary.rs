@@ -354,10 +354,6 @@ pub fn why(verdict: &Verdict) -> String {
         .join(", and ")
 }
 
-pub fn unaudited(head: CommitId) -> String {
-    format!("gate.audit_refs asks for a shipped audit of {head:.7}")
-}
-
 pub fn range(base: Option<CommitId>, head: CommitId) -> String {
     base.map_or_else(
         || format!("(root)..{head:.7}"),

@@ -90,6 +90,11 @@ impl Key {
         Self::of(&[b"vouched"])
     }
 
+    /// An audit of this commit ran to its end.
+    pub fn audited() -> Self {
+        Self::of(&[b"audited"])
+    }
+
     pub fn raised(id: FindingId) -> Self {
         Self::of(&[b"raised", id.as_bytes()])
     }

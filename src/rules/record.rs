@@ -180,6 +180,9 @@ impl Record {
             }
             Fact::Pass(pass) if pass.scope.is_none() => {
                 keys.extend(pass.coverage.reviewed.iter().take(PATHS).map(Key::reviewed));
+                if pass.audit == Some(super::Stage::Complete) {
+                    keys.push(Key::audited());
+                }
             }
             Fact::SignOff(_) => keys.push(Key::vouched()),
             Fact::Tested(tested) => keys.push(Key::tested(tested.tree)),

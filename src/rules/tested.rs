@@ -58,7 +58,7 @@ impl Tests {
         Ok(Self::Due)
     }
 
-    pub fn record(&self) -> Option<&Record> {
+    pub fn record(&self) -> Option<&Rc<Record>> {
         match self {
             Self::Ran(record) => Some(record),
             _ => None,

@@ -111,7 +111,7 @@ impl Verdict {
                 range: &range,
                 carried: &carried,
                 unscanned: &unscanned,
-                tested: tests.record(),
+                tested: tests.record().map(Rc::as_ref),
             },
         )?;
 

@@ -13,7 +13,7 @@ use crate::agent::{Agent, Failure};
 use crate::backend::Role;
 use crate::base::{Error, Notify, Result, shell_word};
 use crate::config::Settings;
-use crate::gate::{Destination, Gate};
+use crate::gate::{DefaultBranch, Destination, Gate};
 use crate::git::Repo;
 use crate::rules::GateMode;
 use crate::sandbox::mechanism::Mechanism;
@@ -345,7 +345,7 @@ impl Checkup {
                 "correct it, and push that to the trunk",
             );
         }
-        for warning in rules.warnings(gate.repo()) {
+        for warning in rules.warnings_of_the_policy(gate.repo()) {
             self.problem(
                 warning,
                 "a policy takes effect once it is on the trunk, and the trunk has been fetched",
@@ -375,7 +375,63 @@ impl Checkup {
                 format!("{remote} has no tracking refs, so nothing on it counts as published"),
                 fetch,
             );
+        } else {
+            self.default_branch(gate.repo(), remote);
+            self.named_trunk(gate);
         }
         Ok(())
+    }
+
+    /// The gate cannot ask the remote which branch is its default, so we do.
+    fn default_branch(&mut self, repo: &Repo, remote: &str) {
+        let known = DefaultBranch::of(repo, remote);
+        let candidates = known.candidates();
+        let is_fetched = |branch: &str| repo.has_ref(&format!("refs/remotes/{remote}/{branch}"));
+        let assumed = candidates.iter().find(|branch| is_fetched(branch));
+        let actual = repo
+            .advertised(remote, candidates[0])
+            .and_then(|advertised| advertised.default);
+        let is_mistaken = |actual: &String| match assumed {
+            Some(assumed) => assumed != actual,
+            None => !candidates.contains(&actual.as_str()),
+        };
+        let mut cure = DefaultBranch::cure(remote);
+        if let Some(actual) = actual.filter(is_mistaken) {
+            let refspecs = repo.config_values(&format!("remote.{remote}.fetch"));
+            if !is_fetched(&actual) && !refspecs.iter().flatten().any(|spec| spec.contains('*')) {
+                let names = [remote, &actual].map(shell_word).join(" ");
+                cure = format!("git remote set-branches --add {names} && {cure}");
+            }
+            let belief = assumed.map_or("does not know that".into(), |assumed| {
+                format!("takes it for {assumed}")
+            });
+            self.gated = false;
+            self.problem(
+                format!("the default branch of {remote} is {actual}, but this clone {belief}, so its policy is not in force"),
+                cure,
+            );
+        } else if let Some(fault) = known.fault(remote) {
+            self.problem(fault, cure);
+        }
+    }
+
+    /// The tracking ref of a renamed branch stays until it is pruned, and with it an old policy.
+    fn named_trunk(&mut self, gate: &Gate) {
+        let named = gate.trunk().filter(|trunk| trunk.is_named);
+        let Some(name) = named.and_then(|trunk| trunk.trunk.as_deref()) else {
+            return;
+        };
+        for remote in gate.repo().remotes() {
+            if let Some(branch) = name.strip_prefix(&format!("{remote}/"))
+                && let Some(advertised) = gate.repo().advertised(&remote, branch)
+                && !advertised.has_the_branch
+            {
+                self.gated = false;
+                self.problem(
+                    format!("gate.trunk names {name}, which {remote} no longer has"),
+                    "set gate.trunk to the branch that took its place",
+                );
+            }
+        }
     }
 }

@@ -14,6 +14,7 @@ mod outgoing;
 pub mod patches;
 mod pins;
 mod refs;
+pub mod remote_tags;
 pub mod scratch;
 mod signing;
 pub mod story;

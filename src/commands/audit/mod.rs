@@ -14,9 +14,9 @@ use serde::Serialize;
 use super::next::Work;
 use super::review;
 use crate::agent::Agent;
-use crate::base::{Error, Kind, Reason, Result, count};
+use crate::base::{Error, Kind, Notify, Reason, Result, count};
 use crate::commands::{Ending, Summary};
-use crate::gate::Judgement;
+use crate::gate::{Judgement, Reach};
 use crate::review::{
     FinishedPass, PassRun, Plan, ReviewContext, Scope, ShownFinding, Subject, Target,
 };
@@ -34,19 +34,26 @@ pub struct Audit {
     pub audit_files: Option<AuditFiles>,
 }
 
-/// From the last tag if the commit is published, else from the published base.
-pub fn default_scope(subject: &Subject) -> Result<Scope> {
-    if let Target::Documents(documents) = &subject.target {
-        return Ok(documents.scope.clone());
+/// How far back the gate wants an audit to go. `None` for documents. The hook cannot ask the remote for its
+/// releases, so an audit does, even one that is told where to start.
+pub fn reach(subject: &Subject, notify: &dyn Notify) -> Result<Option<Reach>> {
+    if matches!(subject.target, Target::Documents(_)) {
+        return Ok(None);
     }
-    let gate = &subject.gate;
-    let verdict = subject.judge()?.verdict;
-    let base = if verdict.range.commits.is_empty() {
-        gate.repo().tag_before(verdict.head)
-    } else {
-        gate.history.base_of(&verdict.range)?
-    };
-    Ok(base.map_or(Scope::Full, |base| Scope::DiffFrom(format!("{base:.12}"))))
+    if let Err(error) = subject.gate.ask_for_releases() {
+        notify.warn(&format!(
+            "{error}, so only those that it listed before count as releases"
+        ));
+    }
+    subject.gate.reach(&subject.judge()?).map(Some)
+}
+
+pub fn default_scope(subject: &Subject, reach: Option<&Reach>) -> Scope {
+    match (&subject.target, reach.and_then(|reach| reach.base)) {
+        (Target::Documents(documents), _) => documents.scope.clone(),
+        (_, Some(base)) => Scope::DiffFrom(format!("{base:.12}")),
+        (_, None) => Scope::Full,
+    }
 }
 
 /// `verb` is how to ask for this same audit again.
@@ -103,7 +110,13 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
         .iter()
         .filter(|gap| gap.status == Status::Open)
         .count();
-    let shipped = stage == Stage::Complete && findings + gaps == 0;
+    let is_clear = stage == Stage::Complete && findings + gaps == 0;
+    let counted = subject.gate.history.records(before.verdict.head)?;
+    let counts = counted
+        .iter()
+        .filter_map(|record| record.pass())
+        .any(|pass| (pass.audit, pass.span.base) == (Some(stage), plan.start.base));
+    let shipped = is_clear && (counts || !subject.target.is_code());
     if shipped {
         subject.release_documents()?;
     }
@@ -117,6 +130,10 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
         .any(|state| state.on_this_tree && !state.is_confirmed());
     let ending = match stage {
         _ if shipped => Ending::Done,
+        _ if is_clear => Ending::Deferred(
+            Reason::Signature,
+            Some("the audit found nothing, but does not ship: the policy does not accept your signature".into()),
+        ),
         Stage::Stale => escalated(
             Reason::Stale,
             "a premise no longer holds; correct it, or accept its gap",
@@ -177,7 +194,7 @@ fn run_and_record(
         .iter()
         .map(|received| &received.event)
         .collect();
-    let records = subject.gate.store().records(before.verdict.head)?;
+    let records = subject.gate.history.records(before.verdict.head)?;
     let same = records
         .iter()
         .filter_map(|record| record.pass())

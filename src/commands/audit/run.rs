@@ -14,7 +14,7 @@ use crate::review::{
 };
 use crate::rules::audit::gaps_of;
 use crate::rules::{
-    Assurance, Calls, FindingState, Gap, Part, Record, ReviewReport, Stage, acceptance,
+    Assurance, Calls, FindingState, Gap, History, Part, Record, ReviewReport, Stage, acceptance,
 };
 
 pub struct AuditRun<'a> {
@@ -175,10 +175,15 @@ impl<'a> AuditRun<'a> {
     /// The reports of this same audit's passes at `commit`, less those that meta threw out.
     fn valid_records(&self, commit: CommitId) -> Result<Vec<Rc<Record>>> {
         let records = self.subject.gate.store().records(commit)?;
+        let counted = self.subject.gate.history.records(commit)?;
         let mut kept = HashSet::<EventId>::new();
         let mut rejected = HashSet::<EventId>::new();
-        for pass in records.iter().filter_map(|record| record.pass()) {
-            let is_same_audit = pass.span.base == self.plan.start.base
+        for record in records.iter() {
+            let Some(pass) = record.pass() else { continue };
+            // Nothing is taken over from a pass whose signature does not count: ours would then stand for it.
+            let counts = counted.iter().any(|own| own.id == record.id);
+            let is_same_audit = counts
+                && pass.span.base == self.plan.start.base
                 && pass.assurance >= self.assurance()
                 && pass.coverage.skipped == self.plan.change.skipped;
             match pass.audit {

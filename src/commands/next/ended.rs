@@ -6,7 +6,7 @@ use super::{Actor, Next, Work, anyone, owner, show, tag_again, verdict};
 use crate::base::{Reason, Result, shell_word};
 use crate::commands::{Outcome, Summary};
 use crate::fix::{Fixes, line};
-use crate::gate::Address;
+use crate::gate::{Address, Destination};
 use crate::review::{ReviewContext, Subject, Target};
 use crate::rules::{Stage, Status};
 
@@ -54,6 +54,16 @@ pub fn next(subject: &Subject, summary: &Summary, work: Work<'_>) -> Result<Next
         (Work::Verify { .. }, _) => ended
             .usual()?
             .map(|command| format!("{command} && git redteam sync")),
+        (Work::VerifyAudit(reach), _) => {
+            let elsewhere = Address {
+                head: Some(format!("{:.12}", summary.head)),
+                remote: Some(Destination::ELSEWHERE.into()),
+                since: Vec::from_iter(reach.base),
+                ..Address::default()
+            };
+            super::audit_back_to(reach, &elsewhere)
+                .map(|command| format!("{command} && git redteam sync"))
+        }
         (Work::None, _) => ended.usual()?,
     })
 }

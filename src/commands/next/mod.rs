@@ -13,7 +13,7 @@ use super::board::{Progress, Row, State};
 use super::stories::stacked::BuiltOn;
 use crate::base::{CommitId, FindingId, Result, shell_word};
 use crate::fix::Fixes;
-use crate::gate::{Address, Cause, Gate, Refusal, Review, SecretTag};
+use crate::gate::{Address, Cause, Gate, Reach, Refusal, Review, SecretTag};
 use crate::review::{ReviewContext, Subject};
 use crate::rules::{Stage, Verdict};
 
@@ -73,6 +73,8 @@ pub enum Work<'a> {
     Verify {
         base: CommitId,
     },
+    /// `verify` has found a tag without its audit.
+    VerifyAudit(&'a Reach),
     Review(&'a ReviewContext<'a>),
     /// `verb` asks for the same audit again. There is no stage if it was cut short.
     Audit {
@@ -160,17 +162,35 @@ fn tag_again(tag: &SecretTag) -> Next {
     ))
 }
 
+/// For another clone, which may know of other tags than we do.
+fn audit_back_to(reach: &Reach, address: &Address) -> Next {
+    let Some(base) = reach.base else {
+        // Where nothing is published, an audit is of the whole tree.
+        let bare = Address {
+            since: Vec::new(),
+            ..address.clone()
+        };
+        return anyone(bare.command("audit"));
+    };
+    anyone(address.command(&format!("audit {base:.12}")))
+}
+
 fn after_a_refusal(cause: &Cause) -> Result<Next> {
     Ok(match cause {
         Cause::Verdict(judged) => {
             let verdict = &judged.judgement.verdict;
-            let next = verdict::for_a_ref(
-                &judged.gate,
-                verdict,
-                &judged.address,
-                judged.unaudited,
-                &judged.running,
-            )?;
+            let next = match &judged.unaudited {
+                Some(lack) if judged.is_on_a_server && !verdict.is_blocked() => {
+                    audit_back_to(&lack.reach, &judged.address)
+                }
+                lack => verdict::for_a_ref(
+                    &judged.gate,
+                    verdict,
+                    &judged.address,
+                    lack.is_some(),
+                    &judged.running,
+                )?,
+            };
             match verdict.blocking().next() {
                 // Another loop would make the same fix again, and leave the tag where it is.
                 Some(open) if judged.fix_beyond_its_tag.is_some() => {

@@ -22,8 +22,16 @@ pub struct Trust {
     policy: GatePolicy,
     /// The principals whose signatures on an event are good.
     vouched: RefCell<HashMap<EventId, Vec<String>>>,
-    /// Why records were set aside, with the commit if the record would only have covered it.
-    doubts: RefCell<BTreeSet<(Option<CommitId>, String)>>,
+    set_aside: RefCell<BTreeSet<SetAside>>,
+}
+
+/// A record that does not count.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct SetAside {
+    pub commit: CommitId,
+    /// `None` for one that is not even read, since it is another commit's.
+    pub record: Option<EventId>,
+    pub why: String,
 }
 
 fn among(allowed: &Globs, principals: &[String]) -> bool {
@@ -39,21 +47,18 @@ impl Trust {
             signers,
             policy: policy.clone(),
             vouched: RefCell::default(),
-            doubts: RefCell::default(),
+            set_aside: RefCell::default(),
         }
     }
 
-    /// What is `published` needs no cover, so a pass on it from before the policy is nobody's concern.
-    pub fn take_doubts(&self, published: &[CommitId]) -> BTreeSet<String> {
-        let doubts = self
-            .doubts
-            .take()
-            .into_iter()
-            .filter(|(on, _)| on.is_none_or(|id| !published.contains(&id)));
-        doubts
-            .map(|(_, why)| why)
-            .chain(self.signers.faults.clone())
-            .collect()
+    /// All that was set aside since the last call.
+    pub fn take_set_aside(&self) -> BTreeSet<SetAside> {
+        self.set_aside.take()
+    }
+
+    /// What is wrong with the list of signers.
+    pub fn faults(&self) -> &[String] {
+        &self.signers.faults
     }
 
     /// The records of a commit, each worth only what its signatures make it.
@@ -74,7 +79,11 @@ impl Trust {
             let why = format!(
                 "a record on {commit:.7} does not count: it was moved there from another commit"
             );
-            self.doubts.borrow_mut().insert((None, why));
+            self.set_aside.borrow_mut().insert(SetAside {
+                commit,
+                record: None,
+                why,
+            });
         }
         let orphaned = signatures
             .iter()
@@ -101,9 +110,11 @@ impl Trust {
                 Ok(record) => weighed.push(record),
                 Err(why) => {
                     let why = format!("a {kind} on {commit:.7} does not count: {why}");
-                    self.doubts
-                        .borrow_mut()
-                        .insert((record.span().map(|_| commit), why));
+                    self.set_aside.borrow_mut().insert(SetAside {
+                        commit,
+                        record: Some(record.id),
+                        why,
+                    });
                 }
             }
         }

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::{CommandOutput, background};
+use super::{CommandOutput, background, sync};
 use crate::base::Result;
 use crate::git::Repo;
-use crate::output::style;
+use crate::output::{Console, style};
 use crate::review::prompt::threat;
 use crate::review::{Options, Subject, SubjectOptions};
 use crate::rules::ProfileName;
@@ -100,13 +100,14 @@ pub struct ReviewArgs {
     #[arg(long, hide = true)]
     background_run: Option<PathBuf>,
     #[command(flatten)]
-    subject: SubjectArgs,
+    pub subject: SubjectArgs,
 }
 
 impl ReviewArgs {
     /// Has `work` done, here or in the background.
     pub fn run(
         self,
+        console: &Console,
         work: impl FnOnce(Subject, Options) -> Result<CommandOutput>,
     ) -> Result<CommandOutput> {
         let Self {
@@ -134,6 +135,7 @@ impl ReviewArgs {
         if detach {
             return background::detach(&subject);
         }
+        sync::catch_up(&subject.gate, sync::PATIENTLY, console);
         work(
             subject,
             Options {

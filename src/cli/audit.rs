@@ -22,7 +22,7 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
-    args.review.run(|subject, options| {
+    args.review.run(console, |subject, options| {
         let subject = super::review::subject_of(subject, args.file.as_deref(), None, None)?;
         let reach = audit::reach(&subject, console)?;
         if let (None, Some(reach)) = (&args.rev, &reach) {

@@ -47,7 +47,7 @@ pub struct Briefs {
 
 pub fn brief(args: BriefArgs, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
-    args.review.run(|subject, options| {
+    args.review.run(console, |subject, options| {
         let scope = args.scope.or(args.target.map(|_| Scope::Full));
         let subject =
             review::subject_of(subject, args.file.as_deref(), args.target, scope.as_ref())?;

@@ -55,7 +55,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         patches: args.patches,
         pull_request: args.pr,
     };
-    args.review.run(|subject, options| {
+    args.review.run(console, |subject, options| {
         if let Some(text) = &args.answer
             && !subject.answer(&args.ids, text, std::io::stdin().is_terminal())?
         {

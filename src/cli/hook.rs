@@ -5,12 +5,12 @@ use std::io::{IsTerminal, Read};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::CommandOutput;
 use super::agent_hooks::agent_by_name;
+use super::{CommandOutput, sync};
 use crate::base::{Context, Error, Notify, Result};
 use crate::commands::Outcome;
 use crate::commands::next::{Next, Situation};
-use crate::gate::{Push, push, receive, update};
+use crate::gate::{Cause, Push, push, receive, update};
 use crate::git::Repo;
 use crate::output::{Console, refusal};
 use crate::setup::agent_hooks::{CLAUDE, CodingAgent};
@@ -107,25 +107,48 @@ fn pre_push(remote: &str, url: Option<String>, console: &Console) -> Result<Comm
         );
     }
     let updates = update::of_pre_push(&pushed_refs()?)?;
-    let push = push::judge(Repo::discover()?, remote, url, &updates)?;
-    let done = answer(&push, console)?;
+    let judge = || push::judge(Repo::discover()?, remote, url.clone(), &updates);
+    let mut push = judge()?;
     // Moving the notes under a push that carries them would make that push fail.
-    if done.exit == 0
-        && !push.to_sync.is_empty()
-        && updates.iter().all(|update| update.remote_ref != NOTES_REF)
-    {
-        let synced = super::sync::sync(
+    if push.to_sync.is_empty() || updates.iter().any(|update| update.remote_ref == NOTES_REF) {
+        return answer(&push, console);
+    }
+
+    // What is lacking may be on the remote. A refused push sends nothing.
+    let judged = push
+        .refusals
+        .iter()
+        .find_map(|refusal| match &refusal.cause {
+            Cause::Verdict(judged) if refusal.enforced => Some(judged),
+            _ => None,
+        });
+    match judged.map(|judged| judged.gate.store().receive(remote)) {
+        None | Some(Ok((_, 0))) => {}
+        Some(Ok(_)) => push = judge()?,
+        Some(Err(error)) => sync::go_on_without(&error, console),
+    }
+    if !is_blocked(&push) {
+        match sync::sync(
             Repo::discover()?,
             Some(remote.into()),
             &push.to_sync,
             console,
-        );
-        synced.map_or_else(
-            |error| console.warn(&format!("the records were not sent: {error}")),
-            drop,
-        );
+        ) {
+            Ok(synced) if synced.received == 0 => {}
+            // A teammate's finding may have come in, also where ours could not be sent.
+            synced => {
+                if let Err(error) = synced {
+                    console.warn(&format!("the records were not sent: {error}"));
+                }
+                push = judge()?;
+            }
+        }
     }
-    Ok(done)
+    answer(&push, console)
+}
+
+fn is_blocked(push: &Push) -> bool {
+    push.refusals.iter().any(|refusal| refusal.enforced)
 }
 
 fn pushed_refs() -> Result<String> {
@@ -157,11 +180,14 @@ fn answer(push: &Push, console: &Console) -> Result<CommandOutput> {
         });
     }
 
-    let blocked = push.refusals.iter().any(|refusal| refusal.enforced);
     let outcome = if push.refusals.is_empty() {
         Outcome::SignedOff
     } else {
         Outcome::Blocked
     };
-    CommandOutput::new(blocked.into(), &Judged { outcome, refused }, String::new())
+    CommandOutput::new(
+        is_blocked(push).into(),
+        &Judged { outcome, refused },
+        String::new(),
+    )
 }

@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
-    args.review.run(|subject, options| {
+    args.review.run(console, |subject, options| {
         if args.all {
             let work = super::all::Work {
                 run: looped,

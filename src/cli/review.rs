@@ -54,10 +54,10 @@ pub struct DiffFromArgs {
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let dry_run = args.review.dry_run;
     let scope = args.scope.or(args.target.map(|_| Scope::Full));
-    args.review.run(|subject, options| {
-        if args.cancel {
-            return super::background::cancel(&subject);
-        }
+    if args.cancel {
+        return super::background::cancel(&args.review.subject.resolve()?);
+    }
+    args.review.run(console, |subject, options| {
         if args.all {
             let work = super::all::Work {
                 run: reviewed,

@@ -46,7 +46,7 @@ pub struct Status {
 
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     if args.all {
-        return super::story::list();
+        return super::story::list(console);
     }
     let named = args.rev.clone().or(args.subject.head.clone());
     let named_by = args.subject.at(args.rev);
@@ -73,7 +73,9 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
             subject = now;
         }
     }
-    super::sync::suggest(&subject, console);
+    if !super::sync::catch_up(&subject.gate, super::sync::BRIEFLY, console) {
+        super::sync::suggest(&subject, console);
+    }
     let mut summary = Summary::of(&subject, subject.judge()?)?;
     let repo = subject.gate.repo();
     let head = summary.head;

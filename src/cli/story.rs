@@ -94,7 +94,7 @@ pub fn run(command: Command, notify: &dyn Notify) -> Result<CommandOutput> {
                 text + &next_line(&Next::of(Situation::StoryStarted(&new.path))?),
             )
         }
-        Command::List => list(),
+        Command::List => list(notify),
         Command::Done {
             id,
             discard_ignored,
@@ -117,7 +117,9 @@ pub fn run(command: Command, notify: &dyn Notify) -> Result<CommandOutput> {
     }
 }
 
-pub fn list() -> Result<CommandOutput> {
-    let rows = Gate::open(Repo::discover()?, Destination::default())?.board()?;
+pub fn list(notify: &dyn Notify) -> Result<CommandOutput> {
+    let mut gate = Gate::open(Repo::discover()?, Destination::default())?;
+    super::sync::catch_up(&gate, super::sync::BRIEFLY, notify);
+    let rows = gate.board()?;
     CommandOutput::new(0, &Board { stories: &rows }, board::text(&rows))
 }

@@ -1,4 +1,6 @@
-//! `sync`.
+//! `sync`, and what other commands do about a remote's records.
+
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,6 +13,11 @@ use crate::output::Console;
 use crate::review::Subject;
 use crate::store::NOTES_REF;
 
+/// How long a command that only reads waits for a remote to answer.
+pub const BRIEFLY: Duration = Duration::from_secs(3);
+/// The same for one that may go on to pay a model.
+pub const PATIENTLY: Duration = Duration::from_secs(15);
+
 #[derive(clap::Args)]
 pub struct Args {
     /// A remote's name or address [default: where `git push` goes]
@@ -22,7 +29,7 @@ pub struct Synced {
     /// Always `synced`.
     outcome: &'static str,
     /// Records and signatures, a line each.
-    received: usize,
+    pub received: usize,
     sent: usize,
     /// Records that stay in this clone, since they are about documents or about work that was never committed.
     withheld: usize,
@@ -36,7 +43,19 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     for (_, id) in repo.references("refs/heads/")? {
         tips.extend(repo.peel(id)?.commit());
     }
-    sync(repo, args.remote, &tips, console)
+    let synced = sync(repo, args.remote, &tips, console)?;
+    let mut text = format!(
+        "Received {} and sent {}.\n",
+        count(synced.received, "record"),
+        synced.sent
+    );
+    if synced.withheld > 0 {
+        text += &format!(
+            "Kept here: {} about documents, or work that was never committed.\n",
+            count(synced.withheld, "record")
+        );
+    }
+    CommandOutput::new(0, &synced, text)
 }
 
 /// `tips` are the commits whose carries the remote will need.
@@ -45,7 +64,7 @@ pub fn sync(
     remote: Option<String>,
     tips: &[CommitId],
     console: &Console,
-) -> Result<CommandOutput> {
+) -> Result<Synced> {
     let gate = Gate::open(
         repo,
         Destination {
@@ -67,25 +86,32 @@ pub fn sync(
             0
         });
     let exchanged = gate.store().sync(&remote)?;
-    let mut text = format!(
-        "Received {} and sent {}.\n",
-        count(exchanged.received, "record"),
-        exchanged.sent
-    );
-    if exchanged.withheld > 0 {
-        text += &format!(
-            "Kept here: {} about documents, or work that was never committed.\n",
-            count(exchanged.withheld, "record")
-        );
-    }
-    let synced = Synced {
+    Ok(Synced {
         outcome: "synced",
         received: exchanged.received,
         sent: exchanged.sent,
         withheld: exchanged.withheld,
         carries,
+    })
+}
+
+/// Under `gate.sync`, takes in the remote's records, so that nobody pays for a review that a teammate has made.
+/// Without them the command goes on. Returns whether the policy asks for this.
+pub fn catch_up(gate: &Gate, within: Duration, notify: &dyn Notify) -> bool {
+    let Some(remote) = gate.remote.as_ref().filter(|_| gate.policy().gate.sync) else {
+        return false;
     };
-    CommandOutput::new(0, &synced, text)
+    if let Err(error) = gate.store().catch_up(remote, within) {
+        go_on_without(&error, notify);
+    }
+    true
+}
+
+pub fn go_on_without(error: &Error, notify: &dyn Notify) {
+    let why = error.message.lines().next().unwrap_or_default();
+    notify.warn(&format!(
+        "going on without your teammates' latest reviews, which `git redteam sync` brings: {why}"
+    ));
 }
 
 /// A verdict on somebody else's work, or in a fresh clone, may lack records that the remote has.
@@ -100,7 +126,7 @@ pub fn suggest(subject: &Subject, console: &Console) {
     let has_no_records = gate.store().notes_tip().is_none();
     if (is_theirs || has_no_records)
         && let Some(remote) = &gate.remote
-        && let Some(theirs) = repo.ref_on(remote, NOTES_REF)
+        && let Ok(Some(theirs)) = repo.ref_on(remote, NOTES_REF, BRIEFLY)
         && (has_no_records || !repo.has(theirs.as_bytes()))
     {
         console.warn(&format!(

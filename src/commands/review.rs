@@ -110,6 +110,7 @@ fn make_passes(
     on_confirmed: Option<OnConfirmed<'_>>,
 ) -> Result<Option<FinishedPass>> {
     let scope = cx.options.scope.as_ref();
+    subject.gate.record_carries_of_sides(before)?;
     let Some(plan) = Plan::due(&subject.gate, before, scope)? else {
         if !cx.options.threats.is_empty() || cx.options.intent.is_some() {
             cx.notify.warn(

@@ -12,6 +12,7 @@ use super::{Ending, Outcome};
 use crate::base::{CommitId, CycleName, FindingId, Reason, Result, factory};
 use crate::gate::push::as_typed;
 use crate::gate::{Address, Basis, Gate, Judgement, NothingReviewed};
+use crate::review::change::spec_doubts::SpecDoubts;
 use crate::review::{
     FinishedPass, ReviewContext, ShownFinding, ShownGap, ShownLink, Subject, Target,
 };
@@ -55,6 +56,8 @@ pub struct Summary {
     pub unreviewed: Vec<CommitId>,
     /// Why records that exist do not count.
     pub objections: Vec<String>,
+    #[serde(flatten)]
+    pub specs: SpecDoubts,
     /// Of this command.
     pub cost: Cost,
     /// How long it took, if it may have called an agent.
@@ -224,6 +227,7 @@ impl Summary {
                 .collect(),
             unreviewed: verdict.unreviewed.clone(),
             objections: verdict.objections.iter().cloned().collect(),
+            specs: SpecDoubts::of(subject, &judgement),
             next: Next::default(),
             ending: Ending::Verdict,
             judgement,

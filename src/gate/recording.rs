@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::{Gate, Judgement, QUICK_WALK};
+use super::{Gate, InForce, Judgement, QUICK_WALK};
 use crate::base::{CommitId, Result, TreeId, squeeze};
 use crate::rules::findings::anchor::hash_of;
 use crate::rules::{Anchor, Finding, Record, ReviewReport};
-use crate::rules::{Carry, Cover, Fact, Gaps, History, How, Policy, Span, Start, cover};
+use crate::rules::{
+    Carry, Cover, Fact, Gaps, History, How, Link, Policy, Source, Span, Start, cover,
+};
 
 /// How many links of a chain can be squashed into one commit and still be found by their fingerprint.
 const PRINTS: usize = 16;
@@ -155,34 +157,70 @@ impl Gate {
         })
     }
 
-    /// Records the carries that a verdict rests on, so that what is built on them can be carried as one change.
-    pub fn record_carries(&self, judgement: &Judgement) -> Result<usize> {
-        let mut recorded = 0;
-        for link in &judgement.verdict.chain {
-            if let How::Carried(source) = link.how {
-                let span = self.span(
-                    &judgement.in_force.policy,
-                    link.bases.first().copied(),
-                    link.head,
-                )?;
-                let after = link
-                    .through
-                    .iter()
-                    .filter(|record| record.commit() == source.head)
-                    .map(|record| record.id);
-                let carry = Fact::Carry(Carry {
-                    span,
-                    source,
-                    excluded: link.excluded.clone(),
-                });
-                self.history_under(&judgement.in_force).record(
-                    link.head,
-                    carry,
-                    after.collect(),
-                )?;
-                recorded += 1;
+    /// A pass that starts from a merge can be carried later only if a side of that merge is on record as a change.
+    pub fn record_carries_of_sides(&self, judgement: &Judgement) -> Result<()> {
+        let sides = &judgement.verdict.frontier;
+        if sides.len() > 1 {
+            self.record_carries(judgement)?;
+            for &side in sides {
+                self.record_carries_up_to(side)?;
             }
         }
-        Ok(recorded)
+        Ok(())
+    }
+
+    /// Records the carries that a verdict rests on, so that what is built on them can be carried as one change.
+    /// A merge becomes a carry once its side is on record, so this goes on up the chain. Returns how many there were.
+    pub fn record_carries(&self, judgement: &Judgement) -> Result<usize> {
+        let mut recorded = 0;
+        let mut seen = BTreeSet::new();
+        let mut chain = judgement.verdict.chain.clone();
+        loop {
+            let before = seen.len();
+            for link in &chain {
+                if let How::Carried(source) = link.how
+                    && seen.insert(link.head)
+                    && self.record_carry(&judgement.in_force, link, source)?
+                {
+                    recorded += 1;
+                }
+            }
+            let has_a_merge = chain.iter().any(|link| matches!(link.how, How::Merge));
+            if seen.len() == before || !has_a_merge {
+                return Ok(recorded);
+            }
+            chain = self.updated(judgement)?.verdict.chain;
+        }
+    }
+
+    /// False if it has been recorded since the verdict was reached.
+    fn record_carry(&self, in_force: &InForce, link: &Link, source: Source) -> Result<bool> {
+        let history = self.history_under(in_force);
+        let base = link.bases.first().copied();
+        let sources = [&[source], &link.also[..]].concat();
+        let is_the_same = |record: &Rc<Record>| match &record.event.fact {
+            Fact::Carry(carry) => {
+                carry.span.base == base
+                    && record.sources() == sources
+                    && carry.excluded == link.excluded
+            }
+            _ => false,
+        };
+        if history.records(link.head)?.iter().any(is_the_same) {
+            return Ok(false);
+        }
+        let after = link
+            .through
+            .iter()
+            .filter(|record| sources.iter().any(|own| own.head == record.commit()))
+            .map(|record| record.id);
+        let carry = Fact::Carry(Carry {
+            span: self.span(&in_force.policy, base, link.head)?,
+            source,
+            also: link.also.clone(),
+            excluded: link.excluded.clone(),
+        });
+        history.record(link.head, carry, after.collect())?;
+        Ok(true)
     }
 }

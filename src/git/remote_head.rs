@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::time::Duration;
 
 use super::Repo;
 
@@ -46,7 +47,12 @@ impl Repo {
     /// Asks the remote for its default branch, and whether it has `branch`. `None` if it does not answer at once.
     pub fn advertised(&self, remote: &str, branch: &str) -> Option<Advertised> {
         let name = format!("refs/heads/{branch}");
-        let listed = self.list_at_once(&["--symref", "--", remote, "HEAD", &name])?;
+        let listed = self
+            .list_within(
+                &["--symref", "--", remote, "HEAD", &name],
+                Duration::from_secs(3),
+            )
+            .ok()?;
         let default = listed.lines().find_map(|line| {
             line.strip_prefix("ref: refs/heads/")?
                 .strip_suffix("\tHEAD")

@@ -34,13 +34,16 @@ impl Repo {
         }
     }
 
-    /// Where the remote's `name` is, if it says so at once and without asking for a login.
-    pub fn ref_on(&self, remote: &str, name: &str) -> Option<CommitId> {
-        let listed = self.list_at_once(&["--", remote, name])?;
-        CommitId::parse(listed.split_whitespace().next()?)
+    /// Where the remote's `name` is, if it has one.
+    pub fn ref_on(&self, remote: &str, name: &str, within: Duration) -> Result<Option<CommitId>> {
+        let listed = self
+            .list_within(&["--", remote, name], within)
+            .map_err(|error| unreachable(&error, remote))?;
+        Ok(listed.split_whitespace().next().and_then(CommitId::parse))
     }
 
-    pub(super) fn list_at_once(&self, args: &[&str]) -> Option<String> {
+    /// The remote must answer in that time, and without asking for a login.
+    pub(super) fn list_within(&self, args: &[&str], time: Duration) -> Result<String> {
         let list = self
             .git_command(["ls-remote"])
             .args(args)
@@ -48,7 +51,7 @@ impl Repo {
             .env("SSH_ASKPASS_REQUIRE", "force")
             .env("SSH_ASKPASS", "false")
             .env("GIT_ASKPASS", "false");
-        finish(list.bounded(Duration::from_secs(3), 1 << 16), "ls-remote").ok()
+        finish(list.bounded(time, 1 << 16), "ls-remote")
     }
 
     /// Never forced. Our own hook is skipped, since it may be what is calling.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::finding;
 use super::style::{DIM, paint, table};
 use super::summary::range;
-use crate::base::{clip_line, count, one_line};
+use crate::base::{clip_line, count, one_line, some_of};
 use crate::rules::{Cost, Fact, Record};
 
 pub fn text(records: &[Rc<Record>]) -> String {
@@ -93,10 +93,13 @@ fn row(record: &Record) -> Option<Vec<String>> {
         ),
         Fact::Tested(tested) => ("tests".into(), tested.account.clone()),
         Fact::GaveUp(stop) => ("stop".into(), stop.why.explanation().into()),
-        Fact::Carry(carry) => (
-            "carry".into(),
-            format!("from {}", range(carry.source.base, carry.source.head)),
-        ),
+        Fact::Carry(_) => {
+            let ranges = record
+                .sources()
+                .into_iter()
+                .map(|own| range(own.base, own.head));
+            ("carry".into(), format!("from {}", some_of(ranges, 3)))
+        }
     };
     let when = one_line(&record.event.at.replace('T', " "));
     let story = one_line(record.story().unwrap_or_default());

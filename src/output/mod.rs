@@ -14,6 +14,7 @@ pub mod preview;
 mod progress;
 pub mod refusal;
 pub mod sarif;
+mod specs;
 pub mod stats;
 pub mod style;
 pub mod summary;

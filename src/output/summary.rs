@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::finding;
 use super::style::{BAD, DIM, GOOD, WARY, indented, labelled, next_line, paint, table};
+use super::{finding, specs};
 use crate::base::{CommitId, FindingId, Reason, count, one_line, some_of};
 use crate::commands::{Outcome, Reviewed, Summary};
 use crate::gate::{Basis, Judgement, NothingReviewed};
@@ -69,7 +69,8 @@ pub fn text_without(told: &[FindingId], summary: &Summary, detail: Detail, note:
         blocks.push(chain(&summary.judgement));
     }
     let in_full = detail == Detail::All || is_verbose();
-    blocks.extend([table(&rows, "  "), notes(summary, in_full), note, questions]);
+    blocks.extend([table(&rows, "  "), specs::doubts(&summary.specs)]);
+    blocks.extend([notes(summary, in_full), note, questions]);
 
     let advice = match (summary.outcome(), summary.reason()) {
         (Outcome::Deferred, Some(Reason::NoReviewer)) => indented(NO_REVIEWER, ""),
@@ -373,10 +374,11 @@ pub fn chain(judgement: &Judgement) -> String {
                 format!("{own}, {reviews}")
             });
         let (word, detail) = match (link.kind, link.carried_from) {
-            (_, Some(source)) => (
-                "carried",
-                format!("from {}: {reviews}", range(source.base, source.head)),
-            ),
+            (_, Some(source)) => {
+                let sources = [source].into_iter().chain(link.also_carried);
+                let ranges = some_of(sources.map(|own| range(own.base, own.head)), 1);
+                ("carried", format!("from {ranges}: {reviews}"))
+            }
             (LinkKind::Merge, _) => ("carried", "a clean merge".into()),
             (LinkKind::Empty, _) => ("carried", "no change, excluded files aside".into()),
             (LinkKind::SignOff, _) => ("vouched for", reviews),

@@ -113,6 +113,8 @@ pub struct ShownLink {
     pub reviews: Vec<String>,
     /// The reviewed change that it carries.
     pub carried_from: Option<Source>,
+    /// The others, where it is a squash of several.
+    pub also_carried: Vec<Source>,
 }
 
 impl ShownGap {
@@ -197,6 +199,7 @@ impl ShownLink {
                 .filter_map(|record| review(&record.event.fact))
                 .collect(),
             carried_from,
+            also_carried: link.also.clone(),
         }
     }
 }

@@ -387,6 +387,9 @@ pub struct Carry {
     #[serde(flatten)]
     pub span: Span,
     pub source: Source,
+    /// Further reviewed changes that were merged in after it, where the commit is a squash of several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<Source>,
     /// Excluded files in which the commit differs from that merge.
     #[serde(rename = "aside", default, skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<RepoPath>,

@@ -19,6 +19,7 @@ pub mod ref_patterns;
 pub mod rounds;
 pub mod sharing;
 pub mod signature;
+pub mod specs;
 pub mod stack;
 pub mod test_policy;
 pub mod tested;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{
     Answer, Attempt, CallCost, CommandRun, Event, Fact, FixEdit, Key, Pass, Replay, ReviewReport,
-    Ruling, Span, VERSION, old_records,
+    Ruling, Source, Span, VERSION, old_records,
 };
 use crate::base::{CommitId, EventId, FindingId};
 
@@ -118,6 +118,15 @@ impl Record {
             Fact::SignOff(sign_off) => sign_off.replay.clone(),
             Fact::Carry(carry) => Some(Replay::Change(carry.source)),
             _ => None,
+        }
+    }
+
+    /// The reviewed changes that it carries or replays.
+    pub fn sources(&self) -> Vec<Source> {
+        match (&self.event.fact, self.replay()) {
+            (Fact::Carry(carry), _) => [&[carry.source], &carry.also[..]].concat(),
+            (_, Some(Replay::Change(source))) => vec![source],
+            _ => Vec::new(),
         }
     }
 

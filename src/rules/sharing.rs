@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
-use super::{Fact, Judge, Record, Replay};
+use super::{Fact, Judge, Record};
 use crate::base::{CommitId, EventId, FindingId, TreeId};
 
 /// Of the `scratch` commits, those whose records stay: all but the ones whose change has since been committed.
@@ -29,10 +29,9 @@ pub fn private_commits(
     }
     // A server needs the review that a carry rests on.
     while let Some(commit) = shared.pop() {
-        for record in outgoing.get(&commit).into_iter().flatten() {
-            if let Some(Replay::Change(source)) = record.replay()
-                && scratch.remove(&source.head)
-            {
+        let records = outgoing.get(&commit).into_iter().flatten();
+        for source in records.flat_map(|record| record.sources()) {
+            if scratch.remove(&source.head) {
                 shared.push(source.head);
             }
         }

@@ -97,6 +97,22 @@ impl Store {
         Ok((Some(theirs), merged?))
     }
 
+    /// The same for a command that is about something else: it fetches only what is new, asks for no login, and gives
+    /// up on a remote that does not answer `within` that time.
+    pub fn catch_up(&self, remote: &str, within: Duration) -> Result<()> {
+        let Some(theirs) = self.repo.ref_on(remote, NOTES_REF, within)? else {
+            return Ok(());
+        };
+        self.refresh()?;
+        if let Some(ours) = self.notes_tip()
+            && self.repo.has(theirs.as_bytes())
+            && self.repo.is_ancestor(theirs, ours)?
+        {
+            return Ok(());
+        }
+        self.receive(remote).map(drop)
+    }
+
     fn merge(&self, theirs: CommitId) -> Result<usize> {
         let _lock = files::lock(&self.dir.join("lock"))?;
         if let Some(error) = self.reconcile(true)? {

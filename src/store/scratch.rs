@@ -3,6 +3,7 @@
 //! The user never chose to keep what they hold, so a file names each, and git prunes it in time. Only documents with
 //! open findings also have a ref.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -43,6 +44,20 @@ impl Series {
         Self {
             reference: format!("{DOCUMENTS}{:.16}", Digest::of(&[key])),
         }
+    }
+
+    /// Those of every document that was reviewed in this clone.
+    pub fn all(repo: &Repo) -> Result<Vec<Self>> {
+        let pinned = repo.references(DOCUMENTS)?.into_iter();
+        let mut references = BTreeSet::from_iter(pinned.map(|(reference, _)| reference));
+        if let Ok(files) = fs::read_dir(repo.state_dir().join("documents")) {
+            let names = files.filter_map(|file| file.ok()?.file_name().into_string().ok());
+            let names = names.filter(|name| name.bytes().all(|byte| byte.is_ascii_hexdigit()));
+            references.extend(names.map(|name| format!("{DOCUMENTS}{name}")));
+        }
+        Ok(Vec::from_iter(
+            references.into_iter().map(|reference| Self { reference }),
+        ))
     }
 
     fn file(&self, repo: &Repo) -> PathBuf {

@@ -244,3 +244,86 @@ fn a_merge_may_drop_a_published_change_only_after_a_pass_that_replayed_all_of_it
         );
     }
 }
+
+#[test]
+fn a_squash_of_several_reviewed_changes_is_carried_and_nothing_else_is() {
+    let (mut m, root) = Memory::new();
+    for edits in ["a=1,2", "b=3", "c=4", "d=5", "e=6"] {
+        m.reviewed(root, edits);
+    }
+    let (trunk, unreviewed) = (m.publish(root, "t=1"), m.add(&[root], "u=1"));
+    let reviewed = m.reviewed(trunk, "r=7");
+    for (onto, edits, covered) in [
+        (root, "a=1,2 b=3", true),
+        (trunk, "a=1,2 b=3 c=4 d=5 e=6", true),
+        (reviewed, "b=3 e=6 x.lock=1", true),
+        (trunk, "a=1,2 b=3 f=8", false),
+        (unreviewed, "a=1,2 b=3", false),
+        // These have the right fingerprint.
+        (trunk, "a=2,1 b=3", false),
+        (trunk, "b=4 c=3", false),
+    ] {
+        let squash = m.add(&[onto], edits);
+        assert_eq!(m.covers(squash), covered, "{edits}");
+    }
+    let squash = m.add(&[root], "a=1,2 b=3");
+    m.policy.gate.carry = CarryMode::SameBase;
+    assert!(!m.covers(squash));
+}
+
+#[test]
+fn the_parts_of_a_squash_are_merged_in_the_order_that_fits() {
+    let (mut m, root) = Memory::new();
+    // The child's review starts at a parent that has since been reviewed under another name.
+    let old_parent = m.add(&[root], "a=1 b=2");
+    m.reviewed(old_parent, "a=3 b=4 c=5");
+    m.reviewed(root, "a=1 b=2");
+    let squash = m.add(&[root], "a=3 b=4 c=5");
+    assert!(m.covers(squash));
+}
+
+#[test]
+fn a_squash_is_found_by_files_beyond_its_first_few_and_with_a_sign_off() {
+    let (mut m, root) = Memory::new();
+    let parts = ["a", "b", "c"].map(|name| {
+        let files = (0..10).map(|n| format!("{name}{n}={name}{n} "));
+        String::from_iter(files)
+    });
+    for edits in &parts {
+        m.reviewed(root, edits);
+    }
+    let vouched = m.add(&[root], "v=1");
+    m.sign_off(root, vouched);
+    for edits in [parts.concat(), format!("{} v=1", parts[0])] {
+        let squash = m.add(&[root], &edits);
+        assert!(m.covers(squash), "{edits}");
+    }
+}
+
+#[test]
+fn a_squash_has_the_findings_of_every_part_and_its_record_needs_them_all() {
+    let (mut m, root) = Memory::new();
+    let (sound, flawed) = (m.reviewed(root, "b=1"), m.add(&[root], "a=bad"));
+    let squash = m.add(&[root], "a=bad b=1");
+    let [source, other] = [sound, flawed].map(|head| Source {
+        base: Some(root),
+        head,
+    });
+    let fields = json!({"source": source, "also": [other]});
+    m.record(
+        squash,
+        m.spanning("carry", Some(root), squash, &fields),
+        &[],
+    );
+    assert!(!m.covers(squash));
+
+    m.pass(root, flawed, |_| {});
+    m.raise(flawed, major());
+    let trunk = m.publish(root, "t=1");
+    let unrecorded = m.add(&[root], "a=bad b=1 x.lock=1");
+    for head in [squash, unrecorded, m.add(&[trunk], "a=bad b=1")] {
+        assert_eq!((m.covers(head), m.status(head)), (true, Some(Status::Open)));
+    }
+    m.policy.gate.carry = CarryMode::SameBase;
+    assert!(!m.covers(squash));
+}

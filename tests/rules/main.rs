@@ -18,6 +18,7 @@ mod profiles;
 #[expect(dead_code, reason = "the unit tests use the rest")]
 mod seeded;
 mod sharing;
+mod specs;
 mod stack;
 mod suites;
 mod test_names;

@@ -5,6 +5,7 @@ pub mod documents;
 pub mod excerpt;
 pub mod gaps;
 pub mod scope;
+pub mod spec_doubts;
 pub mod specs;
 
 use std::ops::Range;

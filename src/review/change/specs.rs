@@ -39,6 +39,14 @@ pub fn tree_of(repo: &Repo, files: Files) -> Result<TreeId> {
     repo.edited(repo.empty_tree(), &Vec::from_iter(edits))
 }
 
+/// The id of a tree of the specs alone, if there are any.
+pub fn digest(repo: &Repo, files: Files) -> Result<Option<TreeId>> {
+    if files.is_empty() {
+        return Ok(None);
+    }
+    tree_of(repo, files).map(Some)
+}
+
 impl Folders {
     pub fn of(policy: &Policy) -> Result<Self> {
         let folder = |typed: &String| {
@@ -128,14 +136,9 @@ impl Specs {
         } else {
             gate.history.base_of(range)?
         };
-        let tree = if files.is_empty() {
-            None
-        } else {
-            Some(tree_of(gate.repo(), files)?)
-        };
         Ok(Self {
             folders,
-            tree,
+            tree: digest(gate.repo(), files)?,
             published: gate.history.tree_of(base)?,
         })
     }

@@ -15,11 +15,19 @@ const ANCESTORS: usize = 64;
 const SAME_PRINT: usize = 4;
 /// Merges that are spent on reviews which merely touch the same files.
 const GUESSES: usize = 4;
+/// Commits that are tried as a squash of several reviewed changes.
+const SQUASHES: usize = 4;
+/// Files of a change by which reviews of the same files are looked up.
+pub(super) const PATHS: usize = 8;
+
+/// A reviewed change, and the files that its reviewers were shown, sorted.
+pub(super) type Overlap = (Reviewed, Vec<RepoPath>);
 
 #[derive(Default)]
 pub(super) struct Search {
     commits: usize,
     guesses: usize,
+    misses: usize,
     prints: Memo<(TreeId, TreeId), u32>,
     pub resolving: Vec<Source>,
 }
@@ -71,19 +79,47 @@ impl Cover<'_> {
                     ..Link::new(id, onto.into_iter().collect(), How::Empty)
                 }));
             }
-            for head in self.history.lookup(Key::print(wanted), SAME_PRINT)? {
-                for change in self
-                    .changes_ending_at(head)?
-                    .iter()
-                    .filter(|change| change.print == wanted)
-                {
-                    if let Some(link) = self.try_carry(id, onto, change)? {
-                        return Ok(Some(link));
-                    }
+            for change in self.with_print(wanted)? {
+                if let Some(link) = self.try_carry(id, onto, &change)? {
+                    return Ok(Some(link));
                 }
             }
         }
-        self.guess(id, bottom, floor, commit.tree)
+
+        // No one review has its fingerprint, so those of the same files are tried: each alone, then together.
+        self.search.misses += 1;
+        let may_squash =
+            self.policy.gate.carry == CarryMode::Merge && self.search.misses <= SQUASHES;
+        if self.search.guesses >= GUESSES && !may_squash {
+            return Ok(None);
+        }
+        let paths = self.shown_paths(floor, commit.tree)?;
+        let near = self.overlapping(&paths)?;
+        let guessed = self.guess(id, bottom, &paths, &near)?;
+        if guessed.is_some() || !may_squash {
+            return Ok(guessed);
+        }
+        let parts = self.parts_within(&paths, near)?;
+        for onto in [bottom, commit.parents.first().copied()]
+            .into_iter()
+            .dedup()
+        {
+            let wanted = height.wrapping_sub(self.print(floor, self.history.tree_of(onto)?)?);
+            if let Some(link) = self.squashed(id, onto, wanted, &parts)? {
+                return Ok(Some(link));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The latest reviewed changes with this fingerprint.
+    pub(super) fn with_print(&mut self, print: u32) -> Result<Vec<Reviewed>> {
+        let mut found = Vec::new();
+        for head in self.history.lookup(Key::print(print), SAME_PRINT)? {
+            found.extend(self.changes_ending_at(head)?);
+        }
+        found.retain(|change| change.print == print);
+        Ok(found)
     }
 
     /// Where part of a change has landed already, its fingerprint is off, though it still merges cleanly.
@@ -91,20 +127,17 @@ impl Cover<'_> {
         &mut self,
         id: CommitId,
         onto: Option<CommitId>,
-        from: TreeId,
-        to: TreeId,
+        paths: &[RepoPath],
+        near: &[Overlap],
     ) -> Result<Option<Link>> {
-        if self.search.guesses >= GUESSES {
-            return Ok(None);
-        }
-        let paths = self.shown_paths(from, to)?;
-        for (change, touched) in self.overlapping(&paths)? {
+        let from = self.history.tree_of(onto)?;
+        for (change, touched) in near {
             if self.search.guesses < GUESSES
                 && change.base_tree != from
                 && paths.iter().all(|p| touched.contains(p))
             {
                 self.search.guesses += 1;
-                if let Some(link) = self.try_carry(id, onto, &change)? {
+                if let Some(link) = self.try_carry(id, onto, change)? {
                     return Ok(Some(link));
                 }
             }
@@ -113,12 +146,9 @@ impl Cover<'_> {
     }
 
     /// Recent reviewed changes that touch some of `paths`, with all that they touch; the closest match first.
-    pub(super) fn overlapping(
-        &mut self,
-        paths: &[RepoPath],
-    ) -> Result<Vec<(Reviewed, Vec<RepoPath>)>> {
+    pub(super) fn overlapping(&mut self, paths: &[RepoPath]) -> Result<Vec<Overlap>> {
         let mut heads = Vec::new();
-        for path in paths.iter().take(8) {
+        for path in paths.iter().take(PATHS) {
             heads.extend(self.history.lookup(Key::reviewed(path), 4)?);
         }
         let mut found = Vec::new();
@@ -165,7 +195,7 @@ impl Cover<'_> {
         run
     }
 
-    fn print(&self, from: TreeId, to: TreeId) -> Result<u32> {
+    pub(super) fn print(&self, from: TreeId, to: TreeId) -> Result<u32> {
         self.search
             .prints
             .get((from, to), || print(self.history, self.policy, from, to))
@@ -181,7 +211,11 @@ impl Cover<'_> {
     }
 
     /// The files in which two trees differ, if the policy excludes them all.
-    fn only_excluded(&self, one: TreeId, other: TreeId) -> Result<Option<Vec<RepoPath>>> {
+    pub(super) fn only_excluded(
+        &self,
+        one: TreeId,
+        other: TreeId,
+    ) -> Result<Option<Vec<RepoPath>>> {
         let changed = self.history.changed(one, other)?;
         Ok(changed
             .iter()
@@ -193,13 +227,16 @@ impl Cover<'_> {
             .collect())
     }
 
-    /// The excluded files in which `tree` differs from a merge, if that is all and the merge was clean.
-    fn same_as(&self, merged: &Merged, tree: TreeId) -> Result<Option<Vec<RepoPath>>> {
-        let clean = merged
+    pub(super) fn is_clean(&self, merged: &Merged) -> bool {
+        merged
             .conflicts
             .iter()
-            .all(|path| self.policy.excludes(path));
-        if clean {
+            .all(|path| self.policy.excludes(path))
+    }
+
+    /// The excluded files in which `tree` differs from a merge, if that is all and the merge was clean.
+    fn same_as(&self, merged: &Merged, tree: TreeId) -> Result<Option<Vec<RepoPath>>> {
+        if self.is_clean(merged) {
             self.only_excluded(merged.tree, tree)
         } else {
             Ok(None)
@@ -251,7 +288,14 @@ impl Cover<'_> {
             (one, other)
         };
         for (onto, side) in [(first, second), (second, first)] {
-            for change in self.changes_ending_at(side)? {
+            let mut changes = self.changes_ending_at(side)?;
+            if changes.is_empty()
+                && self.covered(side)?
+                && let Some(below) = self.below_empty(Some(side))
+            {
+                changes = self.changes_ending_at(below)?;
+            }
+            for change in changes {
                 if change.source.base == Some(fork) && self.grounds(&change)?.is_some() {
                     return Ok(Some((onto, change)));
                 }

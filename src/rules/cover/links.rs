@@ -252,8 +252,8 @@ impl Cover<'_> {
     pub(super) fn grounds(&mut self, change: &Reviewed) -> Result<Option<Vec<Rc<Record>>>> {
         let mut records = change.links.clone();
         for link in &change.links {
-            if let (Some(Replay::Change(source)), Some(span)) = (link.replay(), link.span()) {
-                let Some(more) = self.replayed(source, span.base_tree)? else {
+            if let Some(span) = link.span() {
+                let Some(more) = self.behind(link, span)? else {
                     return Ok(None);
                 };
                 records.extend(more);
@@ -264,12 +264,24 @@ impl Cover<'_> {
         ))
     }
 
+    /// The records behind the changes that `link` carries or replays. `None` if one of those does not count.
+    pub(super) fn behind(&mut self, link: &Record, span: &Span) -> Result<Option<Vec<Rc<Record>>>> {
+        let sources = link.sources();
+        if sources.len() > 1 && self.policy.gate.carry != CarryMode::Merge {
+            return Ok(None);
+        }
+        let mut records = Vec::new();
+        for source in sources {
+            let Some(more) = self.replayed(source, span.base_tree)? else {
+                return Ok(None);
+            };
+            records.extend(more);
+        }
+        Ok(Some(records))
+    }
+
     /// The records behind `source`, if it is a reviewed change that may be carried onto `onto`.
-    pub(super) fn replayed(
-        &mut self,
-        source: Source,
-        onto: TreeId,
-    ) -> Result<Option<Vec<Rc<Record>>>> {
+    fn replayed(&mut self, source: Source, onto: TreeId) -> Result<Option<Vec<Rc<Record>>>> {
         if self.search.resolving.len() >= NESTING || self.search.resolving.contains(&source) {
             return Ok(None);
         }

@@ -2,6 +2,7 @@
 
 mod carry;
 mod links;
+mod squash;
 mod start;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -23,6 +24,8 @@ pub struct Link {
     /// Empty for the empty tree.
     pub bases: Vec<CommitId>,
     pub how: How,
+    /// Further reviewed changes that it carries, where it is a squash of several.
+    pub also: Vec<Source>,
     /// The records behind the reviewed change that it carries or replays.
     pub through: Vec<Rc<Record>>,
     /// Excluded files in which it differs from what was reviewed.
@@ -46,6 +49,7 @@ impl Link {
             head,
             bases,
             how,
+            also: Vec::new(),
             through: Vec::new(),
             excluded: Vec::new(),
         }
@@ -137,6 +141,16 @@ impl<'a> Cover<'a> {
         Ok(true)
     }
 
+    /// A covered commit, or the first below it that changes more than excluded files.
+    fn below_empty(&self, mut commit: Option<CommitId>) -> Option<CommitId> {
+        while let Some(link) = commit.and_then(|id| self.known.get(&id)?.as_ref())
+            && matches!(link.how, How::Empty)
+        {
+            commit = link.bases.first().copied();
+        }
+        commit
+    }
+
     /// A commit that is not among the unpublished ones is published only if it is an ancestor at all.
     /// In a shallow clone, a record's base may be an unreviewed commit that was merely cut off.
     fn rests_on_known_history(&self, link: &Link) -> Result<bool> {
@@ -191,6 +205,7 @@ impl<'a> Cover<'a> {
                 How::Recorded(record.clone()),
             );
             if let Fact::Carry(carry) = &record.event.fact {
+                link.also.clone_from(&carry.also);
                 link.excluded.clone_from(&carry.excluded);
             }
             match record.replay() {
@@ -211,7 +226,7 @@ impl<'a> Cover<'a> {
                     link.bases.extend(others)
                 }
                 Some(Replay::Merge(_)) => continue,
-                Some(Replay::Change(source)) => match self.replayed(source, span.base_tree)? {
+                Some(Replay::Change(_)) => match self.behind(&record, span)? {
                     Some(records) => link.through = records,
                     None => continue,
                 },

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::{Cover, How};
+use super::Cover;
 use crate::base::{CommitId, Result, TreeId};
 use crate::rules::{CarryMode, Merged, Record, Replay};
 
@@ -68,15 +68,8 @@ impl Cover<'_> {
                 .history
                 .independent(&self.unpublished.between(&[], tip).boundary)?;
         }
-        let mut base = frontier.first().copied();
         // Spanning an empty commit costs nothing, and leaves an unbroken run of records to carry later.
-        let link_at = |id| self.known.get(&id)?.as_ref();
-        while let Some(link) = base
-            .and_then(link_at)
-            .filter(|link| matches!(link.how, How::Empty))
-        {
-            base = link.bases.first().copied();
-        }
+        let base = self.below_empty(frontier.first().copied());
         let plain = Start::plain(base, self.history.tree_of(base)?);
         if frontier.len() > 1 {
             return Ok(self.start_at_merge(&frontier)?.unwrap_or(plain));

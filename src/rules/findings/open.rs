@@ -191,10 +191,9 @@ fn known_at(history: &dyn History, commit: Option<CommitId>) -> Result<HashSet<F
     while let Some(commit) = todo.pop() {
         for record in history.records(commit)?.iter() {
             known.extend(findings_in(record));
-            if let Fact::Carry(carry) = &record.event.fact
-                && seen.insert(carry.source.head)
-            {
-                todo.push(carry.source.head);
+            if let Fact::Carry(_) = &record.event.fact {
+                let heads = record.sources().into_iter().map(|source| source.head);
+                todo.extend(heads.filter(|&head| seen.insert(head)));
             }
         }
     }

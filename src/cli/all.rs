@@ -117,7 +117,7 @@ pub fn run(
             for field in ["next", "next_actor"] {
                 done.json[field] = next.json[field].clone();
             }
-            done.text += &next.text;
+            done.text += &format!("\n{}", next.text);
         }
         if !done.text.is_empty() {
             text += &format!("== {} ==\n\n{}\n", one_line(&row.story), done.text);

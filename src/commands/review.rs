@@ -9,7 +9,6 @@ use crate::review::{
     FinishedPass, Goal, OnConfirmed, PassRun, Plan, ReviewContext, Subject, Verifier, handover,
     retest,
 };
-use crate::rules::Origin;
 use crate::snapshot;
 use crate::store::{leftovers, scratch};
 
@@ -169,24 +168,9 @@ fn without_a_pass(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement)
         // A server has never seen the commits from before a rebase, and asks for this command when it lacks a carry.
         subject.gate.record_carries(before)?;
     }
-    let verifier = Verifier { cx, subject };
-    let goal = Goal::of_a_review(before);
-    let of_the_tests = |judgement: &Judgement| {
-        let blocking = judgement.verdict.blocking().map(|state| &state.finding);
-        let broken = blocking.filter(|finding| matches!(finding.origin, Origin::BrokenTests(_)));
-        Vec::from_iter(broken.map(|finding| finding.id))
-    };
-    let now = subject.gate.updated(before)?;
-    let broken = of_the_tests(&now);
-    let tests_alone = Goal {
-        only: Some(&broken),
-        ..goal
-    };
-    let now = verifier.settle(now, tests_alone)?;
-    // Whatever breaks the tests may fail the proofs of old fixes too. The pass over its cure runs them again.
-    let open = Vec::from_iter(now.verdict.blocking().map(|state| state.finding.id));
-    let only = (!of_the_tests(&now).is_empty()).then_some(&open[..]);
-    verifier.settle(now, Goal { only, ..goal }).map(drop)
+    Verifier { cx, subject }
+        .settle(subject.gate.updated(before)?, Goal::of_a_review(before))
+        .map(drop)
 }
 
 fn ending_of(cx: &ReviewContext<'_>, summary: &Summary) -> Ending {

@@ -5,7 +5,7 @@ use super::pass::store_check_findings;
 use super::{ReviewContext, Subject};
 use crate::base::Result;
 use crate::gate::Judgement;
-use crate::rules::{Fact, Origin, Tested};
+use crate::rules::{Fact, Tested};
 
 pub fn run(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement) -> Result<()> {
     subject.gate.history.check_key()?;
@@ -28,7 +28,7 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement) -> Res
     let standing = before
         .verdict
         .blocking()
-        .filter(|state| matches!(state.finding.origin, Origin::BrokenTests(_)));
+        .filter(|state| state.finding.origin.is_broken_tests());
     let tested = Tested {
         tree,
         story: subject.identity.story.clone(),

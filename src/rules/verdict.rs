@@ -174,6 +174,14 @@ impl Verdict {
         matches!(self.tests, Tests::Due)
     }
 
+    /// A merge or a rebase has broken the tests, with no edit that a pass had to look at.
+    pub fn is_broken_by_a_carry(&self) -> bool {
+        self.tests.record().is_some_and(|own| own.pass().is_none())
+            && self
+                .blocking()
+                .any(|state| state.finding.origin.is_broken_tests())
+    }
+
     pub fn is_untested(&self) -> bool {
         matches!(self.tests, Tests::Due | Tests::LeftToCi)
     }

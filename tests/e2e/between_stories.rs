@@ -65,6 +65,12 @@ fn no_verifier_is_asked_about_an_old_proof_while_the_tests_are_broken() {
         w.rt("review").exits(1).says("The change breaks the tests");
     }
     assert_eq!(calls(&w), before);
+    w.plan(json!({"fixer": "idle", "edit": "echo old >> lib"}));
+    w.rt("fix").ok();
+    let asked = w.calls("verifier").split_off(before[1]);
+    let is_of_the_old_fix =
+        |call: &Value| call["brief"].as_str().unwrap().contains("title: flaw-a");
+    assert!(!asked.iter().any(is_of_the_old_fix), "{asked:?}");
 }
 
 #[test]

@@ -142,7 +142,7 @@ impl<'a> Held<'a> {
         let why = if self.inherited.is_empty() {
             format!("it has commits of {parent} that are not signed off as it has them")
         } else {
-            format!("it has an open finding from {parent}, which is to be fixed there")
+            format!("it has an open finding from {parent}, and gets the fix from there")
         };
         cx.options.scope = self.own_from.map(|from| Scope::DiffFrom(from.to_string()));
         cx.options.left_alone = self.inherited;

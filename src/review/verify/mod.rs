@@ -176,13 +176,12 @@ impl Turn<'_> {
             let on_its_draft = |&(id, tree)| Some(verdict.state_of(id)?.on_draft(tree));
             return drafts.trees.iter().filter_map(on_its_draft).collect();
         }
+        // Nothing is watched over in a commit that is published. And what breaks the tests may fail the proofs of old
+        // fixes too, so those wait for the pass over its cure.
+        let watches = !verdict.range.commits.is_empty() && !verdict.is_broken_by_a_carry();
         let is_wanted = |state: &&FindingState| match goal.only {
             Some(ids) => ids.contains(&state.finding.id),
-            // Nothing is watched over in a commit that is published.
-            None => {
-                state.finding.blocks()
-                    && (state.status == Status::Open || !verdict.range.commits.is_empty())
-            }
+            None => state.finding.blocks() && (state.status == Status::Open || watches),
         };
         let left_alone = &self.cx.options.left_alone;
         let wanted = verdict.findings.iter().filter(is_wanted);

@@ -40,6 +40,10 @@ impl Origin {
         }
     }
 
+    pub fn is_broken_tests(&self) -> bool {
+        matches!(self, Self::BrokenTests(_))
+    }
+
     pub fn tests(&self) -> &[String] {
         match self {
             Self::BrokenTests(tests) | Self::HollowTests(tests) => tests,

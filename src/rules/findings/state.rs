@@ -164,7 +164,7 @@ impl FindingState {
 
     /// A command has been seen to fail because of it.
     pub fn is_shown(&self) -> bool {
-        matches!(self.finding.origin, Origin::BrokenTests(_)) || self.proofs().next().is_some()
+        self.finding.origin.is_broken_tests() || self.proofs().next().is_some()
     }
 
     /// What its proof did, or else another command: on this tree if it was run here, else where it last was.

@@ -6,6 +6,7 @@
 mod attempt;
 mod carry;
 mod crowd;
+mod escapes;
 mod growth;
 mod hook;
 mod ingest;
@@ -39,6 +40,7 @@ const CASES: &[(&str, fn())] = &[
     ("ten files", scale::ten_files),
     ("checks", scale::checks),
     ("story list", scale::board),
+    ("escapes", escapes::second_stats),
     ("growth", growth::ten_times),
 ];
 

@@ -9,14 +9,14 @@ use crate::commands::eval;
 use crate::commands::eval::cases;
 use crate::commands::eval::cases::Kind;
 use crate::commands::eval::fixes::Bench;
-use crate::commands::eval::introduced;
+use crate::commands::eval::{escapes, introduced};
 use crate::output;
 use crate::output::Console;
 use crate::review::{Options, ReviewContext};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How many cases in all; without --fix, half have a planted defect and half are sound
+    /// How many cases in all; but for --fix and escapes, half have a planted defect and half are sound
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
     cases: u16,
     /// Which changes to take from the history
@@ -34,7 +34,7 @@ pub struct Args {
     /// The agent to measure in place of the configured one
     #[arg(long, value_name = "NAME")]
     reviewer: Option<String>,
-    /// Take the cases from the history of REV [default: HEAD]
+    /// Take the cases from the history of REV [default: HEAD; for escapes, the trunk]
     #[arg(long, value_name = "REV")]
     head: Option<String>,
     /// List the cases, and call no agent
@@ -49,6 +49,7 @@ pub struct Planned<'a> {
 }
 
 pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
+    let names_a_head = args.head.is_some();
     let subject = SubjectArgs::default().at(args.head).resolve()?;
     let cx = ReviewContext::new(
         &subject,
@@ -88,6 +89,12 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
     let in_force = subject.judge_again()?.in_force;
     let cases = match args.kind {
         Kind::Reversed => cases::pick(repo, &in_force.policy, head, wanted, args.seed)?,
+        Kind::Escaped => {
+            let trunk = subject.gate.trunk().and_then(|trunk| trunk.commit);
+            let tip = trunk.filter(|_| !names_a_head).unwrap_or(head);
+            let (_, escaped) = escapes::find(&subject.gate, &in_force, tip, console)?;
+            introduced::of_escapes(repo, &in_force.policy, escaped, wanted, args.seed)?
+        }
         kind => introduced::pick(repo, &in_force.policy, head, kind, wanted, args.seed)?,
     };
     warn_if_few(cases.len());

@@ -139,7 +139,7 @@ enum Command {
     Cycle(cycle::Command),
     /// Measure a reviewer on past bugs, and on sound changes
     Eval(eval::Args),
-    /// Show each reviewer's track record
+    /// Show each reviewer's track record, and the bugs that got past the gate
     Stats,
     /// Check that a push is gated in every worktree, and say what is in force and where a diff goes
     Doctor(doctor::Args),
@@ -299,7 +299,7 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<CommandOu
         Command::Story(command) => story::run(command, console),
         Command::Cycle(command) => cycle::run(command),
         Command::Eval(args) => eval::run(args, console),
-        Command::Stats => stats::run(),
+        Command::Stats => stats::run(console),
         Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args),
         Command::Man(args) => man::run(args),

@@ -91,7 +91,7 @@ const SCHEMAS: &[(&str, Make)] = &[
         "eval",
         prints![Evaluation, FixEvaluation, eval::Planned<'_>],
     ),
-    ("stats", prints![stats::Stats<'_>]),
+    ("stats", prints![stats::Stats]),
     ("doctor", prints![Checkup]),
     ("completions", prints![super::completions::Script]),
     ("man", prints![man::Installed]),

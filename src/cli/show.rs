@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::{CommandOutput, SubjectArgs};
 use crate::base::{CommitId, Error, Result};
 use crate::commands::{Summary, Writeup};
+use crate::output::writeup::behind;
 use crate::output::{Console, Detail, finding, html, markdown, sarif, summary};
 use crate::review::{Named, ShownFinding, ShownGap, Subject};
 
@@ -124,7 +125,7 @@ pub fn run(args: Args, console: &Console) -> Result<CommandOutput> {
         None => {}
     }
     let text = match args.format {
-        Format::Text => summary::text(&writeup.summary, Detail::All),
+        Format::Text => summary::text_with(&writeup.summary, Detail::All, behind(&writeup)),
         Format::Markdown => markdown::text(&writeup),
         Format::Sarif => format!("{:#}\n", sarif::log(&writeup.summary)),
         Format::Html => html::page(&writeup, &writeup.change(&subject)?),

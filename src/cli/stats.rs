@@ -1,27 +1,15 @@
 //! `stats`.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::CommandOutput;
 use crate::base::Result;
 use crate::commands::stats;
-use crate::commands::stats::Reviewer;
+pub use crate::commands::stats::Stats;
+use crate::gate::{Destination, Gate};
 use crate::git::Repo;
-use crate::output;
+use crate::output::{self, Console};
 
-#[derive(Serialize, JsonSchema)]
-pub struct Stats<'a> {
-    reviewers: &'a [Reviewer],
-}
-
-pub fn run() -> Result<CommandOutput> {
-    let reviewers = stats::of(&Repo::discover()?)?;
-    CommandOutput::new(
-        0,
-        &Stats {
-            reviewers: &reviewers,
-        },
-        output::stats::text(&reviewers),
-    )
+pub fn run(console: &Console) -> Result<CommandOutput> {
+    let gate = Gate::open(Repo::discover()?, Destination::default())?;
+    let stats = stats::of(&gate, console)?;
+    CommandOutput::new(0, &stats, output::stats::text(&stats))
 }

@@ -1,22 +1,32 @@
-//! Each reviewer's track record.
+//! Each reviewer's track record, and the bugs that got past the gate.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::base::{EventId, FindingId, Result};
-use crate::git::Repo;
+use super::eval::escapes::{self, Escapes};
+use crate::base::{EventId, FindingId, Notify, Result};
+use crate::gate::Gate;
 use crate::review::pass::BUILTIN;
 use crate::rules::{Cost, Decision, Judge, Pass, Record, Ruling, decisions_in_force};
-use crate::store::{Opinion, Opinions, Store};
+use crate::store::{Opinion, Opinions};
 
 /// With fewer passes than this, the figures say little.
 pub const WARM: usize = 10;
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Stats {
+    pub reviewers: Vec<Reviewer>,
+    /// The published branch that was searched for escapes. Null if there is none.
+    pub trunk: Option<String>,
+    #[serde(flatten)]
+    pub escaped: Escapes,
+}
+
 /// A ratio is `None` where there is nothing to divide by.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Reviewer {
     pub name: String,
     pub passes: usize,
@@ -37,9 +47,32 @@ fn ratio(part: usize, whole: usize) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
 }
 
-pub fn of(repo: &Repo) -> Result<Vec<Reviewer>> {
-    let records = Store::open(repo)?.all()?;
-    let opinions = Opinions::of(&repo.state_dir()).all();
+pub fn of(gate: &Gate, notify: &dyn Notify) -> Result<Stats> {
+    let store = gate.store();
+    let opinions = Opinions::of(&gate.repo().state_dir()).all();
+    let in_force = gate.shared_trunk();
+    let trunk = in_force.as_ref().and_then(|own| own.trunk.clone());
+    let tip = in_force.as_ref().and_then(|own| own.commit);
+    let ends = gate.repo().shallow_ends()?;
+    let inputs = (store.digest(), &opinions, &trunk, tip, ends, gate.policy());
+    let cached = store.cached("stats", &inputs);
+    if let Some(stats) = cached.get() {
+        return Ok(stats);
+    }
+    let escaped = match in_force.zip(tip) {
+        Some((in_force, tip)) => escapes::find(gate, &in_force, tip, notify)?.0,
+        None => Escapes::default(),
+    };
+    let stats = Stats {
+        reviewers: reviewers(&store.all()?, &opinions),
+        trunk,
+        escaped,
+    };
+    cached.put(&stats);
+    Ok(stats)
+}
+
+fn reviewers(records: &[Rc<Record>], opinions: &[Opinion]) -> Vec<Reviewer> {
     let reporters = records
         .iter()
         .filter_map(|record| record.report())
@@ -48,11 +81,11 @@ pub fn of(repo: &Repo) -> Result<Vec<Reviewer>> {
         .chain(opinions.iter().map(|opinion| &opinion.second))
         .collect();
     // The built-in checks report only when they find something, so they have no rates.
-    Ok(names
+    names
         .into_iter()
         .filter(|name| *name != BUILTIN)
-        .map(|name| reviewer(name, &records, &opinions))
-        .collect())
+        .map(|name| reviewer(name, records, opinions))
+        .collect()
 }
 
 fn reviewer(name: &String, records: &[Rc<Record>], opinions: &[Opinion]) -> Reviewer {

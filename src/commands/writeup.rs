@@ -1,6 +1,7 @@
 //! A change's whole account, for readers other than its author: the verdict, and how it was reached.
 
 use std::collections::{BTreeSet, HashSet};
+use std::rc::Rc;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -8,9 +9,11 @@ use serde::Serialize;
 
 use super::Summary;
 use crate::base::{CommitId, Result};
-use crate::gate::Judgement;
-use crate::review::{Change, ShownFinding, ShownGap, Subject};
-use crate::rules::{Attempt, AttemptStatus, Fact, FindingState, History, Round, Verdict, trailers};
+use crate::gate::{Basis, Behind, Judgement, NothingReviewed};
+use crate::review::{Change, ShownFinding, ShownGap, ShownLink, Subject};
+use crate::rules::{
+    Attempt, AttemptStatus, Fact, FindingState, History, Link, Round, Verdict, trailers,
+};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Writeup {
@@ -20,6 +23,11 @@ pub struct Writeup {
     pub rounds: Vec<Round>,
     /// The fixers' attempts that became commits of it.
     pub fixes: Vec<Attempt>,
+    /// For a published commit in the middle of a reviewed range: later commits edited its lines before the review.
+    pub edited_before_review: bool,
+    /// The reviews of a published commit, which `chain` then names.
+    #[serde(skip)]
+    pub behind: Option<Behind>,
 }
 
 impl Subject {
@@ -36,7 +44,14 @@ impl Subject {
 
 impl Writeup {
     pub fn of(subject: &Subject, mut summary: Summary) -> Result<Self> {
-        let verdict = &summary.judgement.verdict;
+        let behind = subject.gate.behind_published(&summary.judgement)?;
+        if let Some(behind) = &behind {
+            tell_of(behind, subject, &mut summary)?;
+        }
+        let judgement = behind
+            .as_ref()
+            .map_or(&summary.judgement, |own| &own.judgement);
+        let verdict = &judgement.verdict;
         for record in verdict.records() {
             let beside = subject.gate.store().records(record.commit())?;
             let reports = record
@@ -80,7 +95,17 @@ impl Writeup {
             fixes,
             rounds,
             summary,
+            edited_before_review: behind.as_ref().is_some_and(|own| own.was_edited),
+            behind,
         })
+    }
+
+    /// The links that `chain` names.
+    pub fn links(&self) -> &[Rc<Link>] {
+        match &self.behind {
+            Some(behind) => &behind.links,
+            None => &self.summary.judgement.verdict.chain,
+        }
     }
 
     /// Leaves only this finding, as it stands on this commit if it does.
@@ -112,6 +137,42 @@ impl Writeup {
             gate.history.tree(verdict.head)?,
         )
     }
+}
+
+/// The gate asks nothing of a published commit, so its summary names no review until it is given these.
+fn tell_of(behind: &Behind, subject: &Subject, summary: &mut Summary) -> Result<()> {
+    let gate = &subject.gate;
+    let verdict = &behind.judgement.verdict;
+    let shown = |link: &Rc<Link>| ShownLink::of(link, &behind.judgement);
+    summary.chain = behind.links.iter().map(shown).collect();
+    summary.base = summary.chain.first().and_then(|link| link.base);
+    summary.assurance = summary.chain.iter().filter_map(|link| link.assurance).min();
+    summary.coverage = verdict.coverage();
+    let last_pass = behind.records().filter_map(|record| record.pass()).last();
+    summary.cycle = last_pass.map(|pass| pass.cycle.clone());
+    // What was let through is the point of asking. What blocks on this commit is listed already.
+    for state in verdict.findings.iter().filter(|state| !state.blocks()) {
+        if summary
+            .judgement
+            .verdict
+            .state_of(state.finding.id)
+            .is_none()
+        {
+            summary
+                .findings
+                .push(ShownFinding::of(gate, verdict, state)?);
+        }
+    }
+    if summary.nothing_reviewed == Some(NothingReviewed::Published) {
+        // On a side branch, the commits below it may still lack what the trunk asks for.
+        let is_whole = !verdict.is_blocked() && gate.trunk_without(summary.head)?.is_none();
+        summary.nothing_reviewed = None;
+        summary.basis = Some(match summary.assurance {
+            Some(assurance) if is_whole => Basis::Reviewed(assurance),
+            _ => Basis::PartlyReviewed,
+        });
+    }
+    Ok(())
 }
 
 /// The attempts that became commits of the change, each with the commit that it now is. `own` are the change's

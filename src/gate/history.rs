@@ -174,10 +174,11 @@ impl History for GitHistory {
     }
 
     fn merge(&self, base: TreeId, onto: TreeId, head: TreeId) -> Result<Option<Merged>> {
+        // Not remembered, since another merge may yet make the missing tree.
+        if !self.repo.has(base.as_bytes()) || !self.repo.has(head.as_bytes()) {
+            return Ok(None);
+        }
         self.cache.merges.get([base, onto, head], || {
-            if !self.repo.has(base.as_bytes()) || !self.repo.has(head.as_bytes()) {
-                return Ok(None);
-            }
             // A merge that cannot be done carries nothing, which costs a review and no more.
             let merged = self.repo.merge(base, onto, head).or_else(|_| {
                 self.repo.fetch_blobs(

@@ -3,6 +3,7 @@
 mod address;
 mod audits;
 pub mod basis;
+mod behind;
 mod content;
 mod default_branch;
 mod doubts;
@@ -30,6 +31,7 @@ use std::rc::Rc;
 pub use address::Address;
 pub use audits::{Reach, Unaudited};
 pub use basis::{Basis, NothingReviewed};
+pub use behind::{Behind, Children};
 pub use content::{Content, LARGEST_TEXT};
 pub use default_branch::DefaultBranch;
 pub use history::GitHistory;

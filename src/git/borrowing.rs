@@ -4,7 +4,9 @@ use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Repo, finish};
+use serde::{Deserialize, Serialize};
+
+use super::{Hash, Repo, finish};
 use crate::base::RepoPath;
 use crate::base::{Command, CommitId, Context, Result, os};
 
@@ -15,6 +17,7 @@ pub struct Logged {
 }
 
 /// A line, counted from 0, in the commit that wrote it.
+#[derive(Serialize, Deserialize)]
 pub struct Origin {
     pub commit: CommitId,
     pub path: RepoPath,
@@ -41,6 +44,17 @@ impl Repo {
         Ok(finish(command, "log")?
             .split('\0')
             .filter_map(logged)
+            .collect())
+    }
+
+    /// The commits at which a shallow clone ends.
+    pub fn shallow_ends(&self) -> Result<Vec<CommitId>> {
+        let ends = self.disk.shallow_commits();
+        let ends = ends.cannot("read the list of shallow commits")?;
+        Ok(ends
+            .iter()
+            .flat_map(|ends| ends.iter())
+            .map(CommitId::ours)
             .collect())
     }
 

@@ -7,12 +7,25 @@ use gix::objs::tree::EntryKind;
 
 use super::{Hash, Repo, finish};
 use crate::base::{CommitId, Context, Error, RepoPath, Result, TreeId, fault};
-use crate::rules::Mode;
+use crate::rules::{Entry, Mode};
 
 pub struct Edit {
     pub path: RepoPath,
     /// `None` deletes the file.
     pub new: Option<(Mode, Vec<u8>)>,
+}
+
+impl Edit {
+    /// Puts all of `entry` at `path`; with none, deletes the file.
+    pub fn whole(repo: &Repo, path: &RepoPath, entry: Option<Entry>) -> Result<Self> {
+        let new = entry
+            .map(|entry| repo.blob(entry.id).map(|blob| (entry.mode, blob)))
+            .transpose()?;
+        Ok(Self {
+            path: path.clone(),
+            new,
+        })
+    }
 }
 
 impl Repo {

@@ -20,7 +20,7 @@ pub mod style;
 pub mod summary;
 pub mod testing;
 pub mod together;
-mod writeup;
+pub mod writeup;
 
 pub use console::Console;
 pub use summary::Detail;

@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use super::finding;
 use super::summary::{passed, range, sentence, why};
-use crate::base::{count, some_of};
+use super::{finding, style};
+use crate::base::{count, one_line, some_of, visible};
 use crate::commands::Writeup;
 use crate::gate::Basis;
-use crate::review::{ShownFinding, ShownGap, ShownLink};
+use crate::review::{LinkKind, ShownFinding, ShownGap, ShownLink};
 use crate::rules::{Assurance, Fact, How, Link, Status};
 
 pub const OPEN: &str = "Open";
@@ -61,8 +61,56 @@ pub fn verdict(Writeup { summary, .. }: &Writeup) -> String {
     stands + &assurance.unwrap_or_default()
 }
 
+/// For a published commit whose review ended at a later one.
+fn within_a_range(writeup: &Writeup) -> Option<String> {
+    let commit = writeup.summary.head;
+    let link = writeup
+        .summary
+        .chain
+        .last()
+        .filter(|link| link.head != commit)?;
+    let range = range(link.base, link.head);
+    let edited = if writeup.edited_before_review {
+        " Later commits there edited its lines, and the reviewer saw only the result."
+    } else {
+        ""
+    };
+    Some(format!(
+        "{commit:.7} is part of {range}, which was reviewed as a whole.{edited}"
+    ))
+}
+
+/// For the terminal: a row for each review behind a published commit.
+pub fn behind(writeup: &Writeup) -> String {
+    if writeup.behind.is_none() {
+        return String::new();
+    }
+    let mut rows = Vec::new();
+    for link in &writeup.summary.chain {
+        let (word, source) = match (link.kind, link.carried_from) {
+            (_, Some(from)) => ("carried", format!("from {}: ", range(from.base, from.head))),
+            (LinkKind::SignOff, None) => ("vouched for", String::new()),
+            (_, None) => ("reviewed", String::new()),
+        };
+        for review in &link.reviews {
+            rows.push(vec![
+                style::paint(style::GOOD, word),
+                range(link.base, link.head),
+                count(link.commits, "commit"),
+                format!("{source}{}", visible(&one_line(review))),
+            ]);
+        }
+    }
+    let note = within_a_range(writeup).map(|note| style::indented(&note, "  "));
+    style::table(&rows, "  ") + &note.unwrap_or_default()
+}
+
 /// Whether anything has changed after the last review.
-pub fn since(Writeup { summary, .. }: &Writeup) -> Option<String> {
+pub fn since(writeup: &Writeup) -> Option<String> {
+    let summary = &writeup.summary;
+    if writeup.behind.is_some() {
+        return within_a_range(writeup);
+    }
     if summary.nothing_reviewed.is_some() {
         return None;
     }
@@ -216,7 +264,8 @@ pub fn rounds(writeup: &Writeup) -> Table {
 }
 
 /// How each commit is covered, and which records do not count.
-pub fn reviews(Writeup { summary, .. }: &Writeup) -> Vec<Table> {
+pub fn reviews(writeup: &Writeup) -> Vec<Table> {
+    let summary = &writeup.summary;
     let verdict = &summary.judgement.verdict;
     let row = |(link, shown): (&Rc<Link>, &ShownLink)| {
         let reasons = link
@@ -238,7 +287,12 @@ pub fn reviews(Writeup { summary, .. }: &Writeup) -> Vec<Table> {
             by,
         ]
     };
-    let mut links: Vec<_> = verdict.chain.iter().zip(&summary.chain).map(row).collect();
+    let mut links: Vec<_> = writeup
+        .links()
+        .iter()
+        .zip(&summary.chain)
+        .map(row)
+        .collect();
     if !verdict.is_covered() {
         let range = range(verdict.frontier.first().copied(), verdict.head);
         links.push([

@@ -316,6 +316,7 @@ impl PassRun<'_> {
             span: gate.span(&before.in_force.policy, plan.start.base, head)?,
             replay: plan.start.replay.clone(),
             specs: cx.specs(subject)?.tree,
+            trunk: gate.trunk().and_then(|trunk| trunk.commit),
             scope: plan
                 .scope
                 .is_partial()

@@ -87,7 +87,7 @@ impl CallCost {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Cost {
     pub calls: usize,
     pub bytes: usize,

@@ -204,6 +204,9 @@ pub struct Pass {
     /// The digest of the specs that its reviewers had.
     #[serde(default, skip_serializing_if = "is_default")]
     pub specs: Option<TreeId>,
+    /// Where the trunk stood, and so which bugs were published by then. No verdict rests on it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trunk: Option<CommitId>,
     pub story: String,
     pub cycle: CycleName,
     pub number: u32,

@@ -6,6 +6,7 @@ pub mod clash;
 pub mod compare;
 pub mod cost;
 pub mod cover;
+pub mod escape;
 pub mod event;
 pub mod findings;
 pub mod fixing;

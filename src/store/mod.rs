@@ -2,6 +2,7 @@
 //! whoever comes next completes what a crash left half done.
 
 pub mod background;
+mod cached;
 pub mod cycles;
 mod exchange;
 pub mod files;

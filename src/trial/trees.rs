@@ -91,7 +91,7 @@ impl FileEdit {
             return Ok(None);
         }
         if !self.is_by_line {
-            return whole(repo, self.path(), self.delta.old).map(Some);
+            return Edit::whole(repo, self.path(), self.delta.old).map(Some);
         }
         let [old, new] =
             [&self.old, &self.new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
@@ -158,7 +158,7 @@ pub fn with_tests_of(repo: &Repo, code: TreeId, tests: TreeId) -> Result<TreeId>
     let mut edits = Vec::new();
     for delta in repo.changed(code, tests)? {
         if delta.path.is_test() && delta.old.iter().chain(&delta.new).all(is_a_file) {
-            edits.push(whole(repo, &delta.path, delta.new)?);
+            edits.push(Edit::whole(repo, &delta.path, delta.new)?);
         } else if delta.path.has_extension("rs py") {
             let file = FileEdit::of(repo, delta)?;
             let text = file.with_new_tests();
@@ -197,16 +197,6 @@ pub fn without_edits_to_the_change(
 
 fn is_a_file(entry: &Entry) -> bool {
     matches!(entry.mode, Mode::File | Mode::Executable)
-}
-
-fn whole(repo: &Repo, path: &RepoPath, entry: Option<Entry>) -> Result<Edit> {
-    let new = entry
-        .map(|entry| repo.blob(entry.id).map(|blob| (entry.mode, blob)))
-        .transpose()?;
-    Ok(Edit {
-        path: path.clone(),
-        new,
-    })
 }
 
 pub fn span(lines: &Range<u32>) -> Range<usize> {

@@ -18,6 +18,7 @@ mod crashes;
 mod dead_ends;
 mod documents;
 mod encodings;
+mod escapes;
 mod eval;
 mod findings;
 mod fix_from;

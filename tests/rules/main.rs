@@ -6,6 +6,7 @@ mod clash;
 mod compare;
 mod cover;
 mod due;
+mod escape;
 mod events;
 mod findings;
 mod fixing;

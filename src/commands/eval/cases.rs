@@ -15,7 +15,7 @@ use crate::git::{Edit, Logged, Repo};
 use crate::rules::{Finding, Mode, Policy};
 use crate::{checks, git};
 
-const SEARCHED: usize = 5000;
+pub const SEARCHED: usize = 5000;
 const MOST_FILES: usize = 3;
 const MOST_LINES: usize = 40;
 /// How many lines from a reversed one a finding may point.
@@ -50,6 +50,8 @@ pub enum Kind {
     Introduced,
     /// The same, each with the commits before it, up to the size of a story
     Story,
+    /// The bugs that got past this gate, as `stats` lists them
+    Escaped,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -80,6 +82,13 @@ pub struct Place {
     pub removed: String,
 }
 
+impl Place {
+    /// `line` is counted from 1.
+    pub fn is_near(&self, line: u32) -> bool {
+        ((self.lines.start + 1).saturating_sub(NEAR)..=self.lines.end + NEAR).contains(&line)
+    }
+}
+
 impl Case {
     /// Whether this finding, if it blocks, flags the case.
     pub fn counts(&self, finding: &Finding) -> bool {
@@ -92,8 +101,7 @@ impl Case {
             .iter()
             .filter(|place| finding.path.as_ref() == Some(&place.path))
             .any(|place| {
-                let near = (place.lines.start + 1).saturating_sub(NEAR)..=place.lines.end + NEAR;
-                finding.line.is_some_and(|line| near.contains(&line))
+                finding.line.is_some_and(|line| place.is_near(line))
                     || (quote.len() > 8 && place.removed.contains(&quote))
             })
     }
@@ -250,8 +258,13 @@ pub fn pick(
 
 pub fn shuffled_log(repo: &Repo, tip: CommitId, seed: u64) -> Result<Vec<Logged>> {
     let mut log = repo.log(tip, SEARCHED)?;
-    log.sort_by_cached_key(|logged| digest(&[&seed.to_le_bytes(), logged.commit.as_bytes()]));
+    log.sort_by_cached_key(|logged| rank(logged.commit, seed));
     Ok(log)
+}
+
+/// A commit's place in the order that `seed` gives.
+pub fn rank(commit: CommitId, seed: u64) -> [u8; 32] {
+    digest(&[&seed.to_le_bytes(), commit.as_bytes()])
 }
 
 /// The first seven digits of each id in a message. A commit that a later one names has often been reverted or repaired.

@@ -18,7 +18,7 @@ use crate::fix::{rebase, session};
 use crate::git::{Edit, Repo};
 use crate::review::{ReviewContext, ShownFinding, Subject};
 use crate::rules::compare::{Comparison, Fate, Run, way_of};
-use crate::rules::{Attempt, Cost, Delta};
+use crate::rules::{Attempt, Cost, Delta, Mode};
 use crate::trial::{Probe, Trees};
 
 #[derive(Serialize, JsonSchema)]
@@ -346,11 +346,9 @@ impl<'a> Bench<'a> {
 /// The edits that make these files what they are in `tree`.
 fn files_of(repo: &Repo, tree: TreeId, files: &[Delta]) -> Result<Vec<Edit>> {
     let edit = |Delta { path, .. }: &Delta| {
-        let mode = repo.entry(tree, path)?.map(|entry| entry.mode);
-        Ok(Edit {
-            path: path.clone(),
-            new: mode.zip(repo.file(tree, path)?),
-        })
+        // A submodule has no blob to copy.
+        let entry = repo.entry(tree, path)?;
+        Edit::whole(repo, path, entry.filter(|own| own.mode != Mode::Submodule))
     };
     files.iter().map(edit).collect()
 }

@@ -3,8 +3,11 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
-use super::cases::{CODE, Case, Kind, Label, Place, code_at, label_of, named_in, shuffled_log};
+use super::cases::{
+    CODE, Case, Kind, Label, Place, code_at, label_of, named_in, rank, shuffled_log,
+};
 use crate::base::process::interrupt;
 use crate::base::{CommitId, Error, RepoPath, Result, clip_line, decode_lossy};
 use crate::checks;
@@ -21,12 +24,17 @@ const STORY_LINES: (usize, usize) = (200, 1500);
 const STORY_COMMITS: usize = 30;
 
 /// A defect, by the commit that mended it and the lines that this had to change.
-struct Defect {
-    fix: CommitId,
+#[derive(Serialize, Deserialize)]
+pub struct Defect {
+    /// The commit that brought it.
+    pub commit: CommitId,
+    pub fix: CommitId,
+    /// The fix names the commit. Else that is blame's guess.
+    pub is_named: bool,
     /// The fix names the commit, or comes with a test. Else it may only please a linter.
     is_sure: bool,
     /// Empty where only a message names the commit.
-    origins: Vec<Origin>,
+    pub origins: Vec<Origin>,
 }
 
 /// The source files that differ between two commits, each with its old text and its hunks.
@@ -105,6 +113,42 @@ fn changes_a_test(repo: &Repo, commit: CommitId) -> Result<bool> {
         .any(|delta| delta.path.is_test()))
 }
 
+/// Whether its message says that it may be a fix.
+pub fn may_mend(logged: &Logged) -> bool {
+    id_named_by(&logged.body).is_some() || label_of(&logged.subject) == Some(Label::Planted)
+}
+
+/// The defect that a commit mends, if it is a fix that leads back to one commit; and all those that blame names.
+pub fn defect_of(
+    repo: &Repo,
+    policy: &Policy,
+    logged: &Logged,
+) -> Result<(Option<Defect>, Vec<CommitId>)> {
+    let fix = logged.commit;
+    // An id from before a squash or a rebase names nothing in this history.
+    let named = id_named_by(&logged.body)
+        .and_then(|id| repo.try_resolve(id).ok().flatten())
+        .filter(|&named| repo.is_ancestor(named, fix).unwrap_or(false));
+    if named.is_none() && label_of(&logged.subject) != Some(Label::Planted) {
+        return Ok((None, Vec::new()));
+    }
+    let mut origins = origins_of(repo, policy, fix)?;
+    let blamed = Vec::from_iter(origins.iter().map(|origin| origin.commit).unique());
+    let commit = match (named, &blamed[..]) {
+        (Some(commit), _) | (None, &[commit]) => commit,
+        (None, _) => return Ok((None, blamed)),
+    };
+    origins.retain(|origin| origin.commit == commit);
+    let defect = Defect {
+        commit,
+        fix,
+        is_named: named.is_some(),
+        is_sure: named.is_some() || changes_a_test(repo, fix)?,
+        origins,
+    };
+    Ok((Some(defect), blamed))
+}
+
 /// By the commit that brought each. `None` for a commit that is one of several which a fix leads back to.
 fn defects(
     repo: &Repo,
@@ -114,30 +158,17 @@ fn defects(
     let mut found: HashMap<CommitId, Option<Defect>> = HashMap::new();
     for logged in log {
         interrupt::check()?;
-        let named = id_named_by(&logged.body).and_then(|id| repo.try_resolve(id).ok().flatten());
-        if named.is_none() && label_of(&logged.subject) != Some(Label::Planted) {
-            continue;
+        let (defect, blamed) = defect_of(repo, policy, logged)?;
+        for commit in blamed {
+            found.entry(commit).or_default();
         }
-        let mut origins = origins_of(repo, policy, logged.commit)?;
-        for origin in &origins {
-            found.entry(origin.commit).or_default();
-        }
-        if let Some(culprit) = named.or_else(|| {
-            origins
-                .iter()
-                .map(|origin| origin.commit)
-                .all_equal_value()
-                .ok()
-        }) {
-            origins.retain(|origin| origin.commit == culprit);
-            let is_sure = named.is_some() || changes_a_test(repo, logged.commit)?;
-            let known = found.entry(culprit).or_default();
-            if known.as_ref().is_none_or(|known| is_sure && !known.is_sure) {
-                *known = Some(Defect {
-                    fix: logged.commit,
-                    is_sure,
-                    origins,
-                });
+        if let Some(defect) = defect {
+            let known = found.entry(defect.commit).or_default();
+            if known
+                .as_ref()
+                .is_none_or(|known| defect.is_sure && !known.is_sure)
+            {
+                *known = Some(defect);
             }
         }
     }
@@ -182,7 +213,8 @@ fn change_to(
 }
 
 /// The lines that the fix went on to change; where those are not known, all that the commit changes.
-fn places(repo: &Repo, policy: &Policy, commit: CommitId, defect: &Defect) -> Result<Vec<Place>> {
+pub fn places(repo: &Repo, policy: &Policy, defect: &Defect) -> Result<Vec<Place>> {
+    let commit = defect.commit;
     let place = |path: &RepoPath, lines| Place {
         path: path.clone(),
         lines,
@@ -231,6 +263,48 @@ pub fn mended_with_a_test(
     Ok(cases)
 }
 
+/// Up to `wanted` of the bugs that got past the gate, each as the commit that brought it.
+pub fn of_escapes(
+    repo: &Repo,
+    policy: &Policy,
+    mut escaped: Vec<Defect>,
+    wanted: usize,
+    seed: u64,
+) -> Result<Vec<Case>> {
+    let (_, most) = STORY_LINES;
+    escaped.sort_by_cached_key(|defect| (!defect.is_sure, rank(defect.fix, seed)));
+    let mut cases = Vec::new();
+    for defect in &escaped {
+        if cases.len() == wanted {
+            break;
+        }
+        let message = decode_lossy(&repo.message(defect.commit)?);
+        let logged = Logged {
+            commit: defect.commit,
+            subject: message.lines().next().unwrap_or_default().to_owned(),
+            body: String::new(),
+        };
+        if let Some((case, _)) = change_to(repo, policy, &logged, (1, most), 1)? {
+            cases.push(Case {
+                label: Label::Planted,
+                fixed_by: Some(defect.fix),
+                places: places(repo, policy, defect)?,
+                ..case
+            });
+        }
+    }
+    if cases.is_empty() {
+        let message = match escaped.len() {
+            0 => "no bug is known to have got past this gate".into(),
+            _ => format!("no escape is in a commit of 1 to {most} changed lines of code"),
+        };
+        return Err(
+            Error::usage(message).hint("try `--kind introduced`, which takes older bugs too")
+        );
+    }
+    Ok(cases)
+}
+
 /// Up to `wanted` cases, planted and sound in turn. The same history and seed give the same cases.
 pub fn pick(
     repo: &Repo,
@@ -269,7 +343,7 @@ pub fn pick(
         if is_wanted && let Some((case, members)) = change_to(repo, policy, logged, lines, commits)?
         {
             if let Some(defect) = defect {
-                let places = places(repo, policy, logged.commit, defect)?;
+                let places = places(repo, policy, defect)?;
                 planted.push(Case {
                     label: Label::Planted,
                     fixed_by: Some(defect.fix),

@@ -2,6 +2,7 @@
 
 mod baseline;
 pub mod cases;
+pub mod escapes;
 pub mod fixes;
 pub mod introduced;
 pub mod score;

@@ -58,7 +58,7 @@ fn every_output_fits_its_schema() {
             .map(|line| json!(["record", record, line.parse::<Value>().unwrap(), true])),
     );
     cases.extend([
-        json!(["a stray field", schema("stats"), {"reviewers": [], "stray": 1}, false]),
+        json!(["a stray field", schema("stats"), {"reviewers": [], "trunk": null, "escapes": [], "older_bugs": 0, "stray": 1}, false]),
         json!(["config", schema("config"), {"roles": {"adversary": "mine"}, "gate": {"mode": "warn"}}, true]),
         json!(["a typo", schema("config"), {"gate": {"mdoe": "warn"}}, false]),
         json!(["a report", schema("adversary"), {"ticket": "t", "summary": "s", "findings": [{"title": "x"}]}, true]),

@@ -37,6 +37,15 @@ pub struct Work {
     pub reviewed: fn(Summary) -> Result<CommandOutput>,
 }
 
+/// Lets a story's children start, however its own work ends.
+struct Ending<'a>(&'a OnceLock<()>);
+
+impl Drop for Ending<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.set(());
+    }
+}
+
 /// Puts the story's name before all that is said of it.
 struct OfStory<'a>(&'a str, &'a dyn Notify);
 
@@ -88,6 +97,7 @@ pub fn run(
     ));
     let has_ended = vec![OnceLock::new(); rows.len()];
     let mut done = threads::map(due.len(), &(), due.iter(), |(), &at| {
+        let _ending = Ending(&has_ended[at]);
         let row = &rows[at];
         for &before in row.after.iter().filter(|before| due.contains(before)) {
             has_ended[before].wait();
@@ -98,7 +108,6 @@ pub fn run(
             notify.warn(&with_its_hint(&error));
             CommandOutput::failed(&error)
         });
-        let _ = has_ended[at].set(());
         Ok(done)
     })?;
 
@@ -148,10 +157,11 @@ pub fn run(
     CommandOutput::new(exit, &all, text)
 }
 
-/// Nobody pushes a story again once it is merged, so that one's tests can rest.
+/// On a detour the verdict is not the story's. Nobody pushes a story again once it is merged, so its tests can rest.
 fn is_due(row: &Row) -> bool {
     let is_merged = matches!(row.state, Some(Progress::Merged));
-    matches!(row.verdict, State::Unreviewed | State::Blocked) && !(is_merged && row.untested)
+    let lacks_a_sign_off = matches!(row.verdict, State::Unreviewed | State::Blocked);
+    row.detour.is_some() || (lacks_a_sign_off && !(is_merged && row.untested))
 }
 
 fn with_its_hint(error: &Error) -> String {

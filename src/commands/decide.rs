@@ -12,7 +12,7 @@ use crate::review::pass::BUILTIN;
 use crate::review::{Named, Subject};
 use crate::rules::fixing::stops_in_force;
 use crate::rules::{
-    Answer, Decision, Fact, Gaps, GaveUp, Grant, Judge, Owner, Ruling, Severity, SignOff,
+    Answer, Decision, Fact, Gaps, GaveUp, Grant, Judge, Owner, Ruling, Severity, SignOff, Tested,
     decisions_in_force, events_on, raises_named, records_on,
 };
 
@@ -286,6 +286,19 @@ impl Subject {
             return Ok(());
         }
         gate.record_carries(&judgement)?;
+        // All that it lacks is a run of the tests.
+        if judgement.verdict.is_reviewed() {
+            let vouched = Tested {
+                tree: self.tree()?,
+                story: self.identity.story.clone(),
+                account: format!("none ran, and {owner} vouches for this tree: {reason}"),
+                excused_by: None,
+                owner: Some(owner),
+                reports: Vec::new(),
+                standing: Vec::new(),
+            };
+            return self.record(Fact::Tested(vouched), Vec::new()).map(drop);
+        }
         let start = gate.start(&judgement, Gaps::Refuse, false)?;
         let span = gate.span(&judgement.in_force.policy, start.base, head)?;
         let sign_off = SignOff {

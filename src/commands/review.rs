@@ -162,7 +162,7 @@ fn make_passes(
 
 /// What a commit may still need once it is covered: the tests first, since they cost no model, and then its findings.
 fn without_a_pass(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement) -> Result<()> {
-    if before.verdict.awaits_tests() {
+    if retest::is_due(before) {
         retest::run(cx, subject, before)?;
     } else if !subject.address.since.is_empty() {
         // A server has never seen the commits from before a rebase, and asks for this command when it lacks a carry.

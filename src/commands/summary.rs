@@ -216,7 +216,7 @@ impl Summary {
             tests: verdict
                 .tests
                 .account()
-                .map(str::to_owned)
+                .map(|account| account.text.to_owned())
                 .or(on_an_earlier_tree),
             untested: verdict.is_untested(),
             no_runner: None,
@@ -336,7 +336,7 @@ impl Summary {
         self.base = pass.base;
         self.coverage = pass.coverage;
         self.unchecked = pass.unchecked;
-        self.tests = pass.tests;
+        self.tests = pass.tests.map(|run| run.account);
         self.assurance = self.assurance.or(self.pass.map(|_| pass.assurance));
         for finding in pass.findings {
             // Such as a secret in a commit that is published already: it is news, but no push can keep it back.

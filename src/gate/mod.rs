@@ -292,6 +292,11 @@ impl Gate {
                 in_force.gap.as_ref(),
                 tip,
             )?;
+            if in_force.policy.review.tests
+                && self.protected(self.destination.to.as_deref()).is_some()
+            {
+                verdict.hold_tests_to_the_trunk(&history, &in_force.policy)?;
+            }
             if self.leaves_tests_to_ci && verdict.awaits_tests() {
                 verdict.tests = Tests::LeftToCi;
             }

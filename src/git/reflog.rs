@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Repo, finish};
-use crate::base::{CommitId, Result};
+use crate::base::{CommitId, Result, TreeId};
 use crate::rules::stack::Move;
 
 impl Repo {
@@ -15,7 +15,7 @@ impl Repo {
         }
         let log = self
             .git_with(
-                "log --walk-reflogs --no-show-signature --date=unix --format=%H%x09%gD%x09%gs",
+                "log --walk-reflogs --no-show-signature --date=unix --format=%H%x09%T%x09%gD%x09%gs",
             )
             .args(branches.iter().map(|name| format!("refs/heads/{name}")))
             .arg("--");
@@ -28,10 +28,12 @@ impl Repo {
 
 fn entry(line: &str) -> Option<(&str, Move)> {
     let (commit, rest) = line.split_once('\t')?;
+    let (tree, rest) = rest.split_once('\t')?;
     let (selector, subject) = rest.split_once('\t')?;
     let (name, time) = selector.strip_suffix('}')?.rsplit_once("@{")?;
     let entry = Move {
         to: CommitId::parse(commit)?,
+        tree: TreeId::parse(tree)?,
         time: time.parse().ok()?,
         is_a_jump: ["branch: ", "reset: ", "clone: "]
             .iter()

@@ -46,6 +46,7 @@ pub fn text(rows: &[Row]) -> String {
 
 fn cells(row: &Row) -> Vec<String> {
     let verdict = match row.verdict {
+        _ if let Some(operation) = row.detour => paint(WARY, format!("in a {operation}")),
         _ if let Some(State::SignedOff) = row.uncommitted => {
             paint(GOOD, "signed off, once committed")
         }

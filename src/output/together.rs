@@ -61,7 +61,7 @@ pub fn text(together: &Together) -> String {
         ));
     }
     if !clashes.is_empty() {
-        say("This blocks no story. Merge one, then bring the other up to date and run `git redteam loop` in it.".into());
+        say("This blocks no story. Once the trunk has one side, bring the other up to date and run `git redteam loop` in it.".into());
     }
     text
 }

@@ -302,7 +302,6 @@ impl Subject {
         if setup == published && sides.len() > 1 {
             for side in sides {
                 if !sandbox.differ_in_manifests(gate.history.tree(side)?, self.tree()?)? {
-                    sandbox.commits.published = Some(side);
                     sandbox.commits.setup = Some(side);
                     break;
                 }

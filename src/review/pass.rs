@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::findings::tests::{NO_SUITE, TestJob};
+use super::findings::tests::{TestJob, TestRun};
 use super::findings::{analysers, ask};
 use super::pass_file::PassFile;
 use super::{
@@ -38,7 +38,7 @@ pub struct FinishedPass {
     pub coverage: Coverage,
     pub gaps: Vec<Gap>,
     /// The tests that were run, and what came of them.
-    pub tests: Option<String>,
+    pub tests: Option<TestRun>,
 }
 
 impl FinishedPass {
@@ -207,9 +207,9 @@ impl PassRun<'_> {
     }
 
     /// For a pass that got no `test_job`.
-    pub fn why_no_test_ran(&self) -> Option<String> {
+    pub fn why_no_test_ran(&self) -> Option<TestRun> {
         (self.asks_for_tests() && self.before.in_force.policy.test.has_tests())
-            .then(|| NO_SUITE.to_owned())
+            .then(TestRun::of_no_suite)
     }
 
     /// `None` unless the policy has the tests review this pass.
@@ -238,7 +238,7 @@ impl PassRun<'_> {
         job: &TestJob,
         compared: &Comparison,
         received: &mut Vec<ReceivedReport>,
-    ) -> Result<String> {
+    ) -> Result<TestRun> {
         let findings = job.review(self.cx.notify, self.subject, self.before, compared)?;
         received.extend(store_check_findings(self.subject, findings)?);
         Ok(job.account(self.subject, compared))
@@ -331,7 +331,8 @@ impl PassRun<'_> {
             coverage: finished.coverage.clone(),
             lines: hunks.map(|hunk| hunk.old.len() + hunk.new.len()).sum(),
             gaps: finished.gaps.clone(),
-            tests: finished.tests.clone(),
+            tests: finished.tests.as_ref().map(|run| run.account.clone()),
+            excused_by: finished.tests.as_ref().and_then(|run| run.excused_by),
             open: Vec::new(),
             fixed: Vec::new(),
             signed_off: false,

@@ -226,6 +226,9 @@ pub struct Pass {
     /// The test command that was run on its tree, and what came of it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tests: Option<String>,
+    /// Tests failed, and failed on this earlier tree too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub excused_by: Option<TreeId>,
     /// The blocking findings that were open when it ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub open: Vec<(FindingId, Severity)>,
@@ -405,6 +408,12 @@ pub struct Tested {
     pub story: String,
     /// The test command, and what came of it.
     pub account: String,
+    /// Tests failed, and failed on this earlier tree too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub excused_by: Option<TreeId>,
+    /// Who vouched for the tree in place of a run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owner: Option<Owner>,
     /// What they found, on the same commit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reports: Vec<EventId>,

@@ -1,16 +1,18 @@
 //! Stacks: which story is built on which. A commit belongs to the story whose branch had it first.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
 use super::Unpublished;
-use crate::base::CommitId;
+use crate::base::{CommitId, TreeId};
 
 /// An entry of a branch's reflog.
 #[derive(Clone, Copy, Debug)]
 pub struct Move {
     pub to: CommitId,
+    pub tree: TreeId,
     pub time: i64,
     /// The branch was made or reset there, so it brought no commit of its own.
     pub is_a_jump: bool,
@@ -40,16 +42,23 @@ pub fn places(branches: &[Branch], off_trunk: &Unpublished) -> Vec<Place> {
     );
     let owners = owners(branches, &histories, off_trunk);
     let owner = |commit: &CommitId| owners.get(commit).copied().flatten();
-    let mut places = vec![Place::default(); branches.len()];
+    let mut forks = Vec::new();
     for (at, branch) in branches.iter().enumerate() {
         let first_parent = |id: &CommitId| off_trunk.get(*id)?.parents.first().copied();
         let line = std::iter::successors(Some(branch.head), first_parent);
-        let parent = line.filter_map(|id| owner(&id)).find(|&other| other != at);
-        if let Some(parent) = parent.filter(|&parent| !follows(&places, parent, at)) {
+        if let Some(parent) = line.filter_map(|id| owner(&id)).find(|&other| other != at) {
             let mut shared = histories[at].clone();
             shared.retain(|id| owner(id) == Some(parent));
             let fork = last_of(&shared, branches[parent].head, off_trunk);
-            places[at].parent = fork.map(|fork| (parent, fork));
+            forks.extend(fork.map(|fork| (at, parent, fork)));
+        }
+    }
+    // Once a story is split, each part has commits of the other, and the later fork tells how they stand now.
+    forks.sort_by_cached_key(|&(_, _, fork)| Reverse(off_trunk.between(&[], fork).commits.len()));
+    let mut places = vec![Place::default(); branches.len()];
+    for (at, parent, fork) in forks {
+        if !follows(&places, parent, at) {
+            places[at].parent = Some((parent, fork));
             places[at].after.push(parent);
         }
     }
@@ -88,6 +97,16 @@ fn last_of(commits: &[CommitId], head: CommitId, graph: &Unpublished) -> Option<
     commits.iter().copied().find(|id| !below.contains(id))
 }
 
+/// A reset does, unless it only began a squash.
+fn leaves_work_behind(moves: &[Move], nth: usize) -> bool {
+    let comes_back = |before: &Move| {
+        moves[nth + 1..]
+            .iter()
+            .any(|later| later.tree == before.tree)
+    };
+    moves[nth].is_a_jump && !moves[..nth].last().is_some_and(comes_back)
+}
+
 /// A commit that a branch merely jumped to, as one of a colleague's, is nobody's.
 fn owners(
     branches: &[Branch],
@@ -97,7 +116,8 @@ fn owners(
     let mut claims = Vec::new();
     for (at, branch) in branches.iter().enumerate() {
         let history: HashSet<&CommitId> = histories[at].iter().collect();
-        let last_jump = branch.moves.iter().rposition(|own| own.is_a_jump);
+        let last_jump =
+            (0..branch.moves.len()).rfind(|&nth| leaves_work_behind(&branch.moves, nth));
         for (nth, own) in branch.moves.iter().enumerate() {
             // What was amended or rebased is still the story's. What a reset took off it has moved to another.
             let is_kept = history.contains(&own.to) || Some(nth) > last_jump;

@@ -3,8 +3,13 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::{Fact, History, Key, Link, Policy, Range, Record};
 use crate::base::{CommitId, Result, TreeId};
+
+/// How an account goes on after the command, where the run said nothing of the change.
+pub const NO_RESULT: &str = "could not run";
 
 #[derive(Clone, Debug)]
 pub enum Tests {
@@ -17,45 +22,81 @@ pub enum Tests {
     LeftToCi,
 }
 
-impl Tests {
-    pub fn of(
-        history: &dyn History,
-        policy: &Policy,
-        head: CommitId,
-        range: &Range,
-        chain: &[Rc<Link>],
-    ) -> Result<Self> {
-        let tree = history.tree(head)?;
-        let on_head = history.records(head)?;
-        let near = || {
-            let links = chain.iter().flat_map(|link| link.records());
-            on_head.iter().rev().chain(links)
+/// A commit, and the links that cover it.
+pub struct Covered<'a> {
+    pub head: CommitId,
+    pub range: &'a Range,
+    pub chain: &'a [Rc<Link>],
+    /// It is to follow the commits where its range ends, so only a test that fails there is excused.
+    pub is_for_the_trunk: bool,
+}
+
+/// What a pass or a run of the tests alone says of them.
+pub struct Account<'a> {
+    /// The command, and what came of it.
+    pub text: &'a str,
+    tree: TreeId,
+    excused_by: Option<TreeId>,
+}
+
+impl<'a> Account<'a> {
+    pub fn of(record: &'a Record) -> Option<Self> {
+        let (text, tree, excused_by) = match &record.event.fact {
+            Fact::Pass(pass) => (pass.tests.as_ref()?, pass.span.tree, pass.excused_by),
+            Fact::Tested(run) => (&run.account, run.tree, run.excused_by),
+            _ => return None,
         };
-        for record in near() {
-            if has_tested(history, record, tree)? {
-                return Ok(Self::Ran(record.clone()));
+        Some(Self {
+            text,
+            tree,
+            excused_by,
+        })
+    }
+
+    pub fn has_a_result(&self) -> bool {
+        !self.text.contains(&format!("`: {NO_RESULT}"))
+    }
+}
+
+impl Tests {
+    pub fn of(history: &dyn History, policy: &Policy, commit: &Covered<'_>) -> Result<Self> {
+        let tree = history.tree(commit.head)?;
+        let boundary = commit.range.boundary.iter();
+        let published: Vec<TreeId> = boundary.map(|&id| history.tree(id)).try_collect()?;
+        let is_asked_for = policy.review.tests
+            && policy.test.has_tests()
+            && !commit.range.commits.is_empty()
+            && !published.contains(&tree);
+
+        let mut records = history.records(commit.head)?.to_vec();
+        records.reverse();
+        records.extend(commit.chain.iter().flat_map(|link| link.records()).cloned());
+        if is_asked_for {
+            for other in history.lookup(Key::tested(tree), usize::MAX)? {
+                records.extend(history.records(other)?.iter().cloned());
+            }
+        }
+        let is_excused =
+            |base| !(is_asked_for && commit.is_for_the_trunk) || published.contains(&base);
+        let mut without_a_result = None;
+        for record in &records {
+            if let Some(account) = Account::of(record)
+                && account.tree == tree
+                && account.excused_by.is_none_or(is_excused)
+                && has_its_reports(history, record)?
+            {
+                if account.has_a_result() {
+                    return Ok(Self::Ran(record.clone()));
+                }
+                without_a_result.get_or_insert(record);
             }
         }
         let vouches = |record: &Rc<Record>| matches!(&record.event.fact, Fact::SignOff(own) if own.span.tree == tree);
-        if !(policy.review.tests && policy.test.has_tests())
-            || range.commits.is_empty()
-            || near().any(vouches)
-        {
-            return Ok(Self::NotNeeded);
-        }
-        for &published in &range.boundary {
-            if history.tree(published)? == tree {
-                return Ok(Self::NotNeeded);
-            }
-        }
-        for commit in history.lookup(Key::tested(tree), usize::MAX)? {
-            for record in history.records(commit)?.iter() {
-                if has_tested(history, record, tree)? {
-                    return Ok(Self::Ran(record.clone()));
-                }
-            }
-        }
-        Ok(Self::Due)
+        Ok(match without_a_result {
+            Some(record) => Self::Ran(record.clone()),
+            None if is_asked_for && !records.iter().any(vouches) => Self::Due,
+            None => Self::NotNeeded,
+        })
     }
 
     pub fn record(&self) -> Option<&Rc<Record>> {
@@ -65,25 +106,18 @@ impl Tests {
         }
     }
 
-    /// The command, and what came of it.
-    pub fn account(&self) -> Option<&str> {
-        match &self.record()?.event.fact {
-            Fact::Pass(pass) => pass.tests.as_deref(),
-            Fact::Tested(tested) => Some(&tested.account),
-            _ => None,
-        }
+    pub fn account(&self) -> Option<Account<'_>> {
+        Account::of(self.record()?)
     }
 }
 
-/// Without its reports, a run would count and what it found would not.
-fn has_tested(history: &dyn History, record: &Record, tree: TreeId) -> Result<bool> {
-    let reports = match &record.event.fact {
-        Fact::Pass(pass) if pass.span.tree == tree && pass.tests.is_some() => &pass.reports,
-        Fact::Tested(tested) if tested.tree == tree => &tested.reports,
-        _ => return Ok(false),
-    };
+/// Without them, a run would count and what it found would not.
+fn has_its_reports(history: &dyn History, record: &Record) -> Result<bool> {
     let beside = history.records(record.commit())?;
-    Ok(reports
-        .iter()
-        .all(|id| beside.iter().any(|own| own.id == *id)))
+    let is_there = |id| beside.iter().any(|own| own.id == id);
+    Ok(match &record.event.fact {
+        Fact::Pass(pass) => pass.has_its_reports(&beside),
+        Fact::Tested(run) => run.reports.iter().copied().all(is_there),
+        _ => false,
+    })
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::findings::open::open_at;
+use super::tested::Covered;
 use super::{
     AfterFix, Assurance, Cover, Coverage, Decision, Delta, Fact, FindingState, Gap, Gaps, History,
     How, Lineage, Link, Policy, Range, Record, Ruling, SkipReason, Skipped, Status, Tests,
@@ -87,7 +88,13 @@ impl Verdict {
         });
         let range = unpublished.between(&[], head);
 
-        let tests = match Tests::of(history, policy, head, &range, &chain)? {
+        let commit = Covered {
+            head,
+            range: &range,
+            chain: &chain,
+            is_for_the_trunk: false,
+        };
+        let tests = match Tests::of(history, policy, &commit)? {
             // The pass that is due will run them.
             Tests::Due if !covered => Tests::NotNeeded,
             tests => tests,
@@ -154,6 +161,24 @@ impl Verdict {
             findings,
             gaps,
         })
+    }
+
+    /// The trunk may have mended a test since a run excused its failure, as when a parent story has landed.
+    pub fn hold_tests_to_the_trunk(
+        &mut self,
+        history: &dyn History,
+        policy: &Policy,
+    ) -> Result<()> {
+        if self.covered && self.tests.record().is_some() {
+            let commit = Covered {
+                head: self.head,
+                range: &self.range,
+                chain: &self.chain,
+                is_for_the_trunk: true,
+            };
+            self.tests = Tests::of(history, policy, &commit)?;
+        }
+        Ok(())
     }
 
     pub fn is_covered(&self) -> bool {

@@ -204,3 +204,98 @@ fn all_runs_no_more_than_four_suites_at_once() {
     }
     assert_eq!(log.matches('+').count(), 8);
 }
+
+/// The tests need a service, which is down while the returned file exists.
+fn with_a_service(w: &World) -> String {
+    let flags = w.root.join("flags");
+    std::fs::create_dir(&flags).unwrap();
+    let flags = flags.display();
+    w.clone_config(&format!(
+        "[test]\nstart = '! test -e {flags}/down'\n[sandbox]\nread = ['{flags}']\n"
+    ));
+    format!("{flags}/down")
+}
+
+#[test]
+fn an_outage_is_no_test_run_and_the_owner_can_vouch_in_its_place() {
+    let w = world();
+    let down = with_a_service(&w);
+    w.reviewed(&[("new.uses", "old\n")]);
+    w.advance_main(&[("lib", "renamed\nother\n")]);
+    w.git("rebase origin/main");
+    w.write(&down, "");
+    assert_eq!(w.json("review", 3)["reason"], "tests");
+    w.refused("HEAD");
+    w.owner("sign-off").ok().says("vouches for this tree");
+    w.git("commit --amend -m Reworded");
+    assert_eq!(w.json("status", 0)["assurance"], "adversarial");
+}
+
+#[test]
+fn tests_that_could_not_run_for_a_pass_are_tried_again() {
+    let w = world();
+    let down = with_a_service(&w);
+    w.write(&down, "");
+    w.reviewed(&[("new.uses", "gone\n")]);
+    std::fs::remove_file(down).unwrap();
+    w.rt("review").exits(1).says("The change breaks the tests");
+    assert_eq!(calls(&w), [1, 0, 0]);
+}
+
+#[test]
+fn a_child_with_a_merge_or_on_the_remote_is_brought_up_to_date_by_a_merge() {
+    let w = world();
+    let parent = story(&w, "S-1");
+    parent.reviewed(&[("a.py", "a = 1\n")]);
+    let merged = child(&w, "merged", "S-1");
+    merged.commit(&[("b.py", "b = 1\n")]);
+    w.advance_main(&[("t.py", "t = 1\n")]);
+    merged.git("merge --no-commit origin/main");
+    merged.commit(&[("adapted.py", "c = 1\n")]);
+    let pushed = child(&w, "pushed", "S-1");
+    pushed.reviewed(&[("d.py", "d = 1\n")]);
+    pushed.pushes("HEAD");
+
+    parent.reviewed(&[("a.py", "a = 2\n")]);
+    let board = w.json("story list", 0);
+    for id in ["merged", "pushed"] {
+        w.sh(row(&board, id)["next"].as_str().unwrap()).ok();
+    }
+    assert_eq!(
+        merged.read("adapted.py") + &merged.read("a.py"),
+        "c = 1\na = 2\n"
+    );
+    pushed.clears("HEAD");
+
+    w.advance_main(&[("a.py", "a = 2\n")]);
+    w.sh(row(&w.json("story list", 0), "pushed")["next"]
+        .as_str()
+        .unwrap())
+        .ok();
+    assert_eq!(
+        row(&w.json("story list", 0), "pushed")["built_on"]["behind"],
+        false
+    );
+}
+
+#[test]
+fn all_does_not_take_a_story_in_a_rebase_for_signed_off() {
+    let w = World::new();
+    let tree = story(&w, "S-1");
+    tree.commit(&[("a.py", "ours\n")]);
+    w.advance_main(&[("a.py", "theirs\n")]);
+    tree.sh("git rebase origin/main").exits(1);
+    w.rt("review --all").exits(2).says("in a rebase");
+}
+
+#[test]
+fn a_finding_that_an_outage_raised_ends_with_the_outage() {
+    let w = world();
+    let down = with_a_service(&w);
+    w.rt("test").ok();
+    w.commit(&[("a.py", "a = 1\n")]);
+    w.write(&down, "");
+    w.rt("review").exits(1).says("The change breaks the tests");
+    std::fs::remove_file(down).unwrap();
+    w.rt("review").ok().says("Tests: exits with 0");
+}

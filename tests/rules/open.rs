@@ -333,7 +333,7 @@ fn after_a_merge_a_finding_follows_a_line_that_no_published_side_has() {
             m.publish(root, "t=1"),
             m.publish(root, &format!("{other_side} v=1")),
         ];
-        let merge = m.add(&sides, "a=bad,more v=1");
+        let merge = m.add(&sides, "a=bad v=1");
         assert_eq!(m.status(merge), status);
     }
 }
@@ -437,4 +437,25 @@ fn a_dismissal_waives_neither_a_graver_raise_nor_a_neighbour_when_its_own_report
         (ruling.finding, ruling.spot) = (lost.id, Some(lost.spot()))
     });
     assert_eq!(m.status(bad), OPEN);
+}
+
+#[test]
+fn a_finding_that_a_squash_published_applies_to_later_changes_of_its_file() {
+    let (mut m, root) = Memory::new();
+    let flawed = m.reviewed(root, "a=one,bad");
+    m.raise(flawed, anchored());
+    let moved = m.publish(root, "t=1");
+    let squash = m.publish(moved, "a=one,bad");
+    let later = [m.add(&[squash], "a=one,bad,two"), m.add(&[squash], "b=1")];
+    assert_eq!(later.map(|id| m.status(id)), [Some(Status::Open), None]);
+}
+
+#[test]
+fn a_finding_of_another_branch_on_a_line_that_was_there_before_does_not() {
+    let (mut m, root) = Memory::new();
+    let trunk = m.publish(root, "a=one,bad");
+    let theirs = m.reviewed(trunk, "a=bad");
+    m.raise(theirs, anchored());
+    let ours = m.add(&[trunk], "a=one,bad,two");
+    assert_eq!(m.status(ours), None);
 }

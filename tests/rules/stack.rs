@@ -1,13 +1,15 @@
 //! Which story is built on which.
 
 use super::memory::Memory;
-use crate::base::CommitId;
+use crate::base::{CommitId, TreeId};
 use crate::rules::Unpublished;
 use crate::rules::stack::{Branch, Move, Place, places};
 
+/// `placed` fills in its tree.
 fn made(to: CommitId, time: i64) -> Move {
     Move {
         to,
+        tree: TreeId::from_bytes(&[0; 20]),
         time,
         is_a_jump: false,
     }
@@ -15,17 +17,24 @@ fn made(to: CommitId, time: i64) -> Move {
 
 fn jump(to: CommitId, time: i64) -> Move {
     Move {
-        to,
-        time,
         is_a_jump: true,
+        ..made(to, time)
     }
 }
 
 /// Each branch is where its last move went.
 fn placed(m: &Memory, logs: &[&[Move]]) -> Vec<Place> {
-    let branches = Vec::from_iter(logs.iter().map(|moves| Branch {
-        head: moves[moves.len() - 1].to,
-        moves: moves.to_vec(),
+    let branches = Vec::from_iter(logs.iter().map(|moves| {
+        Branch {
+            head: moves[moves.len() - 1].to,
+            moves: moves
+                .iter()
+                .map(|own| Move {
+                    tree: m.tree(own.to),
+                    ..*own
+                })
+                .collect(),
+        }
     }));
     let commits = branches.iter().flat_map(|own| m.unpublished(own.head).0);
     places(&branches, &Unpublished(commits.collect()))
@@ -88,4 +97,36 @@ fn a_merge_waits_for_its_sides_and_no_two_stories_wait_for_each_other() {
     let both: [&[Move]; 2] = [&[made(a, 1), made(ab, 2)], &[made(b, 1), made(ba, 2)]];
     assert_eq!(after(&both), [vec![1], vec![]]);
     assert_eq!(parents(&m, &both), [None, None]);
+}
+
+#[test]
+fn a_parent_that_was_squashed_by_a_reset_is_still_the_parent() {
+    let (mut m, root) = Memory::new();
+    let a = m.add(&[root], "a=1");
+    let b = m.add(&[a], "b=1");
+    let mended = m.add(&[a], "a=2");
+    let squashed = m.add(&[root], "a=2");
+    let logs: [&[Move]; 2] = [
+        &[
+            made(a, 1),
+            made(mended, 4),
+            jump(root, 5),
+            made(squashed, 6),
+        ],
+        &[jump(a, 2), made(b, 3)],
+    ];
+    assert_eq!(parents(&m, &logs), [None, Some((0, a))]);
+}
+
+#[test]
+fn a_story_that_was_split_stands_on_its_first_part() {
+    let (mut m, root) = Memory::new();
+    let first = m.add(&[root], "a=1");
+    let more = m.add(&[first], "a=2");
+    let rest = m.add(&[more], "b=1");
+    let logs: [&[Move]; 2] = [
+        &[jump(first, 2), made(more, 3)],
+        &[made(first, 1), made(rest, 4)],
+    ];
+    assert_eq!(parents(&m, &logs), [None, Some((0, more))]);
 }

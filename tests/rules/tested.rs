@@ -74,3 +74,26 @@ fn a_run_does_not_count_without_what_it_found() {
     let reworded = m.add(&[trunk], "a=1");
     assert_eq!(m.status(reworded), Some(Status::Open));
 }
+
+#[test]
+fn a_failure_is_excused_on_the_trunk_only_while_the_trunk_fails_too() {
+    let (mut m, root, parent, _) = reviewed();
+    let child = m.add(&[parent], "b=1");
+    let red = m.tree(root);
+    m.pass(parent, child, |pass| {
+        pass.tests = Some("1 failed before it too".into());
+        pass.excused_by = Some(red);
+    });
+    let may_land = |m: &Memory| {
+        let mut verdict = m.verdict(child);
+        assert!(verdict.is_signed_off());
+        verdict.hold_tests_to_the_trunk(m, &m.policy).unwrap();
+        verdict.is_signed_off()
+    };
+    assert!(may_land(&m));
+    m.published.push(parent);
+    assert!(!may_land(&m));
+    let landed = json!(m.tree(parent));
+    test(&mut m, child, "excused_by", landed);
+    assert!(may_land(&m));
+}

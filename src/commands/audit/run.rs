@@ -9,6 +9,7 @@ use super::part;
 use crate::agent::Agent;
 use crate::base::{CommitId, EventId, Result};
 use crate::gate::Judgement;
+use crate::review::findings::tests::TestRun;
 use crate::review::{
     Briefing, Goal, Panel, PassRun, Plan, ReceivedReport, ReviewContext, Scope, Subject, Verifier,
 };
@@ -24,7 +25,7 @@ pub struct AuditRun<'a> {
     agents: &'a [Agent],
     pub received: Vec<ReceivedReport>,
     /// The account of the tests, where the policy has them review too.
-    pub tests: Option<String>,
+    pub tests: Option<TestRun>,
     /// What empiric and invariant said of earlier commits.
     earlier: Vec<Rc<Record>>,
 }

@@ -265,13 +265,14 @@ fn when_stacked(row: &Row, on: &BuiltOn, parent: &Row) -> Next {
     let is_at_rest = row.running.is_empty()
         && row.detour.is_none()
         && matches!(row.state, Some(Progress::Unpushed | Progress::Pushed));
-    if is_at_rest && on.behind {
-        anyone(format!(
-            "git -C {} rebase --onto {} {:.12}",
-            shell_word(&row.path.to_string_lossy()),
-            shell_word(&on.onto),
-            on.commit
-        ))
+    let git = format!("git -C {}", shell_word(&row.path.to_string_lossy()));
+    let onto = shell_word(&on.onto);
+    if is_at_rest && parent.detour.is_some() {
+        parent.next.clone()
+    } else if is_at_rest && on.behind && on.keeps_its_history {
+        anyone(format!("{git} merge --no-edit {onto}"))
+    } else if is_at_rest && on.behind {
+        anyone(format!("{git} rebase --onto {onto} {:.12}", on.commit))
     } else if is_at_rest && is_due(row) && is_due(parent) && !parent.untested {
         parent.next.clone()
     } else {

@@ -10,6 +10,7 @@ use crate::commands::next::Work;
 use crate::commands::{Ending, Summary, review};
 use crate::gate::{Gate, short};
 use crate::review::{ReviewContext, Scope, Subject};
+use crate::rules::History;
 use crate::rules::stack::{self, Branch};
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -19,17 +20,29 @@ pub struct BuiltOn {
     pub commit: CommitId,
     /// That story has moved on or was merged, or is itself behind.
     pub behind: bool,
-    /// What to rebase it onto.
+    /// What it must take in.
     #[serde(skip)]
     pub onto: String,
+    /// It was pushed, or has a merge, whose own edits a rebase would drop.
+    #[serde(skip)]
+    pub keeps_its_history: bool,
     #[serde(skip)]
     pub row: usize,
 }
 
 /// Fills in what each row is built on, and which rows it comes after.
 pub fn place(gate: &Gate, rows: &mut [Row]) -> Result<()> {
-    let stories = rows.iter().enumerate();
-    let stories = Vec::from_iter(stories.filter_map(|(at, row)| Some((at, row.head?))));
+    let mut stories = Vec::new();
+    for (at, row) in rows.iter().enumerate() {
+        // During a rebase, the branch still has the story's work.
+        let tip = match &row.branch {
+            Some(branch) if row.detour.is_some() => {
+                gate.repo().commit_at(&format!("refs/heads/{branch}"))?
+            }
+            _ => row.head,
+        };
+        stories.extend(tip.map(|tip| (at, tip)));
+    }
     if stories.len() < 2 {
         return Ok(());
     }
@@ -52,8 +65,7 @@ pub fn place(gate: &Gate, rows: &mut [Row]) -> Result<()> {
     });
     let places = stack::places(&branches.collect_vec(), &off_trunk);
 
-    let trunk_name = gate.trunk().and_then(|trunk| trunk.trunk.as_ref());
-    for (&(at, _), place) in stories.iter().zip(places) {
+    for (&(at, own_head), place) in stories.iter().zip(places) {
         rows[at].after = place.after.iter().map(|&own| stories[own].0).collect();
         // Stories are merged into the trunk's own branch; it is built on none.
         let is_a_story = rows[at].branch.as_deref() != Some(short(&trunk));
@@ -62,13 +74,27 @@ pub fn place(gate: &Gate, rows: &mut [Row]) -> Result<()> {
         };
         let (row, head) = stories[parent];
         let parent = &rows[row];
-        let merged_into = trunk_name.filter(|_| matches!(parent.state, Some(Progress::Merged)));
-        let onto = merged_into.or(parent.branch.as_ref()).cloned();
+        let is_merged = matches!(parent.state, Some(Progress::Merged)) && parent.detour.is_none();
+        let (onto, behind) = match gate.trunk().filter(|_| is_merged) {
+            Some(trunk) => (trunk.trunk.clone(), !has_the_squash(gate, own_head, head)?),
+            None => (parent.branch.clone(), commit != head),
+        };
+        let own = off_trunk.between(&[commit], own_head).commits;
+        let has_a_merge = own
+            .iter()
+            .filter_map(|&id| off_trunk.get(id))
+            .any(|own| own.parents.len() > 1);
+        let tracking = gate.remote.as_ref().zip(rows[at].branch.as_ref());
+        let is_pushed = tracking.is_some_and(|(remote, branch)| {
+            gate.repo()
+                .has_ref(&format!("refs/remotes/{remote}/{branch}"))
+        });
         rows[at].built_on = Some(BuiltOn {
             story: parent.story.clone(),
             commit,
-            behind: commit != head || merged_into.is_some(),
+            behind,
             onto: onto.unwrap_or_else(|| head.to_string()),
+            keeps_its_history: has_a_merge || is_pushed,
             row,
         });
     }
@@ -82,6 +108,18 @@ pub fn place(gate: &Gate, rows: &mut [Row]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether `child` has taken in the trunk since that gained the work of `parent`.
+fn has_the_squash(gate: &Gate, child: CommitId, parent: CommitId) -> Result<bool> {
+    let Some(trunk) = gate.trunk().and_then(|trunk| trunk.commit) else {
+        return Ok(false);
+    };
+    match gate.history.merge_bases(child, trunk)?.first() {
+        Some(&base) => Ok(gate.repo().is_ancestor(parent, base)?
+            || gate.repo().was_squashed_into(parent, base)?),
+        None => Ok(false),
+    }
 }
 
 /// The places of the rows, each after those whose commits it has.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::stacked::parents_first;
-use crate::base::{CommitId, Notify, RepoPath, Result, TreeId};
+use crate::base::{CommitId, Error, Notify, RepoPath, Result, TreeId};
 use crate::commands::board::{Progress, Row, State};
 use crate::gate::Gate;
 use crate::review::findings::tests::{broken, has_reviewed, stored};
@@ -130,11 +130,15 @@ fn ready(gate: &Gate, rows: &[Row]) -> Result<Vec<Story>> {
 }
 
 impl<'a> Trial<'a> {
-    fn merge(&self, stories: &[&Story]) -> Result<Option<Merged>> {
+    fn merge(&self, stories: &[&Story]) -> Result<Merged> {
         let heads = stories.iter().map(|story| story.head);
-        self.gate
-            .history
-            .merge_all(&[self.trunk].into_iter().chain(heads).collect_vec())
+        let commits = [self.trunk].into_iter().chain(heads).collect_vec();
+        self.gate.history.merge_all(&commits)?.ok_or_else(|| {
+            Error::io(format!(
+                "{} cannot be merged in memory",
+                names(stories).join(" and ")
+            ))
+        })
     }
 
     /// A clash that is known of some stories is no news of those that are built on them.
@@ -162,16 +166,14 @@ impl<'a> Trial<'a> {
     fn find_conflicts(&mut self, stories: &'a [Story]) -> Result<()> {
         let mut with_the_trunk = Vec::new();
         for story in stories {
-            let conflicts = self.merge(&[story])?.map(|merged| merged.conflicts);
-            let conflicts = conflicts.unwrap_or_default();
+            let conflicts = self.merge(&[story])?.conflicts;
             if !conflicts.is_empty() {
                 self.add(&[story], conflicts.clone(), Vec::new());
             }
             with_the_trunk.push((story, conflicts));
         }
         for [(one, ones), (other, others)] in with_the_trunk.iter().array_combinations() {
-            let merged = self.merge(&[one, other])?;
-            let mut conflicts = merged.map(|merged| merged.conflicts).unwrap_or_default();
+            let mut conflicts = self.merge(&[one, other])?.conflicts;
             conflicts.retain(|path| !ones.contains(path) && !others.contains(path));
             if !conflicts.is_empty() {
                 self.add(&[one, other], conflicts, Vec::new());
@@ -183,9 +185,8 @@ impl<'a> Trial<'a> {
     /// `None` where code conflicts. A conflict in a changelog is in no test's way.
     fn tree_of(&self, stories: &[&Story]) -> Result<Option<TreeId>> {
         let merged = self.merge(stories)?;
-        Ok(merged
-            .filter(|merged| merged.conflicts.iter().all(RepoPath::is_prose))
-            .map(|merged| merged.tree))
+        let can_be_tested = merged.conflicts.iter().all(RepoPath::is_prose);
+        Ok(can_be_tested.then_some(merged.tree))
     }
 
     /// Returns the stories that they were run on: as many as merge, and need no package that the trunk lacks.

@@ -159,6 +159,7 @@ impl Trust {
                     || matches!(ruling.result, Decision::Accepted | Decision::Dismissed)
             }
             Fact::Pass(pass) => pass.assurance == Assurance::Human,
+            Fact::Tested(run) => run.owner.is_some(),
             fact => matches!(fact, Fact::SignOff(_) | Fact::Grant(_) | Fact::Answer(_)),
         };
         let not_among = |list| {

@@ -13,15 +13,32 @@ use crate::review::{ReviewContext, Scrubber, Subject};
 use crate::rules::compare::names::{is_named, own_name, without_line_numbers};
 use crate::rules::compare::suites::id_in;
 use crate::rules::compare::{COMMAND, Case, Comparison, Fate, Outcome};
+use crate::rules::tested::NO_RESULT;
 use crate::rules::{Finding, History, Origin, Severity, Status, Suite};
 use crate::trial::{Probe, Trees, Trials, trees};
 
 /// A finding names no more tests than this. Any others are raised once these pass.
 const MOST_TESTS: usize = 200;
 
-/// The account of a run that no suite was asked for.
-pub const NO_SUITE: &str =
-    "none ran: every suite is for other paths, or for a folder that this commit lacks";
+/// What is recorded of a run.
+#[derive(Clone)]
+pub struct TestRun {
+    /// What was run and what came of it.
+    pub account: String,
+    /// The tree on which its failing tests failed too.
+    pub excused_by: Option<TreeId>,
+}
+
+impl TestRun {
+    pub fn of_no_suite() -> Self {
+        Self {
+            account:
+                "none ran: every suite is for other paths, or for a folder that this commit lacks"
+                    .into(),
+            excused_by: None,
+        }
+    }
+}
 
 /// The tests of one tree, ready to run on any thread.
 #[derive(Clone)]
@@ -160,16 +177,19 @@ impl TestJob {
         scrubber(subject).scrub(&clip_line(&self.suite.command(), 200), usize::MAX)
     }
 
-    /// What was run and what came of it, for the record of a pass.
-    pub fn account(&self, subject: &Subject, comparison: &Comparison) -> String {
-        format!(
+    pub fn account(&self, subject: &Subject, comparison: &Comparison) -> TestRun {
+        let account = format!(
             "`{}`: {}",
             self.command(subject),
             scrubber(subject).scrub(
                 &[summary(comparison)].iter().chain(&self.caveats).join("; "),
                 900
             )
-        )
+        );
+        TestRun {
+            account,
+            excused_by: self.base.filter(|_| comparison.has(Fate::AlreadyFailing)),
+        }
     }
 
     /// What the tests have found. Fails where that may be the setup's doing.
@@ -379,8 +399,8 @@ fn summary(comparison: &Comparison) -> String {
                 results.exit.code
             );
         }
-        Ok(results) => return format!("could not run: no test passes, and it {}", results.exit),
-        Err(why) => return format!("could not run: {why}"),
+        Ok(results) => return format!("{NO_RESULT}: no test passes, and it {}", results.exit),
+        Err(why) => return format!("{NO_RESULT}: {why}"),
     };
     let mut summary = match results.count(Outcome::Passed) {
         0 => "exits with 0, and names no test".to_owned(),

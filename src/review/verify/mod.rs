@@ -89,7 +89,24 @@ impl Verifier<'_> {
         self.drive(judgement, goal, None)
     }
 
-    /// The same for findings on the trees of drafts.
+    /// For each finding of broken tests, whose last run may have failed for a service that was down.
+    pub fn run_tests_again(&self, judgement: &Judgement) -> Result<()> {
+        let turn = Turn {
+            cx: self.cx,
+            subject: self.subject,
+            judgement,
+            tree: self.subject.tree()?,
+            drafts: None,
+        };
+        for state in judgement.verdict.blocking() {
+            if state.finding.origin.is_broken_tests() {
+                turn.run_tests(state)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Settles findings on the trees of drafts.
     pub fn try_drafts(&self, drafts: Drafts<'_>, calls: Calls) -> Result<Judgement> {
         let closed = RefCell::new(HashSet::new());
         let on_fixed = |id, conclusion| {

@@ -147,11 +147,16 @@ impl<'a> Tip<'a> {
 
     /// Whether the finding's own file has its line, changed or not.
     pub fn has_the_line(&self, finding: &Finding) -> Result<bool> {
+        self.is_line_in(self.tree, finding)
+    }
+
+    /// The same in any other tree.
+    pub fn is_line_in(&self, tree: TreeId, finding: &Finding) -> Result<bool> {
         let Some(anchor) = &finding.anchor else {
             return Ok(false);
         };
         let line = anchor.code_or(&finding.quote);
-        let code = self.code(self.history.entry(self.tree, &anchor.path)?)?;
+        let code = self.code(self.history.entry(tree, &anchor.path)?)?;
         Ok(!line.removed && code.find(&line.text).iter().any(Found::starts_a_line))
     }
 

@@ -13,6 +13,9 @@ use crate::rules::{
     raises_named, records_on,
 };
 
+/// How many passes below a finding's own are searched for the one that its line was new in.
+const LINKS_BELOW: usize = 16;
+
 /// The commit that is asked about, and what it follows from.
 pub struct Lineage<'a> {
     pub tip: CommitId,
@@ -370,10 +373,7 @@ impl<'a> Place<'a> {
                         .is_some_and(|path| self.tip.changed_paths().contains(path))
                     && self.tip.has_the_line(finding)?
                     && !is_ruled(|ruling| ruling.result.closes())?
-                    && self
-                        .history
-                        .merge_bases(raise.commit, self.head)?
-                        .contains(&raise.commit)
+                    && self.came_from(raise)?
             }
             Match::Doubtful => !is_ruled(|ruling| {
                 ruling.result == Decision::Fixed
@@ -381,6 +381,32 @@ impl<'a> Place<'a> {
             })?,
             _ => true,
         })
+    }
+
+    /// Whether the tip's published line is the one that was flagged: its commit is an ancestor, or was squashed or
+    /// rebased on its way, and the line was new in the change that was reviewed.
+    fn came_from(&self, raise: &Raise) -> Result<bool> {
+        let shared = self.history.merge_bases(raise.commit, self.head)?;
+        if shared.contains(&raise.commit) {
+            return Ok(true);
+        }
+        let mut seen = HashSet::new();
+        let mut todo = vec![raise.commit];
+        while let Some(commit) = todo.pop().filter(|_| seen.len() < LINKS_BELOW) {
+            let records = self.history.records(commit)?;
+            for span in records.iter().filter_map(|record| record.span()) {
+                match self.tip.is_line_in(span.base_tree, &raise.finding) {
+                    Ok(false) if span.base.is_some() => return Ok(true),
+                    // This clone may lack the trees of a branch that is gone.
+                    _ => todo.extend(span.base.filter(|&base| {
+                        !shared.contains(&base)
+                            && !self.commits.contains(&base)
+                            && seen.insert(base)
+                    })),
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// The raises of a finding whose quote is still in its file, or in the one that its fix edited.

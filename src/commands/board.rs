@@ -76,7 +76,7 @@ pub struct Row {
     pub running: Vec<Review>,
     /// The log of a review in the background that died.
     pub died: Option<PathBuf>,
-    /// What the owner has vouched for, and no reviewer has seen.
+    /// What the owner has vouched for, and no reviewer has seen. The first row also has that of stories which are gone.
     pub vouched: Vec<Vouched>,
     pub cost: Cost,
     #[serde(flatten)]
@@ -215,7 +215,12 @@ impl Gate {
             });
         }
         let running = running::all(self.repo());
-        let vouched = self.vouched_for()?;
+        for own in self.vouched_for()? {
+            let at = rows.iter().position(|row| row.story == own.story);
+            if let Some(row) = rows.get_mut(at.unwrap_or(0)) {
+                row.vouched.push(own);
+            }
+        }
         let tickets = Ticket::all(&self.repo().state_dir());
         let mut heads = Vec::new();
         for (at, row) in rows.iter().enumerate() {
@@ -258,11 +263,6 @@ impl Gate {
                     .collect();
                 row.died = running::died(self.repo(), &row.story)
                     .filter(|_| row.running.is_empty() && !verdict.is_signed_off());
-                row.vouched = vouched
-                    .iter()
-                    .filter(|own| own.story == row.story)
-                    .cloned()
-                    .collect();
                 let records = self.store().of_story(&row.story)?;
                 row.cost = records.iter().flat_map(|record| record.calls()).collect();
                 let (Some(worktree), unfinished) = &opened[at] else {

@@ -154,10 +154,13 @@ fn reviewer(name: &String, records: &[Rc<Record>], opinions: &[Opinion]) -> Revi
         .iter()
         .map(|pass| pass.lines)
         .fold(0, usize::saturating_add);
-    let rounds: HashSet<_> = passes
-        .iter()
-        .map(|pass| (&pass.story, pass.span.tree))
-        .collect();
+    // An audit looks again at what was signed off, and a tree is one round however many passes it takes.
+    let rounds = |counts: fn(&Pass) -> bool| {
+        let own = passes
+            .iter()
+            .filter(|pass| pass.audit.is_none() && counts(pass));
+        HashSet::<_>::from_iter(own.map(|pass| (&pass.story, pass.span.tree))).len()
+    };
     Reviewer {
         name: name.clone(),
         passes: passes.len(),
@@ -172,10 +175,7 @@ fn reviewer(name: &String, records: &[Rc<Record>], opinions: &[Opinion]) -> Revi
             .iter()
             .filter(|objections| !objections.is_empty())
             .count(),
-        rounds_per_sign_off: ratio(
-            rounds.len(),
-            passes.iter().filter(|pass| pass.signed_off).count(),
-        ),
+        rounds_per_sign_off: ratio(rounds(|_| true), rounds(|pass| pass.signed_off)),
         cost: calls.filter(|call| call.agent == *name).collect(),
     }
 }

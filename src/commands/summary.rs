@@ -142,7 +142,11 @@ impl Subject {
         let gate = &self.gate;
         let is_merely_published = matches!(
             basis,
-            Some(Basis::PartlyReviewed | Basis::Nothing(NothingReviewed::Published))
+            Some(
+                Basis::PartlyReviewed
+                    | Basis::LeftOpen { .. }
+                    | Basis::Nothing(NothingReviewed::Published)
+            )
         );
         if !is_merely_published
             || gate.protected(gate.destination.to.as_deref()).is_some()

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::Summary;
 use crate::base::{CommitId, Result};
-use crate::gate::{Basis, Behind, Judgement, NothingReviewed};
+use crate::gate::{Behind, Judgement};
 use crate::review::{Change, ShownFinding, ShownGap, ShownLink, Subject};
 use crate::rules::{
     Attempt, AttemptStatus, Fact, FindingState, History, Link, Round, Verdict, trailers,
@@ -100,6 +100,14 @@ impl Writeup {
         })
     }
 
+    /// The verdict that `coverage` and `gaps` come from.
+    pub fn told_of(&self) -> &Verdict {
+        match &self.behind {
+            Some(behind) => &behind.judgement.verdict,
+            None => &self.summary.judgement.verdict,
+        }
+    }
+
     /// The links that `chain` names.
     pub fn links(&self) -> &[Rc<Link>] {
         match &self.behind {
@@ -146,12 +154,13 @@ fn tell_of(behind: &Behind, subject: &Subject, summary: &mut Summary) -> Result<
     let shown = |link: &Rc<Link>| ShownLink::of(link, &behind.judgement);
     summary.chain = behind.links.iter().map(shown).collect();
     summary.base = summary.chain.first().and_then(|link| link.base);
-    summary.assurance = summary.chain.iter().filter_map(|link| link.assurance).min();
+    summary.assurance = behind.assurance();
     summary.coverage = verdict.coverage();
     let last_pass = behind.records().filter_map(|record| record.pass()).last();
     summary.cycle = last_pass.map(|pass| pass.cycle.clone());
-    // What was let through is the point of asking. What blocks on this commit is listed already.
-    for state in verdict.findings.iter().filter(|state| !state.blocks()) {
+    summary.gaps = verdict.gaps.iter().map(ShownGap::of).collect();
+    // What was raised on this very tree is listed already.
+    for state in &verdict.findings {
         if summary
             .judgement
             .verdict
@@ -163,15 +172,7 @@ fn tell_of(behind: &Behind, subject: &Subject, summary: &mut Summary) -> Result<
                 .push(ShownFinding::of(gate, verdict, state)?);
         }
     }
-    if summary.nothing_reviewed == Some(NothingReviewed::Published) {
-        // On a side branch, the commits below it may still lack what the trunk asks for.
-        let is_whole = !verdict.is_blocked() && gate.trunk_without(summary.head)?.is_none();
-        summary.nothing_reviewed = None;
-        summary.basis = Some(match summary.assurance {
-            Some(assurance) if is_whole => Basis::Reviewed(assurance),
-            _ => Basis::PartlyReviewed,
-        });
-    }
+    summary.findings.sort_by_key(|shown| !shown.blocks());
     Ok(())
 }
 

@@ -3,12 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Gate, Judgement};
+use super::{Behind, Gate, Judgement};
 use crate::base::{CommitId, Result};
-use crate::rules::{Assurance, History, Key, Verdict, assurance_of};
-
-/// How many commits long a rebased change on the trunk may be, and still be known as reviewed.
-const LONGEST_CARRY: usize = 16;
+use crate::rules::{Assurance, History, Verdict, assurance_of};
 
 /// Why the gate lets a commit through though nothing was reviewed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -27,6 +24,11 @@ pub enum Basis {
     Reviewed(Assurance),
     /// It is published, and its reviews do not add up to a sign-off.
     PartlyReviewed,
+    /// It is published, though its review left so much open that blocks.
+    LeftOpen {
+        findings: usize,
+        gaps: usize,
+    },
     Nothing(NothingReviewed),
 }
 
@@ -61,26 +63,43 @@ impl Gate {
                 Basis::Reviewed,
             )));
         }
-        let mut basis = Basis::Nothing(NothingReviewed::Published);
-        for base in self.bases_before_its_push(judgement)? {
-            let before = self.judge_from(base, judgement)?.verdict;
-            match read_by(&before) {
-                Some(assurance) if before.is_reviewed() => {
-                    return Ok(Some(Basis::Reviewed(assurance)));
-                }
-                Some(_) => basis = Basis::PartlyReviewed,
-                None => {}
+        Ok(Some(match self.behind_published(judgement)? {
+            Some(behind) => self.basis_of(&behind)?,
+            None if self.has_a_review(verdict.head)? => Basis::PartlyReviewed,
+            None => Basis::Nothing(NothingReviewed::Published),
+        }))
+    }
+
+    fn basis_of(&self, behind: &Behind) -> Result<Basis> {
+        let verdict = &behind.judgement.verdict;
+        if verdict.is_blocked() {
+            return Ok(Basis::LeftOpen {
+                findings: verdict.blocking().count(),
+                gaps: verdict.open_gaps().count(),
+            });
+        }
+        let Some(assurance) = behind.assurance() else {
+            return Ok(Basis::Nothing(NothingReviewed::Published));
+        };
+        // On a side branch, the commits below the review may still lack what the trunk asks for.
+        for &base in &verdict.range.boundary {
+            if self.trunk_without(base)?.is_some() {
+                return Ok(Basis::PartlyReviewed);
             }
         }
-        if self
-            .history
-            .records(verdict.head)?
-            .iter()
-            .any(|record| assurance_of(record).is_some())
-        {
-            basis = Basis::PartlyReviewed;
+        Ok(Basis::Reviewed(assurance))
+    }
+
+    /// Whether any review, though it does not cover the commit, ends at it or at what it merges.
+    fn has_a_review(&self, commit: CommitId) -> Result<bool> {
+        let merged = self.history.commit(commit)?.parents.into_iter().skip(1);
+        for end in merged.chain([commit]) {
+            let records = self.history.records(end)?;
+            if records.iter().any(|own| assurance_of(own).is_some()) {
+                return Ok(true);
+            }
         }
-        Ok(Some(basis))
+        Ok(false)
     }
 
     /// The trunk's commit, if it lacks `head`.
@@ -89,53 +108,5 @@ impl Gate {
             return Ok(None);
         };
         Ok((!self.history.merge_bases(trunk, head)?.contains(&head)).then_some(trunk))
-    }
-
-    /// Where the change that ends at a published commit may have started.
-    fn bases_before_its_push(&self, judgement: &Judgement) -> Result<Vec<Option<CommitId>>> {
-        let head = judgement.verdict.head;
-        if let Some(trunk) = self.trunk_without(head)? {
-            return Ok(vec![Some(trunk)]);
-        }
-        let is_here = |id: &CommitId| self.repo().has(id.as_bytes());
-        let records = self.history.records(head)?;
-        let recorded = records
-            .iter()
-            .filter_map(|record| record.span())
-            .map(|span| span.base);
-        let mut bases: Vec<_> = recorded
-            .filter(|base| base.as_ref().is_none_or(is_here))
-            .collect();
-
-        // The hook records no carry, so it is sought again, as far back as reviews have seen the files.
-        let mut commit = self.history.commit(head)?;
-        for _ in 0..LONGEST_CARRY {
-            let Some(parent) = commit.parents.first().copied().filter(is_here) else {
-                break;
-            };
-            let below = self.history.commit(parent)?;
-            let changed = self.history.changed(below.tree, commit.tree)?;
-            let mut shown = changed
-                .iter()
-                .filter(|delta| !judgement.in_force.policy.excludes(&delta.path))
-                .peekable();
-            let mut may_be_reviewed = shown.peek().is_none();
-            for delta in shown {
-                may_be_reviewed = may_be_reviewed
-                    || !self
-                        .history
-                        .lookup(Key::reviewed(&delta.path), 1)?
-                        .is_empty();
-            }
-            if !may_be_reviewed {
-                break;
-            }
-            bases.push(Some(parent));
-            if commit.parents.len() > 1 {
-                break;
-            }
-            commit = below;
-        }
-        Ok(bases)
     }
 }

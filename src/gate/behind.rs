@@ -4,13 +4,17 @@
 //! what lies between them is for the gate's own rule to say.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use itertools::Itertools;
 
 use super::{Gate, InForce, Judgement};
 use crate::base::{CommitId, Result, TreeId};
-use crate::rules::{History, Key, Link, Record, Replay, Span, Unpublished, assurance_of, cover};
+use crate::rules::{
+    Assurance, Entry, History, Hunk, Key, Link, Record, Replay, Span, Unpublished, assurance_of,
+    cover,
+};
 
 /// How many of a commit's descendants are searched for a review that ends there.
 const FARTHEST: usize = 256;
@@ -23,7 +27,7 @@ const LINKS: usize = 16;
 pub struct Behind {
     /// Of the end of the reviewed change, as if nothing after its start were published.
     pub judgement: Judgement,
-    /// The links that span the commit; for a merge, those of all that it brings in.
+    /// The links that span the commit; for a merge or a side branch, those of all that it brings.
     pub links: Vec<Rc<Link>>,
     /// Later commits of the change edited its lines, so the reviewer saw those only as they ended up.
     pub was_edited: bool,
@@ -33,6 +37,16 @@ impl Behind {
     pub fn records(&self) -> impl Iterator<Item = &Rc<Record>> {
         let all = self.links.iter().flat_map(|link| link.records());
         all.unique_by(|record| record.id)
+    }
+
+    /// The weakest. `None` if all that the change holds is gaps.
+    pub fn assurance(&self) -> Option<Assurance> {
+        self.records().filter_map(|own| assurance_of(own)).min()
+    }
+
+    fn is_worth_telling(&self) -> bool {
+        let mut passes = self.records().filter_map(|record| record.pass());
+        self.assurance().is_some() || passes.any(|pass| !pass.gaps.is_empty())
     }
 }
 
@@ -80,9 +94,33 @@ impl Gate {
         if !judgement.verdict.range.commits.is_empty() {
             return Ok(None);
         }
-        let tips = Vec::from_iter(self.published_tips(&judgement.in_force.policy, None)?);
+        let in_force = &judgement.in_force;
+        let search = Search {
+            gate: self,
+            in_force,
+            commit,
+        };
+        let trunk_without = self.trunk_without(commit)?;
+        if let Some(trunk) = trunk_without
+            && let Some(behind) = search.all_since(trunk)?
+        {
+            return Ok(Some(behind));
+        }
+        // `status` and the board ask too, mostly about the trunk, so a thousand tracking refs are read only if need be.
+        let tips = match self.trunk().and_then(|trunk| trunk.commit) {
+            Some(trunk) if trunk_without.is_none() => vec![trunk],
+            _ => Vec::from_iter(self.published_tips(&in_force.policy, None)?),
+        };
         let children = Children::of(&self.repo().unpublished(&tips, &[commit])?);
-        self.behind(commit, &children, &judgement.in_force)
+        self.behind(commit, &children, in_force)
+    }
+
+    /// The reviewed change with all that follows it up to `head`, whether that is covered or not.
+    pub fn judge_onwards(&self, behind: &Behind, head: CommitId) -> Result<Judgement> {
+        let bases = &behind.judgement.verdict.range.boundary;
+        let unpublished = Rc::new(self.repo().unpublished(&[head], bases)?);
+        let mut judgements = self.verdicts(&[head], &unpublished, &behind.judgement.in_force)?;
+        Ok(judgements.swap_remove(0))
     }
 
     /// The nearest reviewed change that holds `commit`.
@@ -230,14 +268,17 @@ impl Search<'_> {
         if let [fork] = history.merge_bases(first, side)?[..] {
             self.restore_reviewed(self.print(fork, side)?, fork, &[side])?;
         }
-        let behind = self
-            .covered(&[first], self.commit)?
-            .map(|judgement| Behind {
-                links: judgement.verdict.chain.clone(),
-                judgement,
-                was_edited: false,
-            });
-        Ok(behind.filter(was_read))
+        self.all_since(first)
+    }
+
+    /// The reviews of all that the commit has and `base` lacks, if they cover it.
+    fn all_since(&self, base: CommitId) -> Result<Option<Behind>> {
+        let behind = self.covered(&[base], self.commit)?.map(|judgement| Behind {
+            links: judgement.verdict.chain.clone(),
+            judgement,
+            was_edited: false,
+        });
+        Ok(behind.filter(Behind::is_worth_telling))
     }
 
     fn first_spanning(&self, starts: Vec<Vec<CommitId>>, head: CommitId) -> Result<Option<Behind>> {
@@ -269,7 +310,7 @@ impl Search<'_> {
             links: vec![link],
             was_edited,
         };
-        Ok(Some(behind).filter(was_read))
+        Ok(Some(behind).filter(Behind::is_worth_telling))
     }
 
     /// A review is of a range as a whole, and never sees what one commit adds and a later one takes away.
@@ -289,9 +330,46 @@ impl Search<'_> {
             Left::All
         } else if changes_nothing(after, before)? {
             Left::Nothing
+        } else if self.keeps_the_lines(before, after, end)? {
+            Left::All
         } else {
             Left::Some
         })
+    }
+
+    /// A merge also conflicts where a later edit is only next to the commit's.
+    fn keeps_the_lines(&self, before: TreeId, after: TreeId, end: TreeId) -> Result<bool> {
+        let history = &self.gate.history;
+        let text =
+            |entry: Option<Entry>| entry.map_or(Ok(Some(String::new())), |own| history.text(own));
+        for delta in history.changed(before, after)?.iter() {
+            let last = history.entry(end, &delta.path)?;
+            if last == delta.new {
+                continue;
+            }
+            let (Some(old), Some(new), Some(last)) =
+                (text(delta.old)?, text(delta.new)?, text(last)?)
+            else {
+                return Ok(false);
+            };
+            let later = history.hunks(&new, &last);
+            let old_lines = Vec::from_iter(old.lines());
+            let last_lines = Vec::from_iter(last.lines());
+            for own in history.hunks(&old, &new) {
+                let removed = lines_in(&old_lines, &own.old);
+                let edits_it = |later: &Hunk| {
+                    let replaces =
+                        own.new.start.max(later.old.start) < own.new.end.min(later.old.end);
+                    let touches = own.new.start <= later.old.end && later.old.start <= own.new.end;
+                    let added = lines_in(&last_lines, &later.new);
+                    replaces || (touches && added.iter().any(|line| removed.contains(line)))
+                };
+                if later.iter().any(edits_it) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -302,8 +380,7 @@ enum Left {
     Nothing,
 }
 
-fn was_read(behind: &Behind) -> bool {
-    behind
-        .records()
-        .any(|record| assurance_of(record).is_some())
+fn lines_in<'a>(lines: &'a [&'a str], range: &Range<u32>) -> &'a [&'a str] {
+    let range = range.start as usize..range.end as usize;
+    lines.get(range).unwrap_or_default()
 }

@@ -31,11 +31,13 @@ pub fn text(rows: &[Row]) -> String {
                 .command()
                 .map(|next| format!("{story}: {}\n", one_line(next))),
         );
-        steps.extend(
-            row.vouched
-                .iter()
-                .map(|own| format!("{story}, vouched for and never reviewed: {}\n", own.review)),
-        );
+        steps.extend(row.vouched.iter().map(|own| {
+            format!(
+                "{}, vouched for and never reviewed: {}\n",
+                one_line(&own.story),
+                own.review
+            )
+        }));
     }
     if steps.is_empty() {
         board

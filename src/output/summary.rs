@@ -8,7 +8,7 @@ use crate::base::{CommitId, FindingId, Reason, count, one_line, some_of};
 use crate::commands::{Outcome, Reviewed, Summary};
 use crate::gate::{Basis, Judgement, NothingReviewed};
 use crate::review::{LinkKind, ShownLink};
-use crate::rules::{Severity, Status, Tests, Verdict};
+use crate::rules::{Assurance, Severity, Status, Tests, Verdict};
 
 /// How much is said of each finding.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -275,13 +275,24 @@ fn headline(summary: &Summary) -> String {
     labelled(style, word, &rest)
 }
 
+/// A person's word is no review.
+pub fn read_as(assurance: Assurance) -> &'static str {
+    match assurance {
+        Assurance::Human => "vouched for",
+        _ => "reviewed",
+    }
+}
+
 /// What to call a commit that the gate lets through, and why, in one clause.
 pub fn passed(verdict: &Verdict, basis: Option<Basis>) -> (&'static str, String) {
     let head = verdict.head;
     match basis {
         Some(Basis::Reviewed(assurance)) if verdict.range.commits.is_empty() => (
             "signed off",
-            format!("{head:.7} was reviewed, and is published already (assurance: {assurance})"),
+            format!(
+                "{head:.7} was {}, and is published already (assurance: {assurance})",
+                read_as(assurance)
+            ),
         ),
         Some(Basis::Reviewed(assurance)) => (
             "signed off",
@@ -291,6 +302,15 @@ pub fn passed(verdict: &Verdict, basis: Option<Basis>) -> (&'static str, String)
             "partly reviewed",
             format!("{head:.7} is published already, but its reviews do not add up to a sign-off"),
         ),
+        Some(Basis::LeftOpen { findings, gaps }) => {
+            let open = [(findings, "blocking finding"), (gaps, "gap")];
+            let open = open.iter().filter(|(n, _)| *n > 0);
+            let open = Vec::from_iter(open.map(|(n, what)| count(*n, what))).join(" and ");
+            (
+                "partly reviewed",
+                format!("{head:.7} is published already, but its review left {open} open"),
+            )
+        }
         Some(Basis::Nothing(reason)) => {
             let why = match reason {
                 NothingReviewed::Uncommitted => {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::summary::{passed, range, sentence, why};
+use super::summary::{passed, range, read_as, sentence, why};
 use super::{finding, style};
 use crate::base::{count, one_line, some_of, visible};
 use crate::commands::Writeup;
@@ -70,13 +70,14 @@ fn within_a_range(writeup: &Writeup) -> Option<String> {
         .last()
         .filter(|link| link.head != commit)?;
     let range = range(link.base, link.head);
-    let edited = if writeup.edited_before_review {
-        " Later commits there edited its lines, and the reviewer saw only the result."
-    } else {
-        ""
+    let edited = match (writeup.edited_before_review, link.assurance) {
+        (false, _) => "",
+        (true, Some(Assurance::Human)) => " Later commits there edited its lines.",
+        (true, _) => " Later commits there edited its lines, and the reviewer saw only the result.",
     };
+    let read = link.assurance.map_or("reviewed", read_as);
     Some(format!(
-        "{commit:.7} is part of {range}, which was reviewed as a whole.{edited}"
+        "{commit:.7} is part of {range}, which was {read} as a whole.{edited}"
     ))
 }
 
@@ -323,9 +324,10 @@ pub fn reviews(writeup: &Writeup) -> Vec<Table> {
 }
 
 /// A sentence, the tests that were run, and a line for each thing that no reviewer saw.
-pub fn coverage(Writeup { summary, .. }: &Writeup) -> (String, Vec<String>) {
+pub fn coverage(writeup: &Writeup) -> (String, Vec<String>) {
+    let summary = &writeup.summary;
     let coverage = &summary.coverage;
-    let verdict = &summary.judgement.verdict;
+    let verdict = writeup.told_of();
     let skipped = coverage
         .skipped
         .iter()

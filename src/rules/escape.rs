@@ -1,5 +1,7 @@
 //! Whether a bug that a later commit mends got past the gate, and how.
 
+use std::ops::Range;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +27,15 @@ pub enum Cause {
 
 display_as_json!(Cause);
 
-/// The cause, and the finding that gives it. `raised` are the findings at the bug, each with what became of it.
+/// Whether a finding whose quote starts at `line`, counted from 1, is on the `replaced` lines or next to them. Those
+/// are counted from 0. Any farther, and a remark on other code would hide that the bug was missed.
+pub fn points_at(line: u32, quote: &str, replaced: &Range<u32>) -> bool {
+    let quoted = quote.trim().lines().count().max(1) as u32;
+    let last = line.saturating_add(quoted - 1);
+    line <= replaced.end + 1 && last >= replaced.start
+}
+
+/// The cause, and the finding that gives it. `raised` are the findings at the bug, each as it stood when that was published.
 pub fn cause_of<'a>(
     was_read: bool,
     raised: &[(&'a Finding, Status)],
@@ -54,7 +64,7 @@ pub fn cause_of<'a>(
 pub struct Order {
     /// The trunk had the bug when the fix was reviewed.
     pub was_on_the_trunk: bool,
-    /// A finding at the bug blocked its push.
+    /// A finding blocked its push: one at the bug, or one that the fix closed.
     pub was_caught: bool,
     /// Whether they were reviewed in one story. `None` unless both were reviewed.
     pub is_one_story: Option<bool>,

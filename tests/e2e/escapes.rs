@@ -245,3 +245,121 @@ fn eval_replays_an_escape() {
     assert_eq!(evaluation["recall"]["after_verification"]["count"], 1);
     w.rt("eval --kind escaped").ok().says("found");
 }
+
+const SQUASH: &str = "git merge -q --squash origin/pr && git commit -qm All";
+
+/// `show` and `status` both say this of the trunk's tip.
+fn both_say(w: &World, text: &str) {
+    w.git("switch -q --detach origin/main");
+    w.rt("show").ok().says(text);
+    w.rt("status").ok().says(text);
+}
+
+#[test]
+fn a_published_commit_keeps_the_gaps_of_its_review() {
+    let w = World::new();
+    for files in [
+        &[("a.py", "\0"), ("b.py", "b = 1\n")][..],
+        &[("c.py", "\0")],
+    ] {
+        w.commit(files);
+        let gap = w.json("review", 1)["gaps"][0]["id"].clone();
+        w.pushes("--no-verify HEAD:main");
+        both_say(&w, "its review left 1 gap open");
+        w.owner(&format!("accept {gap}")).ok();
+        assert_eq!(w.json("show", 0)["gaps"][0]["id"], gap);
+        w.rt("show").ok().says("I have looked at it.");
+        w.rt("show --format markdown")
+            .ok()
+            .says("0 skipped, 1 gap")
+            .says("I have looked at it");
+    }
+}
+
+#[test]
+fn a_finding_that_was_published_open_is_shown_and_stays_the_cause() {
+    for merge in [SQUASH, "git merge -q --no-edit origin/pr"] {
+        let w = World::new();
+        let id = w.blocked(&[("a.py", "a = 'FLAW[one]'\n")]);
+        w.advance_main(&[("theirs.py", "t = 1\n")]);
+        w.pushes("--no-verify HEAD:refs/heads/pr");
+        land_on_the_forge(&w, merge);
+        both_say(&w, "its review left 1 blocking finding open");
+        let shown = w.json("show", 0);
+        assert_eq!(shown["findings"][0]["id"], id);
+        assert_eq!(shown["findings"][0]["status"], "open");
+
+        mend(&w, "a.py", "a = 1\n", "Fix it");
+        publish(&w);
+        let escape = &w.json("stats", 0)["escapes"][0];
+        assert_eq!(escape["cause"], "unreviewed");
+        assert_eq!(escape["finding"], id);
+    }
+}
+
+#[test]
+fn a_finding_that_was_fixed_before_the_push_or_is_on_other_lines_is_no_cause() {
+    let w = World::new();
+    let rest = "bug = 1\nb = 1\nc = 1\nd = 'FLAW[far:minor]'\n";
+    w.blocked(&[("a.py", &format!("a = 'FLAW[one]'\n{rest}"))]);
+    let bad = w.git("rev-parse HEAD");
+    w.reviewed(&[("a.py", &format!("a = 1\n{rest}"))]);
+    w.pushes("HEAD:main");
+    mend(&w, "a.py", &w.read("a.py").replace("bug", "ok"), "Fix it");
+    publish(&w);
+    assert_eq!(escapes(&w), json!([[bad, 1, "missed"]]));
+}
+
+#[test]
+fn a_fix_of_what_kept_the_push_back_is_no_escape_in_any_story() {
+    let w = World::new();
+    let bad = w.reviewed(&[("a.py", "a = 1\n")]);
+    w.git("switch -qc other");
+    w.blocked(&[("b.py", "b = 'FLAW[one]'\n")]);
+    w.write("b.py", "");
+    w.git("add b.py");
+    mend(&w, "a.py", "a = 2\n", &format!("Mend it\n\nFixes: {bad}"));
+    publish(&w);
+    assert_eq!(escapes(&w), json!([]));
+}
+
+#[test]
+fn a_squashed_hotfix_is_only_vouched_for_and_stays_on_the_board() {
+    let w = World::new();
+    w.commit(&[("a.py", "a = 1\n")]);
+    w.owner("sign-off").ok();
+    land_on_the_forge(&w, SQUASH);
+    both_say(&w, "was vouched for");
+    w.git("switch -qc later && git branch -qD work");
+    w.rt("story list")
+        .ok()
+        .says("work, vouched for and never reviewed");
+}
+
+#[test]
+fn the_middle_of_a_rebase_is_signed_off_and_a_revert_on_the_forge_is_not() {
+    let w = World::with(&[], &[("a.py", "a = 1\n")]);
+    w.commit(&[("a.py", "a = 1\nb = 1\n")]);
+    w.reviewed(&[("a.py", "a = 1\nb = 1\nc = 1\n")]);
+    w.advance_main(&[("theirs.py", "t = 1\n")]);
+    land_on_the_forge(
+        &w,
+        "git cherry-pick main..origin/pr && git revert --no-edit HEAD",
+    );
+    w.rt("status origin/main~2").ok().says("signed off");
+    w.rt("show origin/main~2").ok().says("signed off");
+    assert_eq!(
+        w.json("show origin/main~2", 0)["edited_before_review"],
+        false
+    );
+    both_say(&w, "no review of it is on record");
+}
+
+#[test]
+fn an_audit_is_no_round_and_no_second_sign_off() {
+    let w = World::new();
+    w.reviewed(&[("a.py", "a = 1\n")]);
+    w.rt("audit").ok();
+    let stats = w.json("stats", 0);
+    assert_eq!(stats["reviewers"][0]["rounds_per_sign_off"], 1.0);
+}

@@ -1,6 +1,6 @@
 //! How a bug got past the gate, and whether it did at all.
 
-use crate::rules::escape::{Cause, Order, cause_of};
+use crate::rules::escape::{Cause, Order, cause_of, points_at};
 use crate::rules::{Finding, Severity, Status};
 
 fn finding(severity: Severity, title: &str) -> Finding {
@@ -34,6 +34,15 @@ fn what_became_of_a_finding_at_the_bug_is_the_cause() {
         cause_of(false, &[(&minor, Status::Open)]),
         (Cause::Unreviewed, None)
     );
+}
+
+#[test]
+fn a_finding_is_at_a_bug_only_on_its_lines_or_next_to_them() {
+    let lines_10_and_11 = 9..11;
+    let at = |quote| Vec::from_iter((1..20).filter(|&n| points_at(n, quote, &lines_10_and_11)));
+    assert_eq!(at("one"), [9, 10, 11, 12]);
+    assert_eq!(at(""), [9, 10, 11, 12]);
+    assert_eq!(at("one\ntwo\nthree\n"), [7, 8, 9, 10, 11, 12]);
 }
 
 #[test]

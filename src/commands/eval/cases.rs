@@ -84,7 +84,7 @@ pub struct Place {
 
 impl Place {
     /// `line` is counted from 1.
-    pub fn is_near(&self, line: u32) -> bool {
+    fn is_near(&self, line: u32) -> bool {
         ((self.lines.start + 1).saturating_sub(NEAR)..=self.lines.end + NEAR).contains(&line)
     }
 }

@@ -17,10 +17,8 @@ use crate::base::{
 use crate::checks;
 use crate::gate::{Behind, Children, Gate, InForce};
 use crate::git::Logged;
-use crate::rules::escape::{Cause, Order, cause_of};
-use crate::rules::{
-    Decision, Fact, Finding, FindingState, History, Pass, Record, Status, Unpublished,
-};
+use crate::rules::escape::{Cause, Order, cause_of, points_at};
+use crate::rules::{Fact, Finding, History, Pass, Record, Status, Unpublished};
 
 /// From this many fixes on, the wait is worth a word.
 const MANY_FIXES: usize = 20;
@@ -57,8 +55,12 @@ struct Tracer<'a> {
     gate: &'a Gate,
     in_force: &'a Rc<InForce>,
     children: Children,
-    /// For each commit, the one that brought it to the trunk's first-parent line.
-    landings: HashMap<CommitId, CommitId>,
+    /// Its first-parent line, the oldest first.
+    line: Vec<CommitId>,
+    /// For each commit, where on that line it was brought in.
+    landings: HashMap<CommitId, usize>,
+    /// Where passes have seen the trunk stand.
+    stops: HashSet<CommitId>,
 }
 
 /// Each escape in the history of `tip`, with its defect, and the number of older bugs.
@@ -77,11 +79,17 @@ pub fn find(
     let mut fixes = gate.repo().log(tip, gated.0.len() + SEARCHED)?;
     fixes.retain(|logged| gated.get(logged.commit).is_some() && may_mend(logged));
     let mut defects = defects_of(gate, in_force, &fixes, notify)?;
+    let first_parent = |id: &CommitId| gated.get(*id)?.parents.first().copied();
+    let mut line = Vec::from_iter(std::iter::successors(Some(tip), first_parent));
+    line.reverse();
+    let records = gate.store().all()?;
     let tracer = Tracer {
         gate,
         in_force,
         children: Children::of(&gated),
-        landings: landings(&gated, tip),
+        landings: landings(&gated, &line),
+        line,
+        stops: records.iter().filter_map(|own| own.pass()?.trunk).collect(),
     };
     let _working = (fixes.len() >= MANY_FIXES).then(|| notify.working("finding each bug's review"));
     for fix in &fixes {
@@ -169,15 +177,13 @@ fn defects_of(
     Ok(known)
 }
 
-fn landings(commits: &Unpublished, tip: CommitId) -> HashMap<CommitId, CommitId> {
-    let first_parent = |id: &CommitId| commits.get(*id)?.parents.first().copied();
-    let line = Vec::from_iter(std::iter::successors(Some(tip), first_parent));
+fn landings(commits: &Unpublished, line: &[CommitId]) -> HashMap<CommitId, usize> {
     let mut landings = HashMap::new();
-    for &landing in line.iter().rev() {
+    for (at, &landing) in line.iter().enumerate() {
         let mut todo = vec![landing];
         while let Some(id) = todo.pop() {
             if let (Some(commit), false) = (commits.get(id), landings.contains_key(&id)) {
-                landings.insert(id, landing);
+                landings.insert(id, at);
                 todo.extend(&commit.parents);
             }
         }
@@ -192,18 +198,17 @@ impl Tracer<'_> {
         let review = behind(defect.commit)?;
         let places = self.places(defect)?;
         let read = review.as_ref().filter(|review| has_shown(review, &places));
-        let mut raised = Vec::new();
-        for state in read.iter().flat_map(|own| &own.judgement.verdict.findings) {
-            if self.is_at(&state.finding, defect, &places)? {
-                raised.push((&state.finding, final_status(state)));
-            }
-        }
+        let of_fix = behind(defect.fix)?;
+        let closed = self.closed_by(defect.fix, of_fix.as_ref())?;
+        let raised = match read {
+            Some(review) => self.raised_at(review, defect, &places, &closed)?,
+            None => Vec::new(),
+        };
         let (cause, finding) = cause_of(read.is_some(), &raised);
 
-        let of_fix = behind(defect.fix)?;
         let order = Order {
             was_on_the_trunk: self.was_on_the_trunk(defect.commit, of_fix.as_ref())?,
-            was_caught: cause == Cause::Unreviewed && finding.is_some(),
+            was_caught: (cause == Cause::Unreviewed && finding.is_some()) || !closed.is_empty(),
             is_one_story: review
                 .as_ref()
                 .zip(of_fix.as_ref())
@@ -234,6 +239,66 @@ impl Tracer<'_> {
             },
             finding: finding.map(|finding| finding.id),
         }))
+    }
+
+    /// The blocking findings that were ruled fixed on the fix, or where its review ended.
+    fn closed_by(&self, fix: CommitId, review: Option<&Behind>) -> Result<HashSet<FindingId>> {
+        let Some(review) = review else {
+            return Ok(HashSet::new());
+        };
+        let ends = review.records().filter_map(|own| Some(own.span()?.tree));
+        let trees = Vec::from_iter(ends.chain([self.gate.history.tree(fix)?]));
+        let closed = review.judgement.verdict.findings.iter().filter(|state| {
+            let is_ruled_here = state
+                .closed_by
+                .as_ref()
+                .is_some_and(|own| trees.contains(&own.tree));
+            state.status == Status::Fixed && state.finding.blocks() && is_ruled_here
+        });
+        Ok(closed.map(|state| state.finding.id).collect())
+    }
+
+    /// The review's findings at the bug, each as it stood when the bug was published. One that the fix `closed` may
+    /// be anywhere in the bug's file.
+    fn raised_at<'b>(
+        &self,
+        review: &'b Behind,
+        defect: &Defect,
+        places: &[Place],
+        closed: &HashSet<FindingId>,
+    ) -> Result<Vec<(&'b Finding, Status)>> {
+        let verdict = &review.judgement.verdict;
+        let mut raised = Vec::new();
+        for state in &verdict.findings {
+            let finding = &state.finding;
+            let may_be_about =
+                |place: &Place| finding.path.as_ref().is_none_or(|own| *own == place.path);
+            let is_closed_by_the_fix =
+                closed.contains(&finding.id) && places.iter().any(may_be_about);
+            if is_closed_by_the_fix || self.is_at(finding, defect, places)? {
+                raised.push((finding, state.status));
+            }
+        }
+        // What was open where the pass ended may have been closed later in its story.
+        if raised.iter().any(|(_, status)| *status == Status::Open)
+            && let Some(published) = self.published_with(defect).filter(|&id| id != verdict.head)
+        {
+            let then = self.gate.judge_onwards(review, published)?.verdict;
+            for (finding, status) in &mut raised {
+                *status = then.state_of(finding.id).map_or(*status, |own| own.status);
+            }
+        }
+        Ok(raised)
+    }
+
+    /// No push is recorded. So this is the first commit with the bug at which a pass saw the trunk, else the trunk's
+    /// last before the fix. `None` if one merge brought both.
+    fn published_with(&self, defect: &Defect) -> Option<CommitId> {
+        let from = *self.landings.get(&defect.commit)?;
+        let to = *self.landings.get(&defect.fix)?;
+        let unfixed = self.line.get(from..to)?;
+        let seen = unfixed.iter().find(|id| self.stops.contains(id));
+        seen.or(unfixed.last()).copied()
     }
 
     /// Where the bug is. Of all that a named commit changes, only the files that its fix edits, if it edits any.
@@ -290,9 +355,11 @@ impl Tracer<'_> {
             }
             None => Vec::from_iter(finding.line),
         };
-        Ok(lines
-            .iter()
-            .any(|&line| places.iter().any(|place| place.is_near(line))))
+        Ok(lines.iter().any(|&line| {
+            places
+                .iter()
+                .any(|place| points_at(line, &finding.quote, &place.lines))
+        }))
     }
 
     /// Of the reviews in a squash, the one that raised the finding, else the first that is known to have had the bug
@@ -371,19 +438,4 @@ fn has_shown(review: &Behind, places: &[Place]) -> bool {
 fn stories(review: &Behind) -> HashSet<String> {
     let names = review.records().filter_map(|record| record.story());
     names.map(str::to_lowercase).collect()
-}
-
-/// A finding that is open where its pass ended may have been closed later in its story.
-fn final_status(state: &FindingState) -> Status {
-    let results = state.rulings().map(|(_, ruling)| ruling.result);
-    let last = results
-        .filter(|own| own.closes() || *own == Decision::Undone)
-        .last();
-    match (state.status, last) {
-        (Status::Open, Some(Decision::Fixed)) => Status::Fixed,
-        (Status::Open, Some(Decision::Refuted)) => Status::Refuted,
-        (Status::Open, Some(Decision::Dismissed)) => Status::Dismissed,
-        (Status::Open, Some(Decision::Accepted)) => Status::Accepted,
-        (status, _) => status,
-    }
 }

@@ -131,6 +131,7 @@ impl ReviewArgs {
             Some(marker) => background::take_over(&marker, subject)?,
             None => subject.resolve()?,
         };
+        subject.gate.require_a_known_trunk()?;
         subject.gate.profile = profile;
         if detach {
             return background::detach(&subject);

@@ -31,10 +31,9 @@ fn lacks_an_audit(
     judgement: &Judgement,
     args: &Args,
 ) -> Result<Option<Unaudited>> {
-    let audit_refs = &judgement.in_force.policy.gate.audit_refs;
     let named = gate.repo().ref_named(&args.rev);
     let Some(tag) =
-        named.filter(|name| name.starts_with("refs/tags/") && audit_refs.matches_name(name))
+        named.filter(|name| name.starts_with("refs/tags/") && judgement.needs_an_audit(name))
     else {
         return Ok(None);
     };

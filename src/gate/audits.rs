@@ -31,6 +31,14 @@ pub struct Unaudited {
     pub objections: BTreeSet<String>,
 }
 
+impl Judgement {
+    /// Whether a push to the ref `name` does.
+    pub fn needs_an_audit(&self, name: &str) -> bool {
+        let policy = &self.in_force.policy.gate;
+        policy.audit_refs.matches_name(name) && !policy.exempt_refs.matches_name(name)
+    }
+}
+
 impl Gate {
     /// The same commit by the same rules, as if nothing after `base` were published.
     pub fn judge_from(&self, base: Option<CommitId>, like: &Judgement) -> Result<Judgement> {

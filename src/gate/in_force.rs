@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::default_branch::USUAL;
-use super::{DefaultBranch, Signers, Trust, short};
+use super::{DefaultBranch, LostTrunk, Signers, Trust, short};
 use crate::base::{CommitId, RepoPath, Result, decode_lossy};
 use crate::config::Personal;
 use crate::git::Repo;
@@ -68,14 +68,17 @@ impl InForce {
         })
     }
 
-    /// The remote's default branch has the first word, and may name another trunk.
+    /// The remote's default branch has the first word, and may name another trunk. Once it is `lost`, only the
+    /// person's own `gate.trunk` can.
     pub fn of_trunk(
         repo: &Repo,
         personal: &Personal,
         remote: Option<&str>,
+        lost: Option<&LostTrunk>,
     ) -> Result<Option<Self>> {
         let at = |(name, commit)| Self::at(repo, personal, Some(commit), Some(name));
         let mut default = remote
+            .filter(|_| lost.is_none())
             .map(|remote| default_branch(repo, remote))
             .transpose()?
             .flatten()
@@ -92,7 +95,8 @@ impl InForce {
             .trim_start_matches("refs/remotes/")
             .trim_start_matches("refs/heads/");
         let own = remote.map(|remote| format!("{remote}/{short}"));
-        match tracking(repo, [short.to_owned()].into_iter().chain(own))? {
+        let found = tracking(repo, [short.to_owned()].into_iter().chain(own))?;
+        match found.filter(|(name, _)| lost.is_none_or(|lost| lost.name() != *name)) {
             Some(trunk) => Ok(Some(Self {
                 is_named: true,
                 ..at(trunk)?
@@ -147,16 +151,6 @@ impl InForce {
 
     /// What a person may wrongly believe to be in force.
     pub fn warnings(&self, repo: &Repo) -> Vec<String> {
-        let mut warnings = self.warnings_of_the_policy(repo);
-        if let Some(remote) = repo.push_remote(repo.branch().as_deref())
-            && let Some(fault) = DefaultBranch::of(repo, &remote).fault(&remote)
-        {
-            warnings.push(format!("{fault}; run `{}`", DefaultBranch::cure(&remote)));
-        }
-        warnings
-    }
-
-    pub fn warnings_of_the_policy(&self, repo: &Repo) -> Vec<String> {
         let working = repo
             .workdir()
             .and_then(|dir| std::fs::read(dir.join(policy::FILE)).ok());
@@ -256,7 +250,7 @@ fn tracking(
 ) -> Result<Option<(String, CommitId)>> {
     for name in names {
         if let Some(commit) = repo.commit_at(&format!("refs/remotes/{name}"))? {
-            return Ok(Some((name, commit)));
+            return Ok(Some((repo.followed(&name), commit)));
         }
     }
     Ok(None)

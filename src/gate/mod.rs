@@ -9,6 +9,7 @@ mod default_branch;
 mod doubts;
 pub mod history;
 mod in_force;
+mod lost_trunk;
 mod published;
 pub mod push;
 pub mod receive;
@@ -36,6 +37,7 @@ pub use content::{Content, LARGEST_TEXT};
 pub use default_branch::DefaultBranch;
 pub use history::GitHistory;
 pub use in_force::InForce;
+pub use lost_trunk::{LostTrunk, noting_afresh};
 use published::Refs;
 pub use published::{Destination, Pushed};
 pub use push::{Push, short};
@@ -62,6 +64,8 @@ pub struct Gate {
     /// The remote that the push is for.
     pub remote: Option<String>,
     trunk: Option<Rc<InForce>>,
+    /// There is no verdict while this is so.
+    pub lost_trunk: Option<Rc<LostTrunk>>,
     /// The trunk is published, and does not only hold the policy.
     counts_trunk: bool,
     refs: Refs,
@@ -98,7 +102,9 @@ impl Gate {
             }
             _ => Refs::Unknown,
         };
-        let trunk = InForce::of_trunk(&repo, &personal, remote.clone().or_else(usual).as_deref())?;
+        let home = remote.clone().or_else(usual);
+        let lost = home.as_ref().and_then(|home| LostTrunk::of(&repo, home));
+        let trunk = InForce::of_trunk(&repo, &personal, home.as_deref(), lost.as_ref())?;
         // Wherever the push goes, the policy is our trunk's. Another repository has that trunk only if someone says so.
         let is_named = trunk.as_ref().is_some_and(|trunk| trunk.is_named);
         let counts_trunk = refs == Refs::Tracking
@@ -106,6 +112,7 @@ impl Gate {
         Ok(Self {
             destination,
             remote,
+            lost_trunk: lost.filter(|_| trunk.is_none()).map(Rc::new),
             counts_trunk,
             leaves_tests_to_ci: false,
             ..Self::trusting(repo, personal, trunk, refs)?
@@ -125,6 +132,7 @@ impl Gate {
             destination: Destination::default(),
             remote: None,
             trunk: trunk.map(Rc::new),
+            lost_trunk: None,
             counts_trunk: true,
             refs,
             profile: None,
@@ -278,6 +286,7 @@ impl Gate {
         unpublished: &Rc<Unpublished>,
         in_force: &Rc<InForce>,
     ) -> Result<Vec<Judgement>> {
+        self.require_a_known_trunk()?;
         let mut in_force = in_force.clone();
         if let Some(name) = self.profile {
             let profile = &mut Rc::make_mut(&mut in_force).policy.profile;

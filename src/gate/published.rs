@@ -67,6 +67,7 @@ impl Gate {
         let named = named
             .trim_start_matches("refs/remotes/")
             .trim_start_matches("refs/heads/");
+        let named = &self.repo().followed(named);
         let remotes = self.repo().remotes();
         let branch = match self.refs {
             // A server does not know what its clones call it.
@@ -93,7 +94,7 @@ impl Gate {
         match (self.refs, &self.remote) {
             (Refs::Own, _) => match repo.symbolic_target("HEAD") {
                 Some(head) if repo.has_ref(&head) => DefaultBranch::Own(head),
-                Some(head) => DefaultBranch::Gone(short(&head).into()),
+                Some(head) => DefaultBranch::Unborn(short(&head).into()),
                 None => DefaultBranch::Unknown,
             },
             (_, Some(remote)) => DefaultBranch::of(repo, remote),
@@ -117,23 +118,10 @@ impl Gate {
 
     /// Tells a protected ref from a side branch, by its full name.
     fn protection(&self) -> impl Fn(&str) -> bool {
-        let default = self.default_branch();
-        let mut trunks = default.full_names();
+        let mut trunks = self.default_branch().full_names();
         trunks.extend(self.named_trunk());
-        let is_gone = matches!(default, DefaultBranch::Gone(_));
-        let lost_its_default = self.remote.as_ref().filter(|_| is_gone);
-        let may_be_its_heir = move |name: &str| {
-            lost_its_default
-                .zip(name.strip_prefix("refs/heads/"))
-                .is_some_and(|(remote, branch)| {
-                    self.repo()
-                        .has_ref(&format!("refs/remotes/{remote}/{branch}"))
-                })
-        };
         move |name| {
-            trunks.iter().any(|trunk| trunk == name)
-                || self.policy().gate.trusted.matches(name)
-                || may_be_its_heir(name)
+            trunks.iter().any(|trunk| trunk == name) || self.policy().gate.trusted.matches(name)
         }
     }
 

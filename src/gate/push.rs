@@ -8,7 +8,8 @@ use itertools::Itertools;
 
 use super::published::Pushed;
 use super::{
-    Address, Cause, Destination, Gate, Judged, Judgement, Refs, Refusal, Unaudited, Update, running,
+    Address, Cause, Destination, Gate, Judged, Judgement, LostTrunk, Refs, Refusal, Unaudited,
+    Update, running,
 };
 use crate::base::{CommitId, Error, Result};
 use crate::git::{Peeled, Repo};
@@ -41,6 +42,10 @@ pub fn judge(repo: Repo, remote: &str, url: Option<String>, updates: &[Update]) 
             ..Destination::default()
         },
     )?;
+    if let Some(lost) = &gate.lost_trunk {
+        push.refusals.extend(gate.refuse_for(lost, updates)?);
+        return Ok(push);
+    }
     let policy = gate.policy().gate.clone();
     let (own_refs, updates): (Vec<_>, Vec<_>) = gate
         .gated(updates)
@@ -129,6 +134,24 @@ fn own_ref(repo: &Repo, update: &Update, remote: &str, mode: GateMode) -> Refusa
 }
 
 impl Gate {
+    /// One refusal stands for the whole push, since one command cures it.
+    fn refuse_for(&self, lost: &Rc<LostTrunk>, updates: &[Update]) -> Result<Option<Refusal>> {
+        let policies = self.possible_policies(lost)?;
+        let is_exempt = |name: &str| {
+            policies
+                .iter()
+                .all(|own| own.exempt_refs.matches_name(name))
+        };
+        let gated = updates
+            .iter()
+            .find(|one| one.brings_code() && !is_exempt(&one.remote_ref));
+        Ok(gated.map(|update| Refusal {
+            name: short(&update.remote_ref).into(),
+            cause: Cause::LostTrunk(lost.clone()),
+            enforced: policies.iter().any(|own| own.mode == GateMode::Block),
+        }))
+    }
+
     /// The updates that the policy does not exempt.
     pub(super) fn gated<'a>(&self, updates: &'a [Update]) -> impl Iterator<Item = &'a Update> {
         updates.iter().filter(|one| {
@@ -241,7 +264,7 @@ impl Gate {
 
     /// Judged again, since `judge_all` may count less as published than `audit` does.
     pub fn lacks_an_audit(&self, judgement: &Judgement, name: &str) -> Result<Option<Unaudited>> {
-        if !judgement.in_force.policy.gate.audit_refs.matches_name(name) {
+        if !judgement.needs_an_audit(name) {
             return Ok(None);
         }
         self.unaudited(&self.judge(judgement.verdict.head)?)

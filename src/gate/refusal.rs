@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Address, Gate, Judgement, Review, Unaudited, short};
+use super::{Address, Gate, Judgement, LostTrunk, Review, Unaudited, short};
 use crate::base::{CommitId, ObjectId};
 use crate::rules::{Gap, GateMode};
 
@@ -17,6 +17,7 @@ pub enum Cause {
     /// Its commit is not signed off, or lacks an audit.
     Verdict(Judged),
     SecretInTag(SecretTag),
+    LostTrunk(Rc<LostTrunk>),
     /// It is one of ours. Pins hold commits that were rewritten away, secrets among them.
     OwnRef {
         remote: String,

@@ -26,13 +26,15 @@ pub(super) fn audits_tags(policy: &GatePolicy) -> bool {
 }
 
 impl Gate {
-    /// Uses the network, so it is not for the hook.
+    /// Uses the network, so it is not for the hook. A server's or CI's `next:` line names no remote, but the push
+    /// that follows it goes to the usual one, whose releases the hook must then know.
     pub fn ask_for_releases(&self) -> Result<()> {
-        let Some(remote) = &self.remote else {
+        let repo = self.repo();
+        let usual = || repo.push_remote(repo.branch().as_deref());
+        let Some(remote) = self.remote.clone().or_else(usual) else {
             return Ok(());
         };
-        let repo = self.repo();
-        remote_tags::save(repo, &repo.push_address(remote), &repo.tags_on(remote)?)
+        remote_tags::save(repo, &repo.push_address(&remote), &repo.tags_on(&remote)?)
     }
 
     /// `None` in a clone that has not asked.

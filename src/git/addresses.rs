@@ -89,7 +89,7 @@ impl Repo {
     }
 
     /// An empty value clears those before it.
-    fn strings(&self, key: &str) -> Vec<String> {
+    pub(super) fn strings(&self, key: &str) -> Vec<String> {
         let config = self.disk.config_snapshot();
         let values = Vec::from_iter(
             config

@@ -29,6 +29,7 @@ pub use diff::{FileChange, hunks};
 pub use lfs::LfsPointer;
 pub use notes::Notes;
 pub use objects::Peeled;
+pub use remote_head::{Advertised, Sighting};
 pub use tags::Tag;
 pub use writing::Edit;
 

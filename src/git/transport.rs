@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::{Repo, finish};
+use super::{Command, Repo, finish};
 use crate::base::{CommitId, Context, Error, Result, os};
 
 /// Git repeats an address in its complaints, password and all.
@@ -18,15 +18,35 @@ fn unreachable(error: &Error, remote: &str) -> Error {
     .hint("every record is still here; check the remote with `git ls-remote`, then run this again")
 }
 
+/// It must end in that `time`, and without asking for a login.
+fn unattended(command: Command, time: Duration) -> Command {
+    command
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .env("SSH_ASKPASS_REQUIRE", "force")
+        .env("SSH_ASKPASS", "false")
+        .env("GIT_ASKPASS", "false")
+        .bounded(time, 1 << 16)
+}
+
 impl Repo {
-    /// Fetches the remote's `name` as `holder`. `None` if the remote has no such ref.
-    pub fn fetch_ref(&self, remote: &str, name: &str, holder: &str) -> Result<Option<CommitId>> {
+    /// Fetches the remote's `name` as `holder`. `None` if the remote has no such ref. With a time limit, it asks for no login.
+    pub fn fetch_ref(
+        &self,
+        remote: &str,
+        name: &str,
+        holder: &str,
+        within: Option<Duration>,
+    ) -> Result<Option<CommitId>> {
         let options = "fetch --quiet --no-tags --no-write-fetch-head --no-auto-gc --no-filter --no-prune --recurse-submodules=no --refmap= --";
         let fetch = self
             .git_with(options)
             .env("LC_ALL", "C")
             .arg(remote)
             .arg(format!("+{name}:{holder}"));
+        let fetch = match within {
+            Some(time) => unattended(fetch, time),
+            None => fetch,
+        };
         match finish(fetch, "fetch") {
             Err(error) if error.message.contains("couldn't find remote ref") => Ok(None),
             Err(error) => Err(unreachable(&error, remote)),
@@ -42,16 +62,9 @@ impl Repo {
         Ok(listed.split_whitespace().next().and_then(CommitId::parse))
     }
 
-    /// The remote must answer in that time, and without asking for a login.
     pub(super) fn list_within(&self, args: &[&str], time: Duration) -> Result<String> {
-        let list = self
-            .git_command(["ls-remote"])
-            .args(args)
-            .env("GIT_TERMINAL_PROMPT", "0")
-            .env("SSH_ASKPASS_REQUIRE", "force")
-            .env("SSH_ASKPASS", "false")
-            .env("GIT_ASKPASS", "false");
-        finish(list.bounded(time, 1 << 16), "ls-remote")
+        let list = self.git_command(["ls-remote"]).args(args);
+        finish(unattended(list, time), "ls-remote")
     }
 
     /// Never forced. Our own hook is skipped, since it may be what is calling.

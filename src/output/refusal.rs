@@ -25,6 +25,10 @@ pub fn text(refusal: &Refusal, next: &Next) -> String {
     let judged = match &refusal.cause {
         Cause::Verdict(judged) => judged,
         Cause::SecretInTag(tag) => return outright(&tag.gap.text, indented(&advice_on(tag), "")),
+        Cause::LostTrunk(lost) => {
+            let advice = lost.advice().map(|advice| indented(&advice, ""));
+            return outright(&lost.fault(), advice.unwrap_or_default());
+        }
         Cause::OwnRef { .. } => {
             return outright(
                 "it is this clone's own, and may hold commits that were rewritten away",

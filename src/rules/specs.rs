@@ -10,8 +10,11 @@ use crate::base::{Result, TreeId};
 
 /// The digest of the specs that a pass's reviewers had. The built-in checks read none.
 pub fn read_by(record: &Record) -> Option<TreeId> {
-    let has_a_reader = assurance_of(record) > Some(Assurance::Checks);
-    record.pass()?.specs.filter(|_| has_a_reader)
+    record.pass()?.specs.filter(|_| has_a_reader(record))
+}
+
+fn has_a_reader(record: &Record) -> bool {
+    record.pass().is_some() && assurance_of(record) > Some(Assurance::Checks)
 }
 
 /// The passes of the chain that had other specs than those with the digest `now`, less those whose commits a pass
@@ -31,7 +34,8 @@ pub fn outdated(
         for record in history.records(commit)?.iter() {
             // A pass with a replay saw only what was added to that.
             if let (Some(span), None) = (record.span(), record.replay())
-                && read_by(record).is_some_and(|own| Some(own) == now)
+                && has_a_reader(record)
+                && read_by(record) == now
             {
                 seen_again.extend(unpublished.between(span.base.as_slice(), commit).commits);
             }

@@ -13,7 +13,7 @@ use crate::agent::{Agent, Failure};
 use crate::backend::Role;
 use crate::base::{Error, Notify, Result, shell_word};
 use crate::config::Settings;
-use crate::gate::{DefaultBranch, Destination, Gate};
+use crate::gate::{DefaultBranch, Destination, Gate, LostTrunk, noting_afresh};
 use crate::git::Repo;
 use crate::rules::GateMode;
 use crate::sandbox::mechanism::Mechanism;
@@ -143,7 +143,11 @@ pub fn examine(repo: &Repo, call: bool, notify: &dyn Notify) -> Result<Checkup> 
             }
             checkup.policy(&gate);
             checkup.remote(&gate)?;
-            for own in gate.vouched_for()? {
+            let vouched = match gate.lost_trunk {
+                Some(_) => Vec::new(),
+                None => gate.vouched_for()?,
+            };
+            for own in vouched {
                 checkup.problem(
                     format!(
                         "{:.7}..{:.7} was vouched for, and never reviewed",
@@ -326,8 +330,10 @@ impl Checkup {
     fn policy(&mut self, gate: &Gate) {
         let policy = gate.policy();
         self.tests = crate::trial::Probe::suite(&policy.test).map(|suites| suites.command());
-        let no_trunk = || {
-            "no trunk is known: the published commit under each push, else your own config".into()
+        let no_trunk = || match gate.lost_trunk {
+            Some(_) => "unknown, since the trunk is gone".into(),
+            None => "no trunk is known: the published commit under each push, else your own config"
+                .into(),
         };
         self.policy = Some(gate.trunk().map_or_else(no_trunk, |rules| rules.source()));
         self.gate = serde_json::to_value(&policy.gate).ok();
@@ -345,7 +351,7 @@ impl Checkup {
                 "correct it, and push that to the trunk",
             );
         }
-        for warning in rules.warnings_of_the_policy(gate.repo()) {
+        for warning in rules.warnings(gate.repo()) {
             self.problem(
                 warning,
                 "a policy takes effect once it is on the trunk, and the trunk has been fetched",
@@ -358,7 +364,15 @@ impl Checkup {
             return Ok(());
         };
         let fetch = format!("git fetch {}", shell_word(remote));
-        if gate
+        if let Some(lost) = LostTrunk::of(gate.repo(), remote) {
+            self.gated &= gate.lost_trunk.is_none();
+            let fault = match gate.lost_trunk {
+                Some(_) => lost.fault(),
+                None => format!("the default branch that git noted for {remote} is gone"),
+            };
+            self.problem(fault, lost.cure());
+            self.named_trunk(gate);
+        } else if gate
             .repo()
             .config(&format!("remote.{remote}.fetch"))
             .is_none()
@@ -388,30 +402,22 @@ impl Checkup {
         let candidates = known.candidates();
         let is_fetched = |branch: &str| repo.has_ref(&format!("refs/remotes/{remote}/{branch}"));
         let assumed = candidates.iter().find(|branch| is_fetched(branch));
-        let actual = repo
-            .advertised(remote, candidates[0])
-            .and_then(|advertised| advertised.default);
-        let is_mistaken = |actual: &String| match assumed {
+        let Some(advertised) = repo.advertised(remote, candidates[0]) else {
+            return;
+        };
+        let is_mistaken = |actual: &&String| match assumed {
             Some(assumed) => assumed != actual,
             None => !candidates.contains(&actual.as_str()),
         };
-        let mut cure = DefaultBranch::cure(remote);
-        if let Some(actual) = actual.filter(is_mistaken) {
-            let refspecs = repo.config_values(&format!("remote.{remote}.fetch"));
-            if !is_fetched(&actual) && !refspecs.iter().flatten().any(|spec| spec.contains('*')) {
-                let names = [remote, &actual].map(shell_word).join(" ");
-                cure = format!("git remote set-branches --add {names} && {cure}");
-            }
+        if let Some(actual) = advertised.default.as_ref().filter(is_mistaken) {
             let belief = assumed.map_or("does not know that".into(), |assumed| {
                 format!("takes it for {assumed}")
             });
             self.gated = false;
             self.problem(
                 format!("the default branch of {remote} is {actual}, but this clone {belief}, so its policy is not in force"),
-                cure,
+                noting_afresh(repo, remote, candidates[0], Some(&advertised)),
             );
-        } else if let Some(fault) = known.fault(remote) {
-            self.problem(fault, cure);
         }
     }
 
@@ -426,10 +432,16 @@ impl Checkup {
                 && let Some(advertised) = gate.repo().advertised(&remote, branch)
                 && !advertised.has_the_branch
             {
+                let cure = match &gate.policy().gate.trunk {
+                    Some(typed) if typed.ends_with("/HEAD") => {
+                        noting_afresh(gate.repo(), &remote, branch, Some(&advertised))
+                    }
+                    _ => "set gate.trunk to the branch that took its place".into(),
+                };
                 self.gated = false;
                 self.problem(
                     format!("gate.trunk names {name}, which {remote} no longer has"),
-                    "set gate.trunk to the branch that took its place",
+                    cure,
                 );
             }
         }

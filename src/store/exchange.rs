@@ -1,7 +1,8 @@
 //! Records from elsewhere: merging a remote's with ours by union, and reading those that a push brings.
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::fs::File;
+use std::time::{Duration, Instant};
 
 use super::journal::Journal;
 use super::outgoing::Outgoing;
@@ -14,6 +15,12 @@ const TRIES: u64 = 40;
 
 /// Holds a remote's notes while they are merged.
 const INCOMING: &str = "refs/redteam/received";
+
+/// The lock that allows one fetch at a time.
+const TURN: &str = "incoming.lock";
+
+/// A remote that has answered may have much to send, so its fetch gets this many times as long.
+const FETCH_FACTOR: u32 = 4;
 
 /// How two states of the notes differ, line by line.
 #[derive(Default)]
@@ -78,8 +85,16 @@ impl Store {
 
     /// Adds a remote's records to ours. Returns the tip of its notes, if it has any, and how many lines were new.
     pub fn receive(&self, remote: &str) -> Result<(Option<CommitId>, usize)> {
-        // One fetch at a time. Each has a ref of its own, which the lock that a killed one has left cannot block.
-        let _turn = files::lock(&self.dir.join("incoming.lock"))?;
+        let _turn = files::lock(&self.dir.join(TURN))?;
+        self.fetch_and_merge(remote, None)
+    }
+
+    /// Each fetch has a ref of its own, which the lock that a killed one has left cannot block.
+    fn fetch_and_merge(
+        &self,
+        remote: &str,
+        within: Option<Duration>,
+    ) -> Result<(Option<CommitId>, usize)> {
         for (name, _) in self
             .repo
             .references("refs/redteam/")?
@@ -89,7 +104,7 @@ impl Store {
             let _ = self.repo.drop_ref(name);
         }
         let holder = format!("{INCOMING}-{}", random_hex(4)?);
-        let Some(theirs) = self.repo.fetch_ref(remote, NOTES_REF, &holder)? else {
+        let Some(theirs) = self.repo.fetch_ref(remote, NOTES_REF, &holder, within)? else {
             return Ok((None, 0));
         };
         let merged = self.merge(theirs);
@@ -104,13 +119,29 @@ impl Store {
             return Ok(());
         };
         self.refresh()?;
+        // A fetch that was cut short may have left the tip here without its history.
         if let Some(ours) = self.notes_tip()
             && self.repo.has(theirs.as_bytes())
-            && self.repo.is_ancestor(theirs, ours)?
+            && self.repo.is_ancestor(theirs, ours).unwrap_or(false)
         {
             return Ok(());
         }
-        self.receive(remote).map(drop)
+        let _turn = self.turn_within(within)?;
+        self.fetch_and_merge(remote, Some(within * FETCH_FACTOR))
+            .map(drop)
+    }
+
+    /// Whoever has the turn may be waiting for a password.
+    fn turn_within(&self, time: Duration) -> Result<File> {
+        let deadline = Instant::now() + time;
+        while Instant::now() < deadline {
+            if let Some(turn) = files::try_lock(&self.dir.join(TURN))? {
+                return Ok(turn);
+            }
+            interrupt::check()?;
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Err(Error::io("another command is still fetching them"))
     }
 
     fn merge(&self, theirs: CommitId) -> Result<usize> {

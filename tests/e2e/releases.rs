@@ -202,3 +202,50 @@ fn a_hotfix_is_reviewed_by_any_whole_pass_that_takes_it_in() {
         assert!(!is_listed(&w), "{landing}, {review}");
     }
 }
+
+#[test]
+fn a_servers_hint_satisfies_the_clones_hook_too() {
+    let w = released();
+    w.at("remote.git").rt("init --server").ok();
+    lands(&w, "a.py", "a = 1\n");
+    w.git("tag v2");
+    w.sh(&w.refused("--no-verify v2").next_lines()[0]).ok();
+    w.pushes("v2");
+}
+
+#[test]
+fn an_exempt_tag_needs_no_audit_anywhere() {
+    let (w, _) = team(&format!("{TAGS}exempt_refs = ['refs/tags/v*-rc']\n"));
+    w.git("tag v1-rc && git tag v1 && git push origin v1-rc");
+    w.rt("status v1-rc").ok();
+    w.rt("verify v1-rc --base origin/main").ok();
+    w.rt("verify v1 --base origin/main").exits(1);
+}
+
+/// An audit by a signer whose passes count only as submitted, beside a key for CI.
+fn audited_by_a_lesser_key() -> World {
+    let (w, dev) = team(&format!(
+        "{TAGS}adversarial_signers = ['ci@x']\nassurance = ['adversarial', 'submitted']\n"
+    ));
+    let ci = use_key(&w, "ci", "ed25519");
+    publish(&w, &[("signers", &format!("dev@x {dev}\nci@x {ci}\n"))]);
+    w.git("merge -q main");
+    use_key(&w, "dev", "ed25519");
+    w.rt("audit").ok();
+    w
+}
+
+#[test]
+fn the_reports_of_a_demoted_audit_are_not_taken_over() {
+    let w = audited_by_a_lesser_key();
+    use_key(&w, "ci", "ed25519");
+    w.rt("audit").ok();
+    assert_eq!(w.calls("redteam").len(), 2);
+}
+
+#[test]
+fn an_audit_does_not_ship_on_the_strength_of_another() {
+    let w = audited_by_a_lesser_key();
+    use_key(&w, "stranger", "ed25519");
+    assert_eq!(w.json("audit", 3)["shipped"], false);
+}

@@ -57,5 +57,28 @@ fn a_change_to_the_specs_is_said_until_the_code_is_reviewed_against_them() {
     assert_eq!(w.json("status", 0)["specs_changed"], json!([]));
 
     w.sh("rm -r .factory/specs").ok();
-    w.rt("status").ok().says(SPEC);
+    let said = w.rt("status").ok().says(SPEC);
+    let mut lines = said.stdout.lines();
+    w.sh(lines.find(|line| line.contains("git redteam")).unwrap())
+        .ok();
+    assert_eq!(w.json("status", 0)["specs_changed"], json!([]));
+}
+
+#[test]
+fn a_finding_follows_its_spec_through_a_rename() {
+    const MOVED: &str = ".factory/specs/paging.md";
+    for review in ["review specs".to_owned(), format!("review --file {SPEC}")] {
+        let w = World::new();
+        w.write(SPEC, "Pages count from 0, and from 1. FLAW[pages]\n");
+        w.rt(&review).exits(1);
+        w.sh(&format!("mv {SPEC} {MOVED}")).ok();
+        w.reviewed(&[("a.py", "first = 1\n")]);
+        assert_eq!(w.json("status", 0)["spec_findings"][0]["path"], MOVED);
+
+        w.rt("review specs").exits(1);
+        assert_eq!(w.json("status", 0)["spec_findings"][0]["path"], MOVED);
+        w.write(MOVED, "Pages count from 1.\n");
+        w.rt("review specs").ok();
+        assert_eq!(w.json("status", 0)["spec_findings"], json!([]));
+    }
 }

@@ -71,3 +71,21 @@ fn a_remote_that_is_out_of_reach_holds_nothing_up() {
     w.sh("mv ../away.git ../remote.git").ok();
     w.pushes("HEAD");
 }
+
+#[test]
+fn a_fetch_that_stalls_or_waits_for_its_turn_is_given_up() {
+    let w = World::with(&[], &[POLICY]);
+    w.reviewed(&[("a.py", "a = 1\n")]);
+    w.pushes("HEAD");
+    let mate = squashed_by(&w, "mate");
+
+    let turn = std::fs::File::create(w.root.join("mate/.git/redteam/incoming.lock")).unwrap();
+    turn.lock().unwrap();
+    mate.rt("status").exits(1).says("still fetching");
+    drop(turn);
+
+    mate.git("config --global uploadpack.packObjectsHook 'sleep 600;'");
+    mate.rt("status").exits(1).says("going on without");
+    mate.git("config --global --unset uploadpack.packObjectsHook");
+    mate.rt("status").ok();
+}

@@ -62,6 +62,7 @@ fn creating_the_trunk_is_a_push_to_it() {
 fn a_renamed_default_branch_is_protected() {
     let w = with_a_side_branch("");
     w.git("symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/gone");
+    w.sh(&w.refused("HEAD:main").next_lines()[0]).ok();
     w.clears("HEAD:main");
 }
 

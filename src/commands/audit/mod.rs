@@ -4,8 +4,6 @@ pub mod files;
 mod part;
 pub mod run;
 
-use std::collections::BTreeSet;
-
 use files::AuditFiles;
 use run::AuditRun;
 use schemars::JsonSchema;
@@ -21,7 +19,7 @@ use crate::review::{
     FinishedPass, PassRun, Plan, ReviewContext, Scope, ShownFinding, Subject, Target,
 };
 use crate::rules::Assurance;
-use crate::rules::{History, Stage, Status};
+use crate::rules::{Stage, Status};
 use crate::store::Cycles;
 
 #[derive(Serialize, JsonSchema)]
@@ -111,11 +109,9 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, scope: &Scope, verb: &str)
         .filter(|gap| gap.status == Status::Open)
         .count();
     let is_clear = stage == Stage::Complete && findings + gaps == 0;
-    let counted = subject.gate.history.records(before.verdict.head)?;
-    let counts = counted
-        .iter()
-        .filter_map(|record| record.pass())
-        .any(|pass| (pass.audit, pass.span.base) == (Some(stage), plan.start.base));
+    let counts = audit_run
+        .counted_pass(before.verdict.head, stage)?
+        .is_some();
     let shipped = is_clear && (counts || !subject.target.is_code());
     if shipped {
         subject.release_documents()?;
@@ -189,20 +185,7 @@ fn run_and_record(
     finished.unchecked.clear();
     finished.gaps = audit_run.gaps();
     finished.tests.clone_from(&audit_run.tests);
-    let reports: BTreeSet<_> = audit_run
-        .received
-        .iter()
-        .map(|received| &received.event)
-        .collect();
-    let records = subject.gate.history.records(before.verdict.head)?;
-    let same = records
-        .iter()
-        .filter_map(|record| record.pass())
-        .find(|pass| {
-            (pass.audit, pass.span.base) == (Some(stage), plan.start.base)
-                && BTreeSet::from_iter(&pass.reports) == reports
-        });
-    if let Some(pass) = same {
+    if let Some(pass) = audit_run.counted_pass(before.verdict.head, stage)? {
         finished.recorded = Some((
             pass.number,
             Cycles::of(subject.gate.repo()).pass_file(&pass.cycle, pass.number),

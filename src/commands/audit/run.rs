@@ -15,7 +15,8 @@ use crate::review::{
 };
 use crate::rules::audit::gaps_of;
 use crate::rules::{
-    Assurance, Calls, FindingState, Gap, History, Part, Record, ReviewReport, Stage, acceptance,
+    Assurance, Calls, FindingState, Gap, History, Part, Pass, Record, ReviewReport, Stage,
+    acceptance,
 };
 
 pub struct AuditRun<'a> {
@@ -173,6 +174,18 @@ impl<'a> AuditRun<'a> {
             .collect()
     }
 
+    /// The pass that holds exactly this run's reports, if there is one that counts.
+    pub fn counted_pass(&self, head: CommitId, stage: Stage) -> Result<Option<Pass>> {
+        let reports = HashSet::<&EventId>::from_iter(self.received.iter().map(|own| &own.event));
+        let records = self.subject.gate.history.records(head)?;
+        let mut passes = records.iter().filter_map(|record| record.pass());
+        let same = passes.find(|pass| {
+            (pass.audit, pass.span.base) == (Some(stage), self.plan.start.base)
+                && HashSet::from_iter(&pass.reports) == reports
+        });
+        Ok(same.cloned())
+    }
+
     /// The reports of this same audit's passes at `commit`, less those that meta threw out.
     fn valid_records(&self, commit: CommitId) -> Result<Vec<Rc<Record>>> {
         let records = self.subject.gate.store().records(commit)?;
@@ -182,10 +195,11 @@ impl<'a> AuditRun<'a> {
         for record in records.iter() {
             let Some(pass) = record.pass() else { continue };
             // Nothing is taken over from a pass whose signature does not count: ours would then stand for it.
-            let counts = counted.iter().any(|own| own.id == record.id);
-            let is_same_audit = counts
+            // For the same reason its assurance is the one that trust leaves it.
+            let weighed = counted.iter().find(|own| own.id == record.id);
+            let assurance = weighed.and_then(|own| own.pass()).map(|own| own.assurance);
+            let is_same_audit = assurance >= Some(self.assurance())
                 && pass.span.base == self.plan.start.base
-                && pass.assurance >= self.assurance()
                 && pass.coverage.skipped == self.plan.change.skipped;
             match pass.audit {
                 Some(Stage::Rejected) => rejected.extend(&pass.reports),

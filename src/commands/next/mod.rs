@@ -211,6 +211,7 @@ fn after_a_refusal(cause: &Cause) -> Result<Next> {
             }
         }
         Cause::SecretInTag(tag) => tag_again(tag),
+        Cause::LostTrunk(lost) => anyone(lost.cure()),
         Cause::LostRecords { .. } => anyone("git redteam sync"),
         Cause::OwnRef {
             remote,

@@ -109,18 +109,23 @@ fn open_on(gate: &Gate, judgement: &Judgement, specs: TreeId) -> Result<Vec<Find
             Err(error) => tracing::debug!("no findings of {}: {error}", series.reference),
         }
     }
-    let fixed = states.iter().filter(|state| state.status == Status::Fixed);
+    let fixed = states
+        .iter()
+        .map(|(state, _)| state)
+        .filter(|state| state.status == Status::Fixed);
     let fixed = HashSet::<FindingId>::from_iter(fixed.map(|state| state.finding.id));
 
     let mut open = Vec::new();
-    for state in states {
-        let finding = state.finding;
+    for (state, path) in states {
+        let reviewed = history.entry_of(state.tree, &state.finding)?;
+        let finding = Finding {
+            path,
+            ..state.finding
+        };
         let file = history.entry_of(specs, &finding)?;
         let stands = match state.status {
             _ if finding.path.is_some() && file.is_none() => false,
-            Status::Open => {
-                !fixed.contains(&finding.id) || file == history.entry_of(state.tree, &finding)?
-            }
+            Status::Open => !fixed.contains(&finding.id) || file == reviewed,
             Status::Fixed => file.is_some_and(|file| Some(file.id) == finding.blob),
             _ => false,
         };
@@ -133,28 +138,60 @@ fn open_on(gate: &Gate, judgement: &Judgement, specs: TreeId) -> Result<Vec<Find
     Ok(open.into_iter().unique_by(|finding| finding.id).collect())
 }
 
-/// How its findings stand in the last version of a series, if that holds any of the `specs`.
+/// How its findings stand in the last version of a series, if that holds any of the `specs`. Each comes with the
+/// path that its file has among them.
 fn last_states(
     gate: &Gate,
     policy: &Policy,
     series: &Series,
     specs: TreeId,
-) -> Result<Vec<FindingState>> {
+) -> Result<Vec<(FindingState, Option<RepoPath>)>> {
     let repo = gate.repo();
+    let history = &gate.history;
     let Some(tip) = series.last(repo)? else {
         return Ok(Vec::new());
     };
-    for path in repo.paths_in(gate.history.tree(tip)?)? {
-        if gate.history.entry(specs, &path)?.is_some() {
-            let lineage = Lineage {
-                tip,
-                range: &repo.unpublished(&[tip], &[])?.between(&[], tip),
-                carried: &[],
-                unscanned: &[],
-                tested: None,
-            };
-            return open_at(&gate.history, policy, &lineage);
+    let last = history.tree(tip)?;
+    let kept = repo.paths_in(specs)?;
+    let shares_a_path = repo.paths_in(last)?.iter().any(|path| kept.contains(path));
+    if !shares_a_path && history.renames(last, specs)?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let range = repo.unpublished(&[tip], &[])?.between(&[], tip);
+    let lineage = Lineage {
+        tip,
+        range: &range,
+        carried: &[],
+        unscanned: &[],
+        tested: None,
+    };
+    let mut states = Vec::new();
+    for state in open_at(history, policy, &lineage)? {
+        let path = match &state.finding.path {
+            Some(path) if !kept.contains(path) => {
+                Some(renamed(history, &range.commits, path, specs)?)
+            }
+            path => path.clone(),
+        };
+        states.push((state, path));
+    }
+    Ok(states)
+}
+
+/// What `path` is called in the `specs`, going by the latest of the `versions` that had it.
+fn renamed(
+    history: &dyn History,
+    versions: &[CommitId],
+    path: &RepoPath,
+    specs: TreeId,
+) -> Result<RepoPath> {
+    for &version in versions {
+        let tree = history.tree(version)?;
+        if history.entry(tree, path)?.is_some() {
+            let mut renames = history.renames(tree, specs)?.into_iter();
+            let found = renames.find(|(old, _)| old == path);
+            return Ok(found.map_or_else(|| path.clone(), |(_, new)| new));
         }
     }
-    Ok(Vec::new())
+    Ok(path.clone())
 }

@@ -38,9 +38,9 @@ pub struct Started {
 
 /// The gate's trunk; where it has none, the local `main` or `master`.
 pub fn trunk(repo: &Repo) -> Result<Option<CommitId>> {
-    let of_gate = Gate::open(repo.clone(), Destination::default())?
-        .trunk()
-        .and_then(|rules| rules.commit);
+    let gate = Gate::open(repo.clone(), Destination::default())?;
+    gate.require_a_known_trunk()?;
+    let of_gate = gate.trunk().and_then(|rules| rules.commit);
     Ok(of_gate
         .or(repo.commit_at("refs/heads/main")?)
         .or(repo.commit_at("refs/heads/master")?))

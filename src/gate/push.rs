@@ -320,13 +320,16 @@ impl Here {
                 .map_or_else(|| format!("{tip:.12}"), str::to_owned)
         });
 
-        // The ref is named only where a command that assumed another would count other commits as published.
+        // The ref is named only where a command that assumed another would count other commits as published, or
+        // another run of the tests.
         let implied = gate.implied_ref(head.as_deref());
         let mut to = None;
         if gate.protected(implied.as_deref()) != gate.destination.to.as_deref() {
             let assumed =
                 gate.unpublished(&[tip], &judgement.in_force.policy, implied.as_deref())?;
-            if assumed.between(&[], tip).commits != judgement.verdict.range.commits {
+            if assumed.between(&[], tip).commits != judgement.verdict.range.commits
+                || judgement.verdict.awaits_tests()
+            {
                 to = Some(as_typed(name));
             }
         }

@@ -299,3 +299,16 @@ fn a_finding_that_an_outage_raised_ends_with_the_outage() {
     std::fs::remove_file(down).unwrap();
     w.rt("review").ok().says("Tests: exits with 0");
 }
+
+#[test]
+fn a_child_cannot_land_with_a_test_broken_that_its_parent_has_mended() {
+    let w = world();
+    w.advance_main(&[("red.uses", "missing\n")]);
+    let parent = story(&w, "S-1");
+    parent.reviewed(&[("lib", "old\nother\nmissing\n")]);
+    let top = child(&w, "S-2", "S-1");
+    top.reviewed(&[("lib", "old\nother\n"), ("b.py", "b = 1\n")]);
+    parent.pushes("HEAD:main");
+    let next = top.refused("HEAD:main").next_lines().remove(0);
+    top.sh(&next).exits(1).says("The change breaks the tests");
+}

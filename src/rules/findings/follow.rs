@@ -207,6 +207,12 @@ impl<'a> Tip<'a> {
         })
     }
 
+    /// Whether it has the file otherwise than every published side, and does not merely merge it in.
+    pub fn edits(&self, path: &RepoPath) -> bool {
+        let differs = |side: &Side| side.deltas.iter().any(|delta| delta.path == *path);
+        self.sides.iter().all(differs)
+    }
+
     pub fn changed_paths(&self) -> HashSet<&RepoPath> {
         self.sides
             .iter()

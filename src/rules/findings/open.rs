@@ -390,6 +390,14 @@ impl<'a> Place<'a> {
         if shared.contains(&raise.commit) {
             return Ok(true);
         }
+        if !raise
+            .finding
+            .path
+            .as_ref()
+            .is_some_and(|path| self.tip.edits(path))
+        {
+            return Ok(false);
+        }
         let mut seen = HashSet::new();
         let mut todo = vec![raise.commit];
         while let Some(commit) = todo.pop().filter(|_| seen.len() < LINKS_BELOW) {

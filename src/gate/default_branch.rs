@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use super::short;
 use crate::base::EventId;
 use crate::git::{Repo, Sighting};
 use crate::rules::full_name;
@@ -10,6 +11,7 @@ use crate::store::files;
 /// What a default branch is mostly called.
 pub const USUAL: [&str; 2] = ["main", "master"];
 
+#[derive(Clone)]
 pub enum DefaultBranch {
     /// On a server, which knows.
     Own(String),
@@ -33,6 +35,14 @@ impl DefaultBranch {
                 Self::Noted(branch)
             }
             Some(branch) => Self::Gone(branch),
+        }
+    }
+
+    pub fn of_a_server(repo: &Repo) -> Self {
+        match repo.symbolic_target("HEAD") {
+            Some(head) if repo.has_ref(&head) => Self::Own(head),
+            Some(head) => Self::Unborn(short(&head).into()),
+            None => Self::Unknown,
         }
     }
 

@@ -74,12 +74,13 @@ impl InForce {
         repo: &Repo,
         personal: &Personal,
         remote: Option<&str>,
+        branch: &DefaultBranch,
         lost: Option<&LostTrunk>,
     ) -> Result<Option<Self>> {
         let at = |(name, commit)| Self::at(repo, personal, Some(commit), Some(name));
         let mut default = remote
             .filter(|_| lost.is_none())
-            .map(|remote| default_branch(repo, remote))
+            .map(|remote| default_branch(repo, remote, branch))
             .transpose()?
             .flatten()
             .map(at)
@@ -96,6 +97,7 @@ impl InForce {
             .trim_start_matches("refs/heads/");
         let own = remote.map(|remote| format!("{remote}/{short}"));
         let found = tracking(repo, [short.to_owned()].into_iter().chain(own))?;
+        let found = found.map(|(name, commit)| (repo.followed(&name), commit));
         match found.filter(|(name, _)| lost.is_none_or(|lost| lost.name() != *name)) {
             Some(trunk) => Ok(Some(Self {
                 is_named: true,
@@ -237,8 +239,11 @@ fn signers(repo: &Repo, policy: &Policy, commit: Option<CommitId>) -> Result<Opt
 }
 
 /// The tracking ref that stands for the remote's default branch.
-fn default_branch(repo: &Repo, remote: &str) -> Result<Option<(String, CommitId)>> {
-    let default = DefaultBranch::of(repo, remote);
+fn default_branch(
+    repo: &Repo,
+    remote: &str,
+    default: &DefaultBranch,
+) -> Result<Option<(String, CommitId)>> {
     let names = default.candidates().into_iter();
     tracking(repo, names.map(|branch| format!("{remote}/{branch}")))
 }
@@ -250,7 +255,7 @@ fn tracking(
 ) -> Result<Option<(String, CommitId)>> {
     for name in names {
         if let Some(commit) = repo.commit_at(&format!("refs/remotes/{name}"))? {
-            return Ok(Some((repo.followed(&name), commit)));
+            return Ok(Some((name, commit)));
         }
     }
     Ok(None)

@@ -17,14 +17,14 @@ pub struct LostTrunk {
 }
 
 impl LostTrunk {
-    pub fn of(repo: &Repo, remote: &str) -> Option<Self> {
-        let DefaultBranch::Gone(branch) = DefaultBranch::of(repo, remote) else {
+    pub fn of(repo: &Repo, remote: &str, default: &DefaultBranch) -> Option<Self> {
+        let DefaultBranch::Gone(branch) = default else {
             return None;
         };
         Some(Self {
             repo: repo.clone(),
             remote: remote.into(),
-            branch,
+            branch: branch.clone(),
             advertised: OnceCell::new(),
         })
     }

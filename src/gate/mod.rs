@@ -63,6 +63,8 @@ pub struct Gate {
     pub destination: Destination,
     /// The remote that the push is for.
     pub remote: Option<String>,
+    /// What is known of the destination's default branch.
+    default_branch: DefaultBranch,
     trunk: Option<Rc<InForce>>,
     /// There is no verdict while this is so.
     pub lost_trunk: Option<Rc<LostTrunk>>,
@@ -103,14 +105,24 @@ impl Gate {
             _ => Refs::Unknown,
         };
         let home = remote.clone().or_else(usual);
-        let lost = home.as_ref().and_then(|home| LostTrunk::of(&repo, home));
-        let trunk = InForce::of_trunk(&repo, &personal, home.as_deref(), lost.as_ref())?;
+        let default = home.as_ref().map_or(DefaultBranch::Unknown, |home| {
+            DefaultBranch::of(&repo, home)
+        });
+        let lost = home
+            .as_ref()
+            .and_then(|home| LostTrunk::of(&repo, home, &default));
+        let trunk = InForce::of_trunk(&repo, &personal, home.as_deref(), &default, lost.as_ref())?;
         // Wherever the push goes, the policy is our trunk's. Another repository has that trunk only if someone says so.
         let is_named = trunk.as_ref().is_some_and(|trunk| trunk.is_named);
         let counts_trunk = refs == Refs::Tracking
             || (is_named && (remote.is_some() || personal.policy.gate.trunk.is_some()));
         Ok(Self {
             destination,
+            default_branch: if remote.is_some() {
+                default
+            } else {
+                DefaultBranch::Unknown
+            },
             remote,
             lost_trunk: lost.filter(|_| trunk.is_none()).map(Rc::new),
             counts_trunk,
@@ -127,6 +139,10 @@ impl Gate {
         refs: Refs,
     ) -> Result<Self> {
         Ok(Self {
+            default_branch: match refs {
+                Refs::Own => DefaultBranch::of_a_server(&repo),
+                Refs::Tracking | Refs::Unknown => DefaultBranch::Unknown,
+            },
             history: GitHistory::open(repo, trunk.as_ref().and_then(|trunk| trunk.trust.clone()))?,
             personal,
             destination: Destination::default(),

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::{DefaultBranch, Gate, Judgement, short};
+use super::{Gate, Judgement, short};
 use crate::base::{CommitId, ObjectId, Result};
 use crate::rules::{History, Policy, Unpublished, full_name};
 
@@ -88,23 +88,9 @@ impl Gate {
         Some(full_name(branch.unwrap_or(named)))
     }
 
-    /// What is known of the destination's default branch.
-    fn default_branch(&self) -> DefaultBranch {
-        let repo = self.repo();
-        match (self.refs, &self.remote) {
-            (Refs::Own, _) => match repo.symbolic_target("HEAD") {
-                Some(head) if repo.has_ref(&head) => DefaultBranch::Own(head),
-                Some(head) => DefaultBranch::Unborn(short(&head).into()),
-                None => DefaultBranch::Unknown,
-            },
-            (_, Some(remote)) => DefaultBranch::of(repo, remote),
-            (_, None) => DefaultBranch::Unknown,
-        }
-    }
-
     /// The full name of the trunk at the destination.
     pub fn trunk_ref(&self) -> String {
-        let defaults = self.default_branch().full_names();
+        let defaults = self.default_branch.full_names();
         let name = self
             .trunk()
             .and_then(|trunk| trunk.trunk.as_deref())
@@ -118,7 +104,7 @@ impl Gate {
 
     /// Tells a protected ref from a side branch, by its full name.
     fn protection(&self) -> impl Fn(&str) -> bool {
-        let mut trunks = self.default_branch().full_names();
+        let mut trunks = self.default_branch.full_names();
         trunks.extend(self.named_trunk());
         move |name| {
             trunks.iter().any(|trunk| trunk == name) || self.policy().gate.trusted.matches(name)

@@ -364,7 +364,9 @@ impl Checkup {
             return Ok(());
         };
         let fetch = format!("git fetch {}", shell_word(remote));
-        if let Some(lost) = LostTrunk::of(gate.repo(), remote) {
+        if let Some(lost) =
+            LostTrunk::of(gate.repo(), remote, &DefaultBranch::of(gate.repo(), remote))
+        {
             self.gated &= gate.lost_trunk.is_none();
             let fault = match gate.lost_trunk {
                 Some(_) => lost.fault(),

@@ -299,7 +299,7 @@ fn dispatch(command: Command, json: bool, console: &Console) -> Result<CommandOu
         Command::Story(command) => story::run(command, console),
         Command::Cycle(command) => cycle::run(command),
         Command::Eval(args) => eval::run(args, console),
-        Command::Stats => stats::run(console),
+        Command::Stats => stats::run(json, console),
         Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args),
         Command::Man(args) => man::run(args),

@@ -8,8 +8,9 @@ use crate::gate::{Destination, Gate};
 use crate::git::Repo;
 use crate::output::{self, Console};
 
-pub fn run(console: &Console) -> Result<CommandOutput> {
+pub fn run(json: bool, console: &Console) -> Result<CommandOutput> {
     let gate = Gate::open(Repo::discover()?, Destination::default())?;
     let stats = stats::of(&gate, console)?;
-    CommandOutput::new(0, &stats, output::stats::text(&stats))
+    // With hundreds of escapes, JSON that nobody reads would take a fifth of the time.
+    CommandOutput::new(0, &json.then_some(&stats), output::stats::text(&stats))
 }

@@ -134,7 +134,11 @@ pub fn mend(repo: &Repo) -> Result<bool> {
     if !marker(repo).exists() {
         return Ok(false);
     }
-    let dir = repo.hooks_dir()?;
+    // Every command comes this way, and asking git takes as long as many of them do.
+    let dir = match repo.config("core.hooksPath") {
+        Some(_) => repo.hooks_dir()?,
+        None => repo.common_dir().join("hooks"),
+    };
     let hook = PRE_PUSH.path(&dir);
     let runs = hook
         .metadata()

@@ -11,7 +11,7 @@ use crate::agent::Budget;
 use crate::base::process::threads;
 use crate::base::{Error, Kind, Notify, Result, one_line};
 use crate::commands::Summary;
-use crate::commands::board::{Progress, Row, State};
+use crate::commands::board::{Progress, Row};
 use crate::commands::stories::stacked::{Held, parents_first};
 use crate::commands::stories::together::{self, Together};
 use crate::gate::running;
@@ -160,8 +160,7 @@ pub fn run(
 /// On a detour the verdict is not the story's. Nobody pushes a story again once it is merged, so its tests can rest.
 fn is_due(row: &Row) -> bool {
     let is_merged = matches!(row.state, Some(Progress::Merged));
-    let lacks_a_sign_off = matches!(row.verdict, State::Unreviewed | State::Blocked);
-    row.detour.is_some() || (lacks_a_sign_off && !(is_merged && row.untested))
+    row.detour.is_some() || (row.verdict.lacks_a_sign_off() && !(is_merged && row.untested))
 }
 
 fn with_its_hint(error: &Error) -> String {

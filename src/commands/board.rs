@@ -102,6 +102,10 @@ impl Asked {
 }
 
 impl State {
+    pub fn lacks_a_sign_off(self) -> bool {
+        matches!(self, Self::Unreviewed | Self::Blocked)
+    }
+
     fn of(verdict: &Verdict) -> Self {
         match verdict.is_signed_off() {
             true if verdict.range.commits.is_empty() => Self::Published,
@@ -252,7 +256,7 @@ impl Gate {
                     .basis(&judgements[&head])?
                     .and_then(Basis::nothing_reviewed);
                 row.assurance = verdict.assurance().filter(|_| verdict.is_signed_off());
-                row.untested = verdict.is_reviewed() && verdict.awaits_tests();
+                row.untested = verdict.lacks_only_tests();
                 row.open_findings = verdict.blocking().count();
                 row.questions = Asked::in_verdict(verdict);
                 row.open_gaps = verdict.open_gaps().count();

@@ -362,7 +362,7 @@ pub fn why(verdict: &Verdict) -> String {
             ),
         }
     });
-    let untested = (verdict.is_reviewed() && verdict.awaits_tests()).then(|| {
+    let untested = verdict.lacks_only_tests().then(|| {
         format!(
             "{:.7} is reviewed, but its tree was not tested",
             verdict.head
@@ -437,7 +437,7 @@ pub fn choices(verdict: &Verdict) -> String {
         .filter(|state| !state.recheck_due())
         .collect();
     let mut advice = Vec::new();
-    if verdict.is_reviewed() && verdict.awaits_tests() {
+    if verdict.lacks_only_tests() {
         advice.push("A review carries, and its test run does not. `review` runs the tests, and needs no new pass.");
     }
     let holds_a_secret = settled.iter().any(|state| state.finding.is_a_secret());

@@ -51,9 +51,6 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement) -> Res
             run
         }
     };
-    let standing = verdict
-        .blocking()
-        .filter(|state| state.finding.origin.is_broken_tests());
     let tested = Tested {
         tree,
         story: subject.identity.story.clone(),
@@ -61,7 +58,10 @@ pub fn run(cx: &ReviewContext<'_>, subject: &Subject, before: &Judgement) -> Res
         excused_by: run.excused_by,
         owner: None,
         reports: reports.clone(),
-        standing: standing.map(|state| state.finding.id).collect(),
+        standing: verdict
+            .broken_tests()
+            .map(|state| state.finding.id)
+            .collect(),
     };
     subject.record(Fact::Tested(tested), reports)?;
     if is_a_retry {

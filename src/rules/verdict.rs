@@ -199,12 +199,20 @@ impl Verdict {
         matches!(self.tests, Tests::Due)
     }
 
+    pub fn lacks_only_tests(&self) -> bool {
+        self.is_reviewed() && self.awaits_tests()
+    }
+
+    /// The open findings of tests that the change breaks.
+    pub fn broken_tests(&self) -> impl Iterator<Item = &FindingState> {
+        self.blocking()
+            .filter(|state| state.finding.origin.is_broken_tests())
+    }
+
     /// A merge or a rebase has broken the tests, with no edit that a pass had to look at.
     pub fn is_broken_by_a_carry(&self) -> bool {
         self.tests.record().is_some_and(|own| own.pass().is_none())
-            && self
-                .blocking()
-                .any(|state| state.finding.origin.is_broken_tests())
+            && self.broken_tests().next().is_some()
     }
 
     pub fn is_untested(&self) -> bool {
@@ -224,7 +232,7 @@ impl Verdict {
     pub fn needs_a_review(&self) -> bool {
         let is_due = !(self.covered || self.awaits_a_fix())
             || self.blocking().any(FindingState::recheck_due)
-            || (self.is_reviewed() && self.awaits_tests());
+            || self.lacks_only_tests();
         is_due && self.blocking().all(|state| !state.finding.is_a_secret())
     }
 

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Summary;
-use super::board::{Progress, Row, State};
+use super::board::{Progress, Row};
 use super::stories::stacked::BuiltOn;
 use crate::base::{CommitId, FindingId, Result, shell_word};
 use crate::fix::Fixes;
@@ -262,7 +262,7 @@ fn on_the_board(gate: &Gate, row: &Row, verdict: &Verdict, is_linked: bool) -> R
 
 /// What the parent lacks is done once, in the parent, and the child then takes it over.
 fn when_stacked(row: &Row, on: &BuiltOn, parent: &Row) -> Next {
-    let is_due = |row: &Row| matches!(row.verdict, State::Unreviewed | State::Blocked);
+    let is_due = |row: &Row| row.verdict.lacks_a_sign_off();
     let is_at_rest = row.running.is_empty()
         && row.detour.is_none()
         && matches!(row.state, Some(Progress::Unpushed | Progress::Pushed));

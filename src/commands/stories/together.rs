@@ -66,10 +66,8 @@ pub fn try_them(gate: &Gate, rows: &[Row], notify: &dyn Notify) -> Result<Option
         return Ok(None);
     };
     let stories = ready(gate, rows)?;
-    let is_built_on_the_trunk = |story: &Story| {
-        let bases = gate.history.merge_bases(trunk, story.head);
-        bases.is_ok_and(|bases| bases.contains(&trunk))
-    };
+    let is_built_on_the_trunk =
+        |story: &Story| gate.repo().is_ancestor(trunk, story.head).unwrap_or(false);
     match &stories[..] {
         [] => return Ok(None),
         [only] if is_built_on_the_trunk(only) => return Ok(None),

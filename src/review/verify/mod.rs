@@ -98,10 +98,8 @@ impl Verifier<'_> {
             tree: self.subject.tree()?,
             drafts: None,
         };
-        for state in judgement.verdict.blocking() {
-            if state.finding.origin.is_broken_tests() {
-                turn.run_tests(state)?;
-            }
+        for state in judgement.verdict.broken_tests() {
+            turn.run_tests(state)?;
         }
         Ok(())
     }

@@ -161,7 +161,9 @@ impl Repo {
     /// Moves a ref only if it still is at `old`.
     pub fn update_ref(&self, name: &str, new: CommitId, old: Option<CommitId>) -> Result<()> {
         fault::point().cannot(format_args!("update {name}"))?;
-        if self.reftable {
+        // Git removes a folder below `refs/*/` with its last ref. It tries again if that happens under it; gix fails.
+        let may_lose_its_folder = name.split('/').count() > 3;
+        if self.reftable || may_lose_its_folder {
             let old = old.map(|id| id.to_string()).unwrap_or_default();
             return self.git_update_ref(&[name, &new.to_string(), &old]);
         }
@@ -261,5 +263,39 @@ impl Repo {
             .find(|remote| *remote == name)
             .or_else(|| remotes.iter().find(has_url))
             .cloned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    use super::*;
+    use crate::base::process::threads;
+
+    #[test]
+    fn a_ref_is_made_though_its_folder_goes_with_the_ref_of_another_loop() {
+        let folder = tempfile::tempdir().unwrap();
+        gix::init(folder.path()).unwrap();
+        let repo = Repo::open(folder.path()).unwrap();
+        let commit = repo.write_own_commit(repo.empty_tree(), &[], "x").unwrap();
+        for round in 0..100 {
+            let name = format!("refs/redteam/{round}/fix");
+            let emptied = repo.common_dir().join(format!("refs/redteam/{round}"));
+            let is_over = AtomicBool::new(false);
+            let remove_once = || {
+                while fs::remove_dir(&emptied).is_err() && !is_over.load(Relaxed) {
+                    std::thread::yield_now();
+                }
+            };
+            let make = || {
+                let made = repo.update_ref(&name, commit, None);
+                is_over.store(true, Relaxed);
+                made
+            };
+            threads::both(remove_once, make).1.unwrap();
+            assert_eq!(repo.commit_at(&name).unwrap(), Some(commit));
+        }
     }
 }

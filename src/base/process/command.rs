@@ -2,13 +2,17 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{self, Child, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::Stopwatch;
@@ -179,13 +183,8 @@ impl Command {
                 Ok(Message::Stdout(bytes)) => stdout.extend(bytes),
                 Ok(Message::Stderr(bytes)) => stderr.extend(bytes),
                 Ok(Message::Ended(status)) => {
-                    ended = Some((status.map_err(Failure::NotStarted)?, Instant::now()));
+                    ended = Some(status.map_err(Failure::NotStarted)?);
                     drop(group.take());
-                }
-                Err(RecvTimeoutError::Timeout)
-                    if ended.is_some_and(|(_, at)| at.elapsed() > LINGER) =>
-                {
-                    break;
                 }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
@@ -204,7 +203,7 @@ impl Command {
             }
         }
         ended
-            .map(|(status, _)| Output {
+            .map(|status| Output {
                 status,
                 stdout,
                 stderr,
@@ -221,27 +220,55 @@ fn attend(mut child: Child, input: Vec<u8>) -> io::Result<mpsc::Receiver<Message
             .spawn(work)
             .map(drop)
     }
-    fn drain(mut pipe: impl Read, wrap: fn(Vec<u8>) -> Message, sender: &SyncSender<Message>) {
-        let mut buffer = vec![0; 64 << 10];
-        while let Ok(length @ 1..) = pipe.read(&mut buffer) {
-            if sender.send(wrap(buffer[..length].to_vec())).is_err() {
-                break;
-            }
-        }
-    }
     let (sender, receiver) = mpsc::sync_channel(16);
+    let ended = Arc::new(OnceLock::new());
     if let Some(mut pipe) = child.stdin.take().filter(|_| !input.is_empty()) {
         // A program may end without reading; what it prints decides whether that was a failure.
         spawn(move || drop(pipe.write_all(&input)))?;
     }
     if let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) {
-        let one = sender.clone();
-        let other = sender.clone();
-        spawn(move || drain(stdout, Message::Stdout, &one))?;
-        spawn(move || drain(stderr, Message::Stderr, &other))?;
+        let drain = Drain {
+            sender: sender.clone(),
+            ended: ended.clone(),
+        };
+        let other = drain.clone();
+        spawn(move || drain.empty(stdout, Message::Stdout))?;
+        spawn(move || other.empty(stderr, Message::Stderr))?;
     }
-    spawn(move || drop(sender.send(Message::Ended(child.wait()))))?;
+    spawn(move || {
+        let status = child.wait();
+        ended.get_or_init(Instant::now);
+        let _ = sender.send(Message::Ended(status));
+    })?;
     Ok(receiver)
+}
+
+#[derive(Clone)]
+struct Drain {
+    sender: SyncSender<Message>,
+    ended: Arc<OnceLock<Instant>>,
+}
+
+impl Drain {
+    /// Only a pipe that is seen to be empty is given up, so a thread that was slow to run loses nothing.
+    fn empty(&self, mut pipe: impl Read + AsFd, wrap: fn(Vec<u8>) -> Message) {
+        let tick = Timespec::try_from(TICK).ok();
+        let mut buffer = vec![0; 64 << 10];
+        loop {
+            let is_late = self.ended.get().is_some_and(|at| at.elapsed() > LINGER);
+            match poll(&mut [PollFd::new(&pipe, PollFlags::IN)], tick.as_ref()) {
+                Ok(0) if is_late => return,
+                Ok(0) | Err(Errno::INTR) => continue,
+                _ => {}
+            }
+            let Ok(length @ 1..) = pipe.read(&mut buffer) else {
+                return;
+            };
+            if self.sender.send(wrap(buffer[..length].to_vec())).is_err() {
+                return;
+            }
+        }
+    }
 }
 
 /// A process group, led by a shell that waits on a pipe from us. However we die, even by
@@ -328,6 +355,16 @@ mod tests {
             sh("sleep 1000 & echo early").run().unwrap().text(),
             "early\n"
         );
+    }
+
+    #[test]
+    fn output_that_is_read_long_after_the_end_is_whole_though_the_pipe_stays_open() {
+        let (reader, mut writer) = io::pipe().unwrap();
+        writer.write_all(b"all of it").unwrap();
+        let (sender, receiver) = mpsc::sync_channel(1);
+        let ended = Arc::new(OnceLock::from(Instant::now() - LINGER * 2));
+        Drain { sender, ended }.empty(reader, Message::Stdout);
+        assert!(matches!(receiver.recv(), Ok(Message::Stdout(bytes)) if bytes == b"all of it"));
     }
 
     #[test]

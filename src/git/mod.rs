@@ -23,6 +23,7 @@ mod writing;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 pub use borrowing::{Logged, Origin};
 pub use diff::{FileChange, hunks};
@@ -39,6 +40,9 @@ use crate::base::{
 };
 use crate::rules::Entry;
 pub use crate::rules::history::Hunk;
+
+/// How long another process may hold a lock on refs. `git pack-refs` and each deletion take the one on them all.
+pub const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Cheap to clone; a thread needs a clone of its own.
 #[derive(Clone)]

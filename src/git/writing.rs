@@ -5,7 +5,7 @@ use std::path::Path;
 
 use gix::objs::tree::EntryKind;
 
-use super::{Hash, Repo, finish};
+use super::{Hash, LOCK_PATIENCE, Repo, finish};
 use crate::base::{CommitId, Context, Error, RepoPath, Result, TreeId, fault};
 use crate::rules::{Entry, Mode};
 
@@ -147,12 +147,11 @@ impl Repo {
 
     /// With no `reference-transaction` hook, which may call a script that a fixer has just edited.
     pub(super) fn git_update_ref(&self, args: &[&str]) -> Result<()> {
-        finish(
-            self.git_with("-c core.hooksPath=/dev/null update-ref")
-                .args(args),
-            "update-ref",
-        )
-        .map(drop)
+        let options = format!(
+            "-c core.hooksPath=/dev/null -c core.packedRefsTimeout={} update-ref",
+            LOCK_PATIENCE.as_millis()
+        );
+        finish(self.git_with(&options).args(args), "update-ref").map(drop)
     }
 
     /// For a ref that no worktree has checked out. With no `from`, it must not exist.

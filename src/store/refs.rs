@@ -8,10 +8,8 @@ use super::journal::Journal;
 use super::{NOTES_REF, Store, files, lines_of};
 use crate::base::process::{interrupt, os};
 use crate::base::{CommitId, Context, Error, EventId, Result};
-use crate::git::Notes;
+use crate::git::{LOCK_PATIENCE, Notes};
 
-/// How long another process may hold the lock of one of our refs, as `git pack-refs` does.
-const PATIENCE: Duration = Duration::from_secs(5);
 /// Names the update that is under way, so that the lock of a killed one is known for ours.
 const UPDATING: &str = "updating";
 /// Names the last state of the notes that was seen to be whole.
@@ -21,18 +19,23 @@ impl Store {
     /// The caller holds the store's lock, so whoever wrote an `UPDATING` that is still there has died.
     pub(super) fn move_ref(&self, name: &str, new: CommitId, old: Option<CommitId>) -> Result<()> {
         self.remove_own_lock();
-        let lock = self.repo.common_dir().join(format!("{name}.lock"));
+        // gix takes both for any update.
+        let locks =
+            [name, "packed-refs"].map(|of| self.repo.common_dir().join(format!("{of}.lock")));
+        let held = || locks.iter().find(|lock| lock.exists());
         let started = Instant::now();
         loop {
-            if !lock.exists() {
+            if held().is_none() {
                 files::replace(&self.dir.join(UPDATING), format!("{name} {new}").as_bytes())?;
                 let moved = self.repo.update_ref(name, new, old);
                 let _ = fs::remove_file(self.dir.join(UPDATING));
-                if moved.is_ok() || !lock.exists() {
+                if moved.is_ok() || held().is_none() {
                     return moved;
                 }
             }
-            if started.elapsed() > PATIENCE {
+            if started.elapsed() > LOCK_PATIENCE
+                && let Some(lock) = held()
+            {
                 return Err(Error::io(format!(
                     "cannot update {name}, since another git process holds {}",
                     lock.display()

@@ -84,6 +84,19 @@ fn only_our_own_lock_is_removed() {
 }
 
 #[test]
+fn the_lock_on_all_refs_is_waited_for_like_that_of_our_own() {
+    let w = World::new();
+    w.commit(&[("a.py", "a = 1\n")]);
+    w.write(".git/packed-refs.lock", "");
+    w.rt("review")
+        .exits(2)
+        .says("another git process holds")
+        .says("packed-refs.lock");
+    w.sh("rm .git/packed-refs.lock").ok();
+    w.rt("review").ok();
+}
+
+#[test]
 fn the_gate_and_the_users_hooks_need_nothing_outside_the_repository_and_move_with_it() {
     let w = World::without_hook(
         &[],

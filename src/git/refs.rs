@@ -1,10 +1,11 @@
 //! Refs, revisions and remotes.
 
+use gix::lock::acquire::Fail;
 use gix::refs::transaction::{Change, LogChange, PreviousValue, RefEdit, RefLog};
 use gix::refs::{FullName, Target};
 use itertools::Itertools;
 
-use super::{Hash, Repo};
+use super::{Hash, LOCK_PATIENCE, Repo};
 use crate::base::{CommitId, Context, Error, ObjectId, Result, fault};
 
 impl Repo {
@@ -189,8 +190,13 @@ impl Repo {
             deref: false,
         };
         let signature = super::objects::own_signature();
+        let patiently = Fail::AfterDurationWithBackoff(LOCK_PATIENCE);
         self.disk
-            .edit_references_as([edit], Some(signature.to_ref(&mut Default::default())))
+            .refs
+            .transaction()
+            .prepare([edit], patiently, patiently)
+            .cannot(what)?
+            .commit(Some(signature.to_ref(&mut Default::default())))
             .map(drop)
             .cannot(what)
     }

@@ -72,9 +72,10 @@ impl Series {
 
     /// Fails if another version was pinned since `last` was read.
     pub fn pin(&self, repo: &Repo, version: CommitId, last: Option<CommitId>) -> Result<()> {
-        match repo.commit_at(&self.reference)? {
-            Some(pinned) if pinned == version => Ok(()),
-            pinned => repo.update_ref(&self.reference, version, pinned.and(last)),
+        let pinned = repo.commit_at(&self.reference)?;
+        match repo.update_ref(&self.reference, version, pinned.and(last)) {
+            Err(_) if repo.commit_at(&self.reference)? == Some(version) => Ok(()),
+            moved => moved,
         }
     }
 
@@ -117,6 +118,7 @@ mod tests {
         series.pin(&repo, first, None).unwrap();
         series.pin(&repo, theirs, Some(first)).unwrap();
         assert!(series.pin(&repo, ours, Some(first)).is_err());
+        series.pin(&repo, theirs, None).unwrap();
         assert_eq!(series.last(&repo).unwrap(), Some(theirs));
 
         series.unpin(&repo).unwrap();

@@ -36,7 +36,7 @@ pub struct Account<'a> {
     /// The command, and what came of it.
     pub text: &'a str,
     tree: TreeId,
-    excused_by: Option<TreeId>,
+    pub(super) excused_by: Option<TreeId>,
 }
 
 impl<'a> Account<'a> {

@@ -169,7 +169,11 @@ impl Verdict {
         history: &dyn History,
         policy: &Policy,
     ) -> Result<()> {
-        if self.covered && self.tests.record().is_some() {
+        let has_an_excuse = self
+            .tests
+            .account()
+            .is_some_and(|own| own.excused_by.is_some());
+        if self.covered && has_an_excuse {
             let commit = Covered {
                 head: self.head,
                 range: &self.range,

@@ -73,7 +73,11 @@ impl Series {
     /// Fails if another version was pinned since `last` was read.
     pub fn pin(&self, repo: &Repo, version: CommitId, last: Option<CommitId>) -> Result<()> {
         let pinned = repo.commit_at(&self.reference)?;
+        if pinned == Some(version) {
+            return Ok(());
+        }
         match repo.update_ref(&self.reference, version, pinned.and(last)) {
+            // Another review has just pinned the same.
             Err(_) if repo.commit_at(&self.reference)? == Some(version) => Ok(()),
             moved => moved,
         }

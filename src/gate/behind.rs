@@ -322,13 +322,9 @@ impl Search<'_> {
         let before = history.tree_of(self.parents(self.commit)?.first().copied())?;
         let after = history.tree(self.commit)?;
         let end = history.tree(head)?;
-        let changes_nothing = |from: TreeId, to: TreeId| -> Result<bool> {
-            let merged = history.merge(from, end, to)?;
-            Ok(merged.is_some_and(|merged| merged.conflicts.is_empty() && merged.tree == end))
-        };
-        Ok(if changes_nothing(before, after)? {
+        Ok(if history.has_the_change(end, before, after)? {
             Left::All
-        } else if changes_nothing(after, before)? {
+        } else if history.has_the_change(end, after, before)? {
             Left::Nothing
         } else if self.keeps_the_lines(before, after, end)? {
             Left::All

@@ -94,8 +94,10 @@ impl Gate {
         if !shared.contains(&base) {
             return Ok(false);
         }
-        let tree = history.tree(commit)?;
-        let merged = history.merge(history.tree(base)?, tree, history.tree(head)?)?;
-        Ok(merged.is_some_and(|merged| merged.conflicts.is_empty() && merged.tree == tree))
+        history.has_the_change(
+            history.tree(commit)?,
+            history.tree(base)?,
+            history.tree(head)?,
+        )
     }
 }

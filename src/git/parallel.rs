@@ -21,9 +21,7 @@ impl Repo {
         if items.len() <= FEW {
             return map(self, items);
         }
-        let cores = std::thread::available_parallelism()
-            .map_or(1, usize::from)
-            .min(8);
+        let cores = threads::cores();
         let batches = items.chunks(items.len().div_ceil(cores * 16));
         Ok(threads::map(cores, self, batches, map)?
             .into_iter()

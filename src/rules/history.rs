@@ -231,6 +231,12 @@ pub trait History {
         Ok(self.independent(&range.boundary)?.first().copied())
     }
 
+    /// Whether `tree` has the change from `from` to `to`, so that merging it in does nothing.
+    fn has_the_change(&self, tree: TreeId, from: TreeId, to: TreeId) -> Result<bool> {
+        let merged = self.merge(from, tree, to)?;
+        Ok(merged.is_some_and(|merged| merged.conflicts.is_empty() && merged.tree == tree))
+    }
+
     /// Several commits merged one after another, each from its merge base with those before it.
     fn merge_all(&self, commits: &[CommitId]) -> Result<Option<Merged>> {
         let mut merged = Merged {

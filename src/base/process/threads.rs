@@ -6,6 +6,11 @@ use rayon::ThreadPoolBuilder;
 
 use crate::base::{Context, Result};
 
+/// How many threads it pays to keep busy.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8))
+}
+
 /// Runs `there` on a thread of its own while `here` runs on this one.
 pub fn both<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
@@ -28,8 +33,7 @@ pub fn in_the_background(work: impl FnOnce() + Send + 'static) {
 /// For much small work that waits on the disk, in the order of `items`.
 pub fn each<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     const LEAST_FOR_A_THREAD: usize = 500;
-    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
-    let share = items.len().div_ceil(cores).max(LEAST_FOR_A_THREAD);
+    let share = items.len().div_ceil(cores()).max(LEAST_FOR_A_THREAD);
     std::thread::scope(|scope| {
         let threads = items
             .chunks(share)

@@ -16,7 +16,7 @@ use crate::base::{
 };
 use crate::checks;
 use crate::gate::{Behind, Children, Gate, InForce};
-use crate::git::Logged;
+use crate::git::{Logged, Repo};
 use crate::rules::escape::{Cause, Order, cause_of, points_at};
 use crate::rules::{Fact, Finding, History, Pass, Record, Status, Unpublished};
 
@@ -72,7 +72,8 @@ pub fn find(
 ) -> Result<(Escapes, Vec<Defect>)> {
     let mut found = Escapes::default();
     let mut escaped = Vec::new();
-    let Some(gated) = since_adoption(gate, tip)? else {
+    let records = gate.store().all()?;
+    let Some(gated) = since_adoption(gate.repo(), &records, tip)? else {
         return Ok((found, escaped));
     };
     // The log goes by dates, and a merged branch may have old ones.
@@ -82,7 +83,6 @@ pub fn find(
     let first_parent = |id: &CommitId| gated.get(*id)?.parents.first().copied();
     let mut line = Vec::from_iter(std::iter::successors(Some(tip), first_parent));
     line.reverse();
-    let records = gate.store().all()?;
     let tracer = Tracer {
         gate,
         in_force,
@@ -108,9 +108,11 @@ pub fn find(
 }
 
 /// The commits that the trunk has gained since the first pass that was made for it. `None` before there is one.
-fn since_adoption(gate: &Gate, tip: CommitId) -> Result<Option<Unpublished>> {
-    let repo = gate.repo();
-    let records = gate.store().all()?;
+fn since_adoption(
+    repo: &Repo,
+    records: &[Rc<Record>],
+    tip: CommitId,
+) -> Result<Option<Unpublished>> {
     let mut passes = records
         .iter()
         .filter(|record| record.span().is_some())
@@ -165,9 +167,8 @@ fn defects_of(
         count(new.len(), "commit")
     );
     let _working = (new.len() >= MANY_FIXES).then(|| notify.working(&label));
-    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
     for batch in new.chunks(BATCH) {
-        let at_once = cores.min(batch.len());
+        let at_once = threads::cores().min(batch.len());
         known.extend(threads::map(at_once, repo, batch.iter(), |repo, fix| {
             interrupt::check()?;
             Ok((fix.commit, defect_of(repo, policy, fix)?.0))
